@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(lakevec VERSION 0.1.0 LANGUAGES C CXX)
+
+option(LAKEVEC_TESTS "Build the C++ tests" OFF)
+option(LAKEVEC_PYTHON "Build the Python extension" OFF)
+option(LAKEVEC_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Layer.cmake)
+
+add_subdirectory(src/lakevec)
+add_subdirectory(cli)
+if(LAKEVEC_PYTHON)
+  add_subdirectory(python)
+endif()

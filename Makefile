@@ -1,0 +1,100 @@
+# Every target does its own set-up. Start with `make demo` or `make test`.
+
+PYTHON ?= python3
+# As in the dev preset, so that both builds share their objects through ccache.
+WERROR ?= ON
+VENV := $(CURDIR)/.venv
+PEERS := $(CURDIR)/build/peers
+PIP := -m pip --disable-pip-version-check --quiet
+
+export PATH := $(VENV)/bin:$(PATH)
+export LAKEVEC_FIXTURES ?= $(abspath ../shared/fixtures)
+
+BUILD_PACKAGES := g++ cmake ninja-build ccache lld python3-dev python3-venv libcli11-dev libfmt-dev \
+  libhwy-dev libroaring-dev nlohmann-json3-dev zlib1g-dev
+TEST_PACKAGES := libgtest-dev libgmock-dev libsimde-dev binutils default-jdk-headless maven
+DEMO_PACKAGES := dataset-fashion-mnist
+
+CXX_FILES = $(shell find cli python/src src -name '*.cc' -o -name '*.h')
+
+.PHONY: demo test test-cpp test-python test-peers test-java sanitize bench soak lint format \
+  install build packages clean
+
+demo: install
+	@scripts/ensure-packages $(DEMO_PACKAGES)
+	python examples/demo.py build/demo
+
+test: test-cpp test-python test-peers test-java
+
+test-cpp: build
+	ctest --preset dev --parallel $(shell nproc) --quiet --output-log build/dev/ctest.log \
+	  || { grep -v -E 'Passed +[0-9]|Start +[0-9]' build/dev/ctest.log; exit 1; }
+	@tail -n +1 build/dev/ctest.log | grep -A 99 'tests passed'
+
+test-python: install
+	pytest python/tests --ignore python/tests/peers --ignore python/tests/java
+
+test-peers: install $(PEERS)/.ready
+	$(PEERS)/bin/python $(PIP) install --force-reinstall --no-deps build/dist/*.whl
+	$(PEERS)/bin/pytest python/tests/peers python/tests/test_private_arrow.py
+
+test-java: install
+	@scripts/ensure-packages $(TEST_PACKAGES)
+	mvn --batch-mode --quiet --file interop/pom.xml compile dependency:build-classpath
+	pytest python/tests/java
+
+sanitize: $(VENV)/.dev
+	@scripts/ensure-packages $(TEST_PACKAGES)
+	cmake --preset asan >/dev/null
+	cmake --build --preset asan
+	ctest --preset asan --parallel $(shell nproc)
+
+bench: install $(VENV)/.bench
+	@scripts/ensure-packages $(DEMO_PACKAGES)
+	PYTHONPATH=examples python bench/versus_faiss.py
+
+soak: install
+	python bench/soak.py
+
+lint: build $(VENV)/.lint
+	clang-format --dry-run --Werror $(CXX_FILES)
+	ruff format --check
+	ruff check
+	mypy
+	mvn --batch-mode --quiet --file interop/pom.xml spotless:check
+	python scripts/tidy.py build/dev
+
+format: $(VENV)/.lint
+	clang-format -i $(CXX_FILES)
+	ruff check --fix-only --quiet
+	ruff format --quiet
+	mvn --batch-mode --quiet --file interop/pom.xml spotless:apply
+
+# Builds the wheel and installs it, so that the demo and the tests use what users get.
+install: $(VENV)/.dev
+	rm -rf build/dist
+	python $(PIP) wheel . --no-build-isolation --no-deps --wheel-dir build/dist \
+	  --config-settings build-dir=build/wheel --config-settings cmake.define.LAKEVEC_WERROR=$(WERROR)
+	python $(PIP) install --force-reinstall --no-deps build/dist/*.whl
+
+build: $(VENV)/.dev
+	@scripts/ensure-packages $(TEST_PACKAGES)
+	@test -f build/dev/build.ninja || cmake --preset dev >/dev/null
+	cmake --build --preset dev
+
+packages:
+	@scripts/ensure-packages $(BUILD_PACKAGES)
+
+$(VENV)/pyvenv.cfg $(PEERS)/pyvenv.cfg: | packages
+	$(PYTHON) -m venv $(@D)
+
+$(VENV)/.%: requirements/%.txt requirements/build.txt $(VENV)/pyvenv.cfg
+	$(VENV)/bin/python $(PIP) install --requirement $<
+	@touch $@
+
+$(PEERS)/.ready: requirements/peers.txt $(PEERS)/pyvenv.cfg
+	$(PEERS)/bin/python $(PIP) install --requirement $<
+	@touch $@
+
+clean:
+	rm -rf build .venv

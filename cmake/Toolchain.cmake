@@ -1,0 +1,22 @@
+# Compiler flags, and the tools that shorten a rebuild when they are present.
+
+# No contraction: a score must have the same bits however the compiler unrolled its loop.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -g1 -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict) # False alarms in std::string (GCC bug 105329).
+endif()
+if(LAKEVEC_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # Relative paths let the wheel's build, and other checkouts, reuse the same objects.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+                                  CCACHE_NOHASHDIR=1 ${CCACHE})
+endif()
+
+find_program(LLD ld.lld)
+if(LLD)
+  add_link_options(-fuse-ld=lld)
+endif()

@@ -1,0 +1,68 @@
+"""Copies pyarrow's C++ libraries so that they cannot be confused with the originals.
+
+Usage: private_arrow.py FOLDER. Prints a CMake list: the header folder, then each copy.
+"""
+
+import importlib.util
+import mmap
+import os
+import shutil
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+LIBRARIES = ("parquet", "arrow")
+
+SHT_DYNSYM = 11
+STB_WEAK = 2
+STB_GNU_UNIQUE = 10
+
+
+def demote_unique_symbols(library: Path) -> None:
+    """Makes GNU "unique" symbols weak: the loader shares unique ones even under RTLD_LOCAL."""
+    with library.open("r+b") as file, mmap.mmap(file.fileno(), 0) as elf:
+        (sections,) = struct.unpack_from("<Q", elf, 0x28)
+        section_size, section_count = struct.unpack_from("<HH", elf, 0x3A)
+        for header in range(sections, sections + section_count * section_size, section_size):
+            kind, start, size, symbol_size = struct.unpack_from("<4xI16xQQ16xQ", elf, header)
+            if kind != SHT_DYNSYM:
+                continue
+            for info in range(start + 4, start + size, symbol_size):
+                if elf[info] >> 4 == STB_GNU_UNIQUE:
+                    elf[info] = STB_WEAK << 4 | elf[info] & 0xF
+
+
+def private_name(library: Path) -> str:
+    return library.name.replace("lib", "liblakevec_", 1)
+
+
+def copy_privately(library: Path, siblings: list[Path], folder: Path) -> Path:
+    copy = folder / private_name(library)
+    if copy.exists() and copy.stat().st_mtime > max(map(os.path.getmtime, (library, __file__))):
+        return copy
+    patchelf = shutil.which("patchelf", path=Path(sys.executable).parent) or "patchelf"
+    draft = copy.with_name(copy.name + ".tmp")
+    shutil.copy(library, draft)
+    demote_unique_symbols(draft)
+    subprocess.run([patchelf, "--set-soname", copy.name, draft], check=True)
+    for sibling in siblings:
+        rename = ["--replace-needed", sibling.name, private_name(sibling)]
+        subprocess.run([patchelf, *rename, draft], check=True)
+    return draft.replace(copy)
+
+
+def main() -> None:
+    spec = importlib.util.find_spec("pyarrow")
+    if spec is None or spec.origin is None:
+        sys.exit(f"Arrow was not found: {sys.executable} -m pip install -r requirements/build.txt")
+    package = Path(spec.origin).parent
+    folder = Path(sys.argv[1])
+    folder.mkdir(parents=True, exist_ok=True)
+    originals = [min(package.glob(f"lib{name}.so.*")) for name in LIBRARIES]
+    copies = [copy_privately(library, originals, folder) for library in originals]
+    print(";".join(map(str, [package / "include", *copies])))
+
+
+if __name__ == "__main__":
+    main()

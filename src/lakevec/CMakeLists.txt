@@ -1,0 +1,27 @@
+# The layers, lowest first. Each may include only those before it: see docs/architecture.md.
+
+if(LAKEVEC_TESTS)
+  add_library(lakevec_testing INTERFACE)
+  target_link_libraries(lakevec_testing INTERFACE GTest::gmock_main nlohmann_json::nlohmann_json)
+  target_compile_options(lakevec_testing INTERFACE -O1 -g0)
+endif()
+
+lakevec_layer(base PUBLIC fmt::fmt Threads::Threads)
+lakevec_layer(simd PUBLIC lakevec_base)
+lakevec_layer(ann PUBLIC lakevec_simd)
+lakevec_layer(io PUBLIC lakevec_base lakevec_arrow)
+lakevec_layer(format PUBLIC lakevec_io PRIVATE nlohmann_json::nlohmann_json roaring::roaring ZLIB::ZLIB)
+lakevec_layer(table PUBLIC lakevec_ann lakevec_format PRIVATE nlohmann_json::nlohmann_json)
+lakevec_layer(search PUBLIC lakevec_table)
+lakevec_layer(ingest PUBLIC lakevec_search)
+
+# Only Highway's headers are used: each kernel file targets one instruction set, statically.
+target_include_directories(lakevec_simd SYSTEM
+  PRIVATE $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 -mavx2 -mfma -mbmi -mbmi2 -DHWY_COMPILE_ONLY_STATIC -DHWY_DISABLE_PCLMUL_AES
+           -DHWY_DISABLE_F16C)
+  set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw -mavx512vnni)
+  set_source_files_properties(simd/kernels_avx2.cc PROPERTIES COMPILE_OPTIONS "${avx2}")
+  set_source_files_properties(simd/kernels_avx512.cc PROPERTIES COMPILE_OPTIONS "${avx512}")
+endif()

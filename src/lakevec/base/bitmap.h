@@ -1,0 +1,44 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <vector>
+
+namespace lakevec {
+
+// A set of row numbers below a fixed size, one bit each.
+class Bitmap {
+ public:
+  Bitmap() = default;
+  explicit Bitmap(size_t size) : words_((size + 63) / 64), size_(size) {}
+
+  size_t size() const { return size_; }
+  size_t count() const { return count_; }
+  size_t MemoryBytes() const { return words_.size() * sizeof(uint64_t); }
+
+  bool Test(size_t row) const { return (words_[row / 64] >> (row % 64) & 1) != 0; }
+
+  void Set(size_t row) {
+    count_ += Test(row) ? 0 : 1;
+    words_[row / 64] |= uint64_t{1} << (row % 64);
+  }
+
+  // Calls visit(row) for each member, ascending.
+  template <typename Visit>
+  void ForEach(Visit visit) const {
+    for (size_t i = 0; i < words_.size(); ++i) {
+      for (uint64_t word = words_[i]; word != 0; word &= word - 1) {
+        visit(i * 64 + std::countr_zero(word));
+      }
+    }
+  }
+
+  bool operator==(const Bitmap&) const = default;
+
+ private:
+  std::vector<uint64_t> words_;
+  size_t size_ = 0;
+  size_t count_ = 0;
+};
+
+}  // namespace lakevec

@@ -1,0 +1,82 @@
+#include "lakevec/base/memory.h"
+
+#include "lakevec/base/error.h"
+#include "lakevec/base/text.h"
+
+namespace lakevec {
+
+void MemoryBudget::set_limit(size_t limit) {
+  Evicted evicted;
+  const std::lock_guard lock(mutex_);
+  limit_ = limit;
+  EvictToFit(evicted);
+}
+
+size_t MemoryBudget::cached_bytes() const {
+  const std::lock_guard lock(mutex_);
+  return cached_;
+}
+
+void MemoryBudget::EvictToFit(Evicted& evicted) {
+  size_t reprieves = filled_.size();  // Bounded, or busy readers could keep every slot alive.
+  while (reserved_ + cached_ > limit_ && !filled_.empty()) {
+    CacheSlot& slot = *filled_.front();
+    if (reprieves > 0 && slot.used_.exchange(false)) {
+      --reprieves;
+      filled_.splice(filled_.end(), filled_, filled_.begin());
+      continue;
+    }
+    const std::lock_guard lock(slot.mutex_);
+    evicted.push_back(std::move(slot.value_));
+    cached_ -= std::exchange(slot.bytes_, 0);
+    filled_.pop_front();
+  }
+}
+
+Reservation::Reservation(MemoryBudget& budget, size_t bytes, std::string_view purpose)
+    : budget_(budget), bytes_(bytes) {
+  MemoryBudget::Evicted evicted;
+  const std::lock_guard lock(budget.mutex_);
+  if (bytes > budget.limit() || budget.reserved_ > budget.limit() - bytes) {
+    Fail(Errc::kOutOfMemory,
+         "{} needs {}, but the memory limit is {} and {} is in use; raise the limit", purpose,
+         FormatBytes(bytes), FormatBytes(budget.limit()), FormatBytes(budget.reserved_));
+  }
+  budget.reserved_ += bytes;
+  budget.EvictToFit(evicted);
+}
+
+Reservation::~Reservation() {
+  const std::lock_guard lock(budget_.mutex_);
+  budget_.reserved_ -= bytes_;
+}
+
+CacheSlot::~CacheSlot() {
+  if (budget_ == nullptr) return;
+  const std::lock_guard lock(budget_->mutex_);
+  if (bytes_ == 0) return;
+  budget_->cached_ -= bytes_;
+  budget_->filled_.erase(place_);
+}
+
+std::shared_ptr<const void> CacheSlot::Peek() {
+  const std::lock_guard lock(mutex_);
+  used_.store(true, std::memory_order_relaxed);
+  return value_;
+}
+
+void CacheSlot::Fill(MemoryBudget& budget, std::shared_ptr<const void> value, size_t bytes) {
+  MemoryBudget::Evicted evicted;
+  const std::lock_guard budget_lock(budget.mutex_);
+  place_ = budget.filled_.insert(budget.filled_.end(), this);
+  budget_ = &budget;
+  bytes_ = bytes;
+  budget.cached_ += bytes;
+  {
+    const std::lock_guard lock(mutex_);
+    value_ = std::move(value);
+  }
+  budget.EvictToFit(evicted);
+}
+
+}  // namespace lakevec

@@ -1,0 +1,100 @@
+// One memory limit, shared by work in progress and by the cache.
+//
+// Work takes a Reservation for its large buffers. The cache gets what is left, and has no keys:
+// whoever owns a thing, such as a file, embeds a Cached<T> for each value derived from it. A hit
+// therefore costs no look-up, and entries go when their owner does. All of it is thread-safe.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+namespace lakevec {
+
+class CacheSlot;
+
+// Must outlive the reservations and cached values charged to it.
+class MemoryBudget {
+ public:
+  explicit MemoryBudget(size_t limit) : limit_(limit) {}
+
+  size_t limit() const { return limit_; }
+  void set_limit(size_t limit);
+  size_t cached_bytes() const;
+
+ private:
+  friend class CacheSlot;
+  friend class Reservation;
+  using Evicted = std::vector<std::shared_ptr<const void>>;
+
+  // Needs `mutex_`. Values may own slots, so the caller must release them after unlocking.
+  void EvictToFit(Evicted& evicted);
+
+  std::atomic<size_t> limit_;
+  mutable std::mutex mutex_;  // Guards all below.
+  size_t reserved_ = 0;
+  size_t cached_ = 0;
+  std::list<CacheSlot*> filled_;  // Oldest first. A slot used since its turn gets another.
+};
+
+// Holds part of the budget until it is destroyed.
+class Reservation {
+ public:
+  // Evicts to make room. If that is not enough, throws kOutOfMemory, naming `purpose`.
+  Reservation(MemoryBudget& budget, size_t bytes, std::string_view purpose);
+  ~Reservation();
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+
+ private:
+  MemoryBudget& budget_;
+  size_t bytes_;
+};
+
+// The untyped part of Cached<T>.
+class CacheSlot {
+ public:
+  CacheSlot() = default;
+  ~CacheSlot();
+  CacheSlot(const CacheSlot&) = delete;
+  CacheSlot& operator=(const CacheSlot&) = delete;
+
+  std::shared_ptr<const void> Peek();
+  void Fill(MemoryBudget& budget, std::shared_ptr<const void> value, size_t bytes);
+
+ private:
+  friend class MemoryBudget;
+
+  std::mutex mutex_;  // Guards `value_`. Taken after the budget's.
+  std::shared_ptr<const void> value_;
+  std::atomic<bool> used_ = false;
+  MemoryBudget* budget_ = nullptr;
+  size_t bytes_ = 0;                       // Zero if empty. Guarded by the budget's lock.
+  std::list<CacheSlot*>::iterator place_;  // Likewise.
+};
+
+// A value that is loaded on first use and may be evicted. T has `size_t MemoryBytes() const`.
+template <typename T>
+class Cached {
+ public:
+  // `load` returns a std::shared_ptr to a T. Threads that miss together share one call of it.
+  template <typename Loader>
+  std::shared_ptr<const T> Get(MemoryBudget& budget, Loader load) const {
+    if (auto value = slot_.Peek()) return std::static_pointer_cast<const T>(std::move(value));
+    const std::lock_guard lock(loading_);
+    if (auto value = slot_.Peek()) return std::static_pointer_cast<const T>(std::move(value));
+    std::shared_ptr<const T> value = load();
+    slot_.Fill(budget, value, sizeof(T) + value->MemoryBytes());
+    return value;
+  }
+
+ private:
+  mutable std::mutex loading_;
+  mutable CacheSlot slot_;
+};
+
+}  // namespace lakevec

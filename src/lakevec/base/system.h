@@ -1,0 +1,19 @@
+// What lakevec asks of the machine: its size, its clock and its randomness.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace lakevec {
+
+// Both honour a container's limits.
+size_t AvailableCpus();
+size_t AvailableMemory();
+
+int64_t NowMillis();
+
+// Drawn from the system each time, so a forked child never repeats its parent.
+std::string RandomBytes(size_t count);
+std::string RandomUuid();
+
+}  // namespace lakevec

@@ -1,0 +1,33 @@
+// Small helpers for parsing options and wording messages.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lakevec {
+
+std::string_view Trim(std::string_view text);
+std::string Lower(std::string_view text);
+
+// Splits at each separator and trims the items. Empty items are kept.
+std::vector<std::string> Split(std::string_view text, char separator);
+std::string Join(std::span<const std::string> items, std::string_view separator = ", ");
+
+// Empty unless all of `text` is the number.
+std::optional<int64_t> ParseInt(std::string_view text);
+std::optional<double> ParseDouble(std::string_view text);
+
+// "did you mean 'x'?" if one of `choices` is close to `name`; otherwise lists them.
+std::string Suggest(std::string_view name, std::span<const std::string> choices);
+
+// Spells out control characters and broken UTF-8, so that users' text cannot drive a terminal.
+std::string Printable(std::string_view text);
+
+// Such as "1.5 MiB".
+std::string FormatBytes(uint64_t bytes);
+
+}  // namespace lakevec

@@ -1,0 +1,122 @@
+#include "lakevec/base/thread_pool.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace lakevec {
+namespace {
+
+struct Loop {
+  const std::function<void(size_t)>& task;
+  const size_t count;
+  size_t vacancies;    // Helpers that may still join. Guarded by Crew::mutex_.
+  size_t helpers = 0;  // Helpers at work. Guarded by Crew::mutex_.
+  std::atomic<size_t> next = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure;  // Written by whoever sets `failed`.
+
+  void Work() noexcept {
+    for (size_t i = next++; i < count && !failed; i = next++) {
+      try {
+        task(i);
+      } catch (...) {
+        if (!failed.exchange(true)) failure = std::current_exception();
+      }
+    }
+  }
+};
+
+}  // namespace
+
+// The threads of one process.
+class ThreadPool::Crew {
+ public:
+  ~Crew() {
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+    }
+    loop_posted_.notify_all();
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  bool inherited() const { return process_ != getpid(); }
+
+  void Run(Loop& loop, const std::function<void()>& idle) {
+    std::unique_lock lock(mutex_);
+    while (threads_.size() < loop.vacancies) threads_.emplace_back([this] { Serve(); });
+    open_.push_back(&loop);
+    lock.unlock();
+    loop_posted_.notify_all();
+    loop.Work();
+    lock.lock();
+    std::erase(open_, &loop);
+    const auto done = [&] { return loop.helpers == 0; };
+    while (!helper_left_.wait_for(lock, std::chrono::milliseconds(20), done)) {
+      lock.unlock();
+      idle();
+      lock.lock();
+    }
+  }
+
+ private:
+  void Serve() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      loop_posted_.wait(lock, [&] { return stopping_ || !open_.empty(); });
+      if (stopping_) return;
+      Loop& loop = *open_.front();
+      ++loop.helpers;
+      if (--loop.vacancies == 0) std::erase(open_, &loop);
+      lock.unlock();
+      loop.Work();
+      lock.lock();
+      std::erase(open_, &loop);
+      if (--loop.helpers == 0) helper_left_.notify_all();
+    }
+  }
+
+  const pid_t process_ = getpid();
+  std::mutex mutex_;  // Guards all below.
+  std::condition_variable loop_posted_;
+  std::condition_variable helper_left_;
+  std::vector<Loop*> open_;
+  std::vector<std::thread> threads_;
+  bool stopping_ = false;
+};
+
+ThreadPool::ThreadPool(size_t threads) : threads_(threads), crew_(new Crew) {}
+
+ThreadPool::~ThreadPool() {
+  if (!crew_.load()->inherited()) delete crew_.load();
+}
+
+ThreadPool::Crew& ThreadPool::CrewOfThisProcess() {
+  Crew* crew = crew_;
+  if (!crew->inherited()) return *crew;
+  // The parent's crew is abandoned: its threads are gone and its lock may be held.
+  auto fresh = std::make_unique<Crew>();
+  return crew_.compare_exchange_strong(crew, fresh.get()) ? *fresh.release() : *crew;
+}
+
+void ThreadPool::Run(size_t count, const std::function<void(size_t)>& task,
+                     const std::function<void()>& idle) {
+  const size_t workers = std::min(count, threads());
+  if (workers <= 1) {
+    for (size_t i = 0; i < count; ++i) task(i);
+    return;
+  }
+  Loop loop{.task = task, .count = count, .vacancies = workers - 1};
+  CrewOfThisProcess().Run(loop, idle);
+  if (loop.failure) std::rethrow_exception(loop.failure);
+}
+
+}  // namespace lakevec

@@ -1,0 +1,36 @@
+// Fork-join parallelism. The caller works on its own loop beside the pool's threads, so loops may
+// nest and may be started from any number of threads. A forked child gets fresh threads.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <functional>
+
+namespace lakevec {
+
+class ThreadPool {
+ public:
+  // `threads` counts the caller. The others start when they are first needed.
+  explicit ThreadPool(size_t threads);
+  ~ThreadPool();
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+
+  size_t threads() const { return threads_; }
+  void set_threads(size_t threads) { threads_ = threads; }
+
+  // Runs task(0) to task(count - 1) and returns when none is running. The first exception skips
+  // the tasks not yet started and is rethrown here. While the caller has only to wait, it calls
+  // `idle` now and then, which must not throw.
+  void Run(size_t count, const std::function<void(size_t)>& task,
+           const std::function<void()>& idle);
+
+ private:
+  class Crew;
+  Crew& CrewOfThisProcess();
+
+  std::atomic<size_t> threads_;
+  std::atomic<Crew*> crew_;
+};
+
+}  // namespace lakevec

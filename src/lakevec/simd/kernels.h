@@ -1,0 +1,60 @@
+// The inner loops, as one table of functions for each instruction set.
+//
+// Within one table, a result depends only on its own query and row: not on how many others share
+// the call. Kernels never throw, take any dimension and alignment, and never read past their input.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "lakevec/simd/tile.h"
+
+namespace lakevec {
+
+// The address of float32 values that may be unaligned, as they are inside a mapped file.
+using RawVector = const void*;
+
+// A vector is about `step` times its codes.
+struct Quantized {
+  float step = 0;
+  float squared_norm = 0;  // Of the vector that the codes stand for, not of the input.
+};
+
+struct Kernels {
+  // out[i * row_count + j] compares query i, of a row-major matrix, with row j.
+  using Pairwise = void (*)(const float* queries, size_t query_count, const RawVector* rows,
+                            size_t row_count, size_t dim, float* out);
+
+  const char* name;
+  Pairwise squared_l2;
+  Pairwise dot;
+  void (*squared_norms)(const RawVector* rows, size_t row_count, size_t dim, float* out);
+
+  // Rounds vector - center to `dim` codes within `range`. A non-finite input gives all zeros, and
+  // a squared norm that is NaN.
+  Quantized (*quantize)(const float* vector, const float* center, size_t dim, CodeRange range,
+                        int8_t* codes);
+
+  // Scores 1 to kTileQueries queries against a tile: scores[i * stride + j] for query i and row j.
+  // Bit j of passed[i] is set if that score is at most the query's bound. Every table gives the
+  // same bits.
+  void (*score_tile)(const TileQuery* queries, size_t query_count, const Tile& tile, float* scores,
+                     size_t stride, uint64_t* passed);
+
+  // minima[j] = the least of values[j], values[j + width], ... NaN is skipped. Both `count` and
+  // `width` are multiples of kBlockRows.
+  void (*fold_minima)(const float* values, size_t count, size_t width, float* minima);
+
+  // Writes the index of each value that is at most `bound`, ascending, and returns their number.
+  // `count` is a multiple of kBlockRows.
+  size_t (*find_at_most)(const float* values, size_t count, float bound, uint32_t* indexes);
+};
+
+// The tables that this CPU can run, fastest first. The last is the portable reference.
+std::vector<const Kernels*> RunnableKernels();
+
+// The fastest table, or at most the one that LAKEVEC_SIMD names: avx512, avx2 or portable.
+const Kernels& BestKernels();
+
+}  // namespace lakevec

@@ -1,0 +1,26 @@
+#if defined(__x86_64__)
+
+#include <immintrin.h>
+
+#include "lakevec/simd/float_kernels_inl.h"
+#include "lakevec/simd/kernel_tables.h"
+#include "lakevec/simd/tile_vnni_inl.h"
+
+namespace lakevec {
+
+static_assert(HWY_TARGET == HWY_AVX3);
+
+const Kernels kAvx512Kernels = {
+    "avx512",
+    Pairwise<AddSquaredDifference>,
+    Pairwise<AddProduct>,
+    SquaredNorms,
+    Quantize,
+    ScoreTileVnni,
+    FoldMinima,
+    FindAtMost,
+};
+
+}  // namespace lakevec
+
+#endif

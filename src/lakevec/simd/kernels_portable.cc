@@ -1,0 +1,120 @@
+// The reference that the other tables are tested against, and the fallback for any CPU.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "lakevec/base/bytes.h"
+#include "lakevec/simd/kernel_tables.h"
+
+namespace lakevec {
+namespace {
+
+float Element(RawVector row, size_t j) {
+  return Load<float>(static_cast<const char*>(row) + j * sizeof(float));
+}
+
+float SquaredDifference(float a, float b) { return (a - b) * (a - b); }
+float Product(float a, float b) { return a * b; }
+
+template <float (*Term)(float, float)>
+float Sum(RawVector a, RawVector b, size_t dim) {
+  float sum = 0;
+  for (size_t j = 0; j < dim; ++j) sum += Term(Element(a, j), Element(b, j));
+  return sum;
+}
+
+template <float (*Term)(float, float)>
+void Pairwise(const float* queries, size_t query_count, const RawVector* rows, size_t row_count,
+              size_t dim, float* out) {
+  for (size_t q = 0; q < query_count; ++q) {
+    for (size_t r = 0; r < row_count; ++r) *out++ = Sum<Term>(queries + q * dim, rows[r], dim);
+  }
+}
+
+void SquaredNorms(const RawVector* rows, size_t row_count, size_t dim, float* out) {
+  for (size_t r = 0; r < row_count; ++r) out[r] = Sum<Product>(rows[r], rows[r], dim);
+}
+
+Quantized Quantize(const float* vector, const float* center, size_t dim, CodeRange range,
+                   int8_t* codes) {
+  float max_magnitude = 0;
+  float max_lane = 0;
+  float total = 0;
+  for (size_t begin = 0; begin < dim; begin += kSegmentDims) {
+    std::array<float, 2> lanes{};
+    for (size_t j = begin; j < std::min(dim, begin + kSegmentDims); ++j) {
+      const float value = vector[j] - center[j];
+      max_magnitude = std::max(max_magnitude, std::abs(value));
+      lanes[j / 2 % 2] += value * value;
+    }
+    max_lane = std::max({max_lane, lanes[0], lanes[1]});
+    total += lanes[0] + lanes[1];
+  }
+  const float step = std::isfinite(total) ? ChooseStep(max_magnitude, max_lane, range) : 0;
+  if (step == 0) {
+    std::fill_n(codes, dim, range.zero);
+    return {0, total * 0};
+  }
+  float squared_norm = 0;
+  for (size_t j = 0; j < dim; ++j) {
+    const float code = std::rint((vector[j] - center[j]) * (1 / step));
+    squared_norm += code * code;
+    codes[j] = static_cast<int8_t>(static_cast<int>(code) + range.zero);
+  }
+  return {step, squared_norm * step * step};
+}
+
+std::array<int32_t, kBlockRows> BlockDots(const int8_t* query, const int8_t* block, size_t groups) {
+  std::array<int32_t, kBlockRows> dots{};
+  for (size_t group = 0; group < groups; ++group, query += kGroupDims) {
+    if (group % kSegmentGroups == 0) block += kGroupBytes;  // Signed arithmetic needs no sums.
+    for (int32_t& dot : dots) {
+      for (size_t j = 0; j < kGroupDims; ++j) dot += (query[j] - kQueryCodes.zero) * *block++;
+    }
+  }
+  return dots;
+}
+
+void ScoreTile(const TileQuery* queries, size_t query_count, const Tile& tile, float* scores,
+               size_t stride, uint64_t* passed) {
+  for (size_t q = 0; q < query_count; ++q) {
+    const TileQuery& query = queries[q];
+    passed[q] = 0;
+    size_t row = 0;
+    for (size_t block = 0; block < tile.blocks; ++block) {
+      for (const int32_t dot :
+           BlockDots(query.codes, tile.codes + block * tile.block_bytes, tile.groups)) {
+        const float score = static_cast<float>(dot) * tile.steps[row] * query.weight +
+                            tile.biases[row] + query.offset;
+        scores[q * stride + row] = score;
+        if (score <= query.bound) passed[q] |= uint64_t{1} << row;
+        ++row;
+      }
+    }
+  }
+}
+
+void FoldMinima(const float* values, size_t count, size_t width, float* minima) {
+  std::fill_n(minima, width, std::numeric_limits<float>::infinity());
+  for (size_t i = 0; i < count; ++i) minima[i % width] = std::min(minima[i % width], values[i]);
+}
+
+size_t FindAtMost(const float* values, size_t count, float bound, uint32_t* indexes) {
+  size_t found = 0;
+  for (uint32_t i = 0; i < count; ++i) {
+    if (values[i] <= bound) indexes[found++] = i;
+  }
+  return found;
+}
+
+}  // namespace
+
+const Kernels kPortableKernels = {
+    "portable",        Pairwise<SquaredDifference>,
+    Pairwise<Product>, SquaredNorms,
+    Quantize,          ScoreTile,
+    FoldMinima,        FindAtMost,
+};
+
+}  // namespace lakevec
