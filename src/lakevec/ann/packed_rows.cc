@@ -1,0 +1,73 @@
+#include "lakevec/ann/packed_rows.h"
+
+#include <limits>
+
+#include "lakevec/base/bytes.h"
+
+namespace lakevec {
+namespace {
+
+// Between unit vectors, 1 - cosine is half of the squared L2 distance.
+float SquaredL2Weight(Metric metric) { return metric == Metric::kCosine ? 0.5F : 1.0F; }
+
+}  // namespace
+
+PackedRows::PackedRows(Metric metric, Matrix rows, std::span<const float> center)
+    : metric_(metric),
+      size_(rows.rows),
+      groups_per_block_(BlockBytes(rows.dim) / kGroupBytes),
+      center_(center.begin(), center.end()),
+      codes_(CeilDiv(size_, kBlockRows) * groups_per_block_),
+      steps_(RoundUp(size_, kBlockRows)),
+      biases_(steps_.size(), std::numeric_limits<float>::quiet_NaN()) {
+  const Kernels& kernels = BestKernels();
+  std::vector<int8_t> codes(rows.dim);
+  for (size_t i = 0; i < size_; ++i) {
+    const RawVector row = rows.row(i);
+    const Quantized quantized =
+        kernels.quantize(rows.row(i), center_.data(), rows.dim, kRowCodes, codes.data());
+    PackRow(codes.data(), rows.dim, i % kBlockRows,
+            codes_[i / kBlockRows * groups_per_block_].bytes.data());
+    steps_[i] = quantized.step;
+    biases_[i] =
+        quantized.squared_norm * (metric == Metric::kInnerProduct ? 0 : SquaredL2Weight(metric));
+    if (metric == Metric::kCosine) {
+      // A zero vector is at distance 1 from a unit query, but half its squared L2 is only 0.5.
+      float squared_norm = 0;
+      kernels.squared_norms(&row, 1, rows.dim, &squared_norm);
+      if (squared_norm < 0.25F) biases_[i] += 0.5F;
+    }
+  }
+}
+
+size_t PackedRows::MemoryBytes() const {
+  return codes_.size() * kGroupBytes + (center_.size() + 2 * steps_.size()) * sizeof(float);
+}
+
+QueryTile::QueryTile(size_t dim)
+    : origin_(dim), code_stride_(RoundUp(dim, kGroupDims)), codes_(kTileQueries * code_stride_) {}
+
+float QueryTile::Set(size_t slot, const float* query, const PackedRows& rows) {
+  const size_t dim = origin_.size();
+  int8_t* codes = &codes_[slot * code_stride_];
+  TileQuery& out = queries_[slot];
+  out.codes = codes;
+  out.bound = std::numeric_limits<float>::infinity();
+
+  if (rows.metric_ == Metric::kInnerProduct) {
+    // -<q, x> = -<q, center> - <q, offset>. The query's length is arbitrary, so it is not centered.
+    const float step = kernels_.quantize(query, origin_.data(), dim, kQueryCodes, codes).step;
+    const RawVector center = rows.center_.data();
+    kernels_.dot(query, 1, &center, 1, dim, &out.offset);
+    out.offset = -out.offset;
+    out.weight = -step;
+    return step;
+  }
+  const Quantized quantized =
+      kernels_.quantize(query, rows.center_.data(), dim, kQueryCodes, codes);
+  out.offset = SquaredL2Weight(rows.metric_) * quantized.squared_norm;
+  out.weight = SquaredL2Weight(rows.metric_) * -2 * quantized.step;
+  return quantized.step;
+}
+
+}  // namespace lakevec
