@@ -1,0 +1,119 @@
+#include "lakevec/format/datum.h"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <chrono>
+#include <cmath>
+#include <limits>
+
+#include "lakevec/base/bytes.h"
+
+namespace lakevec {
+namespace {
+
+constexpr uint64_t kSignBit = uint64_t{1} << 63;
+constexpr int64_t kNanosPerSecond = 1'000'000'000;
+constexpr int64_t kNanosPerDay = 86'400 * kNanosPerSecond;
+
+uint64_t OrderedBits(double value) {
+  const auto bits =
+      std::bit_cast<uint64_t>(std::isnan(value) ? std::numeric_limits<double>::quiet_NaN() : value);
+  return (bits & kSignBit) != 0 ? ~bits : bits | kSignBit;
+}
+
+std::string FormatDecimal(Int128 unscaled, size_t scale) {
+  std::string digits = fmt::format("{:0{}}", unscaled < 0 ? -unscaled : unscaled, scale + 1);
+  if (scale > 0) digits.insert(digits.size() - scale, ".");
+  return (unscaled < 0 ? "-" : "") + digits;
+}
+
+std::string FormatDate(int64_t days) {
+  const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(days))};
+  return fmt::format("{:04}-{:02}-{:02}", static_cast<int>(date.year()),
+                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()));
+}
+
+std::string FormatTimeOfDay(int64_t nanos) {
+  const int64_t seconds = nanos / kNanosPerSecond;
+  std::string text = fmt::format("{:02}:{:02}:{:02}.{:09}", seconds / 3600, seconds / 60 % 60,
+                                 seconds % 60, nanos % kNanosPerSecond);
+  while (text.ends_with("000")) text.resize(text.size() - 3);
+  if (text.ends_with('.')) text.pop_back();
+  return text;
+}
+
+}  // namespace
+
+int Compare(const Datum& a, const Datum& b) {
+  const auto compare = [](const auto& x, const auto& y) { return x < y ? -1 : (y < x ? 1 : 0); };
+  if (std::holds_alternative<double>(a) && std::holds_alternative<double>(b)) {
+    return compare(OrderedBits(std::get<double>(a)), OrderedBits(std::get<double>(b)));
+  }
+  return compare(a, b);
+}
+
+void AppendSortKey(const Datum& value, bool last, std::string& out) {
+  if (const auto* integer = std::get_if<int64_t>(&value)) {
+    PutBig(out, static_cast<uint64_t>(*integer) ^ kSignBit);
+  } else if (const auto* real = std::get_if<double>(&value)) {
+    PutBig(out, OrderedBits(*real));
+  } else if (const auto* wide = std::get_if<Int128>(&value)) {
+    PutBig(out, static_cast<uint64_t>(*wide >> 64) ^ kSignBit);
+    PutBig(out, static_cast<uint64_t>(*wide));
+  } else if (last) {
+    out += std::get<std::string_view>(value);
+  } else {
+    // 00 00 ends the value, and sorts before 00 FF, which stands for a zero byte within it.
+    for (const char byte : std::get<std::string_view>(value)) {
+      out += byte;
+      if (byte == 0) out += '\xFF';
+    }
+    out.append(2, '\0');
+  }
+}
+
+std::string FormatDatum(const DataType& type, const Datum& value) {
+  if (IsNull(value)) return "null";
+  if (type.is_text()) return std::string(std::get<std::string_view>(value));
+  if (type.is_bytes()) {
+    std::string hex;
+    for (const uint8_t byte : std::get<std::string_view>(value)) hex += fmt::format("{:02x}", byte);
+    return hex;
+  }
+  if (type.is_timestamp()) {
+    const Int128 nanos = std::get<Int128>(value);
+    const Int128 days = FloorDiv(nanos, kNanosPerDay);
+    return FormatDate(static_cast<int64_t>(days)) + " " +
+           FormatTimeOfDay(static_cast<int64_t>(nanos - days * kNanosPerDay)) +
+           (type.kind == TypeKind::kZonedTimestamp ? "Z" : "");
+  }
+  switch (type.kind) {
+    case TypeKind::kBoolean:
+      return std::get<int64_t>(value) != 0 ? "true" : "false";
+    case TypeKind::kFloat:
+      return fmt::format("{}", static_cast<float>(std::get<double>(value)));
+    case TypeKind::kDouble:
+      return fmt::format("{}", std::get<double>(value));
+    case TypeKind::kDecimal:
+      return FormatDecimal(std::get<Int128>(value), type.scale);
+    case TypeKind::kDate:
+      return FormatDate(std::get<int64_t>(value));
+    case TypeKind::kTime:
+      return FormatTimeOfDay(std::get<int64_t>(value) * 1'000'000);
+    default:
+      return std::to_string(std::get<int64_t>(value));
+  }
+}
+
+Int128 PowerOfTen(int exponent) {
+  Int128 power = 1;
+  for (int i = 0; i < exponent; ++i) power *= 10;
+  return power;
+}
+
+Int128 FloorDiv(Int128 value, Int128 divisor) {
+  return value / divisor - (value % divisor < 0 ? 1 : 0);
+}
+
+}  // namespace lakevec

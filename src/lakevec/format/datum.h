@@ -1,0 +1,38 @@
+// One value of a type that is not nested.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "lakevec/format/data_type.h"
+
+namespace lakevec {
+
+__extension__ using Int128 = __int128;
+
+// Each type has one alternative, so two values of a type compare as they should (NaN apart), and
+// null comes first:
+//   int64_t      BOOLEAN, the integers, DATE (days), TIME (milliseconds)
+//   double       FLOAT, DOUBLE
+//   Int128       DECIMAL (unscaled), timestamps (nanoseconds since 1970)
+//   string_view  text and bytes, which belong to someone else
+using Datum = std::variant<std::monostate, int64_t, double, Int128, std::string_view>;
+
+inline bool IsNull(const Datum& value) { return value.index() == 0; }
+
+// Java's order: the variant's own, but with -0.0 before 0.0 and NaN last.
+int Compare(const Datum& a, const Datum& b);
+
+// Appends bytes that sort, as unsigned bytes, in the order of Compare. `value` is not null. Unless
+// it is the `last` of a key, the encoding marks its own end.
+void AppendSortKey(const Datum& value, bool last, std::string& out);
+
+// As SQL would print it: 2024-01-31, 12.50, true. Bytes are hexadecimal.
+std::string FormatDatum(const DataType& type, const Datum& value);
+
+Int128 PowerOfTen(int exponent);
+Int128 FloorDiv(Int128 value, Int128 divisor);
+
+}  // namespace lakevec

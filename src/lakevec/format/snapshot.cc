@@ -1,0 +1,63 @@
+#include "lakevec/format/snapshot.h"
+
+#include "lakevec/format/json.h"
+
+namespace lakevec {
+
+constexpr int kVersion = 3;
+
+std::string Snapshot::Encode() const {
+  Json json = {{"version", kVersion}, {"id", id}};
+  PutOptional(json, "uuid", uuid);
+  json["schemaId"] = schema_id;
+  json["baseManifestList"] = base_manifest_list;
+  PutOptional(json, "baseManifestListSize", base_manifest_list_size);
+  json["deltaManifestList"] = delta_manifest_list;
+  PutOptional(json, "deltaManifestListSize", delta_manifest_list_size);
+  PutOptional(json, "changelogManifestList", changelog_manifest_list);
+  PutOptional(json, "indexManifest", index_manifest);
+  json["commitUser"] = commit_user;
+  json["commitIdentifier"] = commit_identifier;
+  json["commitKind"] = commit_kind;
+  json["timeMillis"] = time_millis;
+  json["totalRecordCount"] = total_record_count;
+  json["deltaRecordCount"] = delta_record_count;
+  PutOptional(json, "watermark", watermark);
+  PutOptional(json, "statistics", statistics);
+  PutOptional(json, "nextRowId", next_row_id);
+  return WriteJson(json, 2);
+}
+
+Snapshot Snapshot::Decode(std::string_view text) {
+  return ReadJson(text, Errc::kCorrupt, [](const Json& json) {
+    const int version = GetOptional<int>(json, "version").value_or(1);
+    if (version > kVersion)
+      Fail(Errc::kUnsupported, "snapshot version {} is not supported", version);
+    return Snapshot{
+        .id = json.at("id"),
+        .uuid = GetOptional<std::string>(json, "uuid"),
+        .schema_id = json.at("schemaId"),
+        .base_manifest_list = json.at("baseManifestList"),
+        .base_manifest_list_size = GetOptional<int64_t>(json, "baseManifestListSize"),
+        .delta_manifest_list = json.at("deltaManifestList"),
+        .delta_manifest_list_size = GetOptional<int64_t>(json, "deltaManifestListSize"),
+        .changelog_manifest_list = GetOptional<std::string>(json, "changelogManifestList"),
+        .index_manifest = GetOptional<std::string>(json, "indexManifest"),
+        .commit_user = json.at("commitUser"),
+        .commit_identifier = json.at("commitIdentifier"),
+        .commit_kind = json.at("commitKind"),
+        .time_millis = json.at("timeMillis"),
+        .total_record_count = GetOptional<int64_t>(json, "totalRecordCount").value_or(0),
+        .delta_record_count = GetOptional<int64_t>(json, "deltaRecordCount").value_or(0),
+        .watermark = GetOptional<int64_t>(json, "watermark"),
+        .statistics = GetOptional<std::string>(json, "statistics"),
+        .next_row_id = GetOptional<int64_t>(json, "nextRowId")};
+  });
+}
+
+int64_t DecodeConsumer(std::string_view text) {
+  return ReadJson(text, Errc::kCorrupt,
+                  [](const Json& json) { return json.at("nextSnapshot").get<int64_t>(); });
+}
+
+}  // namespace lakevec

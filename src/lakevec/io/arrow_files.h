@@ -1,0 +1,20 @@
+// Lets Arrow's readers and writers use lakevec's files.
+#pragma once
+
+#include <arrow/io/type_fwd.h>
+#include <arrow/type_fwd.h>
+
+#include <memory>
+
+#include "lakevec/base/byte_source.h"
+
+namespace lakevec {
+
+// No bytes are copied.
+std::shared_ptr<arrow::Buffer> ToArrowBuffer(Blob blob);
+std::shared_ptr<arrow::io::RandomAccessFile> ToArrowFile(const ByteSource& source);
+
+// `sink` must outlive the stream, and closing the stream does not finish it.
+std::shared_ptr<arrow::io::OutputStream> ToArrowStream(ByteSink& sink);
+
+}  // namespace lakevec
