@@ -1,0 +1,194 @@
+#include "lakevec/table/bucket.h"
+
+#include <algorithm>
+#include <map>
+
+#include "lakevec/format/deletion_vector.h"
+#include "lakevec/table/merge_on_read.h"
+
+namespace lakevec {
+namespace {
+
+// What does not parse is stale, or is another engine's business.
+template <typename Parse>
+auto ParseLeniently(Parse parse) -> std::optional<decltype(parse())> try {
+  return parse();
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+}  // namespace
+
+size_t Tree::live_rows(const SortedRun& run) const {
+  size_t rows = 0;
+  for (uint32_t i = run.begin; i < run.end; ++i) rows += parts[i].live_rows();
+  return rows;
+}
+
+size_t Tree::MemoryBytes() const {
+  size_t bytes = own_bytes;
+  for (const Part& part : parts)
+    bytes += sizeof(Part) + (part.hidden ? part.hidden->MemoryBytes() : 0);
+  return bytes;
+}
+
+Bucket::Bucket(std::shared_ptr<Store> store, std::shared_ptr<const Definition> definition,
+               BucketId id, std::vector<ManifestEntry> files,
+               std::vector<IndexFileMeta> index_files)
+    : store_(std::move(store)),
+      definition_(std::move(definition)),
+      id_(std::move(id)),
+      files_(std::move(files)),
+      index_files_(std::move(index_files)) {
+  ArrangeRuns();
+  FindSegments();
+}
+
+void Bucket::ArrangeRuns() {
+  std::vector<std::pair<ManifestEntry, Part>> files;
+  for (ManifestEntry& entry : files_) {
+    Part part{store_->OpenDataFile(definition_, id_, entry.file)};
+    files.emplace_back(std::move(entry), std::move(part));
+  }
+  std::ranges::stable_sort(files, [](const auto& a, const auto& b) {
+    const int32_t level = a.first.file.level;
+    if (level != b.first.file.level) return level > b.first.file.level;
+    return level > 0 && a.second.file->min_key() < b.second.file->min_key();
+  });
+  for (uint32_t i = 0; i < files.size(); ++i) {
+    files_[i] = std::move(files[i].first);
+    parts_.push_back(std::move(files[i].second));
+    const int32_t level = files_[i].file.level;
+    if (level == 0 || runs_.empty() || runs_.back().level != level) {
+      runs_.push_back({level, i, i});
+      upper_runs_ += level > 0 ? 1 : 0;
+    } else if (parts_[i].file->min_key() <= parts_[i - 1].file->max_key()) {
+      Fail(Errc::kCorrupt, "{} and {} are both at level {}, but their keys overlap",
+           parts_[i - 1].file->path(), parts_[i].file->path(), level);
+    }
+    ++runs_.back().end;
+  }
+}
+
+bool Bucket::IsPayload(const IndexFileMeta& file) const {
+  const std::optional<IndexDefinition>& index = definition_->index;
+  return index && file.type == index->type && file.global &&
+         file.global->field_id == index->field_id && file.global->source_meta;
+}
+
+IndexSources Bucket::SourcesOf(const SortedRun& run) const {
+  IndexSources sources{{.level = run.level}};
+  for (uint32_t i = run.begin; i < run.end; ++i) {
+    if (CanBeIndexed(files_[i].file)) sources.parts.push_back(i);
+  }
+  std::ranges::sort(sources.parts, JavaStringLess,
+                    [&](uint32_t i) -> const std::string& { return files_[i].file.name; });
+  for (const uint32_t i : sources.parts) {
+    sources.meta.files.push_back({files_[i].file.name, files_[i].file.rows});
+  }
+  return sources;
+}
+
+// Java's rule: a payload counts only if it lists exactly its level's files, and no other does.
+void Bucket::FindSegments() {
+  std::vector<std::optional<SourceMeta>> claims;
+  for (const IndexFileMeta& file : index_files_) {
+    const auto decode = [&] { return SourceMeta::Decode(*file.global->source_meta); };
+    claims.push_back(IsPayload(file) ? ParseLeniently(decode) : std::nullopt);
+  }
+  for (const SortedRun& run : std::span(runs_).first(upper_runs_)) {
+    IndexSources sources = SourcesOf(run);
+    if (std::ranges::count(claims, std::optional(sources.meta)) != 1) continue;
+    Segment& segment = segments_.emplace_back();
+    segment.file =
+        &index_files_[std::ranges::find(claims, std::optional(sources.meta)) - claims.begin()];
+    if (segment.file->size > 0) {
+      segment.payload = store_->OpenPayload(definition_, id_, *segment.file, sources.meta.rows());
+    }
+    const auto decode = [&] {
+      return DecodeProperties(segment.file->global->index_meta.value_or(""), Errc::kCorrupt);
+    };
+    segment.calibration =
+        Calibration::FromProperties(ParseLeniently(decode).value_or(Properties()));
+    segment.sources = std::move(sources);
+  }
+}
+
+const Segment* Bucket::FindSegment(int32_t level) const {
+  const auto found =
+      std::ranges::find(segments_, level, [](const Segment& s) { return s.sources.meta.level; });
+  return found == segments_.end() ? nullptr : &*found;
+}
+
+int64_t Bucket::next_sequence() const {
+  int64_t next = 0;
+  for (const ManifestEntry& entry : files_) next = std::max(next, entry.file.max_sequence + 1);
+  return next;
+}
+
+std::shared_ptr<const Bucket> Bucket::With(std::vector<ManifestEntry> files,
+                                           std::vector<IndexFileMeta> index_files) const {
+  return std::make_shared<Bucket>(store_, definition_, id_, std::move(files),
+                                  std::move(index_files));
+}
+
+bool Bucket::SameContents(const Bucket& other) const {
+  return definition_ == other.definition_ && files_ == other.files_ &&
+         index_files_ == other.index_files_;
+}
+
+std::shared_ptr<Tree> Bucket::ReadDeletions(Context& context) const {
+  auto tree = std::make_shared<Tree>(Tree{parts_, runs_});
+  std::map<std::string_view, Part*> by_name;
+  for (size_t i = 0; i < files_.size(); ++i) by_name[files_[i].file.name] = &tree->parts[i];
+  for (const IndexFileMeta& file : index_files_) {
+    if (file.type != kDeletionVectorsType || !file.deletion_ranges) continue;
+    const auto source = store_->Opener(store_->IndexPath(*definition_, id_, file), file.size)();
+    for (const DeletionRange& range : *file.deletion_ranges) {
+      const auto found = by_name.find(range.data_file);
+      if (found == by_name.end()) continue;
+      Part& part = *found->second;
+      part.hidden = std::make_shared<Bitmap>(ReadDeletionVector(*source, range, part.file->rows()));
+    }
+  }
+
+  // Writers should leave no retractions where readers do not merge, but old ones do not say so.
+  for (size_t i = 0; i < files_.size() && definition_->unique_above_level0; ++i) {
+    Part& part = tree->parts[i];
+    if (files_[i].file.level == 0 || files_[i].file.retractions == 0) continue;
+    auto hidden = part.hidden ? std::make_shared<Bitmap>(*part.hidden)
+                              : std::make_shared<Bitmap>(part.file->rows());
+    const auto stamps = part.file->ReadStamps(context);
+    for (size_t row = 0; row < stamps->kinds.size(); ++row) {
+      if (IsRetraction(stamps->kinds[row])) hidden->Set(row);
+    }
+    if (hidden->count() > 0) part.hidden = std::move(hidden);
+  }
+  return tree;
+}
+
+std::shared_ptr<const Tree> Bucket::Stored(Context& context) const {
+  return stored_.Get(context.memory(), [&] { return ReadDeletions(context); });
+}
+
+std::shared_ptr<const Tree> Bucket::Visible(Context& context) const {
+  const bool postponed = id_.bucket < 0;  // Its rows await a real bucket.
+  const bool one_clean_run =
+      runs_.size() == 1 &&
+      std::ranges::all_of(files_, [](const ManifestEntry& e) { return e.file.retractions == 0; });
+  if (!postponed && (definition_->unique_above_level0 ? !has_level0() : one_clean_run))
+    return Stored(context);
+  return visible_.Get(context.memory(), [&] {
+    if (postponed) return std::make_shared<Tree>();
+    auto tree = std::make_shared<Tree>(*Stored(context));
+    if (definition_->unique_above_level0) {
+      tree->parts.resize(runs_[upper_runs_].begin);
+      tree->runs.resize(upper_runs_);
+    } else {
+      MergeOnRead(context, definition_, *tree);
+    }
+    return tree;
+  });
+}
+
+}  // namespace lakevec

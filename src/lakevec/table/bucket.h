@@ -1,0 +1,97 @@
+// One LSM tree as one snapshot has it: its data files, deletion vectors and index payloads.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "lakevec/ann/calibration.h"
+#include "lakevec/format/source_meta.h"
+#include "lakevec/table/key_merge.h"
+#include "lakevec/table/store.h"
+
+namespace lakevec {
+
+// Sorted runs, oldest first.
+struct Tree {
+  std::vector<Part> parts;
+  std::vector<SortedRun> runs;
+  size_t own_bytes = 0;  // Held by parts that exist only in memory.
+
+  size_t live_rows(const SortedRun& run) const;
+  size_t MemoryBytes() const;
+};
+
+// The files of one level that can be indexed, in the order that gives their rows ordinals.
+struct IndexSources {
+  SourceMeta meta;
+  std::vector<uint32_t> parts;
+};
+
+// A level together with the payload that covers it.
+struct Segment {
+  IndexSources sources;
+  const IndexFileMeta* file = nullptr;
+  std::shared_ptr<const Payload> payload;  // Null if no row has a vector.
+  Calibration calibration;
+  Cached<RowFilter> deleted;
+};
+
+// Immutable and thread-safe. Versions share a bucket until a commit changes it.
+class Bucket {
+ public:
+  // `files` are in the order of their commits.
+  Bucket(std::shared_ptr<Store> store, std::shared_ptr<const Definition> definition, BucketId id,
+         std::vector<ManifestEntry> files, std::vector<IndexFileMeta> index_files);
+
+  Store& store() const { return *store_; }
+  const std::shared_ptr<const Definition>& definition() const { return definition_; }
+  const BucketId& id() const { return id_; }
+
+  // In the order of a Tree's parts: the highest level first, each by key, and level 0 last.
+  const std::vector<ManifestEntry>& files() const { return files_; }
+  const std::vector<SortedRun>& runs() const { return runs_; }
+  size_t upper_runs() const { return upper_runs_; }  // Those above level 0.
+  bool has_level0() const { return upper_runs_ < runs_.size(); }
+  int64_t next_sequence() const;
+
+  const std::vector<IndexFileMeta>& index_files() const { return index_files_; }
+  // Whether `file` is a payload of the table's vector index, current or not.
+  bool IsPayload(const IndexFileMeta& file) const;
+  IndexSources SourcesOf(const SortedRun& run) const;
+  const std::deque<Segment>& segments() const { return segments_; }
+  const Segment* FindSegment(int32_t level) const;
+
+  // The same bucket with other contents.
+  std::shared_ptr<const Bucket> With(std::vector<ManifestEntry> files,
+                                     std::vector<IndexFileMeta> index_files) const;
+  bool SameContents(const Bucket& other) const;
+
+  // Every file, with its deletion vector.
+  std::shared_ptr<const Tree> Stored(Context& context) const;
+  // What a reader sees: exactly one live row for each key. The parts start as those of Stored.
+  std::shared_ptr<const Tree> Visible(Context& context) const;
+
+ private:
+  void ArrangeRuns();
+  void FindSegments();
+  std::shared_ptr<Tree> ReadDeletions(Context& context) const;
+
+  std::shared_ptr<Store> store_;
+  std::shared_ptr<const Definition> definition_;
+  BucketId id_;
+  std::vector<ManifestEntry> files_;
+  std::vector<IndexFileMeta> index_files_;
+  std::vector<Part> parts_;  // With nothing hidden.
+  std::vector<SortedRun> runs_;
+  size_t upper_runs_ = 0;
+  std::deque<Segment> segments_;
+  Cached<Tree> stored_;
+  Cached<Tree> visible_;
+};
+
+inline bool CanBeIndexed(const DataFileMeta& file) {
+  return file.level > 0 && file.source == kCompactedFile;
+}
+
+}  // namespace lakevec

@@ -1,0 +1,76 @@
+// Reading, building and rearranging Arrow columns of the engine's own types (arrow_types.h).
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "lakevec/format/datum.h"
+#include "lakevec/simd/kernels.h"
+
+namespace lakevec {
+
+using Column = std::shared_ptr<arrow::Array>;
+using Columns = std::vector<Column>;  // Of equal length: a batch of rows.
+
+size_t RowCount(const Columns& columns);
+size_t MemoryBytes(const Column& column);
+
+// A row of one of several sources: files, or batches.
+struct RowRef {
+  static constexpr uint32_t kNull = std::numeric_limits<uint32_t>::max();
+
+  uint32_t source = kNull;
+  uint32_t position = 0;
+};
+
+// A column's values as datums. A nested value reads as 0, which tells only that it is not null.
+// The column must outlive the view.
+class ColumnView {
+ public:
+  explicit ColumnView(const arrow::Array& column);
+
+  Datum operator[](size_t row) const;
+
+ private:
+  using Reader = Datum (*)(const arrow::ArrayData&, int64_t index);
+
+  const arrow::ArrayData* data_;
+  Reader read_;
+};
+
+// Views of some of a batch's columns, read a row at a time.
+class RowView {
+ public:
+  RowView(const Columns& columns, std::span<const size_t> indexes);
+
+  // Valid until the next call.
+  std::span<const Datum> operator[](size_t row);
+
+ private:
+  std::vector<ColumnView> views_;
+  std::vector<Datum> values_;
+};
+
+// `type` is not nested.
+Column BuildColumn(const DataType& type, std::span<const Datum> values);
+
+// Nulls, or if the type allows none, zeros and empty values.
+Column BlankColumn(const DataType& type, size_t rows);
+
+// The given rows of columns of one `type`. A kNull source gives a null.
+Column Gather(const std::shared_ptr<arrow::DataType>& type, std::span<const Column> sources,
+              std::span<const RowRef> rows);
+Columns GatherRows(const Columns& batch, std::span<const RowRef> rows);
+
+// A float vector column. A null address gives a null.
+Column GatherVectors(std::span<const RawVector> rows, size_t dim);
+
+// The address of each vector of such a column.
+std::vector<RawVector> VectorAddresses(const arrow::Array& column);
+
+}  // namespace lakevec

@@ -1,0 +1,201 @@
+#include "lakevec/table/commit.h"
+
+#include <algorithm>
+#include <set>
+#include <thread>
+
+#include "lakevec/base/bytes.h"
+#include "lakevec/base/system.h"
+#include "lakevec/format/binary_row.h"
+#include "lakevec/table/column_range.h"
+
+namespace lakevec {
+namespace {
+
+constexpr int64_t kBatchIdentifier = std::numeric_limits<int64_t>::max();  // As Java's batch jobs.
+constexpr size_t kEntriesPerManifest = 50'000;
+
+// The entries of `a` whose file `b` does not have at that level.
+void AddMissing(const Bucket& a, const Bucket& b, bool deleted, std::vector<ManifestEntry>& out) {
+  std::set<std::pair<std::string_view, int32_t>> present;
+  for (const ManifestEntry& entry : b.files()) present.emplace(entry.file.name, entry.file.level);
+  for (const ManifestEntry& entry : a.files()) {
+    if (!present.contains({entry.file.name, entry.file.level}))
+      out.emplace_back(entry).deleted = deleted;
+  }
+}
+
+// Deletions come first: otherwise Java's expiry would remove a file that only changed its level.
+std::vector<ManifestEntry> Delta(const Version& base, const Commit& commit) {
+  std::vector<ManifestEntry> entries;
+  for (const auto& [id, bucket] : commit.buckets)
+    AddMissing(*base.BucketOrEmpty(id), *bucket, true, entries);
+  for (const auto& [id, bucket] : commit.buckets)
+    AddMissing(*bucket, *base.BucketOrEmpty(id), false, entries);
+  return entries;
+}
+
+ManifestMeta Summarize(const Definition& definition, std::span<const ManifestEntry> entries) {
+  ManifestMeta meta;
+  const std::vector<DataType>& types = definition.partition.types;
+  std::vector<ColumnRange> partitions(types.size());
+  for (const ManifestEntry& entry : entries) {
+    ++(entry.deleted ? meta.deleted_files : meta.added_files);
+    meta.schema_id = std::max(meta.schema_id, entry.file.schema_id);
+    const int32_t bucket = entry.bucket.bucket;
+    const int32_t level = entry.file.level;
+    meta.min_bucket = std::min(meta.min_bucket.value_or(bucket), bucket);
+    meta.max_bucket = std::max(meta.max_bucket.value_or(bucket), bucket);
+    meta.min_level = std::min(meta.min_level.value_or(level), level);
+    meta.max_level = std::max(meta.max_level.value_or(level), level);
+    const std::vector<Datum> values = DecodeRow(types, entry.bucket.partition);
+    for (size_t i = 0; i < values.size(); ++i) partitions[i].Add(values[i]);
+  }
+  meta.partition_stats = ColumnRange::Encode(partitions, types, std::string::npos);
+  return meta;
+}
+
+// Writes what a snapshot names under manifest/.
+class MetadataWriter {
+ public:
+  explicit MetadataWriter(const Version& base) : base_(base), files_(base.store->files()) {}
+
+  NewFiles& files() { return files_; }
+
+  Snapshot Write(const Commit& commit) {
+    const std::vector<ManifestEntry> delta = Delta(base_, commit);
+    const Snapshot previous = base_.snapshot.value_or(Snapshot{.next_row_id = 0});
+    Snapshot next{.id = previous.id + 1,
+                  .uuid = RandomUuid(),
+                  .schema_id = base_.definition->schema.id,
+                  .index_manifest = previous.index_manifest,
+                  .commit_user = commit.user,
+                  .commit_identifier = kBatchIdentifier,
+                  .commit_kind = std::string(commit.kind),
+                  .watermark = previous.watermark,
+                  .next_row_id = previous.next_row_id};
+    if (next.schema_id == previous.schema_id) next.statistics = previous.statistics;
+    for (const ManifestEntry& entry : delta) {
+      next.delta_record_count += entry.deleted ? -entry.file.rows : entry.file.rows;
+    }
+    next.total_record_count = previous.total_record_count + next.delta_record_count;
+    std::tie(next.base_manifest_list, next.base_manifest_list_size) =
+        WriteFile("manifest-list-", EncodeManifestList(BaseManifests()));
+    std::tie(next.delta_manifest_list, next.delta_manifest_list_size) =
+        WriteFile("manifest-list-", EncodeManifestList(WriteManifests(delta)));
+    const auto index_changed = [&](const auto& change) {
+      return change.second->index_files() != base_.BucketOrEmpty(change.first)->index_files();
+    };
+    if (std::ranges::any_of(commit.buckets, index_changed))
+      next.index_manifest = WriteIndexManifest(commit);
+    next.time_millis = std::max(NowMillis(), previous.time_millis);  // Time travel searches by it.
+    return next;
+  }
+
+ private:
+  std::pair<std::string, int64_t> WriteFile(std::string_view prefix, const std::string& contents) {
+    std::string name = files_.Name(prefix);
+    files_.Write(base_.store->ManifestPath(name), contents);
+    return {std::move(name), std::ssize(contents)};
+  }
+
+  std::vector<ManifestMeta> WriteManifests(std::span<const ManifestEntry> entries) {
+    std::vector<ManifestMeta> manifests;
+    while (!entries.empty()) {
+      const auto some = entries.first(std::min(entries.size(), kEntriesPerManifest));
+      ManifestMeta& meta = manifests.emplace_back(Summarize(*base_.definition, some));
+      std::tie(meta.name, meta.size) = WriteFile("manifest-", EncodeManifest(some));
+      entries = entries.subspan(some.size());
+    }
+    return manifests;
+  }
+
+  // The previous snapshot's manifests, or once those are many, just its live entries.
+  std::vector<ManifestMeta> BaseManifests() {
+    std::vector<ManifestMeta> manifests;
+    for (const auto& manifest : base_.manifests) manifests.push_back(manifest->meta);
+    const auto small = std::ranges::count_if(base_.manifests, [](const auto& manifest) {
+      return manifest->entries.size() < kEntriesPerManifest;
+    });
+    if (small < base_.definition->options.Integer("manifest.merge-min-count", 30, 1))
+      return manifests;
+    std::vector<ManifestEntry> live;
+    for (const auto& [id, bucket] : base_.buckets) {
+      live.insert(live.end(), bucket->files().begin(), bucket->files().end());
+    }
+    return WriteManifests(live);
+  }
+
+  std::string WriteIndexManifest(const Commit& commit) {
+    auto buckets = commit.buckets;
+    buckets.insert(base_.buckets.begin(), base_.buckets.end());
+    std::vector<IndexEntry> entries;
+    for (const auto& [id, bucket] : buckets) {
+      for (const IndexFileMeta& file : bucket->index_files()) entries.push_back({id, file});
+    }
+    return WriteFile("index-manifest-", EncodeIndexManifest(entries)).first;
+  }
+
+  const Version& base_;
+  NewFiles files_;
+};
+
+// If not, the next id may have been used and expired, and creating it would commit into the past.
+bool BaseIsRetained(const Version& base) {
+  if (!base.snapshot) return base.store->EarliestSnapshotId() <= 1;
+  return base.store->files().Stat(base.store->SnapshotPath(base.snapshot->id)).has_value();
+}
+
+void WriteHints(const Store& store, int64_t id) try {
+  if (id == 1) store.files().Overwrite(store.Path("snapshot/EARLIEST"), "1");
+  store.files().Overwrite(store.Path("snapshot/LATEST"), std::to_string(id));
+} catch (
+    const Error&) {  // NOLINT(bugprone-empty-catch): readers check a hint before they trust it.
+}
+
+}  // namespace
+
+bool TryCommit(const Version& base, const Commit& commit) {
+  FileSystem& files = base.store->files();
+  const std::string path = base.store->SnapshotPath(base.snapshot_id() + 1);
+  if (files.Stat(path)) return false;
+
+  MetadataWriter metadata(base);
+  const Snapshot snapshot = metadata.Write(commit);
+  std::vector<NewFiles*> named = commit.new_files;
+  named.push_back(&metadata.files());
+  std::set<std::string> folders;
+  for (NewFiles* some : named) some->AddFolders(folders);
+  for (const std::string& folder : folders) files.SyncFolder(folder);
+  if (!BaseIsRetained(base)) return false;
+
+  const auto keep = [&] { std::ranges::for_each(named, &NewFiles::Keep); };
+  try {
+    if (!files.CreateIfAbsent(path, snapshot.Encode())) return false;
+    keep();
+    if (!BaseIsRetained(base)) Fail(Errc::kConflict, "the snapshot before it expired meanwhile");
+  } catch (...) {
+    keep();
+    Fail(Errc::kOutcomeUnknown, "snapshot {} may or may not be committed: {}", snapshot.id,
+         CurrentError().what());
+  }
+  WriteHints(*base.store, snapshot.id);
+  return true;
+}
+
+Backoff::Backoff(const Options& options) : timeout_(options.Millis("commit.timeout", 300'000)) {}
+
+void Backoff::Wait(Context& context) {
+  const auto now = std::chrono::steady_clock::now();
+  if (losses_++ == 0) first_loss_ = now;
+  if (std::chrono::duration_cast<std::chrono::milliseconds>(now - first_loss_) >= timeout_) {
+    Fail(Errc::kConflict,
+         "other writers committed first {} times; try again, or raise commit.timeout", losses_);
+  }
+  const uint32_t longest_micros = 1000U << std::min(losses_, 8);
+  std::this_thread::sleep_for(
+      std::chrono::microseconds(Load<uint32_t>(RandomBytes(4).data()) % longest_micros));
+  context.Check();
+}
+
+}  // namespace lakevec

@@ -1,0 +1,42 @@
+// The one way in which a snapshot is made.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "lakevec/table/new_files.h"
+#include "lakevec/table/version.h"
+
+namespace lakevec {
+
+struct Commit {
+  std::string_view kind;
+  std::string user;
+  // The new contents of the buckets that change.
+  std::map<BucketId, std::shared_ptr<const Bucket>> buckets;
+  // All that those name and no snapshot does yet. They are kept once the commit may have landed.
+  std::vector<NewFiles*> new_files;
+};
+
+// Makes the snapshot after `base`. Returns false, having changed nothing, if another writer made it
+// first. Throws kOutcomeUnknown if it cannot tell.
+bool TryCommit(const Version& base, const Commit& commit);
+
+// Paces the attempts of a writer that keeps losing.
+class Backoff {
+ public:
+  explicit Backoff(const Options& options);
+
+  // Sleeps for a random, growing time. Throws kConflict once commit.timeout has passed.
+  void Wait(Context& context);
+
+ private:
+  std::chrono::milliseconds timeout_;
+  std::chrono::steady_clock::time_point first_loss_;
+  int losses_ = 0;
+};
+
+}  // namespace lakevec

@@ -1,0 +1,33 @@
+// Lifts a bucket's level-0 files into its sorted levels.
+//
+// Levels merge by size: the new rows absorb the next older level while that is no larger than what
+// has been gathered so far, so a row is rewritten about once each time its level doubles. Where
+// keys must be unique above level 0, older versions elsewhere are marked in deletion vectors. When
+// nothing has to be merged, the files move up as they are.
+#pragma once
+
+#include <memory>
+
+#include "lakevec/table/bucket.h"
+#include "lakevec/table/new_files.h"
+
+namespace lakevec {
+
+enum class Effort {
+  kPublish,  // What a write needs.
+  kRepair,   // Also makes the index cover every file.
+  kFull,     // Also merges everything into one level.
+};
+
+// Writes the files of the compacted bucket, and returns it. It is the same if nothing needs doing.
+std::shared_ptr<const Bucket> CompactBucket(Context& context,
+                                            const std::shared_ptr<const Bucket>& bucket,
+                                            Effort effort, NewFiles& new_files);
+
+// Writes the deletion vectors of `parts` as one file, and puts it in place of any other in
+// `index_files`. files[i] is the entry of parts[i].
+void ReplaceDeletionFile(const Bucket& bucket, std::span<const ManifestEntry> files,
+                         std::span<const Part> parts, NewFiles& new_files,
+                         std::vector<IndexFileMeta>& index_files);
+
+}  // namespace lakevec

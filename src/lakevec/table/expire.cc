@@ -1,0 +1,160 @@
+#include "lakevec/table/expire.h"
+
+#include <algorithm>
+
+#include "lakevec/base/system.h"
+#include "lakevec/table/features.h"
+#include "lakevec/table/references.h"
+
+namespace lakevec {
+namespace {
+
+constexpr int64_t kUnbounded = std::numeric_limits<int32_t>::max();
+
+struct Retention {
+  int64_t min;
+  int64_t max;
+  int64_t millis;
+  int64_t limit;  // On the snapshots that one run removes.
+};
+
+Retention RetentionOf(const Options& options) {
+  const int64_t max = options.Integer("snapshot.num-retained.max", kUnbounded, 1);
+  return {.min = std::min(max, options.Integer("snapshot.num-retained.min", 10, 1)),
+          .max = max,
+          .millis = options.Millis("snapshot.time-retained", 3'600'000),
+          .limit = options.Integer("snapshot.expire.limit", 50, 1)};
+}
+
+int64_t FirstConsumedSnapshot(const Store& store) {
+  int64_t first = std::numeric_limits<int64_t>::max();
+  for (const std::string& name : store.files().List(store.Path("consumer"))) {
+    if (name.starts_with("consumer-"))
+      first = std::min(first, store.Read(store.Path("consumer/" + name), DecodeConsumer));
+  }
+  return first;
+}
+
+// The first snapshot to keep. One goes once its successor is old enough, since until then it was
+// the latest, and a reader may have chosen it.
+int64_t FirstRetained(const Version& latest, int64_t earliest, const Retention& retention) {
+  const int64_t last = latest.snapshot_id();
+  const int64_t bound = std::min(last - retention.min + 1, earliest + retention.limit);
+  int64_t first = std::max(earliest, std::min(bound, last - retention.max + 1));
+  const int64_t cutoff = NowMillis() - retention.millis;
+  while (first < bound && latest.store->ReadSnapshot(first + 1).time_millis <= cutoff) ++first;
+  return first > earliest ? std::min(first, FirstConsumedSnapshot(*latest.store)) : first;
+}
+
+// A file's life is one unbroken span of snapshots, so of those retained only the first matters.
+References Roots(const Version& latest, int64_t first_retained) {
+  References roots(latest);
+  roots.Add(latest.store->ReadSnapshot(first_retained));
+  roots.Add(latest.snapshot.value());
+  roots.AddTagsAndBranches();
+  return roots;
+}
+
+int64_t RemoveUnused(FileSystem& files, const References& candidates, const References& roots) {
+  int64_t removed = 0;
+  for (const auto& [path, size] : candidates.files()) {
+    if (roots.files().contains(path)) continue;
+    files.Remove(path);
+    ++removed;
+  }
+  return removed;
+}
+
+ExpireResult ExpireSnapshots(const Version& latest, const Retention& retention) {
+  const Store& store = *latest.store;
+  const int64_t earliest = store.EarliestSnapshotId();
+  const int64_t first = latest.snapshot ? FirstRetained(latest, earliest, retention) : 0;
+  if (first <= earliest) return {};
+  RefuseUnsupportedOptions(latest.definition->options, Access::kExpire);
+
+  References expiring(latest);
+  for (int64_t id = earliest; id < first; ++id) {
+    try {
+      expiring.Add(store.ReadSnapshot(id));
+    } catch (const Error& error) {  // An expiry elsewhere got this far. The rest are orphans.
+      if (error.code() != Errc::kNotFound) throw;
+    }
+  }
+  const References roots = Roots(latest, first);
+
+  // Snapshots go first, so that a crash leaves orphans, and never a snapshot with files missing.
+  for (int64_t id = earliest; id < first; ++id) store.files().Remove(store.SnapshotPath(id));
+  store.files().Overwrite(store.Path("snapshot/EARLIEST"), std::to_string(first));
+  store.files().SyncFolder(store.Path("snapshot"));
+  return {first - earliest, RemoveUnused(store.files(), expiring, roots)};
+}
+
+int64_t RemoveOrphans(Context& context, const Version& latest, int64_t age_millis) {
+  const Store& store = *latest.store;
+  const int64_t cutoff = NowMillis() - age_millis;
+  if (!store.ListIds(store.Path("changelog"), "changelog-").empty()) {
+    Fail(Errc::kUnsupported, "lakevec cannot remove orphans from a table with a changelog/ folder");
+  }
+  References references(latest);
+  for (const int64_t id : store.SnapshotIds()) {
+    context.Check();
+    references.Add(store.ReadSnapshot(id));
+  }
+  references.AddTagsAndBranches();
+  int64_t removed = 0;
+  for (const std::string& path : FindStrays(latest, references)) {
+    const std::optional<FileStatus> status = store.files().Stat(path);
+    if (!status || status->is_folder || status->modified_nanos / 1'000'000 > cutoff) continue;
+    store.files().Remove(path);
+    ++removed;
+  }
+  return removed;
+}
+
+}  // namespace
+
+void ExpireAfterCommit(const Version& latest) try {
+  ExpireSnapshots(latest, RetentionOf(latest.definition->options));
+} catch (const Error& error) {
+  // A snapshot or a tag vanished under it. Whoever removed that has done the work.
+  if (error.code() != Errc::kNotFound || latest.store->LatestSnapshotId() == latest.snapshot_id())
+    throw;
+}
+
+ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request) {
+  if (request.retain_last.value_or(1) < 1 || request.older_than_millis.value_or(0) < 0 ||
+      request.orphan_age_millis < 0) {
+    Fail(Errc::kInvalidArgument,
+         "at least one snapshot must be retained, and an age cannot be negative");
+  }
+  const auto lock = table.LockForWriting(context);
+  const auto latest = table.Current();
+  RefuseUnsupportedOptions(latest->definition->options, Access::kExpire);
+  Retention retention = RetentionOf(latest->definition->options);
+  retention.limit = kUnbounded;
+  retention.millis = request.older_than_millis.value_or(retention.millis);
+  if (request.retain_last) {
+    retention.min = *request.retain_last;
+    retention.max = request.older_than_millis ? kUnbounded : retention.min;
+  }
+  ExpireResult result = ExpireSnapshots(*latest, retention);
+  result.orphans = RemoveOrphans(context, *latest, request.orphan_age_millis);
+  result.files += result.orphans;
+  return result;
+}
+
+void DeleteTag(Context& context, Table& table, const std::string& name) {
+  const auto lock = table.LockForWriting(context);
+  const Snapshot tagged = table.VersionAt({.tag = name})->snapshot.value();
+  const auto latest = table.Current();
+  const Store& store = *latest->store;
+  References candidates(*latest);
+  candidates.Add(tagged);
+  store.files().Remove(store.TagPath(name));
+  store.files().SyncFolder(store.Path("tag"));
+  if (const int64_t earliest = store.EarliestSnapshotId(); tagged.id < earliest) {
+    RemoveUnused(store.files(), candidates, Roots(*latest, earliest));
+  }
+}
+
+}  // namespace lakevec

@@ -1,0 +1,35 @@
+// Removing what is no longer needed: old snapshots, the files that only they use, and orphans.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "lakevec/table/table.h"
+
+namespace lakevec {
+
+struct ExpireRequest {
+  // These replace snapshot.num-retained.min and snapshot.time-retained. Given alone, `retain_last`
+  // is also the most that are kept.
+  std::optional<int64_t> retain_last;
+  std::optional<int64_t> older_than_millis;
+  // A younger file that no snapshot names may belong to a write in progress.
+  int64_t orphan_age_millis = 24 * 3600 * 1000;
+};
+
+struct ExpireResult {
+  int64_t snapshots = 0;
+  int64_t files = 0;  // With the orphans.
+  int64_t orphans = 0;
+};
+
+// Spares whatever a tag, a branch or a streaming consumer still needs.
+ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request);
+
+// The bounded form that follows each write, under the table's options.
+void ExpireAfterCommit(const Version& latest);
+
+// Removes a tag, and the files that only it kept.
+void DeleteTag(Context& context, Table& table, const std::string& name);
+
+}  // namespace lakevec

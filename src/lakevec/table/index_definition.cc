@@ -1,0 +1,156 @@
+#include "lakevec/table/index_definition.h"
+
+#include <algorithm>
+#include <array>
+
+#include "lakevec/base/text.h"
+
+namespace lakevec {
+namespace {
+
+constexpr const char* kColumnsKey = "pk-vector.index.columns";
+constexpr const char* kDefaultType = "ivf-sq";
+
+std::string TypeKey(const std::string& column) {
+  return "fields." + column + ".pk-vector.index.type";
+}
+std::string JsonKey(const std::string& column) {
+  return "fields." + column + ".pk-vector.index.options";
+}
+
+template <typename... Args>
+void Require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
+  if (!holds) Fail(Errc::kInvalidArgument, format, std::forward<Args>(args)...);
+}
+
+void CheckTable(const Options& options, const Field& field) {
+  Require(field.type.is_float_vector(),
+          "the indexed column '{}' is {}; it must be VECTOR<FLOAT, n>", field.name,
+          field.type.ToString());
+  for (const char* other : {"pk-btree", "pk-bitmap", "pk-full-text", "pk-multivalue"}) {
+    const std::string key = fmt::format("{}.index.columns", other);
+    Require(std::ranges::count(options.List(key), field.name) == 0,
+            "column '{}' cannot have two indexes; remove it from {}", field.name, key);
+  }
+  const int64_t buckets = options.Integer("bucket", -1, -2);
+  Require(buckets > 0 || buckets == -2,
+          "a vector index needs a fixed number of buckets, but bucket is {}; set it to 1 or more",
+          buckets);
+  const bool deletion_vectors = options.Flag("deletion-vectors.enabled");
+  Require(deletion_vectors || options.Choice("merge-engine", "") == "first-row",
+          "a vector index needs deletion vectors; set deletion-vectors.enabled=true");
+  Require(!deletion_vectors || options.Choice("changelog-producer", "") != "full-compaction",
+          "a vector index cannot be used with changelog-producer=full-compaction; use none, input "
+          "or lookup");
+}
+
+std::string Unalias(const std::string& key) {
+  if (key == "distance.metric") return "metric";
+  if (key == "index.dimension") return "dimension";
+  return key == "pq.use-opq" ? "use-opq" : key;
+}
+
+Properties ResolveBuildOptions(const Options& options, const std::string& column,
+                               const std::string& type, Metric metric) {
+  const std::string type_prefix = type + ".";
+  const std::string field_prefix = "fields." + column + ".";
+  Properties all = options.all();
+  if (const std::string json = options.Text(JsonKey(column)); !Trim(json).empty()) {
+    const auto decode = [&] { return DecodeProperties(json, Errc::kInvalidArgument); };
+    for (const auto& [key, value] : Naming(JsonKey(column), decode)) {
+      Require(!Trim(key).empty(), "{} has a blank key; remove it", JsonKey(column));
+      const bool full = key.starts_with(type_prefix) || key.starts_with("fields.");
+      const auto [entry, added] = all.try_emplace(full ? key : type_prefix + key, value);
+      Require(entry->second == value, "{} is '{}', but {} gives '{}'; remove one of them",
+              entry->first, entry->second, JsonKey(column), value);
+    }
+  }
+  all.erase(type_prefix + "distance.metric");
+  all[type_prefix + "metric"] = MetricName(metric);
+
+  Properties resolved;
+  for (const std::string& prefix : {type_prefix, field_prefix}) {  // The field's own form wins.
+    for (const auto& [key, value] : all) {
+      if (!key.starts_with(prefix) || key.starts_with(field_prefix + "pk-vector.")) continue;
+      resolved[Unalias(key.substr(prefix.size()))] = value;
+    }
+  }
+  return resolved;
+}
+
+// Java drops an option that it does not know, which would hide a typing mistake.
+void CheckOptionNames(const Properties& options) {
+  const std::vector<std::string> known = {"nlist", "expected-vector-count", "train.sample-ratio"};
+  for (const auto& [key, value] : options) {
+    Require(std::ranges::count(known, key) > 0, "unknown index option '{}'; {}", key,
+            Suggest(key, known));
+  }
+}
+
+}  // namespace
+
+std::string MetricKey(const std::string& column) {
+  return "fields." + column + ".pk-vector.distance.metric";
+}
+
+std::optional<IndexDefinition> IndexDefinition::Resolve(const Schema& schema) {
+  const Options options(schema.options);
+  const std::optional<std::string> listed = options.Find(kColumnsKey);
+  if (!listed) return std::nullopt;
+  const std::vector<std::string> columns = Split(*listed, ',');
+  Require(columns.size() == 1 && !columns[0].empty(), "{} is '{}'; it must name exactly one column",
+          kColumnsKey, *listed);
+  const std::string& name = columns[0];
+
+  IndexDefinition index;
+  index.column = Naming(kColumnsKey, [&] { return schema.IndexOf(name); });
+  index.field_id = schema.fields[index.column].id;
+  CheckTable(options, schema.fields[index.column]);
+  index.type = options.Text(TypeKey(name));
+  Require(!Trim(index.type).empty(), "the index has no type; set {} to one such as {}",
+          TypeKey(name), kDefaultType);
+  index.metric = Naming(
+      MetricKey(name), [&] { return ParseMetric(options.Text(MetricKey(name), "inner_product")); });
+  index.build_options = ResolveBuildOptions(options, name, index.type, index.metric);
+  return index;
+}
+
+IvfOptions IndexDefinition::ToIvfOptions() const {
+  const std::optional<IndexType> known = FindIndexType(type);
+  if (!known) {
+    Fail(Errc::kUnsupported, "lakevec cannot build '{}' indexes; use ivf-flat or ivf-sq", type);
+  }
+  const Options options(build_options);
+  Require(
+      ParseMetric(options.Text("metric")) == metric,
+      "the index's metric is {}, but a fields.<column>.metric option says {}; remove that option",
+      MetricName(metric), options.Text("metric"));
+  const bool automatic = options.Choice("nlist", "auto") == "auto";
+  return {*known, metric, automatic ? 0 : static_cast<size_t>(options.Integer("nlist", 0, 1))};
+}
+
+void DeclareIndex(const IndexRequest& request, Schema& schema) {
+  // Returns the value that ends up under `key`.
+  const auto set = [&](const std::string& key, const std::string& asked, const char* fallback) {
+    const auto [entry, added] = schema.options.try_emplace(key, asked.empty() ? fallback : asked);
+    Require(asked.empty() || entry->second == asked,
+            "'{}' was asked for, but the option {} is '{}'; make them agree", asked, key,
+            entry->second);
+    return entry->second;
+  };
+  const std::string asked_metric(request.metric.empty() ? ""
+                                                        : MetricName(ParseMetric(request.metric)));
+  const Metric metric = ParseMetric(set(MetricKey(request.column), asked_metric, "cosine"));
+  if (request.type == "none") {
+    Require(request.options.empty(), "index options were given, but the index is 'none'");
+    return;
+  }
+  set(kColumnsKey, request.column, "");
+  const std::string type = set(TypeKey(request.column), request.type, kDefaultType);
+  // Java takes the metric from the key above, but pypaimon reranks by this one.
+  set(type + ".metric", std::string(MetricName(metric)), "");
+  CheckOptionNames(request.options);
+  if (!request.options.empty()) set(JsonKey(request.column), EncodeProperties(request.options), "");
+}
+
+}  // namespace lakevec

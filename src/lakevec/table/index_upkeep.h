@@ -1,0 +1,25 @@
+// Keeps one payload for each level, as Java requires.
+#pragma once
+
+#include <memory>
+
+#include "lakevec/table/bucket.h"
+#include "lakevec/table/new_files.h"
+
+namespace lakevec {
+
+// Which levels without a payload get one.
+enum class IndexScope {
+  kChangedLevels,  // So that a small write stays small, whatever another engine left undone.
+  kAllLevels,      // This also replaces payloads that cannot be opened.
+};
+
+// Returns `after`, a compaction's result, with stale payloads dropped and missing ones built. A
+// new level inherits the model of the largest level of `before` that went into it; `survivors` is
+// the tree of `before`, hiding every row that the compaction changed or dropped.
+std::shared_ptr<const Bucket> UpdateIndex(Context& context, const Bucket& before,
+                                          const Tree& survivors,
+                                          const std::shared_ptr<const Bucket>& after,
+                                          IndexScope scope, NewFiles& new_files);
+
+}  // namespace lakevec

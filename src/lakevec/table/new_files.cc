@@ -1,0 +1,61 @@
+#include "lakevec/table/new_files.h"
+
+#include "lakevec/base/error.h"
+#include "lakevec/base/system.h"
+
+namespace lakevec {
+
+NewFiles::NewFiles(FileSystem& files) : files_(files), uuid_(RandomUuid()) {}
+
+NewFiles::~NewFiles() {
+  for (const std::string& path : paths_) {
+    try {
+      files_.Remove(path);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the file is an orphan, which expiry removes.
+    }
+  }
+}
+
+std::string NewFiles::Name(std::string_view prefix) {
+  const std::lock_guard lock(mutex_);
+  return fmt::format("{}{}-{:06}", prefix, uuid_, names_++);
+}
+
+void NewFiles::Track(const std::string& path) {
+  const std::lock_guard lock(mutex_);
+  paths_.insert(path);
+}
+
+std::unique_ptr<ByteSink> NewFiles::Create(const std::string& path) {
+  Track(path);
+  return files_.Create(path);
+}
+
+void NewFiles::Write(const std::string& path, std::string_view contents) {
+  const auto sink = Create(path);
+  sink->Append(contents);
+  sink->Finish();
+}
+
+void NewFiles::Copy(const std::string& from, const std::string& to) {
+  Track(to);
+  files_.Copy(from, to);
+}
+
+void NewFiles::Discard(const std::string& path) {
+  files_.Remove(path);
+  const std::lock_guard lock(mutex_);
+  paths_.erase(path);
+}
+
+void NewFiles::AddFolders(std::set<std::string>& folders) {
+  const std::lock_guard lock(mutex_);
+  for (const std::string& path : paths_) folders.insert(ParentOf(path));
+}
+
+void NewFiles::Keep() {
+  const std::lock_guard lock(mutex_);
+  paths_.clear();
+}
+
+}  // namespace lakevec

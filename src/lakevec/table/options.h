@@ -1,0 +1,40 @@
+// Typed access to a table's options, which Paimon stores as text. A malformed value throws
+// kInvalidArgument, naming the option.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lakevec/format/properties.h"
+
+namespace lakevec {
+
+class Options {
+ public:
+  explicit Options(Properties properties) : properties_(std::move(properties)) {}
+
+  const Properties& all() const { return properties_; }
+
+  std::optional<std::string> Find(const std::string& key) const;
+  std::string Text(const std::string& key, std::string_view fallback = "") const;
+  // Lower-cased, as Paimon's enumerations ignore case.
+  std::string Choice(const std::string& key, std::string_view fallback) const;
+  std::vector<std::string> List(const std::string& key) const;
+  bool Flag(const std::string& key, bool fallback = false) const;
+  int64_t Integer(const std::string& key, int64_t fallback, int64_t min) const;
+  int64_t Bytes(const std::string& key, int64_t fallback) const;
+  int64_t Millis(const std::string& key, int64_t fallback) const;
+
+ private:
+  Properties properties_;
+};
+
+// Such as "128 mb" or "2GiB"; units are powers of 1,024. `subject` names the value in an error.
+int64_t ParseBytes(std::string_view text, std::string_view subject);
+// Such as "1 h" or "30min". A bare number is milliseconds.
+int64_t ParseMillis(std::string_view text, std::string_view subject);
+
+}  // namespace lakevec

@@ -1,0 +1,84 @@
+#include "lakevec/table/run_writer.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "lakevec/base/bytes.h"
+#include "lakevec/table/data_file_writer.h"
+
+namespace lakevec {
+namespace {
+
+constexpr int64_t kTargetFileBytes = 128 << 20;
+constexpr size_t kMaxFileRows = 4 << 20;  // A file's keys are cached as one.
+// Fetching one value decodes its whole row group's column, so groups are small.
+constexpr size_t kMaxGroupBytes = 32 << 20;
+constexpr size_t kMaxGroupRows = 32768;
+
+}  // namespace
+
+Columns MergeStoredRows(Context& context, const Definition& definition, std::span<const Part> parts,
+                        const KeyGroups& groups, size_t begin, size_t end,
+                        Retractions retractions) {
+  std::vector<size_t> columns(definition.stored.size());
+  std::iota(columns.begin(), columns.end(), 0);
+  const auto starts = std::span(groups.starts).subspan(begin, end - begin + 1);
+  const auto rows = std::span(groups.rows).subspan(starts.front(), starts.back() - starts.front());
+  Columns merged =
+      definition.engine.Merge(TakeRows(context, definition, parts, rows, columns), starts);
+  if (retractions == Retractions::kKeep) return merged;
+
+  const ColumnView kinds(*merged[definition.kind_column()]);
+  std::vector<RowRef> live;
+  for (uint32_t row = 0; row < end - begin; ++row) {
+    if (!IsRetraction(static_cast<RowKind>(std::get<int64_t>(kinds[row]))))
+      live.push_back({0, row});
+  }
+  return live.size() == end - begin ? merged : GatherRows(merged, live);
+}
+
+RunWriter::RunWriter(Context& context, const Bucket& bucket, NewFiles& new_files, size_t row_bytes)
+    : context_(context),
+      bucket_(bucket),
+      new_files_(new_files),
+      row_bytes_(std::max<size_t>(row_bytes, 1)) {
+  const size_t target = bucket.definition()->options.Bytes("target-file-size", kTargetFileBytes);
+  const size_t group_bytes =
+      std::min(kMaxGroupBytes, context.memory().limit() / 16 / context.threads());
+  file_rows_ = std::clamp<size_t>(target / row_bytes_, 1, kMaxFileRows);
+  group_rows_ = std::clamp<size_t>(group_bytes / row_bytes_, 1, kMaxGroupRows);
+}
+
+void RunWriter::Write(size_t keys, const Producer& produce) {
+  if (keys == 0) return;
+  const Definition& definition = *bucket_.definition();
+  const size_t rows_each = CeilDiv(keys, CeilDiv(keys, file_rows_));
+  std::vector<ManifestEntry> written(CeilDiv(keys, rows_each),
+                                     {false, bucket_.id(), definition.buckets});
+  for (ManifestEntry& entry : written) {
+    entry.file.name =
+        new_files_.Name(definition.options.Text("data-file.prefix", "data-")) + ".parquet";
+  }
+  context_.ParallelRanges(keys, rows_each, [&](size_t begin, size_t end) {
+    const Reservation memory(context_.memory(), 2 * std::min(group_rows_, keys) * row_bytes_,
+                             "writing a data file");
+    DataFileMeta& meta = written[begin / rows_each].file;
+    const std::string name = meta.name;
+    const std::string path = bucket_.store().DataPath(definition, bucket_.id(), meta);
+    const auto sink = new_files_.Create(path);
+    DataFileWriter writer(definition, *sink);
+    for (size_t first = begin; first < end; first += group_rows_) {
+      const size_t last = std::min(end, first + group_rows_);
+      context_.Check();
+      writer.Append(produce(first, last));
+      context_.Advance(last - first);
+    }
+    meta = writer.Finish();
+    meta.name = name;
+    if (meta.rows == 0) new_files_.Discard(path);
+  });
+  std::ranges::copy_if(written, std::back_inserter(entries_),
+                       [](const ManifestEntry& entry) { return entry.file.rows > 0; });
+}
+
+}  // namespace lakevec

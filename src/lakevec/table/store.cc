@@ -1,0 +1,228 @@
+#include "lakevec/table/store.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "lakevec/base/text.h"
+#include "lakevec/format/binary_row.h"
+
+namespace lakevec {
+namespace {
+
+constexpr std::string_view kTagPrefix = "tag-";
+constexpr size_t kMaxTagLength = 200;
+constexpr int32_t kPostponedBucket = -2;
+
+// A file that moves to another level becomes another entry, as does one whose side files change.
+auto Identity(const ManifestEntry* entry) {
+  const DataFileMeta& file = entry->file;
+  return std::tie(file.name, file.level, entry->bucket, file.extra_files, file.embedded_index,
+                  file.external_path);
+}
+
+}  // namespace
+
+std::string Store::TagPath(const std::string& name) const {
+  if (Trim(name).empty() || name.size() > kMaxTagLength || name.find('/') != name.npos ||
+      Printable(name) != name) {
+    Fail(Errc::kInvalidArgument,
+         "'{}' cannot name a tag; use up to {} bytes, without a slash or a control character",
+         Printable(name), kMaxTagLength);
+  }
+  return fmt::format("{}/tag/{}{}", root_, kTagPrefix, name);
+}
+
+std::string Store::PartitionPath(const Definition& definition, const std::string& partition) {
+  const std::vector<Datum> values = DecodeRow(definition.partition.types, partition);
+  std::vector<std::string> folders;
+  for (size_t i = 0; i < values.size(); ++i) {
+    folders.push_back(PartitionFolder(definition.stored[definition.partition.indexes[i]], values[i],
+                                      definition.partition_naming));
+  }
+  return Join(folders, "/");
+}
+
+std::string Store::BucketFolder(const Definition& definition, const BucketId& bucket) const {
+  std::string path = root_;
+  for (const std::string& level : {definition.options.Text("data-file.path-directory"),
+                                   PartitionPath(definition, bucket.partition)}) {
+    if (!level.empty()) path += "/" + level;
+  }
+  return path + "/bucket-" +
+         (bucket.bucket == kPostponedBucket ? "postpone" : std::to_string(bucket.bucket));
+}
+
+std::string Store::DataPath(const Definition& definition, const BucketId& bucket,
+                            const DataFileMeta& file) const {
+  if (file.external_path) return ResolveLocalPath(*file.external_path);
+  return BucketFolder(definition, bucket) + "/" + file.name;
+}
+
+std::string Store::IndexPath(const Definition& definition, const BucketId& bucket,
+                             const IndexFileMeta& file) const {
+  if (file.external_path) return ResolveLocalPath(*file.external_path);
+  const bool beside_data = definition.options.Flag("index-file-in-data-file-dir");
+  return (beside_data ? BucketFolder(definition, bucket) : Path("index")) + "/" + file.name;
+}
+
+std::vector<int64_t> Store::ListIds(const std::string& folder, std::string_view prefix) const {
+  std::vector<int64_t> ids;
+  for (const std::string& name : files().List(folder)) {
+    if (!name.starts_with(prefix)) continue;
+    if (const auto id = ParseInt(name.substr(prefix.size()))) ids.push_back(*id);
+  }
+  std::ranges::sort(ids);
+  return ids;
+}
+
+std::vector<std::string> Store::TagNames() const {
+  std::vector<std::string> names;
+  for (const std::string& name : files().List(Path("tag"))) {
+    if (name.starts_with(kTagPrefix)) names.push_back(name.substr(kTagPrefix.size()));
+  }
+  return names;
+}
+
+int64_t Store::ReadHint(std::string_view name) const try {
+  const int64_t id =
+      Read(Path(name), [](std::string_view text) { return ParseInt(Trim(text)); }).value_or(0);
+  return id > 0 && id < std::numeric_limits<int64_t>::max() ? id : 0;
+} catch (const Error& error) {
+  if (error.code() != Errc::kNotFound && error.code() != Errc::kIo) throw;
+  return 0;  // Listing the folder gives the answer, or the error.
+}
+
+int64_t Store::LatestSnapshotId() const {
+  // In this order: expiry could remove both between two checks that ran the other way.
+  const auto is_latest = [&](int64_t id) {
+    return !files().Stat(SnapshotPath(id + 1)) && files().Stat(SnapshotPath(id));
+  };
+  if (const int64_t hint = ReadHint("snapshot/LATEST"); hint > 0 && is_latest(hint)) return hint;
+  const std::vector<int64_t> ids = SnapshotIds();
+  return ids.empty() ? 0 : ids.back();
+}
+
+int64_t Store::EarliestSnapshotId() const {
+  const int64_t hint = ReadHint("snapshot/EARLIEST");
+  if (hint > 0 && files().Stat(SnapshotPath(hint))) return hint;
+  const std::vector<int64_t> ids = SnapshotIds();
+  return ids.empty() ? 0 : ids.front();
+}
+
+int64_t Store::LatestSchemaId() const {
+  const std::vector<int64_t> ids = ListIds(Path("schema"), "schema-");
+  if (!ids.empty()) return ids.back();
+  Fail(Errc::kNotFound, "{} is not a Paimon table: {}", root_,
+       files().Stat(root_) ? "it has no schema/schema-0" : "there is no such folder");
+}
+
+DataFile::Opener Store::Opener(std::string path, std::optional<int64_t> size) const {
+  return [file_system = file_system_, path = std::move(path), size] {
+    auto source = file_system->Open(path);
+    if (size && std::cmp_not_equal(source->size(), *size)) {
+      Fail(Errc::kCorrupt, "{} has {} bytes, but the table's metadata says {}", path,
+           source->size(), *size);
+    }
+    return source;
+  };
+}
+
+std::shared_ptr<const Schema> Store::ReadSchema(int64_t id) {
+  const FileStatus status = files().Stat(SchemaPath(id)).value_or(FileStatus());
+  const std::lock_guard lock(mutex_);
+  auto& [known, schema] = schemas_[id];
+  if (!schema || known != status) {
+    schema = std::make_shared<const Schema>(Read(SchemaPath(id), Schema::Decode));
+    known = status;
+  }
+  return schema;
+}
+
+template <typename T, typename Make>
+std::shared_ptr<const T> Store::Share(const std::string& key, Make make) {
+  std::unique_lock lock(mutex_);
+  if (auto known = shared_[key].lock()) return std::static_pointer_cast<const T>(known);
+  lock.unlock();
+  std::shared_ptr<const T> made = make();
+  lock.lock();
+  shared_[key] = made;
+  if (shared_.size() > next_sweep_) {
+    std::erase_if(shared_, [](const auto& entry) { return entry.second.expired(); });
+    next_sweep_ = 2 * shared_.size() + 64;
+  }
+  return made;
+}
+
+Manifests Store::ReadManifestList(const std::string& name, std::optional<int64_t> size) {
+  Manifests manifests;
+  for (const ManifestMeta& meta : Read(ManifestPath(name), DecodeManifestList, size)) {
+    manifests.push_back(Share<Manifest>("manifest " + meta.name, [&] {
+      return std::make_shared<Manifest>(
+          Manifest{meta, Read(ManifestPath(meta.name), DecodeManifest, meta.size)});
+    }));
+  }
+  return manifests;
+}
+
+Manifests Store::ReadManifests(const Snapshot& snapshot) {
+  Manifests all = ReadManifestList(snapshot.base_manifest_list, snapshot.base_manifest_list_size);
+  const Manifests delta =
+      ReadManifestList(snapshot.delta_manifest_list, snapshot.delta_manifest_list_size);
+  all.insert(all.end(), delta.begin(), delta.end());
+  return all;
+}
+
+std::vector<IndexEntry> Store::ReadIndexEntries(const Snapshot& snapshot) const {
+  if (!snapshot.index_manifest) return {};
+  return Read(ManifestPath(*snapshot.index_manifest), DecodeIndexManifest);
+}
+
+// Each object holds its definition, so that address cannot be reused while its key is live.
+std::shared_ptr<const DataFile> Store::OpenDataFile(
+    const std::shared_ptr<const Definition>& definition, const BucketId& bucket,
+    const DataFileMeta& file) {
+  const std::string path = DataPath(*definition, bucket, file);
+  return Share<DataFile>(
+      fmt::format("data {} {}", static_cast<const void*>(definition.get()), path), [&] {
+        const auto older =
+            file.schema_id == definition->schema.id ? nullptr : ReadSchema(file.schema_id);
+        return std::make_shared<DataFile>(path, Opener(path, file.size), file, definition,
+                                          older ? *older : definition->schema);
+      });
+}
+
+std::shared_ptr<const Payload> Store::OpenPayload(
+    const std::shared_ptr<const Definition>& definition, const BucketId& bucket,
+    const IndexFileMeta& file, uint32_t ordinals) {
+  const std::string path = IndexPath(*definition, bucket, file);
+  return Share<Payload>(
+      fmt::format("index {} {}", static_cast<const void*>(definition.get()), path),
+      [&] { return std::make_shared<Payload>(Opener(path, file.size), definition, ordinals); });
+}
+
+std::vector<const ManifestEntry*> LiveEntries(const Manifests& manifests) {
+  const auto less = [](const ManifestEntry* a, const ManifestEntry* b) {
+    return Identity(a) < Identity(b);
+  };
+  std::set<const ManifestEntry*, decltype(less)> seen;
+  for (const auto& manifest : manifests) {
+    for (const ManifestEntry& entry : manifest->entries) {
+      if (entry.deleted) seen.insert(&entry);
+    }
+  }
+  std::vector<const ManifestEntry*> live;
+  for (const auto& manifest : manifests) {
+    for (const ManifestEntry& entry : manifest->entries) {
+      if (entry.deleted) continue;
+      const auto [known, added] = seen.insert(&entry);
+      if (added) live.push_back(&entry);
+      if (!added && !(*known)->deleted) {
+        Fail(Errc::kCorrupt, "{} adds {} a second time", manifest->meta.name, entry.file.name);
+      }
+    }
+  }
+  return live;
+}
+
+}  // namespace lakevec

@@ -1,0 +1,73 @@
+// Random access to the vectors in a Parquet file.
+//
+// lakevec writes them plain and uncompressed, in small pages with an offset index, so a row is an
+// address inside the mapped file. Pages that other writers compressed are decoded and cached. A
+// column chunk that has no offset index, or has a dictionary, counts as one page.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "lakevec/base/byte_source.h"
+#include "lakevec/base/context.h"
+#include "lakevec/simd/kernels.h"
+
+namespace parquet {
+class FileMetaData;
+class PageReader;
+}  // namespace parquet
+
+namespace lakevec {
+
+// Keeps addresses valid, whatever the cache evicts.
+using Pins = std::vector<std::shared_ptr<const void>>;
+
+// Thread-safe.
+class VectorPages {
+ public:
+  // `leaf` numbers the Parquet column of the vectors' elements.
+  VectorPages(const ByteSource& source, std::shared_ptr<parquet::FileMetaData> footer, int leaf,
+              size_t dim);
+
+  size_t MemoryBytes() const;
+
+  // Null if the row has no vector. Valid while both this object and `pins` live.
+  RawVector Row(Context& context, uint32_t row, Pins& pins) const {
+    size_t page = directory_[row >> directory_shift_];
+    while (row >= first_rows_[page + 1]) ++page;
+    const char* values = dense_values_[page].load(std::memory_order_relaxed);
+    if (values == nullptr) return RowOfUnknownPage(context, page, row - first_rows_[page], pins);
+    return values + (row - first_rows_[page]) * row_bytes_;
+  }
+
+ private:
+  struct Extent {
+    std::string_view bytes;
+    int row_group;
+    bool whole_chunk;
+  };
+  struct Decoded;
+
+  void AddPage(Extent extent, int64_t rows);
+  std::unique_ptr<parquet::PageReader> OpenPage(size_t page) const;
+  std::string_view PlainValues(size_t page) const;
+  std::shared_ptr<Decoded> Decode(size_t page) const;
+  RawVector RowOfUnknownPage(Context& context, size_t page, size_t index, Pins& pins) const;
+
+  std::string name_;
+  Blob file_;
+  std::shared_ptr<parquet::FileMetaData> footer_;
+  int leaf_;
+  size_t row_bytes_;
+  std::vector<Extent> extents_;
+  std::vector<uint32_t> first_rows_ = {0};  // Of each page, and then the number of rows.
+  std::vector<uint32_t> directory_;         // The page of every (1 << directory_shift_)-th row.
+  int directory_shift_ = 0;
+  // The values of each page that has been found to be plain and without nulls.
+  mutable std::vector<std::atomic<const char*>> dense_values_;
+  std::vector<Cached<Decoded>> decoded_;
+};
+
+}  // namespace lakevec

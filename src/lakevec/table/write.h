@@ -1,0 +1,24 @@
+// Changing rows. Each call is atomic, and when it returns, scans and searches show it.
+#pragma once
+
+#include <functional>
+
+#include "lakevec/table/writer.h"
+
+namespace lakevec {
+
+// Calls `emit` with batches of the table's columns, in the engine's types and already checked. A
+// column that the caller does not supply is a null pointer. It is run at most once.
+using BatchSource =
+    std::function<void(const Definition&, const std::function<void(Columns)>& emit)>;
+
+// Columns that are not supplied are null. Counts the rows of the input.
+WriteResult Upsert(Context& context, Table& table, const BatchSource& rows);
+
+// Changes only the supplied columns, and only of keys that exist. Counts the rows changed.
+WriteResult Update(Context& context, Table& table, const BatchSource& rows);
+
+// Reads only the primary key. Counts the rows that were there.
+WriteResult Delete(Context& context, Table& table, const BatchSource& keys);
+
+}  // namespace lakevec
