@@ -1,0 +1,14 @@
+add_executable(lakevec commands.cc main.cc output.cc value_text.cc)
+target_link_libraries(lakevec PRIVATE lakevec_ingest CLI11::CLI11)
+set_source_files_properties(main.cc PROPERTIES
+  COMPILE_DEFINITIONS LAKEVEC_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O1)
+set_target_properties(lakevec PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+if(SKBUILD)
+  # The program goes straight onto the PATH, and finds Arrow wherever pip puts the package.
+  set(python python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
+  set(places lib/${python}/site-packages lib64/${python}/site-packages lib/${python}/dist-packages .)
+  list(TRANSFORM places REPLACE "(.+)" "$ORIGIN/../\\1/lakevec/lib")
+  set_target_properties(lakevec PROPERTIES INSTALL_RPATH "${places}")
+  install(TARGETS lakevec DESTINATION ${SKBUILD_SCRIPTS_DIR})
+endif()

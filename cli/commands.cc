@@ -1,0 +1,320 @@
+#include "commands.h"
+
+#include <arrow/record_batch.h>
+#include <arrow/table.h>
+#include <arrow/util/value_parsing.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "lakevec/base/text.h"
+#include "lakevec/ingest/load.h"
+#include "lakevec/search/search.h"
+#include "lakevec/table/alter.h"
+#include "lakevec/table/expire.h"
+#include "lakevec/table/history.h"
+#include "lakevec/table/info.h"
+#include "lakevec/table/scan.h"
+#include "lakevec/table/verify.h"
+
+namespace lakevec::cli {
+namespace {
+
+std::string Count(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+void Warn(Invocation& call, const std::string& warning) {
+  call.progress.Erase();
+  if (!warning.empty())
+    std::fputs(fmt::format("lakevec: warning: {}\n", Printable(warning)).c_str(), stderr);
+}
+
+void Say(Invocation& call, const std::string& line) {
+  call.progress.Erase();
+  Print(Printable(line) + "\n");
+}
+
+void Report(Invocation& call, std::string_view verb, const WriteResult& result) {
+  Warn(call, result.warning);
+  Say(call, fmt::format("{} {}{}", verb, Count(result.rows, "row"),
+                        result.snapshot_id > 0
+                            ? fmt::format("; the table is at snapshot {}", result.snapshot_id)
+                            : ""));
+}
+
+Properties ParseOptions(const std::vector<std::string>& pairs) {
+  Properties options;
+  for (const std::string& pair : pairs) {
+    const size_t equals = pair.find('=');
+    options[std::string(Trim(pair.substr(0, equals)))] = pair.substr(equals + 1);
+  }
+  return options;
+}
+
+// Paimon reads a bare number as milliseconds, but whoever types 7 does not mean that.
+int64_t ParseAge(const std::string& text, std::string_view flag) {
+  if (ParseDouble(Trim(text)).value_or(0) != 0) {
+    Fail(Errc::kInvalidArgument, "{} is '{}'; add a unit, as in '{} h'", flag, text, text);
+  }
+  return ParseMillis(text, flag);
+}
+
+PointInTime When(const Arguments& arguments) {
+  PointInTime at = arguments.at;
+  if (const auto& text = arguments.as_of) {
+    bool has_zone = false;
+    if (!arrow::internal::ParseTimestampISO8601(text->data(), text->size(), arrow::TimeUnit::MILLI,
+                                                &at.as_of_millis.emplace(), &has_zone) ||
+        !has_zone) {
+      Fail(Errc::kInvalidArgument,
+           "--as-of is '{}'; expected a time with its zone, such as 2026-01-31T12:00:00Z", *text);
+    }
+  }
+  return at;
+}
+
+std::optional<std::vector<std::string>> ChosenColumns(const Arguments& arguments) {
+  if (arguments.columns.empty()) return std::nullopt;
+  std::vector<std::string> names;
+  for (const std::string& name : arguments.columns) names.emplace_back(Trim(name));
+  return names;
+}
+
+BatchSource GivenKeys(const Arguments& arguments, const Definition& definition) {
+  if (arguments.keys.empty()) return ToBatches(FileInputs(arguments.files), Supplies::kKeys);
+  return ToBatches({TypedKeys(definition, arguments.keys)}, Supplies::kTypedKeys);
+}
+
+// Numbers between commas or spaces, perhaps in brackets.
+std::vector<float> ParseQuery(std::string_view text) {
+  text = Trim(text);
+  if (text.starts_with('[') && text.ends_with(']')) text = Trim(text.substr(1, text.size() - 2));
+  const bool commas = text.find(',') != std::string_view::npos;
+  std::string spaced(text);
+  std::ranges::replace_if(spaced, [](char c) { return c == '\n' || c == '\t'; }, ' ');
+  std::vector<float> query;
+  for (const std::string& item : Split(spaced, commas ? ',' : ' ')) {
+    if (item.empty() && !commas) continue;
+    const std::optional<double> value = ParseDouble(item);
+    if (!value)
+      Fail(Errc::kInvalidArgument, "--query: element {} is '{}', expected a number", query.size(),
+           item);
+    query.push_back(static_cast<float>(*value));
+  }
+  return query;
+}
+
+std::vector<float> VectorOfKey(Invocation& call, const Version& version) {
+  const std::vector<std::string> column = {
+      version.definition->stored[SearchedColumn(*version.definition)].name};
+  const auto rows =
+      GetRows(call.context, version, GivenKeys(call.arguments, *version.definition), column);
+  if (rows->num_rows() == 0 || rows->column(0)->null_count() > 0) {
+    Fail(Errc::kNotFound, "the key '{}' {}", call.arguments.keys[0],
+         rows->num_rows() == 0 ? "is not in the table" : "has no vector");
+  }
+  return ReadQueries(call.context, *version.definition,
+                     {StreamInput({std::make_shared<arrow::TableBatchReader>(rows)})});
+}
+
+std::string Summary(const TableInfo& info) {
+  std::vector<std::vector<std::string>> facts = {
+      {"table", info.path},
+      {"snapshot", info.snapshot_id > 0 ? std::to_string(info.snapshot_id) : "none"},
+      {"rows", std::to_string(info.rows)},
+      {"primary key", Join(info.primary_key)},
+      {"buckets", std::to_string(info.buckets)},
+      {"merge engine", info.merge_engine}};
+  if (!info.partition_by.empty()) facts.push_back({"partitioned by", Join(info.partition_by)});
+  if (!info.vector.empty())
+    facts.push_back(
+        {"vector", fmt::format("{}, {} dimensions, {}", info.vector, info.dimension, info.metric)});
+  facts.push_back({"index", info.index.empty() ? "none"
+                                               : fmt::format("{}, covering {}", info.index,
+                                                             Count(info.indexed_rows, "row"))});
+  if (info.unpublished_files > 0)
+    facts.push_back({"unpublished", Count(info.unpublished_files, "level-0 file")});
+  if (!info.tags.empty()) facts.push_back({"tags", Join(info.tags)});
+  for (const auto& [name, type] : info.columns) {
+    facts.push_back(
+        {name == info.columns[0].first ? "columns" : "", fmt::format("{} {}", name, type)});
+  }
+  for (auto& fact : facts) fact[1] = Printable(fact[1]);
+
+  std::vector<std::vector<std::string>> levels = {
+      {"bucket", "level", "files", "rows", "deleted", "size", "index"}};
+  for (const LevelInfo& level : info.levels) {
+    levels.push_back(
+        {Printable(level.partition.empty() ? "" : level.partition + "/") +
+             std::to_string(level.bucket),
+         std::to_string(level.level), std::to_string(level.files), std::to_string(level.rows),
+         std::to_string(level.deleted_rows), FormatBytes(level.bytes),
+         level.index.empty()
+             ? "none"
+             : fmt::format("{}, {}, {}", Printable(level.index), Count(level.lists, "list"),
+                           FormatBytes(level.index_bytes))});
+  }
+  return Align(facts) +
+         (info.levels.empty() ? "" : "\n" + Align(levels, {false, true, true, true, true, true}));
+}
+
+}  // namespace
+
+void RunCreate(Invocation& call) {
+  CreateRequest request = call.arguments.create;
+  request.options = ParseOptions(call.arguments.options);
+  request.index.options = ParseOptions(call.arguments.index_options);
+  Report(call, "loaded",
+         CreateTable(call.context, call.arguments.table, request, FileInputs(call.arguments.files))
+             .load);
+}
+
+void RunUpsert(Invocation& call) {
+  Table table(call.arguments.table);
+  const Supplies supplies =
+      call.arguments.missing == "null" ? Supplies::kRowsWithGaps : Supplies::kWholeRows;
+  Report(call, "upserted",
+         Upsert(call.context, table, ToBatches(FileInputs(call.arguments.files), supplies)));
+}
+
+void RunUpdate(Invocation& call) {
+  Table table(call.arguments.table);
+  Report(call, "updated",
+         Update(call.context, table,
+                ToBatches(FileInputs(call.arguments.files), Supplies::kSomeColumns)));
+}
+
+void RunDelete(Invocation& call) {
+  Table table(call.arguments.table);
+  Report(call, "deleted",
+         Delete(call.context, table, GivenKeys(call.arguments, *table.Current()->definition)));
+}
+
+void RunSearch(Invocation& call) {
+  const Arguments& arguments = call.arguments;
+  Table table(arguments.table, When(arguments));
+  const auto version = table.Current();
+  const Definition& definition = *version->definition;
+  SearchRequest request = arguments.search;
+  request.columns = ChosenColumns(arguments);
+  request.number_queries = !arguments.files.empty();
+
+  const std::vector<float> values =
+      arguments.query          ? ParseQuery(*arguments.query)
+      : request.number_queries ? ReadQueries(call.context, definition, FileInputs(arguments.files))
+                               : VectorOfKey(call, *version);
+  const size_t dim =
+      arguments.query ? values.size() : definition.stored[SearchedColumn(definition)].type.size;
+  const SearchResult result =
+      Search(call.context, table, {values.data(), arguments.query ? 1 : values.size() / dim, dim},
+             request);
+  Warn(call, result.warning);
+  WriteRows(arguments.output, *result.hits);
+}
+
+void RunScan(Invocation& call) {
+  Table table(call.arguments.table, When(call.arguments));
+  const auto version = table.Current();
+  Scanner scanner(version, version->definition->Select(ChosenColumns(call.arguments)));
+  int64_t left = call.arguments.limit.value_or(std::numeric_limits<int64_t>::max());
+  if (!call.arguments.output.path.empty()) call.context.BeginStage("scanning");
+  WriteRows(call.arguments.output, scanner.schema(), [&] {
+    auto batch = left > 0 ? scanner.Next(call.context) : nullptr;
+    if (!batch) return batch;
+    batch = batch->Slice(0, left);
+    left -= batch->num_rows();
+    call.context.Advance(batch->num_rows());
+    return batch;
+  });
+}
+
+void RunGet(Invocation& call) {
+  const auto version = Table(call.arguments.table, When(call.arguments)).Current();
+  WriteRows(call.arguments.output,
+            *GetRows(call.context, *version, GivenKeys(call.arguments, *version->definition),
+                     ChosenColumns(call.arguments)));
+}
+
+void RunInfo(Invocation& call) {
+  const TableInfo info =
+      Describe(call.context, *Table(call.arguments.table, When(call.arguments)).Current());
+  Print(call.arguments.output.format == "jsonl" ? ToJson(info) + "\n" : Summary(info));
+}
+
+void RunHistory(Invocation& call) {
+  WriteRows(call.arguments.output, *History(call.context, *Table(call.arguments.table).Current()));
+}
+
+void RunVerify(Invocation& call) {
+  const Verification result =
+      Verify(call.context, *Table(call.arguments.table, When(call.arguments)).Current());
+  for (const std::string& problem : result.problems) Say(call, "problem: " + problem);
+  for (const std::string& note : result.notes) Say(call, "note: " + note);
+  if (!result.problems.empty())
+    Fail(Errc::kCorrupt, "the table has {}", Count(std::ssize(result.problems), "problem"));
+  Say(call, fmt::format("ok: {}, {}, {}", Count(result.snapshots, "snapshot"),
+                        Count(result.files, "file"), Count(result.rows, "row")));
+}
+
+void RunIndex(Invocation& call) {
+  Table table(call.arguments.table);
+  IndexRequest request = call.arguments.create.index;
+  request.options = ParseOptions(call.arguments.index_options);
+  WriteResult result = AddIndex(call.context, table, request);
+  result.rows = Describe(call.context, *table.Current()).indexed_rows;
+  Report(call, "indexed", result);
+}
+
+void RunCompact(Invocation& call) {
+  Table table(call.arguments.table);
+  Report(call, "compacted", Compact(call.context, table, call.arguments.full));
+}
+
+void RunExpire(Invocation& call) {
+  const Arguments& arguments = call.arguments;
+  Table table(arguments.table);
+  ExpireRequest request{arguments.retain_last};
+  if (arguments.older_than)
+    request.older_than_millis = ParseAge(*arguments.older_than, "--older-than");
+  if (arguments.orphans_older_than)
+    request.orphan_age_millis = ParseAge(*arguments.orphans_older_than, "--orphans-older-than");
+  const ExpireResult result = Expire(call.context, table, request);
+  Say(call, fmt::format("expired {}; removed {}, {} of them orphaned",
+                        Count(result.snapshots, "snapshot"), Count(result.files, "file"),
+                        result.orphans));
+}
+
+void RunTag(Invocation& call) {
+  const Arguments& arguments = call.arguments;
+  Table table(arguments.table);
+  if (arguments.remove) {
+    DeleteTag(call.context, table, arguments.name);
+    Say(call, fmt::format("deleted the tag '{}'", arguments.name));
+  } else {
+    Say(call, fmt::format("tagged snapshot {} as '{}'",
+                          CreateTag(call.context, table, arguments.name, arguments.at.snapshot),
+                          arguments.name));
+  }
+}
+
+void RunRestore(Invocation& call) {
+  Table table(call.arguments.table);
+  Report(call, "restored", Restore(call.context, table, When(call.arguments)));
+}
+
+void RunAlter(Invocation& call) {
+  const Arguments& arguments = call.arguments;
+  Table table(arguments.table);
+  if (arguments.drop_column) {
+    DropColumn(call.context, table, *arguments.drop_column);
+  } else if (!arguments.rename_column.empty()) {
+    RenameColumn(call.context, table, arguments.rename_column[0], arguments.rename_column[1]);
+  } else {
+    AddColumn(call.context, table, arguments.add_column[0],
+              DataType::Parse(arguments.add_column[1]));
+  }
+  Say(call, fmt::format("the table is at schema {}", table.Current()->definition->schema.id));
+}
+
+}  // namespace lakevec::cli

@@ -1,0 +1,68 @@
+// What each command does, once main.cc has parsed its arguments.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lakevec/base/progress_line.h"
+#include "lakevec/ingest/create.h"
+#include "lakevec/search/request.h"
+#include "output.h"
+
+namespace lakevec::cli {
+
+// Every command's arguments. Each reads its own.
+struct Arguments {
+  std::string table;
+  std::vector<std::string> files;
+  PointInTime at;
+  std::optional<std::string> as_of;
+  Destination output;
+  std::vector<std::string> columns;
+
+  CreateRequest create;
+  std::vector<std::string> options;  // Each is key=value.
+  std::vector<std::string> index_options;
+  std::string missing = "error";
+
+  std::vector<std::string> keys;
+  SearchRequest search;
+  std::optional<std::string> query;
+  std::optional<int64_t> limit;
+
+  std::string name;
+  std::vector<std::string> add_column;  // A name and a type.
+  std::vector<std::string> rename_column;
+  std::optional<std::string> drop_column;
+  bool full = false;
+  bool remove = false;
+  std::optional<int64_t> retain_last;
+  std::optional<std::string> older_than;
+  std::optional<std::string> orphans_older_than;
+};
+
+struct Invocation {
+  Arguments arguments;
+  ProgressLine& progress;  // To be erased before anything is printed.
+  Context& context;
+};
+
+void RunCreate(Invocation& call);
+void RunUpsert(Invocation& call);
+void RunUpdate(Invocation& call);
+void RunDelete(Invocation& call);
+void RunSearch(Invocation& call);
+void RunScan(Invocation& call);
+void RunGet(Invocation& call);
+void RunInfo(Invocation& call);
+void RunHistory(Invocation& call);
+void RunVerify(Invocation& call);
+void RunIndex(Invocation& call);
+void RunCompact(Invocation& call);
+void RunExpire(Invocation& call);
+void RunTag(Invocation& call);
+void RunRestore(Invocation& call);
+void RunAlter(Invocation& call);
+
+}  // namespace lakevec::cli

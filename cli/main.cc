@@ -1,0 +1,266 @@
+// The command line's grammar. Exit status: 0 done, 1 failed, 2 wrong usage, 130 interrupted.
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+#include <map>
+
+#include "commands.h"
+#include "lakevec/base/text.h"
+
+namespace lakevec::cli {
+namespace {
+
+using Run = void (*)(Invocation&);
+
+volatile std::sig_atomic_t interrupted = 0;
+
+class Grammar {
+ public:
+  explicit Grammar(Arguments& arguments) : arguments_(arguments) {
+    app_.set_version_flag("--version", "lakevec " LAKEVEC_VERSION);
+    app_.require_subcommand(0, 1)->fallthrough();
+    app_.add_option("--threads", threads_, "Threads to use; by default one for each CPU")
+        ->check(CLI::Range(1, 1024));
+    app_.add_option("--memory-limit", memory_limit_,
+                    "Such as 2GiB; by default half of the machine's");
+    AddWrites();
+    AddReads();
+    AddUpkeep();
+  }
+
+  CLI::App& app() { return app_; }
+
+  // Throws CLI::ParseError for wrong usage.
+  Run Parse(int argc, char** argv) {
+    std::vector<std::string> names;
+    for (const auto& [name, run] : runs_) names.push_back(name);
+    if (argc > 1 && argv[1][0] != '-' && !runs_.contains(argv[1])) {
+      throw CLI::ValidationError(
+          fmt::format("unknown command '{}'; {}", argv[1], Suggest(argv[1], names)));
+    }
+    app_.parse(argc, argv);
+    if (app_.get_subcommands().empty())
+      throw CLI::ValidationError("name a command: " + Join(names));
+    if (threads_) Runtime::Default().pool.set_threads(*threads_);
+    if (memory_limit_)
+      Runtime::Default().memory.set_limit(ParseBytes(*memory_limit_, "--memory-limit"));
+    return runs_.at(app_.get_subcommands()[0]->get_name());
+  }
+
+ private:
+  CLI::App& Command(const std::string& name, Run run, const std::string& summary,
+                    const std::string& example) {
+    runs_[name] = run;
+    CLI::App& command = *app_.add_subcommand(name, summary);
+    command.footer("Example:\n  lakevec " + name + " " + example);
+    command.add_option("TABLE", arguments_.table, "The table's folder")->required();
+    return command;
+  }
+
+  static CLI::App& OneOf(CLI::App& command, const std::string& title) {
+    return *command.add_option_group(title)->require_option(1);
+  }
+
+  // Each use takes one value, so that it cannot swallow the arguments after it.
+  static CLI::Option* Repeatable(CLI::App& command, const std::string& flags,
+                                 std::vector<std::string>& values, const std::string& help) {
+    return command.add_option(flags, values, help)->allow_extra_args(false);
+  }
+
+  static void Pairs(CLI::App& command, const std::string& flags, std::vector<std::string>& values,
+                    const std::string& help) {
+    Repeatable(command, flags, values, help)
+        ->type_name("KEY=VALUE")
+        ->check([](const std::string& pair) {
+          return pair.find('=') == std::string::npos
+                     ? "expected key=value, but found '" + pair + "'"
+                     : "";
+        });
+  }
+
+  void Files(CLI::App& command) {
+    command
+        .add_option("FILE", arguments_.files, "Parquet, Arrow or .npy files, or folders of them")
+        ->required();
+  }
+
+  void Keys(CLI::App& command) {
+    CLI::App& keys = OneOf(command, "Keys");
+    keys.add_option("--key", arguments_.keys,
+                    "Keys; the parts of a compound key are separated by commas");
+    keys.add_option("--keys", arguments_.files, "Files with the key columns")->type_name("FILE");
+  }
+
+  void Index(CLI::App& command) {
+    IndexRequest& index = arguments_.create.index;
+    command.add_option("--vector", index.column, "The vector column, if there is a choice");
+    command.add_option("--metric", index.metric, "cosine (the default), l2 or inner_product");
+    command.add_option("--index", index.type, "ivf-sq (the default), ivf-flat or none");
+    Pairs(command, "--index-option", arguments_.index_options, "Such as nlist=1024");
+  }
+
+  void PointInTime(CLI::App& command, bool required = false) {
+    CLI::App& when =
+        *command.add_option_group("Point in time")->require_option(required ? 1 : 0, 1);
+    when.add_option("--snapshot", arguments_.at.snapshot, "A snapshot's id");
+    when.add_option("--tag", arguments_.at.tag, "A tag's name");
+    when.add_option("--as-of", arguments_.as_of, "A time, such as 2026-01-31T12:00:00Z");
+  }
+
+  void Output(CLI::App& command) {
+    command
+        .add_option("--format", arguments_.output.format,
+                    "By default a readable table, or as the output's name implies")
+        ->check(CLI::IsMember({"table", "csv", "jsonl", "parquet", "arrow"}));
+    command.add_option("--output", arguments_.output.path, "Write to this file")->type_name("FILE");
+  }
+
+  void Rows(CLI::App& command) {
+    Repeatable(command, "--columns", arguments_.columns,
+               "The columns to return, separated by commas")
+        ->delimiter(',');
+    Output(command);
+    PointInTime(command);
+  }
+
+  void AddWrites() {
+    CLI::App& create = Command("create", RunCreate, "Make a table and load files into it",
+                               "items items.parquet --primary-key id --vector embedding");
+    CreateRequest& request = arguments_.create;
+    Files(create);
+    Repeatable(create, "--primary-key", request.primary_key, "The key's columns; by default id")
+        ->delimiter(',');
+    Index(create);
+    create.add_option("--buckets", request.buckets, "Buckets in each partition; by default 1");
+    create.add_option("--expected-rows", request.expected_rows,
+                      "Rows to expect in a partition; chooses the buckets");
+    Repeatable(create, "--partition-by", request.partition_by,
+               "Partition columns, which must be in the key")
+        ->delimiter(',');
+    Pairs(create, "-o,--option", arguments_.options, "Any Paimon table option");
+
+    CLI::App& upsert =
+        Command("upsert", RunUpsert, "Insert rows, or replace those with the same key",
+                "items new.parquet");
+    Files(upsert);
+    upsert.add_option("--missing", arguments_.missing, "What a column that the files lack means")
+        ->check(CLI::IsMember({"error", "null"}));
+    Files(Command("update", RunUpdate, "Change some columns of existing rows",
+                  "items prices.parquet"));
+    Keys(Command("delete", RunDelete, "Delete rows by key", "items --key 17 42"));
+  }
+
+  void AddReads() {
+    CLI::App& search =
+        Command("search", RunSearch, "Find the nearest rows", "items --query '0.1,0.2,0.3' -k 5");
+    CLI::App& query = OneOf(search, "Query");
+    query.add_option("--query", arguments_.query, "One vector");
+    query.add_option("--queries", arguments_.files, "Files of vectors")->type_name("FILE");
+    query.add_option("--like", arguments_.keys, "The vector of this key")
+        ->type_name("KEY")
+        ->expected(1);
+    SearchRequest& request = arguments_.search;
+    search.add_option("-k", request.k, "Hits for each query; by default 10");
+    CLI::App& width = *search.add_option_group("Width")->require_option(0, 1);
+    width.add_option("--recall", request.recall,
+                     "The share of true neighbours to aim for; by default 0.95");
+    width.add_option("--nprobe", request.nprobe, "Lists to probe in each index");
+    width.add_flag("--exact", request.exact, "Compare with every row");
+    search.add_option("--refine", request.refine,
+                      "Rerank this many times k candidates; 0 for none");
+    Rows(search);
+
+    CLI::App& scan =
+        Command("scan", RunScan, "Print or export all rows", "items --output items.parquet");
+    scan.add_option("--limit", arguments_.limit, "Stop after this many rows")
+        ->check(CLI::NonNegativeNumber);
+    Rows(scan);
+    CLI::App& get = Command("get", RunGet, "Print the rows of some keys", "items --key 17 42");
+    Keys(get);
+    Rows(get);
+    CLI::App& info = Command("info", RunInfo, "Describe the columns, levels and index", "items");
+    info.add_option("--format", arguments_.output.format, "jsonl for scripts")
+        ->check(CLI::IsMember({"table", "jsonl"}));
+    PointInTime(info);
+    Output(Command("history", RunHistory, "List the snapshots", "items"));
+    PointInTime(Command("verify", RunVerify, "Check every file, key, deletion vector and payload",
+                        "items"));
+  }
+
+  void AddUpkeep() {
+    Index(Command("index", RunIndex, "Declare and build the vector index of a table that has none",
+                  "items --metric l2"));
+    Command("compact", RunCompact, "Publish other writers' rows and build missing payloads",
+            "items")
+        .add_flag("--full", arguments_.full, "Also merge each bucket into one level");
+
+    CLI::App& expire = Command("expire", RunExpire, "Remove old snapshots and orphaned files",
+                               "items --retain-last 10");
+    expire.add_option("--retain-last", arguments_.retain_last, "Snapshots to keep");
+    expire.add_option("--older-than", arguments_.older_than,
+                      "Such as '12 h'; by default snapshot.time-retained");
+    expire.add_option("--orphans-older-than", arguments_.orphans_older_than,
+                      "Longer than any write takes; by default '1 d'");
+
+    CLI::App& tag =
+        Command("tag", RunTag, "Name a snapshot, and keep it from expiring", "items before-reload");
+    tag.add_option("NAME", arguments_.name, "The tag")->required();
+    tag.add_option("--snapshot", arguments_.at.snapshot, "By default the latest")
+        ->excludes(tag.add_flag("--delete", arguments_.remove, "Delete the tag instead"));
+    PointInTime(Command("restore", RunRestore, "Bring back the rows of an earlier snapshot",
+                        "items --tag before-reload"),
+                true);
+
+    CLI::App& change = OneOf(Command("alter", RunAlter, "Add, rename or drop a column",
+                                     "items --add-column price DOUBLE"),
+                             "Change");
+    change.add_option("--add-column", arguments_.add_column, "A name and an SQL type")->expected(2);
+    change.add_option("--rename-column", arguments_.rename_column, "The old name and the new")
+        ->expected(2);
+    change.add_option("--drop-column", arguments_.drop_column, "A name");
+  }
+
+  Arguments& arguments_;
+  CLI::App app_{"Upsert, index and search Apache Paimon vector tables.", "lakevec"};
+  std::map<std::string, Run> runs_;
+  std::optional<size_t> threads_;
+  std::optional<std::string> memory_limit_;
+};
+
+int Complain(std::string_view message, int status) {
+  std::fputs(fmt::format("lakevec: {}\n", Printable(message)).c_str(), stderr);
+  return status;
+}
+
+int Main(int argc, char** argv) try {
+  ProgressLine progress;
+  Context context([&](const Progress& now) {
+    progress.Show(now);
+    return interrupted == 0;
+  });
+  Invocation call{{}, progress, context};
+  Grammar grammar(call.arguments);
+  Run run = nullptr;
+  try {
+    run = grammar.Parse(argc, argv);
+  } catch (const CLI::Success& request) {  // For help, or the version.
+    return grammar.app().exit(request);
+  } catch (const std::runtime_error& error) {
+    return Complain(fmt::format("{} (see --help)", error.what()), 2);
+  }
+  // The first Ctrl-C stops the work and lets it clean up. A second ends the process.
+  std::signal(SIGINT, [](int /*signal*/) {
+    interrupted = 1;
+    std::signal(SIGINT, SIG_DFL);
+  });
+  run(call);
+  return 0;
+} catch (...) {
+  const Error error = CurrentError();
+  return Complain(error.what(), error.code() == Errc::kCancelled ? 130 : 1);
+}
+
+}  // namespace
+}  // namespace lakevec::cli
+
+int main(int argc, char** argv) { return lakevec::cli::Main(argc, argv); }

@@ -1,0 +1,34 @@
+// Where a command's rows go, and in what form.
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lakevec::cli {
+
+struct Destination {
+  std::string format;  // table, csv, jsonl, parquet or arrow. Empty goes by the path's extension.
+  std::string path;    // Empty for standard output.
+};
+
+// Returns null at the end.
+using NextBatch = std::function<std::shared_ptr<arrow::RecordBatch>()>;
+
+// A file appears only once it is whole.
+void WriteRows(const Destination& destination, const std::shared_ptr<arrow::Schema>& schema,
+               const NextBatch& next);
+void WriteRows(const Destination& destination, const arrow::Table& rows);
+
+// To standard output. Throws if that fails.
+void Print(std::string_view text);
+
+// Cells as aligned columns. Those flagged in `numeric` are aligned to the right.
+std::string Align(const std::vector<std::vector<std::string>>& rows,
+                  const std::vector<bool>& numeric = {});
+
+}  // namespace lakevec::cli

@@ -1,0 +1,113 @@
+#include "value_text.h"
+
+#include <arrow/array/array_nested.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "lakevec/base/text.h"
+#include "lakevec/table/columns.h"
+
+namespace lakevec::cli {
+namespace {
+
+constexpr int64_t kShownElements = 3;
+constexpr size_t kShownCharacters = 60;
+
+bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
+
+std::shared_ptr<arrow::Array> Elements(const arrow::Array& column, int64_t row) {
+  if (column.type_id() == arrow::Type::FIXED_SIZE_LIST) {
+    return static_cast<const arrow::FixedSizeListArray&>(column).value_slice(row);
+  }
+  return static_cast<const arrow::ListArray&>(column).value_slice(row);
+}
+
+// A row's fields as an object, or a map entry's as a list.
+void AppendFields(const DataType& type, const arrow::Array& column, int64_t row, std::string& out) {
+  const bool named = type.kind == TypeKind::kRow;
+  out += named ? '{' : '[';
+  for (int i = 0; i < std::ssize(type.children); ++i) {
+    if (i > 0) out += ',';
+    if (named) {
+      AppendJsonString(type.children[i].name, out);
+      out += ':';
+    }
+    AppendJson(type.children[i].type, *static_cast<const arrow::StructArray&>(column).field(i), row,
+               out);
+  }
+  out += named ? '}' : ']';
+}
+
+}  // namespace
+
+void AppendJsonString(std::string_view text, std::string& out) {
+  out += '"';
+  for (const char c : text) {
+    if (c == '"' || c == '\\') out += '\\';
+    if (static_cast<uint8_t>(c) < 0x20 || c == 0x7F) {
+      out += fmt::format("\\u{:04x}", static_cast<int>(c));
+    } else {
+      out += c;
+    }
+  }
+  out += '"';
+}
+
+void AppendJson(const DataType& type, const arrow::Array& column, int64_t row, std::string& out) {
+  const Datum value = ColumnView(column)[row];
+  if (IsNull(value)) {
+    out += "null";
+  } else if (type.kind == TypeKind::kRow) {
+    AppendFields(type, column, row, out);
+  } else if (type.is_nested()) {
+    const auto elements = Elements(column, row);
+    out += '[';
+    for (int64_t i = 0; i < elements->length(); ++i) {
+      if (i > 0) out += ',';
+      if (type.kind == TypeKind::kMap) {
+        AppendFields(type, *elements, i, out);
+      } else {
+        AppendJson(type.children[0].type, *elements, i, out);
+      }
+    }
+    out += ']';
+  } else if (type.is_real() ? std::isfinite(std::get<double>(value))
+                            : type.kind <= TypeKind::kDecimal) {
+    out += FormatDatum(type, value);
+  } else {
+    AppendJsonString(FormatDatum(type, value), out);
+  }
+}
+
+std::string PlainText(const DataType& type, const arrow::Array& column, int64_t row) {
+  if (column.IsNull(row)) return "";
+  if (!type.is_nested()) return FormatDatum(type, ColumnView(column)[row]);
+  std::string json;
+  AppendJson(type, column, row, json);
+  return json;
+}
+
+std::string ShortText(const DataType& type, const arrow::Array& column, int64_t row) {
+  if (column.IsNull(row)) return "null";
+  if (type.kind == TypeKind::kVector || type.kind == TypeKind::kArray) {
+    const auto elements = Elements(column, row);
+    std::vector<std::string> shown;
+    for (int64_t i = 0; i < std::min(elements->length(), kShownElements); ++i) {
+      shown.push_back(ShortText(type.children[0].type, *elements, i));
+    }
+    if (elements->length() > kShownElements)
+      shown.push_back(fmt::format("… {} more", elements->length() - kShownElements));
+    return "[" + Join(shown) + "]";
+  }
+  std::string text = Printable(PlainText(type, column, row));
+  size_t seen = 0;
+  const auto end = std::ranges::find_if(
+      text, [&](char c) { return StartsCharacter(c) && ++seen > kShownCharacters; });
+  return end == text.end() ? text : text.replace(end, text.end(), "…");
+}
+
+size_t TextWidth(std::string_view text) { return std::ranges::count_if(text, StartsCharacter); }
+
+}  // namespace lakevec::cli

@@ -1,0 +1,26 @@
+// One value of an Arrow column as text.
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <string>
+#include <string_view>
+
+#include "lakevec/format/data_type.h"
+
+namespace lakevec::cli {
+
+// Rows are objects, and maps are lists of [key, value]. A number that JSON lacks is a string.
+void AppendJson(const DataType& type, const arrow::Array& column, int64_t row, std::string& out);
+void AppendJsonString(std::string_view text, std::string& out);
+
+// Exact, and empty for null. A nested value is JSON.
+std::string PlainText(const DataType& type, const arrow::Array& column, int64_t row);
+
+// For a terminal: with long lists and texts cut short, and control characters spelled out.
+std::string ShortText(const DataType& type, const arrow::Array& column, int64_t row);
+
+// In characters.
+size_t TextWidth(std::string_view text);
+
+}  // namespace lakevec::cli

@@ -1,0 +1,47 @@
+"""Upsert, index and search Apache Paimon primary-key vector tables where they lie."""
+
+from lakevec._native import core as _core
+from lakevec.errors import (
+    AlreadyExistsError,
+    CancelledError,
+    ConflictError,
+    CorruptError,
+    Error,
+    InvalidArgumentError,
+    LakevecWarning,
+    NotFoundError,
+    OutcomeUnknownError,
+    OutOfMemoryError,
+    StorageError,
+    UnsupportedError,
+)
+from lakevec.results import Commit, Expiry, Info, Level, Settings, Verification
+from lakevec.runtime import configure
+from lakevec.table import Table, create, open
+
+__version__: str = _core.__version__
+
+__all__ = [
+    "AlreadyExistsError",
+    "CancelledError",
+    "Commit",
+    "ConflictError",
+    "CorruptError",
+    "Error",
+    "Expiry",
+    "Info",
+    "InvalidArgumentError",
+    "LakevecWarning",
+    "Level",
+    "NotFoundError",
+    "OutOfMemoryError",
+    "OutcomeUnknownError",
+    "Settings",
+    "StorageError",
+    "Table",
+    "UnsupportedError",
+    "Verification",
+    "configure",
+    "create",
+    "open",
+]

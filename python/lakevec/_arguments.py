@@ -1,0 +1,104 @@
+"""Checks the types of arguments, so that a mistake is named instead of failing in the bindings."""
+
+import numbers
+import operator
+import os
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta, timezone
+from typing import Any, TypeAlias
+
+from lakevec.errors import InvalidArgumentError
+
+Path: TypeAlias = str | os.PathLike[str]
+Names: TypeAlias = str | Iterable[str]
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+def wrong(name: str, value: object, expected: str) -> InvalidArgumentError:
+    return InvalidArgumentError(f"{name} is {value!r:.80}; expected {expected}")
+
+
+def path(name: str, value: Any) -> bytes:
+    try:
+        return os.fsencode(value)
+    except (TypeError, UnicodeError):
+        raise wrong(name, value, "a path") from None
+
+
+def integer(name: str, value: Any) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise wrong(name, value, "a whole number") from None
+    if isinstance(value, bool) or abs(number) >= 2**63:
+        raise wrong(name, value, "a whole number of at most 64 bits")
+    return number
+
+
+def optional_integer(name: str, value: object) -> int | None:
+    return None if value is None else integer(name, value)
+
+
+def optional_real(name: str, value: object) -> float | None:
+    if value is None:
+        return None
+    if not isinstance(value, numbers.Real):
+        raise wrong(name, value, "a number")
+    return float(value)
+
+
+def text(name: str, value: object) -> str:
+    if not isinstance(value, str) or "\0" in value:
+        raise wrong(name, value, "text")
+    try:
+        value.encode()
+    except UnicodeError:
+        raise wrong(name, value, "valid Unicode") from None
+    return value
+
+
+def optional_text(name: str, value: object) -> str | None:
+    return None if value is None else text(name, value)
+
+
+def names(name: str, value: object) -> list[str] | None:
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return [text(name, value)]
+    if not isinstance(value, Iterable):
+        raise wrong(name, value, "a column's name, or a list of them")
+    return [text(f"an item of {name}", item) for item in value]
+
+
+def options(name: str, value: object) -> dict[str, str]:
+    """As Paimon spells them."""
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
+        raise wrong(name, type(value), "a dict")
+    spelled = {}
+    for key, item in value.items():
+        if not isinstance(item, str | numbers.Real):
+            raise wrong(f"the type of {name}[{key!r}]", type(item), "text, a number or a boolean")
+        spelling = str(item).lower() if isinstance(item, bool) else str(item)
+        spelled[text(f"a key of {name}", key)] = text(f"{name}[{key!r}]", spelling)
+    return spelled
+
+
+def instant(name: str, value: object) -> int | None:
+    """In milliseconds since 1970. As everywhere in Python, a time without a zone is local."""
+    if value is None:
+        return None
+    if not isinstance(value, datetime):
+        raise wrong(name, value, "a datetime")
+    return (value.astimezone(timezone.utc) - _EPOCH) // _MILLISECOND
+
+
+def duration(name: str, value: object) -> int:
+    """In milliseconds."""
+    if not isinstance(value, timedelta):
+        raise wrong(name, value, "a timedelta")
+    return value // _MILLISECOND

@@ -1,0 +1,281 @@
+"""Tables: making and opening them, and everything that a handle does."""
+
+import json
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from lakevec import _arguments as check
+from lakevec import _data
+from lakevec._arguments import Names, Path
+from lakevec._native import core
+from lakevec.errors import LakevecWarning
+from lakevec.results import Commit, Expiry, Info, Level, Verification
+
+
+def _warn(message: str, depth: int) -> None:
+    if message:
+        warnings.warn(message, LakevecWarning, stacklevel=depth + 2)
+
+
+def _commit(outcome: tuple[int, int, str]) -> Commit:
+    snapshot_id, rows, warning = outcome
+    _warn(warning, depth=2)
+    return Commit(snapshot_id or None, rows)
+
+
+def _to_table(exported: Any) -> pa.Table:
+    return pa.RecordBatchReader.from_stream(exported).read_all()
+
+
+def _point_in_time(
+    snapshot: int | None, tag: str | None, as_of: datetime | None
+) -> tuple[int | None, str | None, int | None]:
+    return (
+        check.optional_integer("snapshot", snapshot),
+        check.optional_text("tag", tag),
+        check.instant("as_of", as_of),
+    )
+
+
+def _index(
+    vector: str | None, metric: str | None, index: str | None, options: Mapping[str, Any] | None
+) -> tuple[str, str, str, dict[str, str]]:
+    return (
+        check.optional_text("vector", vector) or "",
+        check.optional_text("metric", metric) or "",
+        check.optional_text("index", index) or "",
+        check.options("index_options", options),
+    )
+
+
+class Table:
+    """A handle on a Paimon primary-key table, from `create` or `open`.
+
+    Each call sees the latest commit, unless the handle was opened at a point in time. A handle
+    keeps what it has read warm, and any number of threads may share it.
+    """
+
+    def __init__(self, handle: Any, path: Path) -> None:
+        self._handle = handle
+        self._path = os.fsdecode(path)
+
+    def __repr__(self) -> str:
+        return f"lakevec.Table({self._path!r})"
+
+    def __len__(self) -> int:
+        return int(self._handle.count())
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def schema(self) -> pa.Schema:
+        return _to_table(self._handle.schema()[0]).schema
+
+    @property
+    def primary_key(self) -> list[str]:
+        return list(self._handle.schema()[1])
+
+    def upsert(self, data: Any, *, missing: Literal["error", "null"] = "error") -> Commit:
+        """Inserts rows, or merges them into those with the same keys, in one atomic commit.
+
+        Columns are matched by name. Where rows replace whole rows, leaving a column out is an
+        error, unless `missing` is "null".
+        """
+        if missing not in ("error", "null"):
+            raise check.wrong("missing", missing, '"error" or "null"')
+        gaps = missing == "null"
+        write = self._handle.upsert_with_gaps if gaps else self._handle.upsert
+        return _commit(write(_data.rows(data, self.schema, gaps)))
+
+    def update(self, data: Any) -> Commit:
+        """Changes only the supplied columns. Keys that are absent are skipped, and not counted."""
+        return _commit(self._handle.update(_data.rows(data, self.schema)))
+
+    def delete(self, keys: Any) -> Commit:
+        """Deletes rows by key. The result counts those that were there."""
+        return _commit(self._handle.delete(_data.keys(keys, self.primary_key)))
+
+    def get(self, keys: Any, columns: Names | None = None) -> pa.Table:
+        """The rows of the keys that exist, in the order of the keys."""
+        wanted = _data.keys(keys, self.primary_key)
+        return _to_table(self._handle.get(wanted, check.names("columns", columns)))
+
+    def scan(self, columns: Names | None = None) -> pa.RecordBatchReader:
+        """Streams all rows of one snapshot, in no particular order."""
+        scanner = self._handle.scan(check.names("columns", columns))
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            while (piece := scanner.next()) is not None:
+                yield from pa.RecordBatchReader.from_stream(piece)
+
+        return pa.RecordBatchReader.from_batches(_to_table(scanner.empty()).schema, batches())
+
+    def to_arrow(self, columns: Names | None = None) -> pa.Table:
+        """All that `scan` gives."""
+        return self.scan(columns).read_all()
+
+    def search(
+        self,
+        queries: Any,
+        k: int = 10,
+        *,
+        columns: Names | None = None,
+        recall: float | None = None,
+        nprobe: int | None = None,
+        refine: int | None = None,
+        exact: bool = False,
+    ) -> pa.Table:
+        """The k nearest rows to each query, nearest first, with their `_distance`.
+
+        Several queries add `_query`, the query's number. `columns` defaults to all but the vector.
+        The search is wide enough for a `recall` of 0.95; or give another, or the `nprobe` lists to
+        scan, or `exact`. `refine` times k candidates are reranked with the stored vectors, and 0
+        turns that off.
+        """
+        array = _data.query_array(queries)
+        if array is None:
+            values, dim = self._handle.read_queries(_data.query_rows(queries))
+            array = np.frombuffer(values, np.float32).reshape(-1, dim)
+        hits, warning = self._handle.search(
+            array if array.ndim == 2 else array[None],
+            array.ndim == 2,
+            check.integer("k", k),
+            check.names("columns", columns),
+            check.optional_real("recall", recall),
+            check.optional_integer("nprobe", nprobe),
+            bool(exact),
+            check.optional_integer("refine", refine),
+        )
+        _warn(warning, depth=1)
+        return _to_table(hits)
+
+    def info(self) -> Info:
+        """The table's columns, levels and index coverage."""
+        facts = json.loads(self._handle.info())
+        return Info(**{**facts, "levels": [Level(**level) for level in facts["levels"]]})
+
+    def history(self) -> pa.Table:
+        """One row for each retained snapshot, oldest first. A write makes two."""
+        return _to_table(self._handle.history())
+
+    def verify(self) -> Verification:
+        """Reads every file, and checks keys, deletion vectors and the index."""
+        return Verification(*self._handle.verify())
+
+    def compact(self, full: bool = False) -> Commit:
+        """Publishes other writers' rows and builds missing payloads.
+
+        lakevec's own writes need no such call. `full` also merges each bucket into one level.
+        """
+        return _commit(self._handle.compact(bool(full)))
+
+    def expire(
+        self,
+        *,
+        retain_last: int | None = None,
+        older_than: timedelta | None = None,
+        orphans_older_than: timedelta = timedelta(days=1),
+    ) -> Expiry:
+        """Removes old snapshots, by default under the table's options, and orphaned files.
+
+        `orphans_older_than` must be longer than any write that may be under way.
+        """
+        return Expiry(
+            *self._handle.expire(
+                check.optional_integer("retain_last", retain_last),
+                None if older_than is None else check.duration("older_than", older_than),
+                check.duration("orphans_older_than", orphans_older_than),
+            )
+        )
+
+    def create_tag(self, name: str, snapshot: int | None = None) -> int:
+        """Names a snapshot, by default the latest, and keeps its files. Returns its id."""
+        snapshot = check.optional_integer("snapshot", snapshot)
+        return int(self._handle.create_tag(check.text("name", name), snapshot))
+
+    def delete_tag(self, name: str) -> None:
+        self._handle.delete_tag(check.text("name", name))
+
+    def restore(
+        self, snapshot: int | None = None, tag: str | None = None, as_of: datetime | None = None
+    ) -> Commit:
+        """Commits the rows of an earlier snapshot. The columns and the history stay."""
+        return _commit(self._handle.restore(*_point_in_time(snapshot, tag, as_of)))
+
+    def add_index(
+        self,
+        vector: str | None = None,
+        metric: str | None = None,
+        index: str | None = None,
+        index_options: Mapping[str, Any] | None = None,
+    ) -> Commit:
+        """Declares and builds the index of a table that has none. The arguments are `create`'s."""
+        return _commit(self._handle.add_index(*_index(vector, metric, index, index_options)))
+
+    def add_column(self, name: str, type: pa.DataType | str) -> None:
+        """Adds a column, null in existing rows. `type` is Arrow's, or SQL such as "DOUBLE"."""
+        if not isinstance(type, pa.DataType):
+            check.text("type", type)
+        self._handle.add_column(check.text("name", name), type)
+
+    def rename_column(self, name: str, new_name: str) -> None:
+        self._handle.rename_column(check.text("name", name), check.text("new_name", new_name))
+
+    def drop_column(self, name: str) -> None:
+        self._handle.drop_column(check.text("name", name))
+
+
+def create(
+    path: Path,
+    data: Any,
+    primary_key: Names | None = None,
+    vector: str | None = None,
+    metric: str | None = None,
+    index: str | None = None,
+    index_options: Mapping[str, Any] | None = None,
+    buckets: int | None = None,
+    expected_rows: int | None = None,
+    partition_by: Names | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> Table:
+    """Makes a table and loads `data` into it. If that fails, there is no table.
+
+    Args:
+        path: The table's folder.
+        data: An Arrow stream, a data frame, a dict of columns, a list of dicts, a matrix, or the
+            path of a file or folder; or a `pyarrow.Schema`, for an empty table.
+        primary_key: By default "id".
+        vector: By default "embedding", or else the only column that holds lists of floats.
+        metric: "cosine" (the default), "l2" or "inner_product".
+        index: "ivf-sq" (the default), "ivf-flat" or "none".
+        index_options: Such as {"nlist": 1024}.
+        buckets: The number in each partition, fixed for the table's life.
+        expected_rows: The rows to expect in a partition, from which `buckets` is chosen.
+        partition_by: Columns of the primary key.
+        options: Any Paimon table options.
+    """
+    handle = core.create(
+        check.path("path", path),
+        _data.rows(data),
+        check.names("primary_key", primary_key) or [],
+        *_index(vector, metric, index, index_options),
+        check.optional_integer("buckets", buckets),
+        check.optional_integer("expected_rows", expected_rows),
+        check.names("partition_by", partition_by) or [],
+        check.options("options", options),
+    )
+    return Table(handle, path)
+
+
+def open(
+    path: Path, snapshot: int | None = None, tag: str | None = None, as_of: datetime | None = None
+) -> Table:
+    """Opens a table. Given a snapshot, a tag or a time, the handle stays there and cannot write."""
+    return Table(core.open(check.path("path", path), *_point_in_time(snapshot, tag, as_of)), path)

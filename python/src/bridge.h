@@ -1,0 +1,72 @@
+// What crosses between Python and the engine: calls, errors and Arrow data. Data goes only through
+// the Arrow PyCapsule interface, so the user's pyarrow need not match the engine's Arrow.
+#pragma once
+
+#include <arrow/type_fwd.h>
+#include <nanobind/nanobind.h>
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "lakevec/base/context.h"
+#include "lakevec/base/error.h"
+#include "lakevec/base/progress_line.h"
+#include "lakevec/ingest/input.h"
+
+namespace lakevec::python {
+
+namespace nb = nanobind;
+
+// Makes every failure an instance of the matching class of lakevec.errors.
+void TranslateErrors();
+
+// One call into the engine. It runs without the GIL, shows progress, and stops at a signal.
+class Call {
+ public:
+  template <typename Body>
+  static auto Run(Body body) {
+    Call call;
+    std::optional<decltype(body(call.context_))> result;
+    try {
+      const nb::gil_scoped_release release;
+      result.emplace(body(call.context_));
+    } catch (...) {
+      call.RaiseSignal();
+      throw CurrentError();
+    }
+    call.RaiseSignal();
+    return std::move(*result);
+  }
+
+  template <typename Body>
+  static void Do(Body body) {
+    Run([&](Context& context) { return body(context), true; });
+  }
+
+ private:
+  Call();
+  // Throws whatever a signal handler raised during the call.
+  void RaiseSignal() const;
+
+  ProgressLine progress_;
+  std::exception_ptr signal_;
+  Context context_;
+};
+
+// `data` is a lakevec._data.Data.
+std::vector<Input> ToInputs(nb::handle data);
+
+// A path given as bytes, since not every file name is text.
+inline std::string ToPath(const nb::bytes& path) { return {path.c_str(), path.size()}; }
+
+// An Arrow table, which pyarrow.table() takes.
+struct Exported {
+  std::shared_ptr<arrow::Table> table;
+
+  nb::capsule Stream() const;
+};
+
+std::shared_ptr<arrow::Field> ImportField(nb::handle field);
+
+}  // namespace lakevec::python

@@ -1,0 +1,219 @@
+// lakevec._core: the engine's operations, one for one. lakevec/table.py gives them their public
+// form.
+#include <arrow/table.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "bridge.h"
+#include "lakevec/base/text.h"
+#include "lakevec/ingest/create.h"
+#include "lakevec/ingest/load.h"
+#include "lakevec/io/arrow_status.h"
+#include "lakevec/search/search.h"
+#include "lakevec/table/alter.h"
+#include "lakevec/table/arrow_types.h"
+#include "lakevec/table/expire.h"
+#include "lakevec/table/history.h"
+#include "lakevec/table/info.h"
+#include "lakevec/table/scan.h"
+#include "lakevec/table/verify.h"
+
+namespace lakevec::python {
+namespace {
+
+using Names = std::vector<std::string>;
+using Number = std::optional<int64_t>;
+using Text = std::optional<std::string>;
+using Queries = nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+using Written = std::tuple<int64_t, int64_t, std::string>;
+
+struct Handle {
+  std::shared_ptr<Table> table;
+};
+
+Written ToTuple(const WriteResult& result) {
+  return {result.snapshot_id, result.rows, result.warning};
+}
+
+// Binds one of the writes in table/write.h.
+auto BindWrite(WriteResult (*write)(Context&, Table&, const BatchSource&), Supplies supplies) {
+  return [=](Handle& self, nb::handle data) {
+    const BatchSource rows = ToBatches(ToInputs(data), supplies);
+    return ToTuple(Call::Run([&](Context& context) { return write(context, *self.table, rows); }));
+  };
+}
+
+Exported Empty(const std::shared_ptr<arrow::Schema>& schema) {
+  return {Unwrap(arrow::Table::MakeEmpty(schema))};
+}
+
+void DefineReads(nb::class_<Handle>& table) {
+  table.def("schema", [](Handle& self) {
+    return Call::Run([&](Context& /*context*/) {
+      const auto definition = self.table->Current()->definition;
+      return std::pair(Empty(definition->ArrowSchema(definition->Select(std::nullopt))),
+                       definition->schema.primary_keys);
+    });
+  });
+  table.def("count", [](Handle& self) {
+    return Call::Run([&](Context& context) { return CountRows(context, *self.table->Current()); });
+  });
+  table.def("scan", [](Handle& self, const std::optional<Names>& columns) {
+    return Call::Run([&](Context& /*context*/) {
+      const auto version = self.table->Current();
+      return Scanner(version, version->definition->Select(columns));
+    });
+  });
+  table.def("get", [](Handle& self, nb::handle data, const std::optional<Names>& columns) {
+    const BatchSource keys = ToBatches(ToInputs(data), Supplies::kKeys);
+    return Exported{Call::Run(
+        [&](Context& context) { return GetRows(context, *self.table->Current(), keys, columns); })};
+  });
+  table.def("read_queries", [](Handle& self, nb::handle data) {
+    const std::vector<Input> inputs = ToInputs(data);
+    const auto [values, dim] = Call::Run([&](Context& context) {
+      const auto definition = self.table->Current()->definition;
+      return std::pair(ReadQueries(context, *definition, inputs),
+                       definition->stored[SearchedColumn(*definition)].type.size);
+    });
+    return std::pair(nb::bytes(values.data(), values.size() * sizeof(float)), dim);
+  });
+  table.def("search", [](Handle& self, const Queries& queries, bool number_queries, int64_t k,
+                         const std::optional<Names>& columns, std::optional<double> recall,
+                         Number nprobe, bool exact, Number refine) {
+    const SearchRequest request{k, columns, number_queries, recall, nprobe, exact, refine};
+    const Matrix matrix{queries.data(), queries.shape(0), queries.shape(1)};
+    const SearchResult result =
+        Call::Run([&](Context& context) { return Search(context, *self.table, matrix, request); });
+    return std::pair(Exported{result.hits}, result.warning);
+  });
+  table.def("info", [](Handle& self) {
+    return Call::Run(
+        [&](Context& context) { return ToJson(Describe(context, *self.table->Current())); });
+  });
+  table.def("history", [](Handle& self) {
+    return Exported{
+        Call::Run([&](Context& context) { return History(context, *self.table->Current()); })};
+  });
+  table.def("verify", [](Handle& self) {
+    const Verification found =
+        Call::Run([&](Context& context) { return Verify(context, *self.table->Current()); });
+    const auto printable = [](Names lines) {
+      for (std::string& line : lines) line = Printable(line);
+      return lines;
+    };
+    return std::tuple(printable(found.problems), printable(found.notes), found.snapshots,
+                      found.files, found.rows);
+  });
+}
+
+void DefineWrites(nb::class_<Handle>& table) {
+  table.def("upsert", BindWrite(Upsert, Supplies::kWholeRows));
+  table.def("upsert_with_gaps", BindWrite(Upsert, Supplies::kRowsWithGaps));
+  table.def("update", BindWrite(Update, Supplies::kSomeColumns));
+  table.def("delete", BindWrite(Delete, Supplies::kKeys));
+  table.def("compact", [](Handle& self, bool full) {
+    return ToTuple(
+        Call::Run([&](Context& context) { return Compact(context, *self.table, full); }));
+  });
+  table.def("expire", [](Handle& self, Number retain_last, Number older_than, int64_t orphan_age) {
+    const ExpireResult result = Call::Run([&](Context& context) {
+      return Expire(context, *self.table, {retain_last, older_than, orphan_age});
+    });
+    return std::tuple(result.snapshots, result.files, result.orphans);
+  });
+  table.def("create_tag", [](Handle& self, const std::string& name, Number snapshot) {
+    return Call::Run(
+        [&](Context& context) { return CreateTag(context, *self.table, name, snapshot); });
+  });
+  table.def("delete_tag", [](Handle& self, const std::string& name) {
+    Call::Do([&](Context& context) { DeleteTag(context, *self.table, name); });
+  });
+  table.def("restore", [](Handle& self, Number snapshot, const Text& tag, Number as_of) {
+    return ToTuple(Call::Run(
+        [&](Context& context) { return Restore(context, *self.table, {snapshot, tag, as_of}); }));
+  });
+  table.def("add_index", [](Handle& self, const std::string& column, const std::string& metric,
+                            const std::string& type, const Properties& options) {
+    return ToTuple(Call::Run([&](Context& context) {
+      return AddIndex(context, *self.table, {column, metric, type, options});
+    }));
+  });
+  table.def("add_column", [](Handle& self, const std::string& name, nb::handle type) {
+    const DataType parsed = nb::isinstance<nb::str>(type)
+                                ? DataType::Parse(nb::cast<std::string>(type))
+                                : FromArrowField(*ImportField(type)->WithName(name));
+    Call::Do([&](Context& context) { AddColumn(context, *self.table, name, parsed); });
+  });
+  table.def(
+      "rename_column", [](Handle& self, const std::string& name, const std::string& new_name) {
+        Call::Do([&](Context& context) { RenameColumn(context, *self.table, name, new_name); });
+      });
+  table.def("drop_column", [](Handle& self, const std::string& name) {
+    Call::Do([&](Context& context) { DropColumn(context, *self.table, name); });
+  });
+}
+
+void DefineFunctions(nb::module_& module) {
+  module.def("open", [](const nb::bytes& path, Number snapshot, const Text& tag, Number as_of) {
+    const std::string location = ToPath(path);
+    return Handle{Call::Run([&](Context& /*context*/) {
+      return std::make_shared<Table>(location, PointInTime{snapshot, tag, as_of});
+    })};
+  });
+  module.def("create",
+             [](const nb::bytes& path, nb::handle data, const Names& primary_key,
+                const std::string& vector, const std::string& metric, const std::string& index,
+                const Properties& index_options, Number buckets, Number expected_rows,
+                const Names& partition_by, const Properties& options) {
+               const std::string location = ToPath(path);
+               const CreateRequest request{primary_key,  {vector, metric, index, index_options},
+                                           buckets,      expected_rows,
+                                           partition_by, options};
+               const std::vector<Input> inputs = ToInputs(data);
+               return Handle{Call::Run([&](Context& context) {
+                 return CreateTable(context, location, request, inputs).table;
+               })};
+             });
+  module.def("configure", [](Number threads, Number memory_limit) {
+    Runtime& runtime = Runtime::Default();
+    if (threads) runtime.pool.set_threads(*threads);
+    if (memory_limit)
+      Call::Do([&](Context& /*context*/) { runtime.memory.set_limit(*memory_limit); });
+    return std::tuple(runtime.pool.threads(), runtime.memory.limit(),
+                      std::string(BestKernels().name));
+  });
+  module.def("parse_bytes",
+             [](const std::string& text) { return ParseBytes(text, "memory_limit"); });
+}
+
+void Define(nb::module_& module) {
+  TranslateErrors();
+  nb::set_leak_warnings(false);  // A handle that lives until exit is no fault of the user's.
+  module.attr("__version__") = LAKEVEC_VERSION;
+  nb::class_<Exported>(module, "Exported")
+      .def("__arrow_c_stream__", [](const Exported& self, const nb::args& /*args*/,
+                                    const nb::kwargs& /*kwargs*/) { return self.Stream(); });
+  nb::class_<Scanner>(module, "Scanner")
+      .def("empty", [](const Scanner& self) { return Empty(self.schema()); })
+      .def("next", [](Scanner& self) -> std::optional<Exported> {
+        const auto batch = Call::Run([&](Context& context) { return self.Next(context); });
+        if (!batch) return std::nullopt;
+        return Exported{Unwrap(arrow::Table::FromRecordBatches({batch}))};
+      });
+  nb::class_<Handle> table(module, "Handle");
+  DefineReads(table);
+  DefineWrites(table);
+  DefineFunctions(module);
+}
+
+}  // namespace
+}  // namespace lakevec::python
+
+NB_MODULE(_core, module) { lakevec::python::Define(module); }

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lakevec/ingest/input.h"
+#include "lakevec/table/writer.h"
+
+namespace lakevec {
+
+struct CreateRequest {
+  std::vector<std::string> primary_key;  // By default "id".
+  // The column is by default "embedding", or else the only one that holds lists of floats.
+  IndexRequest index;
+  std::optional<int64_t> buckets;
+  std::optional<int64_t> expected_rows;  // Chooses the number of buckets.
+  std::vector<std::string> partition_by;
+  Properties options;
+};
+
+struct Created {
+  std::shared_ptr<Table> table;
+  WriteResult load;
+};
+
+// Makes a table with the columns of the first input, and loads them all. If that fails there is no
+// table.
+Created CreateTable(Context& context, std::string_view location, CreateRequest request,
+                    std::vector<Input> inputs);
+
+}  // namespace lakevec

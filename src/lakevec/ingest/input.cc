@@ -1,0 +1,156 @@
+#include "lakevec/ingest/input.h"
+
+#include <arrow/io/interfaces.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/record_batch.h>
+#include <arrow/util/byte_size.h>
+#include <arrow/util/iterator.h>
+#include <parquet/arrow/reader.h>
+
+#include <algorithm>
+
+#include "lakevec/ingest/npy.h"
+#include "lakevec/io/arrow_files.h"
+#include "lakevec/io/arrow_status.h"
+#include "lakevec/io/file_system.h"
+
+namespace lakevec {
+namespace {
+
+constexpr int64_t kSliceBytes = 8 << 20;
+constexpr int64_t kMaxSliceRows = 65536;
+constexpr const char* kUnreadable = "cannot read the data";
+
+template <typename T>
+T Checked(arrow::Result<T> result) {
+  return Unwrap(std::move(result), kUnreadable, Errc::kInvalidArgument);
+}
+
+template <typename Next>
+Stream StreamOf(std::shared_ptr<arrow::Schema> schema, Next next) {
+  return {Checked(arrow::RecordBatchReader::MakeFromIterator(
+      arrow::MakeFunctionIterator(std::move(next)), std::move(schema)))};
+}
+
+Stream OpenParquet(const ByteSource& source) {
+  parquet::ArrowReaderProperties properties(/*use_threads=*/false);
+  properties.set_pre_buffer(false);
+  properties.set_batch_size(4096);
+  const std::shared_ptr<parquet::arrow::FileReader> file = Checked(parquet::arrow::FileReader::Make(
+      arrow::default_memory_pool(), parquet::ParquetFileReader::Open(ToArrowFile(source)),
+      properties));
+  // The batches point into the file's reader, so that must be destroyed after them.
+  const auto both =
+      std::make_shared<std::pair<decltype(file), std::unique_ptr<arrow::RecordBatchReader>>>(
+          file, Checked(file->GetRecordBatchReader()));
+  return StreamOf(both->second->schema(), [both] { return both->second->Next(); });
+}
+
+arrow::ipc::IpcReadOptions IpcOptions() {
+  auto options = arrow::ipc::IpcReadOptions::Defaults();
+  options.use_threads = false;
+  return options;
+}
+
+Stream OpenArrowFile(const ByteSource& source) {
+  const auto file =
+      Checked(arrow::ipc::RecordBatchFileReader::Open(ToArrowFile(source), IpcOptions()));
+  return StreamOf(file->schema(),
+                  [file, next = 0]() mutable -> arrow::Result<std::shared_ptr<arrow::RecordBatch>> {
+                    if (next == file->num_record_batches()) return nullptr;
+                    return file->ReadRecordBatch(next++);
+                  });
+}
+
+Stream OpenFile(const std::string& path) {
+  const auto source = LocalFileSystem()->Open(path);
+  const Blob head = source->Read(0, std::min<uint64_t>(source->size(), 8));
+  if (head.bytes.starts_with("PAR1")) return OpenParquet(*source);
+  if (head.bytes.starts_with("ARROW1")) return OpenArrowFile(*source);
+  if (head.bytes.starts_with("\xFF\xFF\xFF\xFF")) {
+    return {Checked(arrow::ipc::RecordBatchStreamReader::Open(ToArrowFile(*source), IpcOptions()))};
+  }
+  if (head.bytes.starts_with(kNpyMagic)) return OpenNpy(source->ReadAll());
+  Fail(Errc::kInvalidArgument, "the file is {}; expected Parquet, Arrow or NumPy (.npy)",
+       head.bytes.empty()               ? "empty"
+       : head.bytes.starts_with("PK\3") ? "a ZIP archive, as .npz files are"
+                                        : "of an unknown format");
+}
+
+std::shared_ptr<arrow::RecordBatch> WithoutPandasIndex(std::shared_ptr<arrow::RecordBatch> batch) {
+  for (int c = batch->num_columns() - 1; c >= 0; --c) {
+    if (IsPandasIndex(batch->column_name(c))) batch = Unwrap(batch->RemoveColumn(c));
+  }
+  return batch;
+}
+
+void VisitStream(const Stream& stream, const BatchVisitor& visit) {
+  int64_t first_row = 0;
+  const auto next = [&] { return Checked(stream.batches->Next()); };
+  while (auto batch = CatchForeign(kUnreadable, Errc::kInvalidArgument, next)) {
+    Unwrap(batch->ValidateFull(), "the data is malformed", Errc::kInvalidArgument);
+    batch = WithoutPandasIndex(batch);
+    const int64_t rows = batch->num_rows();
+    const int64_t bytes = arrow::util::ReferencedBufferSize(*batch).ValueOr(0);
+    const int64_t step =
+        std::clamp<int64_t>(kSliceBytes / (bytes / (rows + 1) + 1), 1, kMaxSliceRows);
+    for (int64_t at = 0; at < rows; at += step)
+      visit(*batch->Slice(at, step), first_row + at, stream.is_matrix);
+    first_row += rows;
+  }
+  if (first_row > 0) return;
+  visit(*WithoutPandasIndex(Checked(arrow::RecordBatch::MakeEmpty(stream.batches->schema()))), 0,
+        stream.is_matrix);
+}
+
+}  // namespace
+
+std::vector<Input> FileInputs(std::span<const std::string> paths) {
+  const auto files = LocalFileSystem();
+  std::vector<Input> inputs;
+  const auto add = [&](const std::string& name, const std::string& path) {
+    inputs.push_back({name, [path] {
+                        return CatchForeign(kUnreadable, Errc::kInvalidArgument,
+                                            [&] { return OpenFile(path); });
+                      }});
+  };
+  for (const std::string& given : paths) {
+    const std::string path = ResolveLocalPath(given);
+    const std::optional<FileStatus> status = files->Stat(path);
+    if (!status) Fail(Errc::kNotFound, "{}: there is no such file", given);
+    if (!status->is_folder) {
+      add(given, path);
+      continue;
+    }
+    const size_t before = inputs.size();
+    for (const std::string& name : files->List(path)) {
+      if (name.starts_with('.') || name.starts_with('_')) continue;  // Such as _SUCCESS.
+      const std::string child = fmt::format("{}/{}", path, name);
+      // Its name may hold a partition's value, which reading its files alone would lose.
+      if (files->Stat(child).value_or(FileStatus()).is_folder) {
+        Fail(Errc::kInvalidArgument, "{} holds the folder '{}'; name the files to read", given,
+             name);
+      }
+      add(child, child);
+    }
+    if (inputs.size() == before) Fail(Errc::kInvalidArgument, "{} holds no files", given);
+  }
+  return inputs;
+}
+
+Input StreamInput(Stream stream) {
+  return {"", [stream = std::move(stream)] { return stream; }};
+}
+
+void ForEachBatch(const Input& input, const BatchVisitor& visit) {
+  try {
+    VisitStream(input.open(), visit);
+  } catch (const Error& error) {
+    const bool about_data =
+        error.code() == Errc::kInvalidArgument || error.code() == Errc::kUnsupported;
+    if (input.name.empty() || !about_data) throw;
+    Fail(error.code(), "{}: {}", input.name, error.what());
+  }
+}
+
+}  // namespace lakevec

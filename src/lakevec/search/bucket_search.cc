@@ -1,0 +1,111 @@
+#include "lakevec/search/bucket_search.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "lakevec/base/bytes.h"
+
+namespace lakevec {
+namespace {
+
+// An exact scan works on patches whose rows stay in the second-level cache.
+constexpr size_t kPatchBytes = 192 << 10;
+constexpr size_t kPatchQueries = 96;
+
+std::shared_ptr<const RowFilter> DeletedRows(Context& context, const SearchPlan& plan,
+                                             const IndexedParts& indexed, size_t lists) {
+  const auto parts = std::span(plan.parts).subspan(indexed.begin, indexed.end - indexed.begin);
+  if (std::ranges::none_of(parts, [](const Part& part) { return part.hidden != nullptr; }))
+    return nullptr;
+  return indexed.segment->deleted.Get(context.memory(), [&] {
+    Bitmap excluded(plan.first_rows[indexed.end] - plan.first_rows[indexed.begin]);
+    size_t first = 0;
+    for (const Part& part : parts) {
+      if (part.hidden)
+        part.hidden->ForEach([&](size_t position) { excluded.Set(first + position); });
+      first += part.file->rows();
+    }
+    return std::make_shared<RowFilter>(std::move(excluded), lists);
+  });
+}
+
+void SearchPayload(Context& context, const SearchPlan& plan, const IndexedParts& indexed,
+                   Matrix queries, const SearchRequest& request, Shortlists& shortlists) {
+  const auto index = indexed.segment->payload->Open(context);
+  const auto filter = DeletedRows(context, plan, indexed, index->lists());
+  const size_t nprobe =
+      request.nprobe ? *request.nprobe
+                     : indexed.segment->calibration.ChooseProbes(
+                           request.k, request.recall.value_or(kDefaultRecall), index->lists());
+  index->Search(context, queries,
+                {.nprobe = nprobe,
+                 .replace_excluded = !request.nprobe,
+                 .filter = filter.get(),
+                 .first_row = plan.first_rows[indexed.begin]},
+                shortlists);
+}
+
+void ScanPart(Context& context, const Definition& definition, const Part& part, uint32_t first_row,
+              Matrix queries, Shortlists& shortlists) {
+  const auto pages = part.file->Vectors(context, definition.vector_column().value());
+  if (!pages) return;
+  const Metric metric = definition.metric();
+  const size_t fitting_rows = kPatchBytes / (queries.dim * sizeof(float));
+  const size_t strip_rows =
+      RoundUp(std::clamp<size_t>(fitting_rows, 1, 384), 12);  // For 3 or 4 a step.
+  const size_t blocks = CeilDiv(queries.rows, kPatchQueries);
+  const size_t task_rows = strip_rows * 16;
+  std::vector<std::mutex> locks(blocks);  // Each guards the shortlists of one block of queries.
+
+  context.ParallelFor(CeilDiv(part.file->rows(), task_rows) * blocks, [&](size_t task) {
+    const size_t block = task % blocks;
+    const size_t first_query = block * kPatchQueries;
+    const Matrix some =
+        queries.Slice(first_query, std::min(queries.rows, first_query + kPatchQueries));
+    const size_t end = std::min<size_t>(part.file->rows(), (task / blocks + 1) * task_rows);
+    ExactScorer scorer(metric);
+    std::vector<RawVector> vectors;
+    std::vector<uint32_t> rows;
+    Pins pins;
+    for (uint32_t position = task / blocks * task_rows; position < end;) {
+      vectors.clear();
+      rows.clear();
+      for (; position < end && rows.size() < strip_rows; ++position) {
+        const RawVector vector =
+            part.Hides(position) ? nullptr : pages->Row(context, position, pins);
+        if (vector == nullptr) continue;
+        vectors.push_back(vector);
+        rows.push_back(first_row + position);
+      }
+      const float* distance = scorer.Score(some, vectors).data();
+      const std::lock_guard lock(locks[block]);
+      for (size_t q = first_query; q < first_query + some.rows; ++q) {
+        float bound = shortlists.bound(q);
+        for (size_t r = 0; r < rows.size(); ++r, ++distance) {
+          // Another engine may have stored a vector that is not finite. It is never a hit.
+          if (!(*distance <= bound) || FindUnusableElement(vectors[r], queries.dim) < queries.dim)
+            continue;
+          shortlists.Offer(q, {*distance, rows[r]});
+          bound = shortlists.bound(q);
+        }
+      }
+    }
+    context.Advance(some.rows * (end - task / blocks * task_rows));
+  });
+}
+
+}  // namespace
+
+void SearchBucket(Context& context, const SearchPlan& plan, const BucketSplit& split,
+                  Matrix queries, const SearchRequest& request, Shortlists& shortlists) {
+  for (const IndexedParts& indexed : split.indexed) {
+    SearchPayload(context, plan, indexed, queries, request, shortlists);
+    context.Advance(queries.rows * (plan.first_rows[indexed.end] - plan.first_rows[indexed.begin]));
+  }
+  for (const uint32_t part : split.unindexed) {
+    ScanPart(context, *split.bucket->definition(), plan.parts[part], plan.first_rows[part], queries,
+             shortlists);
+  }
+}
+
+}  // namespace lakevec

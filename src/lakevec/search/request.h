@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace lakevec {
+
+inline constexpr const char* kQueryColumn = "_query";
+inline constexpr const char* kDistanceColumn = "_distance";
+inline constexpr const char* kScoreColumn = "__paimon_search_score";
+
+inline constexpr double kDefaultRecall = 0.95;
+
+struct SearchRequest {
+  int64_t k = 10;
+  // By default all but the vector. May also name kScoreColumn.
+  std::optional<std::vector<std::string>> columns;
+  bool number_queries = false;  // Adds kQueryColumn.
+
+  // The width of the search: at most one of these three.
+  std::optional<double> recall;
+  std::optional<int64_t> nprobe;
+  bool exact = false;
+
+  // Reranks this many times k candidates with the stored vectors. 0 keeps approximate distances.
+  std::optional<int64_t> refine;
+};
+
+}  // namespace lakevec
