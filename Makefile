@@ -8,6 +8,7 @@ PEERS := $(CURDIR)/build/peers
 PIP := -m pip --disable-pip-version-check --quiet
 
 export PATH := $(VENV)/bin:$(PATH)
+export CXX
 export LAKEVEC_FIXTURES ?= $(abspath ../shared/fixtures)
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache lld python3-dev python3-venv libcli11-dev libfmt-dev \

@@ -2,7 +2,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS src/bridge.cc src/module.cc)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOSTRIP src/bridge.cc src/module.cc)
 target_compile_options(nanobind-static PRIVATE -w) # Its sources are not ours to mend.
 target_link_libraries(_core PRIVATE lakevec_ingest)
 target_compile_definitions(_core PRIVATE LAKEVEC_VERSION="${PROJECT_VERSION}")

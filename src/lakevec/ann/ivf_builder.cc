@@ -12,11 +12,14 @@
 namespace lakevec {
 namespace {
 
-constexpr size_t kBytesPerRow = 16;
+constexpr size_t kBytesPerRow = 20;
 constexpr size_t kMinRowsPerList = 16;
 constexpr size_t kSamplesPerList = 64;
 constexpr size_t kCalibrationQueries = 512;
 constexpr size_t kRowGrain = 256;
+
+// An outlier lies ten times as far from its centroid as the median row does.
+constexpr float kOutlierError = 100;
 
 // A model is retrained when it fits this much worse than it did when it was new.
 constexpr double kMaxErrorGrowth = 1.2;
@@ -122,7 +125,8 @@ bool IvfBuilder::Inherit(const Predecessor& predecessor) {
     }
   }
   baseline_ = predecessor.baseline;
-  const ModelFit fit = Assign();
+  Assign();
+  const ModelFit fit = MeasureLists();
   return fit.error <= baseline_.error * kMaxErrorGrowth &&
          fit.imbalance <= baseline_.imbalance * kMaxImbalanceGrowth;
 }
@@ -138,22 +142,58 @@ void IvfBuilder::Train() {
   const std::vector<float> sample = Fetch(std::span(drawn).last(count));
   model_.centroids = TrainKMeans(context_, {sample.data(), count, dim}, lists);
   list_of_.assign(reader_.ordinals(), kUnassigned);
-  baseline_ = Assign();
+  IsolateOutliers(Assign());
+  baseline_ = MeasureLists();
 }
 
-// Gives a list to each row that has none, and finds the bounds of every list.
-ModelFit IvfBuilder::Assign() {
-  const size_t dim = model_.dim;
-  const size_t lists = model_.lists();
-  const Matrix centroids = model_.centroid_matrix();
-  const CentroidIndex index(Metric::kL2, centroids);
-  context_.BeginStage("assigning", 2 * rows());
+// Gives a list to each row that has none. Returns those rows, with their distances to it.
+std::vector<Candidate> IvfBuilder::Assign() {
+  const CentroidIndex index(Metric::kL2, model_.centroid_matrix());
+  std::vector<Candidate> assigned;
+  context_.BeginStage("assigning", rows());
   ForEachBatch([&](uint32_t ordinal) { return list_of_[ordinal] == kUnassigned; },
                [&](std::span<const uint32_t> ordinals, Matrix batch) {
                  const std::vector<Candidate> nearest = index.Assign(context_, batch);
-                 for (size_t i = 0; i < batch.rows; ++i) list_of_[ordinals[i]] = nearest[i].row();
+                 for (size_t i = 0; i < batch.rows; ++i) {
+                   list_of_[ordinals[i]] = nearest[i].row();
+                   assigned.emplace_back(nearest[i].distance(), ordinals[i]);
+                 }
                  context_.Advance(batch.rows);
                });
+  return assigned;
+}
+
+// One far row that training missed would stretch the bounds of an ordinary list, and leave the
+// others there with next to no precision. Such rows get extra lists of their own.
+void IvfBuilder::IsolateOutliers(std::vector<Candidate> assigned) {
+  const auto median = assigned.begin() + std::ssize(assigned) / 2;
+  std::ranges::nth_element(assigned, median, std::less());
+  const float limit = median->distance() * kOutlierError;
+  std::vector<uint32_t> outliers;
+  for (const Candidate row : assigned) {
+    if (row.distance() > limit) outliers.push_back(row.row());
+  }
+  const size_t count = std::min(outliers.size(), CeilDiv(model_.lists(), 4));
+  if (count == 0 || outliers.size() * 100 > rows() || rows() < kMinRowsForModel)
+    return;  // That many are no exception.
+
+  for (const uint32_t ordinal : outliers) list_of_[ordinal] = kUnassigned;
+  std::ranges::sort(outliers);
+  outliers.resize(std::min(outliers.size(), count * kSamplesPerList));
+  const size_t dim = model_.dim;
+  const std::vector<float> sample = Fetch(outliers);
+  const std::vector<float> centroids =
+      TrainKMeans(context_, {sample.data(), outliers.size(), dim}, count);
+  model_.centroids.insert(model_.centroids.end(), centroids.begin(), centroids.end());
+  Assign();
+}
+
+// Also finds the bounds of every list.
+ModelFit IvfBuilder::MeasureLists() {
+  const size_t dim = model_.dim;
+  const size_t lists = model_.lists();
+  const Matrix centroids = model_.centroid_matrix();
+  context_.BeginStage("measuring", rows());
 
   // The centroid itself is taken to be in bounds, which also gives empty lists valid ones.
   model_.lows.assign(lists * dim, 0);

@@ -1,5 +1,5 @@
 // Builds an IVF payload in a few sequential passes: sample and train, assign, encode, calibrate.
-// It holds the training sample and about a dozen bytes for each row, never all of the vectors.
+// It holds the training sample and about 20 bytes for each row, never all of the vectors.
 #pragma once
 
 #include <cstdint>
@@ -56,7 +56,10 @@ class IvfBuilder {
 
   bool Inherit(const Predecessor& predecessor);
   void Train();
-  ModelFit Assign();
+  std::vector<Candidate> Assign();
+  void IsolateOutliers(std::vector<Candidate> assigned);
+
+  ModelFit MeasureLists();
   void WriteLists(const Grouping& lists, size_t begin, size_t end, ByteSink& sink) const;
 
   static constexpr uint32_t kUnassigned = std::numeric_limits<uint32_t>::max();

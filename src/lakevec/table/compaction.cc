@@ -144,7 +144,9 @@ class Compaction {
 
   // The level-0 files, if they already are the output.
   std::optional<std::vector<ManifestEntry>> MovableFiles() const {
-    if (must_merge_ || kept_runs_ < upper_.size()) return std::nullopt;
+    const auto has_rows = [&](const SortedRun& run) { return tree_.live_rows(run) > 0; };
+    if (must_merge_ || std::ranges::any_of(upper_.subspan(kept_runs_), has_rows))
+      return std::nullopt;
     std::vector<uint32_t> moving;
     for (const SortedRun& run : level0_) {
       const DataFileMeta& file = bucket_.files()[run.begin].file;

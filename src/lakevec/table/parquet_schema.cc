@@ -71,7 +71,7 @@ NodePtr ToNode(const std::string& name, const DataType& type, int32_t id, int32_
     for (const Field& field : type.children) {
       children.push_back(ToNode(field.name, field.type, field.id, field.id, 0));
     }
-    return GroupNode::Make(name, repetition, children, LogicalType::None(), id);
+    return GroupNode::Make(name, repetition, children, nullptr, id);
   }
   const int32_t shift = 1024 * owner + depth + 1;
   const bool map = type.kind == TypeKind::kMap || type.kind == TypeKind::kMultiset;

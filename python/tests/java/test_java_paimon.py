@@ -1,0 +1,238 @@
+"""Released Java Paimon, the authority on the format, taking turns with lakevec on one table."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+import lakevec
+import test_model
+from oracle import KEY_COLUMNS, clustered, every_type, in_order, items, set_options
+
+BUILD = Path(__file__).parents[3] / "build/interop"
+QUERIES = clustered(3, seed=99)
+
+
+@pytest.fixture(scope="module")
+def jvm():
+    classpath = f"{BUILD / 'classes'}:{(BUILD / 'classpath').read_text()}"
+    command = ["java", "-cp", classpath, "lakevec.interop.Driver"]
+    environment = os.environ | {"LC_ALL": "C.UTF-8"}  # For partitions' folders.
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+    ) as process:
+        yield process
+
+
+@pytest.fixture
+def java(jvm, path):
+    def ask(action, options=None, **more):
+        request = {"action": action, "path": str(path), "options": options or {}} | more
+        jvm.stdin.write(json.dumps(request, default=str).encode() + b"\n")
+        jvm.stdin.flush()
+        answer = json.loads(jvm.stdout.readline())
+        assert "error" not in answer, answer["error"]
+        return answer["rows"]
+
+    return ask
+
+
+def as_java_prints(rows):
+    def convert(column):
+        if pa.types.is_timestamp(column.type):
+            return column.cast(pa.timestamp("ns", column.type.tz)).cast(pa.int64())
+        if pa.types.is_temporal(column.type):
+            return column.cast(pa.int32())
+        if pa.types.is_binary(column.type):
+            return [value and value.hex() for value in column.to_pylist()]
+        return column
+
+    return in_order(pa.table({name: convert(rows[name]) for name in rows.column_names}))
+
+
+def records(data):
+    return pa.table(data | {"embedding": list(data["embedding"])}).to_pylist()
+
+
+def assert_agree(java, table):
+    """The table's mode is fast, so Java finds nothing unless it accepts the payloads."""
+    assert in_order(java("read")) == in_order(table.to_arrow())
+    for query in QUERIES:
+        ours = table.search(query, columns=table.schema.names, recall=1).drop_columns("_distance")
+        assert in_order(java("search", query=query.tolist())) == in_order(ours)
+    assert table.verify().problems == []
+
+
+def test_turns_at_writing_searching_compacting_and_expiring(path, java):
+    options = {"vector-index.search-mode": "fast", "target-file-size": "64 kb"}
+    data = items(range(3000))
+    vectors = [None if i % 100 == 0 else vector for i, vector in enumerate(data["embedding"])]
+    table = lakevec.create(
+        path,
+        data | {"embedding": vectors},
+        metric="l2",
+        index="ivf-flat",
+        buckets=2,
+        options=options,
+    )
+    assert table.info().levels[0].lists > 1  # So its _INDEX_META has lakevec's keys.
+    table.upsert(items(range(2900, 3100), seed=1))
+    table.delete(table.search(QUERIES, 2)["id"])
+    assert_agree(java, table)
+
+    # The files that were relabelled as COMPACT must outlive the expiry of their level-0 entries.
+    java("expire")
+    assert table.history().num_rows == 1
+    assert_agree(java, table)
+
+    payloads = set(path.glob("index/*"))
+    expected = {row["id"]: row for row in table.to_arrow().to_pylist() if row["id"] != 7}
+    written = records(items(range(3090, 3110), seed=2))
+    java("write", rows=[*written, {"_kind": "-D", "id": 7}])
+    expected |= {row["id"]: row for row in written}
+    assert in_order(table.to_arrow()) == in_order(expected.values())
+    assert table.info().levels[0].lists > 1  # Java kept the large level's payload.
+    assert payloads < set(path.glob("index/*"))
+    assert_agree(java, table)
+
+    table.upsert(items(range(3100, 3200), seed=3))
+    assert_agree(java, table)
+    before = in_order(table.to_arrow())
+    java("compact")
+    java("expire")
+    assert len(table.info().levels) == 2
+    assert in_order(table.to_arrow()) == before
+    assert_agree(java, table)
+
+    table.delete(range(0, 3200, 5))
+    table.compact(full=True)
+    table.expire(retain_last=1)
+    assert_agree(java, table)
+
+
+def test_a_streaming_reader_gets_each_change_once(path, java):
+    table = lakevec.create(path, items(range(4)))
+    table.upsert(items(range(2, 6), seed=1))  # This one merges with the first.
+    table.delete([0])
+    table.compact(full=True)
+    changes = [(row.get("_kind", "+"), row["id"], row["name"]) for row in java("stream", first=3)]
+    assert changes == [*(("+", i, f"1/{i}") for i in range(2, 6)), ("-D", 0, None)]
+
+
+def test_java_writes_while_lakevec_indexes(path, java):
+    options = {"write-only": True, "vector-index.search-mode": "fast"}
+    table = lakevec.create(path, items(range(10)), metric="l2", index="ivf-flat", options=options)
+    java("write", rows=records(items(range(2000), seed=1)))
+    java("write", rows=[{"_kind": "-D", "id": 1}, *records(items([2], seed=2))])
+    assert len(table) == 10
+    table.compact()
+    assert len(table) == 1999
+    assert table.get([1, 2, 3])["name"].to_pylist() == ["2/2", "1/3"]
+    assert_agree(java, table)
+
+
+def test_a_restore_and_a_tag_survive_javas_expiry(path, java):
+    table = lakevec.create(
+        path,
+        items(range(50)),
+        metric="l2",
+        index="ivf-flat",
+        options={"vector-index.search-mode": "fast"},
+    )
+    table.delete([1])
+    table.upsert(items(range(50), seed=1))
+    table.create_tag("bad")
+    bad = in_order(table.to_arrow())
+    table.restore(4)
+    table.rename_column("name", "title")
+    java("expire")
+    assert len(table) == 49
+    assert_agree(java, table)
+    table.rename_column("title", "name")
+    assert in_order(java("read", {"scan.tag-name": "bad"})) == bad
+
+
+def test_every_type_passes_through_javas_compaction(path, java):
+    table = lakevec.create(path, every_type(), index="none")
+    table.upsert(every_type().slice(0, 1))
+    assert in_order(java("read")) == as_java_prints(every_type())
+    java("compact")
+    assert len(table.info().levels) == 1
+    assert table.to_arrow().to_pylist() == every_type().to_pylist()
+
+
+@pytest.mark.parametrize("column", KEY_COLUMNS)
+def test_java_finds_our_buckets_and_order_for_every_key_type(path, java, column):
+    data = every_type().slice(0, 2).select([column, "array"])
+    table = lakevec.create(path, data, column, buckets=7)
+    value = data[column][0].as_py()
+    value = value.decode() if column == "bytes" else str(value).removesuffix("+00:00")
+    assert in_order(java("read", column=column, equals=value)) == as_java_prints(data.slice(0, 1))
+    java("write", rows=[{column: value}])
+    assert table.get(data)["array"].to_pylist() == [None, data["array"][1].as_py()]
+    assert (len(table), table.verify().problems) == (2, [])
+
+
+@pytest.mark.parametrize(
+    "column", [c for c in KEY_COLUMNS if c not in ("id", "f32", "f64", "bytes")]
+)
+def test_java_finds_our_partitions(path, java, column):
+    data = every_type().slice(0, 2).select(["id", column])
+    lakevec.create(path, data, ["id", column], partition_by=column)
+    assert in_order(java("read")) == as_java_prints(data)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"file.format": "orc"},
+        {"deletion-vectors.bitmap64": "true"},
+        {"manifest.compression": "snappy"},
+        {"manifest.compression": "deflate"},
+    ],
+    ids=str,
+)
+def test_lakevec_reads_javas_other_formats(path, java, options):
+    data = every_type().drop_columns(["embedding", "instant"])
+    table = lakevec.create(path, data)
+    table.upsert(data.slice(0, 1))
+    set_options(path, options)
+    java("compact")
+    java("write", rows=[{"_kind": "-D", "id": 3}])
+    rows = table.to_arrow()
+    assert as_java_prints(rows) == in_order(java("read"))
+    # ORC itself moves a timestamp in the last second of 1969 into 1970, for Java too.
+    changed = ["ms"] if "file.format" in options else []
+    assert rows.drop_columns(changed).to_pylist() == data.drop_columns(changed).to_pylist()[:2]
+    assert table.info().levels[0].deleted_rows == 1
+    assert table.verify().problems == []
+
+
+@pytest.mark.parametrize("name", test_model.SETUPS)
+def test_java_reads_and_carries_on_each_kind_of_model_table(path, java, name):
+    setup = test_model.SETUPS[name]
+    if test_model.NO_VECTORS.items() - setup.options.items():
+        indexed = setup.create | {"index": "ivf-flat", "metric": "l2"}
+        setup = test_model.Setup(setup.merge, setup.options, setup.key, indexed)
+    run = test_model.Run(path, setup, name)
+    ours = run.table
+
+    class ThroughJava:
+        schema = ours.schema
+
+        def upsert(self, batches):
+            # Java merges a commit's rows before it sees a -D, so each row of a feed goes alone.
+            rows = batches.read_all().to_pylist()
+            for part in ([row] for row in rows) if "rowkind.field" in setup.options else [rows]:
+                blank = dict.fromkeys(["version", "count", "flag", "text", "embedding"])
+                java("write", rows=[row | blank if row["op"] == "-D" else row for row in part])
+            return lakevec.Commit(None, len(rows))
+
+    for step in range(8):
+        run.table = ThroughJava() if step % 4 == 2 else ours
+        (run.delete if step % 4 == 3 else run.upsert)()
+        run.table = ours
+        assert in_order(java("read")) == in_order(ours.to_arrow()) == in_order(run.rows.values())

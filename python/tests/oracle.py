@@ -1,0 +1,123 @@
+"""Test data, and what the answers should be, worked out without lakevec."""
+
+import datetime as dt
+import json
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+
+METRICS = ["l2", "cosine", "inner_product"]
+INDEXES = ["ivf-flat", "ivf-sq"]
+
+
+def clustered(rows, dim=24, seed=0):
+    """Overlapping clusters around the same centers for every seed."""
+    centers = np.random.default_rng(12345).normal(size=(50, dim))
+    random = np.random.default_rng(seed)
+    return (centers[random.integers(50, size=rows)] + random.normal(size=(rows, dim))).astype("f4")
+
+
+def items(ids, dim=24, seed=0):
+    ids = np.asarray(ids, np.int64)
+    return {
+        "id": ids,
+        "name": [f"{seed}/{i}" for i in ids],
+        "embedding": clustered(len(ids), dim, seed),
+    }
+
+
+def distances(metric, queries, vectors):
+    queries, vectors = np.atleast_2d(queries).astype("f8"), np.asarray(vectors, "f8")
+    if metric == "l2":
+        return np.array([((vectors - query) ** 2).sum(axis=1) for query in queries])
+    if metric == "inner_product":
+        return -queries @ vectors.T
+    norms = np.outer(np.linalg.norm(queries, axis=1), np.linalg.norm(vectors, axis=1))
+    return 1 - queries @ vectors.T / np.where(norms == 0, 1, norms)
+
+
+def recall(hits, metric, queries, ids, vectors, k=10):
+    truth = np.asarray(ids)[np.argsort(distances(metric, queries, vectors), axis=1)[:, :k]]
+    found = hits["id"].to_numpy().reshape(len(queries), k)
+    return (found[:, :, None] == truth[:, None, :]).any(axis=1).mean()
+
+
+def in_order(rows):
+    """Rows in a form that compares without regard to their order."""
+    rows = rows.to_pylist() if isinstance(rows, pa.Table) else rows
+    return sorted(json.dumps(row, sort_keys=True, default=str) for row in rows)
+
+
+def every_type():
+    """A row of ordinary values, a row of awkward ones, and a row of nulls."""
+    utc = dt.timezone.utc
+    columns = {
+        "bool": (pa.bool_(), True, False),
+        "i8": (pa.int8(), 1, -128),
+        "i16": (pa.int16(), 2, -32768),
+        "i32": (pa.int32(), 3, -(2**31)),
+        "i64": (pa.int64(), 4, -(2**63)),
+        "f32": (pa.float32(), 0.5, -2.25),
+        "f64": (pa.float64(), 0.1, -1e300),
+        "d5": (pa.decimal128(5, 2), Decimal("1.50"), Decimal("-999.99")),
+        "d18": (pa.decimal128(18, 4), Decimal("2.0001"), Decimal("-0.0001")),
+        "d30": (
+            pa.decimal128(30, 10),
+            Decimal("3.0000000001"),
+            Decimal("-12345678901234567.5000000000"),
+        ),
+        "text": (pa.string(), "plain", "größe 🚀 and more than sixteen letters"),
+        "bytes": (pa.binary(), b"abc", b"\x00\xff" * 20),
+        "date": (pa.date32(), dt.date(2024, 1, 31), dt.date(1900, 3, 1)),
+        "time": (pa.time32("ms"), dt.time(1, 2, 3, 4000), dt.time(23, 59, 59, 999000)),
+        "ms": (
+            pa.timestamp("ms"),
+            dt.datetime(2024, 1, 31, 10),
+            dt.datetime(1969, 12, 31, 23, 59, 59, 999000),
+        ),
+        "us": (
+            pa.timestamp("us"),
+            dt.datetime(2024, 1, 31, 1, 2, 3, 456789),
+            dt.datetime(1901, 1, 1, 0, 0, 0, 1),
+        ),
+        "ns": (
+            pa.timestamp("ns"),
+            dt.datetime(2024, 1, 31, 1, 2, 3, 4),
+            dt.datetime(1960, 1, 1, 0, 0, 0, 5),
+        ),
+        "instant": (
+            pa.timestamp("us", "UTC"),
+            dt.datetime(2024, 1, 31, tzinfo=utc),
+            dt.datetime(1950, 6, 1, 12, tzinfo=utc),
+        ),
+        "array": (pa.list_(pa.list_(pa.int32())), [[1], [2, 3]], [None, [], [None]]),
+        "map": (pa.map_(pa.string(), pa.float64()), [("a", 1.0)], [("", None), ("b", 2.0)]),
+        "row": (
+            pa.struct([("a", pa.int64()), ("b", pa.list_(pa.string()))]),
+            {"a": 1, "b": ["x"]},
+            {"a": None, "b": []},
+        ),
+        "embedding": (pa.list_(pa.float32(), 2), [1.0, 2.0], [-0.5, 3.0]),
+    }
+    arrays = {name: pa.array([a, b, None], kind) for name, (kind, a, b) in columns.items()}
+    return pa.table({"id": [1, 2, 3], **arrays})
+
+
+KEY_COLUMNS = [field.name for field in every_type().schema if not pa.types.is_nested(field.type)]
+
+
+def edit_schema(path, change):
+    """Writes the table's next schema file, as another engine's ALTER TABLE would."""
+    latest = max(int(file.name.split("-")[1]) for file in (path / "schema").glob("schema-*"))
+    schema = json.loads((path / f"schema/schema-{latest}").read_text())
+    change(schema)
+    (path / f"schema/schema-{latest + 1}").write_text(json.dumps({**schema, "id": latest + 1}))
+
+
+def set_options(path, options):
+    edit_schema(path, lambda schema: schema["options"].update(options))
+
+
+def table_files(path):
+    return {file.relative_to(path) for file in path.rglob("*") if file.is_file()}

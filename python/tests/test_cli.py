@@ -1,0 +1,197 @@
+import csv
+import io
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import lakevec
+from oracle import clustered, every_type
+
+PROGRAM = Path(sys.executable).with_name("lakevec")
+ROWS = pa.table(
+    {
+        "sku": ["007", "a,b", "7"],
+        "note": ['say "hi"\n\x1b[2J', "", None],
+        "embedding": [[0.0, 0.0], [3.0, 4.0], [1.0, 0.5]],
+    }
+)
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(*arguments, status=0):
+        done = subprocess.run([PROGRAM, *map(str, arguments)], cwd=tmp_path, capture_output=True)
+        assert done.returncode == status, done.stderr
+        assert (done.stderr if status == 0 else b"") == b""
+        return (done.stderr if status else done.stdout).decode()
+
+    pq.write_table(ROWS, tmp_path / "rows.parquet")
+    run("create", "t", "rows.parquet", "--primary-key", "sku", "--metric", "l2", "--buckets", "2")
+    return run
+
+
+def records(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def test_the_program_on_the_path_is_native():
+    assert PROGRAM.read_bytes()[:4] == b"\x7fELF"
+    assert subprocess.check_output([PROGRAM, "--version"], text=True).split() == [
+        "lakevec",
+        lakevec.__version__,
+    ]
+
+
+def test_search_prints_a_table_with_control_characters_spelled_out(run):
+    assert run("search", "t", "--query", "-1,0", "-k", "2").splitlines() == [
+        "sku  note               _distance",
+        "---  ----               ---------",
+        '007  say "hi"\\n\\x1b[2J          1',
+        "7    null                    4.25",
+    ]
+
+
+def test_the_forms_of_a_query(run, tmp_path):
+    def nearest(*query):
+        return records(
+            run("search", "t", *query, "-k", "1", "--columns", "sku", "--format", "jsonl")
+        )
+
+    hit = {"sku": "a,b", "_distance": 0}
+    for query in ("3,4", "[3.0, 4e0]", "[ 3.  4.]"):
+        assert nearest("--query", query) == [hit]
+    assert nearest("--like", "a,b", "--exact") == [hit]
+    np.save(tmp_path / "q.npy", [[0, 0], [3, 4]])
+    assert nearest("--queries", "q.npy", "--nprobe", "1")[1] == {"_query": 1} | hit
+    assert len(nearest("--queries", "rows.parquet")) == 3
+
+
+def test_writes_and_upkeep(run, tmp_path):
+    def skus(*arguments):
+        return sorted(
+            row["sku"] for row in records(run("scan", "t", "--format", "jsonl", *arguments))
+        )
+
+    assert run("tag", "t", "start") == "tagged snapshot 2 as 'start'\n"
+    assert (
+        run("delete", "t", "--key", "007", "none") == "deleted 1 row; the table is at snapshot 4\n"
+    )
+    assert skus() == ["7", "a,b"]
+    assert skus("--tag", "start") == skus("--snapshot", "2") == ["007", "7", "a,b"]
+    assert skus("--as-of", "2999-01-01T00:00:00Z") == ["7", "a,b"]
+    run("alter", "t", "--add-column", "price", "decimal(6,2)")
+    run("alter", "t", "--rename-column", "note", "text")
+    run("alter", "t", "--drop-column", "text")
+    pq.write_table(pa.table({"sku": ["7", "new"], "price": [1.5, 2]}), tmp_path / "prices.parquet")
+    assert run("update", "t", "prices.parquet").startswith("updated 1 row")
+    assert (
+        run("get", "t", "--key", "7", "--format", "csv")
+        == 'sku,embedding,price\n7,"[1,0.5]",1.50\n'
+    )
+    run("upsert", "t", "prices.parquet", "--missing", "null")
+    run("delete", "t", "--keys", "rows.parquet")
+    assert skus() == ["new"]
+    run("restore", "t", "--tag", "start")
+    run("tag", "t", "start", "--delete")
+    run("compact", "t", "--full", "--threads", "1", "--memory-limit", "64MiB")
+    assert run("expire", "t", "--retain-last", "1").startswith("expired 10 snapshots")
+    assert len(records(run("history", "t", "--format", "jsonl"))) == 1
+    assert json.loads(run("info", "t", "--format", "jsonl"))["rows"] == 3
+    assert "embedding, 2 dimensions, l2" in run("info", "t")
+    assert run("verify", "t").endswith("3 rows\n")
+    next(tmp_path.glob("t/index/*")).unlink()
+    assert "the table has" in run("verify", "t", status=1)
+
+
+def test_index_on_a_table_without_one(run):
+    run("create", "u", "rows.parquet", "--primary-key", "sku", "--index", "none", "-o", "a=b=c")
+    assert run("index", "u", "--index", "ivf-flat").startswith("indexed 3 rows")
+    assert json.loads(run("info", "u", "--format", "jsonl"))["options"]["a"] == "b=c"
+
+
+def test_typed_keys_are_parsed_by_their_columns_type(run, tmp_path):
+    lakevec.create(tmp_path / "k", every_type().slice(0, 2), ["i64", "date", "d5"])
+    key = "-9223372036854775808,1900-03-01,-999.99"
+    assert run("get", "k", f"--key={key}", "--columns", "id", "--format", "csv") == "id\n2\n"
+    assert "has 2 parts, expected 3" in run("get", "k", "--key", "1,2", status=1)
+    assert "column 'date': soon" in run("get", "k", "--key", "4,soon,1", status=1)
+
+
+def test_every_format_holds_the_rows(run, tmp_path):
+    def export(name):
+        run("get", "t", "--keys", "rows.parquet", "--output", name)
+        return tmp_path / name
+
+    assert pq.read_table(export("x.parquet")).to_pylist() == ROWS.to_pylist()
+    assert pa.ipc.open_file(export("x.arrow")).read_all().to_pylist() == ROWS.to_pylist()
+    assert records(export("x.jsonl").read_text()) == ROWS.to_pylist()
+    text = export("x.csv").read_bytes().decode()
+    assert [row[:2] for row in csv.reader(io.StringIO(text))][1] == ["007", ROWS["note"][0].as_py()]
+    assert text.endswith('"a,b","","[3,4]"\n7,,"[1,0.5]"\n')
+
+
+def test_every_type_exports(run, tmp_path):
+    lakevec.create(tmp_path / "all", every_type())
+    first, awkward, nulls = records(run("scan", "all", "--format", "jsonl"))
+    assert (first["d5"], first["time"], first["instant"]) == (
+        1.5,
+        "01:02:03.004",
+        "2024-01-31 00:00:00Z",
+    )
+    assert (awkward["map"], awkward["row"]) == ([["", None], ["b", 2]], {"a": None, "b": []})
+    assert set(nulls.values()) == {3, None}
+    assert len(run("scan", "all", "--limit", "1").splitlines()) == 3
+    run("scan", "all", "--output", "all.parquet")
+    run("upsert", "all", "all.parquet")
+    assert lakevec.open(tmp_path / "all").to_arrow().to_pylist() == every_type().to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("", 2, "name a command"),
+        ("serch t", 2, "did you mean 'search'"),
+        ("search t", 2, "--query"),
+        ("search t --query 1,2 --like 7", 2, "--like"),
+        ("search t --query 1,2 -k many", 2, "-k"),
+        ("create u rows.parquet -o oops", 2, "expected key=value"),
+        ("scan t --format xml", 2, "xml"),
+        ("search t --query 1,,2", 1, "element 1 is ''"),
+        ("search t --query 1,2,3", 1, "3 dimensions"),
+        ("search t --like nobody", 1, "'nobody' is not in the table"),
+        ("scan nowhere", 1, "not a Paimon table"),
+        ("scan t --as-of 2024-01-01", 1, "with its zone"),
+        ("scan t --output /dev/full --format csv", 1, "No space left"),
+        ("upsert t absent.parquet", 1, "absent.parquet: there is no such file"),
+        ("create t rows.parquet --primary-key sku", 1, "already a table"),
+        ("expire t --older-than 7", 1, "add a unit"),
+    ],
+)
+def test_failures_have_a_status_and_a_cause(run, arguments, status, message):
+    assert message in run(*arguments.split(), status=status)
+
+
+def test_progress_shows_on_a_terminal_and_ctrl_c_stops_the_work(tmp_path):
+    lakevec.create(tmp_path / "t", clustered(200_000, dim=8), index="none")
+    np.save(tmp_path / "q.npy", np.ones((2_000_000, 8), "f4"))
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(
+        [PROGRAM, "search", "t", "--queries", "q.npy", "-k", "1"], cwd=tmp_path, stderr=terminal
+    ) as child:
+        os.close(terminal)
+        try:
+            assert b"searching" in os.read(screen, 4096)
+            child.send_signal(signal.SIGINT)
+            assert child.wait(timeout=60) == 130
+        finally:
+            child.kill()
+            os.close(screen)

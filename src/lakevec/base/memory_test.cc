@@ -1,0 +1,71 @@
+#include "lakevec/base/memory.h"
+
+#include "lakevec/base/context.h"
+#include "lakevec/base/testing.h"
+
+namespace lakevec {
+namespace {
+
+struct Kilobyte {
+  size_t id;
+  Cached<Kilobyte> child;
+
+  static size_t MemoryBytes() { return 1000 - sizeof(Kilobyte); }
+};
+
+class MemoryTest : public testing::Test {
+ protected:
+  std::shared_ptr<const Kilobyte> Get(const Cached<Kilobyte>& slot, size_t id = 0) {
+    return slot.Get(runtime_.memory, [&] {
+      ++loads_;
+      auto value = std::make_shared<Kilobyte>();
+      value->id = id;
+      return value;
+    });
+  }
+
+  Runtime runtime_{ThreadPool(4), MemoryBudget(3000)};
+  std::atomic<int> loads_ = 0;
+};
+
+TEST_F(MemoryTest, EntriesGoWithTheirOwner) {
+  {
+    const Cached<Kilobyte> slot;
+    Get(Get(slot)->child);
+    Get(slot);
+    EXPECT_EQ(loads_, 2);
+    EXPECT_EQ(runtime_.memory.cached_bytes(), 2000);
+  }
+  EXPECT_EQ(runtime_.memory.cached_bytes(), 0);
+}
+
+TEST_F(MemoryTest, ReservationsEvictAndThenRefuse) {
+  const Cached<Kilobyte> slot;
+  const auto held = Get(slot, 7);
+  {
+    const Reservation work(runtime_.memory, 2500, "sorting");
+    EXPECT_EQ(runtime_.memory.cached_bytes(), 0);
+    EXPECT_EQ(held->id, 7);
+    EXPECT_THAT([&] { const Reservation more(runtime_.memory, 501, "merging"); },
+                FailsWith(Errc::kOutOfMemory, "merging needs 501 B"));
+  }
+  const Reservation all(runtime_.memory, 3000, "anything");
+}
+
+TEST_F(MemoryTest, ThreadsThatMissTogetherLoadOnce) {
+  const Cached<Kilobyte> slot;
+  Context(nullptr, runtime_).ParallelFor(64, [&](size_t) { Get(slot); });
+  EXPECT_EQ(loads_, 1);
+}
+
+TEST_F(MemoryTest, StaysWithinTheLimitUnderContention) {
+  const std::vector<Cached<Kilobyte>> slots(20);
+  Context(nullptr, runtime_).ParallelFor(20000, [&](size_t i) {
+    const size_t id = i * 7 % slots.size();
+    ASSERT_EQ(Get(Get(slots[id], id)->child, id + 100)->id, id + 100);
+    ASSERT_LE(runtime_.memory.cached_bytes(), 3000);
+  });
+}
+
+}  // namespace
+}  // namespace lakevec

@@ -1,0 +1,47 @@
+#include "lakevec/base/context.h"
+#include "lakevec/base/testing.h"
+#include "lakevec/io/file_system.h"
+
+namespace lakevec {
+namespace {
+
+TEST(LocalFileSystem, ExactlyOneRacerCreatesAFile) {
+  const TemporaryFolder folder;
+  const auto files = LocalFileSystem();
+  Runtime runtime{ThreadPool(8), MemoryBudget(0)};
+  std::vector<char> won(16);
+  Context(nullptr, runtime).ParallelFor(won.size(), [&](size_t i) {
+    won[i] = static_cast<char>(files->CreateIfAbsent(folder / "a/b/file", std::to_string(i)));
+  });
+  EXPECT_EQ(std::ranges::count(won, 1), 1);
+  EXPECT_EQ(ReadFile(folder / "a/b/file"), std::to_string(std::ranges::find(won, 1) - won.begin()));
+  EXPECT_THAT(files->List(folder / "a/b"), testing::ElementsAre("file"));
+}
+
+TEST(LocalFileSystem, AFileStaysOnlyIfItIsFinished) {
+  const TemporaryFolder folder;
+  const auto files = LocalFileSystem();
+  const std::string large(3 << 20, 'x');
+  files->Create(folder / "abandoned")->Append(large);
+  const auto sink = files->Create(folder / "finished");
+  for (const std::string& piece : {std::string("head"), large, std::string("tail")})
+    sink->Append(piece);
+  sink->Finish();
+
+  EXPECT_THAT(files->List(folder / ""), testing::ElementsAre("finished"));
+  const auto source = files->Open(folder / "finished");
+  EXPECT_TRUE(source->ReadAll().bytes == "head" + large + "tail");
+  EXPECT_THAT([&] { source->Read(source->size() - 1, 2); }, FailsWith(Errc::kCorrupt, "finished"));
+  EXPECT_THAT([&] { files->Open(folder / "abandoned"); }, FailsWith(Errc::kNotFound, "abandoned"));
+}
+
+TEST(LocalFileSystem, ResolvesFileUrisAndRefusesOthersWithoutRepeatingThem) {
+  for (const char* location : {"/a/b/", "file:/a/b", "file:///a/b"})
+    EXPECT_EQ(ResolveLocalPath(location), "/a/b");
+  EXPECT_THAT([] { ResolveLocalPath("s3://key:secret@bucket/table"); },
+              testing::ThrowsMessage<Error>(
+                  testing::StrEq("s3:// locations are not supported; use a local path")));
+}
+
+}  // namespace
+}  // namespace lakevec

@@ -1,0 +1,228 @@
+#include "lakevec/simd/kernels.h"
+
+#include <sys/mman.h>
+
+#include <cmath>
+
+#include "lakevec/base/bytes.h"
+#include "lakevec/base/testing.h"
+#include "lakevec/simd/kernel_tables.h"
+
+namespace lakevec {
+
+// From emulated_vnni_test.cc.
+void ScoreTileEmulatedVnni(const TileQuery* queries, size_t query_count, const Tile& tile,
+                           float* scores, size_t stride, uint64_t* passed);
+
+namespace {
+
+constexpr std::array<size_t, 14> kDims = {1, 2, 3, 7, 8, 15, 16, 17, 127, 128, 129, 300, 784, 4096};
+
+std::vector<Kernels> TablesUnderTest() {
+  std::vector<Kernels> tables;
+  for (const Kernels* table : RunnableKernels()) tables.push_back(*table);
+  Kernels& emulated = tables.emplace_back(kPortableKernels);
+  emulated.name = "emulated_vnni";
+  emulated.score_tile = ScoreTileEmulatedVnni;
+  return tables;
+}
+
+// A copy of some floats at an odd address that ends where an unreadable page begins, but for a
+// byte.
+class Fenced {
+ public:
+  explicit Fenced(std::span<const float> values)
+      : size_(RoundUp(values.size_bytes() + 1, 65536) + 65536),
+        start_(static_cast<char*>(
+            mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))),
+        data_(start_ + size_ - 65536 - values.size_bytes() - 1) {
+    mprotect(start_ + size_ - 65536, 65536, PROT_NONE);
+    std::memcpy(data_, values.data(), values.size_bytes());
+  }
+  ~Fenced() { munmap(start_, size_); }
+  Fenced(const Fenced&) = delete;
+  Fenced& operator=(const Fenced&) = delete;
+
+  RawVector Row(size_t row, size_t dim) const { return data_ + row * dim * sizeof(float); }
+
+ private:
+  size_t size_;
+  char* start_;
+  char* data_;
+};
+
+class KernelsTest : public testing::TestWithParam<Kernels> {};
+
+TEST_P(KernelsTest, DistancesMatchDoublesAndIgnoreTheShapeOfTheCall) {
+  const Kernels& kernels = GetParam();
+  constexpr size_t kQueries = 9;
+  constexpr size_t kRows = 11;
+  for (const size_t dim : kDims) {
+    const std::vector<float> queries = Gaussian(kQueries * dim, 1);
+    const std::vector<float> values = Gaussian(kRows * dim, 2);
+    const Fenced fenced(values);
+    std::vector<RawVector> rows(kRows);
+    for (size_t r = 0; r < kRows; ++r) rows[r] = fenced.Row(r, dim);
+    std::vector<float> l2(kQueries * kRows);
+    std::vector<float> dots(kQueries * kRows);
+    std::vector<float> norms(kRows);
+    kernels.squared_l2(queries.data(), kQueries, rows.data(), kRows, dim, l2.data());
+    kernels.dot(queries.data(), kQueries, rows.data(), kRows, dim, dots.data());
+    kernels.squared_norms(rows.data(), kRows, dim, norms.data());
+
+    const double tolerance = 1e-5 * static_cast<double>(dim);
+    for (size_t i = 0; i < l2.size(); ++i) {
+      const float* query = &queries[i / kRows * dim];
+      const float* row = &values[i % kRows * dim];
+      double distance = 0;
+      double dot = 0;
+      double norm = 0;
+      for (size_t j = 0; j < dim; ++j) {
+        distance += std::pow(double{query[j]} - row[j], 2);
+        dot += double{query[j]} * row[j];
+        norm += double{row[j]} * row[j];
+      }
+      ASSERT_NEAR(l2[i], distance, tolerance) << dim;
+      ASSERT_NEAR(dots[i], dot, tolerance) << dim;
+      ASSERT_NEAR(norms[i % kRows], norm, tolerance) << dim;
+      float alone = 0;
+      kernels.squared_l2(query, 1, &rows[i % kRows], 1, dim, &alone);
+      ASSERT_EQ(alone, l2[i]) << dim;
+    }
+  }
+}
+
+// Shapes that strain the 16-bit sums: all of one sign, all in one lane, one spike, tiny.
+std::vector<float> AwkwardVector(size_t dim, uint32_t kind) {
+  std::vector<float> vector = Gaussian(dim, kind);
+  for (size_t j = 0; j < dim; ++j) {
+    const std::array shapes = {vector[j],
+                               1.0F,
+                               -1.0F,
+                               j % 4 < 2 ? 1.0F : 0.0F,
+                               j < 2 ? 1e6F : vector[j],
+                               1e-25F,
+                               0.0F,
+                               j < 8 ? -1.0F : 0.0F};
+    vector[j] = shapes[kind % shapes.size()];
+  }
+  return vector;
+}
+
+TEST_P(KernelsTest, QuantizingRoundsToTheNearestCodeWithinTheLaneLimits) {
+  for (const size_t dim : kDims) {
+    for (uint32_t kind = 0; kind < 16; ++kind) {
+      const auto [range, limit] =
+          kind < 8 ? std::pair(kRowCodes, 255) : std::pair(kQueryCodes, 128);
+      const std::vector<float> vector = AwkwardVector(dim, kind);
+      const std::vector<float> center = kind % 8 == 0 ? Gaussian(dim, 99) : std::vector<float>(dim);
+      std::vector<int8_t> codes(dim + 1, 42);
+      const Quantized quantized =
+          GetParam().quantize(vector.data(), center.data(), dim, range, codes.data());
+      ASSERT_EQ(codes[dim], 42);
+      std::vector<int> lanes(2 * CeilDiv(dim, kSegmentDims));
+      double norm = 0;
+      for (size_t j = 0; j < dim; ++j) {
+        const int code = codes[j] - range.zero;
+        ASSERT_LE(std::abs(code), range.max_code);
+        ASSERT_NEAR(code * double{quantized.step}, vector[j] - center[j], quantized.step * 0.501);
+        lanes[j / kSegmentDims * 2 + j / 2 % 2] += code * code;
+        norm += std::pow(code * double{quantized.step}, 2);
+      }
+      ASSERT_LE(std::ranges::max(lanes), limit * limit) << dim << " " << kind;
+      ASSERT_NEAR(quantized.squared_norm, norm, norm * 1e-5 + 1e-37);
+    }
+  }
+}
+
+TEST_P(KernelsTest, AVectorThatIsNotFiniteQuantizesToNaN) {
+  for (const float bad : {NAN, INFINITY}) {
+    const std::array<float, 5> vector = {1, 2, bad, 4, 5};
+    const std::array<float, 5> center{};
+    std::array<int8_t, 5> codes{1};
+    EXPECT_TRUE(std::isnan(GetParam()
+                               .quantize(vector.data(), center.data(), 5, kRowCodes, codes.data())
+                               .squared_norm));
+    EXPECT_THAT(codes, testing::Each(0));
+  }
+}
+
+TEST_P(KernelsTest, TilesGiveExactIntegerProductsInEveryShape) {
+  const Kernels& kernels = GetParam();
+  for (const size_t dim : kDims) {
+    const std::vector<float> origin(dim);
+    const size_t stride = RoundUp(dim, kGroupDims);
+    std::vector<int8_t> rows(kTileRows * stride);
+    std::vector<int8_t> packed(kTileBlocks * BlockBytes(dim));
+    for (uint32_t r = 0; r < kTileRows; ++r) {
+      kernels.quantize(AwkwardVector(dim, r).data(), origin.data(), dim, kRowCodes,
+                       &rows[r * stride]);
+      PackRow(&rows[r * stride], dim, r % kBlockRows, &packed[r / kBlockRows * BlockBytes(dim)]);
+    }
+    std::vector<int8_t> codes(kTileQueries * stride, 77);
+    std::array<TileQuery, kTileQueries> queries{};
+    for (uint32_t q = 0; q < kTileQueries; ++q) {
+      kernels.quantize(AwkwardVector(dim, q).data(), origin.data(), dim, kQueryCodes,
+                       &codes[q * stride]);
+      queries[q] = {&codes[q * stride], -0.3F, 1.5F, 0.75F};
+    }
+    const std::vector<float> steps = Gaussian(kTileRows, 3);
+    std::vector<float> biases = Gaussian(kTileRows, 4);
+    biases[5] = NAN;
+
+    for (size_t shape = 0; shape < kTileQueries * kTileBlocks; ++shape) {
+      const size_t count = 1 + shape / kTileBlocks;
+      const Tile tile{packed.data(),           steps.data(),        biases.data(),
+                      1 + shape % kTileBlocks, stride / kGroupDims, BlockBytes(dim)};
+      std::vector<float> scores(kTileQueries * 100);
+      std::array<uint64_t, kTileQueries> passed{};
+      passed.fill(~0ULL);
+      kernels.score_tile(queries.data(), count, tile, scores.data(), 100, passed.data());
+      for (size_t q = 0; q < count; ++q) {
+        uint64_t expected_bits = 0;
+        for (size_t r = 0; r < tile.blocks * kBlockRows; ++r) {
+          if (r == 5) continue;
+          int dot = 0;
+          for (size_t j = 0; j < dim; ++j)
+            dot += (codes[q * stride + j] - kQueryCodes.zero) * rows[r * stride + j];
+          const float expected = static_cast<float>(dot) * steps[r] * -0.3F + biases[r] + 1.5F;
+          ASSERT_EQ(scores[q * 100 + r], expected)
+              << "dim " << dim << " query " << q << " row " << r;
+          if (expected <= 0.75F) expected_bits |= uint64_t{1} << r;
+        }
+        ASSERT_EQ(passed[q], expected_bits);
+      }
+    }
+  }
+}
+
+TEST_P(KernelsTest, SelectionAgreesWithPlainLoops) {
+  for (const size_t count : {16, 48, 80, 1024}) {
+    std::vector<float> values = Gaussian(count, count);
+    values[3] = NAN;
+    std::vector<uint32_t> expected;
+    std::vector<float> expected_minima(32, INFINITY);
+    for (uint32_t i = 0; i < count; ++i) {
+      if (values[i] <= values[7]) expected.push_back(i);
+      expected_minima[i % 32] = std::fmin(expected_minima[i % 32], values[i]);
+    }
+    std::vector<uint32_t> found(count);
+    found.resize(GetParam().find_at_most(values.data(), count, values[7], found.data()));
+    EXPECT_EQ(found, expected);
+    std::vector<float> minima(32);
+    GetParam().fold_minima(values.data(), count, 32, minima.data());
+    EXPECT_EQ(minima, expected_minima);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Tables, KernelsTest, testing::ValuesIn(TablesUnderTest()),
+                         [](const auto& test) { return test.param.name; });
+
+}  // namespace
+
+// Keeps addresses out of the tests' names.
+void PrintTo(const Kernels& kernels, std::ostream* out) {
+  *out << kernels.name;
+}  // NOLINT(misc-use-internal-linkage)
+
+}  // namespace lakevec

@@ -1,0 +1,209 @@
+// The commit protocol: its shape, its durability, and what failures and rivals do to it.
+#include <set>
+
+#include "lakevec/table/references.h"
+#include "lakevec/table/testing.h"
+
+namespace lakevec {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+class WriterTest : public TableTest {
+ protected:
+  // Runs `rival` once, just before the watched handle tries to create that snapshot.
+  void Before(int64_t snapshot, const std::function<void()>& rival) {
+    files_->before = [=, done = false](std::string_view, const std::string& path) mutable {
+      if (path.ends_with(fmt::format("/snapshot-{}", snapshot)) && !std::exchange(done, true))
+        rival();
+    };
+  }
+
+  void RivalUpsert(const Rows& rows) {
+    Table rival(path_);
+    Upsert(context_, rival, SourceOf(rows));
+  }
+
+  // "+0a" is a file added at level 0 with the source APPEND.
+  std::vector<std::string> DeltaOf(int64_t id) {
+    const auto store = Table(path_).store();
+    std::vector<std::string> entries;
+    const Manifests delta =
+        store->ReadManifestList(store->ReadSnapshot(id).delta_manifest_list, {});
+    for (const ManifestEntry& entry : delta.at(0)->entries) {
+      entries.push_back(fmt::format("{}{}{}", entry.deleted ? '-' : '+', entry.file.level,
+                                    entry.file.source == kCompactedFile ? 'c' : 'a'));
+      names_.insert(entry.file.name);
+    }
+    return entries;
+  }
+
+  std::set<std::string> names_;
+};
+
+TEST_F(WriterTest, AWriteIsAnAppendAndThenACompactThatMovesTheSameFile) {
+  Create(RowRange(0, 100, 1));
+  EXPECT_THAT(DeltaOf(1), ElementsAre("+0a"));
+  EXPECT_THAT(DeltaOf(2), ElementsAre("-0a", "+5c"));
+  EXPECT_EQ(names_.size(), 1);
+
+  Table table(path_);
+  EXPECT_EQ(Delete(context_, table, SourceOf(RowRange(95, 105, 0))).rows, 5);
+  EXPECT_THAT(DeltaOf(3), ElementsAre("+0a"));
+  EXPECT_THAT(DeltaOf(4), ElementsAre("-0a"));
+  const Snapshot append = table.store()->ReadSnapshot(3);
+  const Snapshot compact = table.store()->ReadSnapshot(4);
+  EXPECT_EQ(append.commit_kind + compact.commit_kind, "APPENDCOMPACT");
+  EXPECT_EQ(append.commit_user, compact.commit_user);
+  EXPECT_EQ(append.index_manifest, table.store()->ReadSnapshot(2).index_manifest);
+  EXPECT_EQ(CountRows(context_, *table.VersionAt({.snapshot = 3})), 100);
+  EXPECT_EQ(ReadAndVerify(path_), RowRange(0, 95, 1));
+}
+
+TEST_F(WriterTest, LevelsMergeLikeABinaryCounter) {
+  Table table(path_, TestSchema({{"num-levels", "16"}}));
+  for (int64_t batch = 1; batch <= 21; ++batch) {
+    Upsert(context_, table, SourceOf(RowRange(10 * batch, 10 * batch + 10, 1)));
+    EXPECT_EQ(table.Current()->buckets.begin()->second->runs().size(),
+              std::popcount(static_cast<uint64_t>(batch)));
+  }
+}
+
+TEST_F(WriterTest, ShrinkingBatchesMergeOnceTheLevelsRunOut) {
+  Table table(path_, TestSchema({{"num-levels", "3"}}));
+  Rows model;
+  for (const int64_t size : {64, 16, 4, 2, 1}) {
+    const Rows rows = RowRange(100 * size, 101 * size, 1);
+    Upsert(context_, table, SourceOf(rows));
+    model = Overlay(model, rows);
+    EXPECT_GE(table.Current()->buckets.begin()->second->runs().back().level, 1);
+  }
+  EXPECT_EQ(ReadAndVerify(path_), model);
+}
+
+TEST_F(WriterTest, EverythingASnapshotNamesIsSyncedBeforeIt) {
+  Create(RowRange(0, 50, 1), {{"bucket", "2"}});
+  std::set<std::string> finished;
+  std::set<std::string> durable;
+  std::map<int64_t, std::set<std::string>> durable_at;
+  files_->after = [&](std::string_view call, const std::string& path) {
+    if (call == "Finish") finished.insert(path);
+    for (const std::string& file : finished) {
+      if (call == "SyncFolder" && ParentOf(file) == path) durable.insert(file);
+    }
+    if (call == "CreateIfAbsent") durable_at[std::stoi(path.substr(path.rfind('-') + 1))] = durable;
+  };
+  Table table(path_, PointInTime(), files_);
+  const auto version = table.Current();
+  References old(*version);
+  old.Add(version->snapshot.value());
+  Upsert(context_, table, SourceOf(RowRange(45, 55, 2)));
+
+  ASSERT_EQ(durable_at.size(), 2);
+  for (const auto& [id, synced] : durable_at) {
+    References named(*version);
+    named.Add(table.store()->ReadSnapshot(id));
+    for (const auto& [path, size] : named.files())
+      EXPECT_TRUE(old.files().contains(path) || synced.contains(path)) << path;
+  }
+}
+
+TEST_F(WriterTest, AFailureOfAnyCallLeavesAllOfTheBatchOrNone) {
+  const Rows old = RowRange(0, 40, 1);
+  const Rows batch = RowRange(30, 50, 2);
+  std::set<std::string> outcomes;
+  for (const bool lost_reply : {false, true}) {
+    for (int doomed = 0, calls = 1; doomed < calls; ++doomed) {
+      std::filesystem::remove_all(path_);
+      Create(old, {{"bucket", "2"},
+                   {"snapshot.num-retained.min", "1"},
+                   {"snapshot.num-retained.max", "1"}});
+      calls = 0;
+      const auto files = std::make_shared<WatchedFiles>();
+      (lost_reply ? files->after : files->before) = [&](std::string_view call, const std::string&) {
+        if (calls++ == doomed) Fail(Errc::kIo, "injected into {}", call);
+      };
+      std::string outcome = "done";
+      try {
+        Table table(path_, PointInTime(), files);
+        Upsert(context_, table, SourceOf(batch));
+      } catch (const Error& error) {
+        outcome = error.code() == Errc::kOutcomeUnknown ? "unknown" : "failed";
+      }
+      calls = std::max(calls, outcome == "done" ? 0 : doomed + 2);
+      outcomes.insert(outcome);
+      SCOPED_TRACE(fmt::format("call {}, {}", doomed, outcome));
+
+      const auto allowed = outcome == "unknown"
+                               ? std::vector{old, Overlay(old, batch)}
+                               : std::vector{outcome == "done" ? Overlay(old, batch) : old};
+      ASSERT_THAT(allowed, testing::Contains(ReadAndVerify(path_)));
+      if (outcome == "failed") {
+        ASSERT_THAT(Strays(), IsEmpty());
+      }
+      const bool landed = Table(path_).Current()->snapshot_id() > 2;
+      RivalUpsert(
+          {{35, 3}});  // The next write publishes whatever had landed, beneath its own rows.
+      ASSERT_EQ(ReadAndVerify(path_), Overlay(landed ? Overlay(old, batch) : old, {{35, 3}}));
+    }
+  }
+  EXPECT_THAT(outcomes, ElementsAre("done", "failed", "unknown"));
+}
+
+TEST_F(WriterTest, AWriterThatLosesTheRaceIsRenumberedAndWins) {
+  Create(RowRange(0, 10, 1));
+  Before(3, [&] { RivalUpsert(RowRange(0, 30, 2)); });
+  Table table(path_, PointInTime(), files_);
+  EXPECT_EQ(Upsert(context_, table, SourceOf(RowRange(25, 35, 3))).snapshot_id, 6);
+  EXPECT_EQ(ReadAndVerify(path_), Overlay(RowRange(0, 30, 2), RowRange(25, 35, 3)));
+  const auto& files = table.Current()->buckets.begin()->second->files();
+  EXPECT_GT(files.back().file.min_sequence, files.front().file.max_sequence);
+  EXPECT_THAT(Strays(), IsEmpty());
+}
+
+TEST_F(WriterTest, AWriterWhoseFilesARivalPublishedHasSucceeded) {
+  Create(RowRange(0, 10, 1));
+  Before(4, [&] { RivalUpsert({{5, 3}}); });
+  Table table(path_, PointInTime(), files_);
+  EXPECT_EQ(Upsert(context_, table, SourceOf(RowRange(4, 7, 2))).snapshot_id, 5);
+  EXPECT_EQ(ReadAndVerify(path_), Overlay(RowRange(0, 10, 1), {{4, 2}, {5, 3}, {6, 2}}));
+  EXPECT_THAT(Strays(), IsEmpty());
+}
+
+TEST_F(WriterTest, AnUpdateDoesNotReviveARowThatARivalDeleted) {
+  Create(RowRange(0, 3, 1));
+  Before(3, [&] {
+    Table rival(path_);
+    Delete(context_, rival, SourceOf({{1, 0}}));
+  });
+  Table table(path_, PointInTime(), files_);
+  EXPECT_EQ(Update(context_, table, SourceOf(RowRange(1, 3, 2))).rows, 1);
+  EXPECT_EQ(ReadAndVerify(path_), (Rows{{0, 1}, {2, 2}}));
+}
+
+TEST_F(WriterTest, ASlowWriterDoesNotClaimAnExpiredSnapshotId) {
+  Create(RowRange(0, 10, 1),
+         {{"snapshot.num-retained.min", "1"}, {"snapshot.num-retained.max", "1"}});
+  files_->before = [&, done = false](std::string_view call, const std::string&) mutable {
+    if (call == "SyncFolder" && !std::exchange(done, true)) RivalUpsert({{1, 2}});
+  };
+  Table table(path_, PointInTime(), files_);
+  EXPECT_EQ(Upsert(context_, table, SourceOf({{2, 3}})).snapshot_id, 6);
+  EXPECT_EQ(ReadAndVerify(path_), Overlay(RowRange(0, 10, 1), {{1, 2}, {2, 3}}));
+}
+
+TEST_F(WriterTest, CancellingCommitsNothingAndLeavesNoFile) {
+  Create(RowRange(0, 10, 1));
+  Context cancelled(nullptr, runtime_);
+  files_->after = [&](std::string_view call, const std::string&) {
+    if (call == "Finish") cancelled.Cancel();
+  };
+  Table table(path_, PointInTime(), files_);
+  EXPECT_THAT([&] { Upsert(cancelled, table, SourceOf({{1, 2}})); }, FailsWith(Errc::kCancelled));
+  EXPECT_EQ(table.Current()->snapshot_id(), 2);
+  EXPECT_THAT(Strays(), IsEmpty());
+}
+
+}  // namespace
+}  // namespace lakevec
