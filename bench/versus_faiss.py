@@ -29,7 +29,7 @@ import lakevec  # noqa: E402
 
 K = 10
 RECALL = 0.95
-LIST_COUNTS = (128, 256, 512, 1024, 2048)
+LIST_COUNTS = (256, 512, 1024, 2048, 4096)
 
 Matrix = npt.NDArray[np.float32]
 Ids = npt.NDArray[np.int64]

@@ -147,6 +147,11 @@ def test_only_old_orphans_with_paimons_names_are_removed(path, table):
     assert {str(name) for name in before - table_files(path)} == set(old[:3])
 
 
+def test_a_live_file_in_an_unexpected_folder_is_no_orphan(path, table):
+    (path / "bucket-1").rename(path / "bucket-01")
+    assert table.expire(orphans_older_than=NOW).orphans == 0
+
+
 def test_verify_names_each_missing_or_truncated_file(path, table):
     table.delete([1, 2, 3])
     for name in table_files(path):

@@ -100,6 +100,7 @@ def test_open_says_why_a_folder_is_not_a_table(tmp_path):
             "ivf-sq.nlist is '8', but",
         ),
         ({"options": {"target-file-size": "big"}}, "expected a size"),
+        ({"options": {"data-file.prefix": "../x"}}, "not a file name"),
         ({"options": {"snapshot.num-retained.max": 3}}, "set both"),
         ({"options": {"sequence.field": "version"}}, "sequence.field: unknown column"),
         ({"options": {"rowkind.field": "id"}}, "must be a string"),

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from datetime import timedelta
 from pathlib import Path
 
 import pyarrow as pa
@@ -209,6 +210,26 @@ def test_lakevec_reads_javas_other_formats(path, java, options):
     assert rows.drop_columns(changed).to_pylist() == data.drop_columns(changed).to_pylist()[:2]
     assert table.info().levels[0].deleted_rows == 1
     assert table.verify().problems == []
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "partition.legacy-name=false",
+        "data-file.path-directory=data",
+        "data-file.prefix=part-",
+        "data-file.thin-mode=true",
+        "index-file-in-data-file-dir=true",
+    ],
+)
+def test_options_that_change_the_layout(path, java, option):
+    data = every_type().slice(0, 2).select(["date", "embedding"]).take([0, 0, 0, 1])
+    data = data.append_column("id", pa.array([1, 2, 3, 4]))
+    options = dict([option.split("=")])
+    table = lakevec.create(path, data, ["id", "date"], partition_by="date", options=options)
+    table.delete(data.slice(0, 1))
+    table.expire(retain_last=1, orphans_older_than=timedelta(0))
+    assert in_order(java("read")) == as_java_prints(data.slice(1))
 
 
 @pytest.mark.parametrize("name", test_model.SETUPS)

@@ -13,6 +13,9 @@ namespace {
 // The share of the probed rows that may be excluded before more lists make up for them.
 constexpr double kToleratedLoss = 0.1;
 
+// Pairs of a query and a list that are planned at once, at about 24 bytes each.
+constexpr size_t kMaxVisits = 1 << 20;
+
 // Upstream also probes by L2 under inner product, but the largest products lie elsewhere.
 Metric ProbeMetric(Metric metric) { return metric == Metric::kInnerProduct ? metric : Metric::kL2; }
 
@@ -188,12 +191,20 @@ IvfIndex::Probes IvfIndex::ChooseLists(Context& context, Matrix queries, const I
 
 void IvfIndex::Search(Context& context, Matrix queries, const IvfSearch& search,
                       Shortlists& out) const {
-  const Probes probes = ChooseLists(context, queries, search, out.capacity());
+  const size_t round = CeilDiv(kMaxVisits, std::clamp<size_t>(search.nprobe, 1, lists()));
+  for (size_t first = 0; first < queries.rows; first += round) {
+    const Matrix some = queries.Slice(first, std::min(queries.rows, first + round));
+    ScanLists(context, queries, first, ChooseLists(context, some, search, out.capacity()), search,
+              out);
+  }
+}
 
+void IvfIndex::ScanLists(Context& context, Matrix queries, uint32_t first_query,
+                         const Probes& probes, const IvfSearch& search, Shortlists& out) const {
   // Queries that start in the same list share most of their others, so a thread gets them together.
   std::vector<Visit> firsts;
-  for (uint32_t q = 0; q < queries.rows; ++q) {
-    if (!probes[q].empty()) firsts.push_back({probes[q].front(), q});
+  for (uint32_t q = 0; q < probes.size(); ++q) {
+    if (!probes[q].empty()) firsts.push_back({probes[q].front(), first_query + q});
   }
   SortByList(firsts, lists());
 
@@ -203,7 +214,7 @@ void IvfIndex::Search(Context& context, Matrix queries, const IvfSearch& search,
     const std::span<const Visit> own = std::span(firsts).subspan(begin, end - begin);
     std::vector<Visit> others;
     for (const Visit first : own) {
-      for (const uint32_t list : std::span(probes[first.query]).subspan(1)) {
+      for (const uint32_t list : std::span(probes[first.query - first_query]).subspan(1)) {
         others.push_back({list, first.query});
       }
     }

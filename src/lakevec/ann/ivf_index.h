@@ -71,6 +71,8 @@ class IvfIndex {
                      size_t min_rows) const;
   std::vector<uint32_t> Widen(Matrix query, std::vector<Candidate> nearest, const IvfSearch& search,
                               size_t min_rows) const;
+  void ScanLists(Context& context, Matrix queries, uint32_t first_query, const Probes& probes,
+                 const IvfSearch& search, Shortlists& out) const;
 
   IvfPayload payload_;
   uint32_t ordinals_;

@@ -5,6 +5,7 @@
 #include "lakevec/base/error.h"
 #include "lakevec/base/text.h"
 #include "lakevec/format/avro.h"
+#include "lakevec/format/file_name.h"
 
 namespace lakevec {
 namespace {
@@ -131,13 +132,6 @@ ColumnStats GetStats(const AvroValue& record) {
 
 BucketId GetBucket(const AvroValue& record) {
   return {record["_PARTITION"].As<std::string>(), record["_BUCKET"].As<int32_t>()};
-}
-
-// A name comes from the file and goes into a path, so it must not lead out of its folder.
-void CheckFileName(const std::string& name) {
-  if (name.empty() || name == ".." || name.find_first_of("/\0", 0, 2) != std::string::npos) {
-    Fail(Errc::kCorrupt, "'{}' is not a file name", name);
-  }
 }
 
 template <typename Meta>

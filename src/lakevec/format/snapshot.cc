@@ -1,5 +1,6 @@
 #include "lakevec/format/snapshot.h"
 
+#include "lakevec/format/file_name.h"
 #include "lakevec/format/json.h"
 
 namespace lakevec {
@@ -33,7 +34,7 @@ Snapshot Snapshot::Decode(std::string_view text) {
     const int version = GetOptional<int>(json, "version").value_or(1);
     if (version > kVersion)
       Fail(Errc::kUnsupported, "snapshot version {} is not supported", version);
-    return Snapshot{
+    Snapshot snapshot{
         .id = json.at("id"),
         .uuid = GetOptional<std::string>(json, "uuid"),
         .schema_id = json.at("schemaId"),
@@ -52,6 +53,13 @@ Snapshot Snapshot::Decode(std::string_view text) {
         .watermark = GetOptional<int64_t>(json, "watermark"),
         .statistics = GetOptional<std::string>(json, "statistics"),
         .next_row_id = GetOptional<int64_t>(json, "nextRowId")};
+    CheckFileName(snapshot.base_manifest_list);
+    CheckFileName(snapshot.delta_manifest_list);
+    for (const auto& name :
+         {snapshot.changelog_manifest_list, snapshot.index_manifest, snapshot.statistics}) {
+      if (name) CheckFileName(*name);
+    }
+    return snapshot;
   });
 }
 

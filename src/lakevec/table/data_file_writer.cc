@@ -32,6 +32,7 @@ std::shared_ptr<parquet::WriterProperties> WriterProperties(const Definition& de
                                                             std::span<const Field> fields) {
   parquet::WriterProperties::Builder builder;
   builder.compression(Codec(definition.options))->data_pagesize(kPageBytes);
+  builder.data_page_version(parquet::ParquetDataPageVersion::V1);  // As Java writes them.
   builder.enable_write_page_index()->set_size_statistics_level(parquet::SizeStatisticsLevel::None);
   for (const Field& field : fields) {
     if (field.type.kind == TypeKind::kVector) {  // So that VectorPages can point into the file.

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 
+#include "lakevec/format/file_name.h"
 #include "lakevec/table/arrow_types.h"
 #include "lakevec/table/features.h"
 
@@ -128,6 +129,8 @@ void Definition::CheckWritable() const {
            field.name);
     }
   }
+  Naming("data-file.prefix",
+         [&] { CheckFileName(data_file_prefix() + "0", Errc::kInvalidArgument); });
   if (index) index->ToIvfOptions();
 }
 

@@ -29,6 +29,12 @@ struct Definition {
   size_t sequence_column() const { return width(); }
   size_t kind_column() const { return width() + 1; }
 
+  std::string data_file_prefix() const { return options.Text("data-file.prefix", "data-"); }
+  // Whether a key's bucket follows from Paimon's default hash of it.
+  bool hashes_keys() const {
+    return buckets > 0 && options.Choice("bucket-function.type", "default") == "default";
+  }
+
   // The indexed column, or else the only float vector column, and its metric.
   std::optional<size_t> vector_column() const;
   Metric metric() const;

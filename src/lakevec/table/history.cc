@@ -61,8 +61,7 @@ class Reviver {
   void Rename(DataFileMeta& file) {
     const std::string from = old_.store().DataPath(definition_, old_.id(), file);
     const size_t extension = std::min(file.name.rfind('.'), file.name.size());
-    file.name = new_files_.Name(definition_.options.Text("data-file.prefix", "data-")) +
-                file.name.substr(extension);
+    file.name = new_files_.Name(definition_.data_file_prefix()) + file.name.substr(extension);
     file.external_path.reset();
     file.extra_files.clear();  // Filter indexes, which only save time.
     new_files_.Copy(from, old_.store().DataPath(definition_, old_.id(), file));

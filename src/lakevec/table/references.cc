@@ -1,6 +1,7 @@
 #include "lakevec/table/references.h"
 
 #include <algorithm>
+#include <set>
 
 namespace lakevec {
 namespace {
@@ -75,9 +76,14 @@ std::vector<std::string> FindStrays(const Version& version, const References& re
                     version.definition->partition.indexes.size(), folders);
 
   // Anything else there is someone's own.
-  const std::vector<std::string> prefixes = {options.Text("data-file.prefix", "data-"),
+  const std::vector<std::string> prefixes = {version.definition->data_file_prefix(),
                                              options.Text("changelog-file.prefix", "changelog-"),
                                              "index-", "manifest-", "stat-"};
+  // By name alone: another engine may spell the path of a live file differently.
+  std::set<std::string_view> used;
+  for (const auto& [path, size] : references.files()) {
+    used.insert(std::string_view(path).substr(path.rfind('/') + 1));
+  }
   std::vector<std::string> strays;
   for (const std::string& folder : folders) {
     for (const std::string& name : store.files().List(folder)) {
@@ -86,10 +92,9 @@ std::vector<std::string> FindStrays(const Version& version, const References& re
       };
       const bool metadata =
           name.starts_with("snapshot-") || name.starts_with("schema-") || name.starts_with("tag-");
-      const std::string path = folder + "/" + name;
       if (!metadata && (IsDraft(name) || std::ranges::any_of(prefixes, starts)) &&
-          !references.files().contains(path)) {
-        strays.push_back(path);
+          !used.contains(name)) {
+        strays.push_back(fmt::format("{}/{}", folder, name));
       }
     }
   }

@@ -56,8 +56,7 @@ void RunWriter::Write(size_t keys, const Producer& produce) {
   std::vector<ManifestEntry> written(CeilDiv(keys, rows_each),
                                      {false, bucket_.id(), definition.buckets});
   for (ManifestEntry& entry : written) {
-    entry.file.name =
-        new_files_.Name(definition.options.Text("data-file.prefix", "data-")) + ".parquet";
+    entry.file.name = new_files_.Name(definition.data_file_prefix()) + ".parquet";
   }
   context_.ParallelRanges(keys, rows_each, [&](size_t begin, size_t end) {
     const Reservation memory(context_.memory(), 2 * std::min(group_rows_, keys) * row_bytes_,

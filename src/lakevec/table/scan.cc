@@ -16,14 +16,10 @@ constexpr size_t kFetchRows = 16384;
 // Whether a key's bucket follows from the key. If not, it may be in any of its partition's.
 bool IsHashed(const Version& version) {
   const Definition& definition = *version.definition;
-  if (definition.buckets <= 0 ||
-      definition.options.Choice("bucket-function.type", "default") != "default") {
-    return false;
-  }
-  return std::ranges::all_of(version.buckets, [&](const auto& bucket) {
-    const std::vector<ManifestEntry>& files = bucket.second->files();
-    return files.empty() || files.front().total_buckets == definition.buckets;
-  });
+  return definition.hashes_keys() && std::ranges::all_of(version.buckets, [&](const auto& bucket) {
+           const std::vector<ManifestEntry>& files = bucket.second->files();
+           return files.empty() || files.front().total_buckets == definition.buckets;
+         });
 }
 
 }  // namespace

@@ -109,16 +109,24 @@ std::string_view VectorPages::PlainValues(size_t page) const {
   }
   const auto reader = OpenPage(page);
   const std::shared_ptr<parquet::Page> any = reader->NextPage();
-  if (!any || any->type() != parquet::PageType::DATA_PAGE) return {};
-  const auto& data = static_cast<const parquet::DataPageV1&>(*any);
-  if (data.encoding() != parquet::Encoding::PLAIN ||
-      data.repetition_level_encoding() != parquet::Encoding::RLE ||
-      data.definition_level_encoding() != parquet::Encoding::RLE) {
+  if (!any || any->type() == parquet::PageType::DICTIONARY_PAGE ||
+      static_cast<const parquet::DataPage&>(*any).encoding() != parquet::Encoding::PLAIN) {
     return {};
   }
-  ByteReader in({reinterpret_cast<const char*>(data.data()), static_cast<size_t>(data.size())});
-  in.Bytes(in.Little<uint32_t>());  // The repetition levels,
-  in.Bytes(in.Little<uint32_t>());  // and the definition levels.
+  // The repetition levels and the definition levels come first.
+  ByteReader in({reinterpret_cast<const char*>(any->data()), static_cast<size_t>(any->size())});
+  if (any->type() == parquet::PageType::DATA_PAGE_V2) {
+    const auto& data = static_cast<const parquet::DataPageV2&>(*any);
+    in.Bytes(data.repetition_levels_byte_length());
+    in.Bytes(data.definition_levels_byte_length());
+  } else {
+    const auto& data = static_cast<const parquet::DataPageV1&>(*any);
+    for (const auto encoding :
+         {data.repetition_level_encoding(), data.definition_level_encoding()}) {
+      if (encoding != parquet::Encoding::RLE) return {};
+      in.Bytes(in.Little<uint32_t>());
+    }
+  }
   const std::string_view values = in.Bytes(in.remaining());
   return values.end() == extent.bytes.end() ? values : std::string_view();
 }

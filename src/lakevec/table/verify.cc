@@ -147,8 +147,7 @@ class Verifier {
     Expect(entry.file.retractions.value_or(retractions) == retractions,
            "{}: it has {} retractions, unlike its manifest entry", file.path(), retractions);
 
-    const bool hashed = entry.total_buckets > 0 && definition_.buckets > 0 &&
-                        definition_.options.Choice("bucket-function.type", "default") == "default";
+    const bool hashed = entry.total_buckets > 0 && definition_.hashes_keys();
     const BucketId home{bucket.id().partition, hashed ? bucket.id().bucket : 0};
     const std::vector<uint32_t> starts = file.ChunkStarts(context_);
     for (size_t chunk = 1; chunk < starts.size(); ++chunk) {

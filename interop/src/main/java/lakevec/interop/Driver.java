@@ -37,18 +37,21 @@ public final class Driver {
 
   private Driver(JsonNode request) {
     this.request = request;
-    Map<String, String> options = JSON.convertValue(request.get("options"), new TypeReference<>() {});
+    Map<String, String> options =
+        JSON.convertValue(request.get("options"), new TypeReference<>() {});
     Path path = new Path(request.get("path").asText());
     this.table = FileStoreTableFactory.create(LocalFileIO.create(), path).copy(options);
   }
 
   /** Serves until its input ends. */
   public static void main(String[] arguments) throws Exception {
-    BufferedReader in = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+    BufferedReader in =
+        new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
     PrintWriter out = new PrintWriter(System.out, true, StandardCharsets.UTF_8);
     for (String line = in.readLine(); line != null; line = in.readLine()) {
       try {
-        out.println(JSON.writeValueAsString(Map.of("rows", new Driver(JSON.readTree(line)).answer())));
+        out.println(
+            JSON.writeValueAsString(Map.of("rows", new Driver(JSON.readTree(line)).answer())));
       } catch (Exception | LinkageError e) {
         StringWriter trace = new StringWriter();
         e.printStackTrace(new PrintWriter(trace));
@@ -71,7 +74,16 @@ public final class Driver {
         return stream();
       }
       case "write", "compact" -> write(action.equals("compact"));
-      case "expire" -> table.newExpireSnapshots().config(ExpireConfig.builder().snapshotRetainMin(1).snapshotRetainMax(1).snapshotMaxDeletes(1000).build()).expire();
+      case "expire" ->
+          table
+              .newExpireSnapshots()
+              .config(
+                  ExpireConfig.builder()
+                      .snapshotRetainMin(1)
+                      .snapshotRetainMax(1)
+                      .snapshotMaxDeletes(1000)
+                      .build())
+              .expire();
       default -> throw new IllegalArgumentException(action);
     }
     return List.of();
@@ -104,7 +116,13 @@ public final class Driver {
   }
 
   private List<Object> search() throws Exception {
-    var hits = table.newVectorSearchBuilder().withVectorColumn("embedding").withVector(Values.toFloats(request.get("query"))).withLimit(10).executeLocal();
+    var hits =
+        table
+            .newVectorSearchBuilder()
+            .withVectorColumn("embedding")
+            .withVector(Values.toFloats(request.get("query")))
+            .withLimit(10)
+            .executeLocal();
     ReadBuilder builder = table.newReadBuilder();
     return rows(builder, builder.newScan().withGlobalIndexResult(hits).plan());
   }

@@ -68,7 +68,9 @@ public final class FlatIndexer implements VectorGlobalIndexer {
     return new GlobalIndexSingleColumnWriter() {
       @Override
       public void write(Object vector, long ordinal) {
-        rows.put(ordinal, (vector instanceof InternalVector v ? v.toFloatArray() : (float[]) vector).clone());
+        rows.put(
+            ordinal,
+            (vector instanceof InternalVector v ? v.toFloatArray() : (float[]) vector).clone());
       }
 
       @Override
@@ -89,7 +91,11 @@ public final class FlatIndexer implements VectorGlobalIndexer {
 
   @Override
   public GlobalIndexReader createReader(
-      GlobalIndexFileReader files, List<GlobalIndexIOMeta> metas, long rowCount, List<Range> ranges, ExecutorService executor) {
+      GlobalIndexFileReader files,
+      List<GlobalIndexIOMeta> metas,
+      long rowCount,
+      List<Range> ranges,
+      ExecutorService executor) {
     // The interface has a method for each scalar predicate too.
     return (GlobalIndexReader)
         Proxy.newProxyInstance(
@@ -100,7 +106,8 @@ public final class FlatIndexer implements VectorGlobalIndexer {
                 return null;
               }
               try (InputStream in = files.getInputStream(metas.get(0))) {
-                ScoredGlobalIndexResult hits = search(in.readAllBytes(), (VectorSearch) arguments[0]);
+                ScoredGlobalIndexResult hits =
+                    search(in.readAllBytes(), (VectorSearch) arguments[0]);
                 return CompletableFuture.completedFuture(Optional.of(hits));
               }
             });

@@ -42,7 +42,9 @@ final class Values {
     if (value instanceof InternalRow row) {
       return toJson(row, (RowType) type);
     } else if (value instanceof InternalArray array) {
-      return toList(array, type instanceof VectorType ? DataTypes.FLOAT() : ((ArrayType) type).getElementType());
+      return toList(
+          array,
+          type instanceof VectorType ? DataTypes.FLOAT() : ((ArrayType) type).getElementType());
     } else if (value instanceof InternalMap map) {
       List<Object> keys = toList(map.keyArray(), ((MapType) type).getKeyType());
       List<Object> values = toList(map.valueArray(), ((MapType) type).getValueType());
@@ -63,14 +65,17 @@ final class Values {
   private static List<Object> toList(InternalArray array, DataType element) {
     List<Object> items = new ArrayList<>();
     for (int i = 0; i < array.size(); i++) {
-      items.add(toJson(InternalArray.createElementGetter(element).getElementOrNull(array, i), element));
+      items.add(
+          toJson(InternalArray.createElementGetter(element).getElementOrNull(array, i), element));
     }
     return items;
   }
 
   /** Reads a row whose "_kind" may be +I, -U, +U or -D. */
   static InternalRow toRow(JsonNode json, RowType type) {
-    GenericRow row = new GenericRow(RowKind.fromShortString(json.path("_kind").asText("+I")), type.getFieldCount());
+    GenericRow row =
+        new GenericRow(
+            RowKind.fromShortString(json.path("_kind").asText("+I")), type.getFieldCount());
     for (int i = 0; i < type.getFieldCount(); i++) {
       row.setField(i, toValue(json.path(type.getFieldNames().get(i)), type.getTypeAt(i)));
     }
@@ -81,7 +86,9 @@ final class Values {
     if (json.isNull() || json.isMissingNode()) {
       return null;
     }
-    return json.isArray() ? BinaryVector.fromPrimitiveArray(toFloats(json)) : TypeUtils.castFromString(json.asText(), type);
+    return json.isArray()
+        ? BinaryVector.fromPrimitiveArray(toFloats(json))
+        : TypeUtils.castFromString(json.asText(), type);
   }
 
   static float[] toFloats(JsonNode json) {
