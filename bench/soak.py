@@ -78,9 +78,7 @@ def soak(path: Path, rows: int, upserts: int, batch: int) -> bool:
 
     written = process_counter("io", "wchar") - written_before
     amplification = written / (upserts * batch * (4 * DIM + 8))
-    print(
-        f"Write amplification: {amplification:.1f} bytes of data, index and metadata for each byte upserted"
-    )
+    print(f"Write amplification: {amplification:.1f} bytes written for each byte upserted")
     problems = table.verify().problems
     print(*problems or ["The table verifies."], sep="\n")
     return not problems and len(table) == rows and min(recalls) >= 0.95

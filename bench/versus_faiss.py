@@ -87,7 +87,7 @@ def faiss_settings(data: Data) -> Iterator[Setting]:
     dim = data.vectors.shape[1]
     for lists in LIST_COUNTS:
         start = time.perf_counter()
-        index = faiss.index_factory(dim, f"IVF{lists},Flat")
+        index: Any = faiss.index_factory(dim, f"IVF{lists},Flat")
         index.cp.min_points_per_centroid = 1  # Only silences a warning.
         index.train(data.vectors)
         index.add(data.vectors)

@@ -5,7 +5,6 @@ Usage: private_arrow.py FOLDER. Prints a CMake list: the header folder, then eac
 
 import importlib.util
 import mmap
-import os
 import shutil
 import struct
 import subprocess
@@ -39,7 +38,8 @@ def private_name(library: Path) -> str:
 
 def copy_privately(library: Path, siblings: list[Path], folder: Path) -> Path:
     copy = folder / private_name(library)
-    if copy.exists() and copy.stat().st_mtime > max(map(os.path.getmtime, (library, __file__))):
+    changed = max(source.stat().st_mtime for source in (library, Path(__file__)))
+    if copy.exists() and copy.stat().st_mtime > changed:
         return copy
     patchelf = shutil.which("patchelf", path=Path(sys.executable).parent) or "patchelf"
     draft = copy.with_name(copy.name + ".tmp")

@@ -1,4 +1,4 @@
-"""Fashion-MNIST (Xiao, Rasul and Vollgraf, Zalando Research; MIT licence), from Debian's package."""
+"""Fashion-MNIST (Xiao, Rasul and Vollgraf, Zalando Research; MIT licence), as Debian has it."""
 
 import gzip
 from pathlib import Path

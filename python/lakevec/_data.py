@@ -145,7 +145,7 @@ def rows(data: Any, schema: pa.Schema | None = None, gaps: bool = False) -> Data
 
 
 def is_tabular(value: Any) -> bool:
-    """Whether `value` has named columns. Series and chunked arrays are streams too, but have none."""
+    """Whether `value` has named columns. A series is a stream too, but has none."""
     streams = hasattr(value, "__arrow_c_stream__") and not (
         hasattr(value, "dtype") or isinstance(value, pa.ChunkedArray)
     )

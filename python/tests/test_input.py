@@ -109,10 +109,22 @@ def test_every_key_type(path, column):
 
 @pytest.mark.parametrize(
     "keys",
-    [[7, 99, 5], (7, 5), np.array([7, 5], "u1"), pa.array([7, 5]), pa.chunked_array([[7], [5]]), pd.Series([7.0, 5.0]),
-     pl.Series([7, 5]), range(7, 4, -2), iter([7, 5]), {"id": [7, 5]}, TABLE.take([2, 0]), [{"id": 7}, {"id": 5}]],
+    [
+        [7, 99, 5],
+        (7, 5),
+        np.array([7, 5], "u1"),
+        pa.array([7, 5]),
+        pa.chunked_array([[7], [5]]),
+        pd.Series([7.0, 5.0]),
+        pl.Series([7, 5]),
+        range(7, 4, -2),
+        iter([7, 5]),
+        {"id": [7, 5]},
+        TABLE.take([2, 0]),
+        [{"id": 7}, {"id": 5}],
+    ],
     ids=lambda keys: type(keys).__name__,
-)  # fmt: skip
+)
 def test_the_forms_of_keys(path, keys):
     assert lakevec.create(path, TABLE).get(keys, "name")["name"].to_pylist() == ["007", "a"]
 
@@ -128,10 +140,18 @@ def test_compound_keys_are_tuples_in_the_order_of_the_key(path):
 
 @pytest.mark.parametrize(
     "queries",
-    [MATRIX, MATRIX.tolist(), list(MATRIX), MATRIX.astype(">f4"), TABLE["embedding"], TABLE, TABLE.to_pandas()["embedding"],
-     pl.DataFrame(COLUMNS)["embedding"]],
+    [
+        MATRIX,
+        MATRIX.tolist(),
+        list(MATRIX),
+        MATRIX.astype(">f4"),
+        TABLE["embedding"],
+        TABLE,
+        TABLE.to_pandas()["embedding"],
+        pl.DataFrame(COLUMNS)["embedding"],
+    ],
     ids=lambda queries: type(queries).__name__,
-)  # fmt: skip
+)
 def test_the_forms_of_queries(path, queries):
     assert lakevec.create(path, TABLE).search(queries, 1)["id"].to_pylist() == [5, 6, 7]
 

@@ -1,4 +1,4 @@
-"""Random operations against a plain dict. After each one, scan, get and search must agree with it."""
+"""Random operations against a plain dict, with which scan, get and search must always agree."""
 
 import copy
 import os
@@ -196,7 +196,7 @@ class Run:
             self.rows[self.key_of(change)] |= change
 
     def alter(self):
-        """Adds the extra column, renames it, and drops it, after which its name comes back empty."""
+        """Adds the extra column, renames it, and drops it, so that its name comes back empty."""
         old, self.extra = self.extra, {None: "x", "x": "y", "y": None}[self.extra]
         if old is None:
             self.table.add_column(self.extra, pa.float64())

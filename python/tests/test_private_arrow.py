@@ -1,4 +1,4 @@
-"""The engine's copy of Arrow must not meet the user's. This runs beside an old and a new pyarrow."""
+"""The engine's copy of Arrow must not meet the user's. Runs beside an old and a new pyarrow."""
 
 import subprocess
 import sys

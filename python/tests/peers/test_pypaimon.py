@@ -45,7 +45,7 @@ def create(path, schema, **arguments):
 
 
 def search(path, query):
-    """The ids and scores, from the payloads alone: the tables' mode is fast, so nothing is scanned."""
+    """The ids and scores, from the payloads alone: in fast mode nothing is scanned."""
     table = catalog(path).get_table("db.t")
     assert table.table_schema.options["vector-index.search-mode"] == "fast"
     hits = (

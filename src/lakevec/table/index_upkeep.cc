@@ -41,7 +41,8 @@ class LevelIndexer {
         continue;
       if (largest == nullptr || segment.file->rows > largest->file->rows) largest = &segment;
     }
-    if (largest == nullptr || !(old_index_ = TryOpen(context_, *largest))) return;
+    if (largest != nullptr) old_index_ = TryOpen(context_, *largest);
+    if (!old_index_) return;
 
     predecessor_ = {old_index_.get(), *largest->calibration.baseline};
     KeyLookup lookup(context_, tree_->parts, {&run_, 1});

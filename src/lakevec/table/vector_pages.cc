@@ -185,8 +185,8 @@ RawVector VectorPages::RowOfUnknownPage(Context& context, size_t page, size_t in
     const std::string_view plain = PlainValues(page);
     if (plain.size() != (first_rows_[page + 1] - first_rows_[page]) * row_bytes_)
       return Decode(page);
-    dense_values_[page] = plain.data();
-    return std::make_shared<Decoded>(Decoded{plain.data()});
+    dense_values_[page] = &plain.front();
+    return std::make_shared<Decoded>(Decoded{&plain.front()});
   };
   auto decoded = decoded_[page].Get(context.memory(), [&] {
     return Naming(name_, [&] { return CatchForeign(name_, Errc::kCorrupt, load); });
