@@ -81,6 +81,10 @@ std::optional<std::vector<std::string>> ChosenColumns(const Arguments& arguments
   return names;
 }
 
+std::optional<Where> GivenFilter(const Arguments& arguments) {
+  return arguments.where ? std::optional(Where{*arguments.where}) : std::nullopt;
+}
+
 BatchSource GivenKeys(const Arguments& arguments, const Definition& definition) {
   if (arguments.keys.empty()) return ToBatches(FileInputs(arguments.files), Supplies::kKeys);
   return ToBatches({TypedKeys(definition, arguments.keys)}, Supplies::kTypedKeys);
@@ -174,8 +178,11 @@ void RunUpsert(Invocation& call) {
   Table table(call.arguments.table);
   const Supplies supplies =
       call.arguments.missing == "null" ? Supplies::kRowsWithGaps : Supplies::kWholeRows;
-  Report(call, "upserted",
-         Upsert(call.context, table, ToBatches(FileInputs(call.arguments.files), supplies)));
+  const BatchSource rows = ToBatches(FileInputs(call.arguments.files), supplies);
+  const std::optional<Where> where = GivenFilter(call.arguments);
+  Report(
+      call, "upserted",
+      where ? ReplaceWhere(call.context, table, rows, *where) : Upsert(call.context, table, rows));
 }
 
 void RunUpdate(Invocation& call) {
@@ -187,8 +194,11 @@ void RunUpdate(Invocation& call) {
 
 void RunDelete(Invocation& call) {
   Table table(call.arguments.table);
-  Report(call, "deleted",
-         Delete(call.context, table, GivenKeys(call.arguments, *table.Current()->definition)));
+  const std::optional<Where> where = GivenFilter(call.arguments);
+  Report(
+      call, "deleted",
+      where ? DeleteWhere(call.context, table, *where)
+            : Delete(call.context, table, GivenKeys(call.arguments, *table.Current()->definition)));
 }
 
 void RunSearch(Invocation& call) {
@@ -198,6 +208,7 @@ void RunSearch(Invocation& call) {
   const Definition& definition = *version->definition;
   SearchRequest request = arguments.search;
   request.columns = ChosenColumns(arguments);
+  request.where = GivenFilter(arguments);
   request.number_queries = !arguments.files.empty();
 
   const std::vector<float> values =
@@ -216,7 +227,8 @@ void RunSearch(Invocation& call) {
 void RunScan(Invocation& call) {
   Table table(call.arguments.table, When(call.arguments));
   const auto version = table.Current();
-  Scanner scanner(version, version->definition->Select(ChosenColumns(call.arguments)));
+  Scanner scanner(version, version->definition->Select(ChosenColumns(call.arguments)),
+                  GivenFilter(call.arguments));
   int64_t left = call.arguments.limit.value_or(std::numeric_limits<int64_t>::max());
   if (!call.arguments.output.path.empty()) call.context.BeginStage("scanning");
   WriteRows(call.arguments.output, scanner.schema(), [&] {

@@ -27,6 +27,7 @@ struct Arguments {
   std::string missing = "error";
 
   std::vector<std::string> keys;
+  std::optional<std::string> where;
   SearchRequest search;
   std::optional<std::string> query;
   std::optional<int64_t> limit;

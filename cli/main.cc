@@ -84,11 +84,19 @@ class Grammar {
         ->required();
   }
 
-  void Keys(CLI::App& command) {
+  CLI::App& Keys(CLI::App& command) {
     CLI::App& keys = OneOf(command, "Keys");
     keys.add_option("--key", arguments_.keys,
                     "Keys; the parts of a compound key are separated by commas");
     keys.add_option("--keys", arguments_.files, "Files with the key columns")->type_name("FILE");
+    return keys;
+  }
+
+  void Where(CLI::App& command) {
+    command
+        .add_option("--where", arguments_.where,
+                    "A filter, such as \"price < 10 AND market = 'de'\"")
+        ->type_name("SQL");
   }
 
   void Index(CLI::App& command) {
@@ -143,11 +151,16 @@ class Grammar {
         Command("upsert", RunUpsert, "Insert rows, or replace those with the same key",
                 "items new.parquet");
     Files(upsert);
+    upsert
+        .add_option("--replace-where", arguments_.where,
+                    "Also delete the other rows that pass this filter")
+        ->type_name("SQL");
     upsert.add_option("--missing", arguments_.missing, "What a column that the files lack means")
         ->check(CLI::IsMember({"error", "null"}));
     Files(Command("update", RunUpdate, "Change some columns of existing rows",
                   "items prices.parquet"));
-    Keys(Command("delete", RunDelete, "Delete rows by key", "items --key 17 42"));
+    Where(Keys(
+        Command("delete", RunDelete, "Delete rows by key or by a filter", "items --key 17 42")));
   }
 
   void AddReads() {
@@ -168,12 +181,16 @@ class Grammar {
     width.add_flag("--exact", request.exact, "Compare with every row");
     search.add_option("--refine", request.refine,
                       "Rerank this many times k candidates; 0 for none");
+    search.add_option("--max-distance", request.max_distance,
+                      "Leave out hits beyond this _distance");
+    Where(search);
     Rows(search);
 
     CLI::App& scan =
-        Command("scan", RunScan, "Print or export all rows", "items --output items.parquet");
+        Command("scan", RunScan, "Print or export rows", "items --output items.parquet");
     scan.add_option("--limit", arguments_.limit, "Stop after this many rows")
         ->check(CLI::NonNegativeNumber);
+    Where(scan);
     Rows(scan);
     CLI::App& get = Command("get", RunGet, "Print the rows of some keys", "items --key 17 42");
     Keys(get);

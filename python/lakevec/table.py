@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from lakevec import _arguments as check
-from lakevec import _data
+from lakevec import _data, _filter
 from lakevec._arguments import Names, Path
 from lakevec._native import core
-from lakevec.errors import LakevecWarning
+from lakevec.errors import InvalidArgumentError, LakevecWarning
 from lakevec.results import Commit, Expiry, Info, Level, Verification
 
 
@@ -82,24 +82,38 @@ class Table:
     def primary_key(self) -> list[str]:
         return list(self._handle.schema()[1])
 
-    def upsert(self, data: Any, *, missing: Literal["error", "null"] = "error") -> Commit:
+    def upsert(
+        self,
+        data: Any,
+        *,
+        missing: Literal["error", "null"] = "error",
+        replace_where: str | None = None,
+        params: Sequence[Any] | None = None,
+    ) -> Commit:
         """Inserts rows, or merges them into those with the same keys, in one atomic commit.
 
         Columns are matched by name. Where rows replace whole rows, leaving a column out is an
-        error, unless `missing` is "null".
+        error, unless `missing` is "null". The same commit deletes the rows that pass
+        `replace_where` and are not in `data`, which swaps a document's chunks for new ones.
         """
         if missing not in ("error", "null"):
             raise check.wrong("missing", missing, '"error" or "null"')
         gaps = missing == "null"
-        write = self._handle.upsert_with_gaps if gaps else self._handle.upsert
-        return _commit(write(_data.rows(data, self.schema, gaps)))
+        replace = _filter.where(replace_where, params)
+        return _commit(self._handle.upsert(_data.rows(data, self.schema, gaps), gaps, replace))
 
     def update(self, data: Any) -> Commit:
         """Changes only the supplied columns. Keys that are absent are skipped, and not counted."""
         return _commit(self._handle.update(_data.rows(data, self.schema)))
 
-    def delete(self, keys: Any) -> Commit:
-        """Deletes rows by key. The result counts those that were there."""
+    def delete(
+        self, keys: Any = None, *, where: str | None = None, params: Sequence[Any] | None = None
+    ) -> Commit:
+        """Deletes rows by key, or by a filter. The result counts those that were there."""
+        if (keys is None) == (where is None):
+            raise InvalidArgumentError("give either keys or where")
+        if matching := _filter.where(where, params):
+            return _commit(self._handle.delete_where(matching))
         return _commit(self._handle.delete(_data.keys(keys, self.primary_key)))
 
     def get(self, keys: Any, columns: Names | None = None) -> pa.Table:
@@ -107,9 +121,14 @@ class Table:
         wanted = _data.keys(keys, self.primary_key)
         return _to_table(self._handle.get(wanted, check.names("columns", columns)))
 
-    def scan(self, columns: Names | None = None) -> pa.RecordBatchReader:
-        """Streams all rows of one snapshot, in no particular order."""
-        scanner = self._handle.scan(check.names("columns", columns))
+    def scan(
+        self,
+        columns: Names | None = None,
+        where: str | None = None,
+        params: Sequence[Any] | None = None,
+    ) -> pa.RecordBatchReader:
+        """Streams one snapshot's rows, in no particular order. Each ? in `where` takes a param."""
+        scanner = self._handle.scan(check.names("columns", columns), _filter.where(where, params))
 
         def batches() -> Iterator[pa.RecordBatch]:
             while (piece := scanner.next()) is not None:
@@ -117,22 +136,29 @@ class Table:
 
         return pa.RecordBatchReader.from_batches(_to_table(scanner.empty()).schema, batches())
 
-    def to_arrow(self, columns: Names | None = None) -> pa.Table:
+    def to_arrow(
+        self,
+        columns: Names | None = None,
+        where: str | None = None,
+        params: Sequence[Any] | None = None,
+    ) -> pa.Table:
         """All that `scan` gives."""
-        return self.scan(columns).read_all()
+        return self.scan(columns, where, params).read_all()
 
     def search(
         self,
         queries: Any,
         k: int = 10,
-        *,
+        where: str | None = None,
+        params: Sequence[Any] | None = None,
         columns: Names | None = None,
         recall: float | None = None,
         nprobe: int | None = None,
         refine: int | None = None,
         exact: bool = False,
+        max_distance: float | None = None,
     ) -> pa.Table:
-        """The k nearest rows to each query, nearest first, with their `_distance`.
+        """For each query, the k nearest rows that pass `where`, nearest first, with `_distance`.
 
         Several queries add `_query`, the query's number. `columns` defaults to all but the vector.
         The search is wide enough for a `recall` of 0.95; or give another, or the `nprobe` lists to
@@ -152,6 +178,8 @@ class Table:
             check.optional_integer("nprobe", nprobe),
             bool(exact),
             check.optional_integer("refine", refine),
+            _filter.where(where, params),
+            check.optional_real("max_distance", max_distance),
         )
         _warn(warning, depth=1)
         return _to_table(hits)

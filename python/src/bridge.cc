@@ -18,6 +18,20 @@ T* Contents(const nb::object& capsule, const char* name) {
   return static_cast<T*>(pointer);
 }
 
+std::vector<Literal> ToLiterals(nb::handle values) {
+  std::vector<Literal> literals;
+  for (const nb::handle value : values) {
+    Literal& literal =
+        literals.emplace_back(Literal{static_cast<Literal::Kind>(nb::cast<int>(value[0]))});
+    if (literal.kind == Literal::Kind::kList) {
+      literal.items = ToLiterals(value[1]);
+    } else {
+      literal.text = ToString(nb::cast<nb::bytes>(value[1]));
+    }
+  }
+  return literals;
+}
+
 void Raise(const Error& error) {
   const nb::object exception =
       nb::module_::import_("lakevec.errors")
@@ -53,7 +67,7 @@ void Call::RaiseSignal() const {
 std::vector<Input> ToInputs(nb::handle data) {
   std::vector<std::string> paths;
   for (const nb::handle path : data.attr("paths"))
-    paths.push_back(ToPath(nb::cast<nb::bytes>(path)));
+    paths.push_back(ToString(nb::cast<nb::bytes>(path)));
   if (!paths.empty()) return FileInputs(paths);
   const nb::object capsule = data.attr("stream").attr("__arrow_c_stream__")();
   auto* stream = Contents<ArrowArrayStream>(capsule, kStreamCapsule);
@@ -62,6 +76,11 @@ std::vector<Input> ToInputs(nb::handle data) {
                   Errc::kInvalidArgument);
   });
   return {StreamInput({batches, nb::cast<bool>(data.attr("is_matrix"))})};
+}
+
+std::optional<Where> ToWhere(const std::optional<nb::tuple>& where) {
+  if (!where) return std::nullopt;
+  return Where{ToString(nb::cast<nb::bytes>((*where)[0])), ToLiterals((*where)[1])};
 }
 
 nb::capsule Exported::Stream() const {

@@ -12,6 +12,7 @@
 #include "lakevec/base/context.h"
 #include "lakevec/base/error.h"
 #include "lakevec/base/progress_line.h"
+#include "lakevec/filter/filter.h"
 #include "lakevec/ingest/input.h"
 
 namespace lakevec::python {
@@ -57,8 +58,11 @@ class Call {
 // `data` is a lakevec._data.Data.
 std::vector<Input> ToInputs(nb::handle data);
 
-// A path given as bytes, since not every file name is text.
-inline std::string ToPath(const nb::bytes& path) { return {path.c_str(), path.size()}; }
+// `where` is what lakevec._filter.where returns.
+std::optional<Where> ToWhere(const std::optional<nb::tuple>& where);
+
+// Paths cross as bytes, since not every file name is text.
+inline std::string ToString(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 // An Arrow table, which pyarrow.table() takes.
 struct Exported {

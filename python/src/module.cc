@@ -31,6 +31,7 @@ using Names = std::vector<std::string>;
 using Number = std::optional<int64_t>;
 using Text = std::optional<std::string>;
 using Queries = nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+using MaybeWhere = std::optional<nb::tuple>;
 using Written = std::tuple<int64_t, int64_t, std::string>;
 
 struct Handle {
@@ -64,12 +65,14 @@ void DefineReads(nb::class_<Handle>& table) {
   table.def("count", [](Handle& self) {
     return Call::Run([&](Context& context) { return CountRows(context, *self.table->Current()); });
   });
-  table.def("scan", [](Handle& self, const std::optional<Names>& columns) {
-    return Call::Run([&](Context& /*context*/) {
-      const auto version = self.table->Current();
-      return Scanner(version, version->definition->Select(columns));
-    });
-  });
+  table.def("scan",
+            [](Handle& self, const std::optional<Names>& columns, const MaybeWhere& filter) {
+              const std::optional<Where> where = ToWhere(filter);
+              return Call::Run([&](Context& /*context*/) {
+                const auto version = self.table->Current();
+                return Scanner(version, version->definition->Select(columns), where);
+              });
+            });
   table.def("get", [](Handle& self, nb::handle data, const std::optional<Names>& columns) {
     const BatchSource keys = ToBatches(ToInputs(data), Supplies::kKeys);
     return Exported{Call::Run(
@@ -86,8 +89,10 @@ void DefineReads(nb::class_<Handle>& table) {
   });
   table.def("search", [](Handle& self, const Queries& queries, bool number_queries, int64_t k,
                          const std::optional<Names>& columns, std::optional<double> recall,
-                         Number nprobe, bool exact, Number refine) {
-    const SearchRequest request{k, columns, number_queries, recall, nprobe, exact, refine};
+                         Number nprobe, bool exact, Number refine, const MaybeWhere& where,
+                         std::optional<double> max_distance) {
+    const SearchRequest request{k,     columns, number_queries, recall,      nprobe,
+                                exact, refine,  ToWhere(where), max_distance};
     const Matrix matrix{queries.data(), queries.shape(0), queries.shape(1)};
     const SearchResult result =
         Call::Run([&](Context& context) { return Search(context, *self.table, matrix, request); });
@@ -114,8 +119,20 @@ void DefineReads(nb::class_<Handle>& table) {
 }
 
 void DefineWrites(nb::class_<Handle>& table) {
-  table.def("upsert", BindWrite(Upsert, Supplies::kWholeRows));
-  table.def("upsert_with_gaps", BindWrite(Upsert, Supplies::kRowsWithGaps));
+  table.def("upsert", [](Handle& self, nb::handle data, bool gaps, const MaybeWhere& replace) {
+    const BatchSource rows =
+        ToBatches(ToInputs(data), gaps ? Supplies::kRowsWithGaps : Supplies::kWholeRows);
+    const std::optional<Where> where = ToWhere(replace);
+    return ToTuple(Call::Run([&](Context& context) {
+      return where ? ReplaceWhere(context, *self.table, rows, *where)
+                   : Upsert(context, *self.table, rows);
+    }));
+  });
+  table.def("delete_where", [](Handle& self, const nb::tuple& filter) {
+    const Where where = ToWhere(filter).value();
+    return ToTuple(
+        Call::Run([&](Context& context) { return DeleteWhere(context, *self.table, where); }));
+  });
   table.def("update", BindWrite(Update, Supplies::kSomeColumns));
   table.def("delete", BindWrite(Delete, Supplies::kKeys));
   table.def("compact", [](Handle& self, bool full) {
@@ -162,7 +179,7 @@ void DefineWrites(nb::class_<Handle>& table) {
 
 void DefineFunctions(nb::module_& module) {
   module.def("open", [](const nb::bytes& path, Number snapshot, const Text& tag, Number as_of) {
-    const std::string location = ToPath(path);
+    const std::string location = ToString(path);
     return Handle{Call::Run([&](Context& /*context*/) {
       return std::make_shared<Table>(location, PointInTime{snapshot, tag, as_of});
     })};
@@ -172,7 +189,7 @@ void DefineFunctions(nb::module_& module) {
                 const std::string& vector, const std::string& metric, const std::string& index,
                 const Properties& index_options, Number buckets, Number expected_rows,
                 const Names& partition_by, const Properties& options) {
-               const std::string location = ToPath(path);
+               const std::string location = ToString(path);
                const CreateRequest request{primary_key,  {vector, metric, index, index_options},
                                            buckets,      expected_rows,
                                            partition_by, options};

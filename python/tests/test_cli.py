@@ -75,6 +75,21 @@ def test_the_forms_of_a_query(run, tmp_path):
     assert len(nearest("--queries", "rows.parquet")) == 3
 
 
+def test_filters(run, tmp_path):
+    def skus(*arguments):
+        return [row["sku"] for row in records(run(*arguments, "--format", "jsonl"))]
+
+    assert skus("search", "t", "--query", "0,0", "--where", "note IS NOT NULL") == ["007", "a,b"]
+    assert skus("search", "t", "--query", "0,0", "--max-distance", "1.25") == ["007", "7"]
+    pq.write_table(ROWS.slice(0, 1), tmp_path / "one.parquet")
+    run("upsert", "t", "one.parquet", "--replace-where", "sku LIKE '%7'")
+    assert skus("scan", "t", "--where", "sku < 'a'") == ["007"]
+    assert run("delete", "t", "--where", "note = ''").startswith("deleted 1 row")
+    assert "position 1: unknown column 'nite'" in run(
+        "delete", "t", "--where", "nite = 1", status=1
+    )
+
+
 def test_writes_and_upkeep(run, tmp_path):
     def skus(*arguments):
         return sorted(

@@ -57,14 +57,21 @@ def test_vector_tables_give_their_rows_and_scores(fixtures, copy_table, name, ex
     assert rows["embedding"] == [pytest.approx(row) for row in expected["rows"]["embedding"]]
 
     for search in expected["searches"]:
-        if search["filterIdIn"] is not None:  # Deleting the other rows has the filter's effect.
-            table.delete([key for key in rows["id"] if key not in search["filterIdIn"]])
+        allowed = search["filterIdIn"]
         hits = table.search(
-            search["query"], search["k"], columns=["id", "__paimon_search_score"], exact=exact
+            search["query"],
+            search["k"],
+            *([] if allowed is None else ["id IN ?", [allowed]]),
+            columns=["id", "__paimon_search_score"],
+            exact=exact,
         )
         assert hits["id"].to_pylist() == search["ids"]
         assert hits["__paimon_search_score"].to_pylist() == pytest.approx(
             search["scores"], abs=1e-6
         )
-        table.restore(expected["snapshotId"])
+
+    # lakevec's deletion vector over Java's payload.
+    first = expected["searches"][0]
+    table.delete(first["ids"][0])
+    assert table.search(first["query"], 1, exact=exact)["id"].to_pylist() == [first["ids"][1]]
     assert table.verify().problems == []

@@ -186,6 +186,14 @@ class Run:
         gone = [self.rows.pop(self.key_of(key), None) for key in keys]
         assert self.table.delete(keys).rows == sum(row is not None for row in gone)
 
+    def delete_where(self):
+        if self.setup.merge is first:
+            return
+        limit = self.random.randrange(30)
+        gone = [key for key, row in self.rows.items() if row["count"] in range(limit)]
+        assert self.table.delete(where="count < ?", params=[limit]).rows == len(gone)
+        self.rows = {key: row for key, row in self.rows.items() if key not in gone}
+
     def update(self):
         if "merge-engine" in self.setup.options:
             return
@@ -231,6 +239,8 @@ class Run:
     def check(self):
         assert in_order(self.table.to_arrow()) == in_order(self.rows.values())
         assert len(self.table) == len(self.rows)
+        chosen = [row for row in self.rows.values() if row["market"] == "de" and row["flag"]]
+        assert in_order(self.table.to_arrow(where="market = 'de' AND flag")) == in_order(chosen)
         keys = self.key_rows()
         expected = [self.rows[key] for key in map(self.key_of, keys) if key in self.rows]
         assert self.table.get(keys).to_pylist() == expected
@@ -254,7 +264,7 @@ class Run:
 def test_the_table_agrees_with_a_dict(path, name, seed):
     run = Run(path, SETUPS[name], f"{name} {seed}")
     upkeep = [run.alter, run.compact, run.expire, run.reopen, run.tag_or_restore]
-    operations = [*[run.upsert] * 8, *[run.delete] * 3, run.update, *upkeep]
+    operations = [*[run.upsert] * 8, *[run.delete] * 2, run.delete_where, run.update, *upkeep]
     for _ in range(STEPS):
         run.random.choice(operations)()
         run.check()

@@ -23,6 +23,21 @@ class Bitmap {
     words_[row / 64] |= uint64_t{1} << (row % 64);
   }
 
+  void Invert() {
+    for (uint64_t& word : words_) word = ~word;
+    if (size_ % 64 != 0) words_.back() &= (uint64_t{1} << size_ % 64) - 1;
+    count_ = size_ - count_;
+  }
+
+  // The first row from `row` on that is not a member. At least size() if there is none.
+  size_t NextAbsent(size_t row) const {
+    for (; row < size_; row = row / 64 * 64 + 64) {
+      if (const uint64_t absent = ~words_[row / 64] >> row % 64)
+        return row + std::countr_zero(absent);
+    }
+    return row;
+  }
+
   // Calls visit(row) for each member, ascending.
   template <typename Visit>
   void ForEach(Visit visit) const {

@@ -12,12 +12,15 @@ namespace {
 constexpr size_t kPatchBytes = 192 << 10;
 constexpr size_t kPatchQueries = 96;
 
-std::shared_ptr<const RowFilter> DeletedRows(Context& context, const SearchPlan& plan,
-                                             const IndexedParts& indexed, size_t lists) {
+// Scoring a stored vector takes about as long as this many rows of a list.
+constexpr double kExactCost = 5;
+
+std::shared_ptr<const RowFilter> ExcludedRows(Context& context, const SearchPlan& plan,
+                                              const IndexedParts& indexed, size_t lists) {
   const auto parts = std::span(plan.parts).subspan(indexed.begin, indexed.end - indexed.begin);
   if (std::ranges::none_of(parts, [](const Part& part) { return part.hidden != nullptr; }))
     return nullptr;
-  return indexed.segment->deleted.Get(context.memory(), [&] {
+  return indexed.excluded->Get(context.memory(), [&] {
     Bitmap excluded(plan.first_rows[indexed.end] - plan.first_rows[indexed.begin]);
     size_t first = 0;
     for (const Part& part : parts) {
@@ -29,24 +32,9 @@ std::shared_ptr<const RowFilter> DeletedRows(Context& context, const SearchPlan&
   });
 }
 
-void SearchPayload(Context& context, const SearchPlan& plan, const IndexedParts& indexed,
-                   Matrix queries, const SearchRequest& request, Shortlists& shortlists) {
-  const auto index = indexed.segment->payload->Open(context);
-  const auto filter = DeletedRows(context, plan, indexed, index->lists());
-  const size_t nprobe =
-      request.nprobe ? *request.nprobe
-                     : indexed.segment->calibration.ChooseProbes(
-                           request.k, request.recall.value_or(kDefaultRecall), index->lists());
-  index->Search(context, queries,
-                {.nprobe = nprobe,
-                 .replace_excluded = !request.nprobe,
-                 .filter = filter.get(),
-                 .first_row = plan.first_rows[indexed.begin]},
-                shortlists);
-}
-
 void ScanPart(Context& context, const Definition& definition, const Part& part, uint32_t first_row,
               Matrix queries, Shortlists& shortlists) {
+  if (part.live_rows() == 0) return;
   const auto pages = part.file->Vectors(context, definition.vector_column().value());
   if (!pages) return;
   const Metric metric = definition.metric();
@@ -67,12 +55,11 @@ void ScanPart(Context& context, const Definition& definition, const Part& part, 
     std::vector<RawVector> vectors;
     std::vector<uint32_t> rows;
     Pins pins;
-    for (uint32_t position = task / blocks * task_rows; position < end;) {
+    for (uint32_t position = part.NextLive(task / blocks * task_rows); position < end;) {
       vectors.clear();
       rows.clear();
-      for (; position < end && rows.size() < strip_rows; ++position) {
-        const RawVector vector =
-            part.Hides(position) ? nullptr : pages->Row(context, position, pins);
+      for (; position < end && rows.size() < strip_rows; position = part.NextLive(position + 1)) {
+        const RawVector vector = pages->Row(context, position, pins);
         if (vector == nullptr) continue;
         vectors.push_back(vector);
         rows.push_back(first_row + position);
@@ -94,13 +81,48 @@ void ScanPart(Context& context, const Definition& definition, const Part& part, 
   });
 }
 
+void SearchPayload(Context& context, const Definition& definition, const SearchPlan& plan,
+                   const IndexedParts& indexed, Matrix queries, const SearchRequest& request,
+                   Shortlists& shortlists) {
+  const size_t stored = plan.first_rows[indexed.end] - plan.first_rows[indexed.begin];
+  size_t live = 0;
+  for (uint32_t part = indexed.begin; part < indexed.end; ++part)
+    live += plan.parts[part].live_rows();
+  if (live == 0) return;
+  const auto index = indexed.segment->payload->Open(context);
+  const size_t nprobe =
+      request.nprobe ? std::min<size_t>(*request.nprobe, index->lists())
+                     : indexed.segment->calibration.ChooseProbes(
+                           request.k, request.recall.value_or(kDefaultRecall), index->lists());
+
+  // The fewer rows are left, the more lists must be probed to meet as many of them. The choice does
+  // not look at the batch, so that a query's answer cannot depend on it.
+  const double share = static_cast<double>(live) / static_cast<double>(stored);
+  const double probed =
+      std::min(1.0, static_cast<double>(nprobe) / static_cast<double>(index->lists()) / share);
+  if (share * kExactCost < probed) {
+    for (uint32_t part = indexed.begin; part < indexed.end; ++part) {
+      ScanPart(context, definition, plan.parts[part], plan.first_rows[part], queries, shortlists);
+    }
+    return;
+  }
+  const auto filter = ExcludedRows(context, plan, indexed, index->lists());
+  index->Search(context, queries,
+                {.nprobe = nprobe,
+                 .replace_excluded = !request.nprobe,
+                 .filter = filter.get(),
+                 .first_row = plan.first_rows[indexed.begin]},
+                shortlists);
+  context.Advance(queries.rows * stored);
+}
+
 }  // namespace
 
 void SearchBucket(Context& context, const SearchPlan& plan, const BucketSplit& split,
                   Matrix queries, const SearchRequest& request, Shortlists& shortlists) {
   for (const IndexedParts& indexed : split.indexed) {
-    SearchPayload(context, plan, indexed, queries, request, shortlists);
-    context.Advance(queries.rows * (plan.first_rows[indexed.end] - plan.first_rows[indexed.begin]));
+    SearchPayload(context, *split.bucket->definition(), plan, indexed, queries, request,
+                  shortlists);
   }
   for (const uint32_t part : split.unindexed) {
     ScanPart(context, *split.bucket->definition(), plan.parts[part], plan.first_rows[part], queries,

@@ -1,6 +1,6 @@
-// The second step: one split offers its best rows to the queries' shortlists. Deleted rows are
-// passed over before they can take a place. All splits share the shortlists, which is the merge,
-// and lets each start from the bounds that the others have reached.
+// The second step: one split offers its best rows to the queries' shortlists. Deleted and filtered
+// rows are passed over before they can take a place. All splits share the shortlists, which is the
+// merge, and lets each start from the bounds that the others have reached.
 #pragma once
 
 #include "lakevec/ann/shortlists.h"

@@ -4,7 +4,7 @@
 
 namespace lakevec {
 
-SearchPlan::SearchPlan(Context& context, const Version& version, bool exact) {
+SearchPlan::SearchPlan(Context& context, const Version& version, const Filter* filter, bool exact) {
   // Java's default is fast. Here only an explicit setting may leave rows out.
   const Options& options = version.definition->options;
   const bool fast = !exact && version.definition->index &&
@@ -12,11 +12,13 @@ SearchPlan::SearchPlan(Context& context, const Version& version, bool exact) {
                                    options.Text("global-index.search-mode")) == "fast";
 
   for (const auto& [id, bucket] : version.buckets) {
-    const auto tree = bucket->Visible(context);
-    BucketSplit& split = splits.emplace_back(BucketSplit{bucket});
+    const auto selection = bucket->Select(context, filter);
+    const Tree* tree = selection->tree.get();
+    if (tree->parts.empty()) continue;
+    BucketSplit& split = splits.emplace_back(BucketSplit{bucket, selection});
     std::vector<bool> covered(tree->parts.size());
-    for (const Segment& segment : bucket->segments()) {
-      if (tree->parts.empty()) break;
+    for (size_t s = 0; s < bucket->segments().size(); ++s) {
+      const Segment& segment = bucket->segments()[s];
       const auto begin = static_cast<uint32_t>(parts.size());
       for (const uint32_t source : segment.sources.parts) {
         covered[source] = true;
@@ -24,7 +26,8 @@ SearchPlan::SearchPlan(Context& context, const Version& version, bool exact) {
         if (exact) split.unindexed.push_back(part);
       }
       if (!exact && segment.payload)
-        split.indexed.push_back({&segment, begin, static_cast<uint32_t>(parts.size())});
+        split.indexed.push_back(
+            {&segment, &selection->excluded[s], begin, static_cast<uint32_t>(parts.size())});
     }
     for (size_t i = 0; i < covered.size(); ++i) {
       if (covered[i]) continue;

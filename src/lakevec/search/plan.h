@@ -12,21 +12,23 @@ namespace lakevec {
 // A payload, and the consecutive parts of the plan that it covers.
 struct IndexedParts {
   const Segment* segment;
+  const Cached<RowFilter>* excluded;
   uint32_t begin;
   uint32_t end;
 };
 
 struct BucketSplit {
   std::shared_ptr<const Bucket> bucket;
-  std::vector<IndexedParts> indexed;  // The largest first, since it sets the tightest bounds.
+  std::shared_ptr<const Selection> selection;
+  std::vector<IndexedParts> indexed;  // The oldest and largest first: it sets the tightest bounds.
   std::vector<uint32_t> unindexed;    // Parts that must be scanned.
 };
 
 // The rows of all parts are numbered end to end, so a payload's ordinal is a row number less a
 // constant, and a candidate fits one integer. The numbers also break ties between equal distances.
 struct SearchPlan {
-  // With `exact`, no payload is used.
-  SearchPlan(Context& context, const Version& version, bool exact);
+  // `filter` may be null. With `exact`, no payload is used.
+  SearchPlan(Context& context, const Version& version, const Filter* filter, bool exact);
 
   RowRef Locate(uint32_t row) const;
 

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "lakevec/filter/filter.h"
+
 namespace lakevec {
 
 inline constexpr const char* kQueryColumn = "_query";
@@ -26,6 +28,9 @@ struct SearchRequest {
 
   // Reranks this many times k candidates with the stored vectors. 0 keeps approximate distances.
   std::optional<int64_t> refine;
+
+  std::optional<Where> where;  // Applied before the nearest are chosen.
+  std::optional<double> max_distance;
 };
 
 }  // namespace lakevec

@@ -4,6 +4,7 @@
 #include <arrow/table.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/io/arrow_status.h"
@@ -29,6 +30,8 @@ void CheckRequest(const SearchRequest& request) {
   if (request.recall && !(*request.recall > 0 && *request.recall <= 1)) {
     Fail(Errc::kInvalidArgument, "recall is {}; it must be above 0 and at most 1", *request.recall);
   }
+  if (std::isnan(request.max_distance.value_or(0)))
+    Fail(Errc::kInvalidArgument, "max_distance is NaN");
   if (int{request.recall.has_value()} + int{request.nprobe.has_value()} + int{request.exact} > 1) {
     Fail(Errc::kInvalidArgument, "give at most one of recall, nprobe and exact");
   }
@@ -127,6 +130,8 @@ class Searcher {
     });
     for (size_t q = 0; q < queries.rows; ++q) {
       for (const Candidate hit : best[q]) {
+        if (request_.max_distance && hit.distance() > static_cast<float>(*request_.max_distance))
+          break;
         hits.rows.push_back(plan_.Locate(hit.row()));
         // An approximate score can stray just outside the metric's range.
         hits.distances.push_back(metric_ == Metric::kInnerProduct ? hit.distance()
@@ -228,7 +233,8 @@ SearchResult Search(Context& context, Table& table, Matrix queries, const Search
   CheckQueries(definition.stored[SearchedColumn(definition)], queries);
   const auto [columns, score_place] = ChooseColumns(definition, request);
 
-  const SearchPlan plan(context, *version, request.exact);
+  const SearchPlan plan(context, *version, Filter::Bind(request.where, definition.schema).get(),
+                        request.exact);
   Hits hits = Searcher(context, definition, plan, request).Run(queries);
 
   SearchResult result{FetchRows(context, definition, plan.parts, hits.rows, columns),

@@ -10,7 +10,7 @@
 namespace lakevec {
 
 struct SearchResult {
-  // For each query in turn, its hits, nearest first: min(k, rows with a vector) of them.
+  // For each query in turn, its hits, nearest first: min(k, matching rows with a vector) of them.
   std::shared_ptr<arrow::Table> hits;
   std::string warning;  // About rows that the search could not see.
 };

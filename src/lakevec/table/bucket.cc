@@ -5,9 +5,12 @@
 
 #include "lakevec/format/deletion_vector.h"
 #include "lakevec/table/merge_on_read.h"
+#include "lakevec/table/row_selection.h"
 
 namespace lakevec {
 namespace {
+
+constexpr size_t kRememberedFilters = 32;
 
 // What does not parse is stale, or is another engine's business.
 template <typename Parse>
@@ -189,6 +192,34 @@ std::shared_ptr<const Tree> Bucket::Visible(Context& context) const {
     }
     return tree;
   });
+}
+
+std::shared_ptr<const Cached<Selection>> Bucket::SlotFor(const Filter& filter) const {
+  const std::lock_guard lock(mutex_);
+  const auto known = std::ranges::find_if(
+      filtered_, [&](const auto& entry) { return entry.first == filter.identity(); });
+  if (known == filtered_.end()) {
+    filtered_.emplace_front(filter.identity(), std::make_shared<Cached<Selection>>());
+  } else {
+    filtered_.splice(filtered_.begin(), filtered_, known);
+  }
+  if (filtered_.size() > kRememberedFilters) filtered_.pop_back();
+  return filtered_.front().second;
+}
+
+std::shared_ptr<const Selection> Bucket::Select(Context& context, const Filter* filter) const {
+  if (filter != nullptr && !PartitionMayMatch(*this, *filter)) {
+    return std::make_shared<Selection>(Selection{std::make_shared<Tree>()});
+  }
+  const auto load = [&] {
+    const auto tree = filter != nullptr
+                          ? std::make_shared<const Tree>(SelectRows(context, *this, *filter))
+                          : Visible(context);
+    return std::make_shared<Selection>(
+        Selection{tree, std::vector<Cached<RowFilter>>(segments_.size()), tree->MemoryBytes()});
+  };
+  return filter != nullptr ? SlotFor(*filter)->Get(context.memory(), load)
+                           : unfiltered_.Get(context.memory(), load);
 }
 
 }  // namespace lakevec

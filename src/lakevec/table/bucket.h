@@ -2,10 +2,13 @@
 #pragma once
 
 #include <deque>
+#include <list>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "lakevec/ann/calibration.h"
+#include "lakevec/filter/filter.h"
 #include "lakevec/format/source_meta.h"
 #include "lakevec/table/key_merge.h"
 #include "lakevec/table/store.h"
@@ -34,7 +37,15 @@ struct Segment {
   const IndexFileMeta* file = nullptr;
   std::shared_ptr<const Payload> payload;  // Null if no row has a vector.
   Calibration calibration;
-  Cached<RowFilter> deleted;
+};
+
+// The rows that a read is to consider: those visible, and passing its filter if it has one.
+struct Selection {
+  std::shared_ptr<const Tree> tree;         // It has no parts at all if the partition is ruled out.
+  std::vector<Cached<RowFilter>> excluded;  // For each segment, the tree's hidden rows by ordinal.
+  size_t own_bytes = 0;
+
+  size_t MemoryBytes() const { return own_bytes; }
 };
 
 // Immutable and thread-safe. Versions share a bucket until a commit changes it.
@@ -71,11 +82,14 @@ class Bucket {
   std::shared_ptr<const Tree> Stored(Context& context) const;
   // What a reader sees: exactly one live row for each key. The parts start as those of Stored.
   std::shared_ptr<const Tree> Visible(Context& context) const;
+  // `filter` may be null. The results of the last few filters stay in the cache.
+  std::shared_ptr<const Selection> Select(Context& context, const Filter* filter) const;
 
  private:
   void ArrangeRuns();
   void FindSegments();
   std::shared_ptr<Tree> ReadDeletions(Context& context) const;
+  std::shared_ptr<const Cached<Selection>> SlotFor(const Filter& filter) const;
 
   std::shared_ptr<Store> store_;
   std::shared_ptr<const Definition> definition_;
@@ -88,6 +102,9 @@ class Bucket {
   std::deque<Segment> segments_;
   Cached<Tree> stored_;
   Cached<Tree> visible_;
+  Cached<Selection> unfiltered_;
+  mutable std::mutex mutex_;  // Guards `filtered_`, whose latest is first.
+  mutable std::list<std::pair<std::string, std::shared_ptr<const Cached<Selection>>>> filtered_;
 };
 
 inline bool CanBeIndexed(const DataFileMeta& file) {

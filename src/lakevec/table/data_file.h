@@ -72,6 +72,9 @@ struct Part {
   std::shared_ptr<const Bitmap> hidden;  // Null if none are.
 
   bool Hides(uint32_t position) const { return hidden && hidden->Test(position); }
+  uint32_t NextLive(uint32_t position) const {
+    return hidden ? hidden->NextAbsent(position) : position;
+  }
   size_t live_rows() const { return file->rows() - (hidden ? hidden->count() : 0); }
 };
 

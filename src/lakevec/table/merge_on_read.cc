@@ -44,11 +44,12 @@ void MergeOnRead(Context& context, const std::shared_ptr<const Definition>& defi
   const DataFileMeta meta = writer.Finish();
   if (meta.rows == 0) return;
   tree.own_bytes = sink.bytes.size();
-  const auto source =
-      MemorySource("merged.parquet", Blob::Own(std::move(sink.bytes)));
+  const auto source = MemorySource(tree.parts.front().file->path() + " (merged).parquet",
+                                   Blob::Own(std::move(sink.bytes)));
   const auto index = static_cast<uint32_t>(tree.parts.size());
   tree.parts.push_back({std::make_shared<DataFile>(
-      source->name(), [source]() -> std::shared_ptr<const ByteSource> { return source; }, meta, definition, definition->schema)});
+      source->name(), [source]() -> std::shared_ptr<const ByteSource> { return source; }, meta,
+      definition, definition->schema)});
   tree.runs.push_back({0, index, index + 1});
 }
 

@@ -33,17 +33,20 @@ size_t CountRows(Context& context, const Version& version) {
   return rows;
 }
 
-Scanner::Scanner(std::shared_ptr<const Version> version, std::vector<size_t> columns)
+Scanner::Scanner(std::shared_ptr<const Version> version, std::vector<size_t> columns,
+                 const std::optional<Where>& where)
     : version_(std::move(version)),
       columns_(std::move(columns)),
+      filter_(Filter::Bind(where, version_->definition->schema)),
       schema_(version_->definition->ArrowSchema(columns_)),
       next_bucket_(version_->buckets.begin()) {}
 
 bool Scanner::QueueNextPart(Context& context) {
   for (; parts_.empty(); ++next_bucket_) {
     if (next_bucket_ == version_->buckets.end()) return false;
-    const auto tree = next_bucket_->second->Visible(context);
-    parts_.assign(tree->parts.begin(), tree->parts.end());
+    const auto tree = next_bucket_->second->Select(context, filter_.get())->tree;
+    std::ranges::copy_if(tree->parts, std::back_inserter(parts_),
+                         [](const Part& part) { return part.live_rows() > 0; });
   }
   const std::vector<uint32_t> starts = parts_.front().file->ChunkStarts(context);
   for (size_t i = 1; i < starts.size(); ++i)

@@ -1,4 +1,4 @@
-// Reading rows: all of them, or those of given keys.
+// Reading rows: all of them, those that pass a filter, or those of given keys.
 #pragma once
 
 #include <memory>
@@ -14,7 +14,8 @@ size_t CountRows(Context& context, const Version& version);
 // Yields a version's rows a chunk at a time, in no particular order. For one thread at a time.
 class Scanner {
  public:
-  Scanner(std::shared_ptr<const Version> version, std::vector<size_t> columns);
+  Scanner(std::shared_ptr<const Version> version, std::vector<size_t> columns,
+          const std::optional<Where>& where = std::nullopt);
 
   const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
 
@@ -32,6 +33,7 @@ class Scanner {
 
   std::shared_ptr<const Version> version_;
   std::vector<size_t> columns_;
+  std::shared_ptr<const Filter> filter_;
   std::shared_ptr<arrow::Schema> schema_;
   decltype(Version::buckets)::const_iterator next_bucket_;
   std::deque<Part> parts_;

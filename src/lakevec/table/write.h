@@ -15,6 +15,14 @@ using BatchSource =
 // Columns that are not supplied are null. Counts the rows of the input.
 WriteResult Upsert(Context& context, Table& table, const BatchSource& rows);
 
+// The same, and in that commit deletes the rows that pass `where` and whose keys are not among
+// them.
+WriteResult ReplaceWhere(Context& context, Table& table, const BatchSource& rows,
+                         const Where& where);
+
+// Counts the rows deleted.
+WriteResult DeleteWhere(Context& context, Table& table, const Where& where);
+
 // Changes only the supplied columns, and only of keys that exist. Counts the rows changed.
 WriteResult Update(Context& context, Table& table, const BatchSource& rows);
 

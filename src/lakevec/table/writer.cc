@@ -67,7 +67,7 @@ class Writer {
       auto base = table_.Current();
       // Another job may be going to fill a write-only table, but its first load is ours to index.
       if (table_.established()) CheckMayWrite(*base->definition);
-      if (dependence == Dependence::kReadsTable && base->UnpublishedFiles() > 0) {
+      if (dependence != Dependence::kBlind && base->UnpublishedFiles() > 0) {
         Compactor compactor(Effort::kPublish, user_);
         Compact(context_, compactor, [](const Version& /*version*/) { return false; });
         if (base = table_.Current(); base->UnpublishedFiles() > 0) continue;
@@ -118,8 +118,9 @@ class Writer {
         return !base->BucketOrEmpty(entry.bucket)
                     ->SameContents(*first_base->BucketOrEmpty(entry.bucket));
       };
-      if (dependence == Dependence::kReadsTable && std::ranges::any_of(entries, changed))
+      if (dependence == Dependence::kReadsAll && base->snapshot_id() != first_base->snapshot_id())
         return false;
+      if (dependence != Dependence::kBlind && std::ranges::any_of(entries, changed)) return false;
       Renumber(context_, *base, staged, entries);
     }
   }

@@ -26,8 +26,9 @@ struct WriteResult {
 using Filler = std::function<int64_t(const Version& base, WriteBuffer& buffer)>;
 
 enum class Dependence {
-  kBlind,       // The rows do not depend on the table's. The filler runs once.
-  kReadsTable,  // It runs again if a bucket that it wrote to changes before the commit.
+  kBlind,      // The rows do not depend on the table's. The filler runs once.
+  kReadsKeys,  // It runs again if a bucket that it wrote to changes before the commit.
+  kReadsAll,   // It runs again if any bucket does.
 };
 
 WriteResult Write(Context& context, Table& table, Dependence dependence, const Filler& fill);

@@ -1,0 +1,117 @@
+#include "lakevec/filter/literal.h"
+
+#include <arrow/util/value_parsing.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <optional>
+
+#include "lakevec/base/error.h"
+#include "lakevec/base/text.h"
+
+namespace lakevec {
+namespace {
+
+using Kind = Literal::Kind;
+
+// Places a decimal numeral among the whole multiples of 10^-scale from `low` to `high`.
+std::pair<Int128, int> PlaceNumeral(std::string_view text, int scale, Int128 low, Int128 high) {
+  const bool negative = text.starts_with('-');
+  const std::pair<Int128, int> beyond = negative ? std::pair(low, -1) : std::pair(high, 1);
+  if (text.find_first_of("nN") != std::string_view::npos)
+    return beyond;  // inf, or nan, which sorts last.
+  if (negative || text.starts_with('+')) text.remove_prefix(1);
+
+  const size_t e = text.find_first_of("eE");
+  const double exponent =
+      e == std::string_view::npos ? 0 : ParseDouble(text.substr(e + 1)).value_or(0);
+  std::string digits(text.substr(0, e));
+  const size_t point = std::min(digits.find('.'), digits.size());
+  digits.erase(point, 1);
+  const auto whole_digits =
+      static_cast<int64_t>(point) + scale + static_cast<int64_t>(std::clamp(exponent, -1e4, 1e4));
+
+  Int128 magnitude = 0;
+  for (int64_t i = 0; i < whole_digits; ++i) {
+    if (magnitude >= PowerOfTen(37)) return beyond;
+    magnitude = magnitude * 10 + (i < std::ssize(digits) ? digits[i] - '0' : 0);
+  }
+  const Int128 value = negative ? -magnitude : magnitude;
+  if (value < low || value > high) return beyond;
+  const bool more =
+      digits.find_first_not_of('0', std::max<int64_t>(whole_digits, 0)) != std::string::npos;
+  return {value, more ? beyond.second : 0};
+}
+
+// Nanoseconds since 1970, or empty.
+std::optional<Int128> ParseIso(std::string_view text, bool zoned) {
+  // Nanoseconds in 64 bits reach only the year 2262.
+  for (const auto unit : {arrow::TimeUnit::MICRO, arrow::TimeUnit::NANO}) {
+    int64_t ticks = 0;
+    bool has_zone = false;
+    if (arrow::internal::ParseTimestampISO8601(text.data(), text.size(), unit, &ticks, &has_zone) &&
+        has_zone == zoned) {
+      return Int128{ticks} * (unit == arrow::TimeUnit::MICRO ? 1000 : 1);
+    }
+  }
+  return std::nullopt;
+}
+
+Placement PlaceTime(const std::string& text, const Field& column) {
+  const TypeKind kind = column.type.kind;
+  const std::optional<Int128> nanos = ParseIso(
+      kind == TypeKind::kTime ? "1970-01-01 " + text : text, kind == TypeKind::kZonedTimestamp);
+  if (!nanos) {
+    constexpr std::array kExamples = {"2026-01-31", "12:30:00", "2026-01-31 12:30:00",
+                                      "2026-01-31 12:30:00Z"};
+    Fail(Errc::kInvalidArgument, "column '{}' is {}, but '{}' is not of the form '{}'", column.name,
+         column.type.ToString(), text,
+         kExamples.at(static_cast<size_t>(kind) - static_cast<size_t>(TypeKind::kDate)));
+  }
+  if (column.type.is_timestamp()) return {*nanos};
+  const Int128 unit = kind == TypeKind::kDate ? 86'400 * PowerOfTen(9) : PowerOfTen(6);
+  return {static_cast<int64_t>(FloorDiv(*nanos, unit)), *nanos % unit != 0 ? 1 : 0};
+}
+
+Placement PlaceNumber(const std::string& text, const DataType& type) {
+  if (type.is_real()) {
+    const double value = ParseDouble(text).value_or(0);
+    // 0.1 should find the float that prints as 0.1.
+    const bool narrow =
+        type.kind == TypeKind::kFloat && std::abs(value) <= std::numeric_limits<float>::max();
+    return {(narrow ? static_cast<float>(value) : value) + 0.0};
+  }
+  if (type.kind == TypeKind::kDecimal) {
+    const auto [value, side] = PlaceNumeral(text, type.scale, -PowerOfTen(38), PowerOfTen(38));
+    return {value, side};
+  }
+  const auto [value, side] = PlaceNumeral(text, 0, std::numeric_limits<int64_t>::min(),
+                                          std::numeric_limits<int64_t>::max());
+  return {static_cast<int64_t>(value), side};
+}
+
+}  // namespace
+
+Placement Place(const Literal& literal, const Field& column, std::deque<std::string>& texts) {
+  const DataType& type = column.type;
+  if (literal.kind == Kind::kBoolean && type.kind == TypeKind::kBoolean)
+    return {int64_t{literal.text == "true" ? 1 : 0}};
+  if (literal.kind == Kind::kNumber && type.kind > TypeKind::kBoolean &&
+      type.kind <= TypeKind::kDecimal) {
+    if (!ParseDouble(literal.text))
+      Fail(Errc::kInvalidArgument, "{} is not a number, or is out of range", literal.text);
+    return PlaceNumber(literal.text, type);
+  }
+  if ((literal.kind == Kind::kText && type.is_text()) ||
+      (literal.kind >= Kind::kText && literal.kind <= Kind::kBytes && type.is_bytes())) {
+    return {std::string_view(texts.emplace_back(literal.text))};
+  }
+  if (literal.kind == Kind::kText && type.kind >= TypeKind::kDate && !type.is_nested())
+    return PlaceTime(literal.text, column);
+  constexpr std::array kNames = {"null", "a boolean", "a number", "text", "bytes", "a list"};
+  Fail(Errc::kInvalidArgument, "column '{}' is {}, which cannot be compared with {}", column.name,
+       type.ToString(), kNames.at(static_cast<size_t>(literal.kind)));
+}
+
+}  // namespace lakevec

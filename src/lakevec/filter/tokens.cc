@@ -1,0 +1,78 @@
+#include "lakevec/filter/tokens.h"
+
+#include <algorithm>
+#include <array>
+
+#include "lakevec/base/error.h"
+#include "lakevec/base/text.h"
+
+namespace lakevec {
+namespace {
+
+bool IsDigit(char c) { return c >= '0' && c <= '9'; }
+bool IsWordPart(char c) {
+  return IsDigit(c) || c == '_' || (c & 0x80) != 0 || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+}
+
+// Within quotes, the quote is written twice.
+size_t ReadQuoted(std::string_view sql, size_t start, std::string& text) {
+  const char quote = sql[start];
+  for (size_t at = start + 1; at < sql.size(); ++at) {
+    if (sql[at] == quote && (++at == sql.size() || sql[at] != quote)) return at;
+    text += sql[at];
+  }
+  FailInFilter(sql, start, fmt::format("this {} is never closed", quote));
+}
+
+// Takes in any letters too, so that 1O is a bad number and not two tokens.
+size_t EndOfNumber(std::string_view sql, size_t at) {
+  const auto exponent_sign = [&] {
+    return (sql[at] == '-' || sql[at] == '+') && (sql[at - 1] | 0x20) == 'e';
+  };
+  while (at < sql.size() && (IsWordPart(sql[at]) || sql[at] == '.' || exponent_sign())) ++at;
+  return at;
+}
+
+size_t EndOfSymbol(std::string_view sql, size_t at) {
+  constexpr std::array<std::string_view, 14> kSymbols = {"<=", ">=", "<>", "!=", "==", "<", ">",
+                                                         "=",  "(",  ")",  ",",  "?",  "-", "+"};
+  for (const std::string_view symbol : kSymbols) {
+    if (sql.substr(at).starts_with(symbol)) return at + symbol.size();
+  }
+  FailInFilter(sql, at, fmt::format("unexpected '{}'", Printable(sql.substr(at, 1))));
+}
+
+}  // namespace
+
+void FailInFilter(std::string_view sql, size_t offset, std::string_view problem) {
+  const auto before =
+      std::ranges::count_if(sql.substr(0, offset), [](char c) { return (c & 0xC0) != 0x80; });
+  Fail(Errc::kInvalidArgument, "filter, at position {}: {}", before + 1, problem);
+}
+
+std::vector<Token> Tokenize(std::string_view sql) {
+  std::vector<Token> tokens;
+  for (size_t at = 0; (at = sql.find_first_not_of(" \t\r\n", at)) != std::string_view::npos;) {
+    const char c = sql[at];
+    Token& token = tokens.emplace_back(Token{Token::Kind::kSymbol, "", at});
+    if (c == '\'' || c == '"' || c == '`') {
+      token.kind = c == '\'' ? Token::Kind::kText : Token::Kind::kQuotedName;
+      at = ReadQuoted(sql, at, token.text);
+      continue;
+    }
+    if (IsDigit(c) || (c == '.' && at + 1 < sql.size() && IsDigit(sql[at + 1]))) {
+      token.kind = Token::Kind::kNumber;
+      at = EndOfNumber(sql, at);
+    } else if (IsWordPart(c)) {
+      token.kind = Token::Kind::kWord;
+      while (at < sql.size() && IsWordPart(sql[at])) ++at;
+    } else {
+      at = EndOfSymbol(sql, at);
+    }
+    token.text = sql.substr(token.offset, at - token.offset);
+  }
+  tokens.push_back({Token::Kind::kEnd, "", sql.size()});
+  return tokens;
+}
+
+}  // namespace lakevec

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "lakevec/filter/filter.h"
+#include "lakevec/table/bucket.h"
+
+namespace lakevec {
+
+// False only if no row of the bucket's partition can pass.
+bool PartitionMayMatch(const Bucket& bucket, const Filter& filter);
+
+// The bucket's visible tree, hiding also the rows that fail `filter`. Files that their statistics
+// rule out are not read. They stay in the tree, so that payloads still cover it.
+Tree SelectRows(Context& context, const Bucket& bucket, const Filter& filter);
+
+}  // namespace lakevec
