@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "lakevec/base/text.h"
+#include "lakevec/ingest/join_reader.h"
 #include "lakevec/ingest/load.h"
 #include "lakevec/search/search.h"
 #include "lakevec/table/alter.h"
@@ -83,6 +84,13 @@ std::optional<std::vector<std::string>> ChosenColumns(const Arguments& arguments
 
 std::optional<Where> GivenFilter(const Arguments& arguments) {
   return arguments.where ? std::optional(Where{*arguments.where}) : std::nullopt;
+}
+
+SearchRequest GivenSearch(const Arguments& arguments) {
+  SearchRequest request = arguments.search;
+  request.columns = ChosenColumns(arguments);
+  request.where = GivenFilter(arguments);
+  return request;
 }
 
 BatchSource GivenKeys(const Arguments& arguments, const Definition& definition) {
@@ -206,9 +214,7 @@ void RunSearch(Invocation& call) {
   Table table(arguments.table, When(arguments));
   const auto version = table.Current();
   const Definition& definition = *version->definition;
-  SearchRequest request = arguments.search;
-  request.columns = ChosenColumns(arguments);
-  request.where = GivenFilter(arguments);
+  SearchRequest request = GivenSearch(arguments);
   request.number_queries = !arguments.files.empty();
 
   const std::vector<float> values =
@@ -222,6 +228,42 @@ void RunSearch(Invocation& call) {
              request);
   Warn(call, result.warning);
   WriteRows(arguments.output, *result.hits);
+}
+
+void RunJoin(Invocation& call) {
+  const Arguments& arguments = call.arguments;
+  JoinRequest request = arguments.join;
+  request.search = GivenSearch(arguments);
+  request.keep_unmatched = arguments.how == "left";
+  for (const auto& pair : ParseOptions(arguments.match)) request.match.emplace_back(pair);
+  JoinReader reader(call.context, Table(arguments.table, When(arguments)).Current(), request,
+                    FileInputs(arguments.files));
+  WriteRows(arguments.output, reader.schema(), [&] {
+    auto batch = reader.Next(call.context);
+    if (arguments.output.path.empty()) call.progress.Erase();
+    return batch;
+  });
+}
+
+void RunDuplicates(Invocation& call) {
+  const auto version = Table(call.arguments.table, When(call.arguments)).Current();
+  const auto pairs = FindDuplicates(call.context, *version, GivenSearch(call.arguments));
+  call.progress.Erase();
+  WriteRows(call.arguments.output, *pairs);
+}
+
+void RunRecall(Invocation& call) {
+  const Arguments& arguments = call.arguments;
+  const auto version = Table(arguments.table, When(arguments)).Current();
+  const Definition& definition = *version->definition;
+  const std::vector<float> values =
+      ReadQueries(call.context, definition, FileInputs(arguments.files));
+  const size_t dim = definition.stored[SearchedColumn(definition)].type.size;
+  const auto queries = arguments.files.empty()
+                           ? std::nullopt
+                           : std::optional(Matrix{values.data(), values.size() / dim, dim});
+  Say(call, fmt::format("{:.4f}",
+                        MeasureRecall(call.context, *version, queries, GivenSearch(arguments))));
 }
 
 void RunScan(Invocation& call) {

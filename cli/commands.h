@@ -7,7 +7,7 @@
 
 #include "lakevec/base/progress_line.h"
 #include "lakevec/ingest/create.h"
-#include "lakevec/search/request.h"
+#include "lakevec/search/join.h"
 #include "output.h"
 
 namespace lakevec::cli {
@@ -31,6 +31,9 @@ struct Arguments {
   SearchRequest search;
   std::optional<std::string> query;
   std::optional<int64_t> limit;
+  JoinRequest join;
+  std::string how = "inner";
+  std::vector<std::string> match;
 
   std::string name;
   std::vector<std::string> add_column;  // A name and a type.
@@ -54,6 +57,9 @@ void RunUpsert(Invocation& call);
 void RunUpdate(Invocation& call);
 void RunDelete(Invocation& call);
 void RunSearch(Invocation& call);
+void RunJoin(Invocation& call);
+void RunDuplicates(Invocation& call);
+void RunRecall(Invocation& call);
 void RunScan(Invocation& call);
 void RunGet(Invocation& call);
 void RunInfo(Invocation& call);

@@ -25,6 +25,7 @@ class Grammar {
                     "Such as 2GiB; by default half of the machine's");
     AddWrites();
     AddReads();
+    AddComparisons();
     AddUpkeep();
   }
 
@@ -131,6 +132,62 @@ class Grammar {
     PointInTime(command);
   }
 
+  void Width(CLI::App& command) {
+    SearchRequest& request = arguments_.search;
+    CLI::App& width = *command.add_option_group("Width")->require_option(0, 1);
+    width.add_option("--recall", request.recall,
+                     "The share of true neighbours to aim for; by default 0.95");
+    width.add_option("--nprobe", request.nprobe, "Lists to probe in each index");
+    width.add_flag("--exact", request.exact, "Compare with every row");
+    command.add_option("--refine", request.refine,
+                       "Rerank this many times k candidates; 0 for none");
+    Where(command);
+  }
+
+  void Nearest(CLI::App& command) {
+    SearchRequest& request = arguments_.search;
+    command.add_option("-k", request.k, "Hits for each query; by default 10");
+    command.add_option("--max-distance", request.max_distance,
+                       "Leave out hits beyond this _distance");
+    command.add_option("--group-by", request.group_by,
+                       "Give the best hit of each of the k best values of this column");
+    Width(command);
+  }
+
+  void AddComparisons() {
+    CLI::App& join = Command("join", RunJoin, "Give each row of some files its nearest rows",
+                             "items users.parquet --on taste -k 5 --output picks.parquet");
+    Files(join);
+    join.add_option("--on", arguments_.join.on,
+                    "The files' column of vectors, if there is a choice");
+    join.add_option("--how", arguments_.how, "left also keeps rows without hits")
+        ->check(CLI::IsMember({"inner", "left"}));
+    Pairs(join, "--match", arguments_.match,
+          "A column of the files, and the table's column that must equal it");
+    join.add_option("--suffix", arguments_.join.suffix,
+                    "For the table's columns whose names the files have; by default _right");
+    Nearest(join);
+    Rows(join);
+
+    CLI::App& duplicates =
+        Command("duplicates", RunDuplicates, "List the pairs of keys within a distance",
+                "items --max-distance 0.02");
+    duplicates
+        .add_option("--max-distance", arguments_.search.max_distance,
+                    "The largest _distance of a pair")
+        ->required();
+    Width(duplicates);
+    Output(duplicates);
+    PointInTime(duplicates);
+
+    CLI::App& recall = Command("recall", RunRecall, "Measure recall against exact search",
+                               "items --queries real.npy");
+    recall.add_option("--queries", arguments_.files, "By default some of the table's rows")
+        ->type_name("FILE");
+    Nearest(recall);
+    PointInTime(recall);
+  }
+
   void AddWrites() {
     CLI::App& create = Command("create", RunCreate, "Make a table and load files into it",
                                "items items.parquet --primary-key id --vector embedding");
@@ -172,18 +229,7 @@ class Grammar {
     query.add_option("--like", arguments_.keys, "The vector of this key")
         ->type_name("KEY")
         ->expected(1);
-    SearchRequest& request = arguments_.search;
-    search.add_option("-k", request.k, "Hits for each query; by default 10");
-    CLI::App& width = *search.add_option_group("Width")->require_option(0, 1);
-    width.add_option("--recall", request.recall,
-                     "The share of true neighbours to aim for; by default 0.95");
-    width.add_option("--nprobe", request.nprobe, "Lists to probe in each index");
-    width.add_flag("--exact", request.exact, "Compare with every row");
-    search.add_option("--refine", request.refine,
-                      "Rerank this many times k candidates; 0 for none");
-    search.add_option("--max-distance", request.max_distance,
-                      "Leave out hits beyond this _distance");
-    Where(search);
+    Nearest(search);
     Rows(search);
 
     CLI::App& scan =

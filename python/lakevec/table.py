@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any, Literal
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 
 from lakevec import _arguments as check
@@ -31,6 +32,39 @@ def _commit(outcome: tuple[int, int, str]) -> Commit:
 
 def _to_table(exported: Any) -> pa.Table:
     return pa.RecordBatchReader.from_stream(exported).read_all()
+
+
+def _to_stream(reader: Any) -> pa.RecordBatchReader:
+    def batches() -> Iterator[pa.RecordBatch]:
+        while (piece := reader.next()) is not None:
+            yield from pa.RecordBatchReader.from_stream(piece)
+
+    return pa.RecordBatchReader.from_batches(_to_table(reader.empty()).schema, batches())
+
+
+def _request(
+    k: int = 10,
+    where: str | None = None,
+    params: Sequence[Any] | None = None,
+    columns: Names | None = None,
+    recall: float | None = None,
+    nprobe: int | None = None,
+    refine: int | None = None,
+    exact: bool = False,
+    max_distance: float | None = None,
+    group_by: str | None = None,
+) -> Any:
+    return core.request(
+        check.integer("k", k),
+        _filter.where(where, params),
+        check.names("columns", columns),
+        check.optional_real("recall", recall),
+        check.optional_integer("nprobe", nprobe),
+        check.optional_integer("refine", refine),
+        bool(exact),
+        check.optional_real("max_distance", max_distance),
+        check.optional_text("group_by", group_by),
+    )
 
 
 def _point_in_time(
@@ -128,13 +162,8 @@ class Table:
         params: Sequence[Any] | None = None,
     ) -> pa.RecordBatchReader:
         """Streams one snapshot's rows, in no particular order. Each ? in `where` takes a param."""
-        scanner = self._handle.scan(check.names("columns", columns), _filter.where(where, params))
-
-        def batches() -> Iterator[pa.RecordBatch]:
-            while (piece := scanner.next()) is not None:
-                yield from pa.RecordBatchReader.from_stream(piece)
-
-        return pa.RecordBatchReader.from_batches(_to_table(scanner.empty()).schema, batches())
+        names = check.names("columns", columns)
+        return _to_stream(self._handle.scan(names, _filter.where(where, params)))
 
     def to_arrow(
         self,
@@ -157,32 +186,87 @@ class Table:
         refine: int | None = None,
         exact: bool = False,
         max_distance: float | None = None,
+        group_by: str | None = None,
     ) -> pa.Table:
         """For each query, the k nearest rows that pass `where`, nearest first, with `_distance`.
 
         Several queries add `_query`, the query's number. `columns` defaults to all but the vector.
         The search is wide enough for a `recall` of 0.95; or give another, or the `nprobe` lists to
         scan, or `exact`. `refine` times k candidates are reranked with the stored vectors, and 0
-        turns that off.
+        turns that off. `group_by` gives the best hit of each of the k best values of a column.
         """
-        array = _data.query_array(queries)
-        if array is None:
-            values, dim = self._handle.read_queries(_data.query_rows(queries))
-            array = np.frombuffer(values, np.float32).reshape(-1, dim)
-        hits, warning = self._handle.search(
-            array if array.ndim == 2 else array[None],
-            array.ndim == 2,
-            check.integer("k", k),
-            check.names("columns", columns),
-            check.optional_real("recall", recall),
-            check.optional_integer("nprobe", nprobe),
-            bool(exact),
-            check.optional_integer("refine", refine),
-            _filter.where(where, params),
-            check.optional_real("max_distance", max_distance),
+        array = self._queries(queries)
+        request = _request(
+            k, where, params, columns, recall, nprobe, refine, exact, max_distance, group_by
         )
+        hits, warning = self._handle.search(np.atleast_2d(array), array.ndim == 2, request)
         _warn(warning, depth=1)
         return _to_table(hits)
+
+    def _queries(self, queries: Any) -> npt.NDArray[np.float32]:
+        array = _data.query_array(queries)
+        if array is not None:
+            return array
+        values, dim = self._handle.read_queries(_data.query_rows(queries))
+        return np.frombuffer(values, np.float32).reshape(-1, dim)
+
+    def join(
+        self,
+        left: Any,
+        on: str | None = None,
+        k: int = 10,
+        how: Literal["inner", "left"] = "inner",
+        match: Mapping[str, str] | None = None,
+        *,
+        suffix: str = "_right",
+        **search: Any,
+    ) -> pa.RecordBatchReader:
+        """Streams each row of `left`, in order, beside each of its k nearest rows.
+
+        `on` is the left column of vectors, if there is a choice. `match` maps left columns to
+        columns of the table that must equal them. A "left" join also keeps rows without hits.
+        Other keywords are those of `search`.
+        """
+        if how not in ("inner", "left"):
+            raise check.wrong("how", how, '"inner" or "left"')
+        reader = self._handle.join(
+            _data.rows(left),
+            _request(k, **search),
+            check.optional_text("on", on) or "",
+            how == "left",
+            list(check.options("match", match).items()),
+            check.text("suffix", suffix),
+        )
+        return _to_stream(reader)
+
+    def duplicates(
+        self,
+        max_distance: float,
+        where: str | None = None,
+        params: Sequence[Any] | None = None,
+        *,
+        recall: float | None = None,
+        nprobe: int | None = None,
+        exact: bool = False,
+    ) -> pa.Table:
+        """Each pair of keys within a distance, once, nearest first. The second ends in `_right`."""
+        request = _request(
+            where=where,
+            params=params,
+            recall=recall,
+            nprobe=nprobe,
+            exact=exact,
+            max_distance=max_distance,
+        )
+        return _to_table(self._handle.duplicates(request))
+
+    def recall(self, queries: Any = None, k: int = 10, **search: Any) -> float:
+        """The share of an exact search's hits that `search` finds with these keywords.
+
+        Without queries, about 500 of the table's rows are used, each leaving itself out.
+        """
+        array = None if queries is None else np.atleast_2d(self._queries(queries))
+        return float(self._handle.recall(array, _request(k, **search)))
 
     def info(self) -> Info:
         """The table's columns, levels and index coverage."""

@@ -13,6 +13,7 @@
 #include "bridge.h"
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/create.h"
+#include "lakevec/ingest/join_reader.h"
 #include "lakevec/ingest/load.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/search/search.h"
@@ -40,6 +41,10 @@ struct Handle {
 
 Written ToTuple(const WriteResult& result) {
   return {result.snapshot_id, result.rows, result.warning};
+}
+
+Matrix ToMatrix(const Queries& queries) {
+  return {queries.data(), queries.shape(0), queries.shape(1)};
 }
 
 // Binds one of the writes in table/write.h.
@@ -87,17 +92,6 @@ void DefineReads(nb::class_<Handle>& table) {
     });
     return std::pair(nb::bytes(values.data(), values.size() * sizeof(float)), dim);
   });
-  table.def("search", [](Handle& self, const Queries& queries, bool number_queries, int64_t k,
-                         const std::optional<Names>& columns, std::optional<double> recall,
-                         Number nprobe, bool exact, Number refine, const MaybeWhere& where,
-                         std::optional<double> max_distance) {
-    const SearchRequest request{k,     columns, number_queries, recall,      nprobe,
-                                exact, refine,  ToWhere(where), max_distance};
-    const Matrix matrix{queries.data(), queries.shape(0), queries.shape(1)};
-    const SearchResult result =
-        Call::Run([&](Context& context) { return Search(context, *self.table, matrix, request); });
-    return std::pair(Exported{result.hits}, result.warning);
-  });
   table.def("info", [](Handle& self) {
     return Call::Run(
         [&](Context& context) { return ToJson(Describe(context, *self.table->Current())); });
@@ -116,6 +110,58 @@ void DefineReads(nb::class_<Handle>& table) {
     return std::tuple(printable(found.problems), printable(found.notes), found.snapshots,
                       found.files, found.rows);
   });
+}
+
+void DefineSearches(nb::module_& module, nb::class_<Handle>& table) {
+  nb::class_<SearchRequest>(module, "Request");
+  module.def("request", [](int64_t k, const MaybeWhere& where, const std::optional<Names>& columns,
+                           std::optional<double> recall, Number nprobe, Number refine, bool exact,
+                           std::optional<double> max_distance, const Text& group_by) {
+    return SearchRequest{k,     columns, false,          recall,       nprobe,
+                         exact, refine,  ToWhere(where), max_distance, group_by};
+  });
+  table.def("search",
+            [](Handle& self, const Queries& queries, bool number_queries, SearchRequest request) {
+              request.number_queries = number_queries;
+              const SearchResult result = Call::Run([&](Context& context) {
+                return Search(context, *self.table, ToMatrix(queries), request);
+              });
+              return std::pair(Exported{result.hits}, result.warning);
+            });
+  table.def("recall",
+            [](Handle& self, const std::optional<Queries>& queries, const SearchRequest& request) {
+              const auto matrix = queries ? std::optional(ToMatrix(*queries)) : std::nullopt;
+              return Call::Run([&](Context& context) {
+                return MeasureRecall(context, *self.table->Current(), matrix, request);
+              });
+            });
+  table.def("duplicates", [](Handle& self, const SearchRequest& request) {
+    return Exported{Call::Run([&](Context& context) {
+      return FindDuplicates(context, *self.table->Current(), request);
+    })};
+  });
+  table.def("join",
+            [](Handle& self, nb::handle left, const SearchRequest& search, const std::string& on,
+               bool keep_unmatched, const std::vector<std::pair<std::string, std::string>>& match,
+               const std::string& suffix) {
+              const std::vector<Input> inputs = ToInputs(left);
+              return Call::Run([&](Context& context) {
+                return JoinReader(context, self.table->Current(),
+                                  {search, on, keep_unmatched, match, suffix}, inputs);
+              });
+            });
+}
+
+// A Scanner or a JoinReader.
+template <typename Reader>
+void DefineReader(nb::module_& module, const char* name) {
+  nb::class_<Reader>(module, name)
+      .def("empty", [](const Reader& self) { return Empty(self.schema()); })
+      .def("next", [](Reader& self) -> std::optional<Exported> {
+        const auto batch = Call::Run([&](Context& context) { return self.Next(context); });
+        if (!batch) return std::nullopt;
+        return Exported{Unwrap(arrow::Table::FromRecordBatches({batch}))};
+      });
 }
 
 void DefineWrites(nb::class_<Handle>& table) {
@@ -217,15 +263,11 @@ void Define(nb::module_& module) {
   nb::class_<Exported>(module, "Exported")
       .def("__arrow_c_stream__", [](const Exported& self, const nb::args& /*args*/,
                                     const nb::kwargs& /*kwargs*/) { return self.Stream(); });
-  nb::class_<Scanner>(module, "Scanner")
-      .def("empty", [](const Scanner& self) { return Empty(self.schema()); })
-      .def("next", [](Scanner& self) -> std::optional<Exported> {
-        const auto batch = Call::Run([&](Context& context) { return self.Next(context); });
-        if (!batch) return std::nullopt;
-        return Exported{Unwrap(arrow::Table::FromRecordBatches({batch}))};
-      });
+  DefineReader<Scanner>(module, "Scanner");
+  DefineReader<JoinReader>(module, "JoinReader");
   nb::class_<Handle> table(module, "Handle");
   DefineReads(table);
+  DefineSearches(module, table);
   DefineWrites(table);
   DefineFunctions(module);
 }

@@ -90,6 +90,29 @@ def test_filters(run, tmp_path):
     )
 
 
+def test_join_duplicates_and_recall(run):
+    joined = run(
+        "join",
+        "t",
+        "rows.parquet",
+        "--match",
+        "note=note",
+        "--how",
+        "left",
+        "--columns",
+        "sku",
+        "--format",
+        "jsonl",
+    )
+    assert [row["sku_right"] for row in records(joined)] == ["007", "a,b", None]
+    assert (
+        run("duplicates", "t", "--max-distance", "2", "--format", "csv")
+        == "sku,sku_right,_distance\n007,7,1.25\n"
+    )
+    assert run("recall", "t") == run("recall", "t", "--queries", "rows.parquet") == "1.0000\n"
+    assert len(run("search", "t", "--like", "7", "--group-by", "note", "-k", "2").splitlines()) == 4
+
+
 def test_writes_and_upkeep(run, tmp_path):
     def skus(*arguments):
         return sorted(

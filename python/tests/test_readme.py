@@ -1,4 +1,5 @@
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -20,4 +21,6 @@ def test_the_example_runs_and_does_what_it_says(tmp_path, monkeypatch):
     commands = re.findall(r"^lakevec (\w+ items.*)$", README, re.M)
     assert commands
     for command in commands:
-        subprocess.run([Path(sys.executable).with_name("lakevec"), *command.split()], check=True)
+        subprocess.run(
+            [Path(sys.executable).with_name("lakevec"), *shlex.split(command)], check=True
+        )

@@ -30,7 +30,8 @@ void Context::Observe() {
   if (now < next_observation_) return;
   next_observation_ = now + kObservationInterval;
   std::unique_lock lock(mutex_);
-  const Progress progress{progress_.stage, done_, progress_.total};
+  const Progress progress{progress_.stage, follows_work_ ? done_.load() : progress_.done,
+                          progress_.total};
   lock.unlock();
   if (!observer_(progress)) Cancel();
 }
@@ -39,6 +40,13 @@ void Context::BeginStage(std::string_view stage, uint64_t total) {
   const std::lock_guard lock(mutex_);
   progress_ = {.stage = stage, .total = total};
   done_ = 0;
+  follows_work_ = true;
+}
+
+void Context::BeginCount(std::string_view stage, uint64_t rows) {
+  const std::lock_guard lock(mutex_);
+  progress_ = {.stage = stage, .done = rows};
+  follows_work_ = false;
 }
 
 void Context::ParallelFor(size_t count, const std::function<void(size_t)>& task) {

@@ -50,6 +50,8 @@ class Context {
 
   // `stage` must be a literal.
   void BeginStage(std::string_view stage, uint64_t total = 0);
+  // A stage that stays at `rows`, whatever the work within it reports.
+  void BeginCount(std::string_view stage, uint64_t rows);
   void Advance(uint64_t amount) { done_.fetch_add(amount, std::memory_order_relaxed); }
 
   // Runs task(0) to task(count - 1) in parallel, checking for cancellation before each.
@@ -66,8 +68,9 @@ class Context {
   std::chrono::steady_clock::time_point next_observation_;  // Used by the owner alone.
   std::atomic<bool> cancelled_ = false;
   std::atomic<uint64_t> done_ = 0;
-  std::mutex mutex_;  // Guards `progress_`.
+  std::mutex mutex_;  // Guards all below.
   Progress progress_;
+  bool follows_work_ = true;
 };
 
 }  // namespace lakevec

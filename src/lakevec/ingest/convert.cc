@@ -197,6 +197,20 @@ bool HoldsVectors(const arrow::DataType& type, bool floats_only) {
                      : arrow::is_numeric(element) || element == Type::NA;
 }
 
+int FindVectorColumn(const arrow::Schema& schema, const std::string& name) {
+  if (const int named = schema.GetFieldIndex(name); named >= 0) return named;
+  std::vector<int> lists;
+  for (int c = 0; c < schema.num_fields(); ++c) {
+    if (HoldsVectors(*schema.field(c)->type())) lists.push_back(c);
+  }
+  if (lists.size() != 1) {
+    Fail(Errc::kInvalidArgument,
+         "expected a column '{}', or one column of vectors, but found {} of those", name,
+         lists.size());
+  }
+  return lists[0];
+}
+
 std::optional<int64_t> FirstVectorLength(const Column& column) {
   const Column lists = Storage(column);
   if (lists->type_id() == Type::FIXED_SIZE_LIST) return LengthAt(*lists, 0);

@@ -17,6 +17,9 @@ Column ConvertColumn(const Column& column, const Field& field, int64_t first_row
 // Whether a column is lists of numbers, or with `floats_only`, of floating-point numbers.
 bool HoldsVectors(const arrow::DataType& type, bool floats_only = false);
 
+// The column called `name`, or else the only one that holds vectors.
+int FindVectorColumn(const arrow::Schema& schema, const std::string& name);
+
 // The length of such a column's first vector. Empty if its type does not say and it has none.
 std::optional<int64_t> FirstVectorLength(const Column& column);
 

@@ -84,25 +84,6 @@ std::shared_ptr<arrow::RecordBatch> WithoutPandasIndex(std::shared_ptr<arrow::Re
   return batch;
 }
 
-void VisitStream(const Stream& stream, const BatchVisitor& visit) {
-  int64_t first_row = 0;
-  const auto next = [&] { return Checked(stream.batches->Next()); };
-  while (auto batch = CatchForeign(kUnreadable, Errc::kInvalidArgument, next)) {
-    Unwrap(batch->ValidateFull(), "the data is malformed", Errc::kInvalidArgument);
-    batch = WithoutPandasIndex(batch);
-    const int64_t rows = batch->num_rows();
-    const int64_t bytes = arrow::util::ReferencedBufferSize(*batch).ValueOr(0);
-    const int64_t step =
-        std::clamp<int64_t>(kSliceBytes / (bytes / (rows + 1) + 1), 1, kMaxSliceRows);
-    for (int64_t at = 0; at < rows; at += step)
-      visit(*batch->Slice(at, step), first_row + at, stream.is_matrix);
-    first_row += rows;
-  }
-  if (first_row > 0) return;
-  visit(*WithoutPandasIndex(Checked(arrow::RecordBatch::MakeEmpty(stream.batches->schema()))), 0,
-        stream.is_matrix);
-}
-
 }  // namespace
 
 std::vector<Input> FileInputs(std::span<const std::string> paths) {
@@ -142,14 +123,50 @@ Input StreamInput(Stream stream) {
   return {"", [stream = std::move(stream)] { return stream; }};
 }
 
-void ForEachBatch(const Input& input, const BatchVisitor& visit) {
-  try {
-    VisitStream(input.open(), visit);
-  } catch (const Error& error) {
-    const bool about_data =
-        error.code() == Errc::kInvalidArgument || error.code() == Errc::kUnsupported;
-    if (input.name.empty() || !about_data) throw;
-    Fail(error.code(), "{}: {}", input.name, error.what());
+InputReader::InputReader(const Input& input) : name_(input.name) {
+  Blaming([&] {
+    stream_ = input.open();
+    rest_ = WithoutPandasIndex(Checked(arrow::RecordBatch::MakeEmpty(stream_.batches->schema())));
+    schema_ = rest_->schema();
+  });
+}
+
+void InputReader::Blaming(const std::function<void()>& body) const try {
+  body();
+} catch (const Error& error) {
+  const bool about_data =
+      error.code() == Errc::kInvalidArgument || error.code() == Errc::kUnsupported;
+  if (name_.empty() || !about_data) throw;
+  Fail(error.code(), "{}: {}", name_, error.what());
+}
+
+std::shared_ptr<arrow::RecordBatch> InputReader::Next() {
+  Blaming([&] {
+    while (rest_ && rest_->num_rows() == 0) {
+      const auto batch = CatchForeign(kUnreadable, Errc::kInvalidArgument,
+                                      [&] { return Checked(stream_.batches->Next()); });
+      if (batch) Unwrap(batch->ValidateFull(), "the data is malformed", Errc::kInvalidArgument);
+      rest_ = batch ? WithoutPandasIndex(batch) : nullptr;
+      if (!rest_) return;
+      const int64_t row_bytes =
+          arrow::util::ReferencedBufferSize(*rest_).ValueOr(0) / (rest_->num_rows() + 1) + 1;
+      slice_rows_ = std::clamp<int64_t>(kSliceBytes / row_bytes, 1, kMaxSliceRows);
+    }
+  });
+  if (!rest_) return nullptr;
+  auto slice = rest_->Slice(0, slice_rows_);
+  rest_ = rest_->Slice(slice->num_rows());
+  first_row_ = std::exchange(rows_read_, rows_read_ + slice->num_rows());
+  return slice;
+}
+
+void ForEachBatch(const Input& input,
+                  const std::function<void(const arrow::RecordBatch&, int64_t, bool)>& visit) {
+  InputReader reader(input);
+  auto batch = reader.Next();
+  if (!batch) batch = Unwrap(arrow::RecordBatch::MakeEmpty(reader.schema()));
+  for (; batch; batch = reader.Next()) {
+    reader.Blaming([&] { visit(*batch, reader.first_row(), reader.is_matrix()); });
   }
 }
 

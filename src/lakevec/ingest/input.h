@@ -31,9 +31,35 @@ Input StreamInput(Stream stream);
 // pandas saves an unnamed index under such a name. It is not the user's column, and is passed over.
 inline bool IsPandasIndex(const std::string& name) { return name.starts_with("__index_level_"); }
 
-// Calls visit(batch, first_row, is_matrix) for checked slices of a few megabytes, and at least
-// once, so that even empty input has its columns looked at. Failures name the input.
-using BatchVisitor = std::function<void(const arrow::RecordBatch&, int64_t, bool)>;
-void ForEachBatch(const Input& input, const BatchVisitor& visit);
+// Reads an input as checked slices of a few megabytes. Failures name the input.
+class InputReader {
+ public:
+  explicit InputReader(const Input& input);
+
+  const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
+  bool is_matrix() const { return stream_.is_matrix; }
+
+  // Null at the end.
+  std::shared_ptr<arrow::RecordBatch> Next();
+  // The number, within the input, of the first row that Next returned last.
+  int64_t first_row() const { return first_row_; }
+
+  // Runs `body`, and names the input in any complaint about data.
+  void Blaming(const std::function<void()>& body) const;
+
+ private:
+  std::string name_;
+  Stream stream_;
+  std::shared_ptr<arrow::Schema> schema_;
+  std::shared_ptr<arrow::RecordBatch> rest_;
+  int64_t slice_rows_ = 0;
+  int64_t first_row_ = 0;
+  int64_t rows_read_ = 0;
+};
+
+// Calls visit(batch, first_row, is_matrix) for each slice, and at least once, so that even empty
+// input has its columns looked at.
+void ForEachBatch(const Input& input,
+                  const std::function<void(const arrow::RecordBatch&, int64_t, bool)>& visit);
 
 }  // namespace lakevec

@@ -65,20 +65,6 @@ void CheckSupplied(const Definition& definition, const Columns& matched, Supplie
   }
 }
 
-int QueryColumn(const arrow::RecordBatch& batch, const std::string& name) {
-  if (const int named = batch.schema()->GetFieldIndex(name); named >= 0) return named;
-  std::vector<int> lists;
-  for (int c = 0; c < batch.num_columns(); ++c) {
-    if (HoldsVectors(*batch.column(c)->type())) lists.push_back(c);
-  }
-  if (lists.size() != 1) {
-    Fail(Errc::kInvalidArgument,
-         "expected a column '{}', or one column of vectors, but found {} of those", name,
-         lists.size());
-  }
-  return lists[0];
-}
-
 }  // namespace
 
 BatchSource ToBatches(std::vector<Input> inputs, Supplies supplies) {
@@ -153,7 +139,7 @@ std::vector<float> ReadQueries(Context& context, const Definition& definition,
     ForEachBatch(input, [&](const arrow::RecordBatch& batch, int64_t row, bool /*is_matrix*/) {
       context.Check();
       const Column vectors =
-          ConvertColumn(batch.column(QueryColumn(batch, field.name)), field, row);
+          ConvertColumn(batch.column(FindVectorColumn(*batch.schema(), field.name)), field, row);
       for (const RawVector vector : VectorAddresses(*vectors)) {
         if (vector == nullptr) Fail(Errc::kInvalidArgument, "row {}: the query is null", row);
         const auto* values = static_cast<const float*>(vector);

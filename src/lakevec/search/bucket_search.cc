@@ -82,18 +82,18 @@ void ScanPart(Context& context, const Definition& definition, const Part& part, 
 }
 
 void SearchPayload(Context& context, const Definition& definition, const SearchPlan& plan,
-                   const IndexedParts& indexed, Matrix queries, const SearchRequest& request,
-                   Shortlists& shortlists) {
+                   const IndexedParts& indexed, Matrix queries, size_t k,
+                   const SearchRequest& request, Shortlists& shortlists) {
   const size_t stored = plan.first_rows[indexed.end] - plan.first_rows[indexed.begin];
   size_t live = 0;
   for (uint32_t part = indexed.begin; part < indexed.end; ++part)
     live += plan.parts[part].live_rows();
   if (live == 0) return;
   const auto index = indexed.segment->payload->Open(context);
-  const size_t nprobe =
-      request.nprobe ? std::min<size_t>(*request.nprobe, index->lists())
-                     : indexed.segment->calibration.ChooseProbes(
-                           request.k, request.recall.value_or(kDefaultRecall), index->lists());
+  const size_t nprobe = request.nprobe
+                            ? std::min<size_t>(*request.nprobe, index->lists())
+                            : indexed.segment->calibration.ChooseProbes(
+                                  k, request.recall.value_or(kDefaultRecall), index->lists());
 
   // The fewer rows are left, the more lists must be probed to meet as many of them. The choice does
   // not look at the batch, so that a query's answer cannot depend on it.
@@ -119,9 +119,9 @@ void SearchPayload(Context& context, const Definition& definition, const SearchP
 }  // namespace
 
 void SearchBucket(Context& context, const SearchPlan& plan, const BucketSplit& split,
-                  Matrix queries, const SearchRequest& request, Shortlists& shortlists) {
+                  Matrix queries, size_t k, const SearchRequest& request, Shortlists& shortlists) {
   for (const IndexedParts& indexed : split.indexed) {
-    SearchPayload(context, *split.bucket->definition(), plan, indexed, queries, request,
+    SearchPayload(context, *split.bucket->definition(), plan, indexed, queries, k, request,
                   shortlists);
   }
   for (const uint32_t part : split.unindexed) {

@@ -9,8 +9,8 @@
 
 namespace lakevec {
 
-// For cosine the queries must be normalized.
+// For cosine the queries must be normalized. Of the request, only the width is used.
 void SearchBucket(Context& context, const SearchPlan& plan, const BucketSplit& split,
-                  Matrix queries, const SearchRequest& request, Shortlists& shortlists);
+                  Matrix queries, size_t k, const SearchRequest& request, Shortlists& shortlists);
 
 }  // namespace lakevec

@@ -31,6 +31,8 @@ struct SearchRequest {
 
   std::optional<Where> where;  // Applied before the nearest are chosen.
   std::optional<double> max_distance;
+  // Gives the best hit of each of the k best values of this column.
+  std::optional<std::string> group_by;
 };
 
 }  // namespace lakevec

@@ -1,259 +1,223 @@
 #include "lakevec/search/search.h"
 
-#include <arrow/array/array_primitive.h>
 #include <arrow/table.h>
 
 #include <algorithm>
-#include <cmath>
+#include <numeric>
+#include <set>
 
-#include "lakevec/base/bytes.h"
-#include "lakevec/io/arrow_status.h"
-#include "lakevec/search/bucket_search.h"
-#include "lakevec/table/scan.h"
+#include "lakevec/search/hit_table.h"
+#include "lakevec/table/arrow_types.h"
 
 namespace lakevec {
 namespace {
 
-// Queries are searched this many at a time, or fewer if their shortlists are long.
-constexpr size_t kMaxRoundQueries = 32768;
-constexpr size_t kMaxRoundCandidates = 8 << 20;
+constexpr size_t kRecallQueries = 500;
+constexpr size_t kSelfSearchBytes = 8 << 20;
 
-// Calibration is at k = 10. A smaller k needs as many spare candidates, not as small a share.
-constexpr size_t kCalibratedK = 10;
-
-void CheckRequest(const SearchRequest& request) {
-  if (request.k < 1) Fail(Errc::kInvalidArgument, "k is {}; it must be at least 1", request.k);
-  if (request.nprobe.value_or(1) < 1)
-    Fail(Errc::kInvalidArgument, "nprobe is {}; it must be at least 1", *request.nprobe);
-  if (request.refine.value_or(0) < 0)
-    Fail(Errc::kInvalidArgument, "refine is {}; it cannot be negative", *request.refine);
-  if (request.recall && !(*request.recall > 0 && *request.recall <= 1)) {
-    Fail(Errc::kInvalidArgument, "recall is {}; it must be above 0 and at most 1", *request.recall);
-  }
-  if (std::isnan(request.max_distance.value_or(0)))
-    Fail(Errc::kInvalidArgument, "max_distance is NaN");
-  if (int{request.recall.has_value()} + int{request.nprobe.has_value()} + int{request.exact} > 1) {
-    Fail(Errc::kInvalidArgument, "give at most one of recall, nprobe and exact");
-  }
-}
-
-void CheckQueries(const Field& column, Matrix queries) {
-  if (queries.rows > 0 && std::cmp_not_equal(queries.dim, column.type.size)) {
-    Fail(Errc::kInvalidArgument,
-         "the query has {} dimensions, but column '{}' has {}; embed it with the model that filled "
-         "the column",
-         queries.dim, column.name, column.type.size);
-  }
-  for (size_t q = 0; q < queries.rows; ++q) {
-    if (const size_t j = FindUnusableElement(queries.row(q), queries.dim); j < queries.dim) {
-      Fail(Errc::kInvalidArgument,
-           "query {}: element {} is {}; it must be finite and at most {} in size", q, j,
-           queries.row(q)[j], kMaxMagnitude);
-    }
-  }
-}
-
-struct Hits {
+// Calls visit(rows, vectors) for batches of every `step`-th live row of a plan that can be a hit.
+void ForEachOwnVector(Context& context, const Definition& definition, const SearchPlan& plan,
+                      size_t step,
+                      const std::function<void(std::span<const RowRef>, Matrix)>& visit) {
+  const size_t column = SearchedColumn(definition);
+  const size_t dim = definition.stored[column].type.size;
+  VectorLocator locate(context, plan.parts, column);
   std::vector<RowRef> rows;
-  std::vector<float> distances;
-  std::vector<int64_t> queries;
-};
-
-class Searcher {
- public:
-  Searcher(Context& context, const Definition& definition, const SearchPlan& plan,
-           const SearchRequest& request)
-      : context_(context),
-        plan_(plan),
-        request_(request),
-        column_(SearchedColumn(definition)),
-        metric_(definition.metric()),
-        k_(std::min<size_t>(request.k, plan.live_rows)),
-        depth_(std::min(ChooseDepth(), plan.live_rows)) {}
-
-  Hits Run(Matrix queries) {
-    Hits hits;
-    if (k_ == 0) return hits;
-    const Reservation memory(context_.memory(), queries.rows * k_ * 24, "holding the hits");
-    hits.rows.reserve(queries.rows * k_);
-    context_.BeginStage("searching", queries.rows * plan_.first_rows.back());
-    const size_t round = std::clamp<size_t>(kMaxRoundCandidates / depth_, 1, kMaxRoundQueries);
-    for (size_t first = 0; first < queries.rows; first += round) {
-      RunRound(queries.Slice(first, std::min(queries.rows, first + round)), first, hits);
+  std::vector<float> vectors;
+  const auto flush = [&] {
+    visit(rows, {vectors.data(), rows.size(), dim});
+    rows.clear();
+    vectors.clear();
+    locate.Release();
+  };
+  size_t seen = 0;
+  for (uint32_t p = 0; p < plan.parts.size(); ++p) {
+    const Part& part = plan.parts[p];
+    for (uint32_t row = part.NextLive(0); row < part.file->rows(); row = part.NextLive(row + 1)) {
+      const RawVector vector = seen++ % step == 0 ? locate({p, row}) : nullptr;
+      if (vector == nullptr || FindUnusableElement(vector, dim) < dim) continue;
+      rows.push_back({p, row});
+      vectors.resize(rows.size() * dim);
+      std::memcpy(&vectors[vectors.size() - dim], vector, dim * sizeof(float));
+      if (vectors.size() * sizeof(float) >= kSelfSearchBytes) flush();
     }
-    return hits;
+  }
+  flush();
+}
+
+// Plans number their parts differently, so rows of two are compared by file.
+using Place = std::pair<std::string_view, uint32_t>;
+Place PlaceOf(const SearchPlan& plan, RowRef row) {
+  return {plan.parts[row.source].file->path(), row.position};
+}
+
+class RecallMeter {
+ public:
+  RecallMeter(Context& context, const Version& version, const SearchRequest& request)
+      : request_(request),
+        exact_request_(Exact(request)),
+        nearest_(context, version, request),
+        exact_(context, version, exact_request_) {}
+
+  const SearchPlan& exact_plan() const { return exact_.plan(); }
+  double recall() const {
+    return wanted_ == 0 ? 1 : static_cast<double>(found_) / static_cast<double>(wanted_);
+  }
+
+  // `own` has the row of each query, if they are the table's.
+  void Add(Matrix queries, std::span<const RowRef> own) {
+    const Hits hits = nearest_.Find(queries);
+    const Hits truth = exact_.Find(queries);
+    for (size_t q = 0, h = 0, t = 0; q < queries.rows; ++q) {
+      const Place self = own.empty() ? Place() : PlaceOf(exact_.plan(), own[q]);
+      std::set<Place> best;
+      float farthest = 0;
+      for (; t < truth.size() && std::cmp_equal(truth.queries[t], q); ++t) {
+        best.insert(PlaceOf(exact_.plan(), truth.rows[t]));
+        farthest = truth.distances[t];
+      }
+      best.erase(self);
+      size_t found = 0;
+      for (; h < hits.size() && std::cmp_equal(hits.queries[h], q); ++h) {
+        const Place place = PlaceOf(nearest_.plan(), hits.rows[h]);
+        const bool ties = request_.refine != 0 && hits.distances[h] <= farthest;
+        found += place != self && (ties || best.contains(place)) ? 1 : 0;
+      }
+      found_ += std::min(found, best.size());
+      wanted_ += best.size();
+    }
   }
 
  private:
-  bool reranks() const {
-    return request_.refine != 0 && std::ranges::any_of(plan_.splits, [](const BucketSplit& s) {
-             return !s.indexed.empty();
-           });
+  static SearchRequest Exact(SearchRequest request) {
+    request.recall.reset();
+    request.nprobe.reset();
+    request.exact = true;
+    return request;
   }
 
-  // The length of a shortlist: one for all splits, so that how they are divided cannot matter.
-  size_t ChooseDepth() const {
-    if (!reranks()) return k_;
-    if (request_.refine) return k_ * std::min<size_t>(*request_.refine, plan_.live_rows);
-    size_t factor = 1;
-    for (const BucketSplit& split : plan_.splits) {
-      for (const IndexedParts& indexed : split.indexed)
-        factor = std::max(factor, indexed.segment->calibration.refine);
-    }
-    return k_ + (factor - 1) * std::max(k_, kCalibratedK);
-  }
-
-  void RunRound(Matrix queries, size_t first_query, Hits& hits) {
-    std::vector<float> normalized;
-    if (metric_ == Metric::kCosine) {
-      normalized.assign(queries.data, queries.row(queries.rows));
-      for (size_t q = 0; q < queries.rows; ++q)
-        Normalize(&normalized[q * queries.dim], queries.dim);
-      queries.data = normalized.data();
-    }
-    const Reservation memory(context_.memory(), queries.rows * depth_ * sizeof(Candidate),
-                             "searching");
-    Shortlists shortlists(queries.rows, depth_);
-    for (const BucketSplit& split : plan_.splits)
-      SearchBucket(context_, plan_, split, queries, request_, shortlists);
-
-    std::vector<std::span<Candidate>> best(queries.rows);
-    const bool rerank = reranks();
-    context_.ParallelRanges(queries.rows, CeilDiv(2048, depth_), [&](size_t begin, size_t end) {
-      Reranker reranker(*this);
-      for (size_t q = begin; q < end; ++q) {
-        const std::span<Candidate> found = shortlists.Close(q);
-        if (rerank) reranker.Rescore(queries.Slice(q, q + 1), found);
-        std::ranges::sort(found, std::less());
-        best[q] = found.first(std::min(k_, found.size()));
-      }
-    });
-    for (size_t q = 0; q < queries.rows; ++q) {
-      for (const Candidate hit : best[q]) {
-        if (request_.max_distance && hit.distance() > static_cast<float>(*request_.max_distance))
-          break;
-        hits.rows.push_back(plan_.Locate(hit.row()));
-        // An approximate score can stray just outside the metric's range.
-        hits.distances.push_back(metric_ == Metric::kInnerProduct ? hit.distance()
-                                                                  : std::max(hit.distance(), 0.0F));
-        hits.queries.push_back(static_cast<int64_t>(first_query + q));
-      }
-    }
-  }
-
-  // Replaces approximate distances with those of the stored vectors. For one thread.
-  class Reranker {
-   public:
-    explicit Reranker(const Searcher& searcher)
-        : plan_(searcher.plan_),
-          locate_(searcher.context_, plan_.parts, searcher.column_),
-          scorer_(searcher.metric_) {}
-
-    void Rescore(Matrix query, std::span<Candidate> candidates) {
-      vectors_.clear();
-      for (const Candidate candidate : candidates) {
-        const RowRef row = plan_.Locate(candidate.row());
-        vectors_.push_back(locate_(row));
-        if (vectors_.back() == nullptr) {
-          Fail(Errc::kCorrupt, "the index holds row {} of {}, which has no vector", row.position,
-               plan_.parts[row.source].file->path());
-        }
-        // The rows are scattered, so their cache misses should overlap.
-        for (size_t at = 0; at < std::min<size_t>(query.dim * sizeof(float), 512); at += 64) {
-          __builtin_prefetch(static_cast<const char*>(vectors_.back()) + at);
-        }
-      }
-      const std::span<const float> distances = scorer_.Score(query, vectors_);
-      for (size_t i = 0; i < candidates.size(); ++i)
-        candidates[i] = {distances[i], candidates[i].row()};
-      locate_.Release();
-    }
-
-   private:
-    const SearchPlan& plan_;
-    VectorLocator locate_;
-    ExactScorer scorer_;
-    std::vector<RawVector> vectors_;
-  };
-
-  Context& context_;
-  const SearchPlan& plan_;
   const SearchRequest& request_;
-  size_t column_;
-  Metric metric_;
-  size_t k_;
-  size_t depth_;
+  const SearchRequest exact_request_;
+  NearestRows nearest_;
+  NearestRows exact_;
+  size_t found_ = 0;
+  size_t wanted_ = 0;
 };
 
-template <typename ArrowType, typename T>
-void InsertColumn(std::shared_ptr<arrow::Table>& table, int place, const char* name,
-                  std::vector<T> values) {
-  if (table->schema()->GetFieldIndex(name) >= 0) {
-    Fail(Errc::kInvalidArgument,
-         "the table has a column '{}' of its own; leave it out of the columns", name);
-  }
-  const auto length = std::ssize(values);
-  const Column column = std::make_shared<arrow::NumericArray<ArrowType>>(
-      length, arrow::Buffer::FromVector(std::move(values)));
-  table = Unwrap(table->AddColumn(place, arrow::field(name, column->type(), false),
-                                  std::make_shared<arrow::ChunkedArray>(column)));
-}
+struct Pair {
+  uint32_t first;  // Rows as the plan numbers them.
+  uint32_t second;
+  float distance;
+};
 
-// The table's columns that a request asks for, and the place of the score among them, if any.
-std::pair<std::vector<size_t>, std::optional<int>> ChooseColumns(const Definition& definition,
-                                                                 const SearchRequest& request) {
-  std::vector<size_t> columns;
-  std::optional<int> score;
-  if (!request.columns) {
-    columns = definition.Select(std::nullopt);
-    std::erase(columns, SearchedColumn(definition));
-  }
-  for (const std::string& name : request.columns.value_or(std::vector<std::string>())) {
-    if (name == kScoreColumn) {
-      score = columns.size();
-    } else if ((name != kDistanceColumn && name != kQueryColumn) || definition.schema.Find(name)) {
-      columns.push_back(definition.schema.IndexOf(name));
+std::vector<Pair> FindPairs(Context& context, const Definition& definition,
+                            const NearestRows& nearest) {
+  const SearchPlan& plan = nearest.plan();
+  const auto number = [&](RowRef row) { return plan.first_rows[row.source] + row.position; };
+  std::vector<Pair> pairs;
+  std::deque<Reservation> memory;
+  context.BeginStage("comparing", plan.live_rows * plan.first_rows.back());
+  ForEachOwnVector(context, definition, plan, 1, [&](std::span<const RowRef> rows, Matrix vectors) {
+    const Hits hits = nearest.FindAllWithin(vectors);
+    memory.emplace_back(context.memory(), hits.size() * 4 * sizeof(Pair), "holding the pairs");
+    for (size_t i = 0; i < hits.size(); ++i) {
+      const uint32_t a = number(rows[hits.queries[i]]);
+      const uint32_t b = number(hits.rows[i]);
+      if (a != b) pairs.push_back({std::min(a, b), std::max(a, b), hits.distances[i]});
     }
-  }
-  return {columns, score};
+  });
+  // A pair counts whichever of its rows found the other.
+  std::ranges::sort(pairs, {}, [](const Pair& pair) {
+    return std::tuple(pair.first, pair.second, pair.distance);
+  });
+  const auto repeats = std::ranges::unique(
+      pairs, {}, [](const Pair& pair) { return std::pair(pair.first, pair.second); });
+  pairs.erase(repeats.begin(), repeats.end());
+  return pairs;
 }
 
 }  // namespace
 
-size_t SearchedColumn(const Definition& definition) {
-  if (const std::optional<size_t> column = definition.vector_column()) return *column;
-  Fail(Errc::kInvalidArgument,
-       "the table has no VECTOR<FLOAT> column to search, or several and no index");
-}
-
 SearchResult Search(Context& context, Table& table, Matrix queries, const SearchRequest& request) {
   const auto version = table.Current();
-  const Definition& definition = *version->definition;
-  CheckRequest(request);
-  CheckQueries(definition.stored[SearchedColumn(definition)], queries);
-  const auto [columns, score_place] = ChooseColumns(definition, request);
+  const HitTable columns(*version->definition, request);
+  const NearestRows nearest(context, *version, request);
+  const SearchPlan& plan = nearest.plan();
+  context.BeginStage("searching", queries.rows * plan.first_rows.back());
+  Hits hits = nearest.Find(queries);
 
-  const SearchPlan plan(context, *version, Filter::Bind(request.where, definition.schema).get(),
-                        request.exact);
-  Hits hits = Searcher(context, definition, plan, request).Run(queries);
-
-  SearchResult result{FetchRows(context, definition, plan.parts, hits.rows, columns),
-                      table.UnpublishedWarning(*version)};
-  if (score_place) {
-    std::vector<float> scores = hits.distances;
-    for (float& score : scores) score = DistanceToScore(definition.metric(), score);
-    InsertColumn<arrow::FloatType>(result.hits, *score_place, kScoreColumn, std::move(scores));
-  }
-  InsertColumn<arrow::FloatType>(result.hits, result.hits->num_columns(), kDistanceColumn,
-                                 std::move(hits.distances));
-  if (request.number_queries)
-    InsertColumn<arrow::Int64Type>(result.hits, 0, kQueryColumn, std::move(hits.queries));
+  SearchResult result{columns.Fetch(context, plan.parts, hits), table.UnpublishedWarning(*version)};
+  if (request.number_queries) InsertColumn(result.hits, 0, kQueryColumn, std::move(hits.queries));
   if (plan.rows_left_out > 0) {
     result.warning = fmt::format(
         "search-mode=fast left out {} rows that are not indexed; compact the table to index them",
         plan.rows_left_out);
   }
   return result;
+}
+
+double MeasureRecall(Context& context, const Version& version, std::optional<Matrix> queries,
+                     SearchRequest request) {
+  CheckRequest(*version.definition, request);
+  if (!queries && request.k < std::numeric_limits<int64_t>::max()) ++request.k;
+  RecallMeter meter(context, version, request);
+  context.BeginCount("measuring", 0);
+  if (queries) {
+    meter.Add(*queries, {});
+  } else {
+    ForEachOwnVector(
+        context, *version.definition, meter.exact_plan(),
+        1 + meter.exact_plan().live_rows / kRecallQueries,
+        [&](std::span<const RowRef> rows, Matrix vectors) { meter.Add(vectors, rows); });
+  }
+  return meter.recall();
+}
+
+std::shared_ptr<arrow::Table> FindDuplicates(Context& context, const Version& version,
+                                             const SearchRequest& request) {
+  if (!request.max_distance)
+    Fail(Errc::kInvalidArgument, "finding duplicates needs a max_distance");
+  const Definition& definition = *version.definition;
+  const NearestRows nearest(context, version, request);
+  std::vector<Pair> pairs = FindPairs(context, definition, nearest);
+
+  // From here a pair holds two rows of `keys`, and its order owes nothing to the table's files.
+  std::vector<RowRef> rows;
+  for (Pair& pair : pairs) {
+    for (uint32_t* row : {&pair.first, &pair.second}) {
+      rows.push_back(nearest.plan().Locate(std::exchange(*row, rows.size())));
+    }
+  }
+  const std::vector<size_t>& key_columns = definition.primary_key.indexes;
+  const Columns keys = TakeRows(context, definition, nearest.plan().parts, rows, key_columns);
+  std::vector<size_t> all(keys.size());
+  std::iota(all.begin(), all.end(), 0);
+  Keys order;
+  order.Append(keys, all);
+  for (Pair& pair : pairs) {
+    if (order[pair.second] < order[pair.first]) std::swap(pair.first, pair.second);
+  }
+  std::ranges::sort(pairs, {}, [&](const Pair& pair) {
+    return std::tuple(pair.distance, order[pair.first], order[pair.second]);
+  });
+
+  arrow::FieldVector fields;
+  Columns columns;
+  for (const auto side : {&Pair::first, &Pair::second}) {
+    rows.clear();
+    for (const Pair& pair : pairs) rows.push_back({0, pair.*side});
+    for (size_t c = 0; c < keys.size(); ++c) {
+      const Field& field = definition.stored[key_columns[c]];
+      fields.push_back(
+          ToArrowField(field)->WithName(field.name + (side == &Pair::first ? "" : kRightSuffix)));
+      columns.push_back(Gather(fields.back()->type(), {&keys[c], 1}, rows));
+    }
+  }
+  auto table = arrow::Table::Make(arrow::schema(fields), columns);
+  std::vector<float> distances;
+  for (const Pair& pair : pairs) distances.push_back(pair.distance);
+  InsertColumn(table, table->num_columns(), kDistanceColumn, std::move(distances));
+  return table;
 }
 
 }  // namespace lakevec

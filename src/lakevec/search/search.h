@@ -1,13 +1,17 @@
-// Nearest-neighbour search: plan, search each bucket, merge, rerank, fetch rows.
+// Nearest-neighbour search, and what is built on it.
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "lakevec/search/request.h"
+#include "lakevec/search/nearest.h"
 #include "lakevec/table/table.h"
 
 namespace lakevec {
+
+// Tells the second of two columns with one name from the first.
+inline constexpr const char* kRightSuffix = "_right";
 
 struct SearchResult {
   // For each query in turn, its hits, nearest first: min(k, matching rows with a vector) of them.
@@ -17,7 +21,14 @@ struct SearchResult {
 
 SearchResult Search(Context& context, Table& table, Matrix queries, const SearchRequest& request);
 
-// The number of the column that is searched. Throws if the table has none.
-size_t SearchedColumn(const Definition& definition);
+// The share of an exact search's hits that `request` finds. Rows at equal distances count as the
+// same. Without queries, some of the table's rows are used, each leaving itself out.
+double MeasureRecall(Context& context, const Version& version, std::optional<Matrix> queries,
+                     SearchRequest request);
+
+// Each pair of rows within the request's max_distance, once, nearest first: the smaller primary
+// key, the larger under names with kRightSuffix, and the distance.
+std::shared_ptr<arrow::Table> FindDuplicates(Context& context, const Version& version,
+                                             const SearchRequest& request);
 
 }  // namespace lakevec

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+
+#include "lakevec/ingest/input.h"
+#include "lakevec/search/join.h"
+
+namespace lakevec {
+
+// Streams the join of a user's data with one version of a table. For one thread at a time.
+class JoinReader {
+ public:
+  // All of `left` must have the same columns.
+  JoinReader(Context& context, std::shared_ptr<const Version> version, JoinRequest request,
+             std::vector<Input> left);
+
+  const std::shared_ptr<arrow::Schema>& schema() const { return joiner_.schema(); }
+
+  // Null at the end.
+  std::shared_ptr<arrow::RecordBatch> Next(Context& context);
+
+ private:
+  std::shared_ptr<arrow::RecordBatch> JoinBatch(Context& context,
+                                                const arrow::RecordBatch& batch) const;
+
+  std::shared_ptr<const Definition> definition_;
+  JoinRequest request_;
+  std::vector<Input> inputs_;
+  size_t next_input_ = 1;
+  int64_t rows_read_ = 0;
+  InputReader reader_;
+  std::shared_ptr<arrow::Schema> left_;
+  Joiner joiner_;
+};
+
+}  // namespace lakevec

@@ -1,0 +1,67 @@
+#include "lakevec/search/hit_table.h"
+
+#include <arrow/array/array_primitive.h>
+#include <arrow/table.h>
+
+#include "lakevec/io/arrow_status.h"
+#include "lakevec/table/scan.h"
+
+namespace lakevec {
+namespace {
+
+template <typename Array, typename T>
+void Insert(std::shared_ptr<arrow::Table>& table, int place, const char* name,
+            std::vector<T> values) {
+  if (table->schema()->GetFieldIndex(name) >= 0) {
+    Fail(Errc::kInvalidArgument,
+         "the table has a column '{}' of its own; leave it out of the columns", name);
+  }
+  const auto length = std::ssize(values);
+  const Column column =
+      std::make_shared<Array>(length, arrow::Buffer::FromVector(std::move(values)));
+  table = Unwrap(table->AddColumn(place, arrow::field(name, column->type(), false),
+                                  std::make_shared<arrow::ChunkedArray>(column)));
+}
+
+}  // namespace
+
+void InsertColumn(std::shared_ptr<arrow::Table>& table, int place, const char* name,
+                  std::vector<float> values) {
+  Insert<arrow::FloatArray>(table, place, name, std::move(values));
+}
+
+void InsertColumn(std::shared_ptr<arrow::Table>& table, int place, const char* name,
+                  std::vector<int64_t> values) {
+  Insert<arrow::Int64Array>(table, place, name, std::move(values));
+}
+
+HitTable::HitTable(const Definition& definition, const SearchRequest& request)
+    : definition_(definition) {
+  if (!request.columns) {
+    columns_ = definition.Select(std::nullopt);
+    std::erase(columns_, SearchedColumn(definition));
+    return;
+  }
+  for (const std::string& name : *request.columns) {
+    if (name == kScoreColumn) {
+      score_place_ = columns_.size();
+    } else if ((name != kDistanceColumn && name != kQueryColumn) || definition.schema.Find(name)) {
+      columns_.push_back(definition.schema.IndexOf(name));
+    }
+  }
+}
+
+std::shared_ptr<arrow::Table> HitTable::Fetch(Context& context, std::span<const Part> parts,
+                                              const Hits& hits) const {
+  auto table = FetchRows(context, definition_, parts, hits.rows, columns_);
+  if (score_place_) {
+    const Metric metric = definition_.metric();
+    std::vector<float> scores = hits.distances;
+    for (float& score : scores) score = DistanceToScore(metric, score);
+    InsertColumn(table, *score_place_, kScoreColumn, std::move(scores));
+  }
+  InsertColumn(table, table->num_columns(), kDistanceColumn, hits.distances);
+  return table;
+}
+
+}  // namespace lakevec

@@ -1,0 +1,45 @@
+// For each row of a stream, its nearest rows of the table.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "lakevec/search/hit_table.h"
+#include "lakevec/search/search.h"
+
+namespace lakevec {
+
+struct JoinRequest {
+  SearchRequest search;
+  std::string on;               // The left column of vectors. Empty chooses as for queries.
+  bool keep_unmatched = false;  // A left join: a row without hits comes once, with nulls.
+  // A left column and a table's column whose values must be equal, which null never is.
+  std::vector<std::pair<std::string, std::string>> match;
+  std::string suffix = kRightSuffix;  // For a column of the table's whose name the left side has.
+};
+
+// Joins one batch at a time against one version.
+class Joiner {
+ public:
+  Joiner(Context& context, std::shared_ptr<const Version> version, JoinRequest request,
+         const arrow::Schema& left);
+
+  // The left columns, and then those of the hits.
+  const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
+
+  // `vectors` and `matches` are those of the left columns, in the table's types. The result keeps
+  // the order of the left rows.
+  std::shared_ptr<arrow::RecordBatch> Join(Context& context, const arrow::RecordBatch& left,
+                                           const Column& vectors, const Columns& matches) const;
+
+ private:
+  SearchRequest RequestFor(std::span<const Datum> values) const;
+
+  std::shared_ptr<const Version> version_;
+  JoinRequest request_;
+  HitTable hit_table_;
+  std::shared_ptr<arrow::Schema> schema_;
+};
+
+}  // namespace lakevec
