@@ -28,9 +28,7 @@ demo: install
 test: test-cpp test-python test-peers test-java
 
 test-cpp: build
-	ctest --preset dev --parallel $(shell nproc) --quiet --output-log build/dev/ctest.log \
-	  || { grep -v -E 'Passed +[0-9]|Start +[0-9]' build/dev/ctest.log; exit 1; }
-	@tail -n +1 build/dev/ctest.log | grep -A 99 'tests passed'
+	ctest --preset dev --parallel $(shell nproc)
 
 test-python: install
 	pytest python/tests --ignore python/tests/peers --ignore python/tests/java

@@ -27,8 +27,9 @@ std::string Count(int64_t count, std::string_view noun) {
 
 void Warn(Invocation& call, const std::string& warning) {
   call.progress.Erase();
-  if (!warning.empty())
+  if (!warning.empty()) {
     std::fputs(fmt::format("lakevec: warning: {}\n", Printable(warning)).c_str(), stderr);
+  }
 }
 
 void Say(Invocation& call, const std::string& line) {
@@ -109,9 +110,10 @@ std::vector<float> ParseQuery(std::string_view text) {
   for (const std::string& item : Split(spaced, commas ? ',' : ' ')) {
     if (item.empty() && !commas) continue;
     const std::optional<double> value = ParseDouble(item);
-    if (!value)
+    if (!value) {
       Fail(Errc::kInvalidArgument, "--query: element {} is '{}', expected a number", query.size(),
            item);
+    }
     query.push_back(static_cast<float>(*value));
   }
   return query;
@@ -139,14 +141,16 @@ std::string Summary(const TableInfo& info) {
       {"buckets", std::to_string(info.buckets)},
       {"merge engine", info.merge_engine}};
   if (!info.partition_by.empty()) facts.push_back({"partitioned by", Join(info.partition_by)});
-  if (!info.vector.empty())
+  if (!info.vector.empty()) {
     facts.push_back(
         {"vector", fmt::format("{}, {} dimensions, {}", info.vector, info.dimension, info.metric)});
+  }
   facts.push_back({"index", info.index.empty() ? "none"
                                                : fmt::format("{}, covering {}", info.index,
                                                              Count(info.indexed_rows, "row"))});
-  if (info.unpublished_files > 0)
+  if (info.unpublished_files > 0) {
     facts.push_back({"unpublished", Count(info.unpublished_files, "level-0 file")});
+  }
   if (!info.tags.empty()) facts.push_back({"tags", Join(info.tags)});
   for (const auto& [name, type] : info.columns) {
     facts.push_back(
@@ -305,8 +309,9 @@ void RunVerify(Invocation& call) {
       Verify(call.context, *Table(call.arguments.table, When(call.arguments)).Current());
   for (const std::string& problem : result.problems) Say(call, "problem: " + problem);
   for (const std::string& note : result.notes) Say(call, "note: " + note);
-  if (!result.problems.empty())
+  if (!result.problems.empty()) {
     Fail(Errc::kCorrupt, "the table has {}", Count(std::ssize(result.problems), "problem"));
+  }
   Say(call, fmt::format("ok: {}, {}, {}", Count(result.snapshots, "snapshot"),
                         Count(result.files, "file"), Count(result.rows, "row")));
 }
@@ -329,10 +334,12 @@ void RunExpire(Invocation& call) {
   const Arguments& arguments = call.arguments;
   Table table(arguments.table);
   ExpireRequest request{arguments.retain_last};
-  if (arguments.older_than)
+  if (arguments.older_than) {
     request.older_than_millis = ParseAge(*arguments.older_than, "--older-than");
-  if (arguments.orphans_older_than)
+  }
+  if (arguments.orphans_older_than) {
     request.orphan_age_millis = ParseAge(*arguments.orphans_older_than, "--orphans-older-than");
+  }
   const ExpireResult result = Expire(call.context, table, request);
   Say(call, fmt::format("expired {}; removed {}, {} of them orphaned",
                         Count(result.snapshots, "snapshot"), Count(result.files, "file"),

@@ -40,11 +40,13 @@ class Grammar {
           fmt::format("unknown command '{}'; {}", argv[1], Suggest(argv[1], names)));
     }
     app_.parse(argc, argv);
-    if (app_.get_subcommands().empty())
+    if (app_.get_subcommands().empty()) {
       throw CLI::ValidationError("name a command: " + Join(names));
+    }
     if (threads_) Runtime::Default().pool.set_threads(*threads_);
-    if (memory_limit_)
+    if (memory_limit_) {
       Runtime::Default().memory.set_limit(ParseBytes(*memory_limit_, "--memory-limit"));
+    }
     return runs_.at(app_.get_subcommands()[0]->get_name());
   }
 

@@ -39,11 +39,13 @@ class OutputSink final : public ByteSink {
     // A device, a pipe or a link must be written through, not replaced.
     std::error_code error;
     const auto status = std::filesystem::symlink_status(path, error);
-    if (!exists(status) || is_regular_file(status))
+    if (!exists(status) || is_regular_file(status)) {
       draft_ = path + "." + RandomUuid().substr(0, 8) + ".tmp";
+    }
     file_ = std::fopen((draft_.empty() ? path : draft_).c_str(), "wb");
-    if (file_ == nullptr)
+    if (file_ == nullptr) {
       Fail(Errc::kIo, "cannot create {}: {}", path, std::generic_category().message(errno));
+    }
   }
   ~OutputSink() override {
     if (file_ != stdout) std::fclose(file_);
@@ -104,8 +106,9 @@ class TextWriter {
     ForEachRow(next, [&](const arrow::RecordBatch& batch, int64_t row, std::string& out) {
       if (rows.size() == kAlignedRows) out += Align(std::exchange(rows, {}), numeric);
       rows.emplace_back();
-      for (int c = 0; c < batch.num_columns(); ++c)
+      for (int c = 0; c < batch.num_columns(); ++c) {
         rows.back().push_back(ShortText(types_[c], *batch.column(c), row));
+      }
     });
     sink_.Append(Align(rows, numeric));
   }
@@ -164,16 +167,18 @@ void WriteParquet(const std::shared_ptr<arrow::Schema>& schema, const NextBatch&
           ->max_row_group_length(65536)
           ->build(),
       parquet::ArrowWriterProperties::Builder().store_schema()->build()));
-  while (const auto batch = next())
+  while (const auto batch = next()) {
     Unwrap(writer->WriteRecordBatch(*batch), "the output", Errc::kIo);
+  }
   Unwrap(writer->Close(), "the output", Errc::kIo);
 }
 
 void WriteArrow(const std::shared_ptr<arrow::Schema>& schema, const NextBatch& next,
                 ByteSink& sink) {
   const auto writer = Unwrap(arrow::ipc::MakeFileWriter(ToArrowStream(sink), schema));
-  while (const auto batch = next())
+  while (const auto batch = next()) {
     Unwrap(writer->WriteRecordBatch(*batch), "the output", Errc::kIo);
+  }
   Unwrap(writer->Close(), "the output", Errc::kIo);
 }
 
@@ -184,8 +189,9 @@ void WriteRows(const Destination& destination, const std::shared_ptr<arrow::Sche
   const std::string format = ChooseFormat(destination);
   OutputSink sink(destination.path);
   if (format == "parquet" || format == "arrow") {
-    if (sink.is_terminal())
+    if (sink.is_terminal()) {
       Fail(Errc::kInvalidArgument, "{} is not for a terminal; add --output FILE", format);
+    }
     (format == "parquet" ? WriteParquet : WriteArrow)(schema, next, sink);
   } else if (format == "csv") {
     TextWriter(*schema, sink).Csv(next);

@@ -97,8 +97,9 @@ std::string ShortText(const DataType& type, const arrow::Array& column, int64_t 
     for (int64_t i = 0; i < std::min(elements->length(), kShownElements); ++i) {
       shown.push_back(ShortText(type.children[0].type, *elements, i));
     }
-    if (elements->length() > kShownElements)
+    if (elements->length() > kShownElements) {
       shown.push_back(fmt::format("… {} more", elements->length() - kShownElements));
+    }
     return "[" + Join(shown) + "]";
   }
   std::string text = Printable(PlainText(type, column, row));

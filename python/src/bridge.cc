@@ -66,8 +66,9 @@ void Call::RaiseSignal() const {
 
 std::vector<Input> ToInputs(nb::handle data) {
   std::vector<std::string> paths;
-  for (const nb::handle path : data.attr("paths"))
+  for (const nb::handle path : data.attr("paths")) {
     paths.push_back(ToString(nb::cast<nb::bytes>(path)));
+  }
   if (!paths.empty()) return FileInputs(paths);
   const nb::object capsule = data.attr("stream").attr("__arrow_c_stream__")();
   auto* stream = Contents<ArrowArrayStream>(capsule, kStreamCapsule);

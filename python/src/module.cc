@@ -1,5 +1,4 @@
-// lakevec._core: the engine's operations, one for one. lakevec/table.py gives them their public
-// form.
+// lakevec._core: the engine's operations, one for one. table.py gives them their public form.
 #include <arrow/table.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
@@ -247,8 +246,9 @@ void DefineFunctions(nb::module_& module) {
   module.def("configure", [](Number threads, Number memory_limit) {
     Runtime& runtime = Runtime::Default();
     if (threads) runtime.pool.set_threads(*threads);
-    if (memory_limit)
+    if (memory_limit) {
       Call::Do([&](Context& /*context*/) { runtime.memory.set_limit(*memory_limit); });
+    }
     return std::tuple(runtime.pool.threads(), runtime.memory.limit(),
                       std::string(BestKernels().name));
   });

@@ -133,6 +133,7 @@ def test_compound_keys_are_tuples_in_the_order_of_the_key(path):
     table = lakevec.create(path, TABLE.take([0, 2]), ["name", "id"])
     assert table.get([("007", 7), ("a", 7)])["id"].to_pylist() == [7]
     assert table.get(("a", 5))["id"].to_pylist() == [5]
+    assert table.get(("a", 5), columns=[]).num_rows == 1
     assert table.get([]).num_rows == table.delete([]).rows == table.upsert([]).rows == 0
     with pytest.raises(ValueError, match=r"key 0 is 5; expected a tuple \(name, id\)"):
         table.get([5])

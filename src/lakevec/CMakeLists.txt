@@ -3,7 +3,7 @@
 if(LAKEVEC_TESTS)
   add_library(lakevec_testing INTERFACE)
   target_link_libraries(lakevec_testing INTERFACE GTest::gmock_main nlohmann_json::nlohmann_json)
-  target_compile_options(lakevec_testing INTERFACE -O1 -g0)
+  target_compile_options(lakevec_testing INTERFACE -O1 -g0 -Wno-psabi)
 endif()
 
 lakevec_layer(base PUBLIC fmt::fmt Threads::Threads)

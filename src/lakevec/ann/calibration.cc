@@ -176,8 +176,9 @@ std::map<std::string, std::string> Calibration::ToProperties() const {
   std::map<std::string, std::string> properties;
   for (const auto& [k, curve] : widths) {
     std::vector<std::string> items;
-    for (const Width& width : curve)
+    for (const Width& width : curve) {
       items.push_back(fmt::format("{}:{}", width.recall, width.nprobe));
+    }
     properties[fmt::format("{}{}", kWidthPrefix, k)] = Join(items, ",");
     properties[kRefineKey] = std::to_string(refine);
   }

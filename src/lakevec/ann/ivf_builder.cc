@@ -174,8 +174,9 @@ void IvfBuilder::IsolateOutliers(std::vector<Candidate> assigned) {
     if (row.distance() > limit) outliers.push_back(row.row());
   }
   const size_t count = std::min(outliers.size(), CeilDiv(model_.lists(), 4));
-  if (count == 0 || outliers.size() * 100 > rows() || rows() < kMinRowsForModel)
+  if (count == 0 || outliers.size() * 100 > rows() || rows() < kMinRowsForModel) {
     return;  // That many are no exception.
+  }
 
   for (const uint32_t ordinal : outliers) list_of_[ordinal] = kUnassigned;
   std::ranges::sort(outliers);
@@ -268,8 +269,9 @@ void IvfBuilder::WriteLists(const Grouping& lists, size_t begin, size_t end, Byt
 
 void IvfBuilder::Write(const Predecessor* predecessor, ByteSink& sink) {
   if (rows() == 0) return;
-  if (rows() >= kMinRowsForModel)
+  if (rows() >= kMinRowsForModel) {
     held_out_ = Draw(std::min<size_t>(kCalibrationQueries, rows() / 8));
+  }
   if (predecessor == nullptr || !Inherit(*predecessor)) Train();
 
   const Grouping lists(list_of_.size(), model_.lists(), [&](size_t ordinal) {

@@ -73,8 +73,9 @@ std::vector<std::vector<Candidate>> Search(Context& context, const IvfIndex& ind
 class EveryIndexTest : public testing::TestWithParam<std::tuple<IndexType, Metric>> {
  protected:
   EveryIndexTest() {
-    for (size_t q = 0; q < queries_.rows && metric_ == Metric::kCosine; ++q)
+    for (size_t q = 0; q < queries_.rows && metric_ == Metric::kCosine; ++q) {
       Normalize(&values_[q * kDim], kDim);
+    }
   }
 
   Metric metric_ = std::get<1>(GetParam());
@@ -150,8 +151,9 @@ TEST_P(EveryIndexTest, RowsWithoutAUsableVectorKeepTheirOrdinals) {
       indexed.insert(ordinal);
       float* given = &reader_.values[ordinal * kDim];
       if (metric_ == Metric::kCosine) Normalize(given, kDim);
-      for (size_t j = 0; j < kDim; ++j)
+      for (size_t j = 0; j < kDim; ++j) {
         ASSERT_NEAR(*decoded++, given[j], options_.type == IndexType::kIvfSq ? 0.03 : 0);
+      }
     }
   }
   EXPECT_EQ(indexed.size(), 5996);
@@ -216,8 +218,9 @@ TEST(CentroidIndex, IsExactEvenWhereRoundingCannotTellCentroidsApart) {
         const auto exact = scorer.Score(matrix.Slice(i, i + 1), rows.rows);
         std::vector<float> sorted(exact.begin(), exact.end());
         std::ranges::sort(sorted);
-        for (size_t n = 0; n < count; ++n)
+        for (size_t n = 0; n < count; ++n) {
           ASSERT_EQ(exact[nearest[i * count + n].row()], sorted[n]);
+        }
       }
     }
   }
@@ -265,8 +268,9 @@ TEST_F(GoldenPayloadTest, SearchesAsUpstreamDoesAndWritesTheSameBytes) {
     for (const auto& search : fixture["searches"]) {
       Bitmap excluded(1000);
       for (int id = 0; id < 1000 && search.contains("allowed_ids"); ++id) {
-        if (std::ranges::count(search["allowed_ids"].get<std::vector<int>>(), id) == 0)
+        if (std::ranges::count(search["allowed_ids"].get<std::vector<int>>(), id) == 0) {
           excluded.Set(id);
+        }
       }
       const RowFilter filter(excluded, index->lists());
       const std::vector<float> query = search["query"];
@@ -291,8 +295,9 @@ TEST_F(GoldenPayloadTest, SearchesAsUpstreamDoesAndWritesTheSameBytes) {
     for (size_t list = 0; list < model.lists(); ++list) {
       const std::vector<float> rows = index->payload().ReadRows(list);
       std::string encoded(ids[list].size() * model.row_bytes(), '\0');
-      for (size_t i = 0; i < ids[list].size(); ++i)
+      for (size_t i = 0; i < ids[list].size(); ++i) {
         model.EncodeRow(list, &rows[2 * i], &encoded[i * model.row_bytes()]);
+      }
       WriteIvfList(model, ids[list], encoded, sink);
     }
     EXPECT_EQ(sink.bytes, bytes) << file;

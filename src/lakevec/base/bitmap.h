@@ -32,8 +32,9 @@ class Bitmap {
   // The first row from `row` on that is not a member. At least size() if there is none.
   size_t NextAbsent(size_t row) const {
     for (; row < size_; row = row / 64 * 64 + 64) {
-      if (const uint64_t absent = ~words_[row / 64] >> row % 64)
+      if (const uint64_t absent = ~words_[row / 64] >> row % 64) {
         return row + std::countr_zero(absent);
+      }
     }
     return row;
   }

@@ -30,8 +30,7 @@ inline std::string ReadFile(const std::filesystem::path& path) {
   return contents.str();
 }
 
-// The base of tests that read files written by other engines. Without those they skip, except in
-// CI.
+// The base of tests that read other engines' files. Without those they skip, except in CI.
 class FixtureTest : public testing::Test {
  protected:
   void SetUp() override {

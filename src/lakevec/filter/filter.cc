@@ -100,11 +100,14 @@ class Parser {
   }
 
   Predicate Condition(bool negated) {
-    if (next().kind == Token::Kind::kWord && tokens_[at_ + 1].text == "(" && Take("array_contains"))
+    if (next().kind == Token::Kind::kWord && tokens_[at_ + 1].text == "(" &&
+        Take("array_contains")) {
       return ArrayContains(negated);
+    }
     const Operand left = ReadOperand();
-    if (const std::optional<int> accepted = TakeComparison())
+    if (const std::optional<int> accepted = TakeComparison()) {
       return Comparison(left, *accepted, ReadOperand(), negated);
+    }
     if (Take("IS")) {
       negated ^= Take("NOT");
       Expect("NULL");
@@ -163,11 +166,13 @@ class Parser {
     const bool minus = Take("-");
     if ((minus || Take("+")) && next().kind != Token::Kind::kNumber) Unexpected("a number");
     const Token& token = next();
-    if (token.kind == Token::Kind::kSymbol || token.kind == Token::Kind::kEnd)
+    if (token.kind == Token::Kind::kSymbol || token.kind == Token::Kind::kEnd) {
       Unexpected("a column or a value");
+    }
     ++at_;
-    if (token.kind == Token::Kind::kNumber)
+    if (token.kind == Token::Kind::kNumber) {
       return literal(Kind::kNumber, (minus ? "-" : "") + token.text);
+    }
     if (token.kind == Token::Kind::kText) return literal(Kind::kText, token.text);
     if (token.kind == Token::Kind::kWord && next().kind == Token::Kind::kSymbol &&
         next().text == "(") {
@@ -178,14 +183,16 @@ class Parser {
   }
 
   size_t ColumnOf(const Operand& operand) const {
-    if (!operand.column)
+    if (!operand.column) {
       FailInFilter(where_.sql, operand.offset, "expected a column, but found a value");
+    }
     return *operand.column;
   }
   Operand ReadValue() {
     Operand operand = ReadOperand();
-    if (operand.column)
+    if (operand.column) {
       FailInFilter(where_.sql, operand.offset, "expected a value, but found a column");
+    }
     return operand;
   }
   Placement PlaceIn(const Field& field, const Literal& literal, size_t offset) {
@@ -207,9 +214,10 @@ class Parser {
       const bool alike = (a.is_integer() && b.is_integer()) || (a.is_real() && b.is_real()) ||
                          (a.is_text() && b.is_text()) ||
                          (a.kind == b.kind && a.scale == b.scale && !a.is_nested());
-      if (!alike)
+      if (!alike) {
         FailInFilter(where_.sql, right.offset,
                      fmt::format("cannot compare {} with {}", a.ToString(), b.ToString()));
+      }
       return {.op = Op::kCompareColumns,
               .column = column,
               .other_column = *right.column,

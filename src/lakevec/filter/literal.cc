@@ -19,8 +19,9 @@ using Kind = Literal::Kind;
 std::pair<Int128, int> PlaceNumeral(std::string_view text, int scale, Int128 low, Int128 high) {
   const bool negative = text.starts_with('-');
   const std::pair<Int128, int> beyond = negative ? std::pair(low, -1) : std::pair(high, 1);
-  if (text.find_first_of("nN") != std::string_view::npos)
+  if (text.find_first_of("nN") != std::string_view::npos) {
     return beyond;  // inf, or nan, which sorts last.
+  }
   if (negative || text.starts_with('+')) text.remove_prefix(1);
 
   const size_t e = text.find_first_of("eE");
@@ -95,20 +96,23 @@ Placement PlaceNumber(const std::string& text, const DataType& type) {
 
 Placement Place(const Literal& literal, const Field& column, std::deque<std::string>& texts) {
   const DataType& type = column.type;
-  if (literal.kind == Kind::kBoolean && type.kind == TypeKind::kBoolean)
+  if (literal.kind == Kind::kBoolean && type.kind == TypeKind::kBoolean) {
     return {int64_t{literal.text == "true" ? 1 : 0}};
+  }
   if (literal.kind == Kind::kNumber && type.kind > TypeKind::kBoolean &&
       type.kind <= TypeKind::kDecimal) {
-    if (!ParseDouble(literal.text))
+    if (!ParseDouble(literal.text)) {
       Fail(Errc::kInvalidArgument, "{} is not a number, or is out of range", literal.text);
+    }
     return PlaceNumber(literal.text, type);
   }
   if ((literal.kind == Kind::kText && type.is_text()) ||
       (literal.kind >= Kind::kText && literal.kind <= Kind::kBytes && type.is_bytes())) {
     return {std::string_view(texts.emplace_back(literal.text))};
   }
-  if (literal.kind == Kind::kText && type.kind >= TypeKind::kDate && !type.is_nested())
+  if (literal.kind == Kind::kText && type.kind >= TypeKind::kDate && !type.is_nested()) {
     return PlaceTime(literal.text, column);
+  }
   constexpr std::array kNames = {"null", "a boolean", "a number", "text", "bytes", "a list"};
   Fail(Errc::kInvalidArgument, "column '{}' is {}, which cannot be compared with {}", column.name,
        type.ToString(), kNames.at(static_cast<size_t>(literal.kind)));

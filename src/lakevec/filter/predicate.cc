@@ -7,8 +7,9 @@ namespace {
 
 // SQL's order differs from Java's only in that -0.0 equals 0.0.
 int Order(const Datum& a, const Datum& b) {
-  if (const auto* real = std::get_if<double>(&a))
+  if (const auto* real = std::get_if<double>(&a)) {
     return Compare(*real + 0.0, std::get<double>(b) + 0.0);
+  }
   return Compare(a, b);
 }
 
@@ -48,8 +49,9 @@ bool Like(std::string_view text, std::string_view pattern, std::optional<char> e
 }
 
 bool MayPass(const Predicate& leaf, const Bounds& bounds) {
-  if (leaf.op == Predicate::Op::kIsNull)
+  if (leaf.op == Predicate::Op::kIsNull) {
     return leaf.negated ? bounds.may_be_set : bounds.may_be_null;
+  }
   if (!bounds.may_be_set) return false;
   if (IsNull(bounds.min) || IsNull(bounds.max)) return true;
   if (leaf.op == Predicate::Op::kCompare) {
@@ -85,10 +87,12 @@ bool Predicate::Passes(const Datum& value, const Datum& other) const {
 
 bool MayMatch(const Predicate& predicate, const std::function<Bounds(size_t column)>& bounds_of) {
   const auto may_match = [&](const Predicate& child) { return MayMatch(child, bounds_of); };
-  if (predicate.op == Predicate::Op::kAll)
+  if (predicate.op == Predicate::Op::kAll) {
     return std::ranges::all_of(predicate.children, may_match);
-  if (predicate.op == Predicate::Op::kAny)
+  }
+  if (predicate.op == Predicate::Op::kAny) {
     return std::ranges::any_of(predicate.children, may_match);
+  }
   return MayPass(predicate, bounds_of(predicate.column));
 }
 

@@ -156,8 +156,9 @@ class AvroDecoder {
         {"null", {Kind::kNull}},    {"boolean", {Kind::kFixed, 1}}, {"int", {Kind::kInteger}},
         {"long", {Kind::kInteger}}, {"float", {Kind::kFixed, 4}},   {"double", {Kind::kFixed, 8}},
         {"bytes", {Kind::kBytes}},  {"string", {Kind::kBytes}}};
-    if (const auto found = kPrimitives.find(name); found != kPrimitives.end())
+    if (const auto found = kPrimitives.find(name); found != kPrimitives.end()) {
       return &found->second;
+    }
     const auto found = named_.find(ShortName(name));
     if (found == named_.end()) Fail(Errc::kCorrupt, "unknown Avro type '{}'", name);
     return found->second;

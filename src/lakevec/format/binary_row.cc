@@ -151,8 +151,9 @@ std::vector<Datum> DecodeRow(std::span<const DataType> types, std::string_view r
   std::vector<Datum> values(types.size());
   for (size_t i = 0; i < types.size(); ++i) {
     const bool null = (body[(i + kKindBits) / 8] >> i % 8 & 1) != 0;
-    if (!null && !types[i].is_nested())
+    if (!null && !types[i].is_nested()) {
       values[i] = DecodeSlot(types[i], body, slots + i * kSlotBytes);
+    }
   }
   return values;
 }

@@ -64,8 +64,9 @@ class TypeParser {
     const std::string_view word = Word();
     const auto* spelling = std::ranges::find(
         kSpellings, Lower(word), [](const Spelling& known) { return Lower(known.keyword); });
-    if (spelling == kSpellings.end())
+    if (spelling == kSpellings.end()) {
       Fail(Errc::kUnsupported, "the type {} is not supported", word);
+    }
     DataType type{.kind = spelling->kind, .size = spelling->default_size};
     if (type.is_nested()) {
       Children(type, depth + 1);

@@ -32,8 +32,9 @@ std::string Snapshot::Encode() const {
 Snapshot Snapshot::Decode(std::string_view text) {
   return ReadJson(text, Errc::kCorrupt, [](const Json& json) {
     const int version = GetOptional<int>(json, "version").value_or(1);
-    if (version > kVersion)
+    if (version > kVersion) {
       Fail(Errc::kUnsupported, "snapshot version {} is not supported", version);
+    }
     Snapshot snapshot{
         .id = json.at("id"),
         .uuid = GetOptional<std::string>(json, "uuid"),

@@ -19,16 +19,19 @@ namespace {
 using arrow::Type;
 
 const arrow::DataType& Storage(const arrow::DataType& type) {
-  if (type.id() == Type::EXTENSION)
+  if (type.id() == Type::EXTENSION) {
     return *static_cast<const arrow::ExtensionType&>(type).storage_type();
-  if (type.id() == Type::DICTIONARY)
+  }
+  if (type.id() == Type::DICTIONARY) {
     return *static_cast<const arrow::DictionaryType&>(type).value_type();
+  }
   return type;
 }
 
 Column Storage(const Column& column) {
-  if (column->type_id() == Type::EXTENSION)
+  if (column->type_id() == Type::EXTENSION) {
     return static_cast<const arrow::ExtensionArray&>(*column).storage();
+  }
   if (column->type_id() != Type::DICTIONARY) return column;
   return Unwrap(arrow::compute::Cast(*column, Storage(*column->type()).GetSharedPtr()));
 }
@@ -41,8 +44,9 @@ bool IsList(Type::type id) {
 template <typename Visit>
 auto VisitList(const arrow::Array& column, Visit visit) {
   if (column.type_id() == Type::LIST) return visit(static_cast<const arrow::ListArray&>(column));
-  if (column.type_id() == Type::LARGE_LIST)
+  if (column.type_id() == Type::LARGE_LIST) {
     return visit(static_cast<const arrow::LargeListArray&>(column));
+  }
   return visit(static_cast<const arrow::FixedSizeListArray&>(column));
 }
 
@@ -144,8 +148,9 @@ class Converter {
     for (int64_t row = 0, at = 0; row < column->length(); ++row) {
       if (column->IsNull(row)) continue;
       for (int64_t j = 0; elements->null_count() > 0 && j < dim; ++j) {
-        if (elements->IsNull(at + j))
+        if (elements->IsNull(at + j)) {
           FailRow(row, "element {} is null; only a whole vector may be", j);
+        }
       }
       if (const size_t j = FindUnusableElement(values + at, dim); std::cmp_less(j, dim)) {
         FailRow(row, "element {} is {}; it must be finite and at most {} in size", j,
@@ -178,8 +183,9 @@ class Converter {
     const ColumnView stored(*to);
     for (int64_t row = 0; row < from->length(); ++row) {
       if (Compare(given[row], stored[row]) == 0) continue;
-      if (ParseDouble(FormatDatum(field_.type, stored[row])) != std::get<double>(given[row]))
+      if (ParseDouble(FormatDatum(field_.type, stored[row])) != std::get<double>(given[row])) {
         FailUnfit(*from, row);
+      }
     }
   }
 

@@ -9,8 +9,7 @@
 namespace lakevec {
 
 // Never changes a value, except that the elements of vectors and arrays round to float32. Text
-// stays text and numbers stay numbers, unless `parse_text` is set, as it is for keys that are
-// typed.
+// stays text and numbers stay numbers, unless `parse_text` is set, as it is for typed keys.
 Column ConvertColumn(const Column& column, const Field& field, int64_t first_row,
                      bool parse_text = false);
 

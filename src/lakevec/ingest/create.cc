@@ -31,8 +31,9 @@ std::string ChooseVectorColumn(const arrow::Schema& schema) {
   for (const auto& field : schema.fields()) {
     if (HoldsVectors(*field->type(), /*floats_only=*/true)) choices.push_back(field->name());
   }
-  if (choices.size() > 1)
+  if (choices.size() > 1) {
     Fail(Errc::kInvalidArgument, "name the vector column; the choices are {}", Join(choices));
+  }
   return choices.empty() ? "" : choices[0];
 }
 
@@ -92,13 +93,15 @@ void AddColumns(Stream& stream, CreateRequest& request, Schema& schema) {
     schema.AddField(field.name(), is_vector ? DataType::FloatVector(PeekDimension(stream, c))
                                             : FromArrowField(field));
   }
-  if (schema.fields.empty())
+  if (schema.fields.empty()) {
     Fail(Errc::kInvalidArgument, "the data has no columns; for an empty table, give a schema");
+  }
 }
 
 int64_t ChooseBuckets(const CreateRequest& request) {
-  if (request.expected_rows.value_or(0) < 0)
+  if (request.expected_rows.value_or(0) < 0) {
     Fail(Errc::kInvalidArgument, "expected_rows cannot be negative");
+  }
   const int64_t buckets =
       request.buckets.value_or(1 + (request.expected_rows.value_or(1) - 1) / kRowsPerBucket);
   if (buckets < 1 || buckets > kMaxBuckets) {
@@ -111,16 +114,18 @@ int64_t ChooseBuckets(const CreateRequest& request) {
 void AddOptions(const CreateRequest& request, Schema& schema) {
   Properties& options = schema.options = request.options;
   for (const char* key : {"primary-key", "partition"}) {
-    if (options.contains(key))
+    if (options.contains(key)) {
       Fail(Errc::kInvalidArgument, "'{}' is an argument of its own here, not an option", key);
+    }
   }
   const std::string buckets = std::to_string(ChooseBuckets(request));
   if (options.try_emplace("bucket", buckets).first->second != buckets && request.buckets) {
     Fail(Errc::kInvalidArgument, "{} buckets were asked for, but the option bucket is {}", buckets,
          options["bucket"]);
   }
-  if (Options(options).Choice("merge-engine", "") != "first-row")
+  if (Options(options).Choice("merge-engine", "") != "first-row") {
     options.try_emplace("deletion-vectors.enabled", "true");
+  }
   // Room for merging by size: with Paimon's five levels, rows are rewritten three times as often.
   if (!options.contains("num-levels") && !options.contains("num-sorted-run.compaction-trigger")) {
     options["num-levels"] = "16";

@@ -25,8 +25,7 @@ struct Created {
   WriteResult load;
 };
 
-// Makes a table with the columns of the first input, and loads them all. If that fails there is no
-// table.
+// Makes a table with the columns of the first input, and loads them all. A failure leaves no table.
 Created CreateTable(Context& context, std::string_view location, CreateRequest request,
                     std::vector<Input> inputs);
 

@@ -38,8 +38,9 @@ JoinReader::JoinReader(Context& context, std::shared_ptr<const Version> version,
 
 std::shared_ptr<arrow::RecordBatch> JoinReader::JoinBatch(Context& context,
                                                           const arrow::RecordBatch& batch) const {
-  if (!batch.schema()->Equals(*left_))
+  if (!batch.schema()->Equals(*left_)) {
     Fail(Errc::kInvalidArgument, "its columns are not those of the first file");
+  }
   const Field& searched = definition_->stored[SearchedColumn(*definition_)];
   const int on = request_.on.empty() ? FindVectorColumn(*left_, searched.name)
                                      : LeftColumn(*left_, request_.on);

@@ -75,8 +75,9 @@ BatchSource ToBatches(std::vector<Input> inputs, Supplies supplies) {
     for (const Input& input : inputs) {
       ForEachBatch(input, [&](const arrow::RecordBatch& batch, int64_t first_row, bool is_matrix) {
         if (batch.num_columns() == 0) return;  // An empty list, which names no columns.
-        if (is_matrix && keys_only)
+        if (is_matrix && keys_only) {
           Fail(Errc::kInvalidArgument, "expected named key columns, but found a matrix");
+        }
         Columns columns = is_matrix ? NumberMatrixRows(definition, batch, rows)
                                     : MatchByName(definition, batch, keys_only);
         CheckSupplied(definition, columns, supplies);
@@ -121,13 +122,15 @@ std::shared_ptr<arrow::Table> GetRows(Context& context, const Version& version,
                                       const std::optional<std::vector<std::string>>& columns) {
   const Definition& definition = *version.definition;
   const std::vector<size_t> selected = definition.Select(columns);
-  std::vector<std::shared_ptr<arrow::Table>> pieces = {
-      FetchRows(context, definition, {}, {}, selected)};
+  FoundRows all;
   keys(definition, [&](const Columns& batch) {
     const FoundRows found = FindRows(context, version, batch);
-    pieces.push_back(FetchRows(context, definition, found.parts, found.rows, selected));
+    for (const RowRef row : found.rows) {
+      all.rows.push_back({static_cast<uint32_t>(all.parts.size()) + row.source, row.position});
+    }
+    all.parts.insert(all.parts.end(), found.parts.begin(), found.parts.end());
   });
-  return Unwrap(arrow::ConcatenateTables(pieces));
+  return FetchRows(context, definition, all.parts, all.rows, selected);
 }
 
 std::vector<float> ReadQueries(Context& context, const Definition& definition,

@@ -30,8 +30,9 @@ struct Layout {
 // The header is a Python dict: {'descr': '<f4', 'fortran_order': False, 'shape': (3, 2), }
 std::string_view ValueOf(std::string_view header, std::string_view key) {
   const size_t colon = header.find(':', header.find(key));
-  if (colon == std::string_view::npos)
+  if (colon == std::string_view::npos) {
     Fail(Errc::kInvalidArgument, "the .npy header lacks '{}'", key);
+  }
   return Trim(header.substr(colon + 1));
 }
 

@@ -50,8 +50,9 @@ void SyncPath(const std::string& path) {
 const std::string& MakeParents(const std::string& path) {
   const std::string folder = ParentOf(path);
   if (access(folder.c_str(), F_OK) == 0) return path;
-  if (mkdir(MakeParents(folder).c_str(), 0777) != 0 && errno != EEXIST)
+  if (mkdir(MakeParents(folder).c_str(), 0777) != 0 && errno != EEXIST) {
     FailSystem("create", folder);
+  }
   SyncPath(ParentOf(folder));
   return path;
 }

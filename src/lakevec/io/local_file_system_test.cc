@@ -24,8 +24,9 @@ TEST(LocalFileSystem, AFileStaysOnlyIfItIsFinished) {
   const std::string large(3 << 20, 'x');
   files->Create(folder / "abandoned")->Append(large);
   const auto sink = files->Create(folder / "finished");
-  for (const std::string& piece : {std::string("head"), large, std::string("tail")})
+  for (const std::string& piece : {std::string("head"), large, std::string("tail")}) {
     sink->Append(piece);
+  }
   sink->Finish();
 
   EXPECT_THAT(files->List(folder / ""), testing::ElementsAre("finished"));
@@ -36,8 +37,9 @@ TEST(LocalFileSystem, AFileStaysOnlyIfItIsFinished) {
 }
 
 TEST(LocalFileSystem, ResolvesFileUrisAndRefusesOthersWithoutRepeatingThem) {
-  for (const char* location : {"/a/b/", "file:/a/b", "file:///a/b"})
+  for (const char* location : {"/a/b/", "file:/a/b", "file:///a/b"}) {
     EXPECT_EQ(ResolveLocalPath(location), "/a/b");
+  }
   EXPECT_THAT([] { ResolveLocalPath("s3://key:secret@bucket/table"); },
               testing::ThrowsMessage<Error>(
                   testing::StrEq("s3:// locations are not supported; use a local path")));

@@ -18,14 +18,16 @@ constexpr double kExactCost = 5;
 std::shared_ptr<const RowFilter> ExcludedRows(Context& context, const SearchPlan& plan,
                                               const IndexedParts& indexed, size_t lists) {
   const auto parts = std::span(plan.parts).subspan(indexed.begin, indexed.end - indexed.begin);
-  if (std::ranges::none_of(parts, [](const Part& part) { return part.hidden != nullptr; }))
+  if (std::ranges::none_of(parts, [](const Part& part) { return part.hidden != nullptr; })) {
     return nullptr;
+  }
   return indexed.excluded->Get(context.memory(), [&] {
     Bitmap excluded(plan.first_rows[indexed.end] - plan.first_rows[indexed.begin]);
     size_t first = 0;
     for (const Part& part : parts) {
-      if (part.hidden)
+      if (part.hidden) {
         part.hidden->ForEach([&](size_t position) { excluded.Set(first + position); });
+      }
       first += part.file->rows();
     }
     return std::make_shared<RowFilter>(std::move(excluded), lists);
@@ -70,8 +72,9 @@ void ScanPart(Context& context, const Definition& definition, const Part& part, 
         float bound = shortlists.bound(q);
         for (size_t r = 0; r < rows.size(); ++r, ++distance) {
           // Another engine may have stored a vector that is not finite. It is never a hit.
-          if (!(*distance <= bound) || FindUnusableElement(vectors[r], queries.dim) < queries.dim)
+          if (!(*distance <= bound) || FindUnusableElement(vectors[r], queries.dim) < queries.dim) {
             continue;
+          }
           shortlists.Offer(q, {*distance, rows[r]});
           bound = shortlists.bound(q);
         }
@@ -86,8 +89,9 @@ void SearchPayload(Context& context, const Definition& definition, const SearchP
                    const SearchRequest& request, Shortlists& shortlists) {
   const size_t stored = plan.first_rows[indexed.end] - plan.first_rows[indexed.begin];
   size_t live = 0;
-  for (uint32_t part = indexed.begin; part < indexed.end; ++part)
+  for (uint32_t part = indexed.begin; part < indexed.end; ++part) {
     live += plan.parts[part].live_rows();
+  }
   if (live == 0) return;
   const auto index = indexed.segment->payload->Open(context);
   const size_t nprobe = request.nprobe

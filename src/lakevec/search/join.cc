@@ -105,8 +105,9 @@ std::shared_ptr<arrow::RecordBatch> Joiner::Join(Context& context, const arrow::
   Hits all;
   for (const auto& [key, rows] : groups) {
     std::vector<float> queries(rows.size() * dim);
-    for (size_t i = 0; i < rows.size(); ++i)
+    for (size_t i = 0; i < rows.size(); ++i) {
       std::memcpy(&queries[i * dim], addresses[rows[i]], dim * sizeof(float));
+    }
     const SearchRequest request = RequestFor(match_values[rows.front()]);
     const NearestRows nearest(context, *version_, request);
     const Hits hits = nearest.Find({queries.data(), rows.size(), dim});

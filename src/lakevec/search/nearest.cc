@@ -76,8 +76,9 @@ class Searcher {
     if (request_.refine) return k_ * std::min<size_t>(*request_.refine, plan_.live_rows);
     size_t factor = 1;
     for (const BucketSplit& split : plan_.splits) {
-      for (const IndexedParts& indexed : split.indexed)
+      for (const IndexedParts& indexed : split.indexed) {
         factor = std::max(factor, indexed.segment->calibration.refine);
+      }
     }
     return k_ + (factor - 1) * std::max(k_, kCalibratedK);
   }
@@ -86,15 +87,17 @@ class Searcher {
     std::vector<float> normalized;
     if (metric_ == Metric::kCosine) {
       normalized.assign(queries.data, queries.row(queries.rows));
-      for (size_t q = 0; q < queries.rows; ++q)
+      for (size_t q = 0; q < queries.rows; ++q) {
         Normalize(&normalized[q * queries.dim], queries.dim);
+      }
       queries.data = normalized.data();
     }
     const Reservation memory(context_.memory(), queries.rows * depth_ * sizeof(Candidate),
                              "searching");
     Shortlists shortlists(queries.rows, depth_);
-    for (const BucketSplit& split : plan_.splits)
+    for (const BucketSplit& split : plan_.splits) {
       SearchBucket(context_, plan_, split, queries, k_, request_, shortlists);
+    }
 
     std::vector<std::span<Candidate>> best(queries.rows);
     const bool rerank = reranks();
@@ -109,8 +112,9 @@ class Searcher {
     });
     for (size_t q = 0; q < queries.rows; ++q) {
       for (const Candidate hit : best[q]) {
-        if (request_.max_distance && hit.distance() > static_cast<float>(*request_.max_distance))
+        if (request_.max_distance && hit.distance() > static_cast<float>(*request_.max_distance)) {
           break;
+        }
 
         // An approximate score can stray just outside the metric's range.
         const float distance =
@@ -143,8 +147,9 @@ class Searcher {
         }
       }
       const std::span<const float> distances = scorer_.Score(query, vectors_);
-      for (size_t i = 0; i < candidates.size(); ++i)
+      for (size_t i = 0; i < candidates.size(); ++i) {
         candidates[i] = {distances[i], candidates[i].row()};
+      }
       locate_.Release();
     }
 
@@ -195,15 +200,18 @@ void CheckRequest(const Definition& definition, const SearchRequest& request) {
     Fail(Errc::kInvalidArgument, "group_by: column '{}' is nested", *request.group_by);
   }
   if (request.k < 1) Fail(Errc::kInvalidArgument, "k is {}; it must be at least 1", request.k);
-  if (request.nprobe.value_or(1) < 1)
+  if (request.nprobe.value_or(1) < 1) {
     Fail(Errc::kInvalidArgument, "nprobe is {}; it must be at least 1", *request.nprobe);
-  if (request.refine.value_or(0) < 0)
+  }
+  if (request.refine.value_or(0) < 0) {
     Fail(Errc::kInvalidArgument, "refine is {}; it cannot be negative", *request.refine);
+  }
   if (request.recall && !(*request.recall > 0 && *request.recall <= 1)) {
     Fail(Errc::kInvalidArgument, "recall is {}; it must be above 0 and at most 1", *request.recall);
   }
-  if (std::isnan(request.max_distance.value_or(0)))
+  if (std::isnan(request.max_distance.value_or(0))) {
     Fail(Errc::kInvalidArgument, "max_distance is NaN");
+  }
   if (int{request.recall.has_value()} + int{request.nprobe.has_value()} + int{request.exact} > 1) {
     Fail(Errc::kInvalidArgument, "give at most one of recall, nprobe and exact");
   }
@@ -271,8 +279,9 @@ Hits NearestRows::Deepen(Matrix queries, size_t depth, size_t wanted, const Choo
           pending.push_back(query);
           continue;
         }
-        for (const size_t i : kept)
+        for (const size_t i : kept) {
           settled.Add(hits.rows[i], hits.distances[i], static_cast<int64_t>(query));
+        }
       }
       const Reservation memory(context_.memory(), settled.size() * kBytesPerHit,
                                "holding the hits");

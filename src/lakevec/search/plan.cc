@@ -25,9 +25,10 @@ SearchPlan::SearchPlan(Context& context, const Version& version, const Filter* f
         const uint32_t part = AddPart(tree->parts[source]);
         if (exact) split.unindexed.push_back(part);
       }
-      if (!exact && segment.payload)
+      if (!exact && segment.payload) {
         split.indexed.push_back(
             {&segment, &selection->excluded[s], begin, static_cast<uint32_t>(parts.size())});
+      }
     }
     for (size_t i = 0; i < covered.size(); ++i) {
       if (covered[i]) continue;

@@ -175,8 +175,9 @@ double MeasureRecall(Context& context, const Version& version, std::optional<Mat
 
 std::shared_ptr<arrow::Table> FindDuplicates(Context& context, const Version& version,
                                              const SearchRequest& request) {
-  if (!request.max_distance)
+  if (!request.max_distance) {
     Fail(Errc::kInvalidArgument, "finding duplicates needs a max_distance");
+  }
   const Definition& definition = *version.definition;
   const NearestRows nearest(context, version, request);
   std::vector<Pair> pairs = FindPairs(context, definition, nearest);

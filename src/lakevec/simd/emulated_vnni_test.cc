@@ -1,6 +1,5 @@
 // The AVX-512 tile kernel compiled against SIMDe's portable intrinsics, so that kernels_test.cc can
 // check it on a CPU without AVX-512.
-#pragma GCC diagnostic ignored "-Wpsabi"
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #define SIMDE_NO_NATIVE
 #include <simde/x86/avx512.h>

@@ -27,8 +27,7 @@ std::vector<Kernels> TablesUnderTest() {
   return tables;
 }
 
-// A copy of some floats at an odd address that ends where an unreadable page begins, but for a
-// byte.
+// A copy of some floats at an odd address, which ends one byte before an unreadable page.
 class Fenced {
  public:
   explicit Fenced(std::span<const float> values)
@@ -183,8 +182,9 @@ TEST_P(KernelsTest, TilesGiveExactIntegerProductsInEveryShape) {
         for (size_t r = 0; r < tile.blocks * kBlockRows; ++r) {
           if (r == 5) continue;
           int dot = 0;
-          for (size_t j = 0; j < dim; ++j)
+          for (size_t j = 0; j < dim; ++j) {
             dot += (codes[q * stride + j] - kQueryCodes.zero) * rows[r * stride + j];
+          }
           const float expected = static_cast<float>(dot) * steps[r] * -0.3F + biases[r] + 1.5F;
           ASSERT_EQ(scores[q * 100 + r], expected)
               << "dim " << dim << " query " << q << " row " << r;

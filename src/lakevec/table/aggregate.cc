@@ -105,8 +105,9 @@ Cell Aggregate::Add(Cell older, Cell newer, bool& started, Texts& texts) const {
   if (function_ == Function::kLastValue) return newer;
   if (function_ == Function::kFirstValue) return std::exchange(started, true) ? older : newer;
   if (IsNull(newer.value)) return older;
-  if (function_ == Function::kFirstNonNullValue)
+  if (function_ == Function::kFirstNonNullValue) {
     return std::exchange(started, true) ? older : newer;
+  }
   if (function_ == Function::kListAgg) return Concatenate(older, newer, texts);
   if (IsNull(older.value)) return newer;
   switch (function_) {
@@ -136,8 +137,9 @@ void Aggregate::CheckRetractable() const {
 
 Cell Aggregate::Retract(Cell total, Cell retracted) const {
   CheckRetractable();
-  if (ignore_retract_ || (IsNull(retracted.value) && function_ != Function::kLastValue))
+  if (ignore_retract_ || (IsNull(retracted.value) && function_ != Function::kLastValue)) {
     return total;
+  }
   if (function_ <= Function::kLastNonNullValue) return {};
   if (!IsNull(total.value)) {
     return Arithmetic(total.value, function_ == Function::kSum ? '-' : '/', retracted.value);
@@ -157,8 +159,9 @@ Cell Aggregate::Arithmetic(const Datum& a, char operation, const Datum& b) const
   if (type.kind == TypeKind::kDecimal) {
     const auto result = ExactArithmetic(std::get<Int128>(a), operation, std::get<Int128>(b),
                                         PowerOfTen(type.scale), true);
-    if (result && *result < PowerOfTen(type.size) && -*result < PowerOfTen(type.size))
+    if (result && *result < PowerOfTen(type.size) && -*result < PowerOfTen(type.size)) {
       return {*result};
+    }
   } else {
     const auto result =
         ExactArithmetic(std::get<int64_t>(a), operation, std::get<int64_t>(b), 1, false);

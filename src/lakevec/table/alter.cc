@@ -43,8 +43,9 @@ std::string Renamed(std::string_view list, const std::string& from, const std::s
 void CheckName(const std::string& name) {
   constexpr std::array<std::string_view, 5> kReserved = {"_SEQUENCE_NUMBER", "_VALUE_KIND",
                                                          "_LEVEL", "_ROW_ID", "rowkind"};
-  if (Trim(name).empty())
+  if (Trim(name).empty()) {
     Fail(Errc::kInvalidArgument, "a column has no name; name it or leave it out");
+  }
   if (name.starts_with("_KEY_") || std::ranges::count(kReserved, name) > 0) {
     Fail(Errc::kInvalidArgument, "Paimon reserves the column name '{}'; choose another", name);
   }
@@ -98,8 +99,9 @@ void Alter(Context& context, Table& table,
     CheckNames(schema);
     const Definition checked(schema);
     if (table.store()->files().CreateIfAbsent(table.store()->SchemaPath(schema.id),
-                                              schema.Encode()))
+                                              schema.Encode())) {
       return;
+    }
   }
 }
 
@@ -197,9 +199,10 @@ WriteResult AddIndex(Context& context, Table& table, IndexRequest request) {
     if (request.type == "none") Fail(Errc::kInvalidArgument, "'none' is not a type of index");
     if (request.column.empty()) {
       const std::optional<size_t> only = old.vector_column();
-      if (!only)
+      if (!only) {
         Fail(Errc::kInvalidArgument,
              "the table has no VECTOR<FLOAT> column, or several; name the one to index");
+      }
       request.column = old.stored[*only].name;
     }
     schema.IndexOf(request.column);

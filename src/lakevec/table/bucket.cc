@@ -30,8 +30,9 @@ size_t Tree::live_rows(const SortedRun& run) const {
 
 size_t Tree::MemoryBytes() const {
   size_t bytes = own_bytes;
-  for (const Part& part : parts)
+  for (const Part& part : parts) {
     bytes += sizeof(Part) + (part.hidden ? part.hidden->MemoryBytes() : 0);
+  }
   return bytes;
 }
 
@@ -179,8 +180,9 @@ std::shared_ptr<const Tree> Bucket::Visible(Context& context) const {
   const bool one_clean_run =
       runs_.size() == 1 &&
       std::ranges::all_of(files_, [](const ManifestEntry& e) { return e.file.retractions == 0; });
-  if (!postponed && (definition_->unique_above_level0 ? !has_level0() : one_clean_run))
+  if (!postponed && (definition_->unique_above_level0 ? !has_level0() : one_clean_run)) {
     return Stored(context);
+  }
   return visible_.Get(context.memory(), [&] {
     if (postponed) return std::make_shared<Tree>();
     auto tree = std::make_shared<Tree>(*Stored(context));

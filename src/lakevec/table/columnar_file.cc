@@ -74,8 +74,9 @@ class OrcFile final : public ColumnarFile {
   std::vector<int64_t> ChunkSizes() const override {
     const auto reader = Open();
     std::vector<int64_t> sizes(reader->NumberOfStripes());
-    for (int64_t s = 0; s < std::ssize(sizes); ++s)
+    for (int64_t s = 0; s < std::ssize(sizes); ++s) {
       sizes[s] = reader->GetStripeInformation(s).num_rows;
+    }
     return sizes;
   }
 

@@ -20,18 +20,21 @@ void AddMissing(const Bucket& a, const Bucket& b, bool deleted, std::vector<Mani
   std::set<std::pair<std::string_view, int32_t>> present;
   for (const ManifestEntry& entry : b.files()) present.emplace(entry.file.name, entry.file.level);
   for (const ManifestEntry& entry : a.files()) {
-    if (!present.contains({entry.file.name, entry.file.level}))
+    if (!present.contains({entry.file.name, entry.file.level})) {
       out.emplace_back(entry).deleted = deleted;
+    }
   }
 }
 
 // Deletions come first: otherwise Java's expiry would remove a file that only changed its level.
 std::vector<ManifestEntry> Delta(const Version& base, const Commit& commit) {
   std::vector<ManifestEntry> entries;
-  for (const auto& [id, bucket] : commit.buckets)
+  for (const auto& [id, bucket] : commit.buckets) {
     AddMissing(*base.BucketOrEmpty(id), *bucket, true, entries);
-  for (const auto& [id, bucket] : commit.buckets)
+  }
+  for (const auto& [id, bucket] : commit.buckets) {
     AddMissing(*bucket, *base.BucketOrEmpty(id), false, entries);
+  }
   return entries;
 }
 
@@ -86,8 +89,9 @@ class MetadataWriter {
     const auto index_changed = [&](const auto& change) {
       return change.second->index_files() != base_.BucketOrEmpty(change.first)->index_files();
     };
-    if (std::ranges::any_of(commit.buckets, index_changed))
+    if (std::ranges::any_of(commit.buckets, index_changed)) {
       next.index_manifest = WriteIndexManifest(commit);
+    }
     next.time_millis = std::max(NowMillis(), previous.time_millis);  // Time travel searches by it.
     return next;
   }
@@ -117,8 +121,9 @@ class MetadataWriter {
     const auto small = std::ranges::count_if(base_.manifests, [](const auto& manifest) {
       return manifest->entries.size() < kEntriesPerManifest;
     });
-    if (small < base_.definition->options.Integer("manifest.merge-min-count", 30, 1))
+    if (small < base_.definition->options.Integer("manifest.merge-min-count", 30, 1)) {
       return manifests;
+    }
     std::vector<ManifestEntry> live;
     for (const auto& [id, bucket] : base_.buckets) {
       live.insert(live.end(), bucket->files().begin(), bucket->files().end());

@@ -92,8 +92,9 @@ class Compaction {
     const size_t live = tree_.live_rows(run);
     if (2 * live < rows) return true;
     if (effort_ == Effort::kFull &&
-        (live < rows || bucket_.runs().size() > 1 || HasRetractions(files)))
+        (live < rows || bucket_.runs().size() > 1 || HasRetractions(files))) {
       return true;
+    }
     return effort_ >= Effort::kRepair && definition_.index &&
            !std::ranges::all_of(files, CanBeIndexed, &ManifestEntry::file);
   }
@@ -145,8 +146,9 @@ class Compaction {
   // The level-0 files, if they already are the output.
   std::optional<std::vector<ManifestEntry>> MovableFiles() const {
     const auto has_rows = [&](const SortedRun& run) { return tree_.live_rows(run) > 0; };
-    if (must_merge_ || std::ranges::any_of(upper_.subspan(kept_runs_), has_rows))
+    if (must_merge_ || std::ranges::any_of(upper_.subspan(kept_runs_), has_rows)) {
       return std::nullopt;
+    }
     std::vector<uint32_t> moving;
     for (const SortedRun& run : level0_) {
       const DataFileMeta& file = bucket_.files()[run.begin].file;
@@ -200,8 +202,9 @@ class Compaction {
       engine_.Prune(versions);
       if (versions.empty()) continue;
       if (versions.size() == 1 && IsRetraction(versions[0].kind) &&
-          retractions() == Retractions::kDrop)
+          retractions() == Retractions::kDrop) {
         continue;
+      }
       groups.Add(versions);
       if (groups.size() == writer.keys_per_round()) write();
     }

@@ -100,8 +100,9 @@ std::shared_ptr<const DataFile::Open> DataFile::Opened(Context& context) const {
       for (const int64_t size : open->file->ChunkSizes()) {
         open->starts.push_back(total += static_cast<uint32_t>(size));
       }
-      if (total != rows_)
+      if (total != rows_) {
         Fail(Errc::kCorrupt, "it has {} rows, but the manifest says {}", total, rows_);
+      }
       open->chunks = std::vector<Cached<Chunk>>((open->starts.size() - 1) * written_as_.size());
       return open;
     });
@@ -160,8 +161,9 @@ std::shared_ptr<const Keys> DataFile::ReadKeys(Context& context) const {
     auto keys = std::make_shared<Keys>();
     Columns batch(written_as_.size());
     for (size_t chunk = 0; chunk + 1 < open->starts.size(); ++chunk) {
-      for (const size_t column : definition_->key.indexes)
+      for (const size_t column : definition_->key.indexes) {
         batch[column] = Decode(*open, column, chunk);
+      }
       Naming(path_, [&] { keys->Append(batch, definition_->key.indexes); });
     }
     return keys;

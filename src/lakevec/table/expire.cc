@@ -29,8 +29,9 @@ Retention RetentionOf(const Options& options) {
 int64_t FirstConsumedSnapshot(const Store& store) {
   int64_t first = std::numeric_limits<int64_t>::max();
   for (const std::string& name : store.files().List(store.Path("consumer"))) {
-    if (name.starts_with("consumer-"))
+    if (name.starts_with("consumer-")) {
       first = std::min(first, store.Read(store.Path("consumer/" + name), DecodeConsumer));
+    }
   }
   return first;
 }
@@ -117,8 +118,9 @@ void ExpireAfterCommit(const Version& latest) try {
   ExpireSnapshots(latest, RetentionOf(latest.definition->options));
 } catch (const Error& error) {
   // A snapshot or a tag vanished under it. Whoever removed that has done the work.
-  if (error.code() != Errc::kNotFound || latest.store->LatestSnapshotId() == latest.snapshot_id())
+  if (error.code() != Errc::kNotFound || latest.store->LatestSnapshotId() == latest.snapshot_id()) {
     throw;
+  }
 }
 
 ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request) {

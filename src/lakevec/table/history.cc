@@ -50,8 +50,9 @@ class Reviver {
     if (live && std::ranges::count(now_.index_files(), payload) > 0) return;
     const std::string from = old_.store().IndexPath(definition_, old_.id(), payload);
     SourceMeta sources = segment->sources.meta;
-    for (size_t i = 0; i < sources.files.size(); ++i)
+    for (size_t i = 0; i < sources.files.size(); ++i) {
       sources.files[i].name = files_[segment->sources.parts[i]].file.name;
+    }
     payload.global.value().source_meta = sources.Encode();
     payload.name = new_files_.Name("index-");
     payload.external_path.reset();

@@ -22,8 +22,6 @@ struct IndexDefinition {
 
   // Throws if lakevec cannot build this index.
   IvfOptions ToIvfOptions() const;
-
-  bool operator==(const IndexDefinition&) const = default;
 };
 
 // What a user asks for. Empty members take their defaults.

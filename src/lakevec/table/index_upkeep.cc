@@ -37,8 +37,10 @@ class LevelIndexer {
   void Inherit(const Bucket& before, const Tree& survivors) {
     const Segment* largest = nullptr;
     for (const Segment& segment : before.segments()) {
-      if (!segment.payload || !segment.calibration.baseline || Unchanged(bucket_, segment.sources))
+      if (!segment.payload || !segment.calibration.baseline ||
+          Unchanged(bucket_, segment.sources)) {
         continue;
+      }
       if (largest == nullptr || segment.file->rows > largest->file->rows) largest = &segment;
     }
     if (largest != nullptr) old_index_ = TryOpen(context_, *largest);

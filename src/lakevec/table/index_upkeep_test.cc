@@ -48,8 +48,9 @@ TEST_F(IndexUpkeepTest, OrdinalsRunAcrossFilesAndSkipNullAndDeletedRows) {
     EXPECT_EQ(std::get<int64_t>(ColumnView(*id[0])[0]), ordinals[i]);
     EXPECT_EQ(rows[2 * i + 1], ordinals[i]);
   }
-  for (const uint32_t gap : {0, 7, 150, 299})
+  for (const uint32_t gap : {0, 7, 150, 299}) {
     EXPECT_THAT(ordinals, testing::Not(testing::Contains(gap)));
+  }
 }
 
 TEST_F(IndexUpkeepTest, SourcesAreOrderedByNameAndMustHaveRows) {
@@ -113,8 +114,9 @@ TEST_F(IndexUpkeepTest, APayloadOfAnotherMetricIsRefusedUntilCompactRebuildsIt) 
 TEST_F(IndexUpkeepTest, AMergeKeepsTheModelOfItsLargestLevel) {
   const auto every = [](int64_t step, int64_t first) {
     Rows rows;
-    for (int64_t id = first; id < 12000; id += step)
+    for (int64_t id = first; id < 12000; id += step) {
       rows[id] = static_cast<float>(id * 7919 % 10007);
+    }
     return rows;
   };
   const auto centroids = [&] {

@@ -74,8 +74,9 @@ TableInfo Describe(Context& context, const Version& version) {
                  .unpublished_files = static_cast<int64_t>(version.UnpublishedFiles()),
                  .tags = version.store->TagNames(),
                  .options = Masked(definition.schema.options)};
-  for (const Field& field : definition.schema.fields)
+  for (const Field& field : definition.schema.fields) {
     info.columns.emplace_back(field.name, field.type.ToString());
+  }
   if (const std::optional<size_t> column = definition.vector_column()) {
     info.vector = definition.stored[*column].name;
     info.dimension = definition.stored[*column].type.size;

@@ -140,8 +140,9 @@ class MergeEngine::Fold {
       if (IsRetraction(kind)) engine_.CheckRetraction(kind);
       inserted |= !IsRetraction(kind);
       removed = kind == RowKind::kDelete && engine_.remove_on_delete_;
-      for (const SequenceGroup& group : engine_.groups_)
+      for (const SequenceGroup& group : engine_.groups_) {
         removed = removed || ApplyGroup(group, row);
+      }
       if (removed) {
         Adopt(row);
       } else if (!IsRetraction(kind)) {
@@ -271,8 +272,9 @@ void MergeEngine::ReadAggregates(const Schema& schema, const Options& options) {
   for (size_t c = 0; c < fields_.size(); ++c) {
     const auto orders = [&](const SequenceGroup& group) { return Contains(group.order, c); };
     const auto holds = [&](const SequenceGroup& group) { return Contains(group.members, c); };
-    if (Contains(schema.primary_keys, fields_[c].name) || std::ranges::any_of(groups_, orders))
+    if (Contains(schema.primary_keys, fields_[c].name) || std::ranges::any_of(groups_, orders)) {
       continue;
+    }
     aggregates_[c] = kind_ == Kind::kAggregation && Contains(sequence_, c)
                          ? Aggregate(fields_[c], Function::kLastValue)
                          : Aggregate::FromOptions(options, fields_[c]);
@@ -312,10 +314,12 @@ void MergeEngine::CheckRetraction(RowKind kind) const {
 }
 
 void MergeEngine::CheckDeleteByKey() const {
-  if (ignore_delete_)
+  if (ignore_delete_) {
     Fail(Errc::kInvalidArgument, "the table has ignore-delete=true, so it deletes nothing");
-  if (kind_ == Kind::kFirstRow)
+  }
+  if (kind_ == Kind::kFirstRow) {
     Fail(Errc::kInvalidArgument, "a first-row table cannot delete rows");
+  }
   if (kind_ == Kind::kDeduplicate || remove_on_delete_ ||
       std::ranges::any_of(groups_, &SequenceGroup::removes_row)) {
     return;
@@ -325,8 +329,9 @@ void MergeEngine::CheckDeleteByKey() const {
 }
 
 void MergeEngine::Prune(std::vector<RowVersion>& versions) const {
-  if (ignore_delete_)
+  if (ignore_delete_) {
     std::erase_if(versions, [](const RowVersion& v) { return IsRetraction(v.kind); });
+  }
   if (versions.size() <= 1 || reads_old_values()) return;
   if (kind_ == Kind::kDeduplicate) {
     versions.front() = versions.back();

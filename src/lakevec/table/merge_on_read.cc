@@ -10,8 +10,9 @@ constexpr size_t kKeysPerChunk = 8192;
 void MergeOnRead(Context& context, const std::shared_ptr<const Definition>& definition,
                  Tree& tree) {
   std::vector<Bitmap> hidden;
-  for (const Part& part : tree.parts)
+  for (const Part& part : tree.parts) {
     hidden.push_back(part.hidden ? *part.hidden : Bitmap(part.file->rows()));
+  }
 
   KeyGroups computed;
   std::vector<RowVersion> kept;

@@ -94,8 +94,9 @@ NodePtr ToNode(const std::string& name, const DataType& type, int32_t id, int32_
 
 std::shared_ptr<GroupNode> ToParquetSchema(std::span<const Field> fields) {
   NodeVector nodes;
-  for (const Field& field : fields)
+  for (const Field& field : fields) {
     nodes.push_back(ToNode(field.name, field.type, field.id, field.id, 0));
+  }
   return std::static_pointer_cast<GroupNode>(
       GroupNode::Make("paimon_schema", Repetition::REQUIRED, nodes));
 }

@@ -21,13 +21,15 @@ void FindBucketFolders(FileSystem& files, const std::string& folder, size_t part
 }  // namespace
 
 void References::AddData(const Manifests& manifests) {
-  for (const auto& manifest : manifests)
+  for (const auto& manifest : manifests) {
     files_[store_.ManifestPath(manifest->meta.name)] = manifest->meta.size;
+  }
   for (const ManifestEntry* entry : LiveEntries(manifests)) {
     const std::string path = store_.DataPath(definition_, entry->bucket, entry->file);
     files_[path] = entry->file.size;
-    for (const std::string& extra : entry->file.extra_files)
+    for (const std::string& extra : entry->file.extra_files) {
       files_.try_emplace(ParentOf(path) + "/" + extra);
+    }
   }
 }
 

@@ -27,8 +27,9 @@ class ChunkFilter {
     }
     if (predicate.op == Op::kAny) {
       Rows failing = rows;
-      for (const Predicate& child : predicate.children)
+      for (const Predicate& child : predicate.children) {
         failing = Without(failing, Passing(child, failing));
+      }
       return Without(rows, failing);
     }
     const Column column = Read(predicate.column);
@@ -93,8 +94,9 @@ std::vector<Bounds> FileBounds(const Bucket& bucket, const DataFileMeta& file) {
   std::vector<Field> fields = written_as->fields;
   if (file.value_stats_columns) {
     fields.clear();
-    for (const size_t index : written_as->IndexesOf(*file.value_stats_columns))
+    for (const size_t index : written_as->IndexesOf(*file.value_stats_columns)) {
       fields.push_back(written_as->fields[index]);
+    }
   }
   std::vector<DataType> types;
   for (const Field& field : fields) types.push_back(field.type);
@@ -108,8 +110,9 @@ std::vector<Bounds> FileBounds(const Bucket& bucket, const DataFileMeta& file) {
     const auto current = std::ranges::find(definition.schema.fields, fields[i].id, &Field::id);
     // Writers disagree on how NaN enters the bounds of floats.
     if (current == definition.schema.fields.end() || current->type != types[i] ||
-        types[i].is_real() || types[i].is_nested())
+        types[i].is_real() || types[i].is_nested()) {
       continue;
+    }
     const std::optional<int64_t> nulls = i < null_counts.size() ? null_counts[i] : std::nullopt;
     bounds[current - definition.schema.fields.begin()] = {mins[i], maxes[i], nulls != 0,
                                                           nulls != file.rows};

@@ -31,8 +31,9 @@ Columns MergeStoredRows(Context& context, const Definition& definition, std::spa
   const ColumnView kinds(*merged[definition.kind_column()]);
   std::vector<RowRef> live;
   for (uint32_t row = 0; row < end - begin; ++row) {
-    if (!IsRetraction(static_cast<RowKind>(std::get<int64_t>(kinds[row]))))
+    if (!IsRetraction(static_cast<RowKind>(std::get<int64_t>(kinds[row])))) {
       live.push_back({0, row});
+    }
   }
   return live.size() == end - begin ? merged : GatherRows(merged, live);
 }

@@ -49,8 +49,9 @@ bool Scanner::QueueNextPart(Context& context) {
                          [](const Part& part) { return part.live_rows() > 0; });
   }
   const std::vector<uint32_t> starts = parts_.front().file->ChunkStarts(context);
-  for (size_t i = 1; i < starts.size(); ++i)
+  for (size_t i = 1; i < starts.size(); ++i) {
     slices_.push_back({parts_.front(), starts[i - 1], starts[i]});
+  }
   parts_.pop_front();
   return true;
 }

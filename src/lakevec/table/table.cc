@@ -74,8 +74,8 @@ void Table::Reload() {
       return;
     } catch (const Error& error) {
       // It may have expired while it was being read.
-      if (error.code() != Errc::kNotFound || std::exchange(id, store_->LatestSnapshotId()) == id)
-        throw;
+      const int64_t failed = std::exchange(id, store_->LatestSnapshotId());
+      if (error.code() != Errc::kNotFound || id == failed) throw;
     }
   }
 }

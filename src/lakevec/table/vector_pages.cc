@@ -67,8 +67,9 @@ VectorPages::VectorPages(const ByteSource& source, std::shared_ptr<parquet::File
     }
   }
   const uint32_t rows = first_rows_.back();
-  if (rows != footer_->num_rows())
+  if (rows != footer_->num_rows()) {
     Fail(Errc::kCorrupt, "{}: its pages do not add up to its rows", name_);
+  }
 
   directory_shift_ = static_cast<int>(std::bit_width(rows / (2 * extents_.size() + 1)));
   for (uint32_t page = 0; page < extents_.size(); ++page) {
@@ -183,8 +184,9 @@ RawVector VectorPages::RowOfUnknownPage(Context& context, size_t page, size_t in
                                         Pins& pins) const {
   const auto load = [&] {
     const std::string_view plain = PlainValues(page);
-    if (plain.size() != (first_rows_[page + 1] - first_rows_[page]) * row_bytes_)
+    if (plain.size() != (first_rows_[page + 1] - first_rows_[page]) * row_bytes_) {
       return Decode(page);
+    }
     dense_values_[page] = &plain.front();
     return std::make_shared<Decoded>(Decoded{&plain.front()});
   };

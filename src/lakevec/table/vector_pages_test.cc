@@ -21,8 +21,9 @@ using Settings = parquet::WriterProperties::Builder;
 Vectors MixedVectors() {
   Vectors vectors(30000);
   for (size_t i = 0; i < vectors.size(); ++i) {
-    if (i < 20000 || (i < 25000 && i % 7 != 0))
+    if (i < 20000 || (i < 25000 && i % 7 != 0)) {
       vectors[i] = {static_cast<float>(i), static_cast<float>(i % 5)};
+    }
   }
   return vectors;
 }

@@ -71,8 +71,9 @@ class Verifier {
     return true;
   } catch (const Error& error) {
     if (error.code() == Errc::kCancelled || error.code() == Errc::kOutOfMemory) throw;
-    if (std::ranges::count(result_.problems, error.what()) == 0)
+    if (std::ranges::count(result_.problems, error.what()) == 0) {
       result_.problems.emplace_back(error.what());
+    }
     return false;
   }
 
@@ -94,8 +95,9 @@ class Verifier {
       Check([&] {
         const std::optional<FileStatus> status = store.files().Stat(file.first);
         Expect(status.has_value(), "{} is missing", file.first);
-        if (file.second && std::cmp_not_equal(status->size, *file.second))
+        if (file.second && std::cmp_not_equal(status->size, *file.second)) {
           store.Opener(file.first, file.second)();
+        }
       });
     }
     result_.snapshots = std::ssize(ids);
@@ -129,8 +131,9 @@ class Verifier {
              visible->parts[b.source].file->path());
       }
     });
-    for (const Segment& segment : bucket.segments())
+    for (const Segment& segment : bucket.segments()) {
       Check([&] { CheckSegment(bucket, *tree, segment); });
+    }
     NoteCoverage(bucket);
   }
 
@@ -192,8 +195,9 @@ class Verifier {
     const std::string path = version_.store->IndexPath(definition_, bucket.id(), *segment.file);
     const LevelVectors vectors(definition_, tree, segment.sources);
     Bitmap indexed(vectors.ordinals());
-    if (segment.payload)
+    if (segment.payload) {
       CheckLists(*segment.payload->Open(context_), tree, segment, vectors, indexed);
+    }
     Expect(std::cmp_equal(indexed.count(), segment.file->rows),
            "{} holds {} rows, but its entry says {}", path, indexed.count(), segment.file->rows);
     vectors.Read(context_, [&](uint32_t first, std::span<const RawVector> rows) {

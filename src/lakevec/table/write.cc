@@ -53,8 +53,9 @@ class HeldInput {
       : definition_(table.Current()->definition) {
     source(*definition_, [&](Columns batch) {
       for (const Column& column : batch) {
-        if (column)
+        if (column) {
           memory_.emplace_back(context.memory(), MemoryBytes(column), "holding the input");
+        }
       }
       batches_.push_back(std::move(batch));
     });

@@ -15,8 +15,7 @@ using BatchSource =
 // Columns that are not supplied are null. Counts the rows of the input.
 WriteResult Upsert(Context& context, Table& table, const BatchSource& rows);
 
-// The same, and in that commit deletes the rows that pass `where` and whose keys are not among
-// them.
+// The same, and in that commit deletes the other rows that pass `where`.
 WriteResult ReplaceWhere(Context& context, Table& table, const BatchSource& rows,
                          const Where& where);
 

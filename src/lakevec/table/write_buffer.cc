@@ -64,8 +64,9 @@ std::vector<RowKind> WriteBuffer::KindsOf(const Columns& batch, std::optional<Ro
 // After a -D that clears a row, Java's merge goes on from that row's values. Storing none makes the
 // result the same however the rows were cut into commits.
 void WriteBuffer::BlankClearedRows(Columns& batch, std::span<const RowKind> kinds) const {
-  if (!definition_.engine.clears_on_delete() || std::ranges::count(kinds, RowKind::kDelete) == 0)
+  if (!definition_.engine.clears_on_delete() || std::ranges::count(kinds, RowKind::kDelete) == 0) {
     return;
+  }
   std::vector<RowRef> rows(kinds.size());
   for (uint32_t row = 0; row < rows.size(); ++row) {
     if (kinds[row] != RowKind::kDelete) rows[row] = {0, row};
@@ -119,8 +120,9 @@ Columns WriteBuffer::MergeRows(const KeyGroups& groups, size_t begin, size_t end
     kinds.emplace_back(static_cast<int64_t>(held_->kinds[row]));
   }
   Columns stored;
-  for (const Columns& sources : held_->columns)
+  for (const Columns& sources : held_->columns) {
     stored.push_back(Gather(sources[0]->type(), sources, places));
+  }
   stored.push_back(BuildColumn(definition_.stored[definition_.sequence_column()].type, sequences));
   stored.push_back(BuildColumn(definition_.stored[definition_.kind_column()].type, kinds));
   return definition_.engine.Merge(stored, starts);
@@ -192,8 +194,9 @@ void WriteBuffer::Flush() {
   context_.ParallelFor(tasks.size(), [&](size_t i) {
     tasks[i].entries = FlushBucket(*tasks[i].bucket, tasks[i].rows, tasks[i].first_sequence);
   });
-  for (const Task& task : tasks)
+  for (const Task& task : tasks) {
     entries_.insert(entries_.end(), task.entries.begin(), task.entries.end());
+  }
   held_ = std::make_unique<Held>();
 }
 

@@ -104,8 +104,9 @@ class Writer {
     for (auto base = first_base;;) {
       const Version next = base->Appending(entries);
       Commit commit{kAppendCommit, user_, {}, {&staged}};
-      for (const ManifestEntry& entry : entries)
+      for (const ManifestEntry& entry : entries) {
         commit.buckets[entry.bucket] = next.buckets.at(entry.bucket);
+      }
       if (table_.Current()->definition == base->definition && TryCommit(*base, commit)) return true;
 
       backoff_.Wait(context_);
@@ -118,8 +119,9 @@ class Writer {
         return !base->BucketOrEmpty(entry.bucket)
                     ->SameContents(*first_base->BucketOrEmpty(entry.bucket));
       };
-      if (dependence == Dependence::kReadsAll && base->snapshot_id() != first_base->snapshot_id())
+      if (dependence == Dependence::kReadsAll && base->snapshot_id() != first_base->snapshot_id()) {
         return false;
+      }
       if (dependence != Dependence::kBlind && std::ranges::any_of(entries, changed)) return false;
       Renumber(context_, *base, staged, entries);
     }
@@ -156,8 +158,9 @@ class Writer {
       int64_t rows = 0;
       for (const auto& [id, bucket] : commit.buckets) {
         for (const ManifestEntry& entry : bucket->files()) {
-          if (std::ranges::count(base->buckets.at(id)->files(), entry) == 0)
+          if (std::ranges::count(base->buckets.at(id)->files(), entry) == 0) {
             rows += entry.file.rows;
+          }
         }
       }
       committed_ = base->snapshot_id() + 1;

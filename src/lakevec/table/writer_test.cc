@@ -15,8 +15,9 @@ class WriterTest : public TableTest {
   // Runs `rival` once, just before the watched handle tries to create that snapshot.
   void Before(int64_t snapshot, const std::function<void()>& rival) {
     files_->before = [=, done = false](std::string_view, const std::string& path) mutable {
-      if (path.ends_with(fmt::format("/snapshot-{}", snapshot)) && !std::exchange(done, true))
+      if (path.ends_with(fmt::format("/snapshot-{}", snapshot)) && !std::exchange(done, true)) {
         rival();
+      }
     };
   }
 
@@ -104,8 +105,9 @@ TEST_F(WriterTest, EverythingASnapshotNamesIsSyncedBeforeIt) {
   for (const auto& [id, synced] : durable_at) {
     References named(*version);
     named.Add(table.store()->ReadSnapshot(id));
-    for (const auto& [path, size] : named.files())
+    for (const auto& [path, size] : named.files()) {
       EXPECT_TRUE(old.files().contains(path) || synced.contains(path)) << path;
+    }
   }
 }
 
