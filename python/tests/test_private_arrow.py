@@ -10,15 +10,16 @@ import lakevec
 
 PACKAGE = Path(lakevec.__file__).parent
 
+# Not a Python file object: pyarrow 19 alone can abort at exit while a thread of its own frees one.
 USE_BOTH = """
-import io, sys, threading, lakevec, pyarrow as pa, pyarrow.compute as pc, pyarrow.parquet as pq
+import sys, threading, lakevec, pyarrow as pa, pyarrow.compute as pc, pyarrow.parquet as pq
 
 def work(n):
     rows = pa.table({"id": range(500), "embedding": [[i, 1.0] for i in range(500)]})
     table = lakevec.create(f"{sys.argv[1]}/{n}", rows, metric="l2")
-    file = io.BytesIO()
+    file = pa.BufferOutputStream()
     pq.write_table(table.search([7, 1], k=3), file)
-    sums.append(pc.sum(pq.read_table(file)["id"]).as_py())
+    sums.append(pc.sum(pq.read_table(file.getvalue())["id"]).as_py())
 
 sums = []
 threads = [threading.Thread(target=work, args=[n]) for n in range(3)]
