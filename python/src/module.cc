@@ -112,7 +112,7 @@ void DefineReads(nb::class_<Handle>& table) {
 }
 
 void DefineSearches(nb::module_& module, nb::class_<Handle>& table) {
-  nb::class_<SearchRequest>(module, "Request");
+  const nb::class_<SearchRequest> request_class(module, "Request");
   module.def("request", [](int64_t k, const MaybeWhere& where, const std::optional<Names>& columns,
                            std::optional<double> recall, Number nprobe, Number refine, bool exact,
                            std::optional<double> max_distance, const Text& group_by) {

@@ -18,7 +18,10 @@ bool IsWordPart(char c) {
 size_t ReadQuoted(std::string_view sql, size_t start, std::string& text) {
   const char quote = sql[start];
   for (size_t at = start + 1; at < sql.size(); ++at) {
-    if (sql[at] == quote && (++at == sql.size() || sql[at] != quote)) return at;
+    if (sql[at] == quote) {
+      ++at;
+      if (at == sql.size() || sql[at] != quote) return at;
+    }
     text += sql[at];
   }
   FailInFilter(sql, start, fmt::format("this {} is never closed", quote));
