@@ -91,6 +91,7 @@ SearchRequest GivenSearch(const Arguments& arguments) {
   SearchRequest request = arguments.search;
   request.columns = ChosenColumns(arguments);
   request.where = GivenFilter(arguments);
+  request.options = ParseOptions(arguments.options);
   return request;
 }
 
@@ -117,19 +118,6 @@ std::vector<float> ParseQuery(std::string_view text) {
     query.push_back(static_cast<float>(*value));
   }
   return query;
-}
-
-std::vector<float> VectorOfKey(Invocation& call, const Version& version) {
-  const std::vector<std::string> column = {
-      version.definition->stored[SearchedColumn(*version.definition)].name};
-  const auto rows =
-      GetRows(call.context, version, GivenKeys(call.arguments, *version.definition), column);
-  if (rows->num_rows() == 0 || rows->column(0)->null_count() > 0) {
-    Fail(Errc::kNotFound, "the key '{}' {}", call.arguments.keys[0],
-         rows->num_rows() == 0 ? "is not in the table" : "has no vector");
-  }
-  return ReadQueries(call.context, *version.definition,
-                     {StreamInput({std::make_shared<arrow::TableBatchReader>(rows)})});
 }
 
 std::string Summary(const TableInfo& info) {
@@ -222,16 +210,21 @@ void RunSearch(Invocation& call) {
   request.number_queries = !arguments.files.empty();
 
   const std::vector<float> values =
-      arguments.query          ? ParseQuery(*arguments.query)
-      : request.number_queries ? ReadQueries(call.context, definition, FileInputs(arguments.files))
-                               : VectorOfKey(call, *version);
+      arguments.query ? ParseQuery(*arguments.query)
+                      : ReadQueries(call.context, definition, FileInputs(arguments.files));
   const size_t dim =
       arguments.query ? values.size() : definition.stored[SearchedColumn(definition)].type.size;
+  const Queries queries =
+      arguments.keys.empty()
+          ? Queries(Matrix{values.data(), arguments.query ? 1 : values.size() / dim, dim})
+          : Queries(GivenKeys(arguments, definition));
+  Explanation explanation;
   const SearchResult result =
-      Search(call.context, table, {values.data(), arguments.query ? 1 : values.size() / dim, dim},
-             request);
+      Search(call.context, table, queries, request, arguments.explain ? &explanation : nullptr);
   Warn(call, result.warning);
-  WriteRows(arguments.output, *result.hits);
+  if (!arguments.explain) return WriteRows(arguments.output, *result.hits);
+  if (!arguments.output.path.empty()) WriteRows(arguments.output, *result.hits);
+  Print(arguments.output.format == "jsonl" ? ToJson(explanation) + "\n" : ToText(explanation));
 }
 
 void RunJoin(Invocation& call) {

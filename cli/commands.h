@@ -30,6 +30,7 @@ struct Arguments {
   std::optional<std::string> where;
   SearchRequest search;
   std::optional<std::string> query;
+  bool explain = false;
   std::optional<int64_t> limit;
   JoinRequest join;
   std::string how = "inner";

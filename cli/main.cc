@@ -106,7 +106,8 @@ class Grammar {
     IndexRequest& index = arguments_.create.index;
     command.add_option("--vector", index.column, "The vector column, if there is a choice");
     command.add_option("--metric", index.metric, "cosine (the default), l2 or inner_product");
-    command.add_option("--index", index.type, "ivf-sq (the default), ivf-flat or none");
+    command.add_option("--index", index.type,
+                       "ivf-sq (the default), ivf-flat, ivf-pq, ivf-rq, diskann or none");
     Pairs(command, "--index-option", arguments_.index_options, "Such as nlist=1024");
   }
 
@@ -143,6 +144,8 @@ class Grammar {
     width.add_flag("--exact", request.exact, "Compare with every row");
     command.add_option("--refine", request.refine,
                        "Rerank this many times k candidates; 0 for none");
+    Pairs(command, "-o,--option", arguments_.options,
+          "One of Paimon's query options, such as diskann.l_search=200");
     Where(command);
   }
 
@@ -231,6 +234,8 @@ class Grammar {
     query.add_option("--like", arguments_.keys, "The vector of this key")
         ->type_name("KEY")
         ->expected(1);
+    search.add_flag("--explain", arguments_.explain,
+                    "Print the plan, the work and the time of each step instead of the hits");
     Nearest(search);
     Rows(search);
 

@@ -210,24 +210,4 @@ void WriteRows(const Destination& destination, const arrow::Table& rows) {
 
 void Print(std::string_view text) { Put(stdout, text, "standard output"); }
 
-std::string Align(const std::vector<std::vector<std::string>>& rows,
-                  const std::vector<bool>& numeric) {
-  std::vector<size_t> widths;
-  for (const auto& row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], TextWidth(row[c]));
-  }
-  std::string text;
-  for (const auto& row : rows) {
-    for (size_t c = 0; c < row.size(); ++c) {
-      const std::string padding(widths[c] - TextWidth(row[c]), ' ');
-      if (c > 0) text += "  ";
-      text += c < numeric.size() && numeric[c] ? padding + row[c]
-                                               : row[c] + (c + 1 < row.size() ? padding : "");
-    }
-    text += '\n';
-  }
-  return text;
-}
-
 }  // namespace lakevec::cli

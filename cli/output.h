@@ -27,8 +27,4 @@ void WriteRows(const Destination& destination, const arrow::Table& rows);
 // To standard output. Throws if that fails.
 void Print(std::string_view text);
 
-// Cells as aligned columns. Those flagged in `numeric` are aligned to the right.
-std::string Align(const std::vector<std::vector<std::string>>& rows,
-                  const std::vector<bool>& numeric = {});
-
 }  // namespace lakevec::cli

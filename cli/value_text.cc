@@ -15,8 +15,6 @@ namespace {
 constexpr int64_t kShownElements = 3;
 constexpr size_t kShownCharacters = 60;
 
-bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
-
 std::shared_ptr<arrow::Array> Elements(const arrow::Array& column, int64_t row) {
   if (column.type_id() == arrow::Type::FIXED_SIZE_LIST) {
     return static_cast<const arrow::FixedSizeListArray&>(column).value_slice(row);
@@ -108,7 +106,5 @@ std::string ShortText(const DataType& type, const arrow::Array& column, int64_t 
       text, [&](char c) { return StartsCharacter(c) && ++seen > kShownCharacters; });
   return end == text.end() ? text : text.replace(end, text.end(), "…");
 }
-
-size_t TextWidth(std::string_view text) { return std::ranges::count_if(text, StartsCharacter); }
 
 }  // namespace lakevec::cli

@@ -20,7 +20,4 @@ std::string PlainText(const DataType& type, const arrow::Array& column, int64_t 
 // For a terminal: with long lists and texts cut short, and control characters spelled out.
 std::string ShortText(const DataType& type, const arrow::Array& column, int64_t row);
 
-// In characters.
-size_t TextWidth(std::string_view text);
-
 }  // namespace lakevec::cli

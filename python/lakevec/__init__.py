@@ -15,7 +15,7 @@ from lakevec.errors import (
     StorageError,
     UnsupportedError,
 )
-from lakevec.results import Commit, Expiry, Info, Level, Settings, Verification
+from lakevec.results import Commit, Expiry, Explanation, Info, Level, Settings, Step, Verification
 from lakevec.runtime import configure
 from lakevec.table import Table, create, open
 
@@ -29,6 +29,7 @@ __all__ = [
     "CorruptError",
     "Error",
     "Expiry",
+    "Explanation",
     "Info",
     "InvalidArgumentError",
     "LakevecWarning",
@@ -37,6 +38,7 @@ __all__ = [
     "OutOfMemoryError",
     "OutcomeUnknownError",
     "Settings",
+    "Step",
     "StorageError",
     "Table",
     "UnsupportedError",

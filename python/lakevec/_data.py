@@ -152,15 +152,21 @@ def is_tabular(value: Any) -> bool:
     return streams or isinstance(value, Mapping | os.PathLike) or _is_frame(value)
 
 
+def is_one_key(value: Any, primary_key: list[str]) -> bool:
+    """A lone value is, and so is a lone tuple for a compound key."""
+    if len(primary_key) > 1 and isinstance(value, tuple) and value:
+        return not isinstance(value[0], tuple | list)
+    return not is_tabular(value) and (
+        isinstance(value, str | bytes) or not isinstance(value, Iterable)
+    )
+
+
 def keys(values: Any, primary_key: list[str]) -> Data:
-    """A lone value is one key, and so is a lone tuple for a compound key."""
     if is_tabular(values):
         return rows(values)
     compound = len(primary_key) > 1
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+    if is_one_key(values, primary_key):
         values = [values]
-    elif compound and isinstance(values, tuple) and values:
-        values = values if isinstance(values[0], tuple | list) else [values]
     elif not hasattr(values, "dtype") and not isinstance(values, pa.Array | pa.ChunkedArray):
         values = list(values)
     if isinstance(values, list) and values and isinstance(values[0], Mapping):

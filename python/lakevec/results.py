@@ -1,6 +1,6 @@
 """What calls return, apart from rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,50 @@ class Verification:
     @property
     def ok(self) -> bool:
         return not self.problems
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step of a search. Its counts are summed over the queries."""
+
+    stage: str
+    """`plan`, `search`, `rerank` or `fetch`."""
+    partition: str | None
+    bucket: int | None
+    level: int | None
+    """None for the files that no payload covers."""
+    method: str | None
+    """The payload's type, or `exact`."""
+    live_rows: int
+    """After deletions and the filter."""
+    width: int
+    """The lists or nodes that a query starts with."""
+    lists_probed: int
+    nodes_expanded: int
+    rows_scanned: int
+    requests: int
+    """Ranged reads, and stored vectors that were read in place. What was cached costs none."""
+    bytes: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What a search did. It prints as a table."""
+
+    snapshot_id: int | None
+    queries: int
+    shortlist: int
+    """The candidates kept for each query."""
+    hits: int
+    live_rows: int
+    rows_left_out: int
+    """By `vector-index.search-mode=fast`."""
+    steps: list[Step]
+    text: str = field(compare=False)
+
+    def __repr__(self) -> str:
+        return self.text.rstrip()
 
 
 @dataclass(frozen=True)

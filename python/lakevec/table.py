@@ -16,7 +16,7 @@ from lakevec import _data, _filter
 from lakevec._arguments import Names, Path
 from lakevec._native import core
 from lakevec.errors import InvalidArgumentError, LakevecWarning
-from lakevec.results import Commit, Expiry, Info, Level, Verification
+from lakevec.results import Commit, Expiry, Explanation, Info, Level, Step, Verification
 
 
 def _warn(message: str, depth: int) -> None:
@@ -53,6 +53,7 @@ def _request(
     exact: bool = False,
     max_distance: float | None = None,
     group_by: str | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> Any:
     return core.request(
         check.integer("k", k),
@@ -64,6 +65,7 @@ def _request(
         bool(exact),
         check.optional_real("max_distance", max_distance),
         check.optional_text("group_by", group_by),
+        check.options("options", options),
     )
 
 
@@ -176,7 +178,7 @@ class Table:
 
     def search(
         self,
-        queries: Any,
+        queries: Any = None,
         k: int = 10,
         where: str | None = None,
         params: Sequence[Any] | None = None,
@@ -187,6 +189,9 @@ class Table:
         exact: bool = False,
         max_distance: float | None = None,
         group_by: str | None = None,
+        options: Mapping[str, Any] | None = None,
+        *,
+        like: Any = None,
     ) -> pa.Table:
         """For each query, the k nearest rows that pass `where`, nearest first, with `_distance`.
 
@@ -194,14 +199,45 @@ class Table:
         The search is wide enough for a `recall` of 0.95; or give another, or the `nprobe` lists to
         scan, or `exact`. `refine` times k candidates are reranked with the stored vectors, and 0
         turns that off. `group_by` gives the best hit of each of the k best values of a column.
+        `options` are Paimon's, such as "diskann.l_search". In the place of `queries`, `like` takes
+        a key or several, and searches with their vectors.
         """
-        array = self._queries(queries)
         request = _request(
-            k, where, params, columns, recall, nprobe, refine, exact, max_distance, group_by
+            k,
+            where,
+            params,
+            columns,
+            recall,
+            nprobe,
+            refine,
+            exact,
+            max_distance,
+            group_by,
+            options,
         )
-        hits, warning = self._handle.search(np.atleast_2d(array), array.ndim == 2, request)
+        hits, warning = self._handle.search(*self._subject(queries, like), request)
         _warn(warning, depth=1)
         return _to_table(hits)
+
+    def explain(
+        self, queries: Any = None, k: int = 10, *, like: Any = None, **search: Any
+    ) -> Explanation:
+        """Runs `search` with these arguments, and returns what it did instead of its hits."""
+        request = _request(k, **search)
+        report, text, warning = self._handle.explain(*self._subject(queries, like), request)
+        _warn(warning, depth=1)
+        facts = json.loads(report)
+        return Explanation(**{**facts, "steps": [Step(**s) for s in facts["steps"]]}, text=text)
+
+    def _subject(self, queries: Any, like: Any) -> tuple[Any, bool]:
+        """A matrix or keys, and whether that stands for several queries."""
+        if (queries is None) == (like is None):
+            raise InvalidArgumentError("give either queries or like")
+        if like is not None:
+            names = self.primary_key
+            return _data.keys(like, names), not _data.is_one_key(like, names)
+        array = self._queries(queries)
+        return np.atleast_2d(array), array.ndim == 2
 
     def _queries(self, queries: Any) -> npt.NDArray[np.float32]:
         array = _data.query_array(queries)
@@ -366,8 +402,8 @@ def create(
         primary_key: By default "id".
         vector: By default "embedding", or else the only column that holds lists of floats.
         metric: "cosine" (the default), "l2" or "inner_product".
-        index: "ivf-sq" (the default), "ivf-flat" or "none".
-        index_options: Such as {"nlist": 1024}.
+        index: "ivf-sq" (the default), "ivf-flat", "ivf-pq", "ivf-rq", "diskann" or "none".
+        index_options: Such as {"nlist": 1024, "pq.m": 32}.
         buckets: The number in each partition, fixed for the table's life.
         expected_rows: The rows to expect in a partition, from which `buckets` is chosen.
         partition_by: Columns of the primary key.

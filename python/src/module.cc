@@ -30,7 +30,7 @@ namespace {
 using Names = std::vector<std::string>;
 using Number = std::optional<int64_t>;
 using Text = std::optional<std::string>;
-using Queries = nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+using Vectors = nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 using MaybeWhere = std::optional<nb::tuple>;
 using Written = std::tuple<int64_t, int64_t, std::string>;
 
@@ -42,7 +42,7 @@ Written ToTuple(const WriteResult& result) {
   return {result.snapshot_id, result.rows, result.warning};
 }
 
-Matrix ToMatrix(const Queries& queries) {
+Matrix ToMatrix(const Vectors& queries) {
   return {queries.data(), queries.shape(0), queries.shape(1)};
 }
 
@@ -115,20 +115,36 @@ void DefineSearches(nb::module_& module, nb::class_<Handle>& table) {
   const nb::class_<SearchRequest> request_class(module, "Request");
   module.def("request", [](int64_t k, const MaybeWhere& where, const std::optional<Names>& columns,
                            std::optional<double> recall, Number nprobe, Number refine, bool exact,
-                           std::optional<double> max_distance, const Text& group_by) {
-    return SearchRequest{k,     columns, false,          recall,       nprobe,
-                         exact, refine,  ToWhere(where), max_distance, group_by};
+                           std::optional<double> max_distance, const Text& group_by,
+                           const Properties& options) {
+    return SearchRequest{k,     columns, false,          recall,       nprobe,   std::nullopt,
+                         exact, refine,  ToWhere(where), max_distance, group_by, options};
   });
+  // `queries` is a matrix, or else the data of keys.
+  const auto run = [](Handle& self, nb::handle queries, bool several, SearchRequest request,
+                      Explanation* explanation) {
+    request.number_queries = several;
+    Vectors vectors;
+    const Queries given = nb::try_cast(queries, vectors, false)
+                              ? Queries(ToMatrix(vectors))
+                              : Queries(ToBatches(ToInputs(queries), Supplies::kKeys));
+    return Call::Run([&](Context& context) {
+      return Search(context, *self.table, given, request, explanation);
+    });
+  };
   table.def("search",
-            [](Handle& self, const Queries& queries, bool number_queries, SearchRequest request) {
-              request.number_queries = number_queries;
-              const SearchResult result = Call::Run([&](Context& context) {
-                return Search(context, *self.table, ToMatrix(queries), request);
-              });
+            [=](Handle& self, nb::handle queries, bool several, const SearchRequest& request) {
+              const SearchResult result = run(self, queries, several, request, nullptr);
               return std::pair(Exported{result.hits}, result.warning);
             });
+  table.def("explain",
+            [=](Handle& self, nb::handle queries, bool several, const SearchRequest& request) {
+              Explanation explanation;
+              const SearchResult result = run(self, queries, several, request, &explanation);
+              return std::tuple(ToJson(explanation), ToText(explanation), result.warning);
+            });
   table.def("recall",
-            [](Handle& self, const std::optional<Queries>& queries, const SearchRequest& request) {
+            [](Handle& self, const std::optional<Vectors>& queries, const SearchRequest& request) {
               const auto matrix = queries ? std::optional(ToMatrix(*queries)) : std::nullopt;
               return Call::Run([&](Context& context) {
                 return MeasureRecall(context, *self.table->Current(), matrix, request);

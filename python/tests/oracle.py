@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 METRICS = ["l2", "cosine", "inner_product"]
-INDEXES = ["ivf-flat", "ivf-sq"]
+INDEXES = ["ivf-flat", "ivf-sq", "ivf-pq", "ivf-rq", "diskann"]
 
 
 def clustered(rows, dim=24, seed=0):

@@ -51,6 +51,15 @@ def test_the_program_on_the_path_is_native():
     ]
 
 
+def test_explain_prints_the_steps_instead_of_the_hits(run):
+    search = ["search", "t", "--like", "7", "--explain", "-o", "refine_factor=3", "-k", "1"]
+    summary, _, _, *steps = run(*search).splitlines()
+    assert summary.startswith("snapshot 2, live rows 3, left out 0, queries 1, shortlist 3, hits 1")
+    assert [step.split()[0] for step in steps] == ["plan", "search", "search", "rerank", "fetch"]
+    (report,) = records(run(*search, "--format", "jsonl"))
+    assert sum(step["rows_scanned"] for step in report["steps"] if step["stage"] == "search") == 3
+
+
 def test_search_prints_a_table_with_control_characters_spelled_out(run):
     assert run("search", "t", "--query", "-1,0", "-k", "2").splitlines() == [
         "sku  note               _distance",

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 import lakevec
-from oracle import METRICS, clustered, distances, every_type, items, recall
+from oracle import INDEXES, METRICS, clustered, distances, every_type, items, recall
 
 VALUES = {
     "n": (pa.int32(), [-3, 0, 1, 2, 7, 2**31 - 1]),
@@ -180,7 +180,8 @@ def test_a_bad_filter_names_the_position_and_the_problem(path, where, params, me
 
 
 @pytest.mark.parametrize("metric", METRICS)
-def test_filtered_searches_keep_their_count_and_recall(path, metric):
+@pytest.mark.parametrize("index", INDEXES[1:])
+def test_filtered_searches_keep_their_count_and_recall(path, metric, index):
     vectors, queries = clustered(30000), clustered(200, seed=99)
     ids = np.arange(len(vectors))
     # The rows that pass `tied` lie in one direction, so most queries are far from them.
@@ -188,7 +189,9 @@ def test_filtered_searches_keep_their_count_and_recall(path, metric):
         "spread": np.random.default_rng(0).permutation(ids),
         "tied": vectors[:, :4].sum(axis=1).argsort().argsort(),
     }
-    table = lakevec.create(path, {"id": ids, "embedding": vectors} | ranks, metric=metric)
+    table = lakevec.create(
+        path, {"id": ids, "embedding": vectors} | ranks, metric=metric, index=index
+    )
     for name, rank in ranks.items():
         for count in (0, 3, 30, 300, 3000, 9000, 15000, 27000):
             hits = table.search(queries, 10, f"{name} < ?", [count])

@@ -17,10 +17,15 @@ QUERIES = clustered(300, seed=99)
 def test_the_default_width_reaches_its_recall_before_and_after_changes(path, metric, index):
     data = items(range(12000))
     table = lakevec.create(path, data, metric=metric, index=index, buckets=2)
-    assert {(level.index, level.lists > 10) for level in table.info().levels} == {(index, True)}
+    graph = index == "diskann"
+    assert {(level.index, level.lists > 10) for level in table.info().levels} == {
+        (index, not graph)
+    }
+    assert {step.method for step in table.explain(QUERIES).steps} == {None, index}
+    width = "diskann.l_search" if graph else "ivf.nprobe"
     ids, vectors = data["id"], data["embedding"]
     assert recall(table.search(QUERIES), metric, QUERIES, ids, vectors) >= 0.95
-    assert recall(table.search(QUERIES, nprobe=1), metric, QUERIES, ids, vectors) < 0.9
+    assert recall(table.search(QUERIES, options={width: 1}), metric, QUERIES, ids, vectors) < 0.9
 
     changed = items(range(0, 12000, 3), seed=1)
     table.upsert(changed)
@@ -31,8 +36,8 @@ def test_the_default_width_reaches_its_recall_before_and_after_changes(path, met
     assert recall(hits, metric, QUERIES, ids, vectors) >= 0.95
     exact = distances(metric, QUERIES, vectors)[hits["_query"], np.searchsorted(ids, hits["id"])]
     assert hits["_distance"].to_numpy() == pytest.approx(exact, rel=1e-5, abs=1e-6)
-    for width in ({"exact": True}, {"nprobe": 10**9}):
-        assert recall(table.search(QUERIES, **width), metric, QUERIES, ids, vectors) > 0.999
+    for widest in ({"exact": True}, {"recall": 1}, {"options": {width: 10**9}, "refine": 30}):
+        assert recall(table.search(QUERIES, **widest), metric, QUERIES, ids, vectors) > 0.999
 
 
 @pytest.mark.parametrize("k", [1, 10, 100])
@@ -49,20 +54,24 @@ def test_recall_targets(path, k):
     assert reached[1] >= 0.98
 
 
+@pytest.mark.parametrize("index", INDEXES)
 @pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("width", [{}, {"refine": 0}, {"exact": True}], ids=str)
-def test_one_answer_whatever_the_batch_threads_or_cache(path, metric, width):
-    data = items(range(5000))
+def test_one_answer_whatever_the_batch_threads_or_cache(path, metric, index):
+    data = items(range(8000))
     data["embedding"][::2] = data["embedding"][1::2]  # Ties.
-    table = lakevec.create(path, data, metric=metric, buckets=2)
-    table.upsert(items(range(0, 900, 3), seed=1))
-    together = table.search(QUERIES[:50], 7, **width)
-    assert together["_query"].to_pylist() == list(np.repeat(range(50), 7))
+    data["side"] = data["embedding"][:, :3].sum(axis=1)
+    table = lakevec.create(path, data, metric=metric, index=index, buckets=2)
+    table.upsert(items(range(0, 900, 3), seed=1) | {"side": np.zeros(300, "f4")})
+    table.delete(table.search(QUERIES[:10], 40)["id"])
+    searches = [{}, {"refine": 0}, {"exact": True}, {"where": "side < 1"}]
+    together = [table.search(QUERIES[:50], 7, **search) for search in searches]
 
     lakevec.configure(threads=5, memory_limit="100 KiB")
     cold = lakevec.open(path)
-    singly = pa.concat_tables(cold.search(query, 7, **width) for query in QUERIES[:50])
-    assert singly.equals(together.drop_columns("_query"))
+    for search, expected in zip(searches, together, strict=True):
+        assert expected["_query"].to_pylist() == list(np.repeat(range(50), 7))
+        singly = pa.concat_tables(cold.search(query, 7, **search) for query in QUERIES[:50])
+        assert singly.equals(expected.drop_columns("_query")), search
 
 
 @pytest.mark.parametrize("simd", ["avx2", "portable"])
@@ -80,11 +89,12 @@ def test_narrower_kernels_find_the_same_rows(path, simd):
     assert ids == str(table.search([1] * 24, exact=True)["id"].to_pylist())
 
 
+@pytest.mark.parametrize("index", ["ivf-pq", "diskann"])
 @pytest.mark.parametrize("rows", [0, 1, 100])
 @pytest.mark.parametrize("metric", METRICS)
-def test_small_tables_just_work(path, rows, metric):
+def test_small_tables_just_work(path, rows, metric, index):
     data = items(range(rows)) | {"name": pa.array(["x"] * rows, pa.string())}
-    table = lakevec.create(path, data, metric=metric)
+    table = lakevec.create(path, data, metric=metric, index=index)
     assert len(table) == table.to_arrow().num_rows == table.info().rows == rows
     for k in (10, 2**62):
         hits = table.search(QUERIES[0], k)
@@ -95,18 +105,37 @@ def test_small_tables_just_work(path, rows, metric):
     assert table.verify().ok
 
 
-def test_deleting_a_querys_neighbourhood_leaves_k_hits(path):
-    data = items(range(8000))
-    table = lakevec.create(path, data, metric="l2")
-    order = np.argsort(distances("l2", QUERIES[0], data["embedding"])[0])
-    table.delete(order[:3000])
-    for width in ({}, {"nprobe": 1}):
-        found = table.search(QUERIES[0], 200, **width)["id"].to_pylist()
-        assert len(set(found) - set(order[:3000])) == 200
+@pytest.mark.parametrize("index", INDEXES)
+def test_deleting_the_neighbours_costs_neither_hits_nor_recall(path, index):
+    ids, vectors = np.arange(20000), clustered(20000)
+    table = lakevec.create(path, vectors, metric="l2", index=index)
+    order = np.argsort(distances("l2", QUERIES, vectors), axis=1)
+    alive = np.ones(len(ids), bool)
+    for queries, depth in ((200, 10), (60, 100), (1, 3000)):
+        table.delete(order[:queries, :depth].ravel())
+        alive[order[:queries, :depth]] = False
+        hits = table.search(QUERIES[:queries])
+        assert recall(hits, "l2", QUERIES[:queries], ids[alive], vectors[alive]) >= 0.95, depth
+    assert table.info().levels[0].deleted_rows == (~alive).sum()
+    narrowest = {"diskann.l_search" if index == "diskann" else "ivf.nprobe": 1}
+    for options in ({}, narrowest):
+        found = table.search(QUERIES[0], 200, options=options)["id"].to_pylist()
+        assert len(set(found) & set(ids[alive])) == 200
+
+
+def test_a_small_level_is_not_crowded_out_by_product_codes(path):
+    vectors = clustered(2000)
+    table = lakevec.create(
+        path, vectors[:1100], metric="l2", index="ivf-pq", index_options={"pq.m": 3}
+    )
+    table.upsert({"id": range(1100, 2000), "embedding": vectors[1100:]})
+    assert [level.index for level in table.info().levels] == ["ivf-pq", "ivf-flat"]
+    assert recall(table.search(QUERIES), "l2", QUERIES, range(2000), vectors) >= 0.95
 
 
 AWKWARD = {
     "one-dimension": lambda x: x[:, :1],
+    "prime-dimension": lambda x: x[:, :23],
     "wide": lambda x: np.tile(x[:1100], 171)[:, :4096],
     "tiny": lambda x: x * 1e-12,
     "huge": lambda x: x * 1e14,
@@ -119,13 +148,19 @@ AWKWARD = {
 }
 
 
+@pytest.mark.parametrize("index", INDEXES)
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("shape", AWKWARD)
-def test_awkward_data_gives_near_rows_and_comes_back_unchanged(path, shape, metric):
+def test_awkward_data_gives_near_rows_and_comes_back_unchanged(path, shape, metric, index):
     everything = AWKWARD[shape](clustered(4000)).astype("f4")
     queries, vectors = everything[1:101], everything[101:]
     vectors = np.concatenate([vectors, vectors[:100] * np.float32(0.5)])
-    table = lakevec.create(path, vectors, metric=metric)
+    if index == "diskann":  # Its format has no room for more.
+        queries, vectors = queries[:, :1024], vectors[:, :1024]
+    table = lakevec.create(path, vectors, metric=metric, index=index)
+    assert np.isfinite(
+        table.search(queries, refine=0)["_distance"].to_numpy().reshape(100, 10)
+    ).all()
     exact = distances(metric, queries, vectors)
     tenth = np.sort(exact, axis=1)[:, 9:10]
     found = table.search(queries)["_distance"].to_numpy().reshape(100, 10)
@@ -147,16 +182,82 @@ def test_cosine_of_zero_and_subnormal_vectors(path):
         assert table.search([0, 0], exact=exact)["_distance"].to_pylist() == [1] * 4
 
 
-def test_null_vectors_are_stored_but_never_hits(path):
+@pytest.mark.parametrize("index", INDEXES)
+def test_null_vectors_are_stored_but_never_hits(path, index):
     vectors = [
         None if i % 3 == 0 or 900 < i < 2000 else v for i, v in enumerate(clustered(5000).tolist())
     ]
-    table = lakevec.create(path, {"id": range(5000), "embedding": vectors}, metric="l2")
+    table = lakevec.create(
+        path, {"id": range(5000), "embedding": vectors}, metric="l2", index=index
+    )
     assert table.to_arrow()["embedding"].to_pylist() == vectors
     present = {i for i, vector in enumerate(vectors) if vector}
     for exact in (False, True):
         assert set(table.search(QUERIES[0], 9999, exact=exact)["id"].to_pylist()) == present
     assert table.info().skipped_rows == 5000 - len(present)
+    hits = table.search(QUERIES[0], where="id BETWEEN 899 AND 2000")
+    assert set(hits["id"].to_pylist()) == {899, 2000}
+
+
+def test_search_by_key(path):
+    vectors = [*clustered(50).tolist(), None]
+    rows = {"shop": ["a"] * 51, "id": range(51), "embedding": vectors}
+    table = lakevec.create(path, rows, ["shop", "id"], buckets=3)
+    assert table.search(like=("a", 7)).equals(table.search(vectors[7]))
+    assert table.search(like=[("a", 9), ("a", 7), ("a", 9)], k=3).equals(
+        table.search([vectors[9], vectors[7], vectors[9]], k=3)
+    )
+    assert table.search(like=[]).column_names == ["_query", "shop", "id", "_distance"]
+    for key, message in ((99, "'a,99' is not in the table"), (50, "'a,50' has no vector")):
+        with pytest.raises(lakevec.NotFoundError, match=message):
+            table.search(like=[("a", 1), ("a", key), ("a", 2)])
+
+
+def test_explain_counts_the_work_of_each_step(path):
+    lakevec.create(path, items(range(5000)), metric="l2", index_options={"nlist": 50})
+    table = lakevec.open(path)
+    cold, warm = (table.explain(QUERIES[:4], 5, nprobe=3, refine=4) for _ in range(2))
+    assert (cold.snapshot_id, cold.queries, cold.shortlist, cold.hits) == (2, 4, 20, 20)
+    assert [step.stage for step in cold.steps] == ["plan", "search", "rerank", "fetch"]
+    _, search, rerank, fetch = cold.steps
+    assert (search.bucket, search.method, search.live_rows, search.width) == (0, "ivf-sq", 5000, 3)
+    assert search.lists_probed == 12
+    assert 24 * 100 < search.bytes < table.info().levels[0].index_bytes / 2
+    assert (rerank.rows_scanned, warm.steps[2].bytes) == (80, 80 * 24 * 4)
+    assert min(search.requests, fetch.requests, search.seconds) > 0
+    assert (warm.steps[1].requests, warm.steps[3].requests) == (0, 0)
+    assert table.explain(QUERIES[0], nprobe=50).steps[1].rows_scanned == 5000
+    assert repr(cold).splitlines()[4].split()[:7] == [
+        "search",
+        "0",
+        "15",
+        "ivf-sq",
+        "5000",
+        "3",
+        "12",
+    ]
+
+    few = table.explain(like=3, where="id < 20").steps[1]
+    assert (few.method, few.live_rows, few.rows_scanned, few.bytes) == (
+        "exact",
+        20,
+        20,
+        20 * 24 * 4,
+    )
+
+
+def test_the_refine_factor_is_found_as_java_finds_it(path):
+    table = lakevec.create(path, items(range(2000)))
+    scopes = ["ivf-sq.", "ivf_sq.", "ivf.", ""]
+    names = ["refine_factor", "refine-factor", "rerank_factor", "rerank-factor"]
+    keys = [f + s + n for f in ("fields.embedding.", "") for s in scopes for n in names]
+    for first in range(len(keys)):
+        options = {key: f" {2 + i} " for i, key in enumerate(keys) if i >= first}
+        assert table.explain(QUERIES[0], options=options).shortlist == 10 * (2 + first)
+    set_options(path, {keys[0]: "7"})
+    assert table.explain(QUERIES[0]).shortlist == 70
+    assert table.explain(QUERIES[0], options={keys[-1]: 3}).shortlist == 30
+    assert table.explain(QUERIES[0], refine=2).shortlist == 20
 
 
 def test_columns_and_the_score(path):
@@ -177,6 +278,12 @@ def test_files_without_a_payload_are_scanned_unless_the_mode_is_fast(path):
     set_options(path, declared)
     table.upsert(items([1000]) | {"embedding": np.full((1, 24), 99.0)})
     assert table.info().indexed_rows == 1
+    assert table.search(QUERIES[0]).equals(expected)
+
+    set_options(path, {"vector-index.search-mode": "quick"})
+    with pytest.raises(ValueError, match="search-mode is 'quick', expected one of full, detail"):
+        table.search(QUERIES[0])
+    set_options(path, {"vector-index.search-mode": "DETAIL"})
     assert table.search(QUERIES[0]).equals(expected)
 
     set_options(path, {"vector-index.search-mode": "fast"})
@@ -204,6 +311,14 @@ def test_files_without_a_payload_are_scanned_unless_the_mode_is_fast(path):
         ([1, 2], {"refine": -1}, "refine is -1"),
         ([1, 2], {"recall": 95}, "recall is 95"),
         ([1, 2], {"nprobe": 2, "exact": True}, "at most one of"),
+        ([1, 2], {"like": 1}, "either queries or like"),
+        ([1, 2], {"options": {"ivf.nprobes": 2}}, "did you mean 'ivf.nprobe'"),
+        ([1, 2], {"options": {"ivf.nprobe": 0}}, "ivf.nprobe is '0'"),
+        ([1, 2], {"options": {"ivf.nprobe": 2}, "nprobe": 2}, "nprobe is given twice"),
+        ([1, 2], {"options": {"ivf.nprobe": 2, "diskann.l_search": 9}}, "at most one of"),
+        ([1, 2], {"options": {"diskann.l_search": 9}}, "index is ivf-sq, so its width is nprobe"),
+        ([1, 2], {"options": {"refine_factor": "1.5"}}, "refine_factor is '1.5'"),
+        ([1, 2], {"options": {"vector-index.search-mode": "fast"}}, "an option of the table"),
         ([1, 2], {"columns": ["nam"]}, "unknown column 'nam'; did you mean 'name'"),
     ],
 )

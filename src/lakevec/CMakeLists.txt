@@ -13,15 +13,14 @@ lakevec_layer(io PUBLIC lakevec_base lakevec_arrow)
 lakevec_layer(format PUBLIC lakevec_io PRIVATE nlohmann_json::nlohmann_json roaring::roaring ZLIB::ZLIB)
 lakevec_layer(filter PUBLIC lakevec_format)
 lakevec_layer(table PUBLIC lakevec_ann lakevec_filter PRIVATE nlohmann_json::nlohmann_json)
-lakevec_layer(search PUBLIC lakevec_table)
+lakevec_layer(search PUBLIC lakevec_table PRIVATE nlohmann_json::nlohmann_json)
 lakevec_layer(ingest PUBLIC lakevec_search)
 
 # Only Highway's headers are used: each kernel file targets one instruction set, statically.
 target_include_directories(lakevec_simd SYSTEM
   PRIVATE $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(avx2 -mavx2 -mfma -mbmi -mbmi2 -DHWY_COMPILE_ONLY_STATIC -DHWY_DISABLE_PCLMUL_AES
-           -DHWY_DISABLE_F16C)
+  set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mf16c -DHWY_COMPILE_ONLY_STATIC -DHWY_DISABLE_PCLMUL_AES)
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw -mavx512vnni)
   set_source_files_properties(simd/kernels_avx2.cc PROPERTIES COMPILE_OPTIONS "${avx2}")
   set_source_files_properties(simd/kernels_avx512.cc PROPERTIES COMPILE_OPTIONS "${avx512}")

@@ -1,14 +1,14 @@
-"""pypaimon, paimon-vindex and pypaimon-rust on lakevec's tables, and lakevec on theirs."""
+"""pypaimon and pypaimon-rust on lakevec's tables, and lakevec on theirs."""
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from paimon_vindex import SearchParams, VectorIndexReader, VectorIndexTrainer, VectorIndexWriter
 from pypaimon import CatalogFactory, Schema
 from pypaimon_rust.datafusion import PaimonCatalog
 
 import lakevec
-from oracle import INDEXES, METRICS, clustered, distances, every_type, in_order, items
+from oracle import INDEXES, METRICS, clustered, every_type, in_order, items
+from peers.vindex import upstream_payload
 
 QUERIES = clustered(5, seed=99)
 
@@ -48,13 +48,14 @@ def search(path, query):
     """The ids and scores, from the payloads alone: in fast mode nothing is scanned."""
     table = catalog(path).get_table("db.t")
     assert table.table_schema.options["vector-index.search-mode"] == "fast"
+    graph = table.table_schema.options["fields.embedding.pk-vector.index.type"] == "diskann"
     hits = (
         table.new_vector_search_builder()
         .with_vector_column("embedding")
         .with_query_vector(query.tolist())
         .with_limit(10)
-        .with_option("ivf.nprobe", "9999")
-        .with_option("refine_factor", "4")
+        .with_option("diskann.l_search" if graph else "ivf.nprobe", "9999")
+        .with_option("refine_factor", "10")
         .execute_local()
     )
     builder = table.new_read_builder()
@@ -85,7 +86,8 @@ def changed_table(path, **arguments):
 def test_pypaimon_reads_and_searches_a_changed_table(path, metric, index):
     table = changed_table(path, metric=metric, index=index)
     levels = table.info().levels
-    assert [level.index for level in levels] == [index, "ivf-flat"] * 2
+    small = index if index == "diskann" or (index, metric) == ("ivf-pq", "cosine") else "ivf-flat"
+    assert [level.index for level in levels] == [index, small] * 2
     assert levels[0].files > 1
     assert in_order(read(path)) == in_order(read_with_rust(path)) == in_order(table.to_arrow())
     assert_same_neighbours(path)
@@ -94,58 +96,18 @@ def test_pypaimon_reads_and_searches_a_changed_table(path, metric, index):
 @pytest.mark.parametrize("index", INDEXES)
 @pytest.mark.parametrize("damage", ["header", "rows"])
 def test_that_comparison_fails_on_a_corrupted_payload(path, index, damage):
-    changed_table(path, metric="l2", index=index)
-    payload = max(path.glob("index/*"), key=lambda file: file.stat().st_size)
+    size = changed_table(path, metric="l2", index=index).info().levels[0].index_bytes
+    payload = next(file for file in path.glob("index/*") if file.stat().st_size == size)
     contents = bytearray(payload.read_bytes())
     if damage == "header":
         contents[0] ^= 1
     else:  # Still a valid file, but its centroids and rows are for other vectors.
-        options = {"index.type": index.replace("-", "_"), "metric": "l2", "nlist": "4"}
-        contents = upstream_payload(options, clustered(1500, seed=7)).ljust(len(contents), b"\0")
+        contents = upstream_payload(index, "l2", {}, clustered(1200, seed=7)).ljust(
+            len(contents), b"\0"
+        )
     payload.write_bytes(contents)
     with pytest.raises((AssertionError, RuntimeError)):
         assert_same_neighbours(path)
-
-
-class Bytes:
-    def __init__(self, contents=b""):
-        self.contents = contents
-
-    def write(self, more):
-        self.contents += bytes(more)
-
-    def pread_many(self, ranges):
-        return [self.contents[offset : offset + length] for offset, length in ranges]
-
-
-def upstream_payload(options, vectors):
-    out = Bytes()
-    with VectorIndexWriter(VectorIndexTrainer.train(options, vectors)) as writer:
-        writer.add_vectors(np.arange(len(vectors)), vectors)
-        writer.write(out)
-    return out.contents
-
-
-@pytest.mark.parametrize("index", INDEXES)
-@pytest.mark.parametrize("metric", METRICS)
-def test_vindex_searches_our_payloads(path, metric, index):
-    vectors = clustered(3001)
-    table = lakevec.create(path, vectors, metric=metric, index=index, index_options={"nlist": 20})
-    (payload,) = path.glob("index/*")
-    with VectorIndexReader(Bytes(payload.read_bytes())) as reader:
-        facts = reader.metadata()
-        assert (facts.index_type, facts.metric) == (index.replace("-", "_"), metric)
-        assert (facts.dimension, facts.nlist, facts.total_vectors) == (24, 20, 3001)
-        ids, found = reader.search_batch(QUERIES, SearchParams.ivf(20, 20))
-        # With one probe, a row finds itself only if it is in the list that upstream expects.
-        own, _ = reader.search_batch(vectors[:200], SearchParams.ivf(3001, 1))
-    assert all(row in own[row] for row in range(200))
-    exact = np.take_along_axis(distances(metric, QUERIES, vectors), ids, axis=1)
-    assert found == pytest.approx(exact, rel=0.02 if index == "ivf-sq" else 1e-4)
-    for theirs, ours in zip(
-        ids, table.search(QUERIES, exact=True)["id"].to_numpy().reshape(5, 10), strict=True
-    ):
-        assert set(ours) <= set(theirs)
 
 
 def test_pypaimon_reads_every_type_and_prunes_by_our_statistics(path):

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "lakevec/base/text.h"
@@ -11,177 +10,116 @@
 namespace lakevec {
 namespace {
 
-constexpr std::string_view kWidthPrefix = "lakevec.nprobe@";
-constexpr const char* kRefineKey = "lakevec.refine";
+constexpr std::string_view kProbesPrefix = "lakevec.nprobe@";
+constexpr std::string_view kNodesPrefix = "lakevec.l_search@";
+constexpr std::string_view kDepthPrefix = "lakevec.rerank@";
+constexpr const char* kBiasKey = "lakevec.bias";
 constexpr const char* kErrorKey = "lakevec.trained-error";
 constexpr const char* kImbalanceKey = "lakevec.trained-imbalance";
+// In place of the depths, a payload may have one factor that was measured at k = 10.
+constexpr const char* kRefineKey = "lakevec.refine";
 
-constexpr std::array<size_t, 3> kMeasuredKs = {1, 10, 100};
-constexpr std::array kMeasuredRecalls = {0.5, 0.8, 0.9, 0.95, 0.98, 0.99};
-constexpr size_t kRefineK = 10;
-constexpr size_t kMaxRefine = 16;
-constexpr size_t kDepth = kRefineK * kMaxRefine;
-constexpr double kRoundingLoss = 0.002;  // The recall that reranking may leave unrecovered.
+constexpr double kMaxAmount = 1e12;
 
-// A candidate of one query.
-struct Neighbor {
-  uint32_t ordinal;
-  uint32_t int8_rank;
-  float exact_distance = 0;
-  uint32_t list_rank = 0;  // Its list is probed once nprobe exceeds this.
-};
-using Neighborhoods = std::vector<std::vector<Neighbor>>;
+using Curve = std::vector<Calibration::Point>;
 
-Neighborhoods SearchEveryList(Context& context, const IvfIndex& index, Matrix queries,
-                              std::span<const uint32_t> query_ordinals) {
-  Shortlists shortlists(queries.rows, kDepth + 1);
-  index.Search(context, queries, {.nprobe = index.lists()}, shortlists);
-  Neighborhoods all(queries.rows);
-  for (size_t q = 0; q < queries.rows; ++q) {
-    const std::span<Candidate> found = shortlists.Close(q);
-    std::ranges::sort(found, std::less());
-    for (const Candidate candidate : found) {
-      if (candidate.row() == query_ordinals[q]) continue;
-      all[q].push_back({candidate.row(), static_cast<uint32_t>(all[q].size())});
-    }
+// Amounts grow about as a power of k, and of the share that may be missed.
+double Interpolate(double x, double x0, double x1, size_t y0, size_t y1) {
+  const double ratio = static_cast<double>(y1) / static_cast<double>(y0);
+  return static_cast<double>(y0) * std::pow(ratio, std::log(x / x0) / std::log(x1 / x0));
+}
+
+size_t Whole(double amount) {
+  return static_cast<size_t>(std::ceil(std::min(amount, kMaxAmount) - 1e-6));
+}
+
+size_t AmountFor(const Curve& curve, double recall) {
+  const auto above = std::ranges::lower_bound(curve, recall, {}, &Calibration::Point::recall);
+  if (above == curve.begin()) return above->amount;
+  const Calibration::Point below = *std::prev(above);
+  if (above == curve.end()) {  // Measured amounts grow more slowly than this.
+    return Whole(static_cast<double>(below.amount) * std::sqrt((1 - below.recall) / (1 - recall)));
   }
-  return all;
+  return Whole(
+      Interpolate(1 - recall, 1 - below.recall, 1 - above->recall, below.amount, above->amount));
 }
 
-void SortByExactDistance(Context& context, Metric metric, const VectorReader& reader,
-                         Matrix queries, Neighborhoods& all) {
-  for (auto& neighbors : all) std::ranges::sort(neighbors, {}, &Neighbor::ordinal);
-  reader.Read(context, [&](uint32_t first, std::span<const RawVector> rows) {
-    context.ParallelRanges(queries.rows, 64, [&](size_t begin, size_t end) {
-      ExactScorer scorer(metric);
-      for (size_t q = begin; q < end; ++q) {
-        auto next = std::ranges::lower_bound(all[q], first, {}, &Neighbor::ordinal);
-        for (; next != all[q].end() && next->ordinal - first < rows.size(); ++next) {
-          next->exact_distance =
-              scorer.Score(queries.Slice(q, q + 1), rows.subspan(next->ordinal - first, 1))[0];
-        }
-      }
-    });
-  });
-  for (auto& neighbors : all) {
-    std::ranges::sort(neighbors, std::less(), [](const Neighbor& neighbor) {
-      return Candidate(neighbor.exact_distance, neighbor.int8_rank);
-    });
+// Beyond the largest k that was measured, the amount grows as k to the power `growth`.
+size_t AmountFor(const Calibration::Curves& curves, size_t k, double recall, double growth) {
+  const auto above = curves.lower_bound(k);
+  if (above == curves.begin()) return AmountFor(above->second, recall);
+  const auto& [lower_k, lower] = *std::prev(above);
+  const double ratio = static_cast<double>(k) / static_cast<double>(lower_k);
+  if (above == curves.end()) {
+    return Whole(static_cast<double>(AmountFor(lower, recall)) * std::pow(ratio, growth));
   }
+  return Whole(Interpolate(ratio, 1,
+                           static_cast<double>(above->first) / static_cast<double>(lower_k),
+                           AmountFor(lower, recall), AmountFor(above->second, recall)));
 }
 
-void RankLists(Context& context, const IvfIndex& index, std::span<const uint32_t> list_of,
-               Matrix queries, Neighborhoods& all) {
-  context.ParallelFor(queries.rows, [&](size_t q) {
-    std::vector<Candidate> order(index.lists());
-    index.centroids().Nearest(queries.Slice(q, q + 1), order.size(), order);
-    std::vector<uint32_t> ranks(order.size());
-    for (uint32_t rank = 0; rank < order.size(); ++rank) ranks[order[rank].row()] = rank;
-    for (Neighbor& neighbor : all[q]) neighbor.list_rank = ranks[list_of[neighbor.ordinal]];
-  });
-}
-
-struct Estimate {
-  double mean;
-  double standard_error;
-};
-
-// Recall at k, if a search finds the neighbors whose `rank` is below `limit`.
-Estimate Recall(const Neighborhoods& all, size_t k, uint32_t Neighbor::* rank, size_t limit) {
-  double sum = 0;
-  double squares = 0;
-  for (const std::vector<Neighbor>& neighbors : all) {
-    const auto truth = std::span(neighbors).first(std::min(k, neighbors.size()));
-    const auto missed = std::ranges::count_if(truth, [&](auto& n) { return n.*rank >= limit; });
-    const double recall = 1 - static_cast<double>(missed) / static_cast<double>(k);
-    sum += recall;
-    squares += recall * recall;
-  }
-  const auto count = static_cast<double>(all.size());
-  const double mean = sum / count;
-  return {mean, std::sqrt(std::max(0.0, squares / count - mean * mean) / count)};
-}
-
-// The fewest probes that reach `recall` with two standard errors to spare.
-size_t FewestProbes(const Neighborhoods& all, size_t k, double recall, size_t lists) {
-  size_t low = 1;
-  while (low < lists) {
-    const size_t middle = (low + lists) / 2;
-    const Estimate estimate = Recall(all, k, &Neighbor::list_rank, middle);
-    if (estimate.mean - 2 * estimate.standard_error - kRoundingLoss >= recall) {
-      lists = middle;
-    } else {
-      low = middle + 1;
-    }
-  }
-  return low;
-}
-
-double Interpolate(double x, double x0, double x1, double y0, double y1) {
-  return y0 * std::pow(y1 / y0, (x - x0) / (x1 - x0));
-}
-
-double ProbesFor(std::span<const Calibration::Width> widths, double recall, size_t lists) {
-  Calibration::Width below{0, 1};
-  Calibration::Width above{1, lists};
-  for (const Calibration::Width& width : widths) {
-    if (width.recall >= recall) {
-      above = width;
-      break;
-    }
-    below = width;
-  }
-  return Interpolate(recall, below.recall, above.recall, static_cast<double>(below.nprobe),
-                     static_cast<double>(above.nprobe));
-}
-
-// Parses "recall:nprobe,...". Empty if any of it is malformed.
-std::vector<Calibration::Width> ParseWidths(std::string_view text) {
-  std::vector<Calibration::Width> widths;
+// Parses "recall:amount,...". Empty if any of it is malformed.
+Curve ParseCurve(std::string_view text) {
+  Curve curve;
   for (const std::string& item : Split(text, ',')) {
     const std::vector<std::string> parts = Split(item, ':');
     const double recall = ParseDouble(parts.front()).value_or(0);
-    const int64_t nprobe = ParseInt(parts.back()).value_or(0);
-    if (nprobe < 1 || !(recall > (widths.empty() ? 0 : widths.back().recall) && recall < 1)) {
+    const int64_t amount = ParseInt(parts.back()).value_or(0);
+    if (amount < 1 || !(recall > (curve.empty() ? 0 : curve.back().recall) && recall < 1))
       return {};
-    }
-    widths.push_back({recall, static_cast<size_t>(nprobe)});
+    curve.push_back({recall, static_cast<size_t>(amount)});
   }
-  return widths;
+  return curve;
+}
+
+void ParseInto(Calibration::Curves& curves, std::string_view prefix, std::string_view key,
+               std::string_view value) {
+  if (!key.starts_with(prefix)) return;
+  const int64_t k = ParseInt(key.substr(prefix.size())).value_or(0);
+  Curve curve = ParseCurve(value);
+  if (k > 0 && !curve.empty()) curves[k] = std::move(curve);
+}
+
+void PrintInto(std::map<std::string, std::string>& properties, std::string_view prefix,
+               const Calibration::Curves& curves) {
+  for (const auto& [k, curve] : curves) {
+    std::vector<std::string> items;
+    for (const auto& point : curve)
+      items.push_back(fmt::format("{}:{}", point.recall, point.amount));
+    properties[fmt::format("{}{}", prefix, k)] = Join(items, ",");
+  }
+}
+
+// A smaller k than 10 needs as many spare candidates, not as small a share.
+Calibration::Curves DepthsOfFactor(size_t factor) {
+  Calibration::Curves depths;
+  for (const size_t k : {1, 10}) depths[k] = {{0.99, k + (factor - 1) * 10}};
+  return depths;
 }
 
 }  // namespace
 
-size_t Calibration::ChooseProbes(size_t k, double recall, size_t lists) const {
-  if (widths.empty()) return std::min(lists, std::max<size_t>(32, lists / 4));
-  const auto log = [](size_t n) { return std::log(static_cast<double>(n)); };
-  const auto above = widths.lower_bound(k);
-  double probes = 0;
-  if (above == widths.end()) {
-    // Measured widths grow more slowly than the square root of k.
-    const auto& [largest_k, largest] = *widths.rbegin();
-    probes = ProbesFor(largest, recall, lists) * std::exp((log(k) - log(largest_k)) / 2);
-  } else if (above == widths.begin()) {
-    probes = ProbesFor(above->second, recall, lists);
-  } else {
-    const auto below = std::prev(above);
-    probes = Interpolate(log(k), log(below->first), log(above->first),
-                         ProbesFor(below->second, recall, lists),
-                         ProbesFor(above->second, recall, lists));
+size_t Calibration::ChooseWidth(size_t k, double recall, const Index& index) const {
+  const size_t full = index.full_width();
+  const bool graph = index.facts().type == IndexType::kDiskAnn;
+  if (widths.empty()) {
+    const double more = std::sqrt(std::max(1.0, 0.05 / (1 - recall)));
+    const size_t usual = graph ? std::max<size_t>(200, 4 * k) : std::max<size_t>(32, full / 4);
+    return std::min(full, Whole(more * static_cast<double>(usual)));
   }
-  return static_cast<size_t>(std::min(std::ceil(probes - 1e-6), static_cast<double>(lists)));
+  return AmountFor(widths, k, recall, graph ? 1 : 0.5);
 }
 
-std::map<std::string, std::string> Calibration::ToProperties() const {
+size_t Calibration::ChooseDepth(size_t k, double recall, IndexType type) const {
+  if (!depths.empty()) return std::max(k, AmountFor(depths, k, recall, 1));
+  return AmountFor(DepthsOfFactor(HasCoarseCodes(type) ? 16 : 2), k, recall, 1);
+}
+
+std::map<std::string, std::string> Calibration::ToProperties(IndexType type) const {
   std::map<std::string, std::string> properties;
-  for (const auto& [k, curve] : widths) {
-    std::vector<std::string> items;
-    for (const Width& width : curve) {
-      items.push_back(fmt::format("{}:{}", width.recall, width.nprobe));
-    }
-    properties[fmt::format("{}{}", kWidthPrefix, k)] = Join(items, ",");
-    properties[kRefineKey] = std::to_string(refine);
-  }
+  PrintInto(properties, type == IndexType::kDiskAnn ? kNodesPrefix : kProbesPrefix, widths);
+  PrintInto(properties, kDepthPrefix, depths);
+  if (bias != 0) properties[kBiasKey] = fmt::format("{:.4g}", bias);
   if (baseline) {
     properties[kErrorKey] = fmt::format("{:.6g}", baseline->error);
     properties[kImbalanceKey] = fmt::format("{:.4g}", baseline->imbalance);
@@ -191,41 +129,22 @@ std::map<std::string, std::string> Calibration::ToProperties() const {
 
 Calibration Calibration::FromProperties(const std::map<std::string, std::string>& properties) {
   Calibration calibration;
-  std::optional<double> error;
-  std::optional<double> imbalance;
   for (const auto& [key, value] : properties) {
-    if (key.starts_with(kWidthPrefix)) {
-      const int64_t k = ParseInt(key.substr(kWidthPrefix.size())).value_or(0);
-      std::vector<Width> curve = ParseWidths(value);
-      if (k > 0 && !curve.empty()) calibration.widths[k] = std::move(curve);
-    } else if (key == kRefineKey) {
-      calibration.refine = std::clamp<int64_t>(ParseInt(value).value_or(2), 1, 1000);
-    } else if (key == kErrorKey || key == kImbalanceKey) {
-      (key == kErrorKey ? error : imbalance) = ParseDouble(value);
-    }
+    ParseInto(calibration.widths, kProbesPrefix, key, value);
+    ParseInto(calibration.widths, kNodesPrefix, key, value);
+    ParseInto(calibration.depths, kDepthPrefix, key, value);
   }
-  if (error && imbalance) calibration.baseline = ModelFit{*error, *imbalance};
-  return calibration;
-}
-
-Calibration Calibrate(Context& context, const IvfIndex& index, const VectorReader& reader,
-                      std::span<const uint32_t> list_of, Matrix queries,
-                      std::span<const uint32_t> query_ordinals) {
-  context.BeginStage("calibrating");
-  Neighborhoods all = SearchEveryList(context, index, queries, query_ordinals);
-  SortByExactDistance(context, index.payload().model().metric, reader, queries, all);
-  RankLists(context, index, list_of, queries, all);
-
-  Calibration calibration;
-  while (calibration.refine < kMaxRefine &&
-         Recall(all, kRefineK, &Neighbor::int8_rank, kRefineK * calibration.refine).mean <
-             1 - kRoundingLoss) {
-    calibration.refine *= 2;
+  const auto number = [&](const char* key) -> std::optional<double> {
+    const auto found = properties.find(key);
+    const auto value = found == properties.end() ? std::nullopt : ParseDouble(found->second);
+    return value && std::abs(*value) < 1e38 ? value : std::nullopt;
+  };
+  if (const auto factor = number(kRefineKey); factor && calibration.depths.empty()) {
+    calibration.depths = DepthsOfFactor(Whole(std::clamp(*factor, 1.0, 1000.0)));
   }
-  for (const size_t k : kMeasuredKs) {
-    for (const double recall : kMeasuredRecalls) {
-      calibration.widths[k].push_back({recall, FewestProbes(all, k, recall, index.lists())});
-    }
+  calibration.bias = static_cast<float>(number(kBiasKey).value_or(0));
+  if (const auto error = number(kErrorKey), imbalance = number(kImbalanceKey); error && imbalance) {
+    calibration.baseline = ModelFit{*error, *imbalance};
   }
   return calibration;
 }

@@ -1,16 +1,14 @@
-// What was measured about one payload when it was built: how wide a search must be to reach a
-// recall, and how well the model fitted. It is stored beside the payload, as text.
+// What was measured about one payload when it was built: how wide and deep a search must be to
+// reach a recall, and how well the model fitted. It is stored beside the payload, as text.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "lakevec/ann/ivf_index.h"
-#include "lakevec/ann/vector_reader.h"
+#include "lakevec/ann/index.h"
 
 namespace lakevec {
 
@@ -21,30 +19,30 @@ struct ModelFit {
 };
 
 struct Calibration {
-  struct Width {
+  struct Point {
     double recall;
-    size_t nprobe;
+    size_t amount;
   };
-
   // By k, and then by rising recall. Empty if nothing was measured.
-  std::map<size_t, std::vector<Width>> widths;
-  // How many times k candidates must be reranked for int8 rounding to cost no recall.
-  size_t refine = 2;
+  using Curves = std::map<size_t, std::vector<Point>>;
+
+  // Lists to probe or nodes to keep. More than the index has means that its codes are too coarse.
+  Curves widths;
+  // Candidates to rerank.
+  Curves depths;
+  // How much too small the index's distances are on average, as those of product codes are. Unless
+  // it is added, its rows would crowd those of other levels out of a shortlist.
+  float bias = 0;
   // The fit when the model was trained, against which drift is judged.
   std::optional<ModelFit> baseline;
 
-  // The lists to probe. Without measurements the answer errs on the wide side.
-  size_t ChooseProbes(size_t k, double recall, size_t lists) const;
+  // Without measurements, both err on the large side.
+  size_t ChooseWidth(size_t k, double recall, const Index& index) const;
+  size_t ChooseDepth(size_t k, double recall, IndexType type) const;
 
-  std::map<std::string, std::string> ToProperties() const;
+  std::map<std::string, std::string> ToProperties(IndexType type) const;
   // Passes over whatever it does not understand: the properties belong to any engine.
   static Calibration FromProperties(const std::map<std::string, std::string>& properties);
 };
-
-// Measures `index` with some of its own rows as queries, each leaving itself out. They must not
-// have been trained on. `list_of` gives each ordinal's list.
-Calibration Calibrate(Context& context, const IvfIndex& index, const VectorReader& reader,
-                      std::span<const uint32_t> list_of, Matrix queries,
-                      std::span<const uint32_t> query_ordinals);
 
 }  // namespace lakevec

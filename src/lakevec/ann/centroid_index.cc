@@ -8,18 +8,6 @@
 #include "lakevec/base/bytes.h"
 
 namespace lakevec {
-namespace {
-
-std::vector<float> Mean(Matrix rows) {
-  std::vector<float> mean(rows.dim);
-  for (size_t i = 0; i < rows.rows; ++i) {
-    for (size_t j = 0; j < rows.dim; ++j) mean[j] += rows.row(i)[j];
-  }
-  for (float& value : mean) value /= static_cast<float>(rows.rows);
-  return mean;
-}
-
-}  // namespace
 
 // Picks one vector's nearest centroids from its int8 scores.
 class CentroidIndex::Selector {

@@ -4,14 +4,15 @@
 #include <array>
 #include <bit>
 
+#include "lakevec/ann/rotation.h"
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/error.h"
 
 namespace lakevec {
 namespace {
 
-// The share of the probed rows that may be excluded before more lists make up for them.
-constexpr double kToleratedLoss = 0.1;
+// Scoring a stored vector takes about as long as this many rows of a list.
+constexpr double kExactCost = 4;
 
 // Pairs of a query and a list that are planned at once, at about 24 bytes each.
 constexpr size_t kMaxVisits = 1 << 20;
@@ -48,14 +49,14 @@ struct IvfIndex::List {
 // One thread's share of a search.
 class IvfIndex::Scanner {
  public:
-  Scanner(Context& context, const IvfIndex& index, Matrix queries, const IvfSearch& search,
+  Scanner(Context& context, const IvfIndex& index, Matrix queries, const IndexSearch& search,
           Shortlists& out)
       : context_(context),
         index_(index),
         queries_(queries),
         search_(search),
         out_(out),
-        tile_(queries.dim) {}
+        tile_(queries.dim, search.bias) {}
 
   void Scan(std::vector<Visit> visits) {
     SortByList(visits, index_.lists());
@@ -95,15 +96,19 @@ class IvfIndex::Scanner {
   void Offer(uint32_t query, uint64_t rows, const float* scores, const uint32_t* ordinals) {
     for (; rows != 0; rows &= rows - 1) {
       const int row = std::countr_zero(rows);
-      if (search_.filter != nullptr && search_.filter->excluded().Test(ordinals[row])) continue;
-      out_.Offer(query, {scores[row], search_.first_row + ordinals[row]});
+      const Candidate candidate(scores[row], search_.first_row + ordinals[row]);
+      if (search_.excluded == nullptr || !search_.excluded->Test(ordinals[row])) {
+        out_.Offer(query, candidate);
+      } else if (search_.passed_over != nullptr) {
+        search_.passed_over->Offer(query, candidate);
+      }
     }
   }
 
   Context& context_;
   const IvfIndex& index_;
   Matrix queries_;
-  const IvfSearch& search_;
+  const IndexSearch& search_;
   Shortlists& out_;
   QueryTile tile_;
   std::array<float, kTileQueries * kTileRows> scores_{};
@@ -111,96 +116,93 @@ class IvfIndex::Scanner {
 
 IvfIndex::IvfIndex(std::shared_ptr<const ByteSource> source, uint32_t ordinals)
     : payload_(std::move(source)),
+      model_(*payload_.model()),
       ordinals_(ordinals),
-      centroids_(ProbeMetric(payload_.model().metric), payload_.model().centroid_matrix()),
-      lists_(payload_.model().lists()) {}
+      centroids_(ProbeMetric(model_.metric), model_.centroid_matrix()),
+      lists_(model_.lists()) {}
+
+IndexFacts IvfIndex::facts() const {
+  return {payload_.name(), model_.type(), model_.metric, model_.dim, payload_.rows(), lists()};
+}
+
+double IvfIndex::Cost(size_t width, double /*share*/) const {
+  return static_cast<double>(payload_.rows()) * static_cast<double>(width) /
+         static_cast<double>(lists()) / kExactCost;
+}
 
 size_t IvfIndex::MemoryBytes() const {
   return payload_.MemoryBytes() + centroids_.MemoryBytes() + lists() * sizeof(Cached<List>);
 }
 
 std::vector<uint32_t> IvfIndex::ReadOrdinals(size_t list) const {
-  const std::vector<int64_t> ids = payload_.ReadIds(list);
-  if (!ids.empty() && (ids.front() < 0 || ids.back() >= ordinals_)) {
-    Fail(Errc::kCorrupt, "{}: list {} holds rows {} to {}, but the data files have only {}",
-         payload_.name(), list, ids.front(), ids.back(), ordinals_);
-  }
-  return {ids.begin(), ids.end()};
+  return ToOrdinals(payload_.name(), payload_.ReadIds(list), ordinals_);
 }
 
 std::shared_ptr<const IvfIndex::List> IvfIndex::LoadList(Context& context, size_t list) const {
   return lists_[list].Get(context.memory(), [&] {
-    const IvfModel& model = payload_.model();
-    const std::vector<float> rows = payload_.ReadRows(list);
+    const auto [ids, rows] = payload_.ReadList(list);
     return std::make_shared<List>(
-        List{PackedRows(model.metric, {rows.data(), payload_.list_rows(list), model.dim},
-                        {model.centroid_matrix().row(list), model.dim}),
-             ReadOrdinals(list)});
+        List{PackedRows(model_.metric, {rows.values.data(), ids.size(), model_.dim},
+                        {model_.centroid(list), model_.dim}, rows.biases),
+             ToOrdinals(payload_.name(), ids, ordinals_)});
   });
 }
 
-size_t IvfIndex::RowsLeft(size_t list, const RowFilter* filter) const {
-  if (filter == nullptr) return payload_.list_rows(list);
-  std::atomic<uint32_t>& known = filter->known_sizes_[list];
-  if (known == 0) {
-    const auto allowed = [&](uint32_t ordinal) { return !filter->excluded().Test(ordinal); };
-    known = 1 + std::ranges::count_if(ReadOrdinals(list), allowed);
-  }
-  return known - 1;
-}
-
-std::vector<uint32_t> IvfIndex::Widen(Matrix query, std::vector<Candidate> nearest,
-                                      const IvfSearch& search, size_t min_rows) const {
-  const size_t nprobe = nearest.size();
-  if (search.replace_excluded) {
-    double stored = 0;
-    for (const Candidate list : nearest) {
-      stored += static_cast<double>(payload_.list_rows(list.row()));
-    }
-    min_rows = std::max(min_rows, static_cast<size_t>(stored * (1 - kToleratedLoss)));
-  }
-  while (true) {
+std::vector<uint32_t> IvfIndex::Widen(Matrix query, std::span<const Candidate> nearest,
+                                      size_t min_rows) const {
+  const size_t width = nearest.size();
+  for (std::vector<Candidate> more;; nearest = more) {
     std::vector<uint32_t> chosen;
     chosen.reserve(nearest.size());
     size_t rows = 0;
-    for (size_t i = 0; i < nearest.size() && (i < nprobe || rows < min_rows); ++i) {
-      const size_t left = RowsLeft(nearest[i].row(), search.filter);
-      if (left > 0) chosen.push_back(nearest[i].row());
-      rows += left;
+    for (size_t i = 0; i < nearest.size() && (i < width || rows < min_rows); ++i) {
+      const size_t own = payload_.list_rows(nearest[i].row());
+      if (own > 0) chosen.push_back(nearest[i].row());
+      rows += own;
     }
     if (rows >= min_rows || nearest.size() == lists()) return chosen;
-    nearest.resize(std::min(lists(), 4 * nearest.size()));
-    centroids_.Nearest(query, nearest.size(), nearest);
+    more.resize(std::min(lists(), 4 * nearest.size()));
+    centroids_.Nearest(query, more.size(), more);
   }
 }
 
-IvfIndex::Probes IvfIndex::ChooseLists(Context& context, Matrix queries, const IvfSearch& search,
+IvfIndex::Probes IvfIndex::ChooseLists(Context& context, Matrix queries, size_t width,
                                        size_t min_rows) const {
-  const size_t nprobe = std::clamp<size_t>(search.nprobe, 1, lists());
   Probes probes(queries.rows);
   context.ParallelRanges(queries.rows, 16 * kTileQueries, [&](size_t begin, size_t end) {
-    std::vector<Candidate> nearest((end - begin) * nprobe, Candidate(0, 0));
-    if (lists() > 1) centroids_.Nearest(queries.Slice(begin, end), nprobe, nearest);
+    std::vector<Candidate> nearest((end - begin) * width, Candidate(0, 0));
+    if (lists() > 1) centroids_.Nearest(queries.Slice(begin, end), width, nearest);
     for (size_t q = begin; q < end; ++q) {
-      const Candidate* own = &nearest[(q - begin) * nprobe];
-      probes[q] = Widen(queries.Slice(q, q + 1), {own, own + nprobe}, search, min_rows);
+      probes[q] = Widen(queries.Slice(q, q + 1), {&nearest[(q - begin) * width], width}, min_rows);
     }
   });
   return probes;
 }
 
-void IvfIndex::Search(Context& context, Matrix queries, const IvfSearch& search,
-                      Shortlists& out) const {
-  const size_t round = CeilDiv(kMaxVisits, std::clamp<size_t>(search.nprobe, 1, lists()));
+SearchOutcome IvfIndex::Search(Context& context, Matrix queries, const IndexSearch& search,
+                               Shortlists& out) const {
+  std::vector<float> rotated;
+  if (!model_.rotation.empty()) {
+    rotated = Rotate(context, model_.rotation_matrix(), queries);
+    queries.data = rotated.data();
+  }
+  SearchOutcome outcome;
+  const size_t width = std::clamp<size_t>(search.width, 1, lists());
+  const size_t round = CeilDiv(kMaxVisits, width);
   for (size_t first = 0; first < queries.rows; first += round) {
     const Matrix some = queries.Slice(first, std::min(queries.rows, first + round));
-    ScanLists(context, queries, first, ChooseLists(context, some, search, out.capacity()), search,
-              out);
+    const Probes probes = ChooseLists(context, some, width, out.capacity());
+    ScanLists(context, queries, first, probes, search, out);
+    for (const std::vector<uint32_t>& own : probes) {
+      outcome.work.lists_probed += own.size();
+      for (const uint32_t list : own) outcome.work.rows_scanned += payload_.list_rows(list);
+    }
   }
+  return outcome;
 }
 
 void IvfIndex::ScanLists(Context& context, Matrix queries, uint32_t first_query,
-                         const Probes& probes, const IvfSearch& search, Shortlists& out) const {
+                         const Probes& probes, const IndexSearch& search, Shortlists& out) const {
   // Queries that start in the same list share most of their others, so a thread gets them together.
   std::vector<Visit> firsts;
   for (uint32_t q = 0; q < probes.size(); ++q) {
@@ -222,6 +224,36 @@ void IvfIndex::ScanLists(Context& context, Matrix queries, uint32_t first_query,
     scanner.Scan({own.begin(), own.end()});
     scanner.Scan(std::move(others));
   });
+}
+
+void IvfIndex::CheckStructure(Context& context) const {
+  context.ParallelFor(lists(), [&](size_t list) { ReadOrdinals(list); });
+}
+
+void IvfIndex::CheckRows(Context& context, const Fetch& fetch) const {
+  const size_t dim = model_.dim;
+  std::vector<float> rotated;
+  for (uint32_t list = 0; list < lists(); ++list) {
+    context.Check();
+    const auto [ids, found] = payload_.ReadList(list);
+    if (ids.empty()) continue;
+    const std::vector<uint32_t> ordinals = ToOrdinals(payload_.name(), ids, ordinals_);
+    const std::vector<float> values = fetch(ordinals);
+    const Matrix rows = model_.Enter({values.data(), ids.size(), dim}, rotated);
+    std::string encoded(ids.size() * model_.row_bytes(), '\0');
+    std::string arranged = encoded;
+    model_.Encode(rows, std::vector(ids.size(), list), encoded.data());
+    model_.Arrange(encoded.data(), ids.size(), arranged.data());
+    const DecodedRows expected = model_.Decode(list, arranged.data(), ids.size());
+    for (size_t i = 0; i < ids.size(); ++i) {
+      // In few dimensions, one level of ivf-rq that rounds the other way can be most of the error.
+      const float slack = model_.type() == IndexType::kIvfRq
+                              ? 1e-3F * SquaredL2(rows.row(i), model_.centroid(list), dim)
+                              : 1e-8F * SquaredNorm(model_.centroid(list), dim);
+      CheckRow(ordinals[i], {rows.row(i), dim}, &found.values[i * dim], &expected.values[i * dim],
+               slack);
+    }
+  }
 }
 
 }  // namespace lakevec

@@ -17,12 +17,6 @@ constexpr std::array<std::string_view, 3> kMetricNames = {"l2", "inner_product",
 // Below this, a float32 sum of squares may have lost terms to underflow.
 constexpr float kTinySquaredNorm = 1e-28F;
 
-float SquaredNorm(RawVector vector, size_t dim) {
-  float squared_norm = 0;
-  BestKernels().squared_norms(&vector, 1, dim, &squared_norm);
-  return squared_norm;
-}
-
 float CosineDistance(float similarity) { return 1 - std::clamp(similarity, -1.0F, 1.0F); }
 
 }  // namespace
@@ -40,9 +34,41 @@ Metric ParseMetric(std::string_view name) {
   return static_cast<Metric>(found - kMetricNames.begin());
 }
 
+Metric MetricOfCode(uint32_t code) {
+  if (code >= kMetricNames.size()) Fail(Errc::kCorrupt, "impossible header: metric code {}", code);
+  return static_cast<Metric>(code);
+}
+
 float DistanceToScore(Metric metric, float distance) {
   if (metric == Metric::kL2) return 1 / (1 + distance);
   return (metric == Metric::kCosine ? 1.0F : 0.0F) - distance;
+}
+
+float Dot(const float* a, RawVector b, size_t dim) {
+  float dot = 0;
+  BestKernels().dot(a, 1, &b, 1, dim, &dot);
+  return dot;
+}
+
+float SquaredL2(const float* a, RawVector b, size_t dim) {
+  float distance = 0;
+  BestKernels().squared_l2(a, 1, &b, 1, dim, &distance);
+  return distance;
+}
+
+float SquaredNorm(RawVector vector, size_t dim) {
+  float squared_norm = 0;
+  BestKernels().squared_norms(&vector, 1, dim, &squared_norm);
+  return squared_norm;
+}
+
+std::vector<float> Mean(Matrix rows) {
+  std::vector<double> sums(rows.dim);
+  for (size_t i = 0; i < rows.rows; ++i) {
+    for (size_t j = 0; j < rows.dim; ++j) sums[j] += rows.row(i)[j];
+  }
+  for (double& sum : sums) sum /= static_cast<double>(rows.rows);
+  return {sums.begin(), sums.end()};
 }
 
 size_t FindUnusableElement(RawVector vector, size_t dim) {

@@ -20,6 +20,8 @@ inline constexpr float kMaxMagnitude = 1e16F;
 std::string_view MetricName(Metric metric);
 // Accepts Paimon's spellings: any case, and '-' for '_'.
 Metric ParseMetric(std::string_view name);
+// Throws kCorrupt for an unknown code.
+Metric MetricOfCode(uint32_t code);
 
 // Paimon's score, for which larger is nearer.
 float DistanceToScore(Metric metric, float distance);
@@ -33,6 +35,11 @@ struct Matrix {
   const float* row(size_t i) const { return data + i * dim; }
   Matrix Slice(size_t begin, size_t end) const { return {row(begin), end - begin, dim}; }
 };
+
+float Dot(const float* a, RawVector b, size_t dim);
+float SquaredL2(const float* a, RawVector b, size_t dim);
+float SquaredNorm(RawVector vector, size_t dim);
+std::vector<float> Mean(Matrix rows);
 
 // The first element that is NaN, infinite or beyond kMaxMagnitude; `dim` if there is none.
 size_t FindUnusableElement(RawVector vector, size_t dim);

@@ -12,7 +12,8 @@ float SquaredL2Weight(Metric metric) { return metric == Metric::kCosine ? 0.5F :
 
 }  // namespace
 
-PackedRows::PackedRows(Metric metric, Matrix rows, std::span<const float> center)
+PackedRows::PackedRows(Metric metric, Matrix rows, std::span<const float> center,
+                       std::span<const float> biases)
     : metric_(metric),
       size_(rows.rows),
       groups_per_block_(BlockBytes(rows.dim) / kGroupBytes),
@@ -23,19 +24,17 @@ PackedRows::PackedRows(Metric metric, Matrix rows, std::span<const float> center
   const Kernels& kernels = BestKernels();
   std::vector<int8_t> codes(rows.dim);
   for (size_t i = 0; i < size_; ++i) {
-    const RawVector row = rows.row(i);
     const Quantized quantized =
         kernels.quantize(rows.row(i), center_.data(), rows.dim, kRowCodes, codes.data());
     PackRow(codes.data(), rows.dim, i % kBlockRows,
             codes_[i / kBlockRows * groups_per_block_].bytes.data());
     steps_[i] = quantized.step;
-    biases_[i] =
-        quantized.squared_norm * (metric == Metric::kInnerProduct ? 0 : SquaredL2Weight(metric));
-    if (metric == Metric::kCosine) {
-      // A zero vector is at distance 1 from a unit query, but half its squared L2 is only 0.5.
-      float squared_norm = 0;
-      kernels.squared_norms(&row, 1, rows.dim, &squared_norm);
-      if (squared_norm < 0.25F) biases_[i] += 0.5F;
+    const float bias = biases.empty() ? 0 : biases[i];
+    biases_[i] = bias + quantized.squared_norm *
+                            (metric == Metric::kInnerProduct ? 0 : SquaredL2Weight(metric));
+    // A zero vector is at distance 1 from a unit query, but half its squared L2 is only 0.5.
+    if (metric == Metric::kCosine && SquaredNorm(rows.row(i), rows.dim) + 2 * bias < 0.25F) {
+      biases_[i] += 0.5F;
     }
   }
 }
@@ -44,8 +43,11 @@ size_t PackedRows::MemoryBytes() const {
   return codes_.size() * kGroupBytes + (center_.size() + 2 * steps_.size()) * sizeof(float);
 }
 
-QueryTile::QueryTile(size_t dim)
-    : origin_(dim), code_stride_(RoundUp(dim, kGroupDims)), codes_(kTileQueries * code_stride_) {}
+QueryTile::QueryTile(size_t dim, float bias)
+    : bias_(bias),
+      origin_(dim),
+      code_stride_(RoundUp(dim, kGroupDims)),
+      codes_(kTileQueries * code_stride_) {}
 
 float QueryTile::Set(size_t slot, const float* query, const PackedRows& rows) {
   const size_t dim = origin_.size();
@@ -57,15 +59,13 @@ float QueryTile::Set(size_t slot, const float* query, const PackedRows& rows) {
   if (rows.metric_ == Metric::kInnerProduct) {
     // -<q, x> = -<q, center> - <q, offset>. The query's length is arbitrary, so it is not centered.
     const float step = kernels_.quantize(query, origin_.data(), dim, kQueryCodes, codes).step;
-    const RawVector center = rows.center_.data();
-    kernels_.dot(query, 1, &center, 1, dim, &out.offset);
-    out.offset = -out.offset;
+    out.offset = bias_ - Dot(query, rows.center_.data(), dim);
     out.weight = -step;
     return step;
   }
   const Quantized quantized =
       kernels_.quantize(query, rows.center_.data(), dim, kQueryCodes, codes);
-  out.offset = SquaredL2Weight(rows.metric_) * quantized.squared_norm;
+  out.offset = bias_ + SquaredL2Weight(rows.metric_) * quantized.squared_norm;
   out.weight = SquaredL2Weight(rows.metric_) * -2 * quantized.step;
   return quantized.step;
 }

@@ -18,8 +18,9 @@ namespace lakevec {
 
 class PackedRows {
  public:
-  // For cosine the rows must be normalized, or nearly so.
-  PackedRows(Metric metric, Matrix rows, std::span<const float> center);
+  // For cosine the rows must be normalized, or nearly so. `biases`, if given, add to their scores.
+  PackedRows(Metric metric, Matrix rows, std::span<const float> center,
+             std::span<const float> biases = {});
 
   size_t size() const { return size_; }
   size_t padded_size() const { return steps_.size(); }
@@ -54,7 +55,8 @@ class PackedRows {
 // Up to kTileQueries queries, quantized for one PackedRows. Reusable scratch space for one thread.
 class QueryTile {
  public:
-  explicit QueryTile(size_t dim);
+  // `bias` is added to every score.
+  explicit QueryTile(size_t dim, float bias = 0);
 
   // Puts `query` in `slot`, with no bound, and returns the size of its rounding step.
   float Set(size_t slot, const float* query, const PackedRows& rows);
@@ -67,6 +69,7 @@ class QueryTile {
 
  private:
   const Kernels& kernels_ = BestKernels();
+  float bias_;
   std::vector<float> origin_;
   size_t code_stride_;
   std::vector<int8_t> codes_;

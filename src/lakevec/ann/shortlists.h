@@ -61,7 +61,7 @@ class Shortlists {
 
   // Closes a list to offers, and returns its candidates in no particular order.
   std::span<Candidate> Close(size_t query) {
-    Candidate* heap = &heaps_[query * capacity_];
+    Candidate* heap = heaps_.data() + query * capacity_;
     return {heap, std::remove(heap, heap + capacity_, Vacancy())};
   }
 
@@ -70,7 +70,7 @@ class Shortlists {
     return {std::numeric_limits<float>::max(), std::numeric_limits<uint32_t>::max()};
   }
 
-  size_t capacity_;  // At least 1.
+  size_t capacity_;  // If zero, the lists can only be closed.
   std::vector<Candidate> heaps_;
 };
 

@@ -23,6 +23,15 @@ class Bitmap {
     words_[row / 64] |= uint64_t{1} << (row % 64);
   }
 
+  // Sets first + row for each member of `other`, which must fit.
+  void SetAll(const Bitmap& other, size_t first) {
+    for (size_t i = 0; i < other.words_.size(); ++i) {
+      const size_t shift = first % 64;
+      Include(first / 64 + i, other.words_[i] << shift);
+      if (shift != 0) Include(first / 64 + i + 1, other.words_[i] >> (64 - shift));
+    }
+  }
+
   void Invert() {
     for (uint64_t& word : words_) word = ~word;
     if (size_ % 64 != 0) words_.back() &= (uint64_t{1} << size_ % 64) - 1;
@@ -52,6 +61,12 @@ class Bitmap {
   bool operator==(const Bitmap&) const = default;
 
  private:
+  void Include(size_t word, uint64_t bits) {
+    if (bits == 0) return;
+    count_ += std::popcount(bits & ~words_[word]);
+    words_[word] |= bits;
+  }
+
   std::vector<uint64_t> words_;
   size_t size_ = 0;
   size_t count_ = 0;

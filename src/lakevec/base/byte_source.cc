@@ -1,6 +1,7 @@
 #include "lakevec/base/byte_source.h"
 
 #include "lakevec/base/error.h"
+#include "lakevec/base/read_meter.h"
 
 namespace lakevec {
 namespace {
@@ -30,6 +31,7 @@ Blob ByteSource::Read(uint64_t offset, uint64_t length) const {
     Fail(Errc::kCorrupt, "{}: expected {} bytes at offset {} but the file has {}", name_, length,
          offset, size_);
   }
+  ReadMeter::Count(1, length);
   return ReadRange(offset, length);
 }
 

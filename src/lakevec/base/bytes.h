@@ -42,6 +42,12 @@ void PutLittle(std::string& out, T value) {
   out.append(reinterpret_cast<const char*>(&value), sizeof(T));
 }
 
+// The types that are named convert the first values; the others keep their own.
+template <typename... Types>
+void PutAllLittle(std::string& out, Types... values) {
+  (PutLittle(out, values), ...);
+}
+
 template <typename T>
 void PutBig(std::string& out, T value) {
   PutLittle(out, ByteSwap(value));

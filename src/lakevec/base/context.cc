@@ -2,6 +2,7 @@
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/error.h"
+#include "lakevec/base/read_meter.h"
 #include "lakevec/base/system.h"
 
 namespace lakevec {
@@ -50,7 +51,8 @@ void Context::BeginCount(std::string_view stage, uint64_t rows) {
 }
 
 void Context::ParallelFor(size_t count, const std::function<void(size_t)>& task) {
-  const auto checked = [&](size_t i) {
+  const auto checked = [&, meter = ReadMeter::Current()](size_t i) {
+    const ReadMeter::Scope scope(meter);
     Check();
     task(i);
   };

@@ -40,6 +40,11 @@ template <typename... Args>
   throw Error(code, fmt::format(format, std::forward<Args>(args)...));
 }
 
+template <typename... Args>
+void Require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
+  if (!holds) Fail(Errc::kInvalidArgument, format, std::forward<Args>(args)...);
+}
+
 // The exception being handled, whatever its type, as an Error. Call it inside a catch block.
 Error CurrentError();
 

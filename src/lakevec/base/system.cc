@@ -1,5 +1,6 @@
 #include "lakevec/base/system.h"
 
+#include <malloc.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -32,6 +33,12 @@ size_t AvailableMemory() {
     if (size_t limit = 0; std::ifstream(path) >> limit) bytes = std::min(bytes, limit);
   }
   return bytes;
+}
+
+void TrimHeap() {
+#if defined(__GLIBC__)
+  malloc_trim(0);
+#endif
 }
 
 int64_t NowMillis() {

@@ -10,6 +10,9 @@ namespace lakevec {
 size_t AvailableCpus();
 size_t AvailableMemory();
 
+// Gives the heap's free pages back to the system, where the allocator has a way to.
+void TrimHeap();
+
 int64_t NowMillis();
 
 // Drawn from the system each time, so a forked child never repeats its parent.

@@ -117,6 +117,28 @@ std::string Printable(std::string_view text) {
   return out;
 }
 
+size_t TextWidth(std::string_view text) { return std::ranges::count_if(text, StartsCharacter); }
+
+std::string Align(const std::vector<std::vector<std::string>>& rows,
+                  const std::vector<bool>& numeric) {
+  std::vector<size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], TextWidth(row[c]));
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (size_t c = 0; c < row.size(); ++c) {
+      const std::string padding(widths[c] - TextWidth(row[c]), ' ');
+      if (c > 0) text += "  ";
+      text += c < numeric.size() && numeric[c] ? padding + row[c]
+                                               : row[c] + (c + 1 < row.size() ? padding : "");
+    }
+    text += '\n';
+  }
+  return text;
+}
+
 std::string FormatBytes(uint64_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
   constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

@@ -27,6 +27,15 @@ std::string Suggest(std::string_view name, std::span<const std::string> choices)
 // Spells out control characters and broken UTF-8, so that users' text cannot drive a terminal.
 std::string Printable(std::string_view text);
 
+// Whether this byte of UTF-8 is not a continuation.
+inline bool StartsCharacter(char byte) { return (static_cast<uint8_t>(byte) & 0xC0) != 0x80; }
+// In characters.
+size_t TextWidth(std::string_view text);
+
+// Cells as aligned columns. Those flagged in `numeric` are aligned to the right.
+std::string Align(const std::vector<std::vector<std::string>>& rows,
+                  const std::vector<bool>& numeric = {});
+
 // Such as "1.5 MiB".
 std::string FormatBytes(uint64_t bytes);
 

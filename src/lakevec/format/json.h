@@ -35,6 +35,17 @@ inline std::string WriteJson(const Json& json, int indent = -1) {
   }
 }
 
+// For a description that is not stored. A path in it can be any bytes.
+inline std::string WriteReport(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+// Null for zero, and for the empty string.
+template <typename T>
+Json OrNull(const T& value) {
+  return value == T() ? Json() : Json(value);
+}
+
 // Absent and null mean the same.
 template <typename T>
 std::optional<T> GetOptional(const Json& object, const char* key) {

@@ -32,7 +32,7 @@ Stream StreamOf(std::shared_ptr<arrow::Schema> schema, Next next) {
       arrow::MakeFunctionIterator(std::move(next)), std::move(schema)))};
 }
 
-Stream OpenParquet(const ByteSource& source) {
+Stream OpenParquet(const std::shared_ptr<const ByteSource>& source) {
   parquet::ArrowReaderProperties properties(/*use_threads=*/false);
   properties.set_pre_buffer(false);
   properties.set_batch_size(4096);
@@ -52,7 +52,7 @@ arrow::ipc::IpcReadOptions IpcOptions() {
   return options;
 }
 
-Stream OpenArrowFile(const ByteSource& source) {
+Stream OpenArrowFile(const std::shared_ptr<const ByteSource>& source) {
   const auto file =
       Checked(arrow::ipc::RecordBatchFileReader::Open(ToArrowFile(source), IpcOptions()));
   return StreamOf(file->schema(),
@@ -65,10 +65,10 @@ Stream OpenArrowFile(const ByteSource& source) {
 Stream OpenFile(const std::string& path) {
   const auto source = LocalFileSystem()->Open(path);
   const Blob head = source->Read(0, std::min<uint64_t>(source->size(), 8));
-  if (head.bytes.starts_with("PAR1")) return OpenParquet(*source);
-  if (head.bytes.starts_with("ARROW1")) return OpenArrowFile(*source);
+  if (head.bytes.starts_with("PAR1")) return OpenParquet(source);
+  if (head.bytes.starts_with("ARROW1")) return OpenArrowFile(source);
   if (head.bytes.starts_with("\xFF\xFF\xFF\xFF")) {
-    return {Checked(arrow::ipc::RecordBatchStreamReader::Open(ToArrowFile(*source), IpcOptions()))};
+    return {Checked(arrow::ipc::RecordBatchStreamReader::Open(ToArrowFile(source), IpcOptions()))};
   }
   if (head.bytes.starts_with(kNpyMagic)) return OpenNpy(source->ReadAll());
   Fail(Errc::kInvalidArgument, "the file is {}; expected Parquet, Arrow or NumPy (.npy)",

@@ -1,7 +1,10 @@
 #include "lakevec/io/arrow_files.h"
 
 #include <arrow/buffer.h>
-#include <arrow/io/memory.h>
+#include <arrow/io/interfaces.h>
+
+#include <algorithm>
+#include <utility>
 
 #include "lakevec/io/arrow_status.h"
 
@@ -14,6 +17,44 @@ class BlobBuffer final : public arrow::Buffer {
 
  private:
   std::shared_ptr<const void> owner_;
+};
+
+class SourceFile final : public arrow::io::RandomAccessFile {
+ public:
+  explicit SourceFile(std::shared_ptr<const ByteSource> source)
+      : source_(std::move(source)), size_(static_cast<int64_t>(source_->size())) {}
+
+  arrow::Result<std::shared_ptr<arrow::Buffer>> Read(int64_t length) override try {
+    if (length < 0 || position_ < 0 || position_ > size_) {
+      return arrow::Status::IOError("cannot read ", length, " bytes at offset ", position_);
+    }
+    length = std::min(length, size_ - position_);
+    return ToArrowBuffer(source_->Read(std::exchange(position_, position_ + length), length));
+  } catch (...) {
+    return CurrentStatus();
+  }
+
+  arrow::Result<int64_t> Read(int64_t length, void* out) override {
+    ARROW_ASSIGN_OR_RAISE(const auto buffer, Read(length));
+    std::copy_n(buffer->data(), buffer->size(), static_cast<uint8_t*>(out));
+    return buffer->size();
+  }
+
+  arrow::Status Seek(int64_t position) override {
+    position_ = position;
+    return arrow::Status::OK();
+  }
+
+  arrow::Result<int64_t> GetSize() override { return size_; }
+  arrow::Result<int64_t> Tell() const override { return position_; }
+  bool supports_zero_copy() const override { return true; }
+  bool closed() const override { return false; }
+  arrow::Status Close() override { return arrow::Status::OK(); }
+
+ private:
+  std::shared_ptr<const ByteSource> source_;
+  int64_t size_;
+  int64_t position_ = 0;  // Arrow's ReadAt takes a lock, seeks and reads.
 };
 
 class SinkStream final : public arrow::io::OutputStream {
@@ -48,8 +89,8 @@ std::shared_ptr<arrow::Buffer> ToArrowBuffer(Blob blob) {
   return std::make_shared<BlobBuffer>(std::move(blob));
 }
 
-std::shared_ptr<arrow::io::RandomAccessFile> ToArrowFile(const ByteSource& source) {
-  return std::make_shared<arrow::io::BufferReader>(ToArrowBuffer(source.ReadAll()));
+std::shared_ptr<arrow::io::RandomAccessFile> ToArrowFile(std::shared_ptr<const ByteSource> source) {
+  return std::make_shared<SourceFile>(std::move(source));
 }
 
 std::shared_ptr<arrow::io::OutputStream> ToArrowStream(ByteSink& sink) {

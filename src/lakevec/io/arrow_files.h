@@ -12,7 +12,7 @@ namespace lakevec {
 
 // No bytes are copied.
 std::shared_ptr<arrow::Buffer> ToArrowBuffer(Blob blob);
-std::shared_ptr<arrow::io::RandomAccessFile> ToArrowFile(const ByteSource& source);
+std::shared_ptr<arrow::io::RandomAccessFile> ToArrowFile(std::shared_ptr<const ByteSource> source);
 
 // `sink` must outlive the stream, and closing the stream does not finish it.
 std::shared_ptr<arrow::io::OutputStream> ToArrowStream(ByteSink& sink);

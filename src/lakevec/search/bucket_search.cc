@@ -1,137 +1,278 @@
+// With deleted or filtered rows about, the k nearest live rows are not the k nearest stored rows
+// that a payload was calibrated for. A search therefore has a *reach*: the number of nearest stored
+// rows that it is wide enough to find. The first attempt assumes that hidden rows are spread
+// evenly. A query that finds more of them in front of its hits is searched again, with the reach it
+// needs.
+//
+// No choice looks at the batch or at another bucket, so a query's answer depends on neither.
 #include "lakevec/search/bucket_search.h"
 
 #include <algorithm>
-#include <mutex>
+#include <bit>
+#include <cmath>
+#include <map>
+#include <numeric>
 
-#include "lakevec/base/bytes.h"
+#include "lakevec/search/part_scan.h"
+#include "lakevec/search/reranker.h"
 
 namespace lakevec {
 namespace {
 
-// An exact scan works on patches whose rows stay in the second-level cache.
-constexpr size_t kPatchBytes = 192 << 10;
-constexpr size_t kPatchQueries = 96;
+// The last of the n nearest rows are missed about as often as the average of the 3n nearest.
+constexpr size_t kReachMargin = 3;
 
-// Scoring a stored vector takes about as long as this many rows of a list.
-constexpr double kExactCost = 5;
+// Keeping one more candidate takes about as long as scoring this many stored vectors.
+constexpr double kCandidateCost = 4;
 
-std::shared_ptr<const RowFilter> ExcludedRows(Context& context, const SearchPlan& plan,
-                                              const IndexedParts& indexed, size_t lists) {
-  const auto parts = std::span(plan.parts).subspan(indexed.begin, indexed.end - indexed.begin);
-  if (std::ranges::none_of(parts, [](const Part& part) { return part.hidden != nullptr; })) {
-    return nullptr;
-  }
-  return indexed.excluded->Get(context.memory(), [&] {
-    Bitmap excluded(plan.first_rows[indexed.end] - plan.first_rows[indexed.begin]);
-    size_t first = 0;
-    for (const Part& part : parts) {
-      if (part.hidden) {
-        part.hidden->ForEach([&](size_t position) { excluded.Set(first + position); });
-      }
-      first += part.file->rows();
-    }
-    return std::make_shared<RowFilter>(std::move(excluded), lists);
-  });
+constexpr size_t kMaxAttemptCandidates = 4 << 20;
+
+std::vector<uint32_t> Numbers(size_t count) {
+  std::vector<uint32_t> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
 }
 
-void ScanPart(Context& context, const Definition& definition, const Part& part, uint32_t first_row,
-              Matrix queries, Shortlists& shortlists) {
-  if (part.live_rows() == 0) return;
-  const auto pages = part.file->Vectors(context, definition.vector_column().value());
-  if (!pages) return;
-  const Metric metric = definition.metric();
-  const size_t fitting_rows = kPatchBytes / (queries.dim * sizeof(float));
-  const size_t strip_rows =
-      RoundUp(std::clamp<size_t>(fitting_rows, 1, 384), 12);  // For 3 or 4 a step.
-  const size_t blocks = CeilDiv(queries.rows, kPatchQueries);
-  const size_t task_rows = strip_rows * 16;
-  std::vector<std::mutex> locks(blocks);  // Each guards the shortlists of one block of queries.
+// `scratch` holds them, unless they are consecutive. `numbers` ascend.
+Matrix Choose(Matrix all, std::span<const uint32_t> numbers, std::vector<float>& scratch) {
+  if (numbers.back() - numbers.front() + 1 == numbers.size()) {
+    return all.Slice(numbers.front(), numbers.back() + 1);
+  }
+  for (const uint32_t i : numbers) scratch.insert(scratch.end(), all.row(i), all.row(i + 1));
+  return {scratch.data(), numbers.size(), all.dim};
+}
 
-  context.ParallelFor(CeilDiv(part.file->rows(), task_rows) * blocks, [&](size_t task) {
-    const size_t block = task % blocks;
-    const size_t first_query = block * kPatchQueries;
-    const Matrix some =
-        queries.Slice(first_query, std::min(queries.rows, first_query + kPatchQueries));
-    const size_t end = std::min<size_t>(part.file->rows(), (task / blocks + 1) * task_rows);
-    ExactScorer scorer(metric);
-    std::vector<RawVector> vectors;
-    std::vector<uint32_t> rows;
-    Pins pins;
-    for (uint32_t position = part.NextLive(task / blocks * task_rows); position < end;) {
-      vectors.clear();
-      rows.clear();
-      for (; position < end && rows.size() < strip_rows; position = part.NextLive(position + 1)) {
-        const RawVector vector = pages->Row(context, position, pins);
-        if (vector == nullptr) continue;
-        vectors.push_back(vector);
-        rows.push_back(first_row + position);
+class BucketSearcher {
+ public:
+  BucketSearcher(Context& context, const SearchPlan& plan, const BucketSplit& split,
+                 const BucketQuery& query, Shortlists& shortlists)
+      : context_(context),
+        plan_(plan),
+        split_(split),
+        definition_(*split.bucket->definition()),
+        query_(query),
+        request_(query.request),
+        given_width_(request_.nprobe ? request_.nprobe : request_.l_search),
+        recall_(request_.recall.value_or(kDefaultRecall)),
+        shortlists_(shortlists) {
+    for (const IndexedParts& indexed : split.indexed) {
+      const size_t live = plan.LiveRows(indexed.parts);
+      if (live == 0) continue;
+      levels_.push_back({&indexed, live, plan.StoredRows(indexed.parts)});
+      live_ += live;
+      stored_ += levels_.back().stored;
+    }
+  }
+
+  void Run() {
+    if (live_ == stored_) {
+      Attempt attempt = Prepare(0);
+      for (const Level& level : levels_) {
+        SearchLevel(level, attempt, query_.queries, shortlists_, nullptr);
       }
-      const float* distance = scorer.Score(some, vectors).data();
-      const std::lock_guard lock(locks[block]);
-      for (size_t q = first_query; q < first_query + some.rows; ++q) {
-        float bound = shortlists.bound(q);
-        for (size_t r = 0; r < rows.size(); ++r, ++distance) {
-          // Another engine may have stored a vector that is not finite. It is never a hit.
-          if (!(*distance <= bound) || FindUnusableElement(vectors[r], queries.dim) < queries.dim) {
-            continue;
-          }
-          shortlists.Offer(q, {*distance, rows[r]});
-          bound = shortlists.bound(q);
+    } else {
+      SearchAmongHiddenRows();
+    }
+    if (plan_.LiveRows(split_.unindexed) == 0) return;
+    StepMeter meter(query_.explanation, "search");
+    Scan(meter, split_.unindexed, std::nullopt, query_.queries, shortlists_);
+  }
+
+ private:
+  struct Level {
+    const IndexedParts* indexed;
+    size_t live;
+    size_t stored;
+  };
+
+  struct Attempt {
+    size_t reach;         // Zero for the first.
+    size_t depth;         // The live rows to keep.
+    size_t hidden_depth;  // The hidden rows to keep, in order to count them.
+    size_t tolerated;     // The hidden rows that may lie in front of the k-th hit.
+    bool exhaustive = true;
+  };
+
+  Attempt Prepare(size_t reach) const {
+    const size_t k = query_.k;
+    Attempt attempt{.reach = reach, .depth = shortlists_.capacity()};
+    if (given_width_ || live_ == stored_) return attempt;
+    if (reach == 0) {
+      const double spread = static_cast<double>(stored_) / static_cast<double>(live_);
+      const double expected = static_cast<double>(k) * (spread - 1);
+      attempt.tolerated = static_cast<size_t>(expected + 2 * std::sqrt(expected * spread)) + k / 8;
+    } else {
+      attempt.tolerated = reach / 2;
+    }
+    attempt.hidden_depth = std::min(stored_ - live_, 2 * attempt.tolerated + 128);
+    if (reach == 0 || request_.refine) return attempt;
+    // Farther out, rows lie closer together, so coarse codes misplace them by more ranks.
+    for (const Level& level : levels_) {
+      const size_t spare = level.indexed->segment->ChooseDepth(reach, recall_) - reach;
+      attempt.depth = std::max(attempt.depth, std::min(k + spare, live_));
+    }
+    return attempt;
+  }
+
+  void SearchAmongHiddenRows() {
+    std::map<size_t, std::vector<uint32_t>> pending = {
+        {0, Numbers(query_.queries.rows)}};  // By reach.
+    while (!pending.empty()) {
+      auto node = pending.extract(pending.begin());
+      std::ranges::sort(node.mapped());
+      const Attempt attempt = Prepare(node.key());
+      const size_t affordable = std::min(kMaxAttemptCandidates, context_.memory().limit() / 32);
+      const size_t round = CeilDiv(affordable + 1, attempt.depth + attempt.hidden_depth);
+      for (std::span<const uint32_t> rest = node.mapped(); !rest.empty();) {
+        const std::span some = rest.first(std::min(round, rest.size()));
+        const std::vector<size_t> reaches = Try(attempt, some);
+        for (size_t i = 0; i < some.size(); ++i) {
+          if (reaches[i] > 0) pending[reaches[i]].push_back(some[i]);
         }
+        rest = rest.subspan(some.size());
       }
     }
-    context.Advance(some.rows * (end - task / blocks * task_rows));
-  });
-}
-
-void SearchPayload(Context& context, const Definition& definition, const SearchPlan& plan,
-                   const IndexedParts& indexed, Matrix queries, size_t k,
-                   const SearchRequest& request, Shortlists& shortlists) {
-  const size_t stored = plan.first_rows[indexed.end] - plan.first_rows[indexed.begin];
-  size_t live = 0;
-  for (uint32_t part = indexed.begin; part < indexed.end; ++part) {
-    live += plan.parts[part].live_rows();
   }
-  if (live == 0) return;
-  const auto index = indexed.segment->payload->Open(context);
-  const size_t nprobe = request.nprobe
-                            ? std::min<size_t>(*request.nprobe, index->lists())
-                            : indexed.segment->calibration.ChooseProbes(
-                                  k, request.recall.value_or(kDefaultRecall), index->lists());
 
-  // The fewer rows are left, the more lists must be probed to meet as many of them. The choice does
-  // not look at the batch, so that a query's answer cannot depend on it.
-  const double share = static_cast<double>(live) / static_cast<double>(stored);
-  const double probed =
-      std::min(1.0, static_cast<double>(nprobe) / static_cast<double>(index->lists()) / share);
-  if (share * kExactCost < probed) {
-    for (uint32_t part = indexed.begin; part < indexed.end; ++part) {
-      ScanPart(context, definition, plan.parts[part], plan.first_rows[part], queries, shortlists);
+  // Returns, for each query, the reach to try next, or zero if its rows have been offered.
+  std::vector<size_t> Try(Attempt attempt, std::span<const uint32_t> numbers) {
+    std::vector<float> scratch;
+    const Matrix queries = Choose(query_.queries, numbers, scratch);
+    Shortlists found(queries.rows, attempt.depth);
+    Shortlists hidden(queries.rows, attempt.hidden_depth);
+    for (const Level& level : levels_) {
+      SearchLevel(level, attempt, queries, found, attempt.hidden_depth > 0 ? &hidden : nullptr);
     }
-    return;
+    std::vector<size_t> reaches(queries.rows);
+    context_.ParallelRanges(queries.rows, CeilDiv(4096, attempt.depth),
+                            [&](size_t begin, size_t end) {
+                              Reranker reranker(context_, definition_, plan_);
+                              for (size_t q = begin; q < end; ++q) {
+                                const std::span<Candidate> live = found.Close(q);
+                                if (!attempt.exhaustive)
+                                  reaches[q] = NextReach(attempt, live, hidden.Close(q));
+                                if (reaches[q] > 0) continue;
+                                if (live.size() > shortlists_.capacity())
+                                  reranker.Rescore(queries.Slice(q, q + 1), live);
+                                for (const Candidate candidate : live)
+                                  shortlists_.Offer(numbers[q], candidate);
+                              }
+                            });
+    return reaches;
   }
-  const auto filter = ExcludedRows(context, plan, indexed, index->lists());
-  index->Search(context, queries,
-                {.nprobe = nprobe,
-                 .replace_excluded = !request.nprobe,
-                 .filter = filter.get(),
-                 .first_row = plan.first_rows[indexed.begin]},
-                shortlists);
-  context.Advance(queries.rows * stored);
-}
+
+  // Powers of two, so that many queries share an attempt.
+  size_t NextReach(const Attempt& attempt, std::span<Candidate> live,
+                   std::span<const Candidate> hidden) const {
+    const size_t k = query_.k;
+    if (live.size() < k) return std::bit_ceil(4 * std::max(attempt.reach, k + hidden.size()));
+    if (hidden.size() <= attempt.tolerated) return 0;
+    std::ranges::nth_element(live, live.begin() + static_cast<ptrdiff_t>(k) - 1, std::less());
+    const size_t ahead =
+        std::ranges::count_if(hidden, [&](Candidate row) { return row < live[k - 1]; });
+    if (ahead <= attempt.tolerated) return 0;
+    return std::bit_ceil(kReachMargin * (k + ahead) * (ahead == attempt.hidden_depth ? 2 : 1));
+  }
+
+  size_t ChooseWidth(const Level& level, const Index& index, size_t reach) const {
+    const size_t k = query_.k;
+    if (given_width_) {
+      const size_t width = std::min<size_t>(*given_width_, index.full_width());
+      return std::min(width * std::max<size_t>(1, reach / k), index.full_width());
+    }
+    // A walk goes on past hidden rows by itself.
+    if (reach == 0 && index.facts().type != IndexType::kDiskAnn) reach = k * level.stored / live_;
+    return level.indexed->segment->calibration.ChooseWidth(std::max(k, reach), recall_, index);
+  }
+
+  void SearchLevel(const Level& level, Attempt& attempt, Matrix queries, Shortlists& out,
+                   Shortlists* hidden) const {
+    const Segment& segment = *level.indexed->segment;
+    const PartRange parts = level.indexed->parts;
+    const int32_t number = segment.sources.meta.level;
+    StepMeter meter(query_.explanation, "search");
+    const auto index = segment.payload->Open(context_);
+    const size_t width = ChooseWidth(level, *index, attempt.reach);
+    const auto live = static_cast<double>(level.live);
+    const size_t candidates = attempt.reach == 0 ? 0 : attempt.depth + attempt.hidden_depth;
+    const double cost = index->Cost(width, live / static_cast<double>(level.stored)) +
+                        kCandidateCost * static_cast<double>(candidates);
+    const IndexFacts facts = index->facts();
+    if (width > index->full_width() || live < cost ||
+        (facts.rows < kMinRowsForModel && HasCoarseCodes(facts.type))) {
+      if (attempt.depth == shortlists_.capacity()) return Scan(meter, parts, number, queries, out);
+      return ScanFor(Numbers(queries.rows), meter, parts, number, queries, out);
+    }
+
+    attempt.exhaustive &= width == index->full_width();
+    const auto excluded = level.live == level.stored ? nullptr : ExcludedRows(*level.indexed);
+    SearchOutcome outcome =
+        index->Search(context_, queries,
+                      {.width = width,
+                       .excluded = excluded.get(),
+                       .passed_over = hidden,
+                       .first_row = plan_.first_rows[parts.begin],
+                       .bias = request_.refine == 0 ? 0 : segment.calibration.bias},
+                      out);
+    context_.Advance((queries.rows - outcome.declined.size()) * level.stored);
+    meter.Describe(*split_.bucket, number, IndexTypeName(facts.type), level.live, width);
+    meter.Finish(outcome.work);
+    if (outcome.declined.empty()) return;
+
+    StepMeter scanning(query_.explanation, "search");
+    std::ranges::sort(outcome.declined);
+    ScanFor(outcome.declined, scanning, parts, number, queries, out);
+  }
+
+  // For some of the queries. Exact distances need no more than the usual depth.
+  void ScanFor(std::span<const uint32_t> numbers, StepMeter& meter, PartRange parts, int32_t level,
+               Matrix queries, Shortlists& out) const {
+    std::vector<float> scratch;
+    Shortlists found(numbers.size(), shortlists_.capacity());
+    Scan(meter, parts, level, Choose(queries, numbers, scratch), found);
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      for (const Candidate candidate : found.Close(i)) out.Offer(numbers[i], candidate);
+    }
+  }
+
+  std::shared_ptr<const Bitmap> ExcludedRows(const IndexedParts& indexed) const {
+    return indexed.excluded->Get(context_.memory(), [&] {
+      auto excluded = std::make_shared<Bitmap>(plan_.StoredRows(indexed.parts));
+      for (uint32_t p = indexed.parts.begin; p < indexed.parts.end; ++p) {
+        const size_t first = plan_.first_rows[p] - plan_.first_rows[indexed.parts.begin];
+        if (const auto& hidden = plan_.parts[p].hidden) excluded->SetAll(*hidden, first);
+      }
+      return excluded;
+    });
+  }
+
+  void Scan(StepMeter& meter, PartRange parts, std::optional<int32_t> level, Matrix queries,
+            Shortlists& out) const {
+    ScanParts(context_, definition_, plan_, parts, queries, out);
+    const size_t live = plan_.LiveRows(parts);
+    meter.Describe(*split_.bucket, level, "exact", live, 0);
+    meter.Finish({.rows_scanned = queries.rows * live});
+  }
+
+  Context& context_;
+  const SearchPlan& plan_;
+  const BucketSplit& split_;
+  const Definition& definition_;
+  const BucketQuery& query_;
+  const SearchRequest& request_;
+  const std::optional<int64_t> given_width_;
+  const double recall_;
+  Shortlists& shortlists_;
+  std::vector<Level> levels_;  // Those with live rows.
+  size_t live_ = 0;
+  size_t stored_ = 0;
+};
 
 }  // namespace
 
 void SearchBucket(Context& context, const SearchPlan& plan, const BucketSplit& split,
-                  Matrix queries, size_t k, const SearchRequest& request, Shortlists& shortlists) {
-  for (const IndexedParts& indexed : split.indexed) {
-    SearchPayload(context, *split.bucket->definition(), plan, indexed, queries, k, request,
-                  shortlists);
-  }
-  for (const uint32_t part : split.unindexed) {
-    ScanPart(context, *split.bucket->definition(), plan.parts[part], plan.first_rows[part], queries,
-             shortlists);
-  }
+                  const BucketQuery& query, Shortlists& shortlists) {
+  BucketSearcher(context, plan, split, query, shortlists).Run();
 }
 
 }  // namespace lakevec

@@ -45,7 +45,7 @@ Joiner::Joiner(Context& context, std::shared_ptr<const Version> version, JoinReq
       request_(std::move(request)),
       hit_table_(*version_->definition, request_.search) {
   const Definition& definition = *version_->definition;
-  CheckRequest(definition, request_.search);
+  request_.search = ResolveRequest(definition, request_.search);
   Filter::Bind(request_.search.where,
                definition.schema);  // Alone, before conditions are added to it.
   for (const auto& [from, to] : request_.match) {

@@ -7,6 +7,7 @@
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/search/bucket_search.h"
+#include "lakevec/search/reranker.h"
 
 namespace lakevec {
 namespace {
@@ -15,9 +16,10 @@ namespace {
 constexpr size_t kMaxRoundQueries = 32768;
 constexpr size_t kMaxRoundCandidates = 8 << 20;
 
-// Calibration is at k = 10. A smaller k needs as many spare candidates, not as small a share.
-constexpr size_t kCalibratedK = 10;
+// An explicit width says nothing of the recall that is wanted, so the shortlist should cost none.
+constexpr double kRecallOfGivenWidth = 0.99;
 
+constexpr size_t kFirstDepthWithin = 10;
 constexpr size_t kDeepening = 4;
 constexpr size_t kBytesPerHit = 24;
 
@@ -40,11 +42,12 @@ void CheckQueries(const Field& column, Matrix queries) {
 class Searcher {
  public:
   Searcher(Context& context, const Definition& definition, const SearchPlan& plan,
-           const SearchRequest& request, int64_t k)
+           const SearchRequest& request, int64_t k, Explanation* explanation)
       : context_(context),
+        definition_(definition),
         plan_(plan),
         request_(request),
-        column_(SearchedColumn(definition)),
+        explanation_(explanation),
         metric_(definition.metric()),
         k_(std::min<size_t>(k, plan.live_rows)),
         depth_(std::min(ChooseDepth(), plan.live_rows)) {}
@@ -52,6 +55,7 @@ class Searcher {
   Hits Run(Matrix queries) {
     Hits hits;
     if (k_ == 0) return hits;
+    if (explanation_ != nullptr) explanation_->shortlist = depth_;
     const Reservation memory(context_.memory(), queries.rows * k_ * kBytesPerHit,
                              "holding the hits");
     hits.rows.reserve(queries.rows * k_);
@@ -72,15 +76,18 @@ class Searcher {
 
   // The length of a shortlist: one for all splits, so that how they are divided cannot matter.
   size_t ChooseDepth() const {
-    if (!reranks()) return k_;
+    if (k_ == 0 || !reranks()) return k_;
     if (request_.refine) return k_ * std::min<size_t>(*request_.refine, plan_.live_rows);
-    size_t factor = 1;
+    const double recall = request_.nprobe || request_.l_search
+                              ? kRecallOfGivenWidth
+                              : request_.recall.value_or(kDefaultRecall);
+    size_t depth = k_;
     for (const BucketSplit& split : plan_.splits) {
       for (const IndexedParts& indexed : split.indexed) {
-        factor = std::max(factor, indexed.segment->calibration.refine);
+        depth = std::max(depth, indexed.segment->ChooseDepth(k_, recall));
       }
     }
-    return k_ + (factor - 1) * std::max(k_, kCalibratedK);
+    return depth;
   }
 
   void RunRound(Matrix queries, size_t first_query, Hits& hits) {
@@ -96,22 +103,25 @@ class Searcher {
                              "searching");
     Shortlists shortlists(queries.rows, depth_);
     for (const BucketSplit& split : plan_.splits) {
-      SearchBucket(context_, plan_, split, queries, k_, request_, shortlists);
+      SearchBucket(context_, plan_, split, {queries, k_, request_, explanation_}, shortlists);
     }
 
     std::vector<std::span<Candidate>> best(queries.rows);
     const bool rerank = reranks();
+    StepMeter meter(rerank ? explanation_ : nullptr, "rerank");
     context_.ParallelRanges(queries.rows, CeilDiv(2048, depth_), [&](size_t begin, size_t end) {
-      Reranker reranker(*this);
+      Reranker reranker(context_, definition_, plan_);
       for (size_t q = begin; q < end; ++q) {
         const std::span<Candidate> found = shortlists.Close(q);
         if (rerank) reranker.Rescore(queries.Slice(q, q + 1), found);
         std::ranges::sort(found, std::less());
-        best[q] = found.first(std::min(k_, found.size()));
+        best[q] = found;
       }
     });
+    SearchWork work;
     for (size_t q = 0; q < queries.rows; ++q) {
-      for (const Candidate hit : best[q]) {
+      work.rows_scanned += best[q].size();
+      for (const Candidate hit : best[q].first(std::min(k_, best[q].size()))) {
         if (request_.max_distance && hit.distance() > static_cast<float>(*request_.max_distance)) {
           break;
         }
@@ -122,58 +132,18 @@ class Searcher {
         hits.Add(plan_.Locate(hit.row()), distance, static_cast<int64_t>(first_query + q));
       }
     }
+    meter.Finish(work);
   }
 
-  // Replaces approximate distances with those of the stored vectors. For one thread.
-  class Reranker {
-   public:
-    explicit Reranker(const Searcher& searcher)
-        : plan_(searcher.plan_),
-          locate_(searcher.context_, plan_.parts, searcher.column_),
-          scorer_(searcher.metric_) {}
-
-    void Rescore(Matrix query, std::span<Candidate> candidates) {
-      vectors_.clear();
-      for (const Candidate candidate : candidates) {
-        const RowRef row = plan_.Locate(candidate.row());
-        vectors_.push_back(locate_(row));
-        if (vectors_.back() == nullptr) {
-          Fail(Errc::kCorrupt, "the index holds row {} of {}, which has no vector", row.position,
-               plan_.parts[row.source].file->path());
-        }
-        // The rows are scattered, so their cache misses should overlap.
-        for (size_t at = 0; at < std::min<size_t>(query.dim * sizeof(float), 512); at += 64) {
-          __builtin_prefetch(static_cast<const char*>(vectors_.back()) + at);
-        }
-      }
-      const std::span<const float> distances = scorer_.Score(query, vectors_);
-      for (size_t i = 0; i < candidates.size(); ++i) {
-        candidates[i] = {distances[i], candidates[i].row()};
-      }
-      locate_.Release();
-    }
-
-   private:
-    const SearchPlan& plan_;
-    VectorLocator locate_;
-    ExactScorer scorer_;
-    std::vector<RawVector> vectors_;
-  };
-
   Context& context_;
+  const Definition& definition_;
   const SearchPlan& plan_;
   const SearchRequest& request_;
-  size_t column_;
+  Explanation* explanation_;
   Metric metric_;
   size_t k_;
   size_t depth_;
 };
-
-std::shared_ptr<const Filter> CheckedFilter(const Definition& definition,
-                                            const SearchRequest& request) {
-  CheckRequest(definition, request);
-  return Filter::Bind(request.where, definition.schema);
-}
 
 }  // namespace
 
@@ -187,44 +157,17 @@ void Hits::SortByQuery() {
   *this = std::move(sorted);
 }
 
-size_t SearchedColumn(const Definition& definition) {
-  if (const std::optional<size_t> column = definition.vector_column()) return *column;
-  Fail(Errc::kInvalidArgument,
-       "the table has no VECTOR<FLOAT> column to search, or several and no index");
-}
-
-void CheckRequest(const Definition& definition, const SearchRequest& request) {
-  SearchedColumn(definition);
-  if (request.group_by &&
-      definition.stored[definition.schema.IndexOf(*request.group_by)].type.is_nested()) {
-    Fail(Errc::kInvalidArgument, "group_by: column '{}' is nested", *request.group_by);
-  }
-  if (request.k < 1) Fail(Errc::kInvalidArgument, "k is {}; it must be at least 1", request.k);
-  if (request.nprobe.value_or(1) < 1) {
-    Fail(Errc::kInvalidArgument, "nprobe is {}; it must be at least 1", *request.nprobe);
-  }
-  if (request.refine.value_or(0) < 0) {
-    Fail(Errc::kInvalidArgument, "refine is {}; it cannot be negative", *request.refine);
-  }
-  if (request.recall && !(*request.recall > 0 && *request.recall <= 1)) {
-    Fail(Errc::kInvalidArgument, "recall is {}; it must be above 0 and at most 1", *request.recall);
-  }
-  if (std::isnan(request.max_distance.value_or(0))) {
-    Fail(Errc::kInvalidArgument, "max_distance is NaN");
-  }
-  if (int{request.recall.has_value()} + int{request.nprobe.has_value()} + int{request.exact} > 1) {
-    Fail(Errc::kInvalidArgument, "give at most one of recall, nprobe and exact");
-  }
-}
-
-NearestRows::NearestRows(Context& context, const Version& version, const SearchRequest& request)
+NearestRows::NearestRows(Context& context, const Version& version, const SearchRequest& request,
+                         Explanation* explanation)
     : context_(context),
       definition_(*version.definition),
-      request_(request),
-      plan_(context, version, CheckedFilter(definition_, request).get(), request.exact) {}
+      request_(ResolveRequest(definition_, request)),
+      explanation_(explanation),
+      plan_(context, version, Filter::Bind(request.where, definition_.schema).get(),
+            request_.exact) {}
 
 Hits NearestRows::FindRows(Matrix queries, int64_t k) const {
-  return Searcher(context_, definition_, plan_, request_, k).Run(queries);
+  return Searcher(context_, definition_, plan_, request_, k, explanation_).Run(queries);
 }
 
 Hits NearestRows::Find(Matrix queries) const {
@@ -236,7 +179,7 @@ Hits NearestRows::Find(Matrix queries) const {
 }
 
 Hits NearestRows::FindAllWithin(Matrix queries) const {
-  return Deepen(queries, kCalibratedK, plan_.live_rows,
+  return Deepen(queries, kFirstDepthWithin, plan_.live_rows,
                 [](const Hits& hits) { return std::vector<bool>(hits.size(), true); });
 }
 

@@ -4,8 +4,9 @@
 #include <functional>
 #include <vector>
 
+#include "lakevec/search/explanation.h"
 #include "lakevec/search/plan.h"
-#include "lakevec/search/request.h"
+#include "lakevec/search/search_options.h"
 
 namespace lakevec {
 
@@ -25,16 +26,12 @@ struct Hits {
   void SortByQuery();
 };
 
-// The number of the column that is searched. Throws if the table has none.
-size_t SearchedColumn(const Definition& definition);
-
-// Throws kInvalidArgument unless the request, and its filter, make sense for the table.
-void CheckRequest(const Definition& definition, const SearchRequest& request);
-
-// One version, planned for one request. Both must outlive it.
+// One version, planned for one request. The version must outlive it.
 class NearestRows {
  public:
-  NearestRows(Context& context, const Version& version, const SearchRequest& request);
+  // Searches add their steps to `explanation`, if there is one.
+  NearestRows(Context& context, const Version& version, const SearchRequest& request,
+              Explanation* explanation = nullptr);
 
   const SearchPlan& plan() const { return plan_; }
 
@@ -53,7 +50,8 @@ class NearestRows {
 
   Context& context_;
   const Definition& definition_;
-  const SearchRequest& request_;
+  const SearchRequest request_;
+  Explanation* explanation_;
   SearchPlan plan_;
 };
 

@@ -9,19 +9,24 @@
 
 namespace lakevec {
 
-// A payload, and the consecutive parts of the plan that it covers.
+// Consecutive parts of a plan.
+struct PartRange {
+  uint32_t begin = 0;
+  uint32_t end = 0;
+};
+
+// A payload, and the parts that it covers.
 struct IndexedParts {
   const Segment* segment;
-  const Cached<RowFilter>* excluded;
-  uint32_t begin;
-  uint32_t end;
+  const Cached<Bitmap>* excluded;
+  PartRange parts;
 };
 
 struct BucketSplit {
   std::shared_ptr<const Bucket> bucket;
   std::shared_ptr<const Selection> selection;
   std::vector<IndexedParts> indexed;  // The oldest and largest first: it sets the tightest bounds.
-  std::vector<uint32_t> unindexed;    // Parts that must be scanned.
+  PartRange unindexed;                // Parts that must be scanned.
 };
 
 // The rows of all parts are numbered end to end, so a payload's ordinal is a row number less a
@@ -31,6 +36,10 @@ struct SearchPlan {
   SearchPlan(Context& context, const Version& version, const Filter* filter, bool exact);
 
   RowRef Locate(uint32_t row) const;
+  size_t StoredRows(PartRange range) const {
+    return first_rows[range.end] - first_rows[range.begin];
+  }
+  size_t LiveRows(PartRange range) const;
 
   std::vector<BucketSplit> splits;
   std::vector<Part> parts;
@@ -39,7 +48,7 @@ struct SearchPlan {
   size_t rows_left_out = 0;  // By vector-index.search-mode=fast, which skips what is not indexed.
 
  private:
-  uint32_t AddPart(const Part& part);
+  void AddPart(const Part& part);
 };
 
 }  // namespace lakevec

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "lakevec/filter/filter.h"
+#include "lakevec/format/properties.h"
 
 namespace lakevec {
 
@@ -21,9 +22,10 @@ struct SearchRequest {
   std::optional<std::vector<std::string>> columns;
   bool number_queries = false;  // Adds kQueryColumn.
 
-  // The width of the search: at most one of these three.
+  // The width of the search: at most one of these four.
   std::optional<double> recall;
   std::optional<int64_t> nprobe;
+  std::optional<int64_t> l_search;  // For diskann, in the place of nprobe.
   bool exact = false;
 
   // Reranks this many times k candidates with the stored vectors. 0 keeps approximate distances.
@@ -33,6 +35,9 @@ struct SearchRequest {
   std::optional<double> max_distance;
   // Gives the best hit of each of the k best values of this column.
   std::optional<std::string> group_by;
+
+  // Paimon's query options: other ways to give nprobe, l_search and refine.
+  Properties options;
 };
 
 }  // namespace lakevec

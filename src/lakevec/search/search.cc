@@ -6,8 +6,10 @@
 #include <numeric>
 #include <set>
 
+#include "lakevec/base/text.h"
 #include "lakevec/search/hit_table.h"
 #include "lakevec/table/arrow_types.h"
+#include "lakevec/table/scan.h"
 
 namespace lakevec {
 namespace {
@@ -55,9 +57,8 @@ class RecallMeter {
  public:
   RecallMeter(Context& context, const Version& version, const SearchRequest& request)
       : request_(request),
-        exact_request_(Exact(request)),
         nearest_(context, version, request),
-        exact_(context, version, exact_request_) {}
+        exact_(context, version, Exact(request)) {}
 
   const SearchPlan& exact_plan() const { return exact_.plan(); }
   double recall() const {
@@ -92,12 +93,12 @@ class RecallMeter {
   static SearchRequest Exact(SearchRequest request) {
     request.recall.reset();
     request.nprobe.reset();
+    request.l_search.reset();
     request.exact = true;
     return request;
   }
 
   const SearchRequest& request_;
-  const SearchRequest exact_request_;
   NearestRows nearest_;
   NearestRows exact_;
   size_t found_ = 0;
@@ -136,18 +137,69 @@ std::vector<Pair> FindPairs(Context& context, const Definition& definition,
   return pairs;
 }
 
+[[noreturn]] void FailKey(const Definition& definition, const Columns& keys, size_t row,
+                          const char* problem) {
+  std::vector<std::string> parts;
+  for (const size_t column : definition.primary_key.indexes) {
+    const Datum value = ColumnView(*keys[column])[row];
+    parts.push_back(IsNull(value) ? "null" : FormatDatum(definition.stored[column].type, value));
+  }
+  Fail(Errc::kNotFound, "the key '{}' {}", Join(parts, ","), problem);
+}
+
+std::vector<float> VectorsOfKeys(Context& context, const Version& version,
+                                 const BatchSource& keys) {
+  const Definition& definition = *version.definition;
+  const size_t column = SearchedColumn(definition);
+  const size_t dim = definition.stored[column].type.size;
+  std::vector<float> vectors;
+  keys(definition, [&](const Columns& batch) {
+    const FoundRows found = FindRows(context, version, batch);
+    VectorLocator locate(context, found.parts, column);
+    for (size_t row = 0; row < RowCount(batch); ++row) {
+      if (row == found.rows.size() || found.inputs[row].position != row) {
+        FailKey(definition, batch, row, "is not in the table");
+      }
+      const RawVector vector = locate(found.rows[row]);
+      if (vector == nullptr) FailKey(definition, batch, row, "has no vector");
+      vectors.resize(vectors.size() + dim);
+      std::memcpy(&vectors[vectors.size() - dim], vector, dim * sizeof(float));
+    }
+  });
+  return vectors;
+}
+
 }  // namespace
 
-SearchResult Search(Context& context, Table& table, Matrix queries, const SearchRequest& request) {
+SearchResult Search(Context& context, Table& table, const Queries& queries,
+                    const SearchRequest& request, Explanation* explanation) {
+  StepMeter planning(explanation, "plan");
   const auto version = table.Current();
-  const HitTable columns(*version->definition, request);
-  const NearestRows nearest(context, *version, request);
+  const Definition& definition = *version->definition;
+  const HitTable columns(definition, request);
+  const NearestRows nearest(context, *version, request, explanation);
   const SearchPlan& plan = nearest.plan();
-  context.BeginStage("searching", queries.rows * plan.first_rows.back());
-  Hits hits = nearest.Find(queries);
+  const auto* keys = std::get_if<BatchSource>(&queries);
+  const auto of_keys = keys ? VectorsOfKeys(context, *version, *keys) : std::vector<float>();
+  const size_t dim = definition.stored[SearchedColumn(definition)].type.size;
+  const Matrix vectors =
+      keys ? Matrix{of_keys.data(), of_keys.size() / dim, dim} : std::get<Matrix>(queries);
+  planning.Finish();
 
+  context.BeginStage("searching", vectors.rows * plan.first_rows.back());
+  Hits hits = nearest.Find(vectors);
+
+  StepMeter fetching(explanation, "fetch");
   SearchResult result{columns.Fetch(context, plan.parts, hits), table.UnpublishedWarning(*version)};
   if (request.number_queries) InsertColumn(result.hits, 0, kQueryColumn, std::move(hits.queries));
+  fetching.Finish();
+  if (explanation != nullptr) {
+    explanation->snapshot_id = version->snapshot_id();
+    explanation->queries = vectors.rows;
+    explanation->hits = hits.size();
+    explanation->live_rows = plan.live_rows;
+    explanation->rows_left_out = plan.rows_left_out;
+  }
   if (plan.rows_left_out > 0) {
     result.warning = fmt::format(
         "search-mode=fast left out {} rows that are not indexed; compact the table to index them",
@@ -158,7 +210,7 @@ SearchResult Search(Context& context, Table& table, Matrix queries, const Search
 
 double MeasureRecall(Context& context, const Version& version, std::optional<Matrix> queries,
                      SearchRequest request) {
-  CheckRequest(*version.definition, request);
+  request = ResolveRequest(*version.definition, request);
   if (!queries && request.k < std::numeric_limits<int64_t>::max()) ++request.k;
   RecallMeter meter(context, version, request);
   context.BeginCount("measuring", 0);

@@ -4,9 +4,10 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 
 #include "lakevec/search/nearest.h"
-#include "lakevec/table/table.h"
+#include "lakevec/table/write.h"
 
 namespace lakevec {
 
@@ -19,7 +20,12 @@ struct SearchResult {
   std::string warning;  // About rows that the search could not see.
 };
 
-SearchResult Search(Context& context, Table& table, Matrix queries, const SearchRequest& request);
+// Vectors, or the keys of rows whose vectors are meant. Such a row can be its own first hit.
+using Queries = std::variant<Matrix, BatchSource>;
+
+// Describes its work in `explanation`, if there is one.
+SearchResult Search(Context& context, Table& table, const Queries& queries,
+                    const SearchRequest& request, Explanation* explanation = nullptr);
 
 // The share of an exact search's hits that `request` finds. Rows at equal distances count as the
 // same. Without queries, some of the table's rows are used, each leaving itself out.

@@ -21,6 +21,17 @@ struct Quantized {
   float squared_norm = 0;  // Of the vector that the codes stand for, not of the input.
 };
 
+// One subspace of a product quantizer, transposed: values[j * count + c] is component j of c.
+struct Codewords {
+  const float* values;
+  size_t dims;
+  size_t count;  // 16 or 256.
+};
+
+// Payloads store rows transposed in runs of this many, and ivf-rq mixes components in such groups.
+inline constexpr size_t kRunRows = 32;
+inline constexpr size_t kHadamardSize = 64;
+
 struct Kernels {
   // out[i * row_count + j] compares query i, of a row-major matrix, with row j.
   using Pairwise = void (*)(const float* queries, size_t query_count, const RawVector* rows,
@@ -49,6 +60,26 @@ struct Kernels {
   // Writes the index of each value that is at most `bound`, ascending, and returns their number.
   // `count` is a multiple of kBlockRows.
   size_t (*find_at_most)(const float* values, size_t count, float bound, uint32_t* indexes);
+
+  // out[c] compares `vector` with codeword c.
+  using CodewordScores = void (*)(const float* vector, Codewords codewords, float* out);
+  CodewordScores codeword_squared_l2;
+  CodewordScores codeword_dot;
+
+  // codes[i] is the codeword nearest to the vector at vectors + i * stride. Of those whose squared
+  // distances agree in their first 16 bits, it is the lowest.
+  void (*nearest_codewords)(const float* vectors, size_t stride, size_t count, Codewords codewords,
+                            uint8_t* codes);
+
+  // out[i] is the sum, over each byte j of row rows[i] of `codes`, of table[256 * j + that byte].
+  void (*sum_lookups)(const float* table, const uint8_t* codes, size_t row_bytes,
+                      const uint32_t* rows, size_t count, float* out);
+
+  // IEEE binary16, at any address, to float32.
+  void (*widen_halves)(const void* halves, size_t count, float* out);
+
+  // Multiplies kHadamardSize rows of kRunRows floats by the unscaled Hadamard matrix, in place.
+  void (*hadamard)(float* rows);
 };
 
 // The tables that this CPU can run, fastest first. The last is the portable reference.

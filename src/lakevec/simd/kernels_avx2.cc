@@ -2,7 +2,7 @@
 
 #include <immintrin.h>
 
-#include "lakevec/simd/float_kernels_inl.h"
+#include "lakevec/simd/highway_table_inl.h"
 #include "lakevec/simd/kernel_tables.h"
 
 namespace lakevec {
@@ -89,16 +89,7 @@ void ScoreTile(const TileQuery* queries, size_t query_count, const Tile& tile, f
 
 }  // namespace
 
-const Kernels kAvx2Kernels = {
-    "avx2",
-    Pairwise<AddSquaredDifference>,
-    Pairwise<AddProduct>,
-    SquaredNorms,
-    Quantize,
-    ScoreTile,
-    FoldMinima,
-    FindAtMost,
-};
+const Kernels kAvx2Kernels = HighwayKernels("avx2", ScoreTile);
 
 }  // namespace lakevec
 

@@ -2,7 +2,7 @@
 
 #include <immintrin.h>
 
-#include "lakevec/simd/float_kernels_inl.h"
+#include "lakevec/simd/highway_table_inl.h"
 #include "lakevec/simd/kernel_tables.h"
 #include "lakevec/simd/tile_vnni_inl.h"
 
@@ -10,16 +10,7 @@ namespace lakevec {
 
 static_assert(HWY_TARGET == HWY_AVX3);
 
-const Kernels kAvx512Kernels = {
-    "avx512",
-    Pairwise<AddSquaredDifference>,
-    Pairwise<AddProduct>,
-    SquaredNorms,
-    Quantize,
-    ScoreTileVnni,
-    FoldMinima,
-    FindAtMost,
-};
+const Kernels kAvx512Kernels = HighwayKernels("avx512", ScoreTileVnni);
 
 }  // namespace lakevec
 

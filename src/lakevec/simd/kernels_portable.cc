@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "lakevec/base/bytes.h"
+#include "lakevec/simd/half.h"
 #include "lakevec/simd/kernel_tables.h"
 
 namespace lakevec {
@@ -108,13 +109,73 @@ size_t FindAtMost(const float* values, size_t count, float bound, uint32_t* inde
   return found;
 }
 
+template <float (*Term)(float, float)>
+void CodewordScores(const float* vector, Codewords codewords, float* out) {
+  std::fill_n(out, codewords.count, 0.0F);
+  for (size_t j = 0; j < codewords.dims; ++j) {
+    const float* components = codewords.values + j * codewords.count;
+    for (size_t c = 0; c < codewords.count; ++c) out[c] += Term(vector[j], components[c]);
+  }
+}
+
+void NearestCodewords(const float* vectors, size_t stride, size_t count, Codewords codewords,
+                      uint8_t* codes) {
+  std::array<float, 256> distances{};
+  for (size_t i = 0; i < count; ++i) {
+    CodewordScores<SquaredDifference>(vectors + i * stride, codewords, distances.data());
+    uint32_t best = std::numeric_limits<uint32_t>::max();
+    for (uint32_t c = 0; c < codewords.count; ++c) {
+      best = std::min(best, (std::bit_cast<uint32_t>(distances[c]) & ~0xFFU) | c);
+    }
+    codes[i] = static_cast<uint8_t>(best);
+  }
+}
+
+void SumLookups(const float* table, const uint8_t* codes, size_t row_bytes, const uint32_t* rows,
+                size_t count, float* out) {
+  for (size_t i = 0; i < count; ++i) {
+    out[i] = 0;
+    for (size_t j = 0; j < row_bytes; ++j)
+      out[i] += table[256 * j + codes[rows[i] * row_bytes + j]];
+  }
+}
+
+void WidenHalves(const void* halves, size_t count, float* out) {
+  for (size_t i = 0; i < count; ++i) {
+    out[i] = FromHalf(Load<uint16_t>(static_cast<const char*>(halves) + i * sizeof(uint16_t)));
+  }
+}
+
+void Hadamard(float* rows) {
+  constexpr size_t kFloats = kHadamardSize * kRunRows;
+  for (size_t stride = kRunRows; stride < kFloats; stride *= 2) {
+    for (size_t first = 0; first < kFloats; first += 2 * stride) {
+      for (size_t i = first; i < first + stride; ++i) {
+        const float sum = rows[i] + rows[i + stride];
+        rows[i + stride] = rows[i] - rows[i + stride];
+        rows[i] = sum;
+      }
+    }
+  }
+}
+
 }  // namespace
 
 const Kernels kPortableKernels = {
-    "portable",        Pairwise<SquaredDifference>,
-    Pairwise<Product>, SquaredNorms,
-    Quantize,          ScoreTile,
-    FoldMinima,        FindAtMost,
+    .name = "portable",
+    .squared_l2 = Pairwise<SquaredDifference>,
+    .dot = Pairwise<Product>,
+    .squared_norms = SquaredNorms,
+    .quantize = Quantize,
+    .score_tile = ScoreTile,
+    .fold_minima = FoldMinima,
+    .find_at_most = FindAtMost,
+    .codeword_squared_l2 = CodewordScores<SquaredDifference>,
+    .codeword_dot = CodewordScores<Product>,
+    .nearest_codewords = NearestCodewords,
+    .sum_lookups = SumLookups,
+    .widen_halves = WidenHalves,
+    .hadamard = Hadamard,
 };
 
 }  // namespace lakevec

@@ -3,9 +3,11 @@
 #include <sys/mman.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/testing.h"
+#include "lakevec/simd/half.h"
 #include "lakevec/simd/kernel_tables.h"
 
 namespace lakevec {
@@ -212,6 +214,92 @@ TEST_P(KernelsTest, SelectionAgreesWithPlainLoops) {
     std::vector<float> minima(32);
     GetParam().fold_minima(values.data(), count, 32, minima.data());
     EXPECT_EQ(minima, expected_minima);
+  }
+}
+
+TEST_P(KernelsTest, CodewordsAreScoredAndChosenAsByPlainLoops) {
+  constexpr size_t kVectors = 23;
+  for (const size_t count : {16, 256}) {
+    for (const size_t dims : {1, 4, 7}) {
+      std::vector<float> values = Gaussian(dims * count, 1);
+      for (size_t j = 0; j < dims; ++j) values[j * count + 9] = values[j * count + 2];
+      const Codewords codewords{values.data(), dims, count};
+      const std::vector<float> vectors = Gaussian(kVectors * 10, 2);
+      std::vector<uint8_t> codes(kVectors);
+      GetParam().nearest_codewords(vectors.data(), 10, kVectors, codewords, codes.data());
+      for (size_t i = 0; i < kVectors; ++i) {
+        std::vector<float> l2(count);
+        std::vector<float> dots(count);
+        GetParam().codeword_squared_l2(&vectors[i * 10], codewords, l2.data());
+        GetParam().codeword_dot(&vectors[i * 10], codewords, dots.data());
+        for (size_t c = 0; c < count; ++c) {
+          double distance = 0;
+          double dot = 0;
+          for (size_t j = 0; j < dims; ++j) {
+            distance += std::pow(double{vectors[i * 10 + j]} - values[j * count + c], 2);
+            dot += double{vectors[i * 10 + j]} * values[j * count + c];
+          }
+          ASSERT_NEAR(l2[c], distance, 1e-4);
+          ASSERT_NEAR(dots[c], dot, 1e-4);
+        }
+        ASSERT_LE(l2[codes[i]], std::ranges::min(l2) * 1.0001);
+        ASSERT_NE(codes[i], 9);  // It equals a lower one.
+      }
+    }
+  }
+}
+
+TEST_P(KernelsTest, LookupsAreSummedForAnyRowLength) {
+  for (const size_t bytes : {1, 5, 8, 16, 37, 196}) {
+    const std::vector<float> table = Gaussian(256 * bytes, 1);
+    std::vector<uint8_t> codes(9 * bytes);
+    std::ranges::generate(codes, [random = std::mt19937(2)]() mutable { return random(); });
+    const std::vector<uint32_t> rows = {8, 0, 3, 3, 7, 1, 5};
+    std::vector<float> sums(rows.size());
+    GetParam().sum_lookups(table.data(), codes.data(), bytes, rows.data(), rows.size(),
+                           sums.data());
+    for (size_t i = 0; i < rows.size(); ++i) {
+      double sum = 0;
+      for (size_t j = 0; j < bytes; ++j) sum += table[256 * j + codes[rows[i] * bytes + j]];
+      ASSERT_NEAR(sums[i], sum, 1e-4);
+      float alone = 0;
+      GetParam().sum_lookups(table.data(), codes.data(), bytes, &rows[i], 1, &alone);
+      ASSERT_EQ(alone, sums[i]);
+    }
+  }
+}
+
+TEST_P(KernelsTest, EveryHalfWidensExactlyAndRoundsToTheNearestEven) {
+  constexpr size_t kFinite = 0x7C00;
+  std::vector<uint16_t> halves(kFinite - 1);  // An odd number, for the tail.
+  std::iota(halves.begin(), halves.end(), 0x8001);
+  std::vector<float> floats(halves.size());
+  GetParam().widen_halves(halves.data(), halves.size(), floats.data());
+  for (size_t i = 0; i < halves.size(); ++i) {
+    const int exponent = halves[i] >> 10 & 31;
+    const int digits = (halves[i] & 1023) + (exponent > 0 ? 1024 : 0);
+    ASSERT_EQ(floats[i], -std::ldexp(digits, std::max(exponent, 1) - 25));
+    ASSERT_EQ(ToHalf(floats[i]), halves[i]);
+    if (i == 0) continue;
+    const float middle = (floats[i - 1] + floats[i]) / 2;
+    ASSERT_EQ(ToHalf(middle), halves[i] & ~1);
+    ASSERT_EQ(ToHalf(std::nextafter(middle, -INFINITY)), halves[i]);
+  }
+  EXPECT_EQ(FromHalf(ToHalf(65519)), 65504);
+  EXPECT_EQ(FromHalf(ToHalf(65520)), INFINITY);
+}
+
+TEST_P(KernelsTest, HadamardMultipliesByItsMatrix) {
+  const std::vector<float> before = Gaussian(kHadamardSize * kRunRows, 1);
+  std::vector<float> after = before;
+  GetParam().hadamard(after.data());
+  for (size_t at = 0; at < after.size(); ++at) {
+    double sum = 0;
+    for (size_t j = 0; j < kHadamardSize; ++j) {
+      const double sign = std::popcount(at / kRunRows & j) % 2 == 0 ? 1 : -1;
+      sum += sign * before[j * kRunRows + at % kRunRows];
+    }
+    ASSERT_NEAR(after[at], sum, 1e-4);
   }
 }
 

@@ -93,6 +93,13 @@ IndexSources Bucket::SourcesOf(const SortedRun& run) const {
   return sources;
 }
 
+size_t Segment::ChooseDepth(size_t k, double recall) const {
+  // A small level is flat, or else scanned.
+  const auto type =
+      std::cmp_less(file->rows, kMinRowsForModel) ? std::nullopt : FindIndexType(file->type);
+  return calibration.ChooseDepth(k, recall, type.value_or(IndexType::kIvfFlat));
+}
+
 // Java's rule: a payload counts only if it lists exactly its level's files, and no other does.
 void Bucket::FindSegments() {
   std::vector<std::optional<SourceMeta>> claims;
@@ -218,7 +225,7 @@ std::shared_ptr<const Selection> Bucket::Select(Context& context, const Filter* 
                           ? std::make_shared<const Tree>(SelectRows(context, *this, *filter))
                           : Visible(context);
     return std::make_shared<Selection>(
-        Selection{tree, std::vector<Cached<RowFilter>>(segments_.size()), tree->MemoryBytes()});
+        Selection{tree, std::vector<Cached<Bitmap>>(segments_.size()), tree->MemoryBytes()});
   };
   return filter != nullptr ? SlotFor(*filter)->Get(context.memory(), load)
                            : unfiltered_.Get(context.memory(), load);

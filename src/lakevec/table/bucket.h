@@ -37,12 +37,14 @@ struct Segment {
   const IndexFileMeta* file = nullptr;
   std::shared_ptr<const Payload> payload;  // Null if no row has a vector.
   Calibration calibration;
+
+  size_t ChooseDepth(size_t k, double recall) const;
 };
 
 // The rows that a read is to consider: those visible, and passing its filter if it has one.
 struct Selection {
-  std::shared_ptr<const Tree> tree;         // It has no parts at all if the partition is ruled out.
-  std::vector<Cached<RowFilter>> excluded;  // For each segment, the tree's hidden rows by ordinal.
+  std::shared_ptr<const Tree> tree;      // It has no parts at all if the partition is ruled out.
+  std::vector<Cached<Bitmap>> excluded;  // For each segment, the tree's hidden rows by ordinal.
   size_t own_bytes = 0;
 
   size_t MemoryBytes() const { return own_bytes; }

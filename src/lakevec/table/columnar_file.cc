@@ -16,7 +16,7 @@ namespace {
 class ParquetFile final : public ColumnarFile {
  public:
   explicit ParquetFile(std::shared_ptr<const ByteSource> source)
-      : source_(std::move(source)), footer_(parquet::ReadMetaData(ToArrowFile(*source_))) {}
+      : source_(std::move(source)), footer_(parquet::ReadMetaData(ToArrowFile(source_))) {}
 
   std::vector<int64_t> ChunkSizes() const override {
     std::vector<int64_t> sizes(footer_->num_row_groups());
@@ -29,8 +29,8 @@ class ParquetFile final : public ColumnarFile {
     properties.set_pre_buffer(false);
     const auto reader = Check(parquet::arrow::FileReader::Make(
         arrow::default_memory_pool(),
-        parquet::ParquetFileReader::Open(ToArrowFile(*source_),
-                                         parquet::default_reader_properties(), footer_),
+        parquet::ParquetFileReader::Open(ToArrowFile(source_), parquet::default_reader_properties(),
+                                         footer_),
         properties));
     std::shared_ptr<arrow::ChunkedArray> pieces;
     Unwrap(reader->RowGroup(static_cast<int>(chunk))->Column(FieldIndex(column))->Read(&pieces),
@@ -94,7 +94,7 @@ class OrcFile final : public ColumnarFile {
 
  private:
   std::unique_ptr<arrow::adapters::orc::ORCFileReader> Open() const {
-    return Unwrap(arrow::adapters::orc::ORCFileReader::Open(ToArrowFile(*source_),
+    return Unwrap(arrow::adapters::orc::ORCFileReader::Open(ToArrowFile(source_),
                                                             arrow::default_memory_pool()),
                   source_->name(), Errc::kCorrupt);
   }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "lakevec/base/read_meter.h"
 #include "lakevec/format/binary_row.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/table/arrow_types.h"
@@ -199,6 +200,7 @@ Columns TakeRows(Context& context, const Definition& definition, std::span<const
       VectorLocator locate(context, parts, column);
       std::vector<RawVector> addresses(rows.size());
       std::ranges::transform(rows, addresses.begin(), std::ref(locate));
+      ReadMeter::Count(rows.size(), rows.size() * type.size * sizeof(float));
       taken.push_back(GatherVectors(addresses, type.size));
       continue;
     }

@@ -131,7 +131,7 @@ void Definition::CheckWritable() const {
   }
   Naming("data-file.prefix",
          [&] { CheckFileName(data_file_prefix() + "0", Errc::kInvalidArgument); });
-  if (index) index->ToIvfOptions();
+  if (index) index->ToBuildOptions();
 }
 
 std::optional<size_t> Definition::vector_column() const {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "lakevec/base/text.h"
+#include "lakevec/table/index_options.h"
 
 namespace lakevec {
 namespace {
@@ -16,11 +17,6 @@ std::string TypeKey(const std::string& column) {
 }
 std::string JsonKey(const std::string& column) {
   return "fields." + column + ".pk-vector.index.options";
-}
-
-template <typename... Args>
-void Require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
-  if (!holds) Fail(Errc::kInvalidArgument, format, std::forward<Args>(args)...);
 }
 
 void CheckTable(const Options& options, const Field& field) {
@@ -44,12 +40,6 @@ void CheckTable(const Options& options, const Field& field) {
           "or lookup");
 }
 
-std::string Unalias(const std::string& key) {
-  if (key == "distance.metric") return "metric";
-  if (key == "index.dimension") return "dimension";
-  return key == "pq.use-opq" ? "use-opq" : key;
-}
-
 Properties ResolveBuildOptions(const Options& options, const std::string& column,
                                const std::string& type, Metric metric) {
   const std::string type_prefix = type + ".";
@@ -69,22 +59,29 @@ Properties ResolveBuildOptions(const Options& options, const std::string& column
   all[type_prefix + "metric"] = MetricName(metric);
 
   Properties resolved;
+  for (const char* key :
+       {"ivf.coarse-assignment", "ivf.pq-encoding", "ivf.train.max-points-per-centroid",
+        "pq.train.max-points-per-centroid"}) {
+    if (const auto value = options.Find(key)) resolved[key] = *value;  // These need no prefix.
+  }
   for (const std::string& prefix : {type_prefix, field_prefix}) {  // The field's own form wins.
     for (const auto& [key, value] : all) {
       if (!key.starts_with(prefix) || key.starts_with(field_prefix + "pk-vector.")) continue;
-      resolved[Unalias(key.substr(prefix.size()))] = value;
+      resolved[CanonicalOptionName(key.substr(prefix.size()))] = value;
     }
   }
   return resolved;
 }
 
-// Java drops an option that it does not know, which would hide a typing mistake.
-void CheckOptionNames(const Properties& options) {
-  const std::vector<std::string> known = {"nlist", "expected-vector-count", "train.sample-ratio"};
-  for (const auto& [key, value] : options) {
-    Require(std::ranges::count(known, key) > 0, "unknown index option '{}'; {}", key,
-            Suggest(key, known));
+// Checks their names, and returns them as they are to be stored.
+Properties StoredOptions(const std::string& type_name, const Properties& given) {
+  const std::optional<IndexType> type = FindIndexType(type_name);
+  Properties stored;
+  for (const auto& [key, value] : given) {
+    if (type) CheckOptionName(*type, key);
+    stored[type == IndexType::kIvfPq && key.ends_with("pq.bits") ? kOwnPqBitsKey : key] = value;
   }
+  return stored;
 }
 
 }  // namespace
@@ -106,6 +103,7 @@ std::optional<IndexDefinition> IndexDefinition::Resolve(const Schema& schema) {
   index.column = Naming(kColumnsKey, [&] { return schema.IndexOf(name); });
   index.field_id = schema.fields[index.column].id;
   CheckTable(options, schema.fields[index.column]);
+  index.dim = schema.fields[index.column].type.size;
   index.type = options.Text(TypeKey(name));
   Require(!Trim(index.type).empty(), "the index has no type; set {} to one such as {}",
           TypeKey(name), kDefaultType);
@@ -115,18 +113,18 @@ std::optional<IndexDefinition> IndexDefinition::Resolve(const Schema& schema) {
   return index;
 }
 
-IvfOptions IndexDefinition::ToIvfOptions() const {
+BuildOptions IndexDefinition::ToBuildOptions() const {
   const std::optional<IndexType> known = FindIndexType(type);
   if (!known) {
-    Fail(Errc::kUnsupported, "lakevec cannot build '{}' indexes; use ivf-flat or ivf-sq", type);
+    Fail(Errc::kUnsupported, "lakevec cannot build '{}' indexes; {}", type,
+         Suggest(type, IndexTypeNames()));
   }
   const Options options(build_options);
   Require(
       ParseMetric(options.Text("metric")) == metric,
       "the index's metric is {}, but a fields.<column>.metric option says {}; remove that option",
       MetricName(metric), options.Text("metric"));
-  const bool automatic = options.Choice("nlist", "auto") == "auto";
-  return {*known, metric, automatic ? 0 : static_cast<size_t>(options.Integer("nlist", 0, 1))};
+  return ParseBuildOptions(*known, metric, dim, build_options);
 }
 
 void DeclareIndex(const IndexRequest& request, Schema& schema) {
@@ -149,8 +147,8 @@ void DeclareIndex(const IndexRequest& request, Schema& schema) {
   const std::string type = set(TypeKey(request.column), request.type, kDefaultType);
   // Java takes the metric from the key above, but pypaimon reranks by this one.
   set(type + ".metric", std::string(MetricName(metric)), "");
-  CheckOptionNames(request.options);
-  if (!request.options.empty()) set(JsonKey(request.column), EncodeProperties(request.options), "");
+  if (request.options.empty()) return;
+  set(JsonKey(request.column), EncodeProperties(StoredOptions(type, request.options)), "");
 }
 
 }  // namespace lakevec

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "lakevec/ann/ivf_builder.h"
+#include "lakevec/ann/index_type.h"
 #include "lakevec/format/schema.h"
 #include "lakevec/table/options.h"
 
@@ -13,6 +13,7 @@ namespace lakevec {
 struct IndexDefinition {
   size_t column = 0;
   int32_t field_id = 0;
+  size_t dim = 0;
   std::string type;  // As declared. It need not be one that lakevec implements.
   Metric metric = Metric::kInnerProduct;
   Properties build_options;  // Resolved as Java resolves them, and without their prefixes.
@@ -21,7 +22,7 @@ struct IndexDefinition {
   static std::optional<IndexDefinition> Resolve(const Schema& schema);
 
   // Throws if lakevec cannot build this index.
-  IvfOptions ToIvfOptions() const;
+  BuildOptions ToBuildOptions() const;
 };
 
 // What a user asks for. Empty members take their defaults.

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "lakevec/ann/ivf_builder.h"
+#include "lakevec/ann/index_builder.h"
 #include "lakevec/table/level_vectors.h"
 
 namespace lakevec {
 namespace {
 
 // Null if the payload is damaged, missing, or for another metric.
-std::shared_ptr<const IvfIndex> TryOpen(Context& context, const Segment& segment) try {
+std::shared_ptr<const Index> TryOpen(Context& context, const Segment& segment) try {
   auto index = segment.payload->Open(context);
-  for (size_t list = 0; list < index->lists(); ++list) index->ReadOrdinals(list);
+  index->CheckStructure(context);
   return index;
 } catch (const Error& error) {
   if (error.code() != Errc::kCorrupt && error.code() != Errc::kNotFound) throw;
@@ -43,7 +43,8 @@ class LevelIndexer {
       }
       if (largest == nullptr || segment.file->rows > largest->file->rows) largest = &segment;
     }
-    if (largest != nullptr) old_index_ = TryOpen(context_, *largest);
+    if (largest == nullptr) return;
+    old_index_ = std::dynamic_pointer_cast<const IvfIndex>(TryOpen(context_, *largest));
     if (!old_index_) return;
 
     predecessor_ = {old_index_.get(), *largest->calibration.baseline};
@@ -65,7 +66,8 @@ class LevelIndexer {
     IndexFileMeta file{.type = index.type, .name = new_files.Name("index-")};
     const std::string path = bucket_.store().IndexPath(*bucket_.definition(), bucket_.id(), file);
 
-    IvfBuilder builder(context_, vectors_, index.ToIvfOptions());
+    const BuildOptions options = index.ToBuildOptions();
+    IndexBuilder builder(context_, vectors_, options);
     const auto sink = new_files.Create(path);
     builder.Write(old_index_ ? &predecessor_ : nullptr, *sink);
     sink->Finish();
@@ -76,7 +78,8 @@ class LevelIndexer {
     if (file.rows > 0) {
       const auto payload = bucket_.store().OpenPayload(bucket_.definition(), bucket_.id(), file,
                                                        vectors_.ordinals());
-      index_meta = EncodeProperties(builder.Measure(*payload->Open(context_)).ToProperties());
+      const Calibration calibration = builder.Measure(*payload->Open(context_));
+      index_meta = EncodeProperties(calibration.ToProperties(options.type));
       opened.push_back(payload);
     }
     file.global = sources_.meta.ToGlobalIndex(index.field_id, index_meta);

@@ -1,5 +1,6 @@
 #include "lakevec/table/index_upkeep.h"
 
+#include "lakevec/ann/ivf_index.h"
 #include "lakevec/table/level_vectors.h"
 #include "lakevec/table/testing.h"
 
@@ -38,9 +39,9 @@ TEST_F(IndexUpkeepTest, OrdinalsRunAcrossFilesAndSkipNullAndDeletedRows) {
 
   const auto tree = bucket->Stored(context_);
   const LevelVectors vectors(*bucket->definition(), *tree, segment.sources);
-  const auto index = segment.payload->Open(context_);
+  const auto index = std::dynamic_pointer_cast<const IvfIndex>(segment.payload->Open(context_));
   const std::vector<uint32_t> ordinals = index->ReadOrdinals(0);
-  const std::vector<float> rows = index->payload().ReadRows(0);
+  const std::vector<float> rows = index->payload().ReadList(0).rows.values;
   for (size_t i = 0; i < ordinals.size(); ++i) {
     const RowRef row = vectors.RowOf(ordinals[i]);
     const Columns id =
@@ -120,7 +121,8 @@ TEST_F(IndexUpkeepTest, AMergeKeepsTheModelOfItsLargestLevel) {
     return rows;
   };
   const auto centroids = [&] {
-    return OnlyBucket()->segments().at(0).payload->Open(context_)->payload().model().centroids;
+    const auto index = OnlyBucket()->segments().at(0).payload->Open(context_);
+    return dynamic_cast<const IvfIndex&>(*index).payload().model()->centroids;
   };
   Create(every(2, 0));
   const std::vector<float> trained = centroids();

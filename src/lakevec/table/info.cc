@@ -25,9 +25,9 @@ void DescribePayload(Context& context, const Segment& segment, LevelInfo& level)
   level.index = "empty";
   level.index_bytes = segment.file->size;
   if (!segment.payload) return;
-  const auto index = segment.payload->Open(context);
-  level.index = IndexTypeName(index->payload().model().type);
-  level.lists = static_cast<int64_t>(index->lists());
+  const IndexFacts facts = segment.payload->Open(context)->facts();
+  level.index = IndexTypeName(facts.type);
+  level.lists = static_cast<int64_t>(facts.lists);
 } catch (const Error& error) {
   if (error.code() == Errc::kCancelled) throw;
   level.index = error.code() == Errc::kUnsupported ? segment.file->type : "unreadable";
@@ -87,43 +87,40 @@ TableInfo Describe(Context& context, const Version& version) {
 }
 
 std::string ToJson(const TableInfo& info) {
-  const auto or_null = [](const auto& value) {
-    return value == std::decay_t<decltype(value)>() ? Json() : Json(value);
-  };
   Json columns = Json::object();
   for (const auto& [name, type] : info.columns) columns[name] = type;
   Json levels = Json::array();
   for (const LevelInfo& level : info.levels) {
-    levels.push_back({{"partition", or_null(level.partition)},
+    levels.push_back({{"partition", OrNull(level.partition)},
                       {"bucket", level.bucket},
                       {"level", level.level},
                       {"files", level.files},
                       {"rows", level.rows},
                       {"deleted_rows", level.deleted_rows},
                       {"bytes", level.bytes},
-                      {"index", or_null(level.index)},
+                      {"index", OrNull(level.index)},
                       {"lists", level.lists},
                       {"index_bytes", level.index_bytes}});
   }
   const Json json = {{"path", info.path},
-                     {"snapshot_id", or_null(info.snapshot_id)},
+                     {"snapshot_id", OrNull(info.snapshot_id)},
                      {"rows", info.rows},
                      {"columns", columns},
                      {"primary_key", info.primary_key},
                      {"partition_by", info.partition_by},
                      {"buckets", info.buckets},
                      {"merge_engine", info.merge_engine},
-                     {"vector", or_null(info.vector)},
-                     {"dimension", or_null(info.dimension)},
-                     {"metric", or_null(info.metric)},
-                     {"index", or_null(info.index)},
+                     {"vector", OrNull(info.vector)},
+                     {"dimension", OrNull(info.dimension)},
+                     {"metric", OrNull(info.metric)},
+                     {"index", OrNull(info.index)},
                      {"indexed_rows", info.indexed_rows},
                      {"skipped_rows", info.skipped_rows},
                      {"unpublished_files", info.unpublished_files},
                      {"levels", levels},
                      {"tags", info.tags},
                      {"options", info.options}};
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);  // A path can be any bytes.
+  return WriteReport(json);
 }
 
 }  // namespace lakevec

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
+#include <cmath>
 #include <span>
 
 #include "lakevec/base/text.h"
@@ -82,12 +82,29 @@ bool Options::Flag(const std::string& key, bool fallback) const {
   return value == "true";
 }
 
-int64_t Options::Integer(const std::string& key, int64_t fallback, int64_t min) const {
+std::string Options::OneOf(const std::string& key, std::string_view choices) const {
+  const std::vector<std::string> allowed = Split(choices, ',');
+  std::string value = Lower(Trim(Text(key, allowed.front())));
+  if (std::ranges::count(allowed, value) == 0) FailValue(key, Text(key), "one of " + Join(allowed));
+  return value;
+}
+
+int64_t Options::Integer(const std::string& key, int64_t fallback, int64_t min, int64_t max) const {
   const std::optional<std::string> text = Find(key);
   if (!text) return fallback;
-  const int64_t value = ParseInt(*text).value_or(min - 1);
-  if (value < min || value > std::numeric_limits<int32_t>::max()) {
-    FailValue(key, *text, fmt::format("a whole number from {} to 2147483647", min));
+  const int64_t value = ParseInt(Trim(*text)).value_or(min - 1);
+  if (value < min || value > max) {
+    FailValue(key, *text, fmt::format("a whole number from {} to {}", min, max));
+  }
+  return value;
+}
+
+std::optional<double> Options::Real(const std::string& key, double above, double max) const {
+  const std::optional<std::string> text = Find(key);
+  if (!text) return std::nullopt;
+  const double value = ParseDouble(Trim(*text)).value_or(above);
+  if (!(value > above && value <= max)) {
+    FailValue(key, *text, fmt::format("a number between {:.0f} and {}", std::abs(above), max));
   }
   return value;
 }

@@ -2,19 +2,17 @@
 
 namespace lakevec {
 
-std::shared_ptr<const IvfIndex> Payload::Open(Context& context) const {
+std::shared_ptr<const Index> Payload::Open(Context& context) const {
   return index_.Get(context.memory(), [&] {
-    auto index = std::make_shared<IvfIndex>(open_(), ordinals_);
-    const IvfModel& model = index->payload().model();
-    const auto dim =
-        static_cast<size_t>(definition_->stored[*definition_->vector_column()].type.size);
-    if (model.metric != definition_->metric() || model.dim != dim) {
+    auto index = Index::Open(open_(), ordinals_);
+    const IndexFacts facts = index->facts();
+    const size_t dim = definition_->index->dim;
+    if (facts.metric != definition_->metric() || facts.dim != dim) {
       Fail(
           Errc::kCorrupt,
           "{}: the index is for {} in {} dimensions, but the table has {} in {}; compact the table "
           "to rebuild it",
-          index->payload().name(), MetricName(model.metric), model.dim,
-          MetricName(definition_->metric()), dim);
+          facts.name, MetricName(facts.metric), facts.dim, MetricName(definition_->metric()), dim);
     }
     return index;
   });

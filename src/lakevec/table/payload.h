@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "lakevec/ann/ivf_index.h"
+#include "lakevec/ann/index.h"
 #include "lakevec/table/data_file.h"
 
 namespace lakevec {
@@ -15,13 +15,13 @@ class Payload {
       : open_(std::move(open)), definition_(std::move(definition)), ordinals_(ordinals) {}
 
   // Refuses a file whose metric or dimension is not the table's: its ranking would be wrong.
-  std::shared_ptr<const IvfIndex> Open(Context& context) const;
+  std::shared_ptr<const Index> Open(Context& context) const;
 
  private:
   DataFile::Opener open_;
   std::shared_ptr<const Definition> definition_;
   uint32_t ordinals_;
-  Cached<IvfIndex> index_;
+  Cached<Index> index_;
 };
 
 }  // namespace lakevec

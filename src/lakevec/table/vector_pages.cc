@@ -27,7 +27,7 @@ struct VectorPages::Decoded {
 VectorPages::VectorPages(const ByteSource& source, std::shared_ptr<parquet::FileMetaData> footer,
                          int leaf, size_t dim)
     : name_(source.name()),
-      file_(source.ReadAll()),
+      file_(source.Map()),
       footer_(std::move(footer)),
       leaf_(leaf),
       row_bytes_(dim * sizeof(float)) {

@@ -1,7 +1,6 @@
 #include "lakevec/table/verify.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "lakevec/table/level_vectors.h"
 #include "lakevec/table/references.h"
@@ -12,23 +11,6 @@ namespace {
 template <typename... Args>
 void Expect(bool holds, fmt::format_string<Args...> format, Args&&... args) {
   if (!holds) Fail(Errc::kCorrupt, format, std::forward<Args>(args)...);
-}
-
-// Whether `decoded`, from `list`, stands for `stored`, to within the payload's rounding.
-bool Represents(const IvfModel& model, size_t list, const float* decoded, RawVector stored) {
-  std::vector<float> row(model.dim);
-  std::memcpy(row.data(), stored, model.dim * sizeof(float));
-  if (model.metric == Metric::kCosine) Normalize(row.data(), model.dim);
-  float excess = 0;
-  float length = 0;
-  for (size_t j = 0, at = list * model.dim; j < model.dim; ++j, ++at) {
-    const float step =
-        model.type == IndexType::kIvfSq ? (model.highs[at] - model.lows[at]) / 255 : 0;
-    const float error = std::max(0.0F, std::abs(decoded[j] - row[j]) - step);
-    excess += error * error;
-    length += row[j] * row[j] + model.centroids[at] * model.centroids[at];
-  }
-  return excess <= 1e-8F * length;
 }
 
 class Verifier {
@@ -195,9 +177,7 @@ class Verifier {
     const std::string path = version_.store->IndexPath(definition_, bucket.id(), *segment.file);
     const LevelVectors vectors(definition_, tree, segment.sources);
     Bitmap indexed(vectors.ordinals());
-    if (segment.payload) {
-      CheckLists(*segment.payload->Open(context_), tree, segment, vectors, indexed);
-    }
+    if (segment.payload) CheckRows(*segment.payload->Open(context_), tree, vectors, indexed);
     Expect(std::cmp_equal(indexed.count(), segment.file->rows),
            "{} holds {} rows, but its entry says {}", path, indexed.count(), segment.file->rows);
     vectors.Read(context_, [&](uint32_t first, std::span<const RawVector> rows) {
@@ -209,28 +189,27 @@ class Verifier {
     });
   }
 
-  void CheckLists(const IvfIndex& index, const Tree& tree, const Segment& segment,
-                  const LevelVectors& vectors, Bitmap& indexed) {
-    const IvfPayload& payload = index.payload();
-    // Other writers may clip rows to the bounds of a sample.
-    const bool faithful =
-        segment.calibration.baseline || payload.model().type == IndexType::kIvfFlat;
+  void CheckRows(const Index& index, const Tree& tree, const LevelVectors& vectors,
+                 Bitmap& indexed) {
+    index.CheckStructure(context_);
+    const IndexFacts facts = index.facts();
     VectorLocator locate(context_, tree.parts, definition_.vector_column().value());
-    for (size_t list = 0; list < index.lists(); ++list) {
-      context_.Check();
-      const std::vector<float> rows = payload.ReadRows(list);
-      const float* decoded = rows.data();
-      for (const uint32_t ordinal : index.ReadOrdinals(list)) {
+    index.CheckRows(context_, [&](std::span<const uint32_t> ordinals) {
+      std::vector<float> rows(ordinals.size() * facts.dim);
+      float* row = rows.data();
+      for (const uint32_t ordinal : ordinals) {
         const RawVector stored = locate(vectors.RowOf(ordinal));
-        Expect(!indexed.Test(ordinal) && stored != nullptr &&
-                   (!faithful || Represents(payload.model(), list, decoded, stored)),
-               "{}: its entry for ordinal {} is repeated, or is not that row's vector",
-               payload.name(), ordinal);
+        Expect(!indexed.Test(ordinal) && stored != nullptr,
+               "{}: its entry for ordinal {} is repeated, or that row has no vector", facts.name,
+               ordinal);
         indexed.Set(ordinal);
-        decoded += vectors.dim();
+        std::memcpy(row, stored, facts.dim * sizeof(float));
+        if (facts.metric == Metric::kCosine) Normalize(row, facts.dim);
+        row += facts.dim;
       }
       locate.Release();
-    }
+      return rows;
+    });
   }
 
   void NoteCoverage(const Bucket& bucket) {

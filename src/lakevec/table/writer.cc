@@ -1,5 +1,7 @@
 #include "lakevec/table/writer.h"
 
+#include <arrow/memory_pool.h>
+
 #include <algorithm>
 
 #include "lakevec/base/system.h"
@@ -8,6 +10,10 @@
 
 namespace lakevec {
 namespace {
+
+// The allocators keep what a merge has freed, so a long-lived writer would grow to several times
+// the memory that it uses. Small merges are spared the cost of giving it back.
+constexpr int64_t kBytesWorthTrimming = 4 << 20;
 
 // Compacts buckets, and remembers the results, so that a lost race redoes only what it spoiled.
 class Compactor {
@@ -160,6 +166,7 @@ class Writer {
         for (const ManifestEntry& entry : bucket->files()) {
           if (std::ranges::count(base->buckets.at(id)->files(), entry) == 0) {
             rows += entry.file.rows;
+            bytes_ += entry.file.size;
           }
         }
       }
@@ -178,6 +185,9 @@ class Writer {
     } catch (...) {
       result.warning = fmt::format("old snapshots were not expired: {}", CurrentError().what());
     }
+    if (bytes_ < kBytesWorthTrimming) return;
+    arrow::default_memory_pool()->ReleaseUnused();
+    TrimHeap();
   }
 
   Context& context_;
@@ -186,6 +196,7 @@ class Writer {
   Backoff backoff_;
   const std::string user_ = NewCommitUser();
   int64_t committed_ = 0;
+  int64_t bytes_ = 0;  // Of the data files that its compactions added.
 };
 
 }  // namespace

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "lakevec/ann/calibration.h"
+#include "lakevec/ann/index_rows.h"
+
+namespace lakevec {
+
+// Measures `index` against an exact search. The queries are the rows that were held out of its
+// training, each leaving itself out.
+Calibration Calibrate(Context& context, const Index& index, const IndexRows& rows);
+
+}  // namespace lakevec

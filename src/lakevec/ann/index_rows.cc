@@ -1,0 +1,99 @@
+#include "lakevec/ann/index_rows.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+namespace lakevec {
+
+constexpr size_t kCalibrationQueries = 512;
+constexpr size_t kRowGrain = 256;
+
+IndexRows::IndexRows(Context& context, const VectorReader& reader, const BuildOptions& options)
+    : context_(context),
+      reader_(reader),
+      metric_(options.metric),
+      sample_ratio_(options.sample_ratio),
+      usable_(reader.ordinals()) {
+  const size_t dim = reader.dim();
+  reader.Read(context, [&](uint32_t first, std::span<const RawVector> rows) {
+    std::vector<char> usable(rows.size());
+    context.ParallelRanges(rows.size(), kRowGrain, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        usable[i] =
+            static_cast<char>(rows[i] != nullptr && FindUnusableElement(rows[i], dim) == dim);
+      }
+    });
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (usable[i] != 0) usable_.Set(first + i);
+    }
+  });
+  if (count() >= kMinRowsForModel) held_out_ = Draw(std::min(kCalibrationQueries, count() / 8));
+}
+
+// Distinct ordinals in a random order, the same each time: a longer draw extends a shorter.
+std::vector<uint32_t> IndexRows::Draw(size_t count) const {
+  std::vector<uint32_t> ordinals;
+  ordinals.reserve(usable_.count());
+  usable_.ForEach([&](size_t ordinal) { ordinals.push_back(ordinal); });
+  std::mt19937_64 random(ordinals.size());
+  for (size_t i = 0; i < count; ++i) {
+    std::swap(ordinals[i], ordinals[i + random() % (ordinals.size() - i)]);
+  }
+  return {ordinals.begin(), ordinals.begin() + static_cast<ptrdiff_t>(count)};
+}
+
+IndexRows::Sample IndexRows::DrawSample(size_t wanted, size_t needed) const {
+  const size_t row_bytes = dim() * sizeof(float);
+  const auto allowed = static_cast<size_t>(std::ceil(static_cast<double>(count()) * sample_ratio_));
+  const size_t affordable = context_.memory().limit() / 4 / row_bytes;
+  const size_t size = std::min(count() - held_out_.size(),
+                               std::max(needed, std::min({wanted, allowed, affordable})));
+  Sample sample{.memory =
+                    std::make_shared<Reservation>(context_.memory(), size * row_bytes, "training")};
+  sample.ordinals = Draw(held_out_.size() + size);
+  sample.ordinals.erase(sample.ordinals.begin(), sample.ordinals.begin() + std::ssize(held_out_));
+  sample.values = Fetch(sample.ordinals);
+  return sample;
+}
+
+std::vector<float> IndexRows::Fetch(std::span<const uint32_t> ordinals) const {
+  Bitmap wanted(reader_.ordinals());
+  for (const uint32_t ordinal : ordinals) wanted.Set(ordinal);
+  std::vector<uint32_t> places(ordinals.size());
+  std::iota(places.begin(), places.end(), 0);
+  std::ranges::sort(places, {}, [&](uint32_t place) { return ordinals[place]; });
+
+  std::vector<float> vectors(ordinals.size() * dim());
+  auto place = places.begin();
+  ForEachBatch([&](uint32_t ordinal) { return wanted.Test(ordinal); },
+               [&](std::span<const uint32_t> /*ordinals*/, Matrix batch) {
+                 for (size_t i = 0; i < batch.rows; ++i) {
+                   std::copy_n(batch.row(i), batch.dim, &vectors[*place++ * batch.dim]);
+                 }
+               });
+  return vectors;
+}
+
+void IndexRows::ForEachBatch(const Wanted& wanted, const BatchVisit& visit) const {
+  const size_t dim = reader_.dim();
+  std::vector<uint32_t> ordinals;
+  std::vector<float> vectors;
+  reader_.Read(context_, [&](uint32_t first, std::span<const RawVector> rows) {
+    ordinals.clear();
+    for (uint32_t ordinal = first; ordinal < first + rows.size(); ++ordinal) {
+      if (Has(ordinal) && (!wanted || wanted(ordinal))) ordinals.push_back(ordinal);
+    }
+    if (vectors.size() < ordinals.size() * dim) vectors.resize(ordinals.size() * dim);
+    context_.ParallelRanges(ordinals.size(), kRowGrain, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        std::memcpy(&vectors[i * dim], rows[ordinals[i] - first], dim * sizeof(float));
+        if (metric_ == Metric::kCosine) Normalize(&vectors[i * dim], dim);
+      }
+    });
+    visit(ordinals, {vectors.data(), ordinals.size(), dim});
+  });
+}
+
+}  // namespace lakevec

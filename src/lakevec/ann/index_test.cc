@@ -1,0 +1,323 @@
+// Building, reading and searching payloads of every type, against brute force.
+#include <numeric>
+#include <set>
+
+#include "lakevec/ann/graph_payload.h"
+#include "lakevec/ann/testing.h"
+#include "lakevec/base/read_meter.h"
+
+namespace lakevec {
+namespace {
+
+using enum IndexType;
+
+struct Kind {
+  const char* name;
+  BuildOptions options;
+};
+
+void PrintTo(const Kind& kind, std::ostream* out) { *out << kind.name; }
+
+constexpr GraphOptions kSmallGraph = {.max_degree = 24, .build_width = 40};
+const std::vector<Kind> kKinds = {
+    {"flat", {kIvfFlat}},
+    {"sq", {kIvfSq}},
+    {"pq", {.type = kIvfPq, .pq = {5}}},
+    {"opq4", {.type = kIvfPq, .pq = {.chunks = 10, .bits = 4, .rotate = true}}},
+    {"rq1", {.type = kIvfRq, .rq_bits = 1}},
+    {"rq5", {.type = kIvfRq, .rq_bits = 5}},
+    {"graph", {.type = kDiskAnn, .pq = {7}, .graph = kSmallGraph}},
+    {"interleaved",
+     {.type = kDiskAnn,
+      .pq = {.chunks = 15, .bits = 4},
+      .graph = {.max_degree = 24, .build_width = 40, .halves = false, .interleaved = true}}},
+};
+
+class EveryIndexTest : public testing::TestWithParam<std::tuple<Kind, Metric>> {
+ protected:
+  EveryIndexTest() { options_.metric = metric_; }
+
+  Metric metric_ = std::get<1>(GetParam());
+  BuildOptions options_ = std::get<0>(GetParam()).options;
+  Context context_;
+  ArrayReader reader_{Clustered(6000, 1)};
+  std::vector<float> values_ = NormalizedFor(metric_, Clustered(200, 2));
+  Matrix queries_{values_.data(), 200, kDim};
+};
+
+TEST_P(EveryIndexTest, TheCalibratedWidthAndDepthReachTheirRecall) {
+  const Built built = Build(context_, reader_, options_);
+  ExactScorer scorer(metric_);
+  for (const double target : {0.8, 0.95}) {
+    const size_t width = built.calibration.ChooseWidth(10, target, *built.index);
+    const size_t depth = built.calibration.ChooseDepth(10, target, options_.type);
+    EXPECT_LT(width, std::min<size_t>(built.index->full_width() / 2, 400));
+    EXPECT_LT(depth, HasCoarseCodes(options_.type) ? 600 : 20);
+    const auto found = Search(context_, *built.index, queries_, depth, {width});
+    size_t hits = 0;
+    for (size_t q = 0; q < queries_.rows; ++q) {
+      const std::span<const float> exact = scorer.Score(queries_.Slice(q, q + 1), reader_.rows);
+      std::vector<float> sorted(exact.begin(), exact.end());
+      std::ranges::sort(sorted);
+      for (const Candidate candidate : found[q]) {
+        hits += exact[candidate.row()] <= sorted[9] ? 1 : 0;
+        if (HasCoarseCodes(options_.type)) continue;
+        ASSERT_NEAR(candidate.distance(), exact[candidate.row()], 0.05 * std::abs(sorted[9]));
+      }
+    }
+    EXPECT_GE(static_cast<double>(hits) / 2000, target);
+  }
+}
+
+TEST_P(EveryIndexTest, NothingDependsOnThreadsBatchSizeOrMemory) {
+  const Built built = Build(context_, reader_, options_);
+  const auto together = Search(context_, *built.index, queries_, 20, {5});
+
+  // For ivf-flat, too small to encode in one pass. The others would train on fewer rows.
+  Runtime other{ThreadPool(3), MemoryBudget(options_.pq.chunks == 1 ? 1 << 20 : 1 << 30)};
+  Context context(nullptr, other);
+  const Built again = Build(context, reader_, options_);
+  EXPECT_TRUE(again.bytes == built.bytes);
+  EXPECT_EQ(again.calibration.ToProperties(options_.type),
+            built.calibration.ToProperties(options_.type));
+  other.memory.set_limit(10'000);
+  for (size_t q = 0; q < queries_.rows; ++q) {
+    ASSERT_EQ(Search(context, *again.index, queries_.Slice(q, q + 1), 20, {5})[0], together[q]);
+  }
+}
+
+TEST_P(EveryIndexTest, ExcludedRowsTakeNoPlaceButAreReported) {
+  const Built built = Build(context_, reader_, options_);
+  const size_t width = built.index->full_width();
+  const Matrix some = queries_.Slice(0, 5);
+  Bitmap excluded(6000);
+  for (size_t row = 0; row < 6000; ++row) {
+    if (row % 200 != 0) excluded.Set(row);
+  }
+  const auto unfiltered =
+      Search(context_, *built.index, some, 10, {.width = width, .first_row = 7});
+  for (const size_t count : {25, 100}) {
+    Shortlists passed_over(some.rows, 10);
+    const auto all =
+        Search(context_, *built.index, some, count, {width, &excluded, &passed_over, 7});
+    for (size_t q = 0; q < some.rows; ++q) {
+      ASSERT_EQ(all[q].size(), std::min<size_t>(count, 30));
+      for (const Candidate candidate : all[q]) ASSERT_EQ(candidate.row() % 200, 7);
+      const std::span<Candidate> hidden = passed_over.Close(q);
+      for (const Candidate row : unfiltered[q]) {
+        ASSERT_EQ(std::ranges::count(hidden, row) + std::ranges::count(all[q], row), 1);
+      }
+    }
+  }
+}
+
+TEST_P(EveryIndexTest, RowsWithoutAUsableVectorKeepTheirOrdinals) {
+  reader_.rows[0] = reader_.rows[1000] = nullptr;
+  reader_.values[5 * kDim + 3] = NAN;
+  reader_.values[5999 * kDim] = INFINITY;
+  const Built built = Build(context_, reader_, options_);
+  built.index->CheckStructure(context_);
+  std::multiset<uint32_t> indexed;
+  const auto fetch = [&](std::span<const uint32_t> ordinals) {
+    std::vector<float> rows;
+    for (const uint32_t ordinal : ordinals) {
+      indexed.insert(ordinal);
+      std::copy_n(&reader_.values[ordinal * kDim], kDim, std::back_inserter(rows));
+    }
+    return NormalizedFor(metric_, rows);
+  };
+  built.index->CheckRows(context_, fetch);
+  EXPECT_EQ(indexed.size(), 5996);
+  for (const uint32_t gap : {0, 5, 1000, 5999}) EXPECT_FALSE(indexed.contains(gap));
+
+  std::swap_ranges(&reader_.values[7 * kDim], &reader_.values[8 * kDim], &reader_.values[8 * kDim]);
+  EXPECT_THAT([&] { built.index->CheckRows(context_, fetch); },
+              FailsWith(Errc::kCorrupt, "is not that row's vector"));
+}
+
+INSTANTIATE_TEST_SUITE_P(All, EveryIndexTest,
+                         testing::Combine(testing::ValuesIn(kKinds),
+                                          testing::Values(Metric::kL2, Metric::kCosine,
+                                                          Metric::kInnerProduct)),
+                         [](const auto& test) {
+                           return fmt::format("{}_{}", std::get<0>(test.param).name,
+                                              MetricName(std::get<1>(test.param)));
+                         });
+
+// The mean squared distance from a row to what its code stands for.
+double CodeError(const std::vector<float>& values, const BuildOptions& options) {
+  Context context;
+  const Built built = Build(context, ArrayReader(values), options);
+  const IvfPayload& payload = built.ivf().payload();
+  std::vector<float> rotated;
+  const Matrix rows = payload.model()->Enter({values.data(), values.size() / kDim, kDim}, rotated);
+  double error = 0;
+  for (size_t list = 0; list < built.ivf().lists(); ++list) {
+    const auto [ids, decoded] = payload.ReadList(list);
+    for (size_t i = 0; i < ids.size(); ++i) {
+      error += SquaredL2(rows.row(ids[i]), &decoded.values[i * kDim], kDim);
+    }
+  }
+  return error / static_cast<double>(rows.rows);
+}
+
+TEST(IvfCodes, EachBitHalvesTheError) {
+  const std::vector<float> values = Clustered(2000, 1);
+  EXPECT_EQ(CodeError(values, {kIvfFlat}), 0);
+  EXPECT_LT(CodeError(values, {kIvfSq}), kDim * 1e-4);
+  double previous = kDim;
+  for (size_t bits = 1; bits <= 8; ++bits) {
+    const double error = CodeError(values, {.type = kIvfRq, .rq_bits = bits});
+    EXPECT_LT(error, previous / 2.5) << bits;
+    previous = error;
+  }
+}
+
+TEST(IvfCodes, TheRotationFindsStructureThatCrossesTheChunks) {
+  const std::vector<float> mixing = Gaussian(5 * kDim, 3);
+  const std::vector<float> causes = Gaussian(4000 * 5, 4);
+  std::vector<float> values(4000 * kDim);
+  for (size_t at = 0; at < values.size(); ++at) {
+    values[at] = Dot(&causes[at / kDim * 5], &mixing[at % kDim * 5], 5);
+  }
+  EXPECT_LT(CodeError(values, {.type = kIvfPq, .pq = {.chunks = 5, .rotate = true}}),
+            CodeError(values, {.type = kIvfPq, .pq = {5}}) / 10);
+}
+
+TEST(IndexBuilder, FewRowsGetOneFlatListAndNoneGetNoBytes) {
+  Context context;
+  ArrayReader reader(Clustered(100, 1));
+  const IndexFacts facts = Build(context, reader, {kIvfSq, Metric::kL2, 64}).index->facts();
+  EXPECT_EQ(facts.type, kIvfFlat);
+  EXPECT_EQ(facts.lists, 1);
+
+  std::ranges::fill(reader.rows, nullptr);
+  StringSink sink;
+  IndexBuilder(context, reader, {}).Write(nullptr, sink);
+  EXPECT_EQ(sink.bytes, "");
+}
+
+TEST(IndexBuilder, KeepsAModelUntilTheRowsOutgrowItOrDrift) {
+  Context context;
+  for (const Kind& kind : {kKinds[1], kKinds[3]}) {
+    const Built old = Build(context, ArrayReader(Clustered(8000, 1)), kind.options);
+    Predecessor predecessor{&old.ivf(), old.calibration.baseline.value(),
+                            std::vector<uint32_t>(8000)};
+    std::iota(predecessor.new_ordinals.begin(), predecessor.new_ordinals.end(), 0);
+    const auto keeps_model = [&](size_t added, float shift) {
+      std::vector<float> values = Clustered(8000, 1);
+      for (const float value : Clustered(added, 5)) values.push_back(value + shift);
+      const Built next = Build(context, ArrayReader(values), kind.options, &predecessor);
+      return next.ivf().payload().model()->centroids == old.ivf().payload().model()->centroids;
+    };
+    EXPECT_TRUE(keeps_model(4000, 0));
+    EXPECT_FALSE(keeps_model(4000, 4));
+    EXPECT_FALSE(keeps_model(30000, 0));
+  }
+}
+
+TEST(Graph, ReachesEveryNodeEvenOfEqualPointsAndWithOneEdgeEach) {
+  Context context;
+  std::vector<float> values = Clustered(900, 1);
+  for (size_t at = 0; at < 600 * kDim; ++at) values[at] = values[at % (3 * kDim)];
+  for (const size_t degree : {1, 2, 24}) {
+    const Built built = Build(context, ArrayReader(values), {.type = kDiskAnn, .graph = {degree}});
+    built.index->CheckStructure(context);
+    EXPECT_EQ(Search(context, *built.index, {values.data(), 1, kDim}, 900, {})[0].size(), 900);
+  }
+}
+
+TEST(Graph, UsesHalvesOnlyWhereTheyKeepNeighboursApart) {
+  Context context;
+  const auto halves = [&](float scale, float shift) {
+    std::vector<float> values = Clustered(300, 1);
+    for (float& value : values) value = value * scale + shift;
+    const Built built = Build(context, ArrayReader(values), kKinds[6].options);
+    return GraphPayload(SourceOfBytes(built.bytes)).header().options.halves;
+  };
+  EXPECT_TRUE(halves(1, 0));
+  EXPECT_FALSE(halves(1e5, 0));
+  EXPECT_FALSE(halves(1e-9, 0));
+  EXPECT_FALSE(halves(1, 1000));
+}
+
+TEST(Graph, ASearchReadsLittleOfTheFile) {
+  Context context;
+  const ArrayReader reader(Clustered(6000, 1));
+  const Built built = Build(context, reader, kKinds[6].options);
+  ReadMeter meter;
+  const ReadMeter::Scope scope(&meter);
+  const auto index = Index::Open(SourceOfBytes(built.bytes), 6000);
+  EXPECT_EQ(Search(context, *index, {&reader.values[99 * kDim], 1, kDim}, 5, {30})[0][0].row(), 99);
+  EXPECT_LT(meter.bytes(), built.bytes.size() / 4);
+  EXPECT_GT(meter.requests(), 60);
+}
+
+TEST(Calibration, ReadsARerankFactorInPlaceOfDepthsAndPassesOverNonsense) {
+  const Calibration calibration = Calibration::FromProperties(
+      {{"lakevec.refine", "4"}, {"lakevec.rerank@10", "0.9:x"}, {"lakevec.bias", "nan"}});
+  EXPECT_EQ(calibration.ChooseDepth(1, 0.95, kIvfSq), 31);
+  EXPECT_EQ(calibration.ChooseDepth(100, 0.95, kIvfSq), 400);
+  EXPECT_EQ(calibration.bias, 0);
+}
+
+TEST(CentroidIndex, IsExactEvenWhereRoundingCannotTellCentroidsApart) {
+  for (const float offset : {0.0F, 1000.0F}) {
+    std::vector<float> centroids = Gaussian(300 * kDim, 1);
+    std::vector<float> points = Gaussian(200 * kDim, 2);
+    for (size_t i = 0; i < 150 * kDim; ++i) centroids[i] += offset;
+    for (size_t i = 0; i < 100 * kDim; ++i) points[i] += offset;
+    const ArrayReader rows(centroids);
+    const Matrix matrix{points.data(), 200, kDim};
+    for (const size_t count : {1, 7}) {
+      std::vector<Candidate> nearest(200 * count);
+      CentroidIndex(Metric::kL2, {centroids.data(), 300, kDim}).Nearest(matrix, count, nearest);
+      ExactScorer scorer(Metric::kL2);
+      for (size_t i = 0; i < 200; ++i) {
+        const auto exact = scorer.Score(matrix.Slice(i, i + 1), rows.rows);
+        std::vector<float> sorted(exact.begin(), exact.end());
+        std::ranges::sort(sorted);
+        for (size_t n = 0; n < count; ++n) {
+          ASSERT_EQ(exact[nearest[i * count + n].row()], sorted[n]);
+        }
+      }
+    }
+  }
+}
+
+class DamageTest : public testing::TestWithParam<Kind> {};
+
+TEST_P(DamageTest, GivesAnErrorOrAnAnswerButNeverACrash) {
+  Context context;
+  const ArrayReader reader(Clustered(1100, 1));
+  BuildOptions options = GetParam().options;
+  options.lists = 4;
+  const std::string good = Build(context, reader, options).bytes;
+  const auto search = [&](const std::string& bytes, uint32_t ordinals = 1100) {
+    const auto index = Index::Open(SourceOfBytes(bytes), ordinals);
+    Search(context, *index, {reader.values.data(), 1, kDim}, 5, {index->full_width()});
+  };
+  for (size_t size = 0; size < good.size(); size += 1 + size / 3) {
+    EXPECT_THAT([&] { search(good.substr(0, size)); }, FailsWith(Errc::kCorrupt, "payload"));
+  }
+  std::mt19937 random(1);
+  int refused = 0;
+  for (int trial = 0; trial < 900; ++trial) {
+    std::string bytes = good;
+    const std::array<size_t, 3> reach = {64, 6000, good.size()};
+    bytes[random() % reach[trial % 3]] ^= static_cast<char>(1 + random() % 255);
+    try {
+      search(bytes);
+    } catch (const Error&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 200);
+  EXPECT_THAT([&] { search(good, 1000); }, FailsWith(Errc::kCorrupt, "have only 1000"));
+}
+
+INSTANTIATE_TEST_SUITE_P(All, DamageTest, testing::ValuesIn(kKinds),
+                         [](const auto& test) { return test.param.name; });
+
+}  // namespace
+}  // namespace lakevec

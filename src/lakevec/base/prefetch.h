@@ -1,0 +1,19 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+namespace lakevec {
+
+// Starts loading a row that lies among scattered others, so that their cache misses overlap. The
+// hardware takes over after the first lines.
+inline void Prefetch(const void* row, size_t bytes) {
+  constexpr size_t kLine = 64;
+  constexpr size_t kMostBytes = 8 * kLine;
+  const size_t last = std::min(bytes - 1, kMostBytes);
+  for (size_t at = 0; at < last; at += kLine)
+    __builtin_prefetch(static_cast<const char*>(row) + at);
+  __builtin_prefetch(static_cast<const char*>(row) + last);
+}
+
+}  // namespace lakevec

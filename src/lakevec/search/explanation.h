@@ -1,0 +1,68 @@
+// What one search did, step by step.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lakevec/base/read_meter.h"
+#include "lakevec/table/bucket.h"
+
+namespace lakevec {
+
+// Counts are summed over the queries.
+struct SearchStep {
+  std::string stage;  // plan, search, rerank or fetch.
+
+  // These describe a search of one level, or of the files that no payload covers.
+  std::string partition;
+  std::optional<int32_t> bucket;
+  std::optional<int32_t> level;
+  std::string method;      // The payload's type, or "exact".
+  uint64_t live_rows = 0;  // After deletions and the filter.
+  uint64_t width = 0;
+
+  SearchWork work;
+  // Ranged reads, and stored vectors that were read in place. What was cached costs neither.
+  uint64_t requests = 0;
+  uint64_t bytes = 0;
+  double seconds = 0;
+};
+
+struct Explanation {
+  int64_t snapshot_id = 0;
+  uint64_t queries = 0;
+  uint64_t shortlist = 0;  // The candidates kept for each query.
+  uint64_t hits = 0;
+  uint64_t live_rows = 0;
+  uint64_t rows_left_out = 0;
+  std::vector<SearchStep> steps;
+
+  // A step that comes again, for more queries or a deeper search, adds to the first.
+  void Add(const SearchStep& step);
+};
+
+std::string ToJson(const Explanation& explanation);
+// A line that sums it up, and a table of the steps.
+std::string ToText(const Explanation& explanation);
+
+// Times a step and counts its reads, unless there is no explanation to add it to.
+class StepMeter {
+ public:
+  StepMeter(Explanation* explanation, const char* stage);
+
+  // For a search of `bucket`.
+  void Describe(const Bucket& bucket, std::optional<int32_t> level, std::string_view method,
+                uint64_t live_rows, uint64_t width);
+  void Finish(const SearchWork& work = {});
+
+ private:
+  Explanation* explanation_;
+  SearchStep step_;
+  ReadMeter reads_;
+  ReadMeter::Scope scope_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace lakevec

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "lakevec/ann/shortlists.h"
+#include "lakevec/search/plan.h"
+
+namespace lakevec {
+
+// Offers every live row of some parts, with its exact distance. For cosine the queries must be
+// normalized.
+void ScanParts(Context& context, const Definition& definition, const SearchPlan& plan,
+               PartRange parts, Matrix queries, Shortlists& out);
+
+}  // namespace lakevec

@@ -1,0 +1,27 @@
+#include "lakevec/search/reranker.h"
+
+#include "lakevec/base/prefetch.h"
+#include "lakevec/base/read_meter.h"
+
+namespace lakevec {
+
+void Reranker::Rescore(Matrix query, std::span<Candidate> candidates) {
+  const size_t row_bytes = query.dim * sizeof(float);
+  vectors_.clear();
+  for (const Candidate candidate : candidates) {
+    const RowRef row = plan_.Locate(candidate.row());
+    vectors_.push_back(locate_(row));
+    if (vectors_.back() == nullptr) {
+      Fail(Errc::kCorrupt, "the index holds row {} of {}, which has no vector", row.position,
+           plan_.parts[row.source].file->path());
+    }
+    Prefetch(vectors_.back(), row_bytes);
+  }
+  const std::span<const float> distances = scorer_.Score(query, vectors_);
+  for (size_t i = 0; i < candidates.size(); ++i)
+    candidates[i] = {distances[i], candidates[i].row()};
+  locate_.Release();
+  ReadMeter::Count(candidates.size(), candidates.size() * row_bytes);
+}
+
+}  // namespace lakevec

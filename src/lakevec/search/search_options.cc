@@ -1,0 +1,120 @@
+#include "lakevec/search/search_options.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "lakevec/base/text.h"
+
+namespace lakevec {
+namespace {
+
+constexpr const char* kProbesKey = "ivf.nprobe";
+constexpr const char* kNodesKey = "diskann.l_search";
+constexpr const char* kModeKey = "vector-index.search-mode";
+
+// Every spelling of the refine factor, in the order in which Java tries them.
+std::vector<std::string> RefineKeys(const Definition& definition) {
+  std::vector<std::string> scopes;
+  if (definition.index) {
+    std::string plain = Lower(definition.index->type);
+    std::ranges::replace(plain, '-', '_');
+    scopes = {definition.index->type + ".", plain + "."};
+    if (plain.starts_with("ivf")) scopes.emplace_back("ivf.");
+  }
+  scopes.emplace_back();
+  const std::string field = "fields." + definition.stored[SearchedColumn(definition)].name + ".";
+  std::vector<std::string> keys;
+  for (const std::string& owner : {field, std::string()}) {
+    for (const std::string& scope : scopes) {
+      for (const char* name :
+           {"refine_factor", "refine-factor", "rerank_factor", "rerank-factor"}) {
+        keys.push_back(owner + scope + name);
+      }
+    }
+  }
+  return keys;
+}
+
+std::optional<int64_t> FindRefine(const Definition& definition, const Options& options) {
+  const auto might_be = [](const auto& option) { return option.first.ends_with("factor"); };
+  if (std::ranges::none_of(options.all(), might_be)) return std::nullopt;
+  for (const std::string& key : RefineKeys(definition)) {
+    if (options.Find(key)) return options.Integer(key, 0, 1);
+  }
+  return std::nullopt;
+}
+
+void ApplyOptions(const Definition& definition, SearchRequest& request) {
+  const Options options(std::exchange(request.options, {}));
+  std::vector<std::string> known = RefineKeys(definition);
+  known.insert(known.begin(), {kProbesKey, kNodesKey});
+  for (const auto& [key, value] : options.all()) {
+    Require(!key.ends_with(".search-mode"), "{} is an option of the table, not of a search", key);
+    if (std::ranges::count(known, key) > 0) continue;
+    known = {kProbesKey, kNodesKey, "refine_factor"};
+    Fail(Errc::kInvalidArgument, "unknown search option '{}'; {}", key, Suggest(key, known));
+  }
+  const auto take = [](std::optional<int64_t> value, std::optional<int64_t>& member,
+                       const char* name) {
+    Require(!value || !member, "{} is given twice, once as an option", name);
+    if (value) member = value;
+  };
+  const auto integer = [&](const char* key) {
+    return options.Find(key) ? std::optional(options.Integer(key, 0, 1)) : std::nullopt;
+  };
+  take(integer(kProbesKey), request.nprobe, "nprobe");
+  take(integer(kNodesKey), request.l_search, "l_search");
+  take(FindRefine(definition, options), request.refine, "refine");
+}
+
+void CheckWidth(const Definition& definition, const SearchRequest& request) {
+  Require(request.nprobe.value_or(1) >= 1, "nprobe is {}; it must be at least 1",
+          request.nprobe.value_or(1));
+  Require(request.recall.value_or(1) > 0 && request.recall.value_or(1) <= 1,
+          "recall is {}; it must be above 0 and at most 1", request.recall.value_or(1));
+  const std::array given = {request.recall.has_value(), request.nprobe.has_value(),
+                            request.l_search.has_value(), request.exact};
+  Require(std::ranges::count(given, true) <= 1, "give at most one of recall, nprobe, {} and exact",
+          kNodesKey);
+  if (!definition.index) return;
+  const bool graph = FindIndexType(definition.index->type) == IndexType::kDiskAnn;
+  Require(graph ? !request.nprobe : !request.l_search,
+          "the index is {}, so its width is {}, not {}", definition.index->type,
+          graph ? "the option diskann.l_search" : "nprobe", graph ? "nprobe" : kNodesKey);
+}
+
+}  // namespace
+
+size_t SearchedColumn(const Definition& definition) {
+  if (const std::optional<size_t> column = definition.vector_column()) return *column;
+  Fail(Errc::kInvalidArgument,
+       "the table has no VECTOR<FLOAT> column to search, or several and no index");
+}
+
+SearchRequest ResolveRequest(const Definition& definition, SearchRequest request) {
+  SearchedColumn(definition);
+  if (!request.options.empty()) ApplyOptions(definition, request);
+  if (!request.refine) request.refine = FindRefine(definition, definition.options);
+  if (const auto& name = request.group_by) {
+    Require(!definition.stored[definition.schema.IndexOf(*name)].type.is_nested(),
+            "group_by: column '{}' is nested", *name);
+  }
+  Require(request.k >= 1, "k is {}; it must be at least 1", request.k);
+  Require(request.refine.value_or(0) >= 0, "refine is {}; it cannot be negative",
+          request.refine.value_or(0));
+  Require(!std::isnan(request.max_distance.value_or(0)), "max_distance is NaN");
+  CheckWidth(definition, request);
+  if (request.recall == 1) {
+    request.recall.reset();
+    request.exact = true;
+  }
+  return request;
+}
+
+bool SkipsUnindexedFiles(const Definition& definition) {
+  const Options& options = definition.options;
+  const char* key = options.Find(kModeKey) ? kModeKey : "global-index.search-mode";
+  return definition.index && options.OneOf(key, "full,detail,fast") == "fast";
+}
+
+}  // namespace lakevec
