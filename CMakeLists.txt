@@ -3,6 +3,7 @@ project(lakevec VERSION 0.1.0 LANGUAGES C CXX)
 
 option(LAKEVEC_TESTS "Build the C++ tests" OFF)
 option(LAKEVEC_PYTHON "Build the Python extension" OFF)
+option(LAKEVEC_CORE_ONLY "Build only the layers that need no Arrow" OFF)
 option(LAKEVEC_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -18,9 +19,14 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/Toolchain.cmake)
-include(cmake/Dependencies.cmake)
 include(cmake/Layer.cmake)
+if(LAKEVEC_CORE_ONLY)
+  include(cmake/CoreDependencies.cmake)
+  add_subdirectory(src/lakevec)
+  return()
+endif()
 
+include(cmake/Dependencies.cmake)
 add_subdirectory(src/lakevec)
 add_subdirectory(cli)
 if(LAKEVEC_PYTHON)

@@ -13,24 +13,36 @@ export LAKEVEC_FIXTURES ?= $(abspath ../shared/fixtures)
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache lld python3-dev python3-venv libcli11-dev libfmt-dev \
   libhwy-dev libroaring-dev nlohmann-json3-dev zlib1g-dev
-TEST_PACKAGES := libgtest-dev libgmock-dev libsimde-dev binutils default-jdk-headless maven
+TEST_PACKAGES := libgtest-dev libgmock-dev libbenchmark-dev libsimde-dev binutils qemu-user \
+  default-jdk-headless maven
+ARM_PACKAGES := g++-aarch64-linux-gnu googletest qemu-user
 DEMO_PACKAGES := dataset-fashion-mnist
+DATA_PACKAGES := $(DEMO_PACKAGES) wordnet-base plasma-workspace-wallpapers mate-backgrounds
 
 CXX_FILES = $(shell find cli python/src src -name '*.cc' -o -name '*.h')
 
-.PHONY: demo test test-cpp test-python test-peers test-java sanitize bench soak lint format \
+.PHONY: demo test test-cpp test-arm test-python test-peers test-java sanitize bench recall soak lint format \
   install build packages clean
 
 demo: install
 	@scripts/ensure-packages $(DEMO_PACKAGES)
 	python examples/demo.py build/demo
 
-test: test-cpp test-python test-peers test-java
+test: test-cpp test-arm test-python test-peers test-java
 
 test-cpp: build
 	ctest --preset dev --parallel $(shell nproc)
 
+# Emulation is slow, so the large index tests run for one metric. ARM_SKIPS=none runs them all.
+ARM_SKIPS ?= _l2|_inner_product
+test-arm: packages
+	@scripts/ensure-packages $(TEST_PACKAGES) $(ARM_PACKAGES)
+	@test -f build/arm/build.ninja || cmake --preset arm >/dev/null
+	cmake --build --preset arm
+	ctest --preset arm --parallel $(shell nproc) --exclude-regex '$(ARM_SKIPS)'
+
 test-python: install
+	@scripts/ensure-packages $(TEST_PACKAGES)
 	pytest python/tests --ignore python/tests/peers --ignore python/tests/java
 
 test-peers: install $(PEERS)/.ready
@@ -48,9 +60,14 @@ sanitize: $(VENV)/.dev
 	cmake --build --preset asan
 	ctest --preset asan --parallel $(shell nproc)
 
-bench: install $(VENV)/.bench
-	@scripts/ensure-packages $(DEMO_PACKAGES)
-	PYTHONPATH=examples python bench/versus_faiss.py
+# Such as: make bench ARGS="--rows 1 6 --data glosses"
+bench: install build $(VENV)/.bench $(PEERS)/.ready
+	@scripts/ensure-packages $(DATA_PACKAGES)
+	PYTHONPATH=examples python bench/run.py $(ARGS)
+
+recall: install $(VENV)/.bench
+	@scripts/ensure-packages $(DATA_PACKAGES)
+	PYTHONPATH=examples python bench/recall.py $(ARGS)
 
 soak: install
 	python bench/soak.py

@@ -23,6 +23,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/Arrow.cmake)
 
 if(LAKEVEC_TESTS)
   lakevec_require(GTest "libgtest-dev libgmock-dev")
+  lakevec_require(benchmark libbenchmark-dev)
   enable_testing()
   include(GoogleTest)
 endif()

@@ -136,4 +136,4 @@ class Settings:
     threads: int
     memory_limit: int
     simd: str
-    """The kernels in use: `avx512`, `avx2` or `portable`."""
+    """The kernels in use: `avx512`, `avx2`, `neon` or `portable`."""

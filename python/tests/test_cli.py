@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import platform
 import pty
 import signal
 import subprocess
@@ -49,6 +50,19 @@ def test_the_program_on_the_path_is_native():
         "lakevec",
         lakevec.__version__,
     ]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is not for x86-64")
+def test_it_loads_and_answers_on_a_cpu_without_avx(tmp_path):
+    def on_nehalem(*arguments):
+        command = ["qemu-x86_64", "-cpu", "Nehalem", PROGRAM, *arguments]
+        return subprocess.check_output(command, cwd=tmp_path, text=True)
+
+    np.save(tmp_path / "rows.npy", clustered(1100, dim=8))
+    on_nehalem("create", "t", "rows.npy", "--metric", "l2")
+    hits = records(on_nehalem("search", "t", "--like", "5", "--nprobe", "99", "--format", "jsonl"))
+    expected = lakevec.open(tmp_path / "t").search(like=5, exact=True)
+    assert [hit["id"] for hit in hits] == expected["id"].to_pylist()
 
 
 def test_explain_prints_the_steps_instead_of_the_hits(run):

@@ -65,7 +65,7 @@ def test_a_graph_over_its_memory_budget_fails_the_write_and_loses_nothing(path):
     with pytest.raises(MemoryError, match=r"needs .* diskann.memory-budget-bytes allows 195.3 KiB"):
         table.upsert(items(range(2000), seed=1))
     assert table.to_arrow()["name"].to_pylist() == items(range(100))["name"]
-    with pytest.raises(ValueError, match="width is the option diskann.l_search, not nprobe"):
+    with pytest.raises(ValueError, match=r"width is the option diskann\.l_search, not nprobe"):
         table.search(np.ones(24), nprobe=3)
 
 

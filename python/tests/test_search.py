@@ -123,6 +123,24 @@ def test_deleting_the_neighbours_costs_neither_hits_nor_recall(path, index):
         assert len(set(found) & set(ids[alive])) == 200
 
 
+@pytest.mark.parametrize("metric", METRICS)
+def test_near_copies_among_the_rows_do_not_flatter_the_calibration(path, metric):
+    noise = np.random.default_rng(1).normal(size=(30000, 24)).astype("f4") / 10
+    vectors = np.tile(clustered(2500), (12, 1)) + noise
+    table = lakevec.create(path, vectors, metric=metric)
+    assert recall(table.search(QUERIES), metric, QUERIES, range(30000), vectors) >= 0.95
+
+
+def test_a_small_level_that_holds_all_the_neighbours_is_searched_in_full_width(path):
+    vectors = np.concatenate([clustered(40000, seed=1) + 50, clustered(5000)])
+    table = lakevec.create(path, vectors[:40000], metric="l2")
+    table.upsert({"id": range(40000, 45000), "embedding": vectors[40000:]})
+    assert recall(table.search(QUERIES), "l2", QUERIES, range(45000), vectors) >= 0.95
+    here, elsewhere = (table.explain(QUERIES + shift).steps[2] for shift in (0, 50))
+    assert here.live_rows == elsewhere.live_rows == 5000
+    assert here.width > elsewhere.width
+
+
 def test_a_small_level_is_not_crowded_out_by_product_codes(path):
     vectors = clustered(2000)
     table = lakevec.create(

@@ -9,12 +9,6 @@ endif()
 lakevec_layer(base PUBLIC fmt::fmt Threads::Threads)
 lakevec_layer(simd PUBLIC lakevec_base)
 lakevec_layer(ann PUBLIC lakevec_simd)
-lakevec_layer(io PUBLIC lakevec_base lakevec_arrow)
-lakevec_layer(format PUBLIC lakevec_io PRIVATE nlohmann_json::nlohmann_json roaring::roaring ZLIB::ZLIB)
-lakevec_layer(filter PUBLIC lakevec_format)
-lakevec_layer(table PUBLIC lakevec_ann lakevec_filter PRIVATE nlohmann_json::nlohmann_json)
-lakevec_layer(search PUBLIC lakevec_table PRIVATE nlohmann_json::nlohmann_json)
-lakevec_layer(ingest PUBLIC lakevec_search)
 
 # Only Highway's headers are used: each kernel file targets one instruction set, statically.
 target_include_directories(lakevec_simd SYSTEM
@@ -24,4 +18,25 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw -mavx512vnni)
   set_source_files_properties(simd/kernels_avx2.cc PROPERTIES COMPILE_OPTIONS "${avx2}")
   set_source_files_properties(simd/kernels_avx512.cc PROPERTIES COMPILE_OPTIONS "${avx512}")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
+  # Highway 1.0 insists on crypto, though no kernel uses it.
+  set_source_files_properties(simd/kernels_neon.cc
+    PROPERTIES COMPILE_OPTIONS "-march=armv8.2-a+dotprod+crypto;-DHWY_COMPILE_ONLY_STATIC")
 endif()
+
+if(LAKEVEC_CORE_ONLY)
+  return()
+endif()
+
+if(LAKEVEC_TESTS)
+  add_executable(kernels_bench simd/kernels_bench.cc)
+  target_link_libraries(kernels_bench PRIVATE lakevec_simd benchmark::benchmark)
+  set_target_properties(kernels_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()
+
+lakevec_layer(io PUBLIC lakevec_base lakevec_arrow)
+lakevec_layer(format PUBLIC lakevec_io PRIVATE nlohmann_json::nlohmann_json roaring::roaring ZLIB::ZLIB)
+lakevec_layer(filter PUBLIC lakevec_format)
+lakevec_layer(table PUBLIC lakevec_ann lakevec_filter PRIVATE nlohmann_json::nlohmann_json)
+lakevec_layer(search PUBLIC lakevec_table PRIVATE nlohmann_json::nlohmann_json)
+lakevec_layer(ingest PUBLIC lakevec_search)

@@ -23,6 +23,11 @@ constexpr double kDepthShare = 0.1;
 constexpr size_t kMaxDepth = 4096;
 constexpr size_t kMaxGraphWidth = 2048;
 
+// A row's near copies are far easier to find than the neighbours of a query from outside, which has
+// none. So those within this share of the distance to its last neighbour do not count.
+constexpr float kCopyDistance = 0.3F;
+constexpr size_t kMaxCopies = kLargestK / 2;
+
 constexpr uint32_t kNever = std::numeric_limits<uint32_t>::max();
 
 struct Neighbor {
@@ -115,10 +120,17 @@ class Calibrator {
                   shortlists);
     });
     truth_.resize(own_.size());
+    copies_.resize(own_.size());
     context_.ParallelFor(own_.size(), [&](size_t query) {
-      for (const Candidate row : Close(shortlists, query).first(kLargestK)) {
+      const std::span<Candidate> rows = Close(shortlists, query).first(kLargestK);
+      const float own = facts_.metric == Metric::kInnerProduct
+                            ? -SquaredNorm(queries().row(query), facts_.dim)
+                            : 0;
+      const auto gap = [&](Candidate row) { return std::abs(row.distance() - own); };
+      size_t& copies = copies_[query];
+      while (copies < kMaxCopies && gap(rows[copies]) < kCopyDistance * gap(rows.back())) ++copies;
+      for (const Candidate row : rows.subspan(copies))
         truth_[query].push_back({row.row(), row.distance()});
-      }
     });
   }
 
@@ -154,7 +166,7 @@ class Calibrator {
         const auto match =
             std::ranges::lower_bound(by_ordinal, found[i].row(), {}, &Neighbor::ordinal);
         if (match != by_ordinal.end() && (*match)->ordinal == found[i].row()) {
-          visit(query, **match, i + 1, found[i]);
+          visit(query, **match, i + 1 - std::min<size_t>(i, copies_[query]), found[i]);
         }
       }
     });
@@ -189,7 +201,8 @@ class Calibrator {
       std::ranges::fill(errors, 0.0F);
       Search(width, depth, [&](size_t query, Neighbor& neighbor, uint32_t place, Candidate found) {
         neighbor.depth = place;
-        errors[query] += (neighbor.distance - found.distance()) / kLargestK;
+        errors[query] +=
+            (neighbor.distance - found.distance()) / static_cast<float>(truth_[query].size());
       });
       deepest_ = depth;
       const auto enough = [&](size_t k) { return LeastDepth(k, kHighestRecall) <= depth; };
@@ -214,10 +227,10 @@ class Calibrator {
     double sum = 0;
     double squares = 0;
     for (const std::vector<Neighbor>& neighbors : truth_) {
+      const auto wanted = std::span(neighbors).first(std::min(k, neighbors.size()));
       const auto found = std::ranges::count_if(
-          std::span(neighbors).first(k),
-          [&](const Neighbor& n) { return (n.width <= width) & (n.depth <= depth); });
-      const double recall = static_cast<double>(found) / static_cast<double>(k);
+          wanted, [&](const Neighbor& n) { return (n.width <= width) & (n.depth <= depth); });
+      const double recall = static_cast<double>(found) / static_cast<double>(wanted.size());
       sum += recall;
       squares += recall * recall;
     }
@@ -250,6 +263,7 @@ class Calibrator {
   std::vector<uint32_t> own_;  // The ordinal of each query.
   std::vector<float> values_;
   std::vector<std::vector<Neighbor>> truth_;  // For each query, nearest first.
+  std::vector<size_t> copies_;                // For each query, how many rows that leaves out.
   size_t deepest_ = 0;
 };
 

@@ -70,6 +70,7 @@ TEST_P(EveryIndexTest, TheCalibratedWidthAndDepthReachTheirRecall) {
 }
 
 TEST_P(EveryIndexTest, NothingDependsOnThreadsBatchSizeOrMemory) {
+  options_.samples_per_list = 64;  // So that the memory limit below does not cut the sample.
   const Built built = Build(context_, reader_, options_);
   const auto together = Search(context_, *built.index, queries_, 20, {5});
 

@@ -60,7 +60,7 @@ struct BuildOptions {
   Metric metric = Metric::kL2;
   size_t lists = 0;          // Zero chooses by size. Lowered if the lists would be nearly empty.
   size_t expected_rows = 0;  // The size to choose by, if not zero.
-  size_t samples_per_list = 64;
+  size_t samples_per_list = 128;
   double sample_ratio = 1;  // The largest share of the rows to train on.
   size_t rq_bits = 4;
   PqOptions pq;

@@ -210,8 +210,8 @@ void IvfIndex::ScanLists(Context& context, Matrix queries, uint32_t first_query,
   }
   SortByList(firsts, lists());
 
-  const size_t shares = context.threads() == 1 ? 1 : 2 * context.threads();
-  const size_t grain = std::max(kTileQueries, CeilDiv(firsts.size(), shares));
+  // One share for each thread: more would leave fewer queries to fill the tiles of a list.
+  const size_t grain = std::max(kTileQueries, CeilDiv(firsts.size(), context.threads()));
   context.ParallelRanges(firsts.size(), grain, [&](size_t begin, size_t end) {
     const std::span<const Visit> own = std::span(firsts).subspan(begin, end - begin);
     std::vector<Visit> others;

@@ -1,8 +1,8 @@
-// With deleted or filtered rows about, the k nearest live rows are not the k nearest stored rows
-// that a payload was calibrated for. A search therefore has a *reach*: the number of nearest stored
-// rows that it is wide enough to find. The first attempt assumes that hidden rows are spread
-// evenly. A query that finds more of them in front of its hits is searched again, with the reach it
-// needs.
+// The k nearest live rows of a bucket are not the k nearest stored rows of each payload: a small
+// level supplies fewer of them, and deleted or filtered rows may lie in front. A search therefore
+// has a *reach*: the number of a level's nearest rows that it is wide enough to find. The first
+// attempt assumes that levels and hidden rows are spread evenly. A query whose hits show otherwise
+// is searched again, with the reach that it needs.
 //
 // No choice looks at the batch or at another bucket, so a query's answer depends on neither.
 #include "lakevec/search/bucket_search.h"
@@ -65,13 +65,13 @@ class BucketSearcher {
   }
 
   void Run() {
-    if (live_ == stored_) {
+    if (live_ == stored_ && (levels_.size() <= 1 || given_width_)) {
       Attempt attempt = Prepare(0);
       for (const Level& level : levels_) {
         SearchLevel(level, attempt, query_.queries, shortlists_, nullptr);
       }
     } else {
-      SearchAmongHiddenRows();
+      SearchUntilSettled();
     }
     if (plan_.LiveRows(split_.unindexed) == 0) return;
     StepMeter meter(query_.explanation, "search");
@@ -114,7 +114,7 @@ class BucketSearcher {
     return attempt;
   }
 
-  void SearchAmongHiddenRows() {
+  void SearchUntilSettled() {
     std::map<size_t, std::vector<uint32_t>> pending = {
         {0, Numbers(query_.queries.rows)}};  // By reach.
     while (!pending.empty()) {
@@ -166,13 +166,24 @@ class BucketSearcher {
                    std::span<const Candidate> hidden) const {
     const size_t k = query_.k;
     if (live.size() < k) return std::bit_ceil(4 * std::max(attempt.reach, k + hidden.size()));
-    if (hidden.size() <= attempt.tolerated) return 0;
+    if (given_width_) return 0;
     std::ranges::nth_element(live, live.begin() + static_cast<ptrdiff_t>(k) - 1, std::less());
     const size_t ahead =
         std::ranges::count_if(hidden, [&](Candidate row) { return row < live[k - 1]; });
-    if (ahead <= attempt.tolerated) return 0;
-    return std::bit_ceil(kReachMargin * (k + ahead) * (ahead == attempt.hidden_depth ? 2 : 1));
+    if (ahead > attempt.tolerated) {
+      return std::bit_ceil(kReachMargin * (k + ahead) * (ahead == attempt.hidden_depth ? 2 : 1));
+    }
+    const auto overdrawn = [&](const Level& level) {
+      const uint32_t first = plan_.first_rows[level.indexed->parts.begin];
+      const size_t hits = std::ranges::count_if(
+          live.first(k), [&](Candidate hit) { return hit.row() - first < level.stored; });
+      return hits > 2 * EvenReach(level) + 1;
+    };
+    return attempt.reach == 0 && std::ranges::any_of(levels_, overdrawn) ? std::bit_ceil(k + ahead)
+                                                                         : 0;
   }
+
+  size_t EvenReach(const Level& level) const { return CeilDiv(query_.k * level.stored, live_); }
 
   size_t ChooseWidth(const Level& level, const Index& index, size_t reach) const {
     const size_t k = query_.k;
@@ -180,9 +191,11 @@ class BucketSearcher {
       const size_t width = std::min<size_t>(*given_width_, index.full_width());
       return std::min(width * std::max<size_t>(1, reach / k), index.full_width());
     }
-    // A walk goes on past hidden rows by itself.
-    if (reach == 0 && index.facts().type != IndexType::kDiskAnn) reach = k * level.stored / live_;
-    return level.indexed->segment->calibration.ChooseWidth(std::max(k, reach), recall_, index);
+    if (reach == 0) {  // A walk goes on past hidden rows by itself.
+      reach = index.facts().type == IndexType::kDiskAnn ? CeilDiv(k * level.live, live_)
+                                                        : EvenReach(level);
+    }
+    return level.indexed->segment->calibration.ChooseWidth(reach, recall_, index);
   }
 
   void SearchLevel(const Level& level, Attempt& attempt, Matrix queries, Shortlists& out,

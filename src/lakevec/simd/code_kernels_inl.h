@@ -6,9 +6,6 @@
 namespace lakevec {
 namespace {
 
-constexpr hn::RebindToSigned<decltype(kFloats)> kInts;
-using Ints = hn::Vec<decltype(kInts)>;
-
 // Scores kVectors vectors against one register of codewords, from codeword `first` on.
 template <typename Add, size_t kVectors>
 HWY_INLINE void ScoreCodewords(const float* vectors, size_t stride, Codewords codewords,

@@ -12,10 +12,30 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::Vec<hn::ScalableTag<float>>;
 constexpr hn::ScalableTag<float> kFloats;
+constexpr hn::RebindToSigned<decltype(kFloats)> kInts;
+using Ints = hn::Vec<decltype(kInts)>;
 constexpr size_t kLanes = hn::MaxLanes(kFloats);
 static_assert(kLanes % kGroupDims == 0 && kBlockRows % kLanes == 0);
 
 HWY_INLINE float Total(Floats v) { return hn::GetLane(hn::SumOfLanes(kFloats, v)); }
+
+HWY_INLINE float Greatest(Floats v) { return hn::GetLane(hn::MaxOfLanes(kFloats, v)); }
+
+// Gives each place the sum of all those in its lane: 0 and 1 of every four, or 2 and 3.
+HWY_INLINE Floats SumWithinLanes(Floats v) {
+  v = hn::Add(v, hn::Shuffle2301(v));
+  for (int distance = kGroupDims; distance < static_cast<int>(kLanes); distance *= 2) {
+    const Ints partners = hn::Xor(hn::Iota(kInts, 0), hn::Set(kInts, distance));
+    v = hn::Add(v, hn::TableLookupLanes(v, hn::IndicesFromVec(kFloats, partners)));
+  }
+  return v;
+}
+
+// Beside 1.5 * 2^23 the floats are the integers, so an addition rounds and converts.
+HWY_INLINE Ints RoundSmall(Floats v) {
+  const Floats shift = hn::Set(kFloats, 0x1.8p23F);
+  return hn::Sub(hn::BitCast(kInts, hn::Add(v, shift)), hn::BitCast(kInts, shift));
+}
 
 // Loads `count` floats from element `at`, at most kLanes of them, and pads with zeros.
 HWY_INLINE Floats LoadSome(RawVector vector, size_t at, size_t count) {
@@ -114,46 +134,52 @@ HWY_FLATTEN void SquaredNorms(const RawVector* rows, size_t row_count, size_t di
 
 HWY_FLATTEN Quantized Quantize(const float* vector, const float* center, size_t dim,
                                CodeRange range, int8_t* codes) {
-  const hn::RebindToSigned<decltype(kFloats)> ints;
-  const hn::Rebind<int8_t, decltype(kFloats)> bytes;
   const auto residual = [&](size_t at, size_t count) {
     return hn::Sub(LoadSome(vector, at, count), LoadSome(center, at, count));
   };
 
-  const auto high_lane = hn::RebindMask(kFloats, hn::TestBit(hn::Iota(ints, 0), hn::Set(ints, 2)));
+  // Each segment leaves the sum of either lane in that lane's own places of a register.
   Floats magnitudes = hn::Zero(kFloats);
-  float max_lane = 0;
-  float total = 0;
+  Floats max_lanes = hn::Zero(kFloats);
+  Floats total = hn::Zero(kFloats);
   for (size_t begin = 0; begin < dim; begin += kSegmentDims) {
-    Floats squares = hn::Zero(kFloats);
-    ForEachRegister(begin, HWY_MIN(dim, begin + kSegmentDims), [&](size_t at, size_t count) {
+    Floats squares[4];  // Separate chains hide the multiply-add's latency.
+    for (Floats& chain : squares) chain = hn::Zero(kFloats);
+    const auto add = [&](size_t chain, size_t at, size_t count) {
       const Floats value = residual(at, count);
       magnitudes = hn::Max(magnitudes, hn::Abs(value));
-      squares = hn::MulAdd(value, value, squares);
-    });
-    const float low = Total(hn::IfThenZeroElse(high_lane, squares));
-    const float high = Total(hn::IfThenElseZero(high_lane, squares));
-    max_lane = HWY_MAX(max_lane, HWY_MAX(low, high));
-    total += low + high;
+      squares[chain] = hn::MulAdd(value, value, squares[chain]);
+    };
+    if (begin + kSegmentDims <= dim) {
+#pragma GCC unroll 32
+      for (size_t i = 0; i < kSegmentDims / kLanes; ++i) add(i % 4, begin + i * kLanes, kLanes);
+    } else {
+      ForEachRegister(begin, dim, [&](size_t at, size_t count) { add(0, at, count); });
+    }
+    const Floats lanes =
+        SumWithinLanes(hn::Add(hn::Add(squares[0], squares[1]), hn::Add(squares[2], squares[3])));
+    max_lanes = hn::Max(max_lanes, lanes);
+    total = hn::Add(total, lanes);
   }
-  const float max_magnitude = hn::GetLane(hn::MaxOfLanes(kFloats, magnitudes));
-  const float step = __builtin_isfinite(total) ? ChooseStep(max_magnitude, max_lane, range) : 0;
+  const float check = Total(hn::Mul(total, hn::Zero(kFloats)));  // NaN unless all is finite.
+  const float step = check == 0 ? ChooseStep(Greatest(magnitudes), Greatest(max_lanes), range) : 0;
   if (step == 0) {
     __builtin_memset(codes, range.zero, dim);
-    return {0, total * 0};
+    return {0, check};
   }
 
+  const hn::Rebind<int8_t, decltype(kFloats)> bytes;
   const Floats inverse = hn::Set(kFloats, 1 / step);
-  const Floats zero = hn::Set(kFloats, static_cast<float>(range.zero));
-  Floats squares = hn::Zero(kFloats);
+  const Ints zero = hn::Set(kInts, range.zero);
+  Ints squares = hn::Zero(kInts);
   ForEachRegister(0, dim, [&](size_t at, size_t count) {
-    const Floats code = hn::Round(hn::Mul(residual(at, count), inverse));
-    squares = hn::MulAdd(code, code, squares);
+    const Ints code = RoundSmall(hn::Mul(residual(at, count), inverse));
+    squares = hn::Add(squares, hn::Mul(code, code));
     int8_t narrow[kLanes];
-    hn::StoreU(hn::DemoteTo(bytes, hn::ConvertTo(ints, hn::Add(code, zero))), bytes, narrow);
+    hn::StoreU(hn::DemoteTo(bytes, hn::Add(code, zero)), bytes, narrow);
     __builtin_memcpy(codes + at, narrow, count);
   });
-  return {step, Total(squares) * step * step};
+  return {step, static_cast<float>(hn::GetLane(hn::SumOfLanes(kInts, squares))) * step * step};
 }
 
 void FoldMinima(const float* values, size_t count, size_t width, float* minima) {

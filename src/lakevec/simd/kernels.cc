@@ -1,5 +1,7 @@
 #include "lakevec/simd/kernels.h"
 
+#include <sys/auxv.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <string>
@@ -16,7 +18,7 @@ const Kernels& ChooseKernels() {
   const char* setting = std::getenv("LAKEVEC_SIMD");
   if (setting == nullptr || *setting == '\0') return *runnable.front();
 
-  const std::vector<std::string> names = {"avx512", "avx2", "portable"};
+  const std::vector<std::string> names = {"avx512", "avx2", "neon", "portable"};
   const auto cap = std::ranges::find(names, Lower(setting));
   if (cap == names.end()) {
     Fail(Errc::kInvalidArgument, "LAKEVEC_SIMD is '{}'; {}", setting, Suggest(setting, names));
@@ -39,6 +41,8 @@ std::vector<const Kernels*> RunnableKernels() {
                       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni");
   if (avx512) tables.push_back(&kAvx512Kernels);
   if (avx2) tables.push_back(&kAvx2Kernels);
+#elif defined(__aarch64__)
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) tables.push_back(&kNeonKernels);
 #endif
   tables.push_back(&kPortableKernels);
   return tables;

@@ -4,6 +4,7 @@
 
 #include "lakevec/simd/highway_table_inl.h"
 #include "lakevec/simd/kernel_tables.h"
+#include "lakevec/simd/with_count_inl.h"
 
 namespace lakevec {
 namespace {
@@ -30,6 +31,7 @@ HWY_INLINE void AddSegment(const int8_t* const* queries, size_t begin, size_t en
         _mm256_mullo_epi16(LoadHalf(codes, h), _mm256_set1_epi16(-kQueryCodes.zero));
     for (size_t q = 0; q < kQueries; ++q) lanes[q][h] = Int16s(start);
   }
+#pragma GCC unroll 4
   for (size_t group = begin; group < end; ++group) {
     codes += kGroupBytes;
     const __m256i rows[kHalves] = {LoadHalf(codes, 0), LoadHalf(codes, 1)};
@@ -81,10 +83,9 @@ void ScoreBlocks(const TileQuery* queries, const Tile& tile, float* scores, size
 
 void ScoreTile(const TileQuery* queries, size_t query_count, const Tile& tile, float* scores,
                size_t stride, uint64_t* passed) {
-  static constexpr decltype(&ScoreBlocks<1>) kByQueryCount[kTileQueries] = {
-      ScoreBlocks<1>, ScoreBlocks<2>, ScoreBlocks<3>,
-      ScoreBlocks<4>, ScoreBlocks<5>, ScoreBlocks<6>};
-  kByQueryCount[query_count - 1](queries, tile, scores, stride, passed);
+  WithCount<kTileQueries>(query_count, [&]<size_t kQueries>() {
+    ScoreBlocks<kQueries>(queries, tile, scores, stride, passed);
+  });
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "lakevec/simd/tile.h"
+#include "lakevec/simd/with_count_inl.h"
 
 namespace lakevec {
 namespace {
@@ -63,17 +64,13 @@ void ScoreBlocksVnni(const TileQuery* queries, const Tile& tile, float* scores, 
   }
 }
 
-template <size_t kQueries>
-constexpr decltype(&ScoreBlocksVnni<1, 1>) kVnniByBlockCount[kTileBlocks] = {
-    ScoreBlocksVnni<kQueries, 1>, ScoreBlocksVnni<kQueries, 2>, ScoreBlocksVnni<kQueries, 3>,
-    ScoreBlocksVnni<kQueries, 4>};
-
 void ScoreTileVnni(const TileQuery* queries, size_t query_count, const Tile& tile, float* scores,
                    size_t stride, uint64_t* passed) {
-  static constexpr decltype(&kVnniByBlockCount<1>[0]) kByQueryCount[kTileQueries] = {
-      kVnniByBlockCount<1>, kVnniByBlockCount<2>, kVnniByBlockCount<3>,
-      kVnniByBlockCount<4>, kVnniByBlockCount<5>, kVnniByBlockCount<6>};
-  kByQueryCount[query_count - 1][tile.blocks - 1](queries, tile, scores, stride, passed);
+  WithCount<kTileQueries>(query_count, [&]<size_t kQueries>() {
+    WithCount<kTileBlocks>(tile.blocks, [&]<size_t kBlocks>() {
+      ScoreBlocksVnni<kQueries, kBlocks>(queries, tile, scores, stride, passed);
+    });
+  });
 }
 
 }  // namespace

@@ -1,0 +1,116 @@
+"""How every system is treated alike: swept for its fastest setting, and then timed in turns."""
+
+import math
+import statistics
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from corpus import Ids, Matrix
+from measure import best_seconds, recall, seconds
+
+RECALL = 0.95
+SWEEP_QUERIES = 1000
+
+
+@dataclass(frozen=True)
+class Searcher:
+    """One index with all of its settings but the width: lists to probe, or the size of a beam."""
+
+    name: str
+    search: Callable[[Matrix, int], Ids]
+    widest: int
+    narrowest: int = 1
+
+
+@dataclass
+class Entry:
+    """Something to be timed. `work` may return its own seconds, to leave its preparation out."""
+
+    name: str
+    work: Callable[[], object]
+    recall: float | None = None
+    width: int | None = None
+    seconds: list[float] = field(default_factory=list)
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+    def run(self) -> None:
+        results = []
+        whole = seconds(lambda: results.append(self.work()))
+        self.seconds.append(results[0] if isinstance(results[0], float) else whole)
+
+
+def least_width(searcher: Searcher, queries: Matrix, truth: Ids, start: int = 8) -> int | None:
+    """To within 3%. None if widening stops helping before the recall is reached."""
+    reached: dict[int, float] = {}
+
+    def enough(width: int) -> bool:
+        if width not in reached:
+            reached[width] = recall(searcher.search(queries, width), truth)
+        return reached[width] >= RECALL
+
+    high = min(max(start, searcher.narrowest), searcher.widest)
+    growth = 1.1
+    while not enough(high):
+        halfway = max((r for width, r in reached.items() if 2 * width <= high), default=0)
+        if high == searcher.widest or 0.5 < reached[high] < halfway + 0.002:
+            return None
+        high, growth = min(math.ceil(high * growth), searcher.widest), min(2, growth**2)
+    low = max((width for width in reached if width < high), default=0)
+    while low == 0 and high > searcher.narrowest:
+        lower = max(int(high / growth), searcher.narrowest)
+        low, high, growth = (0, lower, growth**2) if enough(lower) else (lower, high, growth)
+    while low > 0 and high - low > max(1, 0.03 * high):
+        middle = (low + high) // 2
+        low, high = (low, middle) if enough(middle) else (middle, high)
+    return high
+
+
+def fastest(searchers: Iterable[Searcher], queries: Matrix, truth: Ids) -> tuple[Searcher, Entry]:
+    """The searcher and the width that answer these queries soonest at the required recall."""
+    few, width, trials = slice(SWEEP_QUERIES), 8, []
+    for searcher in searchers:
+        if (found := least_width(searcher, queries[few], truth[few], width)) is None:
+            print(f"    {searcher.name}: does not reach the recall", flush=True)
+            continue
+        width = found
+        taken = best_seconds(searcher.search, queries[few], width, runs=2)
+        print(f"    {searcher.name}, width {width}: {len(truth[few]) / taken:,.0f}/s", flush=True)
+        trials.append((taken, width, searcher))
+    for _, width, searcher in sorted(trials, key=lambda trial: trial[0]):
+        if (
+            found := width
+            if len(queries) <= SWEEP_QUERIES
+            else least_width(searcher, queries, truth, width)
+        ):
+            return searcher, at_width(searcher, found, queries, truth)
+    raise RuntimeError(f"no setting reaches a recall of {RECALL}")
+
+
+def at_width(searcher: Searcher, width: int, queries: Matrix, truth: Ids) -> Entry:
+    reached = recall(searcher.search(queries, width), truth)
+    return Entry(searcher.name, lambda: searcher.search(queries, width), reached, width)
+
+
+def race(entries: Sequence[Entry], runs: int) -> None:
+    """Times them in turns, so that a change in the machine's speed meets all of them."""
+    for entry in entries:
+        entry.seconds = []
+    for _ in range(runs):
+        for entry in entries:
+            entry.run()
+
+
+def curve(searcher: Searcher, width: int, queries: Matrix, truth: Ids) -> list[tuple[float, float]]:
+    """Recall and queries per second, from about 0.8 to 0.99, around a width that gives 0.95."""
+    widths = {math.ceil(width * factor) for factor in (0.15, 0.25, 0.5, 1, 2, 4)}
+    points = []
+    for one in sorted({min(max(w, searcher.narrowest), searcher.widest) for w in widths}):
+        entry = at_width(searcher, one, queries, truth)
+        entry.run()
+        points.append((entry.recall or 0, len(queries) / entry.median))
+        if points[-1][0] >= 0.99:
+            break
+    return points

@@ -1,0 +1,194 @@
+"""Real vectors, made from Debian's packages and cached outside the checkout."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import fashion_mnist
+
+Matrix = npt.NDArray[np.float32]
+Ids = npt.NDArray[np.int64]
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "lakevec", "datasets")
+ENCODER = "Xenova/all-MiniLM-L6-v2"  # The ONNX form of sentence-transformers' model.
+
+
+def _cached(path: Path, make: Callable[[], npt.NDArray[Any]]) -> npt.NDArray[Any]:
+    if not path.exists():
+        print(f"Making {path}; this can take some minutes, once.", file=sys.stderr)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(".draft.npy")
+        np.save(draft, make())
+        draft.replace(path)
+    return np.asarray(np.load(path))
+
+
+def ranks(values: npt.NDArray[Any]) -> npt.NDArray[np.float64]:
+    """From 0 up to 1, so that `< share` passes that share of the rows."""
+    return np.argsort(np.argsort(values, kind="stable")) / len(values)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    metric: str
+    vectors: Matrix
+    queries: Matrix
+    """None of them is among the vectors."""
+
+    @property
+    def dim(self) -> int:
+        return int(self.vectors.shape[1])
+
+    @property
+    def folder(self) -> Path:
+        """For whatever is derived from the data."""
+        (CACHE / self.name).mkdir(parents=True, exist_ok=True)
+        return CACHE / self.name
+
+    def cached(self, name: str, make: Callable[[], npt.NDArray[Any]]) -> npt.NDArray[Any]:
+        return _cached(self.folder / f"{name}.npy", make)
+
+    @cached_property
+    def columns(self) -> dict[str, npt.NDArray[np.float64]]:
+        """To filter by: `luck` is random, and `place` orders the rows by 100 rough clusters."""
+        random = np.random.default_rng(0)
+        seeds = self.vectors[random.choice(len(self.vectors), 100, replace=False)]
+        clusters = np.argmax(self.vectors @ seeds.T - (seeds**2).sum(axis=1) / 2, axis=1)
+        return {"luck": ranks(random.random(len(self.vectors))), "place": ranks(clusters)}
+
+    def rows(self, keys: Ids, donors: Ids | None = None, noise: Matrix | None = None) -> pa.Table:
+        """Gives each key the values of its donor, which is by default the row of that number."""
+        donors = keys if donors is None else donors
+        vectors = self.vectors[donors] if noise is None else self.vectors[donors] + noise
+        return pa.table(
+            {"id": keys, "name": pa.array(keys).cast(pa.string())}
+            | {name: column[donors] for name, column in self.columns.items()}
+            | {"embedding": pa.FixedSizeListArray.from_arrays(vectors.ravel(), self.dim)}
+        )
+
+    @cached_property
+    def parquet(self) -> Path:
+        path, draft = self.folder / "rows.parquet", self.folder / "rows.draft"
+        if not path.exists():
+            rows = self.rows(np.arange(len(self.vectors)))
+            pq.write_table(rows, draft, row_group_size=65536, use_dictionary=False)
+            draft.replace(path)
+        return path
+
+
+def _photographs() -> Iterator[Path]:
+    for wallpaper in sorted(Path("/usr/share/wallpapers").iterdir()):
+        if sizes := sorted(wallpaper.glob("contents/images/*.jpg")):
+            yield max(sizes, key=lambda file: file.stat().st_size)
+    mate = Path("/usr/share/backgrounds/mate")
+    yield from sorted(mate.glob("nature/*.jpg"))
+    yield mate / "abstract/Elephants_5640x3172.jpg"
+
+
+def _sift_descriptors() -> Matrix:
+    import cv2
+
+    detector = cv2.SIFT.create(nfeatures=150_000, contrastThreshold=0.003)
+    found = []
+    for photograph in _photographs():
+        _, rows = detector.detectAndCompute(cv2.imread(str(photograph), cv2.IMREAD_GRAYSCALE), None)
+        if rows is not None:
+            found.append(rows.astype(np.uint8))
+    distinct = np.unique(np.concatenate(found).view("V128")).view(np.uint8).reshape(-1, 128)
+    return np.random.default_rng(0).permutation(distinct)[:1_010_000].astype(np.float32)
+
+
+def _definitions() -> list[str]:
+    """WordNet's (Princeton University), without their example sentences."""
+    lines = [
+        line
+        for part in ("noun", "verb", "adj", "adv")
+        for line in Path(f"/usr/share/wordnet/data.{part}").read_text().splitlines()
+        if not line.startswith(" ")
+    ]
+    return sorted({re.split(r'[;:] *"', line.split("|", 1)[1])[0].strip() for line in lines})
+
+
+def _embedded_definitions() -> Matrix:
+    import onnxruntime
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(hf_hub_download(ENCODER, "tokenizer.json"))
+    tokenizer.no_padding()
+    model = onnxruntime.InferenceSession(hf_hub_download(ENCODER, "onnx/model.onnx"))
+    by_length: dict[int, list[list[int]]] = {}  # So that no batch needs padding.
+    for text in tokenizer.encode_batch(_definitions()):
+        by_length.setdefault(len(text.ids), []).append(text.ids)
+    means = []
+    for _, texts in sorted(by_length.items()):
+        for first in range(0, len(texts), 64):
+            ids = np.array(texts[first : first + 64])
+            inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+            means.append(model.run(None, inputs)[0].mean(axis=1))
+    return np.asarray(np.random.default_rng(0).permutation(np.concatenate(means)), np.float32)
+
+
+def _fashion() -> Dataset:
+    return Dataset("fashion", "l2", fashion_mnist.images("train"), fashion_mnist.images("t10k"))
+
+
+def _sift() -> Dataset:
+    rows = _cached(CACHE / "sift.npy", _sift_descriptors)
+    return Dataset("sift", "l2", rows[10_000:], rows[:10_000])
+
+
+def _rotated_sift() -> Dataset:
+    """The same distances, but no value is a whole number."""
+    sift = _sift()
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(128, 128)))[0].astype(np.float32)
+    return Dataset("sift-rotated", "l2", sift.vectors @ rotation, sift.queries @ rotation)
+
+
+def _glosses() -> Dataset:
+    """The vectors are not normalized, so that inner product is another problem than cosine."""
+    rows = _cached(CACHE / "glosses.npy", _embedded_definitions)
+    return Dataset("glosses", "cosine", rows[2000:], rows[:2000])
+
+
+MAKERS: dict[str, Callable[[], Dataset]] = {
+    "fashion": _fashion,
+    "sift": _sift,
+    "sift-rotated": _rotated_sift,
+    "glosses": _glosses,
+    "glosses-ip": lambda: replace(_glosses(), name="glosses-ip", metric="inner_product"),
+}
+
+
+def _from_file(path: Path) -> Dataset:
+    if path.suffix == ".fvecs":  # Each row is its length, and then its values.
+        values = np.fromfile(path, np.float32)
+        rows = values.reshape(-1, 1 + values[:1].view(np.int32)[0])[:, 1:].copy()
+        queries = min(10_000, len(rows) // 50)
+        return Dataset(path.stem, "l2", rows[:-queries], rows[-queries:])
+    import h5py
+
+    with h5py.File(path) as file:
+        metrics = {"euclidean": "l2", "angular": "cosine", "dot": "inner_product"}
+        vectors, tests = (np.asarray(file[part], np.float32) for part in ("train", "test"))
+        return Dataset(path.stem, metrics[file.attrs["distance"]], vectors, tests)
+
+
+def load(name: str) -> Dataset:
+    """One of MAKERS, or the path of an .fvecs file or of an HDF5 file of ann-benchmarks."""
+    if name in MAKERS:
+        return MAKERS[name]()
+    if not Path(name).is_file():
+        sys.exit(f"{name} is neither a file nor one of {', '.join(MAKERS)}")
+    return _from_file(Path(name))
