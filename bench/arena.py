@@ -21,7 +21,7 @@ DEFAULT_INDEX = "ivf-sq"
 
 def search(table: lakevec.Table, queries: Matrix, **settings: Any) -> Ids:
     """End to end, returning keys."""
-    hits = table.search(queries, K, **({"columns": ["id"]} | settings))
+    hits = table.search(queries, K, columns=["id"], **settings)
     return np.asarray(hits["id"].to_numpy()).reshape(len(queries), K)
 
 

@@ -21,6 +21,10 @@ class Searcher:
     widest: int
     narrowest: int = 1
 
+    @property
+    def index(self) -> str:
+        return self.name.partition(", rerank")[0]
+
 
 @dataclass
 class Entry:
@@ -70,14 +74,20 @@ def least_width(searcher: Searcher, queries: Matrix, truth: Ids, start: int = 8)
 
 def fastest(searchers: Iterable[Searcher], queries: Matrix, truth: Ids) -> tuple[Searcher, Entry]:
     """The searcher and the width that answer these queries soonest at the required recall."""
-    few, width, trials = slice(SWEEP_QUERIES), 8, []
+    few, width = slice(SWEEP_QUERIES), 8
+    trials: list[tuple[float, int, Searcher]] = []
+    past_their_best: set[str] = set()
     for searcher in searchers:
+        if searcher.index in past_their_best:
+            continue
         if (found := least_width(searcher, queries[few], truth[few], width)) is None:
             print(f"    {searcher.name}: does not reach the recall", flush=True)
             continue
         width = found
         taken = best_seconds(searcher.search, queries[few], width, runs=2)
         print(f"    {searcher.name}, width {width}: {len(truth[few]) / taken:,.0f}/s", flush=True)
+        if trials and trials[-1][2].index == searcher.index and taken > 1.1 * trials[-1][0]:
+            past_their_best.add(searcher.index)  # A still deeper rerank would only be slower.
         trials.append((taken, width, searcher))
     for _, width, searcher in sorted(trials, key=lambda trial: trial[0]):
         if (

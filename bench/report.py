@@ -70,7 +70,7 @@ class Report:
         figure = Figure(figsize=(7.5, 4.2), layout="constrained")
         axes = figure.subplots()
         for name, points in curves.items():
-            style = {"color": "black", "linewidth": 2.5} if name.startswith("lakevec") else {}
+            style: Any = {"color": "black", "linewidth": 2.5} if name.startswith("lakevec") else {}
             axes.plot(*zip(*points, strict=True), marker="o", markersize=3, label=name, **style)
         axes.set(xlim=(0.8, 0.995), yscale="log", xlabel="recall@10", ylabel="queries per second")
         axes.set_title(f"{data}, {self.machine['threads']} threads, {self.machine['simd']}")

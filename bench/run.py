@@ -29,7 +29,7 @@ MILLION_ROW_ONLY = (11,)
 def describe_machine() -> dict[str, Any]:
     settings = lakevec.configure()
     command = [
-        BUILD / "dev/bin/kernels_bench",
+        str(BUILD / "dev/bin/kernels_bench"),
         "--benchmark_filter=^Peak",
         "--benchmark_format=json",
     ]

@@ -54,7 +54,7 @@ def one_query(arena: Arena) -> None:
     few = arena.scratch / "queries.npy"
     np.save(few, queries[:6])
     script = Path(__file__).with_name("rivals") / "pypaimon_query.py"
-    command = [PEERS_PYTHON, script, table.info().path, few, str(step.width)]
+    command = [str(PEERS_PYTHON), str(script), table.info().path, str(few), str(step.width)]
 
     def ask_pypaimon() -> float:
         taken, found = json.loads(subprocess.check_output(command))
@@ -133,7 +133,7 @@ def _race_by_means(entries: list[Entry], count: int) -> None:
 
 
 def upserts(arena: Arena) -> None:
-    count = 200 if arena.thorough else 30
+    count = 200
     batches = partial(_batches, arena.data, len(arena.data.vectors), count)
     merge = partial(lance_tables.upsert, arena.lance.copy(arena.fresh("lance")))
     ours = _upserter("lakevec", arena.load("upserted").upsert, batches())

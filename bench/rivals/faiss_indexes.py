@@ -13,6 +13,7 @@ from corpus import Dataset, Ids, Matrix
 from measure import K, unit
 
 KINDS = ("IVF flat", "IVF SQ8", "IVF PQ", "IVF PQ fast-scan", "IVF RaBitQ fast-scan", "HNSW")
+PIECE = 500  # Given a whole large batch, fast-scan runs at half its speed.
 
 
 def describe(threads: int) -> str:
@@ -23,6 +24,7 @@ def describe(threads: int) -> str:
 class Faiss:
     def __init__(self, data: Dataset, thorough: bool) -> None:
         self.data = data
+        self.thorough = thorough
         # Between unit vectors both order alike, and Faiss's IVF indexes do better under L2.
         self.metric = (
             faiss.METRIC_INNER_PRODUCT if data.metric == "inner_product" else faiss.METRIC_L2
@@ -84,7 +86,9 @@ class Faiss:
         if refine > 1:
             index = faiss.IndexRefine(index, self.flat)
             index.k_factor = refine
-        return np.asarray(index.search(self.prepare(queries), K)[1])
+        queries = self.prepare(queries)
+        pieces = range(0, len(queries), PIECE)
+        return np.concatenate([index.search(queries[at : at + PIECE], K)[1] for at in pieces])
 
     def _search_graph(self, index: Any, queries: Matrix, width: int) -> Ids:
         index.hnsw.efSearch = width
@@ -97,7 +101,8 @@ class Faiss:
             return
         refines = {"IVF flat": (1,), "IVF SQ8": (1, 2), "IVF PQ": (2, 4)}.get(kind, (2, 4, 8, 16))
         for code in self.codes(kind):
-            for lists in self.list_counts:
+            fewer = [self.list_counts[0] // 2] * (self.thorough and "fast-scan" in kind)
+            for lists in fewer + self.list_counts:
                 index = self._ivf(lists, code)
                 for refine in refines:
                     name = f"Faiss IVF{lists},{code}" + (

@@ -33,8 +33,10 @@ def _rerank(exact: Faiss, queries: Matrix, ids: Ids) -> Ids:
     """The library has no reranker, so it borrows Faiss's."""
     ids, queries = np.ascontiguousarray(ids), exact.prepare(queries)
     scores = np.empty(ids.shape, np.float32)
-    pointers = map(faiss.swig_ptr, (queries, scores, ids))
-    exact.flat.compute_distance_subset(len(queries), next(pointers), ids.shape[1], *pointers)
+    pointer = faiss.swig_ptr
+    exact.flat.compute_distance_subset(
+        len(queries), pointer(queries), ids.shape[1], pointer(scores), pointer(ids)
+    )
     order = np.argsort(scores if exact.metric == faiss.METRIC_L2 else -scores, axis=1)
     return np.take_along_axis(ids, order[:, :K], axis=1)
 

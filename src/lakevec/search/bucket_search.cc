@@ -115,8 +115,8 @@ class BucketSearcher {
   }
 
   void SearchUntilSettled() {
-    std::map<size_t, std::vector<uint32_t>> pending = {
-        {0, Numbers(query_.queries.rows)}};  // By reach.
+    std::map<size_t, std::vector<uint32_t>> pending;  // By reach.
+    pending[0] = Numbers(query_.queries.rows);
     while (!pending.empty()) {
       auto node = pending.extract(pending.begin());
       std::ranges::sort(node.mapped());
@@ -144,20 +144,17 @@ class BucketSearcher {
       SearchLevel(level, attempt, queries, found, attempt.hidden_depth > 0 ? &hidden : nullptr);
     }
     std::vector<size_t> reaches(queries.rows);
-    context_.ParallelRanges(queries.rows, CeilDiv(4096, attempt.depth),
-                            [&](size_t begin, size_t end) {
-                              Reranker reranker(context_, definition_, plan_);
-                              for (size_t q = begin; q < end; ++q) {
-                                const std::span<Candidate> live = found.Close(q);
-                                if (!attempt.exhaustive)
-                                  reaches[q] = NextReach(attempt, live, hidden.Close(q));
-                                if (reaches[q] > 0) continue;
-                                if (live.size() > shortlists_.capacity())
-                                  reranker.Rescore(queries.Slice(q, q + 1), live);
-                                for (const Candidate candidate : live)
-                                  shortlists_.Offer(numbers[q], candidate);
-                              }
-                            });
+    const size_t grain = CeilDiv(4096, attempt.depth);
+    context_.ParallelRanges(queries.rows, grain, [&](size_t begin, size_t end) {
+      Reranker reranker(context_, definition_, plan_);
+      for (size_t q = begin; q < end; ++q) {
+        const std::span<Candidate> live = found.Close(q);
+        if (!attempt.exhaustive) reaches[q] = NextReach(attempt, live, hidden.Close(q));
+        if (reaches[q] > 0) continue;
+        if (live.size() > shortlists_.capacity()) reranker.Rescore(queries.Slice(q, q + 1), live);
+        for (const Candidate candidate : live) shortlists_.Offer(numbers[q], candidate);
+      }
+    });
     return reaches;
   }
 
@@ -174,13 +171,13 @@ class BucketSearcher {
       return std::bit_ceil(kReachMargin * (k + ahead) * (ahead == attempt.hidden_depth ? 2 : 1));
     }
     const auto overdrawn = [&](const Level& level) {
+      if (attempt.reach > 0 || level.stored < kMinRowsForModel) return false;  // Wide enough.
       const uint32_t first = plan_.first_rows[level.indexed->parts.begin];
       const size_t hits = std::ranges::count_if(
           live.first(k), [&](Candidate hit) { return hit.row() - first < level.stored; });
       return hits > 2 * EvenReach(level) + 1;
     };
-    return attempt.reach == 0 && std::ranges::any_of(levels_, overdrawn) ? std::bit_ceil(k + ahead)
-                                                                         : 0;
+    return std::ranges::any_of(levels_, overdrawn) ? std::bit_ceil(k + ahead) : 0;
   }
 
   size_t EvenReach(const Level& level) const { return CeilDiv(query_.k * level.stored, live_); }

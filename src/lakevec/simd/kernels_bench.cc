@@ -24,6 +24,7 @@ constexpr int kChains = 12;  // Independent sums, enough to hide any latency.
 constexpr int kSteps = 100'000;
 
 // Defines a function that runs `step` on registers alone, and returns the multiply-adds done.
+// NOLINTBEGIN(bugprone-macro-parentheses): one argument is a type.
 #define LAKEVEC_PEAK_LOOP(name, isa, Register, constraint, per_step, step) \
   __attribute__((target(isa))) double name() {                             \
     Register sums[kChains] = {};                                           \
@@ -37,6 +38,7 @@ constexpr int kSteps = 100'000;
     }                                                                      \
     return static_cast<double>(per_step) * kChains * kSteps;               \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Peak {
   std::string_view table;
@@ -76,9 +78,9 @@ double Rate(double (*loop)()) {
 
 // `work` does `items` multiply-adds, or moves that many bytes.
 template <typename Work>
-void Add(const std::string& name, size_t items, double peak, Work work) {
-  benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) mutable {
-    for (auto _ : state) work();
+void Add(const std::string& name, size_t items, double peak, const Work& work) {
+  benchmark::RegisterBenchmark(name.c_str(), [=, own = work](benchmark::State& state) mutable {
+    for (auto _ : state) own();
     const double total = static_cast<double>(items) * static_cast<double>(state.iterations());
     state.SetItemsProcessed(static_cast<int64_t>(total));
     if (peak > 0) state.counters["of_peak"] = {total / peak, benchmark::Counter::kIsRate};
@@ -150,7 +152,7 @@ void AddFloatKernels(const Kernels& kernels, const std::string& suffix, size_t d
 
 void AddPeaks(const Peak& peak) {
   for (const auto& [name, loop] : {std::pair("int8", peak.int8), std::pair("float", peak.floats)}) {
-    Add(std::string("Peak/") + name, static_cast<size_t>(loop()), 0, loop);
+    Add(std::string("Peak/") + name, static_cast<size_t>(loop()), 0.0, loop);
   }
   constexpr size_t kStreams = 5;
   constexpr size_t kFloats = 16 << 20;  // In each, so far beyond any cache.
