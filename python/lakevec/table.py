@@ -284,6 +284,7 @@ class Table:
         recall: float | None = None,
         nprobe: int | None = None,
         exact: bool = False,
+        options: Mapping[str, Any] | None = None,
     ) -> pa.Table:
         """Each pair of keys within a distance, once, nearest first. The second ends in `_right`."""
         request = _request(
@@ -293,6 +294,7 @@ class Table:
             nprobe=nprobe,
             exact=exact,
             max_distance=max_distance,
+            options=options,
         )
         return _to_table(self._handle.duplicates(request))
 

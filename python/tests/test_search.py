@@ -154,7 +154,7 @@ def test_a_small_level_is_not_crowded_out_by_product_codes(path):
 AWKWARD = {
     "one-dimension": lambda x: x[:, :1],
     "prime-dimension": lambda x: x[:, :23],
-    "wide": lambda x: np.tile(x[:1100], 171)[:, :4096],
+    "wide": lambda x: np.tile(x[:1400], 171)[:, :4096],
     "tiny": lambda x: x * 1e-12,
     "huge": lambda x: x * 1e14,
     "far-from-the-origin": lambda x: x + 300,
@@ -170,18 +170,18 @@ AWKWARD = {
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("shape", AWKWARD)
 def test_awkward_data_gives_near_rows_and_comes_back_unchanged(path, shape, metric, index):
-    everything = AWKWARD[shape](clustered(4000)).astype("f4")
-    queries, vectors = everything[1:101], everything[101:]
+    everything = AWKWARD[shape](clustered(4300)).astype("f4")
+    queries, vectors = everything[1:401], everything[401:]
     vectors = np.concatenate([vectors, vectors[:100] * np.float32(0.5)])
     if index == "diskann":  # Its format has no room for more.
         queries, vectors = queries[:, :1024], vectors[:, :1024]
     table = lakevec.create(path, vectors, metric=metric, index=index)
     assert np.isfinite(
-        table.search(queries, refine=0)["_distance"].to_numpy().reshape(100, 10)
+        table.search(queries, refine=0)["_distance"].to_numpy().reshape(400, 10)
     ).all()
     exact = distances(metric, queries, vectors)
     tenth = np.sort(exact, axis=1)[:, 9:10]
-    found = table.search(queries)["_distance"].to_numpy().reshape(100, 10)
+    found = table.search(queries)["_distance"].to_numpy().reshape(400, 10)
     assert not np.isnan(found).any()
     slack = 1e-6 if metric == "cosine" else 1e-5 * np.abs(tenth)
     assert (found <= tenth + slack).mean() >= 0.95
