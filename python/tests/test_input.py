@@ -1,6 +1,7 @@
 """The forms that rows, keys and queries come in, and what bad ones are told."""
 
 import datetime as dt
+import itertools
 from decimal import Decimal
 
 import numpy as np
@@ -286,3 +287,14 @@ def test_damaged_files_are_refused_by_name(tmp_path, path):
         np.save(tmp_path / "odd.npy", array)
         with pytest.raises(ValueError, match=message):
             lakevec.create(path, tmp_path / "odd.npy")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_parquet_row_groups_that_are_decoded_together_keep_their_order(path, tmp_path, threads):
+    rows = pa.table({"id": np.arange(30000) % 777, "turn": np.arange(30000)})
+    with pq.ParquetWriter(tmp_path / "rows.parquet", rows.schema) as writer:
+        for first, last in itertools.pairwise([0, 1, 1, 9000, 9001, 29000, 29500, 30000]):
+            writer.write_table(rows[first:last])
+    lakevec.configure(threads=threads)
+    table = lakevec.create(path, tmp_path / "rows.parquet")
+    assert sorted(table.to_arrow()["turn"].to_pylist()) == list(range(30000 - 777, 30000))

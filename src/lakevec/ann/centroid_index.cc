@@ -8,6 +8,17 @@
 #include "lakevec/base/bytes.h"
 
 namespace lakevec {
+namespace {
+
+PackedRows PackMembers(Matrix centroids, std::span<const uint32_t> members, const float* center) {
+  std::vector<float> values;
+  values.reserve(members.size() * centroids.dim);
+  for (const uint32_t c : members)
+    values.insert(values.end(), centroids.row(c), centroids.row(c + 1));
+  return {Metric::kL2, {values.data(), members.size(), centroids.dim}, {center, centroids.dim}};
+}
+
+}  // namespace
 
 // Picks one vector's nearest centroids from its int8 scores.
 class CentroidIndex::Selector {
@@ -24,11 +35,14 @@ class CentroidIndex::Selector {
     size_t found =
         kernels_.find_at_most(scores, size, Widen(Bound(scores), step), contenders_.data());
     if (found < count_) {  // Only if scores overflowed.
-      found = index_.centroids_.rows;
+      found = index_.members_.size();
       std::iota(contenders_.begin(), contenders_.end(), 0);
     }
     rows_.resize(found);
-    for (size_t i = 0; i < found; ++i) rows_[i] = index_.centroids_.row(contenders_[i]);
+    for (size_t i = 0; i < found; ++i) {
+      contenders_[i] = index_.members_[contenders_[i]];
+      rows_[i] = index_.centroids_.row(contenders_[i]);
+    }
     const std::span<const float> exact = scorer_.Score({vector, 1, index_.centroids_.dim}, rows_);
     ranked_.resize(found);
     for (size_t i = 0; i < found; ++i) ranked_[i] = {exact[i], contenders_[i]};
@@ -69,12 +83,22 @@ CentroidIndex::CentroidIndex(Metric metric, Matrix centroids)
     : CentroidIndex(metric, centroids, Mean(centroids)) {}
 
 CentroidIndex::CentroidIndex(Metric metric, Matrix centroids, const std::vector<float>& mean)
-    : metric_(metric), centroids_(centroids), packed_(metric, centroids, mean) {
+    : metric_(metric),
+      centroids_(centroids),
+      members_(centroids.rows),
+      packed_(metric, centroids, mean) {
+  std::iota(members_.begin(), members_.end(), 0);
   if (metric != Metric::kInnerProduct) return;
   const RawVector center = mean.data();
   ExactScorer scorer(Metric::kL2);
   radius_ = std::sqrt(std::ranges::max(scorer.Score(centroids, {&center, 1})));
 }
+
+CentroidIndex::CentroidIndex(Matrix centroids, std::vector<uint32_t> members, const float* center)
+    : metric_(Metric::kL2),
+      centroids_(centroids),
+      members_(std::move(members)),
+      packed_(PackMembers(centroids, members_, center)) {}
 
 void CentroidIndex::Nearest(Matrix vectors, size_t count, std::span<Candidate> out) const {
   const size_t stride = packed_.padded_size();

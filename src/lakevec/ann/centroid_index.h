@@ -19,6 +19,8 @@ class CentroidIndex {
  public:
   // `metric` is kL2 or kInnerProduct.
   CentroidIndex(Metric metric, Matrix centroids);
+  // Under L2, and of only some centroids, which lie around `center`.
+  CentroidIndex(Matrix centroids, std::vector<uint32_t> members, const float* center);
 
   size_t MemoryBytes() const { return packed_.MemoryBytes(); }
 
@@ -35,6 +37,7 @@ class CentroidIndex {
 
   Metric metric_;
   Matrix centroids_;
+  std::vector<uint32_t> members_;  // The centroid behind each packed row.
   PackedRows packed_;
   float radius_ = 0;  // The largest distance from the centroids' mean.
 };

@@ -9,6 +9,7 @@
 
 #include "lakevec/ann/packed_rows.h"
 #include "lakevec/base/bytes.h"
+#include "lakevec/base/prefetch.h"
 
 namespace lakevec {
 namespace {
@@ -125,6 +126,7 @@ class StripScanner {
     values_.resize(rows.vectors.size() * dim);
     size_t kept = 0;
     for (size_t r = 0; r < rows.vectors.size(); ++r) {
+      if (r + 2 < rows.vectors.size()) Prefetch(rows.vectors[r + 2], dim * sizeof(float));
       if (!Usable(rows.vectors[r])) continue;
       std::memcpy(&values_[kept * dim], rows.vectors[r], dim * sizeof(float));
       if (metric_ == Metric::kCosine) Normalize(&values_[kept * dim], dim);

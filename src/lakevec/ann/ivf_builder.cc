@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "lakevec/ann/assigner.h"
 #include "lakevec/ann/flat_model.h"
 #include "lakevec/ann/kmeans.h"
 #include "lakevec/ann/pq_model.h"
@@ -20,6 +21,9 @@ constexpr size_t kBytesPerRow = 20;
 constexpr size_t kMinRowsPerList = 16;
 constexpr size_t kEncodeGrain = 4 * kRunRows;
 constexpr uint32_t kUnassigned = std::numeric_limits<uint32_t>::max();
+
+// The share of rows that go to their very nearest list. Most others go to the second nearest.
+constexpr double kExactShare = 0.99;
 
 // An outlier lies ten times as far from its centroid as the median row does.
 constexpr float kOutlierError = 100;
@@ -107,14 +111,16 @@ class IvfBuilder {
     const size_t lists = ChooseListCount();
     coarse_.centroids = TrainKMeans(
         context_, rows_.DrawSample(lists * options_.samples_per_list, lists).matrix(), lists);
+    const std::vector<float> unseen = rows_.Fetch(rows_.held_out());
     list_of_.assign(rows_.reader().ordinals(), kUnassigned);
-    IsolateOutliers(Assign());
+    IsolateOutliers(Assign({unseen.data(), rows_.held_out().size(), coarse_.dim}));
     return MeasureLists();
   }
 
-  // Gives a list to each row that has none. Returns those rows, with their distances to it.
-  std::vector<Candidate> Assign() {
-    const CentroidIndex index(Metric::kL2, coarse_.centroid_matrix());
+  // Gives a list to each row that has none. Returns those rows, with their distances to it. Without
+  // a sample of them, each gets its very nearest.
+  std::vector<Candidate> Assign(Matrix sample = {}) {
+    const Assigner index(context_, coarse_.centroid_matrix(), sample, rows_.count(), kExactShare);
     std::vector<Candidate> assigned;
     context_.BeginStage("assigning", rows_.count());
     rows_.ForEachBatch([&](uint32_t ordinal) { return list_of_[ordinal] == kUnassigned; },

@@ -4,7 +4,7 @@
 #include <array>
 #include <numeric>
 
-#include "lakevec/ann/centroid_index.h"
+#include "lakevec/ann/assigner.h"
 #include "lakevec/ann/grouping.h"
 #include "lakevec/base/prefetch.h"
 
@@ -15,6 +15,7 @@ namespace {
 constexpr std::array<size_t, 10> kThinning = {4, 4, 4, 4, 2, 2, 2, 1, 1, 1};
 constexpr size_t kSettlingRounds = 3;  // The last ones move no centroid to another cluster.
 constexpr size_t kMinPointsPerCentroid = 16;
+constexpr double kExactShare = 0.95;  // A point in its second-best cluster hardly moves a mean.
 
 void Average(Matrix points, std::span<const uint32_t> members, float* mean) {
   std::fill_n(mean, points.dim, 0.0F);
@@ -51,12 +52,15 @@ void SplitLargest(Matrix points, const Grouping& clusters, size_t starved_size, 
 
 std::vector<float> TrainKMeans(Context& context, Matrix all, size_t count) {
   std::vector<float> centroids(all.data, all.row(count));
+  size_t sample = std::min(all.rows, Assigner::kSampleRows);  // The last, so not the seeds.
   context.BeginStage("training", kThinning.size());
   for (size_t round = 0; round < (count == 1 ? 1 : kThinning.size()); ++round) {
     const Matrix points = all.Slice(0, std::min(all.rows, std::max(all.rows / kThinning[round],
                                                                    kMinPointsPerCentroid * count)));
-    const std::vector<Candidate> nearest =
-        CentroidIndex(Metric::kL2, {centroids.data(), count, points.dim}).Assign(context, points);
+    const Assigner assigner(context, {centroids.data(), count, points.dim},
+                            all.Slice(all.rows - sample, all.rows), points.rows, kExactShare);
+    if (!assigner.uses_pivots() && round > 0) sample = 0;  // No use in trying again.
+    const std::vector<Candidate> nearest = assigner.Assign(context, points);
     const Grouping clusters(points.rows, count, [&](size_t i) { return nearest[i].row(); });
     context.ParallelRanges(count, 16, [&](size_t begin, size_t end) {
       for (size_t c = begin; c < end; ++c) {

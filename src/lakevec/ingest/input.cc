@@ -5,11 +5,11 @@
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
 #include <arrow/util/iterator.h>
-#include <parquet/arrow/reader.h>
 
 #include <algorithm>
 
 #include "lakevec/ingest/npy.h"
+#include "lakevec/ingest/parquet_input.h"
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/io/file_system.h"
@@ -19,7 +19,6 @@ namespace {
 
 constexpr int64_t kSliceBytes = 8 << 20;
 constexpr int64_t kMaxSliceRows = 65536;
-constexpr const char* kUnreadable = "cannot read the data";
 
 template <typename T>
 T Checked(arrow::Result<T> result) {
@@ -30,20 +29,6 @@ template <typename Next>
 Stream StreamOf(std::shared_ptr<arrow::Schema> schema, Next next) {
   return {Checked(arrow::RecordBatchReader::MakeFromIterator(
       arrow::MakeFunctionIterator(std::move(next)), std::move(schema)))};
-}
-
-Stream OpenParquet(const std::shared_ptr<const ByteSource>& source) {
-  parquet::ArrowReaderProperties properties(/*use_threads=*/false);
-  properties.set_pre_buffer(false);
-  properties.set_batch_size(4096);
-  const std::shared_ptr<parquet::arrow::FileReader> file = Checked(parquet::arrow::FileReader::Make(
-      arrow::default_memory_pool(), parquet::ParquetFileReader::Open(ToArrowFile(source)),
-      properties));
-  // The batches point into the file's reader, so that must be destroyed after them.
-  const auto both =
-      std::make_shared<std::pair<decltype(file), std::unique_ptr<arrow::RecordBatchReader>>>(
-          file, Checked(file->GetRecordBatchReader()));
-  return StreamOf(both->second->schema(), [both] { return both->second->Next(); });
 }
 
 arrow::ipc::IpcReadOptions IpcOptions() {

@@ -11,6 +11,8 @@
 
 namespace lakevec {
 
+inline constexpr const char* kUnreadable = "cannot read the data";
+
 struct Stream {
   std::shared_ptr<arrow::RecordBatchReader> batches;
   // A bare matrix: one column of vectors, whose name means nothing. Its keys are its row numbers.
