@@ -8,8 +8,9 @@ import numpy as np
 
 import lakevec
 from arena import DEFAULT_INDEX, Arena, at_defaults, search, searchers_of
-from contest import Entry, curve, fastest, race
-from measure import K, nearest, recall
+from contest import RECALL, Entry, curve, fastest, race
+from corpus import Ids, Matrix
+from measure import K, best_seconds, nearest, recall
 from rivals import faiss_indexes, scann_index, vindex_reader
 
 SAME_KIND = {"ivf-flat": "IVF flat", "ivf-sq": "IVF SQ8", "ivf-pq": "IVF PQ"}
@@ -131,6 +132,16 @@ def after_upserts(arena: Arena) -> None:
     )
 
 
+def _fastest_target(table: lakevec.Table, queries: Matrix, truth: Ids, where: str) -> Entry:
+    """As for the rival: the quickest setting that reaches the recall. A target of 1 is exact."""
+    entries = [
+        at_defaults(f"lakevec, recall={target}", table, queries, truth, where=where, recall=target)
+        for target in (0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 1)
+    ]
+    enough = [entry for entry in entries if (entry.recall or 0) >= RECALL]
+    return min(enough, key=lambda entry: best_seconds(entry.work))
+
+
 def filters(arena: Arena) -> None:
     data, queries = arena.data, arena.data.queries[:FILTER_QUERIES]
     for column, label in (("luck", "random"), ("place", "clustered")):
@@ -140,11 +151,7 @@ def filters(arena: Arena) -> None:
             # A narrow filter can be served best without the index.
             kinds = ["exact"] * (share <= 0.01) + ["IVF_SQ_FINE", "IVF_RQ"]
             rival = fastest(arena.lance.searchers(where, kinds), queries, truth)[1]
-            for target in (0.95, 0.98, 1):
-                name = f"lakevec, recall={target}"
-                ours = at_defaults(name, arena.table(), queries, truth, where=where, recall=target)
-                if (ours.recall or 0) >= 0.95:
-                    break
+            ours = _fastest_target(arena.table(), queries, truth, where)
             race([ours, rival], arena.runs)
             arena.report.add(13, data.name, f"{label} {share:.1%}", ours, rival, 3, len(queries))
 
@@ -163,6 +170,30 @@ def threads(arena: Arena) -> None:
     )
 
 
+def splits(arena: Arena) -> None:
+    """What it costs to go through encoded splits, alone and with candidates passed as bytes."""
+    table, queries = arena.load("split", buckets=4), arena.data.queries
+    table.delete(range(0, len(arena.data.vectors), 100))
+    worker, plan = lakevec.Worker(table.info().path, table.schema_json), table.plan()
+
+    def in_steps() -> None:
+        shortlist = worker.shortlist(plan, K)
+        halves = (plan[:2], plan[2:])
+        found = [worker.candidates(half, queries, K, shortlist=shortlist) for half in halves]
+        worker.fetch(plan, queries, lakevec.merge(found), K, columns=["id"])
+
+    entries = [
+        Entry("lakevec, local", partial(table.search, queries, K, columns=["id"])),
+        Entry("lakevec, splits", partial(worker.search, plan, queries, K, columns=["id"])),
+        Entry("lakevec, two workers and a merge", in_steps),
+    ]
+    race(entries, 1)
+    race(entries, 3 * arena.runs)
+    add = partial(arena.report.add, 17, arena.data.name, queries=len(queries))
+    add("splits", entries[1], entries[0], 1 / 1.05)
+    add("two workers", entries[2], entries[0], None)
+
+
 ROWS: dict[int, Callable[[Arena], None]] = {
     1: best_faiss,
     2: same_kind,
@@ -173,4 +204,5 @@ ROWS: dict[int, Callable[[Arena], None]] = {
     12: after_upserts,
     13: filters,
     16: threads,
+    17: splits,
 }

@@ -113,10 +113,13 @@ class Compaction {
         !level0_.empty() && HasRetractions(bucket_.files())) {
       forced = 0;
     }
+    const auto percent = static_cast<double>(definition_.options.Integer(kSizeRatioKey, 1, 0));
     while (kept_runs_ > 0) {
       const SortedRun& next = upper_[kept_runs_ - 1];
       const bool no_room = gathered_ > 0 && next.level == 1;
-      if (kept_runs_ <= forced && tree_.live_rows(next) > gathered_ && !no_room) break;
+      const bool larger = static_cast<double>(tree_.live_rows(next)) >
+                          static_cast<double>(gathered_) * (1 + percent / 100);
+      if (kept_runs_ <= forced && larger && !no_room) break;
       gathered_ += tree_.live_rows(next);
       --kept_runs_;
     }

@@ -1,9 +1,9 @@
 // Lifts a bucket's level-0 files into its sorted levels.
 //
-// Levels merge by size: the new rows absorb the next older level while that is no larger than what
-// has been gathered so far, so a row is rewritten about once each time its level doubles. Where
-// keys must be unique above level 0, older versions elsewhere are marked in deletion vectors. When
-// nothing has to be merged, the files move up as they are.
+// Levels merge by size: the new rows absorb the next older level unless that is larger than what
+// has been gathered so far by more than compaction.size-ratio percent. Where keys must be unique
+// above level 0, older versions elsewhere are marked in deletion vectors. When nothing has to be
+// merged, the files move up as they are.
 #pragma once
 
 #include <memory>
@@ -12,6 +12,8 @@
 #include "lakevec/table/new_files.h"
 
 namespace lakevec {
+
+inline constexpr const char* kSizeRatioKey = "compaction.size-ratio";
 
 enum class Effort {
   kPublish,  // What a write needs.
