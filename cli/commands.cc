@@ -11,6 +11,7 @@
 #include "lakevec/ingest/join_reader.h"
 #include "lakevec/ingest/load.h"
 #include "lakevec/search/search.h"
+#include "lakevec/search/splits.h"
 #include "lakevec/table/alter.h"
 #include "lakevec/table/expire.h"
 #include "lakevec/table/history.h"
@@ -120,6 +121,17 @@ std::vector<float> ParseQuery(std::string_view text) {
   return query;
 }
 
+Blob ReadWhole(const std::string& path) {
+  return LocalFileSystem()->Open(ResolveLocalPath(path))->ReadAll();
+}
+
+std::shared_ptr<const Version> OpenSplits(Table& table, const std::vector<std::string>& paths) {
+  std::vector<Blob> files;
+  std::vector<std::string_view> splits;
+  for (const std::string& path : paths) splits.push_back(files.emplace_back(ReadWhole(path)).bytes);
+  return SplitOpener().Open(table.store(), table.CurrentDefinition(), splits);
+}
+
 std::string Summary(const TableInfo& info) {
   std::vector<std::vector<std::string>> facts = {
       {"table", info.path},
@@ -204,7 +216,8 @@ void RunDelete(Invocation& call) {
 void RunSearch(Invocation& call) {
   const Arguments& arguments = call.arguments;
   Table table(arguments.table, When(arguments));
-  const auto version = table.Current();
+  const bool whole = arguments.splits.empty();
+  const auto version = whole ? table.Current() : OpenSplits(table, arguments.splits);
   const Definition& definition = *version->definition;
   SearchRequest request = GivenSearch(arguments);
   request.number_queries = !arguments.files.empty();
@@ -219,12 +232,35 @@ void RunSearch(Invocation& call) {
           ? Queries(Matrix{values.data(), arguments.query ? 1 : values.size() / dim, dim})
           : Queries(GivenKeys(arguments, definition));
   Explanation explanation;
-  const SearchResult result =
-      Search(call.context, table, queries, request, arguments.explain ? &explanation : nullptr);
+  Explanation* const wanted = arguments.explain ? &explanation : nullptr;
+  const SearchResult result = whole ? Search(call.context, table, queries, request, wanted)
+                                    : Search(call.context, *version, queries, request, wanted);
   Warn(call, result.warning);
   if (!arguments.explain) return WriteRows(arguments.output, *result.hits);
   if (!arguments.output.path.empty()) WriteRows(arguments.output, *result.hits);
   Print(arguments.output.format == "jsonl" ? ToJson(explanation) + "\n" : ToText(explanation));
+}
+
+void RunPlan(Invocation& call) {
+  const Arguments& arguments = call.arguments;
+  const auto version = Table(arguments.table, When(arguments)).Current();
+  const std::vector<std::string> splits = PlanSplits(*version, GivenFilter(arguments));
+  const auto files = LocalFileSystem();
+  const std::string folder = ResolveLocalPath(arguments.output.path);
+  // Splits that an earlier plan left there would be taken for part of this one.
+  Require(files->List(folder).empty(), "{} is not empty; name a new folder", arguments.output.path);
+  files->Overwrite(folder + "/schema.json", version->definition->schema.Encode());
+  for (size_t i = 0; i < splits.size(); ++i) {
+    files->Overwrite(fmt::format("{}/{:05}.pkvsplit", folder, i), splits[i]);
+  }
+  Say(call, fmt::format("wrote {} of snapshot {}, and schema.json, to {}",
+                        Count(std::ssize(splits), "split"), version->snapshot_id(),
+                        arguments.output.path));
+}
+
+void RunSplit(Invocation& call) {
+  const std::string& path = call.arguments.name;
+  Print(Naming(path, [&] { return SplitToJson(ReadWhole(path).bytes); }) + "\n");
 }
 
 void RunJoin(Invocation& call) {

@@ -30,6 +30,7 @@ struct Arguments {
   std::optional<std::string> where;
   SearchRequest search;
   std::optional<std::string> query;
+  std::vector<std::string> splits;  // Their files.
   bool explain = false;
   std::optional<int64_t> limit;
   JoinRequest join;
@@ -58,6 +59,8 @@ void RunUpsert(Invocation& call);
 void RunUpdate(Invocation& call);
 void RunDelete(Invocation& call);
 void RunSearch(Invocation& call);
+void RunPlan(Invocation& call);
+void RunSplit(Invocation& call);
 void RunJoin(Invocation& call);
 void RunDuplicates(Invocation& call);
 void RunRecall(Invocation& call);

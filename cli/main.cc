@@ -26,6 +26,7 @@ class Grammar {
     AddWrites();
     AddReads();
     AddComparisons();
+    AddSplits();
     AddUpkeep();
   }
 
@@ -51,11 +52,16 @@ class Grammar {
   }
 
  private:
+  CLI::App& BareCommand(const std::string& name, Run run, const std::string& summary,
+                        const std::string& example) {
+    runs_[name] = run;
+    return *app_.add_subcommand(name, summary)
+                ->footer("Example:\n  lakevec " + name + " " + example);
+  }
+
   CLI::App& Command(const std::string& name, Run run, const std::string& summary,
                     const std::string& example) {
-    runs_[name] = run;
-    CLI::App& command = *app_.add_subcommand(name, summary);
-    command.footer("Example:\n  lakevec " + name + " " + example);
+    CLI::App& command = BareCommand(name, run, summary, example);
     command.add_option("TABLE", arguments_.table, "The table's folder")->required();
     return command;
   }
@@ -236,6 +242,8 @@ class Grammar {
         ->expected(1);
     search.add_flag("--explain", arguments_.explain,
                     "Print the plan, the work and the time of each step instead of the hits");
+    search.add_option("--splits", arguments_.splits, "Search only these, as plan wrote them")
+        ->type_name("FILE");
     Nearest(search);
     Rows(search);
 
@@ -255,6 +263,20 @@ class Grammar {
     Output(Command("history", RunHistory, "List the snapshots", "items"));
     PointInTime(Command("verify", RunVerify, "Check every file, key, deletion vector and payload",
                         "items"));
+  }
+
+  void AddSplits() {
+    CLI::App& plan = Command("plan", RunPlan, "Cut a search into a PKVSPLIT for each bucket",
+                             "items --output splits");
+    plan.add_option("--output", arguments_.output.path,
+                    "A new folder for the splits and the schema")
+        ->type_name("FOLDER")
+        ->required();
+    Where(plan);
+    PointInTime(plan);
+    BareCommand("split", RunSplit, "Show a split as JSON", "splits/00000.pkvsplit")
+        .add_option("FILE", arguments_.name, "A PKVSPLIT, or a split in Java's SPLIT_V1 frame")
+        ->required();
   }
 
   void AddUpkeep() {

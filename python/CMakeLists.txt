@@ -2,13 +2,15 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOSTRIP src/bridge.cc src/module.cc)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOSTRIP src/bridge.cc src/module.cc src/splits.cc)
 target_compile_options(nanobind-static PRIVATE -w) # Its sources are not ours to mend.
 target_link_libraries(_core PRIVATE lakevec_ingest)
 target_compile_definitions(_core PRIVATE LAKEVEC_VERSION="${PROJECT_VERSION}")
 # Only the entry point is visible: template instances would otherwise bind across copies of Arrow.
 target_link_options(_core PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map)
 
-set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
-install(TARGETS _core DESTINATION lakevec)
-install(PROGRAMS ${LAKEVEC_PRIVATE_LIBRARIES} DESTINATION lakevec/lib)
+if(SKBUILD)
+  set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
+  install(TARGETS _core DESTINATION lakevec)
+  install(PROGRAMS ${LAKEVEC_PRIVATE_LIBRARIES} DESTINATION lakevec/lib)
+endif()

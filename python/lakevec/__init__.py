@@ -17,6 +17,7 @@ from lakevec.errors import (
 )
 from lakevec.results import Commit, Expiry, Explanation, Info, Level, Settings, Step, Verification
 from lakevec.runtime import configure
+from lakevec.splits import Split, Worker, merge
 from lakevec.table import Table, create, open
 
 __version__: str = _core.__version__
@@ -38,12 +39,15 @@ __all__ = [
     "OutOfMemoryError",
     "OutcomeUnknownError",
     "Settings",
+    "Split",
     "Step",
     "StorageError",
     "Table",
     "UnsupportedError",
     "Verification",
+    "Worker",
     "configure",
     "create",
+    "merge",
     "open",
 ]

@@ -27,6 +27,16 @@ def path(name: str, value: Any) -> bytes:
         raise wrong(name, value, "a path") from None
 
 
+def path_text(name: str, value: Any) -> str:
+    return text(name, os.fsdecode(path(name, value)))
+
+
+def binary(name: str, value: object) -> bytes:
+    if not isinstance(value, bytes | bytearray | memoryview):
+        raise wrong(name, value, "bytes")
+    return bytes(value)
+
+
 def integer(name: str, value: Any) -> int:
     try:
         number = operator.index(value)

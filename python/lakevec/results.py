@@ -108,6 +108,8 @@ class Step:
     """Ranged reads, and stored vectors that were read in place. What was cached costs none."""
     bytes: int
     seconds: float
+    cache_hits: int = 0
+    cache_misses: int = 0
 
 
 @dataclass(frozen=True)

@@ -2,36 +2,25 @@
 
 import json
 import os
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 
 from lakevec import _arguments as check
-from lakevec import _data, _filter
+from lakevec import _data, _filter, _search
 from lakevec._arguments import Names, Path
 from lakevec._native import core
-from lakevec.errors import InvalidArgumentError, LakevecWarning
+from lakevec.errors import InvalidArgumentError
 from lakevec.results import Commit, Expiry, Explanation, Info, Level, Step, Verification
-
-
-def _warn(message: str, depth: int) -> None:
-    if message:
-        warnings.warn(message, LakevecWarning, stacklevel=depth + 2)
+from lakevec.splits import Splits, search_splits
 
 
 def _commit(outcome: tuple[int, int, str]) -> Commit:
     snapshot_id, rows, warning = outcome
-    _warn(warning, depth=2)
+    _search.warn(warning, depth=2)
     return Commit(snapshot_id or None, rows)
-
-
-def _to_table(exported: Any) -> pa.Table:
-    return pa.RecordBatchReader.from_stream(exported).read_all()
 
 
 def _to_stream(reader: Any) -> pa.RecordBatchReader:
@@ -39,34 +28,7 @@ def _to_stream(reader: Any) -> pa.RecordBatchReader:
         while (piece := reader.next()) is not None:
             yield from pa.RecordBatchReader.from_stream(piece)
 
-    return pa.RecordBatchReader.from_batches(_to_table(reader.empty()).schema, batches())
-
-
-def _request(
-    k: int = 10,
-    where: str | None = None,
-    params: Sequence[Any] | None = None,
-    columns: Names | None = None,
-    recall: float | None = None,
-    nprobe: int | None = None,
-    refine: int | None = None,
-    exact: bool = False,
-    max_distance: float | None = None,
-    group_by: str | None = None,
-    options: Mapping[str, Any] | None = None,
-) -> Any:
-    return core.request(
-        check.integer("k", k),
-        _filter.where(where, params),
-        check.names("columns", columns),
-        check.optional_real("recall", recall),
-        check.optional_integer("nprobe", nprobe),
-        check.optional_integer("refine", refine),
-        bool(exact),
-        check.optional_real("max_distance", max_distance),
-        check.optional_text("group_by", group_by),
-        check.options("options", options),
-    )
+    return pa.RecordBatchReader.from_batches(_search.to_table(reader.empty()).schema, batches())
 
 
 def _point_in_time(
@@ -112,11 +74,16 @@ class Table:
 
     @property
     def schema(self) -> pa.Schema:
-        return _to_table(self._handle.schema()[0]).schema
+        return _search.to_table(self._handle.schema()[0]).schema
 
     @property
     def primary_key(self) -> list[str]:
         return list(self._handle.schema()[1])
+
+    @property
+    def schema_json(self) -> str:
+        """Paimon's form of the schema, with the table's options, for a `Worker`."""
+        return str(self._handle.schema_json())
 
     def upsert(
         self,
@@ -155,7 +122,7 @@ class Table:
     def get(self, keys: Any, columns: Names | None = None) -> pa.Table:
         """The rows of the keys that exist, in the order of the keys."""
         wanted = _data.keys(keys, self.primary_key)
-        return _to_table(self._handle.get(wanted, check.names("columns", columns)))
+        return _search.to_table(self._handle.get(wanted, check.names("columns", columns)))
 
     def scan(
         self,
@@ -202,7 +169,7 @@ class Table:
         `options` are Paimon's, such as "diskann.l_search". In the place of `queries`, `like` takes
         a key or several, and searches with their vectors.
         """
-        request = _request(
+        request = _search.request(
             k,
             where,
             params,
@@ -216,16 +183,16 @@ class Table:
             options,
         )
         hits, warning = self._handle.search(*self._subject(queries, like), request)
-        _warn(warning, depth=1)
-        return _to_table(hits)
+        _search.warn(warning, depth=1)
+        return _search.to_table(hits)
 
     def explain(
         self, queries: Any = None, k: int = 10, *, like: Any = None, **search: Any
     ) -> Explanation:
         """Runs `search` with these arguments, and returns what it did instead of its hits."""
-        request = _request(k, **search)
+        request = _search.request(k, **search)
         report, text, warning = self._handle.explain(*self._subject(queries, like), request)
-        _warn(warning, depth=1)
+        _search.warn(warning, depth=1)
         facts = json.loads(report)
         return Explanation(**{**facts, "steps": [Step(**s) for s in facts["steps"]]}, text=text)
 
@@ -236,15 +203,19 @@ class Table:
         if like is not None:
             names = self.primary_key
             return _data.keys(like, names), not _data.is_one_key(like, names)
-        array = self._queries(queries)
-        return np.atleast_2d(array), array.ndim == 2
+        return _search.matrix(self._handle, queries)
 
-    def _queries(self, queries: Any) -> npt.NDArray[np.float32]:
-        array = _data.query_array(queries)
-        if array is not None:
-            return array
-        values, dim = self._handle.read_queries(_data.query_rows(queries))
-        return np.frombuffer(values, np.float32).reshape(-1, dim)
+    def plan(self, where: str | None = None, params: Sequence[Any] | None = None) -> list[bytes]:
+        """The latest snapshot as PKVSPLIT bytes: one for each bucket of the partitions that can
+        pass `where`. The splits do not carry the filter, so give it to their search too."""
+        return list(self._handle.plan(_filter.where(where, params)))
+
+    def search_splits(
+        self, splits: Splits, queries: Any, k: int = 10, *more: Any, **search: Any
+    ) -> pa.Table:
+        """As `search`, over just these splits, whoever planned them. See also `Worker`."""
+        request = _search.request(k, *more, **search)
+        return search_splits(self._handle.worker(), splits, queries, request)
 
     def join(
         self,
@@ -267,7 +238,7 @@ class Table:
             raise check.wrong("how", how, '"inner" or "left"')
         reader = self._handle.join(
             _data.rows(left),
-            _request(k, **search),
+            _search.request(k, **search),
             check.optional_text("on", on) or "",
             how == "left",
             list(check.options("match", match).items()),
@@ -287,7 +258,7 @@ class Table:
         options: Mapping[str, Any] | None = None,
     ) -> pa.Table:
         """Each pair of keys within a distance, once, nearest first. The second ends in `_right`."""
-        request = _request(
+        request = _search.request(
             where=where,
             params=params,
             recall=recall,
@@ -296,15 +267,15 @@ class Table:
             max_distance=max_distance,
             options=options,
         )
-        return _to_table(self._handle.duplicates(request))
+        return _search.to_table(self._handle.duplicates(request))
 
     def recall(self, queries: Any = None, k: int = 10, **search: Any) -> float:
         """The share of an exact search's hits that `search` finds with these keywords.
 
         Without queries, about 500 of the table's rows are used, each leaving itself out.
         """
-        array = None if queries is None else np.atleast_2d(self._queries(queries))
-        return float(self._handle.recall(array, _request(k, **search)))
+        array = None if queries is None else _search.matrix(self._handle, queries)[0]
+        return float(self._handle.recall(array, _search.request(k, **search)))
 
     def info(self) -> Info:
         """The table's columns, levels and index coverage."""
@@ -313,7 +284,7 @@ class Table:
 
     def history(self) -> pa.Table:
         """One row for each retained snapshot, oldest first. A write makes two."""
-        return _to_table(self._handle.history())
+        return _search.to_table(self._handle.history())
 
     def verify(self) -> Verification:
         """Reads every file, and checks keys, deletion vectors and the index."""

@@ -4,7 +4,9 @@
 #include <arrow/c/helpers.h>
 #include <arrow/table.h>
 
+#include "lakevec/ingest/load.h"
 #include "lakevec/io/arrow_status.h"
+#include "lakevec/search/search_options.h"
 
 namespace lakevec::python {
 namespace {
@@ -77,6 +79,14 @@ std::vector<Input> ToInputs(nb::handle data) {
                   Errc::kInvalidArgument);
   });
   return {StreamInput({batches, nb::cast<bool>(data.attr("is_matrix"))})};
+}
+
+nb::tuple ReadQueryBytes(nb::handle data, const Definition& definition) {
+  const std::vector<Input> inputs = ToInputs(data);
+  const std::vector<float> values =
+      Call::Run([&](Context& context) { return ReadQueries(context, definition, inputs); });
+  return nb::make_tuple(nb::bytes(values.data(), values.size() * sizeof(float)),
+                        definition.stored[SearchedColumn(definition)].type.size);
 }
 
 std::optional<Where> ToWhere(const std::optional<nb::tuple>& where) {

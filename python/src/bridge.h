@@ -4,6 +4,7 @@
 
 #include <arrow/type_fwd.h>
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 
 #include <memory>
 #include <optional>
@@ -14,10 +15,23 @@
 #include "lakevec/base/progress_line.h"
 #include "lakevec/filter/filter.h"
 #include "lakevec/ingest/input.h"
+#include "lakevec/search/splits.h"
+#include "lakevec/table/table.h"
 
 namespace lakevec::python {
 
 namespace nb = nanobind;
+
+struct Handle {
+  std::shared_ptr<Table> table;
+  std::shared_ptr<SplitOpener> splits = std::make_shared<SplitOpener>();
+};
+
+using Vectors = nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+
+inline Matrix ToMatrix(const Vectors& queries) {
+  return {queries.data(), queries.shape(0), queries.shape(1)};
+}
 
 // Makes every failure an instance of the matching class of lakevec.errors.
 void TranslateErrors();
@@ -57,6 +71,9 @@ class Call {
 
 // `data` is a lakevec._data.Data.
 std::vector<Input> ToInputs(nb::handle data);
+
+// The floats of the vectors in such data, and their dimension.
+nb::tuple ReadQueryBytes(nb::handle data, const Definition& definition);
 
 // `where` is what lakevec._filter.where returns.
 std::optional<Where> ToWhere(const std::optional<nb::tuple>& where);

@@ -1,6 +1,5 @@
 // lakevec._core: the engine's operations, one for one. table.py gives them their public form.
 #include <arrow/table.h>
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -23,6 +22,7 @@
 #include "lakevec/table/info.h"
 #include "lakevec/table/scan.h"
 #include "lakevec/table/verify.h"
+#include "splits.h"
 
 namespace lakevec::python {
 namespace {
@@ -30,20 +30,11 @@ namespace {
 using Names = std::vector<std::string>;
 using Number = std::optional<int64_t>;
 using Text = std::optional<std::string>;
-using Vectors = nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 using MaybeWhere = std::optional<nb::tuple>;
 using Written = std::tuple<int64_t, int64_t, std::string>;
 
-struct Handle {
-  std::shared_ptr<Table> table;
-};
-
 Written ToTuple(const WriteResult& result) {
   return {result.snapshot_id, result.rows, result.warning};
-}
-
-Matrix ToMatrix(const Vectors& queries) {
-  return {queries.data(), queries.shape(0), queries.shape(1)};
 }
 
 // Binds one of the writes in table/write.h.
@@ -83,13 +74,8 @@ void DefineReads(nb::class_<Handle>& table) {
         [&](Context& context) { return GetRows(context, *self.table->Current(), keys, columns); })};
   });
   table.def("read_queries", [](Handle& self, nb::handle data) {
-    const std::vector<Input> inputs = ToInputs(data);
-    const auto [values, dim] = Call::Run([&](Context& context) {
-      const auto definition = self.table->Current()->definition;
-      return std::pair(ReadQueries(context, *definition, inputs),
-                       definition->stored[SearchedColumn(*definition)].type.size);
-    });
-    return std::pair(nb::bytes(values.data(), values.size() * sizeof(float)), dim);
+    return ReadQueryBytes(
+        data, *Call::Run([&](Context& /*context*/) { return self.table->CurrentDefinition(); }));
   });
   table.def("info", [](Handle& self) {
     return Call::Run(
@@ -284,6 +270,7 @@ void Define(nb::module_& module) {
   nb::class_<Handle> table(module, "Handle");
   DefineReads(table);
   DefineSearches(module, table);
+  DefineSplits(module, table);
   DefineWrites(table);
   DefineFunctions(module);
 }

@@ -10,6 +10,9 @@ import pyarrow as pa
 METRICS = ["l2", "cosine", "inner_product"]
 INDEXES = ["ivf-flat", "ivf-sq", "ivf-pq", "ivf-rq", "diskann"]
 
+# Levels then merge only when they are of a size, so a few writes make several.
+KEEP_LEVELS = {"compaction.size-ratio": 1}
+
 
 def clustered(rows, dim=24, seed=0):
     """Overlapping clusters around the same centers for every seed."""

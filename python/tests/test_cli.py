@@ -256,3 +256,20 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_stops_the_work(tmp_path):
         finally:
             child.kill()
             os.close(screen)
+
+
+def test_splits_are_planned_shown_and_searched(run, tmp_path):
+    assert "wrote 2 splits of snapshot 2" in run("plan", "t", "--output", "plan")
+    files = sorted((tmp_path / "plan").glob("*.pkvsplit"))
+    table = lakevec.open(tmp_path / "t")
+    assert [file.read_bytes() for file in files] == table.plan()
+    assert (tmp_path / "plan/schema.json").read_text() == table.schema_json
+    assert json.loads(run("split", files[1])) == lakevec.Split.from_bytes(table.plan()[1]).to_dict()
+
+    search = ("search", "t", "--query", "0,0", "--format", "jsonl")
+    assert run(*search, "--splits", *files) == run(*search)
+    assert 0 < len(run(*search, "--splits", files[0]).splitlines()) < 3
+    assert "not empty" in run("plan", "t", "--output", "plan", status=1)
+    assert "rows.parquet: the split is corrupt at offset 0" in run(
+        "split", "rows.parquet", status=1
+    )

@@ -73,5 +73,8 @@ def test_vector_tables_give_their_rows_and_scores(fixtures, copy_table, name, ex
     # lakevec's deletion vector over Java's payload.
     first = expected["searches"][0]
     table.delete(first["ids"][0])
-    assert table.search(first["query"], 1, exact=exact)["id"].to_pylist() == [first["ids"][1]]
+    assert table.explain(first["query"], 1, refine=0).steps[1].method == "ivf-flat"
+    assert table.search(first["query"], 1, exact=exact, refine=0)["id"].to_pylist() == [
+        first["ids"][1]
+    ]
     assert table.verify().problems == []

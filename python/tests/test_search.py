@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import lakevec
-from oracle import INDEXES, METRICS, clustered, distances, items, recall, set_options
+from oracle import INDEXES, KEEP_LEVELS, METRICS, clustered, distances, items, recall, set_options
 
 QUERIES = clustered(300, seed=99)
 
@@ -133,7 +133,7 @@ def test_near_copies_among_the_rows_do_not_flatter_the_calibration(path, metric)
 
 def test_a_small_level_that_holds_all_the_neighbours_is_searched_in_full_width(path):
     vectors = np.concatenate([clustered(40000, seed=1) + 50, clustered(5000)])
-    table = lakevec.create(path, vectors[:40000], metric="l2")
+    table = lakevec.create(path, vectors[:40000], metric="l2", options=KEEP_LEVELS)
     table.upsert({"id": range(40000, 45000), "embedding": vectors[40000:]})
     assert recall(table.search(QUERIES), "l2", QUERIES, range(45000), vectors) >= 0.95
     here, elsewhere = (table.explain(QUERIES + shift).steps[2] for shift in (0, 50))
@@ -144,7 +144,12 @@ def test_a_small_level_that_holds_all_the_neighbours_is_searched_in_full_width(p
 def test_a_small_level_is_not_crowded_out_by_product_codes(path):
     vectors = clustered(2000)
     table = lakevec.create(
-        path, vectors[:1100], metric="l2", index="ivf-pq", index_options={"pq.m": 3}
+        path,
+        vectors[:1100],
+        metric="l2",
+        index="ivf-pq",
+        index_options={"pq.m": 3},
+        options=KEEP_LEVELS,
     )
     table.upsert({"id": range(1100, 2000), "embedding": vectors[1100:]})
     assert [level.index for level in table.info().levels] == ["ivf-pq", "ivf-flat"]

@@ -1,5 +1,6 @@
 """Creating, opening and altering tables, and the rules for their options."""
 
+import itertools
 import json
 from decimal import Decimal
 
@@ -19,6 +20,7 @@ def test_the_defaults_of_a_new_table(path):
     assert (info.rows, info.snapshot_id, info.vector, info.dimension) == (10, 2, "embedding", 2)
     assert info.options == {
         "bucket": "1",
+        "compaction.size-ratio": "700",
         "deletion-vectors.enabled": "true",
         FIELD + "pk-vector.distance.metric": "cosine",
         FIELD + "pk-vector.index.type": "ivf-sq",
@@ -201,7 +203,7 @@ def test_no_schema_change_disturbs_the_index(path):
 
     edit_schema(path, lambda schema: schema["fields"][1]["type"].update(length=3))
     with pytest.raises(lakevec.Error, match="in 2 dimensions, but the table has cosine in 3"):
-        table.search([1, 0, 0])
+        table.search([1, 0, 0], 1, refine=1)
 
 
 def test_columns_are_found_by_id_when_names_are_swapped(path):
@@ -281,3 +283,14 @@ def test_add_index_on_a_column_that_was_added_later(path):
 def test_info_masks_secrets(path):
     info = lakevec.create(path, DATA, options={"s3.secret-key": "hunter2"}).info()
     assert "hunter2" not in json.dumps(info.options)
+
+
+def test_each_level_stays_under_an_eighth_of_the_next(path):
+    table = lakevec.create(path, items(range(3000)))
+    depths = set()
+    for first in range(3000, 3600, 20):
+        table.upsert(items(range(first, first + 20)))
+        rows = [level.rows for level in table.info().levels]
+        assert all(older > 8 * newer for older, newer in itertools.pairwise(rows))
+        depths.add(len(rows))
+    assert depths == {1, 2, 3}

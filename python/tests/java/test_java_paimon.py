@@ -1,10 +1,6 @@
 """Released Java Paimon, the authority on the format, taking turns with lakevec on one table."""
 
-import json
-import os
-import subprocess
 from datetime import timedelta
-from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -13,32 +9,7 @@ import lakevec
 import test_model
 from oracle import KEY_COLUMNS, clustered, every_type, in_order, items, set_options
 
-BUILD = Path(__file__).parents[3] / "build/interop"
 QUERIES = clustered(3, seed=99)
-
-
-@pytest.fixture(scope="module")
-def jvm():
-    classpath = f"{BUILD / 'classes'}:{(BUILD / 'classpath').read_text()}"
-    command = ["java", "-cp", classpath, "lakevec.interop.Driver"]
-    environment = os.environ | {"LC_ALL": "C.UTF-8"}  # For partitions' folders.
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
-    ) as process:
-        yield process
-
-
-@pytest.fixture
-def java(jvm, path):
-    def ask(action, options=None, **more):
-        request = {"action": action, "path": str(path), "options": options or {}} | more
-        jvm.stdin.write(json.dumps(request, default=str).encode() + b"\n")
-        jvm.stdin.flush()
-        answer = json.loads(jvm.stdout.readline())
-        assert "error" not in answer, answer["error"]
-        return answer["rows"]
-
-    return ask
 
 
 def as_java_prints(rows):

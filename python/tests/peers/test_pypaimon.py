@@ -1,14 +1,17 @@
 """pypaimon and pypaimon-rust on lakevec's tables, and lakevec on theirs."""
 
+import struct
+
 import numpy as np
 import pyarrow as pa
 import pytest
 from pypaimon import CatalogFactory, Schema
-from pypaimon_rust.datafusion import PaimonCatalog
+from pypaimon_rust.datafusion import PaimonCatalog, Split
 
 import lakevec
-from oracle import INDEXES, METRICS, clustered, every_type, in_order, items
+from oracle import INDEXES, KEEP_LEVELS, METRICS, clustered, every_type, in_order, items
 from peers.vindex import upstream_payload
+from test_splits import changed_shops
 
 QUERIES = clustered(5, seed=99)
 
@@ -74,7 +77,7 @@ def assert_same_neighbours(path):
 
 def changed_table(path, **arguments):
     """Several files in a level, a large and a small level, deletion vectors, and two buckets."""
-    options = {"vector-index.search-mode": "fast", "target-file-size": "64 kb"}
+    options = {"vector-index.search-mode": "fast", "target-file-size": "64 kb"} | KEEP_LEVELS
     table = lakevec.create(path, items(range(5000)), buckets=2, options=options, **arguments)
     table.upsert(items(range(4500, 5500), seed=1))
     table.delete(table.search(QUERIES, 3)["id"])
@@ -188,3 +191,30 @@ def test_vectors_of_another_writer_that_are_not_finite_are_skipped_and_counted(p
     assert (len(table), table.info().skipped_rows) == (4, 2)
     for exact in (False, True):
         assert set(table.search(np.ones(24), exact=exact)["id"].to_pylist()) == {0, 3}
+
+
+def test_pypaimon_rust_reads_through_our_splits(path):
+    """Its binding takes a DataSplit or an IndexedSplit without scores, but no PKVSPLIT envelope."""
+    table = changed_shops(path)
+    catalog = PaimonCatalog({"warehouse": str(path.parent.parent)})
+    reader = catalog.get_table("db.t").new_read_builder().new_read()
+
+    def rows(frames):
+        return in_order(pa.Table.from_batches(reader.read(list(map(Split.deserialize, frames)))))
+
+    def nested(split):
+        end = split.index(b"ivf-sq") - 16  # A count, a length and a row's header come before it.
+        return b"SPLIT_V1" + struct.pack(">ii", 1, 1) + split[12:end]
+
+    def without_scores(frame):
+        assert frame[-9:-4] == b"\1\0\0\0\1"
+        return frame[:-9] + b"\0"
+
+    splits = table.plan()
+    assert rows(map(nested, splits)) == in_order(table.to_arrow())
+
+    worker = lakevec.Worker(path, table.schema_json)
+    for query in QUERIES:
+        found = worker.candidates(splits, query, 1, shortlist=worker.shortlist(splits, 1))
+        hit = table.search(query, 1, columns=table.schema.names).drop_columns("_distance")
+        assert rows(map(without_scores, worker.locate(splits, query, found, 1))) == in_order(hit)

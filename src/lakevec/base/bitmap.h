@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <vector>
@@ -21,6 +22,14 @@ class Bitmap {
   void Set(size_t row) {
     count_ += Test(row) ? 0 : 1;
     words_[row / 64] |= uint64_t{1} << (row % 64);
+  }
+
+  // Sets the rows from `begin` up to `end`.
+  void SetRange(size_t begin, size_t end) {
+    for (size_t next = 0; begin < end; begin = next) {
+      next = std::min(end, begin / 64 * 64 + 64);
+      Include(begin / 64, ~uint64_t{0} >> (64 - (next - begin)) << begin % 64);
+    }
   }
 
   // Sets first + row for each member of `other`, which must fit.

@@ -11,6 +11,8 @@ class BlobSource final : public ByteSource {
   BlobSource(std::string name, Blob contents)
       : ByteSource(std::move(name), contents.bytes.size()), contents_(std::move(contents)) {}
 
+  Blob Map() const override { return contents_; }
+
  private:
   Blob ReadRange(uint64_t offset, uint64_t length) const override {
     return {contents_.bytes.substr(offset, length), contents_.owner};

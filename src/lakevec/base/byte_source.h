@@ -28,8 +28,9 @@ class ByteSource {
   // Throws kCorrupt if the range is not inside the file.
   Blob Read(uint64_t offset, uint64_t length) const;
   Blob ReadAll() const { return Read(0, size_); }
-  // The whole file, to be addressed in place. Whoever touches it counts the reads.
-  Blob Map() const { return ReadRange(0, size_); }
+  // The whole file if it can be addressed in place, and otherwise no bytes. Whoever touches it
+  // counts the reads.
+  virtual Blob Map() const { return {}; }
 
  private:
   virtual Blob ReadRange(uint64_t offset, uint64_t length) const = 0;

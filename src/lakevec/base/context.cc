@@ -15,8 +15,9 @@ Runtime& Runtime::Default() {
   return *runtime;
 }
 
-Context::Context(Observer observer, Runtime& runtime)
-    : runtime_(runtime),
+Context::Context(Observer observer, ThreadPool& pool, MemoryBudget& memory)
+    : pool_(pool),
+      memory_(memory),
       observer_(std::move(observer)),
       next_observation_(std::chrono::steady_clock::now() + kObservationInterval) {}
 
@@ -56,7 +57,7 @@ void Context::ParallelFor(size_t count, const std::function<void(size_t)>& task)
     Check();
     task(i);
   };
-  runtime_.pool.Run(count, checked, [this] { Observe(); });
+  pool_.Run(count, checked, [this] { Observe(); });
 }
 
 void Context::ParallelRanges(size_t count, size_t grain,

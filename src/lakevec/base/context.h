@@ -36,13 +36,15 @@ class Context {
   // can handle its signals. Returns false to cancel the call. Must not throw.
   using Observer = std::function<bool(const Progress&)>;
 
-  explicit Context(Observer observer = nullptr, Runtime& runtime = Runtime::Default());
+  explicit Context(Observer observer = nullptr, Runtime& runtime = Runtime::Default())
+      : Context(std::move(observer), runtime.pool, runtime.memory) {}
+  Context(Observer observer, ThreadPool& pool, MemoryBudget& memory);
 
-  MemoryBudget& memory() const { return runtime_.memory; }
-  size_t threads() const { return runtime_.pool.threads(); }
+  MemoryBudget& memory() const { return memory_; }
+  size_t threads() const { return pool_.threads(); }
 
   // A context on the same runtime, for a step that must finish once it has begun.
-  Context WithoutCancellation() const { return Context(nullptr, runtime_); }
+  Context WithoutCancellation() const { return Context(nullptr, pool_, memory_); }
 
   void Cancel() { cancelled_ = true; }
   // Throws kCancelled if the call should stop. Cheap enough to call every few microseconds.
@@ -62,7 +64,8 @@ class Context {
  private:
   void Observe();
 
-  Runtime& runtime_;
+  ThreadPool& pool_;
+  MemoryBudget& memory_;
   const Observer observer_;
   const std::thread::id owner_ = std::this_thread::get_id();
   std::chrono::steady_clock::time_point next_observation_;  // Used by the owner alone.

@@ -1,6 +1,7 @@
 #include "lakevec/base/memory.h"
 
 #include "lakevec/base/error.h"
+#include "lakevec/base/read_meter.h"
 #include "lakevec/base/text.h"
 
 namespace lakevec {
@@ -62,10 +63,12 @@ CacheSlot::~CacheSlot() {
 std::shared_ptr<const void> CacheSlot::Peek() {
   const std::lock_guard lock(mutex_);
   used_.store(true, std::memory_order_relaxed);
+  if (value_) ReadMeter::CountLookup(true);
   return value_;
 }
 
 void CacheSlot::Fill(MemoryBudget& budget, std::shared_ptr<const void> value, size_t bytes) {
+  ReadMeter::CountLookup(false);
   MemoryBudget::Evicted evicted;
   const std::lock_guard budget_lock(budget.mutex_);
   place_ = budget.filled_.insert(budget.filled_.end(), this);

@@ -6,8 +6,9 @@
 
 namespace lakevec {
 
-// Counts the ranged reads of one call. Reads come from deep inside other libraries, so the meter
-// is found through the thread; Context passes it on to the threads of a parallel loop.
+// Counts the ranged reads of one call, and its uses of the cache. Reads come from deep inside other
+// libraries, so the meter is found through the thread; Context passes it on to the threads of a
+// parallel loop.
 class ReadMeter {
  public:
   // While it lives, this thread's reads go to `meter`, which may be null.
@@ -34,12 +35,20 @@ class ReadMeter {
     }
   }
 
+  static void CountLookup(bool hit) {
+    if (ReadMeter* meter = Current()) ++(hit ? meter->cache_hits_ : meter->cache_misses_);
+  }
+
+  uint64_t cache_hits() const { return cache_hits_; }
+  uint64_t cache_misses() const { return cache_misses_; }
   uint64_t requests() const { return requests_; }
   uint64_t bytes() const { return bytes_; }
 
  private:
   std::atomic<uint64_t> requests_ = 0;
   std::atomic<uint64_t> bytes_ = 0;
+  std::atomic<uint64_t> cache_hits_ = 0;
+  std::atomic<uint64_t> cache_misses_ = 0;
 };
 
 }  // namespace lakevec

@@ -24,7 +24,7 @@ class AvroValue {
   // A record's field; null if the writer's schema lacks it.
   const AvroValue& operator[](std::string_view name) const;
 
-  // T is int32_t, int64_t, std::string, or an optional or a vector of such.
+  // T is int32_t, int64_t or std::string.
   template <typename T>
   T As() const {
     T out{};
@@ -39,14 +39,6 @@ class AvroValue {
   void Read(int64_t& out) const;
   void Read(int32_t& out) const;
   void Read(std::string& out) const;
-  template <typename T>
-  void Read(std::optional<T>& out) const {
-    if (!is_null()) Read(out.emplace());
-  }
-  template <typename T>
-  void Read(std::vector<T>& out) const {
-    for (const AvroValue& item : items()) item.Read(out.emplace_back());
-  }
 
   const AvroType* type_ = nullptr;
   std::variant<std::monostate, int64_t, std::string_view, std::vector<AvroValue>> value_;
@@ -67,10 +59,6 @@ class AvroWriter {
   template <typename T>
   void Put(const std::optional<T>& value) {
     if (PutPresence(value.has_value())) Put(*value);
-  }
-  template <typename T>
-  void Put(const std::vector<T>& items) {
-    PutArray(items, [this](const T& item) { Put(item); });
   }
   template <typename... Values>
   void PutAll(const Values&... values) {

@@ -36,8 +36,8 @@ inline std::string WriteJson(const Json& json, int indent = -1) {
 }
 
 // For a description that is not stored. A path in it can be any bytes.
-inline std::string WriteReport(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+inline std::string WriteReport(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
 // Null for zero, and for the empty string.

@@ -1,11 +1,10 @@
 #include "lakevec/format/manifest.h"
 
-#include <initializer_list>
-
 #include "lakevec/base/error.h"
 #include "lakevec/base/text.h"
 #include "lakevec/format/avro.h"
 #include "lakevec/format/file_name.h"
+#include "lakevec/format/meta_fields.h"
 
 namespace lakevec {
 namespace {
@@ -14,120 +13,113 @@ constexpr int32_t kManifestVersion = 2;
 constexpr int32_t kIndexManifestVersion = 1;
 
 // The Avro schemas. Java checks the number, order and types of the fields.
+using AvroFields = std::vector<std::pair<std::string_view, std::string>>;
+
 constexpr const char* kInt = R"("int")";
 constexpr const char* kLong = R"("long")";
 constexpr const char* kBytes = R"("bytes")";
 constexpr const char* kString = R"("string")";
+constexpr const char* kMillis = R"({"type":"long","logicalType":"timestamp-millis"})";
 
 std::string OrNull(const std::string& type) { return R"(["null",)" + type + "]"; }
-std::string ArrayOf(const std::string& type) { return R"({"type":"array","items":)" + type + "}"; }
 
-std::string Record(std::string_view suffix,
-                   std::initializer_list<std::pair<std::string_view, std::string>> fields) {
+// A record is named after the `path` of fields that leads to it.
+std::string RecordOf(const AvroFields& fields, std::string_view path = "") {
   std::vector<std::string> items;
   for (const auto& [name, type] : fields) {
     items.push_back(fmt::format(R"({{"name":"{}","type":{}{}}})", name, type,
                                 type.starts_with('[') ? R"(,"default":null)" : ""));
   }
-  return fmt::format(R"({{"type":"record","name":"record{}",{}"fields":[{}]}})", suffix,
-                     suffix.empty() ? R"("namespace":"org.apache.paimon.avro.generated",)" : "",
+  return fmt::format(R"({{"type":"record","name":"record{}",{}"fields":[{}]}})", path,
+                     path.empty() ? R"("namespace":"org.apache.paimon.avro.generated",)" : "",
                      Join(items, ","));
 }
 
-std::string StatsSchema(std::string_view suffix) {
-  return Record(suffix, {{"_MIN_VALUES", kBytes},
-                         {"_MAX_VALUES", kBytes},
-                         {"_NULL_COUNTS", OrNull(ArrayOf(OrNull(kLong)))}});
-}
+template <typename T>
+std::string TypeOf(const std::string& path, Form form = Form::kPlain);
 
-std::string ManifestSchema() {
-  const std::string file = Record(
-      "__FILE", {{"_FILE_NAME", kString},
-                 {"_FILE_SIZE", kLong},
-                 {"_ROW_COUNT", kLong},
-                 {"_MIN_KEY", kBytes},
-                 {"_MAX_KEY", kBytes},
-                 {"_KEY_STATS", StatsSchema("__FILE__KEY_STATS")},
-                 {"_VALUE_STATS", StatsSchema("__FILE__VALUE_STATS")},
-                 {"_MIN_SEQUENCE_NUMBER", kLong},
-                 {"_MAX_SEQUENCE_NUMBER", kLong},
-                 {"_SCHEMA_ID", kLong},
-                 {"_LEVEL", kInt},
-                 {"_EXTRA_FILES", ArrayOf(kString)},
-                 {"_CREATION_TIME", OrNull(R"({"type":"long","logicalType":"timestamp-millis"})")},
-                 {"_DELETE_ROW_COUNT", OrNull(kLong)},
-                 {"_EMBEDDED_FILE_INDEX", OrNull(kBytes)},
-                 {"_FILE_SOURCE", OrNull(kInt)},
-                 {"_VALUE_STATS_COLS", OrNull(ArrayOf(kString))},
-                 {"_EXTERNAL_PATH", OrNull(kString)},
-                 {"_FIRST_ROW_ID", OrNull(kLong)},
-                 {"_WRITE_COLS", OrNull(ArrayOf(kString))}});
-  return Record("", {{"_VERSION", kInt},
-                     {"_KIND", kInt},
-                     {"_PARTITION", kBytes},
-                     {"_BUCKET", kInt},
-                     {"_TOTAL_BUCKETS", kInt},
-                     {"_FILE", file}});
-}
-
-std::string ManifestListSchema() {
-  return Record("", {{"_VERSION", kInt},
-                     {"_FILE_NAME", kString},
-                     {"_FILE_SIZE", kLong},
-                     {"_NUM_ADDED_FILES", kLong},
-                     {"_NUM_DELETED_FILES", kLong},
-                     {"_PARTITION_STATS", StatsSchema("__PARTITION_STATS")},
-                     {"_SCHEMA_ID", kLong},
-                     {"_MIN_BUCKET", OrNull(kInt)},
-                     {"_MAX_BUCKET", OrNull(kInt)},
-                     {"_MIN_LEVEL", OrNull(kInt)},
-                     {"_MAX_LEVEL", OrNull(kInt)},
-                     {"_MIN_ROW_ID", OrNull(kLong)},
-                     {"_MAX_ROW_ID", OrNull(kLong)}});
-}
-
-std::string IndexManifestSchema() {
-  const std::string range =
-      Record("__DELETIONS_VECTORS_RANGES",
-             {{"f0", kString}, {"f1", kInt}, {"f2", kInt}, {"_CARDINALITY", OrNull(kLong)}});
-  const std::string global = Record("__GLOBAL_INDEX", {{"_ROW_RANGE_START", kLong},
-                                                       {"_ROW_RANGE_END", kLong},
-                                                       {"_INDEX_FIELD_ID", kInt},
-                                                       {"_EXTRA_FIELD_IDS", OrNull(ArrayOf(kInt))},
-                                                       {"_INDEX_META", OrNull(kBytes)},
-                                                       {"_SOURCE_META", OrNull(kBytes)}});
-  return Record("", {{"_VERSION", kInt},
-                     {"_KIND", kInt},
-                     {"_PARTITION", kBytes},
-                     {"_BUCKET", kInt},
-                     {"_INDEX_TYPE", kString},
-                     {"_FILE_NAME", kString},
-                     {"_FILE_SIZE", kLong},
-                     {"_ROW_COUNT", kLong},
-                     {"_DELETIONS_VECTORS_RANGES", OrNull(ArrayOf(OrNull(range)))},
-                     {"_EXTERNAL_PATH", OrNull(kString)},
-                     {"_GLOBAL_INDEX", OrNull(global)}});
-}
-
-void Put(AvroWriter& out, const ColumnStats& stats) {
-  out.PutAll(stats.min, stats.max, stats.null_counts);
+template <RecordType Record>
+AvroFields Appending(AvroFields fields, const std::string& path = "") {
+  const Record blank;
+  ForEachField(blank, [&]<typename T>(const char* name, const T&, Form form = Form::kPlain) {
+    if (form == Form::kNotInManifests) return;
+    fields.emplace_back(name, TypeOf<T>(fmt::format("{}_{}", path, name), form));
+  });
+  return fields;
 }
 
 template <typename T>
-void Get(const AvroValue& record, const char* name, T& out) {
-  try {
-    out = record[name].As<T>();
-  } catch (const Error& error) {
-    Fail(error.code(), "{}: {}", name, error.what());
+std::string TypeOf(const std::string& path, Form form) {
+  if constexpr (OptionalType<T>) {
+    return OrNull(TypeOf<typename T::value_type>(path, form));
+  } else if constexpr (ArrayType<T>) {
+    const std::string item = TypeOf<typename T::value_type>(path);
+    return fmt::format(R"({{"type":"array","items":{}}})",
+                       RecordType<typename T::value_type> ? OrNull(item) : item);
+  } else if constexpr (RecordType<T>) {
+    return RecordOf(Appending<T>({}, path), path);
+  } else if constexpr (std::same_as<T, std::string>) {
+    return form == Form::kBytes ? kBytes : kString;
+  } else {
+    return form == Form::kMillis ? kMillis : sizeof(T) == sizeof(int64_t) ? kLong : kInt;
   }
 }
 
-ColumnStats GetStats(const AvroValue& record) {
-  ColumnStats stats;
-  Get(record, "_MIN_VALUES", stats.min);
-  Get(record, "_MAX_VALUES", stats.max);
-  Get(record, "_NULL_COUNTS", stats.null_counts);
-  return stats;
+std::string ManifestSchema() {
+  return RecordOf({{"_VERSION", kInt},
+                   {"_KIND", kInt},
+                   {"_PARTITION", kBytes},
+                   {"_BUCKET", kInt},
+                   {"_TOTAL_BUCKETS", kInt},
+                   {"_FILE", TypeOf<DataFileMeta>("__FILE")}});
+}
+
+std::string ManifestListSchema() {
+  AvroFields fields = Appending<ManifestMeta>({{"_VERSION", kInt}});
+  fields.insert(fields.end(), {{"_MIN_ROW_ID", OrNull(kLong)}, {"_MAX_ROW_ID", OrNull(kLong)}});
+  return RecordOf(fields);
+}
+
+std::string IndexManifestSchema() {
+  return RecordOf(Appending<IndexFileMeta>(
+      {{"_VERSION", kInt}, {"_KIND", kInt}, {"_PARTITION", kBytes}, {"_BUCKET", kInt}}));
+}
+
+template <typename T>
+void Put(AvroWriter& out, const T& value) {
+  if constexpr (OptionalType<T>) {
+    if (out.PutPresence(value.has_value())) Put(out, *value);
+  } else if constexpr (ArrayType<T>) {
+    out.PutArray(value, [&]<typename Item>(const Item& item) {
+      if (RecordType<Item>) out.PutPresence(true);
+      Put(out, item);
+    });
+  } else if constexpr (RecordType<T>) {
+    ForEachField(value, [&](const char* /*name*/, const auto& member, Form form = Form::kPlain) {
+      if (form != Form::kNotInManifests) Put(out, member);
+    });
+  } else {
+    out.Put(value);
+  }
+}
+
+template <typename T>
+void Get(const AvroValue& in, T& value) {
+  if constexpr (OptionalType<T>) {
+    if (!in.is_null()) Get(in, value.emplace());
+  } else if constexpr (ArrayType<T>) {
+    for (const AvroValue& item : in.items()) Get(item, value.emplace_back());
+  } else if constexpr (RecordType<T>) {
+    ForEachField(value, [&](const char* name, auto& member, Form form = Form::kPlain) {
+      try {
+        if (form != Form::kNotInManifests) Get(in[name], member);
+      } catch (const Error& error) {
+        Fail(error.code(), "{}: {}", name, error.what());
+      }
+    });
+  } else {
+    value = in.As<T>();
+  }
 }
 
 BucketId GetBucket(const AvroValue& record) {
@@ -135,63 +127,16 @@ BucketId GetBucket(const AvroValue& record) {
 }
 
 template <typename Meta>
-void GetNameAndSize(const AvroValue& record, Meta& meta) {
-  Get(record, "_FILE_NAME", meta.name);
-  Get(record, "_FILE_SIZE", meta.size);
+Meta GetFile(const AvroValue& record) {
+  Meta meta;
+  Get(record, meta);
   CheckFileName(meta.name);
+  return meta;
 }
 
 DataFileMeta GetDataFile(const AvroValue& record) {
-  DataFileMeta file;
-  GetNameAndSize(record, file);
-  Get(record, "_ROW_COUNT", file.rows);
-  Get(record, "_MIN_KEY", file.min_key);
-  Get(record, "_MAX_KEY", file.max_key);
-  file.key_stats = GetStats(record["_KEY_STATS"]);
-  file.value_stats = GetStats(record["_VALUE_STATS"]);
-  Get(record, "_MIN_SEQUENCE_NUMBER", file.min_sequence);
-  Get(record, "_MAX_SEQUENCE_NUMBER", file.max_sequence);
-  Get(record, "_SCHEMA_ID", file.schema_id);
-  Get(record, "_LEVEL", file.level);
-  Get(record, "_EXTRA_FILES", file.extra_files);
-  Get(record, "_CREATION_TIME", file.creation_millis);
-  Get(record, "_DELETE_ROW_COUNT", file.retractions);
-  Get(record, "_EMBEDDED_FILE_INDEX", file.embedded_index);
-  Get(record, "_FILE_SOURCE", file.source);
-  Get(record, "_VALUE_STATS_COLS", file.value_stats_columns);
-  Get(record, "_EXTERNAL_PATH", file.external_path);
-  Get(record, "_FIRST_ROW_ID", file.first_row_id);
-  Get(record, "_WRITE_COLS", file.write_columns);
-  for (const std::string& extra : file.extra_files) CheckFileName(extra);
-  if (!std::in_range<int32_t>(file.rows) || file.rows < 0 || file.level < 0) {
-    Fail(Errc::kCorrupt, "{} claims {} rows at level {}", file.name, file.rows, file.level);
-  }
-  return file;
-}
-
-IndexFileMeta GetIndexFile(const AvroValue& record) {
-  IndexFileMeta file;
-  GetNameAndSize(record, file);
-  Get(record, "_INDEX_TYPE", file.type);
-  Get(record, "_ROW_COUNT", file.rows);
-  Get(record, "_EXTERNAL_PATH", file.external_path);
-  if (const AvroValue& ranges = record["_DELETIONS_VECTORS_RANGES"]; !ranges.is_null()) {
-    file.deletion_ranges.emplace();
-    for (const AvroValue& range : ranges.items()) {
-      file.deletion_ranges->push_back({range["f0"].As<std::string>(), range["f1"].As<int32_t>(),
-                                       range["f2"].As<int32_t>(),
-                                       range["_CARDINALITY"].As<std::optional<int64_t>>()});
-    }
-  }
-  if (const AvroValue& meta = record["_GLOBAL_INDEX"]; !meta.is_null()) {
-    GlobalIndexMeta& global = file.global.emplace();
-    Get(meta, "_ROW_RANGE_START", global.first_row);
-    Get(meta, "_ROW_RANGE_END", global.last_row);
-    Get(meta, "_INDEX_FIELD_ID", global.field_id);
-    Get(meta, "_EXTRA_FIELD_IDS", global.extra_field_ids);
-    Get(meta, "_INDEX_META", global.index_meta);
-    Get(meta, "_SOURCE_META", global.source_meta);
-  }
+  auto file = GetFile<DataFileMeta>(record);
+  file.CheckUsable();
   return file;
 }
 
@@ -218,18 +163,20 @@ bool IsDelete(const AvroValue& record) {
 
 }  // namespace
 
+void DataFileMeta::CheckUsable() const {
+  for (const std::string& extra : extra_files) CheckFileName(extra);
+  if (!std::in_range<int32_t>(rows) || rows < 0 || level < 0) {
+    Fail(Errc::kCorrupt, "{} claims {} rows at level {}", name, rows, level);
+  }
+}
+
 std::string EncodeManifest(std::span<const ManifestEntry> entries) {
   static const std::string kSchema = ManifestSchema();
   AvroWriter out(kSchema);
   for (const ManifestEntry& entry : entries) {
-    const DataFileMeta& file = entry.file;
     out.PutAll(kManifestVersion, entry.deleted ? 1 : 0, entry.bucket.partition, entry.bucket.bucket,
-               entry.total_buckets, file.name, file.size, file.rows, file.min_key, file.max_key);
-    Put(out, file.key_stats);
-    Put(out, file.value_stats);
-    out.PutAll(file.min_sequence, file.max_sequence, file.schema_id, file.level, file.extra_files,
-               file.creation_millis, file.retractions, file.embedded_index, file.source,
-               file.value_stats_columns, file.external_path, file.first_row_id, file.write_columns);
+               entry.total_buckets);
+    Put(out, entry.file);
     out.EndRecord();
   }
   return out.Finish();
@@ -247,49 +194,24 @@ std::string EncodeManifestList(std::span<const ManifestMeta> manifests) {
   constexpr std::optional<int64_t> kNoRowId;
   AvroWriter out(kSchema);
   for (const ManifestMeta& meta : manifests) {
-    out.PutAll(kManifestVersion, meta.name, meta.size, meta.added_files, meta.deleted_files);
-    Put(out, meta.partition_stats);
-    out.PutAll(meta.schema_id, meta.min_bucket, meta.max_bucket, meta.min_level, meta.max_level,
-               kNoRowId, kNoRowId);
+    out.Put(kManifestVersion);
+    Put(out, meta);
+    out.PutAll(kNoRowId, kNoRowId);
     out.EndRecord();
   }
   return out.Finish();
 }
 
 std::vector<ManifestMeta> DecodeManifestList(std::string_view bytes) {
-  return DecodeRecords<ManifestMeta>(bytes, kManifestVersion, [](const AvroValue& record) {
-    ManifestMeta meta;
-    GetNameAndSize(record, meta);
-    Get(record, "_NUM_ADDED_FILES", meta.added_files);
-    Get(record, "_NUM_DELETED_FILES", meta.deleted_files);
-    meta.partition_stats = GetStats(record["_PARTITION_STATS"]);
-    Get(record, "_SCHEMA_ID", meta.schema_id);
-    Get(record, "_MIN_BUCKET", meta.min_bucket);
-    Get(record, "_MAX_BUCKET", meta.max_bucket);
-    Get(record, "_MIN_LEVEL", meta.min_level);
-    Get(record, "_MAX_LEVEL", meta.max_level);
-    return meta;
-  });
+  return DecodeRecords<ManifestMeta>(bytes, kManifestVersion, GetFile<ManifestMeta>);
 }
 
 std::string EncodeIndexManifest(std::span<const IndexEntry> entries) {
   static const std::string kSchema = IndexManifestSchema();
   AvroWriter out(kSchema);
   for (const auto& [bucket, file] : entries) {
-    out.PutAll(kIndexManifestVersion, 0, bucket.partition, bucket.bucket, file.type, file.name,
-               file.size, file.rows);
-    if (out.PutPresence(file.deletion_ranges.has_value())) {
-      out.PutArray(*file.deletion_ranges, [&](const DeletionRange& range) {
-        out.PutPresence(true);
-        out.PutAll(range.data_file, range.offset, range.length, range.cardinality);
-      });
-    }
-    out.Put(file.external_path);
-    if (out.PutPresence(file.global.has_value())) {
-      const GlobalIndexMeta& global = *file.global;
-      out.PutAll(global.first_row, global.last_row, global.field_id, global.extra_field_ids,
-                 global.index_meta, global.source_meta);
-    }
+    out.PutAll(kIndexManifestVersion, 0, bucket.partition, bucket.bucket);
+    Put(out, file);
     out.EndRecord();
   }
   return out.Finish();
@@ -298,7 +220,7 @@ std::string EncodeIndexManifest(std::span<const IndexEntry> entries) {
 std::vector<IndexEntry> DecodeIndexManifest(std::string_view bytes) {
   return DecodeRecords<IndexEntry>(bytes, kIndexManifestVersion, [](const AvroValue& record) {
     if (IsDelete(record)) Fail(Errc::kCorrupt, "an index manifest may only add files");
-    return IndexEntry{GetBucket(record), GetIndexFile(record)};
+    return IndexEntry{GetBucket(record), GetFile<IndexFileMeta>(record)};
   });
 }
 

@@ -54,6 +54,10 @@ struct DataFileMeta {
   std::optional<std::string> external_path;
   std::optional<int64_t> first_row_id;
   std::optional<std::vector<std::string>> write_columns;
+  std::optional<std::vector<int64_t>> write_sequences;  // Only ever from a split.
+
+  // Throws kCorrupt unless a table could have such a file.
+  void CheckUsable() const;
 
   bool operator==(const DataFileMeta&) const = default;
 };

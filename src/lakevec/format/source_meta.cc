@@ -1,57 +1,11 @@
 #include "lakevec/format/source_meta.h"
 
-#include <arrow/util/utf8.h>
-
-#include "lakevec/base/bytes.h"
-#include "lakevec/io/arrow_status.h"
+#include "lakevec/base/error.h"
 
 namespace lakevec {
-namespace {
 
 constexpr int32_t kVersion = 1;
 constexpr size_t kMinFileBytes = 10;
-
-std::u16string ToUtf16(std::string_view text) {
-  return Unwrap(arrow::util::UTF8StringToUTF16(text), "a file name", Errc::kCorrupt);
-}
-
-// Java's modified UTF-8 encodes each UTF-16 code unit alone, and NUL in two bytes.
-void PutJavaString(std::string& out, std::string_view text) {
-  std::string bytes;
-  const auto put = [&](unsigned byte) { bytes += static_cast<char>(byte); };
-  for (const unsigned unit : ToUtf16(text)) {
-    if (unit > 0 && unit < 0x80) {
-      put(unit);
-      continue;
-    }
-    if (unit >= 0x800) put(0xE0 | unit >> 12);
-    put(unit >= 0x800 ? 0x80 | (unit >> 6 & 0x3F) : 0xC0 | unit >> 6);
-    put(0x80 | (unit & 0x3F));
-  }
-  PutBig<uint16_t>(out, bytes.size());
-  out += bytes;
-}
-
-std::string ReadJavaString(ByteReader& outer) {
-  ByteReader in(outer.Bytes(outer.Big<uint16_t>()));
-  std::u16string units;
-  while (in.remaining() > 0) {
-    const auto lead = in.Little<uint8_t>();
-    const int length = std::countl_one(lead);
-    unsigned unit = lead & 0x7F >> length;
-    bool valid = length == 0 || length == 2 || length == 3;
-    for (int i = 1; valid && i < length; ++i) {
-      const auto next = in.Little<uint8_t>();
-      valid = (next & 0xC0) == 0x80;
-      unit = unit << 6 | (next & 0x3F);
-    }
-    if (!valid) Fail(Errc::kCorrupt, "a file name is not in Java's modified UTF-8");
-    units += static_cast<char16_t>(unit);
-  }
-  return Unwrap(arrow::util::UTF16StringToUTF8(units), "a file name", Errc::kCorrupt);
-}
-
-}  // namespace
 
 int64_t SourceMeta::rows() const {
   int64_t total = 0;
@@ -102,7 +56,5 @@ GlobalIndexMeta SourceMeta::ToGlobalIndex(int32_t field_id, std::string index_me
           .index_meta = std::move(index_meta),
           .source_meta = Encode()};
 }
-
-bool JavaStringLess(std::string_view a, std::string_view b) { return ToUtf16(a) < ToUtf16(b); }
 
 }  // namespace lakevec

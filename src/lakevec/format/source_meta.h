@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "lakevec/format/java_string.h"
 #include "lakevec/format/manifest.h"
 
 namespace lakevec {
@@ -34,8 +35,5 @@ struct SourceMeta {
 
   bool operator==(const SourceMeta&) const = default;
 };
-
-// The order of Java's strings, which compare UTF-16 code units.
-bool JavaStringLess(std::string_view a, std::string_view b);
 
 }  // namespace lakevec

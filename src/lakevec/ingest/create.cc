@@ -136,6 +136,9 @@ void AddOptions(const CreateRequest& request, Schema& schema) {
     Naming("vector", [&] { return schema.IndexOf(index.column); });
     DeclareIndex(index, schema);
     options.try_emplace("vector-index.search-mode", "full");
+    // A search pays for every level by about the root of its size, so each is an eighth of the
+    // next.
+    if (index.type != "none") options.try_emplace(kSizeRatioKey, "700");
   } else if (!index.metric.empty() || !index.options.empty() ||
              !(index.type.empty() || index.type == "none")) {
     Fail(Errc::kInvalidArgument,
@@ -158,7 +161,7 @@ void RemoveFolders(FileSystem& files, const std::string& folder) {
 }  // namespace
 
 Created CreateTable(Context& context, std::string_view location, CreateRequest request,
-                    std::vector<Input> inputs) {
+                    std::vector<Input> inputs, std::shared_ptr<FileSystem> file_system) {
   if (request.primary_key.empty()) request.primary_key = {kDefaultKey};
   Schema schema{.partition_keys = request.partition_by,
                 .primary_keys = request.primary_key,
@@ -175,7 +178,7 @@ Created CreateTable(Context& context, std::string_view location, CreateRequest r
   AddOptions(request, schema);
   CheckNewSchema(schema);
 
-  const auto table = std::make_shared<Table>(location, std::move(schema));
+  const auto table = std::make_shared<Table>(location, std::move(schema), std::move(file_system));
   FileSystem& files = table->store()->files();
   const std::string& root = table->store()->root();
   const bool had_folder = files.Stat(root).has_value();

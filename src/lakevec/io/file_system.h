@@ -21,9 +21,17 @@ struct FileStatus {
   bool operator==(const FileStatus&) const = default;
 };
 
+// An absolute path for a local path or a file: URI. Other schemes throw kUnsupported.
+std::string ResolveLocalPath(std::string_view location);
+
 class FileSystem {
  public:
   virtual ~FileSystem() = default;
+
+  // A location that a user or a table's metadata gave, as the path that the other calls take.
+  virtual std::string Resolve(std::string_view location) const {
+    return ResolveLocalPath(location);
+  }
 
   // Empty if nothing is there.
   virtual std::optional<FileStatus> Stat(const std::string& path) = 0;
@@ -46,9 +54,6 @@ class FileSystem {
 };
 
 std::shared_ptr<FileSystem> LocalFileSystem();
-
-// An absolute path for a local path or a file: URI. Other schemes throw kUnsupported.
-std::string ResolveLocalPath(std::string_view location);
 
 std::string ParentOf(const std::string& path);
 

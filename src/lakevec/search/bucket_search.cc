@@ -25,6 +25,16 @@ constexpr size_t kReachMargin = 3;
 // Keeping one more candidate takes about as long as scoring this many stored vectors.
 constexpr double kCandidateCost = 4;
 
+// A query that needed a second attempt often needs a third, and wider, which a scan never does.
+constexpr double kRetryRisk = 2;
+
+// A level that holds less than one of a query's hits on average may miss this much more. The hits
+// that it does hold are nearer than its nearest rows usually are, and so are easier to find.
+constexpr double kMaxLenience = 2.5;
+
+// The reach of the last attempt, which all queries that come to a scan share.
+constexpr size_t kScanAll = std::numeric_limits<size_t>::max();
+
 constexpr size_t kMaxAttemptCandidates = 4 << 20;
 
 std::vector<uint32_t> Numbers(size_t count) {
@@ -65,6 +75,8 @@ class BucketSearcher {
   }
 
   void Run() {
+    // A shortlist is never longer than the rows of all splits. This way that cannot matter here.
+    if (plan_.LiveRows(split_.parts) <= shortlists_.capacity()) return ScanAll(split_.parts);
     if (live_ == stored_ && (levels_.size() <= 1 || given_width_)) {
       Attempt attempt = Prepare(0);
       for (const Level& level : levels_) {
@@ -73,9 +85,7 @@ class BucketSearcher {
     } else {
       SearchUntilSettled();
     }
-    if (plan_.LiveRows(split_.unindexed) == 0) return;
-    StepMeter meter(query_.explanation, "search");
-    Scan(meter, split_.unindexed, std::nullopt, query_.queries, shortlists_);
+    ScanAll(split_.unindexed);
   }
 
  private:
@@ -96,7 +106,7 @@ class BucketSearcher {
   Attempt Prepare(size_t reach) const {
     const size_t k = query_.k;
     Attempt attempt{.reach = reach, .depth = shortlists_.capacity()};
-    if (given_width_ || live_ == stored_) return attempt;
+    if (given_width_ || live_ == stored_ || reach == kScanAll) return attempt;
     if (reach == 0) {
       const double spread = static_cast<double>(stored_) / static_cast<double>(live_);
       const double expected = static_cast<double>(k) * (spread - 1);
@@ -119,8 +129,12 @@ class BucketSearcher {
     pending[0] = Numbers(query_.queries.rows);
     while (!pending.empty()) {
       auto node = pending.extract(pending.begin());
-      std::ranges::sort(node.mapped());
+      if (node.key() > 0 && node.key() != kScanAll && OnlyScans(node.key())) {
+        std::ranges::copy(node.mapped(), std::back_inserter(pending[kScanAll]));
+        continue;
+      }
       const Attempt attempt = Prepare(node.key());
+      std::ranges::sort(node.mapped());
       const size_t affordable = std::min(kMaxAttemptCandidates, context_.memory().limit() / 32);
       const size_t round = CeilDiv(affordable + 1, attempt.depth + attempt.hidden_depth);
       for (std::span<const uint32_t> rest = node.mapped(); !rest.empty();) {
@@ -188,11 +202,36 @@ class BucketSearcher {
       const size_t width = std::min<size_t>(*given_width_, index.full_width());
       return std::min(width * std::max<size_t>(1, reach / k), index.full_width());
     }
-    if (reach == 0) {  // A walk goes on past hidden rows by itself.
-      reach = index.facts().type == IndexType::kDiskAnn ? CeilDiv(k * level.live, live_)
-                                                        : EvenReach(level);
+    const Calibration& calibration = level.indexed->segment->calibration;
+    if (reach > 0) return calibration.ChooseWidth(reach, recall_, index);
+    // A walk goes on past hidden rows by itself.
+    const size_t rows = index.facts().type == IndexType::kDiskAnn ? level.live : level.stored;
+    const double hits = static_cast<double>(k * rows) / static_cast<double>(live_);
+    const double missed = (1 - recall_) * std::clamp(1 / std::sqrt(hits), 1.0, kMaxLenience);
+    return calibration.ChooseWidth(CeilDiv(k * rows, live_),
+                                   hits < 1 ? std::max(1 - missed, recall_ / 2) : recall_, index);
+  }
+
+  // Whether scoring the level's live rows serves better than its index.
+  bool PrefersScan(const Level& level, const Index& index, const Attempt& attempt) const {
+    if (attempt.reach == kScanAll) return true;
+    const size_t width = ChooseWidth(level, index, attempt.reach);
+    const auto live = static_cast<double>(level.live);
+    double cost = index.Cost(width, live / static_cast<double>(level.stored));
+    if (attempt.reach > 0) {
+      const auto candidates = static_cast<double>(attempt.depth + attempt.hidden_depth);
+      cost = kRetryRisk * (cost + kCandidateCost * candidates);
     }
-    return level.indexed->segment->calibration.ChooseWidth(reach, recall_, index);
+    const IndexFacts facts = index.facts();
+    return width > index.full_width() || live < cost ||
+           (facts.rows < kMinRowsForModel && HasCoarseCodes(facts.type));
+  }
+
+  bool OnlyScans(size_t reach) const {
+    const Attempt attempt = Prepare(reach);
+    return std::ranges::all_of(levels_, [&](const Level& level) {
+      return PrefersScan(level, *level.indexed->segment->payload->Open(context_), attempt);
+    });
   }
 
   void SearchLevel(const Level& level, Attempt& attempt, Matrix queries, Shortlists& out,
@@ -202,18 +241,12 @@ class BucketSearcher {
     const int32_t number = segment.sources.meta.level;
     StepMeter meter(query_.explanation, "search");
     const auto index = segment.payload->Open(context_);
-    const size_t width = ChooseWidth(level, *index, attempt.reach);
-    const auto live = static_cast<double>(level.live);
-    const size_t candidates = attempt.reach == 0 ? 0 : attempt.depth + attempt.hidden_depth;
-    const double cost = index->Cost(width, live / static_cast<double>(level.stored)) +
-                        kCandidateCost * static_cast<double>(candidates);
-    const IndexFacts facts = index->facts();
-    if (width > index->full_width() || live < cost ||
-        (facts.rows < kMinRowsForModel && HasCoarseCodes(facts.type))) {
+    if (PrefersScan(level, *index, attempt)) {
       if (attempt.depth == shortlists_.capacity()) return Scan(meter, parts, number, queries, out);
       return ScanFor(Numbers(queries.rows), meter, parts, number, queries, out);
     }
 
+    const size_t width = ChooseWidth(level, *index, attempt.reach);
     attempt.exhaustive &= width == index->full_width();
     const auto excluded = level.live == level.stored ? nullptr : ExcludedRows(*level.indexed);
     SearchOutcome outcome =
@@ -225,13 +258,19 @@ class BucketSearcher {
                        .bias = request_.refine == 0 ? 0 : segment.calibration.bias},
                       out);
     context_.Advance((queries.rows - outcome.declined.size()) * level.stored);
-    meter.Describe(*split_.bucket, number, IndexTypeName(facts.type), level.live, width);
+    meter.Describe(*split_.bucket, number, IndexTypeName(index->facts().type), level.live, width);
     meter.Finish(outcome.work);
     if (outcome.declined.empty()) return;
 
     StepMeter scanning(query_.explanation, "search");
     std::ranges::sort(outcome.declined);
     ScanFor(outcome.declined, scanning, parts, number, queries, out);
+  }
+
+  void ScanAll(PartRange parts) const {
+    if (plan_.LiveRows(parts) == 0) return;
+    StepMeter meter(query_.explanation, "search");
+    Scan(meter, parts, std::nullopt, query_.queries, shortlists_);
   }
 
   // For some of the queries. Exact distances need no more than the usual depth.

@@ -17,6 +17,8 @@ void Explanation::Add(const SearchStep& step) {
   known->work += step.work;
   known->requests += step.requests;
   known->bytes += step.bytes;
+  known->cache_hits += step.cache_hits;
+  known->cache_misses += step.cache_misses;
   known->seconds += step.seconds;
 }
 
@@ -35,6 +37,8 @@ std::string ToJson(const Explanation& explanation) {
                      {"rows_scanned", step.work.rows_scanned},
                      {"requests", step.requests},
                      {"bytes", step.bytes},
+                     {"cache_hits", step.cache_hits},
+                     {"cache_misses", step.cache_misses},
                      {"seconds", step.seconds}});
   }
   return WriteReport({{"snapshot_id", OrNull(explanation.snapshot_id)},
@@ -93,6 +97,8 @@ void StepMeter::Finish(const SearchWork& work) {
   step_.work = work;
   step_.requests = reads_.requests();
   step_.bytes = reads_.bytes();
+  step_.cache_hits = reads_.cache_hits();
+  step_.cache_misses = reads_.cache_misses();
   step_.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   explanation_->Add(step_);
 }

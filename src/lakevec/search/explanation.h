@@ -27,6 +27,8 @@ struct SearchStep {
   // Ranged reads, and stored vectors that were read in place. What was cached costs neither.
   uint64_t requests = 0;
   uint64_t bytes = 0;
+  uint64_t cache_hits = 0;
+  uint64_t cache_misses = 0;
   double seconds = 0;
 };
 

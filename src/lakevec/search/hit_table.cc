@@ -36,15 +36,18 @@ void InsertColumn(std::shared_ptr<arrow::Table>& table, int place, const char* n
 }
 
 HitTable::HitTable(const Definition& definition, const SearchRequest& request)
-    : definition_(definition) {
+    : definition_(definition), number_queries_(request.number_queries) {
   if (!request.columns) {
     columns_ = definition.Select(std::nullopt);
     std::erase(columns_, SearchedColumn(definition));
     return;
   }
   for (const std::string& name : *request.columns) {
+    const int place = static_cast<int>(columns_.size() + computed_.size());
     if (name == kScoreColumn) {
-      score_place_ = columns_.size();
+      computed_.emplace_back(place, kScoreColumn);
+    } else if (name == kPositionColumn && !definition.schema.Find(name)) {
+      computed_.emplace_back(place, kPositionColumn);
     } else if ((name != kDistanceColumn && name != kQueryColumn) || definition.schema.Find(name)) {
       columns_.push_back(definition.schema.IndexOf(name));
     }
@@ -54,13 +57,29 @@ HitTable::HitTable(const Definition& definition, const SearchRequest& request)
 std::shared_ptr<arrow::Table> HitTable::Fetch(Context& context, std::span<const Part> parts,
                                               const Hits& hits) const {
   auto table = FetchRows(context, definition_, parts, hits.rows, columns_);
-  if (score_place_) {
-    const Metric metric = definition_.metric();
-    std::vector<float> scores = hits.distances;
-    for (float& score : scores) score = DistanceToScore(metric, score);
-    InsertColumn(table, *score_place_, kScoreColumn, std::move(scores));
+  for (const auto& [place, name] : computed_) {
+    if (std::string_view(name) == kScoreColumn) {
+      const Metric metric = definition_.metric();
+      std::vector<float> scores = hits.distances;
+      for (float& score : scores) score = DistanceToScore(metric, score);
+      InsertColumn(table, place, name, std::move(scores));
+    } else {
+      std::vector<int64_t> positions;
+      for (const RowRef row : hits.rows) positions.push_back(row.position);
+      InsertColumn(table, place, name, std::move(positions));
+    }
   }
   InsertColumn(table, table->num_columns(), kDistanceColumn, hits.distances);
+  return table;
+}
+
+std::shared_ptr<arrow::Table> HitTable::Finish(Context& context, std::span<const Part> parts,
+                                               Hits hits, Explanation* explanation) const {
+  StepMeter fetching(explanation, "fetch");
+  auto table = Fetch(context, parts, hits);
+  if (explanation != nullptr) explanation->hits = hits.size();
+  if (number_queries_) InsertColumn(table, 0, kQueryColumn, std::move(hits.queries));
+  fetching.Finish();
   return table;
 }
 

@@ -16,11 +16,15 @@ class HitTable {
 
   std::shared_ptr<arrow::Table> Fetch(Context& context, std::span<const Part> parts,
                                       const Hits& hits) const;
+  // The same as the result of a search: with kQueryColumn if that was asked for, and explained.
+  std::shared_ptr<arrow::Table> Finish(Context& context, std::span<const Part> parts, Hits hits,
+                                       Explanation* explanation) const;
 
  private:
   const Definition& definition_;
+  bool number_queries_;
   std::vector<size_t> columns_;
-  std::optional<int> score_place_;
+  std::vector<std::pair<int, const char*>> computed_;  // Each with its place.
 };
 
 // These throw if the table already has a column of that name.

@@ -16,14 +16,14 @@ namespace {
 constexpr size_t kMaxRoundQueries = 32768;
 constexpr size_t kMaxRoundCandidates = 8 << 20;
 
-// An explicit width says nothing of the recall that is wanted, so the shortlist should cost none.
-constexpr double kRecallOfGivenWidth = 0.99;
-
 constexpr size_t kFirstDepthWithin = 10;
 constexpr size_t kDeepening = 4;
 constexpr size_t kBytesPerHit = 24;
 
-void CheckQueries(const Field& column, Matrix queries) {
+}  // namespace
+
+void CheckQueries(const Definition& definition, Matrix queries) {
+  const Field& column = definition.stored[SearchedColumn(definition)];
   if (queries.rows > 0 && std::cmp_not_equal(queries.dim, column.type.size)) {
     Fail(Errc::kInvalidArgument,
          "the query has {} dimensions, but column '{}' has {}; embed it with the model that filled "
@@ -39,75 +39,58 @@ void CheckQueries(const Field& column, Matrix queries) {
   }
 }
 
-class Searcher {
+// The stages of one search.
+class NearestRows::Searcher {
  public:
-  Searcher(Context& context, const Definition& definition, const SearchPlan& plan,
-           const SearchRequest& request, int64_t k, Explanation* explanation)
-      : context_(context),
-        definition_(definition),
-        plan_(plan),
-        request_(request),
-        explanation_(explanation),
-        metric_(definition.metric()),
-        k_(std::min<size_t>(k, plan.live_rows)),
-        depth_(std::min(ChooseDepth(), plan.live_rows)) {}
+  Searcher(const NearestRows& owner, int64_t k)
+      : context_(owner.context_),
+        definition_(owner.definition_),
+        plan_(owner.plan_),
+        request_(owner.request_),
+        explanation_(owner.explanation_),
+        metric_(definition_.metric()),
+        k_(std::min<size_t>(k, plan_.live_rows)),
+        shortlist_(ChooseShortlist(owner.version_, owner.filter_.get(), request_, k)),
+        depth_(std::min(shortlist_, plan_.live_rows)) {}
 
-  Hits Run(Matrix queries) {
-    Hits hits;
-    if (k_ == 0) return hits;
+  // As it would be if there were no end of rows.
+  size_t shortlist() const { return shortlist_; }
+
+  Reservation ReserveHits(Matrix queries) const {
+    return {context_.memory(), queries.rows * k_ * kBytesPerHit, "holding the hits"};
+  }
+
+  // Calls run(some, first_query, shortlists) with prepared queries and empty shortlists.
+  void ForEachRound(Matrix queries, const std::function<void(Matrix, size_t, Shortlists&)>& run) {
+    if (k_ == 0) return;
     if (explanation_ != nullptr) explanation_->shortlist = depth_;
-    const Reservation memory(context_.memory(), queries.rows * k_ * kBytesPerHit,
-                             "holding the hits");
-    hits.rows.reserve(queries.rows * k_);
-
     const size_t round = std::clamp<size_t>(kMaxRoundCandidates / depth_, 1, kMaxRoundQueries);
     for (size_t first = 0; first < queries.rows; first += round) {
-      RunRound(queries.Slice(first, std::min(queries.rows, first + round)), first, hits);
-    }
-    return hits;
-  }
-
- private:
-  bool reranks() const {
-    return request_.refine != 0 && std::ranges::any_of(plan_.splits, [](const BucketSplit& s) {
-             return !s.indexed.empty();
-           });
-  }
-
-  // The length of a shortlist: one for all splits, so that how they are divided cannot matter.
-  size_t ChooseDepth() const {
-    if (k_ == 0 || !reranks()) return k_;
-    if (request_.refine) return k_ * std::min<size_t>(*request_.refine, plan_.live_rows);
-    const double recall = request_.nprobe || request_.l_search
-                              ? kRecallOfGivenWidth
-                              : request_.recall.value_or(kDefaultRecall);
-    size_t depth = k_;
-    for (const BucketSplit& split : plan_.splits) {
-      for (const IndexedParts& indexed : split.indexed) {
-        depth = std::max(depth, indexed.segment->ChooseDepth(k_, recall));
+      Matrix some = queries.Slice(first, std::min(queries.rows, first + round));
+      std::vector<float> normalized;
+      if (metric_ == Metric::kCosine) {
+        normalized.assign(some.data, some.row(some.rows));
+        for (size_t q = 0; q < some.rows; ++q) Normalize(&normalized[q * some.dim], some.dim);
+        some.data = normalized.data();
       }
+      const Reservation memory(context_.memory(), some.rows * depth_ * sizeof(Candidate),
+                               "searching");
+      Shortlists shortlists(some.rows, depth_);
+      run(some, first, shortlists);
     }
-    return depth;
   }
 
-  void RunRound(Matrix queries, size_t first_query, Hits& hits) {
-    std::vector<float> normalized;
-    if (metric_ == Metric::kCosine) {
-      normalized.assign(queries.data, queries.row(queries.rows));
-      for (size_t q = 0; q < queries.rows; ++q) {
-        Normalize(&normalized[q * queries.dim], queries.dim);
-      }
-      queries.data = normalized.data();
-    }
-    const Reservation memory(context_.memory(), queries.rows * depth_ * sizeof(Candidate),
-                             "searching");
-    Shortlists shortlists(queries.rows, depth_);
+  void SearchBuckets(Matrix queries, Shortlists& shortlists) const {
     for (const BucketSplit& split : plan_.splits) {
       SearchBucket(context_, plan_, split, {queries, k_, request_, explanation_}, shortlists);
     }
+  }
 
+  void ChooseHits(Matrix queries, size_t first_query, Shortlists& shortlists, Hits& hits) const {
     std::vector<std::span<Candidate>> best(queries.rows);
-    const bool rerank = reranks();
+    const bool rerank =
+        request_.refine != 0 &&
+        std::ranges::any_of(plan_.splits, [](const BucketSplit& s) { return !s.indexed.empty(); });
     StepMeter meter(rerank ? explanation_ : nullptr, "rerank");
     context_.ParallelRanges(queries.rows, CeilDiv(2048, depth_), [&](size_t begin, size_t end) {
       Reranker reranker(context_, definition_, plan_);
@@ -135,6 +118,7 @@ class Searcher {
     meter.Finish(work);
   }
 
+ private:
   Context& context_;
   const Definition& definition_;
   const SearchPlan& plan_;
@@ -142,10 +126,9 @@ class Searcher {
   Explanation* explanation_;
   Metric metric_;
   size_t k_;
+  size_t shortlist_;
   size_t depth_;
 };
-
-}  // namespace
 
 void Hits::SortByQuery() {
   if (std::ranges::is_sorted(queries)) return;
@@ -160,18 +143,81 @@ void Hits::SortByQuery() {
 NearestRows::NearestRows(Context& context, const Version& version, const SearchRequest& request,
                          Explanation* explanation)
     : context_(context),
+      version_(version),
       definition_(*version.definition),
       request_(ResolveRequest(definition_, request)),
+      filter_(Filter::Bind(request.where, definition_.schema)),
       explanation_(explanation),
-      plan_(context, version, Filter::Bind(request.where, definition_.schema).get(),
-            request_.exact) {}
+      plan_(context, version, filter_.get(), request_.exact) {}
 
 Hits NearestRows::FindRows(Matrix queries, int64_t k) const {
-  return Searcher(context_, definition_, plan_, request_, k, explanation_).Run(queries);
+  Searcher searcher(*this, k);
+  const Reservation memory = searcher.ReserveHits(queries);
+  Hits hits;
+  searcher.ForEachRound(queries, [&](Matrix some, size_t first, Shortlists& shortlists) {
+    searcher.SearchBuckets(some, shortlists);
+    searcher.ChooseHits(some, first, shortlists, hits);
+  });
+  return hits;
+}
+
+Candidates NearestRows::FindCandidates(Matrix queries) const {
+  CheckQueries(definition_, queries);
+  Searcher searcher(*this, request_.k);
+  Candidates found{version_.snapshot_id(), searcher.shortlist()};
+  std::vector<uint32_t> first_rows;
+  for (const BucketSplit& split : plan_.splits) {
+    found.buckets.push_back(split.bucket->id());
+    first_rows.push_back(plan_.first_rows[split.parts.begin]);
+  }
+  const size_t most = queries.rows * std::min(found.shortlist, plan_.live_rows);
+  const Reservation memory(context_.memory(), most * kBytesPerHit, "holding the candidates");
+  found.entries.reserve(most);
+  searcher.ForEachRound(queries, [&](Matrix some, size_t /*first*/, Shortlists& shortlists) {
+    searcher.SearchBuckets(some, shortlists);
+    for (size_t q = 0; q < some.rows; ++q) {
+      for (const Candidate candidate : shortlists.Close(q)) {
+        const uint32_t bucket =
+            std::ranges::upper_bound(first_rows, candidate.row()) - first_rows.begin() - 1;
+        found.entries.push_back(
+            {candidate.distance(), bucket, candidate.row() - first_rows[bucket]});
+      }
+      found.EndQuery();
+    }
+  });
+  while (found.queries() < queries.rows) found.EndQuery();
+  return found;
+}
+
+Hits NearestRows::Rerank(Matrix queries, const Candidates& candidates) const {
+  std::vector<PartRange> places;
+  for (const BucketId& id : candidates.buckets) {
+    const auto split = std::ranges::lower_bound(
+        plan_.splits, id, {}, [](const BucketSplit& s) -> auto& { return s.bucket->id(); });
+    places.push_back(split != plan_.splits.end() && split->bucket->id() == id ? split->parts
+                                                                              : PartRange());
+  }
+  Searcher searcher(*this, request_.k);
+  const Reservation memory = searcher.ReserveHits(queries);
+  Hits hits;
+  searcher.ForEachRound(queries, [&](Matrix some, size_t first, Shortlists& shortlists) {
+    for (size_t q = 0; q < some.rows; ++q) {
+      for (const Candidates::Entry entry : candidates[first + q]) {
+        const PartRange parts = places[entry.bucket];
+        Require(entry.row < plan_.StoredRows(parts),
+                "a candidate is row {} of bucket {}, whose split has {}; give the splits that the "
+                "workers had",
+                entry.row, candidates.buckets[entry.bucket].bucket, plan_.StoredRows(parts));
+        shortlists.Offer(q, {entry.distance, plan_.first_rows[parts.begin] + entry.row});
+      }
+    }
+    searcher.ChooseHits(some, first, shortlists, hits);
+  });
+  return hits;
 }
 
 Hits NearestRows::Find(Matrix queries) const {
-  CheckQueries(definition_.stored[SearchedColumn(definition_)], queries);
+  CheckQueries(definition_, queries);
   if (!request_.group_by) return FindRows(queries, request_.k);
   const size_t groups = std::min<size_t>(request_.k, plan_.live_rows);
   return Deepen(queries, kDeepening * groups, groups,

@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "lakevec/search/candidates.h"
 #include "lakevec/search/explanation.h"
 #include "lakevec/search/plan.h"
 #include "lakevec/search/search_options.h"
@@ -26,6 +27,9 @@ struct Hits {
   void SortByQuery();
 };
 
+// Throws kInvalidArgument unless the table can be searched with these.
+void CheckQueries(const Definition& definition, Matrix queries);
+
 // One version, planned for one request. The version must outlive it.
 class NearestRows {
  public:
@@ -36,6 +40,10 @@ class NearestRows {
   const SearchPlan& plan() const { return plan_; }
 
   Hits Find(Matrix queries) const;
+  // The two halves of Find, for a search that is divided. The second needs no more than the buckets
+  // that the candidates name, and no filter.
+  Candidates FindCandidates(Matrix queries) const;
+  Hits Rerank(Matrix queries, const Candidates& candidates) const;
   // All rows within the request's max_distance, whatever its k.
   Hits FindAllWithin(Matrix queries) const;
 
@@ -43,14 +51,18 @@ class NearestRows {
   // Marks the hits that count.
   using Chooser = std::function<std::vector<bool>(const Hits&)>;
 
+  class Searcher;
+
   Hits FindRows(Matrix queries, int64_t k) const;
   std::vector<bool> BestOfEachGroup(const Hits& hits) const;
   // Searches ever deeper, until each query has `wanted` hits that count or has no more rows.
   Hits Deepen(Matrix queries, size_t depth, size_t wanted, const Chooser& choose) const;
 
   Context& context_;
+  const Version& version_;
   const Definition& definition_;
   const SearchRequest request_;
+  const std::shared_ptr<const Filter> filter_;
   Explanation* explanation_;
   SearchPlan plan_;
 };

@@ -1,17 +1,60 @@
 #include "lakevec/search/plan.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "lakevec/search/search_options.h"
+#include "lakevec/table/row_selection.h"
 
 namespace lakevec {
 
+// An explicit width says nothing of the recall that is wanted, so the shortlist should cost none.
+constexpr double kRecallOfGivenWidth = 0.99;
+
+// A level with less than this share of its bucket supplies few hits, and gets fewer spare places.
+constexpr double kWeightyShare = 0.1;
+
+std::vector<std::shared_ptr<const Bucket>> BucketsToSearch(const Version& version,
+                                                           const Filter* filter) {
+  std::vector<std::shared_ptr<const Bucket>> buckets;
+  for (const auto& [id, bucket] : version.buckets) {
+    if (bucket->visible_files().empty()) continue;
+    if (filter == nullptr || PartitionMayMatch(*bucket, *filter)) buckets.push_back(bucket);
+  }
+  return buckets;
+}
+
+size_t ChooseShortlist(const Version& version, const Filter* filter, const SearchRequest& request,
+                       size_t k) {
+  k = std::min(k, kMaxSearchedRows);
+  if (request.shortlist) return std::clamp<size_t>(*request.shortlist, k, kMaxSearchedRows);
+  if (request.exact || request.refine == 0) return k;
+  const double recall = request.nprobe || request.l_search
+                            ? kRecallOfGivenWidth
+                            : request.recall.value_or(kDefaultRecall);
+  size_t depth = k;
+  for (const auto& bucket : BucketsToSearch(version, filter)) {
+    double rows = 1;
+    for (const Segment& segment : bucket->segments())
+      rows += static_cast<double>(segment.sources.meta.rows());
+    for (const Segment& segment : bucket->segments()) {
+      if (!segment.payload) continue;
+      if (request.refine)
+        return std::min(k * std::min<size_t>(*request.refine, kMaxSearchedRows), kMaxSearchedRows);
+      const double share = static_cast<double>(segment.sources.meta.rows()) / rows;
+      const auto spare = static_cast<double>(segment.ChooseDepth(k, recall) - k);
+      depth = std::max(
+          depth, k + static_cast<size_t>(std::ceil(spare * std::min(1.0, share / kWeightyShare))));
+    }
+  }
+  return std::min(depth, kMaxSearchedRows);
+}
+
 SearchPlan::SearchPlan(Context& context, const Version& version, const Filter* filter, bool exact) {
   const bool fast = !exact && SkipsUnindexedFiles(*version.definition);
-  for (const auto& [id, bucket] : version.buckets) {
+  for (const auto& bucket : BucketsToSearch(version, filter)) {
     const auto selection = bucket->Select(context, filter);
     const Tree* tree = selection->tree.get();
-    if (tree->parts.empty()) continue;
     BucketSplit& split = splits.emplace_back(BucketSplit{bucket, selection});
     const auto next = [&] { return static_cast<uint32_t>(parts.size()); };
     const uint32_t first_part = next();
@@ -38,11 +81,12 @@ SearchPlan::SearchPlan(Context& context, const Version& version, const Filter* f
       }
     }
     split.unindexed.end = next();
+    split.parts = {first_part, next()};
   }
 }
 
 void SearchPlan::AddPart(const Part& part) {
-  if (part.file->rows() >= std::numeric_limits<uint32_t>::max() - first_rows.back()) {
+  if (part.file->rows() >= kMaxSearchedRows - first_rows.back()) {
     Fail(Errc::kUnsupported, "one search can cover at most 2^32 - 2 stored rows");
   }
   parts.push_back(part);

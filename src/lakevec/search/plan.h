@@ -5,9 +5,12 @@
 #include <memory>
 #include <vector>
 
+#include "lakevec/search/request.h"
 #include "lakevec/table/version.h"
 
 namespace lakevec {
+
+inline constexpr size_t kMaxSearchedRows = std::numeric_limits<uint32_t>::max();
 
 // Consecutive parts of a plan.
 struct PartRange {
@@ -26,8 +29,18 @@ struct BucketSplit {
   std::shared_ptr<const Bucket> bucket;
   std::shared_ptr<const Selection> selection;
   std::vector<IndexedParts> indexed;  // The oldest and largest first: it sets the tightest bounds.
-  PartRange unindexed;                // Parts that must be scanned.
+  PartRange parts;      // All of them. Neither a filter nor the width changes their order.
+  PartRange unindexed;  // Parts that must be scanned.
 };
+
+// The buckets that can hold a visible row that passes `filter`, which may be null. Reads no file.
+std::vector<std::shared_ptr<const Bucket>> BucketsToSearch(const Version& version,
+                                                           const Filter* filter);
+
+// The candidates to keep for each of `k` hits: one number for all buckets, so that how they are
+// divided among workers cannot matter. `request` is resolved. Reads no file.
+size_t ChooseShortlist(const Version& version, const Filter* filter, const SearchRequest& request,
+                       size_t k);
 
 // The rows of all parts are numbered end to end, so a payload's ordinal is a row number less a
 // constant, and a candidate fits one integer. The numbers also break ties between equal distances.

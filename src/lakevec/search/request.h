@@ -13,12 +13,13 @@ namespace lakevec {
 inline constexpr const char* kQueryColumn = "_query";
 inline constexpr const char* kDistanceColumn = "_distance";
 inline constexpr const char* kScoreColumn = "__paimon_search_score";
+inline constexpr const char* kPositionColumn = "_ROW_ID";  // As in Java: within a data file.
 
 inline constexpr double kDefaultRecall = 0.95;
 
 struct SearchRequest {
   int64_t k = 10;
-  // By default all but the vector. May also name kScoreColumn.
+  // By default all but the vector. May also name kScoreColumn and kPositionColumn.
   std::optional<std::vector<std::string>> columns;
   bool number_queries = false;  // Adds kQueryColumn.
 
@@ -38,6 +39,10 @@ struct SearchRequest {
 
   // Paimon's query options: other ways to give nprobe, l_search and refine.
   Properties options;
+
+  // The candidates to keep for each query. A worker that has only some of the splits is told it,
+  // since it follows from all of them.
+  std::optional<int64_t> shortlist;
 };
 
 }  // namespace lakevec

@@ -175,28 +175,31 @@ SearchResult Search(Context& context, Table& table, const Queries& queries,
                     const SearchRequest& request, Explanation* explanation) {
   StepMeter planning(explanation, "plan");
   const auto version = table.Current();
-  const Definition& definition = *version->definition;
+  planning.Finish();
+  SearchResult result = Search(context, *version, queries, request, explanation);
+  if (result.warning.empty()) result.warning = table.UnpublishedWarning(*version);
+  return result;
+}
+
+SearchResult Search(Context& context, const Version& version, const Queries& queries,
+                    const SearchRequest& request, Explanation* explanation) {
+  StepMeter planning(explanation, "plan");
+  const Definition& definition = *version.definition;
   const HitTable columns(definition, request);
-  const NearestRows nearest(context, *version, request, explanation);
+  const NearestRows nearest(context, version, request, explanation);
   const SearchPlan& plan = nearest.plan();
   const auto* keys = std::get_if<BatchSource>(&queries);
-  const auto of_keys = keys ? VectorsOfKeys(context, *version, *keys) : std::vector<float>();
+  const auto of_keys = keys ? VectorsOfKeys(context, version, *keys) : std::vector<float>();
   const size_t dim = definition.stored[SearchedColumn(definition)].type.size;
   const Matrix vectors =
       keys ? Matrix{of_keys.data(), of_keys.size() / dim, dim} : std::get<Matrix>(queries);
   planning.Finish();
 
   context.BeginStage("searching", vectors.rows * plan.first_rows.back());
-  Hits hits = nearest.Find(vectors);
-
-  StepMeter fetching(explanation, "fetch");
-  SearchResult result{columns.Fetch(context, plan.parts, hits), table.UnpublishedWarning(*version)};
-  if (request.number_queries) InsertColumn(result.hits, 0, kQueryColumn, std::move(hits.queries));
-  fetching.Finish();
+  SearchResult result{columns.Finish(context, plan.parts, nearest.Find(vectors), explanation)};
   if (explanation != nullptr) {
-    explanation->snapshot_id = version->snapshot_id();
+    explanation->snapshot_id = version.snapshot_id();
     explanation->queries = vectors.rows;
-    explanation->hits = hits.size();
     explanation->live_rows = plan.live_rows;
     explanation->rows_left_out = plan.rows_left_out;
   }

@@ -27,6 +27,10 @@ using Queries = std::variant<Matrix, BatchSource>;
 SearchResult Search(Context& context, Table& table, const Queries& queries,
                     const SearchRequest& request, Explanation* explanation = nullptr);
 
+// The same over a version that is already at hand, such as that of some splits.
+SearchResult Search(Context& context, const Version& version, const Queries& queries,
+                    const SearchRequest& request, Explanation* explanation = nullptr);
+
 // The share of an exact search's hits that `request` finds. Rows at equal distances count as the
 // same. Without queries, some of the table's rows are used, each leaving itself out.
 double MeasureRecall(Context& context, const Version& version, std::optional<Matrix> queries,

@@ -102,6 +102,8 @@ SearchRequest ResolveRequest(const Definition& definition, SearchRequest request
   Require(request.k >= 1, "k is {}; it must be at least 1", request.k);
   Require(request.refine.value_or(0) >= 0, "refine is {}; it cannot be negative",
           request.refine.value_or(0));
+  Require(request.shortlist.value_or(request.k) >= request.k,
+          "the shortlist is {}; it must be at least k", request.shortlist.value_or(0));
   Require(!std::isnan(request.max_distance.value_or(0)), "max_distance is NaN");
   CheckWidth(definition, request);
   if (request.recall == 1) {

@@ -12,12 +12,23 @@ namespace {
 
 constexpr size_t kRememberedFilters = 32;
 
+// Only a payload vouches for the rows of files that a split leaves out, and each row costs a bit.
+constexpr int64_t kMaxAbsentRowsPerPayloadByte = 64;
+
 // What does not parse is stale, or is another engine's business.
 template <typename Parse>
 auto ParseLeniently(Parse parse) -> std::optional<decltype(parse())> try {
   return parse();
 } catch (const Error&) {
   return std::nullopt;
+}
+
+// Whether a payload lists all of these files, and perhaps more.
+bool Covers(const std::optional<SourceMeta>& claim, const SourceMeta& present) {
+  return claim && claim->level == present.level && !present.files.empty() &&
+         std::ranges::all_of(present.files, [&](const SourceMeta::File& file) {
+           return std::ranges::count(claim->files, file) == 1;
+         });
 }
 
 }  // namespace
@@ -38,12 +49,13 @@ size_t Tree::MemoryBytes() const {
 
 Bucket::Bucket(std::shared_ptr<Store> store, std::shared_ptr<const Definition> definition,
                BucketId id, std::vector<ManifestEntry> files,
-               std::vector<IndexFileMeta> index_files)
+               std::vector<IndexFileMeta> index_files, std::optional<RowRanges> planned)
     : store_(std::move(store)),
       definition_(std::move(definition)),
       id_(std::move(id)),
       files_(std::move(files)),
-      index_files_(std::move(index_files)) {
+      index_files_(std::move(index_files)),
+      planned_(std::move(planned)) {
   ArrangeRuns();
   FindSegments();
 }
@@ -101,6 +113,7 @@ size_t Segment::ChooseDepth(size_t k, double recall) const {
 }
 
 // Java's rule: a payload counts only if it lists exactly its level's files, and no other does.
+// Applied to a pruned level, that rule would lose the payload, so there a longer list will do.
 void Bucket::FindSegments() {
   std::vector<std::optional<SourceMeta>> claims;
   for (const IndexFileMeta& file : index_files_) {
@@ -109,10 +122,19 @@ void Bucket::FindSegments() {
   }
   for (const SortedRun& run : std::span(runs_).first(upper_runs_)) {
     IndexSources sources = SourcesOf(run);
-    if (std::ranges::count(claims, std::optional(sources.meta)) != 1) continue;
+    const bool pruned = planned_ && std::ranges::count(claims, std::optional(sources.meta)) == 0;
+    const auto fits = [&](const std::optional<SourceMeta>& claim) {
+      return pruned ? Covers(claim, sources.meta) : claim == sources.meta;
+    };
+    if (std::ranges::count_if(claims, fits) != 1) continue;
+    const auto claim = std::ranges::find_if(claims, fits);
+    const IndexFileMeta& file = index_files_[claim - claims.begin()];
+    if (((*claim)->rows() - sources.meta.rows()) / kMaxAbsentRowsPerPayloadByte > file.size) {
+      continue;
+    }
+    if (pruned) sources = AdoptSources(sources, **claim);
     Segment& segment = segments_.emplace_back();
-    segment.file =
-        &index_files_[std::ranges::find(claims, std::optional(sources.meta)) - claims.begin()];
+    segment.file = &file;
     if (segment.file->size > 0) {
       segment.payload = store_->OpenPayload(definition_, id_, *segment.file, sources.meta.rows());
     }
@@ -125,10 +147,36 @@ void Bucket::FindSegments() {
   }
 }
 
+IndexSources Bucket::AdoptSources(const IndexSources& present, const SourceMeta& claim) {
+  IndexSources sources{claim};
+  for (const SourceMeta::File& file : claim.files) {
+    const auto found = std::ranges::find(present.meta.files, file);
+    if (found != present.meta.files.end()) {
+      sources.parts.push_back(present.parts[found - present.meta.files.begin()]);
+      continue;
+    }
+    DataFileMeta absent = files_[present.parts.front()].file;
+    absent.rows = file.rows;
+    const auto refuse = [name = file.name]() -> std::shared_ptr<const ByteSource> {
+      Fail(Errc::kInvalidArgument, "{} is not in the split", name);
+    };
+    sources.parts.push_back(parts_.size());
+    parts_.push_back(
+        {std::make_shared<DataFile>(file.name, refuse, absent, definition_, definition_->schema)});
+  }
+  return sources;
+}
+
 const Segment* Bucket::FindSegment(int32_t level) const {
   const auto found =
       std::ranges::find(segments_, level, [](const Segment& s) { return s.sources.meta.level; });
   return found == segments_.end() ? nullptr : &*found;
+}
+
+std::span<const ManifestEntry> Bucket::visible_files() const {
+  if (id_.bucket < 0) return {};  // Its rows await a real bucket.
+  const bool all = !has_level0() || !definition_->unique_above_level0;
+  return std::span(files_).first(all ? files_.size() : runs_[upper_runs_].begin);
 }
 
 int64_t Bucket::next_sequence() const {
@@ -154,11 +202,13 @@ std::shared_ptr<Tree> Bucket::ReadDeletions(Context& context) const {
   for (size_t i = 0; i < files_.size(); ++i) by_name[files_[i].file.name] = &tree->parts[i];
   for (const IndexFileMeta& file : index_files_) {
     if (file.type != kDeletionVectorsType || !file.deletion_ranges) continue;
-    const auto source = store_->Opener(store_->IndexPath(*definition_, id_, file), file.size)();
+    const auto size = planned_ ? std::nullopt : std::optional(file.size);  // A split has none.
+    const auto source = store_->Opener(store_->IndexPath(*definition_, id_, file), size)();
     for (const DeletionRange& range : *file.deletion_ranges) {
       const auto found = by_name.find(range.data_file);
       if (found == by_name.end()) continue;
       Part& part = *found->second;
+      if (planned_) part.file->CheckRows(context);
       part.hidden = std::make_shared<Bitmap>(ReadDeletionVector(*source, range, part.file->rows()));
     }
   }
@@ -167,15 +217,44 @@ std::shared_ptr<Tree> Bucket::ReadDeletions(Context& context) const {
   for (size_t i = 0; i < files_.size() && definition_->unique_above_level0; ++i) {
     Part& part = tree->parts[i];
     if (files_[i].file.level == 0 || files_[i].file.retractions == 0) continue;
+    const auto stamps = part.file->ReadStamps(context);
     auto hidden = part.hidden ? std::make_shared<Bitmap>(*part.hidden)
                               : std::make_shared<Bitmap>(part.file->rows());
-    const auto stamps = part.file->ReadStamps(context);
     for (size_t row = 0; row < stamps->kinds.size(); ++row) {
       if (IsRetraction(stamps->kinds[row])) hidden->Set(row);
     }
     if (hidden->count() > 0) part.hidden = std::move(hidden);
   }
+  if (planned_) HideUnplannedRows(context, *tree);
   return tree;
+}
+
+void Bucket::HideUnplannedRows(Context& context, Tree& tree) const {
+  const auto hide_all_but = [&](uint32_t i, std::vector<PositionRange> ranges) {
+    Part& part = tree.parts[i];
+    Bitmap hidden = part.hidden ? *part.hidden : Bitmap(part.file->rows());
+    std::ranges::sort(ranges, {}, &PositionRange::first);
+    int64_t next = 0;
+    for (const PositionRange range : ranges) {
+      hidden.SetRange(next, range.first);
+      next = std::max(next, range.last + 1);
+    }
+    hidden.SetRange(next, hidden.size());
+    if (hidden.count() > 0) part.hidden = std::make_shared<Bitmap>(std::move(hidden));
+  };
+  for (uint32_t i = 0; i < files_.size(); ++i) {
+    const auto ranges = planned_->find(files_[i].file.name);
+    if (ranges == planned_->end()) continue;
+    tree.parts[i].file->CheckRows(context);
+    hide_all_but(i, ranges->second);
+  }
+  for (const Segment& segment : segments_) {
+    for (const uint32_t i : segment.sources.parts) {
+      if (i < files_.size()) continue;
+      if (segment.payload) segment.payload->Open(context);  // Checks the size that it claims.
+      hide_all_but(i, {});
+    }
+  }
 }
 
 std::shared_ptr<const Tree> Bucket::Stored(Context& context) const {
@@ -183,7 +262,7 @@ std::shared_ptr<const Tree> Bucket::Stored(Context& context) const {
 }
 
 std::shared_ptr<const Tree> Bucket::Visible(Context& context) const {
-  const bool postponed = id_.bucket < 0;  // Its rows await a real bucket.
+  const bool postponed = id_.bucket < 0;
   const bool one_clean_run =
       runs_.size() == 1 &&
       std::ranges::all_of(files_, [](const ManifestEntry& e) { return e.file.retractions == 0; });

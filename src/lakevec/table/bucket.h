@@ -10,6 +10,7 @@
 #include "lakevec/ann/calibration.h"
 #include "lakevec/filter/filter.h"
 #include "lakevec/format/source_meta.h"
+#include "lakevec/format/split.h"
 #include "lakevec/table/key_merge.h"
 #include "lakevec/table/store.h"
 
@@ -53,9 +54,11 @@ struct Selection {
 // Immutable and thread-safe. Versions share a bucket until a commit changes it.
 class Bucket {
  public:
-  // `files` are in the order of their commits.
+  // `files` are in the order of their commits. `planned` is set if they come from a split, whose
+  // planner may have left out the files and rows that fail its filter.
   Bucket(std::shared_ptr<Store> store, std::shared_ptr<const Definition> definition, BucketId id,
-         std::vector<ManifestEntry> files, std::vector<IndexFileMeta> index_files);
+         std::vector<ManifestEntry> files, std::vector<IndexFileMeta> index_files,
+         std::optional<RowRanges> planned = std::nullopt);
 
   Store& store() const { return *store_; }
   const std::shared_ptr<const Definition>& definition() const { return definition_; }
@@ -66,6 +69,8 @@ class Bucket {
   const std::vector<SortedRun>& runs() const { return runs_; }
   size_t upper_runs() const { return upper_runs_; }  // Those above level 0.
   bool has_level0() const { return upper_runs_ < runs_.size(); }
+  // The first of files(), which readers see.
+  std::span<const ManifestEntry> visible_files() const;
   int64_t next_sequence() const;
 
   const std::vector<IndexFileMeta>& index_files() const { return index_files_; }
@@ -90,7 +95,9 @@ class Bucket {
  private:
   void ArrangeRuns();
   void FindSegments();
+  IndexSources AdoptSources(const IndexSources& present, const SourceMeta& claim);
   std::shared_ptr<Tree> ReadDeletions(Context& context) const;
+  void HideUnplannedRows(Context& context, Tree& tree) const;
   std::shared_ptr<const Cached<Selection>> SlotFor(const Filter& filter) const;
 
   std::shared_ptr<Store> store_;
@@ -98,7 +105,10 @@ class Bucket {
   BucketId id_;
   std::vector<ManifestEntry> files_;
   std::vector<IndexFileMeta> index_files_;
-  std::vector<Part> parts_;  // With nothing hidden.
+  std::optional<RowRanges> planned_;
+  // With nothing hidden. After those of `files_` come stand-ins for the files that a payload covers
+  // but the planner left out. They keep their ordinals, and are never read.
+  std::vector<Part> parts_;
   std::vector<SortedRun> runs_;
   size_t upper_runs_ = 0;
   std::deque<Segment> segments_;

@@ -45,7 +45,7 @@ class ParquetFile final : public ColumnarFile {
     const parquet::schema::Node* root = schema.group_node()->field(FieldIndex(column)).get();
     for (int leaf = 0; leaf < schema.num_columns(); ++leaf) {
       if (schema.GetColumnRoot(leaf) == root) {
-        return std::make_unique<VectorPages>(*source_, footer_, leaf, dim);
+        return std::make_unique<VectorPages>(source_, footer_, leaf, dim);
       }
     }
     Fail(Errc::kCorrupt, "column '{}' is empty", column);

@@ -39,6 +39,9 @@ class DataFile {
   const std::string& min_key() const { return min_key_; }  // As a sort key.
   const std::string& max_key() const { return max_key_; }
 
+  // Throws kCorrupt unless the file has rows() rows, so that memory can be sized by that.
+  void CheckRows(Context& context) const { Opened(context); }
+
   // The first row of each chunk, and then the number of rows.
   std::vector<uint32_t> ChunkStarts(Context& context) const;
   Column ReadChunk(Context& context, size_t column, size_t chunk, Reuse reuse) const;

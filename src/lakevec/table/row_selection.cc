@@ -90,7 +90,7 @@ std::vector<Bounds> PartitionBounds(const Bucket& bucket) {
 // A file's statistics are laid out by the schema that it was written with.
 std::vector<Bounds> FileBounds(const Bucket& bucket, const DataFileMeta& file) {
   const Definition& definition = *bucket.definition();
-  const auto written_as = bucket.store().ReadSchema(file.schema_id);
+  const auto written_as = bucket.store().SchemaOf(bucket.definition(), file);
   std::vector<Field> fields = written_as->fields;
   if (file.value_stats_columns) {
     fields.clear();
@@ -141,6 +141,7 @@ Tree SelectRows(Context& context, const Bucket& bucket, const Filter& filter) {
   Tree tree = *bucket.Visible(context);
   context.ParallelFor(tree.parts.size(), [&](size_t p) {
     Part& part = tree.parts[p];
+    if (part.live_rows() == 0) return;
     const auto starts = StatisticsAllow(bucket, p, filter) ? part.file->ChunkStarts(context)
                                                            : std::vector<uint32_t>();
     Bitmap passing(part.file->rows());

@@ -55,13 +55,13 @@ std::string Store::BucketFolder(const Definition& definition, const BucketId& bu
 
 std::string Store::DataPath(const Definition& definition, const BucketId& bucket,
                             const DataFileMeta& file) const {
-  if (file.external_path) return ResolveLocalPath(*file.external_path);
+  if (file.external_path) return files().Resolve(*file.external_path);
   return BucketFolder(definition, bucket) + "/" + file.name;
 }
 
 std::string Store::IndexPath(const Definition& definition, const BucketId& bucket,
                              const IndexFileMeta& file) const {
-  if (file.external_path) return ResolveLocalPath(*file.external_path);
+  if (file.external_path) return files().Resolve(*file.external_path);
   const bool beside_data = definition.options.Flag("index-file-in-data-file-dir");
   return (beside_data ? BucketFolder(definition, bucket) : Path("index")) + "/" + file.name;
 }
@@ -139,6 +139,12 @@ std::shared_ptr<const Schema> Store::ReadSchema(int64_t id) {
   return schema;
 }
 
+std::shared_ptr<const Schema> Store::SchemaOf(const std::shared_ptr<const Definition>& definition,
+                                              const DataFileMeta& file) {
+  if (file.schema_id == definition->schema.id) return {definition, &definition->schema};
+  return ReadSchema(file.schema_id);
+}
+
 template <typename T, typename Make>
 std::shared_ptr<const T> Store::Share(const std::string& key, Make make) {
   std::unique_lock lock(mutex_);
@@ -185,10 +191,8 @@ std::shared_ptr<const DataFile> Store::OpenDataFile(
   const std::string path = DataPath(*definition, bucket, file);
   return Share<DataFile>(
       fmt::format("data {} {}", static_cast<const void*>(definition.get()), path), [&] {
-        const auto older =
-            file.schema_id == definition->schema.id ? nullptr : ReadSchema(file.schema_id);
         return std::make_shared<DataFile>(path, Opener(path, file.size), file, definition,
-                                          older ? *older : definition->schema);
+                                          *SchemaOf(definition, file));
       });
 }
 

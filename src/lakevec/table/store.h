@@ -26,8 +26,8 @@ using Manifests = std::vector<std::shared_ptr<const Manifest>>;
 // long as anyone holds it, which is how one version of a table inherits another's warm files.
 class Store {
  public:
-  Store(std::shared_ptr<FileSystem> file_system, std::string root)
-      : file_system_(std::move(file_system)), root_(std::move(root)) {}
+  Store(std::shared_ptr<FileSystem> file_system, std::string_view location)
+      : file_system_(std::move(file_system)), root_(file_system_->Resolve(location)) {}
 
   FileSystem& files() const { return *file_system_; }
   const std::shared_ptr<FileSystem>& file_system() const { return file_system_; }
@@ -70,6 +70,9 @@ class Store {
 
   Snapshot ReadSnapshot(int64_t id) const { return Read(SnapshotPath(id), Snapshot::Decode); }
   std::shared_ptr<const Schema> ReadSchema(int64_t id);
+  // The one that `file` was written with.
+  std::shared_ptr<const Schema> SchemaOf(const std::shared_ptr<const Definition>& definition,
+                                         const DataFileMeta& file);
   Manifests ReadManifestList(const std::string& name, std::optional<int64_t> size);
   // The base list and then the delta list.
   Manifests ReadManifests(const Snapshot& snapshot);

@@ -22,8 +22,7 @@ std::shared_ptr<const Definition> Define(Store& store, int64_t schema_id, const 
 }  // namespace
 
 Table::Table(std::string_view location, const PointInTime& at, std::shared_ptr<FileSystem> files)
-    : store_(std::make_shared<Store>(std::move(files), ResolveLocalPath(location))),
-      pinned_(!at.is_latest()) {
+    : store_(std::make_shared<Store>(std::move(files), location)), pinned_(!at.is_latest()) {
   if (pinned_) {
     store_->LatestSchemaId();  // For its message, if this is no table.
     version_ = VersionAt(at);
@@ -33,8 +32,7 @@ Table::Table(std::string_view location, const PointInTime& at, std::shared_ptr<F
 }
 
 Table::Table(std::string_view location, Schema schema, std::shared_ptr<FileSystem> files)
-    : store_(std::make_shared<Store>(std::move(files), ResolveLocalPath(location))),
-      established_(false) {
+    : store_(std::make_shared<Store>(std::move(files), location)), established_(false) {
   if (!store_->ListIds(store_->Path("schema"), "schema-").empty() ||
       !store_->SnapshotIds().empty()) {
     FailExists(*store_);
@@ -84,6 +82,12 @@ std::shared_ptr<const Version> Table::Current() {
   const std::lock_guard lock(mutex_);
   if (!pinned_ && established_ && !IsCurrent()) Reload();
   return version_;
+}
+
+std::shared_ptr<const Definition> Table::CurrentDefinition() {
+  const std::lock_guard lock(mutex_);
+  if (pinned_ || !established_) return version_->definition;
+  return Define(*store_, store_->LatestSchemaId(), version_.get());
 }
 
 Snapshot Table::FindSnapshot(const PointInTime& at) const {

@@ -40,6 +40,9 @@ class Table {
   // What a call should see. When nothing has been committed since, this reads no file.
   std::shared_ptr<const Version> Current();
 
+  // The schema that Current would have, found without reading a snapshot.
+  std::shared_ptr<const Definition> CurrentDefinition();
+
   // The version at `at`, under the schema that it had.
   std::shared_ptr<const Version> VersionAt(const PointInTime& at);
 

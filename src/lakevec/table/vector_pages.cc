@@ -17,17 +17,21 @@ namespace lakevec {
 struct VectorPages::Decoded {
   static constexpr uint32_t kNull = std::numeric_limits<uint32_t>::max();
 
-  const char* values = nullptr;  // In the file, or in `copy`. A null vector takes no space.
+  const char* values = nullptr;  // A null vector takes no space.
+  Blob page;                     // Holds them, unless they are mapped or in `copy`.
   std::vector<float> copy;
   std::vector<uint32_t> slots;  // For each row, its place among the values.
 
-  size_t MemoryBytes() const { return (copy.size() + slots.size()) * sizeof(float); }
+  size_t MemoryBytes() const {
+    return page.bytes.size() + (copy.size() + slots.size()) * sizeof(float);
+  }
 };
 
-VectorPages::VectorPages(const ByteSource& source, std::shared_ptr<parquet::FileMetaData> footer,
-                         int leaf, size_t dim)
-    : name_(source.name()),
-      file_(source.Map()),
+VectorPages::VectorPages(std::shared_ptr<const ByteSource> source,
+                         std::shared_ptr<parquet::FileMetaData> footer, int leaf, size_t dim)
+    : source_(std::move(source)),
+      name_(source_->name()),
+      mapped_(source_->Map()),
       footer_(std::move(footer)),
       leaf_(leaf),
       row_bytes_(dim * sizeof(float)) {
@@ -35,10 +39,8 @@ VectorPages::VectorPages(const ByteSource& source, std::shared_ptr<parquet::File
   if (column.physical_type() != parquet::Type::FLOAT || column.max_repetition_level() != 1) {
     Fail(Errc::kCorrupt, "{}: the vector column is not a list of floats", name_);
   }
-  const auto range = [&](int64_t offset, int64_t size) {
-    ByteReader in(file_.bytes);
-    in.Bytes(offset);
-    return in.Bytes(size);
+  const auto extent = [](uint64_t offset, uint64_t size, int group, bool whole_chunk) {
+    return Extent{offset, size, group, whole_chunk};
   };
   for (int g = 0; g < footer_->num_row_groups(); ++g) {
     const auto group = footer_->RowGroup(g);
@@ -53,16 +55,16 @@ VectorPages::VectorPages(const ByteSource& source, std::shared_ptr<parquet::File
           chunk->has_dictionary_page() && chunk->dictionary_page_offset() > 0;
       const int64_t start =
           dictionary_first ? chunk->dictionary_page_offset() : chunk->data_page_offset();
-      AddPage({range(start, chunk->total_compressed_size()), g, true}, group->num_rows());
+      AddPage(extent(start, chunk->total_compressed_size(), g, true), group->num_rows());
       continue;
     }
     const auto index =
-        parquet::OffsetIndex::Make(range(location->offset, location->length).data(),
+        parquet::OffsetIndex::Make(Read(location->offset, location->length).bytes.data(),
                                    location->length, parquet::default_reader_properties());
     const std::vector<parquet::PageLocation>& pages = index->page_locations();
     for (size_t p = 0; p < pages.size(); ++p) {
       const int64_t end = p + 1 < pages.size() ? pages[p + 1].first_row_index : group->num_rows();
-      AddPage({range(pages[p].offset, pages[p].compressed_page_size), g, false},
+      AddPage(extent(pages[p].offset, pages[p].compressed_page_size, g, false),
               end - pages[p].first_row_index);
     }
   }
@@ -91,24 +93,31 @@ size_t VectorPages::MemoryBytes() const {
   return extents_.size() * (sizeof(Extent) + sizeof(Cached<Decoded>) + 3 * sizeof(void*));
 }
 
-std::unique_ptr<parquet::PageReader> VectorPages::OpenPage(size_t page) const {
+Blob VectorPages::Read(uint64_t offset, uint64_t size) const {
+  if (mapped_.bytes.empty()) return source_->Read(offset, size);
+  ByteReader in(mapped_.bytes);
+  in.Bytes(offset);
+  return {in.Bytes(size)};
+}
+
+std::unique_ptr<parquet::PageReader> VectorPages::OpenPage(size_t page, const Blob& bytes) const {
   const Extent& extent = extents_[page];
   const auto chunk = footer_->RowGroup(extent.row_group)->ColumnChunk(leaf_);
-  return parquet::PageReader::Open(
-      std::make_shared<arrow::io::BufferReader>(ToArrowBuffer({extent.bytes})), chunk->num_values(),
-      chunk->compression(), parquet::default_reader_properties(),
-      *footer_->schema()->Column(leaf_));
+  return parquet::PageReader::Open(std::make_shared<arrow::io::BufferReader>(ToArrowBuffer(bytes)),
+                                   chunk->num_values(), chunk->compression(),
+                                   parquet::default_reader_properties(),
+                                   *footer_->schema()->Column(leaf_));
 }
 
 // Where a page's floats lie in the file. Empty unless they are stored there as they are.
-std::string_view VectorPages::PlainValues(size_t page) const {
+std::string_view VectorPages::PlainValues(size_t page, const Blob& bytes) const {
   const Extent& extent = extents_[page];
   if (extent.whole_chunk) return {};
   if (footer_->RowGroup(extent.row_group)->ColumnChunk(leaf_)->compression() !=
       parquet::Compression::UNCOMPRESSED) {
     return {};
   }
-  const auto reader = OpenPage(page);
+  const auto reader = OpenPage(page, bytes);
   const std::shared_ptr<parquet::Page> any = reader->NextPage();
   if (!any || any->type() == parquet::PageType::DICTIONARY_PAGE ||
       static_cast<const parquet::DataPage&>(*any).encoding() != parquet::Encoding::PLAIN) {
@@ -129,12 +138,12 @@ std::string_view VectorPages::PlainValues(size_t page) const {
     }
   }
   const std::string_view values = in.Bytes(in.remaining());
-  return values.end() == extent.bytes.end() ? values : std::string_view();
+  return values.end() == bytes.bytes.end() ? values : std::string_view();
 }
 
-std::shared_ptr<VectorPages::Decoded> VectorPages::Decode(size_t page) const {
+std::shared_ptr<VectorPages::Decoded> VectorPages::Decode(size_t page, const Blob& bytes) const {
   const parquet::ColumnDescriptor* column = footer_->schema()->Column(leaf_);
-  const auto any = parquet::ColumnReader::Make(column, OpenPage(page));
+  const auto any = parquet::ColumnReader::Make(column, OpenPage(page, bytes));
   auto& reader = static_cast<parquet::FloatReader&>(*any);
   const size_t dim = row_bytes_ / sizeof(float);
   // The definition level of a vector that is not null.
@@ -172,29 +181,33 @@ std::shared_ptr<VectorPages::Decoded> VectorPages::Decode(size_t page) const {
     Fail(Errc::kCorrupt, "the page at row {} has the wrong number of rows", first_rows_[page]);
   }
 
-  const std::string_view plain = PlainValues(page);
+  const std::string_view plain = PlainValues(page, bytes);
   const bool in_file = plain.size() == elements * sizeof(float);
   values.resize(in_file ? 0 : elements);
   values.shrink_to_fit();
   decoded->values = in_file ? plain.data() : reinterpret_cast<const char*>(values.data());
+  if (in_file && bytes.owner) decoded->page = bytes;
   return decoded;
+}
+
+std::shared_ptr<VectorPages::Decoded> VectorPages::Load(size_t page) const {
+  const Blob bytes = Read(extents_[page].offset, extents_[page].size);
+  const std::string_view plain = PlainValues(page, bytes);
+  if (plain.size() != (first_rows_[page + 1] - first_rows_[page]) * row_bytes_) {
+    return Decode(page, bytes);
+  }
+  if (bytes.owner) return std::make_shared<Decoded>(Decoded{plain.data(), bytes});
+  dense_values_[page] = plain.data();
+  return std::make_shared<Decoded>(Decoded{plain.data()});
 }
 
 RawVector VectorPages::RowOfUnknownPage(Context& context, size_t page, size_t index,
                                         Pins& pins) const {
-  const auto load = [&] {
-    const std::string_view plain = PlainValues(page);
-    if (plain.size() != (first_rows_[page + 1] - first_rows_[page]) * row_bytes_) {
-      return Decode(page);
-    }
-    dense_values_[page] = &plain.front();
-    return std::make_shared<Decoded>(Decoded{&plain.front()});
-  };
   auto decoded = decoded_[page].Get(context.memory(), [&] {
-    return Naming(name_, [&] { return CatchForeign(name_, Errc::kCorrupt, load); });
+    return Naming(name_,
+                  [&] { return CatchForeign(name_, Errc::kCorrupt, [&] { return Load(page); }); });
   });
-  if (decoded->slots.empty()) return decoded->values + index * row_bytes_;
-  const uint32_t slot = decoded->slots[index];
+  const uint32_t slot = decoded->slots.empty() ? index : decoded->slots[index];
   if (slot == Decoded::kNull) return nullptr;
   if (pins.empty() || pins.back() != decoded) pins.push_back(decoded);
   return decoded->values + slot * row_bytes_;

@@ -2,7 +2,8 @@
 //
 // lakevec writes them plain and uncompressed, in small pages with an offset index, so a row is an
 // address inside the mapped file. Pages that other writers compressed are decoded and cached. A
-// column chunk that has no offset index, or has a dictionary, counts as one page.
+// column chunk that has no offset index, or has a dictionary, counts as one page. From a file that
+// cannot be mapped, a page is one ranged read, and is cached.
 #pragma once
 
 #include <atomic>
@@ -28,8 +29,8 @@ using Pins = std::vector<std::shared_ptr<const void>>;
 class VectorPages {
  public:
   // `leaf` numbers the Parquet column of the vectors' elements.
-  VectorPages(const ByteSource& source, std::shared_ptr<parquet::FileMetaData> footer, int leaf,
-              size_t dim);
+  VectorPages(std::shared_ptr<const ByteSource> source,
+              std::shared_ptr<parquet::FileMetaData> footer, int leaf, size_t dim);
 
   size_t MemoryBytes() const;
 
@@ -44,20 +45,24 @@ class VectorPages {
 
  private:
   struct Extent {
-    std::string_view bytes;
+    uint64_t offset;
+    uint64_t size;
     int row_group;
     bool whole_chunk;
   };
   struct Decoded;
 
   void AddPage(Extent extent, int64_t rows);
-  std::unique_ptr<parquet::PageReader> OpenPage(size_t page) const;
-  std::string_view PlainValues(size_t page) const;
-  std::shared_ptr<Decoded> Decode(size_t page) const;
+  Blob Read(uint64_t offset, uint64_t size) const;
+  std::unique_ptr<parquet::PageReader> OpenPage(size_t page, const Blob& bytes) const;
+  std::string_view PlainValues(size_t page, const Blob& bytes) const;
+  std::shared_ptr<Decoded> Decode(size_t page, const Blob& bytes) const;
+  std::shared_ptr<Decoded> Load(size_t page) const;
   RawVector RowOfUnknownPage(Context& context, size_t page, size_t index, Pins& pins) const;
 
-  std::string name_;
-  Blob file_;
+  std::shared_ptr<const ByteSource> source_;
+  const std::string& name_;
+  Blob mapped_;  // May be empty.
   std::shared_ptr<parquet::FileMetaData> footer_;
   int leaf_;
   size_t row_bytes_;
@@ -65,7 +70,7 @@ class VectorPages {
   std::vector<uint32_t> first_rows_ = {0};  // Of each page, and then the number of rows.
   std::vector<uint32_t> directory_;         // The page of every (1 << directory_shift_)-th row.
   int directory_shift_ = 0;
-  // The values of each page that has been found to be plain and without nulls.
+  // The values of each page that has been found to be mapped, plain and without nulls.
   mutable std::vector<std::atomic<const char*>> dense_values_;
   std::vector<Cached<Decoded>> decoded_;
 };

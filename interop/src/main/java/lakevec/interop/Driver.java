@@ -14,6 +14,7 @@ import org.apache.paimon.fs.Path;
 import org.apache.paimon.fs.local.LocalFileIO;
 import org.apache.paimon.manifest.BucketEntry;
 import org.apache.paimon.options.ExpireConfig;
+import org.apache.paimon.predicate.Predicate;
 import org.apache.paimon.predicate.PredicateBuilder;
 import org.apache.paimon.reader.RecordReader;
 import org.apache.paimon.shade.jackson2.com.fasterxml.jackson.core.type.TypeReference;
@@ -70,6 +71,15 @@ public final class Driver {
       case "search" -> {
         return search();
       }
+      case "plan" -> {
+        return Splits.plan(table, condition());
+      }
+      case "recode" -> {
+        return Splits.recode(request.get("splits"));
+      }
+      case "rows" -> {
+        return Splits.rows(table, request.get("splits"));
+      }
       case "stream" -> {
         return stream();
       }
@@ -104,13 +114,20 @@ public final class Driver {
     return rows;
   }
 
-  /** With "column" and "equals", Paimon prunes by bucket and by statistics. */
+  /** With "column" and "equals", Paimon prunes by bucket and by statistics. Otherwise null. */
+  private Predicate condition() {
+    if (!request.has("column")) {
+      return null;
+    }
+    int column = table.rowType().getFieldIndex(request.get("column").asText());
+    Object value = Values.toValue(request.get("equals"), table.rowType().getTypeAt(column));
+    return new PredicateBuilder(table.rowType()).equal(column, value);
+  }
+
   private List<Object> read() throws Exception {
     ReadBuilder builder = table.newReadBuilder();
-    if (request.has("column")) {
-      int column = table.rowType().getFieldIndex(request.get("column").asText());
-      Object value = Values.toValue(request.get("equals"), table.rowType().getTypeAt(column));
-      builder.withFilter(new PredicateBuilder(table.rowType()).equal(column, value));
+    if (condition() != null) {
+      builder.withFilter(condition());
     }
     return rows(builder, builder.newScan().plan());
   }

@@ -1,0 +1,60 @@
+"""What tables and workers share: a search's arguments on the way in, and its hits on the way out."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from lakevec import _arguments as check
+from lakevec import _data, _filter
+from lakevec._arguments import Names
+from lakevec._native import core
+from lakevec.errors import LakevecWarning
+
+
+def warn(message: str, depth: int) -> None:
+    if message:
+        warnings.warn(message, LakevecWarning, stacklevel=depth + 2)
+
+
+def to_table(exported: Any) -> pa.Table:
+    return pa.RecordBatchReader.from_stream(exported).read_all()
+
+
+def matrix(handle: Any, queries: Any) -> tuple[npt.NDArray[np.float32], bool]:
+    """The queries in two dimensions, and whether they came as several."""
+    array = _data.query_array(queries)
+    if array is not None:
+        return np.atleast_2d(array), array.ndim == 2
+    values, dim = handle.read_queries(_data.query_rows(queries))
+    return np.frombuffer(values, np.float32).reshape(-1, dim), True
+
+
+def request(
+    k: int = 10,
+    where: str | None = None,
+    params: Sequence[Any] | None = None,
+    columns: Names | None = None,
+    recall: float | None = None,
+    nprobe: int | None = None,
+    refine: int | None = None,
+    exact: bool = False,
+    max_distance: float | None = None,
+    group_by: str | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> Any:
+    return core.request(
+        check.integer("k", k),
+        _filter.where(where, params),
+        check.names("columns", columns),
+        check.optional_real("recall", recall),
+        check.optional_integer("nprobe", nprobe),
+        check.optional_integer("refine", refine),
+        bool(exact),
+        check.optional_real("max_distance", max_distance),
+        check.optional_text("group_by", group_by),
+        check.options("options", options),
+    )

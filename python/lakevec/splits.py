@@ -1,0 +1,130 @@
+"""Searches that are planned in one process and run in others."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+
+from lakevec import _arguments as check
+from lakevec import _search
+from lakevec._arguments import Path
+from lakevec._native import core
+
+
+class Split:
+    """One bucket's share of a search: Java's `BucketVectorSearchSplit`, in its PKVSPLIT form."""
+
+    def __init__(self, native: Any) -> None:
+        self._native = native
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Split":
+        """Raises `CorruptError`, or `UnsupportedError` for a later version."""
+        return cls(core.Split.decode(check.binary("data", data)))
+
+    def to_bytes(self) -> bytes:
+        return bytes(self._native.encode())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field, under Java's names. Bytes are in hexadecimal."""
+        return dict(json.loads(self._native.json()))
+
+    def relocated(self, old: Path, new: Path) -> "Split":
+        """For a table that the planner saw in the folder `old`, and the worker sees in `new`."""
+        folders = [check.path_text(name, path) for name, path in (("old", old), ("new", new))]
+        return Split(self._native.relocated(*folders))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Split) and self.to_bytes() == other.to_bytes()
+
+    def __hash__(self) -> int:
+        return hash(self.to_bytes())
+
+    def __reduce__(self) -> tuple[Any, tuple[bytes]]:
+        return Split.from_bytes, (self.to_bytes(),)
+
+    def __repr__(self) -> str:
+        data = self.to_dict()["dataSplit"]
+        return f"<lakevec.Split of {data['bucketPath']!r} at snapshot {data['snapshotId']}>"
+
+
+Splits = Iterable[bytes | Split]
+
+
+def _encoded(name: str, items: Any) -> list[bytes]:
+    if isinstance(items, bytes | bytearray | memoryview | str) or not isinstance(items, Iterable):
+        raise check.wrong(f"the type of {name}", type(items), "a list")
+    return [
+        item.to_bytes() if isinstance(item, Split) else check.binary(f"an item of {name}", item)
+        for item in items
+    ]
+
+
+def search_splits(native: Any, splits: Splits, queries: Any, request: Any) -> pa.Table:
+    subject = _search.matrix(native, queries)
+    hits, warning = native.search(_encoded("splits", splits), *subject, request)
+    _search.warn(warning, depth=2)
+    return _search.to_table(hits)
+
+
+class Worker:
+    """Searches splits, knowing only the table's place and `Table.schema_json`.
+
+    It reads no snapshot and no manifest. Keep it between searches, since it keeps its files warm.
+    Each method's other keywords are those of `Table.search`; give every step the same.
+    """
+
+    def __init__(self, path: Path, schema_json: str) -> None:
+        self._native = core.Worker(check.path("path", path), check.text("schema_json", schema_json))
+
+    def search(self, splits: Splits, queries: Any, k: int = 10, **search: Any) -> pa.Table:
+        """What `Table.search` would give if the table held only these splits."""
+        return search_splits(self._native, splits, queries, _search.request(k, **search))
+
+    def shortlist(self, splits: Splits, k: int = 10, **search: Any) -> int:
+        """Given all of a search's splits, how many candidates each worker must keep for a query."""
+        request = _search.request(k, **search)
+        return int(self._native.shortlist(_encoded("splits", splits), request))
+
+    def candidates(
+        self, splits: Splits, queries: Any, k: int = 10, *, shortlist: int, **search: Any
+    ) -> bytes:
+        """The best rows of some splits, for `lakevec.merge` and then `fetch`."""
+        return bytes(
+            self._native.candidates(
+                _encoded("splits", splits),
+                _search.matrix(self._native, queries)[0],
+                _search.request(k, **search),
+                check.integer("shortlist", shortlist),
+            )
+        )
+
+    def fetch(
+        self, splits: Splits, queries: Any, candidates: bytes, k: int = 10, **search: Any
+    ) -> pa.Table:
+        """Reranks candidates and reads the hits' rows. Only splits with candidates are read."""
+        hits = self._native.fetch(
+            _encoded("splits", splits),
+            *_search.matrix(self._native, queries),
+            _search.request(k, **search),
+            check.binary("candidates", candidates),
+        )
+        return _search.to_table(hits)
+
+    def locate(
+        self, splits: Splits, query: Any, candidates: bytes, k: int = 10, **search: Any
+    ) -> list[bytes]:
+        """As `fetch` for one query, but gives the `IndexedSplit`s from which Java reads the rows."""
+        located = self._native.locate(
+            _encoded("splits", splits),
+            _search.matrix(self._native, query)[0],
+            _search.request(k, **search),
+            check.binary("candidates", candidates),
+        )
+        return list(located)
+
+
+def merge(candidates: Iterable[bytes]) -> bytes:
+    """The best of several workers' candidates for the same queries, in any order and grouping."""
+    return bytes(core.merge(_encoded("candidates", candidates)))

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "bridge.h"
+
+namespace lakevec::python {
+
+// Planning, workers and the split's codec. splits.py gives them their public form.
+void DefineSplits(nb::module_& module, nb::class_<Handle>& table);
+
+}  // namespace lakevec::python

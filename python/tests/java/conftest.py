@@ -1,0 +1,32 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+BUILD = Path(__file__).parents[3] / "build/interop"
+
+
+@pytest.fixture(scope="session")
+def jvm():
+    classpath = f"{BUILD / 'classes'}:{(BUILD / 'classpath').read_text()}"
+    command = ["java", "-cp", classpath, "lakevec.interop.Driver"]
+    environment = os.environ | {"LC_ALL": "C.UTF-8"}  # For partitions' folders.
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+    ) as process:
+        yield process
+
+
+@pytest.fixture
+def java(jvm, path):
+    def ask(action, options=None, **more):
+        request = {"action": action, "path": str(path), "options": options or {}} | more
+        jvm.stdin.write(json.dumps(request, default=str).encode() + b"\n")
+        jvm.stdin.flush()
+        answer = json.loads(jvm.stdout.readline())
+        assert "error" not in answer, answer["error"]
+        return answer["rows"]
+
+    return ask

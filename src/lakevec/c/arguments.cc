@@ -1,0 +1,115 @@
+#include "lakevec/c/arguments.h"
+
+#include "lakevec/c/host_files.h"
+
+namespace lakevec::c {
+namespace {
+
+static_assert(static_cast<int>(Literal::Kind::kList) == LAKEVEC_VALUE_LIST);
+
+std::string ToText(const char* text) { return text != nullptr ? text : ""; }
+
+template <typename T>
+std::optional<T> UnlessZero(T value) {
+  return value != 0 ? std::optional(value) : std::nullopt;
+}
+
+std::optional<std::string> UnlessNull(const char* text) {
+  return text != nullptr ? std::optional<std::string>(text) : std::nullopt;
+}
+
+Properties ToProperties(const lakevec_options& options) {
+  Properties properties;
+  for (const lakevec_option& option : Items(options.items, options.count, "a list of options")) {
+    properties[&Need(option.key, "an option's key")] = &Need(option.value, "an option's value");
+  }
+  return properties;
+}
+
+std::vector<Literal> ToLiterals(const void* values, size_t count, int32_t last_kind) {
+  std::vector<Literal> literals;
+  for (const auto& value : Items(static_cast<const lakevec_value*>(values), count, "values")) {
+    Require(value.kind >= 0 && value.kind <= last_kind, "value {} of a filter has the kind {}",
+            literals.size(), value.kind);
+    Literal& literal = literals.emplace_back(Literal{static_cast<Literal::Kind>(value.kind)});
+    if (value.kind == LAKEVEC_VALUE_LIST) {
+      literal.items = ToLiterals(value.data, value.size, LAKEVEC_VALUE_BYTES);
+    } else {
+      literal.text = ToView({value.data, value.size});
+    }
+    Require(
+        value.kind != LAKEVEC_VALUE_BOOLEAN || literal.text == "true" || literal.text == "false",
+        "a boolean of a filter is '{}', expected true or false", literal.text);
+  }
+  return literals;
+}
+
+}  // namespace
+
+Site::Site(const lakevec_place* place) {
+  const lakevec_place given = Current(&Need(place, "place"), "place");
+  files = given.files != nullptr ? HostFileSystem(Current(given.files, "the file system"))
+                                 : LocalFileSystem();
+  runtime = RuntimeOf(given.runtime);
+  location = &Need(given.location, "the location");
+}
+
+std::string_view ToView(const lakevec_bytes& bytes) {
+  const auto items = Items(static_cast<const char*>(bytes.data), bytes.size, "a buffer");
+  return {items.begin(), items.end()};
+}
+
+std::optional<std::vector<std::string>> ToNames(const lakevec_names* names) {
+  if (names == nullptr) return std::nullopt;
+  std::vector<std::string> copies;
+  for (const char* name : Items(names->items, names->count, "a list of names")) {
+    copies.emplace_back(&Need(name, "a name"));
+  }
+  return copies;
+}
+
+std::optional<Where> ToWhere(const lakevec_filter* filter) {
+  if (filter == nullptr) return std::nullopt;
+  Require(filter->sql != nullptr || filter->value_count == 0, "a filter has values, but no SQL");
+  if (filter->sql == nullptr) return std::nullopt;
+  return Where{filter->sql, ToLiterals(filter->values, filter->value_count, LAKEVEC_VALUE_LIST)};
+}
+
+Matrix ToMatrix(const lakevec_vectors* vectors) {
+  const lakevec_vectors& given = Need(vectors, "queries");
+  return {Items(given.values, given.count, "queries.values").data(), given.count, given.dim};
+}
+
+PointInTime ToPointInTime(const lakevec_point_in_time* at) {
+  const lakevec_point_in_time given = Current(at, "at");
+  return {UnlessZero(given.snapshot), UnlessNull(given.tag), UnlessZero(given.as_of_millis)};
+}
+
+CreateRequest ToCreateRequest(const lakevec_create_options* options) {
+  const lakevec_create_options given = Current(options, "options");
+  return {.primary_key = *ToNames(&given.primary_key),
+          .index = {ToText(given.vector), ToText(given.metric), ToText(given.index),
+                    ToProperties(given.index_options)},
+          .buckets = UnlessZero(given.buckets),
+          .expected_rows = UnlessZero(given.expected_rows),
+          .partition_by = *ToNames(&given.partition_by),
+          .options = ToProperties(given.options)};
+}
+
+SearchRequest ToSearchRequest(const lakevec_search_options* search) {
+  const lakevec_search_options given = Current(search, "search");
+  return {.k = UnlessZero(given.k).value_or(SearchRequest().k),
+          .columns = ToNames(given.columns),
+          .number_queries = true,
+          .recall = UnlessZero(given.recall),
+          .nprobe = UnlessZero(given.nprobe),
+          .exact = given.exact != 0,
+          .refine = given.refine == LAKEVEC_NO_RERANK ? 0 : UnlessZero(given.refine),
+          .where = ToWhere(&given.where),
+          .max_distance = given.max_distance ? std::optional(*given.max_distance) : std::nullopt,
+          .group_by = UnlessNull(given.group_by),
+          .options = ToProperties(given.options),
+          .shortlist = UnlessZero(given.shortlist)};
+}
+
+}  // namespace lakevec::c

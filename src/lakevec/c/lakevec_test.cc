@@ -1,0 +1,434 @@
+// The C interface and its C++ wrapper, through the shared library and the public headers alone.
+#include "lakevec/lakevec.hpp"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <numeric>
+#include <random>
+#include <set>
+#include <thread>
+
+#include "columns.hpp"
+
+namespace lakevec {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using Ids = std::vector<int64_t>;
+
+constexpr size_t kDim = 8;
+constexpr const char* kId = "id";
+constexpr lakevec_names kOnlyId = {&kId, 1};
+
+auto FailsWith(int code, const std::string& text = "") {
+  return testing::Throws<Error>(testing::AllOf(testing::Property(&Error::code, code),
+                                               testing::Property(&Error::what, HasSubstr(text))));
+}
+
+std::vector<float> Random(size_t rows, unsigned seed) {
+  std::mt19937 random(seed);
+  std::vector<float> values(rows * kDim);
+  std::ranges::generate(values, [&] { return std::normal_distribution<float>()(random); });
+  return values;
+}
+
+Ids Range(int64_t count, int64_t step = 1) {
+  Ids ids;
+  for (int64_t id = 0; id < count; id += step) ids.push_back(id);
+  return ids;
+}
+
+Stream Rows(const Ids& ids, unsigned seed) {
+  return example::Columns()
+      .Integers(kId, ids)
+      .Vectors("v", kDim, Random(ids.size(), seed))
+      .ToStream();
+}
+
+struct Hit {
+  int64_t query;
+  int64_t id;
+  float distance;
+
+  bool operator==(const Hit&) const = default;
+};
+
+std::vector<Hit> Drain(Stream stream) {
+  std::vector<Hit> hits;
+  while (const Batch batch = stream.Next()) {
+    for (int64_t i = 0; i < batch->length; ++i) {
+      hits.push_back({example::Values<int64_t>(batch, 0)[i], example::Values<int64_t>(batch, 1)[i],
+                      example::Values<float>(batch, 2)[i]});
+    }
+  }
+  return hits;
+}
+
+Ids SortedIds(Stream stream) {
+  Ids ids;
+  while (const Batch batch = stream.Next()) {
+    std::copy_n(example::Values<int64_t>(batch, 0), batch->length, std::back_inserter(ids));
+  }
+  std::ranges::sort(ids);
+  return ids;
+}
+
+// A store of objects, without folders.
+struct Objects {
+  std::mutex mutex;
+  std::map<std::string, std::string> files;
+  std::set<std::string> touched;
+  size_t bytes_read = 0;
+  int releases = 0;
+  std::string broken;  // Reading a path that holds this fails.
+
+  static Objects& Of(void* host) { return *static_cast<Objects*>(host); }
+
+  static int Put(void* host, const char* path, const void* data, size_t size, int32_t replace,
+                 lakevec_error* /*error*/) {
+    const std::lock_guard lock(Of(host).mutex);
+    if (replace == 0 && Of(host).files.contains(path)) return LAKEVEC_ALREADY_EXISTS;
+    Of(host).files[path].assign(static_cast<const char*>(data), size);
+    return LAKEVEC_OK;
+  }
+
+  FileSystem Reading() {
+    FileSystem calls;
+    calls.host = this;
+    calls.release = [](void* host) { ++Of(host).releases; };
+    calls.stat = [](void* host, const char* path, lakevec_file_status* out, lakevec_error*) -> int {
+      const std::lock_guard lock(Of(host).mutex);
+      Of(host).touched.insert(path);
+      if (!Of(host).files.contains(path)) return LAKEVEC_NOT_FOUND;
+      out->size = Of(host).files[path].size();
+      return LAKEVEC_OK;
+    };
+    calls.list = [](void* host, const char* folder, void (*add)(void*, const char*), void* names,
+                    lakevec_error*) -> int {
+      const std::lock_guard lock(Of(host).mutex);
+      Of(host).touched.insert(folder);
+      for (const auto& [path, contents] : Of(host).files) {
+        const std::filesystem::path file(path);
+        if (file.parent_path() == folder) add(names, file.filename().c_str());
+      }
+      return LAKEVEC_OK;
+    };
+    calls.read = [](void* host, const char* path, uint64_t offset, size_t size, void* out,
+                    lakevec_error* error) -> int {
+      Objects& self = Of(host);
+      const std::lock_guard lock(self.mutex);
+      if (!self.broken.empty() && std::strstr(path, self.broken.c_str()) != nullptr) {
+        std::ranges::copy(std::string_view("the disk is on fire"), error->message);
+        return LAKEVEC_IO;
+      }
+      self.bytes_read += self.files.at(path).copy(static_cast<char*>(out), size, offset);
+      return LAKEVEC_OK;
+    };
+    return calls;
+  }
+
+  FileSystem Writing() {
+    using File = std::pair<std::string, std::string>;
+    FileSystem calls = Reading();
+    calls.put = Put;
+    calls.create = [](void*, const char* path, void** file, lakevec_error*) -> int {
+      *file = new File(path, "");
+      return LAKEVEC_OK;
+    };
+    calls.append = [](void*, void* file, const void* data, size_t size, lakevec_error*) -> int {
+      static_cast<File*>(file)->second.append(static_cast<const char*>(data), size);
+      return LAKEVEC_OK;
+    };
+    calls.close = [](void* host, void* file, int32_t keep, lakevec_error* error) -> int {
+      const std::unique_ptr<File> own(static_cast<File*>(file));
+      if (keep == 0) return LAKEVEC_OK;
+      return Put(host, own->first.c_str(), own->second.data(), own->second.size(), 0, error);
+    };
+    calls.remove = [](void* host, const char* path, lakevec_error*) -> int {
+      const std::lock_guard lock(Of(host).mutex);
+      Of(host).files.erase(path);
+      return LAKEVEC_OK;
+    };
+    return calls;
+  }
+};
+
+class CInterface : public testing::Test {
+ protected:
+  CInterface() { search_.columns = &kOnlyId; }
+  ~CInterface() override { std::filesystem::remove_all(path_); }
+
+  // Two levels in each of three buckets, with deletions.
+  static Table Changed(const Place& place, int64_t rows = 4000) {
+    CreateOptions options;
+    options.buckets = 3;
+    options.metric = "l2";
+    const Table table = Table::Create(place, Rows(Range(rows), 1), options);
+    table.Upsert(Rows(Range(rows, 20), 2));
+    table.Delete(example::Columns().Integers(kId, Range(rows, 7)).ToStream());
+    return table;
+  }
+
+  std::string path_ = std::filesystem::temp_directory_path() /
+                      ("lakevec-" + std::to_string(std::random_device()()));
+  std::vector<float> values_ = Random(20, 9);
+  Vectors queries_{values_.data(), 20, kDim};
+  SearchOptions search_;
+};
+
+TEST_F(CInterface, WritesAreSeenByScansAndOldSnapshotsStay) {
+  const Table table = Table::Create({path_}, Rows(Range(4), 1));
+  const lakevec_commit upserted = table.Upsert(Rows({3, 9}, 2));
+  EXPECT_EQ(upserted.rows, 2);
+  EXPECT_EQ(table.Delete(example::Columns().Integers(kId, {0, 77}).ToStream()).rows, 1);
+  const std::array<lakevec_value, 2> items = {
+      {{LAKEVEC_VALUE_NUMBER, "1", 1}, {LAKEVEC_VALUE_NUMBER, "50", 2}}};
+  const lakevec_value list{LAKEVEC_VALUE_LIST, items.data(), items.size()};
+  EXPECT_EQ(table.DeleteWhere({"id IN ?", &list, 1}).rows, 1);
+  EXPECT_THAT(SortedIds(table.Scan()), ElementsAre(2, 3, 9));
+  EXPECT_THAT(SortedIds(table.Scan(&kOnlyId, {"id > 2"})), ElementsAre(3, 9));
+  EXPECT_STREQ(table.Scan().Schema()->children[1]->format, "+w:8");
+  EXPECT_THAT(table.schema(), HasSubstr("VECTOR"));
+
+  PointInTime at;
+  at.snapshot = upserted.snapshot_id;
+  EXPECT_THAT(SortedIds(Table::Open({path_}, at).Scan()), ElementsAre(0, 1, 2, 3, 9));
+}
+
+TEST_F(CInterface, SearchFindsWhatBruteForceDoes) {
+  CreateOptions options;
+  options.metric = "l2";
+  const Table table = Table::Create({path_}, Rows(Range(300), 1), options);
+  const std::vector<float> rows = Random(300, 1);
+  search_.k = 1;
+  const std::vector<Hit> hits = Drain(table.Search(queries_, search_));
+  ASSERT_EQ(hits.size(), queries_.count);
+  for (const Hit& hit : hits) {
+    const auto distance = [&](int64_t id) {
+      return std::inner_product(&rows[id * kDim], &rows[id * kDim] + kDim,
+                                &values_[hit.query * kDim], 0.0F, std::plus(),
+                                [](float a, float b) { return (a - b) * (a - b); });
+    };
+    EXPECT_EQ(hit.id, std::ranges::min(Range(300), {}, distance));
+    EXPECT_NEAR(hit.distance, distance(hit.id), 1e-4);
+  }
+}
+
+TEST_F(CInterface, WorkersGiveTheLocalAnswer) {
+  const Table table = Changed({path_});
+  search_.where.sql = "id > 500";
+  const std::vector<Hit> local = Drain(table.Search(queries_, search_));
+  ASSERT_EQ(local.size(), 200);
+  const Plan plan = table.PlanSplits();
+  const Splits all = Worker({path_}, plan.schema).Open(plan.splits);
+  EXPECT_EQ(Drain(all.Search(queries_, search_)), local);
+
+  search_.shortlist = all.Shortlist(search_);
+  std::vector<std::string> found;
+  for (const std::string& split : plan.splits) {
+    found.push_back(Worker({path_}, plan.schema).Open({split}).FindCandidates(queries_, search_));
+  }
+  const std::string merged = Merge({Merge({found[2], found[0]}), found[1], found[0]});
+  EXPECT_EQ(Drain(all.Fetch(queries_, search_, merged)), local);
+
+  const lakevec_bytes whole{merged.data(), merged.size()};
+  const std::array<size_t, 2> sizes = {1, 19};
+  const auto pieces = internal::Strings(lakevec_divide, &whole, sizes.data(), sizes.size());
+  const Vectors first{values_.data(), 1, kDim};
+  EXPECT_EQ(Drain(all.Fetch(first, search_, pieces[0])), std::vector(&local[0], &local[10]));
+  const std::string located = all.Locate(first, search_, pieces[0]).at(0);
+  const lakevec_bytes view{located.data(), located.size()};
+  EXPECT_THAT(internal::Strings(lakevec_split_to_json, &view)[0], HasSubstr("\"scores\""));
+
+  std::array<lakevec_split_size, 3> measured{};
+  internal::Call(lakevec_measure, all.get(), &search_, measured.data());
+  EXPECT_EQ(measured[0].rows + measured[1].rows + measured[2].rows, 4200);
+  EXPECT_GT(measured[0].payload_bytes, measured[0].rows * kDim);
+  EXPECT_EQ(measured[0].scanned_bytes, 0);
+}
+
+TEST_F(CInterface, HandlesAndStreamsOutliveWhatMadeThem) {
+  Stream rows;
+  Stream hits;
+  Batch batch;
+  {
+    const Task task(2);
+    const Table table = Changed({path_, Runtime(2, 64 << 20)}, 70);
+    rows = table.Scan(nullptr, {}, task);
+    hits = table.Search(queries_, search_, task);
+    batch = table.Scan().Next();
+  }
+  EXPECT_EQ(SortedIds(std::move(rows)).size(), 60);
+  EXPECT_EQ(Drain(std::move(hits)).size(), 200);
+  EXPECT_NE(example::Values<int64_t>(batch, 0)[0] % 7, 0);
+}
+
+TEST_F(CInterface, ThreadsShareHandles) {
+  const Table table = Changed({path_});
+  const Plan plan = table.PlanSplits();
+  const Worker worker({path_}, plan.schema);
+  const std::vector<Hit> expected = Drain(table.Search(queries_, search_));
+  const Task task(0);
+  std::vector<std::jthread> threads;
+  for (int i = 0; i < 4; ++i) {
+    threads.emplace_back([&] {
+      EXPECT_EQ(Drain(worker.Open(plan.splits).Search(queries_, search_, task)), expected);
+    });
+  }
+}
+
+TEST_F(CInterface, ATaskCountsItsWorkAndCanBeCancelled) {
+  Changed({path_});
+  const Runtime runtime(1, 64 << 20);
+  const Table table = Table::Open({path_, runtime});
+  const Task cold(0);
+  const Task warm(0);
+  table.Search(queries_, search_, cold);
+  table.Search(queries_, search_, warm);
+  EXPECT_GT(cold.work().cache_misses, 0);
+  EXPECT_EQ(warm.work().cache_misses, 0);
+  EXPECT_GT(warm.work().cache_hits, 0);
+  EXPECT_EQ(warm.work().rows_scanned, cold.work().rows_scanned);
+  EXPECT_GT(runtime.cached_bytes(), 0);
+
+  Stream rows = table.Scan(nullptr, {}, warm);
+  warm.Cancel();
+  EXPECT_THAT([&] { rows.Next(); }, FailsWith(LAKEVEC_CANCELLED));
+  EXPECT_THAT([&] { table.Upsert(Rows({-1}, 1), warm); }, FailsWith(LAKEVEC_CANCELLED));
+  EXPECT_THAT(SortedIds(table.Scan(nullptr, {"id < 0"})), testing::IsEmpty());
+
+  const std::jthread canceller([&] { cold.Cancel(); });
+  const auto endless = [&] {
+    while (true) table.Search(queries_, search_, cold);
+  };
+  EXPECT_THAT(endless, FailsWith(LAKEVEC_CANCELLED));
+}
+
+TEST_F(CInterface, TheMemoryLimitRefusesAndEvicts) {
+  const std::vector<Hit> expected = Drain(Changed({path_}).Search(queries_, search_));
+  const Runtime small(2, 100 << 10);
+  const Table table = Table::Open({path_, small});
+  EXPECT_EQ(Drain(table.Search(queries_, search_)), expected);
+  EXPECT_LE(small.cached_bytes(), 100 << 10);
+  search_.k = 3000;
+  EXPECT_THAT([&] { table.Search(queries_, search_); }, FailsWith(LAKEVEC_OUT_OF_MEMORY, "limit"));
+}
+
+TEST_F(CInterface, AHostsFileSystemHoldsATable) {
+  Objects objects;
+  {
+    const FileSystem writing = objects.Writing();
+    const Table table = Changed({"store://bucket/t/", {}, &writing}, 90000);
+    const std::vector<Hit> expected = Drain(Changed({path_}, 90000).Search(queries_, search_));
+    EXPECT_EQ(Drain(table.Search(queries_, search_)), expected);
+
+    const Plan plan = table.PlanSplits();
+    const FileSystem reading = objects.Reading();
+    const Place place{"store://bucket/t", {}, &reading};
+    objects.touched.clear();
+    objects.bytes_read = 0;
+    search_.k = 1;
+    const Splits splits = Worker(place, plan.schema).Open(plan.splits);
+    EXPECT_THAT(objects.touched, testing::IsEmpty());
+    EXPECT_THAT(Drain(splits.Search({values_.data(), 1, kDim}, search_)), ElementsAre(expected[0]));
+    EXPECT_THAT(objects.touched, testing::Each(testing::ContainsRegex("/t/(bucket-.|index)/")));
+    EXPECT_LT(objects.bytes_read, 90000 * kDim * sizeof(float) / 2);
+
+    EXPECT_THAT([&] { Table::Open(place).Upsert(Rows({1}, 1)); },
+                FailsWith(LAKEVEC_UNSUPPORTED, "only reads"));
+    objects.broken = ".parquet";
+    EXPECT_THAT([&] { Table::Open(place).Search(queries_); },
+                FailsWith(LAKEVEC_IO, ".parquet: the disk is on fire"));
+    Stream rows = Table::Open(place).Scan();
+    EXPECT_THAT([&] { rows.Next(); }, FailsWith(LAKEVEC_IO, "on fire"));
+    objects.broken.clear();
+    EXPECT_THAT([&] { rows.Next(); }, FailsWith(LAKEVEC_IO, "on fire"));
+  }
+  EXPECT_EQ(objects.releases, 5);
+}
+
+TEST_F(CInterface, WhatACallTakesOverIsReleasedWhenItFails) {
+  Objects objects;
+  FileSystem files = objects.Reading();
+  files.read = nullptr;
+  EXPECT_THAT([&] { Table::Open({"x", {}, &files}); }, FailsWith(LAKEVEC_INVALID_ARGUMENT, "read"));
+  EXPECT_EQ(objects.releases, 1);
+
+  Stream rows = Rows({1}, 1);
+  EXPECT_EQ(lakevec_upsert(nullptr, nullptr, rows.get(), nullptr, nullptr),
+            LAKEVEC_INVALID_ARGUMENT);
+  EXPECT_FALSE(rows);
+
+  rows = Rows({1}, 1);
+  rows.get()->get_next = [](ArrowArrayStream*, ArrowArray*) { return EIO; };
+  rows.get()->get_last_error = [](ArrowArrayStream*) { return "the producer broke"; };
+  EXPECT_THAT([&] { Table::Create({path_}, std::move(rows)); },
+              FailsWith(LAKEVEC_INVALID_ARGUMENT, "the producer broke"));
+  EXPECT_FALSE(std::filesystem::exists(path_));
+}
+
+TEST_F(CInterface, BadArgumentsAreNamed) {
+  const auto invalid = [](const char* text) { return FailsWith(LAKEVEC_INVALID_ARGUMENT, text); };
+  EXPECT_THAT([&] { Table::Open({path_}); }, FailsWith(LAKEVEC_NOT_FOUND, "not a Paimon table"));
+  const Table table = Changed({path_}, 70);
+  EXPECT_THAT([&] { Changed({path_}, 1); }, FailsWith(LAKEVEC_ALREADY_EXISTS));
+  EXPECT_THAT([&] { table.Upsert({}); }, invalid("released"));
+  EXPECT_THAT([&] { table.Search({values_.data(), 1, 3}); }, invalid("3 dimensions"));
+  EXPECT_THAT([&] { table.Search({nullptr, 1, kDim}); }, invalid("queries.values is NULL"));
+  EXPECT_THAT([&] { table.DeleteWhere({}); }, invalid("no SQL"));
+  const auto binding = [&](lakevec_value value) {
+    return [&, value] { table.Scan(nullptr, {"id = ?", &value, 1}); };
+  };
+  EXPECT_THAT(binding({LAKEVEC_VALUE_NUMBER, "1x", 2}), invalid("not a number"));
+  EXPECT_THAT(binding({LAKEVEC_VALUE_BOOLEAN, "yes", 3}), invalid("true or false"));
+  EXPECT_THAT(binding({99, nullptr, 0}), invalid("kind 99"));
+
+  const Plan plan = table.PlanSplits();
+  EXPECT_THAT([&] { Worker({path_}, "{"); }, invalid("the schema"));
+  const Worker worker({path_}, plan.schema);
+  EXPECT_THAT([&] { worker.Open({}); }, invalid("no splits"));
+  EXPECT_THAT([&] { worker.Open({plan.splits[0], "PKVSPLIT"}); },
+              FailsWith(LAKEVEC_CORRUPT, "split 1: the split is corrupt at offset 8"));
+  const std::string found = worker.Open(plan.splits).FindCandidates(queries_, search_);
+  for (size_t size = 0; size < found.size(); size += 7) {
+    ASSERT_THAT([&] { Merge({found.substr(0, size)}); }, FailsWith(LAKEVEC_CORRUPT, "offset"));
+  }
+
+  lakevec_error error;
+  const std::string name(2000, 'x');
+  const lakevec_filter where{name.c_str(), nullptr, 0};
+  EXPECT_EQ(lakevec_delete_where(table.get(), nullptr, &where, nullptr, &error), error.code);
+  EXPECT_EQ(std::strlen(error.message), sizeof(error.message) - 1);
+}
+
+TEST_F(CInterface, StructsOfOtherVersionsWorkUnlessTheyAskForMore) {
+  const Table table = Changed({path_}, 70);
+  const auto hits = [&](const lakevec_search_options& search) {
+    Stream stream;
+    internal::Call(lakevec_search, table.get(), nullptr, &queries_, &search, stream.get());
+    return Drain(std::move(stream)).size() / queries_.count;
+  };
+  struct {
+    lakevec_search_options known{.struct_size = offsetof(lakevec_search_options, columns), .k = 2};
+    int64_t later = 0;
+  } search;
+  search.known.nprobe = -5;  // Beyond its size, so not to be looked at.
+  EXPECT_EQ(hits(search.known), 2);
+  search.known = {.struct_size = sizeof(search), .k = 3};
+  EXPECT_EQ(hits(search.known), 3);
+  search.later = 1;
+  EXPECT_THAT([&] { hits(search.known); }, FailsWith(LAKEVEC_UNSUPPORTED, "later version"));
+  EXPECT_THAT([&] { hits({}); }, FailsWith(LAKEVEC_INVALID_ARGUMENT, "struct_size is 0"));
+  EXPECT_EQ(lakevec_abi_version(), LAKEVEC_ABI_VERSION);
+}
+
+}  // namespace
+}  // namespace lakevec

@@ -1,0 +1,119 @@
+// The C interface to tables.
+#include "lakevec/c/arguments.h"
+#include "lakevec/c/streams.h"
+#include "lakevec/ingest/load.h"
+#include "lakevec/table/scan.h"
+
+using namespace lakevec;
+using namespace lakevec::c;
+
+namespace {
+
+template <typename Body>
+int Write(lakevec_table* table, lakevec_task* task, lakevec_commit* out, lakevec_error* error,
+          Body body) {
+  return Guard(error, [&] {
+    Call call(Need(table, "table").runtime, TaskOf(task));
+    const WriteResult result = body(call.context(), *table->value);
+    if (out != nullptr) *out = {result.snapshot_id, result.rows};
+  });
+}
+
+}  // namespace
+
+int lakevec_create(const lakevec_place* place, lakevec_task* task, ArrowArrayStream* rows,
+                   const lakevec_create_options* options, lakevec_table** out,
+                   lakevec_error* error) {
+  TakenStream taken(rows);
+  return Guard(error, [&] {
+    const Site site(place);
+    auto& result = Need(out, "out");
+    Call call(site.runtime, TaskOf(task));
+    const Created created = CreateTable(call.context(), site.location, ToCreateRequest(options),
+                                        taken.ToInputs(), site.files);
+    result = new lakevec_table{{site.runtime, created.table}};
+  });
+}
+
+int lakevec_open(const lakevec_place* place, const lakevec_point_in_time* at, lakevec_table** out,
+                 lakevec_error* error) {
+  return Guard(error, [&] {
+    const Site site(place);
+    auto& result = Need(out, "out");
+    result = new lakevec_table{
+        {site.runtime, std::make_shared<Table>(site.location, ToPointInTime(at), site.files)}};
+  });
+}
+
+void lakevec_table_free(lakevec_table* table) { delete table; }
+
+int lakevec_schema(lakevec_table* table, lakevec_buffers** out, lakevec_error* error) {
+  return Guard(error, [&] {
+    auto& result = Need(out, "out");
+    result =
+        ToBuffers({Need(table, "table").value->CurrentDefinition()->schema.Encode()}).release();
+  });
+}
+
+int lakevec_upsert(lakevec_table* table, lakevec_task* task, ArrowArrayStream* rows,
+                   lakevec_commit* out, lakevec_error* error) {
+  TakenStream taken(rows);
+  return Write(table, task, out, error, [&](Context& context, Table& own) {
+    return Upsert(context, own, ToBatches(taken.ToInputs(), Supplies::kWholeRows));
+  });
+}
+
+int lakevec_delete(lakevec_table* table, lakevec_task* task, ArrowArrayStream* keys,
+                   lakevec_commit* out, lakevec_error* error) {
+  TakenStream taken(keys);
+  return Write(table, task, out, error, [&](Context& context, Table& own) {
+    return Delete(context, own, ToBatches(taken.ToInputs(), Supplies::kKeys));
+  });
+}
+
+int lakevec_delete_where(lakevec_table* table, lakevec_task* task, const lakevec_filter* where,
+                         lakevec_commit* out, lakevec_error* error) {
+  return Write(table, task, out, error, [&](Context& context, Table& own) {
+    const std::optional<Where> filter = ToWhere(where);
+    Require(filter.has_value(), "the filter has no SQL");
+    return DeleteWhere(context, own, *filter);
+  });
+}
+
+int lakevec_scan(lakevec_table* table, lakevec_task* task, const lakevec_names* columns,
+                 const lakevec_filter* where, ArrowArrayStream* out, lakevec_error* error) {
+  return Guard(error, [&] {
+    const auto version = Need(table, "table").value->Current();
+    const Handle<Scanner> scanner{
+        table->runtime,
+        std::make_shared<Scanner>(version, version->definition->Select(ToNames(columns)),
+                                  ToWhere(where))};
+    const auto next = [scanner, task = TaskOf(task)] {
+      return scanner.value->Next(Call(scanner.runtime, task).context());
+    };
+    ExportStream(scanner.value->schema(), next, Need(out, "out"));
+  });
+}
+
+int lakevec_search(lakevec_table* table, lakevec_task* task, const lakevec_vectors* queries,
+                   const lakevec_search_options* search, ArrowArrayStream* out,
+                   lakevec_error* error) {
+  return Guard(error, [&] {
+    Call call(Need(table, "table").runtime, TaskOf(task));
+    const SearchResult result = Search(call.context(), *table->value, ToMatrix(queries),
+                                       ToSearchRequest(search), call.explanation());
+    ExportTable(result.hits, Need(out, "out"));
+  });
+}
+
+int lakevec_plan(lakevec_table* table, const lakevec_filter* where, lakevec_buffers** splits,
+                 lakevec_buffers** schema, int64_t* snapshot_id, lakevec_error* error) {
+  return Guard(error, [&] {
+    auto& result = Need(splits, "splits");
+    const auto version = Need(table, "table").value->Current();
+    Buffers json = ToBuffers({version->definition->schema.Encode()});
+    result = ToBuffers(PlanSplits(*version, ToWhere(where))).release();
+    if (schema != nullptr) *schema = json.release();
+    if (snapshot_id != nullptr) *snapshot_id = version->snapshot_id();
+  });
+}

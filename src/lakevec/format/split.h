@@ -1,0 +1,107 @@
+// The units of work that Paimon's planners hand to workers, in Java's byte forms. Integers are
+// big-endian, except inside the rows that describe files (meta_row.h).
+//
+// Decoding throws kUnsupported for a version from the future, and otherwise kCorrupt with the
+// offset. What Java wrote encodes back to the same bytes.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "lakevec/format/manifest.h"
+
+namespace lakevec {
+
+// Where one data file's deletion vector lies.
+struct DeletionFile {
+  std::string path;
+  int64_t offset = 0;
+  int64_t length = 0;
+  std::optional<int64_t> cardinality;
+
+  bool operator==(const DeletionFile&) const = default;
+};
+
+// Some of the files of one bucket.
+struct DataSplit {
+  static constexpr int32_t kLatestVersion = 9;
+
+  int32_t version = kLatestVersion;  // An older one leaves out the members that it lacks.
+  int64_t snapshot_id = 0;
+  BucketId bucket;
+  std::string bucket_path;  // The planner's absolute path or URI.
+  std::optional<int32_t> total_buckets;
+  std::vector<DataFileMeta> files;
+  std::optional<std::vector<std::optional<DeletionFile>>> deletion_files;  // One for each file.
+  bool streaming = false;
+  bool raw_convertible = false;
+
+  // The first of DataFileMeta's fields that this version lacks. Empty for the latest.
+  std::string_view first_absent_field() const;
+
+  std::string Encode() const;
+  static DataSplit Decode(std::string_view bytes);
+
+  bool operator==(const DataSplit&) const = default;
+};
+
+// Physical positions in one data file.
+struct PositionRange {
+  int64_t first = 0;
+  int64_t last = 0;  // Inclusive.
+
+  bool operator==(const PositionRange&) const = default;
+};
+
+// The rows that a search may return, by file name. A file without an entry allows all of its rows;
+// one with an empty entry allows none. Ranges may overlap, and come in any order.
+using RowRanges = std::map<std::string, std::vector<PositionRange>>;
+
+// Java's BucketVectorSearchSplit:
+//
+//   "PKVSPLIT" | version | DataSplit | count, payloads | count, (file name, count, ranges)
+struct VectorSplit {
+  // It also fixes the fields of IndexFileMeta, which nothing in the bytes describes.
+  static constexpr int32_t kVersion = 1;
+
+  DataSplit data;
+  std::vector<IndexFileMeta> payloads;  // Stale ones too: the worker decides which are current.
+  RowRanges row_ranges;
+
+  std::string Encode() const;
+  static VectorSplit Decode(std::string_view bytes);
+
+  // For a table that the worker sees elsewhere: replaces the folder `from` in every path.
+  void Relocate(std::string_view from, std::string_view to);
+
+  bool operator==(const VectorSplit&) const = default;
+};
+
+// Chosen rows of one file: the form in which Java takes hits back, and reads their columns.
+struct IndexedSplit {
+  DataSplit data;
+  std::vector<PositionRange> ranges;
+  std::optional<std::vector<float>> scores;  // One for each row, by position.
+
+  bool operator==(const IndexedSplit&) const = default;
+};
+
+// What Java's SplitSerializer frames: "SPLIT_V1" | version | type | the split.
+using FramedSplit = std::variant<DataSplit, IndexedSplit>;
+inline constexpr std::string_view kFrameMagic = "SPLIT_V1";
+std::string EncodeFramed(const FramedSplit& split);
+FramedSplit DecodeFramed(std::string_view bytes);
+
+// With Java's field names, and bytes in hexadecimal.
+std::string ToJson(const DataSplit& split);
+std::string ToJson(const VectorSplit& split);
+std::string ToJson(const IndexedSplit& split);
+// Of an encoded VectorSplit or FramedSplit.
+std::string SplitToJson(std::string_view bytes);
+
+}  // namespace lakevec
