@@ -19,19 +19,39 @@ ARM_PACKAGES := g++-aarch64-linux-gnu googletest qemu-user
 DEMO_PACKAGES := dataset-fashion-mnist
 DATA_PACKAGES := $(DEMO_PACKAGES) wordnet-base plasma-workspace-wallpapers mate-backgrounds
 
-CXX_FILES = $(shell find cli python/src src -name '*.cc' -o -name '*.h')
+VERSION := $(shell awk '/^project/ { print $$3 }' CMakeLists.txt)
+MAVEN := mvn --batch-mode --quiet
+SPARK_LINES := 3.5 4.1
+SPARK ?= 4.1
+JVM_SOURCES = $(shell find jvm -type f)
+# Runs a command with one line's PySpark, which is a whole Spark.
+with_spark = SPARK_LINE=$(1) SPARK_HOME=$(CURDIR)/build/spark/$(1)/pyspark \
+  SPARK_SCALA_VERSION=$(if $(filter 3.5,$(1)),2.12,2.13) SPARK_LOCAL_IP=127.0.0.1 \
+  SPARK_LOCAL_HOSTNAME=localhost PYTHONPATH=$(CURDIR)/build/spark/$(1):$(CURDIR)/examples
 
-.PHONY: demo test test-cpp test-arm test-python test-peers test-java sanitize bench recall soak lint format \
+CXX_FILES = $(shell find cli examples include jvm python/src src -regex '.*\.\(c\|cc\|h\|hpp\)')
+
+.PHONY: demo test test-cpp test-package test-c-sanitized install-native jars spark-demo spark-bench test-spark \
+  test-arm test-python test-peers test-java sanitize bench recall soak lint format \
   install build packages clean
 
 demo: install
 	@scripts/ensure-packages $(DEMO_PACKAGES)
 	python examples/demo.py build/demo
 
-test: test-cpp test-arm test-python test-peers test-java
+test: test-cpp test-package test-c-sanitized test-arm test-python test-peers test-java \
+  test-spark
 
 test-cpp: build
 	ctest --preset dev --parallel $(shell nproc)
+
+test-package: build
+	@scripts/ensure-packages pkgconf
+	scripts/test-package build/dev
+
+test-c-sanitized: build/asan/build.ninja
+	cmake --build --preset asan --target c_test
+	ctest --preset asan --parallel $(shell nproc) --tests-regex '^CInterface'
 
 # Emulation is slow, so the large index tests run for one metric. ARM_SKIPS=none runs them all.
 ARM_SKIPS ?= _l2|_inner_product
@@ -43,7 +63,8 @@ test-arm: packages
 
 test-python: install
 	@scripts/ensure-packages $(TEST_PACKAGES)
-	pytest python/tests --ignore python/tests/peers --ignore python/tests/java
+	pytest python/tests --ignore python/tests/peers --ignore python/tests/java \
+	  --ignore python/tests/spark
 
 test-peers: install $(PEERS)/.ready
 	$(PEERS)/bin/python $(PIP) install --force-reinstall --no-deps build/dist/*.whl
@@ -51,12 +72,43 @@ test-peers: install $(PEERS)/.ready
 
 test-java: install
 	@scripts/ensure-packages $(TEST_PACKAGES)
-	mvn --batch-mode --quiet --file interop/pom.xml compile dependency:build-classpath
+	$(MAVEN) --file interop/pom.xml compile dependency:build-classpath
 	pytest python/tests/java
 
-sanitize: $(VENV)/.dev
+test-spark: install jars $(SPARK_LINES:%=build/spark/%/.ready)
+	$(foreach line,$(SPARK_LINES),$(call with_spark,$(line)) pytest python/tests/spark &&) true
+
+# Such as: make spark-demo SPARK=3.5
+spark-demo: install build/jvm/lakevec-spark-$(SPARK).jar build/spark/$(SPARK)/.ready
+	@scripts/ensure-packages $(DEMO_PACKAGES)
+	$(call with_spark,$(SPARK)) python examples/spark_demo.py build/jvm/lakevec-spark-$(SPARK).jar build/spark-demo
+
+spark-bench: install build/jvm/lakevec-spark-$(SPARK).jar build/spark/$(SPARK)/.ready $(VENV)/.bench
+	@scripts/ensure-packages $(DATA_PACKAGES)
+	$(call with_spark,$(SPARK)) python bench/spark_join.py build/jvm/lakevec-spark-$(SPARK).jar $(ARGS)
+
+jars: build/jvm/lakevec-jni.jar $(SPARK_LINES:%=build/jvm/lakevec-spark-%.jar)
+
+# Ninja knows when the library is stale, and Maven runs only if it or the sources have changed.
+build/dev/jvm/.linked: build
+	@find $(@D)/resources -name liblakevec_jni.so -exec touch --reference {} $@ \;
+
+build/jvm/lakevec-%.jar: build/dev/jvm/.linked $(JVM_SOURCES)
+	rm -rf build/jvm/$*
+	$(MAVEN) --file jvm/pom.xml -Drevision=$(VERSION) $(if $(filter spark-%,$*),-Pspark -P$*) package
+	cp build/jvm/$*/$(@F) $@
+
+.PRECIOUS: build/spark/%/.ready
+build/spark/%/.ready: requirements/spark-%.txt | $(VENV)/pyvenv.cfg
+	rm -rf $(@D)
+	$(VENV)/bin/python $(PIP) install --no-compile --target $(@D) --requirement $<
+	@touch $@
+
+build/asan/build.ninja: | $(VENV)/.dev
 	@scripts/ensure-packages $(TEST_PACKAGES)
 	cmake --preset asan >/dev/null
+
+sanitize: build/asan/build.ninja
 	cmake --build --preset asan
 	ctest --preset asan --parallel $(shell nproc)
 
@@ -77,14 +129,16 @@ lint: build $(VENV)/.lint
 	ruff format --check
 	ruff check
 	mypy
-	mvn --batch-mode --quiet --file interop/pom.xml spotless:check
+	$(MAVEN) --file interop/pom.xml spotless:check
+	$(MAVEN) --file jvm/pom.xml spotless:check
 	python scripts/tidy.py build/dev
 
 format: $(VENV)/.lint
 	clang-format -i $(CXX_FILES)
 	ruff check --fix-only --quiet
 	ruff format --quiet
-	mvn --batch-mode --quiet --file interop/pom.xml spotless:apply
+	$(MAVEN) --file interop/pom.xml spotless:apply
+	$(MAVEN) --file jvm/pom.xml spotless:apply
 
 # Builds the wheel and installs it, so that the demo and the tests use what users get.
 install: $(VENV)/.dev
@@ -93,9 +147,16 @@ install: $(VENV)/.dev
 	  --config-settings build-dir=build/wheel --config-settings cmake.define.LAKEVEC_WERROR=$(WERROR)
 	python $(PIP) install --force-reinstall --no-deps build/dist/*.whl
 
+# The C library, its headers and the program.
+PREFIX ?= /usr/local
+install-native: $(VENV)/.dev
+	cmake -S . -B build/native -G Ninja -DPython_EXECUTABLE=$(VENV)/bin/python -DLAKEVEC_WERROR=$(WERROR) >/dev/null
+	cmake --build build/native
+	cmake --install build/native --prefix $(PREFIX)
+
 build: $(VENV)/.dev
 	@scripts/ensure-packages $(TEST_PACKAGES)
-	@test -f build/dev/build.ninja || cmake --preset dev >/dev/null
+	@test build/dev/CMakeCache.txt -nt CMakePresets.json || { cmake --preset dev >/dev/null && touch build/dev/CMakeCache.txt; }
 	cmake --build --preset dev
 
 packages:

@@ -1,0 +1,24 @@
+# The JVM's native library, and the folder of resources that Maven puts into the jars.
+
+set(JAVA_AWT_LIBRARY unneeded)
+set(JAVA_JVM_LIBRARY unneeded)
+set(JAVA_AWT_INCLUDE_PATH unneeded)
+lakevec_require(JNI default-jdk-headless)
+
+set(folder ${PROJECT_BINARY_DIR}/jvm/resources/lakevec/linux-${CMAKE_SYSTEM_PROCESSOR})
+add_library(lakevec_jni MODULE natives.cc storage.cc)
+target_include_directories(lakevec_jni SYSTEM PRIVATE ${JAVA_INCLUDE_PATH} ${JAVA_INCLUDE_PATH2})
+target_link_libraries(lakevec_jni PRIVATE lakevec_c)
+target_link_options(lakevec_jni PRIVATE -s
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete,-z,now)
+set_target_properties(lakevec_jni PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${folder} BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
+
+# A cluster's machines need only the C and C++ runtimes and zlib.
+set(companions ${LAKEVEC_PRIVATE_LIBRARIES})
+foreach(library IN ITEMS fmt::fmt roaring::roaring)
+  list(APPEND companions $<TARGET_SONAME_FILE:${library}>)
+endforeach()
+add_custom_command(TARGET lakevec_jni POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E copy_if_different ${companions} ${folder}
+  COMMAND sh -c "ls *.so* > libraries" WORKING_DIRECTORY ${folder} VERBATIM)

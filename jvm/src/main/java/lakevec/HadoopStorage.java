@@ -1,0 +1,73 @@
+package lakevec;
+
+import java.io.IOException;
+import java.security.PrivilegedExceptionAction;
+import java.util.Arrays;
+import java.util.List;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FSDataInputStream;
+import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.security.UserGroupInformation;
+
+/** Hadoop's file systems. Whichever thread calls, it acts as the one that made this. */
+public final class HadoopStorage extends StreamStorage<FSDataInputStream> {
+  private final Configuration configuration;
+  private final ClassLoader loader = Thread.currentThread().getContextClassLoader();
+  private final UserGroupInformation user = UserGroupInformation.getCurrentUser();
+
+  public HadoopStorage(Configuration configuration) throws IOException {
+    this.configuration = configuration;
+  }
+
+  private interface Action<T> {
+    T run(FileSystem files, Path path) throws IOException;
+  }
+
+  private <T> T at(String location, Action<T> action) throws IOException {
+    Path path = new Path(location);
+    return asOwner(() -> action.run(path.getFileSystem(configuration), path));
+  }
+
+  private <T> T asOwner(PrivilegedExceptionAction<T> action) throws IOException {
+    Thread thread = Thread.currentThread();
+    ClassLoader own = thread.getContextClassLoader();
+    thread.setContextClassLoader(loader);
+    try {
+      return user.doAs(action);
+    } catch (InterruptedException e) {
+      thread.interrupt();
+      throw new IOException(e);
+    } finally {
+      thread.setContextClassLoader(own);
+    }
+  }
+
+  @Override
+  public Status stat(String path) throws IOException {
+    FileStatus status = at(path, FileSystem::getFileStatus);
+    return new Status(status.getLen(), status.getModificationTime(), status.isDirectory());
+  }
+
+  @Override
+  public List<String> list(String folder) throws IOException {
+    FileStatus[] entries = at(folder, FileSystem::listStatus);
+    return Arrays.stream(entries).map(entry -> entry.getPath().getName()).toList();
+  }
+
+  @Override
+  protected FSDataInputStream open(String path) throws IOException {
+    return at(path, FileSystem::open);
+  }
+
+  @Override
+  protected void readFully(FSDataInputStream stream, long offset, byte[] out, int length)
+      throws IOException {
+    asOwner(
+        () -> {
+          stream.readFully(offset, out, 0, length);
+          return null;
+        });
+  }
+}

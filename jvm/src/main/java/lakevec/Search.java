@@ -1,0 +1,70 @@
+package lakevec;
+
+import java.io.Serializable;
+import java.util.List;
+import java.util.Map;
+import java.util.function.LongFunction;
+
+/**
+ * All of a search but its queries. Hits have "_query", the columns, and "_distance".
+ *
+ * @param columns null for all but the vector
+ * @param where null for none
+ * @param recall 0 for the default of 0.95, and 1 for an exact search
+ * @param options Paimon's, such as "ivf.nprobe" and "refine_factor"
+ * @param shortlist 0, or for a worker with only some splits, {@link Splits#shortlist} of all
+ */
+public record Search(
+    long k,
+    List<String> columns,
+    Filter where,
+    double recall,
+    Map<String, String> options,
+    long shortlist)
+    implements Serializable {
+
+  /** Copies the collections. */
+  public Search {
+    if (k < 1) {
+      throw new IllegalArgumentException("k is " + k + "; it must be at least 1");
+    }
+    columns = columns == null ? null : List.copyOf(columns);
+    options = Map.copyOf(options);
+  }
+
+  public Search(long k, List<String> columns, Filter where) {
+    this(k, columns, where, 0, Map.of(), 0);
+  }
+
+  public Search withShortlist(long length) {
+    return new Search(k, columns, where, recall, options, length);
+  }
+
+  <T> T with(LongFunction<T> call) {
+    Filter filter = where == null ? new Filter(null) : where;
+    long search =
+        Native.newSearch(
+            k,
+            Native.utf8(columns),
+            filter.sql,
+            filter.values,
+            recall,
+            Native.utf8(options),
+            shortlist);
+    try {
+      return call.apply(search);
+    } finally {
+      Native.freeSearch(search);
+    }
+  }
+
+  /** A call of a table or of splits. */
+  interface Call<T> {
+    T run(long subject, long task, long search);
+  }
+
+  <T> T run(Handle subject, Task task, Call<T> call) {
+    return Handle.with(
+        subject, s -> Handle.with(task, t -> with(search -> call.run(s, t, search))));
+  }
+}

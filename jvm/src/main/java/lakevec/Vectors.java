@@ -1,0 +1,11 @@
+package lakevec;
+
+/** Vectors of {@code dim} floats, end to end. */
+public record Vectors(float[] values, int dim) {
+  /** Checks that the values are whole vectors. */
+  public Vectors {
+    if (dim < 1 || values.length % dim != 0) {
+      throw new IllegalArgumentException(values.length + " floats are not vectors of " + dim);
+    }
+  }
+}

@@ -1,0 +1,86 @@
+package org.apache.spark.sql.lakevec
+
+import java.util.concurrent.TimeUnit
+
+import _root_.lakevec.{LakevecException, Rows, Splits, Task, Vectors}
+import _root_.lakevec.LakevecException.Code
+import org.apache.spark.TaskContext
+import org.apache.spark.sql.execution.metric.SQLMetric
+import org.apache.spark.util.ThreadUtils
+
+/** One Spark task's use of the engine, over some splits. All is freed when that task ends. */
+final class ExecutorTask(job: Job, own: Seq[Array[Byte]], metrics: Map[String, SQLMetric]) {
+  private val context = TaskContext.get()
+  private val task = new Task(job.settings.taskThreads.getOrElse(context.cpus()))
+  private var splits: Splits = _
+  private var rows: Rows = _
+  private var ended = false
+
+  // Spark kills a task with an interrupt, which native code does not notice.
+  private val watch = ExecutorTask.watcher.scheduleWithFixedDelay(
+    () => if (context.isInterrupted()) task.cancel(),
+    ExecutorTask.WatchMillis,
+    ExecutorTask.WatchMillis,
+    TimeUnit.MILLISECONDS)
+
+  context.addTaskCompletionListener[Unit] { _ =>
+    watch.cancel(false)
+    task.cancel()
+    exclusively {
+      ended = true
+      val work = task.work
+      metrics("rowsScanned") += work.rowsScanned
+      metrics("bytesRead") += work.bytesRead
+      metrics("cacheHits") += work.cacheHits
+      metrics("cacheMisses") += work.cacheMisses
+      Seq(rows, splits, task).filter(_ != null).foreach(_.close())
+    }
+  }
+
+  /** A consumer on another thread, as Python's is, must not be reading hits when the task ends. */
+  def exclusively[T](body: => T): T = synchronized {
+    if (ended) throw new IllegalStateException("the task has ended")
+    body
+  }
+
+  private def withSplits[T](body: Splits => T): T = exclusively {
+    try {
+      if (splits == null) splits = Executors.open(job, own)
+      body(splits)
+    } catch {
+      case e: LakevecException =>
+        context.killTaskIfInterrupted()
+        throw new LakevecException(e.code, e.getMessage + advice(e.code))
+    }
+  }
+
+  private def advice(code: Code): String = code match {
+    case Code.NOT_FOUND =>
+      s". Snapshot ${job.snapshotId} may have expired during the query; tag it, and search with spark.paimon.scan.tag-name"
+    case Code.OUT_OF_MEMORY => s", which is ${Settings.ExecutorMemory}"
+    case _ => ""
+  }
+
+  /** Frees the hits before. */
+  private def replaceRows(make: Splits => Rows): Rows = withSplits { open =>
+    if (rows != null) rows.close()
+    rows = make(open)
+    rows
+  }
+
+  private def vectors(values: Array[Float]) = new Vectors(values, job.dimension)
+
+  def search(queries: Array[Float]): Rows = replaceRows(
+    _.search(task, vectors(queries), job.search))
+
+  def findCandidates(queries: Array[Float]): Array[Byte] =
+    withSplits(_.findCandidates(task, vectors(queries), job.search))
+
+  def fetch(queries: Array[Float], candidates: Array[Byte]): Rows =
+    replaceRows(_.fetch(task, vectors(queries), job.search, candidates))
+}
+
+object ExecutorTask {
+  private val WatchMillis = 100L
+  private lazy val watcher = ThreadUtils.newDaemonSingleThreadScheduledExecutor("lakevec-kills")
+}

@@ -1,0 +1,113 @@
+package org.apache.spark.sql.lakevec
+
+import scala.collection.JavaConverters._
+import scala.util.Try
+
+import _root_.lakevec.{Filter, Search, Splits, Table, Worker}
+
+/** All that an executor needs of a search: it reads no manifest, and never asks for "latest". */
+final class Job(
+    val location: String,
+    val access: Access,
+    val schemaJson: String,
+    val snapshotId: Long,
+    val splits: IndexedSeq[Array[Byte]],
+    val search: Search,
+    val dimension: Int,
+    val settings: Settings,
+    @transient val sizes: IndexedSeq[Splits.Size],
+    @transient val probedShare: Double,
+    description: String)
+    extends Serializable {
+
+  /** What a search of each split costs, in bytes scanned. */
+  def costs: IndexedSeq[Long] = sizes.map { size =>
+    math.max(1L, (size.payloadBytes * probedShare + size.scannedBytes).toLong)
+  }
+
+  /** The bytes that one executor would need to keep all splits warm. */
+  def heldBytes: BigInt = sizes.map(size => BigInt(size.payloadBytes) + size.scannedBytes).sum
+
+  /** How many queries may have their candidates in one place. */
+  def queriesFor(candidates: Int): Int = math.max(1L, candidates / search.shortlist).toInt
+
+  override def toString: String = s"snapshot=$snapshotId, splits=${splits.size}$description"
+}
+
+object Job {
+
+  /** Leaves out the splits whose partitions `filter` rules out. */
+  def apply(
+      call: SearchCall,
+      plan: Table.Plan,
+      columns: Seq[String],
+      filter: Option[Prefilter.Sql]): Job = {
+    val schema = new PaimonSchema(plan.schemaJson)
+    if (!call.schema.columns.forall(schema.columns.contains)) {
+      throw new SearchException(
+        s"the columns of ${call.source.location} have changed; submit the query again")
+    }
+    val json = schema.jsonWith(call.source.overrides.filter { case (key, _) =>
+      key.endsWith("index.search-mode") || key.matches(".*(refine|rerank)[-_]factor")
+    })
+    val recall = call.options.get("recall").map { text =>
+      Try(text.toDouble).filter(_ > 0).getOrElse {
+        throw new SearchException(s"the options: recall is '$text'; expected a number above 0")
+      }
+    }
+    val search = new Search(
+      call.k,
+      columns.asJava,
+      filter.map(sql => new Filter(sql.text, sql.values: _*)).orNull,
+      recall.getOrElse(0.0),
+      (call.options - "recall").asJava,
+      0)
+    val (sizes, shortlist) = measure(call.source, json, plan, search)
+    val left =
+      plan.splits.asScala.toIndexedSeq.zip(sizes).filter { case (_, size) => size.rows > 0 }
+    new Job(
+      call.source.location,
+      call.source.access,
+      json,
+      plan.snapshotId,
+      left.map(_._1),
+      search.withShortlist(shortlist),
+      call.dimension,
+      call.settings,
+      left.map(_._2),
+      probedShare(call),
+      filter.fold("")(sql => s", prefilter=${sql.text}")
+    )
+  }
+
+  private def measure(
+      source: Source,
+      json: String,
+      plan: Table.Plan,
+      search: Search): (Seq[Splits.Size], Long) =
+    if (plan.splits.isEmpty) (Nil, search.k)
+    else {
+      val storage = source.access.connect()
+      val worker = new Worker(source.location, null, storage.orNull, json)
+      try {
+        val splits = worker.open(plan.splits)
+        try splits.measure(search).asScala.toList -> splits.shortlist(search)
+        finally splits.close()
+      } finally {
+        worker.close()
+        storage.foreach(_.close())
+      }
+    }
+
+  private def probedShare(call: SearchCall): Double = {
+    val options = call.schema.options
+    val inner = options
+      .get(s"fields.${call.column.field.name}.pk-vector.index.options")
+      .filter(_.trim.nonEmpty)
+    val lists =
+      (options ++ inner.fold(Map.empty[String, String])(PaimonSchema.parseOptions)).collectFirst {
+        case (key, value) if key == "nlist" || key.endsWith(".nlist") => value
+      }
+    Try(math.min(1.0, call.options("ivf.nprobe").toDouble / lists.get.toDouble)).getOrElse(1.0 / 16)
+  }
+}

@@ -1,0 +1,80 @@
+package org.apache.spark.sql.lakevec
+
+/**
+ * How a search is spread over tasks. Both plans give the same rows.
+ *
+ * In the *query plan* each task has some queries and all splits. In the *group plan* each has a
+ * group of splits and is sent the queries; a second shuffle merges what the groups found.
+ *
+ * @param groups
+ *   the splits of each group. Empty in the query plan
+ * @param lanes
+ *   the tasks that share one group's queries
+ */
+final case class Layout(groups: Seq[Seq[Int]], lanes: Int, reason: String) {
+  def isGroupPlan: Boolean = groups.nonEmpty
+
+  def mergeTasks(inputPartitions: Int, parallelism: Int): Int =
+    math.max(groups.size, math.min(inputPartitions, parallelism))
+}
+
+object Layout {
+  private val SmallIndexBytes = 64L << 20
+
+  /** What the choice rests on, beside the settings. */
+  final case class Facts(
+      costs: Seq[Long],
+      heldBytes: BigInt,
+      queries: Option[BigInt],
+      outerRowBytes: BigInt,
+      dimension: Int,
+      shortlist: Long,
+      slots: Int,
+      executors: Int)
+
+  def choose(facts: Facts, settings: Settings): Layout = {
+    import facts._
+    val groups = group(costs, groupCount(facts, settings))
+    def shuffled(count: BigInt) =
+      count * (groups.size * (4L * dimension + 16 * shortlist) + 2 * outerRowBytes)
+    val (grouped, reason) = settings.distributed match {
+      case Some(wanted) => (wanted, "distributed.enabled is set")
+      case _ if groups.size <= 1 => (false, "there is one group")
+      case _ if heldBytes < SmallIndexBytes => (false, "the index is small")
+      case _ if heldBytes > settings.executorMemory =>
+        (true, "the index exceeds the executor cache")
+      case _ if queries.exists(_ * 2 < settings.batchSize.toLong * slots) =>
+        (true, "there are few queries")
+      case _ if queries.exists(heldBytes * (executors - 1) > shuffled(_)) =>
+        (true, "loading outweighs the shuffle")
+      case _ => (false, "the shuffle may outweigh loading")
+    }
+    if (grouped && groups.nonEmpty) Layout(groups, math.max(1, slots / groups.size), reason)
+    else Layout(Nil, 1, reason)
+  }
+
+  /**
+   * Every group is sent every query, so the automatic choice makes no more than it takes to fit the
+   * groups at work into two thirds of the executors' memory, in whole waves of tasks.
+   */
+  private def groupCount(facts: Facts, settings: Settings): Int =
+    if (settings.distributed.nonEmpty) settings.maxGroups
+    else {
+      val waves = facts.heldBytes * 3 / (BigInt(settings.executorMemory) * 2 * facts.executors) + 1
+      (waves * facts.slots).min(settings.maxGroups).toInt
+    }
+
+  /** From the dearest split down, each joins the cheapest group. Ties go by number. */
+  def group(costs: Seq[Long], most: Int): Seq[Seq[Int]] = {
+    require(most >= 1, s"the number of groups is $most; it must be at least 1")
+    val count = math.min(most, costs.size)
+    val totals = Array.fill(count)(BigInt(0))
+    val members = Array.fill(count)(Vector.empty[Int])
+    for ((cost, split) <- costs.zipWithIndex.sortBy { case (cost, _) => -cost }) {
+      val cheapest = totals.indices.minBy(totals)
+      totals(cheapest) += cost
+      members(cheapest) :+= split
+    }
+    members.map(_.sorted).toList
+  }
+}

@@ -1,0 +1,83 @@
+package org.apache.spark.sql.lakevec
+
+import scala.collection.JavaConverters._
+
+import com.fasterxml.jackson.databind.{JsonNode, ObjectMapper}
+import com.fasterxml.jackson.databind.node.ObjectNode
+import org.apache.spark.sql.types._
+
+/** A table's schema file, as the engine gives it, in Spark's types as Paimon maps them. */
+final class PaimonSchema(json: String) {
+  import PaimonSchema._
+
+  private val root = Json.readTree(json)
+
+  val columns: Seq[Column] = root.get("fields").asScala.toList.map { field =>
+    Column(field.get("id").asInt, toField(field), field.get("type"))
+  }
+
+  val options: Map[String, String] = textsOf(root.get("options"))
+
+  /** The one that the engine searches: the indexed column, or else the only one of vectors. */
+  def searched: Option[Column] = options.get("pk-vector.index.columns") match {
+    case Some(name) => columns.find(_.field.name == name.trim)
+    case None => Some(columns.filter(_.dimension.nonEmpty)).collect { case Seq(only) => only }
+  }
+
+  def jsonWith(more: Map[String, String]): String = {
+    val copy = Json.readTree(json)
+    more.foreach { case (key, value) =>
+      copy.get("options").asInstanceOf[ObjectNode].put(key, value)
+    }
+    copy.toString
+  }
+}
+
+object PaimonSchema {
+  private val Json = new ObjectMapper
+
+  final case class Column(id: Int, field: StructField, stored: JsonNode) {
+    def isTime: Boolean = keyword(stored) == "TIME"
+    def dimension: Option[Int] =
+      if (keyword(stored) == "VECTOR" && keyword(stored.get("element")) == "FLOAT") {
+        Some(stored.get("length").asInt)
+      } else None
+  }
+
+  def parseOptions(json: String): Map[String, String] = textsOf(Json.readTree(json))
+
+  private def textsOf(node: JsonNode): Map[String, String] =
+    node.fieldNames.asScala.map(key => key -> node.get(key).asText).toMap
+
+  private def spelling(node: JsonNode) = (if (node.isTextual) node else node.get("type")).asText
+  private def keyword(node: JsonNode) = spelling(node).takeWhile(_.isLetter)
+  private def nullable(node: JsonNode) = !spelling(node).endsWith("NOT NULL")
+
+  private def toField(field: JsonNode): StructField =
+    StructField(field.get("name").asText, toType(field.get("type")), nullable(field.get("type")))
+
+  private def toType(node: JsonNode): DataType = {
+    def child(name: String) = toType(node.get(name))
+    keyword(node) match {
+      case "BOOLEAN" => BooleanType
+      case "TINYINT" => ByteType
+      case "SMALLINT" => ShortType
+      case "INT" | "TIME" => IntegerType
+      case "BIGINT" => LongType
+      case "FLOAT" => FloatType
+      case "DOUBLE" => DoubleType
+      case "DECIMAL" =>
+        val sizes = "\\d+".r.findAllIn(spelling(node)).map(_.toInt).toList
+        DecimalType(sizes.head, sizes.last)
+      case "CHAR" | "VARCHAR" | "STRING" => StringType
+      case "BINARY" | "VARBINARY" | "BYTES" => BinaryType
+      case "DATE" => DateType
+      case "TIMESTAMP" => if (spelling(node).contains("LOCAL")) TimestampType else TimestampNTZType
+      case "ARRAY" | "VECTOR" => ArrayType(child("element"), nullable(node.get("element")))
+      case "MAP" => MapType(child("key"), child("value"), nullable(node.get("value")))
+      case "MULTISET" => MapType(child("element"), IntegerType, valueContainsNull = false)
+      case "ROW" => StructType(node.get("fields").asScala.map(toField).toArray)
+      case other => throw new UnservedException(s"a column has the type $other")
+    }
+  }
+}

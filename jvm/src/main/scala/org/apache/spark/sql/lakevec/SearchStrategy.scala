@@ -1,0 +1,49 @@
+package org.apache.spark.sql.lakevec
+
+import org.apache.spark.sql.SparkSession
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.catalyst.plans.logical.statsEstimation.EstimationUtils
+import org.apache.spark.sql.execution.{SparkPlan, SparkStrategy}
+
+final class SearchStrategy(session: SparkSession) extends SparkStrategy {
+  override def apply(plan: LogicalPlan): Seq[SparkPlan] = plan match {
+    case search: SearchJoin =>
+      val job = search.job.getOrElse {
+        throw new SearchException(
+          s"the optimizer rule ${PinSearches.ruleName} must not be excluded")
+      }
+      val spark = session.sparkContext
+      val facts = Layout.Facts(
+        job.costs,
+        job.heldBytes,
+        search.estimatedQueries,
+        EstimationUtils.getSizePerRow(search.kept),
+        job.dimension,
+        job.search.shortlist,
+        math.max(1, spark.defaultParallelism / spark.getConf.getInt("spark.task.cpus", 1)),
+        math.max(1, Executors.places(spark).size)
+      )
+      val layout = Layout.choose(facts, job.settings)
+      if (job.heldBytes / math.min(
+          math.max(1, layout.groups.size),
+          facts.executors) > job.settings.executorMemory) {
+        logWarning(
+          s"An executor's share of the index exceeds ${Settings.ExecutorMemory}, so it will be read repeatedly")
+      }
+      import search._
+      Seq(
+        SearchJoinExec(
+          planLater(child),
+          call,
+          form,
+          vector,
+          kept,
+          hit,
+          condition,
+          job,
+          layout,
+          facts.slots,
+          child.deterministic))
+    case _ => Nil
+  }
+}

@@ -1,0 +1,27 @@
+package org.apache.spark.sql
+
+/**
+ * The Spark extension. It lies inside Spark's package because plan nodes and RDDs need members that
+ * are private to it. A query passes through these, in order:
+ *
+ * {{{
+ * SearchFunction   finds the table, and stands for the call while Spark resolves the query
+ * RewriteSearches  makes a SearchJoin of it, lateral or not
+ * NarrowSearches   prunes its columns, and moves conditions on the outer rows below it
+ * PinSearches      moves conditions on the table into it, and fixes the snapshot
+ * SearchStrategy   chooses a Layout
+ * SearchJoinExec   runs that: in Batches, on an ExecutorTask, perhaps as a GroupPlan
+ * }}}
+ */
+package object lakevec {
+  val ScoreColumn = "__paimon_search_score"
+  val PositionColumn = "_ROW_ID"
+
+  /** The query is wrong. Spark 4 needs an error class, and this one says only what it is given. */
+  class SearchException(message: String)
+      extends AnalysisException("_LEGACY_ERROR_TEMP_1332", Map("errorMessage" -> message))
+
+  /** The query may be right, but it is one for Paimon's own `vector_search`. */
+  class UnservedException(val reason: String)
+      extends SearchException(s"lakevec cannot serve this search: $reason")
+}

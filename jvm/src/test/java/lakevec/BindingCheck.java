@@ -1,0 +1,59 @@
+package lakevec;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+
+/** Uses the binding with neither Spark nor Hadoop. Arguments: a table, and a new folder. */
+public final class BindingCheck {
+  private BindingCheck() {}
+
+  private static List<Long> ids(Rows rows) {
+    try (rows) {
+      List<Long> ids = new ArrayList<>();
+      for (Column batch = rows.next(); batch != null; batch = rows.next()) {
+        for (int row = 0; row < batch.length(); row++) {
+          ids.add(batch.child(1).getLong(row));
+        }
+      }
+      return ids;
+    }
+  }
+
+  /** Prints one line for each step. */
+  public static void main(String[] arguments) {
+    Vectors query = new Vectors(new float[24], 24);
+    Search search = new Search(5, List.of("id"), new Filter("name <> ?", "größe 🚀"));
+    try (Engine engine = new Engine(2, 64 << 20);
+        Table source = Table.open(arguments[0], engine, null, Table.PointInTime.LATEST);
+        Rows low = source.scan(null, null, new Filter("id < ?", 100));
+        Rows high = source.scan(null, null, new Filter("id >= ?", 100));
+        Rows gone = source.scan(null, List.of("id"), new Filter("id < 10"));
+        Table copy =
+            Table.create(
+                arguments[1],
+                engine,
+                null,
+                low.stream(),
+                List.of("id"),
+                List.of(),
+                "l2",
+                Map.of("bucket", "2"))) {
+      System.out.println(copy.upsert(null, high.stream()).rows());
+      System.out.println(copy.delete(null, gone.stream()).rows());
+      System.out.println(ids(copy.search(null, query, search)));
+
+      Table.Plan plan = copy.plan();
+      try (Worker worker = new Worker(arguments[1], engine, null, plan.schemaJson());
+          Splits all = worker.open(plan.splits())) {
+        byte[] found = all.findCandidates(null, query, search);
+        System.out.println(
+            ids(all.fetch(null, query, search, Splits.merge(List.of(found, found)))));
+        worker.open(List.of(new byte[3]));
+      } catch (LakevecException e) {
+        System.out.println(e.code());
+      }
+    }
+    System.out.println(Handle.live());
+  }
+}

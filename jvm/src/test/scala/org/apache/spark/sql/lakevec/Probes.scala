@@ -1,0 +1,115 @@
+package org.apache.spark.sql.lakevec
+
+import java.io.File
+import java.util.{List => JavaList}
+
+import scala.collection.JavaConverters._
+import scala.util.Random
+
+import _root_.lakevec.Handle
+import org.apache.spark.{
+  MapOutputTrackerMaster,
+  Partition,
+  ShuffleDependency,
+  SparkContext,
+  TaskContext
+}
+import org.apache.spark.rdd.{DeterministicLevel, RDD}
+import org.apache.spark.sql.{DataFrame, Row, SparkSession}
+import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.execution.adaptive.AdaptiveSparkPlanHelper
+
+/** What the tests in python/tests/spark cannot see or do from Python. */
+object Probes extends AdaptiveSparkPlanHelper {
+  def metrics(query: DataFrame): String =
+    collect(query.queryExecution.executedPlan) { case search: SearchJoinExec =>
+      search
+    }.head.metrics
+      .map { case (key, metric) => s""""$key": ${metric.value}""" }
+      .mkString("{", ", ", "}")
+
+  def liveHandles: Long = Handle.live()
+
+  def cachedBytes: Long = Executors.cachedBytes
+
+  def takeIndexReaders(): Int =
+    try VaultFileSystem.readers.size
+    finally VaultFileSystem.readers.clear()
+
+  def executorPids(spark: SparkContext): String =
+    spark
+      .makeRDD(Executors.places(spark).map(place => (0, Seq(place))))
+      .map(_ => ProcessHandle.current.pid)
+      .collect()
+      .mkString("[", ",", "]")
+
+  def group(costs: JavaList[Number], most: Int): String =
+    Layout
+      .group(costs.asScala.map(_.longValue).toList, most)
+      .map(_.mkString("[", ",", "]"))
+      .mkString("[", ",", "]")
+
+  /** For 768 dimensions, 16 slots on 4 executors, and a cache of 4 GiB. */
+  def choose(splits: Int, heldMegabytes: Int, queries: Int): String =
+    choose(splits, heldMegabytes, queries, 16)
+
+  def choose(splits: Int, heldMegabytes: Int, queries: Int, maxGroups: Int): String = {
+    val known = Some(BigInt(queries)).filter(_ >= 0)
+    val facts =
+      Layout.Facts(Seq.fill(splits)(1L), BigInt(heldMegabytes) << 20, known, 100, 768, 10, 16, 4)
+    val layout = Layout.choose(facts, Settings(256, 16, None, maxGroups, 4L << 30, None))
+    s"G=${layout.groups.size} R=${layout.lanes}: ${layout.reason}"
+  }
+
+  private class Reordered(parent: RDD[Row], admits: Boolean) extends RDD[Row](parent) {
+    override protected def getPartitions: Array[Partition] = parent.partitions
+    override def compute(split: Partition, context: TaskContext): Iterator[Row] =
+      Random.shuffle(parent.iterator(split, context).toList).iterator
+    override protected def getOutputDeterministicLevel: DeterministicLevel.Value =
+      if (admits) DeterministicLevel.UNORDERED else DeterministicLevel.DETERMINATE
+  }
+
+  /** The same rows, in another order each time that they are read. */
+  def reordered(session: SparkSession, rows: DataFrame, admits: Boolean): DataFrame =
+    session.createDataFrame(new Reordered(rows.rdd, admits), rows.schema)
+
+  private def digest(rows: Iterator[InternalRow]): Long = rows.map(_.hashCode.toLong).sum
+
+  private def shuffles(rdd: RDD[_]): List[Int] = rdd.dependencies.toList.flatMap {
+    case shuffle: ShuffleDependency[_, _, _] => shuffle.shuffleId :: shuffles(shuffle.rdd)
+    case other => shuffles(other.rdd)
+  }
+
+  /** Whether a group plan gives the same again after losing its input's shuffle and one group's. */
+  def survivesLostShuffles(query: DataFrame): Boolean = {
+    val rows = query.queryExecution.toRdd
+    val before = rows.context.runJob(rows, digest _).sum
+    val tracker = rows.context.env.mapOutputTracker.asInstanceOf[MapOutputTrackerMaster]
+    val reports :: requests :: _ = shuffles(rows): @unchecked
+    tracker.unregisterAllMapAndMergeOutput(requests)
+    tracker.unregisterMapOutput(reports, 0, rows.context.env.blockManager.blockManagerId)
+    rows.context.runJob(rows, digest _).sum == before
+  }
+
+  def isIndeterminate(query: DataFrame): Boolean =
+    query.queryExecution.toRdd.outputDeterministicLevel == DeterministicLevel.INDETERMINATE
+
+  /** Computes one partition twice at once, as speculation would. */
+  def twins(query: DataFrame): String = {
+    val rows = query.queryExecution.toRdd
+    rows.context.runJob(rows, digest _, Seq(0, 0)).mkString("[", ",", "]")
+  }
+
+  /** Defines `dies_once(x)`: it is x, but the first executor to call it halts itself. */
+  def defineDying(session: SparkSession, marker: String): Unit = {
+    val driver = ProcessHandle.current.pid
+    session.udf.register(
+      "dies_once",
+      { (value: Long) =>
+        val onExecutor = ProcessHandle.current.pid != driver
+        if (onExecutor && new File(marker).createNewFile()) Runtime.getRuntime.halt(1)
+        value
+      }
+    )
+  }
+}

@@ -1,0 +1,102 @@
+package org.apache.spark.sql.lakevec
+
+import java.io.IOException
+import java.net.URI
+import java.util.{Map => JavaMap, Set => JavaSet}
+import java.util.concurrent.ConcurrentHashMap
+
+import scala.collection.JavaConverters._
+
+import org.apache.hadoop.conf.Configuration
+import org.apache.hadoop.fs.{FSDataInputStream, Path, RawLocalFileSystem}
+import org.apache.paimon.catalog.CatalogContext
+import org.apache.paimon.options.Options
+import org.apache.paimon.table.{FileStoreTable, FileStoreTableFactory}
+import org.apache.spark.sql.SparkSessionExtensions
+import org.apache.spark.sql.catalyst.FunctionIdentifier
+import org.apache.spark.sql.catalyst.analysis.NoSuchTableException
+import org.apache.spark.sql.catalyst.expressions.{Alias, Expression, ExpressionInfo, Literal}
+import org.apache.spark.sql.catalyst.plans.logical.{OneRowRelation, Project}
+import org.apache.spark.sql.connector.catalog._
+import org.apache.spark.sql.connector.expressions.Transform
+import org.apache.spark.sql.types.StructType
+import org.apache.spark.sql.util.CaseInsensitiveStringMap
+
+/** In the place of Paimon's extension: its `vector_search` only says that it was called. */
+class StandInExtension extends (SparkSessionExtensions => Unit) {
+  override def apply(extensions: SparkSessionExtensions): Unit = extensions.injectTableFunction(
+    (
+      FunctionIdentifier("vector_search"),
+      new ExpressionInfo(getClass.getName, "vector_search"),
+      (_: Seq[Expression]) =>
+        Project(Seq(Alias(Literal("paimon"), "served_by")()), OneRowRelation())))
+}
+
+/** Its tables show what those of Paimon's catalog do, and hold a real Paimon table. */
+class StandInCatalog extends TableCatalog {
+  private var settings = Map.empty[String, String]
+
+  override def initialize(name: String, options: CaseInsensitiveStringMap): Unit =
+    settings = options.asScala.toMap + ("name" -> name)
+  override def name(): String = settings("name")
+
+  override def loadTable(id: Identifier): Table = {
+    if (id.name == "absent") throw new NoSuchTableException(id)
+    new StandInTable(s"${settings("warehouse")}/${id.namespace.head}.db/${id.name}", settings)
+  }
+
+  override def listTables(namespace: Array[String]): Array[Identifier] = Array.empty
+  override def createTable(
+      id: Identifier,
+      schema: StructType,
+      parts: Array[Transform],
+      properties: JavaMap[String, String]): Table = ???
+  override def alterTable(id: Identifier, changes: TableChange*): Table = ???
+  override def dropTable(id: Identifier): Boolean = ???
+  override def renameTable(from: Identifier, to: Identifier): Unit = ???
+}
+
+class StandInTable(location: String, settings: Map[String, String]) extends Table {
+  override def name(): String = location
+  override def schema(): StructType = new StructType
+  override def capabilities(): JavaSet[TableCapability] = JavaSet.of()
+  override def properties(): JavaMap[String, String] =
+    (settings ++ Map("provider" -> "paimon", "location" -> location)).asJava
+
+  // Only the catalog has the key, so a read that succeeds went through its FileIO.
+  def getTable: FileStoreTable = {
+    val hadoop = new Configuration
+    hadoop.set("fs.vault.impl", classOf[VaultFileSystem].getName)
+    hadoop.set("fs.vault.impl.disable.cache", "true")
+    settings.get("key").foreach(hadoop.set("fs.vault.key", _))
+    FileStoreTableFactory.create(
+      CatalogContext.create(Options.fromMap(JavaMap.of("path", location)), hadoop))
+  }
+}
+
+/** The local disk as vault://store/..., for those who have the key. */
+class VaultFileSystem extends RawLocalFileSystem {
+  override def getScheme: String = "vault"
+  override def getUri: URI = URI.create("vault://store/")
+
+  override def initialize(uri: URI, configuration: Configuration): Unit = {
+    if (configuration.get("fs.vault.key") != "made-up-vault-secret")
+      throw new IOException("access denied")
+    super.initialize(uri, configuration)
+  }
+
+  override def open(path: Path, size: Int): FSDataInputStream =
+    new FSDataInputStream(new FSDataInputStream(super.open(path, size))) {
+      override def readFully(at: Long, out: Array[Byte], offset: Int, length: Int): Unit = {
+        if (path.getName.startsWith("index-"))
+          VaultFileSystem.readers.add(Thread.currentThread.getId)
+        super.readFully(at, out, offset, length)
+      }
+    }
+}
+
+object VaultFileSystem {
+
+  /** The threads that have read an index. */
+  val readers: JavaSet[Long] = ConcurrentHashMap.newKeySet[Long]
+}

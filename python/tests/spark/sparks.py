@@ -1,0 +1,118 @@
+"""Starting Spark, and a table with its expected answers."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql import SparkSession
+
+import lakevec
+from oracle import clustered, items
+
+JARS = Path(__file__).parents[3] / "build/jvm"
+LINE = f"spark-{os.environ['SPARK_LINE']}"
+PAIMON = (
+    Path.home() / ".m2/repository/org/apache/paimon/paimon-bundle/2.1.0/paimon-bundle-2.1.0.jar"
+)
+EXTENSION = "lakevec.spark.Extension"
+INSIDE = "org.apache.spark.sql.lakevec"
+JOIN = "spark.paimon.vector-search.lateral-join."
+SCORE = "__paimon_search_score"
+QUERIES = clustered(60, seed=99)
+PLANS = ["query", "group"]
+
+
+def start(master):
+    jars = [JARS / f"lakevec-{LINE}.jar", JARS / LINE / f"lakevec-{LINE}-tests.jar", PAIMON]
+    assert all(jar.exists() for jar in jars), "run make jars"
+    settings = {
+        "spark.master": master,
+        "spark.jars": ",".join(map(str, jars)),
+        "spark.sql.extensions": EXTENSION,
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.default.parallelism": "6",
+        "spark.sql.shuffle.partitions": "4",
+        "spark.sql.session.timeZone": "UTC",
+        "spark.shuffle.io.maxRetries": "0",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+        "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+    }
+    return SparkSession.builder.config(map=settings).getOrCreate()
+
+
+def probes(spark):
+    return spark._jvm.org.apache.spark.sql.lakevec.Probes
+
+
+def metrics(spark, query):
+    return json.loads(probes(spark).metrics(query._jdf))
+
+
+def plan_of(query):
+    return query._jdf.queryExecution().executedPlan().toString()
+
+
+def use_plan(spark, plan, **settings):
+    spark.conf.set(JOIN + "distributed.enabled", str(plan == "group"))
+    for key, value in settings.items():
+        name = {"groups": "distributed.max-split-groups", "batch": "batch-size"}.get(key, key)
+        spark.conf.set(JOIN + name, str(value))
+
+
+def save_users(folder, queries=QUERIES, files=1, **columns):
+    folder.mkdir(exist_ok=True)
+    taste = pa.array([None if q is None else list(q) for q in queries], pa.list_(pa.float32()))
+    rows = pa.table({"uid": pa.array(range(len(queries)), pa.int64()), "taste": taste, **columns})
+    for i, part in enumerate(np.array_split(np.arange(len(rows)), files)):
+        pq.write_table(rows.take(part), folder / f"{i}.parquet")
+    return folder
+
+
+def define_users(spark, folder, *arguments, **columns):
+    """Each file is one partition."""
+    spark.conf.set("spark.sql.files.openCostInBytes", "128m")
+    users = spark.read.parquet(str(save_users(folder / "users", *arguments, **columns)))
+    users.createOrReplaceTempView("users")
+    return users
+
+
+def literal(vector):
+    return "array({})".format(", ".join(f"{x!s}f" for x in vector))
+
+
+def lateral(table, k=10, options="", where="", select=f"id, {SCORE}", join=",", tail=""):
+    call = f"vector_search('{table}', 'embedding', u.taste, {k}{options and ', ' + options})"
+    inner = f"SELECT {select} FROM {call} {where and 'WHERE ' + where}"
+    return f"SELECT u.uid, n.* FROM users u {join} LATERAL ({inner}) n {tail}"
+
+
+def rows(query):
+    """By user, and for each in the order in which they came."""
+    return sorted(map(tuple, query.collect()), key=lambda row: row[0])
+
+
+def expected(table, queries=QUERIES, k=10, **search):
+    hits = table.search(queries, k, columns=["id", SCORE], **search).drop_columns("_distance")
+    return list(zip(*hits.to_pydict().values(), strict=True))
+
+
+class Shop:
+    """Three partitions of six buckets, with updated and deleted rows."""
+
+    def __init__(self, path, count=24000, **arguments):
+        self.path = path
+        arguments = {"metric": "l2", "buckets": 6, "partition_by": "shop"} | arguments
+        self.table = lakevec.create(path, self.rows(range(count)), ["id", "shop"], **arguments)
+        self.table.upsert(self.rows(range(0, count, 31), seed=1))
+        self.table.delete(self.rows(range(0, count, 7)))
+
+    @staticmethod
+    def rows(ids, seed=0):
+        ids = np.asarray(ids)
+        return items(ids, seed=seed) | {"shop": ids % 3, "stock": (ids % 100).astype("i4")}
