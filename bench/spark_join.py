@@ -31,7 +31,8 @@ DISTRIBUTED = "spark.paimon.vector-search.lateral-join.distributed.enabled"
 CROSS_JOIN = f"""
 SELECT uid, id FROM (
   SELECT /*+ BROADCAST(u) */ uid, id, row_number() OVER (PARTITION BY uid ORDER BY
-    aggregate(zip_with(taste, embedding, (a, b) -> (a - b) * (a - b)), 0f, (a, b) -> a + b)) AS place
+    aggregate(zip_with(taste, embedding, (a, b) -> (a - b) * (a - b)), 0f, (a, b) -> a + b)
+  ) AS place
   FROM items CROSS JOIN (SELECT * FROM users WHERE uid < 2) u
 ) WHERE place <= {K}
 """

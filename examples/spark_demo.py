@@ -19,10 +19,12 @@ import lakevec
 ACCURACY = """
 WITH guesses AS (
   SELECT p.label, mode(n.label) AS guess
-  FROM pictures p, LATERAL (SELECT label FROM vector_search('shop.items', 'embedding', p.pixels, 5)) n
+  FROM pictures p,
+  LATERAL (SELECT label FROM vector_search('shop.items', 'embedding', p.pixels, 5)) n
   GROUP BY p.id, p.label
 )
-SELECT label, round(avg(int(guess = label)), 2) AS accuracy FROM guesses GROUP BY label ORDER BY label
+SELECT label, round(avg(int(guess = label)), 2) AS accuracy
+FROM guesses GROUP BY label ORDER BY label
 """
 
 

@@ -1,4 +1,4 @@
-"""What tables and workers share: a search's arguments on the way in, and its hits on the way out."""
+"""What tables and workers share: a search's arguments going in, and its hits coming out."""
 
 import warnings
 from collections.abc import Mapping, Sequence

@@ -115,7 +115,7 @@ class Worker:
     def locate(
         self, splits: Splits, query: Any, candidates: bytes, k: int = 10, **search: Any
     ) -> list[bytes]:
-        """As `fetch` for one query, but gives the `IndexedSplit`s from which Java reads the rows."""
+        """As `fetch` for one query, but gives the `IndexedSplit`s from which Java reads rows."""
         located = self._native.locate(
             _encoded("splits", splits),
             _search.matrix(self._native, query)[0],

@@ -97,12 +97,24 @@ def test_every_type_of_column_arrives_and_can_be_filtered_by(spark, path):
     assert found == wanted
 
     for condition in [
-        "NOT bool", "i8 = -128", "i64 < 0", "f32 = -2.25f", "f64 <= -1e300", "d5 = -999.99", "d30 < 0",
-        "text LIKE 'größe%'", "contains(text, '🚀')", "endswith(text, 'letters')", "date = DATE '1900-03-01'",
-        "ms = TIMESTAMP_NTZ '1969-12-31 23:59:59.999'", "instant < TIMESTAMP '2000-01-01 00:00:00'",
-        "i16 IN (-32768, 7, NULL)", "NOT i32 <=> 3 AND i32 IS NOT NULL", "id <> 1 AND row IS NOT NULL",
+        "NOT bool",
+        "i8 = -128",
+        "i64 < 0",
+        "f32 = -2.25f",
+        "f64 <= -1e300",
+        "d5 = -999.99",
+        "d30 < 0",
+        "text LIKE 'größe%'",
+        "contains(text, '🚀')",
+        "endswith(text, 'letters')",
+        "date = DATE '1900-03-01'",
+        "ms = TIMESTAMP_NTZ '1969-12-31 23:59:59.999'",
+        "instant < TIMESTAMP '2000-01-01 00:00:00'",
+        "i16 IN (-32768, 7, NULL)",
+        "NOT i32 <=> 3 AND i32 IS NOT NULL",
+        "id <> 1 AND row IS NOT NULL",
         " OR ".join(f"(id = {i} AND i8 < {i})" for i in range(2, 250)),
-    ]:  # fmt: skip
+    ]:
         assert ids(spark.sql(f"{search.format(1)} WHERE {condition}")) == [2], condition
     assert ids(spark.sql(f"{search.format(1)} WHERE contains(text, '%') OR text IS NULL")) == [3]
 
@@ -227,7 +239,8 @@ def test_a_search_composes_with_the_rest_of_sql(spark, shop, tmp_path):
         == 60
     )
     assert rows(picks.cache()) == hits
-    twice = f"""SELECT uid, b.id FROM users, LATERAL vector_search('{shop.path}', 'embedding', taste, 1) a,
+    twice = f"""SELECT uid, b.id FROM users,
+        LATERAL vector_search('{shop.path}', 'embedding', taste, 1) a,
         LATERAL vector_search('{shop.path}', 'embedding', a.embedding, 1) b"""
     assert rows(spark.sql(twice)) == [hit[:2] for hit in expected(shop.table, k=1)]
 

@@ -196,9 +196,14 @@ std::shared_ptr<VectorPages::Decoded> VectorPages::Load(size_t page) const {
   if (plain.size() != (first_rows_[page + 1] - first_rows_[page]) * row_bytes_) {
     return Decode(page, bytes);
   }
-  if (bytes.owner) return std::make_shared<Decoded>(Decoded{plain.data(), bytes});
-  dense_values_[page] = plain.data();
-  return std::make_shared<Decoded>(Decoded{plain.data()});
+  auto decoded = std::make_shared<Decoded>();
+  decoded->values = plain.data();
+  if (bytes.owner) {
+    decoded->page = bytes;
+  } else {
+    dense_values_[page] = decoded->values;
+  }
+  return decoded;
 }
 
 RawVector VectorPages::RowOfUnknownPage(Context& context, size_t page, size_t index,

@@ -3,6 +3,7 @@
 
 #include <jni.h>
 
+#include <exception>
 #include <limits>
 #include <new>
 #include <string>
@@ -12,7 +13,7 @@
 namespace lakevec::jni {
 
 // Unwinds to the entry point, which returns and so lets the JVM throw what is pending.
-struct JavaException {};
+struct JavaException : std::exception {};
 
 template <typename T>
 T Checked(JNIEnv* env, T result) {
