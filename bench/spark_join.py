@@ -142,11 +142,13 @@ def main() -> None:
     parser.add_argument("--queries", type=int, default=100_000)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--small-cache", default="64m", help="to be less than the index")
+    parser.add_argument("--batch-size", default="4096", help="Paimon's default is 256")
     arguments = parser.parse_args()
     spark = (
         SparkSession.builder.master(f"local[{lakevec.configure().threads}]")
         .config("spark.jars", arguments.jar)
         .config("spark.sql.extensions", "lakevec.spark.Extension")
+        .config("spark.paimon.vector-search.lateral-join.batch-size", arguments.batch_size)
         .config("spark.driver.memory", "2g")
         .config("spark.ui.enabled", "false")
         .config("spark.ui.showConsoleProgress", "false")

@@ -49,6 +49,7 @@ def main() -> None:
         .config("spark.sql.extensions", "lakevec.spark.Extension")
         .config("spark.lakevec.catalog.spark_catalog.warehouse", str(folder))
         .config("spark.ui.enabled", "false")
+        .config("spark.ui.showConsoleProgress", "false")
         .getOrCreate()
     )
     spark.read.parquet(str(folder / "pictures.parquet")).createOrReplaceTempView("pictures")
