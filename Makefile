@@ -12,7 +12,7 @@ export CXX
 export LAKEVEC_FIXTURES ?= $(abspath ../shared/fixtures)
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache lld python3-dev python3-venv libcli11-dev libfmt-dev \
-  libhwy-dev libroaring-dev nlohmann-json3-dev zlib1g-dev
+  libcurl4-openssl-dev libhwy-dev libroaring-dev nlohmann-json3-dev zlib1g-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev libbenchmark-dev libsimde-dev binutils qemu-user \
   default-jdk-headless maven
 ARM_PACKAGES := g++-aarch64-linux-gnu googletest qemu-user
@@ -29,17 +29,17 @@ with_spark = SPARK_LINE=$(1) SPARK_HOME=$(CURDIR)/build/spark/$(1)/pyspark \
   SPARK_SCALA_VERSION=$(if $(filter 3.5,$(1)),2.12,2.13) SPARK_LOCAL_IP=127.0.0.1 \
   SPARK_LOCAL_HOSTNAME=localhost PYTHONPATH=$(CURDIR)/build/spark/$(1):$(CURDIR)/examples
 
-CXX_FILES = $(shell find cli examples include jvm python/src src -regex '.*\.\(c\|cc\|h\|hpp\)')
+CXX_FILES = $(shell find cli examples fuzz include jvm python/src src -regex '.*\.\(c\|cc\|h\|hpp\)')
 
-.PHONY: demo test test-cpp test-package test-c-sanitized install-native jars spark-demo spark-bench test-spark \
-  test-arm test-python test-peers test-java sanitize bench recall soak lint format \
+.PHONY: demo test test-cpp test-package test-asan test-tsan stress fuzz memory-bench s3-bench install-native jars spark-demo spark-bench test-spark \
+  test-arm test-python test-peers test-java bench recall soak lint format \
   install build packages clean
 
 demo: install
 	@scripts/ensure-packages $(DEMO_PACKAGES)
 	python examples/demo.py build/demo
 
-test: test-cpp test-package test-c-sanitized test-arm test-python test-peers test-java \
+test: test-cpp test-package test-asan test-tsan test-arm test-python test-peers test-java \
   test-spark
 
 test-cpp: build
@@ -49,9 +49,9 @@ test-package: build
 	@scripts/ensure-packages pkgconf
 	scripts/test-package build/dev
 
-test-c-sanitized: build/asan/build.ninja
-	cmake --build --preset asan --target c_test
-	ctest --preset asan --parallel $(shell nproc) --tests-regex '^CInterface'
+test-asan test-tsan: test-%: build/%/build.ninja
+	cmake --build --preset $*
+	ctest --preset $* --parallel $(shell nproc)
 
 # Emulation is slow, so the large index tests run for one metric. ARM_SKIPS=none runs them all.
 ARM_SKIPS ?= _l2|_inner_product
@@ -63,7 +63,7 @@ test-arm: packages
 
 test-python: install
 	@scripts/ensure-packages $(TEST_PACKAGES)
-	pytest python/tests --ignore python/tests/peers --ignore python/tests/java \
+	pytest --numprocesses auto python/tests --ignore python/tests/peers --ignore python/tests/java \
 	  --ignore python/tests/spark
 
 test-peers: install $(PEERS)/.ready
@@ -104,13 +104,28 @@ build/spark/%/.ready: requirements/spark-%.txt | $(VENV)/pyvenv.cfg
 	$(VENV)/bin/python $(PIP) install --no-compile --target $(@D) --requirement $<
 	@touch $@
 
-build/asan/build.ninja: | $(VENV)/.dev
+build/asan/build.ninja build/tsan/build.ninja: build/%/build.ninja: CMakePresets.json | $(VENV)/.dev
 	@scripts/ensure-packages $(TEST_PACKAGES)
-	cmake --preset asan >/dev/null
+	cmake --preset $* >/dev/null
 
-sanitize: build/asan/build.ninja
-	cmake --build --preset asan
-	ctest --preset asan --parallel $(shell nproc)
+# About 25 minutes. Or such as: make stress ARGS="--seconds 60 disk"
+stress: install
+	python python/tests/stress.py $(ARGS)
+
+# Ten minutes for each target. Or such as: make fuzz ARGS="--seconds 60 avro"
+fuzz: install
+	@scripts/ensure-packages clang-19 libclang-rt-19-dev
+	cmake --preset fuzz >/dev/null
+	cmake --build --preset fuzz
+	python fuzz/run.py build/fuzz $(ARGS)
+
+memory-bench: install $(VENV)/.bench
+	@scripts/ensure-packages $(DATA_PACKAGES)
+	PYTHONPATH=examples python bench/memory.py $(ARGS)
+
+s3-bench: install $(VENV)/.bench
+	@scripts/ensure-packages $(DATA_PACKAGES)
+	PYTHONPATH=examples:python/tests python bench/remote.py $(ARGS)
 
 # Such as: make bench ARGS="--rows 1 6 --data glosses"
 bench: install build $(VENV)/.bench $(PEERS)/.ready

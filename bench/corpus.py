@@ -77,6 +77,22 @@ class Dataset:
             | {"embedding": pa.FixedSizeListArray.from_arrays(vectors.ravel(), self.dim)}
         )
 
+    def tenfold(self) -> pa.RecordBatchReader:
+        """Synthetic: ten copies of each row, nine of them with seeded noise."""
+        rows = len(self.vectors)
+        deviation = 0.25 * float(self.vectors[:10_000].std(axis=0).mean())
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            random = np.random.default_rng(0)
+            for first in range(0, 10 * rows, 10_000):
+                keys = np.arange(first, min(first + 10_000, 10 * rows))
+                noise = random.standard_normal((len(keys), self.dim), np.float32) * deviation
+                yield from self.rows(
+                    keys, keys % rows, noise * (keys >= rows)[:, None]
+                ).to_batches()
+
+        return pa.RecordBatchReader.from_batches(self.rows(np.arange(1)).schema, batches())
+
     @cached_property
     def parquet(self) -> Path:
         path, draft = self.folder / "rows.parquet", self.folder / "rows.draft"

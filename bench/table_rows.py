@@ -143,19 +143,9 @@ def upserts(arena: Arena) -> None:
 
 
 def growth(arena: Arena) -> None:
-    """Synthetic: ten copies of each row, nine of them with seeded noise."""
     data, rows = arena.data, len(arena.data.vectors)
-    deviation = 0.25 * float(data.vectors[:10_000].std(axis=0).mean())
-
-    def tenfold() -> Iterator[pa.RecordBatch]:
-        random = np.random.default_rng(0)
-        for keys in np.array_split(np.arange(10 * rows), 100):
-            noise = random.standard_normal((len(keys), data.dim), np.float32) * deviation
-            yield from data.rows(keys, keys % rows, noise * (keys >= rows)[:, None]).to_batches()
-
-    stream = pa.RecordBatchReader.from_batches(data.rows(np.arange(1)).schema, tenfold())
     large = lakevec.create(
-        arena.fresh("large"), stream, metric=data.metric, expected_rows=10 * rows
+        arena.fresh("large"), data.tenfold(), metric=data.metric, expected_rows=10 * rows
     )
     sides = [("10 times the rows", large, 10 * rows), ("as loaded", arena.load("small"), rows)]
     queries = data.queries[:SINGLE_QUERIES]

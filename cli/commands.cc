@@ -10,6 +10,7 @@
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/join_reader.h"
 #include "lakevec/ingest/load.h"
+#include "lakevec/io/disk_cache.h"
 #include "lakevec/search/search.h"
 #include "lakevec/search/splits.h"
 #include "lakevec/table/alter.h"
@@ -18,6 +19,7 @@
 #include "lakevec/table/info.h"
 #include "lakevec/table/scan.h"
 #include "lakevec/table/verify.h"
+#include "lakevec/table/warm.h"
 
 namespace lakevec::cli {
 namespace {
@@ -75,6 +77,18 @@ PointInTime When(const Arguments& arguments) {
     }
   }
   return at;
+}
+
+std::shared_ptr<FileSystem> Storage(const Arguments& arguments) {
+  return FileSystemFor(arguments.table, ParseOptions(arguments.storage_options));
+}
+
+Table Open(const Arguments& arguments) {
+  return {arguments.table, When(arguments), Storage(arguments)};
+}
+
+Table OpenLatest(const Arguments& arguments) {
+  return {arguments.table, PointInTime(), Storage(arguments)};
 }
 
 std::optional<std::vector<std::string>> ChosenColumns(const Arguments& arguments) {
@@ -182,40 +196,41 @@ void RunCreate(Invocation& call) {
   request.options = ParseOptions(call.arguments.options);
   request.index.options = ParseOptions(call.arguments.index_options);
   Report(call, "loaded",
-         CreateTable(call.context, call.arguments.table, request, FileInputs(call.arguments.files))
+         CreateTable(call.context, call.arguments.table, request, FileInputs(call.arguments.files),
+                     Storage(call.arguments))
              .load);
 }
 
 void RunUpsert(Invocation& call) {
-  Table table(call.arguments.table);
+  Table table = OpenLatest(call.arguments);
   const Supplies supplies =
       call.arguments.missing == "null" ? Supplies::kRowsWithGaps : Supplies::kWholeRows;
   const BatchSource rows = ToBatches(FileInputs(call.arguments.files), supplies);
   const std::optional<Where> where = GivenFilter(call.arguments);
-  Report(
-      call, "upserted",
-      where ? ReplaceWhere(call.context, table, rows, *where) : Upsert(call.context, table, rows));
+  Report(call, "upserted",
+         where ? ReplaceWhere(call.context, {table, call.arguments.commit_id}, rows, *where)
+               : Upsert(call.context, {table, call.arguments.commit_id}, rows));
 }
 
 void RunUpdate(Invocation& call) {
-  Table table(call.arguments.table);
+  Table table = OpenLatest(call.arguments);
   Report(call, "updated",
-         Update(call.context, table,
+         Update(call.context, {table, call.arguments.commit_id},
                 ToBatches(FileInputs(call.arguments.files), Supplies::kSomeColumns)));
 }
 
 void RunDelete(Invocation& call) {
-  Table table(call.arguments.table);
+  Table table = OpenLatest(call.arguments);
   const std::optional<Where> where = GivenFilter(call.arguments);
-  Report(
-      call, "deleted",
-      where ? DeleteWhere(call.context, table, *where)
-            : Delete(call.context, table, GivenKeys(call.arguments, *table.Current()->definition)));
+  Report(call, "deleted",
+         where ? DeleteWhere(call.context, {table, call.arguments.commit_id}, *where)
+               : Delete(call.context, {table, call.arguments.commit_id},
+                        GivenKeys(call.arguments, *table.Current()->definition)));
 }
 
 void RunSearch(Invocation& call) {
   const Arguments& arguments = call.arguments;
-  Table table(arguments.table, When(arguments));
+  Table table = Open(arguments);
   const bool whole = arguments.splits.empty();
   const auto version = whole ? table.Current() : OpenSplits(table, arguments.splits);
   const Definition& definition = *version->definition;
@@ -243,7 +258,7 @@ void RunSearch(Invocation& call) {
 
 void RunPlan(Invocation& call) {
   const Arguments& arguments = call.arguments;
-  const auto version = Table(arguments.table, When(arguments)).Current();
+  const auto version = Open(arguments).Current();
   const std::vector<std::string> splits = PlanSplits(*version, GivenFilter(arguments));
   const auto files = LocalFileSystem();
   const std::string folder = ResolveLocalPath(arguments.output.path);
@@ -269,8 +284,7 @@ void RunJoin(Invocation& call) {
   request.search = GivenSearch(arguments);
   request.keep_unmatched = arguments.how == "left";
   for (const auto& pair : ParseOptions(arguments.match)) request.match.emplace_back(pair);
-  JoinReader reader(call.context, Table(arguments.table, When(arguments)).Current(), request,
-                    FileInputs(arguments.files));
+  JoinReader reader(call.context, Open(arguments).Current(), request, FileInputs(arguments.files));
   WriteRows(arguments.output, reader.schema(), [&] {
     auto batch = reader.Next(call.context);
     if (arguments.output.path.empty()) call.progress.Erase();
@@ -279,7 +293,7 @@ void RunJoin(Invocation& call) {
 }
 
 void RunDuplicates(Invocation& call) {
-  const auto version = Table(call.arguments.table, When(call.arguments)).Current();
+  const auto version = Open(call.arguments).Current();
   const auto pairs = FindDuplicates(call.context, *version, GivenSearch(call.arguments));
   call.progress.Erase();
   WriteRows(call.arguments.output, *pairs);
@@ -287,7 +301,7 @@ void RunDuplicates(Invocation& call) {
 
 void RunRecall(Invocation& call) {
   const Arguments& arguments = call.arguments;
-  const auto version = Table(arguments.table, When(arguments)).Current();
+  const auto version = Open(arguments).Current();
   const Definition& definition = *version->definition;
   const std::vector<float> values =
       ReadQueries(call.context, definition, FileInputs(arguments.files));
@@ -300,7 +314,7 @@ void RunRecall(Invocation& call) {
 }
 
 void RunScan(Invocation& call) {
-  Table table(call.arguments.table, When(call.arguments));
+  Table table = Open(call.arguments);
   const auto version = table.Current();
   Scanner scanner(version, version->definition->Select(ChosenColumns(call.arguments)),
                   GivenFilter(call.arguments));
@@ -317,25 +331,31 @@ void RunScan(Invocation& call) {
 }
 
 void RunGet(Invocation& call) {
-  const auto version = Table(call.arguments.table, When(call.arguments)).Current();
+  const auto version = Open(call.arguments).Current();
   WriteRows(call.arguments.output,
             *GetRows(call.context, *version, GivenKeys(call.arguments, *version->definition),
                      ChosenColumns(call.arguments)));
 }
 
 void RunInfo(Invocation& call) {
-  const TableInfo info =
-      Describe(call.context, *Table(call.arguments.table, When(call.arguments)).Current());
+  const TableInfo info = Describe(call.context, *Open(call.arguments).Current());
   Print(call.arguments.output.format == "jsonl" ? ToJson(info) + "\n" : Summary(info));
 }
 
 void RunHistory(Invocation& call) {
-  WriteRows(call.arguments.output, *History(call.context, *Table(call.arguments.table).Current()));
+  WriteRows(call.arguments.output, *History(call.context, *Open(call.arguments).Current()));
+}
+
+void RunWarm(Invocation& call) {
+  const auto version = Open(call.arguments).Current();
+  Require(!version->store->remote() || !GetDiskCache().folder.empty(),
+          "what is warmed would end with this process; add --cache-dir");
+  Warm(call.context, *version);
+  Say(call, fmt::format("warmed snapshot {}", version->snapshot_id()));
 }
 
 void RunVerify(Invocation& call) {
-  const Verification result =
-      Verify(call.context, *Table(call.arguments.table, When(call.arguments)).Current());
+  const Verification result = Verify(call.context, *Open(call.arguments).Current());
   for (const std::string& problem : result.problems) Say(call, "problem: " + problem);
   for (const std::string& note : result.notes) Say(call, "note: " + note);
   if (!result.problems.empty()) {
@@ -346,7 +366,7 @@ void RunVerify(Invocation& call) {
 }
 
 void RunIndex(Invocation& call) {
-  Table table(call.arguments.table);
+  Table table = OpenLatest(call.arguments);
   IndexRequest request = call.arguments.create.index;
   request.options = ParseOptions(call.arguments.index_options);
   WriteResult result = AddIndex(call.context, table, request);
@@ -355,13 +375,13 @@ void RunIndex(Invocation& call) {
 }
 
 void RunCompact(Invocation& call) {
-  Table table(call.arguments.table);
+  Table table = OpenLatest(call.arguments);
   Report(call, "compacted", Compact(call.context, table, call.arguments.full));
 }
 
 void RunExpire(Invocation& call) {
   const Arguments& arguments = call.arguments;
-  Table table(arguments.table);
+  Table table = OpenLatest(arguments);
   ExpireRequest request{arguments.retain_last};
   if (arguments.older_than) {
     request.older_than_millis = ParseAge(*arguments.older_than, "--older-than");
@@ -377,7 +397,7 @@ void RunExpire(Invocation& call) {
 
 void RunTag(Invocation& call) {
   const Arguments& arguments = call.arguments;
-  Table table(arguments.table);
+  Table table = OpenLatest(arguments);
   if (arguments.remove) {
     DeleteTag(call.context, table, arguments.name);
     Say(call, fmt::format("deleted the tag '{}'", arguments.name));
@@ -389,13 +409,14 @@ void RunTag(Invocation& call) {
 }
 
 void RunRestore(Invocation& call) {
-  Table table(call.arguments.table);
-  Report(call, "restored", Restore(call.context, table, When(call.arguments)));
+  Table table = OpenLatest(call.arguments);
+  Report(call, "restored",
+         Restore(call.context, {table, call.arguments.commit_id}, When(call.arguments)));
 }
 
 void RunAlter(Invocation& call) {
   const Arguments& arguments = call.arguments;
-  Table table(arguments.table);
+  Table table = OpenLatest(arguments);
   if (arguments.drop_column) {
     DropColumn(call.context, table, *arguments.drop_column);
   } else if (!arguments.rename_column.empty()) {

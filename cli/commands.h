@@ -15,6 +15,8 @@ namespace lakevec::cli {
 // Every command's arguments. Each reads its own.
 struct Arguments {
   std::string table;
+  std::vector<std::string> storage_options;
+  std::optional<std::string> commit_id;
   std::vector<std::string> files;
   PointInTime at;
   std::optional<std::string> as_of;
@@ -68,6 +70,7 @@ void RunScan(Invocation& call);
 void RunGet(Invocation& call);
 void RunInfo(Invocation& call);
 void RunHistory(Invocation& call);
+void RunWarm(Invocation& call);
 void RunVerify(Invocation& call);
 void RunIndex(Invocation& call);
 void RunCompact(Invocation& call);

@@ -6,6 +6,7 @@
 
 #include "commands.h"
 #include "lakevec/base/text.h"
+#include "lakevec/io/disk_cache.h"
 
 namespace lakevec::cli {
 namespace {
@@ -23,6 +24,14 @@ class Grammar {
         ->check(CLI::Range(1, 1024));
     app_.add_option("--memory-limit", memory_limit_,
                     "Such as 2GiB; by default half of the machine's");
+    Repeatable(app_, "--storage-option", arguments_.storage_options,
+               "For S3, such as endpoint=URL; over the AWS_* variables")
+        ->type_name("KEY=VALUE")
+        ->check([](const std::string& pair) {  // It may be a secret.
+          return pair.find('=') == std::string::npos ? "expected key=value" : "";
+        });
+    app_.add_option("--cache-dir", cache_.folder, "Keep S3's files in this local folder");
+    app_.add_option("--cache-size", cache_size_, "The most to keep there; by default 10GiB");
     AddWrites();
     AddReads();
     AddComparisons();
@@ -48,6 +57,8 @@ class Grammar {
     if (memory_limit_) {
       Runtime::Default().memory.set_limit(ParseBytes(*memory_limit_, "--memory-limit"));
     }
+    if (cache_size_) cache_.size = ParseBytes(*cache_size_, "--cache-size");
+    SetDiskCache(cache_);
     return runs_.at(app_.get_subcommands()[0]->get_name());
   }
 
@@ -62,7 +73,16 @@ class Grammar {
   CLI::App& Command(const std::string& name, Run run, const std::string& summary,
                     const std::string& example) {
     CLI::App& command = BareCommand(name, run, summary, example);
-    command.add_option("TABLE", arguments_.table, "The table's folder")->required();
+    command.add_option("TABLE", arguments_.table, "The table's folder, or s3://bucket/folder")
+        ->required();
+    return command;
+  }
+
+  CLI::App& Write(const std::string& name, Run run, const std::string& summary,
+                  const std::string& example) {
+    CLI::App& command = Command(name, run, summary, example);
+    command.add_option("--commit-id", arguments_.commit_id,
+                       "A name for this write, so that repeating it has no further effect");
     return command;
   }
 
@@ -215,9 +235,8 @@ class Grammar {
         ->delimiter(',');
     Pairs(create, "-o,--option", arguments_.options, "Any Paimon table option");
 
-    CLI::App& upsert =
-        Command("upsert", RunUpsert, "Insert rows, or replace those with the same key",
-                "items new.parquet");
+    CLI::App& upsert = Write("upsert", RunUpsert, "Insert rows, or replace those with the same key",
+                             "items new.parquet");
     Files(upsert);
     upsert
         .add_option("--replace-where", arguments_.where,
@@ -225,10 +244,10 @@ class Grammar {
         ->type_name("SQL");
     upsert.add_option("--missing", arguments_.missing, "What a column that the files lack means")
         ->check(CLI::IsMember({"error", "null"}));
-    Files(Command("update", RunUpdate, "Change some columns of existing rows",
-                  "items prices.parquet"));
-    Where(Keys(
-        Command("delete", RunDelete, "Delete rows by key or by a filter", "items --key 17 42")));
+    Files(
+        Write("update", RunUpdate, "Change some columns of existing rows", "items prices.parquet"));
+    Where(
+        Keys(Write("delete", RunDelete, "Delete rows by key or by a filter", "items --key 17 42")));
   }
 
   void AddReads() {
@@ -286,6 +305,9 @@ class Grammar {
             "items")
         .add_flag("--full", arguments_.full, "Also merge each bucket into one level");
 
+    PointInTime(Command("warm", RunWarm, "Copy a table on S3 into the disk cache",
+                        "s3://lake/items --cache-dir /var/cache/lakevec"));
+
     CLI::App& expire = Command("expire", RunExpire, "Remove old snapshots and orphaned files",
                                "items --retain-last 10");
     expire.add_option("--retain-last", arguments_.retain_last, "Snapshots to keep");
@@ -299,8 +321,8 @@ class Grammar {
     tag.add_option("NAME", arguments_.name, "The tag")->required();
     tag.add_option("--snapshot", arguments_.at.snapshot, "By default the latest")
         ->excludes(tag.add_flag("--delete", arguments_.remove, "Delete the tag instead"));
-    PointInTime(Command("restore", RunRestore, "Bring back the rows of an earlier snapshot",
-                        "items --tag before-reload"),
+    PointInTime(Write("restore", RunRestore, "Bring back the rows of an earlier snapshot",
+                      "items --tag before-reload"),
                 true);
 
     CLI::App& change = OneOf(Command("alter", RunAlter, "Add, rename or drop a column",
@@ -317,6 +339,8 @@ class Grammar {
   std::map<std::string, Run> runs_;
   std::optional<size_t> threads_;
   std::optional<std::string> memory_limit_;
+  DiskCacheSettings cache_;
+  std::optional<std::string> cache_size_;
 };
 
 int Complain(std::string_view message, int status) {
@@ -345,6 +369,7 @@ int Main(int argc, char** argv) try {
     interrupted = 1;
     std::signal(SIGINT, SIG_DFL);
   });
+  const Context::Scope scope(&context);
   run(call);
   return 0;
 } catch (...) {

@@ -14,6 +14,7 @@ lakevec_require(nlohmann_json nlohmann-json3-dev)
 lakevec_require(CLI11 libcli11-dev)
 lakevec_require(hwy libhwy-dev)
 lakevec_require(roaring libroaring-dev)
+lakevec_require(CURL libcurl4-openssl-dev)
 lakevec_require(ZLIB zlib1g-dev)
 
 if(LAKEVEC_PYTHON)

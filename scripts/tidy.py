@@ -14,7 +14,7 @@ from functools import cache, partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-FOLDERS = [ROOT / "cli", ROOT / "jvm", ROOT / "python/src", ROOT / "src"]
+FOLDERS = [ROOT / "cli", ROOT / "fuzz", ROOT / "jvm", ROOT / "python/src", ROOT / "src"]
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "lakevec/clang-tidy")
 
 

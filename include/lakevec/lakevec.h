@@ -33,7 +33,7 @@ extern "C" {
 /* ---- Versions and errors ---- */
 
 /* Rises when something is added. A program needs a library whose number is at least its own. */
-#define LAKEVEC_ABI_VERSION 1
+#define LAKEVEC_ABI_VERSION 2
 LAKEVEC_API int32_t lakevec_abi_version(void);
 LAKEVEC_API const char* lakevec_version(void);
 
@@ -128,13 +128,16 @@ LAKEVEC_API int lakevec_runtime_new(size_t threads, uint64_t memory_limit, lakev
 LAKEVEC_API uint64_t lakevec_runtime_cached_bytes(const lakevec_runtime* runtime);
 LAKEVEC_API void lakevec_runtime_free(lakevec_runtime* runtime);
 
+/* Keeps up to `size` bytes of S3's files in `folder`, for the whole process. NULL turns it off. */
+LAKEVEC_API int lakevec_set_disk_cache(const char* folder, uint64_t size, lakevec_error* error);
+
 /* One caller's piece of work, over any number of calls: it can be cancelled, and counts what its
  * searches do. With `threads` above zero, its calls use that many of its own, the caller's
  * included, and none of the runtime's. Every `task` argument may be NULL. */
 typedef struct lakevec_task lakevec_task;
 LAKEVEC_API int lakevec_task_new(size_t threads, lakevec_task** out, lakevec_error* error);
 /* Its calls and streams, running or later, fail with LAKEVEC_CANCELLED, though a write that is
- * already committing finishes. Safe in a signal handler. */
+ * already committing gets half a second to finish. Safe in a signal handler. */
 LAKEVEC_API void lakevec_task_cancel(lakevec_task* task);
 LAKEVEC_API void lakevec_task_free(lakevec_task* task);
 
@@ -189,7 +192,10 @@ typedef struct lakevec_place {
   size_t struct_size;
   const char* location;
   lakevec_runtime* runtime;
-  const lakevec_file_system* files; /* NULL for the local file system. */
+  const lakevec_file_system* files; /* NULL for a local or an s3:// location. */
+  lakevec_options storage_options;  /* For S3, over the AWS_* environment variables. */
+  /* For lakevec_open. Above zero, reads may be this far behind, and a thread keeps them current. */
+  int64_t max_staleness_millis;
 } lakevec_place;
 
 /* ---- Tables ---- */
@@ -246,6 +252,21 @@ LAKEVEC_API int lakevec_delete(lakevec_table* table, lakevec_task* task,
 LAKEVEC_API int lakevec_delete_where(lakevec_table* table, lakevec_task* task,
                                      const lakevec_filter* where, lakevec_commit* out,
                                      lakevec_error* error);
+
+/* The same, but if a retained snapshot has `commit_id`, they only see to it that that write is
+ * visible. So a write of unknown outcome can be sent again. NULL is no id. */
+LAKEVEC_API int lakevec_upsert_once(lakevec_table* table, lakevec_task* task, const char* commit_id,
+                                    struct ArrowArrayStream* rows, lakevec_commit* out,
+                                    lakevec_error* error);
+LAKEVEC_API int lakevec_delete_once(lakevec_table* table, lakevec_task* task, const char* commit_id,
+                                    struct ArrowArrayStream* keys, lakevec_commit* out,
+                                    lakevec_error* error);
+LAKEVEC_API int lakevec_delete_where_once(lakevec_table* table, lakevec_task* task,
+                                          const char* commit_id, const lakevec_filter* where,
+                                          lakevec_commit* out, lakevec_error* error);
+
+/* Loads what searches read, as far as the memory limit and the disk cache allow. */
+LAKEVEC_API int lakevec_warm(lakevec_table* table, lakevec_task* task, lakevec_error* error);
 
 /* One snapshot's rows, in no order, read as the stream is. `columns` and `where` may be NULL. */
 LAKEVEC_API int lakevec_scan(lakevec_table* table, lakevec_task* task, const lakevec_names* columns,

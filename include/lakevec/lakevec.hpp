@@ -149,9 +149,12 @@ struct Place {
   std::string location;
   Runtime runtime = {};
   const lakevec_file_system* files = nullptr;
+  lakevec_options storage_options = {};
+  int64_t max_staleness_millis = 0;
 
   lakevec_place view() const {
-    return {sizeof(lakevec_place), location.c_str(), runtime.get(), files};
+    return {sizeof(lakevec_place), location.c_str(),    runtime.get(), files,
+            storage_options,       max_staleness_millis};
   }
 };
 
@@ -190,15 +193,17 @@ class Table {
 
   std::string schema() const { return internal::Strings(lakevec_schema, get())[0]; }
 
-  lakevec_commit Upsert(Stream rows, const Task& task = {}) const {
-    return Write(lakevec_upsert, task, rows.get());
+  lakevec_commit Upsert(Stream rows, const Task& task = {}, const char* commit_id = nullptr) const {
+    return Write(lakevec_upsert_once, task, commit_id, rows.get());
   }
-  lakevec_commit Delete(Stream keys, const Task& task = {}) const {
-    return Write(lakevec_delete, task, keys.get());
+  lakevec_commit Delete(Stream keys, const Task& task = {}, const char* commit_id = nullptr) const {
+    return Write(lakevec_delete_once, task, commit_id, keys.get());
   }
-  lakevec_commit DeleteWhere(const lakevec_filter& where, const Task& task = {}) const {
-    return Write(lakevec_delete_where, task, &where);
+  lakevec_commit DeleteWhere(const lakevec_filter& where, const Task& task = {},
+                             const char* commit_id = nullptr) const {
+    return Write(lakevec_delete_where_once, task, commit_id, &where);
   }
+  void Warm(const Task& task = {}) const { internal::Call(lakevec_warm, get(), task.get()); }
 
   Stream Scan(const lakevec_names* columns = nullptr, const lakevec_filter& where = {},
               const Task& task = {}) const {
@@ -221,9 +226,10 @@ class Table {
   explicit Table(std::shared_ptr<lakevec_table> handle) : handle_(std::move(handle)) {}
 
   template <typename Function, typename Argument>
-  lakevec_commit Write(Function function, const Task& task, Argument argument) const {
+  lakevec_commit Write(Function function, const Task& task, const char* commit_id,
+                       Argument argument) const {
     lakevec_commit commit{};
-    internal::Call(function, get(), task.get(), argument, &commit);
+    internal::Call(function, get(), task.get(), commit_id, argument, &commit);
     return commit;
   }
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta, timezone
 from typing import Any, TypeAlias
 
+from lakevec._native import core
 from lakevec.errors import InvalidArgumentError
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -98,6 +99,31 @@ def options(name: str, value: object) -> dict[str, str]:
     return spelled
 
 
+def secrets(name: str, value: object) -> dict[str, str]:
+    """As `options`, but None leaves a key out, and no message shows a value."""
+    if not isinstance(value, Mapping):
+        return options(name, value)
+    spelled = {}
+    for key, item in value.items():
+        try:
+            spelled |= {} if item is None else options(name, {key: item})
+        except InvalidArgumentError:
+            raise InvalidArgumentError(
+                f"{name}[{key!r}] must be text, a number or a boolean"
+            ) from None
+    return spelled
+
+
+def size(name: str, value: object) -> int | None:
+    """In bytes."""
+    if isinstance(value, str):
+        value = core.parse_bytes(text(name, value), name)
+    number = optional_integer(name, value)
+    if number is not None and number < 1:
+        raise InvalidArgumentError(f"{name} is {number}; it must be above 0")
+    return number
+
+
 def instant(name: str, value: object) -> int | None:
     """In milliseconds since 1970. As everywhere in Python, a time without a zone is local."""
     if value is None:
@@ -112,3 +138,14 @@ def duration(name: str, value: object) -> int:
     if not isinstance(value, timedelta):
         raise wrong(name, value, "a timedelta")
     return value // _MILLISECOND
+
+
+def seconds(name: str, value: object) -> int:
+    """A timedelta, a number of seconds or text such as "5 s", in milliseconds."""
+    if isinstance(value, str) and not value.strip().isdigit():
+        return int(core.parse_millis(text(name, value), name))
+    if isinstance(value, numbers.Real) and 0 <= float(value) < 1e12:
+        return round(float(value) * 1000)
+    if not isinstance(value, timedelta):
+        raise wrong(name, value, 'a timedelta, a number of seconds, or text such as "5 s"')
+    return duration(name, value)

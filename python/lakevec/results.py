@@ -90,7 +90,7 @@ class Step:
     """One step of a search. Its counts are summed over the queries."""
 
     stage: str
-    """`plan`, `search`, `rerank` or `fetch`."""
+    """`plan`, `prefetch`, `search`, `rerank` or `fetch`."""
     partition: str | None
     bucket: int | None
     level: int | None
@@ -139,3 +139,5 @@ class Settings:
     memory_limit: int
     simd: str
     """The kernels in use: `avx512`, `avx2`, `neon` or `portable`."""
+    cache_dir: str | None = None
+    cache_size: int = 0

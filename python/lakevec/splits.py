@@ -1,7 +1,7 @@
 """Searches that are planned in one process and run in others."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -75,8 +75,14 @@ class Worker:
     Each method's other keywords are those of `Table.search`; give every step the same.
     """
 
-    def __init__(self, path: Path, schema_json: str) -> None:
-        self._native = core.Worker(check.path("path", path), check.text("schema_json", schema_json))
+    def __init__(
+        self, path: Path, schema_json: str, storage_options: Mapping[str, Any] | None = None
+    ) -> None:
+        self._native = core.Worker(
+            check.path("path", path),
+            check.text("schema_json", schema_json),
+            check.secrets("storage_options", storage_options),
+        )
 
     def search(self, splits: Splits, queries: Any, k: int = 10, **search: Any) -> pa.Table:
         """What `Table.search` would give if the table held only these splits."""

@@ -23,6 +23,10 @@ def _commit(outcome: tuple[int, int, str]) -> Commit:
     return Commit(snapshot_id or None, rows)
 
 
+def _id(commit_id: str | int | None) -> str | None:
+    return str(commit_id) if type(commit_id) is int else check.optional_text("commit_id", commit_id)
+
+
 def _to_stream(reader: Any) -> pa.RecordBatchReader:
     def batches() -> Iterator[pa.RecordBatch]:
         while (piece := reader.next()) is not None:
@@ -88,6 +92,7 @@ class Table:
     def upsert(
         self,
         data: Any,
+        commit_id: str | int | None = None,
         *,
         missing: Literal["error", "null"] = "error",
         replace_where: str | None = None,
@@ -98,26 +103,35 @@ class Table:
         Columns are matched by name. Where rows replace whole rows, leaving a column out is an
         error, unless `missing` is "null". The same commit deletes the rows that pass
         `replace_where` and are not in `data`, which swaps a document's chunks for new ones.
+
+        Every write takes a `commit_id`. While a retained snapshot has it, the write is not applied
+        again, so one that failed or was never acknowledged can simply be repeated.
         """
         if missing not in ("error", "null"):
             raise check.wrong("missing", missing, '"error" or "null"')
         gaps = missing == "null"
         replace = _filter.where(replace_where, params)
-        return _commit(self._handle.upsert(_data.rows(data, self.schema, gaps), gaps, replace))
+        rows = _data.rows(data, self.schema, gaps)
+        return _commit(self._handle.upsert(rows, gaps, replace, _id(commit_id)))
 
-    def update(self, data: Any) -> Commit:
+    def update(self, data: Any, commit_id: str | int | None = None) -> Commit:
         """Changes only the supplied columns. Keys that are absent are skipped, and not counted."""
-        return _commit(self._handle.update(_data.rows(data, self.schema)))
+        return _commit(self._handle.update(_data.rows(data, self.schema), _id(commit_id)))
 
     def delete(
-        self, keys: Any = None, *, where: str | None = None, params: Sequence[Any] | None = None
+        self,
+        keys: Any = None,
+        *,
+        where: str | None = None,
+        params: Sequence[Any] | None = None,
+        commit_id: str | int | None = None,
     ) -> Commit:
         """Deletes rows by key, or by a filter. The result counts those that were there."""
         if (keys is None) == (where is None):
             raise InvalidArgumentError("give either keys or where")
         if matching := _filter.where(where, params):
-            return _commit(self._handle.delete_where(matching))
-        return _commit(self._handle.delete(_data.keys(keys, self.primary_key)))
+            return _commit(self._handle.delete_where(matching, _id(commit_id)))
+        return _commit(self._handle.delete(_data.keys(keys, self.primary_key), _id(commit_id)))
 
     def get(self, keys: Any, columns: Names | None = None) -> pa.Table:
         """The rows of the keys that exist, in the order of the keys."""
@@ -286,6 +300,10 @@ class Table:
         """One row for each retained snapshot, oldest first. A write makes two."""
         return _search.to_table(self._handle.history())
 
+    def warm(self) -> None:
+        """Loads what searches read, as far as the memory limit and the disk cache allow."""
+        self._handle.warm()
+
     def verify(self) -> Verification:
         """Reads every file, and checks keys, deletion vectors and the index."""
         return Verification(*self._handle.verify())
@@ -325,10 +343,14 @@ class Table:
         self._handle.delete_tag(check.text("name", name))
 
     def restore(
-        self, snapshot: int | None = None, tag: str | None = None, as_of: datetime | None = None
+        self,
+        snapshot: int | None = None,
+        tag: str | None = None,
+        as_of: datetime | None = None,
+        commit_id: str | int | None = None,
     ) -> Commit:
         """Commits the rows of an earlier snapshot. The columns and the history stay."""
-        return _commit(self._handle.restore(*_point_in_time(snapshot, tag, as_of)))
+        return _commit(self._handle.restore(*_point_in_time(snapshot, tag, as_of), _id(commit_id)))
 
     def add_index(
         self,
@@ -365,11 +387,12 @@ def create(
     expected_rows: int | None = None,
     partition_by: Names | None = None,
     options: Mapping[str, Any] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Table:
     """Makes a table and loads `data` into it. If that fails, there is no table.
 
     Args:
-        path: The table's folder.
+        path: The table's folder, or s3://bucket/folder.
         data: An Arrow stream, a data frame, a dict of columns, a list of dicts, a matrix, or the
             path of a file or folder; or a `pyarrow.Schema`, for an empty table.
         primary_key: By default "id".
@@ -381,6 +404,7 @@ def create(
         expected_rows: The rows to expect in a partition, from which `buckets` is chosen.
         partition_by: Columns of the primary key.
         options: Any Paimon table options.
+        storage_options: For S3, such as {"endpoint": ..., "region": ...}, over the AWS_* variables.
     """
     handle = core.create(
         check.path("path", path),
@@ -391,12 +415,28 @@ def create(
         check.optional_integer("expected_rows", expected_rows),
         check.names("partition_by", partition_by) or [],
         check.options("options", options),
+        check.secrets("storage_options", storage_options),
     )
     return Table(handle, path)
 
 
 def open(
-    path: Path, snapshot: int | None = None, tag: str | None = None, as_of: datetime | None = None
+    path: Path,
+    snapshot: int | None = None,
+    tag: str | None = None,
+    as_of: datetime | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+    max_staleness: timedelta | float | str | None = None,
 ) -> Table:
-    """Opens a table. Given a snapshot, a tag or a time, the handle stays there and cannot write."""
-    return Table(core.open(check.path("path", path), *_point_in_time(snapshot, tag, as_of)), path)
+    """Opens a table. Given a snapshot, a tag or a time, the handle stays there and cannot write.
+
+    With `max_staleness` (a timedelta, or seconds), reads may be that far behind other handles'
+    commits. A thread looks for those, and warms each new snapshot before reads get it.
+    """
+    handle = core.open(
+        check.path("path", path),
+        *_point_in_time(snapshot, tag, as_of),
+        check.secrets("storage_options", storage_options),
+        0 if max_staleness is None else check.seconds("max_staleness", max_staleness),
+    )
+    return Table(handle, path)

@@ -45,6 +45,7 @@ class Call {
     std::optional<decltype(body(call.context_))> result;
     try {
       const nb::gil_scoped_release release;
+      const Context::Scope scope(&call.context_);
       result.emplace(body(call.context_));
     } catch (...) {
       call.RaiseSignal();

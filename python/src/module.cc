@@ -8,12 +8,14 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <nanobind/stl/string_view.h>
 #include "bridge.h"
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/create.h"
 #include "lakevec/ingest/join_reader.h"
 #include "lakevec/ingest/load.h"
 #include "lakevec/io/arrow_status.h"
+#include "lakevec/io/disk_cache.h"
 #include "lakevec/search/search.h"
 #include "lakevec/table/alter.h"
 #include "lakevec/table/arrow_types.h"
@@ -22,6 +24,7 @@
 #include "lakevec/table/info.h"
 #include "lakevec/table/scan.h"
 #include "lakevec/table/verify.h"
+#include "lakevec/table/warm.h"
 #include "splits.h"
 
 namespace lakevec::python {
@@ -38,10 +41,12 @@ Written ToTuple(const WriteResult& result) {
 }
 
 // Binds one of the writes in table/write.h.
-auto BindWrite(WriteResult (*write)(Context&, Table&, const BatchSource&), Supplies supplies) {
-  return [=](Handle& self, nb::handle data) {
+auto BindWrite(WriteResult (*write)(Context&, const Target&, const BatchSource&),
+               Supplies supplies) {
+  return [=](Handle& self, nb::handle data, const Text& commit_id) {
     const BatchSource rows = ToBatches(ToInputs(data), supplies);
-    return ToTuple(Call::Run([&](Context& context) { return write(context, *self.table, rows); }));
+    return ToTuple(Call::Run(
+        [&](Context& context) { return write(context, {*self.table, commit_id}, rows); }));
   };
 }
 
@@ -80,6 +85,9 @@ void DefineReads(nb::class_<Handle>& table) {
   table.def("info", [](Handle& self) {
     return Call::Run(
         [&](Context& context) { return ToJson(Describe(context, *self.table->Current())); });
+  });
+  table.def("warm", [](Handle& self) {
+    Call::Do([&](Context& context) { Warm(context, *self.table->Current()); });
   });
   table.def("history", [](Handle& self) {
     return Exported{
@@ -166,19 +174,20 @@ void DefineReader(nb::module_& module, const char* name) {
 }
 
 void DefineWrites(nb::class_<Handle>& table) {
-  table.def("upsert", [](Handle& self, nb::handle data, bool gaps, const MaybeWhere& replace) {
+  table.def("upsert", [](Handle& self, nb::handle data, bool gaps, const MaybeWhere& replace,
+                         const Text& commit_id) {
     const BatchSource rows =
         ToBatches(ToInputs(data), gaps ? Supplies::kRowsWithGaps : Supplies::kWholeRows);
     const std::optional<Where> where = ToWhere(replace);
     return ToTuple(Call::Run([&](Context& context) {
-      return where ? ReplaceWhere(context, *self.table, rows, *where)
-                   : Upsert(context, *self.table, rows);
+      return where ? ReplaceWhere(context, {*self.table, commit_id}, rows, *where)
+                   : Upsert(context, {*self.table, commit_id}, rows);
     }));
   });
-  table.def("delete_where", [](Handle& self, const nb::tuple& filter) {
+  table.def("delete_where", [](Handle& self, const nb::tuple& filter, const Text& commit_id) {
     const Where where = ToWhere(filter).value();
-    return ToTuple(
-        Call::Run([&](Context& context) { return DeleteWhere(context, *self.table, where); }));
+    return ToTuple(Call::Run(
+        [&](Context& context) { return DeleteWhere(context, {*self.table, commit_id}, where); }));
   });
   table.def("update", BindWrite(Update, Supplies::kSomeColumns));
   table.def("delete", BindWrite(Delete, Supplies::kKeys));
@@ -199,9 +208,11 @@ void DefineWrites(nb::class_<Handle>& table) {
   table.def("delete_tag", [](Handle& self, const std::string& name) {
     Call::Do([&](Context& context) { DeleteTag(context, *self.table, name); });
   });
-  table.def("restore", [](Handle& self, Number snapshot, const Text& tag, Number as_of) {
-    return ToTuple(Call::Run(
-        [&](Context& context) { return Restore(context, *self.table, {snapshot, tag, as_of}); }));
+  table.def("restore", [](Handle& self, Number snapshot, const Text& tag, Number as_of,
+                          const Text& commit_id) {
+    return ToTuple(Call::Run([&](Context& context) {
+      return Restore(context, {*self.table, commit_id}, {snapshot, tag, as_of});
+    }));
   });
   table.def("add_index", [](Handle& self, const std::string& column, const std::string& metric,
                             const std::string& type, const Properties& options) {
@@ -225,37 +236,50 @@ void DefineWrites(nb::class_<Handle>& table) {
 }
 
 void DefineFunctions(nb::module_& module) {
-  module.def("open", [](const nb::bytes& path, Number snapshot, const Text& tag, Number as_of) {
+  module.def("open", [](const nb::bytes& path, Number snapshot, const Text& tag, Number as_of,
+                        const StorageOptions& storage, int64_t max_staleness) {
     const std::string location = ToString(path);
+    const auto files = FileSystemFor(location, storage);
     return Handle{Call::Run([&](Context& /*context*/) {
-      return std::make_shared<Table>(location, PointInTime{snapshot, tag, as_of});
+      auto table = std::make_shared<Table>(location, PointInTime{snapshot, tag, as_of}, files);
+      table->Follow(std::chrono::milliseconds(max_staleness), Runtime::Default());
+      return table;
     })};
   });
-  module.def("create",
-             [](const nb::bytes& path, nb::handle data, const Names& primary_key,
-                const std::string& vector, const std::string& metric, const std::string& index,
-                const Properties& index_options, Number buckets, Number expected_rows,
-                const Names& partition_by, const Properties& options) {
-               const std::string location = ToString(path);
-               const CreateRequest request{primary_key,  {vector, metric, index, index_options},
-                                           buckets,      expected_rows,
-                                           partition_by, options};
-               const std::vector<Input> inputs = ToInputs(data);
-               return Handle{Call::Run([&](Context& context) {
-                 return CreateTable(context, location, request, inputs).table;
-               })};
-             });
-  module.def("configure", [](Number threads, Number memory_limit) {
+  module.def("create", [](const nb::bytes& path, nb::handle data, const Names& primary_key,
+                          const std::string& vector, const std::string& metric,
+                          const std::string& index, const Properties& index_options, Number buckets,
+                          Number expected_rows, const Names& partition_by,
+                          const Properties& options, const StorageOptions& storage) {
+    const std::string location = ToString(path);
+    const CreateRequest request{primary_key,  {vector, metric, index, index_options},
+                                buckets,      expected_rows,
+                                partition_by, options};
+    const std::vector<Input> inputs = ToInputs(data);
+    const auto files = FileSystemFor(location, storage);
+    return Handle{Call::Run([&](Context& context) {
+      return CreateTable(context, location, request, inputs, files).table;
+    })};
+  });
+  module.def("configure", [](Number threads, Number memory_limit,
+                             const std::optional<nb::bytes>& cache_dir, Number cache_size) {
+    DiskCacheSettings cache = GetDiskCache();
+    if (cache_dir || cache_size) {
+      SetDiskCache({cache_dir ? ToString(*cache_dir) : cache.folder,
+                    cache_size ? static_cast<uint64_t>(*cache_size) : cache.size});
+      cache = GetDiskCache();
+    }
     Runtime& runtime = Runtime::Default();
     if (threads) runtime.pool.set_threads(*threads);
     if (memory_limit) {
       Call::Do([&](Context& /*context*/) { runtime.memory.set_limit(*memory_limit); });
     }
     return std::tuple(runtime.pool.threads(), runtime.memory.limit(),
-                      std::string(BestKernels().name));
+                      std::string(BestKernels().name),
+                      nb::bytes(cache.folder.data(), cache.folder.size()), cache.size);
   });
-  module.def("parse_bytes",
-             [](const std::string& text) { return ParseBytes(text, "memory_limit"); });
+  module.def("parse_bytes", ParseBytes);
+  module.def("parse_millis", ParseMillis);
 }
 
 void Define(nb::module_& module) {

@@ -1,5 +1,6 @@
 #include "splits.h"
 
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -37,8 +38,9 @@ auto Over(Worker& worker, const ByteStrings& splits, Body body) {
 
 void DefineWorker(nb::module_& module) {
   nb::class_<Worker> worker(module, "Worker");
-  worker.def("__init__", [](Worker* self, const nb::bytes& path, const std::string& schema) {
-    new (self) Worker(ToString(path), schema);
+  worker.def("__init__", [](Worker* self, const nb::bytes& path, const std::string& schema,
+                            const StorageOptions& storage) {
+    new (self) Worker(ToString(path), schema, FileSystemFor(ToString(path), storage));
   });
   worker.def("read_queries",
              [](Worker& self, nb::handle data) { return ReadQueryBytes(data, self.definition()); });

@@ -1,5 +1,6 @@
 import os
 import shutil
+import uuid
 from pathlib import Path
 
 import pytest
@@ -37,4 +38,27 @@ def copy_table(path):
 def _restore_settings():
     settings = lakevec.configure()
     yield
-    lakevec.configure(settings.threads, settings.memory_limit)
+    lakevec.configure(settings.threads, settings.memory_limit, "", settings.cache_size)
+
+
+@pytest.fixture(scope="session")
+def _s3_server():
+    from s3_server import S3Server
+
+    with S3Server() as server:
+        yield server
+
+
+@pytest.fixture
+def s3(_s3_server, monkeypatch, tmp_path):
+    """The server, with `table` a place of this test's own. Nothing of the user's AWS is in reach."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    _s3_server.reset()
+    _s3_server.folder = uuid.uuid4().hex
+    _s3_server.table = f"s3://lake/{_s3_server.folder}"
+    yield _s3_server
+    _s3_server.reset()

@@ -1,12 +1,16 @@
 """How lakevec behaves in a process: threads, fork, signals and memory."""
 
+import multiprocessing
 import os
+import resource
 import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -98,6 +102,95 @@ def test_work_that_cannot_fit_is_refused_and_commits_nothing(path):
     with pytest.raises(lakevec.OutOfMemoryError, match="memory limit is 1000 B"):
         table.upsert(items(range(1000)))
     assert table_files(path) == before
+
+
+def test_buckets_that_do_not_fit_side_by_side_take_turns(path):
+    lakevec.configure(threads=8, memory_limit="12 MiB")
+    table = lakevec.create(path, clustered(64_000, dim=128), buckets=8)
+    table.compact(full=True)
+    assert table.info().indexed_rows == 64_000
+
+
+def test_a_join_streams_in_batches_that_fit(path):
+    table = lakevec.create(path, items(range(1000)))
+    lakevec.configure(memory_limit="8 MiB")
+    sizes = [b.nbytes for b in table.join({"q": clustered(2000)}, k=200, columns="embedding")]
+    assert sum(sizes) > 64 << 20
+    assert max(sizes) < 2 << 20
+
+
+def test_reading_writes_nothing_and_holds_no_descriptor(path):
+    lakevec.create(path, items(range(3000)), buckets=20).delete(range(50))
+    before = {file: file.stat().st_mtime_ns for file in [path, *path.rglob("*")]}
+    descriptors = len(os.listdir("/proc/self/fd"))
+    table = lakevec.open(path)
+    for read in (table.warm, table.to_arrow, table.info, table.history, table.verify, table.plan):
+        read()
+    table.search(clustered(5))
+    assert len(os.listdir("/proc/self/fd")) <= descriptors
+    assert {file: file.stat().st_mtime_ns for file in [path, *path.rglob("*")]} == before
+
+
+def fill_the_disk(_folder):
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+
+def lose_the_right_to_write(folder):
+    for file in [folder, *folder.rglob("*")]:
+        file.chmod(0o555)
+    if os.geteuid() == 0:
+        os.setuid(65534)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize(
+    ("hinder", "cause"),
+    [(fill_the_disk, "File too large"), (lose_the_right_to_write, "Permission denied")],
+)
+def test_a_disk_that_takes_no_more_gives_a_plain_error(request, hinder, cause):
+    folder = tempfile.TemporaryDirectory()  # Another user cannot pass through pytest's own.
+    request.addfinalizer(folder.cleanup)
+    path = Path(folder.name)
+
+    def attempt():
+        hinder(path)
+        table = lakevec.open(path)
+        with pytest.raises(lakevec.StorageError, match=f"cannot .*bucket-0.*: {cause}"):
+            table.upsert(rows)
+        assert len(table) == 10
+
+    rows = items(range(1000))
+    lakevec.create(path, items(range(10)))
+    before = table_files(path)
+    child = multiprocessing.get_context("fork").Process(target=attempt)
+    child.start()
+    child.join()
+    assert (child.exitcode, table_files(path)) == (0, before)
+
+
+def test_a_commit_id_applies_a_write_once_while_its_snapshot_is_retained(path):
+    options = {"merge-engine": "aggregation", "fields.n.aggregate-function": "sum"}
+    table = lakevec.create(path, {"id": [1], "n": [0]}, options=options)
+    for handle in (table, table, lakevec.open(path)):
+        for number in range(40):
+            assert handle.upsert({"id": [1], "n": [1]}, commit_id=number).rows == 1
+    assert table.to_arrow()["n"].to_pylist() == [40]
+    table.expire(retain_last=2)
+    for number in (39, 38):
+        lakevec.open(path).upsert({"id": [1], "n": [1]}, commit_id=number)
+    assert table.to_arrow()["n"].to_pylist() == [41]
+    with pytest.raises(lakevec.InvalidArgumentError, match="commit id must be 1 to 256 bytes"):
+        table.upsert({"id": [1], "n": [1]}, commit_id="")
+
+
+def test_a_process_exits_cleanly_while_it_follows_a_table(path):
+    lakevec.create(path, items(range(3000)))
+    script = (
+        "import sys, ctypes, lakevec; table = lakevec.open(sys.argv[1], max_staleness=0.001)\n"
+        "ctypes.pythonapi.Py_IncRef(ctypes.py_object(table)); table.delete([1])"
+    )
+    subprocess.run([sys.executable, "-c", script, path], check=True, timeout=60)
 
 
 def test_paths_are_not_interpreted(tmp_path):

@@ -34,8 +34,10 @@ if(LAKEVEC_TESTS)
   set_target_properties(kernels_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
 
-lakevec_layer(io PUBLIC lakevec_base lakevec_arrow)
-lakevec_layer(format PUBLIC lakevec_io PRIVATE nlohmann_json::nlohmann_json roaring::roaring ZLIB::ZLIB)
+lakevec_layer(io PUBLIC lakevec_base lakevec_arrow ZLIB::ZLIB
+              PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_include_directories(lakevec_io SYSTEM PRIVATE ${CURL_INCLUDE_DIRS}) # It is loaded on use.
+lakevec_layer(format PUBLIC lakevec_io PRIVATE nlohmann_json::nlohmann_json roaring::roaring)
 lakevec_layer(filter PUBLIC lakevec_format)
 lakevec_layer(table PUBLIC lakevec_ann lakevec_filter PRIVATE nlohmann_json::nlohmann_json)
 lakevec_layer(search PUBLIC lakevec_table PRIVATE nlohmann_json::nlohmann_json)

@@ -42,7 +42,7 @@ Assigner::Assigner(Context& context, Matrix centroids, Matrix sample, size_t vec
   const size_t count = centroids.rows;
   if (count < kMinCentroids || vectors < kMinVectorsPerCentroid * count || sample.rows == 0) return;
   const size_t pivots = RoundUp(static_cast<size_t>(2.5 * std::sqrt(count)), kBlockRows);
-  Context silent = context.WithoutCancellation();
+  Context silent = context.WithGrace();
   pivot_values_ = TrainKMeans(silent, centroids, pivots);
   const Matrix pivot_matrix{pivot_values_.data(), pivots, centroids.dim};
   pivots_.emplace(Metric::kL2, pivot_matrix);

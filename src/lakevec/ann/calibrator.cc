@@ -136,8 +136,8 @@ class Calibrator {
 
   void RankLists(const IvfIndex& ivf) {
     std::vector<uint32_t> list_of(rows_.reader().ordinals());
-    context_.ParallelFor(ivf.lists(), [&](size_t list) {
-      for (const uint32_t ordinal : ivf.ReadOrdinals(list)) list_of[ordinal] = list;
+    ivf.ForEachList(context_, [&](uint32_t list, std::span<const uint32_t> ordinals) {
+      for (const uint32_t ordinal : ordinals) list_of[ordinal] = list;
     });
     context_.ParallelRanges(own_.size(), kTileQueries, [&](size_t begin, size_t end) {
       std::vector<float> rotated;

@@ -67,7 +67,7 @@ TEST_F(GoldenTest, IvfFilesAreRebuiltByteForByteFromTheirModelsAndRows) {
     const IvfModel& model = *payload.model();
     std::vector<size_t> list_of(100, model.lists());
     for (size_t list = 0; list < model.lists(); ++list) {
-      for (const int64_t id : payload.ReadIds(list)) list_of[id] = list;
+      for (const int64_t id : payload.ReadList(list).ids) list_of[id] = list;
     }
     const Grouping lists(100, model.lists(), [&](size_t id) { return list_of[id]; });
     const std::vector<uint32_t> input_ids = fixture["input_ids"];

@@ -21,6 +21,7 @@ class GraphIndex final : public Index {
   double Cost(size_t width, double share) const override;
   SearchOutcome Search(Context& context, Matrix queries, const IndexSearch& search,
                        Shortlists& out) const override;
+  void Warm(Context& /*context*/) const override { payload_.source().Warm(); }
   void CheckStructure(Context& context) const override;
   void CheckRows(Context& context, const Fetch& fetch) const override;
 

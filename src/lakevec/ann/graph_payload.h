@@ -51,6 +51,7 @@ class GraphPayload {
   explicit GraphPayload(std::shared_ptr<const ByteSource> source);
 
   const std::string& name() const { return source_->name(); }
+  const ByteSource& source() const { return *source_; }
   const GraphHeader& header() const { return header_; }
   const ProductQuantizer& quantizer() const { return *quantizer_; }
   const uint8_t* codes() const { return reinterpret_cast<const uint8_t*>(codes_.bytes.data()); }

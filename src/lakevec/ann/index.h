@@ -76,6 +76,13 @@ class Index {
   virtual SearchOutcome Search(Context& context, Matrix queries, const IndexSearch& search,
                                Shortlists& out) const = 0;
 
+  // For a remote file: loads at once what such a search would read first, for shortlists of
+  // `depth`.
+  virtual void Preload(Context& /*context*/, Matrix /*queries*/, size_t /*width*/,
+                       size_t /*depth*/) const {}
+  // Loads what searches read, while the cache has room.
+  virtual void Warm(Context& context) const = 0;
+
   // Throws kCorrupt unless all that leads to the rows can be read.
   virtual void CheckStructure(Context& context) const = 0;
   // Fetches every row once, and throws kCorrupt unless what is stored for it stands for its vector.

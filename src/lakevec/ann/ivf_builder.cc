@@ -95,12 +95,12 @@ class IvfBuilder {
 
     coarse_.centroids = UnrotatedCentroids(context_, *old.payload().model());
     list_of_.assign(rows_.reader().ordinals(), kUnassigned);
-    for (uint32_t list = 0; list < old.lists(); ++list) {
-      for (const uint32_t old_ordinal : old.ReadOrdinals(list)) {
+    old.ForEachList(context_, [&](uint32_t list, std::span<const uint32_t> old_ordinals) {
+      for (const uint32_t old_ordinal : old_ordinals) {
         const uint32_t ordinal = predecessor.new_ordinals[old_ordinal];
         if (ordinal != Predecessor::kGone && rows_.Has(ordinal)) list_of_[ordinal] = list;
       }
-    }
+    });
     Assign();
     const ModelFit fit = MeasureLists();
     return fit.error <= predecessor.baseline.error * kMaxErrorGrowth &&

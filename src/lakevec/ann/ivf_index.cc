@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include <numeric>
 #include "lakevec/ann/rotation.h"
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/error.h"
@@ -16,6 +17,10 @@ constexpr double kExactCost = 4;
 
 // Pairs of a query and a list that are planned at once, at about 24 bytes each.
 constexpr size_t kMaxVisits = 1 << 20;
+
+constexpr size_t kIdListsAtOnce = 64;
+// Preloading ranks the lists a second time. In a larger batch, one more round trip costs less.
+constexpr size_t kPreloadedQueries = 64;
 
 // Upstream also probes by L2 under inner product, but the largest products lie elsewhere.
 Metric ProbeMetric(Metric metric) { return metric == Metric::kInnerProduct ? metric : Metric::kL2; }
@@ -37,11 +42,20 @@ void SortByList(std::vector<Visit>& visits, size_t lists) {
   visits = std::move(sorted);
 }
 
+size_t CountFilledLists(const IvfPayload& payload) {
+  size_t count = 0;
+  for (size_t list = 0; list < payload.model()->lists(); ++list) {
+    count += payload.list_rows(list) > 0 ? 1 : 0;
+  }
+  return count;
+}
+
 }  // namespace
 
 struct IvfIndex::List {
   PackedRows rows;
   std::vector<uint32_t> ordinals;
+  std::shared_ptr<const size_t> tally;
 
   size_t MemoryBytes() const { return rows.MemoryBytes() + ordinals.size() * sizeof(uint32_t); }
 };
@@ -62,6 +76,7 @@ class IvfIndex::Scanner {
     SortByList(visits, index_.lists());
     for (std::span<const Visit> rest = visits; !rest.empty();) {
       const uint32_t id = rest.front().list;
+      if (index_.MayWait() && !index_.lists_[id].is_loaded()) LoadAhead(rest);
       const std::shared_ptr<const List> list = index_.LoadList(context_, id);
       size_t waiting =
           std::ranges::find_if(rest, [&](Visit v) { return v.list != id; }) - rest.begin();
@@ -77,6 +92,14 @@ class IvfIndex::Scanner {
   }
 
  private:
+  void LoadAhead(std::span<const Visit> visits) const {
+    std::vector<uint32_t> lists;
+    for (const Visit visit : visits) {
+      if (lists.empty() || lists.back() != visit.list) lists.push_back(visit.list);
+    }
+    index_.LoadLists(context_, lists);
+  }
+
   void ScanList(const List& list, std::span<const Visit> visits) {
     for (size_t slot = 0; slot < visits.size(); ++slot) {
       tile_.Set(slot, queries_.row(visits[slot].query), list.rows);
@@ -119,7 +142,8 @@ IvfIndex::IvfIndex(std::shared_ptr<const ByteSource> source, uint32_t ordinals)
       model_(*payload_.model()),
       ordinals_(ordinals),
       centroids_(ProbeMetric(model_.metric), model_.centroid_matrix()),
-      lists_(model_.lists()) {}
+      lists_(model_.lists()),
+      filled_lists_(std::make_shared<size_t>(CountFilledLists(payload_))) {}
 
 IndexFacts IvfIndex::facts() const {
   return {payload_.name(), model_.type(), model_.metric, model_.dim, payload_.rows(), lists()};
@@ -134,18 +158,83 @@ size_t IvfIndex::MemoryBytes() const {
   return payload_.MemoryBytes() + centroids_.MemoryBytes() + lists() * sizeof(Cached<List>);
 }
 
-std::vector<uint32_t> IvfIndex::ReadOrdinals(size_t list) const {
-  return ToOrdinals(payload_.name(), payload_.ReadIds(list), ordinals_);
+void IvfIndex::ForEachList(
+    Context& context, const std::function<void(uint32_t, std::span<const uint32_t>)>& visit) const {
+  context.ParallelRanges(lists(), kIdListsAtOnce, [&](size_t begin, size_t end) {
+    std::vector<ByteRange> ranges;
+    for (size_t list = begin; list < end; ++list) ranges.push_back(payload_.IdRange(list));
+    const std::vector<Blob> blocks = payload_.source().ReadMany(ranges);
+    for (size_t list = begin; list < end; ++list) {
+      const std::vector<int64_t> ids = payload_.DecodeIds(list, blocks[list - begin].bytes);
+      visit(list, ToOrdinals(payload_.name(), ids, ordinals_));
+    }
+  });
 }
 
-std::shared_ptr<const IvfIndex::List> IvfIndex::LoadList(Context& context, size_t list) const {
+std::shared_ptr<const IvfIndex::List> IvfIndex::LoadList(Context& context, size_t list,
+                                                         const Blob* bytes) const {
   return lists_[list].Get(context.memory(), [&] {
-    const auto [ids, rows] = payload_.ReadList(list);
+    const auto [ids, rows] =
+        bytes != nullptr ? payload_.DecodeList(list, bytes->bytes) : payload_.ReadList(list);
     return std::make_shared<List>(
         List{PackedRows(model_.metric, {rows.values.data(), ids.size(), model_.dim},
                         {model_.centroid(list), model_.dim}, rows.biases),
-             ToOrdinals(payload_.name(), ids, ordinals_)});
+             ToOrdinals(payload_.name(), ids, ordinals_), filled_lists_});
   });
+}
+
+size_t IvfIndex::LoadLists(Context& context, std::span<const uint32_t> lists) const {
+  std::vector<uint32_t> missing;
+  std::vector<ByteRange> ranges;
+  size_t seen = 0;
+  for (size_t bytes = 0; seen < lists.size() && bytes <= context.memory().lookahead(); ++seen) {
+    const size_t rows = payload_.list_rows(lists[seen]);
+    if (rows == 0 || lists_[lists[seen]].is_loaded()) continue;
+    missing.push_back(lists[seen]);
+    ranges.push_back(payload_.ListRange(lists[seen]));
+    bytes += ranges.back().size + rows * model_.dim;  // As read, and as kept.
+  }
+  const std::vector<Blob> stored = payload_.source().ReadMany(ranges);
+  context.ParallelFor(missing.size(), [&](size_t i) { LoadList(context, missing[i], &stored[i]); });
+  return seen;
+}
+
+bool IvfIndex::MayWait() const {
+  return payload_.source().remote() &&
+         std::cmp_less_equal(filled_lists_.use_count(), *filled_lists_);
+}
+
+void IvfIndex::LoadProbed(Context& context, const Probes& probes) const {
+  Bitmap probed(lists());
+  for (const std::vector<uint32_t>& own : probes) {
+    for (const uint32_t list : own) probed.Set(list);
+  }
+  std::vector<uint32_t> ascending;
+  probed.ForEach([&](size_t list) { ascending.push_back(list); });
+  LoadLists(context, ascending);
+}
+
+void IvfIndex::Preload(Context& context, Matrix queries, size_t width, size_t depth) const {
+  if (!MayWait()) return;
+  std::vector<float> rotated;
+  const Matrix some = queries.Slice(0, std::min(queries.rows, kPreloadedQueries));
+  LoadProbed(context, ChooseLists(context, Enter(context, some, rotated),
+                                  std::clamp<size_t>(width, 1, lists()), depth));
+}
+
+void IvfIndex::Warm(Context& context) const {
+  payload_.source().Warm();
+  std::vector<uint32_t> all(lists());
+  std::iota(all.begin(), all.end(), 0);
+  for (std::span<const uint32_t> rest = all; !rest.empty() && context.memory().has_room();) {
+    rest = rest.subspan(LoadLists(context, rest));
+  }
+}
+
+Matrix IvfIndex::Enter(Context& context, Matrix queries, std::vector<float>& rotated) const {
+  if (model_.rotation.empty()) return queries;
+  rotated = Rotate(context, model_.rotation_matrix(), queries);
+  return {rotated.data(), queries.rows, queries.dim};
 }
 
 std::vector<uint32_t> IvfIndex::Widen(Matrix query, std::span<const Candidate> nearest,
@@ -182,16 +271,14 @@ IvfIndex::Probes IvfIndex::ChooseLists(Context& context, Matrix queries, size_t 
 SearchOutcome IvfIndex::Search(Context& context, Matrix queries, const IndexSearch& search,
                                Shortlists& out) const {
   std::vector<float> rotated;
-  if (!model_.rotation.empty()) {
-    rotated = Rotate(context, model_.rotation_matrix(), queries);
-    queries.data = rotated.data();
-  }
+  queries = Enter(context, queries, rotated);
   SearchOutcome outcome;
   const size_t width = std::clamp<size_t>(search.width, 1, lists());
   const size_t round = CeilDiv(kMaxVisits, width);
   for (size_t first = 0; first < queries.rows; first += round) {
     const Matrix some = queries.Slice(first, std::min(queries.rows, first + round));
     const Probes probes = ChooseLists(context, some, width, out.capacity());
+    if (MayWait()) LoadProbed(context, probes);
     ScanLists(context, queries, first, probes, search, out);
     for (const std::vector<uint32_t>& own : probes) {
       outcome.work.lists_probed += own.size();
@@ -227,7 +314,7 @@ void IvfIndex::ScanLists(Context& context, Matrix queries, uint32_t first_query,
 }
 
 void IvfIndex::CheckStructure(Context& context) const {
-  context.ParallelFor(lists(), [&](size_t list) { ReadOrdinals(list); });
+  ForEachList(context, [](uint32_t /*list*/, std::span<const uint32_t> /*ordinals*/) {});
 }
 
 void IvfIndex::CheckRows(Context& context, const Fetch& fetch) const {

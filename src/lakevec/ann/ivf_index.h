@@ -22,7 +22,9 @@ class IvfIndex final : public Index {
   const IvfPayload& payload() const { return payload_; }
   const CentroidIndex& centroids() const { return centroids_; }
   size_t lists() const { return lists_.size(); }
-  std::vector<uint32_t> ReadOrdinals(size_t list) const;
+  // Calls visit(list, ordinals) for each list, from several threads.
+  void ForEachList(Context& context,
+                   const std::function<void(uint32_t, std::span<const uint32_t>)>& visit) const;
 
   IndexFacts facts() const override;
   size_t MemoryBytes() const override;
@@ -30,6 +32,8 @@ class IvfIndex final : public Index {
   double Cost(size_t width, double share) const override;
   SearchOutcome Search(Context& context, Matrix queries, const IndexSearch& search,
                        Shortlists& out) const override;
+  void Preload(Context& context, Matrix queries, size_t width, size_t depth) const override;
+  void Warm(Context& context) const override;
   void CheckStructure(Context& context) const override;
   void CheckRows(Context& context, const Fetch& fetch) const override;
 
@@ -38,7 +42,14 @@ class IvfIndex final : public Index {
   class Scanner;
   using Probes = std::vector<std::vector<uint32_t>>;  // For each query, its lists, nearest first.
 
-  std::shared_ptr<const List> LoadList(Context& context, size_t list) const;
+  // `bytes` are the list's, if they have been read.
+  std::shared_ptr<const List> LoadList(Context& context, size_t list,
+                                       const Blob* bytes = nullptr) const;
+  // Loads the first of `lists` together, as many as the lookahead allows. Returns how many that is.
+  size_t LoadLists(Context& context, std::span<const uint32_t> lists) const;
+  void LoadProbed(Context& context, const Probes& probes) const;
+  bool MayWait() const;
+  Matrix Enter(Context& context, Matrix queries, std::vector<float>& rotated) const;
   Probes ChooseLists(Context& context, Matrix queries, size_t width, size_t min_rows) const;
   std::vector<uint32_t> Widen(Matrix query, std::span<const Candidate> nearest,
                               size_t min_rows) const;
@@ -50,6 +61,8 @@ class IvfIndex final : public Index {
   uint32_t ordinals_;
   CentroidIndex centroids_;
   std::vector<Cached<List>> lists_;
+  // Each loaded list holds a reference, so its count tells whether all are, without a look at each.
+  const std::shared_ptr<const size_t> filled_lists_;
 };
 
 }  // namespace lakevec

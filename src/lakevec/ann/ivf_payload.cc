@@ -104,6 +104,7 @@ void IvfPayload::ReadHead() {
 std::vector<int64_t> IvfPayload::DecodeIds(size_t list, std::string_view block) const {
   const Extent& extent = extents_[list];
   std::vector<int64_t> ids(extent.rows);
+  if (ids.empty()) return ids;
   Naming(name(), [&] {
     ByteReader in(block);
     auto id = in.Little<uint64_t>();
@@ -117,20 +118,30 @@ std::vector<int64_t> IvfPayload::DecodeIds(size_t list, std::string_view block) 
   return ids;
 }
 
-std::vector<int64_t> IvfPayload::ReadIds(size_t list) const {
+ByteRange IvfPayload::ListRange(size_t list) const {
+  const Extent& extent = extents_[list];
+  if (extent.rows == 0) return {};
+  return {extent.offset, ListLayout(*model_, extent.rows, extent.id_bytes).size};
+}
+
+ByteRange IvfPayload::IdRange(size_t list) const {
   const Extent& extent = extents_[list];
   if (extent.rows == 0) return {};
   const ListLayout layout(*model_, extent.rows, extent.id_bytes);
-  return DecodeIds(list, source_->Read(extent.offset + layout.ids_at, layout.id_bytes).bytes);
+  return {extent.offset + layout.ids_at, layout.id_bytes};
+}
+
+IvfPayload::List IvfPayload::DecodeList(size_t list, std::string_view bytes) const {
+  const Extent& extent = extents_[list];
+  if (extent.rows == 0) return {};
+  const ListLayout layout(*model_, extent.rows, extent.id_bytes);
+  return {DecodeIds(list, bytes.substr(layout.ids_at, layout.id_bytes)),
+          model_->Decode(list, &bytes[layout.rows_at], extent.rows)};
 }
 
 IvfPayload::List IvfPayload::ReadList(size_t list) const {
-  const Extent& extent = extents_[list];
-  if (extent.rows == 0) return {};
-  const ListLayout layout(*model_, extent.rows, extent.id_bytes);
-  const Blob stored = source_->Read(extent.offset, layout.size);
-  return {DecodeIds(list, stored.bytes.substr(layout.ids_at, layout.id_bytes)),
-          model_->Decode(list, &stored.bytes[layout.rows_at], extent.rows)};
+  const ByteRange range = ListRange(list);
+  return DecodeList(list, source_->Read(range.offset, range.size).bytes);
 }
 
 }  // namespace lakevec

@@ -34,13 +34,18 @@ class IvfPayload {
   explicit IvfPayload(std::shared_ptr<const ByteSource> source);
 
   const std::string& name() const { return source_->name(); }
+  const ByteSource& source() const { return *source_; }
   const std::shared_ptr<const IvfModel>& model() const { return model_; }
   uint64_t rows() const { return rows_; }
   size_t list_rows(size_t list) const { return extents_[list].rows; }
   size_t MemoryBytes() const { return model_->MemoryBytes() + extents_.size() * sizeof(Extent); }
 
-  // Each is one ranged read.
-  std::vector<int64_t> ReadIds(size_t list) const;
+  // Where a list lies, and where its ids alone do; and what those bytes hold.
+  ByteRange ListRange(size_t list) const;
+  ByteRange IdRange(size_t list) const;
+  List DecodeList(size_t list, std::string_view bytes) const;
+  std::vector<int64_t> DecodeIds(size_t list, std::string_view block) const;
+
   List ReadList(size_t list) const;
 
  private:
@@ -51,7 +56,6 @@ class IvfPayload {
   };
 
   void ReadHead();
-  std::vector<int64_t> DecodeIds(size_t list, std::string_view block) const;
 
   std::shared_ptr<const ByteSource> source_;
   std::shared_ptr<const IvfModel> model_;

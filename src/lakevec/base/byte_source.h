@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace lakevec {
 
@@ -16,31 +18,53 @@ struct Blob {
   static Blob Own(std::string bytes);
 };
 
+struct ByteRange {
+  uint64_t offset = 0;
+  uint64_t size = 0;
+
+  uint64_t end() const { return offset + size; }
+};
+
 // Random access to an immutable file. Thread-safe.
 class ByteSource {
  public:
-  ByteSource(std::string name, uint64_t size) : name_(std::move(name)), size_(size) {}
+  ByteSource(std::string name, uint64_t size, bool remote = false)
+      : name_(std::move(name)), size_(size), remote_(remote) {}
   virtual ~ByteSource() = default;
 
   const std::string& name() const { return name_; }
   uint64_t size() const { return size_; }
+  // Whether a read is a round trip, so that it pays to ask for much at once.
+  bool remote() const { return remote_; }
 
   // Throws kCorrupt if the range is not inside the file.
   Blob Read(uint64_t offset, uint64_t length) const;
   Blob ReadAll() const { return Read(0, size_); }
+  // From a remote file, neighbouring ranges are merged, and all are read at once.
+  std::vector<Blob> ReadMany(std::span<const ByteRange> ranges) const;
+
   // The whole file if it can be addressed in place, and otherwise no bytes. Whoever touches it
   // counts the reads.
   virtual Blob Map() const { return {}; }
+  // Copies the file into whatever cache lies before it.
+  virtual void Warm() const {}
 
  private:
+  void CheckRange(ByteRange range) const;
+  // Tells the ReadMeter what it reads from storage.
   virtual Blob ReadRange(uint64_t offset, uint64_t length) const = 0;
 
   std::string name_;
   uint64_t size_;
+  bool remote_;
 };
 
 // A source over bytes that are in memory or mapped.
 std::shared_ptr<ByteSource> MemorySource(std::string name, Blob contents);
+
+// Spares a parser its many small reads of a remote file. If `source` is one, this reads `range`,
+// and replaces `source` with one that serves those bytes for as long as the result is kept.
+[[nodiscard]] Blob ReadAhead(std::shared_ptr<const ByteSource>& source, ByteRange range);
 
 // A file being written. Destroying it before Finish leaves no file behind.
 class ByteSink {

@@ -8,6 +8,8 @@
 namespace lakevec {
 
 constexpr std::chrono::milliseconds kObservationInterval(50);
+constexpr std::chrono::milliseconds kGrace(500);
+constexpr size_t kWaitingThreads = 96;
 
 Runtime& Runtime::Default() {
   static auto* const runtime =
@@ -20,6 +22,25 @@ Context::Context(Observer observer, ThreadPool& pool, MemoryBudget& memory)
       memory_(memory),
       observer_(std::move(observer)),
       next_observation_(std::chrono::steady_clock::now() + kObservationInterval) {}
+
+Context*& Context::Current() {
+  thread_local Context* current = nullptr;
+  return current;
+}
+
+Context Context::WithGrace() {
+  const auto may_go_on = [this](const Progress& /*progress*/) {
+    Observe();
+    const std::lock_guard lock(mutex_);
+    return !cancelled_ || std::chrono::steady_clock::now() < cancelled_at_ + kGrace;
+  };
+  return {may_go_on, pool_, memory_};
+}
+
+void Context::Cancel() {
+  const std::lock_guard lock(mutex_);
+  if (!cancelled_.exchange(true)) cancelled_at_ = std::chrono::steady_clock::now();
+}
 
 void Context::Check() {
   Observe();
@@ -51,19 +72,65 @@ void Context::BeginCount(std::string_view stage, uint64_t rows) {
   follows_work_ = false;
 }
 
-void Context::ParallelFor(size_t count, const std::function<void(size_t)>& task) {
+void Context::Spread(ThreadPool& pool, Context* context, size_t count,
+                     const std::function<void(size_t)>& task) {
   const auto checked = [&, meter = ReadMeter::Current()](size_t i) {
-    const ReadMeter::Scope scope(meter);
-    Check();
+    const ReadMeter::Scope metered(meter);
+    const Scope scope(context);
+    CheckCancellation();
     task(i);
   };
-  pool_.Run(count, checked, [this] { Observe(); });
+  pool.Run(count, checked, [context] {
+    if (context != nullptr) context->Observe();
+  });
+}
+
+void Context::ParallelFor(size_t count, const std::function<void(size_t)>& task) {
+  Spread(pool_, this, count, task);
 }
 
 void Context::ParallelRanges(size_t count, size_t grain,
                              const std::function<void(size_t, size_t)>& task) {
   ParallelFor(CeilDiv(count, grain),
               [&](size_t i) { task(i * grain, std::min(count, (i + 1) * grain)); });
+}
+
+void Context::ParallelReads(bool remote, size_t count, const std::function<void(size_t)>& task) {
+  const Scope scope(this);
+  remote ? Overlap(true, count, task) : ParallelFor(count, task);
+}
+
+void CheckCancellation() {
+  if (Context* context = Context::Current()) context->Check();
+}
+
+void PauseAtRandom(std::chrono::milliseconds longest) {
+  using std::chrono::steady_clock;
+  const double share = Load<uint32_t>(RandomBytes(4).data()) * 0x1p-32;
+  const auto end =
+      steady_clock::now() + std::chrono::duration_cast<steady_clock::duration>(longest * share);
+  for (auto now = steady_clock::now(); now < end; now = steady_clock::now()) {
+    std::this_thread::sleep_until(std::min(end, now + kObservationInterval));
+    CheckCancellation();
+  }
+}
+
+void Overlap(bool remote, size_t count, const std::function<void(size_t)>& task) {
+  if (!remote) {
+    for (size_t i = 0; i < count; ++i) task(i);
+    return;
+  }
+  static auto* const waiters = new ThreadPool(kWaitingThreads);
+  Context::Spread(*waiters, Context::Current(), count, task);
+}
+
+void CleanUp(const std::function<void()>& tidy) noexcept try {
+  if (Context::Current() == nullptr) return tidy();
+  Context finishing = Context::Current()->WithGrace();
+  const Context::Scope scope(&finishing);
+  tidy();
+} catch (...) {
+  return;
 }
 
 }  // namespace lakevec

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <thread>
 
+#include <utility>
 #include "lakevec/base/memory.h"
 #include "lakevec/base/thread_pool.h"
 
@@ -36,6 +37,20 @@ class Context {
   // can handle its signals. Returns false to cancel the call. Must not throw.
   using Observer = std::function<bool(const Progress&)>;
 
+  // Storage is reached from inside other libraries, so it finds its call through the thread. While
+  // a scope lives, this thread's waits end when `context`, which may be null, is cancelled.
+  class Scope {
+   public:
+    explicit Scope(Context* context) : outer_(std::exchange(Current(), context)) {}
+    ~Scope() { Current() = outer_; }
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+
+   private:
+    Context* outer_;
+  };
+  static Context*& Current();
+
   explicit Context(Observer observer = nullptr, Runtime& runtime = Runtime::Default())
       : Context(std::move(observer), runtime.pool, runtime.memory) {}
   Context(Observer observer, ThreadPool& pool, MemoryBudget& memory);
@@ -43,10 +58,11 @@ class Context {
   MemoryBudget& memory() const { return memory_; }
   size_t threads() const { return pool_.threads(); }
 
-  // A context on the same runtime, for a step that must finish once it has begun.
-  Context WithoutCancellation() const { return Context(nullptr, pool_, memory_); }
+  // A context on the same runtime, for a short step that should finish once it has begun. Its
+  // progress is not shown, and it goes on for half a second after this one is cancelled.
+  Context WithGrace();
 
-  void Cancel() { cancelled_ = true; }
+  void Cancel();
   // Throws kCancelled if the call should stop. Cheap enough to call every few microseconds.
   void Check();
 
@@ -60,8 +76,14 @@ class Context {
   void ParallelFor(size_t count, const std::function<void(size_t)>& task);
   // The same over [0, count) cut into task(begin, end) of `grain` items.
   void ParallelRanges(size_t count, size_t grain, const std::function<void(size_t, size_t)>& task);
+  // Overlap if the tasks wait for `remote` storage, and otherwise ParallelFor.
+  void ParallelReads(bool remote, size_t count, const std::function<void(size_t)>& task);
 
  private:
+  friend void Overlap(bool, size_t, const std::function<void(size_t)>&);
+
+  static void Spread(ThreadPool& pool, Context* context, size_t count,
+                     const std::function<void(size_t)>& task);
   void Observe();
 
   ThreadPool& pool_;
@@ -74,6 +96,24 @@ class Context {
   std::mutex mutex_;  // Guards all below.
   Progress progress_;
   bool follows_work_ = true;
+  std::chrono::steady_clock::time_point cancelled_at_;
 };
+
+// These belong to the thread's current context, if it has one.
+
+void CheckCancellation();
+
+// Sleeps for a random time below `longest`.
+void PauseAtRandom(std::chrono::milliseconds longest);
+
+// Runs task(0) to task(count - 1), which mostly wait for storage. If that is `remote`, many run at
+// once, on threads that the process keeps for waiting.
+void Overlap(bool remote, size_t count, const std::function<void(size_t)>& task);
+inline void Overlap(bool remote, std::initializer_list<std::function<void()>> tasks) {
+  Overlap(remote, tasks.size(), [&](size_t i) { tasks.begin()[i](); });
+}
+
+// Runs `tidy`, even though the call is cancelled, and ignores its failure.
+void CleanUp(const std::function<void()>& tidy) noexcept;
 
 }  // namespace lakevec

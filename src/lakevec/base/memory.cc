@@ -18,6 +18,11 @@ size_t MemoryBudget::cached_bytes() const {
   return cached_;
 }
 
+bool MemoryBudget::has_room() const {
+  const std::lock_guard lock(mutex_);
+  return reserved_ + cached_ + 2 * lookahead() <= limit_;
+}
+
 void MemoryBudget::EvictToFit(Evicted& evicted) {
   size_t reprieves = filled_.size();  // Bounded, or busy readers could keep every slot alive.
   while (reserved_ + cached_ > limit_ && !filled_.empty()) {
@@ -58,6 +63,11 @@ CacheSlot::~CacheSlot() {
   if (bytes_ == 0) return;
   budget_->cached_ -= bytes_;
   budget_->filled_.erase(place_);
+}
+
+bool CacheSlot::filled() {
+  const std::lock_guard lock(mutex_);
+  return value_ != nullptr;
 }
 
 std::shared_ptr<const void> CacheSlot::Peek() {

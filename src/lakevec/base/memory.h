@@ -5,6 +5,7 @@
 // therefore costs no look-up, and entries go when their owner does. All of it is thread-safe.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <list>
@@ -25,6 +26,10 @@ class MemoryBudget {
   size_t limit() const { return limit_; }
   void set_limit(size_t limit);
   size_t cached_bytes() const;
+  // The most that one step may read ahead of its needs.
+  size_t lookahead() const { return std::min<size_t>(limit() / 16, 256 << 20); }
+  // Whether the cache could take that much twice without evicting.
+  bool has_room() const;
 
  private:
   friend class CacheSlot;
@@ -63,6 +68,7 @@ class CacheSlot {
   CacheSlot(const CacheSlot&) = delete;
   CacheSlot& operator=(const CacheSlot&) = delete;
 
+  bool filled();
   std::shared_ptr<const void> Peek();
   void Fill(MemoryBudget& budget, std::shared_ptr<const void> value, size_t bytes);
 
@@ -81,6 +87,8 @@ class CacheSlot {
 template <typename T>
 class Cached {
  public:
+  bool is_loaded() const { return slot_.filled(); }
+
   // `load` returns a std::shared_ptr to a T. Threads that miss together share one call of it.
   template <typename Loader>
   std::shared_ptr<const T> Get(MemoryBudget& budget, Loader load) const {

@@ -8,29 +8,54 @@
 #include <chrono>
 #include <fstream>
 
-#include "lakevec/base/bytes.h"
 #include "lakevec/base/error.h"
+#include "lakevec/base/text.h"
 
 namespace lakevec {
 
+namespace {
+
+// The process's control group and all above it, each of which may set a limit. `controller` names
+// the hierarchy of version 1.
+std::vector<std::string> ControlGroups(const std::string& controller) {
+  std::vector<std::string> folders;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const std::vector<std::string> fields = Split(line, ':');
+    if (fields.size() != 3) continue;
+    const bool unified = fields[1].empty();
+    if (!unified && std::ranges::count(Split(fields[1], ','), controller) == 0) continue;
+    std::string folder = unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/" + controller;
+    for (const std::string& level : Split(fields[2], '/')) folders.push_back(folder += level + "/");
+  }
+  return folders;
+}
+
+}  // namespace
+
 size_t AvailableCpus() {
   cpu_set_t allowed;
-  size_t cpus = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
-                    ? CPU_COUNT(&allowed)
-                    : sysconf(_SC_NPROCESSORS_ONLN);
-  size_t quota = 0;
-  size_t period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
-    cpus = std::min(cpus, CeilDiv(quota, period));
+  int64_t cpus = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                     ? CPU_COUNT(&allowed)
+                     : sysconf(_SC_NPROCESSORS_ONLN);
+  for (const std::string& folder : ControlGroups("cpu")) {
+    int64_t quota = 0;
+    int64_t period = 0;
+    if (!(std::ifstream(folder + "cpu.max") >> quota >> period) &&
+        std::ifstream(folder + "cpu.cfs_quota_us") >> quota) {
+      std::ifstream(folder + "cpu.cfs_period_us") >> period;
+    }
+    if (quota > 0 && period > 0) cpus = std::min(cpus, (quota + period - 1) / period);
   }
-  return std::max<size_t>(cpus, 1);
+  return std::max<int64_t>(cpus, 1);
 }
 
 size_t AvailableMemory() {
   size_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  for (const char* path :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (size_t limit = 0; std::ifstream(path) >> limit) bytes = std::min(bytes, limit);
+  for (const std::string& folder : ControlGroups("memory")) {
+    for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
+      if (size_t limit = 0; std::ifstream(folder + name) >> limit) bytes = std::min(bytes, limit);
+    }
   }
   return bytes;
 }

@@ -8,6 +8,7 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -50,9 +51,11 @@ class ThreadPool::Crew {
 
   bool inherited() const { return process_ != getpid(); }
 
-  void Run(Loop& loop, const std::function<void()>& idle) {
+  void Run(Loop& loop, size_t most_threads, const std::function<void()>& idle) {
     std::unique_lock lock(mutex_);
-    while (threads_.size() < loop.vacancies) threads_.emplace_back([this] { Serve(); });
+    const size_t wanted = loop.vacancies;
+    demand_ += wanted;
+    Grow(std::min(demand_, most_threads));
     open_.push_back(&loop);
     lock.unlock();
     loop_posted_.notify_all();
@@ -65,9 +68,16 @@ class ThreadPool::Crew {
       idle();
       lock.lock();
     }
+    demand_ -= wanted;
   }
 
  private:
+  void Grow(size_t size) try {
+    while (threads_.size() < size) threads_.emplace_back([this] { Serve(); });
+  } catch (const std::system_error&) {
+    return;  // The system has no more threads, and callers do the work themselves.
+  }
+
   void Serve() {
     std::unique_lock lock(mutex_);
     while (true) {
@@ -90,6 +100,7 @@ class ThreadPool::Crew {
   std::condition_variable helper_left_;
   std::vector<Loop*> open_;
   std::vector<std::thread> threads_;
+  size_t demand_ = 0;  // The helpers that all running loops could use.
   bool stopping_ = false;
 };
 
@@ -115,7 +126,7 @@ void ThreadPool::Run(size_t count, const std::function<void(size_t)>& task,
     return;
   }
   Loop loop{.task = task, .count = count, .vacancies = workers - 1};
-  CrewOfThisProcess().Run(loop, idle);
+  CrewOfThisProcess().Run(loop, threads() - 1, idle);
   if (loop.failure) std::rethrow_exception(loop.failure);
 }
 

@@ -14,10 +14,6 @@ std::optional<T> UnlessZero(T value) {
   return value != 0 ? std::optional(value) : std::nullopt;
 }
 
-std::optional<std::string> UnlessNull(const char* text) {
-  return text != nullptr ? std::optional<std::string>(text) : std::nullopt;
-}
-
 Properties ToProperties(const lakevec_options& options) {
   Properties properties;
   for (const lakevec_option& option : Items(options.items, options.count, "a list of options")) {
@@ -48,10 +44,11 @@ std::vector<Literal> ToLiterals(const void* values, size_t count, int32_t last_k
 
 Site::Site(const lakevec_place* place) {
   const lakevec_place given = Current(&Need(place, "place"), "place");
-  files = given.files != nullptr ? HostFileSystem(Current(given.files, "the file system"))
-                                 : LocalFileSystem();
+  if (given.files != nullptr) files = HostFileSystem(Current(given.files, "the file system"));
   runtime = RuntimeOf(given.runtime);
   location = &Need(given.location, "the location");
+  if (!files) files = FileSystemFor(location, ToProperties(given.storage_options));
+  max_staleness = std::chrono::milliseconds(given.max_staleness_millis);
 }
 
 std::string_view ToView(const lakevec_bytes& bytes) {

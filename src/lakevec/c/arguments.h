@@ -41,7 +41,12 @@ struct Site {
   std::shared_ptr<FileSystem> files;
   std::shared_ptr<Runtime> runtime;
   std::string location;
+  std::chrono::milliseconds max_staleness;
 };
+
+inline std::optional<std::string> UnlessNull(const char* text) {
+  return text != nullptr ? std::optional<std::string>(text) : std::nullopt;
+}
 
 std::string_view ToView(const lakevec_bytes& bytes);
 std::optional<std::vector<std::string>> ToNames(const lakevec_names* names);

@@ -5,6 +5,7 @@
 
 #include "lakevec/base/system.h"
 #include "lakevec/base/text.h"
+#include "lakevec/io/disk_cache.h"
 
 namespace lakevec::c {
 namespace {
@@ -110,6 +111,12 @@ uint64_t lakevec_runtime_cached_bytes(const lakevec_runtime* runtime) {
 }
 
 void lakevec_runtime_free(lakevec_runtime* runtime) { delete runtime; }
+
+int lakevec_set_disk_cache(const char* folder, uint64_t size, lakevec_error* error) {
+  return Guard(error, [&] {
+    SetDiskCache(folder != nullptr ? DiskCacheSettings{folder, size} : DiskCacheSettings());
+  });
+}
 
 int lakevec_task_new(size_t threads, lakevec_task** out, lakevec_error* error) {
   return Guard(error, [&] {

@@ -40,6 +40,7 @@ class Call {
  private:
   std::shared_ptr<Task> task_;
   Context context_;
+  Context::Scope scope_{&context_};
   Explanation explanation_;
 };
 

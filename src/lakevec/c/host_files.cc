@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "lakevec/base/error.h"
+#include "lakevec/base/read_meter.h"
 
 namespace lakevec::c {
 namespace {
@@ -49,15 +50,13 @@ class Host {
 class HostSource final : public ByteSource {
  public:
   HostSource(std::shared_ptr<const Host> host, const std::string& path, uint64_t size)
-      : ByteSource(path, size), host_(std::move(host)) {}
+      : ByteSource(path, size, /*remote=*/true), host_(std::move(host)) {}
 
  private:
   Blob ReadRange(uint64_t offset, uint64_t length) const override {
     std::string bytes(length, '\0');
-    if (length > 0) {
-      host_->Do("read", name(), host_->callbacks.read, name().c_str(), offset, length,
-                bytes.data());
-    }
+    ReadMeter::Count(1, length);
+    host_->Do("read", name(), host_->callbacks.read, name().c_str(), offset, length, bytes.data());
     return Blob::Own(std::move(bytes));
   }
 
@@ -117,6 +116,8 @@ class HostFiles final : public FileSystem {
     return std::string(location.substr(0, std::max<size_t>(1, location.find_last_not_of('/') + 1)));
   }
 
+  bool remote() const override { return true; }
+
   std::optional<FileStatus> Stat(const std::string& path) override {
     lakevec_file_status status{};
     if (!host_->Try(LAKEVEC_NOT_FOUND, "examine", path, calls_.stat, path.c_str(), &status)) {
@@ -154,15 +155,6 @@ class HostFiles final : public FileSystem {
 
   std::unique_ptr<ByteSink> Create(const std::string& path) override {
     return std::make_unique<HostSink>(host_, path);
-  }
-
-  void Copy(const std::string& from, const std::string& to) override {
-    const auto source = Open(from);
-    HostSink sink(host_, to);
-    for (uint64_t at = 0; at < source->size(); at += kAppendBytes) {
-      sink.Append(source->Read(at, std::min<uint64_t>(kAppendBytes, source->size() - at)).bytes);
-    }
-    sink.Finish();
   }
 
   void SyncFolder(const std::string& /*folder*/) override {}  // Closing a file covers its name.

@@ -3,6 +3,7 @@
 #include "lakevec/c/streams.h"
 #include "lakevec/ingest/load.h"
 #include "lakevec/table/scan.h"
+#include "lakevec/table/warm.h"
 
 using namespace lakevec;
 using namespace lakevec::c;
@@ -10,11 +11,11 @@ using namespace lakevec::c;
 namespace {
 
 template <typename Body>
-int Write(lakevec_table* table, lakevec_task* task, lakevec_commit* out, lakevec_error* error,
-          Body body) {
+int Write(lakevec_table* table, lakevec_task* task, const char* commit_id, lakevec_commit* out,
+          lakevec_error* error, Body body) {
   return Guard(error, [&] {
     Call call(Need(table, "table").runtime, TaskOf(task));
-    const WriteResult result = body(call.context(), *table->value);
+    const WriteResult result = body(call.context(), Target(*table->value, UnlessNull(commit_id)));
     if (out != nullptr) *out = {result.snapshot_id, result.rows};
   });
 }
@@ -40,8 +41,9 @@ int lakevec_open(const lakevec_place* place, const lakevec_point_in_time* at, la
   return Guard(error, [&] {
     const Site site(place);
     auto& result = Need(out, "out");
-    result = new lakevec_table{
-        {site.runtime, std::make_shared<Table>(site.location, ToPointInTime(at), site.files)}};
+    const auto table = std::make_shared<Table>(site.location, ToPointInTime(at), site.files);
+    table->Follow(site.max_staleness, *site.runtime);
+    result = new lakevec_table{{site.runtime, table}};
   });
 }
 
@@ -57,26 +59,49 @@ int lakevec_schema(lakevec_table* table, lakevec_buffers** out, lakevec_error* e
 
 int lakevec_upsert(lakevec_table* table, lakevec_task* task, ArrowArrayStream* rows,
                    lakevec_commit* out, lakevec_error* error) {
+  return lakevec_upsert_once(table, task, nullptr, rows, out, error);
+}
+
+int lakevec_upsert_once(lakevec_table* table, lakevec_task* task, const char* commit_id,
+                        ArrowArrayStream* rows, lakevec_commit* out, lakevec_error* error) {
   TakenStream taken(rows);
-  return Write(table, task, out, error, [&](Context& context, Table& own) {
+  return Write(table, task, commit_id, out, error, [&](Context& context, const Target& own) {
     return Upsert(context, own, ToBatches(taken.ToInputs(), Supplies::kWholeRows));
   });
 }
 
 int lakevec_delete(lakevec_table* table, lakevec_task* task, ArrowArrayStream* keys,
                    lakevec_commit* out, lakevec_error* error) {
+  return lakevec_delete_once(table, task, nullptr, keys, out, error);
+}
+
+int lakevec_delete_once(lakevec_table* table, lakevec_task* task, const char* commit_id,
+                        ArrowArrayStream* keys, lakevec_commit* out, lakevec_error* error) {
   TakenStream taken(keys);
-  return Write(table, task, out, error, [&](Context& context, Table& own) {
+  return Write(table, task, commit_id, out, error, [&](Context& context, const Target& own) {
     return Delete(context, own, ToBatches(taken.ToInputs(), Supplies::kKeys));
   });
 }
 
 int lakevec_delete_where(lakevec_table* table, lakevec_task* task, const lakevec_filter* where,
                          lakevec_commit* out, lakevec_error* error) {
-  return Write(table, task, out, error, [&](Context& context, Table& own) {
+  return lakevec_delete_where_once(table, task, nullptr, where, out, error);
+}
+
+int lakevec_delete_where_once(lakevec_table* table, lakevec_task* task, const char* commit_id,
+                              const lakevec_filter* where, lakevec_commit* out,
+                              lakevec_error* error) {
+  return Write(table, task, commit_id, out, error, [&](Context& context, const Target& own) {
     const std::optional<Where> filter = ToWhere(where);
     Require(filter.has_value(), "the filter has no SQL");
     return DeleteWhere(context, own, *filter);
+  });
+}
+
+int lakevec_warm(lakevec_table* table, lakevec_task* task, lakevec_error* error) {
+  return Guard(error, [&] {
+    Call call(Need(table, "table").runtime, TaskOf(task));
+    Warm(call.context(), *table->value->Current());
   });
 }
 

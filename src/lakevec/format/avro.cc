@@ -9,6 +9,7 @@
 #include "lakevec/base/system.h"
 #include "lakevec/format/json.h"
 #include "lakevec/io/arrow_status.h"
+#include "lakevec/io/checksum.h"
 
 namespace lakevec {
 
@@ -29,7 +30,10 @@ constexpr std::string_view kMagic("Obj\x01", 4);
 constexpr size_t kMarkerBytes = 16;
 constexpr size_t kBlockBytes = 256 << 10;
 constexpr size_t kMaxBlockBytes = 256 << 20;
+constexpr size_t kMaxFileBytes = 1 << 30;  // Once decompressed.
+constexpr size_t kMaxRecordValues = 4 << 20;
 constexpr int kMaxDepth = 32;
+constexpr int kZstdChecksumFlag = 201;  // ZSTD_c_checksumFlag.
 
 int64_t ReadLong(ByteReader& in) {
   const uint64_t zigzag = in.Varint();
@@ -91,13 +95,17 @@ std::string Decompress(std::string_view block, std::string_view codec) {
   }
   if (codec != "snappy") Fail(Errc::kUnsupported, "the Avro codec '{}' is not supported", codec);
   const uint64_t size = ByteReader(block).Varint();
-  if (size > kMaxBlockBytes || block.size() < 4) Fail(Errc::kCorrupt, "impossible Snappy block");
-  block.remove_suffix(4);  // A checksum.
+  if (size > std::min(kMaxBlockBytes, 32 * block.size()) || block.size() < 4) {
+    Fail(Errc::kCorrupt, "impossible Snappy block");
+  }
+  const auto checksum = ByteReader(block.substr(block.size() - 4)).Big<uint32_t>();
+  block.remove_suffix(4);
   std::string output(size, '\0');
   Unwrap(Unwrap(Codec::Create(arrow::Compression::SNAPPY))
              ->Decompress(std::ssize(block), Unsigned(block), std::ssize(output),
                           reinterpret_cast<uint8_t*>(output.data())),
          "Avro block", Errc::kCorrupt);
+  if (Crc32(output) != checksum) Fail(Errc::kCorrupt, "an Avro block has a wrong checksum");
   return output;
 }
 
@@ -116,7 +124,10 @@ class AvroDecoder {
                    const std::function<void(const AvroValue&)>& visit) {
     ByteReader in(block);
     allowance_ = 16 * (block.size() + 1);
-    for (uint64_t i = 0; i < records; ++i) visit(Decode(*root_, in, 0));
+    for (uint64_t i = 0; i < records; ++i) {
+      record_values_ = 0;
+      visit(Decode(*root_, in, 0));
+    }
     if (in.remaining() > 0) Fail(Errc::kCorrupt, "an Avro block has bytes after its last record");
   }
 
@@ -168,6 +179,9 @@ class AvroDecoder {
     if (depth > kMaxDepth || allowance_-- == 0) {
       Fail(Errc::kCorrupt, "the Avro data nests too deeply, or has more values than bytes");
     }
+    if (++record_values_ > kMaxRecordValues) {
+      Fail(Errc::kCorrupt, "an Avro record has more than {} values", kMaxRecordValues);
+    }
     AvroValue out;
     out.type_ = &type;
     std::vector<AvroValue> items;
@@ -206,6 +220,7 @@ class AvroDecoder {
   std::map<std::string, const AvroType*> named_;
   const AvroType* root_;
   size_t allowance_ = 0;  // Values that the block may still hold. Nulls take no bytes.
+  size_t record_values_ = 0;
 };
 
 const AvroValue& AvroValue::operator[](std::string_view name) const {
@@ -247,10 +262,12 @@ void ReadAvroFile(std::string_view bytes, const std::function<void(const AvroVal
   });
   const std::string_view marker = in.Bytes(kMarkerBytes);
   AvroDecoder decoder(header["avro.schema"]);
-  while (in.remaining() > 0) {
+  for (size_t total = 0; in.remaining() > 0;) {
     const int64_t records = ReadLong(in);
     const std::string block = Decompress(ReadBytes(in), header["avro.codec"]);
     if (in.Bytes(kMarkerBytes) != marker) Fail(Errc::kCorrupt, "an Avro block marker is damaged");
+    total += block.size();
+    if (total > kMaxFileBytes) Fail(Errc::kCorrupt, "the Avro file expands beyond 1 GiB");
     decoder.DecodeBlock(block, records, visit);
   }
 }
@@ -279,7 +296,9 @@ void AvroWriter::EndRecord() {
 
 void AvroWriter::FlushBlock() {
   if (block_records_ == 0) return;
-  const auto codec = Unwrap(arrow::util::Codec::Create(arrow::Compression::ZSTD));
+  arrow::util::ZstdCodecOptions options;
+  options.compression_context_params = {{kZstdChecksumFlag, 1}};
+  const auto codec = Unwrap(arrow::util::Codec::Create(arrow::Compression::ZSTD, options));
   std::string packed(codec->MaxCompressedLen(std::ssize(block_), Unsigned(block_)), '\0');
   packed.resize(Unwrap(codec->Compress(std::ssize(block_), Unsigned(block_), std::ssize(packed),
                                        reinterpret_cast<uint8_t*>(packed.data()))));

@@ -1,12 +1,12 @@
 #include "lakevec/format/deletion_vector.h"
 
 #include <roaring/roaring.h>
-#include <zlib.h>
 
 #include <memory>
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/error.h"
+#include "lakevec/io/checksum.h"
 
 namespace lakevec {
 namespace {
@@ -15,10 +15,6 @@ constexpr std::string_view kMagic32 = "\x5E\x43\xF2\xD0";
 constexpr std::string_view kMagic64 = "\xD1\xD3\x39\x64";
 
 using Roaring = std::unique_ptr<roaring_bitmap_t, decltype(&roaring_bitmap_free)>;
-
-uint32_t Crc32(std::string_view bytes) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-}
 
 Bitmap DecodeRoaring(std::string_view bytes, size_t rows) {
   // The size is checked first because CRoaring prints to stderr when it fails to decode.

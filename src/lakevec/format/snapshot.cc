@@ -1,11 +1,17 @@
 #include "lakevec/format/snapshot.h"
 
+#include "lakevec/base/text.h"
 #include "lakevec/format/file_name.h"
 #include "lakevec/format/json.h"
 
 namespace lakevec {
 
 constexpr int kVersion = 3;
+
+std::optional<int64_t> Snapshot::Number(const std::string& property) const {
+  const auto found = properties.find(property);
+  return found == properties.end() ? std::nullopt : ParseInt(found->second);
+}
 
 std::string Snapshot::Encode() const {
   Json json = {{"version", kVersion}, {"id", id}};
@@ -25,6 +31,7 @@ std::string Snapshot::Encode() const {
   json["deltaRecordCount"] = delta_record_count;
   PutOptional(json, "watermark", watermark);
   PutOptional(json, "statistics", statistics);
+  if (!properties.empty()) json["properties"] = properties;
   PutOptional(json, "nextRowId", next_row_id);
   return WriteJson(json, 2);
 }
@@ -54,6 +61,13 @@ Snapshot Snapshot::Decode(std::string_view text) {
         .watermark = GetOptional<int64_t>(json, "watermark"),
         .statistics = GetOptional<std::string>(json, "statistics"),
         .next_row_id = GetOptional<int64_t>(json, "nextRowId")};
+    const Json properties = json.value("properties", Json());
+    for (const auto& property : properties.items()) {
+      if (property.value().is_string()) snapshot.properties[property.key()] = property.value();
+    }
+    if (snapshot.id < 1 || snapshot.id == std::numeric_limits<int64_t>::max()) {
+      Fail(Errc::kCorrupt, "the snapshot's id is {}", snapshot.id);
+    }
     CheckFileName(snapshot.base_manifest_list);
     CheckFileName(snapshot.delta_manifest_list);
     for (const auto& name :

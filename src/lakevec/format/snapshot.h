@@ -6,11 +6,19 @@
 #include <string>
 #include <string_view>
 
+#include "lakevec/format/properties.h"
+
 namespace lakevec {
 
 inline constexpr std::string_view kAppendCommit = "APPEND";
 inline constexpr std::string_view kCompactCommit = "COMPACT";
 inline constexpr std::string_view kOverwriteCommit = "OVERWRITE";
+
+// lakevec's own properties, which other engines pass over.
+inline constexpr const char* kCommitIdProperty = "lakevec.commit-id";
+inline constexpr const char* kCommitRowsProperty = "lakevec.commit-rows";
+// Without it, an index manifest that was cut off between two blocks would pass for whole.
+inline constexpr const char* kIndexManifestSizeProperty = "lakevec.index-manifest-size";
 
 struct Snapshot {
   int64_t id = 0;
@@ -31,6 +39,9 @@ struct Snapshot {
   std::optional<int64_t> watermark;
   std::optional<std::string> statistics;
   std::optional<int64_t> next_row_id;
+  Properties properties;  // Those with text values.
+
+  std::optional<int64_t> Number(const std::string& property) const;
 
   std::string Encode() const;
   static Snapshot Decode(std::string_view json);

@@ -188,10 +188,11 @@ Created CreateTable(Context& context, std::string_view location, CreateRequest r
     table->Establish();
     return {table, load};
   } catch (...) {
-    if (!had_folder) {
+    if (had_folder || files.remote()) throw;
+    CleanUp([&] {
       RemoveFolders(files, root);
       files.Remove(root);
-    }
+    });
     throw;
   }
 }

@@ -27,7 +27,6 @@ struct Created {
 
 // Makes a table with the columns of the first input, and loads them all. A failure leaves no table.
 Created CreateTable(Context& context, std::string_view location, CreateRequest request,
-                    std::vector<Input> inputs,
-                    std::shared_ptr<FileSystem> file_system = LocalFileSystem());
+                    std::vector<Input> inputs, std::shared_ptr<FileSystem> file_system = nullptr);
 
 }  // namespace lakevec

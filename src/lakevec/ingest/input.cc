@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "lakevec/base/context.h"
 #include "lakevec/ingest/npy.h"
 #include "lakevec/ingest/parquet_input.h"
 #include "lakevec/io/arrow_files.h"
@@ -16,9 +17,6 @@
 
 namespace lakevec {
 namespace {
-
-constexpr int64_t kSliceBytes = 8 << 20;
-constexpr int64_t kMaxSliceRows = 65536;
 
 template <typename T>
 T Checked(arrow::Result<T> result) {
@@ -125,7 +123,7 @@ void InputReader::Blaming(const std::function<void()>& body) const try {
   Fail(error.code(), "{}: {}", name_, error.what());
 }
 
-std::shared_ptr<arrow::RecordBatch> InputReader::Next() {
+std::shared_ptr<arrow::RecordBatch> InputReader::Next(Bounds most) {
   Blaming([&] {
     while (rest_ && rest_->num_rows() == 0) {
       const auto batch = CatchForeign(kUnreadable, Errc::kInvalidArgument,
@@ -133,13 +131,17 @@ std::shared_ptr<arrow::RecordBatch> InputReader::Next() {
       if (batch) Unwrap(batch->ValidateFull(), "the data is malformed", Errc::kInvalidArgument);
       rest_ = batch ? WithoutPandasIndex(batch) : nullptr;
       if (!rest_) return;
-      const int64_t row_bytes =
+      row_bytes_ =
           arrow::util::ReferencedBufferSize(*rest_).ValueOr(0) / (rest_->num_rows() + 1) + 1;
-      slice_rows_ = std::clamp<int64_t>(kSliceBytes / row_bytes, 1, kMaxSliceRows);
     }
   });
   if (!rest_) return nullptr;
-  auto slice = rest_->Slice(0, slice_rows_);
+  if (const Context* context = Context::Current()) {
+    most.bytes = std::min(most.bytes, static_cast<int64_t>(context->memory().lookahead()));
+  }
+  const int64_t rows =
+      std::min({most.rows, kMaxSliceRows, std::min(most.bytes, kSliceBytes) / row_bytes_});
+  auto slice = rest_->Slice(0, std::max<int64_t>(rows, 1));
   rest_ = rest_->Slice(slice->num_rows());
   first_row_ = std::exchange(rows_read_, rows_read_ + slice->num_rows());
   return slice;

@@ -36,13 +36,20 @@ inline bool IsPandasIndex(const std::string& name) { return name.starts_with("__
 // Reads an input as checked slices of a few megabytes. Failures name the input.
 class InputReader {
  public:
+  static constexpr int64_t kMaxSliceRows = 65536;
+  static constexpr int64_t kSliceBytes = 8 << 20;
+
   explicit InputReader(const Input& input);
 
   const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
   bool is_matrix() const { return stream_.is_matrix; }
 
-  // Null at the end.
-  std::shared_ptr<arrow::RecordBatch> Next();
+  struct Bounds {
+    int64_t rows;
+    int64_t bytes;
+  };
+  // At least one row. Null at the end.
+  std::shared_ptr<arrow::RecordBatch> Next(Bounds most = {kMaxSliceRows, kSliceBytes});
   // The number, within the input, of the first row that Next returned last.
   int64_t first_row() const { return first_row_; }
 
@@ -54,7 +61,7 @@ class InputReader {
   Stream stream_;
   std::shared_ptr<arrow::Schema> schema_;
   std::shared_ptr<arrow::RecordBatch> rest_;
-  int64_t slice_rows_ = 0;
+  int64_t row_bytes_ = 1;
   int64_t first_row_ = 0;
   int64_t rows_read_ = 0;
 };

@@ -10,6 +10,8 @@
 namespace lakevec {
 namespace {
 
+constexpr size_t kBytesPerHit = 128;  // A guess at its other columns.
+
 int LeftColumn(const arrow::Schema& left, const std::string& name) {
   if (const int column = left.GetFieldIndex(name); column >= 0) return column;
   Fail(Errc::kInvalidArgument, "the left side has no one column '{}'; {}", name,
@@ -52,9 +54,21 @@ std::shared_ptr<arrow::RecordBatch> JoinReader::JoinBatch(Context& context,
   return joiner_.Join(context, batch, Converted(batch, on, searched, reader_.first_row()), matches);
 }
 
+// Each left row comes k times, beside a hit, which has the vector only if columns are named.
+InputReader::Bounds JoinReader::MostRows(Context& context) const {
+  const auto k = std::clamp<size_t>(request_.search.k, 1, kMaxSearchedRows);
+  const size_t hit_bytes =
+      kBytesPerHit +
+      (request_.search.columns
+           ? definition_->stored[SearchedColumn(*definition_)].type.size * sizeof(float)
+           : 0);
+  const size_t share = context.memory().lookahead() / k;
+  return {static_cast<int64_t>(share / hit_bytes), static_cast<int64_t>(share)};
+}
+
 std::shared_ptr<arrow::RecordBatch> JoinReader::Next(Context& context) {
   std::shared_ptr<arrow::RecordBatch> batch;
-  while (!(batch = reader_.Next())) {
+  while (!(batch = reader_.Next(MostRows(context)))) {
     if (next_input_ == inputs_.size()) return nullptr;
     reader_ = InputReader(inputs_[next_input_++]);
   }

@@ -20,6 +20,7 @@ class JoinReader {
   std::shared_ptr<arrow::RecordBatch> Next(Context& context);
 
  private:
+  InputReader::Bounds MostRows(Context& context) const;
   std::shared_ptr<arrow::RecordBatch> JoinBatch(Context& context,
                                                 const arrow::RecordBatch& batch) const;
 

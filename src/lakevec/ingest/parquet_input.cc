@@ -71,8 +71,7 @@ class ParquetReader final : public arrow::RecordBatchReader {
     properties.set_batch_size(kBatchRows);
     return Checked(parquet::arrow::FileReader::Make(
         arrow::default_memory_pool(),
-        parquet::ParquetFileReader::Open(ToArrowFile(source_), parquet::default_reader_properties(),
-                                         footer_),
+        parquet::ParquetFileReader::Open(ToArrowFile(source_), CheckingPages(), footer_),
         properties));
   }
 

@@ -2,6 +2,7 @@
 
 #include <arrow/buffer.h>
 #include <arrow/io/interfaces.h>
+#include <parquet/properties.h>
 
 #include <algorithm>
 #include <utility>
@@ -95,6 +96,12 @@ std::shared_ptr<arrow::io::RandomAccessFile> ToArrowFile(std::shared_ptr<const B
 
 std::shared_ptr<arrow::io::OutputStream> ToArrowStream(ByteSink& sink) {
   return std::make_shared<SinkStream>(sink);
+}
+
+parquet::ReaderProperties CheckingPages() {
+  parquet::ReaderProperties properties;
+  properties.set_page_checksum_verification(true);
+  return properties;
 }
 
 }  // namespace lakevec

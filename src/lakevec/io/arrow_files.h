@@ -8,6 +8,10 @@
 
 #include "lakevec/base/byte_source.h"
 
+namespace parquet {
+class ReaderProperties;
+}
+
 namespace lakevec {
 
 // No bytes are copied.
@@ -16,5 +20,8 @@ std::shared_ptr<arrow::io::RandomAccessFile> ToArrowFile(std::shared_ptr<const B
 
 // `sink` must outlive the stream, and closing the stream does not finish it.
 std::shared_ptr<arrow::io::OutputStream> ToArrowStream(ByteSink& sink);
+
+// For every Parquet reader: it checks the checksum of each page that has one.
+parquet::ReaderProperties CheckingPages();
 
 }  // namespace lakevec

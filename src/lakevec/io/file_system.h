@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include <map>
 #include "lakevec/base/byte_source.h"
 
 namespace lakevec {
@@ -17,6 +18,7 @@ struct FileStatus {
   uint64_t size = 0;
   int64_t modified_nanos = 0;  // Since 1970.
   bool is_folder = false;
+  std::string etag;  // Where times are too coarse to tell two files of one name apart.
 
   bool operator==(const FileStatus&) const = default;
 };
@@ -33,19 +35,26 @@ class FileSystem {
     return ResolveLocalPath(location);
   }
 
+  // Whether each call is a round trip: see Overlap.
+  virtual bool remote() const { return false; }
+
   // Empty if nothing is there.
   virtual std::optional<FileStatus> Stat(const std::string& path) = 0;
   // The names in a folder, sorted. Empty if there is no such folder.
   virtual std::vector<std::string> List(const std::string& folder) = 0;
   // Throws kNotFound if there is no such file.
   virtual std::shared_ptr<const ByteSource> Open(const std::string& path) = 0;
+  // For a file whose name is never used again, and whose size the metadata gives. Another size
+  // throws kCorrupt. Either failure may wait for the first read.
+  virtual std::shared_ptr<const ByteSource> OpenSized(const std::string& path, uint64_t size);
 
   // Writing makes the folders on the way. A new name is durable once its folder is synced.
   virtual std::unique_ptr<ByteSink> Create(const std::string& path) = 0;
-  virtual void Copy(const std::string& from, const std::string& to) = 0;
+  virtual void Copy(const std::string& from, const std::string& to);
   virtual void SyncFolder(const std::string& folder) = 0;
 
-  // Makes the whole file appear at once and durably, or returns false if the name is taken.
+  // Makes the whole file appear at once and durably, or returns false if the name is taken. It may
+  // return true if the file there has just these contents.
   virtual bool CreateIfAbsent(const std::string& path, std::string_view contents) = 0;
   // Replaces a hint file at once. It need not be durable.
   virtual void Overwrite(const std::string& path, std::string_view contents) = 0;
@@ -53,7 +62,23 @@ class FileSystem {
   virtual void Remove(const std::string& path) = 0;
 };
 
-std::shared_ptr<FileSystem> LocalFileSystem();
+// Well below the 65,530 that Linux allows a process. Further files are read instead.
+inline constexpr size_t kMaxMappings = 16384;
+
+// It holds no descriptor between calls, but for the files that are being written.
+std::shared_ptr<FileSystem> LocalFileSystem(size_t max_mappings = kMaxMappings);
+
+using StorageOptions = std::map<std::string, std::string>;
+
+// S3 for an s3:// or s3a:// location, and otherwise the local one, which takes no options.
+std::shared_ptr<FileSystem> FileSystemFor(std::string_view location,
+                                          const StorageOptions& options = {});
+
+// Throws kCorrupt unless they are equal.
+void CheckFileSize(const std::string& path, uint64_t found, uint64_t expected);
+
+// Paimon's own pattern for a file that is not ready, which every engine passes over.
+std::string DraftName(const std::string& path);
 
 std::string ParentOf(const std::string& path);
 

@@ -8,8 +8,9 @@
 #include <filesystem>
 #include <system_error>
 
+#include <atomic>
 #include "lakevec/base/error.h"
-#include "lakevec/base/system.h"
+#include "lakevec/base/read_meter.h"
 #include "lakevec/io/file_system.h"
 
 namespace lakevec {
@@ -55,12 +56,6 @@ const std::string& MakeParents(const std::string& path) {
   }
   SyncPath(ParentOf(folder));
   return path;
-}
-
-// Paimon's own pattern for a file that is not ready, which every engine passes over.
-std::string DraftName(const std::string& path) {
-  return fmt::format("{}/.{}.{}.tmp", ParentOf(path), path.substr(path.rfind('/') + 1),
-                     RandomUuid());
 }
 
 class FileSink final : public ByteSink {
@@ -131,8 +126,32 @@ Blob ReadToEnd(const Descriptor& file, const std::string& path, size_t expected)
   }
 }
 
+class UnmappedFile final : public ByteSource {
+ public:
+  using ByteSource::ByteSource;
+
+ private:
+  Blob ReadRange(uint64_t offset, uint64_t length) const override {
+    ReadMeter::Count(1, length);
+    const Descriptor file(name(), O_RDONLY);
+    std::string bytes(length, '\0');
+    for (size_t done = 0; done < length;) {
+      const ssize_t count =
+          pread(file.get(), &bytes[done], length - done, static_cast<off_t>(offset + done));
+      if (count < 0 && errno != EINTR) FailSystem("read", name());
+      if (count == 0) CheckFileSize(name(), offset + done, size());
+      done += std::max<ssize_t>(count, 0);
+    }
+    return Blob::Own(std::move(bytes));
+  }
+};
+
+std::atomic<size_t> mappings = 0;  // In the whole process.
+
 class Local final : public FileSystem {
  public:
+  explicit Local(size_t max_mappings) : max_mappings_(max_mappings) {}
+
   std::optional<FileStatus> Stat(const std::string& path) override {
     struct stat status{};
     if (stat(path.c_str(), &status) != 0) {
@@ -159,14 +178,21 @@ class Local final : public FileSystem {
   }
 
   std::shared_ptr<const ByteSource> Open(const std::string& path) override {
-    const Descriptor file(path, O_RDONLY);
+    const Descriptor file(path, O_RDONLY | O_NONBLOCK);  // Opening a pipe would wait for ever.
     struct stat status{};
     if (fstat(file.get(), &status) != 0) FailSystem("examine", path);
+    if (!S_ISREG(status.st_mode)) Fail(Errc::kIo, "cannot read {}: it is not a file", path);
     const auto size = static_cast<size_t>(status.st_size);
     if (size < kMinMappedBytes) return MemorySource(path, ReadToEnd(file, path, size));
-    void* address = mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0);
-    if (address == MAP_FAILED) FailSystem("map", path);
-    const std::shared_ptr<void> mapping(address, [size](void* start) { munmap(start, size); });
+    void* address = mappings < max_mappings_
+                        ? mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0)
+                        : MAP_FAILED;
+    if (address == MAP_FAILED) return std::make_shared<UnmappedFile>(path, size);
+    ++mappings;
+    const std::shared_ptr<void> mapping(address, [size](void* start) {
+      munmap(start, size);
+      --mappings;
+    });
     return MemorySource(path, {{static_cast<const char*>(address), size}, mapping});
   }
 
@@ -181,9 +207,7 @@ class Local final : public FileSystem {
       return;
     }
     unlink(to.c_str());
-    FileSink sink(to);
-    sink.Append(Open(from)->ReadAll().bytes);
-    sink.Finish();
+    FileSystem::Copy(from, to);
   }
 
   void SyncFolder(const std::string& folder) override { SyncPath(folder); }
@@ -217,11 +241,16 @@ class Local final : public FileSystem {
       FailSystem("remove", path);
     }
   }
+
+ private:
+  size_t max_mappings_;
 };
 
 }  // namespace
 
-std::shared_ptr<FileSystem> LocalFileSystem() { return std::make_shared<Local>(); }
+std::shared_ptr<FileSystem> LocalFileSystem(size_t max_mappings) {
+  return std::make_shared<Local>(max_mappings);
+}
 
 std::string ResolveLocalPath(std::string_view location) {
   if (location.empty() || location.find('\0') != std::string_view::npos) {
@@ -232,18 +261,13 @@ std::string ResolveLocalPath(std::string_view location) {
   } else if (const size_t end = location.find("://");
              end != location.npos && end < location.find('/')) {
     // The rest of a URI may hold a secret.
-    Fail(Errc::kUnsupported, "{}:// locations are not supported; use a local path",
-         location.substr(0, end));
+    Fail(Errc::kUnsupported, "{}:// locations are not supported here", location.substr(0, end));
   }
   std::error_code error;
   std::string path = std::filesystem::absolute(location, error);
   if (error) Fail(Errc::kIo, "cannot resolve {}: {}", location, error.message());
   while (path.size() > 1 && path.back() == '/') path.pop_back();
   return path;
-}
-
-std::string ParentOf(const std::string& path) {
-  return path.substr(0, std::max<size_t>(path.rfind('/'), 1));
 }
 
 }  // namespace lakevec

@@ -36,13 +36,28 @@ TEST(LocalFileSystem, AFileStaysOnlyIfItIsFinished) {
   EXPECT_THAT([&] { files->Open(folder / "abandoned"); }, FailsWith(Errc::kNotFound, "abandoned"));
 }
 
+TEST(LocalFileSystem, FilesBeyondTheLimitOfMappingsAreRead) {
+  const TemporaryFolder folder;
+  const auto files = LocalFileSystem(/*max_mappings=*/1);
+  files->Overwrite(folder / "file", std::string(1 << 20, 'x') + "end");
+  auto first = files->Open(folder / "file");
+  const auto second = files->Open(folder / "file");
+  EXPECT_FALSE(first->Map().bytes.empty());
+  EXPECT_TRUE(second->Map().bytes.empty());
+  EXPECT_EQ(second->Read(1 << 20, 3).bytes, "end");
+  first.reset();
+  EXPECT_FALSE(files->Open(folder / "file")->Map().bytes.empty());
+  std::filesystem::resize_file(folder / "file", 10);
+  EXPECT_THAT([&] { second->Read(5, 10); }, FailsWith(Errc::kCorrupt, "file has 10 bytes"));
+}
+
 TEST(LocalFileSystem, ResolvesFileUrisAndRefusesOthersWithoutRepeatingThem) {
   for (const char* location : {"/a/b/", "file:/a/b", "file:///a/b"}) {
     EXPECT_EQ(ResolveLocalPath(location), "/a/b");
   }
-  EXPECT_THAT([] { ResolveLocalPath("s3://key:secret@bucket/table"); },
-              testing::ThrowsMessage<Error>(
-                  testing::StrEq("s3:// locations are not supported; use a local path")));
+  EXPECT_THAT(
+      [] { ResolveLocalPath("s3://key:secret@bucket/table"); },
+      testing::ThrowsMessage<Error>(testing::StrEq("s3:// locations are not supported here")));
 }
 
 }  // namespace

@@ -13,6 +13,7 @@
 #include <map>
 #include <numeric>
 
+#include <array>
 #include "lakevec/search/part_scan.h"
 #include "lakevec/search/reranker.h"
 
@@ -86,6 +87,21 @@ class BucketSearcher {
       SearchUntilSettled();
     }
     ScanAll(split_.unindexed);
+  }
+
+  void Prefetch() const {
+    if (plan_.LiveRows(split_.parts) <= shortlists_.capacity()) {
+      return PrefetchParts(context_, definition_, plan_, split_.parts);
+    }
+    const Attempt attempt = Prepare(0);
+    Overlap(true, levels_.size(), [&](size_t i) {
+      const Level& level = levels_[i];
+      const auto index = level.indexed->segment->payload->Open(context_);
+      if (PrefersScan(level, *index, attempt)) {
+        return PrefetchParts(context_, definition_, plan_, level.indexed->parts);
+      }
+      index->Preload(context_, query_.queries, ChooseWidth(level, *index, 0), attempt.depth);
+    });
   }
 
  private:
@@ -165,7 +181,10 @@ class BucketSearcher {
         const std::span<Candidate> live = found.Close(q);
         if (!attempt.exhaustive) reaches[q] = NextReach(attempt, live, hidden.Close(q));
         if (reaches[q] > 0) continue;
-        if (live.size() > shortlists_.capacity()) reranker.Rescore(queries.Slice(q, q + 1), live);
+        if (live.size() > shortlists_.capacity()) {
+          const std::array one = {live};
+          reranker.Rescore(queries.Slice(q, q + 1), one);
+        }
         for (const Candidate candidate : live) shortlists_.Offer(numbers[q], candidate);
       }
     });
@@ -322,6 +341,11 @@ class BucketSearcher {
 void SearchBucket(Context& context, const SearchPlan& plan, const BucketSplit& split,
                   const BucketQuery& query, Shortlists& shortlists) {
   BucketSearcher(context, plan, split, query, shortlists).Run();
+}
+
+void PrefetchBucket(Context& context, const SearchPlan& plan, const BucketSplit& split,
+                    const BucketQuery& query, Shortlists& shortlists) {
+  BucketSearcher(context, plan, split, query, shortlists).Prefetch();
 }
 
 }  // namespace lakevec

@@ -20,4 +20,8 @@ struct BucketQuery {
 void SearchBucket(Context& context, const SearchPlan& plan, const BucketSplit& split,
                   const BucketQuery& query, Shortlists& shortlists);
 
+// Loads at once what SearchBucket would first read from remote storage, level by level.
+void PrefetchBucket(Context& context, const SearchPlan& plan, const BucketSplit& split,
+                    const BucketQuery& query, Shortlists& shortlists);
+
 }  // namespace lakevec

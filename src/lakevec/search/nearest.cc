@@ -16,6 +16,9 @@ namespace {
 constexpr size_t kMaxRoundQueries = 32768;
 constexpr size_t kMaxRoundCandidates = 8 << 20;
 
+// Pairs of a query and a remote bucket whose lists are asked for together.
+constexpr size_t kMaxPrefetchedSearches = 32;
+
 constexpr size_t kFirstDepthWithin = 10;
 constexpr size_t kDeepening = 4;
 constexpr size_t kBytesPerHit = 24;
@@ -81,8 +84,18 @@ class NearestRows::Searcher {
   }
 
   void SearchBuckets(Matrix queries, Shortlists& shortlists) const {
-    for (const BucketSplit& split : plan_.splits) {
-      SearchBucket(context_, plan_, split, {queries, k_, request_, explanation_}, shortlists);
+    const BucketQuery query{queries, k_, request_, explanation_};
+    const std::vector<BucketSplit>& splits = plan_.splits;
+    const size_t most = std::max<size_t>(1, kMaxPrefetchedSearches / queries.rows);
+    for (size_t i = 0; i < splits.size(); ++i) {
+      if (splits[i].bucket->store().remote() && i % most == 0) {
+        StepMeter meter(explanation_, "prefetch");
+        Overlap(true, std::min(most, splits.size() - i), [&](size_t next) {
+          PrefetchBucket(context_, plan_, splits[i + next], query, shortlists);
+        });
+        meter.Finish();
+      }
+      SearchBucket(context_, plan_, splits[i], query, shortlists);
     }
   }
 
@@ -93,13 +106,10 @@ class NearestRows::Searcher {
         std::ranges::any_of(plan_.splits, [](const BucketSplit& s) { return !s.indexed.empty(); });
     StepMeter meter(rerank ? explanation_ : nullptr, "rerank");
     context_.ParallelRanges(queries.rows, CeilDiv(2048, depth_), [&](size_t begin, size_t end) {
-      Reranker reranker(context_, definition_, plan_);
-      for (size_t q = begin; q < end; ++q) {
-        const std::span<Candidate> found = shortlists.Close(q);
-        if (rerank) reranker.Rescore(queries.Slice(q, q + 1), found);
-        std::ranges::sort(found, std::less());
-        best[q] = found;
-      }
+      for (size_t q = begin; q < end; ++q) best[q] = shortlists.Close(q);
+      const auto own = std::span(best).subspan(begin, end - begin);
+      if (rerank) Reranker(context_, definition_, plan_).Rescore(queries.Slice(begin, end), own);
+      for (const std::span<Candidate> found : own) std::ranges::sort(found, std::less());
     });
     SearchWork work;
     for (size_t q = 0; q < queries.rows; ++q) {

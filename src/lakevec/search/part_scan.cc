@@ -32,19 +32,57 @@ size_t GatherLive(Context& context, const SearchPlan& plan, size_t column, size_
   return row;
 }
 
+// Rows of a plan.
+struct Window {
+  size_t begin;
+  size_t end;
+  size_t live;
+};
+
+// Loads the vectors of the live rows from `begin` on, until their pages fill half the lookahead.
+Window LoadWindow(Context& context, const Definition& definition, const SearchPlan& plan,
+                  size_t begin, size_t end) {
+  const size_t column = definition.vector_column().value();
+  const size_t row_bytes = definition.stored[column].type.size * sizeof(float);
+  std::vector<RowRef> rows;
+  size_t row = begin;
+  for (size_t bytes = 0, last = begin; row < end && bytes <= context.memory().lookahead() / 2;) {
+    const auto [source, from] = plan.Locate(row);
+    const uint32_t position = plan.parts[source].NextLive(from);
+    row = std::min<size_t>(row + (position - from) + 1, plan.first_rows[source + 1]);
+    if (position >= plan.parts[source].file->rows()) continue;
+    rows.push_back({source, position});
+    bytes += std::min((row - last) * row_bytes, std::max(kVectorPageBytes, row_bytes));
+    last = row;
+  }
+  LoadVectors(context, plan.parts, column, rows);
+  return {begin, row, rows.size()};
+}
+
 }  // namespace
 
 void ScanParts(Context& context, const Definition& definition, const SearchPlan& plan,
                PartRange parts, Matrix queries, Shortlists& out) {
   const size_t column = definition.vector_column().value();
-  const size_t first = plan.first_rows[parts.begin];
-  const auto gather = [&](size_t begin, size_t end, size_t limit, GatheredRows& rows) {
-    const size_t next = GatherLive(context, plan, column, first + begin, first + end, limit, rows);
-    ReadMeter::Count(rows.vectors.size(), rows.vectors.size() * queries.dim * sizeof(float));
-    return next - first;
-  };
-  ScanExactly(context, definition.metric(), queries,
-              {plan.StoredRows(parts), plan.LiveRows(parts), gather}, out);
+  const size_t last = plan.first_rows[parts.end];
+  for (Window window{.end = plan.first_rows[parts.begin]}; window.end < last;) {
+    window = AnyRemote(plan.parts) ? LoadWindow(context, definition, plan, window.end, last)
+                                   : Window{window.end, last, plan.LiveRows(parts)};
+    const size_t first = window.begin;
+    const auto gather = [&](size_t begin, size_t end, size_t limit, GatheredRows& rows) {
+      const size_t next =
+          GatherLive(context, plan, column, first + begin, first + end, limit, rows);
+      ReadMeter::Count(rows.vectors.size(), rows.vectors.size() * queries.dim * sizeof(float));
+      return next - first;
+    };
+    ScanExactly(context, definition.metric(), queries, {window.end - first, window.live, gather},
+                out);
+  }
+}
+
+void PrefetchParts(Context& context, const Definition& definition, const SearchPlan& plan,
+                   PartRange parts) {
+  LoadWindow(context, definition, plan, plan.first_rows[parts.begin], plan.first_rows[parts.end]);
 }
 
 }  // namespace lakevec

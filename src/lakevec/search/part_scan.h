@@ -10,4 +10,8 @@ namespace lakevec {
 void ScanParts(Context& context, const Definition& definition, const SearchPlan& plan,
                PartRange parts, Matrix queries, Shortlists& out);
 
+// Loads what such a scan would first read from remote storage.
+void PrefetchParts(Context& context, const Definition& definition, const SearchPlan& plan,
+                   PartRange parts);
+
 }  // namespace lakevec

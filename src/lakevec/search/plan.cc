@@ -50,10 +50,53 @@ size_t ChooseShortlist(const Version& version, const Filter* filter, const Searc
   return std::min(depth, kMaxSearchedRows);
 }
 
+namespace {
+
+// A search reads few data files, but learns late which. Opening this many blindly saves a round
+// trip.
+constexpr size_t kFilesOpenedAhead = 16;
+
+// On remote storage, the deletion vectors, the payloads' heads and the footers come together.
+std::vector<std::shared_ptr<const Selection>> SelectAll(
+    Context& context, std::span<const std::shared_ptr<const Bucket>> buckets, const Filter* filter,
+    bool exact) {
+  std::vector<std::shared_ptr<const Selection>> selections(buckets.size());
+  std::vector<std::function<void()>> waits;
+  size_t files = 0;
+  for (size_t b = 0; b < buckets.size(); ++b) {
+    const Bucket& bucket = *buckets[b];
+    const auto select = [&, b] { selections[b] = buckets[b]->Select(context, filter); };
+    if (!bucket.store().remote() || bucket.has_read_deletions()) {
+      context.Check();
+      select();
+      continue;
+    }
+    waits.emplace_back(select);
+    for (const Segment& segment : bucket.segments()) {
+      if (!exact && segment.payload) waits.emplace_back([&] { segment.payload->Open(context); });
+    }
+    for (const ManifestEntry& entry : bucket.visible_files()) {
+      if (++files > kFilesOpenedAhead) break;
+      waits.emplace_back([&] {
+        bucket.store()
+            .OpenDataFile(bucket.definition(), bucket.id(), entry.file)
+            ->CheckRows(context);
+      });
+    }
+  }
+  Overlap(true, waits.size(), [&](size_t i) { waits[i](); });
+  return selections;
+}
+
+}  // namespace
+
 SearchPlan::SearchPlan(Context& context, const Version& version, const Filter* filter, bool exact) {
   const bool fast = !exact && SkipsUnindexedFiles(*version.definition);
-  for (const auto& bucket : BucketsToSearch(version, filter)) {
-    const auto selection = bucket->Select(context, filter);
+  const auto buckets = BucketsToSearch(version, filter);
+  const auto selections = SelectAll(context, buckets, filter, exact);
+  for (size_t b = 0; b < buckets.size(); ++b) {
+    const auto& bucket = buckets[b];
+    const auto& selection = selections[b];
     const Tree* tree = selection->tree.get();
     BucketSplit& split = splits.emplace_back(BucketSplit{bucket, selection});
     const auto next = [&] { return static_cast<uint32_t>(parts.size()); };

@@ -5,7 +5,18 @@
 
 namespace lakevec {
 
-void Reranker::Rescore(Matrix query, std::span<Candidate> candidates) {
+void Reranker::Rescore(Matrix queries, std::span<const std::span<Candidate>> candidates) {
+  if (AnyRemote(plan_.parts)) {
+    std::vector<RowRef> rows;
+    for (const std::span<Candidate> own : candidates) {
+      for (const Candidate candidate : own) rows.push_back(plan_.Locate(candidate.row()));
+    }
+    LoadVectors(context_, plan_.parts, column_, rows);
+  }
+  for (size_t q = 0; q < queries.rows; ++q) RescoreOne(queries.Slice(q, q + 1), candidates[q]);
+}
+
+void Reranker::RescoreOne(Matrix query, std::span<Candidate> candidates) {
   const size_t row_bytes = query.dim * sizeof(float);
   vectors_.clear();
   for (const Candidate candidate : candidates) {

@@ -13,14 +13,21 @@ class Reranker {
  public:
   // The plan must outlive it.
   Reranker(Context& context, const Definition& definition, const SearchPlan& plan)
-      : plan_(plan),
-        locate_(context, plan.parts, definition.vector_column().value()),
+      : context_(context),
+        plan_(plan),
+        column_(definition.vector_column().value()),
+        locate_(context, plan.parts, column_),
         scorer_(definition.metric()) {}
 
-  void Rescore(Matrix query, std::span<Candidate> candidates);
+  // `candidates` has those of each query.
+  void Rescore(Matrix queries, std::span<const std::span<Candidate>> candidates);
 
  private:
+  void RescoreOne(Matrix query, std::span<Candidate> candidates);
+
+  Context& context_;
   const SearchPlan& plan_;
+  size_t column_;
   VectorLocator locate_;
   ExactScorer scorer_;
   std::vector<RawVector> vectors_;

@@ -174,11 +174,20 @@ std::vector<float> VectorsOfKeys(Context& context, const Version& version,
 SearchResult Search(Context& context, Table& table, const Queries& queries,
                     const SearchRequest& request, Explanation* explanation) {
   StepMeter planning(explanation, "plan");
-  const auto version = table.Current();
+  auto version = table.Current();
   planning.Finish();
-  SearchResult result = Search(context, *version, queries, request, explanation);
-  if (result.warning.empty()) result.warning = table.UnpublishedWarning(*version);
-  return result;
+  for (;;) {
+    try {
+      SearchResult result = Search(context, *version, queries, request, explanation);
+      if (result.warning.empty()) result.warning = table.UnpublishedWarning(*version);
+      return result;
+    } catch (const Error& error) {
+      // Its files may have expired under it. Keys can be read only once.
+      if (error.code() != Errc::kNotFound || !std::holds_alternative<Matrix>(queries)) throw;
+      const auto failed = std::exchange(version, table.Latest());
+      if (version == failed || !failed->HasExpired()) throw;
+    }
+  }
 }
 
 SearchResult Search(Context& context, const Version& version, const Queries& queries,

@@ -17,7 +17,7 @@ namespace lakevec {
 class Worker {
  public:
   Worker(std::string_view location, std::string_view schema_json,
-         std::shared_ptr<FileSystem> files = LocalFileSystem());
+         std::shared_ptr<FileSystem> files = nullptr);
   // With the schema that `table` has now, and sharing its warm files.
   Worker(Table& table, std::shared_ptr<SplitOpener> opener)
       : store_(table.store()), definition_(table.CurrentDefinition()), opener_(std::move(opener)) {}

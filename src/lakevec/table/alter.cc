@@ -90,8 +90,8 @@ void CheckNames(const Schema& schema) {
 void Alter(Context& context, Table& table,
            const std::function<void(const Definition&, Schema&)>& change) {
   const auto lock = table.LockForWriting(context);
-  for (Backoff backoff(table.Current()->definition->options);; backoff.Wait(context)) {
-    const auto old = table.Current()->definition;
+  for (Backoff backoff(table.Latest()->definition->options);; backoff.Wait(context)) {
+    const auto old = table.Latest()->definition;
     Schema schema = old->schema;
     ++schema.id;
     schema.time_millis = NowMillis();
@@ -100,7 +100,7 @@ void Alter(Context& context, Table& table,
     const Definition checked(schema);
     if (table.store()->files().CreateIfAbsent(table.store()->SchemaPath(schema.id),
                                               schema.Encode())) {
-      return;
+      return table.NoteChange();
     }
   }
 }

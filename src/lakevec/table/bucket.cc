@@ -203,7 +203,8 @@ std::shared_ptr<Tree> Bucket::ReadDeletions(Context& context) const {
   for (const IndexFileMeta& file : index_files_) {
     if (file.type != kDeletionVectorsType || !file.deletion_ranges) continue;
     const auto size = planned_ ? std::nullopt : std::optional(file.size);  // A split has none.
-    const auto source = store_->Opener(store_->IndexPath(*definition_, id_, file), size)();
+    auto source = store_->Opener(store_->IndexPath(*definition_, id_, file), size)();
+    const Blob whole = ReadAhead(source, {0, source->size()});
     for (const DeletionRange& range : *file.deletion_ranges) {
       const auto found = by_name.find(range.data_file);
       if (found == by_name.end()) continue;

@@ -89,6 +89,7 @@ class Bucket {
   std::shared_ptr<const Tree> Stored(Context& context) const;
   // What a reader sees: exactly one live row for each key. The parts start as those of Stored.
   std::shared_ptr<const Tree> Visible(Context& context) const;
+  bool has_read_deletions() const { return stored_.is_loaded(); }
   // `filter` may be null. The results of the last few filters stay in the cache.
   std::shared_ptr<const Selection> Select(Context& context, const Filter* filter) const;
 

@@ -7,11 +7,14 @@
 #include <arrow/record_batch.h>
 #include <parquet/arrow/reader.h>
 
+#include "lakevec/base/text.h"
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
 
 namespace lakevec {
 namespace {
+
+constexpr uint64_t kMaxChunkBytes = uint64_t{2} << 30;  // Arrow's columns end there.
 
 class ParquetFile final : public ColumnarFile {
  public:
@@ -25,12 +28,12 @@ class ParquetFile final : public ColumnarFile {
   }
 
   Column Read(const std::string& column, size_t chunk) const override {
+    CheckSize(column, chunk);
     parquet::ArrowReaderProperties properties(/*use_threads=*/false);
     properties.set_pre_buffer(false);
     const auto reader = Check(parquet::arrow::FileReader::Make(
         arrow::default_memory_pool(),
-        parquet::ParquetFileReader::Open(ToArrowFile(source_), parquet::default_reader_properties(),
-                                         footer_),
+        parquet::ParquetFileReader::Open(ToArrowFile(source_), CheckingPages(), footer_),
         properties));
     std::shared_ptr<arrow::ChunkedArray> pieces;
     Unwrap(reader->RowGroup(static_cast<int>(chunk))->Column(FieldIndex(column))->Read(&pieces),
@@ -55,6 +58,20 @@ class ParquetFile final : public ColumnarFile {
   template <typename T>
   T Check(arrow::Result<T> result) const {
     return Unwrap(std::move(result), source_->name(), Errc::kCorrupt);
+  }
+
+  void CheckSize(const std::string& column, size_t chunk) const {
+    const parquet::SchemaDescriptor& schema = *footer_->schema();
+    const parquet::schema::Node* root = schema.group_node()->field(FieldIndex(column)).get();
+    const auto group = footer_->RowGroup(static_cast<int>(chunk));
+    for (int leaf = 0; leaf < schema.num_columns(); ++leaf) {
+      if (schema.GetColumnRoot(leaf) != root) continue;
+      if (const uint64_t size = group->ColumnChunk(leaf)->total_uncompressed_size();
+          size > kMaxChunkBytes) {
+        Fail(Errc::kCorrupt, "column '{}' expands to {} in one row group; the limit is {}", column,
+             FormatBytes(size), FormatBytes(kMaxChunkBytes));
+      }
+    }
   }
 
   int FieldIndex(const std::string& column) const {

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <set>
-#include <thread>
 
-#include "lakevec/base/bytes.h"
 #include "lakevec/base/system.h"
 #include "lakevec/format/binary_row.h"
 #include "lakevec/table/column_range.h"
@@ -14,6 +12,9 @@ namespace {
 
 constexpr int64_t kBatchIdentifier = std::numeric_limits<int64_t>::max();  // As Java's batch jobs.
 constexpr size_t kEntriesPerManifest = 50'000;
+constexpr std::chrono::milliseconds kShortestUnit(2);
+constexpr std::chrono::milliseconds kLongestUnit(500);
+constexpr int kMaxUnits = 4;
 
 // The entries of `a` whose file `b` does not have at that level.
 void AddMissing(const Bucket& a, const Bucket& b, bool deleted, std::vector<ManifestEntry>& out) {
@@ -76,7 +77,8 @@ class MetadataWriter {
                   .commit_identifier = kBatchIdentifier,
                   .commit_kind = std::string(commit.kind),
                   .watermark = previous.watermark,
-                  .next_row_id = previous.next_row_id};
+                  .next_row_id = previous.next_row_id,
+                  .properties = commit.properties};
     if (next.schema_id == previous.schema_id) next.statistics = previous.statistics;
     for (const ManifestEntry& entry : delta) {
       next.delta_record_count += entry.deleted ? -entry.file.rows : entry.file.rows;
@@ -89,9 +91,13 @@ class MetadataWriter {
     const auto index_changed = [&](const auto& change) {
       return change.second->index_files() != base_.BucketOrEmpty(change.first)->index_files();
     };
+    std::optional<int64_t> index_size = previous.Number(kIndexManifestSizeProperty);
     if (std::ranges::any_of(commit.buckets, index_changed)) {
-      next.index_manifest = WriteIndexManifest(commit);
+      std::tie(next.index_manifest, index_size) = WriteIndexManifest(commit);
     }
+    if (index_size) next.properties[kIndexManifestSizeProperty] = std::to_string(*index_size);
+    Overlap(base_.store->remote(), queued_.size(),
+            [&](size_t i) { files_.Write(queued_[i].first, queued_[i].second); });
     next.time_millis = std::max(NowMillis(), previous.time_millis);  // Time travel searches by it.
     return next;
   }
@@ -99,7 +105,7 @@ class MetadataWriter {
  private:
   std::pair<std::string, int64_t> WriteFile(std::string_view prefix, const std::string& contents) {
     std::string name = files_.Name(prefix);
-    files_.Write(base_.store->ManifestPath(name), contents);
+    queued_.emplace_back(base_.store->ManifestPath(name), contents);
     return {std::move(name), std::ssize(contents)};
   }
 
@@ -131,24 +137,61 @@ class MetadataWriter {
     return WriteManifests(live);
   }
 
-  std::string WriteIndexManifest(const Commit& commit) {
+  std::pair<std::string, int64_t> WriteIndexManifest(const Commit& commit) {
     auto buckets = commit.buckets;
     buckets.insert(base_.buckets.begin(), base_.buckets.end());
     std::vector<IndexEntry> entries;
     for (const auto& [id, bucket] : buckets) {
       for (const IndexFileMeta& file : bucket->index_files()) entries.push_back({id, file});
     }
-    return WriteFile("index-manifest-", EncodeIndexManifest(entries)).first;
+    return WriteFile("index-manifest-", EncodeIndexManifest(entries));
   }
 
   const Version& base_;
   NewFiles files_;
+  std::vector<std::pair<std::string, std::string>> queued_;  // Paths and contents.
 };
 
-// If not, the next id may have been used and expired, and creating it would commit into the past.
-bool BaseIsRetained(const Version& base) {
-  if (!base.snapshot) return base.store->EarliestSnapshotId() <= 1;
-  return base.store->files().Stat(base.store->SnapshotPath(base.snapshot->id)).has_value();
+// Whether `snapshot` is now the one with its id. A reply can be lost, and a retry below this layer
+// can find its own first attempt, so only a success is taken on trust.
+bool Place(const Store& store, const Snapshot& snapshot) {
+  std::optional<Error> failure;
+  try {
+    if (store.files().CreateIfAbsent(store.SnapshotPath(snapshot.id), snapshot.Encode()))
+      return true;
+  } catch (...) {
+    failure = CurrentError();
+  }
+  const std::optional<Snapshot> found = store.FindSnapshot(snapshot.id);
+  if (!found && failure) throw Error(*failure);  // The request may yet arrive.
+  if (found != snapshot) return false;
+  store.files().SyncFolder(store.Path("snapshot"));
+  return true;
+}
+
+// Once the snapshot before it has expired, its own id may have been used and expired too. Then it
+// is a commit into the past, unless it is the latest or the next one is built on it.
+void RuleOutRefill(const Version& base, const Snapshot& snapshot) {
+  Store& store = *base.store;
+  if (!base.HasExpired()) return;
+  const std::vector<int64_t> ids = store.SnapshotIds();
+  if (!ids.empty() && ids.back() == snapshot.id && store.HintedSnapshotId() <= snapshot.id) return;
+  if (const std::optional<Snapshot> next = store.FindSnapshot(snapshot.id + 1)) {
+    const auto live = [](const Manifests& manifests) {
+      std::set<std::pair<std::string, int32_t>> files;
+      for (const ManifestEntry* entry : LiveEntries(manifests)) {
+        files.emplace(entry->file.name, entry->file.level);
+      }
+      return files;
+    };
+    if (live(store.ReadManifestList(next->base_manifest_list, next->base_manifest_list_size)) ==
+        live(store.ReadManifests(snapshot))) {
+      return;
+    }
+  }
+  // If it was real after all, it was the next to expire.
+  store.files().Remove(store.SnapshotPath(snapshot.id));
+  Fail(Errc::kConflict, "the snapshots around it expired meanwhile");
 }
 
 // Readers check a hint before they trust it, so failing to write one does no harm.
@@ -161,10 +204,9 @@ void WriteHints(const Store& store, int64_t id) try {
 
 }  // namespace
 
-bool TryCommit(const Version& base, const Commit& commit) {
-  FileSystem& files = base.store->files();
-  const std::string path = base.store->SnapshotPath(base.snapshot_id() + 1);
-  if (files.Stat(path)) return false;
+bool TryCommit(Context& context, const Version& base, const Commit& commit) {
+  const Store& store = *base.store;
+  if (store.files().Stat(store.SnapshotPath(base.snapshot_id() + 1))) return false;
 
   MetadataWriter metadata(base);
   const Snapshot snapshot = metadata.Write(commit);
@@ -172,20 +214,23 @@ bool TryCommit(const Version& base, const Commit& commit) {
   named.push_back(&metadata.files());
   std::set<std::string> folders;
   for (NewFiles* some : named) some->AddFolders(folders);
-  for (const std::string& folder : folders) files.SyncFolder(folder);
-  if (!BaseIsRetained(base)) return false;
+  for (const std::string& folder : folders) store.files().SyncFolder(folder);
+  if (base.HasExpired()) return false;
 
+  context.Check();
+  Context finishing = context.WithGrace();
+  const Context::Scope scope(&finishing);
   const auto keep = [&] { std::ranges::for_each(named, &NewFiles::Keep); };
   try {
-    if (!files.CreateIfAbsent(path, snapshot.Encode())) return false;
+    if (!Place(store, snapshot)) return false;
     keep();
-    if (!BaseIsRetained(base)) Fail(Errc::kConflict, "the snapshot before it expired meanwhile");
+    RuleOutRefill(base, snapshot);
   } catch (...) {
     keep();
     Fail(Errc::kOutcomeUnknown, "snapshot {} may or may not be committed: {}", snapshot.id,
          CurrentError().what());
   }
-  WriteHints(*base.store, snapshot.id);
+  WriteHints(store, snapshot.id);
   return true;
 }
 
@@ -198,9 +243,11 @@ void Backoff::Wait(Context& context) {
     Fail(Errc::kConflict,
          "other writers committed first {} times; try again, or raise commit.timeout", losses_);
   }
-  const uint32_t longest_micros = 1000U << std::min(losses_, 8);
-  std::this_thread::sleep_for(
-      std::chrono::microseconds(Load<uint32_t>(RandomBytes(4).data()) % longest_micros));
+  const Context::Scope scope(&context);
+  // A rival's write takes about as long as this attempt did, so the wait is scaled by that.
+  const auto attempt = std::chrono::ceil<std::chrono::milliseconds>(now - last_start_);
+  PauseAtRandom(std::clamp(attempt, kShortestUnit, kLongestUnit) * std::min(losses_, kMaxUnits));
+  last_start_ = std::chrono::steady_clock::now();
   context.Check();
 }
 

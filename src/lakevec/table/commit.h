@@ -19,11 +19,12 @@ struct Commit {
   std::map<BucketId, std::shared_ptr<const Bucket>> buckets;
   // All that those name and no snapshot does yet. They are kept once the commit may have landed.
   std::vector<NewFiles*> new_files;
+  Properties properties;
 };
 
 // Makes the snapshot after `base`. Returns false, having changed nothing, if another writer made it
-// first. Throws kOutcomeUnknown if it cannot tell.
-bool TryCommit(const Version& base, const Commit& commit);
+// first. After a failure it reads back, and throws kOutcomeUnknown if it still cannot tell.
+bool TryCommit(Context& context, const Version& base, const Commit& commit);
 
 // Paces the attempts of a writer that keeps losing.
 class Backoff {
@@ -36,6 +37,7 @@ class Backoff {
  private:
   std::chrono::milliseconds timeout_;
   std::chrono::steady_clock::time_point first_loss_;
+  std::chrono::steady_clock::time_point last_start_ = std::chrono::steady_clock::now();
   int losses_ = 0;
 };
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include <array>
 #include "lakevec/base/read_meter.h"
 #include "lakevec/format/binary_row.h"
 #include "lakevec/io/arrow_status.h"
@@ -14,6 +15,12 @@
 
 namespace lakevec {
 namespace {
+
+// What a file's footer and page indexes take, with room to spare.
+constexpr uint64_t kLeastTailBytes = 64 << 10;
+constexpr uint64_t kFileBytesPerTailByte = 1024;
+
+constexpr size_t kChunksAtOnce = 16;
 
 struct Chunk {
   Column column;
@@ -67,18 +74,24 @@ ChunkRows LocateInChunks(Context& context, std::span<const Part> parts,
 }  // namespace
 
 struct DataFile::Open {
+  std::shared_ptr<const ByteSource> source;
+  Blob tail;  // Of a remote file: the footer and the page indexes.
   std::unique_ptr<ColumnarFile> file;
   std::vector<uint32_t> starts = {0};
   std::vector<Cached<Chunk>> chunks;  // [chunk][column]
 
   // The footer's share is a guess.
-  size_t MemoryBytes() const { return chunks.size() * (sizeof(Cached<Chunk>) + 512); }
+  size_t MemoryBytes() const {
+    return tail.bytes.size() + chunks.size() * (sizeof(Cached<Chunk>) + 512);
+  }
 };
 
 DataFile::DataFile(std::string path, Opener open, const DataFileMeta& meta,
-                   std::shared_ptr<const Definition> definition, const Schema& written_as)
+                   std::shared_ptr<const Definition> definition, const Schema& written_as,
+                   bool remote)
     : path_(std::move(path)),
       open_(std::move(open)),
+      remote_(remote),
       rows_(meta.rows),
       definition_(std::move(definition)),
       vectors_(definition_->width()) {
@@ -96,10 +109,14 @@ DataFile::DataFile(std::string path, Opener open, const DataFileMeta& meta,
 std::shared_ptr<const DataFile::Open> DataFile::Opened(Context& context) const {
   return opened_.Get(context.memory(), [&] {
     return Reading(path_, [&] {
-      auto open = std::make_shared<Open>(Open{OpenColumnarFile(open_())});
+      auto open = std::make_shared<Open>(Open{open_()});
+      const uint64_t size = open->source->size();
+      const uint64_t tail = std::min(size, kLeastTailBytes + size / kFileBytesPerTailByte);
+      open->tail = ReadAhead(open->source, {size - tail, tail});
+      open->file = OpenColumnarFile(open->source);
       uint64_t total = 0;
-      for (const int64_t size : open->file->ChunkSizes()) {
-        open->starts.push_back(total += static_cast<uint32_t>(size));
+      for (const int64_t rows : open->file->ChunkSizes()) {
+        open->starts.push_back(total += static_cast<uint32_t>(rows));
       }
       if (total != rows_) {
         Fail(Errc::kCorrupt, "it has {} rows, but the manifest says {}", total, rows_);
@@ -109,6 +126,8 @@ std::shared_ptr<const DataFile::Open> DataFile::Opened(Context& context) const {
     });
   });
 }
+
+void DataFile::Warm(Context& context) const { Opened(context)->source->Warm(); }
 
 std::vector<uint32_t> DataFile::ChunkStarts(Context& context) const {
   return Opened(context)->starts;
@@ -134,11 +153,16 @@ Column DataFile::Decode(const Open& open, size_t column, size_t chunk) const {
   });
 }
 
+bool DataFile::HasChunk(Context& context, size_t column, size_t chunk) const {
+  return Opened(context)->chunks[chunk * written_as_.size() + column].is_loaded();
+}
+
 Column DataFile::ReadChunk(Context& context, size_t column, size_t chunk, Reuse reuse) const {
   const auto open = Opened(context);
-  if (reuse == Reuse::kNo) return Decode(*open, column, chunk);
+  const Cached<Chunk>& cached = open->chunks[chunk * written_as_.size() + column];
+  if (reuse == Reuse::kNo && !cached.is_loaded()) return Decode(*open, column, chunk);
   const auto load = [&] { return std::make_shared<Chunk>(Chunk{Decode(*open, column, chunk)}); };
-  return open->chunks[chunk * written_as_.size() + column].Get(context.memory(), load)->column;
+  return cached.Get(context.memory(), load)->column;
 }
 
 std::shared_ptr<const VectorPages> DataFile::Vectors(Context& context, size_t column) const {
@@ -156,59 +180,124 @@ std::shared_ptr<const VectorPages> DataFile::Vectors(Context& context, size_t co
   });
 }
 
+void DataFile::ForEachChunk(Context& context, std::span<const size_t> columns,
+                            const std::function<void(const Columns&)>& visit) const {
+  const auto open = Opened(context);
+  const size_t chunks = open->starts.size() - 1;
+  const size_t step = remote_ ? kChunksAtOnce : 1;
+  for (size_t first = 0; first < chunks; first += step) {
+    context.Check();
+    std::vector<Columns> batches(std::min(step, chunks - first), Columns(written_as_.size()));
+    Overlap(remote_, batches.size() * columns.size(), [&](size_t i) {
+      const size_t column = columns[i % columns.size()];
+      batches[i / columns.size()][column] = Decode(*open, column, first + i / columns.size());
+    });
+    std::ranges::for_each(batches, visit);
+  }
+}
+
 std::shared_ptr<const Keys> DataFile::ReadKeys(Context& context) const {
   return keys_.Get(context.memory(), [&] {
-    const auto open = Opened(context);
     auto keys = std::make_shared<Keys>();
-    Columns batch(written_as_.size());
-    for (size_t chunk = 0; chunk + 1 < open->starts.size(); ++chunk) {
-      for (const size_t column : definition_->key.indexes) {
-        batch[column] = Decode(*open, column, chunk);
-      }
+    ForEachChunk(context, definition_->key.indexes, [&](const Columns& batch) {
       Naming(path_, [&] { keys->Append(batch, definition_->key.indexes); });
-    }
+    });
     return keys;
   });
 }
 
 std::shared_ptr<const RowStamps> DataFile::ReadStamps(Context& context) const {
   return stamps_.Get(context.memory(), [&] {
-    const auto open = Opened(context);
     auto stamps = std::make_shared<RowStamps>();
-    for (size_t chunk = 0; chunk + 1 < open->starts.size(); ++chunk) {
-      const Column sequences = Decode(*open, definition_->sequence_column(), chunk);
-      const Column kinds = Decode(*open, definition_->kind_column(), chunk);
-      for (int64_t i = 0; i < kinds->length(); ++i) {
-        const int8_t kind = static_cast<const arrow::Int8Array&>(*kinds).Value(i);
+    const std::array columns = {definition_->sequence_column(), definition_->kind_column()};
+    ForEachChunk(context, columns, [&](const Columns& batch) {
+      const auto& sequences = static_cast<const arrow::Int64Array&>(*batch[columns[0]]);
+      const auto& kinds = static_cast<const arrow::Int8Array&>(*batch[columns[1]]);
+      for (int64_t i = 0; i < kinds.length(); ++i) {
+        const int8_t kind = kinds.Value(i);
         if (kind < 0 || kind > 3) Fail(Errc::kCorrupt, "{}: _VALUE_KIND is {}", path_, kind);
         stamps->kinds.push_back(static_cast<RowKind>(kind));
-        stamps->sequences.push_back(static_cast<const arrow::Int64Array&>(*sequences).Value(i));
+        stamps->sequences.push_back(sequences.Value(i));
       }
-    }
+    });
     return stamps;
   });
+}
+
+void LoadVectors(Context& context, std::span<const Part> parts, size_t column,
+                 std::span<const RowRef> rows) {
+  if (!AnyRemote(parts)) return;
+  std::vector<std::vector<uint32_t>> positions(parts.size());
+  std::vector<uint32_t> sources;
+  for (const RowRef row : rows) {
+    if (positions[row.source].empty()) sources.push_back(row.source);
+    positions[row.source].push_back(row.position);
+  }
+  std::erase_if(sources, [&](uint32_t source) {
+    const DataFile& file = *parts[source].file;
+    std::ranges::sort(positions[source]);
+    const auto pages = file.is_open() ? file.Vectors(context, column) : nullptr;
+    return pages && pages->Has(positions[source]);
+  });
+  Overlap(true, sources.size(), [&](size_t i) {
+    const std::vector<uint32_t>& own = positions[sources[i]];
+    if (const auto pages = parts[sources[i]].file->Vectors(context, column)) {
+      const auto next = [&](uint32_t row) {
+        const auto found = std::ranges::lower_bound(own, row);
+        return found == own.end() ? RowRef::kNull : *found;
+      };
+      pages->Load(context, 0, next, context.memory().lookahead() / rows.size() * own.size());
+    }
+  });
+}
+
+uint32_t LoadVectorsFrom(Context& context, const Part& part, size_t column, uint32_t first) {
+  const auto pages = part.live_rows() > 0 ? part.file->Vectors(context, column) : nullptr;
+  if (!pages) return part.file->rows();
+  return pages->Load(
+      context, first, [&](uint32_t row) { return part.NextLive(row); },
+      context.memory().lookahead());
 }
 
 Columns TakeRows(Context& context, const Definition& definition, std::span<const Part> parts,
                  std::span<const RowRef> rows, std::span<const size_t> columns, Reuse reuse) {
   const ChunkRows located = LocateInChunks(context, parts, rows);
+  const auto read = [&](size_t column, RowRef chunk) {
+    return parts[chunk.source].file->ReadChunk(context, column, chunk.position, reuse);
+  };
+  // What is remote is asked for together. The rest is read a column at a time, to hold less.
+  std::vector<Columns> chunks(columns.size(), Columns(located.chunks.size()));
+  std::vector<std::function<void()>> waits;
+  for (size_t c = 0; c < columns.size() && AnyRemote(parts); ++c) {
+    if (definition.stored[columns[c]].type.is_float_vector()) {
+      waits.emplace_back([&, c] { LoadVectors(context, parts, columns[c], rows); });
+      continue;
+    }
+    for (size_t i = 0; i < located.chunks.size(); ++i) {
+      const RowRef chunk = located.chunks[i];
+      if (parts[chunk.source].file->HasChunk(context, columns[c], chunk.position)) continue;
+      waits.emplace_back([&, c, i, chunk] { chunks[c][i] = read(columns[c], chunk); });
+    }
+  }
+  Overlap(true, waits.size(), [&](size_t i) { waits[i](); });
+
   Columns taken;
-  for (const size_t column : columns) {
+  for (size_t c = 0; c < columns.size(); ++c) {
     context.Check();
-    const DataType& type = definition.stored[column].type;
+    const DataType& type = definition.stored[columns[c]].type;
     if (type.is_float_vector()) {
-      VectorLocator locate(context, parts, column);
+      VectorLocator locate(context, parts, columns[c]);
       std::vector<RawVector> addresses(rows.size());
       std::ranges::transform(rows, addresses.begin(), std::ref(locate));
       ReadMeter::Count(rows.size(), rows.size() * type.size * sizeof(float));
       taken.push_back(GatherVectors(addresses, type.size));
       continue;
     }
-    Columns chunks;
-    for (const RowRef chunk : located.chunks) {
-      chunks.push_back(parts[chunk.source].file->ReadChunk(context, column, chunk.position, reuse));
+    Columns own = std::move(chunks[c]);
+    for (size_t i = 0; i < own.size(); ++i) {
+      if (!own[i]) own[i] = read(columns[c], located.chunks[i]);
     }
-    taken.push_back(Gather(ToArrowType(type), chunks, located.rows));
+    taken.push_back(Gather(ToArrowType(type), own, located.rows));
   }
   return taken;
 }

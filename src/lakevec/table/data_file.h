@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <algorithm>
 #include "lakevec/base/bitmap.h"
 #include "lakevec/table/keys.h"
 #include "lakevec/table/vector_pages.h"
@@ -32,18 +33,24 @@ class DataFile {
 
   // `written_as` is the schema that the file was written with.
   DataFile(std::string path, Opener open, const DataFileMeta& meta,
-           std::shared_ptr<const Definition> definition, const Schema& written_as);
+           std::shared_ptr<const Definition> definition, const Schema& written_as,
+           bool remote = false);
 
   const std::string& path() const { return path_; }
+  bool remote() const { return remote_; }
   uint32_t rows() const { return rows_; }
   const std::string& min_key() const { return min_key_; }  // As a sort key.
   const std::string& max_key() const { return max_key_; }
 
   // Throws kCorrupt unless the file has rows() rows, so that memory can be sized by that.
   void CheckRows(Context& context) const { Opened(context); }
+  bool is_open() const { return opened_.is_loaded(); }
+  // See ByteSource::Warm.
+  void Warm(Context& context) const;
 
   // The first row of each chunk, and then the number of rows.
   std::vector<uint32_t> ChunkStarts(Context& context) const;
+  bool HasChunk(Context& context, size_t column, size_t chunk) const;  // In the cache.
   Column ReadChunk(Context& context, size_t column, size_t chunk, Reuse reuse) const;
 
   // Null if the file is older than the column.
@@ -55,9 +62,13 @@ class DataFile {
   struct Open;
   std::shared_ptr<const Open> Opened(Context& context) const;
   Column Decode(const Open& open, size_t column, size_t chunk) const;
+  // Calls visit(batch) for each chunk in turn, with only these of the stored columns.
+  void ForEachChunk(Context& context, std::span<const size_t> columns,
+                    const std::function<void(const Columns&)>& visit) const;
 
   std::string path_;
   Opener open_;
+  bool remote_;
   uint32_t rows_;
   std::shared_ptr<const Definition> definition_;
   std::vector<std::optional<Field>> written_as_;  // For each stored column, its form in the file.
@@ -102,6 +113,17 @@ class VectorLocator {
   std::vector<std::shared_ptr<const VectorPages>> pages_;
   Pins pins_;
 };
+
+// These spare a locator its round trips, one for each page, by loading many pages at once, as far
+// as the lookahead allows. The first does nothing for local files.
+void LoadVectors(Context& context, std::span<const Part> parts, size_t column,
+                 std::span<const RowRef> rows);
+// Takes the live rows from `first` on, and returns the row to go on from.
+uint32_t LoadVectorsFrom(Context& context, const Part& part, size_t column, uint32_t first);
+
+inline bool AnyRemote(std::span<const Part> parts) {
+  return std::ranges::any_of(parts, [](const Part& part) { return part.file->remote(); });
+}
 
 // The given stored columns of rows of `parts`, in the order of `rows`.
 Columns TakeRows(Context& context, const Definition& definition, std::span<const Part> parts,

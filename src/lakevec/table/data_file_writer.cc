@@ -12,12 +12,12 @@
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/table/arrow_types.h"
 #include "lakevec/table/parquet_schema.h"
+#include "lakevec/table/vector_pages.h"
 
 namespace lakevec {
 namespace {
 
 constexpr int32_t kKeyFieldIdBase = 1073741823;
-constexpr int64_t kPageBytes = 64 << 10;
 constexpr size_t kKeyStatsLength = 128;
 constexpr size_t kValueStatsLength = 16;
 
@@ -31,8 +31,9 @@ parquet::Compression::type Codec(const Options& options) {
 std::shared_ptr<parquet::WriterProperties> WriterProperties(const Definition& definition,
                                                             std::span<const Field> fields) {
   parquet::WriterProperties::Builder builder;
-  builder.compression(Codec(definition.options))->data_pagesize(kPageBytes);
+  builder.compression(Codec(definition.options))->data_pagesize(kVectorPageBytes);
   builder.data_page_version(parquet::ParquetDataPageVersion::V1);  // As Java writes them.
+  builder.enable_page_checksum();
   builder.enable_write_page_index()->set_size_statistics_level(parquet::SizeStatisticsLevel::None);
   for (const Field& field : fields) {
     if (field.type.kind == TypeKind::kVector) {  // So that VectorPages can point into the file.

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 
+#include "lakevec/base/text.h"
 #include "lakevec/format/file_name.h"
 #include "lakevec/table/arrow_types.h"
 #include "lakevec/table/features.h"
@@ -131,6 +132,9 @@ void Definition::CheckWritable() const {
   }
   Naming("data-file.prefix",
          [&] { CheckFileName(data_file_prefix() + "0", Errc::kInvalidArgument); });
+  if (std::ranges::count(Split(options.Text("data-file.path-directory"), '/'), "..") > 0) {
+    Fail(Errc::kInvalidArgument, "data-file.path-directory leads out of the table's folder");
+  }
   if (index) index->ToBuildOptions();
 }
 

@@ -43,7 +43,11 @@ int64_t FirstRetained(const Version& latest, int64_t earliest, const Retention& 
   const int64_t bound = std::min(last - retention.min + 1, earliest + retention.limit);
   int64_t first = std::max(earliest, std::min(bound, last - retention.max + 1));
   const int64_t cutoff = NowMillis() - retention.millis;
-  while (first < bound && latest.store->ReadSnapshot(first + 1).time_millis <= cutoff) ++first;
+  for (; first < bound; ++first) {
+    CheckCancellation();
+    const std::optional<Snapshot> successor = latest.store->FindSnapshot(first + 1);
+    if (successor && successor->time_millis > cutoff) break;
+  }
   return first > earliest ? std::min(first, FirstConsumedSnapshot(*latest.store)) : first;
 }
 
@@ -56,38 +60,60 @@ References Roots(const Version& latest, int64_t first_retained) {
   return roots;
 }
 
-int64_t RemoveUnused(FileSystem& files, const References& candidates, const References& roots) {
-  int64_t removed = 0;
+int64_t RemoveUnused(const Store& store, const References& candidates, const References& roots) {
+  std::vector<std::string> unused;
   for (const auto& [path, size] : candidates.files()) {
-    if (roots.files().contains(path)) continue;
-    files.Remove(path);
-    ++removed;
+    if (!roots.files().contains(path) && store.Owns(path)) unused.push_back(path);
   }
-  return removed;
+  Overlap(store.remote(), unused.size(), [&](size_t i) {
+    CheckCancellation();
+    store.files().Remove(unused[i]);
+  });
+  return std::ssize(unused);
 }
 
-ExpireResult ExpireSnapshots(const Version& latest, const Retention& retention) {
+ExpireResult ExpireSnapshots(const Version& latest, int64_t earliest, const Retention& retention) {
   const Store& store = *latest.store;
-  const int64_t earliest = store.EarliestSnapshotId();
   const int64_t first = latest.snapshot ? FirstRetained(latest, earliest, retention) : 0;
   if (first <= earliest) return {};
   RefuseUnsupportedOptions(latest.definition->options, Access::kExpire);
 
   References expiring(latest);
   for (int64_t id = earliest; id < first; ++id) {
+    CheckCancellation();
     try {
       expiring.Add(store.ReadSnapshot(id));
     } catch (const Error& error) {  // An expiry elsewhere got this far. The rest are orphans.
       if (error.code() != Errc::kNotFound) throw;
     }
   }
-  const References roots = Roots(latest, first);
+  References roots = Roots(latest, first);
 
   // Snapshots go first, so that a crash leaves orphans, and never a snapshot with files missing.
   for (int64_t id = earliest; id < first; ++id) store.files().Remove(store.SnapshotPath(id));
   store.files().Overwrite(store.Path("snapshot/EARLIEST"), std::to_string(first));
   store.files().SyncFolder(store.Path("snapshot"));
-  return {first - earliest, RemoveUnused(store.files(), expiring, roots)};
+  roots.AddTagsAndBranches();  // Again: a tag is good if its snapshot was there after it.
+  return {first - earliest, RemoveUnused(store, expiring, roots)};
+}
+
+// Every file of every snapshot that is retained when it returns, but for those of later commits.
+void AddAllSnapshots(Context& context, const Version& latest, References& references) {
+  const Store& store = *latest.store;
+  int64_t added = 0;
+  // Newest first, so that the snapshots that expire meanwhile are the last.
+  for (int64_t id = store.LatestSnapshotId(); id > 0;) {
+    context.Check();
+    try {
+      references.Add(store.ReadSnapshot(id));
+      added = id--;
+    } catch (const Error& error) {
+      if (error.code() != Errc::kNotFound) throw;
+      const std::vector<int64_t> ids = store.SnapshotIds();
+      if (ids.empty() || ids.front() <= id) throw;  // It has not expired: a file is lost.
+      id = added > 0 ? 0 : ids.back();
+    }
+  }
 }
 
 int64_t RemoveOrphans(Context& context, const Version& latest, int64_t age_millis) {
@@ -97,30 +123,37 @@ int64_t RemoveOrphans(Context& context, const Version& latest, int64_t age_milli
     Fail(Errc::kUnsupported, "lakevec cannot remove orphans from a table with a changelog/ folder");
   }
   References references(latest);
-  for (const int64_t id : store.SnapshotIds()) {
-    context.Check();
-    references.Add(store.ReadSnapshot(id));
-  }
+  AddAllSnapshots(context, latest, references);
   references.AddTagsAndBranches();
-  int64_t removed = 0;
-  for (const std::string& path : FindStrays(latest, references)) {
-    const std::optional<FileStatus> status = store.files().Stat(path);
-    if (!status || status->is_folder || status->modified_nanos / 1'000'000 > cutoff) continue;
-    store.files().Remove(path);
+  const std::vector<std::string> strays = FindStrays(latest, references);
+  std::atomic<int64_t> removed = 0;
+  Overlap(store.remote(), strays.size(), [&](size_t i) {
+    context.Check();
+    if (!store.Owns(strays[i])) return;
+    const std::optional<FileStatus> status = store.files().Stat(strays[i]);
+    if (!status || status->is_folder || status->modified_nanos / 1'000'000 > cutoff) return;
+    store.files().Remove(strays[i]);
     ++removed;
-  }
+  });
   return removed;
+}
+
+// Returns nothing if another expiry removed what it was reading. That one does the work.
+ExpireResult ExpireUnlessOvertaken(const Version& latest, int64_t earliest,
+                                   const Retention& retention) try {
+  return ExpireSnapshots(latest, earliest, retention);
+} catch (const Error& error) {
+  if (error.code() != Errc::kNotFound) throw;
+  const std::vector<int64_t> ids = latest.store->SnapshotIds();
+  if (ids.empty() || ids.front() <= earliest) throw;
+  return {};
 }
 
 }  // namespace
 
-void ExpireAfterCommit(const Version& latest) try {
-  ExpireSnapshots(latest, RetentionOf(latest.definition->options));
-} catch (const Error& error) {
-  // A snapshot or a tag vanished under it. Whoever removed that has done the work.
-  if (error.code() != Errc::kNotFound || latest.store->LatestSnapshotId() == latest.snapshot_id()) {
-    throw;
-  }
+void ExpireAfterCommit(const Version& latest) {
+  ExpireUnlessOvertaken(latest, latest.store->EarliestSnapshotId(),
+                        RetentionOf(latest.definition->options));
 }
 
 ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request) {
@@ -130,7 +163,7 @@ ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request
          "at least one snapshot must be retained, and an age cannot be negative");
   }
   const auto lock = table.LockForWriting(context);
-  const auto latest = table.Current();
+  const auto latest = table.Latest();
   RefuseUnsupportedOptions(latest->definition->options, Access::kExpire);
   Retention retention = RetentionOf(latest->definition->options);
   retention.limit = kUnbounded;
@@ -139,7 +172,8 @@ ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request
     retention.min = *request.retain_last;
     retention.max = request.older_than_millis ? kUnbounded : retention.min;
   }
-  ExpireResult result = ExpireSnapshots(*latest, retention);
+  const std::vector<int64_t> ids = latest->store->SnapshotIds();
+  ExpireResult result = ExpireUnlessOvertaken(*latest, ids.empty() ? 0 : ids.front(), retention);
   result.orphans = RemoveOrphans(context, *latest, request.orphan_age_millis);
   result.files += result.orphans;
   return result;
@@ -148,14 +182,14 @@ ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request
 void DeleteTag(Context& context, Table& table, const std::string& name) {
   const auto lock = table.LockForWriting(context);
   const Snapshot tagged = table.VersionAt({.tag = name})->snapshot.value();
-  const auto latest = table.Current();
+  const auto latest = table.Latest();
   const Store& store = *latest->store;
   References candidates(*latest);
   candidates.Add(tagged);
   store.files().Remove(store.TagPath(name));
   store.files().SyncFolder(store.Path("tag"));
   if (const int64_t earliest = store.EarliestSnapshotId(); tagged.id < earliest) {
-    RemoveUnused(store.files(), candidates, Roots(*latest, earliest));
+    RemoveUnused(store, candidates, Roots(*latest, earliest));
   }
 }
 

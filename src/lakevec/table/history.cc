@@ -103,13 +103,9 @@ std::shared_ptr<arrow::Table> History(Context& context, const Version& version) 
   for (const int64_t id : store.SnapshotIds()) {
     context.Check();
     if (id > version.snapshot_id()) break;
-    Snapshot snapshot;
-    try {
-      snapshot = store.ReadSnapshot(id);
-    } catch (const Error& error) {
-      if (error.code() == Errc::kNotFound) continue;  // It has just expired.
-      throw;
-    }
+    const std::optional<Snapshot> found = store.FindSnapshot(id);
+    if (!found) continue;  // It has just expired.
+    const Snapshot& snapshot = *found;
     const std::vector<Datum> row = {id,
                                     snapshot.time_millis * PowerOfTen(6),
                                     text(snapshot.commit_kind),
@@ -135,10 +131,11 @@ int64_t CreateTag(Context& context, Table& table, const std::string& name,
   const Store& store = *table.store();
   const std::string path = store.TagPath(name);
   const int64_t id =
-      table.VersionAt({.snapshot = snapshot.value_or(table.Current()->snapshot_id())})
+      table.VersionAt({.snapshot = snapshot.value_or(table.Latest()->snapshot_id())})
           ->snapshot_id();
   // The bytes are copied, since other engines' snapshots have keys that lakevec does not keep.
-  if (!store.files().CreateIfAbsent(path,
+  if (store.files().Stat(path) ||
+      !store.files().CreateIfAbsent(path,
                                     store.files().Open(store.SnapshotPath(id))->ReadAll().bytes)) {
     Fail(Errc::kAlreadyExists, "the tag '{}' exists; delete it first", name);
   }
@@ -149,17 +146,23 @@ int64_t CreateTag(Context& context, Table& table, const std::string& name,
   return id;
 }
 
-WriteResult Restore(Context& context, Table& table, const PointInTime& at) {
+WriteResult Restore(Context& context, const Target& target, const PointInTime& at) {
+  Table& table = target.table;
   const auto lock = table.LockForWriting(context);
-  const auto target = table.VersionAt(at);
-  for (Backoff backoff(target->definition->options);; backoff.Wait(context)) {
-    const auto base = table.Current();
+  std::shared_ptr<const Version> past;
+  for (Backoff backoff(table.Latest()->definition->options);; backoff.Wait(context)) {
+    const auto base = table.Latest();
     CheckMayWrite(*base->definition);
-    if (base->definition->unique_above_level0 != target->definition->unique_above_level0) {
-      Fail(Errc::kUnsupported, "deletion-vectors.enabled has changed since snapshot {}",
-           target->snapshot_id());
+    if (const auto rows =
+            target.commit_id ? table.commit_log().Find(*base, *target.commit_id) : std::nullopt) {
+      return {base->snapshot_id(), *rows};
     }
-    const auto old = Version::Load(base->store, base->definition, target->snapshot, base.get());
+    if (!past) past = table.VersionAt(at);
+    if (base->definition->unique_above_level0 != past->definition->unique_above_level0) {
+      Fail(Errc::kUnsupported, "deletion-vectors.enabled has changed since snapshot {}",
+           past->snapshot_id());
+    }
+    const auto old = Version::Load(base->store, base->definition, past->snapshot, base.get());
     auto ids = old->buckets;
     ids.insert(base->buckets.begin(), base->buckets.end());
 
@@ -173,7 +176,10 @@ WriteResult Restore(Context& context, Table& table, const PointInTime& at) {
       commit.buckets[id] = Reviver(*then, *now, new_files).Revive(context);
     }
     const auto rows = static_cast<int64_t>(CountRows(context, *old));
-    if (TryCommit(*base, commit)) return {base->snapshot_id() + 1, rows};
+    commit.properties = CommitLog::Mark(target.commit_id, rows);
+    if (!TryCommit(context, *base, commit)) continue;
+    table.NoteChange();
+    return {base->snapshot_id() + 1, rows};
   }
 }
 

@@ -18,6 +18,6 @@ int64_t CreateTag(Context& context, Table& table, const std::string& name,
 
 // Commits a snapshot with the rows that a reader saw at `at`. The columns stay as they are now, and
 // the history is kept, so a restore can itself be undone. Counts the rows restored.
-WriteResult Restore(Context& context, Table& table, const PointInTime& at);
+WriteResult Restore(Context& context, const Target& target, const PointInTime& at);
 
 }  // namespace lakevec

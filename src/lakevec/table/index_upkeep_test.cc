@@ -40,7 +40,7 @@ TEST_F(IndexUpkeepTest, OrdinalsRunAcrossFilesAndSkipNullAndDeletedRows) {
   const auto tree = bucket->Stored(context_);
   const LevelVectors vectors(*bucket->definition(), *tree, segment.sources);
   const auto index = std::dynamic_pointer_cast<const IvfIndex>(segment.payload->Open(context_));
-  const std::vector<uint32_t> ordinals = index->ReadOrdinals(0);
+  const std::vector<int64_t> ordinals = index->payload().ReadList(0).ids;
   const std::vector<float> rows = index->payload().ReadList(0).rows.values;
   for (size_t i = 0; i < ordinals.size(); ++i) {
     const RowRef row = vectors.RowOf(ordinals[i]);

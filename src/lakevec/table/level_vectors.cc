@@ -30,9 +30,10 @@ void LevelVectors::Read(Context& context, const Visit& visit) const {
   std::vector<RawVector> rows;
   for (const uint32_t source : parts_) {
     const Part& part = tree_.parts[source];
-    for (uint32_t first = 0; first < part.file->rows(); first += rows.size()) {
+    for (uint32_t first = 0, loaded = 0; first < part.file->rows(); first += rows.size()) {
       context.Check();
       rows.resize(std::min<size_t>(batch_rows, part.file->rows() - first));
+      while (loaded < first + rows.size()) loaded = LoadVectorsFrom(context, part, column_, loaded);
       for (uint32_t i = 0; i < rows.size(); ++i) {
         rows[i] = part.Hides(first + i) ? nullptr : locate({source, first + i});
       }

@@ -1,5 +1,6 @@
 #include "lakevec/table/new_files.h"
 
+#include "lakevec/base/context.h"
 #include "lakevec/base/error.h"
 #include "lakevec/base/system.h"
 
@@ -8,12 +9,11 @@ namespace lakevec {
 NewFiles::NewFiles(FileSystem& files) : files_(files), uuid_(RandomUuid()) {}
 
 NewFiles::~NewFiles() {
-  for (const std::string& path : paths_) {
-    try {
-      files_.Remove(path);
-    } catch (...) {  // NOLINT(bugprone-empty-catch): the file is an orphan, which expiry removes.
-    }
-  }
+  // A file that stays is an orphan, which expiry removes.
+  CleanUp([&] {
+    const std::vector<std::string> paths(paths_.begin(), paths_.end());
+    Overlap(files_.remote(), paths.size(), [&](size_t i) { files_.Remove(paths[i]); });
+  });
 }
 
 std::string NewFiles::Name(std::string_view prefix) {

@@ -1,12 +1,29 @@
 #include "lakevec/table/payload.h"
 
+#include <cmath>
+
+#include "lakevec/base/paged_source.h"
+
 namespace lakevec {
+namespace {
+
+// Enough for the model and the list table of an ivf-sq payload with the usual number of lists.
+size_t GuessHeadBytes(size_t rows, size_t dim) {
+  const auto lists = static_cast<size_t>(2.1 * std::sqrt(static_cast<double>(rows))) + 64;
+  return lists * (3 * dim * sizeof(float) + 16);
+}
+
+}  // namespace
 
 std::shared_ptr<const Index> Payload::Open(Context& context) const {
   return index_.Get(context.memory(), [&] {
-    auto index = Index::Open(open_(), ordinals_);
-    const IndexFacts facts = index->facts();
     const size_t dim = definition_->index->dim;
+    std::shared_ptr<const ByteSource> source = open_();
+    const bool graph = FindIndexType(definition_->index->type) == IndexType::kDiskAnn;
+    if (graph && source->remote()) source = PagedSource(source, context.memory());
+    const Blob head = ReadAhead(source, {0, GuessHeadBytes(ordinals_, dim)});
+    auto index = Index::Open(source, ordinals_);
+    const IndexFacts facts = index->facts();
     if (facts.metric != definition_->metric() || facts.dim != dim) {
       Fail(
           Errc::kCorrupt,

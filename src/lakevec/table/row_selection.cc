@@ -139,22 +139,22 @@ bool PartitionMayMatch(const Bucket& bucket, const Filter& filter) {
 
 Tree SelectRows(Context& context, const Bucket& bucket, const Filter& filter) {
   Tree tree = *bucket.Visible(context);
-  context.ParallelFor(tree.parts.size(), [&](size_t p) {
+  context.ParallelReads(AnyRemote(tree.parts), tree.parts.size(), [&](size_t p) {
     Part& part = tree.parts[p];
     if (part.live_rows() == 0) return;
     const auto starts = StatisticsAllow(bucket, p, filter) ? part.file->ChunkStarts(context)
                                                            : std::vector<uint32_t>();
     Bitmap passing(part.file->rows());
-    for (size_t chunk = 0; chunk + 1 < starts.size(); ++chunk) {
+    std::mutex mutex;  // Guards `passing`.
+    Overlap(part.file->remote(), starts.empty() ? 0 : starts.size() - 1, [&](size_t chunk) {
       Rows rows;
       for (uint32_t position = starts[chunk]; position < starts[chunk + 1]; ++position) {
         if (!part.Hides(position)) rows.push_back(position - starts[chunk]);
       }
-      for (const uint32_t row :
-           ChunkFilter(context, *part.file, chunk).Passing(filter.predicate(), std::move(rows))) {
-        passing.Set(starts[chunk] + row);
-      }
-    }
+      rows = ChunkFilter(context, *part.file, chunk).Passing(filter.predicate(), std::move(rows));
+      const std::lock_guard lock(mutex);
+      for (const uint32_t row : rows) passing.Set(starts[chunk] + row);
+    });
     passing.Invert();
     part.hidden = passing.count() > 0 ? std::make_shared<Bitmap>(std::move(passing)) : nullptr;
   });

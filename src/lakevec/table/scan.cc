@@ -27,6 +27,7 @@ bool IsHashed(const Version& version) {
 size_t CountRows(Context& context, const Version& version) {
   size_t rows = 0;
   for (const auto& [id, bucket] : version.buckets) {
+    context.Check();
     const auto tree = bucket->Visible(context);
     for (const Part& part : tree->parts) rows += part.live_rows();
   }
@@ -65,10 +66,11 @@ std::shared_ptr<arrow::RecordBatch> Scanner::Next(Context& context) {
       if (!slice.part.Hides(position)) rows.push_back({0, position});
     }
     Columns batch(columns_.size());
-    context.ParallelFor(rows.empty() ? 0 : columns_.size(), [&](size_t c) {
-      batch[c] = TakeRows(context, *version_->definition, {&slice.part, 1}, rows, {&columns_[c], 1},
-                          Reuse::kNo)[0];
-    });
+    context.ParallelReads(slice.part.file->remote(), rows.empty() ? 0 : columns_.size(),
+                          [&](size_t c) {
+                            batch[c] = TakeRows(context, *version_->definition, {&slice.part, 1},
+                                                rows, {&columns_[c], 1}, Reuse::kNo)[0];
+                          });
     slices_.pop_front();  // Only now, so that a failure cannot make the next call skip rows.
     if (!rows.empty()) return arrow::RecordBatch::Make(schema_, std::ssize(rows), std::move(batch));
   }
@@ -118,6 +120,12 @@ std::shared_ptr<arrow::Table> FetchRows(Context& context, const Definition& defi
                                         std::span<const Part> parts, std::span<const RowRef> rows,
                                         std::span<const size_t> columns) {
   const auto schema = definition.ArrowSchema(columns);
+  size_t row_bytes = 0;  // At least.
+  for (const size_t column : columns) {
+    const DataType& type = definition.stored[column].type;
+    row_bytes += (type.is_float_vector() ? type.size : 1) * sizeof(float);
+  }
+  const Reservation memory(context.memory(), rows.size() * row_bytes, "holding the result");
   arrow::RecordBatchVector batches(CeilDiv(rows.size(), kFetchRows));
   context.ParallelRanges(rows.size(), kFetchRows, [&](size_t begin, size_t end) {
     const auto some = rows.subspan(begin, end - begin);

@@ -23,6 +23,11 @@ auto Identity(const ManifestEntry* entry) {
 
 }  // namespace
 
+bool Store::Owns(const std::string& path) const {
+  return path.starts_with(root_ + "/") && path.find("/../", root_.size()) == path.npos &&
+         !path.ends_with("/..");
+}
+
 std::string Store::TagPath(const std::string& name) const {
   if (Trim(name).empty() || name.size() > kMaxTagLength || name.find('/') != name.npos ||
       Printable(name) != name) {
@@ -98,9 +103,19 @@ int64_t Store::LatestSnapshotId() const {
   const auto is_latest = [&](int64_t id) {
     return !files().Stat(SnapshotPath(id + 1)) && files().Stat(SnapshotPath(id));
   };
-  if (const int64_t hint = ReadHint("snapshot/LATEST"); hint > 0 && is_latest(hint)) return hint;
+  const int64_t hint = HintedSnapshotId();
+  if (hint > 0 && is_latest(hint)) return hint;
   const std::vector<int64_t> ids = SnapshotIds();
-  return ids.empty() ? 0 : ids.back();
+  const int64_t newest = ids.empty() ? 0 : ids.back();
+  if (newest >= hint) return newest;
+  // A listing that runs beside commits and expiry can miss them all.
+  if (HintedSnapshotId() != hint) return LatestSnapshotId();
+  // The hint follows its snapshot, so the last write is lost. One far ahead is only a wrong hint.
+  if (newest == 0 || hint - newest <= 2) {
+    Fail(Errc::kCorrupt, "{} is missing; to go on without it, remove {}", SnapshotPath(hint),
+         Path("snapshot/LATEST"));
+  }
+  return newest;
 }
 
 int64_t Store::EarliestSnapshotId() const {
@@ -119,30 +134,33 @@ int64_t Store::LatestSchemaId() const {
 
 DataFile::Opener Store::Opener(std::string path, std::optional<int64_t> size) const {
   return [file_system = file_system_, path = std::move(path), size] {
-    auto source = file_system->Open(path);
-    if (size && std::cmp_not_equal(source->size(), *size)) {
-      Fail(Errc::kCorrupt, "{} has {} bytes, but the table's metadata says {}", path,
-           source->size(), *size);
-    }
-    return source;
+    return size ? file_system->OpenSized(path, *size) : file_system->Open(path);
   };
 }
 
-std::shared_ptr<const Schema> Store::ReadSchema(int64_t id) {
-  const FileStatus status = files().Stat(SchemaPath(id)).value_or(FileStatus());
-  const std::lock_guard lock(mutex_);
-  auto& [known, schema] = schemas_[id];
-  if (!schema || known != status) {
-    schema = std::make_shared<const Schema>(Read(SchemaPath(id), Schema::Decode));
-    known = status;
-  }
-  return schema;
+Snapshot Store::ReadSnapshot(int64_t id) const {
+  Snapshot snapshot = Read(SnapshotPath(id), Snapshot::Decode);
+  if (snapshot.id == id) return snapshot;
+  Fail(Errc::kCorrupt, "{} says that it is snapshot {}", SnapshotPath(id), snapshot.id);
+}
+
+std::optional<Snapshot> Store::FindSnapshot(int64_t id) const try {
+  return ReadSnapshot(id);
+} catch (const Error& error) {
+  if (error.code() != Errc::kNotFound) throw;
+  return std::nullopt;
 }
 
 std::shared_ptr<const Schema> Store::SchemaOf(const std::shared_ptr<const Definition>& definition,
                                               const DataFileMeta& file) {
   if (file.schema_id == definition->schema.id) return {definition, &definition->schema};
-  return ReadSchema(file.schema_id);
+  const std::pair key(file.schema_id, definition->schema.time_millis);
+  std::unique_lock lock(mutex_);
+  if (const auto known = old_schemas_.find(key); known != old_schemas_.end()) return known->second;
+  lock.unlock();
+  const auto schema = std::make_shared<const Schema>(ReadSchema(file.schema_id));
+  lock.lock();
+  return old_schemas_[key] = schema;
 }
 
 template <typename T, typename Make>
@@ -152,6 +170,7 @@ std::shared_ptr<const T> Store::Share(const std::string& key, Make make) {
   lock.unlock();
   std::shared_ptr<const T> made = make();
   lock.lock();
+  if (auto rivals = shared_[key].lock()) return std::static_pointer_cast<const T>(rivals);
   shared_[key] = made;
   if (shared_.size() > next_sweep_) {
     std::erase_if(shared_, [](const auto& entry) { return entry.second.expired(); });
@@ -161,27 +180,37 @@ std::shared_ptr<const T> Store::Share(const std::string& key, Make make) {
 }
 
 Manifests Store::ReadManifestList(const std::string& name, std::optional<int64_t> size) {
-  Manifests manifests;
-  for (const ManifestMeta& meta : Read(ManifestPath(name), DecodeManifestList, size)) {
-    manifests.push_back(Share<Manifest>("manifest " + meta.name, [&] {
+  const std::vector<ManifestMeta> list = Read(ManifestPath(name), DecodeManifestList, size);
+  Manifests manifests(list.size());
+  Overlap(remote(), list.size(), [&](size_t i) {
+    const ManifestMeta& meta = list[i];
+    manifests[i] = Share<Manifest>("manifest " + meta.name, [&] {
       return std::make_shared<Manifest>(
           Manifest{meta, Read(ManifestPath(meta.name), DecodeManifest, meta.size)});
-    }));
-  }
+    });
+  });
   return manifests;
 }
 
 Manifests Store::ReadManifests(const Snapshot& snapshot) {
-  Manifests all = ReadManifestList(snapshot.base_manifest_list, snapshot.base_manifest_list_size);
-  const Manifests delta =
-      ReadManifestList(snapshot.delta_manifest_list, snapshot.delta_manifest_list_size);
+  Manifests all;
+  Manifests delta;
+  Overlap(remote(),
+          {[&] {
+             all = ReadManifestList(snapshot.base_manifest_list, snapshot.base_manifest_list_size);
+           },
+           [&] {
+             delta =
+                 ReadManifestList(snapshot.delta_manifest_list, snapshot.delta_manifest_list_size);
+           }});
   all.insert(all.end(), delta.begin(), delta.end());
   return all;
 }
 
 std::vector<IndexEntry> Store::ReadIndexEntries(const Snapshot& snapshot) const {
   if (!snapshot.index_manifest) return {};
-  return Read(ManifestPath(*snapshot.index_manifest), DecodeIndexManifest);
+  return Read(ManifestPath(*snapshot.index_manifest), DecodeIndexManifest,
+              snapshot.Number(kIndexManifestSizeProperty));
 }
 
 // Each object holds its definition, so that address cannot be reused while its key is live.
@@ -192,7 +221,7 @@ std::shared_ptr<const DataFile> Store::OpenDataFile(
   return Share<DataFile>(
       fmt::format("data {} {}", static_cast<const void*>(definition.get()), path), [&] {
         return std::make_shared<DataFile>(path, Opener(path, file.size), file, definition,
-                                          *SchemaOf(definition, file));
+                                          *SchemaOf(definition, file), remote());
       });
 }
 

@@ -26,12 +26,17 @@ using Manifests = std::vector<std::shared_ptr<const Manifest>>;
 // long as anyone holds it, which is how one version of a table inherits another's warm files.
 class Store {
  public:
+  // Without a file system, the location chooses one.
   Store(std::shared_ptr<FileSystem> file_system, std::string_view location)
-      : file_system_(std::move(file_system)), root_(file_system_->Resolve(location)) {}
+      : file_system_(file_system ? std::move(file_system) : FileSystemFor(location)),
+        root_(file_system_->Resolve(location)) {}
 
   FileSystem& files() const { return *file_system_; }
   const std::shared_ptr<FileSystem>& file_system() const { return file_system_; }
   const std::string& root() const { return root_; }
+  bool remote() const { return file_system_->remote(); }
+  // Whether `path` is inside the table's folder. Metadata can name any file.
+  bool Owns(const std::string& path) const;
 
   std::string Path(std::string_view relative) const {
     return fmt::format("{}/{}", root_, relative);
@@ -54,7 +59,8 @@ class Store {
   std::vector<int64_t> ListIds(const std::string& folder, std::string_view prefix) const;
   std::vector<int64_t> SnapshotIds() const { return ListIds(Path("snapshot"), "snapshot-"); }
   std::vector<std::string> TagNames() const;
-  // These are 0 if there is no snapshot.
+  // These are 0 if there is no snapshot. The hint may be behind, or wrong.
+  int64_t HintedSnapshotId() const { return ReadHint("snapshot/LATEST"); }
   int64_t LatestSnapshotId() const;
   int64_t EarliestSnapshotId() const;
   // Throws kNotFound if the folder is not a table.
@@ -68,8 +74,10 @@ class Store {
   }
   DataFile::Opener Opener(std::string path, std::optional<int64_t> size) const;
 
-  Snapshot ReadSnapshot(int64_t id) const { return Read(SnapshotPath(id), Snapshot::Decode); }
-  std::shared_ptr<const Schema> ReadSchema(int64_t id);
+  Snapshot ReadSnapshot(int64_t id) const;
+  // Empty if it is not there, as happens when it has expired.
+  std::optional<Snapshot> FindSnapshot(int64_t id) const;
+  Schema ReadSchema(int64_t id) const { return Read(SchemaPath(id), Schema::Decode); }
   // The one that `file` was written with.
   std::shared_ptr<const Schema> SchemaOf(const std::shared_ptr<const Definition>& definition,
                                          const DataFileMeta& file);
@@ -95,8 +103,8 @@ class Store {
   std::mutex mutex_;  // Guards all below.
   std::map<std::string, std::weak_ptr<const void>> shared_;
   size_t next_sweep_ = 0;
-  // A table can be dropped and made again, so a schema is trusted only while its file is the same.
-  std::map<int64_t, std::pair<FileStatus, std::shared_ptr<const Schema>>> schemas_;
+  // By the id, and the time of the schema that reads it: a table can be dropped and made again.
+  std::map<std::pair<int64_t, int64_t>, std::shared_ptr<const Schema>> old_schemas_;
 };
 
 // The entries of `manifests` that add a file and are not cancelled, in their order.

@@ -4,6 +4,7 @@
 
 #include "lakevec/base/system.h"
 #include "lakevec/base/text.h"
+#include "lakevec/table/warm.h"
 
 namespace lakevec {
 namespace {
@@ -13,10 +14,12 @@ namespace {
        store.root());
 }
 
-std::shared_ptr<const Definition> Define(Store& store, int64_t schema_id, const Version* previous) {
-  const auto schema = store.ReadSchema(schema_id);
-  if (previous != nullptr && previous->definition->schema == *schema) return previous->definition;
-  return Naming(store.root(), [&] { return std::make_shared<const Definition>(*schema); });
+std::shared_ptr<const Definition> Define(const Store& store, int64_t schema_id,
+                                         const Version* previous) {
+  const Schema schema = store.ReadSchema(schema_id);
+  if (previous != nullptr && previous->definition->schema == schema) return previous->definition;
+  return Naming(store.SchemaPath(schema_id),
+                [&] { return std::make_shared<const Definition>(schema); });
 }
 
 }  // namespace
@@ -25,9 +28,9 @@ Table::Table(std::string_view location, const PointInTime& at, std::shared_ptr<F
     : store_(std::make_shared<Store>(std::move(files), location)), pinned_(!at.is_latest()) {
   if (pinned_) {
     store_->LatestSchemaId();  // For its message, if this is no table.
-    version_ = VersionAt(at);
+    seen_.version = VersionAt(at);
   } else {
-    Reload();
+    seen_ = Reload(nullptr);
   }
 }
 
@@ -37,57 +40,138 @@ Table::Table(std::string_view location, Schema schema, std::shared_ptr<FileSyste
       !store_->SnapshotIds().empty()) {
     FailExists(*store_);
   }
-  version_ =
+  seen_.version =
       Version::Load(store_, std::make_shared<Definition>(std::move(schema)), std::nullopt, nullptr);
 }
 
 void Table::Establish() {
-  const std::lock_guard lock(mutex_);
   if (established_) return;
   if (!store_->files().CreateIfAbsent(store_->SchemaPath(0),
-                                      version_->definition->schema.Encode())) {
+                                      Known().version->definition->schema.Encode())) {
     FailExists(*store_);
   }
   established_ = true;
 }
 
-bool Table::IsCurrent() const {
+Table::Sighting Table::Look(const Sighting& known, bool with_schema) const {
+  const Clock::time_point now = Clock::now();
+  const Version& version = *known.version;
+  const int64_t id = version.snapshot_id();
   FileSystem& files = store_->files();
-  const int64_t id = version_->snapshot_id();
-  // The next snapshot could also be absent because it has expired, but then so has this one.
-  return id > 0 && !files.Stat(store_->SnapshotPath(id + 1)) && snapshot_status_ &&
-         files.Stat(store_->SnapshotPath(id)) == snapshot_status_ &&
-         !files.Stat(store_->SchemaPath(version_->definition->schema.id + 1));
+  bool same_snapshot = false;
+  bool same_schema = true;
+  Overlap(store_->remote() && with_schema,
+          {[&] {
+             // The next could also be absent because it has expired, but then so has this one.
+             same_snapshot = known.status && !files.Stat(store_->SnapshotPath(id + 1)) &&
+                             files.Stat(store_->SnapshotPath(id)) == known.status;
+           },
+           [&] {
+             same_schema =
+                 !with_schema || !files.Stat(store_->SchemaPath(version.definition->schema.id + 1));
+           }});
+  return same_snapshot && same_schema ? Sighting{known.version, known.status, now}
+                                      : Reload(&version);
 }
 
-void Table::Reload() {
-  for (int64_t id = store_->LatestSnapshotId();;) {
+// On remote storage that is four round trips, as long as the hint is right.
+Table::Sighting Table::Reload(const Version* previous) const {
+  const Clock::time_point now = Clock::now();
+  int64_t id = 0;
+  int64_t schema_id = 0;
+  Overlap(store_->remote(), {[&] { schema_id = store_->LatestSchemaId(); },
+                             [&] { id = store_->HintedSnapshotId(); }});
+  Sighting found{.time = now};
+  for (bool hinted = true; !found.version; hinted = false) {
+    if (!hinted) id = store_->LatestSnapshotId();
+    if (id == 0 && hinted) continue;
     try {
-      const auto status = store_->files().Stat(store_->SnapshotPath(id));
-      const auto snapshot = id > 0 ? std::optional(store_->ReadSnapshot(id)) : std::nullopt;
-      // The newest schema applies even if no snapshot names it yet.
-      const auto definition = Define(*store_, store_->LatestSchemaId(), version_.get());
-      version_ = Version::Load(store_, definition, snapshot, version_.get());
-      snapshot_status_ = status;
-      return;
+      if (!Load(id, schema_id, hinted, previous, found)) found.version = nullptr;
     } catch (const Error& error) {
       // It may have expired while it was being read.
-      const int64_t failed = std::exchange(id, store_->LatestSnapshotId());
-      if (error.code() != Errc::kNotFound || id == failed) throw;
+      if (error.code() != Errc::kNotFound || store_->LatestSnapshotId() == id) throw;
+      found.version = nullptr;
     }
   }
+  return found;
+}
+
+bool Table::Load(int64_t id, int64_t schema_id, bool hinted, const Version* previous,
+                 Sighting& out) const {
+  FileSystem& files = store_->files();
+  bool superseded = false;
+  std::optional<Snapshot> snapshot;
+  std::shared_ptr<const Definition> definition;
+  Overlap(store_->remote(),
+          {[&] { superseded = hinted && files.Stat(store_->SnapshotPath(id + 1)); },
+           [&] { snapshot = id > 0 ? std::optional(store_->ReadSnapshot(id)) : std::nullopt; },
+           [&] { definition = Define(*store_, schema_id, previous); }});
+  if (superseded) return false;
+  // The newest schema applies, even if no snapshot names it yet.
+  if (snapshot && snapshot->schema_id > schema_id) {
+    definition = Define(*store_, snapshot->schema_id, previous);
+  }
+  Overlap(store_->remote(),
+          {[&] { out.status = files.Stat(store_->SnapshotPath(id)); },
+           [&] { out.version = Version::Load(store_, definition, snapshot, previous); }});
+  return id == 0 || out.status;
+}
+
+Table::Sighting Table::Known() {
+  const std::lock_guard lock(mutex_);
+  return seen_;
+}
+
+// Threads look at once, and the one that returns last need not have the newest.
+std::shared_ptr<const Version> Table::Adopt(const Sighting& known, const Sighting& found) {
+  const auto rank = [](const Sighting& sighting) {
+    return std::pair(sighting.version->snapshot_id(), sighting.version->definition->schema.id);
+  };
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point time = std::max(seen_.time, found.time);
+  if (seen_.version == known.version || rank(found) > rank(seen_)) seen_ = found;
+  seen_.time = time;
+  return seen_.version;
 }
 
 std::shared_ptr<const Version> Table::Current() {
-  const std::lock_guard lock(mutex_);
-  if (!pinned_ && established_ && !IsCurrent()) Reload();
-  return version_;
+  const Sighting known = Known();
+  if (pinned_ || !established_) return known.version;
+  const bool changed = changed_.load() >= known.time;
+  if (follower_) {
+    follower_->Revive();
+    if (!changed && Clock::now() - known.time < max_staleness_) return known.version;
+  }
+  return Adopt(known, Look(known, changed || !store_->remote()));
+}
+
+std::shared_ptr<const Version> Table::Latest() {
+  const Sighting known = Known();
+  return pinned_ || !established_ ? known.version : Adopt(known, Look(known, true));
+}
+
+void Table::NoteChange() { changed_ = Clock::now(); }
+
+void Table::Follow(std::chrono::milliseconds max_staleness, Runtime& runtime) {
+  Require(max_staleness.count() >= 0, "max_staleness cannot be negative");
+  if (pinned_ || max_staleness.count() == 0) return;
+  max_staleness_ = std::min<std::chrono::milliseconds>(max_staleness, std::chrono::years(100));
+  const auto step = [this, warm = std::weak_ptr(Known().version)](Context& context) mutable {
+    const Sighting known = Known();
+    const Sighting found = Look(known, true);
+    if (warm.lock() != found.version) Warm(context, *found.version);
+    warm = found.version;
+    Adopt(known, found);
+  };
+  // That leaves three quarters of the time for warming.
+  follower_.emplace(max_staleness_ / 4 + std::chrono::milliseconds(1), runtime, step);
 }
 
 std::shared_ptr<const Definition> Table::CurrentDefinition() {
-  const std::lock_guard lock(mutex_);
-  if (pinned_ || !established_) return version_->definition;
-  return Define(*store_, store_->LatestSchemaId(), version_.get());
+  if (store_->remote() || follower_) return Current()->definition;
+  const auto known = Known().version;
+  if (pinned_ || !established_) return known->definition;
+  return Define(*store_, store_->LatestSchemaId(), known.get());
 }
 
 Snapshot Table::FindSnapshot(const PointInTime& at) const {
@@ -127,7 +211,7 @@ std::unique_lock<std::timed_mutex> Table::LockForWriting(Context& context) {
     Fail(Errc::kInvalidArgument,
          "this handle is fixed at snapshot {}; to write, open the table "
          "without a snapshot, a tag or a time",
-         version_->snapshot_id());
+         Known().version->snapshot_id());
   }
   std::unique_lock lock(writing_, std::defer_lock);
   while (!lock.try_lock_for(std::chrono::milliseconds(50))) context.Check();

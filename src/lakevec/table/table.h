@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 
+#include "lakevec/base/periodic.h"
+#include "lakevec/table/commit_log.h"
 #include "lakevec/table/version.h"
 
 namespace lakevec {
@@ -26,19 +28,29 @@ struct PointInTime {
 // Thread-safe.
 class Table {
  public:
-  // A handle at a point in time stays there, and cannot write.
+  // A handle at a point in time stays there, and cannot write. Without `files`, the location
+  // chooses the file system.
   Table(std::string_view location, const PointInTime& at = {},
-        std::shared_ptr<FileSystem> files = LocalFileSystem());
+        std::shared_ptr<FileSystem> files = nullptr);
 
   // A table that does not exist yet. It comes to be at Establish, which its first commit calls, so
   // a load that fails leaves no table.
-  Table(std::string_view location, Schema schema,
-        std::shared_ptr<FileSystem> files = LocalFileSystem());
+  Table(std::string_view location, Schema schema, std::shared_ptr<FileSystem> files = nullptr);
 
   const std::shared_ptr<Store>& store() const { return store_; }
 
-  // What a call should see. When nothing has been committed since, this reads no file.
+  // What a read should see. When nothing has been committed since, this reads no file.
   std::shared_ptr<const Version> Current();
+  // What a write must start from. It is never stale, and even on remote storage it notices a new
+  // schema that no snapshot names yet.
+  std::shared_ptr<const Version> Latest();
+  // To be called once this handle has changed the table, so that its next read shows that.
+  void NoteChange();
+
+  // From now on Current may be this far behind. A thread keeps it from being, and warms each new
+  // version before reads get it. To be called before the handle is shared. `runtime` must outlive
+  // it.
+  void Follow(std::chrono::milliseconds max_staleness, Runtime& runtime);
 
   // The schema that Current would have, found without reading a snapshot.
   std::shared_ptr<const Definition> CurrentDefinition();
@@ -49,6 +61,9 @@ class Table {
   // Serializes this handle's writes, which would otherwise only race each other.
   std::unique_lock<std::timed_mutex> LockForWriting(Context& context);
 
+  // For whoever holds that lock.
+  CommitLog& commit_log() { return commit_log_; }
+
   bool established() const { return established_; }
   void Establish();
 
@@ -56,19 +71,38 @@ class Table {
   std::string UnpublishedWarning(const Version& version);
 
  private:
-  bool IsCurrent() const;
-  void Reload();
+  using Clock = std::chrono::steady_clock;
+
+  struct Sighting {
+    std::shared_ptr<const Version> version;
+    std::optional<FileStatus> status;  // Of its snapshot. Tells a table from one made in its place.
+    Clock::time_point time;            // It was the latest then, or afterwards.
+  };
+
+  // None of these three holds a lock while it waits for storage.
+  Sighting Look(const Sighting& known, bool with_schema) const;
+  Sighting Reload(const Version* previous) const;
+  // Returns false if `id` is not the latest after all.
+  bool Load(int64_t id, int64_t schema_id, bool hinted, const Version* previous,
+            Sighting& out) const;
+
+  Sighting Known();
+  std::shared_ptr<const Version> Adopt(const Sighting& known, const Sighting& found);
   Snapshot FindSnapshot(const PointInTime& at) const;
 
   const std::shared_ptr<Store> store_;
   const bool pinned_ = false;
   std::timed_mutex writing_;
+  CommitLog commit_log_;
   std::atomic<bool> established_ = true;
   std::atomic<bool> warned_ = false;
+  std::atomic<Clock::time_point> changed_ = Clock::time_point();
+  std::chrono::milliseconds max_staleness_{0};
 
-  std::mutex mutex_;  // Guards all below.
-  std::shared_ptr<const Version> version_;
-  std::optional<FileStatus> snapshot_status_;  // Tells a table from one made again in its place.
+  std::mutex mutex_;  // Guards `seen_`.
+  Sighting seen_;
+
+  std::optional<Periodic> follower_;  // Last, since it uses the rest.
 };
 
 }  // namespace lakevec

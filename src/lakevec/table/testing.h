@@ -5,6 +5,8 @@
 
 #include <map>
 
+#include <deque>
+#include "lakevec/base/bytes.h"
 #include "lakevec/base/testing.h"
 #include "lakevec/table/scan.h"
 #include "lakevec/table/verify.h"
@@ -50,16 +52,17 @@ inline BatchSource SourceOf(const Rows& rows) {
 }
 
 // Reads through a new handle, and fails the test unless the table also verifies.
-inline Rows ReadAndVerify(const std::string& path) {
+inline Rows ReadAndVerify(const std::string& path,
+                          const std::shared_ptr<FileSystem>& files = nullptr) {
   Context context;
-  const auto version = Table(path).Current();
+  const auto version = Table(path, PointInTime(), files).Current();
   EXPECT_THAT(Verify(context, *version).problems, testing::IsEmpty());
   Rows rows;
   for (Scanner scanner(version, {0, 1}); const auto batch = scanner.Next(context);) {
     const ColumnView ids(*batch->column(0));
     size_t row = 0;
     for (const RawVector vector : VectorAddresses(*batch->column(1))) {
-      const float value = vector == nullptr ? -1 : *static_cast<const float*>(vector);
+      const float value = vector == nullptr ? -1 : Load<float>(vector);
       EXPECT_TRUE(rows.emplace(std::get<int64_t>(ids[row++]), value).second);
     }
   }

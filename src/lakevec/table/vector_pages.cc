@@ -104,8 +104,7 @@ std::unique_ptr<parquet::PageReader> VectorPages::OpenPage(size_t page, const Bl
   const Extent& extent = extents_[page];
   const auto chunk = footer_->RowGroup(extent.row_group)->ColumnChunk(leaf_);
   return parquet::PageReader::Open(std::make_shared<arrow::io::BufferReader>(ToArrowBuffer(bytes)),
-                                   chunk->num_values(), chunk->compression(),
-                                   parquet::default_reader_properties(),
+                                   chunk->num_values(), chunk->compression(), CheckingPages(),
                                    *footer_->schema()->Column(leaf_));
 }
 
@@ -190,8 +189,7 @@ std::shared_ptr<VectorPages::Decoded> VectorPages::Decode(size_t page, const Blo
   return decoded;
 }
 
-std::shared_ptr<VectorPages::Decoded> VectorPages::Load(size_t page) const {
-  const Blob bytes = Read(extents_[page].offset, extents_[page].size);
+std::shared_ptr<VectorPages::Decoded> VectorPages::Parse(size_t page, const Blob& bytes) const {
   const std::string_view plain = PlainValues(page, bytes);
   if (plain.size() != (first_rows_[page + 1] - first_rows_[page]) * row_bytes_) {
     return Decode(page, bytes);
@@ -206,12 +204,44 @@ std::shared_ptr<VectorPages::Decoded> VectorPages::Load(size_t page) const {
   return decoded;
 }
 
+std::shared_ptr<const VectorPages::Decoded> VectorPages::LoadPage(Context& context, size_t page,
+                                                                  const Blob* bytes) const {
+  const auto load = [&] {
+    return Parse(page,
+                 bytes != nullptr ? *bytes : Read(extents_[page].offset, extents_[page].size));
+  };
+  return decoded_[page].Get(context.memory(), [&] {
+    return Naming(name_, [&] { return CatchForeign(name_, Errc::kCorrupt, load); });
+  });
+}
+
+bool VectorPages::Has(std::span<const uint32_t> rows) const {
+  return std::ranges::all_of(rows, [&](uint32_t row) { return IsLoaded(PageOf(row)); });
+}
+
+uint32_t VectorPages::Load(Context& context, uint32_t first,
+                           const std::function<uint32_t(uint32_t)>& next, size_t bytes) const {
+  std::vector<size_t> missing;
+  std::vector<ByteRange> ranges;
+  uint32_t row = next(first);
+  for (size_t total = 0; row < first_rows_.back() && total <= bytes;) {
+    const size_t page = PageOf(row);
+    row = next(first_rows_[page + 1]);
+    total += extents_[page].size;
+    if (IsLoaded(page)) continue;
+    missing.push_back(page);
+    if (source_->remote()) ranges.push_back({extents_[page].offset, extents_[page].size});
+  }
+  const std::vector<Blob> stored = source_->ReadMany(ranges);
+  context.ParallelFor(missing.size(), [&](size_t i) {
+    LoadPage(context, missing[i], stored.empty() ? nullptr : &stored[i]);
+  });
+  return std::min(row, first_rows_.back());
+}
+
 RawVector VectorPages::RowOfUnknownPage(Context& context, size_t page, size_t index,
                                         Pins& pins) const {
-  auto decoded = decoded_[page].Get(context.memory(), [&] {
-    return Naming(name_,
-                  [&] { return CatchForeign(name_, Errc::kCorrupt, [&] { return Load(page); }); });
-  });
+  const auto decoded = LoadPage(context, page);
   const uint32_t slot = decoded->slots.empty() ? index : decoded->slots[index];
   if (slot == Decoded::kNull) return nullptr;
   if (pins.empty() || pins.back() != decoded) pins.push_back(decoded);

@@ -3,7 +3,8 @@
 // lakevec writes them plain and uncompressed, in small pages with an offset index, so a row is an
 // address inside the mapped file. Pages that other writers compressed are decoded and cached. A
 // column chunk that has no offset index, or has a dictionary, counts as one page. From a file that
-// cannot be mapped, a page is one ranged read, and is cached.
+// cannot be mapped, a page is one ranged read, and is cached. A page's checksum is checked when it
+// is first used.
 #pragma once
 
 #include <atomic>
@@ -22,6 +23,8 @@ class PageReader;
 
 namespace lakevec {
 
+inline constexpr size_t kVectorPageBytes = 64 << 10;  // In the files that lakevec writes.
+
 // Keeps addresses valid, whatever the cache evicts.
 using Pins = std::vector<std::shared_ptr<const void>>;
 
@@ -36,12 +39,18 @@ class VectorPages {
 
   // Null if the row has no vector. Valid while both this object and `pins` live.
   RawVector Row(Context& context, uint32_t row, Pins& pins) const {
-    size_t page = directory_[row >> directory_shift_];
-    while (row >= first_rows_[page + 1]) ++page;
+    const size_t page = PageOf(row);
     const char* values = dense_values_[page].load(std::memory_order_relaxed);
     if (values == nullptr) return RowOfUnknownPage(context, page, row - first_rows_[page], pins);
     return values + (row - first_rows_[page]) * row_bytes_;
   }
+
+  // Whether Row would read nothing for any of these.
+  bool Has(std::span<const uint32_t> rows) const;
+  // Loads together the pages of some rows: next(row) is the first of them from `row` on. Stops
+  // after about `bytes`, and returns the row to go on from.
+  uint32_t Load(Context& context, uint32_t first, const std::function<uint32_t(uint32_t)>& next,
+                size_t bytes) const;
 
  private:
   struct Extent {
@@ -52,12 +61,23 @@ class VectorPages {
   };
   struct Decoded;
 
+  size_t PageOf(uint32_t row) const {
+    size_t page = directory_[row >> directory_shift_];
+    while (row >= first_rows_[page + 1]) ++page;
+    return page;
+  }
+  bool IsLoaded(size_t page) const {
+    return dense_values_[page] != nullptr || decoded_[page].is_loaded();
+  }
   void AddPage(Extent extent, int64_t rows);
   Blob Read(uint64_t offset, uint64_t size) const;
   std::unique_ptr<parquet::PageReader> OpenPage(size_t page, const Blob& bytes) const;
   std::string_view PlainValues(size_t page, const Blob& bytes) const;
   std::shared_ptr<Decoded> Decode(size_t page, const Blob& bytes) const;
-  std::shared_ptr<Decoded> Load(size_t page) const;
+  std::shared_ptr<Decoded> Parse(size_t page, const Blob& bytes) const;
+  // `bytes` are the page's, if they have been read.
+  std::shared_ptr<const Decoded> LoadPage(Context& context, size_t page,
+                                          const Blob* bytes = nullptr) const;
   RawVector RowOfUnknownPage(Context& context, size_t page, size_t index, Pins& pins) const;
 
   std::shared_ptr<const ByteSource> source_;

@@ -66,10 +66,7 @@ class Verifier {
     const std::vector<int64_t> ids = store.SnapshotIds();
     for (size_t i = 0; i < ids.size(); ++i) {
       complete &= Check([&] {
-        const Snapshot snapshot = store.ReadSnapshot(ids[i]);
-        references.Add(snapshot);
-        Expect(snapshot.id == ids[i], "{} says that it is snapshot {}", store.SnapshotPath(ids[i]),
-               snapshot.id);
+        references.Add(store.ReadSnapshot(ids[i]));
         Expect(i == 0 || ids[i - 1] == ids[i] - 1, "{} is missing", store.SnapshotPath(ids[i] - 1));
       });
     }
@@ -77,9 +74,7 @@ class Verifier {
       Check([&] {
         const std::optional<FileStatus> status = store.files().Stat(file.first);
         Expect(status.has_value(), "{} is missing", file.first);
-        if (file.second && std::cmp_not_equal(status->size, *file.second)) {
-          store.Opener(file.first, file.second)();
-        }
+        if (file.second) CheckFileSize(file.first, status->size, *file.second);
       });
     }
     result_.snapshots = std::ssize(ids);

@@ -11,7 +11,10 @@ std::shared_ptr<const Version> Version::Load(std::shared_ptr<Store> store,
   auto version = std::make_shared<Version>(
       Version{std::move(store), std::move(definition), std::move(snapshot)});
   if (!version->snapshot) return version;
-  version->manifests = version->store->ReadManifests(*version->snapshot);
+  std::vector<IndexEntry> index_entries;
+  Overlap(version->store->remote(),
+          {[&] { version->manifests = version->store->ReadManifests(*version->snapshot); },
+           [&] { index_entries = version->store->ReadIndexEntries(*version->snapshot); }});
 
   struct Contents {
     std::vector<ManifestEntry> files;
@@ -21,7 +24,7 @@ std::shared_ptr<const Version> Version::Load(std::shared_ptr<Store> store,
   for (const ManifestEntry* entry : LiveEntries(version->manifests)) {
     contents[entry->bucket].files.push_back(*entry);
   }
-  for (IndexEntry& entry : version->store->ReadIndexEntries(*version->snapshot)) {
+  for (IndexEntry& entry : index_entries) {
     contents[entry.bucket].index_files.push_back(std::move(entry.file));
   }
 
@@ -39,6 +42,11 @@ std::shared_ptr<const Version> Version::Load(std::shared_ptr<Store> store,
                                       std::move(own.index_files));
   }
   return version;
+}
+
+bool Version::HasExpired() const {
+  if (!snapshot) return store->EarliestSnapshotId() > 1;
+  return store->FindSnapshot(snapshot->id) != snapshot;  // A slow writer may have refilled the id.
 }
 
 std::shared_ptr<const Bucket> Version::BucketOrEmpty(const BucketId& id) const {

@@ -20,6 +20,9 @@ struct Version {
   // 0 before the first commit.
   int64_t snapshot_id() const { return snapshot ? snapshot->id : 0; }
 
+  // Whether its snapshot is gone, so that its files may be too.
+  bool HasExpired() const;
+
   // An empty one if the version has no such bucket.
   std::shared_ptr<const Bucket> BucketOrEmpty(const BucketId& id) const;
 

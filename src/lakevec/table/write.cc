@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "lakevec/table/row_selection.h"
 #include "lakevec/table/scan.h"
 
 namespace lakevec {
@@ -50,7 +51,7 @@ class DistinctRows {
 class HeldInput {
  public:
   HeldInput(Context& context, Table& table, const BatchSource& source)
-      : definition_(table.Current()->definition) {
+      : definition_(table.Latest()->definition) {
     source(*definition_, [&](Columns batch) {
       for (const Column& column : batch) {
         if (column) {
@@ -73,6 +74,13 @@ class HeldInput {
   std::vector<Columns> batches_;
   std::deque<Reservation> memory_;
 };
+
+// A rival's change to a partition that the filter rules out changes nothing here.
+Dependence OnMatches(const Where& where) {
+  return {true, [&where](const Bucket& bucket) {
+            return PartitionMayMatch(bucket, Filter(where, bucket.definition()->schema));
+          }};
+}
 
 // Adds a delete for each row that passes `where` and is not `spared`. Returns their number.
 int64_t DeleteMatches(Context& context, const Version& base, const Where& where,
@@ -106,10 +114,10 @@ int64_t DeleteMatches(Context& context, const Version& base, const Where& where,
 
 // Writes the input's rows whose keys exist, completed from the table's rows. `carried` chooses,
 // given a batch, the columns to take from those.
-WriteResult Amend(Context& context, Table& table, const BatchSource& source, RowKind kind,
+WriteResult Amend(Context& context, const Target& target, const BatchSource& source, RowKind kind,
                   const std::function<std::vector<size_t>(const Columns&)>& carried) {
-  const HeldInput input(context, table, source);
-  return Write(context, table, Dependence::kReadsKeys,
+  const HeldInput input(context, target.table, source);
+  return Write(context, target, {.on_written_buckets = true},
                [&](const Version& base, WriteBuffer& buffer) {
                  DistinctRows changed;
                  for (Columns batch : input.BatchesFor(base)) {
@@ -128,8 +136,8 @@ WriteResult Amend(Context& context, Table& table, const BatchSource& source, Row
 
 }  // namespace
 
-WriteResult Upsert(Context& context, Table& table, const BatchSource& rows) {
-  return Write(context, table, Dependence::kBlind, [&](const Version& base, WriteBuffer& buffer) {
+WriteResult Upsert(Context& context, const Target& target, const BatchSource& rows) {
+  return Write(context, target, Dependence(), [&](const Version& base, WriteBuffer& buffer) {
     int64_t count = 0;
     rows(*base.definition, [&](Columns batch) {
       FillBlanks(*base.definition, batch);
@@ -140,39 +148,37 @@ WriteResult Upsert(Context& context, Table& table, const BatchSource& rows) {
   });
 }
 
-WriteResult ReplaceWhere(Context& context, Table& table, const BatchSource& rows,
+WriteResult ReplaceWhere(Context& context, const Target& target, const BatchSource& rows,
                          const Where& where) {
-  const HeldInput input(context, table, rows);
-  return Write(context, table, Dependence::kReadsAll,
-               [&](const Version& base, WriteBuffer& buffer) {
-                 DistinctRows replaced;
-                 int64_t count = 0;
-                 for (Columns batch : input.BatchesFor(base)) {
-                   replaced.Add(FindRows(context, base, batch));
-                   FillBlanks(*base.definition, batch);
-                   count += static_cast<int64_t>(RowCount(batch));
-                   buffer.Add(std::move(batch));
-                 }
-                 DeleteMatches(context, base, where, replaced, buffer);
-                 return count;
-               });
+  const HeldInput input(context, target.table, rows);
+  return Write(context, target, OnMatches(where), [&](const Version& base, WriteBuffer& buffer) {
+    DistinctRows replaced;
+    int64_t count = 0;
+    for (Columns batch : input.BatchesFor(base)) {
+      replaced.Add(FindRows(context, base, batch));
+      FillBlanks(*base.definition, batch);
+      count += static_cast<int64_t>(RowCount(batch));
+      buffer.Add(std::move(batch));
+    }
+    DeleteMatches(context, base, where, replaced, buffer);
+    return count;
+  });
 }
 
-WriteResult DeleteWhere(Context& context, Table& table, const Where& where) {
-  return Write(context, table, Dependence::kReadsAll,
-               [&](const Version& base, WriteBuffer& buffer) {
-                 return DeleteMatches(context, base, where, {}, buffer);
-               });
+WriteResult DeleteWhere(Context& context, const Target& target, const Where& where) {
+  return Write(context, target, OnMatches(where), [&](const Version& base, WriteBuffer& buffer) {
+    return DeleteMatches(context, base, where, {}, buffer);
+  });
 }
 
-WriteResult Update(Context& context, Table& table, const BatchSource& rows) {
-  const auto definition = table.Current()->definition;
+WriteResult Update(Context& context, const Target& target, const BatchSource& rows) {
+  const auto definition = target.table.Current()->definition;
   if (definition->engine.kind() != MergeEngine::Kind::kDeduplicate) {
     Fail(Errc::kInvalidArgument,
          "update needs merge-engine=deduplicate, but the table has {}; use upsert",
          definition->engine.name());
   }
-  return Amend(context, table, rows, RowKind::kUpdateAfter, [](const Columns& batch) {
+  return Amend(context, target, rows, RowKind::kUpdateAfter, [](const Columns& batch) {
     std::vector<size_t> absent;
     for (size_t c = 0; c < batch.size(); ++c) {
       if (!batch[c]) absent.push_back(c);
@@ -181,14 +187,14 @@ WriteResult Update(Context& context, Table& table, const BatchSource& rows) {
   });
 }
 
-WriteResult Delete(Context& context, Table& table, const BatchSource& keys) {
-  const auto definition = table.Current()->definition;
+WriteResult Delete(Context& context, const Target& target, const BatchSource& keys) {
+  const auto definition = target.table.Current()->definition;
   definition->engine.CheckDeleteByKey();
   if (auto ordering = definition->engine.OrderingColumns(); !ordering.empty()) {
-    return Amend(context, table, keys, RowKind::kDelete,
+    return Amend(context, target, keys, RowKind::kDelete,
                  [&](const Columns& /*batch*/) { return ordering; });
   }
-  return Write(context, table, Dependence::kBlind, [&](const Version& base, WriteBuffer& buffer) {
+  return Write(context, target, Dependence(), [&](const Version& base, WriteBuffer& buffer) {
     DistinctRows deleted;
     keys(*base.definition, [&](Columns batch) {
       deleted.Add(FindRows(context, base, batch));

@@ -13,19 +13,19 @@ using BatchSource =
     std::function<void(const Definition&, const std::function<void(Columns)>& emit)>;
 
 // Columns that are not supplied are null. Counts the rows of the input.
-WriteResult Upsert(Context& context, Table& table, const BatchSource& rows);
+WriteResult Upsert(Context& context, const Target& target, const BatchSource& rows);
 
 // The same, and in that commit deletes the other rows that pass `where`.
-WriteResult ReplaceWhere(Context& context, Table& table, const BatchSource& rows,
+WriteResult ReplaceWhere(Context& context, const Target& target, const BatchSource& rows,
                          const Where& where);
 
 // Counts the rows deleted.
-WriteResult DeleteWhere(Context& context, Table& table, const Where& where);
+WriteResult DeleteWhere(Context& context, const Target& target, const Where& where);
 
 // Changes only the supplied columns, and only of keys that exist. Counts the rows changed.
-WriteResult Update(Context& context, Table& table, const BatchSource& rows);
+WriteResult Update(Context& context, const Target& target, const BatchSource& rows);
 
 // Reads only the primary key. Counts the rows that were there.
-WriteResult Delete(Context& context, Table& table, const BatchSource& keys);
+WriteResult Delete(Context& context, const Target& target, const BatchSource& keys);
 
 }  // namespace lakevec

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "lakevec/base/system.h"
-#include "lakevec/table/commit.h"
+#include "lakevec/table/compactor.h"
 #include "lakevec/table/expire.h"
 
 namespace lakevec {
@@ -15,82 +15,72 @@ namespace {
 // the memory that it uses. Small merges are spared the cost of giving it back.
 constexpr int64_t kBytesWorthTrimming = 4 << 20;
 
-// Compacts buckets, and remembers the results, so that a lost race redoes only what it spoiled.
-class Compactor {
- public:
-  Compactor(Effort effort, std::string user) : effort_(effort), user_(std::move(user)) {}
+// Returns false if `step` failed because the files of `version` expired under it.
+bool UnlessExpired(const Version& version, const std::function<void()>& step) try {
+  step();
+  return true;
+} catch (const Error& error) {
+  if (error.code() != Errc::kNotFound || !version.HasExpired()) throw;
+  return false;
+}
 
-  Commit Prepare(Context& context, const Version& version) {
-    std::vector<Work*> stale;
-    std::map<BucketId, Work> works;
-    for (const auto& [id, bucket] : version.buckets) {
-      if (effort_ == Effort::kPublish && !bucket->has_level0()) continue;
-      const auto known = works_.find(id);
-      if (known != works_.end() && known->second.before->SameContents(*bucket)) {
-        works.insert(works_.extract(known));
-      } else {
-        stale.push_back(
-            &(works[id] = {bucket, nullptr, std::make_unique<NewFiles>(version.store->files())}));
-      }
-    }
-    works_.clear();
-    context.ParallelFor(stale.size(), [&](size_t i) {
-      stale[i]->after = CompactBucket(context, stale[i]->before, effort_, *stale[i]->files);
-    });
-    works_ = std::move(works);
-
-    Commit commit{kCompactCommit, user_};
-    for (const auto& [id, work] : works_) {
-      if (work.after == work.before) continue;
-      commit.buckets[id] = work.after;
-      commit.new_files.push_back(work.files.get());
-    }
-    return commit;
-  }
-
- private:
-  struct Work {
-    std::shared_ptr<const Bucket> before;
-    std::shared_ptr<const Bucket> after;
-    std::unique_ptr<NewFiles> files;
-  };
-
-  Effort effort_;
-  std::string user_;
-  std::map<BucketId, Work> works_;
-};
+bool Spoils(const Version& now, const Version& base, const Dependence& dependence,
+            std::span<const ManifestEntry> entries) {
+  if (dependence.is_blind()) return false;
+  auto buckets = now.buckets;
+  buckets.insert(base.buckets.begin(), base.buckets.end());
+  return now.definition != base.definition || std::ranges::any_of(buckets, [&](const auto& bucket) {
+           const bool read =
+               std::ranges::count(entries, bucket.first, &ManifestEntry::bucket) > 0 ||
+               (dependence.on_bucket && dependence.on_bucket(*bucket.second));
+           return read &&
+                  !now.BucketOrEmpty(bucket.first)->SameContents(*base.BucketOrEmpty(bucket.first));
+         });
+}
 
 class Writer {
  public:
-  Writer(Context& context, Table& table)
+  Writer(Context& context, const Target& target)
       : context_(context),
-        table_(table),
-        lock_(table.LockForWriting(context)),
-        backoff_(table.Current()->definition->options) {}
+        table_(target.table),
+        commit_id_(target.commit_id),
+        lock_(table_.LockForWriting(context)),
+        base_(table_.Latest()),
+        backoff_(base_->definition->options) {}
+  ~Writer() { table_.NoteChange(); }
 
-  WriteResult Write(Dependence dependence, const Filler& fill) {
-    for (;; backoff_.Wait(context_)) {
-      auto base = table_.Current();
+  WriteResult Write(const Dependence& dependence, const Filler& fill) {
+    for (;; Retry(context_)) {
       // Another job may be going to fill a write-only table, but its first load is ours to index.
-      if (table_.established()) CheckMayWrite(*base->definition);
-      if (dependence != Dependence::kBlind && base->UnpublishedFiles() > 0) {
-        Compactor compactor(Effort::kPublish, user_);
-        Compact(context_, compactor, [](const Version& /*version*/) { return false; });
-        if (base = table_.Current(); base->UnpublishedFiles() > 0) continue;
+      if (table_.established()) CheckMayWrite(*base_->definition);
+      if (const std::optional<int64_t> rows = Landed()) return Complete(*rows);
+      if (!dependence.is_blind() && base_->UnpublishedFiles() > 0) {
+        PublishOthers();
+        if (base_->UnpublishedFiles() > 0 || Landed()) continue;
       }
+      const auto base = base_;
       NewFiles staged(base->store->files());
       WriteBuffer buffer(context_, *base, staged);
-      WriteResult result{base->snapshot_id(), fill(*base, buffer)};
+      WriteResult result{base->snapshot_id()};
+      const auto run_filler = [&] { result.rows = fill(*base, buffer); };
+      if (dependence.is_blind()) {
+        run_filler();
+      } else if (!UnlessExpired(*base, run_filler)) {
+        continue;
+      }
       std::vector<ManifestEntry> entries = buffer.Finish();
       if (entries.empty()) return result;
 
       Compactor compactor(Effort::kPublish, user_);
-      compactor.Prepare(context_, base->Appending(entries));
+      UnlessExpired(*base, [&] { compactor.Prepare(context_, base->Appending(entries)); });
       context_.Check();
       table_.Establish();
-      if (!Append(base, dependence, staged, entries)) continue;
-      committed_ = 0;
-      Publish(compactor, entries, result);
+      if (!Append(dependence, staged, entries, result.rows)) continue;
+      Publish(compactor, result, [&](const Version& version) {
+        return std::ranges::none_of(entries, [&](const ManifestEntry& entry) {
+          return std::ranges::count(version.BucketOrEmpty(entry.bucket)->files(), entry) > 0;
+        });
+      });
       return result;
     }
   }
@@ -98,50 +88,73 @@ class Writer {
   WriteResult Repair(Effort effort) {
     Compactor compactor(effort, user_);
     WriteResult result;
-    result.rows = Compact(context_, compactor, [](const Version& /*version*/) { return false; });
+    std::optional<int64_t> rows;
+    while (!(rows = TryCompact(context_, compactor))) {
+      // Its work can be carried over only between versions without level-0 files.
+      for (Retry(context_); base_->UnpublishedFiles() > 0;) PublishOthers();
+    }
+    result.rows = *rows;
     Finish(result);
     return result;
   }
 
  private:
-  // Returns false if the rows were derived from a state that is no longer there.
-  bool Append(const std::shared_ptr<const Version>& first_base, Dependence dependence,
-              NewFiles& staged, std::vector<ManifestEntry>& entries) {
-    for (auto base = first_base;;) {
-      const Version next = base->Appending(entries);
-      Commit commit{kAppendCommit, user_, {}, {&staged}};
+  void Retry(Context& context) {
+    backoff_.Wait(context);
+    base_ = table_.Latest();
+  }
+
+  std::optional<int64_t> Landed() {
+    return commit_id_ ? table_.commit_log().Find(*base_, *commit_id_) : std::nullopt;
+  }
+
+  WriteResult Complete(int64_t rows) {
+    WriteResult result{.rows = rows};
+    Compactor compactor(Effort::kPublish, user_);
+    Publish(compactor, result,
+            [](const Version& version) { return version.UnpublishedFiles() == 0; });
+    return result;
+  }
+
+  void PublishOthers() {
+    Compactor compactor(Effort::kPublish, user_);
+    while (!TryCompact(context_, compactor)) Retry(context_);
+    base_ = table_.Latest();
+  }
+
+  // Returns false if the rows were derived from a state that is no longer there, or have landed.
+  bool Append(const Dependence& dependence, NewFiles& staged, std::vector<ManifestEntry>& entries,
+              int64_t rows) {
+    const auto first = base_;
+    for (base_ = table_.Latest();; Retry(context_)) {
+      if (base_ != first) {
+        if (base_->definition != first->definition) CheckMayWrite(*base_->definition);
+        if (base_->definition->buckets != first->definition->buckets) {
+          Fail(Errc::kConflict, "the number of buckets changed during the write; try again");
+        }
+        if (Landed() || Spoils(*base_, *first, dependence, entries)) return false;
+        Renumber(context_, *base_, staged, entries);
+      }
+      const Version next = base_->Appending(entries);
+      Commit commit{kAppendCommit, user_, {}, {&staged}, CommitLog::Mark(commit_id_, rows)};
       for (const ManifestEntry& entry : entries) {
         commit.buckets[entry.bucket] = next.buckets.at(entry.bucket);
       }
-      if (table_.Current()->definition == base->definition && TryCommit(*base, commit)) return true;
-
-      backoff_.Wait(context_);
-      base = table_.Current();
-      CheckMayWrite(*base->definition);
-      if (base->definition->buckets != first_base->definition->buckets) {
-        Fail(Errc::kConflict, "the number of buckets changed during the write; try again");
-      }
-      const auto changed = [&](const ManifestEntry& entry) {
-        return !base->BucketOrEmpty(entry.bucket)
-                    ->SameContents(*first_base->BucketOrEmpty(entry.bucket));
-      };
-      if (dependence == Dependence::kReadsAll && base->snapshot_id() != first_base->snapshot_id()) {
-        return false;
-      }
-      if (dependence != Dependence::kBlind && std::ranges::any_of(entries, changed)) return false;
-      Renumber(context_, *base, staged, entries);
+      if (TryCommit(context_, *base_, commit)) return true;
     }
   }
 
-  void Publish(Compactor& compactor, std::span<const ManifestEntry> entries, WriteResult& result) {
-    const auto published = [&](const Version& version) {
-      return std::ranges::none_of(entries, [&](const ManifestEntry& entry) {
-        return std::ranges::count(version.BucketOrEmpty(entry.bucket)->files(), entry) > 0;
-      });
-    };
+  // Whoever compacts next publishes the rows, so `done` may come to hold through a rival.
+  void Publish(Compactor& compactor, WriteResult& result,
+               const std::function<bool(const Version&)>& done) {
+    committed_ = 0;
     try {
-      Context finishing = context_.WithoutCancellation();  // Stopping now would only leave doubt.
-      Compact(finishing, compactor, published);
+      Context finishing = context_.WithGrace();  // Stopping at once would only leave doubt.
+      const Context::Scope scope(&finishing);
+      base_ = table_.Latest();
+      while (!done(*base_) && !TryCompact(finishing, compactor)) Retry(finishing);
+      // The rival may have died before it synced.
+      if (committed_ == 0) base_->store->files().SyncFolder(base_->store->Path("snapshot"));
     } catch (...) {
       Fail(Errc::kOutcomeUnknown,
            "the rows are committed, but may not be visible until the next write or compaction: {}",
@@ -150,40 +163,37 @@ class Writer {
     Finish(result);
   }
 
-  // Commits a compaction of the latest version, unless `done` holds for it or there is nothing to
-  // do. Returns the rows in the files that it added.
-  int64_t Compact(Context& context, Compactor& compactor,
-                  const std::function<bool(const Version&)>& done) {
-    for (;; backoff_.Wait(context)) {
-      const auto base = table_.Current();
-      base->definition->CheckWritable();
-      if (done(*base)) return 0;
-      const Commit commit = compactor.Prepare(context, *base);
-      if (commit.buckets.empty()) return 0;
-      if (!TryCommit(*base, commit)) continue;
-      int64_t rows = 0;
-      for (const auto& [id, bucket] : commit.buckets) {
-        for (const ManifestEntry& entry : bucket->files()) {
-          if (std::ranges::count(base->buckets.at(id)->files(), entry) == 0) {
-            rows += entry.file.rows;
-            bytes_ += entry.file.size;
-          }
+  // Returns the rows in the files that it added, or nothing if it lost the race.
+  std::optional<int64_t> TryCompact(Context& context, Compactor& compactor) {
+    base_->definition->CheckWritable();
+    Commit commit;
+    if (!UnlessExpired(*base_, [&] { commit = compactor.Prepare(context, *base_); })) {
+      return std::nullopt;
+    }
+    if (commit.buckets.empty()) return 0;
+    if (!TryCommit(context, *base_, commit)) return std::nullopt;
+    int64_t rows = 0;
+    for (const auto& [id, bucket] : commit.buckets) {
+      for (const ManifestEntry& entry : bucket->files()) {
+        if (std::ranges::count(base_->buckets.at(id)->files(), entry) == 0) {
+          rows += entry.file.rows;
+          bytes_ += entry.file.size;
         }
       }
-      committed_ = base->snapshot_id() + 1;
-      return rows;
     }
+    committed_ = base_->snapshot_id() + 1;
+    return rows;
   }
 
   // Runs while the compactor still holds the new files open, so the new version finds them warm.
   void Finish(WriteResult& result) {
-    result.snapshot_id = committed_;
+    result.snapshot_id = std::max(committed_, base_->snapshot_id());
     try {
-      const auto version = table_.Current();
-      if (committed_ == 0) result.snapshot_id = version->snapshot_id();
-      ExpireAfterCommit(*version);
+      ExpireAfterCommit(*table_.Latest());
     } catch (...) {
-      result.warning = fmt::format("old snapshots were not expired: {}", CurrentError().what());
+      if (const Error error = CurrentError(); error.code() != Errc::kCancelled) {
+        result.warning = fmt::format("old snapshots were not expired: {}", error.what());
+      }
     }
     if (bytes_ < kBytesWorthTrimming) return;
     arrow::default_memory_pool()->ReleaseUnused();
@@ -192,7 +202,9 @@ class Writer {
 
   Context& context_;
   Table& table_;
+  const std::optional<std::string> commit_id_;
   std::unique_lock<std::timed_mutex> lock_;
+  std::shared_ptr<const Version> base_;  // What the next commit follows.
   Backoff backoff_;
   const std::string user_ = NewCommitUser();
   int64_t committed_ = 0;
@@ -212,8 +224,9 @@ void CheckMayWrite(const Definition& definition) {
   }
 }
 
-WriteResult Write(Context& context, Table& table, Dependence dependence, const Filler& fill) {
-  return Writer(context, table).Write(dependence, fill);
+WriteResult Write(Context& context, const Target& target, const Dependence& dependence,
+                  const Filler& fill) {
+  return Writer(context, target).Write(dependence, fill);
 }
 
 WriteResult Compact(Context& context, Table& table, bool full) {

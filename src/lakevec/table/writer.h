@@ -25,13 +25,26 @@ struct WriteResult {
 // Adds a write's rows to the buffer, and returns the count to report.
 using Filler = std::function<int64_t(const Version& base, WriteBuffer& buffer)>;
 
-enum class Dependence {
-  kBlind,      // The rows do not depend on the table's. The filler runs once.
-  kReadsKeys,  // It runs again if a bucket that it wrote to changes before the commit.
-  kReadsAll,   // It runs again if any bucket does.
+// What a write's rows were derived from. The filler runs again if that changes before the commit.
+struct Dependence {
+  bool on_written_buckets = false;
+  std::function<bool(const Bucket&)> on_bucket;  // May be null.
+
+  bool is_blind() const { return !on_written_buckets && !on_bucket; }
 };
 
-WriteResult Write(Context& context, Table& table, Dependence dependence, const Filler& fill);
+// A table, and perhaps the caller's name for a write to it. If a retained snapshot has that name,
+// the write has already landed: it is only published, if need be, and its input is not read.
+struct Target {
+  Target(Table& written, std::optional<std::string> id = std::nullopt)
+      : table(written), commit_id(std::move(id)) {}
+
+  Table& table;
+  std::optional<std::string> commit_id;
+};
+
+WriteResult Write(Context& context, const Target& target, const Dependence& dependence,
+                  const Filler& fill);
 
 // Publishes other writers' files and builds missing payloads. It works on a write-only table too.
 // The result counts the rows in the files that it added.

@@ -1,6 +1,9 @@
 // The commit protocol: its shape, its durability, and what failures and rivals do to it.
 #include <set>
 
+#include "lakevec/table/commit.h"
+#include "lakevec/table/expire.h"
+#include "lakevec/table/history.h"
 #include "lakevec/table/references.h"
 #include "lakevec/table/testing.h"
 
@@ -111,46 +114,151 @@ TEST_F(WriterTest, EverythingASnapshotNamesIsSyncedBeforeIt) {
   }
 }
 
-TEST_F(WriterTest, AFailureOfAnyCallLeavesAllOfTheBatchOrNone) {
-  const Rows old = RowRange(0, 40, 1);
-  const Rows batch = RowRange(30, 50, 2);
-  std::set<std::string> outcomes;
-  for (const bool lost_reply : {false, true}) {
-    for (int doomed = 0, calls = 1; doomed < calls; ++doomed) {
-      std::filesystem::remove_all(path_);
-      Create(old, {{"bucket", "2"},
-                   {"snapshot.num-retained.min", "1"},
-                   {"snapshot.num-retained.max", "1"}});
-      calls = 0;
-      const auto files = std::make_shared<WatchedFiles>();
-      (lost_reply ? files->after : files->before) = [&](std::string_view call, const std::string&) {
-        if (calls++ == doomed) Fail(Errc::kIo, "injected into {}", call);
-      };
-      std::string outcome = "done";
-      try {
-        Table table(path_, PointInTime(), files);
-        Upsert(context_, table, SourceOf(batch));
-      } catch (const Error& error) {
-        outcome = error.code() == Errc::kOutcomeUnknown ? "unknown" : "failed";
-      }
-      calls = std::max(calls, outcome == "done" ? 0 : doomed + 2);
-      outcomes.insert(outcome);
-      SCOPED_TRACE(fmt::format("call {}, {}", doomed, outcome));
+TEST_F(WriterTest, AFailureBeforeTheCommitLeavesNoFile) {
+  Create(RowRange(0, 40, 1), {{"bucket", "2"}});
+  files_->before = [](std::string_view call, const std::string&) {
+    if (call == "SyncFolder") Fail(Errc::kIo, "the disk is full");
+  };
+  Table table(path_, PointInTime(), files_);
+  EXPECT_THAT([&] { Upsert(context_, table, SourceOf(RowRange(30, 50, 2))); },
+              FailsWith(Errc::kIo, "full"));
+  EXPECT_THAT(Strays(), IsEmpty());
+}
 
-      const auto allowed = outcome == "unknown"
-                               ? std::vector{old, Overlay(old, batch)}
-                               : std::vector{outcome == "done" ? Overlay(old, batch) : old};
-      ASSERT_THAT(allowed, testing::Contains(ReadAndVerify(path_)));
-      if (outcome == "failed") {
-        ASSERT_THAT(Strays(), IsEmpty());
+TEST_F(WriterTest, ALostReplyIsReadBack) {
+  Create(RowRange(0, 10, 1));
+  files_->after = [](std::string_view call, const std::string&) {
+    if (call == "CreateIfAbsent") Fail(Errc::kIo, "no reply");
+  };
+  Table table(path_, PointInTime(), files_);
+  EXPECT_EQ(Upsert(context_, table, SourceOf({{1, 2}})).snapshot_id, 4);
+}
+
+TEST_F(WriterTest, ACommitThatArrivesLateFindsItsFiles) {
+  Create(RowRange(0, 10, 1));
+  const std::string snapshot = path_ + "/snapshot/snapshot-3";
+  files_->after = [&](std::string_view call, const std::string&) {
+    if (call != "CreateIfAbsent") return;
+    std::filesystem::rename(snapshot, folder_ / "in flight");
+    Fail(Errc::kIo, "no reply");
+  };
+  Table table(path_, PointInTime(), files_);
+  EXPECT_THAT([&] { Upsert(context_, table, SourceOf({{1, 2}})); },
+              FailsWith(Errc::kOutcomeUnknown));
+  std::filesystem::rename(folder_ / "in flight", snapshot);
+  RivalUpsert({{2, 3}});
+  EXPECT_EQ(ReadAndVerify(path_), Overlay(RowRange(0, 10, 1), {{1, 2}, {2, 3}}));
+}
+
+TEST_F(WriterTest, OfTwoRacersWithOneCommitIdOneWrites) {
+  Create(RowRange(0, 10, 1));
+  Before(3, [&] {
+    Table rival(path_);
+    Upsert(context_, {rival, "once"}, SourceOf({{1, 2}}));
+  });
+  Table table(path_, PointInTime(), files_);
+  EXPECT_EQ(Upsert(context_, {table, "once"}, SourceOf({{1, 3}, {2, 3}})).rows, 1);
+  EXPECT_EQ(ReadAndVerify(path_), Overlay(RowRange(0, 10, 1), {{1, 2}}));
+  EXPECT_THAT(Strays(), IsEmpty());
+}
+
+TEST_F(WriterTest, ALostRaceRedoesOnlyTheBucketThatChanged) {
+  Create(RowRange(0, 400, 1), {{"bucket", "4"}});
+  std::map<std::string, int> written;  // Data files by bucket.
+  files_->after = [&](std::string_view call, const std::string& path) {
+    if (call == "Create" && path.ends_with(".parquet")) ++written[ParentOf(path)];
+  };
+  Before(3, [&] { RivalUpsert({{7, 2}}); });
+  Table table(path_, PointInTime(), files_);
+  Upsert(context_, table, SourceOf(RowRange(0, 20, 3)));
+  EXPECT_EQ(std::ranges::count_if(written, [](const auto& bucket) { return bucket.second == 1; }),
+            3);
+}
+
+TEST_F(WriterTest, AFullCompactionThatIsOvertakenKeepsItsWork) {
+  for (uint32_t seed = 0; seed < 10; ++seed) {
+    std::filesystem::remove_all(path_);
+    Rows model = RowRange(0, 2000, 1);
+    Create(model);
+    std::mt19937 random(seed);
+    const auto meddle = [&] {
+      const int64_t first = static_cast<int64_t>(random() % 2100);
+      const Rows rows = RowRange(first, first + 1 + static_cast<int64_t>(random() % 60),
+                                 static_cast<float>(random() % 1000));
+      Table rival(path_);
+      if (random() % 3 == 0) {
+        Delete(context_, rival, SourceOf(rows));
+        std::erase_if(model, [&](const auto& row) { return rows.contains(row.first); });
+      } else {
+        Upsert(context_, rival, SourceOf(rows));
+        model = Overlay(model, rows);
       }
-      const bool landed = Table(path_).Current()->snapshot_id() > 2;
-      RivalUpsert(
-          {{35, 3}});  // The next write publishes whatever had landed, beneath its own rows.
-      ASSERT_EQ(ReadAndVerify(path_), Overlay(landed ? Overlay(old, batch) : old, {{35, 3}}));
-    }
+    };
+    for (int i = 0; i < 5; ++i) meddle();
+    std::string merged;
+    files_->before = [&, losses = 0](std::string_view call, const std::string& path) mutable {
+      if (call == "Create" && path.ends_with(".parquet")) {
+        EXPECT_EQ(std::exchange(merged, path), "");
+      }
+      if (call == "CreateIfAbsent" && losses++ < 4) meddle();
+    };
+    Table table(path_, PointInTime(), files_);
+    Compact(context_, table, /*full=*/true);
+    EXPECT_TRUE(merged.ends_with(table.Current()->buckets.begin()->second->files()[0].file.name));
+    EXPECT_EQ(ReadAndVerify(path_), model);
+    EXPECT_THAT(Verify(context_, *table.Current()).notes, IsEmpty());
   }
-  EXPECT_THAT(outcomes, ElementsAre("done", "failed", "unknown"));
+}
+
+TEST_F(WriterTest, AWriterThatRefillsAnExpiredIdSaysSoAndTakesItBack) {
+  Create(RowRange(0, 10, 1),
+         {{"snapshot.num-retained.min", "1"}, {"snapshot.num-retained.max", "1"}});
+  Before(3, [&] { RivalUpsert({{1, 2}}); });
+  Table table(path_, PointInTime(), files_);
+  EXPECT_THAT([&] { Upsert(context_, table, SourceOf({{2, 3}})); },
+              FailsWith(Errc::kOutcomeUnknown));
+  EXPECT_THAT(table.store()->SnapshotIds(), ElementsAre(4));
+  EXPECT_EQ(ReadAndVerify(path_), Overlay(RowRange(0, 10, 1), {{1, 2}}));
+}
+
+TEST_F(WriterTest, ACommitWhoseBaseExpiresAtOnceHasSucceeded) {
+  Create(RowRange(0, 10, 1));
+  files_->after = [&](std::string_view call, const std::string&) {
+    Table rival(path_);
+    if (call == "CreateIfAbsent") Expire(context_, rival, {.retain_last = 1});
+  };
+  Table table(path_, PointInTime(), files_);
+  EXPECT_EQ(Upsert(context_, table, SourceOf({{2, 3}})).snapshot_id, 4);
+  EXPECT_EQ(ReadAndVerify(path_), Overlay(RowRange(0, 10, 1), {{2, 3}}));
+}
+
+TEST_F(WriterTest, ATagThatIsMadeDuringExpiryKeepsItsFiles) {
+  Create(RowRange(0, 10, 1));
+  RivalUpsert(RowRange(0, 10, 2));
+  files_->before = [&](std::string_view call, const std::string& path) {
+    Table rival(path_);
+    if (call == "Remove" && path.ends_with("snapshot-1")) CreateTag(context_, rival, "late", 2);
+  };
+  Table table(path_, PointInTime(), files_);
+  EXPECT_EQ(Expire(context_, table, {.retain_last = 1}).snapshots, 3);
+  EXPECT_EQ(ReadAndVerify(path_), RowRange(0, 10, 2));
+}
+
+TEST_F(WriterTest, ExpiryRemovesNothingOutsideTheTable) {
+  Create(RowRange(0, 10, 1));
+  Table table(path_);
+  const auto base = table.Current();
+  const auto& [id, bucket] = *base->buckets.begin();
+  std::vector<ManifestEntry> files = bucket->files();
+  std::filesystem::copy(base->store->DataPath(*base->definition, id, files[0].file),
+                        folder_ / "precious.parquet");
+  files[0].file.name = "precious.parquet";
+  files[0].file.external_path = path_ + "/../precious.parquet";
+  ASSERT_TRUE(
+      TryCommit(context_, *base, {kOverwriteCommit, "rival", {{id, bucket->With(files, {})}}}));
+  Upsert(context_, table, SourceOf(RowRange(0, 10, 2)));
+  EXPECT_EQ(Expire(context_, table, {1, std::nullopt, 0}).snapshots, 4);
+  EXPECT_TRUE(std::filesystem::exists(folder_ / "precious.parquet"));
 }
 
 TEST_F(WriterTest, AWriterThatLosesTheRaceIsRenumberedAndWins) {

@@ -1,0 +1,136 @@
+"""Runs each of libFuzzer's targets, from seeds that it cuts out of small tables.
+
+Usage: run.py BUILD_FOLDER [--seconds S] [--jobs N] [TARGET...]. A finding is left in
+BUILD_FOLDER/findings. Once it is mended, it belongs in fuzz/findings/TARGET, named .taken or .refused.
+"""
+
+import argparse
+import os
+import re
+import struct
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+import lakevec
+
+Seeds = dict[str, list[bytes]]
+
+FILTERS = [
+    "c3 BETWEEN -1 AND 2.5e3 OR NOT (c9 LIKE 'a%_' ESCAPE '!' AND `c0` IS NOT NULL)",
+    'c11 >= ? AND "c4" NOT IN ? AND array_contains(c15, 3) AND c5 <> c6',
+    "c13 < TIMESTAMP '2026-01-31 12:30:00.5' OR c12 = '12:00:00' OR c7 IN (1.5, NULL) OR c10 = 'it''s'",
+]
+
+
+def _long(value: int) -> bytes:
+    """Avro's form of a small number that is not negative."""
+    rest, digits = 2 * value, b""
+    while rest >= 0x80:
+        rest, digits = rest >> 7, digits + bytes([rest & 0x7F | 0x80])
+    return digits + bytes([rest])
+
+
+def _uncompressed(avro: bytes) -> bytes:
+    """A file of at most one block, without the codec, whose checksum would stop every mutation."""
+    marker = avro[-16:]
+    head, _, block = avro.partition(marker)
+    head = head.replace(b"\x12zstandard", b"\x08null") + marker
+    if not block:
+        return head
+    frame = block[block.index(b"\x28\xb5\x2f\xfd") : -16]
+    records = pa.CompressedInputStream(pa.py_buffer(frame), "zstd").read()
+    return head + block[:1] + _long(len(records)) + bytes(records) + marker
+
+
+def _table_seeds(folder: Path, index: str, seeds: Seeds) -> None:
+    vectors = np.random.default_rng(0).normal(size=(1030, 4))
+    rows = {"id": range(1030), "part": ["a"] * 1030, "embedding": vectors}
+    table = lakevec.create(folder, rows, ["id", "part"], index=index, partition_by="part")
+    table.delete([(key, "a") for key in [1, 5, *range(100, 300)]])
+    table.add_column("nested", "MAP<STRING, ROW<a ARRAY<DECIMAL(9, 2)>, b TIMESTAMP(3)>>")
+    seeds["split"] += table.plan()
+    worker = lakevec.Worker(folder, table.schema_json)
+    seeds["split"].append(worker.candidates(table.plan(), vectors[:2], 2, shortlist=3))
+    seeds["split"] += worker.locate(
+        table.plan(), vectors[0], worker.candidates(table.plan(), vectors[0], shortlist=10)
+    )
+    seeds["schema"] += [file.read_bytes() for file in folder.glob("s*/s*")]
+    seeds["avro"] += [
+        form(file.read_bytes())
+        for file in folder.glob("manifest/*")
+        for form in (bytes, _uncompressed)
+    ]
+    for contents in (file.read_bytes() for file in folder.glob("index/*")):
+        if contents[0] == 1:
+            seeds["deletions"] += [
+                contents[5:-4],
+                b"\xd1\xd3\x39\x64" + struct.pack("<QI", 1, 0) + contents[9:-4],
+            ]
+        else:
+            seeds["payload"].append(contents)
+
+
+def make_seeds() -> Seeds:
+    seeds: Seeds = defaultdict(list)
+    with tempfile.TemporaryDirectory() as folder:
+        for index in ["ivf-flat", "ivf-sq", "ivf-pq", "ivf-rq", "diskann"]:
+            _table_seeds(Path(folder, index), index, seeds)
+    fixtures = Path(os.environ.get("LAKEVEC_FIXTURES", "/nonexistent"))
+    seeds["payload"] += [file.read_bytes() for file in fixtures.glob("payloads/*.bin")]
+    seeds["split"] += [file.read_bytes() for file in fixtures.glob("splits/*/*") if file.is_file()]
+    seeds["schema"].append(b'{"lakevec.rerank@1": "0.5:2,0.9:4", "lakevec.rerank@100": "0.9:400"}')
+    seeds["filter"] = [text.encode() for text in FILTERS]
+    for code in range(16):
+        seeds["row"].append(bytes([1, code, 0, 0, 0, 1, *bytes(8), 16, 0, 0, 0, 16, *bytes(19)]))
+    return seeds
+
+
+def fuzz(build: Path, target: str, seeds: list[bytes], seconds: int) -> bool:
+    corpus, findings = build / "corpus" / target, build / "findings"
+    corpus.mkdir(parents=True, exist_ok=True)
+    findings.mkdir(exist_ok=True)
+    for number, seed in enumerate(seeds):
+        (corpus / f"seed-{number}").write_bytes(seed)
+    limits = [f"-max_total_time={seconds}", "-timeout=20", "-rss_limit_mb=2560", "-max_len=100000"]
+    done = subprocess.run(
+        [build / "fuzz/fuzzer", corpus, *limits, f"-artifact_prefix={findings}/{target}-"],
+        env=os.environ | {"LAKEVEC_FUZZ_TARGET": target, "ARROW_DEFAULT_MEMORY_POOL": "system"},
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    lines = done.stderr.splitlines()
+    report = (
+        lines[-2:]
+        if done.returncode == 0
+        else [line for line in lines if not re.match(r"#\d", line)]
+    )
+    print(f"{target}:", "\n".join(report), flush=True)
+    return done.returncode == 0
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("build", type=Path)
+    parser.add_argument("targets", nargs="*")
+    parser.add_argument("--seconds", type=int, default=600)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    arguments = parser.parse_intermixed_args()
+    seeds = make_seeds()
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        clean = pool.map(
+            lambda target: fuzz(arguments.build, target, seeds[target], arguments.seconds),
+            arguments.targets or list(seeds),
+        )
+    sys.exit(0 if all(clean) else 1)
+
+
+if __name__ == "__main__":
+    main()

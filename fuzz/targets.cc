@@ -1,0 +1,152 @@
+#include "targets.h"
+
+#include <arrow/record_batch.h>
+
+#include <map>
+
+#include "lakevec/ann/calibration.h"
+#include "lakevec/base/bytes.h"
+#include "lakevec/base/text.h"
+#include "lakevec/format/avro.h"
+#include "lakevec/format/binary_row.h"
+#include "lakevec/format/deletion_vector.h"
+#include "lakevec/format/source_meta.h"
+#include "lakevec/io/checksum.h"
+#include "lakevec/search/candidates.h"
+#include "lakevec/search/splits.h"
+
+namespace lakevec::fuzz {
+namespace {
+
+void Expect(bool holds, const char* what) {
+  if (!holds) Fail(Errc::kInternal, "{}", what);
+}
+
+// Whether `parse` took its input.
+bool Takes(const std::function<void()>& parse) try {
+  parse();
+  return true;
+} catch (const Error& error) {
+  if (error.code() == Errc::kInternal) throw;
+  return false;
+}
+
+// Each gets its turn.
+bool AnyTakes(std::initializer_list<std::function<void()>> parsers) {
+  return std::ranges::count_if(parsers, Takes) > 0;
+}
+
+// A column of each type, named c0, c1 and so on.
+const Schema& EveryType() {
+  static const Schema kSchema = [] {
+    Schema schema;
+    for (const std::string& type : Split("BOOLEAN;TINYINT;SMALLINT;INT;BIGINT;FLOAT;DOUBLE;DECIMAL("
+                                         "30,10);DECIMAL(5,2);STRING;BYTES;"
+                                         "DATE;TIME;TIMESTAMP(9);TIMESTAMP_LTZ(3);ARRAY<INT>",
+                                         ';')) {
+      schema.AddField("c" + std::to_string(schema.fields.size()), DataType::Parse(type));
+    }
+    return schema;
+  }();
+  return kSchema;
+}
+
+bool Avro(std::string_view bytes) {
+  return AnyTakes({[&] { ReadAvroFile(bytes, [](const AvroValue&) {}); },
+                   [&] {
+                     const auto entries = DecodeManifest(bytes);
+                     Expect(DecodeManifest(EncodeManifest(entries)) == entries,
+                            "a manifest changed");
+                   },
+                   [&] { DecodeManifestList(bytes); }, [&] { DecodeIndexManifest(bytes); }});
+}
+
+// A count, a byte for the type of each field, and the row.
+bool Row(std::string_view bytes) {
+  return Takes([&] {
+    ByteReader in(bytes);
+    std::vector<DataType> types;
+    for (const uint8_t code : in.Bytes(in.Little<uint8_t>())) {
+      types.push_back(EveryType().fields[code % EveryType().fields.size()].type);
+    }
+    const std::vector<Datum> values = DecodeRow(types, in.Bytes(in.remaining()));
+    const std::string encoded = EncodeRow(types, values);
+    const std::vector<Datum> again = DecodeRow(types, encoded);
+    for (size_t i = 0; i < types.size(); ++i) {
+      Expect(FormatDatum(types[i], values[i]) == FormatDatum(types[i], again[i]),
+             "a value changed");
+    }
+    BucketOf(encoded, 7);
+  });
+}
+
+bool Splits(std::string_view bytes) {
+  return AnyTakes({[&] { SplitToJson(bytes); },
+                   [&] {
+                     const VectorSplit split = VectorSplit::Decode(bytes);
+                     Expect(VectorSplit::Decode(split.Encode()) == split, "a split changed");
+                   },
+                   [&] { SourceMeta::Decode(bytes); },
+                   [&] { Candidates::Merge(std::vector(2, Candidates::Decode(bytes))); }});
+}
+
+bool Payloads(std::string_view bytes) {
+  return Takes([&] {
+    Runtime runtime{ThreadPool(1), MemoryBudget(64 << 20)};
+    Context context(nullptr, runtime);
+    const auto index = Index::Open(MemorySource("payload", {bytes}), 1 << 20);
+    const std::vector<float> query(index->facts().dim, 0.5F);
+    Shortlists found(1, 5);
+    index->Search(context, {query.data(), 1, query.size()}, {.width = 8}, found);
+    index->CheckStructure(context);
+  });
+}
+
+// Also as a body in a good frame, since no mutation would get past the checksum.
+bool Deletions(std::string_view bytes) {
+  const auto read = [](const std::string& file, size_t length) {
+    ReadDeletionVector(*MemorySource("deletions", {file}),
+                       {"data", 0, static_cast<int32_t>(length)}, 200'000);
+  };
+  std::string framed;
+  PutBig<uint32_t>(framed, bytes.size());
+  PutBig(framed.append(bytes), Crc32(bytes));
+  return AnyTakes({[&] { read(framed, bytes.size()); }, [&] { read(framed, framed.size()); },
+                   [&] { read(std::string(bytes), bytes.size()); }});
+}
+
+bool Schemas(std::string_view bytes) {
+  return AnyTakes(
+      {[&] {
+         const Definition definition(Schema::Decode(bytes));
+         definition.ArrowSchema(definition.Select(std::nullopt));
+         definition.schema.Encode();
+         definition.CheckWritable();
+       },
+       [&] { Snapshot::Decode(bytes).Encode(); },
+       [&] {
+         const Properties properties = DecodeProperties(bytes, Errc::kCorrupt);
+         Calibration::FromProperties(properties).ChooseDepth(10, 0.9, IndexType::kIvfSq);
+       },
+       [&] { DataType::Parse(bytes).ToString(); }});
+}
+
+bool Filters(std::string_view bytes) {
+  const Literal text{Literal::Kind::kText, "2026-01-31"};
+  const Literal list{Literal::Kind::kList, "", {{Literal::Kind::kNumber, "1e30"}, {}}};
+  const auto bind = [&](std::vector<Literal> params) {
+    const Filter filter({std::string(bytes), std::move(params)}, EveryType());
+    MayMatch(filter.predicate(), [](size_t) { return Bounds(); });
+  };
+  return AnyTakes({[&] { bind({}); }, [&] { bind({text, list}); }});
+}
+
+const std::map<std::string, bool (*)(std::string_view)> kTargets = {
+    {"avro", Avro}, {"deletions", Deletions}, {"filter", Filters}, {"payload", Payloads},
+    {"row", Row},   {"schema", Schemas},      {"split", Splits}};
+
+}  // namespace
+
+bool Feed(const std::string& target, std::string_view bytes) { return kTargets.at(target)(bytes); }
+
+}  // namespace lakevec::fuzz

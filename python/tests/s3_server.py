@@ -1,0 +1,161 @@
+"""An S3 server on loopback: moto, behind a gate that checks signatures, logs, delays and fails."""
+
+import re
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from botocore.auth import S3SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
+from moto.moto_server.werkzeug_app import create_backend_app
+
+KEY_ID, SECRET, REGION = "AKIAMADEUP", "made/up+secret:key", "us-east-1"
+BUCKET = "lake"
+
+# What `S3Server.meddle` may return, beside None and a reply of its own.
+HANG_UP, LOSE_REPLY = "hang up", "lose the reply"
+
+
+@dataclass
+class Request:
+    method: str
+    target: str
+    headers: dict
+    start: float
+    end: float = 0
+    sent: int = 0
+
+
+def failure(status, code, message="made to fail"):
+    return status, {}, f"<Error><Code>{code}</Code><Message>{message}</Message></Error>".encode()
+
+
+def round_trips(requests):
+    """The longest chain of requests of which each began after the one before had ended."""
+    count, end = 0, 0
+    for request in sorted(requests, key=lambda request: request.end):
+        if request.start >= end:
+            count, end = count + 1, request.end
+    return count
+
+
+def _is_signed(request):
+    form = r"AWS4-HMAC-SHA256 Credential=(\w+)/\d+/([\w-]+)/.*SignedHeaders=(.*), Signature=(\w+)"
+    if not (match := re.fullmatch(form, request.headers.get("authorization", ""))):
+        return False
+    key_id, region, names, signature = match.groups()
+    headers = {name: request.headers[name] for name in names.split(";")}
+    again = AWSRequest(request.method, f"http://{headers['host']}{request.target}", headers)
+    again.context["timestamp"] = headers["x-amz-date"]
+    signer = S3SigV4Auth(Credentials(KEY_ID, SECRET), "s3", region)
+    text = signer.string_to_sign(again, signer.canonical_request(again))
+    covered = all(name in headers for name in request.headers if name.startswith("x-amz-"))
+    return key_id == KEY_ID and covered and signer.signature(text, again) == signature
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def serve(self):
+        server = self.server
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        request = Request(self.command, self.path, headers, time.monotonic())
+        body = self.rfile.read(int(headers.get("content-length", 0)))
+        time.sleep(server.delay)
+        verdict = server.meddle(request)
+        reply = server.answer(request, body) if verdict in (None, LOSE_REPLY) else verdict
+        if verdict in (HANG_UP, LOSE_REPLY):
+            self.close_connection = True
+            return
+        status, fields, contents = reply
+        request.end, request.sent = time.monotonic(), len(contents)
+        server.log.append(request)
+        self.send_response_only(status)
+        for name, value in {"Content-Length": len(contents), **fields}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(b"" if self.command == "HEAD" else contents)
+
+    do_DELETE = do_GET = do_HEAD = do_POST = do_PUT = serve
+
+    def handle(self):
+        with suppress(ConnectionError):
+            super().handle()
+
+
+class S3Server(ThreadingHTTPServer):
+    """With `remember`, it cuts ranges from its own copy of a file: moto copies all of it for each."""
+
+    request_queue_size = 256
+
+    def __init__(self, remember=False):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self._moto = create_backend_app("s3").test_client(use_cookies=False)
+        self._lock = threading.Lock()  # moto's conditional put is not atomic.
+        self._files = {} if remember else None
+        self.endpoint = f"http://127.0.0.1:{self.server_port}"
+        self.options = {
+            "endpoint": self.endpoint,
+            "region": REGION,
+            "access_key_id": KEY_ID,
+            "secret_access_key": SECRET,
+        }
+        self.environment = {
+            "AWS_ENDPOINT_URL": self.endpoint,
+            "AWS_REGION": REGION,
+            "AWS_ACCESS_KEY_ID": KEY_ID,
+            "AWS_SECRET_ACCESS_KEY": SECRET,
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+        self.reset()
+        self.call("PUT", f"/{BUCKET}")
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def reset(self):
+        self.log, self.delay, self.meddle = [], 0, lambda request: None
+
+    def call(self, method, target, body=b"", headers=None):
+        """Straight to moto."""
+        path, _, query = target.partition("?")
+        headers = {
+            "authorization": f"AWS4-HMAC-SHA256 Credential={KEY_ID}/0/{REGION}/s3",
+            **(headers or {}),
+        }
+        with self._lock:
+            reply = self._moto.open(
+                path, method=method, query_string=query, data=body, headers=headers
+            )
+            return reply.status_code, {k.title(): v for k, v in reply.headers}, reply.get_data()
+
+    def keys(self, prefix):
+        listing = self.call("GET", f"/{BUCKET}?list-type=2&max-keys=100000&prefix={prefix}")[2]
+        return re.findall("<Key>(.*?)</Key>", listing.decode())
+
+    def answer(self, request, body):
+        if not _is_signed(request):
+            return failure(403, "SignatureDoesNotMatch")
+        path = request.target
+        if self._files is not None:
+            if request.method == "GET" and re.search("/(data|index)-[^/]*$", path):
+                return self._cut(path, request.headers["range"])
+            self._files.pop(path, None)
+        headers = {k: v for k, v in request.headers.items() if k not in ("host", "authorization")}
+        return self.call(request.method, path, body, headers)
+
+    def _cut(self, path, wanted):
+        if (file := self._files.get(path)) is None:
+            status, fields, file = self.call("GET", path)
+            if status != 200:
+                return status, fields, file
+            self._files[path] = file
+        first, last = map(int, re.findall(r"\d+", wanted))
+        piece = memoryview(file)[first : last + 1]
+        return 206, {"Content-Range": f"bytes {first}-{first + len(piece) - 1}/{len(file)}"}, piece

@@ -1,0 +1,424 @@
+"""Tables on S3: the same results as on disk, under the faults of a network, in few requests."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import lakevec
+from oracle import KEEP_LEVELS, clustered, in_order, items
+from s3_server import HANG_UP, KEY_ID, LOSE_REPLY, SECRET, failure, round_trips
+
+PROGRAM = Path(sys.executable).with_name("lakevec")
+
+
+def create(s3, data, **arguments):
+    return lakevec.create(s3.table, data, storage_options=s3.options, **arguments)
+
+
+def reopen(s3, **arguments):
+    return lakevec.open(s3.table, storage_options=s3.options, **arguments)
+
+
+def requests_of(s3, work):
+    s3.log.clear()
+    work()
+    return list(s3.log)
+
+
+def wait_until(holds):
+    deadline = time.monotonic() + 60
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.mark.parametrize("index", ["ivf-sq", "diskann", "none"])
+def test_everything_gives_what_it_does_on_disk(s3, path, index):
+    def story(place, **storage):
+        rows = {**items(range(2500)), "part": ["a b+%&ü/"] * 2400 + ["<x>"] * 100}
+        table = lakevec.create(
+            place, rows, ["id", "part"], index=index, partition_by="part", **storage
+        )
+        table.create_tag("first + 1")
+        table.upsert({**items(range(2300, 2600), seed=1), "part": ["<x>"] * 300})
+        table.update({"id": [3], "part": ["a b+%&ü/"], "name": ["new"]})
+        table.delete(where="id BETWEEN 100 AND 199")
+        table.add_column("price", "DOUBLE")
+        table, queries = lakevec.open(place, **storage), clustered(20, seed=5)
+        yield table.search(queries, columns=["id", "embedding", "price"])
+        yield table.search(queries, where="name LIKE '0/1%'", exact=True)
+        yield table.search_splits(table.plan(), queries)
+        yield table.get([(2599, "<x>")])
+        table.compact(full=True)
+        yield in_order(table.to_arrow())
+        table.restore(tag="first + 1")
+        table.delete_tag("first + 1")
+        yield table.expire(retain_last=1).snapshots
+        yield in_order(table.to_arrow()), table.verify()
+
+    assert list(story(s3.table, storage_options=s3.options)) == list(story(path))
+
+
+def test_the_command_line_takes_the_environment_and_options(s3, tmp_path):
+    def run(*arguments, **environment):
+        command = [PROGRAM, arguments[0], s3.table, *arguments[1:]]
+        return subprocess.check_output(command, env=os.environ | environment, text=True)
+
+    pq.write_table(pa.table({"id": [1, 2], "embedding": [[1.0, 0], [0, 1.0]]}), tmp_path / "rows")
+    run("create", tmp_path / "rows", **s3.environment)
+    options = [f"--storage-option={key}={value}" for key, value in s3.options.items()]
+    for _ in range(2):
+        assert "1 row; the table is at snapshot 4" in run(
+            "delete", "--key=1", "--commit-id=a", *options
+        )
+    run("warm", "--cache-dir", tmp_path / "cache", *options)
+    s3.log.clear()
+    hits = run("search", "--query=1,1", "--format=csv", "--cache-dir", tmp_path / "cache", *options)
+    assert hits.split()[1].startswith("2,")
+    assert not [request for request in s3.log if "/data-" in request.target]
+
+
+def test_a_large_file_goes_up_in_parts_even_if_replies_are_lost(s3):
+    lost = set()
+
+    def lose_each_once(request):
+        if "uploadId" in request.target and request.target not in lost:
+            lost.add(request.target)
+            return LOSE_REPLY
+
+    s3.meddle = lose_each_once
+    vectors = np.random.default_rng(0).random((5000, 1024), np.float32)
+    table = create(s3, vectors, index="none")
+    assert len(lost) == 4
+    assert np.array_equal(table.to_arrow()["embedding"].combine_chunks().flatten(), vectors.ravel())
+
+
+def test_throttling_and_lost_replies_apply_each_write_once(s3):
+    faults = [failure(503, "SlowDown"), failure(500, "InternalError"), HANG_UP, LOSE_REPLY]
+    chance, commits = random.Random(0), set()
+
+    def meddle(request):
+        if "if-none-match" in request.headers and request.target not in commits:
+            commits.add(request.target)
+            return LOSE_REPLY
+        return chance.choice(faults) if chance.random() < 0.1 else None
+
+    s3.meddle = meddle
+    options = {"merge-engine": "aggregation", "fields.n.aggregate-function": "sum"}
+    table = create(s3, {"id": [1], "n": [1]}, options=options)
+    for _ in range(2):
+        table.upsert({"id": [1], "n": [1]})
+    assert table.to_arrow()["n"].to_pylist() == [3]
+    assert (table.history().num_rows, table.verify().problems) == (6, [])
+
+
+def test_a_commit_that_got_no_answer_is_repeated_by_its_id(s3):
+    options = {"merge-engine": "aggregation", "fields.n.aggregate-function": "sum"}
+    create(s3, {"id": [1], "n": [1]}, options=options)
+    table = lakevec.open(s3.table, storage_options={**s3.options, "max_attempts": 1})
+
+    def go_dark_at_the_commit(request):
+        if request.method == "PUT" and "/snapshot-3" in request.target:
+            s3.meddle = lambda request: HANG_UP
+            return LOSE_REPLY
+
+    s3.meddle = go_dark_at_the_commit
+    with pytest.raises(lakevec.OutcomeUnknownError):
+        table.upsert({"id": [1], "n": [5]}, commit_id="batch 7")
+    s3.reset()
+    assert reopen(s3).upsert({"id": [1], "n": [5]}, commit_id="batch 7") == lakevec.Commit(4, 1)
+    assert table.to_arrow()["n"].to_pylist() == [6]
+
+
+@pytest.mark.parametrize("way", ["ignores", "rejects"])
+def test_a_store_without_conditional_puts_is_only_read(s3, way):
+    create(s3, items(range(5)))
+    before = s3.keys(s3.folder)
+
+    def meddle(request):
+        if "if-none-match" in request.headers:
+            return (
+                s3.call("PUT", request.target)
+                if way == "ignores"
+                else failure(501, "NotImplemented")
+            )
+
+    s3.meddle = meddle
+    table = reopen(s3)
+    with pytest.raises(lakevec.UnsupportedError, match="ignores If-None-Match"):
+        table.upsert(items([9]))
+    assert (len(table), s3.keys(s3.folder)) == (5, before)
+
+
+def test_listings_are_read_to_their_end_or_not_at_all(s3):
+    table = create(s3, items(range(5)))
+    for tag in "abcde":
+        table.create_tag(tag)
+
+    def in_pages(request):
+        if "list-type" in request.target:
+            return s3.call("GET", request.target + "&max-keys=2")
+
+    s3.meddle = in_pages
+    assert table.info().tags == list("abcde")
+    s3.meddle = lambda request: (reply := in_pages(request)) and (200, {}, reply[2][:-30])
+    with pytest.raises(lakevec.StorageError, match="listing is incomplete"):
+        table.expire(retain_last=1, orphans_older_than=timedelta(0))
+
+
+def test_a_file_of_the_wrong_size_or_none_is_named(s3):
+    create(s3, items(range(50)))
+    (key,) = s3.keys(f"{s3.folder}/bucket-0/")
+    whole = s3.call("GET", f"/lake/{key}")[2]
+    for cut in (whole[:-1], b""):
+        s3.call("PUT", f"/lake/{key}", cut)
+        with pytest.raises(lakevec.CorruptError, match=f"{key} has {len(cut)} bytes"):
+            reopen(s3).to_arrow()
+    s3.call("DELETE", f"/lake/{key}")
+    with pytest.raises(lakevec.NotFoundError, match=key):
+        reopen(s3).to_arrow()
+
+
+@pytest.mark.parametrize(
+    ("place", "options", "message"),
+    [
+        ("s3://lake/nothing", {}, "not a Paimon table"),
+        ("s3://nowhere/t", {}, "NoSuchBucket"),
+        ("s3://lake/t", {"secret_access_key": "hunter2hunter2"}, "SignatureDoesNotMatch"),
+        ("s3://lake/t", {"secret_acess_key": "hunter2"}, "did you mean 'secret_access_key'"),
+        ("s3://lake/t", {"secret_access_key": None}, "only one is set"),
+        ("s3://lake/t", {"secret_access_key": ["hunter2"]}, "must be text"),
+        ("s3://lake/t", {"session_token": "hunter2\nx: y"}, "control character"),
+        ("s3://lake/t", {"endpoint": "http://me:hunter2@127.0.0.1"}, "without a user"),
+        ("s3://lake/t", {"access_key_id": None, "secret_access_key": None}, "no S3 credentials"),
+        ("s3://me:hunter2@lake/t", {}, "s3://bucket/path"),
+        ("s3://lake/t?secret=hunter2", {}, "s3://bucket/path"),
+        ("s3://lake/a/../t", {}, "cannot hold"),
+        ("gs://me:hunter2@lake/t", {}, "gs:// locations"),
+    ],
+)
+def test_a_mistake_is_named_without_its_secret(s3, place, options, message):
+    with pytest.raises(lakevec.Error, match=message) as caught:
+        lakevec.open(place, storage_options={**s3.options, **options})
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_reply_that_repeats_the_token_is_not_shown(s3):
+    s3.meddle = lambda request: failure(
+        400, "InvalidToken", request.headers["x-amz-security-token"]
+    )
+    with pytest.raises(lakevec.StorageError, match=r"HTTP 400, InvalidToken$"):
+        lakevec.open(s3.table, storage_options={**s3.options, "session_token": "hunter2hunter2"})
+
+
+def test_a_bucket_in_another_region_is_followed(s3):
+    def redirect(request):
+        if "/eu-west-1/" not in request.headers["authorization"]:
+            return 301, {"x-amz-bucket-region": "eu-west-1"}, b""
+
+    s3.meddle = redirect
+    assert len(create(s3, items(range(3)))) == 3
+
+
+@pytest.mark.parametrize(
+    "source", ["spellings", "profile", "web identity", "container", "instance"]
+)
+def test_credentials_come_from_the_usual_places(s3, monkeypatch, tmp_path, source):
+    create(s3, items(range(3)))
+    keys = {"AccessKeyId": KEY_ID, "SecretAccessKey": SECRET}
+    as_json = json.dumps({**keys, "Token": "T"})
+    as_xml = "".join(f"<{k}>{v}</{k}>" for k, v in {**keys, "SessionToken": "T"}.items())
+    replies = {
+        ("/sts", None): as_xml,
+        ("/container", "proof"): as_json,
+        ("/latest/api/token", None): "proof",
+        ("/latest/meta-data/iam/security-credentials/", "proof"): "role",
+        ("/latest/meta-data/iam/security-credentials/role", "proof"): as_json,
+    }
+
+    def serve_keys(request):
+        proof = request.headers.get(
+            "authorization", request.headers.get("x-aws-ec2-metadata-token")
+        )
+        if reply := replies.get((request.target, proof)):
+            return 200, {}, reply.encode()
+
+    s3.meddle = serve_keys
+    (tmp_path / "token").write_text("proof\n")
+    (tmp_path / ".aws").mkdir()
+    (tmp_path / ".aws/credentials").write_text(
+        f"[work]\r\naws_access_key_id = {KEY_ID}\r\naws_secret_access_key={SECRET}\r\n[other]\r\n"
+    )
+    environments = {
+        "profile": {"AWS_PROFILE": "work"},
+        "web identity": {
+            "AWS_WEB_IDENTITY_TOKEN_FILE": tmp_path / "token",
+            "AWS_ENDPOINT_URL_STS": f"{s3.endpoint}/sts",
+        },
+        "container": {
+            "AWS_CONTAINER_CREDENTIALS_FULL_URI": f"{s3.endpoint}/container",
+            "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE": tmp_path / "token",
+        },
+        "instance": {  # This server plays the instance's service.
+            "AWS_EC2_METADATA_SERVICE_ENDPOINT": s3.endpoint,
+            "AWS_EC2_METADATA_DISABLED": "false",
+        },
+    }
+    for name, value in environments.get(source, {}).items():
+        monkeypatch.setenv(name, str(value))
+    options = {"AWS_ENDPOINT_URL": s3.endpoint, "region_name": "us-east-1"}
+    if source == "spellings":
+        options |= {"s3.access-key": KEY_ID, "aws_secret_access_key": SECRET}
+    assert len(lakevec.open(s3.table, storage_options=options)) == 3
+    temporary = source not in ("spellings", "profile")
+    assert s3.log[-1].headers.get("x-amz-security-token") == ("T" if temporary else None)
+
+
+@pytest.fixture
+def served(s3):
+    """Two levels and deleted rows, in each of two buckets."""
+    table = create(s3, items(range(8000)), buckets=2, options=KEEP_LEVELS)
+    table.upsert(items(range(0, 8000, 20), seed=1))
+    return table
+
+
+def test_a_first_query_takes_few_round_trips(s3, served):
+    # A request is answered only once all that can be sent with it have come.
+    s3.meddle = lambda request: time.sleep(0.3 - time.monotonic() % 0.3)
+    requests = requests_of(s3, lambda: reopen(s3).search(clustered(1, seed=2)))
+    assert round_trips(requests) <= 12
+
+
+def test_once_warm_a_query_only_checks_the_snapshot(s3, served):
+    table = reopen(s3)
+    table.warm()
+    for query in clustered(5, seed=2):
+        requests = requests_of(s3, lambda q=query: table.search(q, where="name != 'x'"))
+        assert [request.method for request in requests] == ["HEAD", "HEAD"]
+
+
+def test_under_max_staleness_a_query_asks_for_nothing(s3, served):
+    table = reopen(s3, max_staleness="1 h")
+    table.warm()
+    served.delete([1])
+    assert requests_of(s3, lambda: table.search(clustered(50, seed=2))) == []
+    assert len(table) == 8000
+    table.delete([2])
+    assert len(table) == 7998
+
+
+def test_a_followed_table_is_warm_before_it_is_seen(s3, served):
+    table = reopen(s3, max_staleness=8)
+    served.upsert(items(range(8000, 9000), seed=3))
+    wait_until(lambda: len(table) == 9000)
+    requests = requests_of(s3, lambda: table.search(clustered(50, seed=3)))
+    assert [request for request in requests if request.method != "HEAD"] == []
+
+
+def test_a_read_fails_rather_than_be_staler_than_allowed(s3):
+    create(s3, items(range(3)))
+    options = {**s3.options, "max_attempts": 1}
+    table = lakevec.open(s3.table, storage_options=options, max_staleness=0.05)
+    s3.meddle = lambda request: failure(503, "SlowDown")
+    time.sleep(0.2)
+    with pytest.raises(lakevec.StorageError, match="HTTP 503"):
+        len(table)
+
+
+def test_the_disk_cache_serves_other_handles_and_survives_damage(s3, served, tmp_path):
+    def search():
+        assert reopen(s3).search(queries) == hits
+
+    def data_reads():
+        return [
+            r for r in requests_of(s3, search) if "/bucket-" in r.target or "/index/" in r.target
+        ]
+
+    queries = clustered(50, seed=2)
+    hits = served.search(queries)
+    lakevec.configure(cache_dir=tmp_path / "cache")
+    reopen(s3).warm()
+    assert data_reads() == []
+    for number, block in enumerate((tmp_path / "cache").iterdir()):
+        contents = block.read_bytes()
+        block.write_bytes(
+            contents[:-9] if number % 2 else contents[:-1] + bytes([contents[-1] ^ 1])
+        )
+    assert data_reads()
+    assert data_reads() == []
+
+
+def test_the_disk_cache_keeps_to_its_size(s3, tmp_path):
+    (tmp_path / "mine").write_bytes(bytes(5 << 20))
+    lakevec.configure(cache_dir=tmp_path, cache_size="2 MiB")
+    assert create(s3, clustered(8000, dim=200), index="none").to_arrow().num_rows == 8000
+    assert 1 << 20 < sum(file.stat().st_size for file in tmp_path.glob("*-block")) <= 2 << 20
+    assert (tmp_path / "mine").exists()
+
+
+def test_a_table_larger_than_the_memory_limit_is_searched(s3):
+    vectors = clustered(12_000, dim=256)
+    lakevec.configure(memory_limit="8 MiB")
+    create(s3, vectors, metric="l2")
+    table = reopen(s3)
+    table.warm()
+    for exact in (False, True):
+        assert table.search(vectors[:40], 1, exact=exact)["id"].to_pylist() == list(range(40))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_has_connections_and_a_follower_of_its_own(s3):
+    create(s3, items(range(3)))
+    table = reopen(s3, max_staleness=0.02)
+    for key in range(3):
+        if (child := os.fork()) == 0:
+            try:
+                signal.alarm(60)
+                os._exit(0 if len(table) == 3 - key and table.delete([key]).rows == 1 else 1)
+            finally:
+                os._exit(2)
+        assert os.waitpid(child, 0)[1] == 0
+        wait_until(lambda left=2 - key: len(table) == left)
+
+
+@pytest.mark.parametrize("call", ["len(table)", "table.delete([1])"])
+def test_ctrl_c_stops_a_call_that_the_store_never_answers(s3, call):
+    table = create(s3, items(range(3)))
+    script = (
+        "import sys, lakevec; table = lakevec.open(sys.argv[1], max_staleness=0); print(flush=True)\n"
+        f"input()\ntry: {call}\nexcept KeyboardInterrupt: print('stopped')"
+    )
+    released, once = threading.Event(), threading.Lock()
+
+    def stall(request):
+        if call.startswith("len") or "/manifest/" in request.target:
+            if once.acquire(blocking=False):
+                child.send_signal(signal.SIGINT)
+            released.wait()
+            return HANG_UP
+
+    command, pipe = [sys.executable, "-c", script, s3.table], subprocess.PIPE
+    with subprocess.Popen(
+        command, env=os.environ | s3.environment, stdin=pipe, stdout=pipe
+    ) as child:
+        try:
+            child.stdout.readline()
+            s3.meddle = stall
+            assert child.communicate(b"\n", timeout=25)[0] == b"stopped\n"
+        finally:
+            released.set()
+            child.kill()
+    s3.reset()
+    assert (len(table), table.verify().problems) == (3, [])

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <zlib.h>
+
+#include <cstdint>
+#include <string_view>
+
+namespace lakevec {
+
+inline uint32_t Crc32(std::string_view bytes) {
+  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+}  // namespace lakevec

@@ -1,0 +1,303 @@
+#include "lakevec/io/http.h"
+
+#include <curl/curl.h>
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <memory>
+#include <mutex>
+
+#include "lakevec/base/context.h"
+#include "lakevec/base/error.h"
+#include "lakevec/base/text.h"
+
+namespace lakevec {
+namespace {
+
+constexpr unsigned kOldestCurl = 0x075700;  // 7.87 is the first that can sign for S3.
+constexpr size_t kMaxIdleConnections = 64;
+constexpr int kPollMillis = 50;
+
+class Curl {
+  void* library_ = Open();
+
+ public:
+#define LAKEVEC_BIND(name) decltype(&curl_##name) name = Bind<decltype(name)>("curl_" #name)
+  LAKEVEC_BIND(easy_cleanup);
+  LAKEVEC_BIND(easy_getinfo);
+  LAKEVEC_BIND(easy_init);
+  LAKEVEC_BIND(easy_reset);
+  LAKEVEC_BIND(easy_setopt);
+  LAKEVEC_BIND(easy_strerror);
+  LAKEVEC_BIND(getdate);
+  LAKEVEC_BIND(global_init);
+  LAKEVEC_BIND(multi_add_handle);
+  LAKEVEC_BIND(multi_cleanup);
+  LAKEVEC_BIND(multi_info_read);
+  LAKEVEC_BIND(multi_init);
+  LAKEVEC_BIND(multi_perform);
+  LAKEVEC_BIND(multi_poll);
+  LAKEVEC_BIND(multi_remove_handle);
+  LAKEVEC_BIND(slist_append);
+  LAKEVEC_BIND(slist_free_all);
+  LAKEVEC_BIND(version_info);
+#undef LAKEVEC_BIND
+
+  static const Curl& Get() {
+    static const Curl curl;
+    return curl;
+  }
+
+ private:
+  Curl() {
+    if (version_info(CURLVERSION_NOW)->version_num < kOldestCurl) FailMissing("it is older");
+    global_init(CURL_GLOBAL_DEFAULT);
+  }
+
+  [[noreturn]] static void FailMissing(std::string_view cause) {
+    Fail(Errc::kUnsupported, "S3 needs libcurl 7.87 or later (on Debian, libcurl4): {}", cause);
+  }
+
+  // The first is how a package that carries its own libcurl offers it.
+  static void* Open() {
+    for (const char* name : {"liblakevec_curl.so", "libcurl.so.4"}) {
+      if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
+    }
+    FailMissing(dlerror());
+  }
+
+  template <typename Function>
+  Function Bind(const char* name) const {
+    void* address = dlsym(library_, name);
+    if (address == nullptr) FailMissing("it is older");
+    return reinterpret_cast<Function>(address);
+  }
+};
+
+// A libcurl that was built for one distribution knows only that one's place.
+const char* SystemCaFile() {
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (access(path, R_OK) == 0) return path;
+  }
+  return nullptr;
+}
+
+size_t TakeBody(const char* data, size_t /*one*/, size_t size, void* response) noexcept try {
+  static_cast<HttpResponse*>(response)->body.append(data, size);
+  return size;
+} catch (...) {
+  return 0;
+}
+
+size_t TakeHeader(const char* data, size_t /*one*/, size_t size, void* response) noexcept try {
+  const std::string_view line(data, size);
+  if (const size_t colon = line.find(':'); colon != line.npos) {
+    static_cast<HttpResponse*>(response)->headers[Lower(line.substr(0, colon))] =
+        Trim(line.substr(colon + 1));
+  }
+  return size;
+} catch (...) {
+  return 0;
+}
+
+// One transfer at a time. It has a multi handle, since only that can be stopped at short notice.
+class Connection {
+ public:
+  ~Connection() {
+    curl_.multi_remove_handle(multi_, easy_);
+    curl_.easy_cleanup(easy_);
+    curl_.multi_cleanup(multi_);
+    curl_.slist_free_all(headers_);
+  }
+
+  HttpResponse Send(const HttpRequest& request) {
+    if (multi_ == nullptr || easy_ == nullptr) Fail(Errc::kIo, "libcurl could not start");
+    response_ = {};
+    Configure(request);
+    if (const CURLcode result = Perform(); result == CURLE_OK) {
+      long status = 0;
+      curl_.easy_getinfo(easy_, CURLINFO_RESPONSE_CODE, &status);
+      response_.status = static_cast<int>(status);
+    } else {
+      response_.failure = curl_.easy_strerror(result);
+      response_.lasting = result == CURLE_PEER_FAILED_VERIFICATION ||
+                          result == CURLE_SSL_CACERT_BADFILE || result == CURLE_URL_MALFORMAT;
+    }
+    return std::move(response_);
+  }
+
+ private:
+  template <typename Value>
+  void Set(CURLoption option, Value value) {
+    if (const CURLcode result = curl_.easy_setopt(easy_, option, value); result != CURLE_OK) {
+      Fail(Errc::kIo, "libcurl refused option {}: {}", static_cast<int>(option),
+           curl_.easy_strerror(result));
+    }
+  }
+
+  void AddHeader(const char* header) {
+    curl_slist* longer = curl_.slist_append(headers_, header);
+    if (longer == nullptr) throw std::bad_alloc();
+    headers_ = longer;
+  }
+
+  void Configure(const HttpRequest& request) {
+    curl_.easy_reset(easy_);
+    curl_.slist_free_all(std::exchange(headers_, nullptr));
+    for (const std::string& header : request.headers) AddHeader(header.c_str());
+    if (request.method == "PUT" || request.method == "POST") {
+      if (!request.is_form) AddHeader("Content-Type: application/octet-stream");
+      Set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+      Set(CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
+      Set(CURLOPT_EXPECT_100_TIMEOUT_MS, 0L);
+    }
+    if (request.method == "HEAD") Set(CURLOPT_NOBODY, 1L);
+    Set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+    Set(CURLOPT_HTTPHEADER, headers_);
+    Set(CURLOPT_URL, request.url.c_str());
+    Set(CURLOPT_PROTOCOLS_STR, "http,https");
+    Set(CURLOPT_PATH_AS_IS, 1L);
+    Set(CURLOPT_NOSIGNAL, 1L);
+    Set(CURLOPT_USERAGENT, "lakevec");
+    Set(CURLOPT_MAXCONNECTS, 1L);
+    Set(CURLOPT_BUFFERSIZE, 256L << 10);
+    Set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(request.patience.count()));
+    Set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+    Set(CURLOPT_LOW_SPEED_TIME, static_cast<long>((request.patience.count() + 999) / 1000));
+    if (request.direct) Set(CURLOPT_NOPROXY, "*");
+    static const char* const kSystemCaFile = SystemCaFile();
+    if (const char* ca = request.ca_file.empty() ? kSystemCaFile : request.ca_file.c_str()) {
+      Set(CURLOPT_CAINFO, ca);
+    }
+    if (!request.region.empty()) {
+      Set(CURLOPT_AWS_SIGV4, fmt::format("aws:amz:{}:s3", request.region).c_str());
+      Set(CURLOPT_USERNAME, request.key_id.c_str());
+      Set(CURLOPT_PASSWORD, request.secret.c_str());
+    }
+    Set(CURLOPT_WRITEFUNCTION, TakeBody);
+    Set(CURLOPT_WRITEDATA, &response_);
+    Set(CURLOPT_HEADERFUNCTION, TakeHeader);
+    Set(CURLOPT_HEADERDATA, &response_);
+  }
+
+  CURLcode Perform() {
+    curl_.multi_add_handle(multi_, easy_);
+    for (int running = 0; curl_.multi_perform(multi_, &running) == CURLM_OK && running > 0;) {
+      curl_.multi_poll(multi_, nullptr, 0, kPollMillis, nullptr);
+      CheckCancellation();
+    }
+    int others = 0;
+    const CURLMsg* message = curl_.multi_info_read(multi_, &others);
+    const CURLcode result = message != nullptr ? message->data.result : CURLE_FAILED_INIT;
+    curl_.multi_remove_handle(multi_, easy_);
+    return result;
+  }
+
+  const Curl& curl_ = Curl::Get();
+  CURLM* multi_ = curl_.multi_init();
+  CURL* easy_ = curl_.easy_init();
+  curl_slist* headers_ = nullptr;
+  HttpResponse response_;
+};
+
+class ConnectionPool {
+ public:
+  std::unique_ptr<Connection> Take() {
+    const std::lock_guard lock(mutex_);
+    // A forked child must not speak on its parent's connections, not even to say goodbye.
+    if (std::exchange(process_, getpid()) != getpid()) idle_ = new Connections;
+    if (idle_->empty()) return std::make_unique<Connection>();
+    auto connection = std::move(idle_->back());
+    idle_->pop_back();
+    return connection;
+  }
+
+  void Return(std::unique_ptr<Connection> connection) {
+    const std::lock_guard lock(mutex_);
+    if (idle_->size() < kMaxIdleConnections) idle_->push_back(std::move(connection));
+  }
+
+ private:
+  using Connections = std::vector<std::unique_ptr<Connection>>;
+
+  std::mutex mutex_;  // Guards all below.
+  pid_t process_ = 0;
+  Connections* idle_ = nullptr;
+};
+
+std::string Unescape(std::string_view text) {
+  static const std::map<std::string_view, char> kEntities = {
+      {"amp", '&'}, {"apos", '\''}, {"gt", '>'}, {"lt", '<'}, {"quot", '"'}};
+  std::string plain;
+  for (size_t start = 0; (start = text.find('&')) != text.npos;) {
+    plain += text.substr(0, start);
+    const size_t end = std::min(text.find(';', start), text.size() - 1);
+    const std::string_view entity = text.substr(start + 1, end - start - 1);
+    const bool hex = entity.starts_with("#x");
+    if (const auto named = kEntities.find(entity); named != kEntities.end()) {
+      plain += named->second;
+    } else if (char code = 0;
+               entity.starts_with('#') &&
+               std::from_chars(entity.data() + (hex ? 2 : 1), entity.end(), code, hex ? 16 : 10)
+                       .ec == std::errc()) {
+      plain += code;
+    } else {
+      plain += text.substr(start, end + 1 - start);
+    }
+    text.remove_prefix(end + 1);
+  }
+  return plain.append(text);
+}
+
+}  // namespace
+
+std::string HttpResponse::Header(const std::string& name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? "" : found->second;
+}
+
+HttpResponse Send(const HttpRequest& request) {
+  static auto* const pool = new ConnectionPool;
+  CheckCancellation();
+  auto connection = pool->Take();
+  HttpResponse response = connection->Send(request);
+  pool->Return(std::move(connection));
+  return response;
+}
+
+std::string EncodeUrl(std::string_view text, std::string_view kept) {
+  std::string encoded;
+  for (const char c : text) {
+    const bool plain = (c > 0 && std::isalnum(c) != 0) ||
+                       std::string_view("-._~").find(c) != kept.npos || kept.find(c) != kept.npos;
+    encoded += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<uint8_t>(c));
+  }
+  return encoded;
+}
+
+int64_t ParseHttpDate(const std::string& text) {
+  return Curl::Get().getdate(text.c_str(), nullptr);
+}
+
+std::vector<std::string> XmlTexts(std::string_view xml, std::string_view name) {
+  const std::string open = fmt::format("<{}>", name);
+  const std::string close = fmt::format("</{}>", name);
+  std::vector<std::string> texts;
+  for (size_t begin = 0, end = 0; (begin = xml.find(open, end)) != xml.npos;) {
+    begin += open.size();
+    if (end = xml.find(close, begin); end == xml.npos) break;
+    texts.push_back(Unescape(xml.substr(begin, end - begin)));
+  }
+  return texts;
+}
+
+std::string XmlText(std::string_view xml, std::string_view name) {
+  std::vector<std::string> texts = XmlTexts(xml, name);
+  return texts.empty() ? "" : std::move(texts.front());
+}
+
+}  // namespace lakevec

@@ -1,0 +1,293 @@
+#include "lakevec/io/s3_file_system.h"
+
+#include <algorithm>
+#include <set>
+
+#include "lakevec/base/bytes.h"
+#include "lakevec/base/context.h"
+#include "lakevec/base/error.h"
+#include "lakevec/base/read_meter.h"
+#include "lakevec/base/text.h"
+#include "lakevec/io/disk_cache.h"
+#include "lakevec/io/s3_client.h"
+
+namespace lakevec {
+namespace {
+
+constexpr uint64_t kFirstReadBytes = 1 << 20;  // Nearly every file of unknown size is smaller.
+constexpr size_t kPartBytes = 8 << 20;
+constexpr size_t kPartsAtOnce = 4;
+constexpr size_t kPartsPerDoubling = 1000;  // S3 takes 10,000.
+constexpr const char* kIfAbsent = "If-None-Match: *";
+
+struct Piece {
+  std::string bytes;  // Fewer than were asked for, if the file ends.
+  uint64_t file_size;
+};
+
+Piece ReadPiece(S3Client& client, const std::string& path, ByteRange range) {
+  HttpResponse reply =
+      client.Call({.action = "read",
+                   .method = "GET",
+                   .path = path,
+                   .headers = {fmt::format("Range: bytes={}-{}", range.offset, range.end() - 1)},
+                   .outcomes = {416}});
+  if (reply.status == 416) {  // The file ends before the range.
+    const HttpResponse head = client.Call({"examine", "HEAD", path});
+    return {"", static_cast<uint64_t>(ParseInt(head.Header("content-length")).value_or(0))};
+  }
+  ReadMeter::Count(1, reply.body.size());
+  if (reply.status != 206) {  // A server may send it all.
+    return {reply.body.substr(std::min(range.offset, reply.body.size()), range.size),
+            reply.body.size()};
+  }
+  const std::string sent = reply.Header("content-range");
+  const std::optional<int64_t> size = ParseInt(sent.substr(sent.rfind('/') + 1));
+  if (!size || !sent.starts_with(fmt::format("bytes {}-", range.offset))) {
+    Fail(Errc::kIo, "cannot read {}: the store sent another range, '{}'", path, sent);
+  }
+  return {std::move(reply.body), static_cast<uint64_t>(*size)};
+}
+
+class S3Source final : public ByteSource {
+ public:
+  S3Source(std::shared_ptr<S3Client> client, const std::string& path, uint64_t size)
+      : ByteSource(path, size, /*remote=*/true), client_(std::move(client)) {}
+
+ private:
+  Blob ReadRange(uint64_t offset, uint64_t length) const override {
+    Piece piece = ReadPiece(*client_, name(), {offset, length});
+    CheckFileSize(name(), piece.file_size, size());
+    if (piece.bytes.size() != length) {
+      Fail(Errc::kIo, "cannot read {}: the store sent {} bytes of {}", name(), piece.bytes.size(),
+           length);
+    }
+    piece.bytes.shrink_to_fit();  // The cache charges for its size alone.
+    return Blob::Own(std::move(piece.bytes));
+  }
+
+  std::shared_ptr<S3Client> client_;
+};
+
+// One put for a small file, and an upload in parts for a large one.
+class S3Sink final : public ByteSink {
+ public:
+  S3Sink(std::shared_ptr<S3Client> client, std::string path)
+      : client_(std::move(client)), path_(std::move(path)) {}
+  ~S3Sink() override {
+    if (upload_.empty()) return;
+    CleanUp([&] { client_->Call({"abandon", "DELETE", path_, {{"uploadId", upload_}}}); });
+  }
+
+  void Append(std::string_view bytes) override {
+    size_ += bytes.size();
+    while (!bytes.empty()) {
+      const size_t full = kPartsAtOnce * part_bytes();
+      if (buffer_.size() == full) {
+        SendParts();
+        continue;
+      }
+      const std::string_view some = bytes.substr(0, full - buffer_.size());
+      buffer_ += some;
+      bytes.remove_prefix(some.size());
+    }
+  }
+
+  void Finish() override {
+    if (upload_.empty() && buffer_.size() <= part_bytes()) {
+      client_->Call({.action = "write", .method = "PUT", .path = path_, .body = buffer_});
+      return;
+    }
+    SendParts();
+    std::string parts = "<CompleteMultipartUpload>";
+    for (size_t i = 0; i < etags_.size(); ++i) {
+      parts +=
+          fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", i + 1, etags_[i]);
+    }
+    parts += "</CompleteMultipartUpload>";
+    // If a reply was lost, the upload is gone because it is complete.
+    if (!client_->Call({"write", "POST", path_, {{"uploadId", upload_}}, {}, parts, {404}}).ok()) {
+      CheckFileSize(path_, ReadPiece(*client_, path_, {0, 1}).file_size, size_);
+    }
+    upload_.clear();
+  }
+
+ private:
+  size_t part_bytes() const { return kPartBytes << etags_.size() / kPartsPerDoubling; }
+
+  void SendParts() {
+    if (upload_.empty()) {
+      upload_ =
+          XmlText(client_->Call({"write", "POST", path_, {{"uploads", ""}}}).body, "UploadId");
+      if (upload_.empty()) Fail(Errc::kIo, "cannot write {}: the store began no upload", path_);
+    }
+    const size_t each = part_bytes();
+    const size_t first = etags_.size();
+    etags_.resize(first + CeilDiv(buffer_.size(), each));
+    Overlap(true, etags_.size() - first, [&](size_t i) {
+      const S3Request put{
+          .action = "write",
+          .method = "PUT",
+          .path = path_,
+          .query = {{"partNumber", std::to_string(first + i + 1)}, {"uploadId", upload_}},
+          .body = std::string_view(buffer_).substr(i * each, each)};
+      etags_[first + i] = client_->Call(put).Header("etag");
+    });
+    buffer_.clear();
+  }
+
+  std::shared_ptr<S3Client> client_;
+  std::string path_;
+  std::string buffer_;
+  uint64_t size_ = 0;
+  std::string upload_;
+  std::vector<std::string> etags_;
+};
+
+class S3 final : public FileSystem {
+ public:
+  explicit S3(const StorageOptions& options) : client_(std::make_shared<S3Client>(options)) {}
+
+  // No message repeats the location, since what is wrong with it may be a secret.
+  std::string Resolve(std::string_view location) const override {
+    if (!IsS3Location(location)) {
+      Fail(Errc::kUnsupported, "a table on S3 cannot name a file that is elsewhere");
+    }
+    location =
+        location.substr(0, std::max(location.find_last_not_of('/') + 1, location.find(':') + 3));
+    const S3Path path(location);
+    Require(!path.bucket.empty() && EncodeUrl(path.bucket) == path.bucket &&
+                path.key.find_first_of("?\0", 0, 2) == path.key.npos,
+            "an S3 location is s3://bucket/path; give credentials and an endpoint as storage "
+            "options");
+    for (const char* step : {"//", "/./", "/../"}) {
+      Require(path.key.empty() || ("/" + path.key + "/").find(step) == std::string::npos,
+              "an S3 location cannot hold '{}'", step);
+    }
+    return std::string(location);
+  }
+
+  bool remote() const override { return true; }
+
+  std::optional<FileStatus> Stat(const std::string& path) override {
+    if (S3Path(path).key.empty()) return FileStatus{.is_folder = true};
+    const HttpResponse reply =
+        client_->Call({.action = "examine", .method = "HEAD", .path = path, .outcomes = {404}});
+    if (!reply.ok()) return std::nullopt;
+    const int64_t modified = ParseHttpDate(reply.Header("last-modified"));
+    const std::optional<int64_t> size = ParseInt(reply.Header("content-length"));
+    if (modified < 0 || modified > std::numeric_limits<uint32_t>::max() || !size) {
+      Fail(Errc::kIo, "cannot examine {}: the store gave no size or time", path);
+    }
+    // The end of that second, so that no file looks older than it is.
+    return FileStatus{static_cast<uint64_t>(*size), modified * 1'000'000'000 + 999'999'999, false,
+                      reply.Header("etag")};
+  }
+
+  std::vector<std::string> List(const std::string& folder) override {
+    std::string prefix = S3Path(folder).key;
+    if (!prefix.empty()) prefix += '/';
+    S3Request request{.action = "list",
+                      .method = "GET",
+                      .path = folder,
+                      .query = {{"delimiter", "/"}, {"list-type", "2"}, {"prefix", prefix}},
+                      .to_bucket = true};
+    std::set<std::string> names;
+    for (std::set<std::string> tokens;;) {
+      const std::string page = client_->Call(request).body;
+      for (const char* element : {"Key", "Prefix"}) {
+        for (const std::string& key : XmlTexts(page, element)) {
+          if (key.size() <= prefix.size() || !key.starts_with(prefix)) continue;
+          names.insert(key.substr(prefix.size(), key.find('/', prefix.size()) - prefix.size()));
+        }
+      }
+      const bool whole = page.find("</ListBucketResult>") != page.npos;
+      if (whole && XmlText(page, "IsTruncated") == "false") break;
+      const std::string token = XmlText(page, "NextContinuationToken");
+      if (!whole || token.empty() || !tokens.insert(token).second) {
+        Fail(Errc::kIo, "cannot list {}: the store's listing is incomplete", folder);
+      }
+      request.query["continuation-token"] = token;
+    }
+    for (const char* step : {"", ".", ".."}) names.erase(step);
+    return {names.begin(), names.end()};
+  }
+
+  std::shared_ptr<const ByteSource> Open(const std::string& path) override {
+    Piece start = ReadPiece(*client_, path, {0, kFirstReadBytes});
+    if (start.bytes.size() < start.file_size) {
+      return std::make_shared<S3Source>(client_, path, start.file_size);
+    }
+    return MemorySource(path, Blob::Own(std::move(start.bytes)));
+  }
+
+  std::shared_ptr<const ByteSource> OpenSized(const std::string& path, uint64_t size) override {
+    return ThroughDiskCache(std::make_shared<S3Source>(client_, path, size), client_->endpoint());
+  }
+
+  std::unique_ptr<ByteSink> Create(const std::string& path) override {
+    CheckConditionalPuts(path);
+    return std::make_unique<S3Sink>(client_, path);
+  }
+
+  void Copy(const std::string& from, const std::string& to) override {
+    CheckConditionalPuts(to);
+    const S3Path source(from);
+    const std::string header =
+        fmt::format("x-amz-copy-source: /{}/{}", source.bucket, EncodeUrl(source.key, "/"));
+    // The store refuses a file above 5 GiB, and the slow way names one that is missing.
+    if (!client_->Call({"write", "PUT", to, {}, {header}, {}, {400, 404, 501}}).ok()) {
+      FileSystem::Copy(from, to);
+    }
+  }
+
+  void SyncFolder(const std::string& /*folder*/) override {}
+
+  bool CreateIfAbsent(const std::string& path, std::string_view contents) override {
+    CheckConditionalPuts(path);
+    const HttpResponse reply =
+        client_->Call({"create", "PUT", path, {}, {kIfAbsent}, contents, {412}});
+    // It may have met its own first attempt: libcurl and proxies repeat requests without a word.
+    return reply.ok() || Open(path)->ReadAll().bytes == contents;
+  }
+
+  void Overwrite(const std::string& path, std::string_view contents) override {
+    client_->Call({.action = "replace", .method = "PUT", .path = path, .body = contents});
+  }
+
+  void Remove(const std::string& path) override {
+    if (S3Path(path).key.empty()) return;  // That would be the bucket.
+    client_->Call({.action = "remove", .method = "DELETE", .path = path, .outcomes = {404}});
+  }
+
+ private:
+  void CheckConditionalPuts(const std::string& path) {
+    const std::string bucket = S3Path(path).bucket;
+    const std::lock_guard lock(mutex_);
+    if (tested_.contains(bucket)) return;
+    const std::string probe = DraftName(path);
+    const S3Request put{"write", "PUT", probe, {}, {kIfAbsent}, {}, {412, 501}};
+    client_->Call(put);
+    const bool refused = client_->Call(put).status == 412;
+    CleanUp([&] { Remove(probe); });
+    if (!refused) {
+      Fail(Errc::kUnsupported,
+           "the store of bucket '{}' ignores If-None-Match, so two writers could overwrite each "
+           "other's commits; lakevec only reads there",
+           bucket);
+    }
+    tested_.insert(bucket);
+  }
+
+  const std::shared_ptr<S3Client> client_;
+  std::mutex mutex_;  // Guards `tested_`.
+  std::set<std::string> tested_;
+};
+
+}  // namespace
+
+std::shared_ptr<FileSystem> S3FileSystem(const StorageOptions& options) {
+  return std::make_shared<S3>(options);
+}
+
+}  // namespace lakevec

@@ -1,0 +1,164 @@
+#include "lakevec/io/s3_settings.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <fstream>
+
+#include "lakevec/base/error.h"
+#include "lakevec/base/text.h"
+
+namespace lakevec {
+namespace {
+
+using Values = std::map<std::string, std::string>;
+
+// The first spelling is ours. The others let options written for boto3, pyarrow, object_store,
+// Hadoop or Paimon be pasted in.
+constexpr auto kSpellings = std::to_array<std::string_view>({
+    "endpoint,endpoint_url,endpoint_override",
+    "region,region_name,default_region",
+    "access_key_id,access_key,key",
+    "secret_access_key,secret_key,secret",
+    "session_token,token",
+    "profile,profile_name",
+    "anonymous,anon,skip_signature",
+    "path_style,path_style_access",
+    "ca_file,ca_bundle",
+    "timeout",
+    "max_attempts",
+    "allow_http",  // An http:// endpoint already says so.
+});
+
+Values UnderOurNames(const StorageOptions& options) {
+  Values values;
+  for (const auto& [key, value] : options) {
+    std::string name = Lower(Trim(key));
+    std::ranges::replace_if(name, [](char c) { return c == '.' || c == '-'; }, '_');
+    for (const std::string_view prefix : {"aws_", "s3_", "fs_s3a_"}) {
+      if (name.starts_with(prefix)) name.erase(0, prefix.size());
+    }
+    std::vector<std::string> ours;
+    bool known = false;
+    for (const std::string_view spellings : kSpellings) {
+      const std::vector<std::string> names = Split(spellings, ',');
+      ours.push_back(names[0]);
+      if (std::ranges::count(names, name) == 0) continue;
+      known = true;
+      Require(values.emplace(names[0], Trim(value)).second, "the storage option {} is given twice",
+              names[0]);
+    }
+    Require(known, "there is no storage option '{}'; {}", key, Suggest(name, ours));
+  }
+  return values;
+}
+
+Values AwsEnvironment() {
+  Values values;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const size_t equals = text.find('=');
+    if (!text.starts_with("AWS_") || equals == text.npos) continue;
+    values.emplace(text.substr(0, equals), Trim(text.substr(equals + 1)));
+  }
+  return values;
+}
+
+// Adds the keys of one section of an INI file. Returns whether it is there.
+bool ReadSection(const std::string& path, const std::string& section, Values& values) {
+  std::ifstream file(path);
+  bool found = false;
+  bool inside = false;
+  for (std::string line; std::getline(file, line);) {
+    const std::string_view text = Trim(line);
+    if (text.starts_with('[')) {
+      inside = Trim(text.substr(1, text.find(']') - 1)) == section;
+      found |= inside;
+    } else if (const size_t equals = text.find('='); inside && equals != text.npos) {
+      values.emplace(Lower(Trim(text.substr(0, equals))), Trim(text.substr(equals + 1)));
+    }
+  }
+  return found;
+}
+
+std::string FirstOf(std::initializer_list<std::string> choices) {
+  const auto* found = std::ranges::find_if(choices, [](const auto& text) { return !text.empty(); });
+  return found == choices.end() ? "" : *found;
+}
+
+Values ReadProfile(const std::string& asked, Values& environment) {
+  const char* home = std::getenv("HOME");
+  const std::string folder = fmt::format("{}/.aws/", home != nullptr ? home : "");
+  const std::string name = FirstOf({asked, environment["AWS_PROFILE"], "default"});
+  Values profile;
+  bool found = ReadSection(
+      FirstOf({environment["AWS_SHARED_CREDENTIALS_FILE"], folder + "credentials"}), name, profile);
+  found |= ReadSection(FirstOf({environment["AWS_CONFIG_FILE"], folder + "config"}),
+                       name == "default" ? name : "profile " + name, profile);
+  Require(found || name == "default", "there is no AWS profile '{}'", name);
+  return profile;
+}
+
+bool Flag(Values& given, const std::string& name, bool fallback) {
+  const std::string text = Lower(given[name]);
+  Require(text.empty() || text == "true" || text == "false",
+          "the storage option {} must be true or false", name);
+  return text.empty() ? fallback : text == "true";
+}
+
+double Number(const std::string& text, const char* name, double fallback, double most) {
+  const double value = text.empty() ? fallback : ParseDouble(text).value_or(0);
+  Require(value >= 1 && value <= most, "the storage option {} must be from 1 to {}", name, most);
+  return value;
+}
+
+}  // namespace
+
+S3Settings::S3Settings(const StorageOptions& options) : environment(AwsEnvironment()) {
+  Values given = UnderOurNames(options);
+  Values profile = ReadProfile(given["profile"], environment);
+
+  endpoint = FirstOf({given["endpoint"], environment["AWS_ENDPOINT_URL_S3"],
+                      environment["AWS_ENDPOINT_URL"], environment["AWS_ENDPOINT"],
+                      profile["endpoint_url"]});
+  if (!endpoint.empty() && endpoint.find("://") == endpoint.npos) endpoint.insert(0, "https://");
+  while (endpoint.ends_with('/')) endpoint.pop_back();
+  Require(
+      endpoint.empty() || ((endpoint.starts_with("http://") || endpoint.starts_with("https://")) &&
+                           endpoint.find_first_of("@?# ") == endpoint.npos),
+      "the S3 endpoint must be like https://host:port, without a user or a query");
+  region = FirstOf({given["region"], environment["AWS_REGION"], environment["AWS_DEFAULT_REGION"],
+                    profile["region"], "us-east-1"});
+  path_style = Flag(given, "path_style", !endpoint.empty());
+  anonymous = Flag(given, "anonymous", false);
+  ca_file = FirstOf({given["ca_file"], environment["AWS_CA_BUNDLE"], profile["ca_bundle"]});
+  timeout = std::chrono::milliseconds(
+      static_cast<int64_t>(1000 * Number(given["timeout"], "timeout", 30, 3600)));
+  max_attempts = static_cast<int>(Number(
+      FirstOf({given["max_attempts"], environment["AWS_MAX_ATTEMPTS"]}), "max_attempts", 8, 100));
+  if (anonymous) return;
+
+  // All three come from one place. A profile that is named outranks the environment.
+  keys = {given["access_key_id"], given["secret_access_key"], given["session_token"]};
+  if (keys.id.empty() && keys.secret.empty() && given["profile"].empty()) {
+    keys = {environment["AWS_ACCESS_KEY_ID"], environment["AWS_SECRET_ACCESS_KEY"],
+            environment["AWS_SESSION_TOKEN"]};
+  }
+  if (keys.id.empty() && keys.secret.empty()) {
+    keys = {profile["aws_access_key_id"], profile["aws_secret_access_key"],
+            profile["aws_session_token"]};
+    for (const char* way : {"role_arn", "sso_session", "sso_start_url", "credential_process"}) {
+      if (!profile.contains(way)) continue;
+      Fail(Errc::kUnsupported,
+           "the AWS profile uses {}, which lakevec lacks; set the variables that `aws configure "
+           "export-credentials --format env` prints",
+           way);
+    }
+  }
+  Require(keys.id.empty() == keys.secret.empty(),
+          "S3 needs both an access key id and a secret access key, but only one is set");
+}
+
+}  // namespace lakevec
