@@ -1,4 +1,5 @@
-add_executable(lakevec commands.cc main.cc output.cc value_text.cc)
+add_executable(lakevec
+  commands.cc completion.cc main.cc output.cc reports.cc text_writer.cc value_text.cc)
 target_link_libraries(lakevec PRIVATE lakevec_ingest CLI11::CLI11)
 set_source_files_properties(main.cc PROPERTIES
   COMPILE_DEFINITIONS LAKEVEC_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O1)

@@ -7,10 +7,15 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "lakevec/base/system.h"
 #include "lakevec/base/text.h"
+#include "lakevec/ingest/input_files.h"
 #include "lakevec/ingest/join_reader.h"
 #include "lakevec/ingest/load.h"
+#include "lakevec/ingest/spellings.h"
 #include "lakevec/io/disk_cache.h"
+#include "lakevec/search/duplicates.h"
+#include "lakevec/search/recall.h"
 #include "lakevec/search/search.h"
 #include "lakevec/search/splits.h"
 #include "lakevec/table/alter.h"
@@ -20,13 +25,10 @@
 #include "lakevec/table/scan.h"
 #include "lakevec/table/verify.h"
 #include "lakevec/table/warm.h"
+#include "reports.h"
 
 namespace lakevec::cli {
 namespace {
-
-std::string Count(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 void Warn(Invocation& call, const std::string& warning) {
   call.progress.Erase();
@@ -110,28 +112,28 @@ SearchRequest GivenSearch(const Arguments& arguments) {
   return request;
 }
 
-BatchSource GivenKeys(const Arguments& arguments, const Definition& definition) {
-  if (arguments.keys.empty()) return ToBatches(FileInputs(arguments.files), Supplies::kKeys);
-  return ToBatches({TypedKeys(definition, arguments.keys)}, Supplies::kTypedKeys);
+ReadOptions Reading(const Invocation& call) {
+  ReadOptions options(call.arguments.read_options);
+  options.storage = ParseOptions(call.arguments.storage_options);
+  options.report = call.report;
+  for (const auto& [column, type] : ParseOptions(call.arguments.types)) {
+    options.types[column] = Naming("--type", [&, &type = type] { return DataType::Parse(type); });
+  }
+  return options;
 }
 
-// Numbers between commas or spaces, perhaps in brackets.
-std::vector<float> ParseQuery(std::string_view text) {
-  text = Trim(text);
-  if (text.starts_with('[') && text.ends_with(']')) text = Trim(text.substr(1, text.size() - 2));
-  const bool commas = text.find(',') != std::string_view::npos;
-  std::string spaced(text);
-  std::ranges::replace_if(spaced, [](char c) { return c == '\n' || c == '\t'; }, ' ');
+std::vector<Input> GivenFiles(const Invocation& call) {
+  return FileInputs(call.arguments.files, Reading(call));
+}
+
+BatchSource GivenKeys(const Invocation& call, const Definition& definition) {
+  if (call.arguments.keys.empty()) return ToBatches(GivenFiles(call), Supplies::kKeys);
+  return ToBatches({TypedKeys(definition, call.arguments.keys)}, Supplies::kTypedKeys);
+}
+
+std::vector<float> ParseQuery(Invocation& call, std::string_view text) {
   std::vector<float> query;
-  for (const std::string& item : Split(spaced, commas ? ',' : ' ')) {
-    if (item.empty() && !commas) continue;
-    const std::optional<double> value = ParseDouble(item);
-    if (!value) {
-      Fail(Errc::kInvalidArgument, "--query: element {} is '{}', expected a number", query.size(),
-           item);
-    }
-    query.push_back(static_cast<float>(*value));
-  }
+  Naming("--query", [&] { ParseVector(text, Reading(call).decimal_mark, query); });
   return query;
 }
 
@@ -146,57 +148,20 @@ std::shared_ptr<const Version> OpenSplits(Table& table, const std::vector<std::s
   return SplitOpener().Open(table.store(), table.CurrentDefinition(), splits);
 }
 
-std::string Summary(const TableInfo& info) {
-  std::vector<std::vector<std::string>> facts = {
-      {"table", info.path},
-      {"snapshot", info.snapshot_id > 0 ? std::to_string(info.snapshot_id) : "none"},
-      {"rows", std::to_string(info.rows)},
-      {"primary key", Join(info.primary_key)},
-      {"buckets", std::to_string(info.buckets)},
-      {"merge engine", info.merge_engine}};
-  if (!info.partition_by.empty()) facts.push_back({"partitioned by", Join(info.partition_by)});
-  if (!info.vector.empty()) {
-    facts.push_back(
-        {"vector", fmt::format("{}, {} dimensions, {}", info.vector, info.dimension, info.metric)});
-  }
-  facts.push_back({"index", info.index.empty() ? "none"
-                                               : fmt::format("{}, covering {}", info.index,
-                                                             Count(info.indexed_rows, "row"))});
-  if (info.unpublished_files > 0) {
-    facts.push_back({"unpublished", Count(info.unpublished_files, "level-0 file")});
-  }
-  if (!info.tags.empty()) facts.push_back({"tags", Join(info.tags)});
-  for (const auto& [name, type] : info.columns) {
-    facts.push_back(
-        {name == info.columns[0].first ? "columns" : "", fmt::format("{} {}", name, type)});
-  }
-  for (auto& fact : facts) fact[1] = Printable(fact[1]);
+}  // namespace
 
-  std::vector<std::vector<std::string>> levels = {
-      {"bucket", "level", "files", "rows", "deleted", "size", "index"}};
-  for (const LevelInfo& level : info.levels) {
-    levels.push_back(
-        {Printable(level.partition.empty() ? "" : level.partition + "/") +
-             std::to_string(level.bucket),
-         std::to_string(level.level), std::to_string(level.files), std::to_string(level.rows),
-         std::to_string(level.deleted_rows), FormatBytes(level.bytes),
-         level.index.empty()
-             ? "none"
-             : fmt::format("{}, {}, {}", Printable(level.index), Count(level.lists, "list"),
-                           FormatBytes(level.index_bytes))});
-  }
-  return Align(facts) +
-         (info.levels.empty() ? "" : "\n" + Align(levels, {false, true, true, true, true, true}));
+void ReportReading(Invocation& call) {
+  for (const std::string& line : call.report->Lines()) Warn(call, line);
 }
 
-}  // namespace
+void RunOptions(Invocation& /*call*/) { Print(OptionReference()); }
 
 void RunCreate(Invocation& call) {
   CreateRequest request = call.arguments.create;
   request.options = ParseOptions(call.arguments.options);
   request.index.options = ParseOptions(call.arguments.index_options);
   Report(call, "loaded",
-         CreateTable(call.context, call.arguments.table, request, FileInputs(call.arguments.files),
+         CreateTable(call.context, call.arguments.table, request, GivenFiles(call),
                      Storage(call.arguments))
              .load);
 }
@@ -205,7 +170,7 @@ void RunUpsert(Invocation& call) {
   Table table = OpenLatest(call.arguments);
   const Supplies supplies =
       call.arguments.missing == "null" ? Supplies::kRowsWithGaps : Supplies::kWholeRows;
-  const BatchSource rows = ToBatches(FileInputs(call.arguments.files), supplies);
+  const BatchSource rows = ToBatches(GivenFiles(call), supplies);
   const std::optional<Where> where = GivenFilter(call.arguments);
   Report(call, "upserted",
          where ? ReplaceWhere(call.context, {table, call.arguments.commit_id}, rows, *where)
@@ -216,7 +181,7 @@ void RunUpdate(Invocation& call) {
   Table table = OpenLatest(call.arguments);
   Report(call, "updated",
          Update(call.context, {table, call.arguments.commit_id},
-                ToBatches(FileInputs(call.arguments.files), Supplies::kSomeColumns)));
+                ToBatches(GivenFiles(call), Supplies::kSomeColumns)));
 }
 
 void RunDelete(Invocation& call) {
@@ -225,7 +190,7 @@ void RunDelete(Invocation& call) {
   Report(call, "deleted",
          where ? DeleteWhere(call.context, {table, call.arguments.commit_id}, *where)
                : Delete(call.context, {table, call.arguments.commit_id},
-                        GivenKeys(call.arguments, *table.Current()->definition)));
+                        GivenKeys(call, *table.Current()->definition)));
 }
 
 void RunSearch(Invocation& call) {
@@ -237,15 +202,15 @@ void RunSearch(Invocation& call) {
   SearchRequest request = GivenSearch(arguments);
   request.number_queries = !arguments.files.empty();
 
-  const std::vector<float> values =
-      arguments.query ? ParseQuery(*arguments.query)
-                      : ReadQueries(call.context, definition, FileInputs(arguments.files));
+  const std::vector<float> values = arguments.query
+                                        ? ParseQuery(call, *arguments.query)
+                                        : ReadQueries(call.context, definition, GivenFiles(call));
   const size_t dim =
       arguments.query ? values.size() : definition.stored[SearchedColumn(definition)].type.size;
   const Queries queries =
       arguments.keys.empty()
           ? Queries(Matrix{values.data(), arguments.query ? 1 : values.size() / dim, dim})
-          : Queries(GivenKeys(arguments, definition));
+          : Queries(GivenKeys(call, definition));
   Explanation explanation;
   Explanation* const wanted = arguments.explain ? &explanation : nullptr;
   const SearchResult result = whole ? Search(call.context, table, queries, request, wanted)
@@ -253,7 +218,8 @@ void RunSearch(Invocation& call) {
   Warn(call, result.warning);
   if (!arguments.explain) return WriteRows(arguments.output, *result.hits);
   if (!arguments.output.path.empty()) WriteRows(arguments.output, *result.hits);
-  Print(arguments.output.format == "jsonl" ? ToJson(explanation) + "\n" : ToText(explanation));
+  Print(arguments.output.format.starts_with("json") ? ToJson(explanation) + "\n"
+                                                    : ToText(explanation));
 }
 
 void RunPlan(Invocation& call) {
@@ -284,7 +250,7 @@ void RunJoin(Invocation& call) {
   request.search = GivenSearch(arguments);
   request.keep_unmatched = arguments.how == "left";
   for (const auto& pair : ParseOptions(arguments.match)) request.match.emplace_back(pair);
-  JoinReader reader(call.context, Open(arguments).Current(), request, FileInputs(arguments.files));
+  JoinReader reader(call.context, Open(arguments).Current(), request, GivenFiles(call));
   WriteRows(arguments.output, reader.schema(), [&] {
     auto batch = reader.Next(call.context);
     if (arguments.output.path.empty()) call.progress.Erase();
@@ -303,14 +269,19 @@ void RunRecall(Invocation& call) {
   const Arguments& arguments = call.arguments;
   const auto version = Open(arguments).Current();
   const Definition& definition = *version->definition;
-  const std::vector<float> values =
-      ReadQueries(call.context, definition, FileInputs(arguments.files));
+  const std::vector<float> values = ReadQueries(call.context, definition, GivenFiles(call));
   const size_t dim = definition.stored[SearchedColumn(definition)].type.size;
   const auto queries = arguments.files.empty()
                            ? std::nullopt
                            : std::optional(Matrix{values.data(), values.size() / dim, dim});
-  Say(call, fmt::format("{:.4f}",
-                        MeasureRecall(call.context, *version, queries, GivenSearch(arguments))));
+  const SearchRequest request = GivenSearch(arguments);
+  if (!arguments.plot) {
+    return Say(call,
+               fmt::format("{:.4f}", MeasureRecall(call.context, *version, queries, request)));
+  }
+  const std::vector<RecallPoint> curve = RecallCurve(call.context, *version, queries, request);
+  call.progress.Erase();
+  Print(Plot(curve, TerminalWidth(fileno(stdout)).value_or(80)));
 }
 
 void RunScan(Invocation& call) {
@@ -333,13 +304,13 @@ void RunScan(Invocation& call) {
 void RunGet(Invocation& call) {
   const auto version = Open(call.arguments).Current();
   WriteRows(call.arguments.output,
-            *GetRows(call.context, *version, GivenKeys(call.arguments, *version->definition),
+            *GetRows(call.context, *version, GivenKeys(call, *version->definition),
                      ChosenColumns(call.arguments)));
 }
 
 void RunInfo(Invocation& call) {
   const TableInfo info = Describe(call.context, *Open(call.arguments).Current());
-  Print(call.arguments.output.format == "jsonl" ? ToJson(info) + "\n" : Summary(info));
+  Print(call.arguments.output.format.starts_with("json") ? ToJson(info) + "\n" : Summary(info));
 }
 
 void RunHistory(Invocation& call) {

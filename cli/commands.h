@@ -18,6 +18,8 @@ struct Arguments {
   std::vector<std::string> storage_options;
   std::optional<std::string> commit_id;
   std::vector<std::string> files;
+  Properties read_options;
+  std::vector<std::string> types;  // Each is column=type.
   PointInTime at;
   std::optional<std::string> as_of;
   Destination output;
@@ -34,6 +36,7 @@ struct Arguments {
   std::optional<std::string> query;
   std::vector<std::string> splits;  // Their files.
   bool explain = false;
+  bool plot = false;
   std::optional<int64_t> limit;
   JoinRequest join;
   std::string how = "inner";
@@ -54,8 +57,13 @@ struct Invocation {
   Arguments arguments;
   ProgressLine& progress;  // To be erased before anything is printed.
   Context& context;
+  std::shared_ptr<ReadReport> report = std::make_shared<ReadReport>();
 };
 
+// Says what was guessed or skipped in the user's files.
+void ReportReading(Invocation& call);
+
+void RunOptions(Invocation& call);
 void RunCreate(Invocation& call);
 void RunUpsert(Invocation& call);
 void RunUpdate(Invocation& call);

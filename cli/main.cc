@@ -5,13 +5,14 @@
 #include <map>
 
 #include "commands.h"
+#include "completion.h"
 #include "lakevec/base/text.h"
 #include "lakevec/io/disk_cache.h"
 
 namespace lakevec::cli {
 namespace {
 
-using Run = void (*)(Invocation&);
+using Run = std::function<void(Invocation&)>;
 
 volatile std::sig_atomic_t interrupted = 0;
 
@@ -37,6 +38,10 @@ class Grammar {
     AddComparisons();
     AddSplits();
     AddUpkeep();
+    AddHelp();
+    app_.footer(
+        "Example:\n  lakevec create items items.csv && lakevec search items --like 17\n"
+        "Each command has its own --help.");
   }
 
   CLI::App& app() { return app_; }
@@ -63,14 +68,14 @@ class Grammar {
   }
 
  private:
-  CLI::App& BareCommand(const std::string& name, Run run, const std::string& summary,
+  CLI::App& BareCommand(const std::string& name, const Run& run, const std::string& summary,
                         const std::string& example) {
     runs_[name] = run;
     return *app_.add_subcommand(name, summary)
                 ->footer("Example:\n  lakevec " + name + " " + example);
   }
 
-  CLI::App& Command(const std::string& name, Run run, const std::string& summary,
+  CLI::App& Command(const std::string& name, const Run& run, const std::string& summary,
                     const std::string& example) {
     CLI::App& command = BareCommand(name, run, summary, example);
     command.add_option("TABLE", arguments_.table, "The table's folder, or s3://bucket/folder")
@@ -78,7 +83,7 @@ class Grammar {
     return command;
   }
 
-  CLI::App& Write(const std::string& name, Run run, const std::string& summary,
+  CLI::App& Write(const std::string& name, const Run& run, const std::string& summary,
                   const std::string& example) {
     CLI::App& command = Command(name, run, summary, example);
     command.add_option("--commit-id", arguments_.commit_id,
@@ -107,10 +112,28 @@ class Grammar {
         });
   }
 
+  // A skipped query would renumber the others, so `may_skip` is for rows only.
+  void Reading(CLI::App& command, bool may_skip) {
+    for (const OptionInfo& option : ReadOptionTable()) {
+      const std::string key(option.key);
+      if (key == "on_bad_rows" && !may_skip) continue;
+      std::string flag = "--" + key;
+      std::ranges::replace(flag, '_', '-');
+      const auto store = [this, key](const std::string& value) {
+        arguments_.read_options[key] = value;
+      };
+      command.add_option_function<std::string>(flag, store, std::string(option.meaning))
+          ->group("Reading files");
+    }
+  }
+
   void Files(CLI::App& command) {
     command
-        .add_option("FILE", arguments_.files, "Parquet, Arrow or .npy files, or folders of them")
+        .add_option(
+            "FILE", arguments_.files,
+            "Parquet, Arrow, CSV, JSON, .npy or .fvecs; folders, patterns, or - for standard input")
         ->required();
+    Reading(command, /*may_skip=*/true);
   }
 
   CLI::App& Keys(CLI::App& command) {
@@ -118,6 +141,7 @@ class Grammar {
     keys.add_option("--key", arguments_.keys,
                     "Keys; the parts of a compound key are separated by commas");
     keys.add_option("--keys", arguments_.files, "Files with the key columns")->type_name("FILE");
+    Reading(command, /*may_skip=*/false);
     return keys;
   }
 
@@ -149,7 +173,8 @@ class Grammar {
     command
         .add_option("--format", arguments_.output.format,
                     "By default a readable table, or as the output's name implies")
-        ->check(CLI::IsMember({"table", "csv", "jsonl", "parquet", "arrow"}));
+        ->check(CLI::IsMember(
+            {"table", "csv", "tsv", "spreadsheet", "json", "jsonl", "parquet", "arrow"}));
     command.add_option("--output", arguments_.output.path, "Write to this file")->type_name("FILE");
   }
 
@@ -216,6 +241,8 @@ class Grammar {
     recall.add_option("--queries", arguments_.files, "By default some of the table's rows")
         ->type_name("FILE");
     Nearest(recall);
+    recall.add_flag("--plot", arguments_.plot, "Draw speed against recall, over several widths");
+    Reading(recall, /*may_skip=*/false);
     PointInTime(recall);
   }
 
@@ -224,8 +251,10 @@ class Grammar {
                                "items items.parquet --primary-key id --vector embedding");
     CreateRequest& request = arguments_.create;
     Files(create);
-    Repeatable(create, "--primary-key", request.primary_key, "The key's columns; by default id")
+    Repeatable(create, "--primary-key", request.primary_key,
+               "The key's columns; by default id, or the only one that could be")
         ->delimiter(',');
+    Pairs(create, "--type", arguments_.types, "A column and its SQL type, such as zip=STRING");
     Index(create);
     create.add_option("--buckets", request.buckets, "Buckets in each partition; by default 1");
     create.add_option("--expected-rows", request.expected_rows,
@@ -265,6 +294,7 @@ class Grammar {
         ->type_name("FILE");
     Nearest(search);
     Rows(search);
+    Reading(search, /*may_skip=*/false);
 
     CLI::App& scan =
         Command("scan", RunScan, "Print or export rows", "items --output items.parquet");
@@ -276,8 +306,8 @@ class Grammar {
     Keys(get);
     Rows(get);
     CLI::App& info = Command("info", RunInfo, "Describe the columns, levels and index", "items");
-    info.add_option("--format", arguments_.output.format, "jsonl for scripts")
-        ->check(CLI::IsMember({"table", "jsonl"}));
+    info.add_option("--format", arguments_.output.format, "json for scripts")
+        ->check(CLI::IsMember({"table", "json", "jsonl"}));
     PointInTime(info);
     Output(Command("history", RunHistory, "List the snapshots", "items"));
     PointInTime(Command("verify", RunVerify, "Check every file, key, deletion vector and payload",
@@ -334,6 +364,47 @@ class Grammar {
     change.add_option("--drop-column", arguments_.drop_column, "A name");
   }
 
+  void AddHelp() {
+    BareCommand("options", RunOptions,
+                "List the options of tables, indexes, searches, files and S3", "| less");
+    const auto print = [this](Invocation& call) {
+      Print(CompletionScript(call.arguments.name, Words()));
+    };
+    BareCommand("completion", print, "Print a shell's completion script",
+                "bash >> ~/.bash_completion")
+        .add_option("SHELL", arguments_.name)
+        ->check(CLI::IsMember({"bash", "zsh", "fish"}))
+        ->required();
+  }
+
+  // With those of its groups, which to CLI11 are commands without a name.
+  static void ListFlags(const CLI::App& command, std::vector<FlagWords>& flags) {
+    for (const CLI::Option* option : command.get_options()) {
+      if (!option->nonpositional()) continue;
+      FlagWords flag{.help = option->get_description(),
+                     .takes_value = option->get_expected_max() > 0};
+      for (const std::string& name : option->get_snames()) flag.names.push_back("-" + name);
+      for (const std::string& name : option->get_lnames()) flag.names.push_back("--" + name);
+      const std::string type = option->get_type_name();  // Such as TEXT:{inner,left}.
+      if (const size_t open = type.find('{'); open != std::string::npos) {
+        flag.choices = Split(type.substr(open + 1, type.size() - open - 2), ',');
+      }
+      if (std::ranges::count(flags, flag.names, &FlagWords::names) == 0) flags.push_back(flag);
+    }
+    const auto unnamed = [](const CLI::App* group) { return group->get_name().empty(); };
+    for (const CLI::App* group : command.get_subcommands(unnamed)) ListFlags(*group, flags);
+  }
+
+  std::vector<CommandWords> Words() const {
+    std::vector<CommandWords> words;
+    for (const auto& [name, run] : runs_) {
+      const CLI::App& command = *app_.get_subcommand(name);
+      words.push_back({name, command.get_description()});
+      for (const CLI::App* owner : {&command, &app_}) ListFlags(*owner, words.back().flags);
+    }
+    return words;
+  }
+
   Arguments& arguments_;
   CLI::App app_{"Upsert, index and search Apache Paimon vector tables.", "lakevec"};
   std::map<std::string, Run> runs_;
@@ -369,8 +440,10 @@ int Main(int argc, char** argv) try {
     interrupted = 1;
     std::signal(SIGINT, SIG_DFL);
   });
+  std::signal(SIGPIPE, SIG_IGN);  // A server that hangs up must not end the process.
   const Context::Scope scope(&context);
   run(call);
+  ReportReading(call);
   return 0;
 } catch (...) {
   const Error error = CurrentError();

@@ -1,6 +1,5 @@
 #include "output.h"
 
-#include <arrow/array/array_base.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
@@ -8,8 +7,9 @@
 #include <parquet/arrow/writer.h>
 #include <unistd.h>
 
-#include <algorithm>
+#include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <map>
 #include <system_error>
@@ -18,16 +18,14 @@
 #include "lakevec/base/text.h"
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/arrow_types.h"
-#include "value_text.h"
+#include "text_writer.h"
 
 namespace lakevec::cli {
 namespace {
 
-constexpr size_t kAlignedRows = 4096;  // A readable table is aligned this many rows at a time.
-
 void Put(std::FILE* file, std::string_view bytes, std::string_view name) {
   if (std::fwrite(bytes.data(), 1, bytes.size(), file) != bytes.size() || std::fflush(file) != 0) {
+    if (errno == EPIPE) std::_Exit(128 + SIGPIPE);  // The reader has all that it wants.
     Fail(Errc::kIo, "cannot write to {}: {}", name, std::generic_category().message(errno));
   }
 }
@@ -53,6 +51,7 @@ class OutputSink final : public ByteSink {
   }
 
   bool is_terminal() const { return isatty(fileno(file_)) != 0; }
+  std::optional<size_t> width() const { return TerminalWidth(fileno(file_)); }
   void Append(std::string_view bytes) override { Put(file_, bytes, name_); }
   void Finish() override {
     if (!draft_.empty() && std::rename(draft_.c_str(), name_.c_str()) != 0) {
@@ -70,7 +69,8 @@ std::string ChooseFormat(const Destination& destination) {
   if (!destination.format.empty()) return destination.format;
   if (destination.path.empty()) return "table";
   const std::map<std::string, std::string> formats = {
-      {".csv", "csv"},     {".jsonl", "jsonl"},   {".ndjson", "jsonl"}, {".parquet", "parquet"},
+      {".csv", "csv"},     {".tsv", "tsv"},       {".json", "json"},
+      {".jsonl", "jsonl"}, {".ndjson", "jsonl"},  {".parquet", "parquet"},
       {".arrow", "arrow"}, {".feather", "arrow"}, {".txt", "table"}};
   const auto found =
       formats.find(Lower(std::filesystem::path(destination.path).extension().string()));
@@ -78,85 +78,6 @@ std::string ChooseFormat(const Destination& destination) {
   Fail(Errc::kInvalidArgument, "the name {} does not tell a format; add --format",
        destination.path);
 }
-
-// An empty text is quoted, which tells it from a null.
-std::string CsvField(const std::string& text, bool is_null) {
-  if (is_null || (!text.empty() && text.find_first_of(",\"\r\n") == std::string::npos)) return text;
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
-}
-
-class TextWriter {
- public:
-  TextWriter(const arrow::Schema& schema, ByteSink& sink)
-      : names_(schema.field_names()), sink_(sink) {
-    for (const auto& field : schema.fields()) types_.push_back(FromArrowField(*field));
-  }
-
-  void Table(const NextBatch& next) {
-    std::vector<bool> numeric;
-    std::vector<std::vector<std::string>> rows(2);
-    for (size_t c = 0; c < names_.size(); ++c) {
-      numeric.push_back(types_[c].kind > TypeKind::kBoolean &&
-                        types_[c].kind <= TypeKind::kDecimal);
-      rows[0].push_back(Printable(names_[c]));
-      rows[1].emplace_back(TextWidth(rows[0].back()), '-');
-    }
-    ForEachRow(next, [&](const arrow::RecordBatch& batch, int64_t row, std::string& out) {
-      if (rows.size() == kAlignedRows) out += Align(std::exchange(rows, {}), numeric);
-      rows.emplace_back();
-      for (int c = 0; c < batch.num_columns(); ++c) {
-        rows.back().push_back(ShortText(types_[c], *batch.column(c), row));
-      }
-    });
-    sink_.Append(Align(rows, numeric));
-  }
-
-  void Csv(const NextBatch& next) {
-    std::vector<std::string> fields;
-    for (const std::string& name : names_) fields.push_back(CsvField(name, false));
-    sink_.Append(Join(fields, ",") + "\n");
-    ForEachRow(next, [&](const arrow::RecordBatch& batch, int64_t row, std::string& out) {
-      for (int c = 0; c < batch.num_columns(); ++c) {
-        fields[c] =
-            CsvField(PlainText(types_[c], *batch.column(c), row), batch.column(c)->IsNull(row));
-      }
-      out += Join(fields, ",") + "\n";
-    });
-  }
-
-  void JsonLines(const NextBatch& next) {
-    ForEachRow(next, [&](const arrow::RecordBatch& batch, int64_t row, std::string& out) {
-      out += '{';
-      for (int c = 0; c < batch.num_columns(); ++c) {
-        if (c > 0) out += ',';
-        AppendJsonString(names_[c], out);
-        out += ':';
-        AppendJson(types_[c], *batch.column(c), row, out);
-      }
-      out += "}\n";
-    });
-  }
-
- private:
-  void ForEachRow(
-      const NextBatch& next,
-      const std::function<void(const arrow::RecordBatch&, int64_t, std::string&)>& append) {
-    std::string out;
-    while (const auto batch = next()) {
-      for (int64_t row = 0; row < batch->num_rows(); ++row) {
-        append(*batch, row, out);
-        if (out.size() >= 1 << 16) sink_.Append(std::exchange(out, {}));
-      }
-    }
-    sink_.Append(out);
-  }
-
-  std::vector<std::string> names_;
-  std::vector<DataType> types_;
-  ByteSink& sink_;
-};
 
 void WriteParquet(const std::shared_ptr<arrow::Schema>& schema, const NextBatch& next,
                   ByteSink& sink) {
@@ -193,12 +114,16 @@ void WriteRows(const Destination& destination, const std::shared_ptr<arrow::Sche
       Fail(Errc::kInvalidArgument, "{} is not for a terminal; add --output FILE", format);
     }
     (format == "parquet" ? WriteParquet : WriteArrow)(schema, next, sink);
-  } else if (format == "csv") {
-    TextWriter(*schema, sink).Csv(next);
-  } else if (format == "jsonl") {
-    TextWriter(*schema, sink).JsonLines(next);
+  } else if (format == "table") {
+    WriteTable(*schema, next, sink.width(), sink);
+  } else if (format == "json" || format == "jsonl") {
+    WriteJson(*schema, next, /*as_array=*/format == "json", sink);
   } else {
-    TextWriter(*schema, sink).Table(next);
+    WriteCsv(*schema, next,
+             {.delimiter = format == "tsv" ? '\t' : ',',
+              .for_spreadsheet = format == "spreadsheet",
+              .for_terminal = sink.is_terminal()},
+             sink);
   }
   sink.Finish();
 }

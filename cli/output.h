@@ -12,7 +12,7 @@
 namespace lakevec::cli {
 
 struct Destination {
-  std::string format;  // table, csv, jsonl, parquet or arrow. Empty goes by the path's extension.
+  std::string format;  // Empty goes by the path's extension.
   std::string path;    // Empty for standard output.
 };
 

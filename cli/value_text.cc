@@ -13,7 +13,7 @@ namespace lakevec::cli {
 namespace {
 
 constexpr int64_t kShownElements = 3;
-constexpr size_t kShownCharacters = 60;
+constexpr size_t kShownWidth = 61;
 
 std::shared_ptr<arrow::Array> Elements(const arrow::Array& column, int64_t row) {
   if (column.type_id() == arrow::Type::FIXED_SIZE_LIST) {
@@ -42,10 +42,14 @@ void AppendFields(const DataType& type, const arrow::Array& column, int64_t row,
 
 void AppendJsonString(std::string_view text, std::string& out) {
   out += '"';
-  for (const char c : text) {
+  for (size_t i = 0; i < text.size(); ++i) {
+    // The controls from U+0080 drive a terminal too.
+    const bool high_control =
+        text[i] == '\xC2' && i + 1 < text.size() && static_cast<uint8_t>(text[i + 1]) < 0xA0;
+    const char c = text[high_control ? ++i : i];
     if (c == '"' || c == '\\') out += '\\';
-    if (static_cast<uint8_t>(c) < 0x20 || c == 0x7F) {
-      out += fmt::format("\\u{:04x}", static_cast<int>(c));
+    if (high_control || static_cast<uint8_t>(c) < 0x20 || c == 0x7F) {
+      out += fmt::format("\\u{:04x}", static_cast<uint8_t>(c));
     } else {
       out += c;
     }
@@ -100,11 +104,19 @@ std::string ShortText(const DataType& type, const arrow::Array& column, int64_t 
     }
     return "[" + Join(shown) + "]";
   }
-  std::string text = Printable(PlainText(type, column, row));
-  size_t seen = 0;
-  const auto end = std::ranges::find_if(
-      text, [&](char c) { return StartsCharacter(c) && ++seen > kShownCharacters; });
-  return end == text.end() ? text : text.replace(end, text.end(), "…");
+  return Abridged(Printable(PlainText(type, column, row)), kShownWidth);
+}
+
+std::string Abridged(const std::string& text, size_t width) {
+  if (TextWidth(text) <= width) return text;
+  size_t end = 0;
+  for (size_t used = 0;;) {
+    size_t next = end + 1;
+    while (next < text.size() && !StartsCharacter(text[next])) ++next;
+    used += TextWidth(std::string_view(text).substr(end, next - end));
+    if (used >= width) return text.substr(0, end) + "…";
+    end = next;
+  }
 }
 
 }  // namespace lakevec::cli

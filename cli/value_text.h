@@ -20,4 +20,7 @@ std::string PlainText(const DataType& type, const arrow::Array& column, int64_t 
 // For a terminal: with long lists and texts cut short, and control characters spelled out.
 std::string ShortText(const DataType& type, const arrow::Array& column, int64_t row);
 
+// At most `width` cells of a terminal, ending in … if cut.
+std::string Abridged(const std::string& text, size_t width);
+
 }  // namespace lakevec::cli

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include <arrow/array/array_base.h>
 #include "lakevec/ann/calibration.h"
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/text.h"
@@ -11,6 +12,9 @@
 #include "lakevec/format/binary_row.h"
 #include "lakevec/format/deletion_vector.h"
 #include "lakevec/format/source_meta.h"
+#include "lakevec/ingest/convert.h"
+#include "lakevec/ingest/input_files.h"
+#include "lakevec/ingest/new_columns.h"
 #include "lakevec/io/checksum.h"
 #include "lakevec/search/candidates.h"
 #include "lakevec/search/splits.h"
@@ -40,10 +44,11 @@ bool AnyTakes(std::initializer_list<std::function<void()>> parsers) {
 const Schema& EveryType() {
   static const Schema kSchema = [] {
     Schema schema;
-    for (const std::string& type : Split("BOOLEAN;TINYINT;SMALLINT;INT;BIGINT;FLOAT;DOUBLE;DECIMAL("
-                                         "30,10);DECIMAL(5,2);STRING;BYTES;"
-                                         "DATE;TIME;TIMESTAMP(9);TIMESTAMP_LTZ(3);ARRAY<INT>",
-                                         ';')) {
+    for (const std::string& type :
+         Split("BOOLEAN;TINYINT;SMALLINT;INT;BIGINT;FLOAT;DOUBLE;DECIMAL("
+               "30,10);DECIMAL(5,2);STRING;BYTES;"
+               "DATE;TIME;TIMESTAMP(9);TIMESTAMP_LTZ(3);ARRAY<INT>;MAP<STRING,ROW<a DATE>>",
+               ';')) {
       schema.AddField("c" + std::to_string(schema.fields.size()), DataType::Parse(type));
     }
     return schema;
@@ -141,9 +146,32 @@ bool Filters(std::string_view bytes) {
   return AnyTakes({[&] { bind({}); }, [&] { bind({text, list}); }});
 }
 
+// Parquet, Arrow and the codecs are Arrow's to fuzz.
+bool Inputs(std::string_view bytes) {
+  for (const char* magic : {"PAR1", "ARROW1", "\xFF\xFF\xFF\xFF", "\x1F\x8B", "\x28\xB5", "BZh"}) {
+    if (bytes.starts_with(magic)) return false;
+  }
+  return Takes([&] {
+    const ReadOptions options({{"on_bad_rows", "skip"}});
+    std::vector inputs = {StreamInput(OpenFile(MemorySource("", {bytes}), "", options), options)};
+    CreateRequest request;
+    Schema schema;
+    AddColumns(inputs, request, schema);
+    const std::vector<Field>& others = EveryType().fields;
+    ForEachSlice(inputs, [&](const Slice& slice, int64_t /*before*/) {
+      for (int c = 0; c < slice.batch->num_columns(); ++c) {
+        Takes([&] { ConvertColumn(slice, c, others[(bytes.size() + c) % others.size()]); });
+        const Column column = ConvertColumn(slice, c, schema.fields[slice.is_matrix ? 1 : c]);
+        Unwrap(column->ValidateFull());
+      }
+    });
+  });
+}
+
 const std::map<std::string, bool (*)(std::string_view)> kTargets = {
-    {"avro", Avro}, {"deletions", Deletions}, {"filter", Filters}, {"payload", Payloads},
-    {"row", Row},   {"schema", Schemas},      {"split", Splits}};
+    {"avro", Avro},      {"deletions", Deletions}, {"filter", Filters},
+    {"input", Inputs},   {"payload", Payloads},    {"row", Row},
+    {"schema", Schemas}, {"split", Splits}};
 
 }  // namespace
 

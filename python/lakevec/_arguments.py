@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta, timezone
 from typing import Any, TypeAlias
 
+import pyarrow as pa
+
 from lakevec._native import core
 from lakevec.errors import InvalidArgumentError
 
@@ -68,6 +70,11 @@ def text(name: str, value: object) -> str:
     except UnicodeError:
         raise wrong(name, value, "valid Unicode") from None
     return value
+
+
+def data_type(name: str, value: object) -> object:
+    """Arrow's, or SQL."""
+    return value if isinstance(value, pa.DataType) else text(name, value)
 
 
 def optional_text(name: str, value: object) -> str | None:

@@ -1,9 +1,10 @@
-"""Turns what users pass as rows, keys and queries into Arrow streams. The engine does the rest."""
+"""Sorts what users pass as rows, keys and queries into files, Arrow streams and matrices."""
 
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,41 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from lakevec import _arguments as check
+from lakevec._columns import CONVERSION_ERRORS, Converter, is_tensor, untensored
+from lakevec._native import core
 from lakevec.errors import InvalidArgumentError
 
-_CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError)
+_ROWS_AT_ONCE = 4096  # Of an iterator of single rows.
+_PLAIN_READING = core.reading({}, {}, {})
 
 
 @dataclass(frozen=True)
 class Data:
-    """Files, or else an object with the Arrow stream interface."""
+    """Files, or else one or more objects with the Arrow stream interface."""
 
-    stream: Any = None
-    is_matrix: bool = False
+    reading: Any
     paths: list[bytes] = field(default_factory=list)
+    streams: Iterable[Any] = ()
+    is_matrix: bool = False
+    marks_problems: bool = False
+    """Whether a last column says what is wrong with each row."""
+
+
+def reading(
+    storage: Mapping[str, str],
+    on_bad_rows: str = "error",
+    read_options: Mapping[str, Any] | None = None,
+    types: Mapping[str, Any] | None = None,
+) -> Any:
+    """The engine's options for one call, which also collect what it skips and guesses."""
+    given = {"on_bad_rows": check.text("on_bad_rows", on_bad_rows)}
+    if not isinstance(types, Mapping | None):
+        raise check.wrong("types", types, "a dict")
+    checked = {
+        check.text("a key of types", n): check.data_type(f"types[{n!r}]", t)
+        for n, t in (types or {}).items()
+    }
+    return core.reading(given | check.options("read_options", read_options), checked, storage)
 
 
 def _is_path(value: object) -> bool:
@@ -34,114 +58,110 @@ def _is_frame(value: object) -> bool:
     return pandas is not None and isinstance(value, pandas.DataFrame)
 
 
-def _native(array: npt.NDArray[Any]) -> npt.NDArray[Any]:
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
+def _is_array(value: Any, dimensions: int) -> bool:
+    plain = is_tensor(value) or (isinstance(value, np.ndarray) and not value.dtype.names)
+    return plain and bool(value.ndim == dimensions)
 
 
-def _vectors(matrix: npt.NDArray[Any]) -> pa.Array:
-    if matrix.shape[1] == 0:
-        raise ValueError("the vectors have no dimensions")
-    return pa.FixedSizeListArray.from_arrays(pa.array(_native(matrix).ravel()), matrix.shape[1])
+def _is_vector(value: Any) -> bool:
+    floats = isinstance(value, list) and bool(value) and isinstance(value[0], float)
+    return floats or (_is_array(value, 1) and value.dtype != np.dtype(object))
 
 
-def _convert(values: Any, known: pa.DataType | None) -> pa.Array:
-    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
-        raise TypeError(f"expected a sequence of values, but found {type(values).__name__}")
-    if isinstance(values, pa.Array | pa.ChunkedArray):
-        return values
-    if hasattr(values, "to_arrow"):  # A Polars series.
-        return values.to_arrow()
-    if isinstance(values, np.ndarray):
-        if values.ndim == 2:
-            return _vectors(values)
-        values = _native(values)
-    # Python's values do not tell a map from a struct, or from a list of pairs.
-    if known is not None and "map<" in str(known):
-        return pa.array(values, known)
-    return pa.array(values)
+def _is_record(value: object) -> bool:
+    """A row has at least its key as a single value, where a batch has only columns."""
+    return isinstance(value, Mapping) and any(
+        isinstance(cell, str | bytes) or not isinstance(cell, Iterable) or _is_array(cell, 0)
+        for cell in value.values()
+    )
 
 
-def _column(name: object, values: Any, schema: pa.Schema | None) -> pa.Array:
-    known = schema.field(name).type if schema is not None and name in schema.names else None
-    try:
-        return _convert(values, known)
-    except _CONVERSION_ERRORS as error:
-        failure = error
-    if not isinstance(values, list) and getattr(values, "dtype", None) != np.dtype(object):
-        raise InvalidArgumentError(f"column {name!r}: {failure}") from None
-
-    # NumPy's vectors may differ in their type, or lie among lists; as lists they all agree.
-    values = [value.tolist() if isinstance(value, np.ndarray) else value for value in values]
-    good, bad = 0, len(values) + 1
-    middle = len(values)
-    while good + 1 < bad:
-        try:
-            column = _convert(values[:middle], known)
-            good = middle
-        except _CONVERSION_ERRORS as error:
-            failure, bad = error, middle
-        middle = (good + bad) // 2
-    if good == len(values):
-        return column
-    raise InvalidArgumentError(f"row {good}, column {name!r}: {failure}") from None
-
-
-def _from_columns(columns: Iterable[tuple[Any, Any]], schema: pa.Schema | None) -> pa.Table:
-    names: list[str] = []
-    arrays: list[pa.Array] = []
-    for name, values in columns:
-        names.append(check.text("a column's name", name))
-        arrays.append(_column(name, values, schema))
-        if len(arrays[-1]) != len(arrays[0]):
-            raise InvalidArgumentError(
-                f"column {name!r} has {len(arrays[-1])} rows, but {names[0]!r} has {len(arrays[0])}"
-            )
-    return pa.Table.from_arrays(arrays, names)
-
-
-def _from_records(records: Sequence[Any], schema: pa.Schema | None, gaps: bool) -> pa.Table:
-    for row, record in enumerate(records):
-        if not isinstance(record, Mapping):
-            raise check.wrong(f"row {row}", record, "a dict")
-    names = dict.fromkeys(name for record in records for name in record)
-    for row, record in enumerate(records):
-        if len(record) < len(names) and not gaps:
-            name = next(name for name in names if name not in record)
-            raise InvalidArgumentError(
-                f"row {row} lacks column {name!r}, which other rows have; give it a value or None"
-            )
-    return _from_columns(((n, [record.get(n) for record in records]) for n in names), schema)
-
-
-def _from_frame(frame: Any, schema: pa.Schema | None) -> pa.Table:
-    # A named index is data, as after set_index("id"). An unnamed one is not.
-    levels = [n for n in frame.index.names if n is not None and n not in frame.columns]
-    index = [(name, frame.index.get_level_values(name)) for name in levels]
-    return _from_columns([*index, *frame.items()], schema)
-
-
-def rows(data: Any, schema: pa.Schema | None = None, gaps: bool = False) -> Data:
-    """`schema` is the table's. With `gaps`, a dict that lacks a column has null there."""
-    if _is_path(data):
-        return Data(paths=[check.path("data", data)])
+def _as_stream(data: Any) -> Any | None:
     if isinstance(data, pa.Schema):
-        return Data(pa.RecordBatchReader.from_batches(data, []))
-    if _is_frame(data):
-        return Data(_from_frame(data, schema))
+        return pa.RecordBatchReader.from_batches(data, [])
     if hasattr(data, "__arrow_c_stream__"):
-        return Data(data)
-    if isinstance(data, Mapping):
-        return Data(_from_columns(data.items(), schema))
-    if isinstance(data, np.ndarray) and data.dtype.names:
-        return Data(_from_columns(((name, data[name]) for name in data.dtype.names), schema))
-    if isinstance(data, np.ndarray) and data.ndim == 2:
-        return Data(_from_columns([("vector", data)], None), is_matrix=True)
-    if isinstance(data, list | tuple):
-        if data and all(map(_is_path, data)):
-            return Data(paths=[check.path("data", item) for item in data])
-        return Data(_from_records(data, schema, gaps))
-    expected = "an Arrow stream, a data frame, a dict of columns, a list of dicts, or a path"
-    raise check.wrong("the type of data", type(data), expected)
+        return None if _is_frame(data) else data
+    if hasattr(data, "collect_schema"):  # A lazy Polars frame.
+        return data.collect()
+    for name in ("to_arrow_reader", "fetch_record_batch"):  # A DuckDB cursor, new and old.
+        if hasattr(data, name):
+            return getattr(data, name)()
+    if hasattr(data, "scanner"):  # A pyarrow dataset.
+        return data.scanner().to_reader()
+    return None
+
+
+def _to_table(batch: Any, converter: Converter, gaps: bool) -> pa.Table:
+    if (stream := _as_stream(batch)) is not None:
+        return pa.RecordBatchReader.from_stream(stream).read_all()
+    if _is_frame(batch):
+        return converter.from_frame(batch)
+    if isinstance(batch, Mapping):
+        return converter.from_columns(batch.items())
+    if isinstance(batch, np.ndarray) and batch.dtype.names:
+        return converter.from_columns((name, batch[name]) for name in batch.dtype.names)
+    if _is_matrix(batch):
+        return converter.from_columns([("vector", batch)])
+    if isinstance(batch, list | tuple):
+        return converter.from_records(batch, gaps)
+    expected = "an Arrow stream, a data frame, a dict of columns, dicts, a matrix, or a path"
+    raise check.wrong("the type of data", type(batch), expected)
+
+
+def _is_matrix(batch: Any) -> bool:
+    vectors = isinstance(batch, list | tuple) and bool(batch) and _is_vector(batch[0])
+    return vectors or _is_array(batch, 2)
+
+
+def _batches(data: Any) -> Iterator[Any]:
+    """At least one."""
+    whole = isinstance(data, Mapping | np.ndarray | bytes) or _is_frame(data) or is_tensor(data)
+    if whole or not isinstance(data, Iterable):
+        yield data
+        return
+    items = iter(data)
+    start = list(islice(items, 1))
+    items = chain(start, items)
+    first = start[0] if start else None
+    nested = isinstance(first, list) and bool(first) and isinstance(first[0], Mapping)
+    listed = isinstance(data, list | tuple)
+    single = _is_record(first) or (listed and isinstance(first, Mapping))
+    if not single and (nested or is_tabular(first) or _is_matrix(first)):
+        yield from items
+    elif listed or not start:
+        yield list(items)
+    else:
+        while batch := list(islice(items, _ROWS_AT_ONCE)):
+            yield batch
+
+
+def _tables(
+    batches: Iterable[Any], schema: pa.Schema | None, gaps: bool, skips: bool
+) -> Iterator[pa.Table]:
+    first_row = 0
+    for batch in batches:
+        converter = Converter(schema, first_row, {} if skips else None)
+        table = _to_table(batch, converter, gaps)
+        first_row += len(table)
+        if converter.problems is not None:
+            problems = [converter.problems.get(row) for row in range(len(table))]
+            table = table.append_column("", pa.array(problems, pa.string()))
+        yield table
+
+
+def rows(
+    data: Any, reading: Any = _PLAIN_READING, schema: pa.Schema | None = None, gaps: bool = False
+) -> Data:
+    """`schema` is the table's. With `gaps`, a dict that lacks a column has null there."""
+    paths = data if isinstance(data, list | tuple) else [data]
+    if paths and all(map(_is_path, paths)):
+        return Data(reading, paths=[check.path("data", path) for path in paths])
+    if (stream := _as_stream(data)) is not None:
+        return Data(reading, streams=[stream])
+    batches = _batches(data)
+    first = next(batches)
+    tables = _tables(chain([first], batches), schema, gaps, reading.skips)
+    return Data(reading, streams=tables, is_matrix=_is_matrix(first), marks_problems=reading.skips)
 
 
 def is_tabular(value: Any) -> bool:
@@ -149,7 +169,8 @@ def is_tabular(value: Any) -> bool:
     streams = hasattr(value, "__arrow_c_stream__") and not (
         hasattr(value, "dtype") or isinstance(value, pa.ChunkedArray)
     )
-    return streams or isinstance(value, Mapping | os.PathLike) or _is_frame(value)
+    lazy = hasattr(value, "collect_schema") or hasattr(value, "fetch_record_batch")
+    return streams or lazy or isinstance(value, Mapping | os.PathLike) or _is_frame(value)
 
 
 def is_one_key(value: Any, primary_key: list[str]) -> bool:
@@ -157,13 +178,16 @@ def is_one_key(value: Any, primary_key: list[str]) -> bool:
     if len(primary_key) > 1 and isinstance(value, tuple) and value:
         return not isinstance(value[0], tuple | list)
     return not is_tabular(value) and (
-        isinstance(value, str | bytes) or not isinstance(value, Iterable)
+        isinstance(value, str | bytes) or not isinstance(value, Iterable) or _is_array(value, 0)
     )
 
 
 def keys(values: Any, primary_key: list[str]) -> Data:
     if is_tabular(values):
         return rows(values)
+    values = untensored(values)
+    if _is_array(values, 0):
+        values = values.item()
     compound = len(primary_key) > 1
     if is_one_key(values, primary_key):
         values = [values]
@@ -186,11 +210,14 @@ def query_array(queries: Any) -> npt.NDArray[np.float32] | None:
             queries = queries.values
         if _is_path(queries) or is_tabular(queries) or _is_list_column(queries):
             return None
+        if isinstance(queries, list | tuple) and queries and is_tensor(queries[0]):
+            queries = list(map(untensored, queries))
+        queries = untensored(queries)
     try:
         array = np.asarray(queries)
         if array.dtype == object and array.ndim == 1:
             array = np.array(array.tolist())
-    except _CONVERSION_ERRORS as error:
+    except CONVERSION_ERRORS as error:
         raise InvalidArgumentError(f"the queries are not vectors of one length: {error}") from None
     if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
         found = f"{array.dtype} in the shape {array.shape}"

@@ -1,6 +1,17 @@
 """What calls return, apart from rows."""
 
+import html
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+
+def _html(facts: Mapping[str, object]) -> str:
+    cell = '<{0} style="text-align: left">{1}</{0}>'.format
+    rows = (
+        f"<tr>{cell('th', html.escape(name))}{cell('td', html.escape(str(value or 'none')))}</tr>"
+        for name, value in facts.items()
+    )
+    return f"<table>{''.join(rows)}</table>"
 
 
 @dataclass(frozen=True)
@@ -10,6 +21,8 @@ class Commit:
     snapshot_id: int | None
     """A snapshot that shows the write. None if the table still has none."""
     rows: int
+    skipped: int = 0
+    """Bad rows that were left out."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +79,21 @@ class Info:
     levels: list[Level]
     tags: list[str]
     options: dict[str, str]
+    index_coverage: float = 0
+    """The share of the live rows that payloads cover."""
+    deleted_share: float = 0
+    """The share of the stored rows that are deleted."""
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "table": self.path,
+            "rows": f"{self.rows:,}, and {self.deleted_share:.1%} of those stored are deleted",
+            "snapshot": self.snapshot_id or "none",
+            "primary key": ", ".join(self.primary_key),
+            "vector": self.vector and f"{self.vector}, {self.dimension} dimensions, {self.metric}",
+            "index": self.index and f"{self.index}, covering {self.index_coverage:.1%}",
+        }
+        return _html(facts) + _html(self.columns)
 
 
 @dataclass(frozen=True)

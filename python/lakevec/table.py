@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import pyarrow as pa
 
@@ -17,10 +17,19 @@ from lakevec.results import Commit, Expiry, Explanation, Info, Level, Step, Veri
 from lakevec.splits import Splits, search_splits
 
 
-def _commit(outcome: tuple[int, int, str]) -> Commit:
+BadRows: TypeAlias = Literal["error", "skip"]
+
+
+def _skipped(reading: Any, depth: int) -> int:
+    skipped, lines = reading.report()
+    _search.warn("\n".join(lines), depth + 1)
+    return int(skipped)
+
+
+def _commit(outcome: tuple[int, int, str], reading: Any = None) -> Commit:
     snapshot_id, rows, warning = outcome
     _search.warn(warning, depth=2)
-    return Commit(snapshot_id or None, rows)
+    return Commit(snapshot_id or None, rows, 0 if reading is None else _skipped(reading, depth=2))
 
 
 def _id(commit_id: str | int | None) -> str | None:
@@ -63,12 +72,16 @@ class Table:
     keeps what it has read warm, and any number of threads may share it.
     """
 
-    def __init__(self, handle: Any, path: Path) -> None:
+    def __init__(self, handle: Any, path: Path, storage: Mapping[str, str] | None = None) -> None:
         self._handle = handle
+        self._storage = storage or {}  # Input files on S3 are read with it too.
         self._path = os.fsdecode(path)
 
     def __repr__(self) -> str:
         return f"lakevec.Table({self._path!r})"
+
+    def _repr_html_(self) -> str:
+        return self.info()._repr_html_()
 
     def __len__(self) -> int:
         return int(self._handle.count())
@@ -97,6 +110,8 @@ class Table:
         missing: Literal["error", "null"] = "error",
         replace_where: str | None = None,
         params: Sequence[Any] | None = None,
+        on_bad_rows: BadRows = "error",
+        read_options: Mapping[str, Any] | None = None,
     ) -> Commit:
         """Inserts rows, or merges them into those with the same keys, in one atomic commit.
 
@@ -106,17 +121,29 @@ class Table:
 
         Every write takes a `commit_id`. While a retained snapshot has it, the write is not applied
         again, so one that failed or was never acknowledged can simply be repeated.
+
+        `data`, `on_bad_rows` and `read_options` are as for `create`.
         """
         if missing not in ("error", "null"):
             raise check.wrong("missing", missing, '"error" or "null"')
         gaps = missing == "null"
         replace = _filter.where(replace_where, params)
-        rows = _data.rows(data, self.schema, gaps)
-        return _commit(self._handle.upsert(rows, gaps, replace, _id(commit_id)))
+        reading = _data.reading(self._storage, on_bad_rows, read_options)
+        rows = _data.rows(data, reading, self.schema, gaps)
+        return _commit(self._handle.upsert(rows, gaps, replace, _id(commit_id)), reading)
 
-    def update(self, data: Any, commit_id: str | int | None = None) -> Commit:
+    def update(
+        self,
+        data: Any,
+        commit_id: str | int | None = None,
+        *,
+        on_bad_rows: BadRows = "error",
+        read_options: Mapping[str, Any] | None = None,
+    ) -> Commit:
         """Changes only the supplied columns. Keys that are absent are skipped, and not counted."""
-        return _commit(self._handle.update(_data.rows(data, self.schema), _id(commit_id)))
+        reading = _data.reading(self._storage, on_bad_rows, read_options)
+        rows = _data.rows(data, reading, self.schema)
+        return _commit(self._handle.update(rows, _id(commit_id)), reading)
 
     def delete(
         self,
@@ -240,6 +267,7 @@ class Table:
         match: Mapping[str, str] | None = None,
         *,
         suffix: str = "_right",
+        read_options: Mapping[str, Any] | None = None,
         **search: Any,
     ) -> pa.RecordBatchReader:
         """Streams each row of `left`, in order, beside each of its k nearest rows.
@@ -250,14 +278,20 @@ class Table:
         """
         if how not in ("inner", "left"):
             raise check.wrong("how", how, '"inner" or "left"')
+        reading = _data.reading(self._storage, read_options=read_options)
+        if reading.skips:
+            raise InvalidArgumentError(
+                "a join cannot skip bad rows, as it has no way to report them"
+            )
         reader = self._handle.join(
-            _data.rows(left),
+            _data.rows(left, reading),
             _search.request(k, **search),
             check.optional_text("on", on) or "",
             how == "left",
             list(check.options("match", match).items()),
             check.text("suffix", suffix),
         )
+        _skipped(reading, depth=1)
         return _to_stream(reader)
 
     def duplicates(
@@ -364,9 +398,7 @@ class Table:
 
     def add_column(self, name: str, type: pa.DataType | str) -> None:
         """Adds a column, null in existing rows. `type` is Arrow's, or SQL such as "DOUBLE"."""
-        if not isinstance(type, pa.DataType):
-            check.text("type", type)
-        self._handle.add_column(check.text("name", name), type)
+        self._handle.add_column(check.text("name", name), check.data_type("type", type))
 
     def rename_column(self, name: str, new_name: str) -> None:
         self._handle.rename_column(check.text("name", name), check.text("new_name", new_name))
@@ -388,14 +420,19 @@ def create(
     partition_by: Names | None = None,
     options: Mapping[str, Any] | None = None,
     storage_options: Mapping[str, Any] | None = None,
+    *,
+    types: Mapping[str, pa.DataType | str] | None = None,
+    on_bad_rows: BadRows = "error",
+    read_options: Mapping[str, Any] | None = None,
 ) -> Table:
     """Makes a table and loads `data` into it. If that fails, there is no table.
 
     Args:
         path: The table's folder, or s3://bucket/folder.
-        data: An Arrow stream, a data frame, a dict of columns, a list of dicts, a matrix, or the
-            path of a file or folder; or a `pyarrow.Schema`, for an empty table.
-        primary_key: By default "id".
+        data: An Arrow stream, a data frame, a dict of columns, a matrix, a list or iterator of
+            dicts or of such batches, or the path of a file, folder or pattern; or a
+            `pyarrow.Schema`, for an empty table.
+        primary_key: By default "id", or else the only column that could be.
         vector: By default "embedding", or else the only column that holds lists of floats.
         metric: "cosine" (the default), "l2" or "inner_product".
         index: "ivf-sq" (the default), "ivf-flat", "ivf-pq", "ivf-rq", "diskann" or "none".
@@ -405,19 +442,25 @@ def create(
         partition_by: Columns of the primary key.
         options: Any Paimon table options.
         storage_options: For S3, such as {"endpoint": ..., "region": ...}, over the AWS_* variables.
+        types: For columns whose type is not to be inferred, such as {"zip": "STRING"}.
+        on_bad_rows: "skip" leaves such rows out, and lists them in a warning.
+        read_options: For text files, such as {"encoding": "cp1250", "date_order": "dmy"}.
     """
+    storage = check.secrets("storage_options", storage_options)
+    reading = _data.reading(storage, on_bad_rows, read_options, types)
     handle = core.create(
         check.path("path", path),
-        _data.rows(data),
+        _data.rows(data, reading),
         check.names("primary_key", primary_key) or [],
         *_index(vector, metric, index, index_options),
         check.optional_integer("buckets", buckets),
         check.optional_integer("expected_rows", expected_rows),
         check.names("partition_by", partition_by) or [],
         check.options("options", options),
-        check.secrets("storage_options", storage_options),
+        storage,
     )
-    return Table(handle, path)
+    _skipped(reading, depth=1)
+    return Table(handle, path, storage)
 
 
 def open(
@@ -433,10 +476,11 @@ def open(
     With `max_staleness` (a timedelta, or seconds), reads may be that far behind other handles'
     commits. A thread looks for those, and warms each new snapshot before reads get it.
     """
+    storage = check.secrets("storage_options", storage_options)
     handle = core.open(
         check.path("path", path),
         *_point_in_time(snapshot, tag, as_of),
-        check.secrets("storage_options", storage_options),
+        storage,
         0 if max_staleness is None else check.seconds("max_staleness", max_staleness),
     )
-    return Table(handle, path)
+    return Table(handle, path, storage)

@@ -4,6 +4,7 @@
 #include <arrow/c/helpers.h>
 #include <arrow/table.h>
 
+#include "lakevec/ingest/input_files.h"
 #include "lakevec/ingest/load.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/search/search_options.h"
@@ -34,6 +35,53 @@ std::vector<Literal> ToLiterals(nb::handle values) {
   return literals;
 }
 
+// What Python code raised during this thread's current call.
+thread_local std::exception_ptr raised;
+
+// The batches of the Arrow streams that a Python iterator yields, of which there is at least one.
+// Their schemas may differ: the first is reported.
+class StreamChain final : public arrow::RecordBatchReader {
+ public:
+  explicit StreamChain(nb::handle streams) : streams_(nb::iter(streams)), current_(Import()) {
+    schema_ = current_->schema();
+  }
+  ~StreamChain() override {
+    const nb::gil_scoped_acquire acquire;
+    streams_.reset();
+  }
+
+  std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
+
+  arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
+    for (*batch = nullptr; current_;) {
+      ARROW_RETURN_NOT_OK(current_->ReadNext(batch));
+      if (*batch) break;
+      const nb::gil_scoped_acquire acquire;
+      try {
+        current_ = Import();
+      } catch (const nb::python_error&) {
+        raised = std::current_exception();
+        return arrow::Status::Invalid("its iterator failed");
+      }
+    }
+    return arrow::Status::OK();
+  }
+
+ private:
+  std::shared_ptr<arrow::RecordBatchReader> Import() {
+    const nb::object next = nb::builtins()["next"](streams_, nb::none());
+    if (next.is_none()) return nullptr;
+    const nb::object capsule = next.attr("__arrow_c_stream__")();
+    auto* stream = Contents<ArrowArrayStream>(capsule, kStreamCapsule);
+    const nb::gil_scoped_release release;  // The producer may need Python on another thread.
+    return Readable(arrow::ImportRecordBatchReader(stream));
+  }
+
+  nb::object streams_;
+  std::shared_ptr<arrow::RecordBatchReader> current_;
+  std::shared_ptr<arrow::Schema> schema_;
+};
+
 void Raise(const Error& error) {
   const nb::object exception =
       nb::module_::import_("lakevec.errors")
@@ -58,27 +106,27 @@ Call::Call()
         progress_.Show(now);
         const nb::gil_scoped_acquire acquire;
         if (PyErr_CheckSignals() == 0) return true;
-        signal_ = std::make_exception_ptr(nb::python_error());
+        raised = std::make_exception_ptr(nb::python_error());
         return false;
       }) {}
 
-void Call::RaiseSignal() const {
-  if (signal_) std::rethrow_exception(signal_);
+void Call::Reraise() {
+  if (raised) std::rethrow_exception(std::exchange(raised, nullptr));
 }
 
 std::vector<Input> ToInputs(nb::handle data) {
+  const auto options = nb::cast<ReadOptions>(data.attr("reading"));
   std::vector<std::string> paths;
   for (const nb::handle path : data.attr("paths")) {
     paths.push_back(ToString(nb::cast<nb::bytes>(path)));
   }
-  if (!paths.empty()) return FileInputs(paths);
-  const nb::object capsule = data.attr("stream").attr("__arrow_c_stream__")();
-  auto* stream = Contents<ArrowArrayStream>(capsule, kStreamCapsule);
-  const auto batches = Call::Run([&](Context& /*context*/) {
-    return Unwrap(arrow::ImportRecordBatchReader(stream), "cannot read the data",
-                  Errc::kInvalidArgument);
-  });
-  return {StreamInput({batches, nb::cast<bool>(data.attr("is_matrix"))})};
+  if (!paths.empty()) {
+    return Call::Run([&](Context& /*context*/) { return FileInputs(paths, options); });
+  }
+  return {StreamInput({.batches = std::make_shared<StreamChain>(data.attr("streams")),
+                       .is_matrix = nb::cast<bool>(data.attr("is_matrix")),
+                       .marks_problems = nb::cast<bool>(data.attr("marks_problems"))},
+                      options)};
 }
 
 nb::tuple ReadQueryBytes(nb::handle data, const Definition& definition) {

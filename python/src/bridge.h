@@ -48,10 +48,10 @@ class Call {
       const Context::Scope scope(&call.context_);
       result.emplace(body(call.context_));
     } catch (...) {
-      call.RaiseSignal();
+      Reraise();
       throw CurrentError();
     }
-    call.RaiseSignal();
+    Reraise();
     return std::move(*result);
   }
 
@@ -62,11 +62,10 @@ class Call {
 
  private:
   Call();
-  // Throws whatever a signal handler raised during the call.
-  void RaiseSignal() const;
+  // Throws whatever a signal handler, or an iterator of data, raised during the call.
+  static void Reraise();
 
   ProgressLine progress_;
-  std::exception_ptr signal_;
   Context context_;
 };
 

@@ -5,10 +5,10 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include <nanobind/stl/string_view.h>
 #include "bridge.h"
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/create.h"
@@ -16,6 +16,8 @@
 #include "lakevec/ingest/load.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/io/disk_cache.h"
+#include "lakevec/search/duplicates.h"
+#include "lakevec/search/recall.h"
 #include "lakevec/search/search.h"
 #include "lakevec/table/alter.h"
 #include "lakevec/table/arrow_types.h"
@@ -38,6 +40,17 @@ using Written = std::tuple<int64_t, int64_t, std::string>;
 
 Written ToTuple(const WriteResult& result) {
   return {result.snapshot_id, result.rows, result.warning};
+}
+
+Names Printables(Names lines) {
+  for (std::string& line : lines) line = Printable(line);
+  return lines;
+}
+
+// `type` is SQL or Arrow's.
+DataType ToDataType(const std::string& column, nb::handle type) {
+  return nb::isinstance<nb::str>(type) ? DataType::Parse(nb::cast<std::string>(type))
+                                       : FromArrowField(*ImportField(type)->WithName(column));
 }
 
 // Binds one of the writes in table/write.h.
@@ -96,11 +109,7 @@ void DefineReads(nb::class_<Handle>& table) {
   table.def("verify", [](Handle& self) {
     const Verification found =
         Call::Run([&](Context& context) { return Verify(context, *self.table->Current()); });
-    const auto printable = [](Names lines) {
-      for (std::string& line : lines) line = Printable(line);
-      return lines;
-    };
-    return std::tuple(printable(found.problems), printable(found.notes), found.snapshots,
+    return std::tuple(Printables(found.problems), Printables(found.notes), found.snapshots,
                       found.files, found.rows);
   });
 }
@@ -221,9 +230,7 @@ void DefineWrites(nb::class_<Handle>& table) {
     }));
   });
   table.def("add_column", [](Handle& self, const std::string& name, nb::handle type) {
-    const DataType parsed = nb::isinstance<nb::str>(type)
-                                ? DataType::Parse(nb::cast<std::string>(type))
-                                : FromArrowField(*ImportField(type)->WithName(name));
+    const DataType parsed = ToDataType(name, type);
     Call::Do([&](Context& context) { AddColumn(context, *self.table, name, parsed); });
   });
   table.def(
@@ -233,6 +240,24 @@ void DefineWrites(nb::class_<Handle>& table) {
   table.def("drop_column", [](Handle& self, const std::string& name) {
     Call::Do([&](Context& context) { DropColumn(context, *self.table, name); });
   });
+}
+
+void DefineReading(nb::module_& module) {
+  nb::class_<ReadOptions>(module, "Reading")
+      .def_ro("skips", &ReadOptions::skip_bad_rows)
+      .def("report", [](const ReadOptions& self) {
+        return std::pair(self.report->skipped, Printables(self.report->Lines()));
+      });
+  module.def("reading",
+             [](const Properties& given, const nb::dict& types, const StorageOptions& storage) {
+               ReadOptions options(given);
+               options.storage = storage;
+               for (const auto& [key, type] : types) {
+                 const auto column = nb::cast<std::string>(key);
+                 options.types[column] = ToDataType(column, type);
+               }
+               return options;
+             });
 }
 
 void DefineFunctions(nb::module_& module) {
@@ -296,6 +321,7 @@ void Define(nb::module_& module) {
   DefineSearches(module, table);
   DefineSplits(module, table);
   DefineWrites(table);
+  DefineReading(module);
   DefineFunctions(module);
 }
 

@@ -106,7 +106,7 @@ class Calibrator {
 
   void FindTruth() {
     Shortlists shortlists(own_.size(), kLargestK + 1);
-    context_.BeginStage("calibrating", own_.size() * rows_.reader().ordinals());
+    context_.BeginStage("calibrating", rows_.reader().ordinals(), "rows", own_.size());
     rows_.reader().Read(context_, [&](uint32_t first, std::span<const RawVector> rows) {
       const auto gather = [&](size_t at, size_t end, size_t limit, GatheredRows& out) {
         for (; at < end && out.vectors.size() < limit; ++at) {

@@ -53,7 +53,7 @@ void SplitLargest(Matrix points, const Grouping& clusters, size_t starved_size, 
 std::vector<float> TrainKMeans(Context& context, Matrix all, size_t count) {
   std::vector<float> centroids(all.data, all.row(count));
   size_t sample = std::min(all.rows, Assigner::kSampleRows);  // The last, so not the seeds.
-  context.BeginStage("training", kThinning.size());
+  context.BeginStage("training", kThinning.size(), "");
   for (size_t round = 0; round < (count == 1 ? 1 : kThinning.size()); ++round) {
     const Matrix points = all.Slice(0, std::min(all.rows, std::max(all.rows / kThinning[round],
                                                                    kMinPointsPerCentroid * count)));

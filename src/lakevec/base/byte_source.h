@@ -48,6 +48,8 @@ class ByteSource {
   virtual Blob Map() const { return {}; }
   // Copies the file into whatever cache lies before it.
   virtual void Warm() const {}
+  // Says that a pass over the file is beyond `range`, so its mapped pages can leave the process.
+  virtual void Pass(ByteRange /*range*/) const {}
 
  private:
   void CheckRange(ByteRange range) const;

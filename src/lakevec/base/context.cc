@@ -53,17 +53,23 @@ void Context::Observe() {
   if (now < next_observation_) return;
   next_observation_ = now + kObservationInterval;
   std::unique_lock lock(mutex_);
-  const Progress progress{progress_.stage, follows_work_ ? done_.load() : progress_.done,
-                          progress_.total};
+  Progress progress = progress_;
+  if (follows_work_) progress.done = done_;
   lock.unlock();
   if (!observer_(progress)) Cancel();
 }
 
-void Context::BeginStage(std::string_view stage, uint64_t total) {
+void Context::BeginStage(std::string_view stage, uint64_t items, std::string_view noun,
+                         uint64_t per_item) {
   const std::lock_guard lock(mutex_);
-  progress_ = {.stage = stage, .total = total};
+  progress_ = {stage, 0, items * per_item, noun, std::max<uint64_t>(per_item, 1)};
   done_ = 0;
   follows_work_ = true;
+}
+
+void Context::Expect(std::string_view stage, uint64_t total) {
+  const std::lock_guard lock(mutex_);
+  if (progress_.stage == stage) progress_.total = total;
 }
 
 void Context::BeginCount(std::string_view stage, uint64_t rows) {
@@ -98,6 +104,11 @@ void Context::ParallelRanges(size_t count, size_t grain,
 void Context::ParallelReads(bool remote, size_t count, const std::function<void(size_t)>& task) {
   const Scope scope(this);
   remote ? Overlap(true, count, task) : ParallelFor(count, task);
+}
+
+Context& CurrentOrDefault() {
+  thread_local Context unwatched;
+  return Context::Current() != nullptr ? *Context::Current() : unwatched;
 }
 
 void CheckCancellation() {

@@ -27,7 +27,9 @@ struct Runtime {
 struct Progress {
   std::string_view stage;  // Empty before the first stage.
   uint64_t done = 0;
-  uint64_t total = 0;  // Zero if unknown.
+  uint64_t total = 0;              // Zero if unknown.
+  std::string_view noun = "rows";  // What the user would count; empty if there is no such thing.
+  uint64_t per_item = 1;           // Of `done`, for each of those.
 };
 
 // The state of one call. All its threads may use it at once.
@@ -66,8 +68,11 @@ class Context {
   // Throws kCancelled if the call should stop. Cheap enough to call every few microseconds.
   void Check();
 
-  // `stage` must be a literal.
-  void BeginStage(std::string_view stage, uint64_t total = 0);
+  // `stage` and `noun` must be literals. The stage has `items` * `per_item` of work.
+  void BeginStage(std::string_view stage, uint64_t items = 0, std::string_view noun = "rows",
+                  uint64_t per_item = 1);
+  // Gives the total, if that is the current stage.
+  void Expect(std::string_view stage, uint64_t total);
   // A stage that stays at `rows`, whatever the work within it reports.
   void BeginCount(std::string_view stage, uint64_t rows);
   void Advance(uint64_t amount) { done_.fetch_add(amount, std::memory_order_relaxed); }
@@ -100,6 +105,9 @@ class Context {
 };
 
 // These belong to the thread's current context, if it has one.
+
+// Otherwise one on the default runtime, which is never cancelled.
+Context& CurrentOrDefault();
 
 void CheckCancellation();
 

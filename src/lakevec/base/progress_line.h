@@ -21,6 +21,8 @@ class ProgressLine {
  private:
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   bool shown_ = false;
+  Progress first_;  // Of the current stage. The rate is measured from there.
+  std::chrono::steady_clock::time_point first_time_;
 };
 
 }  // namespace lakevec

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <fstream>
 
+#include <sys/ioctl.h>
 #include "lakevec/base/error.h"
 #include "lakevec/base/text.h"
 
@@ -64,6 +65,12 @@ void TrimHeap() {
 #if defined(__GLIBC__)
   malloc_trim(0);
 #endif
+}
+
+std::optional<size_t> TerminalWidth(int descriptor) {
+  winsize size{};
+  if (ioctl(descriptor, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return std::nullopt;
+  return size.ws_col;
 }
 
 int64_t NowMillis() {

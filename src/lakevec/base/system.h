@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace lakevec {
@@ -12,6 +13,9 @@ size_t AvailableMemory();
 
 // Gives the heap's free pages back to the system, where the allocator has a way to.
 void TrimHeap();
+
+// In characters. Empty unless the descriptor is a terminal that tells.
+std::optional<size_t> TerminalWidth(int descriptor);
 
 int64_t NowMillis();
 

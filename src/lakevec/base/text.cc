@@ -117,7 +117,27 @@ std::string Printable(std::string_view text) {
   return out;
 }
 
-size_t TextWidth(std::string_view text) { return std::ranges::count_if(text, StartsCharacter); }
+size_t TextWidth(std::string_view text) {
+  // The main blocks only: wcwidth would need the process's locale to be set.
+  using Range = std::pair<uint32_t, uint32_t>;
+  constexpr auto kZero = std::to_array<Range>({{0x300, 0x36F}, {0x200B, 0x200F}, {0xFE00, 0xFE0F}});
+  constexpr auto kDouble = std::to_array<Range>({{0x1100, 0x115F},
+                                                 {0x2E80, 0xA4CF},
+                                                 {0xAC00, 0xD7A3},
+                                                 {0xF900, 0xFAFF},
+                                                 {0xFF00, 0xFF60},
+                                                 {0x1F300, 0x1FAFF},
+                                                 {0x20000, 0x3FFFD}});
+  size_t width = 0;
+  for (size_t i = 0; i < text.size();) {
+    const auto lead = static_cast<uint8_t>(text[i++]);
+    uint32_t code = lead & (0x7FU >> std::countl_one(lead));
+    while (i < text.size() && !StartsCharacter(text[i])) code = code << 6 | (text[i++] & 0x3F);
+    const auto holds = [&](Range range) { return code >= range.first && code <= range.second; };
+    width += std::ranges::any_of(kDouble, holds) ? 2 : std::ranges::none_of(kZero, holds);
+  }
+  return width;
+}
 
 std::string Align(const std::vector<std::vector<std::string>>& rows,
                   const std::vector<bool>& numeric) {

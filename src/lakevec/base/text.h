@@ -29,7 +29,7 @@ std::string Printable(std::string_view text);
 
 // Whether this byte of UTF-8 is not a continuation.
 inline bool StartsCharacter(char byte) { return (static_cast<uint8_t>(byte) & 0xC0) != 0x80; }
-// In characters.
+// In a terminal's cells.
 size_t TextWidth(std::string_view text);
 
 // Cells as aligned columns. Those flagged in `numeric` are aligned to the right.

@@ -66,8 +66,7 @@ TakenStream::~TakenStream() {
 
 std::vector<Input> TakenStream::ToInputs() {
   Require(stream_.release != nullptr, "the stream is NULL, or has been released");
-  return {StreamInput({Unwrap(arrow::ImportRecordBatchReader(&stream_), "cannot read the data",
-                              Errc::kInvalidArgument)})};
+  return {StreamInput({Readable(arrow::ImportRecordBatchReader(&stream_))})};
 }
 
 void ExportStream(std::shared_ptr<arrow::Schema> schema,

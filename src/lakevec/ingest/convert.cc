@@ -8,8 +8,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include <arrow/record_batch.h>
 #include "lakevec/ann/metric.h"
 #include "lakevec/base/text.h"
+#include "lakevec/ingest/bad_row.h"
+#include "lakevec/ingest/text_column.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/table/arrow_types.h"
 
@@ -17,6 +20,8 @@ namespace lakevec {
 namespace {
 
 using arrow::Type;
+
+constexpr int64_t kSampledRows = 100;
 
 const arrow::DataType& Storage(const arrow::DataType& type) {
   if (type.id() == Type::EXTENSION) {
@@ -37,8 +42,13 @@ Column Storage(const Column& column) {
 }
 
 bool IsList(Type::type id) {
-  return id == Type::LIST || id == Type::LARGE_LIST || id == Type::FIXED_SIZE_LIST;
+  return id == Type::LIST || id == Type::LARGE_LIST || id == Type::FIXED_SIZE_LIST ||
+         id == Type::LIST_VIEW || id == Type::LARGE_LIST_VIEW;
 }
+
+bool IsText(Type::type id) { return arrow::is_string(id) || id == Type::STRING_VIEW; }
+
+Column AsText(const Column& column) { return Unwrap(arrow::compute::Cast(*column, arrow::utf8())); }
 
 // Calls visit(list) with the column as its own class.
 template <typename Visit>
@@ -46,6 +56,11 @@ auto VisitList(const arrow::Array& column, Visit visit) {
   if (column.type_id() == Type::LIST) return visit(static_cast<const arrow::ListArray&>(column));
   if (column.type_id() == Type::LARGE_LIST) {
     return visit(static_cast<const arrow::LargeListArray&>(column));
+  }
+  if (column.type_id() == Type::LIST_VIEW)
+    return visit(static_cast<const arrow::ListViewArray&>(column));
+  if (column.type_id() == Type::LARGE_LIST_VIEW) {
+    return visit(static_cast<const arrow::LargeListViewArray&>(column));
   }
   return visit(static_cast<const arrow::FixedSizeListArray&>(column));
 }
@@ -67,7 +82,7 @@ bool IsSameSort(const arrow::DataType& given, const DataType& to) {
       return id == Type::BOOL;
     case TypeKind::kChar:
     case TypeKind::kVarChar:
-      return arrow::is_string(id) || id == Type::STRING_VIEW;
+      return IsText(id);
     case TypeKind::kBinary:
     case TypeKind::kVarBinary:
       return arrow::is_binary(id) || id == Type::BINARY_VIEW || id == Type::FIXED_SIZE_BINARY;
@@ -99,12 +114,12 @@ bool IsSameSort(const arrow::DataType& given, const DataType& to) {
 
 class Converter {
  public:
-  Converter(const Field& field, int64_t first_row) : field_(field), first_row_(first_row) {}
+  explicit Converter(const Field& field) : field_(field) {}
 
   template <typename... Args>
   [[noreturn]] void FailRow(int64_t row, fmt::format_string<Args...> format, Args&&... args) const {
-    Fail(Errc::kInvalidArgument, "row {}, column '{}': {}", first_row_ + row, field_.name,
-         fmt::format(format, std::forward<Args>(args)...));
+    throw BadRow(row, fmt::format("column '{}': {}", field_.name,
+                                  fmt::format(format, std::forward<Args>(args)...)));
   }
 
   Column Values(const Column& column) const {
@@ -190,45 +205,75 @@ class Converter {
   }
 
   const Field& field_;
-  int64_t first_row_;
 };
 
 }  // namespace
 
-bool HoldsVectors(const arrow::DataType& type, bool floats_only) {
-  const arrow::DataType& plain = Storage(type);
-  if (!IsList(plain.id())) return false;
-  const Type::type element = plain.field(0)->type()->id();
-  return floats_only ? arrow::is_floating(element)
-                     : arrow::is_numeric(element) || element == Type::NA;
+VectorSort SortOfVectors(const Slice& slice, int column) {
+  if (const TextStyle* style = slice.style(column)) return style->vectors;
+  const arrow::DataType& type = Storage(*slice.batch->column(column)->type());
+  if (IsText(type.id())) {
+    const ReadOptions defaults;
+    Survey survey(defaults, /*json=*/false);
+    const Column text = AsText(Storage(slice.batch->column(column)->Slice(0, kSampledRows)));
+    for (int64_t row = 0; row < text->length(); ++row) {
+      if (text->IsValid(row))
+        survey.Add({std::get<std::string_view>(ColumnView(*text)[row]), true});
+    }
+    return survey.Conclude(',', 0).vectors;
+  }
+  if (!IsList(type.id())) return VectorSort::kNone;
+  const Type::type element = type.field(0)->type()->id();
+  if (arrow::is_floating(element)) return VectorSort::kFloats;
+  return arrow::is_numeric(element) || element == Type::NA ? VectorSort::kIntegers
+                                                           : VectorSort::kNone;
 }
 
-int FindVectorColumn(const arrow::Schema& schema, const std::string& name) {
-  if (const int named = schema.GetFieldIndex(name); named >= 0) return named;
+int FindVectorColumn(const Slice& slice, const std::string& name) {
+  if (slice.is_matrix) return 0;
+  if (const auto named = FindName(slice.batch->schema()->field_names(), name))
+    return static_cast<int>(*named);
   std::vector<int> lists;
-  for (int c = 0; c < schema.num_fields(); ++c) {
-    if (HoldsVectors(*schema.field(c)->type())) lists.push_back(c);
+  for (int c = 0; c < slice.batch->num_columns(); ++c) {
+    if (SortOfVectors(slice, c) != VectorSort::kNone) lists.push_back(c);
   }
-  if (lists.size() != 1) {
-    Fail(Errc::kInvalidArgument,
-         "expected a column '{}', or one column of vectors, but found {} of those", name,
-         lists.size());
-  }
+  Require(lists.size() == 1,
+          "expected a column '{}', or one column of vectors, but found {} of those", name,
+          lists.size());
   return lists[0];
 }
 
-std::optional<int64_t> FirstVectorLength(const Column& column) {
-  const Column lists = Storage(column);
-  if (lists->type_id() == Type::FIXED_SIZE_LIST) return LengthAt(*lists, 0);
-  for (int64_t row = 0; row < lists->length(); ++row) {
-    if (lists->IsValid(row)) return LengthAt(*lists, row);
+std::optional<int64_t> VectorLength(const Slice& slice, int column) {
+  const Column plain = Storage(slice.batch->column(column));
+  if (plain->type_id() == Type::FIXED_SIZE_LIST) return LengthAt(*plain, 0);
+  const Field field{.name = slice.batch->column_name(column), .type = DataType::FloatVector(1)};
+  const TextStyle* style = slice.style(column);
+  std::vector<int64_t> lengths;
+  std::optional<BadRow> fault;
+  for (int64_t row = 0; row < plain->length() && std::ssize(lengths) < kSampledRows; ++row) {
+    Column one = plain->Slice(row, 1);
+    try {
+      if (IsText(one->type_id()))
+        one = ParseColumn(AsText(one), field, style ? *style : TextStyle(), false);
+      if (one->IsValid(0)) lengths.push_back(LengthAt(*one, 0));
+    } catch (const BadRow& bad) {
+      if (!fault) fault.emplace(row, bad.what(), bad.skippable());
+    }
   }
-  return std::nullopt;
+  if (lengths.empty() && fault) throw BadRow(*fault);
+  if (lengths.empty()) return std::nullopt;
+  return std::ranges::max(lengths, {},
+                          [&](int64_t length) { return std::ranges::count(lengths, length); });
 }
 
-Column ConvertColumn(const Column& column, const Field& field, int64_t first_row, bool parse_text) {
-  const Converter converter(field, first_row);
-  const Column plain = Storage(column);
+Column ConvertColumn(const Slice& slice, int column, const Field& field, Role role) {
+  const Converter converter(field);
+  Column plain = Storage(slice.batch->column(column));
+  if (const TextStyle* style = slice.style(column)) {
+    plain = ParseColumn(plain, field, *style, role == Role::kKey);
+  } else if (field.type.is_float_vector() && IsText(plain->type_id())) {
+    plain = ParseColumn(AsText(plain), field, TextStyle(), false);
+  }
   if (!field.type.nullable && plain->null_count() > 0) {
     int64_t row = 0;
     while (plain->IsValid(row)) ++row;
@@ -236,7 +281,7 @@ Column ConvertColumn(const Column& column, const Field& field, int64_t first_row
   }
   // Nulls have no type of their own: readers and data frames give such a column any.
   if (plain->null_count() == plain->length()) return BlankColumn(field.type, plain->length());
-  if (!parse_text && !IsSameSort(*plain->type(), field.type)) {
+  if (role != Role::kTypedKey && !IsSameSort(*plain->type(), field.type)) {
     Fail(Errc::kInvalidArgument,
          "column '{}' is {} in the data, but {} in the table; convert it first", field.name,
          plain->type()->ToString(), field.type.ToString());

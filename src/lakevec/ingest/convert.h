@@ -1,25 +1,30 @@
-// One column of a user's data to a type of the table's. Failures name the column and the row,
-// counting from `first_row`.
+// One column of a user's data to a type of the table's.
 #pragma once
 
 #include <optional>
 
-#include "lakevec/table/columns.h"
+#include "lakevec/ingest/input.h"
 
 namespace lakevec {
 
-// Never changes a value, except that the elements of vectors and arrays round to float32. Text
-// stays text and numbers stay numbers, unless `parse_text` is set, as it is for typed keys.
-Column ConvertColumn(const Column& column, const Field& field, int64_t first_row,
-                     bool parse_text = false);
+enum class Role {
+  kValue,
+  kKey,
+  kTypedKey,  // Text from a command line.
+};
 
-// Whether a column is lists of numbers, or with `floats_only`, of floating-point numbers.
-bool HoldsVectors(const arrow::DataType& type, bool floats_only = false);
+// Never changes a value, except that the elements of vectors and arrays round to float32. Where the
+// data has types, text stays text and numbers stay numbers; but a vector may be text. Throws BadRow
+// for the fault of one row.
+Column ConvertColumn(const Slice& slice, int column, const Field& field, Role role = Role::kValue);
+
+// Whether a column holds lists of numbers, as such or as text.
+VectorSort SortOfVectors(const Slice& slice, int column);
 
 // The column called `name`, or else the only one that holds vectors.
-int FindVectorColumn(const arrow::Schema& schema, const std::string& name);
+int FindVectorColumn(const Slice& slice, const std::string& name);
 
-// The length of such a column's first vector. Empty if its type does not say and it has none.
-std::optional<int64_t> FirstVectorLength(const Column& column);
+// The commonest length among the first vectors. Empty if its type does not say and it has none.
+std::optional<int64_t> VectorLength(const Slice& slice, int column);
 
 }  // namespace lakevec

@@ -1,101 +1,36 @@
 #include "lakevec/ingest/create.h"
 
-#include <arrow/array/array_base.h>
-#include <arrow/record_batch.h>
-#include <arrow/util/iterator.h>
-
 #include <algorithm>
-#include <deque>
 
-#include "lakevec/base/bytes.h"
 #include "lakevec/base/system.h"
-#include "lakevec/base/text.h"
-#include "lakevec/ingest/convert.h"
 #include "lakevec/ingest/load.h"
-#include "lakevec/io/arrow_status.h"
+#include "lakevec/ingest/new_columns.h"
 #include "lakevec/table/alter.h"
-#include "lakevec/table/arrow_types.h"
 
 namespace lakevec {
 namespace {
 
-constexpr const char* kDefaultKey = "id";
-constexpr const char* kDefaultVector = "embedding";
 // Each bucket is searched apart, so few are best; but one is merged and indexed as a whole.
 constexpr int64_t kRowsPerBucket = 5'000'000;
 constexpr int64_t kMaxBuckets = 1 << 20;
 
-std::string ChooseVectorColumn(const arrow::Schema& schema) {
-  if (schema.GetFieldIndex(kDefaultVector) >= 0) return kDefaultVector;
-  std::vector<std::string> choices;
-  for (const auto& field : schema.fields()) {
-    if (HoldsVectors(*field->type(), /*floats_only=*/true)) choices.push_back(field->name());
-  }
-  if (choices.size() > 1) {
-    Fail(Errc::kInvalidArgument, "name the vector column; the choices are {}", Join(choices));
-  }
-  return choices.empty() ? "" : choices[0];
-}
-
-// A list type does not say how long its vectors are, so this reads up to the first of them, and
-// puts back what it read.
-int32_t PeekDimension(Stream& stream, int column) {
-  const auto schema = stream.batches->schema();
-  const arrow::Field& field = *schema->field(column);
-  if (!HoldsVectors(*field.type())) {
-    Fail(Errc::kInvalidArgument, "the vector column '{}' is {}; expected lists of numbers",
-         field.name(), field.type()->ToString());
-  }
-  std::deque<std::shared_ptr<arrow::RecordBatch>> read = {
-      Unwrap(arrow::RecordBatch::MakeEmpty(schema))};
-  std::optional<int64_t> length;
-  while (!(length = FirstVectorLength(read.back()->column(column)))) {
-    read.push_back(Unwrap(stream.batches->Next(), "cannot read the data", Errc::kInvalidArgument));
-    if (!read.back()) {
-      Fail(Errc::kInvalidArgument,
-           "column '{}' has no vector to tell the dimension by; give it a fixed-size list type",
-           field.name());
-    }
-    Unwrap(read.back()->ValidateFull(), "the data is malformed", Errc::kInvalidArgument);
-  }
-  if (*length < 1 || std::cmp_greater(*length, kMaxDimension)) {
-    Fail(Errc::kInvalidArgument,
-         "column '{}': the first vector has {} dimensions; the limits are 1 and {}", field.name(),
-         *length, kMaxDimension);
-  }
-  auto replay =
-      [read,
-       rest = stream.batches]() mutable -> arrow::Result<std::shared_ptr<arrow::RecordBatch>> {
-    if (read.empty()) return rest->Next();
-    auto batch = std::move(read.front());
-    read.pop_front();
-    return batch;
+// Rows with one key replace each other, which must not happen because of a guess.
+BatchSource RefusingRepeats(BatchSource rows) {
+  return [rows = std::move(rows)](const Definition& definition,
+                                  const std::function<void(Columns)>& emit) {
+    std::vector<size_t> hashes;
+    rows(definition, [&](Columns batch) {
+      RowView keys(batch, definition.primary_key.indexes);
+      for (size_t row = 0; row < RowCount(batch); ++row)
+        hashes.push_back(std::hash<std::string>()(SortKey(keys[row])));
+      emit(std::move(batch));
+    });
+    std::ranges::sort(hashes);
+    Require(std::ranges::adjacent_find(hashes) == hashes.end(),
+            "column '{}' looked like the primary key, but its values repeat; name the key "
+            "(--primary-key)",
+            definition.schema.primary_keys[0]);
   };
-  stream.batches = Unwrap(arrow::RecordBatchReader::MakeFromIterator(
-      arrow::MakeFunctionIterator(std::move(replay)), schema));
-  return static_cast<int32_t>(*length);
-}
-
-void AddColumns(Stream& stream, CreateRequest& request, Schema& schema) {
-  std::string& vector = request.index.column;
-  if (stream.is_matrix) {
-    if (vector.empty()) vector = kDefaultVector;
-    schema.AddField(request.primary_key[0], {TypeKind::kBigInt});
-    schema.AddField(vector, DataType::FloatVector(PeekDimension(stream, 0)));
-    return;
-  }
-  const auto given = stream.batches->schema();
-  if (vector.empty()) vector = ChooseVectorColumn(*given);
-  for (int c = 0; c < given->num_fields(); ++c) {
-    const arrow::Field& field = *given->field(c);
-    if (IsPandasIndex(field.name())) continue;
-    const bool is_vector = !vector.empty() && field.name() == vector;
-    schema.AddField(field.name(), is_vector ? DataType::FloatVector(PeekDimension(stream, c))
-                                            : FromArrowField(field));
-  }
-  if (schema.fields.empty()) {
-    Fail(Errc::kInvalidArgument, "the data has no columns; for an empty table, give a schema");
-  }
 }
 
 int64_t ChooseBuckets(const CreateRequest& request) {
@@ -136,8 +71,7 @@ void AddOptions(const CreateRequest& request, Schema& schema) {
     Naming("vector", [&] { return schema.IndexOf(index.column); });
     DeclareIndex(index, schema);
     options.try_emplace("vector-index.search-mode", "full");
-    // A search pays for every level by about the root of its size, so each is an eighth of the
-    // next.
+    // A search pays for every level, so each is an eighth of the next.
     if (index.type != "none") options.try_emplace(kSizeRatioKey, "700");
   } else if (!index.metric.empty() || !index.options.empty() ||
              !(index.type.empty() || index.type == "none")) {
@@ -162,15 +96,9 @@ void RemoveFolders(FileSystem& files, const std::string& folder) {
 
 Created CreateTable(Context& context, std::string_view location, CreateRequest request,
                     std::vector<Input> inputs, std::shared_ptr<FileSystem> file_system) {
-  if (request.primary_key.empty()) request.primary_key = {kDefaultKey};
-  Schema schema{.partition_keys = request.partition_by,
-                .primary_keys = request.primary_key,
-                .time_millis = NowMillis()};
-  Naming(inputs.at(0).name, [&] {
-    Stream first = inputs[0].open();
-    AddColumns(first, request, schema);
-    inputs[0].open = StreamInput(std::move(first)).open;
-  });
+  Schema schema{.partition_keys = request.partition_by, .time_millis = NowMillis()};
+  const bool key_is_guess = AddColumns(inputs, request, schema);
+  schema.primary_keys = request.primary_key;
   for (const size_t column :
        Naming("primary key", [&] { return schema.IndexesOf(schema.primary_keys); })) {
     schema.fields[column].type.nullable = false;
@@ -183,8 +111,8 @@ Created CreateTable(Context& context, std::string_view location, CreateRequest r
   const std::string& root = table->store()->root();
   const bool had_folder = files.Stat(root).has_value();
   try {
-    const WriteResult load =
-        Upsert(context, *table, ToBatches(std::move(inputs), Supplies::kWholeRows));
+    const BatchSource rows = ToBatches(std::move(inputs), Supplies::kFirstRows);
+    const WriteResult load = Upsert(context, *table, key_is_guess ? RefusingRepeats(rows) : rows);
     table->Establish();
     return {table, load};
   } catch (...) {

@@ -11,7 +11,7 @@
 namespace lakevec {
 
 struct CreateRequest {
-  std::vector<std::string> primary_key;  // By default "id".
+  std::vector<std::string> primary_key;  // By default "id", or else the only column that could be.
   // The column is by default "embedding", or else the only one that holds lists of floats.
   IndexRequest index;
   std::optional<int64_t> buckets;

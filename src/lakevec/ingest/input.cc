@@ -1,117 +1,85 @@
 #include "lakevec/ingest/input.h"
 
-#include <arrow/io/interfaces.h>
-#include <arrow/ipc/reader.h>
+#include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
-#include <arrow/util/iterator.h>
 
 #include <algorithm>
 
 #include "lakevec/base/context.h"
-#include "lakevec/ingest/npy.h"
-#include "lakevec/ingest/parquet_input.h"
-#include "lakevec/io/arrow_files.h"
-#include "lakevec/io/arrow_status.h"
-#include "lakevec/io/file_system.h"
+#include "lakevec/ingest/bad_row.h"
 
 namespace lakevec {
-namespace {
 
-template <typename T>
-T Checked(arrow::Result<T> result) {
-  return Unwrap(std::move(result), kUnreadable, Errc::kInvalidArgument);
+Input StreamInput(Stream stream, ReadOptions options) {
+  return {"", [stream = std::move(stream)] { return stream; }, std::move(options)};
 }
 
-template <typename Next>
-Stream StreamOf(std::shared_ptr<arrow::Schema> schema, Next next) {
-  return {Checked(arrow::RecordBatchReader::MakeFromIterator(
-      arrow::MakeFunctionIterator(std::move(next)), std::move(schema)))};
-}
+int64_t Slice::size() const { return batch->num_rows(); }
 
-arrow::ipc::IpcReadOptions IpcOptions() {
-  auto options = arrow::ipc::IpcReadOptions::Defaults();
-  options.use_threads = false;
-  return options;
-}
-
-Stream OpenArrowFile(const std::shared_ptr<const ByteSource>& source) {
-  const auto file =
-      Checked(arrow::ipc::RecordBatchFileReader::Open(ToArrowFile(source), IpcOptions()));
-  return StreamOf(file->schema(),
-                  [file, next = 0]() mutable -> arrow::Result<std::shared_ptr<arrow::RecordBatch>> {
-                    if (next == file->num_record_batches()) return nullptr;
-                    return file->ReadRecordBatch(next++);
-                  });
-}
-
-Stream OpenFile(const std::string& path) {
-  const auto source = LocalFileSystem()->Open(path);
-  const Blob head = source->Read(0, std::min<uint64_t>(source->size(), 8));
-  if (head.bytes.starts_with("PAR1")) return OpenParquet(source);
-  if (head.bytes.starts_with("ARROW1")) return OpenArrowFile(source);
-  if (head.bytes.starts_with("\xFF\xFF\xFF\xFF")) {
-    return {Checked(arrow::ipc::RecordBatchStreamReader::Open(ToArrowFile(source), IpcOptions()))};
-  }
-  if (head.bytes.starts_with(kNpyMagic)) return OpenNpy(source->ReadAll());
-  Fail(Errc::kInvalidArgument, "the file is {}; expected Parquet, Arrow or NumPy (.npy)",
-       head.bytes.empty()               ? "empty"
-       : head.bytes.starts_with("PK\3") ? "a ZIP archive, as .npz files are"
-                                        : "of an unknown format");
-}
-
-std::shared_ptr<arrow::RecordBatch> WithoutPandasIndex(std::shared_ptr<arrow::RecordBatch> batch) {
-  for (int c = batch->num_columns() - 1; c >= 0; --c) {
-    if (IsPandasIndex(batch->column_name(c))) batch = Unwrap(batch->RemoveColumn(c));
-  }
-  return batch;
-}
-
-}  // namespace
-
-std::vector<Input> FileInputs(std::span<const std::string> paths) {
-  const auto files = LocalFileSystem();
-  std::vector<Input> inputs;
-  const auto add = [&](const std::string& name, const std::string& path) {
-    inputs.push_back({name, [path] {
-                        return CatchForeign(kUnreadable, Errc::kInvalidArgument,
-                                            [&] { return OpenFile(path); });
-                      }});
+Slice Slice::Part(int64_t begin, int64_t count) const {
+  const auto cut = [&](const Column& column) {
+    return column ? column->Slice(begin, count) : nullptr;
   };
-  for (const std::string& given : paths) {
-    const std::string path = ResolveLocalPath(given);
-    const std::optional<FileStatus> status = files->Stat(path);
-    if (!status) Fail(Errc::kNotFound, "{}: there is no such file", given);
-    if (!status->is_folder) {
-      add(given, path);
-      continue;
-    }
-    const size_t before = inputs.size();
-    for (const std::string& name : files->List(path)) {
-      if (name.starts_with('.') || name.starts_with('_')) continue;  // Such as _SUCCESS.
-      const std::string child = fmt::format("{}/{}", path, name);
-      // Its name may hold a partition's value, which reading its files alone would lose.
-      if (files->Stat(child).value_or(FileStatus()).is_folder) {
-        Fail(Errc::kInvalidArgument, "{} holds the folder '{}'; name the files to read", given,
-             name);
-      }
-      add(child, child);
-    }
-    if (inputs.size() == before) Fail(Errc::kInvalidArgument, "{} holds no files", given);
-  }
-  return inputs;
+  return {
+      batch->Slice(begin, count), first_row + begin, is_matrix, styles, cut(lines), cut(problems)};
 }
 
-Input StreamInput(Stream stream) {
-  return {"", [stream = std::move(stream)] { return stream; }};
+std::string Slice::PlaceOf(int64_t row) const {
+  if (!lines) return fmt::format("row {}", first_row + row);
+  return fmt::format("line {}", std::get<int64_t>(ColumnView(*lines)[row]));
 }
 
-InputReader::InputReader(const Input& input) : name_(input.name) {
+InputReader::InputReader(const Input& input) : name_(input.name), options_(input.options) {
   Blaming([&] {
     stream_ = input.open();
-    rest_ = WithoutPandasIndex(Checked(arrow::RecordBatch::MakeEmpty(stream_.batches->schema())));
-    schema_ = rest_->schema();
+    blank_ = ToSlice(Readable(arrow::RecordBatch::MakeEmpty(stream_.batches->schema())));
   });
+}
+
+Slice InputReader::ToSlice(std::shared_ptr<arrow::RecordBatch> batch) const {
+  Slice slice{.first_row = rows_read_, .is_matrix = stream_.is_matrix, .styles = stream_.styles};
+  const auto take_last = [&](Column& column) {
+    column = batch->column(batch->num_columns() - 1);
+    batch = Unwrap(batch->RemoveColumn(batch->num_columns() - 1));
+  };
+  if (stream_.styles || stream_.marks_problems) take_last(slice.problems);
+  if (stream_.styles) take_last(slice.lines);
+  // pandas saves an unnamed index under such a name. It is not the user's column.
+  for (int c = batch->num_columns() - 1; c >= 0 && !slice.styles; --c) {
+    if (batch->column_name(c).starts_with("__index_level_")) batch = Unwrap(batch->RemoveColumn(c));
+  }
+  slice.batch = std::move(batch);
+  return slice;
+}
+
+const Slice* InputReader::Peek(size_t index) {
+  Blaming([&] {
+    while (ahead_.size() <= index && !ended_) {
+      const auto batch = CatchForeign(kUnreadable, Errc::kInvalidArgument,
+                                      [&] { return Readable(stream_.batches->Next()); });
+      ended_ = !batch;
+      if (ended_ || batch->num_rows() == 0) continue;
+      Unwrap(batch->ValidateFull(), "the data is malformed", Errc::kInvalidArgument);
+      ahead_.push_back(ToSlice(batch));
+      rows_read_ += batch->num_rows();
+    }
+  });
+  return index < ahead_.size() ? &ahead_[index] : nullptr;
+}
+
+std::optional<Slice> InputReader::Next(Bounds most) {
+  if (Peek(0) == nullptr) return std::nullopt;
+  Slice& rest = ahead_.front();
+  const int64_t row_bytes =
+      arrow::util::ReferencedBufferSize(*rest.batch).ValueOr(0) / rest.size() + 1;
+  const auto room = static_cast<int64_t>(CurrentOrDefault().memory().lookahead());
+  const int64_t rows = std::clamp<int64_t>(
+      std::min(most.rows, std::min(most.bytes, room) / row_bytes), 1, rest.size());
+  const Slice slice = rest.Part(0, rows);
+  rest = rest.Part(rows, rest.size() - rows);
+  if (rest.size() == 0) ahead_.pop_front();
+  return slice;
 }
 
 void InputReader::Blaming(const std::function<void()>& body) const try {
@@ -123,38 +91,56 @@ void InputReader::Blaming(const std::function<void()>& body) const try {
   Fail(error.code(), "{}: {}", name_, error.what());
 }
 
-std::shared_ptr<arrow::RecordBatch> InputReader::Next(Bounds most) {
+void InputReader::Visit(const Slice& slice, const std::function<void(const Slice&)>& visit) const {
+  std::string complaint;
   Blaming([&] {
-    while (rest_ && rest_->num_rows() == 0) {
-      const auto batch = CatchForeign(kUnreadable, Errc::kInvalidArgument,
-                                      [&] { return Checked(stream_.batches->Next()); });
-      if (batch) Unwrap(batch->ValidateFull(), "the data is malformed", Errc::kInvalidArgument);
-      rest_ = batch ? WithoutPandasIndex(batch) : nullptr;
-      if (!rest_) return;
-      row_bytes_ =
-          arrow::util::ReferencedBufferSize(*rest_).ValueOr(0) / (rest_->num_rows() + 1) + 1;
+    try {
+      for (int64_t row = 0; slice.problems && row < slice.size(); ++row) {
+        if (slice.problems->IsNull(row)) continue;
+        throw BadRow(row,
+                     std::string(std::get<std::string_view>(ColumnView(*slice.problems)[row])));
+      }
+      visit(slice);
+    } catch (const BadRow& bad) {
+      const bool of_column = std::string_view(bad.what()).starts_with("column '");
+      complaint =
+          fmt::format("{}{} {}", slice.PlaceOf(bad.row()), of_column ? ',' : ':', bad.what());
+      Require(options_.skip_bad_rows && bad.skippable(), "{}", complaint);
     }
   });
-  if (!rest_) return nullptr;
-  if (const Context* context = Context::Current()) {
-    most.bytes = std::min(most.bytes, static_cast<int64_t>(context->memory().lookahead()));
+  if (complaint.empty()) return;
+  // By halves, so that many bad rows do not take quadratic time.
+  if (const int64_t half = slice.size() / 2; half > 0) {
+    Visit(slice.Part(0, half), visit);
+    Visit(slice.Part(half, slice.size() - half), visit);
+    return;
   }
-  const int64_t rows =
-      std::min({most.rows, kMaxSliceRows, std::min(most.bytes, kSliceBytes) / row_bytes_});
-  auto slice = rest_->Slice(0, std::max<int64_t>(rows, 1));
-  rest_ = rest_->Slice(slice->num_rows());
-  first_row_ = std::exchange(rows_read_, rows_read_ + slice->num_rows());
-  return slice;
+  CheckCancellation();
+  ReadReport& report = *options_.report;
+  if (std::cmp_less(report.skipped++, ReadReport::kMaxListed)) {
+    report.skipped_rows.push_back(name_.empty() ? complaint : name_ + ": " + complaint);
+  }
 }
 
-void ForEachBatch(const Input& input,
-                  const std::function<void(const arrow::RecordBatch&, int64_t, bool)>& visit) {
-  InputReader reader(input);
-  auto batch = reader.Next();
-  if (!batch) batch = Unwrap(arrow::RecordBatch::MakeEmpty(reader.schema()));
-  for (; batch; batch = reader.Next()) {
-    reader.Blaming([&] { visit(*batch, reader.first_row(), reader.is_matrix()); });
+void ForEachSlice(std::span<const Input> inputs,
+                  const std::function<void(const Slice&, int64_t)>& visit) {
+  int64_t rows = 0;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto reader =
+        inputs[i].reader ? inputs[i].reader : std::make_shared<InputReader>(inputs[i]);
+    const int64_t before = rows;
+    for (std::optional slice = reader->Next({}).value_or(reader->blank()); slice;
+         slice = reader->Next({})) {
+      // As if the inputs to come were like those so far.
+      if (reader->rows())
+        CurrentOrDefault().Expect("reading", (before + *reader->rows()) * inputs.size() / (i + 1));
+      reader->Visit(*slice, [&](const Slice& some) { visit(some, before); });
+      rows += slice->size();
+    }
   }
+  if (rows == 0 || inputs[0].options.report->skipped < rows) return;
+  Fail(Errc::kInvalidArgument, "every row is bad, such as {}",
+       inputs[0].options.report->skipped_rows[0]);
 }
 
 }  // namespace lakevec

@@ -3,8 +3,11 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
+#include <arrow/array/array_base.h>
+#include <algorithm>
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/convert.h"
+#include "lakevec/ingest/new_columns.h"
 #include "lakevec/io/arrow_status.h"
 
 namespace lakevec {
@@ -13,15 +16,17 @@ namespace {
 constexpr size_t kBytesPerHit = 128;  // A guess at its other columns.
 
 int LeftColumn(const arrow::Schema& left, const std::string& name) {
-  if (const int column = left.GetFieldIndex(name); column >= 0) return column;
-  Fail(Errc::kInvalidArgument, "the left side has no one column '{}'; {}", name,
-       Suggest(name, left.field_names()));
+  const std::vector<std::string> names = left.field_names();
+  const std::optional<size_t> column = FindName(names, name);
+  Require(column && std::ranges::count(names, names[*column]) == 1,
+          "the left side has no one column '{}'; {}", name, Suggest(name, names));
+  return static_cast<int>(*column);
 }
 
-Column Converted(const arrow::RecordBatch& batch, int column, Field like, int64_t first_row) {
-  like.name = batch.column_name(column);
+Column Converted(const Slice& slice, int column, Field like) {
+  like.name = slice.batch->column_name(column);
   like.type.nullable = true;
-  return ConvertColumn(batch.column(column), like, first_row);
+  return ConvertColumn(slice, column, like);
 }
 
 }  // namespace
@@ -32,26 +37,60 @@ JoinReader::JoinReader(Context& context, std::shared_ptr<const Version> version,
       request_(std::move(request)),
       inputs_(std::move(left)),
       reader_(inputs_.at(0)),
-      left_(reader_.schema()),
-      joiner_(context, std::move(version), request_, *left_) {
+      left_(reader_.blank().batch->schema()),
+      on_(ChooseOn()),
+      text_types_(TypesOfText()),
+      joiner_(context, std::move(version), request_, *Typed(reader_.blank())->schema()) {
+  Require(!inputs_[0].options.skip_bad_rows, "only a write can skip bad rows");
   // Wrong names fail now, and not at the first read.
-  reader_.Blaming([&] { JoinBatch(context, *Unwrap(arrow::RecordBatch::MakeEmpty(left_))); });
+  reader_.Blaming([&] { JoinSlice(context, reader_.blank()); });
 }
 
-std::shared_ptr<arrow::RecordBatch> JoinReader::JoinBatch(Context& context,
-                                                          const arrow::RecordBatch& batch) const {
-  if (!batch.schema()->Equals(*left_)) {
-    Fail(Errc::kInvalidArgument, "its columns are not those of the first file");
+int JoinReader::ChooseOn() {
+  const std::string& searched = definition_->stored[SearchedColumn(*definition_)].name;
+  int on = 0;
+  reader_.Blaming([&] {
+    on = request_.on.empty() ? FindVectorColumn(reader_.blank(), searched)
+                             : LeftColumn(*left_, request_.on);
+  });
+  return on;
+}
+
+std::vector<Field> JoinReader::TypesOfText() const {
+  std::vector<Field> fields;
+  for (int c = 0; reader_.blank().styles && c < left_->num_fields(); ++c) {
+    Field& field = fields.emplace_back(definition_->stored[SearchedColumn(*definition_)]);
+    if (c != on_)
+      field.type =
+          TypeOfText(left_->field(c)->name(), *reader_.blank().style(c), inputs_[0].options);
   }
-  const Field& searched = definition_->stored[SearchedColumn(*definition_)];
-  const int on = request_.on.empty() ? FindVectorColumn(*left_, searched.name)
-                                     : LeftColumn(*left_, request_.on);
+  return fields;
+}
+
+std::shared_ptr<arrow::RecordBatch> JoinReader::Typed(const Slice& slice) const {
+  if (text_types_.empty()) return slice.batch;
+  arrow::FieldVector fields;
+  Columns columns;
+  for (int c = 0; c < left_->num_fields(); ++c) {
+    columns.push_back(Converted(slice, c, text_types_[c]));
+    fields.push_back(left_->field(c)->WithType(columns.back()->type()));
+  }
+  return arrow::RecordBatch::Make(arrow::schema(fields), slice.size(), columns);
+}
+
+std::shared_ptr<arrow::RecordBatch> JoinReader::JoinSlice(Context& context,
+                                                          const Slice& slice) const {
+  Require(slice.batch->schema()->Equals(*left_) && !slice.styles == text_types_.empty(),
+          "its columns are not those of the first file");
   Columns matches;
   for (const auto& [from, to] : request_.match) {
     const Field& field = definition_->stored[definition_->schema.IndexOf(to)];
-    matches.push_back(Converted(batch, LeftColumn(*left_, from), field, reader_.first_row()));
+    matches.push_back(Converted(slice, LeftColumn(*left_, from), field));
   }
-  return joiner_.Join(context, batch, Converted(batch, on, searched, reader_.first_row()), matches);
+  const auto left = Typed(slice);
+  const Field& searched = definition_->stored[SearchedColumn(*definition_)];
+  return joiner_.Join(context, *left,
+                      slice.styles ? left->column(on_) : Converted(slice, on_, searched), matches);
 }
 
 // Each left row comes k times, beside a hit, which has the vector only if columns are named.
@@ -63,18 +102,22 @@ InputReader::Bounds JoinReader::MostRows(Context& context) const {
            ? definition_->stored[SearchedColumn(*definition_)].type.size * sizeof(float)
            : 0);
   const size_t share = context.memory().lookahead() / k;
-  return {static_cast<int64_t>(share / hit_bytes), static_cast<int64_t>(share)};
+  const InputReader::Bounds usual;
+  return {std::min(usual.rows, static_cast<int64_t>(share / hit_bytes)),
+          std::min(usual.bytes, static_cast<int64_t>(share))};
 }
 
 std::shared_ptr<arrow::RecordBatch> JoinReader::Next(Context& context) {
-  std::shared_ptr<arrow::RecordBatch> batch;
-  while (!(batch = reader_.Next(MostRows(context)))) {
+  std::optional<Slice> slice;
+  while (!(slice = reader_.Next(MostRows(context)))) {
     if (next_input_ == inputs_.size()) return nullptr;
     reader_ = InputReader(inputs_[next_input_++]);
   }
-  context.BeginCount("joining", std::exchange(rows_read_, rows_read_ + batch->num_rows()));
-  reader_.Blaming([&] { batch = JoinBatch(context, *batch); });
-  return batch;
+  context.BeginCount("joining", std::exchange(rows_read_, rows_read_ + slice->size()));
+  if (inputs_.size() == 1) context.Expect("joining", reader_.rows().value_or(0));
+  std::shared_ptr<arrow::RecordBatch> joined;
+  reader_.Visit(*slice, [&](const Slice& all) { joined = JoinSlice(context, all); });
+  return joined;
 }
 
 }  // namespace lakevec

@@ -21,8 +21,10 @@ class JoinReader {
 
  private:
   InputReader::Bounds MostRows(Context& context) const;
-  std::shared_ptr<arrow::RecordBatch> JoinBatch(Context& context,
-                                                const arrow::RecordBatch& batch) const;
+  int ChooseOn();
+  std::vector<Field> TypesOfText() const;
+  std::shared_ptr<arrow::RecordBatch> Typed(const Slice& slice) const;
+  std::shared_ptr<arrow::RecordBatch> JoinSlice(Context& context, const Slice& slice) const;
 
   std::shared_ptr<const Definition> definition_;
   JoinRequest request_;
@@ -31,6 +33,8 @@ class JoinReader {
   int64_t rows_read_ = 0;
   InputReader reader_;
   std::shared_ptr<arrow::Schema> left_;
+  int on_;
+  std::vector<Field> text_types_;  // Empty unless the left side is text.
   Joiner joiner_;
 };
 

@@ -12,6 +12,7 @@ namespace lakevec {
 
 enum class Supplies {
   kWholeRows,     // Every column, unless the merge engine is one that fills in from older rows.
+  kFirstRows,     // The same, but as nothing can be lost, a JSON row may leave out its nulls.
   kRowsWithGaps,  // Columns that are left out are null.
   kSomeColumns,   // The key, and any others.
   kKeys,          // Other columns are passed over.

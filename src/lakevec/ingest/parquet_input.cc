@@ -17,11 +17,6 @@ constexpr int64_t kBatchRows = 4096;
 // Decoding this much takes well under a second, which is how long a Ctrl-C may wait.
 constexpr size_t kMaxAheadBytes = 256 << 20;
 
-template <typename T>
-T Checked(arrow::Result<T> result) {
-  return Unwrap(std::move(result), kUnreadable, Errc::kInvalidArgument);
-}
-
 // One row group, and what has been decoded of it but not yet taken.
 struct Group {
   std::unique_ptr<parquet::arrow::FileReader> file;
@@ -31,7 +26,7 @@ struct Group {
 
   void DecodeUpTo(size_t bytes) {
     while (reader && (ready.empty() || ready_bytes < bytes)) {
-      auto batch = Checked(reader->Next());
+      auto batch = Readable(reader->Next());
       if (!batch) return reader.reset();
       ready_bytes += arrow::util::TotalBufferSize(*batch);
       ready.push_back(std::move(batch));
@@ -46,6 +41,7 @@ class ParquetReader final : public arrow::RecordBatchReader {
     Unwrap(OpenFile()->GetSchema(&schema_), kUnreadable, Errc::kInvalidArgument);
   }
 
+  int64_t rows() const { return footer_->num_rows(); }
   std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
 
   arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
@@ -69,17 +65,18 @@ class ParquetReader final : public arrow::RecordBatchReader {
     parquet::ArrowReaderProperties properties(/*use_threads=*/false);
     properties.set_pre_buffer(false);
     properties.set_batch_size(kBatchRows);
-    return Checked(parquet::arrow::FileReader::Make(
+    return Readable(parquet::arrow::FileReader::Make(
         arrow::default_memory_pool(),
         parquet::ParquetFileReader::Open(ToArrowFile(source_), CheckingPages(), footer_),
         properties));
   }
 
   bool DecodeMore() {
-    Context context;
+    Context& context = CurrentOrDefault();
+    source_->Pass({0, source_->size()});
     while (groups_.size() < context.threads() && next_group_ < footer_->num_row_groups()) {
       Group& group = groups_.emplace_back(Group{OpenFile()});
-      group.reader = Checked(group.file->GetRecordBatchReader({next_group_++}));
+      group.reader = Readable(group.file->GetRecordBatchReader({next_group_++}));
     }
     const size_t share = context.memory().limit() / 16 / context.threads();
     const size_t ahead = groups_.size() > 1 ? std::min(share, kMaxAheadBytes) : 0;
@@ -97,7 +94,8 @@ class ParquetReader final : public arrow::RecordBatchReader {
 }  // namespace
 
 Stream OpenParquet(std::shared_ptr<const ByteSource> source) {
-  return {std::make_shared<ParquetReader>(std::move(source))};
+  const auto reader = std::make_shared<ParquetReader>(std::move(source));
+  return {reader, false, reader->rows()};
 }
 
 }  // namespace lakevec

@@ -7,7 +7,7 @@
 
 namespace lakevec {
 
-// Decodes as many row groups at once as the default runtime has threads and room for.
+// Decodes as many row groups at once as the call has threads and room for.
 Stream OpenParquet(std::shared_ptr<const ByteSource> source);
 
 }  // namespace lakevec

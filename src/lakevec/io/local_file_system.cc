@@ -148,6 +148,33 @@ class UnmappedFile final : public ByteSource {
 
 std::atomic<size_t> mappings = 0;  // In the whole process.
 
+class MappedFile final : public ByteSource {
+ public:
+  MappedFile(const std::string& path, void* address, size_t size)
+      : ByteSource(path, size), mapping_(static_cast<char*>(address), [size](char* start) {
+          munmap(start, size);
+          --mappings;
+        }) {
+    ++mappings;
+  }
+
+  Blob Map() const override { return {{mapping_.get(), size()}, mapping_}; }
+
+  void Pass(ByteRange range) const override {
+    const uint64_t begin = range.offset / getpagesize() * getpagesize();
+    const uint64_t end = std::min(range.end(), size());
+    if (begin < end) madvise(mapping_.get() + begin, end - begin, MADV_DONTNEED);
+  }
+
+ private:
+  Blob ReadRange(uint64_t offset, uint64_t length) const override {
+    ReadMeter::Count(1, length);
+    return {{mapping_.get() + offset, length}, mapping_};
+  }
+
+  std::shared_ptr<char> mapping_;
+};
+
 class Local final : public FileSystem {
  public:
   explicit Local(size_t max_mappings) : max_mappings_(max_mappings) {}
@@ -188,12 +215,7 @@ class Local final : public FileSystem {
                         ? mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0)
                         : MAP_FAILED;
     if (address == MAP_FAILED) return std::make_shared<UnmappedFile>(path, size);
-    ++mappings;
-    const std::shared_ptr<void> mapping(address, [size](void* start) {
-      munmap(start, size);
-      --mappings;
-    });
-    return MemorySource(path, {{static_cast<const char*>(address), size}, mapping});
+    return std::make_shared<MappedFile>(path, address, size);
   }
 
   std::unique_ptr<ByteSink> Create(const std::string& path) override {

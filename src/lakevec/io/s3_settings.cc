@@ -17,19 +17,21 @@ using Values = std::map<std::string, std::string>;
 
 // The first spelling is ours. The others let options written for boto3, pyarrow, object_store,
 // Hadoop or Paimon be pasted in.
-constexpr auto kSpellings = std::to_array<std::string_view>({
-    "endpoint,endpoint_url,endpoint_override",
-    "region,region_name,default_region",
-    "access_key_id,access_key,key",
-    "secret_access_key,secret_key,secret",
-    "session_token,token",
-    "profile,profile_name",
-    "anonymous,anon,skip_signature",
-    "path_style,path_style_access",
-    "ca_file,ca_bundle",
-    "timeout",
-    "max_attempts",
-    "allow_http",  // An http:// endpoint already says so.
+constexpr auto kOptions = std::to_array<OptionInfo>({
+    {"endpoint, endpoint_url, endpoint_override", "AWS_ENDPOINT_URL, or AWS's own",
+     "Such as https://host:port"},
+    {"region, region_name, default_region", "AWS_REGION, or us-east-1", "The bucket's region"},
+    {"access_key_id, access_key, key", "AWS_ACCESS_KEY_ID", "With the next two, the credentials"},
+    {"secret_access_key, secret_key, secret", "AWS_SECRET_ACCESS_KEY", "Never shown"},
+    {"session_token, token", "AWS_SESSION_TOKEN", "For temporary credentials"},
+    {"profile, profile_name", "AWS_PROFILE", "A profile of AWS's configuration files"},
+    {"anonymous, anon, skip_signature", "false", "Sends no credentials"},
+    {"path_style, path_style_access", "true with an endpoint",
+     "Puts the bucket in the path, and not in the host's name"},
+    {"ca_file, ca_bundle", "AWS_CA_BUNDLE", "The certificates to trust"},
+    {"timeout", "30", "Seconds that a request may stall"},
+    {"max_attempts", "AWS_MAX_ATTEMPTS, or 8", "For each request"},
+    {"allow_http", "", "Has no effect: an http:// endpoint already says so"},
 });
 
 Values UnderOurNames(const StorageOptions& options) {
@@ -42,8 +44,8 @@ Values UnderOurNames(const StorageOptions& options) {
     }
     std::vector<std::string> ours;
     bool known = false;
-    for (const std::string_view spellings : kSpellings) {
-      const std::vector<std::string> names = Split(spellings, ',');
+    for (const OptionInfo& option : kOptions) {
+      const std::vector<std::string> names = Split(option.key, ',');
       ours.push_back(names[0]);
       if (std::ranges::count(names, name) == 0) continue;
       known = true;
@@ -115,6 +117,8 @@ double Number(const std::string& text, const char* name, double fallback, double
 }
 
 }  // namespace
+
+std::span<const OptionInfo> StorageOptionTable() { return kOptions; }
 
 S3Settings::S3Settings(const StorageOptions& options) : environment(AwsEnvironment()) {
   Values given = UnderOurNames(options);

@@ -3,11 +3,15 @@
 
 #include <chrono>
 #include <map>
+#include <span>
 #include <string>
 
+#include "lakevec/base/option_info.h"
 #include "lakevec/io/file_system.h"
 
 namespace lakevec {
+
+std::span<const OptionInfo> StorageOptionTable();
 
 struct S3Keys {
   std::string id;  // Empty for anonymous access.

@@ -31,14 +31,4 @@ SearchResult Search(Context& context, Table& table, const Queries& queries,
 SearchResult Search(Context& context, const Version& version, const Queries& queries,
                     const SearchRequest& request, Explanation* explanation = nullptr);
 
-// The share of an exact search's hits that `request` finds. Rows at equal distances count as the
-// same. Without queries, some of the table's rows are used, each leaving itself out.
-double MeasureRecall(Context& context, const Version& version, std::optional<Matrix> queries,
-                     SearchRequest request);
-
-// Each pair of rows within the request's max_distance, once, nearest first: the smaller primary
-// key, the larger under names with kRightSuffix, and the distance.
-std::shared_ptr<arrow::Table> FindDuplicates(Context& context, const Version& version,
-                                             const SearchRequest& request);
-
 }  // namespace lakevec

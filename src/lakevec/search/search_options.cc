@@ -1,6 +1,7 @@
 #include "lakevec/search/search_options.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "lakevec/base/text.h"
@@ -11,6 +12,12 @@ namespace {
 constexpr const char* kProbesKey = "ivf.nprobe";
 constexpr const char* kNodesKey = "diskann.l_search";
 constexpr const char* kModeKey = "vector-index.search-mode";
+
+constexpr auto kOptions = std::to_array<OptionInfo>({
+    {kProbesKey, "By recall", "The same as nprobe"},
+    {kNodesKey, "By recall", "The nodes that a graph search keeps"},
+    {"refine_factor", "By recall", "The same as refine, under any of Java's spellings"},
+});
 
 // Every spelling of the refine factor, in the order in which Java tries them.
 std::vector<std::string> RefineKeys(const Definition& definition) {
@@ -46,13 +53,13 @@ std::optional<int64_t> FindRefine(const Definition& definition, const Options& o
 
 void ApplyOptions(const Definition& definition, SearchRequest& request) {
   const Options options(std::exchange(request.options, {}));
-  std::vector<std::string> known = RefineKeys(definition);
-  known.insert(known.begin(), {kProbesKey, kNodesKey});
+  std::vector<std::string> known;
+  for (const OptionInfo& option : kOptions) known.emplace_back(option.key);
   for (const auto& [key, value] : options.all()) {
     Require(!key.ends_with(".search-mode"), "{} is an option of the table, not of a search", key);
     if (std::ranges::count(known, key) > 0) continue;
-    known = {kProbesKey, kNodesKey, "refine_factor"};
-    Fail(Errc::kInvalidArgument, "unknown search option '{}'; {}", key, Suggest(key, known));
+    Require(std::ranges::count(RefineKeys(definition), key) > 0, "unknown search option '{}'; {}",
+            key, Suggest(key, known));
   }
   const auto take = [](std::optional<int64_t> value, std::optional<int64_t>& member,
                        const char* name) {
@@ -84,6 +91,8 @@ void CheckWidth(const Definition& definition, const SearchRequest& request) {
 }
 
 }  // namespace
+
+std::span<const OptionInfo> SearchOptionTable() { return kOptions; }
 
 size_t SearchedColumn(const Definition& definition) {
   if (const std::optional<size_t> column = definition.vector_column()) return *column;

@@ -1,10 +1,13 @@
 // Paimon's query options, and the table options that bear on a search.
 #pragma once
 
+#include "lakevec/base/option_info.h"
 #include "lakevec/search/request.h"
 #include "lakevec/table/definition.h"
 
 namespace lakevec {
+
+std::span<const OptionInfo> SearchOptionTable();
 
 // The number of the column that is searched. Throws if the table has none.
 size_t SearchedColumn(const Definition& definition);

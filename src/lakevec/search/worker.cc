@@ -142,7 +142,7 @@ Candidates FindCandidates(Context& context, const Version& splits, Matrix querie
   StepMeter planning(explanation, "plan");
   const NearestRows nearest(context, splits, Divisible(request), explanation);
   planning.Finish();
-  context.BeginStage("searching", queries.rows * nearest.plan().first_rows.back());
+  context.BeginStage("searching", queries.rows, "queries", nearest.plan().first_rows.back());
   return nearest.FindCandidates(queries).Slice(0, queries.rows);
 }
 

@@ -7,6 +7,7 @@
 #include "lakevec/base/system.h"
 #include "lakevec/base/text.h"
 #include "lakevec/table/commit.h"
+#include "lakevec/table/table_options.h"
 
 namespace lakevec {
 namespace {
@@ -120,26 +121,7 @@ void CheckNewSchema(const Schema& schema) {
   CheckNames(schema);
   const Definition definition(schema);
   definition.CheckWritable();
-  // These are read only later, when a mistake would already be stored.
-  const Options& options = definition.options;
-  options.Bytes("target-file-size", 0);
-  options.Bytes("write-buffer-size", 0);
-  options.Millis("snapshot.time-retained", 0);
-  options.Millis("commit.timeout", 0);
-  options.Integer("num-levels", 2, 2);
-  for (const char* key :
-       {"num-sorted-run.compaction-trigger", "manifest.merge-min-count", "snapshot.expire.limit"}) {
-    options.Integer(key, 1, 1);
-  }
-  for (const char* key : {"write-only", "ignore-update-before", "data-file.thin-mode",
-                          "index-file-in-data-file-dir"}) {
-    options.Flag(key);
-  }
-  const int64_t fewest = options.Integer("snapshot.num-retained.min", 10, 1);
-  if (options.Integer("snapshot.num-retained.max", fewest, 1) < fewest) {
-    Fail(Errc::kInvalidArgument,
-         "snapshot.num-retained.max is below snapshot.num-retained.min, {}; set both", fewest);
-  }
+  CheckOptionValues(definition.options);
 }
 
 void AddColumn(Context& context, Table& table, const std::string& name, const DataType& type) {

@@ -191,6 +191,7 @@ class Compaction {
                                retractions());
       });
       groups = {};
+      PassLargeFiles(context_, tree_.parts);
     };
 
     const bool needs_old = definition_.unique_above_level0 && engine_.reads_old_values();

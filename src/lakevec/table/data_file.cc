@@ -127,7 +127,9 @@ std::shared_ptr<const DataFile::Open> DataFile::Opened(Context& context) const {
   });
 }
 
-void DataFile::Warm(Context& context) const { Opened(context)->source->Warm(); }
+std::shared_ptr<const ByteSource> DataFile::Source(Context& context) const {
+  return Opened(context)->source;
+}
 
 std::vector<uint32_t> DataFile::ChunkStarts(Context& context) const {
   return Opened(context)->starts;
@@ -257,6 +259,16 @@ uint32_t LoadVectorsFrom(Context& context, const Part& part, size_t column, uint
   return pages->Load(
       context, first, [&](uint32_t row) { return part.NextLive(row); },
       context.memory().lookahead());
+}
+
+void PassLargeFiles(Context& context, std::span<const Part> parts) {
+  std::vector<std::shared_ptr<const ByteSource>> sources;
+  uint64_t bytes = 0;
+  for (const Part& part : parts) {
+    if (part.file->is_open()) bytes += sources.emplace_back(part.file->Source(context))->size();
+  }
+  if (bytes <= context.memory().limit() / 4) return;
+  for (const auto& source : sources) source->Pass({0, source->size()});
 }
 
 Columns TakeRows(Context& context, const Definition& definition, std::span<const Part> parts,

@@ -45,8 +45,7 @@ class DataFile {
   // Throws kCorrupt unless the file has rows() rows, so that memory can be sized by that.
   void CheckRows(Context& context) const { Opened(context); }
   bool is_open() const { return opened_.is_loaded(); }
-  // See ByteSource::Warm.
-  void Warm(Context& context) const;
+  std::shared_ptr<const ByteSource> Source(Context& context) const;
 
   // The first row of each chunk, and then the number of rows.
   std::vector<uint32_t> ChunkStarts(Context& context) const;
@@ -120,6 +119,9 @@ void LoadVectors(Context& context, std::span<const Part> parts, size_t column,
                  std::span<const RowRef> rows);
 // Takes the live rows from `first` on, and returns the row to go on from.
 uint32_t LoadVectorsFrom(Context& context, const Part& part, size_t column, uint32_t first);
+
+// If `parts` are too large to stay in the process, lets their mapped pages go back to the system.
+void PassLargeFiles(Context& context, std::span<const Part> parts);
 
 inline bool AnyRemote(std::span<const Part> parts) {
   return std::ranges::any_of(parts, [](const Part& part) { return part.file->remote(); });

@@ -1,6 +1,7 @@
 #include "lakevec/table/index_options.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "lakevec/ann/graph_payload.h"
@@ -16,22 +17,65 @@ using enum IndexType;
 constexpr int64_t kIdBytes = 10;  // Upstream's allowances, in its estimate of a row's size.
 constexpr int64_t kNodeBytes = 30;
 
+constexpr auto kEntries = std::to_array<IndexOptionInfo>({
+    {{"nlist", "About 2√n, with 128 rows or more each",
+      "Lists, with at least 16 rows each. A few far outliers get extra ones."},
+     "ivf-*"},
+    {{"expected-vector-count", "The level's rows", "The n of nlist"}, "*"},
+    {{"target-recall", "", "Chooses use-opq and build-preset"}, "*"},
+    {{"max-bytes-per-vector", "", "Chooses the code size, and refuses what cannot fit"}, "*"},
+    {{"deployment-profile", "auto",
+      "memory, local, remote or object_store. Chooses storage-layout."},
+     "*"},
+    {{"train.sample-ratio", "1", "The largest share of the rows in the training sample"}, "*"},
+    {{"ivf.train.max-points-per-centroid", "128", "The size of the sample for the lists"}, "ivf-*"},
+    {{"pq.train.max-points-per-centroid", "64", "The size of the sample for the codes"},
+     "ivf-pq, diskann"},
+    {{"pq.m", "By pq.code-ratio", "Chunks of a code. For ivf-pq they divide the dimension."},
+     "ivf-pq, diskann"},
+    {{"pq.code-ratio", "1/16", "A code's bytes over a vector's"}, "ivf-pq, diskann"},
+    {{"pq.bits", "8",
+      "Or 4. Upstream reads 4-bit ivf-pq but refuses to build it, so there this is stored as "
+      "lakevec.pq.bits, which Java passes over."},
+     "ivf-pq, diskann"},
+    {{"use-opq", "If target-recall is 0.9 or more",
+      "Learns a rotation. Its time grows with the cube of the dimension."},
+     "ivf-pq"},
+    {{"rq.bits", "4", "From 1 to 8"}, "ivf-rq"},
+    {{"build-preset", "balanced, or by target-recall",
+      "Also fast_build or high_recall. It sets the next four."},
+     "diskann"},
+    {{"max-degree", "64", "Neighbours of a node in the Vamana graph"}, "diskann"},
+    {{"build-search-list-size", "100", "Candidates for those neighbours"}, "diskann"},
+    {{"alpha", "1.2", "How much pruning favours long edges"}, "diskann"},
+    {{"raw-vector-encoding", "f16",
+      "Or f32, which a level also gets if f16 would overflow or blur its neighbours"},
+     "diskann"},
+    {{"storage-layout", "compact; interleaved for a memory or local profile",
+      "Whether a vector lies beside its neighbours. A level whose records do not fit a page is "
+      "compact."},
+     "diskann"},
+    {{"seed", "42", "Of the graph's random choices"}, "diskann"},
+    {{"memory-budget-bytes", "The memory limit",
+      "A build holds the level's vectors and graph, and fails if they do not fit."},
+     "diskann"},
+    {{"ivf.coarse-assignment", "auto", "Or exact. Checked, and kept for other engines."}, "ivf-*"},
+    {{"ivf.pq-encoding", "auto", "Or canonical. Checked, and kept for other engines."}, "ivf-pq"},
+    {{"build-distance", "auto",
+      "Or product_quantized or full_precision. Checked, and kept for other engines."},
+     "diskann"},
+});
+
 std::vector<std::string> KnownNames(IndexType type) {
-  std::string names =
-      "deployment-profile,expected-vector-count,max-bytes-per-vector,target-recall,"
-      "train.sample-ratio";
-  if (type != kDiskAnn) names += ",nlist,ivf.coarse-assignment,ivf.train.max-points-per-centroid";
-  if (type == kIvfPq) names += ",use-opq,ivf.pq-encoding";
-  if (type == kIvfRq) names += ",rq.bits";
-  if (type == kIvfPq || type == kDiskAnn) {
-    names += ",pq.m,pq.bits,pq.code-ratio,pq.train.max-points-per-centroid";
+  const std::string_view name = IndexTypeName(type);
+  const auto matches = [&](std::string_view pattern) {
+    return name.starts_with(pattern.substr(0, pattern.find('*')));
+  };
+  std::vector<std::string> names;
+  for (const IndexOptionInfo& entry : kEntries) {
+    if (std::ranges::any_of(Split(entry.types, ','), matches)) names.emplace_back(entry.info.key);
   }
-  if (type == kDiskAnn) {
-    names +=
-        ",alpha,build-distance,build-preset,build-search-list-size,max-degree,memory-budget-bytes,"
-        "raw-vector-encoding,seed,storage-layout";
-  }
-  return Split(names, ',');
+  return names;
 }
 
 class Parser {
@@ -182,6 +226,8 @@ class Parser {
 };
 
 }  // namespace
+
+std::span<const IndexOptionInfo> IndexOptionTable() { return kEntries; }
 
 std::string CanonicalOptionName(const std::string& key) {
   constexpr std::string_view kGraphPrefix = "diskann.";

@@ -1,9 +1,11 @@
 // The build options of Paimon's five index types: their spellings, defaults and rules.
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "lakevec/ann/index_type.h"
+#include "lakevec/base/option_info.h"
 #include "lakevec/format/properties.h"
 
 namespace lakevec {
@@ -11,6 +13,13 @@ namespace lakevec {
 // Upstream's readers take 4-bit ivf-pq, but its builder refuses pq.bits for that type. Under this
 // name, which Java drops, the option does not stop a Java job from compacting the table.
 inline constexpr const char* kOwnPqBitsKey = "lakevec.pq.bits";
+
+struct IndexOptionInfo {
+  OptionInfo info;
+  std::string_view types;  // Those that have it, separated by commas. One may end in *.
+};
+
+std::span<const IndexOptionInfo> IndexOptionTable();
 
 // The one spelling of a key that has lost the prefix of its type or its column.
 std::string CanonicalOptionName(const std::string& key);

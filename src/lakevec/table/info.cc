@@ -86,6 +86,21 @@ TableInfo Describe(Context& context, const Version& version) {
   return info;
 }
 
+double TableInfo::deleted_share() const {
+  double stored = 0;
+  double deleted = 0;
+  for (const LevelInfo& level : levels) {
+    stored += static_cast<double>(level.rows);
+    deleted += static_cast<double>(level.deleted_rows);
+  }
+  return stored > 0 ? deleted / stored : 0;
+}
+
+double TableInfo::index_coverage() const {
+  if (rows == 0) return index.empty() ? 0 : 1;
+  return static_cast<double>(indexed_rows) / static_cast<double>(rows);
+}
+
 std::string ToJson(const TableInfo& info) {
   Json columns = Json::object();
   for (const auto& [name, type] : info.columns) columns[name] = type;
@@ -115,6 +130,8 @@ std::string ToJson(const TableInfo& info) {
                      {"metric", OrNull(info.metric)},
                      {"index", OrNull(info.index)},
                      {"indexed_rows", info.indexed_rows},
+                     {"index_coverage", info.index_coverage()},
+                     {"deleted_share", info.deleted_share()},
                      {"skipped_rows", info.skipped_rows},
                      {"unpublished_files", info.unpublished_files},
                      {"levels", levels},

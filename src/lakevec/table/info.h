@@ -41,6 +41,9 @@ struct TableInfo {
   std::vector<LevelInfo> levels;
   std::vector<std::string> tags;
   Properties options;  // With secrets masked.
+
+  double deleted_share() const;   // Of the stored rows.
+  double index_coverage() const;  // Of the live rows.
 };
 
 TableInfo Describe(Context& context, const Version& version);

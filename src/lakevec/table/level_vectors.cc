@@ -40,6 +40,7 @@ void LevelVectors::Read(Context& context, const Visit& visit) const {
       visit(OrdinalOf({source, first}), rows);
       locate.Release();
     }
+    PassLargeFiles(context, tree_.parts);
   }
 }
 

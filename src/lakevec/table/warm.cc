@@ -32,7 +32,7 @@ void Warm(Context& context, const Version& version) {
     }
   }
   for (const Part& part : parts) {
-    part.file->Warm(context);
+    part.file->Source(context)->Warm();
     WarmColumns(context, definition, *part.file);
   }
   const std::optional<size_t> column = definition.vector_column();

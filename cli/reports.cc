@@ -1,0 +1,128 @@
+#include "reports.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "lakevec/base/text.h"
+#include "lakevec/ingest/read_options.h"
+#include "lakevec/io/s3_settings.h"
+#include "lakevec/search/search_options.h"
+#include "lakevec/table/index_options.h"
+#include "lakevec/table/table_options.h"
+
+namespace lakevec::cli {
+namespace {
+
+// Rounded down, so that 100% means all.
+std::string Percent(double share) {
+  return fmt::format("{}%", std::floor(share * 1000 + 1e-9) / 10);
+}
+
+std::string Cells(const OptionInfo& option) {
+  return fmt::format("| `{}` | {} | {} |", Join(Split(option.key, ','), "`, `"), option.fallback,
+                     option.meaning);
+}
+
+std::string Section(std::string_view title, std::string_view use,
+                    std::span<const OptionInfo> table) {
+  std::string text =
+      fmt::format("\n## {}\n\n{}\n\n| Key | Default | Meaning |\n|---|---|---|\n", title, use);
+  for (const OptionInfo& option : table) text += Cells(option) + "\n";
+  return text;
+}
+
+}  // namespace
+
+std::string Count(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string Summary(const TableInfo& info) {
+  std::vector<std::vector<std::string>> facts = {
+      {"table", info.path},
+      {"snapshot", info.snapshot_id > 0 ? std::to_string(info.snapshot_id) : "none"},
+      {"rows", std::to_string(info.rows)},
+      {"primary key", Join(info.primary_key)},
+      {"buckets", std::to_string(info.buckets)},
+      {"merge engine", info.merge_engine}};
+  if (!info.partition_by.empty()) facts.push_back({"partitioned by", Join(info.partition_by)});
+  if (!info.vector.empty()) {
+    facts.push_back(
+        {"vector", fmt::format("{}, {} dimensions, {}", info.vector, info.dimension, info.metric)});
+  }
+  facts.push_back({"index", info.index.empty() ? "none"
+                                               : fmt::format("{}, covering {} ({})", info.index,
+                                                             Count(info.indexed_rows, "row"),
+                                                             Percent(info.index_coverage()))});
+  facts.push_back({"deleted", Percent(info.deleted_share()) + " of the stored rows"});
+  if (info.unpublished_files > 0) {
+    facts.push_back({"unpublished", Count(info.unpublished_files, "level-0 file")});
+  }
+  if (!info.tags.empty()) facts.push_back({"tags", Join(info.tags)});
+  for (const auto& [name, type] : info.columns) {
+    facts.push_back(
+        {name == info.columns[0].first ? "columns" : "", fmt::format("{} {}", name, type)});
+  }
+  for (auto& fact : facts) fact[1] = Printable(fact[1]);
+
+  std::vector<std::vector<std::string>> levels = {
+      {"bucket", "level", "files", "rows", "deleted", "size", "index"}};
+  for (const LevelInfo& level : info.levels) {
+    levels.push_back(
+        {Printable(level.partition.empty() ? "" : level.partition + "/") +
+             std::to_string(level.bucket),
+         std::to_string(level.level), std::to_string(level.files), std::to_string(level.rows),
+         std::to_string(level.deleted_rows), FormatBytes(level.bytes),
+         level.index.empty()
+             ? "none"
+             : fmt::format("{}, {}, {}", Printable(level.index), Count(level.lists, "list"),
+                           FormatBytes(level.index_bytes))});
+  }
+  return Align(facts) +
+         (info.levels.empty() ? "" : "\n" + Align(levels, {false, true, true, true, true, true}));
+}
+
+std::string Plot(std::span<const RecallPoint> curve, size_t width) {
+  constexpr size_t kLabels = 28;
+  const auto room = static_cast<double>(std::clamp<size_t>(width, kLabels + 10, 100) - kLabels);
+  const double fastest =
+      std::ranges::max(curve, {}, &RecallPoint::queries_per_second).queries_per_second;
+  std::vector<std::vector<std::string>> rows = {{"asked", "recall", "queries/s"}};
+  for (const RecallPoint& point : curve) {
+    const double share = fastest > 0 ? point.queries_per_second / fastest : 0;
+    std::string bar = share * room < 0.5 ? "▏" : "";
+    for (int64_t cell = 0; cell < std::llround(share * room); ++cell) bar += "█";
+    rows.push_back({point.target ? fmt::format("{}", *point.target) : "exact",
+                    fmt::format("{:.4f}", point.recall),
+                    fmt::format("{:.0f}", point.queries_per_second), bar});
+  }
+  return Align(rows, {false, true, true});
+}
+
+std::string OptionReference() {
+  std::string text =
+      "# Options\n\nPrinted by `lakevec options`, from the tables that check them.\n" +
+      Section(
+          "Table",
+          "`options` of `create`, or `-o KEY=VALUE`. The defaults are those of a table made here.\n"
+          "Paimon's other options are stored for other engines, or refused if lakevec would break "
+          "them.",
+          TableOptionTable()) +
+      "\n## Index\n\n`index_options` or `--index-option KEY=VALUE`, where a key that the type "
+      "lacks is an error;\n"
+      "or the table options `<type>.<key>` and `fields.<column>.<key>`.\n\n"
+      "| Key | Default | Meaning | Types |\n|---|---|---|---|\n";
+  for (const IndexOptionInfo& option : IndexOptionTable()) {
+    text += fmt::format("{} `{}` |\n", Cells(option.info), option.types);
+  }
+  return text +
+         Section("Search", "`options` of a search, or `-o KEY=VALUE`.", SearchOptionTable()) +
+         Section("Reading", "`read_options`, or flags such as `--date-order dmy`.",
+                 ReadOptionTable()) +
+         Section("Storage",
+                 "`storage_options`, or `--storage-option KEY=VALUE`. A key may start with `aws_`, "
+                 "`s3.` or `fs.s3a.`.",
+                 StorageOptionTable());
+}
+
+}  // namespace lakevec::cli

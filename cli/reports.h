@@ -1,0 +1,23 @@
+// What commands print for people, other than rows.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "lakevec/search/recall.h"
+#include "lakevec/table/info.h"
+
+namespace lakevec::cli {
+
+// Such as "1 row" or "2 rows".
+std::string Count(int64_t count, std::string_view noun);
+
+std::string Summary(const TableInfo& info);
+
+// A bar of speed for each recall, in `width` cells.
+std::string Plot(std::span<const RecallPoint> curve, size_t width);
+
+// The Markdown of docs/options.md.
+std::string OptionReference();
+
+}  // namespace lakevec::cli

@@ -1,0 +1,340 @@
+// Arrow's reader is not used, since it has no line numbers, and wants to be told the dialect and
+// where the header is.
+#include <algorithm>
+#include <map>
+
+#include "lakevec/base/text.h"
+#include "lakevec/ingest/bad_row.h"
+#include "lakevec/ingest/records.h"
+#include "lakevec/ingest/spellings.h"
+
+namespace lakevec {
+namespace {
+
+constexpr size_t kSampledRecords = 50;
+constexpr size_t kSampledBytes = 16 << 20;
+
+// Splits text into records, whatever their line ends.
+class Splitter {
+ public:
+  Splitter(std::string_view text, char delimiter, bool trims)
+      : text_(text), delimiter_(delimiter), trims_(trims) {}
+
+  size_t offset() const { return at_; }
+  bool done() const { return at_ == text_.size(); }
+  int64_t line() const { return line_; }
+
+  std::string_view TakeLine() {
+    const size_t start = at_;
+    while (!done() && !AtLineEnd()) ++at_;
+    const std::string_view line = text_.substr(start, at_ - start);
+    at_ += text_.substr(at_).starts_with("\r\n") ? 2 : done() ? 0 : 1;
+    ++line_;
+    return line;
+  }
+
+  // Passes over records that hold nothing.
+  bool Next(Record& record) {
+    while (!done()) {
+      const Splitter start = *this;
+      record.line = line_;
+      record.cells.clear();
+      record.problem.clear();
+      record.unescaped.clear();
+      try {
+        TakeFields(record);
+      } catch (const BadRow& bad) {
+        record.problem = bad.what();
+        *this = start;
+      }
+      TakeLine();
+      const auto filled = [](const TextCell& cell) { return !Trim(cell.text).empty(); };
+      if (!record.problem.empty() || std::ranges::any_of(record.cells, filled)) return true;
+    }
+    return false;
+  }
+
+ private:
+  bool AtLineEnd() const { return text_[at_] == '\n' || text_[at_] == '\r'; }
+  bool AtFieldEnd() const { return done() || text_[at_] == delimiter_ || AtLineEnd(); }
+  void SkipSpaces() {
+    while (!AtFieldEnd() && text_[at_] == ' ') ++at_;
+  }
+
+  void TakeFields(Record& record) {
+    for (;; ++at_) {
+      if (record.cells.size() > kMaxColumns) FailValue("it has more than {} fields", kMaxColumns);
+      const Splitter start = *this;
+      SkipSpaces();
+      if (done() || text_[at_] != '"' || !TakeQuoted(record)) {
+        *this = start;
+        record.cells.push_back(TakeBare());
+      }
+      if (done() || text_[at_] != delimiter_) return;
+    }
+  }
+
+  // Returns false if the quote is only a character, as it often is between tabs.
+  bool TakeQuoted(Record& record) {
+    size_t close = at_;
+    bool doubled = false;
+    while ((close = text_.find('"', close + 1)) != text_.npos &&
+           text_.substr(close).starts_with("\"\"")) {
+      doubled = true;
+      ++close;
+    }
+    std::string_view inner = text_.substr(at_ + 1, close - at_ - 1);
+    at_ = close == text_.npos ? text_.size() : close + 1;
+    SkipSpaces();
+    if (close == text_.npos || !AtFieldEnd()) {
+      if (delimiter_ == '\t') return false;
+      FailValue("field {} has a quote that is not closed at its end; write a quote in text as \"\"",
+                record.cells.size() + 1);
+    }
+    line_ += std::ranges::count(inner, '\n');
+    const bool needless = !doubled && inner.find(delimiter_) == inner.npos;
+    if (doubled) {
+      std::string& plain = record.unescaped.emplace_back();
+      for (size_t i = 0; i < inner.size(); i += inner[i] == '"' ? 2 : 1) plain += inner[i];
+      inner = plain;
+    }
+    record.cells.push_back({inner, true, needless});
+    return true;
+  }
+
+  TextCell TakeBare() {
+    const size_t start = at_;
+    SkipSpaces();
+    if (!done() && text_[at_] == '[') {  // Whoever types a vector leaves out its quotes.
+      const auto rest = text_.substr(at_ + 1);
+      const auto stop = std::ranges::find_if(
+          rest, [](char c) { return (c < '+' || c > '9') && c != ' ' && c != 'e' && c != 'E'; });
+      if (stop != rest.end() && *stop == ']') at_ += stop - rest.begin();
+    }
+    while (!AtFieldEnd()) ++at_;
+    std::string_view text = text_.substr(start, at_ - start);
+    if (trims_) text = Trim(text);
+    if (text.size() > 2 && text.starts_with("=\"") &&
+        text.ends_with('"')) {  // A spreadsheet's ="007".
+      return {text.substr(2, text.size() - 3), true, true};
+    }
+    return {text, !text.empty()};
+  }
+
+  std::string_view text_;
+  char delimiter_;
+  bool trims_;
+  size_t at_ = 0;
+  int64_t line_ = 1;
+};
+
+// Empty unless the text is just numbers.
+std::vector<float> NumbersIn(std::string_view text, char mark) try {
+  std::vector<float> numbers;
+  ParseVector(text, mark, numbers);
+  return numbers;
+} catch (const BadRow&) {
+  return {};
+}
+
+// What a delimiter makes of the start of the file.
+struct Reading {
+  char delimiter = ',';
+  size_t width = 0;
+  int64_t header_line = 0;
+  bool has_names = false;
+  size_t fitting = 0;  // Records of that width.
+
+  auto rank() const {
+    return std::tuple(has_names && width > 1, width > 1, fitting, -header_line, width);
+  }
+};
+
+Reading TryDelimiter(std::string_view text, char delimiter, std::optional<int64_t> skip_lines) {
+  struct Shape {
+    int64_t line;
+    size_t width;
+    size_t filled;
+    bool names;
+  };
+  Splitter in(text, delimiter, true);
+  while (!in.done() && in.line() <= skip_lines.value_or(0)) in.TakeLine();
+  std::vector<Shape> shapes;
+  std::map<size_t, size_t> widths;
+  const size_t end = in.offset() + kSampledBytes;
+  for (Record record; shapes.size() < kSampledRecords && in.offset() < end && in.Next(record);) {
+    if (!record.problem.empty()) continue;
+    Shape shape{record.line, record.cells.size(), 0, true};
+    size_t numbers = 0;
+    for (const TextCell& cell : record.cells) {
+      const size_t count = NumbersIn(cell.text, 0).size();
+      shape.filled += cell.text.empty() ? 0 : 1;
+      shape.names &= count < 2;
+      numbers += count > 0 ? 1 : 0;
+    }
+    shape.names &= 2 * numbers < shape.filled;
+    shapes.push_back(shape);
+    ++widths[shape.width];
+  }
+  Reading reading{delimiter};
+  for (const auto& [width, count] : widths) {
+    if (count >= reading.fitting) reading = {delimiter, width, 0, false, count};
+  }
+  // A title is narrower than the rows, or one cell with empty ones after it.
+  const size_t fullest = shapes.empty() ? 0 : std::ranges::max(shapes, {}, &Shape::filled).filled;
+  auto header = std::ranges::find_if(shapes, [&](const Shape& shape) {
+    return skip_lines ||
+           (shape.width + 1 >= reading.width &&
+            shape.filled >= std::min(fullest, std::max<size_t>(2, (fullest + 1) / 2)));
+  });
+  if (header == shapes.end()) return reading;
+  // A title may happen to hold a delimiter.
+  const auto next = header + 1;
+  if (!skip_lines && next != shapes.end() && next->names && next->width == reading.width &&
+      header->filled < next->filled && header->width < next->width) {
+    header = next;
+  }
+  reading.header_line = header->line;
+  reading.has_names = header->names || skip_lines;
+  reading.width = header->width;
+  return reading;
+}
+
+class MatrixLines final : public Records {
+ public:
+  MatrixLines(const Splitter& start, bool indexed) : start_(start), in_(start), indexed_(indexed) {
+    names_ = {"vector"};
+    is_matrix_ = true;
+    delimiter_ = ' ';
+  }
+
+  bool Next(Record& record) override {
+    for (record = {}; !in_.done();) {
+      record.line = in_.line();
+      std::string_view line = Trim(in_.TakeLine());
+      if (line.find_first_not_of(",;") == line.npos || line.starts_with('#')) continue;
+      if (indexed_) line.remove_prefix(line.find_first_of(",;\t") + 1);
+      record.cells = {{line, true}};
+      return true;
+    }
+    return false;
+  }
+  void Rewind() override { in_ = start_; }
+  size_t offset() const override { return in_.offset(); }
+
+ private:
+  const Splitter start_;
+  Splitter in_;
+  bool indexed_;  // Each line starts with pandas's row number.
+};
+
+// Null unless the file is lines of numbers, perhaps under pandas's header 0, 1, 2 and so on.
+std::unique_ptr<Records> TryMatrix(std::string_view text, const ReadOptions& options) {
+  Splitter in(text, ',', true);
+  while (!in.done() && in.line() <= options.skip_lines.value_or(0)) in.TakeLine();
+  MatrixLines lines(in, false);
+  Record first;
+  Record second;
+  const bool forced = options.format == "matrix";
+  if (forced || !lines.Next(first))
+    return forced ? std::make_unique<MatrixLines>(in, false) : nullptr;
+  const std::string_view top = first.cells[0].text;
+  const bool indexed = top.starts_with(',') || top.starts_with(';');
+  const std::vector<float> numbers = NumbersIn(top.substr(indexed ? 1 : 0), options.decimal_mark);
+  if (numbers.size() < 2) return nullptr;
+
+  const std::string_view below = lines.Next(second) ? second.cells[0].text : "";
+  const auto has_point = [](std::string_view some) { return some.find('.') != some.npos; };
+  bool counts = !has_point(top) && (indexed || has_point(below));
+  for (size_t i = 0; i < numbers.size(); ++i) counts &= numbers[i] == static_cast<float>(i);
+  if (counts) {
+    while (in.line() <= first.line) in.TakeLine();
+    return std::make_unique<MatrixLines>(in, indexed);
+  }
+  const auto keyed = [&](std::string_view line) {
+    return has_point(line) && !has_point(line.substr(0, line.find_first_of(",; \t")));
+  };
+  Require(!keyed(top) || !keyed(below),
+          "the lines start with whole numbers, which may be keys or the vectors' first elements; "
+          "save a key column and a vector column under a header, or give {}",
+          Spelled("input_format", "matrix"));
+  return std::make_unique<MatrixLines>(in, false);
+}
+
+class Csv final : public Records {
+ public:
+  Csv(std::string_view text, const Reading& reading)
+      : start_(text, reading.delimiter, false), in_(start_) {
+    delimiter_ = reading.delimiter;
+    Record header;
+    while (in_.line() < reading.header_line) in_.TakeLine();
+    in_.Next(header);
+    const auto quoted = [](const TextCell& cell) { return cell.quoted; };
+    const auto padded = [](const TextCell& cell) {
+      return cell.quoted || cell.text.starts_with(' ');
+    };
+    // The header shows the writer's habits: to quote everything, or to put spaces after delimiters.
+    quotes_mean_text_ = std::ranges::none_of(header.cells, quoted);
+    const bool trims =
+        header.cells.size() > 1 && std::ranges::all_of(std::span(header.cells).subspan(1), padded);
+    for (const TextCell& cell : header.cells) names_.emplace_back(Trim(cell.text));
+    start_ = Splitter(text, delimiter_, trims);
+    while (start_.offset() < in_.offset()) start_.TakeLine();
+    in_ = start_;
+  }
+
+  bool Next(Record& record) override {
+    do {
+      if (!in_.Next(record)) return false;
+    } while (RepeatsHeader(record));
+    std::vector<TextCell>& cells = record.cells;
+    for (TextCell& cell : cells) {
+      cell.quoted &= quotes_mean_text_;
+      cell.present &= cell.quoted || !cell.text.empty();
+    }
+    // A delimiter may end each line.
+    while (cells.size() > names_.size() && !cells.back().present) cells.pop_back();
+    const size_t named =
+        std::ranges::find_if_not(names_.rbegin(), names_.rend(), &std::string::empty).base() -
+        names_.begin();
+    if (record.problem.empty() && (cells.size() < named || cells.size() > names_.size())) {
+      record.problem = fmt::format("it has {} field{}, but the header has {}", cells.size(),
+                                   cells.size() == 1 ? "" : "s", named);
+    }
+    return true;
+  }
+  void Rewind() override { in_ = start_; }
+  size_t offset() const override { return in_.offset(); }
+
+ private:
+  // As it does where files were joined.
+  bool RepeatsHeader(const Record& record) const {
+    return names_.size() > 1 &&
+           std::ranges::equal(record.cells, names_, {},
+                              [](const TextCell& cell) { return Trim(cell.text); });
+  }
+
+  Splitter start_;
+  Splitter in_;
+  bool quotes_mean_text_;
+};
+
+}  // namespace
+
+std::unique_ptr<Records> CsvRecords(std::string_view text, const ReadOptions& options) {
+  if (text.ends_with('\x1A')) text.remove_suffix(1);  // DOS's end of file.
+  if (auto matrix = TryMatrix(text, options)) return matrix;
+  std::vector<Reading> readings;
+  for (const char delimiter :
+       options.delimiter != 0 ? std::string(1, options.delimiter) : ",\t;|") {
+    readings.push_back(TryDelimiter(text, delimiter, options.skip_lines));
+  }
+  const Reading best = std::ranges::max(readings, {}, &Reading::rank);
+  Require(best.header_line > 0, "the file holds no rows and no header");
+  Require(best.has_names,
+          "line {} holds values, but the first row must name the columns; add a header, or give {}",
+          best.header_line, Spelled("skip_lines", "N"));
+  return std::make_unique<Csv>(text, best);
+}
+
+}  // namespace lakevec

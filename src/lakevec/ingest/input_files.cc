@@ -1,0 +1,172 @@
+#include "lakevec/ingest/input_files.h"
+
+#include <arrow/io/interfaces.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/record_batch.h>
+#include <arrow/util/iterator.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "lakevec/base/context.h"
+#include "lakevec/base/text.h"
+#include "lakevec/ingest/matrix_input.h"
+#include "lakevec/ingest/parquet_input.h"
+#include "lakevec/ingest/text_input.h"
+#include "lakevec/io/arrow_files.h"
+
+namespace lakevec {
+namespace {
+
+constexpr int kMaxFolderDepth = 32;
+
+arrow::ipc::IpcReadOptions IpcOptions() {
+  auto options = arrow::ipc::IpcReadOptions::Defaults();
+  options.use_threads = false;
+  return options;
+}
+
+Stream OpenArrowFile(const Source& source) {
+  const auto file =
+      Readable(arrow::ipc::RecordBatchFileReader::Open(ToArrowFile(source), IpcOptions()));
+  auto next = [=, number = 0]() mutable -> arrow::Result<std::shared_ptr<arrow::RecordBatch>> {
+    if (number == file->num_record_batches()) return nullptr;
+    source->Pass({0, source->size()});
+    return file->ReadRecordBatch(number++);
+  };
+  return {Readable(arrow::RecordBatchReader::MakeFromIterator(
+      arrow::MakeFunctionIterator(std::move(next)), file->schema()))};
+}
+
+void RefuseKnownFormats(std::string_view head) {
+  using Sign = std::pair<std::string_view, const char*>;
+  for (const auto& [magic, what] :
+       {Sign{"PK\3\4", "a ZIP archive, as .npz, .xlsx and .pt files are"}, Sign{"\x89HDF", "HDF5"},
+        Sign{"\x80\4", "a pickle"}, Sign{"\x80\5", "a pickle"},
+        Sign{"\xD0\xCF\x11\xE0", "an .xls workbook"}}) {
+    Require(!head.starts_with(magic), "the file is {}; save it as Parquet, CSV, JSON or .npy",
+            what);
+  }
+}
+
+// Such as _SUCCESS, or a checksum.
+bool IsHidden(const std::string& name) { return name.starts_with('.') || name.starts_with('_'); }
+
+class Finder {
+ public:
+  Finder(const ReadOptions& options, std::vector<Input>& out) : options_(options), out_(out) {}
+
+  void Add(const std::string& given) {
+    std::error_code ignored;
+    if (given == "-" || std::filesystem::is_other(given, ignored)) return AddPipe(given);
+    files_ = FileSystemFor(given, options_.storage);
+    const size_t before = out_.size();
+    const size_t wild = given.find_first_of("*?[");
+    if (wild != given.npos && (files_->remote() || !files_->Stat(files_->Resolve(given)))) {
+      const size_t slash = given.rfind('/', wild);
+      Match(files_->Resolve(slash == given.npos ? "." : given.substr(0, slash + 1)),
+            Split(given.substr(slash + 1), '/'), 0);
+      if (out_.size() == before) Fail(Errc::kNotFound, "no file matches {}", given);
+      return;
+    }
+    const std::string path = files_->Resolve(given);
+    if (IsFile(path)) return AddFile(given, path);
+    const std::vector<std::string> names = files_->List(path);
+    if (names.empty() && !files_->Stat(path))
+      Fail(Errc::kNotFound, "{}: there is no such file", given);
+    for (const std::string& name : names) {
+      if (IsHidden(name)) continue;
+      // Its name may hold a partition's value, which reading its files alone would lose.
+      Require(IsFile(path + "/" + name),
+              "{} holds the folder '{}'; name the files to read, as in '{}/**/*.parquet'", given,
+              name, given);
+      AddFile(path + "/" + name, path + "/" + name);
+    }
+    Require(out_.size() > before, "{} holds no files", given);
+  }
+
+ private:
+  bool IsFile(const std::string& path) const {
+    const std::optional<FileStatus> status = files_->Stat(path);
+    return status && !status->is_folder;
+  }
+
+  void Match(const std::string& path, std::span<const std::string> patterns, int depth) {
+    CheckCancellation();
+    if (patterns.empty()) {
+      if (IsFile(path)) AddFile(path, path);
+      return;
+    }
+    const bool deep = patterns[0] == "**";
+    if (deep) Match(path, patterns.subspan(1), depth);
+    for (const std::string& name :
+         depth < kMaxFolderDepth ? files_->List(path) : std::vector<std::string>()) {
+      if ((IsHidden(name) && !IsHidden(patterns[0])) ||
+          fnmatch(patterns[0].c_str(), name.c_str(), 0) != 0)
+        continue;
+      Match(path + "/" + name, patterns.subspan(deep ? 0 : 1), depth + 1);
+    }
+  }
+
+  void AddFile(const std::string& name, const std::string& path) {
+    out_.push_back({name,
+                    [path, files = files_, options = options_] {
+                      return OpenFile(files->Open(path), path, options);
+                    },
+                    options_});
+  }
+
+  // It is read once, however often it is opened.
+  void AddPipe(const std::string& path) {
+    const auto open = [path, options = options_, spooled = std::make_shared<Source>()] {
+      if (!*spooled) *spooled = SpoolPipe(path);
+      return OpenFile(*spooled, path, options);
+    };
+    out_.push_back({path == "-" ? "standard input" : path, open, options_});
+  }
+
+  const ReadOptions& options_;
+  std::vector<Input>& out_;
+  std::shared_ptr<FileSystem> files_;
+};
+
+}  // namespace
+
+Stream OpenFile(Source source, std::string name, ReadOptions options) try {
+  name = Lower(name);
+  const auto named = [&](const std::string& extension) {
+    return name.ends_with("." + extension) || name.ends_with("." + extension + ".gz");
+  };
+  for (const char* format : {"fvecs", "bvecs", "ivecs"}) {
+    if (options.format.empty() && named(format)) options.format = format;
+  }
+  // A length can look like a codec's magic.
+  if (!name.ends_with("vecs")) source = Decompressed(source);
+  Require(source->size() > 0, "the file is empty");
+  if (options.format.ends_with("vecs")) return OpenVecs(source, options.format);
+
+  const Blob head = source->Read(0, std::min<uint64_t>(source->size(), 8));
+  if (head.bytes.starts_with("PAR1")) return OpenParquet(source);
+  if (head.bytes.starts_with("ARROW1")) return OpenArrowFile(source);
+  if (head.bytes.starts_with("\xFF\xFF\xFF\xFF")) {
+    return {Readable(arrow::ipc::RecordBatchStreamReader::Open(ToArrowFile(source), IpcOptions()))};
+  }
+  if (head.bytes.starts_with(kNpyMagic)) return OpenNpy(source);
+  if (const std::string_view format = GuessVecs(*source); !format.empty())
+    return OpenVecs(source, format);
+  RefuseKnownFormats(head.bytes);
+  if (options.format.empty() && (named("csv") || named("tsv"))) options.format = "csv";
+  return OpenText(source, options);
+} catch (...) {
+  RethrowForeign(kUnreadable, Errc::kInvalidArgument);
+}
+
+std::vector<Input> FileInputs(std::span<const std::string> paths, const ReadOptions& options) {
+  std::vector<Input> inputs;
+  Finder finder(options, inputs);
+  for (const std::string& path : paths) finder.Add(path);
+  return inputs;
+}
+
+}  // namespace lakevec

@@ -1,0 +1,229 @@
+#include "lakevec/ingest/survey.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "lakevec/base/text.h"
+#include "lakevec/ingest/bad_row.h"
+#include "lakevec/ingest/json_text.h"
+#include "lakevec/ingest/spellings.h"
+
+namespace lakevec {
+namespace {
+
+// Beyond these, a JSON value is kept as its text.
+constexpr int kMaxDepth = 32;
+constexpr size_t kMaxMembers = 256;
+
+constexpr std::array kMarks = {'.', ','};
+constexpr std::array kOrders = {DateOrder::kDayFirst, DateOrder::kMonthFirst};
+
+bool Has(std::string_view text, char c) { return text.find(c) != text.npos; }
+
+}  // namespace
+
+void Survey::Add(const TextCell& cell) try {
+  if (!cell.present) return;
+  json_ ? AddJson(cell.text) : AddText(Trim(cell.text), cell.quoted);
+} catch (const BadRow&) {
+  structured_ = false;
+}
+
+void Survey::AddJson(std::string_view value) {
+  if (IsJsonNull(value)) return;
+  if (value[0] == '[') return AddArray(value);
+  if (value[0] == '{') return AddObject(value);
+  std::string scratch;
+  AddText(IsJsonString(value) ? Unquote(value, scratch) : value, IsJsonString(value));
+}
+
+void Survey::AddArray(std::string_view value) {
+  arrays_ = true;
+  AddVector(value);
+  structured_ &= depth_ < kMaxDepth;
+  if (!structured_) return;
+  if (element_.empty()) element_.emplace_back(*options_, true, depth_ + 1);
+  // Reading every element of every vector twice would double the time of a load.
+  if (vectors_ && seen_vector_ && !Has(value, '"') && !Has(value.substr(1), '[') &&
+      !Has(value, '{')) {
+    return element_[0].AddJson(float_vectors_ ? "0.5" : "1");
+  }
+  for (JsonItems items(value); items.Next();) element_[0].AddJson(items.value());
+}
+
+void Survey::AddObject(std::string_view value) {
+  objects_ = true;
+  vectors_ = false;
+  structured_ &= depth_ < kMaxDepth;
+  for (JsonItems items(value); structured_ && items.Next();) {
+    auto member =
+        std::ranges::find_if(members_, [&](const auto& m) { return m.first == items.key(); });
+    if (member == members_.end()) {
+      member = members_.emplace(member, items.key(), Survey(*options_, true, depth_ + 1));
+    }
+    member->second.AddJson(items.value());
+    structured_ = members_.size() <= kMaxMembers && !Trim(items.key()).empty();
+  }
+}
+
+void Survey::AddText(std::string_view text, bool quoted) {
+  if (!quoted && IsNullWord(text)) {
+    null_words_ = true;
+    return;
+  }
+  if (!std::exchange(scalars_, true)) first_ = Excerpt(text);
+  AddVector(text);
+  counts_as_number_ &= !quoted;
+  booleans_ =
+      booleans_ && !quoted && text.size() <= 5 && (Lower(text) == "true" || Lower(text) == "false");
+  AddNumber(text);
+  // JSON has no dates but in quotes.
+  if (quoted && !json_) moments_ = {};
+  clocks_ = clocks_ && (json_ || !quoted) && text.size() >= 8 && text[5] == ':' &&
+            ParseTimeOfDay(text).value_or(1) % 1'000'000 == 0;
+  AddMoment(text);
+}
+
+void Survey::AddNumber(std::string_view text) {
+  if (!numbers_[0].all && !numbers_[1].all) return;
+  commas_ |= Has(text, ',');
+  const bool non_finite = ParseNonFinite(text).has_value();
+  for (size_t m = 0; m < kMarks.size(); ++m) {
+    Numbers& numbers = numbers_.at(m);
+    numbers.integers &= !non_finite;
+    if (!numbers.all || non_finite) continue;
+    const std::optional<Numeral> numeral = Numeral::Parse(text, kMarks.at(m));
+    numbers.all = numeral.has_value();
+    if (!numeral) continue;
+    // 555 123 456 is no amount, and 12e3 may be a code.
+    counts_as_number_ &= !numeral->padded && (numeral->fraction || !Has(text, ' ')) &&
+                         (json_ || numeral->fraction || !numeral->scientific ||
+                          Has(text.substr(1), '-') || Has(text, '+'));
+    const std::optional<Int128> whole = numeral->Scaled(0);
+    numbers.integers &= !numeral->fraction && !numeral->scientific && whole &&
+                        *whole == static_cast<int64_t>(*whole) && text != "-0";
+    numbers.reals =
+        numbers.reals && ((whole && numeral->digits.size() + numeral->exponent < 16) ||
+                          ((numeral->fraction || numeral->scientific) && numeral->Real(false)));
+    numbers.fraction |= numeral->fraction;
+    numbers.grouped |= numeral->grouped;
+  }
+}
+
+void Survey::AddMoment(std::string_view text) {
+  const bool given = options_->date_order != DateOrder::kUnknown;
+  for (size_t o = 0; o < kOrders.size(); ++o) {
+    if (!moments_.at(o)) continue;
+    const auto moment = Moment::Parse(text, given ? options_->date_order : kOrders.at(o), given);
+    moments_.at(o) = moment.has_value();
+    if (!moment) continue;
+    times_ |= moment->has_time;
+    nanos_ |= moment->nanos % 1000 != 0;
+    zoned_.at(moment->has_zone ? 1 : 0) = true;
+    year_first_ &= moment->year_first;
+    if (moment->short_year != 0) short_year_ = moment->short_year;
+  }
+}
+
+// Only the first is read. The others' faults are for the load to name.
+void Survey::AddVector(std::string_view text) {
+  if (!vectors_) return;
+  float_vectors_ = float_vectors_ || Has(text, '.') || text.find("e-") != text.npos;
+  if (seen_vector_ || text == "[]") return;
+  const bool bracketed = text.ends_with(']') || text.ends_with('}') || text.ends_with("])") ||
+                         text.find("], d") != text.npos;
+  std::vector<float> numbers;
+  try {
+    ParseVector(text, options_->decimal_mark, numbers);
+    vectors_ = numbers.size() >= (bracketed ? 1 : 3) && (bracketed || float_vectors_);
+    float_vectors_ |= std::ranges::any_of(numbers, [](float x) { return x != std::floor(x); });
+  } catch (const BadRow&) {
+    vectors_ = text.starts_with('[') && numbers.size() > 2;  // Shortened, or cut off.
+  }
+  seen_vector_ = vectors_;
+}
+
+char Survey::ProvenMark() const {
+  for (size_t m = 0; m < kMarks.size() && counts_as_number_; ++m) {
+    if (numbers_.at(m).all && numbers_.at(m).fraction && !numbers_.at(1 - m).all)
+      return kMarks.at(m);
+  }
+  return 0;
+}
+
+void Survey::ConcludeNumbers(char delimiter, char file_mark, TextStyle& style) const {
+  char& mark = style.decimal_mark = json_ ? '.' : options_->decimal_mark;
+  const bool given = mark != 0;
+  if (mark == 0) mark = ProvenMark();
+  if (mark == 0 && (numbers_[0].all || numbers_[1].all)) {
+    mark = file_mark != 0                                     ? file_mark
+           : (commas_ && numbers_[1].all) || delimiter == ';' ? '\0'
+                                                              : '.';
+  }
+  const Numbers& numbers = numbers_.at(mark == ',' ? 1 : 0);
+  if (!scalars_ || !counts_as_number_ || !numbers.all || !(numbers.integers || numbers.reals))
+    return;
+  style.type = {numbers.integers ? TypeKind::kBigInt : TypeKind::kDouble};
+  style.plain = numbers.integers && !numbers.grouped && !null_words_;
+  if (!given && mark == ',' && delimiter == ',') {
+    style.doubt = fmt::format("'{}' may be a number or a list; for a number give {}", first_,
+                              Spelled("decimal", "comma"));
+  }
+}
+
+void Survey::ConcludeMoments(TextStyle& style) const {
+  style.order_given = options_->date_order != DateOrder::kUnknown;
+  style.date_order = options_->date_order;
+  if (!style.order_given && moments_[0] != moments_[1])
+    style.date_order = kOrders.at(moments_[0] ? 0 : 1);
+  // 10.11.12 is more often a version.
+  const bool dates = scalars_ && (moments_[0] || moments_[1]) && zoned_[0] != zoned_[1] &&
+                     (year_first_ || !json_ || style.order_given) &&
+                     (short_year_ == 0 || short_year_ == '/' || style.order_given);
+  if (!dates) return;
+  style.type = !times_
+                   ? DataType{TypeKind::kDate}
+                   : DataType{.kind = zoned_[1] ? TypeKind::kZonedTimestamp : TypeKind::kTimestamp,
+                              .size = nanos_ ? 9 : 6};
+  style.plain = year_first_;
+}
+
+std::optional<DataType> Survey::NestedType() const {
+  if (!structured_ || scalars_ || arrays_ == objects_ || (objects_ && members_.empty()))
+    return std::nullopt;
+  const auto type_of = [](const Survey& inner) {
+    return inner.Conclude(0, 0).type.value_or(TextType());
+  };
+  DataType type{arrays_ ? TypeKind::kArray : TypeKind::kRow};
+  if (arrays_) type.children.push_back({.type = type_of(element_.at(0))});
+  for (const auto& [name, member] : members_)
+    type.children.push_back({.name = name, .type = type_of(member)});
+  return type;
+}
+
+TextStyle Survey::Conclude(char delimiter, char file_mark) const {
+  TextStyle style{.json = json_};
+  if (vectors_ && seen_vector_)
+    style.vectors = float_vectors_ ? VectorSort::kFloats : VectorSort::kIntegers;
+  if (arrays_ || objects_ || !structured_) {
+    style.decimal_mark = '.';
+    style.type = NestedType().value_or(TextType());
+    return style;
+  }
+  if (scalars_ || null_words_) style.type = TextType();
+  ConcludeNumbers(delimiter, file_mark, style);
+  ConcludeMoments(style);
+  if (scalars_ && booleans_) style.type = {TypeKind::kBoolean};
+  if (scalars_ && clocks_) style.type = {.kind = TypeKind::kTime, .size = 3};
+  return style;
+}
+
+bool ReadsAsText(std::string_view value) {
+  static const ReadOptions kDefaults;
+  Survey survey(kDefaults, false);
+  survey.Add({value, true});
+  const TextStyle style = survey.Conclude(',', 0);
+  return style.type && style.type->is_text() && !IsNullWord(Trim(value));
+}
+
+}  // namespace lakevec

@@ -1,0 +1,132 @@
+#include "lakevec/ingest/text_input.h"
+
+#include <arrow/builder.h>
+#include <arrow/record_batch.h>
+
+#include <algorithm>
+#include <set>
+
+#include "lakevec/base/context.h"
+#include "lakevec/base/text.h"
+#include "lakevec/io/arrow_status.h"
+
+namespace lakevec {
+namespace {
+
+constexpr size_t kBatchBytes = 4 << 20;
+
+class TextReader final : public arrow::RecordBatchReader {
+ public:
+  TextReader(const Source& source, const ReadOptions& options)
+      : source_(AsUtf8(source, options)), contents_(source_->ReadAll()) {
+    std::string_view text = contents_.bytes;
+    while (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+    const std::string_view start = Trim(text.substr(0, 4096));
+    const bool json = options.format.empty() ? start.starts_with('{') || start.starts_with('[')
+                                             : options.format == "json";
+    records_ = json ? JsonRecords(text) : CsvRecords(text, options);
+    Study(options);
+  }
+
+  Stream Describe(std::shared_ptr<arrow::RecordBatchReader> self) const {
+    return {std::move(self), records_->is_matrix(), rows_,
+            std::make_shared<std::vector<TextStyle>>(styles_)};
+  }
+
+  std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
+
+  arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
+    std::vector<arrow::StringBuilder> cells(kept_.size());
+    arrow::Int64Builder lines;
+    arrow::StringBuilder problems;
+    for (size_t bytes = 0; bytes < kBatchBytes && Next();) {
+      const bool good = record_.problem.empty();
+      Unwrap(lines.Append(record_.line));
+      Unwrap(good ? problems.AppendNull() : problems.Append(record_.problem));
+      bytes += record_.problem.size() + sizeof(int64_t);
+      for (size_t c = 0; c < kept_.size(); ++c) {
+        const TextCell cell =
+            good && kept_[c] < record_.cells.size() ? record_.cells[kept_[c]] : TextCell();
+        Unwrap(cell.present ? cells[c].Append(cell.text) : cells[c].AppendNull());
+        bytes += cell.text.size() + sizeof(int64_t);
+      }
+    }
+    const int64_t rows = lines.length();
+    arrow::ArrayVector columns;
+    for (arrow::StringBuilder& column : cells) columns.push_back(Unwrap(column.Finish()));
+    columns.insert(columns.end(), {Unwrap(lines.Finish()), Unwrap(problems.Finish())});
+    *batch = rows == 0 ? nullptr : arrow::RecordBatch::Make(schema_, rows, columns);
+    return arrow::Status::OK();
+  }
+
+ private:
+  bool Next() {
+    if (ended_ || (ended_ = !records_->Next(record_))) return false;
+    size_t bytes = 0;
+    for (const TextCell& cell : record_.cells) bytes += cell.text.size();
+    if (bytes > kMaxRecordBytes)
+      record_.problem = "it is longer than " + FormatBytes(kMaxRecordBytes);
+    if (const size_t offset = records_->offset(); offset > passed_ + kBatchBytes) {
+      source_->Pass({passed_, offset - passed_});
+      passed_ = offset;
+      CheckCancellation();
+    }
+    return true;
+  }
+
+  void Study(const ReadOptions& options) {
+    const char delimiter = records_->delimiter();
+    const Survey blank(options, delimiter == 0);
+    std::vector<Survey> surveys;
+    for (; Next(); ++rows_) {
+      surveys.resize(records_->names().size(), blank);
+      for (size_t c = 0; c < record_.cells.size() && record_.problem.empty(); ++c)
+        surveys[c].Add(record_.cells[c]);
+    }
+    surveys.resize(records_->names().size(), blank);
+    records_->Rewind();
+    source_->Pass({0, source_->size()});
+    passed_ = 0;
+    ended_ = false;
+
+    std::set<char> marks;
+    for (const Survey& survey : surveys) marks.insert(survey.ProvenMark());
+    marks.erase(0);
+    arrow::FieldVector fields;
+    for (size_t c = 0; c < surveys.size(); ++c) {
+      const TextStyle style =
+          surveys[c].Conclude(delimiter, marks.size() == 1 ? *marks.begin() : '\0');
+      const std::string& name = records_->names()[c];
+      // pandas writes its row numbers first, and spreadsheets write empty columns.
+      const bool numbering = c == 0 && style.plain && style.type->is_integer();
+      if ((name.empty() || name.starts_with("Unnamed: ")) && (!style.type || numbering)) continue;
+      Require(!name.empty(), "column {} has values, but no name in the header", c + 1);
+      kept_.push_back(c);
+      styles_.push_back(style);
+      fields.push_back(arrow::field(name, arrow::utf8()));
+    }
+    fields.insert(fields.end(),
+                  {arrow::field("line", arrow::int64()), arrow::field("problem", arrow::utf8())});
+    schema_ = arrow::schema(std::move(fields));
+  }
+
+  Source source_;
+  Blob contents_;
+  std::unique_ptr<Records> records_;
+  Record record_;
+  size_t passed_ = 0;
+  bool ended_ = false;
+  int64_t rows_ = 0;
+  std::vector<size_t> kept_;
+  std::vector<TextStyle> styles_;
+  std::shared_ptr<arrow::Schema> schema_;
+};
+
+}  // namespace
+
+Stream OpenText(const Source& source, const ReadOptions& options) {
+  const auto reader = std::make_shared<TextReader>(source, options);
+  return reader->Describe(reader);
+}
+
+}  // namespace lakevec

@@ -1,0 +1,99 @@
+#include "lakevec/search/duplicates.h"
+
+#include <arrow/table.h>
+
+#include <algorithm>
+#include <deque>
+#include <numeric>
+
+#include "lakevec/search/hit_table.h"
+#include "lakevec/search/own_vectors.h"
+#include "lakevec/table/arrow_types.h"
+#include "lakevec/table/scan.h"
+
+namespace lakevec {
+namespace {
+
+struct Pair {
+  uint32_t first;  // Rows as the plan numbers them.
+  uint32_t second;
+  float distance;
+};
+
+std::vector<Pair> FindPairs(Context& context, const Definition& definition,
+                            const NearestRows& nearest) {
+  const SearchPlan& plan = nearest.plan();
+  const auto number = [&](RowRef row) { return plan.first_rows[row.source] + row.position; };
+  std::vector<Pair> pairs;
+  std::deque<Reservation> memory;
+  context.BeginStage("comparing", plan.live_rows, "rows", plan.first_rows.back());
+  ForEachOwnVector(context, definition, plan, 1, [&](std::span<const RowRef> rows, Matrix vectors) {
+    const Hits hits = nearest.FindAllWithin(vectors);
+    memory.emplace_back(context.memory(), hits.size() * 4 * sizeof(Pair), "holding the pairs");
+    for (size_t i = 0; i < hits.size(); ++i) {
+      const uint32_t a = number(rows[hits.queries[i]]);
+      const uint32_t b = number(hits.rows[i]);
+      if (a != b) pairs.push_back({std::min(a, b), std::max(a, b), hits.distances[i]});
+    }
+  });
+  // A pair counts whichever of its rows found the other.
+  std::ranges::sort(pairs, {}, [](const Pair& pair) {
+    return std::tuple(pair.first, pair.second, pair.distance);
+  });
+  const auto repeats = std::ranges::unique(
+      pairs, {}, [](const Pair& pair) { return std::pair(pair.first, pair.second); });
+  pairs.erase(repeats.begin(), repeats.end());
+  return pairs;
+}
+
+}  // namespace
+
+std::shared_ptr<arrow::Table> FindDuplicates(Context& context, const Version& version,
+                                             const SearchRequest& request) {
+  if (!request.max_distance) {
+    Fail(Errc::kInvalidArgument, "finding duplicates needs a max_distance");
+  }
+  const Definition& definition = *version.definition;
+  const NearestRows nearest(context, version, request);
+  std::vector<Pair> pairs = FindPairs(context, definition, nearest);
+
+  // From here a pair holds two rows of `keys`, and its order owes nothing to the table's files.
+  std::vector<RowRef> rows;
+  for (Pair& pair : pairs) {
+    for (uint32_t* row : {&pair.first, &pair.second}) {
+      rows.push_back(nearest.plan().Locate(std::exchange(*row, rows.size())));
+    }
+  }
+  const std::vector<size_t>& key_columns = definition.primary_key.indexes;
+  const Columns keys = TakeRows(context, definition, nearest.plan().parts, rows, key_columns);
+  std::vector<size_t> all(keys.size());
+  std::iota(all.begin(), all.end(), 0);
+  Keys order;
+  order.Append(keys, all);
+  for (Pair& pair : pairs) {
+    if (order[pair.second] < order[pair.first]) std::swap(pair.first, pair.second);
+  }
+  std::ranges::sort(pairs, {}, [&](const Pair& pair) {
+    return std::tuple(pair.distance, order[pair.first], order[pair.second]);
+  });
+
+  arrow::FieldVector fields;
+  Columns columns;
+  for (const auto side : {&Pair::first, &Pair::second}) {
+    rows.clear();
+    for (const Pair& pair : pairs) rows.push_back({0, pair.*side});
+    for (size_t c = 0; c < keys.size(); ++c) {
+      const Field& field = definition.stored[key_columns[c]];
+      fields.push_back(
+          ToArrowField(field)->WithName(field.name + (side == &Pair::first ? "" : kRightSuffix)));
+      columns.push_back(Gather(fields.back()->type(), {&keys[c], 1}, rows));
+    }
+  }
+  auto table = arrow::Table::Make(arrow::schema(fields), columns);
+  std::vector<float> distances;
+  for (const Pair& pair : pairs) distances.push_back(pair.distance);
+  InsertColumn(table, table->num_columns(), kDistanceColumn, std::move(distances));
+  return table;
+}
+
+}  // namespace lakevec

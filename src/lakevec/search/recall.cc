@@ -1,0 +1,131 @@
+#include "lakevec/search/recall.h"
+
+#include <algorithm>
+#include <chrono>
+#include <deque>
+#include <set>
+
+#include "lakevec/search/own_vectors.h"
+
+namespace lakevec {
+namespace {
+
+constexpr size_t kRecallQueries = 500;
+
+// Plans number their parts differently, so rows of two are compared by file.
+using Place = std::pair<std::string_view, uint32_t>;
+Place PlaceOf(const SearchPlan& plan, RowRef row) {
+  return {plan.parts[row.source].file->path(), row.position};
+}
+
+SearchRequest Exact(SearchRequest request) {
+  request.recall.reset();
+  request.nprobe.reset();
+  request.l_search.reset();
+  request.exact = true;
+  return request;
+}
+
+// One way to search, and how it has done so far.
+class Trial {
+ public:
+  Trial(Context& context, const Version& version, const SearchRequest& request)
+      : request_(request), nearest_(context, version, request) {}
+
+  // `own` has the row of each query, if they are the table's.
+  void Add(Matrix queries, std::span<const RowRef> own, const SearchPlan& exact,
+           const Hits& truth) {
+    const Hits hits = nearest_.Find(queries);
+    for (size_t q = 0, h = 0, t = 0; q < queries.rows; ++q) {
+      const Place self = own.empty() ? Place() : PlaceOf(exact, own[q]);
+      std::set<Place> best;
+      float farthest = 0;
+      for (; t < truth.size() && std::cmp_equal(truth.queries[t], q); ++t) {
+        best.insert(PlaceOf(exact, truth.rows[t]));
+        farthest = truth.distances[t];
+      }
+      best.erase(self);
+      size_t found = 0;
+      for (; h < hits.size() && std::cmp_equal(hits.queries[h], q); ++h) {
+        const Place place = PlaceOf(nearest_.plan(), hits.rows[h]);
+        const bool ties = request_.refine != 0 && hits.distances[h] <= farthest;
+        found += place != self && (ties || best.contains(place)) ? 1 : 0;
+      }
+      found_ += std::min(found, best.size());
+      wanted_ += best.size();
+    }
+  }
+
+  // After Add, which has warmed the cache.
+  void Time(Matrix queries) {
+    const auto start = std::chrono::steady_clock::now();
+    nearest_.Find(queries);
+    time_ += std::chrono::steady_clock::now() - start;
+    timed_ += queries.rows;
+  }
+
+  RecallPoint point() const {
+    return {request_.recall,
+            wanted_ == 0 ? 1 : static_cast<double>(found_) / static_cast<double>(wanted_),
+            timed_ == 0 ? 0 : static_cast<double>(timed_) / time_.count()};
+  }
+
+ private:
+  SearchRequest request_;
+  NearestRows nearest_;
+  size_t found_ = 0;
+  size_t wanted_ = 0;
+  size_t timed_ = 0;
+  std::chrono::duration<double> time_{0};
+};
+
+// The requests differ only in their width.
+std::vector<RecallPoint> Measure(Context& context, const Version& version,
+                                 std::optional<Matrix> given, std::vector<SearchRequest> requests,
+                                 bool timed) {
+  std::deque<Trial> trials;
+  for (SearchRequest& request : requests) {
+    request = ResolveRequest(*version.definition, request);
+    if (!given && request.k < std::numeric_limits<int64_t>::max()) ++request.k;
+    trials.emplace_back(context, version, request);
+  }
+  const NearestRows exact(context, version, Exact(requests[0]));
+  const auto add = [&](std::span<const RowRef> own, Matrix queries) {
+    const Hits truth = exact.Find(queries);
+    for (Trial& trial : trials) {
+      trial.Add(queries, own, exact.plan(), truth);
+      if (timed) trial.Time(queries);
+    }
+  };
+  context.BeginCount("measuring", 0);
+  if (given) {
+    add({}, *given);
+  } else {
+    ForEachOwnVector(context, *version.definition, exact.plan(),
+                     1 + exact.plan().live_rows / kRecallQueries, add);
+  }
+  std::vector<RecallPoint> points;
+  for (const Trial& trial : trials) points.push_back(trial.point());
+  return points;
+}
+
+}  // namespace
+
+double MeasureRecall(Context& context, const Version& version, std::optional<Matrix> queries,
+                     SearchRequest request) {
+  return Measure(context, version, queries, {std::move(request)}, /*timed=*/false)[0].recall;
+}
+
+std::vector<RecallPoint> RecallCurve(Context& context, const Version& version,
+                                     std::optional<Matrix> queries, const SearchRequest& request) {
+  Require(!request.recall && !request.nprobe && !request.exact,
+          "a curve tries several widths; give none of recall, nprobe and exact");
+  std::vector<SearchRequest> requests;
+  for (const double target : {0.5, 0.8, 0.9, 0.95, 0.98, 0.99}) {
+    requests.emplace_back(request).recall = target;
+  }
+  requests.push_back(Exact(request));
+  return Measure(context, version, queries, requests, /*timed=*/true);
+}
+
+}  // namespace lakevec

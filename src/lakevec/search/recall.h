@@ -1,0 +1,23 @@
+// Searches measured against exact search.
+#pragma once
+
+#include "lakevec/search/search.h"
+
+namespace lakevec {
+
+// The share of an exact search's hits that `request` finds. Rows at equal distances count as the
+// same. Without queries, some of the table's rows are used, each leaving itself out.
+double MeasureRecall(Context& context, const Version& version, std::optional<Matrix> queries,
+                     SearchRequest request);
+
+struct RecallPoint {
+  std::optional<double> target;  // Empty for exact search.
+  double recall = 0;
+  double queries_per_second = 0;  // In a warm batch, without fetching the rows.
+};
+
+// The same for a range of widths, narrowest first. The request must have none of its own.
+std::vector<RecallPoint> RecallCurve(Context& context, const Version& version,
+                                     std::optional<Matrix> queries, const SearchRequest& request);
+
+}  // namespace lakevec
