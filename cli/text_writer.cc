@@ -160,7 +160,7 @@ void WriteCsv(const arrow::Schema& schema, const NextBatch& next, CsvDialect dia
     return Join(fields, {&dialect.delimiter, 1}) + (dialect.for_spreadsheet ? "\r\n" : "\n");
   };
   for (const std::string& name : schema.field_names()) {
-    fields.push_back(CsvField(dialect.for_spreadsheet ? Disarmed(name) : name, true, dialect));
+    fields.push_back(CsvField(dialect.for_spreadsheet ? Disarmed(name) : name, false, dialect));
   }
   if (dialect.for_spreadsheet) sink.Append(kByteOrderMark);
   sink.Append(line());

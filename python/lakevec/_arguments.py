@@ -141,18 +141,18 @@ def instant(name: str, value: object) -> int | None:
 
 
 def duration(name: str, value: object) -> int:
-    """In milliseconds."""
-    if not isinstance(value, timedelta):
-        raise wrong(name, value, "a timedelta")
-    return value // _MILLISECOND
-
-
-def seconds(name: str, value: object) -> int:
     """A timedelta, a number of seconds or text such as "5 s", in milliseconds."""
-    if isinstance(value, str) and not value.strip().isdigit():
+    if isinstance(value, str) and not value.strip().isdigit():  # Paimon would read milliseconds.
         return int(core.parse_millis(text(name, value), name))
     if isinstance(value, numbers.Real) and 0 <= float(value) < 1e12:
         return round(float(value) * 1000)
     if not isinstance(value, timedelta):
         raise wrong(name, value, 'a timedelta, a number of seconds, or text such as "5 s"')
+    return value // _MILLISECOND
+
+
+def age(name: str, value: object) -> int:
+    """As `duration`, but whoever expires files older than 7 does not mean seconds."""
+    if isinstance(value, numbers.Real):
+        raise wrong(name, value, 'a timedelta, or text such as "7 d"')
     return duration(name, value)

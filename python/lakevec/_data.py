@@ -17,6 +17,7 @@ from lakevec._native import core
 from lakevec.errors import InvalidArgumentError
 
 _ROWS_AT_ONCE = 4096  # Of an iterator of single rows.
+_CURSOR_METHODS = ("to_arrow_reader", "fetch_record_batch")  # DuckDB's, new and old.
 _PLAIN_READING = core.reading({}, {}, {})
 
 
@@ -83,7 +84,7 @@ def _as_stream(data: Any) -> Any | None:
         return None if _is_frame(data) else data
     if hasattr(data, "collect_schema"):  # A lazy Polars frame.
         return data.collect()
-    for name in ("to_arrow_reader", "fetch_record_batch"):  # A DuckDB cursor, new and old.
+    for name in _CURSOR_METHODS:
         if hasattr(data, name):
             return getattr(data, name)()
     if hasattr(data, "scanner"):  # A pyarrow dataset.
@@ -169,7 +170,7 @@ def is_tabular(value: Any) -> bool:
     streams = hasattr(value, "__arrow_c_stream__") and not (
         hasattr(value, "dtype") or isinstance(value, pa.ChunkedArray)
     )
-    lazy = hasattr(value, "collect_schema") or hasattr(value, "fetch_record_batch")
+    lazy = any(hasattr(value, name) for name in ("collect_schema", "scanner", *_CURSOR_METHODS))
     return streams or lazy or isinstance(value, Mapping | os.PathLike) or _is_frame(value)
 
 

@@ -353,8 +353,8 @@ class Table:
         self,
         *,
         retain_last: int | None = None,
-        older_than: timedelta | None = None,
-        orphans_older_than: timedelta = timedelta(days=1),
+        older_than: timedelta | str | None = None,
+        orphans_older_than: timedelta | str = timedelta(days=1),
     ) -> Expiry:
         """Removes old snapshots, by default under the table's options, and orphaned files.
 
@@ -363,8 +363,8 @@ class Table:
         return Expiry(
             *self._handle.expire(
                 check.optional_integer("retain_last", retain_last),
-                None if older_than is None else check.duration("older_than", older_than),
-                check.duration("orphans_older_than", orphans_older_than),
+                None if older_than is None else check.age("older_than", older_than),
+                check.age("orphans_older_than", orphans_older_than),
             )
         )
 
@@ -481,6 +481,6 @@ def open(
         check.path("path", path),
         *_point_in_time(snapshot, tag, as_of),
         storage,
-        0 if max_staleness is None else check.seconds("max_staleness", max_staleness),
+        0 if max_staleness is None else check.duration("max_staleness", max_staleness),
     )
     return Table(handle, path, storage)

@@ -120,8 +120,16 @@ void DefineSearches(nb::module_& module, nb::class_<Handle>& table) {
                            std::optional<double> recall, Number nprobe, Number refine, bool exact,
                            std::optional<double> max_distance, const Text& group_by,
                            const Properties& options) {
-    return SearchRequest{k,     columns, false,          recall,       nprobe,   std::nullopt,
-                         exact, refine,  ToWhere(where), max_distance, group_by, options};
+    return SearchRequest{.k = k,
+                         .columns = columns,
+                         .recall = recall,
+                         .nprobe = nprobe,
+                         .exact = exact,
+                         .refine = refine,
+                         .where = ToWhere(where),
+                         .max_distance = max_distance,
+                         .group_by = group_by,
+                         .options = options};
   });
   // `queries` is a matrix, or else the data of keys.
   const auto run = [](Handle& self, nb::handle queries, bool several, SearchRequest request,

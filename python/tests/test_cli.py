@@ -130,7 +130,7 @@ def test_join_duplicates_and_recall(run):
     assert [row["sku_right"] for row in records(joined)] == ["007", "a,b", None]
     assert (
         run("duplicates", "t", "--max-distance", "2", "--format", "csv")
-        == "sku,sku_right,_distance\n007,7,1.25\n"
+        == 'sku,sku_right,_distance\n007,"7",1.25\n'
     )
     assert run("recall", "t") == run("recall", "t", "--queries", "rows.parquet") == "1.0000\n"
     assert len(run("search", "t", "--like", "7", "--group-by", "note", "-k", "2").splitlines()) == 4
@@ -156,7 +156,7 @@ def test_writes_and_upkeep(run, tmp_path):
     assert run("update", "t", "prices.parquet").startswith("updated 1 row")
     assert (
         run("get", "t", "--key", "7", "--format", "csv")
-        == 'sku,embedding,price\n7,"[1,0.5]",1.50\n'
+        == 'sku,embedding,price\n"7","[1,0.5]",1.50\n'
     )
     run("upsert", "t", "prices.parquet", "--missing", "null")
     run("delete", "t", "--keys", "rows.parquet")
@@ -197,7 +197,7 @@ def test_every_format_holds_the_rows(run, tmp_path):
     assert records(export("x.jsonl").read_text()) == ROWS.to_pylist()
     text = export("x.csv").read_bytes().decode()
     assert [row[:2] for row in csv.reader(io.StringIO(text))][1] == ["007", ROWS["note"][0].as_py()]
-    assert text.endswith('"a,b","","[3,4]"\n7,,"[1,0.5]"\n')
+    assert text.endswith('"a,b","","[3,4]"\n"7",,"[1,0.5]"\n')
 
 
 def test_every_type_exports(run, tmp_path):

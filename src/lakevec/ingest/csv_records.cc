@@ -143,7 +143,7 @@ struct Reading {
   size_t width = 0;
   int64_t header_line = 0;
   bool has_names = false;
-  size_t fitting = 0;  // Records of that width.
+  double fitting = 0;  // The share of the records that agree with the header.
 
   auto rank() const {
     return std::tuple(has_names && width > 1, width > 1, fitting, -header_line, width);
@@ -162,7 +162,9 @@ Reading TryDelimiter(std::string_view text, char delimiter, std::optional<int64_
   std::vector<Shape> shapes;
   std::map<size_t, size_t> widths;
   const size_t end = in.offset() + kSampledBytes;
+  size_t records = 0;
   for (Record record; shapes.size() < kSampledRecords && in.offset() < end && in.Next(record);) {
+    ++records;
     if (!record.problem.empty()) continue;
     Shape shape{record.line, record.cells.size(), 0, true};
     size_t numbers = 0;
@@ -177,8 +179,9 @@ Reading TryDelimiter(std::string_view text, char delimiter, std::optional<int64_
     ++widths[shape.width];
   }
   Reading reading{delimiter};
+  size_t most = 0;
   for (const auto& [width, count] : widths) {
-    if (count >= reading.fitting) reading = {delimiter, width, 0, false, count};
+    if (count >= most) std::tie(reading.width, most) = std::pair(width, count);
   }
   // A title is narrower than the rows, or one cell with empty ones after it.
   const size_t fullest = shapes.empty() ? 0 : std::ranges::max(shapes, {}, &Shape::filled).filled;
@@ -196,6 +199,10 @@ Reading TryDelimiter(std::string_view text, char delimiter, std::optional<int64_
   }
   reading.header_line = header->line;
   reading.has_names = header->names || skip_lines;
+  const auto fitting = std::count_if(header, shapes.end(), [&](const Shape& shape) {
+    return shape.width == header->width || (shape.width == reading.width && shape.width > 1);
+  });
+  reading.fitting = static_cast<double>(fitting) / static_cast<double>(records);
   reading.width = header->width;
   return reading;
 }
@@ -274,7 +281,7 @@ class Csv final : public Records {
       return cell.quoted || cell.text.starts_with(' ');
     };
     // The header shows the writer's habits: to quote everything, or to put spaces after delimiters.
-    quotes_mean_text_ = std::ranges::none_of(header.cells, quoted);
+    quotes_mean_text_ = !std::ranges::all_of(header.cells, quoted);
     const bool trims =
         header.cells.size() > 1 && std::ranges::all_of(std::span(header.cells).subspan(1), padded);
     for (const TextCell& cell : header.cells) names_.emplace_back(Trim(cell.text));
@@ -301,12 +308,23 @@ class Csv final : public Records {
       record.problem = fmt::format("it has {} field{}, but the header has {}", cells.size(),
                                    cells.size() == 1 ? "" : "s", named);
     }
+    if (record.problem.empty() && SumsUp(record)) {
+      record.problem =
+          "it looks like a spreadsheet's row of totals; if it is data, quote its first field";
+    }
     return true;
   }
   void Rewind() override { in_ = start_; }
   size_t offset() const override { return in_.offset(); }
 
  private:
+  bool SumsUp(const Record& record) const {
+    const std::vector<TextCell>& cells = record.cells;
+    Record later;
+    return !cells.empty() && !cells[0].quoted && IsTotalWord(cells[0].text) &&
+           !std::ranges::all_of(cells, &TextCell::present) && !Splitter(in_).Next(later);
+  }
+
   // As it does where files were joined.
   bool RepeatsHeader(const Record& record) const {
     return names_.size() > 1 &&

@@ -157,6 +157,9 @@ Stream OpenFile(Source source, std::string name, ReadOptions options) try {
     return OpenVecs(source, format);
   RefuseKnownFormats(head.bytes);
   if (options.format.empty() && (named("csv") || named("tsv"))) options.format = "csv";
+  if (options.format.empty() && (named("json") || named("jsonl") || named("ndjson"))) {
+    options.format = "json";
+  }
   return OpenText(source, options);
 } catch (...) {
   RethrowForeign(kUnreadable, Errc::kInvalidArgument);

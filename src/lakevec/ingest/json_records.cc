@@ -23,12 +23,22 @@ size_t SizeOfFirst(std::string_view text) try {
   return 0;
 }
 
+// The first line tells, or the second if the first is no JSON at all.
+bool HasValueOnEachLine(std::string_view text) {
+  const auto is_value = [](std::string_view rest) {
+    const std::string_view line = Trim(rest.substr(0, rest.find_first_of("\r\n")));
+    return !line.empty() && SizeOfFirst(line) == line.size();
+  };
+  const size_t end = text.find_first_of("\r\n");
+  if (end == text.npos) return false;
+  const bool stray = text.front() != '[' && (text.front() != '{' || SizeOfFirst(text) == 0);
+  return is_value(text) || (stray && is_value(Trim(text.substr(end))));
+}
+
 class Json final : public Records {
  public:
   explicit Json(std::string_view text) : text_(text), rows_(Trim(text)) {
-    const std::string_view first_line = Trim(rows_.substr(0, rows_.find_first_of("\r\n")));
-    const bool one_line = first_line.size() == rows_.size();
-    if (!one_line && SizeOfFirst(first_line) == first_line.size()) {
+    if (HasValueOnEachLine(rows_)) {
       layout_ = Layout::kLines;
     } else if (const char inside = FirstInside(rows_);
                inside == '{' || inside == '[' || inside == ']') {

@@ -127,8 +127,8 @@ class Chooser {
   std::string ChooseVector() const {
     if (const auto usual = FindName(names_, kDefaultVector)) return names_[*usual];
     std::vector<std::string> floats;
-    std::vector<std::string>
-        integers;  // Such lists are more often tags, so their name must say so.
+    // Such lists are more often tags, so their name must say so.
+    std::vector<std::string> integers;
     for (int c = 0; c < std::ssize(names_); ++c) {
       const VectorSort sort = SortOfVectors(sample_, c);
       const std::string lower = Lower(names_[c]);
@@ -142,6 +142,11 @@ class Chooser {
     const std::vector<std::string>& choices = floats.empty() ? integers : floats;
     Require(choices.size() <= 1, "name the vector column (--vector); the choices are {}",
             Join(choices));
+    if (choices.empty() && sample_.styles && request_.index.type != "none") {
+      options_.report->notes.emplace_back(
+          "no column holds vectors, so the table cannot be searched; a vector is one cell, such as "
+          "[0.1, 0.2], and --vector names its column");
+    }
     return choices.empty() ? "" : choices[0];
   }
 

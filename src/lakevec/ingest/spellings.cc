@@ -236,6 +236,12 @@ bool IsNullWord(std::string_view text) {
   return text.size() <= 4 && std::ranges::count(kWords, Lower(text)) > 0;
 }
 
+bool IsTotalWord(std::string_view text) {
+  constexpr std::array<std::string_view, 5> kWords = {"total", "total:", "totals", "grand total",
+                                                      "sum"};
+  return text.size() <= 11 && std::ranges::count(kWords, Lower(text)) > 0;
+}
+
 std::optional<Moment> Moment::Parse(std::string_view text, DateOrder order, bool order_given) {
   Cursor in(text);
   std::array<std::string_view, 3> parts;
@@ -299,22 +305,26 @@ void ParseVector(std::string_view text, char mark, std::vector<float>& out) {
 
   // Whole numbers between commas, or decimal commas between something else.
   std::string points(text);
-  size_t inner_commas = 0;
-  for (size_t i = 0; i + 1 < points.size(); ++i) {
-    if (points[i] != ',' || !IsDigit(points[i + 1])) continue;
-    points[i] = '.';
-    ++inner_commas;
+  bool may_be_marks = mark != '.' && text.find_first_of("; \t") != text.npos;
+  size_t marks = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] != ',') continue;
+    const char next = i + 1 < text.size() ? text[i + 1] : '\0';
+    if (i > 0 && IsDigit(text[i - 1]) && IsDigit(next)) {
+      points[i] = '.';
+      ++marks;
+    } else {
+      may_be_marks &= next == ' ';
+    }
   }
-  if (inner_commas == 0 || points.find_first_of(",; \t") == points.npos || mark == '.') {
-    return ParseElements(text, out);
-  }
+  if (marks == 0 || !may_be_marks) return ParseElements(text, out);
   if (mark != ',' && points.find(", ") != points.npos) {
     throw BadRow(0,
                  fmt::format("in '{}', a comma may or may not be a decimal mark; give {}",
                              Excerpt(text), Spelled("decimal", "comma or point")),
                  /*skippable=*/false);
   }
-  ParseElements(points.find(",-") == points.npos ? std::string_view(points) : text, out);
+  ParseElements(points, out);
 }
 
 }  // namespace lakevec

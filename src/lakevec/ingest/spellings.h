@@ -40,6 +40,9 @@ std::optional<double> ParseNonFinite(std::string_view text);
 // NA, NULL, None and their like, which mean null in a column that is not text.
 bool IsNullWord(std::string_view text);
 
+// Total, Sum and their like, which start a spreadsheet's last row.
+bool IsTotalWord(std::string_view text);
+
 // Such as 2026-01-31, 31.01.2026 17:00, 1/31/2026 5:00 PM or Jan 31, 2026.
 struct Moment {
   // `order` is not kUnknown. Dotted dates start with the day, unless `order_given`.

@@ -184,7 +184,8 @@ Source AsUtf8(const Source& source, const ReadOptions& options) {
       options.encoding.empty() ? WideEncoding(head.bytes) : options.encoding;
   if (!encoding.empty()) return Transcoded(*source, encoding);
   Require(head.bytes.substr(0, 64).find('\0') == head.bytes.npos,
-          "the file is of an unknown format; expected Parquet, Arrow, CSV, JSON, .npy or .fvecs");
+          "the file has NUL bytes, and is of an unknown format; expected Parquet, Arrow, CSV, "
+          "JSON, .npy or .fvecs");
   if (source->Map().bytes.size() < source->size()) {
     const Spool spool;
     ForEachPiece(*source, [&](std::string_view piece, bool /*last*/) {

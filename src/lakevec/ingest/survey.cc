@@ -223,7 +223,7 @@ bool ReadsAsText(std::string_view value) {
   Survey survey(kDefaults, false);
   survey.Add({value, true});
   const TextStyle style = survey.Conclude(',', 0);
-  return style.type && style.type->is_text() && !IsNullWord(Trim(value));
+  return style.type && style.type->is_text() && !IsNullWord(Trim(value)) && !IsTotalWord(value);
 }
 
 }  // namespace lakevec

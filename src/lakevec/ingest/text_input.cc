@@ -15,15 +15,21 @@ namespace {
 
 constexpr size_t kBatchBytes = 4 << 20;
 
+// Also under a stray first line, which is then a bad row and not a CSV's header.
+bool LooksLikeJson(std::string_view text) {
+  const std::string_view start = Trim(text.substr(0, 4096));
+  const size_t object = start.find("\n{\"");
+  return start.starts_with('{') || start.starts_with('[') ||
+         (object != start.npos && !start.substr(object + 3).starts_with('"'));
+}
+
 class TextReader final : public arrow::RecordBatchReader {
  public:
   TextReader(const Source& source, const ReadOptions& options)
       : source_(AsUtf8(source, options)), contents_(source_->ReadAll()) {
     std::string_view text = contents_.bytes;
     while (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-    const std::string_view start = Trim(text.substr(0, 4096));
-    const bool json = options.format.empty() ? start.starts_with('{') || start.starts_with('[')
-                                             : options.format == "json";
+    const bool json = options.format.empty() ? LooksLikeJson(text) : options.format == "json";
     records_ = json ? JsonRecords(text) : CsvRecords(text, options);
     Study(options);
   }
