@@ -2,11 +2,44 @@
 
 #include "lakevec/base/error.h"
 #include "lakevec/base/read_meter.h"
+#include "lakevec/base/system.h"
 #include "lakevec/base/text.h"
 
 namespace lakevec {
+namespace {
+
+// The cache stops short of the limit. The rest is for what nobody reserves: small buffers, evicted
+// values that are still in use, and the allocators' slack.
+size_t CacheCeiling(size_t limit) { return limit - limit / 4; }
+
+// Evicted values leave holes in the heap, which the large buffers of work cannot use, since those
+// are mapped afresh. So the holes are given back once they add up. It must outlive the values.
+class Trimmer {
+ public:
+  explicit Trimmer(const MemoryBudget& budget) : budget_(budget) {}
+  ~Trimmer() {
+    constexpr size_t kLeastWorthTrimming = 4 << 20;
+    if (freed() < std::max(kLeastWorthTrimming, budget_.limit() / 32)) return;
+    freed() = 0;
+    TrimHeap();
+  }
+  Trimmer(const Trimmer&) = delete;
+  Trimmer& operator=(const Trimmer&) = delete;
+
+  // Since the last trim. There is one heap, whatever the number of budgets.
+  static std::atomic<size_t>& freed() {
+    static std::atomic<size_t> bytes = 0;
+    return bytes;
+  }
+
+ private:
+  const MemoryBudget& budget_;
+};
+
+}  // namespace
 
 void MemoryBudget::set_limit(size_t limit) {
+  const Trimmer trimmer(*this);
   Evicted evicted;
   const std::lock_guard lock(mutex_);
   limit_ = limit;
@@ -20,12 +53,12 @@ size_t MemoryBudget::cached_bytes() const {
 
 bool MemoryBudget::has_room() const {
   const std::lock_guard lock(mutex_);
-  return reserved_ + cached_ + 2 * lookahead() <= limit_;
+  return reserved_ + cached_ + 2 * lookahead() <= CacheCeiling(limit_);
 }
 
 void MemoryBudget::EvictToFit(Evicted& evicted) {
   size_t reprieves = filled_.size();  // Bounded, or busy readers could keep every slot alive.
-  while (reserved_ + cached_ > limit_ && !filled_.empty()) {
+  while (reserved_ + cached_ > CacheCeiling(limit_) && !filled_.empty()) {
     CacheSlot& slot = *filled_.front();
     if (reprieves > 0 && slot.used_.exchange(false)) {
       --reprieves;
@@ -34,6 +67,7 @@ void MemoryBudget::EvictToFit(Evicted& evicted) {
     }
     const std::lock_guard lock(slot.mutex_);
     evicted.push_back(std::move(slot.value_));
+    Trimmer::freed() += slot.bytes_;
     cached_ -= std::exchange(slot.bytes_, 0);
     filled_.pop_front();
   }
@@ -41,6 +75,7 @@ void MemoryBudget::EvictToFit(Evicted& evicted) {
 
 Reservation::Reservation(MemoryBudget& budget, size_t bytes, std::string_view purpose)
     : budget_(budget), bytes_(bytes) {
+  const Trimmer trimmer(budget);
   MemoryBudget::Evicted evicted;
   const std::lock_guard lock(budget.mutex_);
   if (bytes > budget.limit() || budget.reserved_ > budget.limit() - bytes) {
@@ -61,6 +96,7 @@ CacheSlot::~CacheSlot() {
   if (budget_ == nullptr) return;
   const std::lock_guard lock(budget_->mutex_);
   if (bytes_ == 0) return;
+  Trimmer::freed() += bytes_;
   budget_->cached_ -= bytes_;
   budget_->filled_.erase(place_);
 }
@@ -79,6 +115,7 @@ std::shared_ptr<const void> CacheSlot::Peek() {
 
 void CacheSlot::Fill(MemoryBudget& budget, std::shared_ptr<const void> value, size_t bytes) {
   ReadMeter::CountLookup(false);
+  const Trimmer trimmer(budget);
   MemoryBudget::Evicted evicted;
   const std::lock_guard budget_lock(budget.mutex_);
   place_ = budget.filled_.insert(budget.filled_.end(), this);

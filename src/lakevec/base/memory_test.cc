@@ -52,6 +52,16 @@ TEST_F(MemoryTest, ReservationsEvictAndThenRefuse) {
   const Reservation all(runtime_.memory, 3000, "anything");
 }
 
+TEST_F(MemoryTest, TheCacheLeavesAQuarterOfTheLimit) {
+  runtime_.memory.set_limit(8000);
+  const std::vector<Cached<Kilobyte>> slots(20);
+  for (const auto& slot : slots) Get(slot);
+  EXPECT_EQ(runtime_.memory.cached_bytes(), 6000);
+  EXPECT_FALSE(runtime_.memory.has_room());
+  const Reservation work(runtime_.memory, 2000, "sorting");
+  EXPECT_EQ(runtime_.memory.cached_bytes(), 4000);
+}
+
 TEST_F(MemoryTest, ThreadsThatMissTogetherLoadOnce) {
   const Cached<Kilobyte> slot;
   Context(nullptr, runtime_).ParallelFor(64, [&](size_t) { Get(slot); });
