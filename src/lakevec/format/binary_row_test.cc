@@ -102,6 +102,7 @@ TEST(PartitionFolder, IsSpelledAsInJava) {
   EXPECT_EQ(folder("DATE", int64_t{19723}), "19723");
   EXPECT_EQ(folder("DATE", int64_t{19723}, false), "2024-01-01");
   EXPECT_EQ(folder("DECIMAL(5,2)", Int128{-5}), "-0.05");
+  EXPECT_EQ(folder("DECIMAL(38,0)", Int128{1} << 127), "-170141183460469231731687303715884105728");
   EXPECT_EQ(folder("TIMESTAMP(6)", 1704103200 * PowerOfTen(9)), "2024-01-01T10%3A00");
   EXPECT_EQ(folder("TIMESTAMP(6)", Int128{-1000}), "1969-12-31T23%3A59%3A59.999999");
 }

@@ -23,7 +23,9 @@ uint64_t OrderedBits(double value) {
 }
 
 std::string FormatDecimal(Int128 unscaled, size_t scale) {
-  std::string digits = fmt::format("{:0{}}", unscaled < 0 ? -unscaled : unscaled, scale + 1);
+  // A damaged file may hold the least integer, which has no negation.
+  std::string digits = fmt::format("{}", unscaled).substr(unscaled < 0 ? 1 : 0);
+  if (digits.size() <= scale) digits.insert(0, scale + 1 - digits.size(), '0');
   if (scale > 0) digits.insert(digits.size() - scale, ".");
   return (unscaled < 0 ? "-" : "") + digits;
 }

@@ -60,6 +60,8 @@ double RealArithmetic(double a, char operation, double b) {
 
 // On numbers scaled by `unit`. Decimals round half away from zero. Empty if there is no result.
 std::optional<Int128> ExactArithmetic(Int128 a, char operation, Int128 b, Int128 unit, bool round) {
+  constexpr Int128 kLeast = Int128{1} << 127;  // It has no negation. Only damaged files hold it.
+  if (a == kLeast || b == kLeast) return std::nullopt;
   Int128 result = 0;
   if (operation == '+' || operation == '-') {
     if (__builtin_add_overflow(a, operation == '+' ? b : -b, &result)) return std::nullopt;
@@ -159,7 +161,7 @@ Cell Aggregate::Arithmetic(const Datum& a, char operation, const Datum& b) const
   if (type.kind == TypeKind::kDecimal) {
     const auto result = ExactArithmetic(std::get<Int128>(a), operation, std::get<Int128>(b),
                                         PowerOfTen(type.scale), true);
-    if (result && *result < PowerOfTen(type.size) && -*result < PowerOfTen(type.size)) {
+    if (result && *result < PowerOfTen(type.size) && *result > -PowerOfTen(type.size)) {
       return {*result};
     }
   } else {

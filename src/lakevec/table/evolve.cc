@@ -30,6 +30,8 @@ int64_t TruncateReal(double value, TypeKind to) {
 
 // Rounds half away from zero. A value that does not fit becomes null, as in Java.
 Datum Rescale(Int128 unscaled, int from_scale, const DataType& to) {
+  static const Int128 kTooLarge = PowerOfTen(38);  // For any decimal, but not for a damaged file.
+  if (unscaled <= -kTooLarge || unscaled >= kTooLarge) return {};
   Int128 magnitude = unscaled < 0 ? -unscaled : unscaled;
   if (to.scale < from_scale) {
     const Int128 unit = PowerOfTen(from_scale - to.scale);
