@@ -16,12 +16,16 @@
 #include <thread>
 
 #include "columns.hpp"
+#include "served_folder.h"
 
 namespace lakevec {
 namespace {
 
+using testing::Contains;
+using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Not;
 using Ids = std::vector<int64_t>;
 
 constexpr size_t kDim = 8;
@@ -428,6 +432,91 @@ TEST_F(CInterface, StructsOfOtherVersionsWorkUnlessTheyAskForMore) {
   EXPECT_THAT([&] { hits(search.known); }, FailsWith(LAKEVEC_UNSUPPORTED, "later version"));
   EXPECT_THAT([&] { hits({}); }, FailsWith(LAKEVEC_INVALID_ARGUMENT, "struct_size is 0"));
   EXPECT_EQ(lakevec_abi_version(), LAKEVEC_ABI_VERSION);
+}
+
+TEST_F(CInterface, AWriteWithACommitIdAppliesOnce) {
+  const Table table = Table::Create({path_}, Rows(Range(4), 1));
+  const auto keys = [](const Ids& ids) { return example::Columns().Integers(kId, ids).ToStream(); };
+  const auto send_all = [&](const Table& to) {
+    EXPECT_EQ(to.Upsert(Rows({7, 8}, 2), {}, "add").rows, 2);
+    EXPECT_EQ(to.Delete(keys({0}), {}, "by key").rows, 1);
+    EXPECT_EQ(to.DeleteWhere({"id = 1"}, {}, "by filter").rows, 1);
+  };
+  send_all(table);
+  EXPECT_THAT(SortedIds(table.Scan()), ElementsAre(2, 3, 7, 8));
+  table.Upsert(Rows({0, 1}, 3));
+  table.Delete(keys({7, 8}));
+  send_all(Table::Open({path_}));
+  EXPECT_THAT(SortedIds(table.Scan()), ElementsAre(0, 1, 2, 3));
+  EXPECT_THAT([&] { table.Upsert(Rows({9}, 2), {}, ""); },
+              FailsWith(LAKEVEC_INVALID_ARGUMENT, "commit id"));
+}
+
+// The table is written on disk, and read as s3://lake/table.
+class CInterfaceOnS3 : public CInterface {
+ protected:
+  CInterfaceOnS3() { setenv("AWS_EC2_METADATA_DISABLED", "true", 1); }
+  ~CInterfaceOnS3() override { lakevec_set_disk_cache(nullptr, 0, nullptr); }
+
+  Table OpenRemote(int64_t max_staleness_millis = 0) {
+    return Table::Open({.location = "s3://lake/table",
+                        .storage_options = {options_.data(), options_.size()},
+                        .max_staleness_millis = max_staleness_millis});
+  }
+  std::vector<Hit> Hits(const Table& table) { return Drain(table.Search(queries_, search_)); }
+
+  const Table local_ = Changed({path_ + "/table"}, 70);
+  ServedFolder server_{path_};
+  std::vector<lakevec_option> options_ = {{"endpoint", server_.endpoint().c_str()},
+                                          {"region", "eu-north-1"},
+                                          {"access_key_id", "made-up"},
+                                          {"secret_access_key", "made-up too"}};
+};
+
+TEST_F(CInterfaceOnS3, StorageOptionsReachTheStore) {
+  EXPECT_EQ(Hits(OpenRemote()), Hits(local_));
+  EXPECT_THAT(server_.TakeRequests(),
+              Each(testing::ContainsRegex("Credential=made-up/[0-9]+/eu-north-1/s3")));
+  options_.push_back({"timeuot", "5"});
+  EXPECT_THAT([&] { OpenRemote(); }, FailsWith(LAKEVEC_INVALID_ARGUMENT, "timeuot"));
+}
+
+TEST_F(CInterfaceOnS3, OnceWarmASearchOnlyChecksTheSnapshot) {
+  const Table table = OpenRemote();
+  table.Warm();
+  server_.TakeRequests();
+  EXPECT_EQ(Hits(table), Hits(local_));
+  const auto check = testing::StartsWith("HEAD /lake/table/snapshot/");
+  EXPECT_THAT(server_.TakeRequests(), ElementsAre(check, check));
+}
+
+TEST_F(CInterfaceOnS3, ReadsLagByMaxStalenessAtMost) {
+  constexpr int64_t kMoment = 20;
+  const Table patient = OpenRemote(3'600'000);
+  const Table prompt = OpenRemote(kMoment);
+  const Ids before = SortedIds(local_.Scan());
+  local_.DeleteWhere({"id > 2"});
+  std::this_thread::sleep_for(std::chrono::milliseconds(kMoment));
+  EXPECT_THAT(SortedIds(prompt.Scan()), ElementsAre(1, 2));
+  EXPECT_EQ(SortedIds(patient.Scan()), before);
+  EXPECT_THAT([&] { OpenRemote(-1); }, FailsWith(LAKEVEC_INVALID_ARGUMENT, "negative"));
+}
+
+TEST_F(CInterfaceOnS3, TheDiskCacheServesOtherHandlesUntilItIsTurnedOff) {
+  const auto set_cache = [](const char* folder, uint64_t size) {
+    internal::Call(lakevec_set_disk_cache, folder, size);
+  };
+  const std::string folder = path_ + "/cache";
+  EXPECT_THAT([&] { set_cache(folder.c_str(), 1000); },
+              FailsWith(LAKEVEC_INVALID_ARGUMENT, "at least 2 MiB"));
+  set_cache(folder.c_str(), 64 << 20);
+  OpenRemote().Warm();
+  server_.TakeRequests();
+  EXPECT_EQ(Hits(OpenRemote()), Hits(local_));
+  EXPECT_THAT(server_.TakeRequests(), Not(Contains(HasSubstr(".parquet"))));
+  set_cache(nullptr, 0);
+  EXPECT_EQ(Hits(OpenRemote()), Hits(local_));
+  EXPECT_THAT(server_.TakeRequests(), Contains(HasSubstr(".parquet")));
 }
 
 }  // namespace
