@@ -153,7 +153,7 @@ class AvroDecoder {
     } else if (kind == "map") {
       type = {.kind = Kind::kMap, .children = {Parse(json.at("values"))}};
     } else if (kind == "fixed") {
-      type = {Kind::kFixed, json.at("size")};
+      type = {Kind::kFixed, static_cast<size_t>(GetInteger<int32_t>(json, "size"))};
     } else {
       type = kind == "enum" ? AvroType{Kind::kInteger} : *Parse(kind);
     }

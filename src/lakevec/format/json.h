@@ -1,9 +1,11 @@
 // Helpers for JSON codecs. Include it only from .cc files: it is slow to compile.
 #pragma once
 
+#include <concepts>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "lakevec/base/error.h"
 
@@ -46,12 +48,27 @@ Json OrNull(const T& value) {
   return value == T() ? Json() : Json(value);
 }
 
+// Throws kCorrupt unless it fits. The library would cast any number, however large or fractional.
+template <std::signed_integral T>
+T GetInteger(const Json& object, const char* key) {
+  const Json& value = object.at(key);
+  const bool fits = value.is_number_unsigned()
+                        ? std::in_range<T>(value.get<uint64_t>())
+                        : value.is_number_integer() && std::in_range<T>(value.get<int64_t>());
+  if (!fits) Fail(Errc::kCorrupt, "malformed JSON: {} is not a {}-bit integer", key, 8 * sizeof(T));
+  return value.get<T>();
+}
+
 // Absent and null mean the same.
 template <typename T>
 std::optional<T> GetOptional(const Json& object, const char* key) {
   const auto found = object.find(key);
   if (found == object.end() || found->is_null()) return std::nullopt;
-  return found->template get<T>();
+  if constexpr (std::signed_integral<T>) {
+    return GetInteger<T>(object, key);
+  } else {
+    return found->template get<T>();
+  }
 }
 
 template <typename T>

@@ -38,6 +38,10 @@ TEST(Schema, RefusesWhatItCannotRead) {
   EXPECT_THAT([] { DataType::Parse("ARRAY<INT"); },
               FailsWith(Errc::kInvalidArgument, "expected '>'"));
   EXPECT_THAT([] { Schema::Decode(R"({"id": 0})"); }, FailsWith(Errc::kCorrupt, "fields"));
+  for (const char* version : {"1e30", "2.5", "true", "4294967299", "-2147483649"}) {
+    EXPECT_THAT([&] { Schema::Decode(fmt::format(R"({{"version": {}}})", version)); },
+                FailsWith(Errc::kCorrupt, "version is not a 32-bit integer"));
+  }
   EXPECT_THAT([] { Schema::Decode(std::string(100000, '[')); }, FailsWith(Errc::kCorrupt, "deep"));
 }
 

@@ -44,7 +44,7 @@ DataType DecodeType(const Json& json) {
   } else if (is(TypeKind::kVector)) {
     type.kind = TypeKind::kVector;
     type.children = {child("element")};
-    type.size = json.at("length");
+    type.size = GetInteger<int32_t>(json, "length");
   } else if (is(TypeKind::kArray) || is(TypeKind::kMultiset)) {
     type.kind = is(TypeKind::kArray) ? TypeKind::kArray : TypeKind::kMultiset;
     type.children = {child("element")};
@@ -70,7 +70,7 @@ std::vector<Field> DecodeFields(const Json& json) {
   for (const Json& item : json) {
     const auto name = item.at("name").get<std::string>();
     fields.push_back(
-        {item.at("id"), name,
+        {GetInteger<int32_t>(item, "id"), name,
          Naming(fmt::format("column '{}'", name), [&] { return DecodeType(item.at("type")); }),
          GetOptional<std::string>(item, "description").value_or(""),
          GetOptional<std::string>(item, "defaultValue").value_or("")});
@@ -143,9 +143,9 @@ Schema Schema::Decode(std::string_view text) {
   return ReadJson(text, Errc::kCorrupt, [](const Json& json) {
     const int version = GetOptional<int>(json, "version").value_or(1);
     if (version > kVersion) Fail(Errc::kUnsupported, "schema version {} is not supported", version);
-    Schema schema{.id = json.at("id"),
+    Schema schema{.id = GetInteger<int64_t>(json, "id"),
                   .fields = DecodeFields(json.at("fields")),
-                  .highest_field_id = json.at("highestFieldId"),
+                  .highest_field_id = GetInteger<int32_t>(json, "highestFieldId"),
                   .partition_keys = json.at("partitionKeys"),
                   .primary_keys = json.at("primaryKeys"),
                   .options = ToProperties(json.at("options"), Errc::kCorrupt),

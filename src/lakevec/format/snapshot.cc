@@ -43,9 +43,9 @@ Snapshot Snapshot::Decode(std::string_view text) {
       Fail(Errc::kUnsupported, "snapshot version {} is not supported", version);
     }
     Snapshot snapshot{
-        .id = json.at("id"),
+        .id = GetInteger<int64_t>(json, "id"),
         .uuid = GetOptional<std::string>(json, "uuid"),
-        .schema_id = json.at("schemaId"),
+        .schema_id = GetInteger<int64_t>(json, "schemaId"),
         .base_manifest_list = json.at("baseManifestList"),
         .base_manifest_list_size = GetOptional<int64_t>(json, "baseManifestListSize"),
         .delta_manifest_list = json.at("deltaManifestList"),
@@ -53,9 +53,9 @@ Snapshot Snapshot::Decode(std::string_view text) {
         .changelog_manifest_list = GetOptional<std::string>(json, "changelogManifestList"),
         .index_manifest = GetOptional<std::string>(json, "indexManifest"),
         .commit_user = json.at("commitUser"),
-        .commit_identifier = json.at("commitIdentifier"),
+        .commit_identifier = GetInteger<int64_t>(json, "commitIdentifier"),
         .commit_kind = json.at("commitKind"),
-        .time_millis = json.at("timeMillis"),
+        .time_millis = GetInteger<int64_t>(json, "timeMillis"),
         .total_record_count = GetOptional<int64_t>(json, "totalRecordCount").value_or(0),
         .delta_record_count = GetOptional<int64_t>(json, "deltaRecordCount").value_or(0),
         .watermark = GetOptional<int64_t>(json, "watermark"),
@@ -80,7 +80,7 @@ Snapshot Snapshot::Decode(std::string_view text) {
 
 int64_t DecodeConsumer(std::string_view text) {
   return ReadJson(text, Errc::kCorrupt,
-                  [](const Json& json) { return json.at("nextSnapshot").get<int64_t>(); });
+                  [](const Json& json) { return GetInteger<int64_t>(json, "nextSnapshot"); });
 }
 
 }  // namespace lakevec
