@@ -100,19 +100,22 @@ def _write_until_killed(place, first, acknowledgements):
 def kill(place, kills):
     """Each child starts by repeating the write that the last one died in."""
     model = start(place, 3, {"snapshot.num-retained.min": 6, "snapshot.num-retained.max": 6})
-    chance, done, landed = random.Random(0), 0, 0
+    chance, done, landed, longest = random.Random(0), 0, 0, 0.1
     for round in range(kills):
         listening, speaking = os.pipe()
         child = FORK.Process(target=_write_until_killed, args=(place, done, speaking))
         child.start()
         os.close(speaking)
-        time.sleep(chance.uniform(0, 0.1))
+        time.sleep(chance.uniform(0, longest))
         child.kill()
         child.join()
         assert child.exitcode == -signal.SIGKILL
         with open(listening, "rb") as acknowledgements:
-            for _ in acknowledgements.read():
-                model, done = Step(done, range(KEYS // 2, KEYS)).applied_to(model), done + 1
+            steps = len(acknowledgements.read())
+        # However slow the machine, about half of the children get beyond their first step.
+        longest *= 0.8 if steps else 1.25
+        for _ in range(steps):
+            model, done = Step(done, range(KEYS // 2, KEYS)).applied_to(model), done + 1
         table = lakevec.open(place)
         found = contents(table)
         assert found in (model, Step(done, range(KEYS // 2, KEYS)).applied_to(model)), (
