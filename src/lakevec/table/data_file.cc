@@ -222,6 +222,7 @@ std::shared_ptr<const RowStamps> DataFile::ReadStamps(Context& context) const {
         stamps->sequences.push_back(sequences.Value(i));
       }
     });
+    stamps->sequences.shrink_to_fit();  // The cache charges for its size alone.
     return stamps;
   });
 }
