@@ -205,8 +205,7 @@ void RunSearch(Invocation& call) {
   const std::vector<float> values = arguments.query
                                         ? ParseQuery(call, *arguments.query)
                                         : ReadQueries(call.context, definition, GivenFiles(call));
-  const size_t dim =
-      arguments.query ? values.size() : definition.stored[SearchedColumn(definition)].type.size;
+  const size_t dim = arguments.query ? values.size() : SearchedDimension(definition);
   const Queries queries =
       arguments.keys.empty()
           ? Queries(Matrix{values.data(), arguments.query ? 1 : values.size() / dim, dim})
@@ -270,7 +269,7 @@ void RunRecall(Invocation& call) {
   const auto version = Open(arguments).Current();
   const Definition& definition = *version->definition;
   const std::vector<float> values = ReadQueries(call.context, definition, GivenFiles(call));
-  const size_t dim = definition.stored[SearchedColumn(definition)].type.size;
+  const size_t dim = SearchedDimension(definition);
   const auto queries = arguments.files.empty()
                            ? std::nullopt
                            : std::optional(Matrix{values.data(), values.size() / dim, dim});

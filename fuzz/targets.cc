@@ -1,10 +1,10 @@
 #include "targets.h"
 
+#include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
 
 #include <map>
 
-#include <arrow/array/array_base.h>
 #include "lakevec/ann/calibration.h"
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/text.h"

@@ -134,7 +134,7 @@ nb::tuple ReadQueryBytes(nb::handle data, const Definition& definition) {
   const std::vector<float> values =
       Call::Run([&](Context& context) { return ReadQueries(context, definition, inputs); });
   return nb::make_tuple(nb::bytes(values.data(), values.size() * sizeof(float)),
-                        definition.stored[SearchedColumn(definition)].type.size);
+                        SearchedDimension(definition));
 }
 
 std::optional<Where> ToWhere(const std::optional<nb::tuple>& where) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-
 #include <numeric>
+
 #include "lakevec/ann/rotation.h"
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/error.h"

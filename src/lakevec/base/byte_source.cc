@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+
 #include "lakevec/base/context.h"
 #include "lakevec/base/error.h"
 #include "lakevec/base/read_meter.h"

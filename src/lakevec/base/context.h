@@ -8,8 +8,8 @@
 #include <mutex>
 #include <string_view>
 #include <thread>
-
 #include <utility>
+
 #include "lakevec/base/memory.h"
 #include "lakevec/base/thread_pool.h"
 

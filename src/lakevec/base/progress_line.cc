@@ -1,10 +1,11 @@
 #include "lakevec/base/progress_line.h"
 
+#include <algorithm>
+#include <cstdio>
+
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <cstdio>
 #include "lakevec/base/system.h"
 
 namespace lakevec {

@@ -2,13 +2,13 @@
 
 #include <malloc.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <fstream>
 
-#include <sys/ioctl.h>
 #include "lakevec/base/error.h"
 #include "lakevec/base/text.h"
 

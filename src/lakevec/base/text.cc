@@ -41,7 +41,7 @@ size_t PrintableLength(std::string_view text) {
   const size_t length = std::countl_one(lead);
   if (lead < 0xC2 || length > 4 || length > text.size()) return 0;
   for (size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xC0) != 0x80) return 0;
+    if (StartsCharacter(text[i])) return 0;
   }
   return lead == 0xC2 && static_cast<uint8_t>(text[1]) < 0xA0 ? 0 : length;
 }

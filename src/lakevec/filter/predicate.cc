@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lakevec/base/text.h"
+
 namespace lakevec {
 namespace {
 
@@ -17,7 +19,7 @@ int Outcome(const Datum& a, const Datum& b) { return 1 << (Order(a, b) + 1); }
 bool Before(const Datum& a, const Datum& b) { return Order(a, b) < 0; }
 
 size_t NextCharacter(std::string_view text, size_t at) {
-  for (++at; at < text.size() && (text[at] & 0xC0) == 0x80;) ++at;
+  for (++at; at < text.size() && !StartsCharacter(text[at]);) ++at;
   return at;
 }
 

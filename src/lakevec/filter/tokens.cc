@@ -48,8 +48,7 @@ size_t EndOfSymbol(std::string_view sql, size_t at) {
 }  // namespace
 
 void FailInFilter(std::string_view sql, size_t offset, std::string_view problem) {
-  const auto before =
-      std::ranges::count_if(sql.substr(0, offset), [](char c) { return (c & 0xC0) != 0x80; });
+  const auto before = std::ranges::count_if(sql.substr(0, offset), StartsCharacter);
   Fail(Errc::kInvalidArgument, "filter, at position {}: {}", before + 1, problem);
 }
 

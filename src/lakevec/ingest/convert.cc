@@ -3,12 +3,12 @@
 #include <arrow/array.h>
 #include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
+#include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include <arrow/record_batch.h>
 #include "lakevec/ann/metric.h"
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/bad_row.h"

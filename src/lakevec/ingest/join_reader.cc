@@ -1,10 +1,11 @@
 #include "lakevec/ingest/join_reader.h"
 
+#include <algorithm>
+
+#include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
-#include <arrow/array/array_base.h>
-#include <algorithm>
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/convert.h"
 #include "lakevec/ingest/new_columns.h"
@@ -98,9 +99,7 @@ InputReader::Bounds JoinReader::MostRows(Context& context) const {
   const auto k = std::clamp<size_t>(request_.search.k, 1, kMaxSearchedRows);
   const size_t hit_bytes =
       kBytesPerHit +
-      (request_.search.columns
-           ? definition_->stored[SearchedColumn(*definition_)].type.size * sizeof(float)
-           : 0);
+      (request_.search.columns ? SearchedDimension(*definition_) * sizeof(float) : 0);
   const size_t share = context.memory().lookahead() / k;
   const InputReader::Bounds usual;
   return {std::min(usual.rows, static_cast<int64_t>(share / hit_bytes)),

@@ -46,10 +46,4 @@ std::string EncodeUrl(std::string_view text, std::string_view kept = "");
 // Seconds since 1970; negative if it is no date.
 int64_t ParseHttpDate(const std::string& text);
 
-// The text of each element with this name. Enough for AWS's replies, which have no attributes
-// there.
-std::vector<std::string> XmlTexts(std::string_view xml, std::string_view name);
-// The first of them, or an empty string.
-std::string XmlText(std::string_view xml, std::string_view name);
-
 }  // namespace lakevec

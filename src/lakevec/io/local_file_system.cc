@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
 
-#include <atomic>
 #include "lakevec/base/error.h"
 #include "lakevec/base/read_meter.h"
 #include "lakevec/io/file_system.h"

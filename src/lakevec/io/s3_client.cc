@@ -5,6 +5,7 @@
 #include "lakevec/base/context.h"
 #include "lakevec/base/error.h"
 #include "lakevec/base/text.h"
+#include "lakevec/io/xml.h"
 
 namespace lakevec {
 namespace {

@@ -10,6 +10,7 @@
 #include "lakevec/base/text.h"
 #include "lakevec/io/disk_cache.h"
 #include "lakevec/io/s3_client.h"
+#include "lakevec/io/xml.h"
 
 namespace lakevec {
 namespace {

@@ -8,12 +8,12 @@
 #include "lakevec/search/bucket_search.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <map>
 #include <numeric>
 
-#include <array>
 #include "lakevec/search/part_scan.h"
 #include "lakevec/search/reranker.h"
 

@@ -100,7 +100,7 @@ std::shared_ptr<arrow::RecordBatch> Joiner::Join(Context& context, const arrow::
   }
 
   const Definition& definition = *version_->definition;
-  const size_t dim = definition.stored[SearchedColumn(definition)].type.size;
+  const size_t dim = SearchedDimension(definition);
   std::vector<Part> parts;
   Hits all;
   for (const auto& [key, rows] : groups) {

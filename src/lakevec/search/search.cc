@@ -73,7 +73,7 @@ SearchResult Search(Context& context, const Version& version, const Queries& que
   const SearchPlan& plan = nearest.plan();
   const auto* keys = std::get_if<BatchSource>(&queries);
   const auto of_keys = keys ? VectorsOfKeys(context, version, *keys) : std::vector<float>();
-  const size_t dim = definition.stored[SearchedColumn(definition)].type.size;
+  const size_t dim = SearchedDimension(definition);
   const Matrix vectors =
       keys ? Matrix{of_keys.data(), of_keys.size() / dim, dim} : std::get<Matrix>(queries);
   planning.Finish();

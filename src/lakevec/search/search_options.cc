@@ -100,6 +100,10 @@ size_t SearchedColumn(const Definition& definition) {
        "the table has no VECTOR<FLOAT> column to search, or several and no index");
 }
 
+size_t SearchedDimension(const Definition& definition) {
+  return definition.stored[SearchedColumn(definition)].type.size;
+}
+
 SearchRequest ResolveRequest(const Definition& definition, SearchRequest request) {
   SearchedColumn(definition);
   if (!request.options.empty()) ApplyOptions(definition, request);

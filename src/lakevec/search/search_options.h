@@ -11,6 +11,7 @@ std::span<const OptionInfo> SearchOptionTable();
 
 // The number of the column that is searched. Throws if the table has none.
 size_t SearchedColumn(const Definition& definition);
+size_t SearchedDimension(const Definition& definition);
 
 // Returns the request with its options, and the table's refine factor, moved into its other
 // members. Throws kInvalidArgument unless it makes sense for the table.

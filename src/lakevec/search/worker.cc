@@ -110,7 +110,7 @@ int64_t PlanShortlist(const Version& splits, const SearchRequest& request) {
 std::vector<SplitSize> MeasureSplits(const Version& splits, const SearchRequest& request) {
   const Definition& definition = *splits.definition;
   const bool exact = ResolveRequest(definition, request).exact;
-  const size_t row_bytes = definition.stored[SearchedColumn(definition)].type.size * sizeof(float);
+  const size_t row_bytes = SearchedDimension(definition) * sizeof(float);
   std::map<BucketId, SplitSize> sizes;
   const auto filter = Filter::Bind(request.where, definition.schema);
   for (const auto& bucket : BucketsToSearch(splits, filter.get())) {

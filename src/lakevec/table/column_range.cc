@@ -5,6 +5,7 @@
 #include <deque>
 #include <vector>
 
+#include "lakevec/base/text.h"
 #include "lakevec/format/binary_row.h"
 
 namespace lakevec {
@@ -14,7 +15,7 @@ std::string_view Truncate(std::string_view value, bool text, size_t max_length) 
   if (!text) return value.substr(0, max_length);
   size_t length = 0;
   for (size_t i = 0; i < value.size(); ++i) {
-    if ((value[i] & 0xC0) != 0x80 && length++ == max_length) return value.substr(0, i);
+    if (StartsCharacter(value[i]) && length++ == max_length) return value.substr(0, i);
   }
   return value;
 }
@@ -29,7 +30,7 @@ std::string Successor(std::string_view prefix, bool text) {
       next.back() = static_cast<char>(last + 1);
       break;
     }
-    while (text && next.size() > 1 && (next.back() & 0xC0) == 0x80) next.pop_back();
+    while (text && next.size() > 1 && !StartsCharacter(next.back())) next.pop_back();
     next.pop_back();
   }
   return next;

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "lakevec/table/data_file.h"
+#include "lakevec/table/part.h"
 
 namespace lakevec {
 

@@ -50,7 +50,6 @@ class MergeEngine {
   bool reads_old_values() const { return kind_ >= Kind::kPartialUpdate || !sequence_.empty(); }
   // Whether -D makes an engine that accumulates start afresh.
   bool clears_on_delete() const { return remove_on_delete_; }
-  bool ignores_retractions() const { return ignore_delete_; }
   // The columns that order versions. A delete must carry the row's own values in these.
   std::vector<size_t> OrderingColumns() const;
 

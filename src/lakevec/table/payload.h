@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "lakevec/ann/index.h"
-#include "lakevec/table/data_file.h"
+#include "lakevec/table/part.h"
 
 namespace lakevec {
 

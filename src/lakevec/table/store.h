@@ -10,7 +10,7 @@
 
 #include "lakevec/format/snapshot.h"
 #include "lakevec/io/file_system.h"
-#include "lakevec/table/data_file.h"
+#include "lakevec/table/part.h"
 #include "lakevec/table/payload.h"
 
 namespace lakevec {

@@ -3,9 +3,9 @@
 
 #include <arrow/record_batch.h>
 
+#include <deque>
 #include <map>
 
-#include <deque>
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/testing.h"
 #include "lakevec/table/scan.h"

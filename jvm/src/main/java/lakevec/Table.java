@@ -24,7 +24,7 @@ public final class Table extends Handle {
     super(address, Native::freeTable);
   }
 
-  /** With a null storage the table is local. Any other is only read. */
+  /** With a null storage the table is local or on S3. Any other is only read. */
   public static Table open(String location, Engine engine, Storage storage, PointInTime at) {
     Callbacks callbacks = Callbacks.of(storage);
     byte[] tag = Native.utf8(at.tag());
@@ -36,7 +36,7 @@ public final class Table extends Handle {
                     Native.utf8(location), e, callbacks, at.snapshot(), tag, at.asOfMillis())));
   }
 
-  /** Makes a local table of the stream's rows. A null metric is cosine. */
+  /** Makes a table of the stream's rows. A null metric is cosine. */
   public static Table create(
       String location,
       Engine engine,

@@ -4,7 +4,7 @@ import java.util.List;
 
 /** A table that is known only by its schema. Keep it, since it keeps its files warm. */
 public final class Worker extends Handle {
-  /** With a null storage the table is local. */
+  /** With a null storage the table is local or on S3. */
   public Worker(String location, Engine engine, Storage storage, String schemaJson) {
     super(
         with(

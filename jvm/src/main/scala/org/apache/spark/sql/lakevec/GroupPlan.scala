@@ -3,10 +3,9 @@ package org.apache.spark.sql.lakevec
 import java.util.{List => JavaList}
 
 import scala.collection.JavaConverters._
-import scala.reflect.ClassTag
 
 import _root_.lakevec.Splits
-import org.apache.spark.{HashPartitioner, Partition, TaskContext}
+import org.apache.spark.{HashPartitioner, NarrowDependency, Partition, TaskContext}
 import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.execution.metric.SQLMetric
@@ -14,18 +13,20 @@ import org.apache.spark.sql.execution.metric.SQLMetric
 /** Finds each batch's candidates with two shuffles: out to every group, and back to one task. */
 object GroupPlan {
 
-  /** A batch on its way to one group. Only one group, the carrier, is sent the outer rows. */
-  final case class Request(
-      id: BatchId,
-      fingerprint: Long,
-      vectors: Array[Float],
-      carried: Option[Batch])
+  /** What the first shuffle moves. */
+  sealed trait Parcel
+
+  /** A batch's vectors. They are written once, and every group reads them. */
+  final case class Request(id: BatchId, fingerprint: Long, vectors: Array[Float]) extends Parcel
+
+  /** Its outer rows, which only one task passes on. */
+  final case class Carried(batch: Batch, fingerprint: Long) extends Parcel
 
   /** What some groups found for a batch. Each reports, even if it found nothing. */
   final case class Report(
       groups: Set[Int],
       fingerprint: Long,
-      candidates: Array[Byte],
+      candidates: Option[Array[Byte]],
       carried: Option[Batch]) {
     def merge(other: Report): Report = {
       if (fingerprint != other.fingerprint) {
@@ -33,7 +34,7 @@ object GroupPlan {
           "a task that was run again read other rows, so groups searched for different queries; make the join's input repeatable, or checkpoint it")
       }
       if (groups.exists(other.groups)) throw new IllegalStateException("a group reported twice")
-      val best = Splits.merge(JavaList.of(candidates, other.candidates))
+      val best = (candidates ++ other.candidates).reduceOption((a, b) => Splits.merge(JavaList.of(a, b)))
       Report(groups ++ other.groups, fingerprint, best, carried.orElse(other.carried))
     }
   }
@@ -47,32 +48,32 @@ object GroupPlan {
       mergeTasks: Int,
       metrics: Map[String, SQLMetric]): RDD[(Batch, Array[Byte])] = {
     val (groups, lanes) = (layout.groups, layout.lanes)
-    val requests = batches
+    val tasks = groups.size * lanes
+    val parcels = batches
       .flatMap { batch =>
         val (turn, fingerprint) = (batch.id.turn, batch.fingerprint)
-        groups.indices.map { group =>
+        Seq[(Int, Parcel)](
+          (turn % lanes).toInt -> Request(batch.id, fingerprint, batch.vectors),
           // Carriers take turns, so that wide rows do not pile up on one task.
-          val carried = Some(batch).filter(_ => turn / lanes % groups.size == group)
-          (group * lanes + (turn % lanes).toInt) -> Request(
-            batch.id,
-            fingerprint,
-            batch.vectors,
-            carried)
-        }
+          (lanes + (turn % tasks).toInt) -> Carried(batch, fingerprint))
       }
-      .partitionBy(new HashPartitioner(groups.size * lanes)) // An Int is its own hash.
+      .partitionBy(new HashPartitioner(lanes + tasks)) // An Int is its own hash.
 
-    val reports = new Placed(requests.values, Executors.places(batches.context))
+    val reports = new FannedOut(parcels.values, lanes, tasks, Executors.places(batches.context))
       .mapPartitionsWithIndex { (index, own) =>
         val (job, group) = (shared.value, index / lanes)
         lazy val task = new ExecutorTask(job, groups(group).map(job.splits), metrics)
         def queries(request: Request) = request.vectors.length / job.dimension
-        Batches.pack(own, packSize)(queries, _.carried.fold(0L)(_.bytes)).flatMap { pack =>
+        val (requests, carried) = own.span(_.isInstanceOf[Request])
+        val packs = Batches.pack(requests.collect { case r: Request => r }, packSize)(queries, 4L * _.vectors.length)
+        packs.flatMap { pack =>
           val found = task.findCandidates(Batches.concat(pack.map(_.vectors)))
           pack.zip(Splits.divide(found, pack.map(queries).toArray).asScala).map {
             case (request, own) =>
-              request.id -> Report(Set(group), request.fingerprint, own, request.carried)
+              request.id -> Report(Set(group), request.fingerprint, Some(own), None)
           }
+        } ++ carried.collect { case Carried(batch, fingerprint) =>
+          batch.id -> Report(Set.empty, fingerprint, None, Some(batch))
         }
       }
 
@@ -88,17 +89,28 @@ object GroupPlan {
           throw new IllegalStateException(
             s"only ${report.groups.size} of ${groups.size} groups reported on $id")
         }
-        (report.carried.get, report.candidates)
+        (report.carried.get, report.candidates.get)
       }
   }
 
-  /** Asks for the same executor for the same partition each time, where its splits are warm. */
-  private final class Placed[T: ClassTag](parent: RDD[T], places: IndexedSeq[String])
-      extends RDD[T](parent) {
-    override protected def getPartitions: Array[Partition] = firstParent[T].partitions
+  private final class Sources(parent: RDD[Parcel], lanes: Int) extends NarrowDependency(parent) {
+    override def getParents(task: Int): Seq[Int] = Seq(task % lanes, lanes + task)
+  }
 
-    override def compute(split: Partition, context: TaskContext): Iterator[T] =
-      firstParent[T].iterator(split, context)
+  private final case class Numbered(index: Int, sources: Seq[Partition]) extends Partition
+
+  /**
+   * Gives each task its lane's requests, and then the rows that it carries. It asks for the same
+   * executor for the same task each time, where its splits are warm.
+   */
+  private final class FannedOut(parent: RDD[Parcel], lanes: Int, tasks: Int, places: IndexedSeq[String])
+      extends RDD[Parcel](parent.context, Seq(new Sources(parent, lanes))) {
+    override protected def getPartitions: Array[Partition] = Array.tabulate(tasks) { task =>
+      Numbered(task, new Sources(parent, lanes).getParents(task).map(parent.partitions(_)))
+    }
+
+    override def compute(split: Partition, context: TaskContext): Iterator[Parcel] =
+      split.asInstanceOf[Numbered].sources.iterator.flatMap(firstParent[Parcel].iterator(_, context))
 
     override protected def getPreferredLocations(split: Partition): Seq[String] =
       if (places.isEmpty) Nil else Seq(places(split.index % places.size))
