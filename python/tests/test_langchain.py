@@ -1,0 +1,227 @@
+"""The LangChain store: LangChain's own standard suite, and then what that leaves out."""
+
+import datetime as dt
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pytest
+from langchain_core.documents import Document
+from langchain_core.embeddings import Embeddings
+from langchain_core.indexing import InMemoryRecordManager, index
+from langchain_tests.integration_tests import VectorStoreIntegrationTests
+
+import lakevec
+from lakevec.langchain import LakevecVectorStore
+
+
+@pytest.fixture(autouse=True)
+def _no_tracing(monkeypatch):
+    """A developer's own settings would send each retriever's run to LangSmith."""
+    for name in [name for name in os.environ if name.startswith(("LANGCHAIN_", "LANGSMITH_"))]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+# The suite's coroutines have no marks, and unlike pytest-asyncio's, this one may cover a class.
+@pytest.mark.anyio
+class TestStandardSuite(VectorStoreIntegrationTests):
+    @pytest.fixture
+    def vectorstore(self, path):
+        return LakevecVectorStore(path, self.get_embeddings())
+
+
+class Points(Embeddings):
+    """A text such as "3 4" is its own vector, so that a test can work out the distances."""
+
+    def embed_query(self, text):
+        return [float(word) for word in text.split()]
+
+    def embed_documents(self, texts):
+        return [self.embed_query(text) for text in texts]
+
+
+COLUMNS = {"source": pa.string(), "year": pa.int32(), "day": pa.date32(), 'a "b"': pa.bool_()}
+DOCUMENTS = [
+    Document("1 0", id="a", metadata={"source": "guide", "year": 2020, "id": 7, "x": {"y": [1]}}),
+    Document("9 1", id="b", metadata={"source": "guide", "year": 2024, 'a "b"': True}),
+    Document("3 4", id="c", metadata={"source": "it's", "day": dt.date(2026, 1, 31), "year": None}),
+    Document("-1 0", id="d"),
+]
+
+
+def filled(path, **arguments):
+    return LakevecVectorStore.from_documents(
+        DOCUMENTS, Points(), path=path, metadata_columns=COLUMNS, **arguments
+    )
+
+
+def ids(documents):
+    return "".join(document.id for document in documents)
+
+
+def test_documents_come_back_unchanged_through_a_store_that_declares_nothing(path):
+    filled(path)
+    store = LakevecVectorStore(path, Points())
+    assert store.similarity_search("1 0") == DOCUMENTS
+    assert store.get_by_ids(["c", "absent", "a"]) == [DOCUMENTS[2], DOCUMENTS[0]]
+    assert store.get_by_ids([]) == []
+    store.add_texts(["0 1"], [{"year": 1999}], ids=["e"])
+    assert lakevec.open(path).get(["e"], ["year", "metadata"]).to_pylist() == [
+        {"year": 1999, "metadata": "{}"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("metric", "order", "distances", "relevances"),
+    [
+        ("cosine", "abcd", [0, 1 - 9 / 82**0.5, 0.4, 2], [1, 9 / 82**0.5, 0.6, 0]),
+        ("l2", "adcb", [0.64, 1.44, 23.84, 78.44], [1 / 1.64, 1 / 2.44, 1 / 24.84, 1 / 79.44]),
+        ("inner_product", "bcad", [-1.8, -0.6, -0.2, 0.2], [1, 0.6, 0.2, 0]),
+    ],
+)
+def test_scores_follow_the_tables_metric(path, metric, order, distances, relevances):
+    store = LakevecVectorStore(path, Points())  # It has yet to learn the metric.
+    filled(path, metric=metric)
+    for hits, scores in [
+        (store.similarity_search_with_relevance_scores("0.2 0"), relevances),
+        (store.similarity_search_with_score("0.2 0"), distances),
+        (store.similarity_search_with_score_by_vector([0.2, 0]), distances),
+    ]:
+        assert ids(document for document, _ in hits) == order
+        assert [score for _, score in hits] == pytest.approx(scores, abs=1e-4)
+    assert ids(store.similarity_search_by_vector([0.2, 0], k=2, exact=True)) == order[:2]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({"filter": {}}, "abcd"),
+        ({"filter": {"source": "guide"}}, "ab"),
+        ({"filter": {"source": "guide", "year": 2024}}, "b"),
+        ({"filter": {"source": "it's"}}, "c"),
+        ({"filter": {"source": "x' OR source <> 'x"}}, ""),
+        ({"filter": {"year": [2020, 2024]}}, "ab"),
+        ({"filter": {"year": []}}, ""),
+        ({"filter": {"year": None}}, "cd"),
+        ({"filter": {"day": dt.date(2026, 1, 31)}}, "c"),
+        ({"filter": {'a "b"': True}}, "b"),
+        ({"where": "year > ?", "params": [2020]}, "b"),
+        ({"where": "id = ? OR id = ?", "params": ["c", "b"], "filter": {"source": "guide"}}, "b"),
+    ],
+)
+def test_filters(path, arguments, expected):
+    store = filled(path)
+    assert ids(store.similarity_search("1 0", **arguments)) == expected
+    assert sorted(ids(store.max_marginal_relevance_search("1 0", **arguments))) == list(expected)
+
+
+def test_retrievers(path):
+    store = filled(path)
+
+    def retrieve(search_type, **arguments):
+        retriever = store.as_retriever(search_type=search_type, search_kwargs=arguments)
+        return ids(retriever.invoke("5 1"))
+
+    assert retrieve("similarity", k=2) == "ba"
+    assert retrieve("similarity_score_threshold", score_threshold=0.7) == "bac"
+    assert retrieve("mmr", k=2, fetch_k=3) == "bc"  # a is nearly b again.
+    assert retrieve("mmr", k=2, lambda_mult=1) == "ba"
+
+
+def test_deletes_by_filter_and_never_by_default(path):
+    store = filled(path)
+    for arguments in [{}, {"filter": {}}, {"ids": ["a"], "where": "year = 2024"}]:
+        with pytest.raises(lakevec.InvalidArgumentError, match="either ids"):
+            store.delete(**arguments)
+    store.delete([])
+    store.delete(filter={"source": "guide"}, where="year < ?", params=[2022])
+    assert ids(store.similarity_search("1 0")) == "bcd"
+
+
+def test_one_commit_replaces_a_sources_chunks(path):
+    store = filled(path)
+    guide = {"replace_where": "source = ?", "params": ["guide"]}
+    store.add_documents([Document("2 0", id="e", metadata={"source": "guide"})], **guide)
+    assert ids(store.similarity_search("1 0")) == "ecd"
+    store.add_documents([], **guide)
+    assert ids(store.similarity_search("1 0")) == "cd"
+
+
+@pytest.mark.filterwarnings("ignore:Using SHA-1")
+def test_langchains_indexing_keeps_the_store_in_step(path):
+    store, records = LakevecVectorStore(path, Points()), InMemoryRecordManager("points")
+    for texts in ["1 0", "0 1"], ["1 0", "1 1"]:
+        counts = index([Document(text) for text in texts], records, store, cleanup="full")
+    assert (counts["num_added"], counts["num_skipped"], counts["num_deleted"]) == (1, 1, 1)
+    assert [hit.page_content for hit in store.similarity_search("1 0")] == ["1 0", "1 1"]
+
+
+def test_the_first_add_makes_the_table_even_if_several_race(path):
+    store = LakevecVectorStore(path, Points(), index="ivf-flat", buckets=2)
+    assert store.add_texts([]) == store.max_marginal_relevance_search("1 0") == []
+    assert store.table is None
+    assert not path.exists()
+    with ThreadPoolExecutor(4) as pool:
+        added = list(pool.map(lambda n: store.add_texts([f"{n} 1"])[0], range(4)))
+    assert [hit.page_content for hit in store.get_by_ids(added)] == ["0 1", "1 1", "2 1", "3 1"]
+    info = store.table.info()
+    assert (info.index, info.buckets, info.dimension) == ("ivf-flat", 2, 2)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda s: s.add_texts("1 0"), "a list of texts"),
+        (lambda s: s.add_texts(["1 0"], ids=["x", "y"]), "1 texts, but 2 ids"),
+        (lambda s: s.add_texts(["1 0"], [{}, {}]), "1 texts, but 2 metadatas"),
+        (lambda s: s.add_texts(["1 0", "0 1"], [{}, {"x": {1}}]), "document 1 is not JSON"),
+        (lambda s: s.add_texts(["1 0"], [{"year": 20.5}]), "year"),
+        (lambda s: s.add_texts(["1 0 0"]), "embedding"),
+        (lambda s: s.similarity_search("1 0", filter={"id": 7}), "cannot filter by 'id'"),
+        (lambda s: s.similarity_search("1 0", filter="year > 1"), "SQL goes in `where`"),
+        (lambda s: s.similarity_search("1 0", filter={"year": {"$gt": 1}}), r"\$gt"),
+    ],
+)
+def test_a_mistake_is_named_and_changes_nothing(path, call, message):
+    store = filled(path)
+    with pytest.raises(lakevec.InvalidArgumentError, match=message):
+        call(store)
+    assert store.similarity_search("1 0", k=9) == DOCUMENTS
+
+
+def test_columns_that_do_not_fit_are_refused(path, tmp_path):
+    filled(path)
+    for columns, message in [
+        (["year"], "a dict such as"),
+        ({"text": pa.string()}, "the store's own columns"),
+        ({"author": pa.string()}, "'author', which .* lacks"),
+    ]:
+        with pytest.raises(lakevec.InvalidArgumentError, match=message):
+            LakevecVectorStore(path, Points(), metadata_columns=columns)
+    lakevec.create(tmp_path / "other", {"id": [1], "embedding": [[1.0, 0.0]]})
+    with pytest.raises(lakevec.InvalidArgumentError, match="not a LangChain store"):
+        LakevecVectorStore(tmp_path / "other", Points())
+
+
+def test_on_s3(s3):
+    filled(s3.table, storage_options=s3.options)
+    store = LakevecVectorStore(s3.table, Points(), storage_options=s3.options)
+    assert store.similarity_search("1 0") == DOCUMENTS
+
+
+def test_langchain_is_optional():
+    code = (
+        "import sys; sys.modules['langchain_core'] = None\n"
+        "import lakevec; print('imported')\n"
+        "import lakevec.langchain"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert result.stdout == "imported\n"
+    assert result.stderr.endswith("run: pip install langchain-core\n")
