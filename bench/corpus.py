@@ -1,7 +1,6 @@
 """Real vectors, made from Debian's packages and cached outside the checkout."""
 
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -15,12 +14,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import fashion_mnist
+import glosses
 
 Matrix = npt.NDArray[np.float32]
 Ids = npt.NDArray[np.int64]
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "lakevec", "datasets")
-ENCODER = "Xenova/all-MiniLM-L6-v2"  # The ONNX form of sentence-transformers' model.
 
 
 def _cached(path: Path, make: Callable[[], npt.NDArray[Any]]) -> npt.NDArray[Any]:
@@ -125,35 +124,12 @@ def _sift_descriptors() -> Matrix:
     return np.random.default_rng(0).permutation(distinct)[:1_010_000].astype(np.float32)
 
 
-def _definitions() -> list[str]:
-    """WordNet's (Princeton University), without their example sentences."""
-    lines = [
-        line
-        for part in ("noun", "verb", "adj", "adv")
-        for line in Path(f"/usr/share/wordnet/data.{part}").read_text().splitlines()
-        if not line.startswith(" ")
-    ]
-    return sorted({re.split(r'[;:] *"', line.split("|", 1)[1])[0].strip() for line in lines})
-
-
 def _embedded_definitions() -> Matrix:
-    import onnxruntime
-    from huggingface_hub import hf_hub_download
-    from tokenizers import Tokenizer
-
-    tokenizer = Tokenizer.from_file(hf_hub_download(ENCODER, "tokenizer.json"))
-    tokenizer.no_padding()
-    model = onnxruntime.InferenceSession(hf_hub_download(ENCODER, "onnx/model.onnx"))
-    by_length: dict[int, list[list[int]]] = {}  # So that no batch needs padding.
-    for text in tokenizer.encode_batch(_definitions()):
-        by_length.setdefault(len(text.ids), []).append(text.ids)
-    means = []
-    for _, texts in sorted(by_length.items()):
-        for first in range(0, len(texts), 64):
-            ids = np.array(texts[first : first + 64])
-            inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-            means.append(model.run(None, inputs)[0].mean(axis=1))
-    return np.asarray(np.random.default_rng(0).permutation(np.concatenate(means)), np.float32)
+    """WordNet's (Princeton University). The published figures depend on this order."""
+    encoder = glosses.Encoder()
+    texts = sorted({sense["definition"] for sense in glosses.senses()})
+    by_length = np.argsort([len(ids) for ids in encoder.tokens(texts)], kind="stable")
+    return np.random.default_rng(0).permutation(encoder.embed(texts)[by_length])
 
 
 def _fashion() -> Dataset:
