@@ -71,7 +71,7 @@ class Encoder:
         tokens = self.tokens(texts)
         lengths = np.array([len(ids) for ids in tokens])
         wanted = [input.name for input in self._session.get_inputs()]
-        means = {}
+        means: dict[int, npt.NDArray[np.float32]] = {}
         for length in np.unique(lengths):  # So that no batch needs padding.
             rows = np.flatnonzero(lengths == length)
             for batch in np.split(rows, range(64, len(rows), 64)):

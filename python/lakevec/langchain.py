@@ -1,6 +1,7 @@
 """A LangChain `VectorStore` over a lakevec table. `import lakevec` does not load it."""
 
 import json
+import threading
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -151,6 +152,7 @@ class LakevecVectorStore(VectorStore):
             "options": options,
         }
         self._table: lakevec.Table | None = None
+        self._creating = threading.Lock()
         self._metric = "cosine"
         with suppress(NotFoundError):
             self._open()
@@ -202,7 +204,8 @@ class LakevecVectorStore(VectorStore):
     def _create(self, dimension: int) -> lakevec.Table:
         columns = dict.fromkeys(("id", "text", "metadata"), pa.string()) | self._declared
         schema = pa.schema(columns | {"embedding": pa.list_(pa.float32(), dimension)})
-        with suppress(AlreadyExistsError):  # Another thread or process was first.
+        # Async adds come here together, and all but the first find that the table exists.
+        with self._creating, suppress(AlreadyExistsError):
             lakevec.create(
                 self._path,
                 schema,
