@@ -6,6 +6,7 @@ WERROR ?= ON
 VENV := $(CURDIR)/.venv
 PEERS := $(CURDIR)/build/peers
 PIP := -m pip --disable-pip-version-check --quiet
+VENV_INSTALL := flock $(VENV) $(VENV)/bin/python $(PIP) install
 
 export PATH := $(VENV)/bin:$(PATH)
 export CXX
@@ -17,11 +18,14 @@ TEST_PACKAGES := libgtest-dev libgmock-dev libbenchmark-dev libsimde-dev binutil
   default-jdk-headless maven
 ARM_PACKAGES := g++-aarch64-linux-gnu googletest qemu-user
 DEMO_PACKAGES := dataset-fashion-mnist
-DATA_PACKAGES := $(DEMO_PACKAGES) wordnet-base plasma-workspace-wallpapers mate-backgrounds
+EXAMPLE_PACKAGES := $(DEMO_PACKAGES) wordnet-base
+DATA_PACKAGES := $(EXAMPLE_PACKAGES) plasma-workspace-wallpapers mate-backgrounds
 
 VERSION := $(shell awk '/^project/ { print $$3 }' CMakeLists.txt)
-MAVEN := mvn --batch-mode --quiet
+# One at a time, since Maven does not guard its downloads.
+MAVEN := flock jvm mvn --batch-mode --quiet
 SPARK_LINES := 3.5 4.1
+SPARK_TESTS := $(SPARK_LINES:%=test-spark-%)
 SPARK ?= 4.1
 JVM_SOURCES = $(shell find jvm -type f)
 # Runs a command with one line's PySpark, which is a whole Spark.
@@ -31,23 +35,48 @@ with_spark = SPARK_LINE=$(1) SPARK_HOME=$(CURDIR)/build/spark/$(1)/pyspark \
 
 CXX_FILES = $(shell find cli examples fuzz include jvm python/src src -regex '.*\.\(c\|cc\|h\|hpp\)')
 
-.PHONY: demo test test-cpp test-package test-asan test-tsan stress fuzz memory-bench s3-bench install-native jars spark-demo spark-bench test-spark \
-  test-arm test-python test-peers test-java bench recall soak lint format \
-  install build packages clean
+# The longest come first, so that no core is left idle at the end.
+TESTS := test-arm test-asan test-python test-peers $(SPARK_TESTS) test-tsan test-wheel test-cpp \
+  test-java test-package
+SIDE_BY_SIDE := --jobs=$(shell nproc) --output-sync=target --keep-going --no-print-directory
+
+.PHONY: demo examples check test $(TESTS) test-spark test-git-install stress fuzz lint format \
+  bench recall soak memory-bench s3-bench spark-bench spark-demo \
+  wheel install install-peers install-native jars build packages clean
 
 demo: install
 	@scripts/ensure-packages $(DEMO_PACKAGES)
 	python examples/demo.py build/demo
 
-test: test-cpp test-package test-asan test-tsan test-arm test-python test-peers test-java \
-  test-spark
+examples: install $(VENV)/.examples install-peers
+	@scripts/ensure-packages $(EXAMPLE_PACKAGES)
+	python examples/semantic_search.py
+	python examples/near_duplicates.py
+	$(PEERS)/bin/python examples/shared_with_pypaimon.py
+
+# What CI runs is `check`. The first round completes .venv, which must not change under a test, and
+# leaves in ccache the objects that the wheel would otherwise compile a second time.
+check: LINT := lint
+check test:
+	$(MAKE) $(SIDE_BY_SIDE) build $(VENV)/.examples $(VENV)/.lint $(PEERS)/.ready \
+	  $(SPARK_LINES:%=build/spark/%/.ready)
+	$(MAKE) $(SIDE_BY_SIDE) install $(TESTS) $(LINT)
 
 test-cpp: build
 	ctest --preset dev --parallel $(shell nproc)
 
-test-package: build
+test-package: build install jars
 	@scripts/ensure-packages pkgconf
 	scripts/test-package build/dev
+	pytest python/tests/test_version.py scripts/test_configure.py
+
+test-wheel: wheel $(VENV)/.lint
+	pytest scripts/test_wheel.py -m 'not git'
+
+# Apart from `make test`, since pip compiles the last commit afresh, in folders that ccache misses.
+test-git-install: install $(VENV)/.lint
+	@scripts/ensure-packages git
+	pytest scripts/test_wheel.py -m git
 
 test-asan test-tsan: test-%: build/%/build.ninja
 	cmake --build --preset $*
@@ -61,13 +90,12 @@ test-arm: packages
 	cmake --build --preset arm
 	ctest --preset arm --parallel $(shell nproc) --exclude-regex '$(ARM_SKIPS)'
 
-test-python: install
-	@scripts/ensure-packages $(TEST_PACKAGES)
-	pytest --numprocesses auto python/tests --ignore python/tests/peers --ignore python/tests/java \
-	  --ignore python/tests/spark
+test-python: install $(VENV)/.examples
+	@scripts/ensure-packages $(TEST_PACKAGES) $(EXAMPLE_PACKAGES)
+	pytest --numprocesses auto --dist worksteal python/tests \
+	  $(addprefix --ignore=python/tests/,java peers spark test_version.py)
 
-test-peers: install $(PEERS)/.ready
-	$(PEERS)/bin/python $(PIP) install --force-reinstall --no-deps build/dist/*.whl
+test-peers: install-peers
 	$(PEERS)/bin/pytest python/tests/peers python/tests/test_private_arrow.py
 
 test-java: install
@@ -75,8 +103,10 @@ test-java: install
 	$(MAVEN) --file interop/pom.xml compile dependency:build-classpath
 	pytest python/tests/java
 
-test-spark: install jars $(SPARK_LINES:%=build/spark/%/.ready)
-	$(foreach line,$(SPARK_LINES),$(call with_spark,$(line)) pytest python/tests/spark &&) true
+test-spark: $(SPARK_TESTS)
+
+$(SPARK_TESTS): test-spark-%: install jars build/spark/%/.ready
+	$(call with_spark,$*) pytest python/tests/spark
 
 # Such as: make spark-demo SPARK=3.5
 spark-demo: install build/jvm/lakevec-spark-$(SPARK).jar build/spark/$(SPARK)/.ready
@@ -139,7 +169,7 @@ recall: install $(VENV)/.bench
 soak: install
 	python bench/soak.py
 
-lint: build $(VENV)/.lint
+lint: build $(VENV)/.lint $(VENV)/.examples
 	clang-format --dry-run --Werror $(CXX_FILES)
 	ruff format --check
 	ruff check
@@ -157,10 +187,19 @@ format: $(VENV)/.lint
 
 # Builds the wheel and installs it, so that the demo and the tests use what users get.
 install: $(VENV)/.dev
-	rm -rf build/dist
-	python $(PIP) wheel . --no-build-isolation --no-deps --wheel-dir build/dist \
+	rm -rf build/unaudited
+	python $(PIP) wheel . --no-build-isolation --no-deps --wheel-dir build/unaudited \
 	  --config-settings build-dir=build/wheel --config-settings cmake.define.LAKEVEC_WERROR=$(WERROR)
-	python $(PIP) install --force-reinstall --no-deps build/dist/*.whl
+	$(VENV_INSTALL) --force-reinstall --no-deps build/unaudited/*.whl
+
+install-peers: install $(PEERS)/.ready
+	$(PEERS)/bin/python $(PIP) install --force-reinstall --no-deps build/unaudited/*.whl
+
+# The wheel for other machines. CMake has put the libraries in, so auditwheel only checks and tags:
+# if it had to add one, it would put the program behind a Python script, which starts slowly.
+wheel: install
+	rm -rf build/dist
+	auditwheel repair --wheel-dir build/dist build/unaudited/*.whl
 
 # The C library, its headers and the program.
 PREFIX ?= /usr/local
@@ -181,7 +220,7 @@ $(VENV)/pyvenv.cfg $(PEERS)/pyvenv.cfg: | packages
 	$(PYTHON) -m venv $(@D)
 
 $(VENV)/.%: requirements/%.txt requirements/build.txt $(VENV)/pyvenv.cfg
-	$(VENV)/bin/python $(PIP) install --requirement $<
+	$(VENV_INSTALL) --requirement $<
 	@touch $@
 
 $(PEERS)/.ready: requirements/peers.txt $(PEERS)/pyvenv.cfg

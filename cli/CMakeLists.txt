@@ -9,6 +9,8 @@ if(SKBUILD)
   # The program goes straight onto the PATH, and finds Arrow wherever pip puts the package.
   set(python python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
   set(places lib/${python}/site-packages lib64/${python}/site-packages lib/${python}/dist-packages .)
+  # Inside the wheel, for auditwheel. Once installed there is no `scripts`, so this leads nowhere.
+  list(APPEND places scripts/../..)
   list(TRANSFORM places REPLACE "(.+)" "$ORIGIN/../\\1/lakevec/lib")
   set_target_properties(lakevec PROPERTIES INSTALL_RPATH "${places}")
   install(TARGETS lakevec DESTINATION ${SKBUILD_SCRIPTS_DIR})

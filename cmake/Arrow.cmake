@@ -14,14 +14,23 @@ if(Parquet_FOUND)
 endif()
 
 if(NOT Python_FOUND)
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 endif()
-set(copy_script ${CMAKE_CURRENT_LIST_DIR}/private_arrow.py)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${copy_script})
 execute_process(
-  COMMAND ${Python_EXECUTABLE} ${copy_script} ${PROJECT_BINARY_DIR}/lib
-  OUTPUT_VARIABLE LAKEVEC_PRIVATE_LIBRARIES OUTPUT_STRIP_TRAILING_WHITESPACE
-  COMMAND_ERROR_IS_FATAL ANY)
-list(POP_FRONT LAKEVEC_PRIVATE_LIBRARIES arrow_headers)
-target_include_directories(lakevec_arrow SYSTEM INTERFACE ${arrow_headers})
-target_link_libraries(lakevec_arrow INTERFACE ${LAKEVEC_PRIVATE_LIBRARIES})
+  COMMAND ${Python_EXECUTABLE} -c
+          "import importlib.util as u; print(*u.find_spec('pyarrow').submodule_search_locations)"
+  OUTPUT_VARIABLE pyarrow OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(NOT pyarrow)
+  message(FATAL_ERROR
+    "Arrow was not found: ${Python_EXECUTABLE} -m pip install -r requirements/build.txt")
+endif()
+
+set(originals)
+foreach(name IN ITEMS parquet arrow)
+  file(GLOB versions ${pyarrow}/lib${name}.so.*)
+  list(GET versions 0 shortest)
+  list(APPEND originals ${shortest})
+endforeach()
+lakevec_copy_privately(copies ${originals})
+target_include_directories(lakevec_arrow SYSTEM INTERFACE ${pyarrow}/include)
+target_link_libraries(lakevec_arrow INTERFACE ${copies})

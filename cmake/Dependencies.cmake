@@ -1,30 +1,47 @@
-# Finds every library. Nothing is downloaded here.
+# Adds Arrow to the system's libraries, and settles which of them lakevec carries with it: those
+# are listed in LAKEVEC_PRIVATE_LIBRARIES. Nothing is downloaded here.
 
-# Like find_package(... REQUIRED), but says which Debian package to install.
-macro(lakevec_require package debian_package)
-  find_package(${package} QUIET)
-  if(NOT ${package}_FOUND)
-    message(FATAL_ERROR "${package} was not found. On Debian: apt-get install ${debian_package}")
+set(LAKEVEC_PRIVATE_LIBRARIES)
+
+# Copies libraries under names of lakevec's own, and sets <result> to the copies.
+function(lakevec_copy_privately result)
+  set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/private_libraries.py)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
+  execute_process(COMMAND ${Python_EXECUTABLE} ${script} ${PROJECT_BINARY_DIR}/lib ${ARGN}
+    OUTPUT_VARIABLE copies OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set(${result} ${copies} PARENT_SCOPE)
+  set(LAKEVEC_PRIVATE_LIBRARIES ${LAKEVEC_PRIVATE_LIBRARIES} ${copies} PARENT_SCOPE)
+endfunction()
+
+# Makes an imported shared library stand for a private copy of itself.
+function(lakevec_carry target)
+  get_target_property(type ${target} TYPE)
+  if(NOT type STREQUAL "SHARED_LIBRARY")
+    return()
   endif()
-endmacro()
+  get_target_property(configurations ${target} IMPORTED_CONFIGURATIONS)
+  list(GET configurations 0 configuration)
+  get_target_property(file ${target} IMPORTED_LOCATION_${configuration})
+  get_target_property(soname ${target} IMPORTED_SONAME_${configuration})
+  cmake_path(REPLACE_FILENAME file ${soname})
+  lakevec_copy_privately(copy ${file})
+  cmake_path(GET copy FILENAME soname)
+  set_target_properties(${target} PROPERTIES
+    IMPORTED_LOCATION_${configuration} ${copy} IMPORTED_SONAME_${configuration} ${soname})
+  return(PROPAGATE LAKEVEC_PRIVATE_LIBRARIES)
+endfunction()
 
 find_package(Threads REQUIRED)
-lakevec_require(fmt libfmt-dev)
-lakevec_require(nlohmann_json nlohmann-json3-dev)
-lakevec_require(CLI11 libcli11-dev)
-lakevec_require(hwy libhwy-dev)
-lakevec_require(roaring libroaring-dev)
-lakevec_require(CURL libcurl4-openssl-dev)
-lakevec_require(ZLIB zlib1g-dev)
-
-if(LAKEVEC_PYTHON)
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-endif()
 include(${CMAKE_CURRENT_LIST_DIR}/Arrow.cmake)
 
+# A wheel may count on the C and C++ runtimes and zlib alone. libcurl stays the system's, loaded
+# only for S3: a copy would bring some thirty libraries, and TLS that gets no security updates.
+if(SKBUILD)
+  lakevec_carry(fmt::fmt)
+  lakevec_carry(roaring::roaring)
+endif()
+
 if(LAKEVEC_TESTS)
-  lakevec_require(GTest "libgtest-dev libgmock-dev")
-  lakevec_require(benchmark libbenchmark-dev)
   enable_testing()
   include(GoogleTest)
 endif()

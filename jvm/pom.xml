@@ -9,6 +9,7 @@
   <description>Vector search over Apache Paimon primary-key tables, for the JVM and Spark.</description>
 
   <properties>
+    <!-- `make jars` passes the version that CMakeLists.txt states. -->
     <revision>0</revision>
     <flavor>jni</flavor>
     <natives>${project.basedir}/../build/dev/jvm/resources</natives>
@@ -54,6 +55,13 @@
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <version>3.4.2</version>
+        <configuration>
+          <archive>
+            <manifest>
+              <addDefaultImplementationEntries>true</addDefaultImplementationEntries>
+            </manifest>
+          </archive>
+        </configuration>
         <executions>
           <execution>
             <goals>

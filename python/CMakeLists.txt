@@ -13,4 +13,9 @@ if(SKBUILD)
   set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
   install(TARGETS _core DESTINATION lakevec)
   install(PROGRAMS ${LAKEVEC_PRIVATE_LIBRARIES} DESTINATION lakevec/lib)
+
+  nanobind_add_stub(_core_stub MODULE _core OUTPUT _core.pyi
+                    PYTHON_PATH $<TARGET_FILE_DIR:_core> DEPENDS _core)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/_core.pyi DESTINATION lakevec)
+  include(${PROJECT_SOURCE_DIR}/cmake/Licenses.cmake)
 endif()

@@ -1,17 +1,14 @@
-"""Copies pyarrow's C++ libraries so that they cannot be confused with the originals.
+"""Copies shared libraries so that they cannot be confused with the originals.
 
-Usage: private_arrow.py FOLDER. Prints a CMake list: the header folder, then each copy.
+Usage: private_libraries.py FOLDER LIBRARY..., each under its soname. Prints a CMake list of copies.
 """
 
-import importlib.util
 import mmap
 import shutil
 import struct
 import subprocess
 import sys
 from pathlib import Path
-
-LIBRARIES = ("parquet", "arrow")
 
 SHT_DYNSYM = 11
 STB_WEAK = 2
@@ -53,15 +50,9 @@ def copy_privately(library: Path, siblings: list[Path], folder: Path) -> Path:
 
 
 def main() -> None:
-    spec = importlib.util.find_spec("pyarrow")
-    if spec is None or spec.origin is None:
-        sys.exit(f"Arrow was not found: {sys.executable} -m pip install -r requirements/build.txt")
-    package = Path(spec.origin).parent
-    folder = Path(sys.argv[1])
+    folder, *originals = map(Path, sys.argv[1:])
     folder.mkdir(parents=True, exist_ok=True)
-    originals = [min(package.glob(f"lib{name}.so.*")) for name in LIBRARIES]
-    copies = [copy_privately(library, originals, folder) for library in originals]
-    print(";".join(map(str, [package / "include", *copies])))
+    print(";".join(str(copy_privately(library, originals, folder)) for library in originals))
 
 
 if __name__ == "__main__":

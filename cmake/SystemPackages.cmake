@@ -1,0 +1,60 @@
+# Finds the compilers and the system's libraries, and names all that are missing in one message.
+
+set(missing_packages)
+
+# lakevec_find(<package> <its Debian packages> [<arguments of find_package>...])
+macro(lakevec_find package debian_packages)
+  find_package(${package} ${ARGN} QUIET)
+  if(NOT ${package}_FOUND)
+    list(APPEND missing_packages ${debian_packages})
+  endif()
+endmacro()
+
+function(lakevec_stop_if_missing)
+  if(missing_packages)
+    list(JOIN missing_packages " " names)
+    message(FATAL_ERROR "Building lakevec needs system packages that were not found. "
+                        "On Debian or Ubuntu:\n  sudo apt-get install ${names}\n")
+  endif()
+endfunction()
+
+macro(lakevec_require)
+  lakevec_find(${ARGV})
+  lakevec_stop_if_missing()
+endmacro()
+
+if(NOT CMAKE_CXX_COMPILER)
+  include(CheckLanguage)
+  check_language(CXX)
+  if(NOT CMAKE_CXX_COMPILER)
+    list(APPEND missing_packages g++)
+  endif()
+  # The trial drops any arguments in $CXX, and a failure should not be remembered.
+  unset(CMAKE_CXX_COMPILER)
+  unset(CMAKE_CXX_COMPILER CACHE)
+endif()
+if(missing_packages)
+  # The compiler would have told where the libraries are.
+  set(CMAKE_LIBRARY_ARCHITECTURE ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
+else()
+  enable_language(C CXX)
+endif()
+
+if(NOT LAKEVEC_CORE_ONLY)
+  lakevec_find(CLI11 libcli11-dev)
+  lakevec_find(CURL libcurl4-openssl-dev)
+  lakevec_find(fmt libfmt-dev)
+  lakevec_find(hwy libhwy-dev)
+  lakevec_find(nlohmann_json nlohmann-json3-dev)
+  lakevec_find(roaring libroaring-dev)
+  lakevec_find(ZLIB zlib1g-dev)
+  if(LAKEVEC_PYTHON)
+    lakevec_find(Python python3-dev 3.11 COMPONENTS Interpreter Development.Module)
+  endif()
+  # Their CMake files cannot be read without a compiler.
+  if(LAKEVEC_TESTS AND CMAKE_CXX_COMPILER_LOADED)
+    lakevec_find(GTest "libgtest-dev libgmock-dev")
+    lakevec_find(benchmark libbenchmark-dev)
+  endif()
+endif()
+lakevec_stop_if_missing()
