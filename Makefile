@@ -17,6 +17,7 @@ BUILD_PACKAGES := g++ cmake ninja-build ccache lld python3-dev python3-venv libc
 TEST_PACKAGES := libgtest-dev libgmock-dev libbenchmark-dev libsimde-dev binutils qemu-user \
   default-jdk-headless maven
 ARM_PACKAGES := g++-aarch64-linux-gnu googletest qemu-user
+CLANG_PACKAGES := clang-19 libclang-rt-19-dev
 DEMO_PACKAGES := dataset-fashion-mnist
 EXAMPLE_PACKAGES := $(DEMO_PACKAGES) wordnet-base
 DATA_PACKAGES := $(EXAMPLE_PACKAGES) plasma-workspace-wallpapers mate-backgrounds
@@ -41,7 +42,7 @@ TESTS := test-arm test-asan test-python test-peers $(SPARK_TESTS) test-tsan test
 SIDE_BY_SIDE := --jobs=$(shell nproc) --output-sync=target --keep-going --no-print-directory
 
 .PHONY: demo examples check test $(TESTS) test-spark test-git-install stress fuzz lint format \
-  bench recall soak memory-bench s3-bench spark-bench spark-demo \
+  bench recall soak memory-bench s3-bench text-bench spark-bench spark-demo \
   wheel install install-peers install-native jars build packages clean
 
 demo: install
@@ -91,7 +92,7 @@ test-arm: packages
 	ctest --preset arm --parallel $(shell nproc) --exclude-regex '$(ARM_SKIPS)'
 
 test-python: install $(VENV)/.examples
-	@scripts/ensure-packages $(TEST_PACKAGES) $(EXAMPLE_PACKAGES)
+	@scripts/ensure-packages $(TEST_PACKAGES) $(EXAMPLE_PACKAGES) fish zsh
 	pytest --numprocesses auto --dist worksteal python/tests \
 	  $(addprefix --ignore=python/tests/,java peers spark test_version.py)
 
@@ -135,7 +136,7 @@ build/spark/%/.ready: requirements/spark-%.txt | $(VENV)/pyvenv.cfg
 	@touch $@
 
 build/asan/build.ninja build/tsan/build.ninja: build/%/build.ninja: CMakePresets.json | $(VENV)/.dev
-	@scripts/ensure-packages $(TEST_PACKAGES)
+	@scripts/ensure-packages $(TEST_PACKAGES) $(CLANG_PACKAGES)
 	cmake --preset $* >/dev/null
 
 # About 25 minutes. Or such as: make stress ARGS="--seconds 60 disk"
@@ -144,14 +145,17 @@ stress: install
 
 # Ten minutes for each target. Or such as: make fuzz ARGS="--seconds 60 avro"
 fuzz: install
-	@scripts/ensure-packages clang-19 libclang-rt-19-dev
+	@scripts/ensure-packages $(CLANG_PACKAGES)
 	cmake --preset fuzz >/dev/null
 	cmake --build --preset fuzz
-	python fuzz/run.py build/fuzz $(ARGS)
+	python fuzz/campaign.py build/fuzz $(ARGS)
 
 memory-bench: install $(VENV)/.bench
 	@scripts/ensure-packages $(DATA_PACKAGES)
 	PYTHONPATH=examples python bench/memory.py $(ARGS)
+
+text-bench: install
+	python bench/text_load.py $(ARGS)
 
 s3-bench: install $(VENV)/.bench
 	@scripts/ensure-packages $(DATA_PACKAGES)

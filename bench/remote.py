@@ -8,11 +8,11 @@ from multiprocessing.sharedctypes import Synchronized
 from typing import Any
 
 import numpy as np
-from s3_server import S3Server, round_trips
 
 import corpus
 import lakevec
 from measure import seconds
+from s3_server import S3Server, round_trips
 
 PLACE = "s3://lake/items"
 DELAY = 0.03

@@ -152,7 +152,7 @@ bool Inputs(std::string_view bytes) {
     if (bytes.starts_with(magic)) return false;
   }
   return Takes([&] {
-    const ReadOptions options({{"on_bad_rows", "skip"}});
+    const ReadOptions options(Properties{{"on_bad_rows", "skip"}});
     std::vector inputs = {StreamInput(OpenFile(MemorySource("", {bytes}), "", options), options)};
     CreateRequest request;
     Schema schema;

@@ -4,7 +4,7 @@ import numbers
 import operator
 import os
 from collections.abc import Iterable, Mapping
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -15,7 +15,7 @@ from lakevec.errors import InvalidArgumentError
 Path: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Iterable[str]
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 
 
@@ -137,7 +137,7 @@ def instant(name: str, value: object) -> int | None:
         return None
     if not isinstance(value, datetime):
         raise wrong(name, value, "a datetime")
-    return (value.astimezone(timezone.utc) - _EPOCH) // _MILLISECOND
+    return (value.astimezone(UTC) - _EPOCH) // _MILLISECOND
 
 
 def duration(name: str, value: object) -> int:

@@ -55,8 +55,8 @@ def _is_path(value: object) -> bool:
 
 
 def _is_frame(value: object) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, pandas.DataFrame)
+    # pandas may be absent, or half imported by another thread.
+    return isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
 
 
 def _is_array(value: Any, dimensions: int) -> bool:

@@ -16,7 +16,6 @@ from lakevec.errors import InvalidArgumentError
 from lakevec.results import Commit, Expiry, Explanation, Info, Level, Step, Verification
 from lakevec.splits import Splits, search_splits
 
-
 BadRows: TypeAlias = Literal["error", "skip"]
 
 

@@ -54,7 +54,7 @@ def in_order(rows):
 
 def every_type():
     """A row of ordinary values, a row of awkward ones, and a row of nulls."""
-    utc = dt.timezone.utc
+    utc = dt.UTC
     columns = {
         "bool": (pa.bool_(), True, False),
         "i8": (pa.int8(), 1, -128),

@@ -237,7 +237,7 @@ def test_a_late_error_names_the_file_and_row_and_removes_what_was_written(tmp_pa
         (
             pa.timestamp("us"),
             dt.datetime(2024, 1, 1),
-            dt.datetime(2024, 1, 1, tzinfo=dt.timezone.utc),
+            dt.datetime(2024, 1, 1, tzinfo=dt.UTC),
         ),
         (pa.date32(), dt.date(2024, 1, 1), dt.datetime(2024, 1, 1, 12)),
         (pa.struct({"a": pa.int8()}), {"a": 1}, {"a": 1, "b": 2}),

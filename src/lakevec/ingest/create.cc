@@ -118,6 +118,7 @@ Created CreateTable(Context& context, std::string_view location, CreateRequest r
   } catch (...) {
     if (had_folder || files.remote()) throw;
     CleanUp([&] {
+      if (files.Stat(root + "/schema")) return;  // A rival's create, which needs its folders.
       RemoveFolders(files, root);
       files.Remove(root);
     });

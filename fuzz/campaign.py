@@ -1,6 +1,6 @@
 """Runs each of libFuzzer's targets, from seeds that it cuts out of small tables.
 
-Usage: run.py BUILD_FOLDER [--seconds S] [--jobs N] [TARGET...]. A finding is left in
+Usage: campaign.py BUILD_FOLDER [--seconds S] [--jobs N] [TARGET...]. A finding is left in
 BUILD_FOLDER/findings. Once it is mended, it belongs in fuzz/findings/TARGET, named .taken or .refused.
 """
 
