@@ -30,8 +30,10 @@ def first_query(server: S3Server, query: corpus.Matrix) -> None:
     info = lakevec.open(PLACE, storage_options=server.options).info()
     stored = sum(level.bytes + level.index_bytes for level in info.levels)
     print(
-        f"First query, {len(info.levels)} levels: {round_trips(log)} round trips, {len(log)} requests, "
-        f"{sum(request.sent for request in log) / stored:.1%} of {stored / 1e6:.0f} MB, {taken:.2f} s"
+        f"First query, {len(info.levels)} levels: {round_trips(log)} round trips, "
+        f"{len(log)} requests, "
+        f"{sum(request.sent for request in log) / stored:.1%} "
+        f"of {stored / 1e6:.0f} MB, {taken:.2f} s"
     )
 
 
@@ -49,13 +51,14 @@ def serve(name: str, options: dict[str, Any], staleness: float, first: int, end:
     queries = corpus.load(name).queries[first:]
     table = lakevec.open(PLACE, storage_options=options, max_staleness=staleness)
     table.warm()
-    times = []
+    times: list[float] = []
     while time.monotonic() < end:
         times.append(seconds(table.search, queries[len(times)], columns=COLUMNS))
         time.sleep(0.03)
     p50, p99 = np.percentile(times, [50, 99]) * 1000
     print(
-        f"Beside a writer, max_staleness {staleness} s: p50 {p50:.1f} ms, p99 {p99:.1f} ms, {len(times)} queries"
+        f"Beside a writer, max_staleness {staleness} s: p50 {p50:.1f} ms, "
+        f"p99 {p99:.1f} ms, {len(times)} queries"
     )
 
 
@@ -68,9 +71,10 @@ def main() -> None:
     data = corpus.load(arguments.data)
     with S3Server(remember=True) as server:
         options = server.options
-        print(
-            f"Load: {seconds(lakevec.create, PLACE, data.parquet, metric=data.metric, storage_options=options):.1f} s"
+        loading = seconds(
+            lakevec.create, PLACE, data.parquet, metric=data.metric, storage_options=options
         )
+        print(f"Load: {loading:.1f} s")
         server.delay = DELAY
         for query in data.queries[:3]:
             first_query(server, query)
@@ -81,7 +85,8 @@ def main() -> None:
             server.log.clear()
             times = [seconds(table.search, query, columns=COLUMNS) for query in data.queries[3:103]]
             print(
-                f"Warm after {warming:.1f} s, max_staleness {staleness} s: {len(server.log) / 100} requests "
+                f"Warm after {warming:.1f} s, max_staleness {staleness} s: "
+                f"{len(server.log) / 100} requests "
                 f"a query, p50 {np.median(times) * 1000:.1f} ms"
             )
         del table

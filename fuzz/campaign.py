@@ -1,7 +1,8 @@
 """Runs each of libFuzzer's targets, from seeds that it cuts out of small tables.
 
 Usage: campaign.py BUILD_FOLDER [--seconds S] [--jobs N] [TARGET...]. A finding is left in
-BUILD_FOLDER/findings. Once it is mended, it belongs in fuzz/findings/TARGET, named .taken or .refused.
+BUILD_FOLDER/findings. Once it is mended, it belongs in fuzz/findings/TARGET,
+named .taken or .refused.
 """
 
 import argparse
@@ -26,13 +27,17 @@ Seeds = dict[str, list[bytes]]
 FILTERS = [
     "c3 BETWEEN -1 AND 2.5e3 OR NOT (c9 LIKE 'a%_' ESCAPE '!' AND `c0` IS NOT NULL)",
     'c11 >= ? AND "c4" NOT IN ? AND array_contains(c15, 3) AND c5 <> c6',
-    "c13 < TIMESTAMP '2026-01-31 12:30:00.5' OR c12 = '12:00:00' OR c7 IN (1.5, NULL) OR c10 = 'it''s'",
+    "c13 < TIMESTAMP '2026-01-31 12:30:00.5' OR c12 = '12:00:00' "
+    "OR c7 IN (1.5, NULL) OR c10 = 'it''s'",
 ]
 
 TEXTS = [
-    'Title,,\r\n\r\nID;price;day;embedding\r\n007;"1.234,5";31.01.2026 5:00 PM;"[0.1, 2e-3]"\r\n8;NA;1.2.2026;{1,2}\r\n',
-    'id,at,ok,v\n1,2026-01-31T12:00:00.5+01:00,true,"array([1., 2.], dtype=float32)"\n2,"Jan 3, 2026",FALSE,[np.float32(1), 2]\n',
-    '{"id": 1, "t": "\\u00e9\\n", "m": {"a": [1, null], "b": "12:00:00"}, "v": [0.5, 1]}\n{"id": 2, "v": null}\n',
+    'Title,,\r\n\r\nID;price;day;embedding\r\n007;"1.234,5";31.01.2026 5:00 PM;"[0.1, 2e-3]"\r\n'
+    "8;NA;1.2.2026;{1,2}\r\n",
+    'id,at,ok,v\n1,2026-01-31T12:00:00.5+01:00,true,"array([1., 2.], dtype=float32)"\n'
+    '2,"Jan 3, 2026",FALSE,[np.float32(1), 2]\n',
+    '{"id": 1, "t": "\\u00e9\\n", "m": {"a": [1, null], "b": "12:00:00"}, "v": [0.5, 1]}\n'
+    '{"id": 2, "v": null}\n',
     '[{"id": "é", "tags": [["a", {"a": "2026-01-31"}]], "embedding": "[1 2]"}]',
     '{"id": {"0": 1}, "embedding": {"0": [0.5]}}',
     ",0,1\n0,0.5,1\n# comment\n1,2,3\n",

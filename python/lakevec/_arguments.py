@@ -110,7 +110,7 @@ def secrets(name: str, value: object) -> dict[str, str]:
     """As `options`, but None leaves a key out, and no message shows a value."""
     if not isinstance(value, Mapping):
         return options(name, value)
-    spelled = {}
+    spelled: dict[str, str] = {}
     for key, item in value.items():
         try:
             spelled |= {} if item is None else options(name, {key: item})

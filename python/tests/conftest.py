@@ -51,7 +51,7 @@ def _s3_server():
 
 @pytest.fixture
 def s3(_s3_server, monkeypatch, tmp_path):
-    """The server, with `table` a place of this test's own. Nothing of the user's AWS is in reach."""
+    """The server, with `table` this test's own place. Nothing of the user's AWS is in reach."""
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")

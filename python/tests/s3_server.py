@@ -88,7 +88,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class S3Server(ThreadingHTTPServer):
-    """With `remember`, it cuts ranges from its own copy of a file: moto copies all of it for each."""
+    """With `remember`, it cuts ranges from its own copy of a file, as moto is slow at that."""
 
     request_queue_size = 256
 

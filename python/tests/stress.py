@@ -190,7 +190,8 @@ def race(place, seconds, storage=None):
     table = lakevec.open(place, storage_options=storage)
     assert contents(table) == model
     assert table.verify().problems == []
-    return f"steps of each writer {counts[:WRITERS]}, searches {counts[WRITERS:-1]}, upkeeps {counts[-1]}"
+    steps, searches = counts[:WRITERS], counts[WRITERS:-1]
+    return f"steps of each writer {steps}, searches {searches}, upkeeps {counts[-1]}"
 
 
 def race_on_s3(server, seconds):

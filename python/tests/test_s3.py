@@ -397,7 +397,8 @@ def test_a_forked_child_has_connections_and_a_follower_of_its_own(s3):
 def test_ctrl_c_stops_a_call_that_the_store_never_answers(s3, call):
     table = create(s3, items(range(3)))
     script = (
-        "import sys, lakevec; table = lakevec.open(sys.argv[1], max_staleness=0); print(flush=True)\n"
+        "import sys, lakevec; table = lakevec.open(sys.argv[1], max_staleness=0)\n"
+        "print(flush=True)\n"
         f"input()\ntry: {call}\nexcept KeyboardInterrupt: print('stopped')"
     )
     released, once = threading.Event(), threading.Lock()

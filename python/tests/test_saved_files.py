@@ -16,10 +16,15 @@ import pytest
 
 import lakevec
 
-ROWS = [
-    {"id": "007", "name": "Café", "price": 1234.5, "day": dt.date(2026, 1, 31), "embedding": [0.5, -2.0]},
-    {"id": "7", "name": 'a, "b"; c', "price": None, "day": dt.date(2026, 2, 3), "embedding": [1.0, 0.25]},
-]  # fmt: skip
+ROWS = pa.table(
+    {
+        "id": ["007", "7"],
+        "name": ["Café", 'a, "b"; c'],
+        "price": [1234.5, None],
+        "day": [dt.date(2026, 1, 31), dt.date(2026, 2, 3)],
+        "embedding": [[0.5, -2.0], [1.0, 0.25]],
+    }
+).to_pylist()
 CSV = """id,name,price,day,embedding
 007,Café,1234.5,2026-01-31,"[0.5, -2.0]"
 7,"a, ""b""; c",,2026-02-03,"[1.0, 0.25]"

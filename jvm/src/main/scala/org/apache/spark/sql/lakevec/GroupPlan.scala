@@ -34,7 +34,8 @@ object GroupPlan {
           "a task that was run again read other rows, so groups searched for different queries; make the join's input repeatable, or checkpoint it")
       }
       if (groups.exists(other.groups)) throw new IllegalStateException("a group reported twice")
-      val best = (candidates ++ other.candidates).reduceOption((a, b) => Splits.merge(JavaList.of(a, b)))
+      val best =
+        (candidates ++ other.candidates).reduceOption((a, b) => Splits.merge(JavaList.of(a, b)))
       Report(groups ++ other.groups, fingerprint, best, carried.orElse(other.carried))
     }
   }
@@ -55,7 +56,8 @@ object GroupPlan {
         Seq[(Int, Parcel)](
           (turn % lanes).toInt -> Request(batch.id, fingerprint, batch.vectors),
           // Carriers take turns, so that wide rows do not pile up on one task.
-          (lanes + (turn % tasks).toInt) -> Carried(batch, fingerprint))
+          (lanes + (turn % tasks).toInt) -> Carried(batch, fingerprint)
+        )
       }
       .partitionBy(new HashPartitioner(lanes + tasks)) // An Int is its own hash.
 
@@ -65,7 +67,8 @@ object GroupPlan {
         lazy val task = new ExecutorTask(job, groups(group).map(job.splits), metrics)
         def queries(request: Request) = request.vectors.length / job.dimension
         val (requests, carried) = own.span(_.isInstanceOf[Request])
-        val packs = Batches.pack(requests.collect { case r: Request => r }, packSize)(queries, 4L * _.vectors.length)
+        val packs = Batches
+          .pack(requests.collect { case r: Request => r }, packSize)(queries, 4L * _.vectors.length)
         packs.flatMap { pack =>
           val found = task.findCandidates(Batches.concat(pack.map(_.vectors)))
           pack.zip(Splits.divide(found, pack.map(queries).toArray).asScala).map {
@@ -103,14 +106,22 @@ object GroupPlan {
    * Gives each task its lane's requests, and then the rows that it carries. It asks for the same
    * executor for the same task each time, where its splits are warm.
    */
-  private final class FannedOut(parent: RDD[Parcel], lanes: Int, tasks: Int, places: IndexedSeq[String])
+  private final class FannedOut(
+      parent: RDD[Parcel],
+      lanes: Int,
+      tasks: Int,
+      places: IndexedSeq[String])
       extends RDD[Parcel](parent.context, Seq(new Sources(parent, lanes))) {
     override protected def getPartitions: Array[Partition] = Array.tabulate(tasks) { task =>
       Numbered(task, new Sources(parent, lanes).getParents(task).map(parent.partitions(_)))
     }
 
     override def compute(split: Partition, context: TaskContext): Iterator[Parcel] =
-      split.asInstanceOf[Numbered].sources.iterator.flatMap(firstParent[Parcel].iterator(_, context))
+      split
+        .asInstanceOf[Numbered]
+        .sources
+        .iterator
+        .flatMap(firstParent[Parcel].iterator(_, context))
 
     override protected def getPreferredLocations(split: Partition): Seq[String] =
       if (places.isEmpty) Nil else Seq(places(split.index % places.size))
