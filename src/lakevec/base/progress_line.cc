@@ -1,6 +1,7 @@
 #include "lakevec/base/progress_line.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 
 #include <fmt/core.h>
@@ -20,7 +21,7 @@ std::string Abridged(double count) {
 }
 
 std::string Clock(double seconds) {
-  const auto whole = static_cast<int64_t>(std::min(seconds, 1e8) + 0.5);
+  const auto whole = std::llround(std::min(seconds, 1e8));
   return fmt::format("{}:{:02}", whole / 60, whole % 60);
 }
 

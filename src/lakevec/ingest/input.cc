@@ -76,7 +76,7 @@ std::optional<Slice> InputReader::Next(Bounds most) {
   const auto room = static_cast<int64_t>(CurrentOrDefault().memory().lookahead());
   const int64_t rows = std::clamp<int64_t>(
       std::min(most.rows, std::min(most.bytes, room) / row_bytes), 1, rest.size());
-  const Slice slice = rest.Part(0, rows);
+  Slice slice = rest.Part(0, rows);
   rest = rest.Part(rows, rest.size() - rows);
   if (rest.size() == 0) ahead_.pop_front();
   return slice;

@@ -60,7 +60,7 @@ void UnescapeUnits(std::string_view& text, std::string& out) {
         std::from_chars(&text[2], text.data() + 6, unit, 16).ptr != text.data() + 6) {
       FailSyntax("four hexadecimal digits", text);
     }
-    units += unit;
+    units += static_cast<char16_t>(unit);
   }
   const auto converted = arrow::util::UTF16StringToUTF8(units);
   if (!converted.ok()) FailValue("the text has half of a surrogate pair");

@@ -67,7 +67,8 @@ class TextReader final : public arrow::RecordBatchReader {
 
  private:
   bool Next() {
-    if (ended_ || (ended_ = !records_->Next(record_))) return false;
+    ended_ = ended_ || !records_->Next(record_);
+    if (ended_) return false;
     size_t bytes = 0;
     for (const TextCell& cell : record_.cells) bytes += cell.text.size();
     if (bytes > kMaxRecordBytes)

@@ -24,6 +24,7 @@ class Curl {
   void* library_ = Open();
 
  public:
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name that is declared.
 #define LAKEVEC_BIND(name) decltype(&curl_##name) name = Bind<decltype(name)>("curl_" #name)
   LAKEVEC_BIND(easy_cleanup);
   LAKEVEC_BIND(easy_getinfo);

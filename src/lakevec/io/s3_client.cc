@@ -63,7 +63,7 @@ std::string S3Client::UrlOf(const S3Request& request, const std::string& region)
   if (settings_.path_style || !FitsHostName(path.bucket)) {
     url += "/" + path.bucket + (request.to_bucket ? "" : "/");
   } else {
-    url.insert(url.find("://") + 3, path.bucket + ".") += "/";
+    url.insert(url.find("://") + 3, path.bucket + ".") += '/';
   }
   if (!request.to_bucket) url += EncodeUrl(path.key, "/");
   char separator = '?';
