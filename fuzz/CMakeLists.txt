@@ -3,7 +3,7 @@ target_link_libraries(lakevec_fuzz_targets PUBLIC lakevec_ingest)
 
 if(LAKEVEC_FUZZ)
   add_executable(fuzzer main.cc)
-  target_link_libraries(fuzzer PRIVATE lakevec_fuzz_targets hwy::hwy)
+  target_link_libraries(fuzzer PRIVATE lakevec_fuzz_targets)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 endif()
 
