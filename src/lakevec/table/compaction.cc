@@ -1,5 +1,7 @@
 #include "lakevec/table/compaction.h"
 
+#include <arrow/memory_pool.h>
+
 #include <algorithm>
 
 #include "lakevec/format/deletion_vector.h"
@@ -8,6 +10,8 @@
 
 namespace lakevec {
 namespace {
+
+constexpr size_t kBytesWorthReleasing = 64 << 20;
 
 class Compaction {
  public:
@@ -213,6 +217,8 @@ class Compaction {
       if (groups.size() == writer.keys_per_round()) write();
     }
     write();
+    // The index is built next, in memory that is not Arrow's.
+    if (bytes >= kBytesWorthReleasing) arrow::default_memory_pool()->ReleaseUnused();
     return writer.entries();
   }
 

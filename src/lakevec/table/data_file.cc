@@ -2,6 +2,7 @@
 
 #include <arrow/array/array_primitive.h>
 #include <arrow/array/util.h>
+#include <arrow/memory_pool.h>
 
 #include <algorithm>
 
@@ -23,9 +24,25 @@ constexpr uint64_t kFileBytesPerTailByte = 1024;
 constexpr size_t kChunksAtOnce = 16;
 
 struct Chunk {
-  Column column;
+  explicit Chunk(Column decoded) : column(std::move(decoded)) {}
+  // Arrow's allocator keeps what is freed until it is next busy, while what evicted the chunk takes
+  // its memory from another.
+  ~Chunk() {
+    constexpr size_t kBytesWorthReleasing = 16 << 20;
+    thread_local size_t freed = 0;
+    freed += bytes;
+    column.reset();
+    if (freed < kBytesWorthReleasing) return;
+    freed = 0;
+    arrow::default_memory_pool()->ReleaseUnused();
+  }
+  Chunk(const Chunk&) = delete;
+  Chunk& operator=(const Chunk&) = delete;
 
-  size_t MemoryBytes() const { return lakevec::MemoryBytes(column); }
+  size_t MemoryBytes() const { return bytes; }
+
+  Column column;
+  const size_t bytes = lakevec::MemoryBytes(column);
 };
 
 // Any failure in `body` is about the file at `path`.
@@ -163,7 +180,7 @@ Column DataFile::ReadChunk(Context& context, size_t column, size_t chunk, Reuse 
   const auto open = Opened(context);
   const Cached<Chunk>& cached = open->chunks[chunk * written_as_.size() + column];
   if (reuse == Reuse::kNo && !cached.is_loaded()) return Decode(*open, column, chunk);
-  const auto load = [&] { return std::make_shared<Chunk>(Chunk{Decode(*open, column, chunk)}); };
+  const auto load = [&] { return std::make_shared<Chunk>(Decode(*open, column, chunk)); };
   return cached.Get(context.memory(), load)->column;
 }
 
