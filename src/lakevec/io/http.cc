@@ -61,11 +61,8 @@ class Curl {
     Fail(Errc::kUnsupported, "S3 needs libcurl 7.87 or later (on Debian, libcurl4): {}", cause);
   }
 
-  // The first is how a package that carries its own libcurl offers it.
   static void* Open() {
-    for (const char* name : {"liblakevec_curl.so", "libcurl.so.4"}) {
-      if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
-    }
+    if (void* library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL)) return library;
     FailMissing(dlerror());
   }
 
