@@ -1,4 +1,4 @@
-"""Row 14: loads, changes, compacts and searches ten times a data set under a memory limit.
+"""Loads, changes, compacts and searches ten times a data set under a memory limit.
 
 It reports the most memory that was the process's own. Pages of mapped files are the system's cache.
 """
