@@ -73,7 +73,7 @@ def test_open_says_why_a_folder_is_not_a_table(tmp_path):
         ({"primary_key": ["id", "id"]}, "named twice"),
         ({"primary_key": "embedding"}, "cannot be part of a key"),
         ({"vector": "embeding"}, "did you mean 'embedding'"),
-        ({"vector": "name"}, "is string; expected lists of numbers"),
+        ({"vector": "name"}, "column 'name': element 0 is '0/0', expected a number"),
         ({"metric": "cosin"}, "did you mean 'cosine'"),
         ({"index": "hnsw"}, "cannot build 'hnsw'"),
         ({"index_options": {"nlists": 4}}, "did you mean 'nlist'"),

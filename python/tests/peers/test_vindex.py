@@ -93,9 +93,10 @@ def replace_payload(path, contents):
     """As if Java had built it, so also without lakevec's measurements."""
     (payload,) = path.glob("index/*")
     payload.write_bytes(contents)
-    manifest = (
-        path / "manifest" / json.loads((path / "snapshot/snapshot-2").read_text())["indexManifest"]
-    )
+    snapshot = json.loads((path / "snapshot/snapshot-2").read_text())
+    manifest = path / "manifest" / snapshot["indexManifest"]
+    del snapshot["properties"]["lakevec.index-manifest-size"]
+    (path / "snapshot/snapshot-2").write_text(json.dumps(snapshot))
     with manifest.open("rb") as file:
         reader = fastavro.reader(file)
         (entry,) = reader

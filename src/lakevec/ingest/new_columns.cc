@@ -114,10 +114,12 @@ class Chooser {
     asked.insert(asked.end(), request_.partition_by.begin(), request_.partition_by.end());
     asked.push_back(request_.index.column);
     for (const auto& [name, type] : options_.types) {
-      Require(FindName(names_, name).has_value(),
+      Require(sample_.styles ? FindName(names_, name).has_value()
+                             : std::ranges::count(names_, name) > 0,
               "a type is given for '{}', which is no column; {}", name, Suggest(name, names_));
       asked.push_back(name);
     }
+    if (!sample_.styles) return;  // A program's names are as it meant them.
     for (const std::string& name : asked) {
       if (const auto found = name.empty() ? std::nullopt : FindName(names_, name))
         names_[*found] = name;
