@@ -37,7 +37,7 @@ def load(file: Path, limit: str) -> tuple[float, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=200_000)
+    parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--limit", default="256 MiB")
     arguments = parser.parse_args()
     for suffix in ("csv", "jsonl"):

@@ -47,10 +47,11 @@ class Host {
   const lakevec_file_system callbacks;
 };
 
+// Not remote(): overlapped reads decode on their own threads, beyond those that a host allots.
 class HostSource final : public ByteSource {
  public:
   HostSource(std::shared_ptr<const Host> host, const std::string& path, uint64_t size)
-      : ByteSource(path, size, /*remote=*/true), host_(std::move(host)) {}
+      : ByteSource(path, size), host_(std::move(host)) {}
 
  private:
   Blob ReadRange(uint64_t offset, uint64_t length) const override {
@@ -115,8 +116,6 @@ class HostFiles final : public FileSystem {
             "the path is empty or holds a NUL character");
     return std::string(location.substr(0, std::max<size_t>(1, location.find_last_not_of('/') + 1)));
   }
-
-  bool remote() const override { return true; }
 
   std::optional<FileStatus> Stat(const std::string& path) override {
     lakevec_file_status status{};
