@@ -110,6 +110,7 @@ def test_each_rule_chooses_its_plan(spark, shop, tmp_path):
     assert choose(1, 9000, 10) == "G=0 R=1: there is one group"
     assert choose(8, 63, 10) == "G=0 R=1: the index is small"
     assert choose(8, 5000, 10**8) == "G=8 R=2: the index exceeds the executor cache"
+    assert choose(8, 3100, -1) == "G=8 R=2: the index exceeds the executor cache"
     assert [choose(99, held, 10, 40)[:4] for held in (10_000, 12_000, 30_000)] == [
         "G=16",
         "G=32",

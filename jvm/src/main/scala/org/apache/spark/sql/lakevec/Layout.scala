@@ -41,7 +41,7 @@ object Layout {
       case Some(wanted) => (wanted, "distributed.enabled is set")
       case _ if groups.size <= 1 => (false, "there is one group")
       case _ if heldBytes < SmallIndexBytes => (false, "the index is small")
-      case _ if heldBytes > settings.executorMemory =>
+      case _ if heldBytes > settings.cacheBytes =>
         (true, "the index exceeds the executor cache")
       case _ if queries.exists(_ * 2 < settings.batchSize.toLong * slots) =>
         (true, "there are few queries")

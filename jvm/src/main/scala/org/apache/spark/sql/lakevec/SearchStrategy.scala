@@ -26,9 +26,9 @@ final class SearchStrategy(session: SparkSession) extends SparkStrategy {
       val layout = Layout.choose(facts, job.settings)
       if (job.heldBytes / math.min(
           math.max(1, layout.groups.size),
-          facts.executors) > job.settings.executorMemory) {
+          facts.executors) > job.settings.cacheBytes) {
         logWarning(
-          s"An executor's share of the index exceeds ${Settings.ExecutorMemory}, so it will be read repeatedly")
+          s"An executor's share of the index exceeds three quarters of ${Settings.ExecutorMemory}, so it will be read repeatedly")
       }
       import search._
       Seq(

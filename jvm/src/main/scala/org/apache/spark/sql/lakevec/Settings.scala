@@ -11,7 +11,11 @@ final case class Settings(
     distributed: Option[Boolean],
     maxGroups: Int,
     executorMemory: Long,
-    taskThreads: Option[Int])
+    taskThreads: Option[Int]) {
+
+  /** The engine keeps a quarter of its limit free. */
+  def cacheBytes: Long = executorMemory / 4 * 3
+}
 
 object Settings {
   val Enabled = "spark.lakevec.enabled"
@@ -37,7 +41,7 @@ object Settings {
       option("parallelism").getOrElse(16),
       options.get(Join + "distributed.enabled").map(flag(Join + "distributed.enabled", _)),
       option("distributed.max-split-groups").getOrElse(16),
-      own(ExecutorMemory).fold(overhead(spark) / 2)(bytes),
+      own(ExecutorMemory).fold(overhead(spark) * 2 / 3)(bytes),
       positive(TaskThreads, own(TaskThreads))
     )
   }
