@@ -18,6 +18,7 @@
 #include "lakevec/base/text.h"
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
+#include "lakevec/io/location.h"
 #include "text_writer.h"
 
 namespace lakevec::cli {
@@ -108,7 +109,7 @@ void WriteArrow(const std::shared_ptr<arrow::Schema>& schema, const NextBatch& n
 void WriteRows(const Destination& destination, const std::shared_ptr<arrow::Schema>& schema,
                const NextBatch& next) {
   const std::string format = ChooseFormat(destination);
-  OutputSink sink(destination.path);
+  OutputSink sink(destination.path.empty() ? "" : ResolveLocalPath(destination.path));
   if (format == "parquet" || format == "arrow") {
     if (sink.is_terminal()) {
       Fail(Errc::kInvalidArgument, "{} is not for a terminal; add --output FILE", format);

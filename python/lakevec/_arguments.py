@@ -30,6 +30,11 @@ def path(name: str, value: Any) -> bytes:
         raise wrong(name, value, "a path") from None
 
 
+def location(name: str, value: Any) -> str:
+    """An absolute path or an S3 URI, for use after the working directory may have changed."""
+    return os.fsdecode(core.resolve_location(path(name, value)))
+
+
 def path_text(name: str, value: Any) -> str:
     return text(name, os.fsdecode(path(name, value)))
 

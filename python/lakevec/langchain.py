@@ -139,7 +139,7 @@ class LakevecVectorStore(VectorStore):
                 f"metadata_columns has {taken[0]!r}, which is one of the store's own columns; "
                 "give the key another name"
             )
-        self._path = path
+        self._path = check.location("path", path)
         self._embedding = embedding
         self._declared = dict(declared)
         self._storage_options = storage_options

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +11,14 @@ from lakevec import _arguments as check
 from lakevec import _search
 from lakevec._arguments import Path
 from lakevec._native import core
+from lakevec.errors import UnsupportedError
+
+
+def _folder(name: str, value: Path) -> str:
+    """Resolved, unless it is on a store that only another engine's workers can read."""
+    with suppress(UnsupportedError):
+        value = check.location(name, value)
+    return check.path_text(name, value)
 
 
 class Split:
@@ -32,8 +41,10 @@ class Split:
 
     def relocated(self, old: Path, new: Path) -> "Split":
         """For a table that the planner saw in the folder `old`, and the worker sees in `new`."""
-        folders = [check.path_text(name, path) for name, path in (("old", old), ("new", new))]
-        return Split(self._native.relocated(*folders))
+        planned = check.path_text("old", old)
+        if not self.to_dict()["dataSplit"]["bucketPath"].startswith(planned):
+            planned = _folder("old", old)
+        return Split(self._native.relocated(planned, _folder("new", new)))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Split) and self.to_bytes() == other.to_bytes()

@@ -448,7 +448,7 @@ def create(
     storage = check.secrets("storage_options", storage_options)
     reading = _data.reading(storage, on_bad_rows, read_options, types)
     handle = core.create(
-        check.path("path", path),
+        os.fsencode(check.location("path", path)),  # Reading `data` runs the caller's code.
         _data.rows(data, reading),
         check.names("primary_key", primary_key) or [],
         *_index(vector, metric, index, index_options),

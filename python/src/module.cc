@@ -315,6 +315,10 @@ void DefineFunctions(nb::module_& module) {
                       std::string(BestKernels().name),
                       nb::bytes(cache.folder.data(), cache.folder.size()), cache.size);
   });
+  module.def("resolve_location", [](const nb::bytes& location) {
+    const std::string resolved = ResolveLocation(ToString(location));
+    return nb::bytes(resolved.data(), resolved.size());
+  });
   module.def("parse_bytes", ParseBytes);
   module.def("parse_millis", ParseMillis);
 }

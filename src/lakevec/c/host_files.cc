@@ -111,7 +111,7 @@ class HostFiles final : public FileSystem {
             "a file system needs all or none of create, append, close, put and remove");
   }
 
-  std::string Resolve(std::string_view location) const override {
+  std::string Resolve(std::string_view location, PathSource /*source*/) const override {
     Require(!location.empty() && location.find('\0') == location.npos,
             "the path is empty or holds a NUL character");
     return std::string(location.substr(0, std::max<size_t>(1, location.find_last_not_of('/') + 1)));

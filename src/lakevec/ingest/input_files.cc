@@ -58,19 +58,25 @@ class Finder {
   Finder(const ReadOptions& options, std::vector<Input>& out) : options_(options), out_(out) {}
 
   void Add(const std::string& given) {
-    std::error_code ignored;
-    if (given == "-" || std::filesystem::is_other(given, ignored)) return AddPipe(given);
+    if (given == "-") return AddPipe("standard input", given);
     files_ = FileSystemFor(given, options_.storage);
+    // Wildcards are sought below the deepest folder that exists, so a "[" in the name of the
+    // working directory or of the home folder is none.
+    std::string path = ResolveLocation(given);
+    std::vector<std::string> patterns;
+    while (path.find_first_of("*?[") != path.npos && (files_->remote() || !files_->Stat(path))) {
+      patterns.insert(patterns.begin(), path.substr(path.rfind('/') + 1));
+      path = ParentOf(path);
+    }
+    path = files_->Resolve(path, PathSource::kUser);
     const size_t before = out_.size();
-    const size_t wild = given.find_first_of("*?[");
-    if (wild != given.npos && (files_->remote() || !files_->Stat(files_->Resolve(given)))) {
-      const size_t slash = given.rfind('/', wild);
-      Match(files_->Resolve(slash == given.npos ? "." : given.substr(0, slash + 1)),
-            Split(given.substr(slash + 1), '/'), 0);
+    if (!patterns.empty()) {
+      Match(path, patterns, 0);
       if (out_.size() == before) Fail(Errc::kNotFound, "no file matches {}", given);
       return;
     }
-    const std::string path = files_->Resolve(given);
+    std::error_code ignored;
+    if (!files_->remote() && std::filesystem::is_other(path, ignored)) return AddPipe(given, path);
     if (IsFile(path)) return AddFile(given, path);
     const std::vector<std::string> names = files_->List(path);
     if (names.empty() && !files_->Stat(path))
@@ -103,7 +109,7 @@ class Finder {
     for (const std::string& name :
          depth < kMaxFolderDepth ? files_->List(path) : std::vector<std::string>()) {
       if ((IsHidden(name) && !IsHidden(patterns[0])) ||
-          fnmatch(patterns[0].c_str(), name.c_str(), 0) != 0)
+          (name != patterns[0] && fnmatch(patterns[0].c_str(), name.c_str(), 0) != 0))
         continue;
       Match(path + "/" + name, patterns.subspan(deep ? 0 : 1), depth + 1);
     }
@@ -118,12 +124,12 @@ class Finder {
   }
 
   // It is read once, however often it is opened.
-  void AddPipe(const std::string& path) {
+  void AddPipe(const std::string& name, const std::string& path) {
     const auto open = [path, options = options_, spooled = std::make_shared<Source>()] {
       if (!*spooled) *spooled = SpoolPipe(path);
       return OpenFile(*spooled, path, options);
     };
-    out_.push_back({path == "-" ? "standard input" : path, open, options_});
+    out_.push_back({name, open, options_});
   }
 
   const ReadOptions& options_;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "lakevec/base/byte_source.h"
+#include "lakevec/io/location.h"
 
 namespace lakevec {
 
@@ -23,16 +24,13 @@ struct FileStatus {
   bool operator==(const FileStatus&) const = default;
 };
 
-// An absolute path for a local path or a file: URI. Other schemes throw kUnsupported.
-std::string ResolveLocalPath(std::string_view location);
-
 class FileSystem {
  public:
   virtual ~FileSystem() = default;
 
   // A location that a user or a table's metadata gave, as the path that the other calls take.
-  virtual std::string Resolve(std::string_view location) const {
-    return ResolveLocalPath(location);
+  virtual std::string Resolve(std::string_view location, PathSource source) const {
+    return ResolveLocalPath(location, source);
   }
 
   // Whether each call is a round trip: see Overlap.
@@ -70,7 +68,7 @@ std::shared_ptr<FileSystem> LocalFileSystem(size_t max_mappings = kMaxMappings);
 
 using StorageOptions = std::map<std::string, std::string>;
 
-// S3 for an s3:// or s3a:// location, and otherwise the local one, which takes no options.
+// S3 for an S3 location, and otherwise the local one, which takes no options.
 std::shared_ptr<FileSystem> FileSystemFor(std::string_view location,
                                           const StorageOptions& options = {});
 

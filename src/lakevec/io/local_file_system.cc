@@ -303,22 +303,4 @@ std::shared_ptr<FileSystem> LocalFileSystem(size_t max_mappings) {
   return std::make_shared<Local>(max_mappings);
 }
 
-std::string ResolveLocalPath(std::string_view location) {
-  if (location.empty() || location.find('\0') != std::string_view::npos) {
-    Fail(Errc::kInvalidArgument, "the path is empty or holds a NUL character");
-  }
-  if (location.starts_with("file:/")) {
-    location.remove_prefix(location.starts_with("file:///") ? 7 : 5);
-  } else if (const size_t end = location.find("://");
-             end != location.npos && end < location.find('/')) {
-    // The rest of a URI may hold a secret.
-    Fail(Errc::kUnsupported, "{}:// locations are not supported here", location.substr(0, end));
-  }
-  std::error_code error;
-  std::string path = std::filesystem::absolute(location, error);
-  if (error) Fail(Errc::kIo, "cannot resolve {}: {}", location, error.message());
-  while (path.size() > 1 && path.back() == '/') path.pop_back();
-  return path;
-}
-
 }  // namespace lakevec

@@ -87,14 +87,5 @@ TEST(LocalFileSystem, FilesBeyondTheLimitOfMappingsAreRead) {
   EXPECT_THAT([&] { second->Read(5, 10); }, FailsWith(Errc::kCorrupt, "file has 10 bytes"));
 }
 
-TEST(LocalFileSystem, ResolvesFileUrisAndRefusesOthersWithoutRepeatingThem) {
-  for (const char* location : {"/a/b/", "file:/a/b", "file:///a/b"}) {
-    EXPECT_EQ(ResolveLocalPath(location), "/a/b");
-  }
-  EXPECT_THAT(
-      [] { ResolveLocalPath("s3://key:secret@bucket/table"); },
-      testing::ThrowsMessage<Error>(testing::StrEq("s3:// locations are not supported here")));
-}
-
 }  // namespace
 }  // namespace lakevec

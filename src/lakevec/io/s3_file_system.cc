@@ -150,22 +150,21 @@ class S3 final : public FileSystem {
   explicit S3(const StorageOptions& options) : client_(std::make_shared<S3Client>(options)) {}
 
   // No message repeats the location, since what is wrong with it may be a secret.
-  std::string Resolve(std::string_view location) const override {
-    if (!IsS3Location(location)) {
+  std::string Resolve(std::string_view given, PathSource source) const override {
+    if (!IsS3Location(given)) {
       Fail(Errc::kUnsupported, "a table on S3 cannot name a file that is elsewhere");
     }
-    location =
-        location.substr(0, std::max(location.find_last_not_of('/') + 1, location.find(':') + 3));
+    std::string location = ResolveLocation(given, source);
     const S3Path path(location);
     Require(!path.bucket.empty() && EncodeUrl(path.bucket) == path.bucket &&
-                path.key.find_first_of("?\0", 0, 2) == path.key.npos,
+                path.key.find('?') == path.key.npos,
             "an S3 location is s3://bucket/path; give credentials and an endpoint as storage "
             "options");
     for (const char* step : {"//", "/./", "/../"}) {
       Require(path.key.empty() || ("/" + path.key + "/").find(step) == std::string::npos,
               "an S3 location cannot hold '{}'", step);
     }
-    return std::string(location);
+    return location;
   }
 
   bool remote() const override { return true; }

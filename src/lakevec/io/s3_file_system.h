@@ -4,10 +4,6 @@
 
 namespace lakevec {
 
-inline bool IsS3Location(std::string_view location) {
-  return location.starts_with("s3://") || location.starts_with("s3a://");
-}
-
 // Commits rest on conditional puts, so before its first write to a bucket it tests that the store
 // keeps to them, and throws kUnsupported if not.
 std::shared_ptr<FileSystem> S3FileSystem(const StorageOptions& options);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <fstream>
 
 #include "lakevec/base/error.h"
@@ -65,6 +64,12 @@ Values AwsEnvironment() {
     if (!text.starts_with("AWS_") || equals == text.npos) continue;
     values.emplace(text.substr(0, equals), Trim(text.substr(equals + 1)));
   }
+  for (const char* name :
+       {"AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE",
+        "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"}) {
+    std::string& path = values[name];
+    if (!path.empty()) path = Naming(name, [&] { return ResolveLocalPath(path); });
+  }
   return values;
 }
 
@@ -91,8 +96,7 @@ std::string FirstOf(std::initializer_list<std::string> choices) {
 }
 
 Values ReadProfile(const std::string& asked, Values& environment) {
-  const char* home = std::getenv("HOME");
-  const std::string folder = fmt::format("{}/.aws/", home != nullptr ? home : "");
+  const std::string folder = HomeFolder().value_or("") + "/.aws/";
   const std::string name = FirstOf({asked, environment["AWS_PROFILE"], "default"});
   Values profile;
   bool found = ReadSection(
@@ -128,6 +132,9 @@ S3Settings::S3Settings(const StorageOptions& options) : environment(AwsEnvironme
                       environment["AWS_ENDPOINT_URL"], environment["AWS_ENDPOINT"],
                       profile["endpoint_url"]});
   if (!endpoint.empty() && endpoint.find("://") == endpoint.npos) endpoint.insert(0, "https://");
+  if (const size_t end = endpoint.find("://"); end != endpoint.npos) {
+    endpoint.replace(0, end, Lower(endpoint.substr(0, end)));
+  }
   while (endpoint.ends_with('/')) endpoint.pop_back();
   Require(
       endpoint.empty() || ((endpoint.starts_with("http://") || endpoint.starts_with("https://")) &&
@@ -138,6 +145,7 @@ S3Settings::S3Settings(const StorageOptions& options) : environment(AwsEnvironme
   path_style = Flag(given, "path_style", !endpoint.empty());
   anonymous = Flag(given, "anonymous", false);
   ca_file = FirstOf({given["ca_file"], environment["AWS_CA_BUNDLE"], profile["ca_bundle"]});
+  if (!ca_file.empty()) ca_file = Naming("ca_file", [&] { return ResolveLocalPath(ca_file); });
   timeout = std::chrono::milliseconds(
       static_cast<int64_t>(1000 * Number(given["timeout"], "timeout", 30, 3600)));
   max_attempts = static_cast<int>(Number(

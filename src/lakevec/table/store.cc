@@ -60,13 +60,13 @@ std::string Store::BucketFolder(const Definition& definition, const BucketId& bu
 
 std::string Store::DataPath(const Definition& definition, const BucketId& bucket,
                             const DataFileMeta& file) const {
-  if (file.external_path) return files().Resolve(*file.external_path);
+  if (file.external_path) return files().Resolve(*file.external_path, PathSource::kMetadata);
   return BucketFolder(definition, bucket) + "/" + file.name;
 }
 
 std::string Store::IndexPath(const Definition& definition, const BucketId& bucket,
                              const IndexFileMeta& file) const {
-  if (file.external_path) return files().Resolve(*file.external_path);
+  if (file.external_path) return files().Resolve(*file.external_path, PathSource::kMetadata);
   const bool beside_data = definition.options.Flag("index-file-in-data-file-dir");
   return (beside_data ? BucketFolder(definition, bucket) : Path("index")) + "/" + file.name;
 }

@@ -29,7 +29,7 @@ class Store {
   // Without a file system, the location chooses one.
   Store(std::shared_ptr<FileSystem> file_system, std::string_view location)
       : file_system_(file_system ? std::move(file_system) : FileSystemFor(location)),
-        root_(file_system_->Resolve(location)) {}
+        root_(file_system_->Resolve(location, PathSource::kUser)) {}
 
   FileSystem& files() const { return *file_system_; }
   const std::shared_ptr<FileSystem>& file_system() const { return file_system_; }
