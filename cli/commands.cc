@@ -20,6 +20,7 @@
 #include "lakevec/search/search.h"
 #include "lakevec/search/splits.h"
 #include "lakevec/table/alter.h"
+#include "lakevec/table/alter_index.h"
 #include "lakevec/table/expire.h"
 #include "lakevec/table/history.h"
 #include "lakevec/table/info.h"
@@ -341,8 +342,12 @@ void RunVerify(Invocation& call) {
 void RunIndex(Invocation& call) {
   Table table = OpenLatest(call.arguments);
   IndexRequest request = call.arguments.create.index;
+  if (call.arguments.remove) {
+    Warn(call, DropIndex(call.context, table, request.column).warning);
+    return Say(call, "dropped the index");
+  }
   request.options = ParseOptions(call.arguments.index_options);
-  WriteResult result = AddIndex(call.context, table, request);
+  WriteResult result = AddIndex(call.context, table, request, call.arguments.replace);
   result.rows = Describe(call.context, *table.Current()).indexed_rows;
   Report(call, "indexed", result);
 }
@@ -394,6 +399,8 @@ void RunAlter(Invocation& call) {
     DropColumn(call.context, table, *arguments.drop_column);
   } else if (!arguments.rename_column.empty()) {
     RenameColumn(call.context, table, arguments.rename_column[0], arguments.rename_column[1]);
+  } else if (arguments.add_column.empty()) {
+    SetOptions(call.context, table, ParseOptions(arguments.options), arguments.reset);
   } else {
     AddColumn(call.context, table, arguments.add_column[0],
               DataType::Parse(arguments.add_column[1]));

@@ -46,6 +46,8 @@ struct Arguments {
   std::vector<std::string> add_column;  // A name and a type.
   std::vector<std::string> rename_column;
   std::optional<std::string> drop_column;
+  std::vector<std::string> reset;  // Keys of options.
+  bool replace = false;
   bool full = false;
   bool remove = false;
   std::optional<int64_t> retain_last;

@@ -330,8 +330,13 @@ class Grammar {
   }
 
   void AddUpkeep() {
-    Index(Command("index", RunIndex, "Declare and build the vector index of a table that has none",
-                  "items --metric l2"));
+    CLI::App& index =
+        Command("index", RunIndex, "Add, replace or drop the vector index", "items --metric l2");
+    Index(index);
+    index.add_flag("--replace", arguments_.replace,
+                   "Replace the index that the table has, keeping what is not given");
+    index.add_flag("--drop", arguments_.remove, "Drop the index instead")
+        ->excludes("--replace", "--metric", "--index", "--index-option");
     Command("compact", RunCompact, "Publish other writers' rows and build missing payloads",
             "items")
         .add_flag("--full", arguments_.full, "Also merge each bucket into one level");
@@ -356,13 +361,17 @@ class Grammar {
                       "items --tag before-reload"),
                 true);
 
-    CLI::App& change = OneOf(Command("alter", RunAlter, "Add, rename or drop a column",
-                                     "items --add-column price DOUBLE"),
-                             "Change");
+    CLI::App& change =
+        OneOf(Command("alter", RunAlter, "Add, rename or drop a column, or set options",
+                      "items --add-column price DOUBLE"),
+              "Change");
     change.add_option("--add-column", arguments_.add_column, "A name and an SQL type")->expected(2);
     change.add_option("--rename-column", arguments_.rename_column, "The old name and the new")
         ->expected(2);
     change.add_option("--drop-column", arguments_.drop_column, "A name");
+    CLI::App& options = *change.add_option_group("Options");
+    Pairs(options, "-o,--option", arguments_.options, "A table option to set");
+    Repeatable(options, "--reset", arguments_.reset, "A table option to remove")->type_name("KEY");
   }
 
   void AddHelp() {

@@ -8,7 +8,7 @@
 #include "lakevec/io/s3_settings.h"
 #include "lakevec/search/search_options.h"
 #include "lakevec/table/index_options.h"
-#include "lakevec/table/table_options.h"
+#include "lakevec/table/option_keys.h"
 
 namespace lakevec::cli {
 namespace {
@@ -104,9 +104,10 @@ std::string OptionReference() {
       "# Options\n\nPrinted by `lakevec options`, from the tables that check them.\n" +
       Section(
           "Table",
-          "`options` of `create`, or `-o KEY=VALUE`. The defaults are those of a table made here.\n"
-          "Paimon's other options are stored for other engines, or refused if lakevec would break "
-          "them.",
+          "`options` of `create` and `set_options`, or `-o KEY=VALUE`. The defaults are those of "
+          "a\n"
+          "table made here. Paimon's other options are checked and stored for other engines, or\n"
+          "refused if lakevec would break them. A key that is nearly a known one is an error.",
           TableOptionTable()) +
       "\n## Index\n\n`index_options` or `--index-option KEY=VALUE`, where a key that the type "
       "lacks is an error;\n"

@@ -24,7 +24,9 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
                                   CCACHE_NOHASHDIR=1 ${CCACHE})
 endif()
 
-find_program(LLD ld.lld)
-if(LLD AND NOT CMAKE_CROSSCOMPILING)
-  add_link_options(-fuse-ld=lld)
+# GCC can emit a function's cold part with no code in it, and an unwind entry of no length. lld
+# indexes that entry in place of the next function's, which starts at the same address, and a throw
+# through that function then aborts. GNU ld drops empty entries.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  add_link_options(-fuse-ld=bfd)
 endif()

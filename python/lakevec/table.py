@@ -391,9 +391,30 @@ class Table:
         metric: str | None = None,
         index: str | None = None,
         index_options: Mapping[str, Any] | None = None,
+        replace: bool = False,
     ) -> Commit:
-        """Declares and builds the index of a table that has none. The arguments are `create`'s."""
-        return _commit(self._handle.add_index(*_index(vector, metric, index, index_options)))
+        """Builds and declares the vector index. If that fails, the table is as it was.
+
+        The arguments are `create`'s. With `replace`, an existing index gives way while searches go
+        on, and keeps its column, metric, type and options unless others are given.
+        """
+        request = _index(vector, metric, index, index_options)
+        return _commit(self._handle.add_index(*request, bool(replace)))
+
+    def drop_index(self, column: str | None = None) -> Commit:
+        """Removes the vector index. Searches are then exact, under the same metric."""
+        return _commit(self._handle.drop_index(check.optional_text("column", column) or ""))
+
+    def set_options(
+        self, options: Mapping[str, Any] | None = None, reset: Names | None = None
+    ) -> None:
+        """Sets table options, and removes those in `reset`: all of them, or after an error none.
+
+        Options that decide where rows lie, such as `bucket` and `merge-engine`, cannot change.
+        """
+        self._handle.set_options(
+            check.options("options", options), check.names("reset", reset) or []
+        )
 
     def add_column(self, name: str, type: pa.DataType | str) -> None:
         """Adds a column, null in existing rows. `type` is Arrow's, or SQL such as "DOUBLE"."""

@@ -8,18 +8,10 @@
 #include "lakevec/ingest/load.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/search/search_options.h"
+#include "streams.h"
 
 namespace lakevec::python {
 namespace {
-
-constexpr const char* kStreamCapsule = "arrow_array_stream";
-
-template <typename T>
-T* Contents(const nb::object& capsule, const char* name) {
-  void* pointer = PyCapsule_GetPointer(capsule.ptr(), name);
-  if (pointer == nullptr) throw nb::python_error();
-  return static_cast<T*>(pointer);
-}
 
 std::vector<Literal> ToLiterals(nb::handle values) {
   std::vector<Literal> literals;
@@ -38,54 +30,13 @@ std::vector<Literal> ToLiterals(nb::handle values) {
 // What Python code raised during this thread's current call.
 thread_local std::exception_ptr raised;
 
-// The batches of the Arrow streams that a Python iterator yields, of which there is at least one.
-// Their schemas may differ: the first is reported.
-class StreamChain final : public arrow::RecordBatchReader {
- public:
-  explicit StreamChain(nb::handle streams) : streams_(nb::iter(streams)), current_(Import()) {
-    schema_ = current_->schema();
-  }
-  ~StreamChain() override {
-    const nb::gil_scoped_acquire acquire;
-    streams_.reset();
-  }
-
-  std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
-
-  arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
-    for (*batch = nullptr; current_;) {
-      ARROW_RETURN_NOT_OK(current_->ReadNext(batch));
-      if (*batch) break;
-      const nb::gil_scoped_acquire acquire;
-      try {
-        current_ = Import();
-      } catch (const nb::python_error&) {
-        raised = std::current_exception();
-        return arrow::Status::Invalid("its iterator failed");
-      }
-    }
-    return arrow::Status::OK();
-  }
-
- private:
-  std::shared_ptr<arrow::RecordBatchReader> Import() {
-    const nb::object next = nb::builtins()["next"](streams_, nb::none());
-    if (next.is_none()) return nullptr;
-    const nb::object capsule = next.attr("__arrow_c_stream__")();
-    auto* stream = Contents<ArrowArrayStream>(capsule, kStreamCapsule);
-    const nb::gil_scoped_release release;  // The producer may need Python on another thread.
-    return Readable(arrow::ImportRecordBatchReader(stream));
-  }
-
-  nb::object streams_;
-  std::shared_ptr<arrow::RecordBatchReader> current_;
-  std::shared_ptr<arrow::Schema> schema_;
-};
-
 void Raise(const Error& error) {
-  const nb::object exception =
-      nb::module_::import_("lakevec.errors")
-          .attr("_from_code")(static_cast<int>(error.code()), nb::bytes(error.what()));
+  const nb::object errors = nb::module_::import_("lakevec.errors");
+  const nb::object exception = nb::steal(ParkIfEnded([&] {
+    return PyObject_CallMethod(errors.ptr(), "_from_code", "iy", static_cast<int>(error.code()),
+                               error.what());
+  }));
+  if (!exception.is_valid()) return;  // What failed instead is raised.
   PyErr_SetObject(exception.type().ptr(), exception.ptr());
 }
 
@@ -93,6 +44,7 @@ void Raise(const Error& error) {
 
 void TranslateErrors() {
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
+    if (!thrown) ParkThread();  // Only the unwinding of pthread_exit has no exception object.
     try {
       std::rethrow_exception(thrown);
     } catch (const Error& error) {
@@ -101,14 +53,23 @@ void TranslateErrors() {
   });
 }
 
+nb::object CallMethod(nb::handle object, const char* name) {
+  PyObject* result = ParkIfEnded([&] { return PyObject_CallMethod(object.ptr(), name, nullptr); });
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
 Call::Call()
     : context_([this](const Progress& now) {
         progress_.Show(now);
-        const nb::gil_scoped_acquire acquire;
+        if (!IsMainThread()) return !IsExiting();
+        const WithGil gil;
         if (PyErr_CheckSignals() == 0) return true;
         raised = std::make_exception_ptr(nb::python_error());
         return false;
       }) {}
+
+void Call::DeferException() { raised = std::current_exception(); }
 
 void Call::Reraise() {
   if (raised) std::rethrow_exception(std::exchange(raised, nullptr));
@@ -123,7 +84,7 @@ std::vector<Input> ToInputs(nb::handle data) {
   if (!paths.empty()) {
     return Call::Run([&](Context& /*context*/) { return FileInputs(paths, options); });
   }
-  return {StreamInput({.batches = std::make_shared<StreamChain>(data.attr("streams")),
+  return {StreamInput({.batches = ChainStreams(data.attr("streams")),
                        .is_matrix = nb::cast<bool>(data.attr("is_matrix")),
                        .marks_problems = nb::cast<bool>(data.attr("marks_problems"))},
                       options)};
@@ -153,9 +114,9 @@ nb::capsule Exported::Stream() const {
 }
 
 std::shared_ptr<arrow::Field> ImportField(nb::handle field) {
-  const nb::object capsule = field.attr("__arrow_c_schema__")();
-  return Unwrap(arrow::ImportField(Contents<ArrowSchema>(capsule, "arrow_schema")), "the type",
-                Errc::kInvalidArgument);
+  const nb::object capsule = CallMethod(field, "__arrow_c_schema__");
+  return Unwrap(arrow::ImportField(CapsuleContents<ArrowSchema>(capsule, "arrow_schema")),
+                "the type", Errc::kInvalidArgument);
 }
 
 }  // namespace lakevec::python

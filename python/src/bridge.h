@@ -10,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "gil.h"
 #include "lakevec/base/context.h"
 #include "lakevec/base/error.h"
 #include "lakevec/base/progress_line.h"
@@ -33,6 +34,18 @@ inline Matrix ToMatrix(const Vectors& queries) {
   return {queries.data(), queries.shape(0), queries.shape(1)};
 }
 
+inline constexpr const char* kStreamCapsule = "arrow_array_stream";
+
+template <typename T>
+T* CapsuleContents(const nb::object& capsule, const char* name) {
+  void* pointer = PyCapsule_GetPointer(capsule.ptr(), name);
+  if (pointer == nullptr) throw nb::python_error();
+  return static_cast<T*>(pointer);
+}
+
+// Returns object.name(), which may be the caller's code: see gil.h.
+nb::object CallMethod(nb::handle object, const char* name);
+
 // Makes every failure an instance of the matching class of lakevec.errors.
 void TranslateErrors();
 
@@ -44,7 +57,7 @@ class Call {
     Call call;
     std::optional<decltype(body(call.context_))> result;
     try {
-      const nb::gil_scoped_release release;
+      const InEngine in_engine;
       const Context::Scope scope(&call.context_);
       result.emplace(body(call.context_));
     } catch (...) {
@@ -59,6 +72,9 @@ class Call {
   static void Do(Body body) {
     Run([&](Context& context) { return body(context), true; });
   }
+
+  // Keeps the exception being handled, which Python code raised, until this thread's call ends.
+  static void DeferException();
 
  private:
   Call();

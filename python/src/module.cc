@@ -21,6 +21,7 @@
 #include "lakevec/search/recall.h"
 #include "lakevec/search/search.h"
 #include "lakevec/table/alter.h"
+#include "lakevec/table/alter_index.h"
 #include "lakevec/table/arrow_types.h"
 #include "lakevec/table/expire.h"
 #include "lakevec/table/history.h"
@@ -235,10 +236,17 @@ void DefineWrites(nb::class_<Handle>& table) {
     }));
   });
   table.def("add_index", [](Handle& self, const std::string& column, const std::string& metric,
-                            const std::string& type, const Properties& options) {
+                            const std::string& type, const Properties& options, bool replace) {
     return ToTuple(Call::Run([&](Context& context) {
-      return AddIndex(context, *self.table, {column, metric, type, options});
+      return AddIndex(context, *self.table, {column, metric, type, options}, replace);
     }));
+  });
+  table.def("drop_index", [](Handle& self, const std::string& column) {
+    return ToTuple(
+        Call::Run([&](Context& context) { return DropIndex(context, *self.table, column); }));
+  });
+  table.def("set_options", [](Handle& self, const Properties& options, const Names& reset) {
+    Call::Do([&](Context& context) { SetOptions(context, *self.table, options, reset); });
   });
   table.def("add_column", [](Handle& self, const std::string& name, nb::handle type) {
     const DataType parsed = ToDataType(name, type);
@@ -325,6 +333,7 @@ void DefineFunctions(nb::module_& module) {
 
 void Define(nb::module_& module) {
   TranslateErrors();
+  PrepareForExit();
   nb::set_leak_warnings(false);  // A handle that lives until exit is no fault of the user's.
   module.attr("__version__") = LAKEVEC_VERSION;
   nb::class_<Exported>(module, "Exported")

@@ -20,20 +20,6 @@ std::optional<T> ParseNumber(std::string_view text) {
   return value;
 }
 
-size_t EditDistance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j <= b.size(); ++j) {
-      const size_t replace = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replace, row[j] + 1, row[j - 1] + 1});
-    }
-  }
-  return row.back();
-}
-
 // The length of the UTF-8 character that starts `text`, or 0 if it is broken or a control.
 size_t PrintableLength(std::string_view text) {
   const auto lead = static_cast<uint8_t>(text[0]);
@@ -84,6 +70,26 @@ std::string Join(std::span<const std::string> items, std::string_view separator)
 
 std::optional<int64_t> ParseInt(std::string_view text) { return ParseNumber<int64_t>(text); }
 std::optional<double> ParseDouble(std::string_view text) { return ParseNumber<double>(text); }
+
+size_t EditDistance(std::string_view a, std::string_view b) {
+  // The last three rows of the table of distances between prefixes.
+  std::vector<size_t> older(b.size() + 1);
+  std::vector<size_t> old(b.size() + 1);
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (size_t i = 1; i <= a.size(); ++i) {
+    older.swap(old);
+    old.swap(row);
+    row[0] = i;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      row[j] = std::min({old[j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1), old[j] + 1, row[j - 1] + 1});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        row[j] = std::min(row[j], older[j - 2] + 1);
+      }
+    }
+  }
+  return row.back();
+}
 
 std::string Suggest(std::string_view name, std::span<const std::string> choices) {
   constexpr size_t kComparedLength = 64;  // The distance is quadratic in this.

@@ -21,6 +21,9 @@ std::string Join(std::span<const std::string> items, std::string_view separator 
 std::optional<int64_t> ParseInt(std::string_view text);
 std::optional<double> ParseDouble(std::string_view text);
 
+// The fewest insertions, removals, replacements and swaps of neighbours that make `a` into `b`.
+size_t EditDistance(std::string_view a, std::string_view b);
+
 // "did you mean 'x'?" if one of `choices` is close to `name`; otherwise lists them.
 std::string Suggest(std::string_view name, std::span<const std::string> choices);
 

@@ -6,6 +6,7 @@
 #include "lakevec/ingest/load.h"
 #include "lakevec/ingest/new_columns.h"
 #include "lakevec/table/alter.h"
+#include "lakevec/table/new_options.h"
 
 namespace lakevec {
 namespace {
@@ -47,18 +48,13 @@ int64_t ChooseBuckets(const CreateRequest& request) {
 }
 
 void AddOptions(const CreateRequest& request, Schema& schema) {
-  Properties& options = schema.options = request.options;
-  for (const char* key : {"primary-key", "partition"}) {
-    if (options.contains(key)) {
-      Fail(Errc::kInvalidArgument, "'{}' is an argument of its own here, not an option", key);
-    }
-  }
+  Properties& options = schema.options = CheckNewOptions(request.options, schema);
   const std::string buckets = std::to_string(ChooseBuckets(request));
   if (options.try_emplace("bucket", buckets).first->second != buckets && request.buckets) {
     Fail(Errc::kInvalidArgument, "{} buckets were asked for, but the option bucket is {}", buckets,
          options["bucket"]);
   }
-  if (Options(options).Choice("merge-engine", "") != "first-row") {
+  if (TableOptions::Parse(options).merge_engine != MergeKind::kFirstRow) {
     options.try_emplace("deletion-vectors.enabled", "true");
   }
   // Room for merging by size: with Paimon's five levels, rows are rewritten three times as often.
@@ -70,9 +66,7 @@ void AddOptions(const CreateRequest& request, Schema& schema) {
   if (!index.column.empty()) {
     Naming("vector", [&] { return schema.IndexOf(index.column); });
     DeclareIndex(index, schema);
-    options.try_emplace("vector-index.search-mode", "full");
-    // A search pays for every level, so each is an eighth of the next.
-    if (index.type != "none") options.try_emplace(kSizeRatioKey, "700");
+    if (index.type != "none") AddIndexDefaults(options);
   } else if (!index.metric.empty() || !index.options.empty() ||
              !(index.type.empty() || index.type == "none")) {
     Fail(Errc::kInvalidArgument,

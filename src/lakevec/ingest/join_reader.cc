@@ -79,8 +79,7 @@ std::shared_ptr<arrow::RecordBatch> JoinReader::Typed(const Slice& slice) const 
   return arrow::RecordBatch::Make(arrow::schema(fields), slice.size(), columns);
 }
 
-std::shared_ptr<arrow::RecordBatch> JoinReader::JoinSlice(Context& context,
-                                                          const Slice& slice) const {
+arrow::RecordBatchVector JoinReader::JoinSlice(Context& context, const Slice& slice) const {
   Require(slice.batch->schema()->Equals(*left_) && !slice.styles == text_types_.empty(),
           "its columns are not those of the first file");
   Columns matches;
@@ -107,16 +106,22 @@ InputReader::Bounds JoinReader::MostRows(Context& context) const {
 }
 
 std::shared_ptr<arrow::RecordBatch> JoinReader::Next(Context& context) {
-  std::optional<Slice> slice;
-  while (!(slice = reader_.Next(MostRows(context)))) {
-    if (next_input_ == inputs_.size()) return nullptr;
-    reader_ = InputReader(inputs_[next_input_++]);
+  while (ready_.empty()) {
+    const std::optional<Slice> slice = reader_.Next(MostRows(context));
+    if (!slice) {
+      if (next_input_ == inputs_.size()) return nullptr;
+      reader_ = InputReader(inputs_[next_input_++]);
+      continue;
+    }
+    context.BeginCount("joining", std::exchange(rows_read_, rows_read_ + slice->size()));
+    if (inputs_.size() == 1) context.Expect("joining", reader_.rows().value_or(0));
+    reader_.Visit(*slice, [&](const Slice& all) {
+      std::ranges::move(JoinSlice(context, all), std::back_inserter(ready_));
+    });
   }
-  context.BeginCount("joining", std::exchange(rows_read_, rows_read_ + slice->size()));
-  if (inputs_.size() == 1) context.Expect("joining", reader_.rows().value_or(0));
-  std::shared_ptr<arrow::RecordBatch> joined;
-  reader_.Visit(*slice, [&](const Slice& all) { joined = JoinSlice(context, all); });
-  return joined;
+  auto batch = std::move(ready_.front());
+  ready_.pop_front();
+  return batch;
 }
 
 }  // namespace lakevec

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 
 #include "lakevec/ingest/input.h"
@@ -24,7 +25,7 @@ class JoinReader {
   int ChooseOn();
   std::vector<Field> TypesOfText() const;
   std::shared_ptr<arrow::RecordBatch> Typed(const Slice& slice) const;
-  std::shared_ptr<arrow::RecordBatch> JoinSlice(Context& context, const Slice& slice) const;
+  arrow::RecordBatchVector JoinSlice(Context& context, const Slice& slice) const;
 
   std::shared_ptr<const Definition> definition_;
   JoinRequest request_;
@@ -36,6 +37,7 @@ class JoinReader {
   int on_;
   std::vector<Field> text_types_;  // Empty unless the left side is text.
   Joiner joiner_;
+  std::deque<std::shared_ptr<arrow::RecordBatch>> ready_;  // Joined, and not yet returned.
 };
 
 }  // namespace lakevec

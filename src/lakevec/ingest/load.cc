@@ -65,7 +65,7 @@ void RefuseAbsentMembers(const Slice& slice, int column) {
 }
 
 bool ReplacesRows(const Definition& definition) {
-  return definition.engine.kind() < MergeEngine::Kind::kPartialUpdate;
+  return definition.engine.kind() < MergeKind::kPartialUpdate;
 }
 
 void CheckSupplied(const Definition& definition, const Matches& matched, Supplies supplies) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "lakevec/base/byte_source.h"
+#include "lakevec/base/error.h"
 #include "lakevec/io/location.h"
 
 namespace lakevec {
@@ -19,9 +20,16 @@ struct FileStatus {
   uint64_t size = 0;
   int64_t modified_nanos = 0;  // Since 1970.
   bool is_folder = false;
-  std::string etag;  // Where times are too coarse to tell two files of one name apart.
+  std::string etag;  // Tells two files of one name apart, where their times are too coarse to.
 
   bool operator==(const FileStatus&) const = default;
+};
+
+// Storage that cannot create a file only if it is absent. Writers there could overwrite each
+// other's commits, so none is attempted.
+class NoAtomicCreate : public Error {
+ public:
+  explicit NoAtomicCreate(const std::string& message) : Error(Errc::kUnsupported, message) {}
 };
 
 class FileSystem {
@@ -35,6 +43,10 @@ class FileSystem {
 
   // Whether each call is a round trip: see Overlap.
   virtual bool remote() const { return false; }
+
+  // The same storage, but whatever is created or removed under `folder` goes to the folder that is
+  // there now, even after another takes its name. Null if folders have no identity, as on S3.
+  virtual std::shared_ptr<FileSystem> AnchoredAt(const std::string& /*folder*/) { return nullptr; }
 
   // Empty if nothing is there.
   virtual std::optional<FileStatus> Stat(const std::string& path) = 0;
@@ -52,7 +64,8 @@ class FileSystem {
   virtual void SyncFolder(const std::string& folder) = 0;
 
   // Makes the whole file appear at once and durably, or returns false if the name is taken. It may
-  // return true if the file there has just these contents.
+  // return true if the file there has just these contents. Throws NoAtomicCreate if the storage
+  // cannot do this.
   virtual bool CreateIfAbsent(const std::string& path, std::string_view contents) = 0;
   // Replaces a hint file at once. It need not be durable.
   virtual void Overwrite(const std::string& path, std::string_view contents) = 0;

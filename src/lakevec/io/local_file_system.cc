@@ -1,6 +1,8 @@
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,6 +21,12 @@ namespace {
 constexpr size_t kMinMappedBytes = 64 << 10;  // Smaller files are cheaper to copy.
 constexpr size_t kWriteBufferBytes = 1 << 20;
 
+// The ways in which file systems say that they have no hard links.
+bool LacksLinks(int error) {
+  return error == EPERM || error == EOPNOTSUPP || error == ENOSYS || error == EXDEV ||
+         error == EMLINK || error == EINVAL || error == EACCES;
+}
+
 bool IsAbsence(int error) { return error == ENOENT || error == ENOTDIR; }
 
 [[noreturn]] void FailSystem(std::string_view action, const std::string& path) {
@@ -27,10 +35,18 @@ bool IsAbsence(int error) { return error == ENOENT || error == ENOTDIR; }
        std::generic_category().message(error));
 }
 
+// A file as the system's *at calls name it.
+struct Place {
+  int folder = AT_FDCWD;
+  const char* relative;
+};
+
 class Descriptor {
  public:
   Descriptor(const std::string& path, int flags)
-      : fd_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {
+      : Descriptor({.relative = path.c_str()}, path, flags) {}
+  Descriptor(Place place, const std::string& path, int flags)
+      : fd_(openat(place.folder, place.relative, flags | O_CLOEXEC, 0666)) {
     if (fd_ < 0) FailSystem((flags & O_CREAT) != 0 ? "create" : "open", path);
   }
   ~Descriptor() { close(fd_); }
@@ -43,32 +59,81 @@ class Descriptor {
   int fd_;
 };
 
-void SyncPath(const std::string& path) {
-  // Some network file systems cannot sync a folder, and say so with EINVAL.
-  if (fsync(Descriptor(path, O_RDONLY).get()) != 0 && errno != EINVAL) FailSystem("sync", path);
-}
+// The calls that change folders. With an anchor, paths under it are resolved from a descriptor of
+// that folder. Those that return a bool leave the reason for a failure in errno.
+class Folders {
+ public:
+  Folders() = default;
+  explicit Folders(const std::string& anchor)
+      : anchor_(anchor), descriptor_(std::make_shared<Descriptor>(anchor, O_PATH | O_DIRECTORY)) {}
 
-const std::string& MakeParents(const std::string& path) {
-  const std::string folder = ParentOf(path);
-  if (access(folder.c_str(), F_OK) == 0) return path;
-  if (mkdir(MakeParents(folder).c_str(), 0777) != 0 && errno != EEXIST) {
-    FailSystem("create", folder);
+  // The result points into `path`.
+  Place Find(const std::string& path) const {
+    if (descriptor_ && path == anchor_) return {descriptor_->get(), "."};
+    const bool inside = descriptor_ && path.starts_with(anchor_) && path[anchor_.size()] == '/';
+    if (!inside) return {.relative = path.c_str()};
+    return {descriptor_->get(),
+            path.c_str() + std::min(path.find_first_not_of('/', anchor_.size()), path.size())};
   }
-  SyncPath(ParentOf(folder));
-  return path;
-}
 
-// A failed `create` removes the empty folders that it made, which a rival may be about to use.
-Descriptor CreateFile(const std::string& path) {
-  constexpr int kAttempts = 5;
-  for (int attempt = 1;; ++attempt) {
-    try {
-      return {MakeParents(path), O_WRONLY | O_CREAT | O_EXCL};
-    } catch (const Error& error) {
-      if (error.code() != Errc::kNotFound || attempt == kAttempts) throw;
+  void Sync(const std::string& path) const {
+    // Some network file systems cannot sync a folder, and say so with EINVAL.
+    if (fsync(Descriptor(Find(path), path, O_RDONLY).get()) != 0 && errno != EINVAL) {
+      FailSystem("sync", path);
     }
   }
-}
+
+  void MakeParents(const std::string& path) const {
+    const std::string folder = ParentOf(path);
+    const Place place = Find(folder);
+    if (faccessat(place.folder, place.relative, F_OK, 0) == 0) return;
+    MakeParents(folder);
+    if (mkdirat(place.folder, place.relative, 0777) != 0 && errno != EEXIST) {
+      FailSystem("create", folder);
+    }
+    Sync(ParentOf(folder));
+  }
+
+  // A failed `create` removes the empty folders that it made, which a rival may be about to use.
+  Descriptor CreateFile(const std::string& path) const {
+    constexpr int kAttempts = 5;
+    for (int attempt = 1;; ++attempt) {
+      try {
+        MakeParents(path);
+        return {Find(path), path, O_WRONLY | O_CREAT | O_EXCL};
+      } catch (const Error& error) {
+        if (error.code() != Errc::kNotFound || attempt == kAttempts) throw;
+      }
+    }
+  }
+
+  bool Link(const std::string& from, const std::string& to) const {
+    const Place source = Find(from);
+    const Place target = Find(to);
+    return linkat(source.folder, source.relative, target.folder, target.relative, 0) == 0;
+  }
+
+  bool Rename(const std::string& from, const std::string& to, unsigned flags = 0) const {
+    const Place source = Find(from);
+    const Place target = Find(to);
+    return renameat2(source.folder, source.relative, target.folder, target.relative, flags) == 0;
+  }
+
+  bool Touch(const std::string& path) const {
+    const Place place = Find(path);
+    return utimensat(place.folder, place.relative, nullptr, 0) == 0;
+  }
+
+  bool Remove(const std::string& path) const {
+    const Place place = Find(path);
+    return unlinkat(place.folder, place.relative, 0) == 0 ||
+           (errno == EISDIR && unlinkat(place.folder, place.relative, AT_REMOVEDIR) == 0);
+  }
+
+ private:
+  std::string anchor_;
+  std::shared_ptr<const Descriptor> descriptor_;
+};
 
 // Each keeps its descriptor, through which alone a failure to write it back is sure to be told.
 constexpr int kMaxSealedFiles = 16;
@@ -76,9 +141,10 @@ std::atomic<int> sealed_files = 0;  // In the whole process.
 
 class FileSink final : public ByteSink {
  public:
-  explicit FileSink(const std::string& path) : path_(path), file_(CreateFile(path)) {}
+  FileSink(const Folders& folders, const std::string& path)
+      : folders_(folders), path_(path), file_(folders.CreateFile(path)) {}
   ~FileSink() override {
-    if (!finished_) unlink(path_.c_str());
+    if (!finished_) folders_.Remove(path_);
     if (sealed_) --sealed_files;
   }
 
@@ -133,6 +199,7 @@ class FileSink final : public ByteSink {
     unsubmitted_ = 0;
   }
 
+  Folders folders_;
   std::string path_;
   Descriptor file_;
   std::string buffer_;
@@ -204,9 +271,34 @@ class MappedFile final : public ByteSource {
   std::shared_ptr<char> mapping_;
 };
 
+// Whether a rename with RENAME_NOREPLACE can stand in for a hard link beside `path`.
+bool RenameRefusesToReplace(const Folders& folders, const std::string& path) {
+  // The kernel refuses to replace a file that this machine knows of, so a trial proves nothing
+  // about a FUSE server, which other machines reach too. Older s3fs ignores the flag.
+  const std::string folder = ParentOf(path);
+  struct statfs mount{};
+  if (fstatfs(Descriptor(folders.Find(folder), folder, O_PATH).get(), &mount) != 0) {
+    FailSystem("examine", folder);
+  }
+  if (mount.f_type == FUSE_SUPER_MAGIC) return false;
+  const std::string first = DraftName(path);
+  const std::string second = DraftName(path);
+  const FileSink first_file(folders, first);
+  const FileSink second_file(folders, second);
+  if (folders.Rename(first, second, RENAME_NOREPLACE) || errno != EEXIST) return false;
+  // That refusal can come before the file system is asked whether it knows the flag at all.
+  return folders.Remove(second) && folders.Rename(first, second, RENAME_NOREPLACE);
+}
+
 class Local final : public FileSystem {
  public:
   explicit Local(size_t max_mappings) : max_mappings_(max_mappings) {}
+
+  std::shared_ptr<FileSystem> AnchoredAt(const std::string& folder) override {
+    auto anchored = std::make_shared<Local>(*this);
+    anchored->folders_ = Folders(folder);
+    return anchored;
+  }
 
   std::optional<FileStatus> Stat(const std::string& path) override {
     struct stat status{};
@@ -216,7 +308,7 @@ class Local final : public FileSystem {
     }
     return FileStatus{static_cast<uint64_t>(status.st_size),
                       status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec,
-                      S_ISDIR(status.st_mode)};
+                      S_ISDIR(status.st_mode), std::to_string(status.st_ino)};
   }
 
   std::vector<std::string> List(const std::string& folder) override {
@@ -248,53 +340,64 @@ class Local final : public FileSystem {
   }
 
   std::unique_ptr<ByteSink> Create(const std::string& path) override {
-    return std::make_unique<FileSink>(path);
+    return std::make_unique<FileSink>(folders_, path);
   }
 
   void Copy(const std::string& from, const std::string& to) override {
     // A link shares its age with the original, and an old unreferenced file counts as an orphan.
-    if (link(from.c_str(), MakeParents(to).c_str()) == 0 &&
-        utimensat(AT_FDCWD, to.c_str(), nullptr, 0) == 0) {
-      return;
-    }
-    unlink(to.c_str());
+    folders_.MakeParents(to);
+    if (folders_.Link(from, to) && folders_.Touch(to)) return;
+    folders_.Remove(to);
     FileSystem::Copy(from, to);
   }
 
-  void SyncFolder(const std::string& folder) override { SyncPath(folder); }
+  void SyncFolder(const std::string& folder) override { folders_.Sync(folder); }
 
   bool CreateIfAbsent(const std::string& path, std::string_view contents) override {
     const std::string draft = DraftName(path);
-    FileSink sink(draft);  // Never finished, so the draft's name goes away.
+    FileSink sink(folders_, draft);  // Never finished, so the draft's name goes away.
     sink.Append(contents);
     sink.Sync();
-    // A plain rename would overwrite. Not every file system has links, nor the other call.
-    if (link(draft.c_str(), path.c_str()) != 0 &&
-        (errno == EEXIST ||
-         renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) != 0)) {
+    if (!folders_.Link(draft, path) && !(LacksLinks(errno) && RenameIfAbsent(draft, path))) {
       if (errno == EEXIST) return false;
       FailSystem("create", path);
     }
-    SyncPath(ParentOf(path));
+    folders_.Sync(ParentOf(path));
     return true;
   }
 
   void Overwrite(const std::string& path, std::string_view contents) override {
     const std::string draft = DraftName(path);
-    FileSink sink(draft);
+    FileSink sink(folders_, draft);
     sink.Append(contents);
     sink.Flush();
-    if (rename(draft.c_str(), path.c_str()) != 0) FailSystem("replace", path);
+    if (!folders_.Rename(draft, path)) FailSystem("replace", path);
   }
 
   void Remove(const std::string& path) override {
-    if (remove(path.c_str()) != 0 && !IsAbsence(errno) && errno != ENOTEMPTY) {
+    if (!folders_.Remove(path) && !IsAbsence(errno) && errno != ENOTEMPTY) {
       FailSystem("remove", path);
     }
   }
 
  private:
+  // For a file system without hard links. Leaves the reason for a failure in errno.
+  bool RenameIfAbsent(const std::string& draft, const std::string& path) {
+    if (!*renames_safely_ && !RenameRefusesToReplace(folders_, path)) {
+      throw NoAtomicCreate(fmt::format(
+          "the file system of {} has neither hard links nor a rename that is sure not to replace a "
+          "file, so writers could overwrite each other's commits; lakevec only reads there. For a "
+          "mounted bucket, use its s3:// address",
+          ParentOf(path)));
+    }
+    *renames_safely_ = true;
+    return folders_.Rename(draft, path, RENAME_NOREPLACE);
+  }
+
   size_t max_mappings_;
+  Folders folders_;
+  // Shared with anchored copies, so that a handle probes once.
+  std::shared_ptr<std::atomic<bool>> renames_safely_ = std::make_shared<std::atomic<bool>>(false);
 };
 
 }  // namespace

@@ -8,7 +8,6 @@
 
 #include "lakevec/search/hit_table.h"
 #include "lakevec/search/own_vectors.h"
-#include "lakevec/table/arrow_types.h"
 #include "lakevec/table/scan.h"
 
 namespace lakevec {
@@ -57,7 +56,8 @@ std::shared_ptr<arrow::Table> FindDuplicates(Context& context, const Version& ve
   const NearestRows nearest(context, version, request);
   std::vector<Pair> pairs = FindPairs(context, definition, nearest);
 
-  // From here a pair holds two rows of `keys`, and its order owes nothing to the table's files.
+  // From here a pair holds two positions in `rows`, and its order owes nothing to the table's
+  // files.
   std::vector<RowRef> rows;
   for (Pair& pair : pairs) {
     for (uint32_t* row : {&pair.first, &pair.second}) {
@@ -65,11 +65,14 @@ std::shared_ptr<arrow::Table> FindDuplicates(Context& context, const Version& ve
     }
   }
   const std::vector<size_t>& key_columns = definition.primary_key.indexes;
-  const Columns keys = TakeRows(context, definition, nearest.plan().parts, rows, key_columns);
-  std::vector<size_t> all(keys.size());
+  const std::vector<Part>& parts = nearest.plan().parts;
+  std::vector<size_t> all(key_columns.size());
   std::iota(all.begin(), all.end(), 0);
   Keys order;
-  order.Append(keys, all);
+  SplitOnOverflow(0, rows.size(), [&](size_t begin, size_t end) {
+    const auto some = std::span(rows).subspan(begin, end - begin);
+    order.Append(TakeRows(context, definition, parts, some, key_columns), all);
+  });
   for (Pair& pair : pairs) {
     if (order[pair.second] < order[pair.first]) std::swap(pair.first, pair.second);
   }
@@ -78,16 +81,15 @@ std::shared_ptr<arrow::Table> FindDuplicates(Context& context, const Version& ve
   });
 
   arrow::FieldVector fields;
-  Columns columns;
+  arrow::ChunkedArrayVector columns;
   for (const auto side : {&Pair::first, &Pair::second}) {
-    rows.clear();
-    for (const Pair& pair : pairs) rows.push_back({0, pair.*side});
-    for (size_t c = 0; c < keys.size(); ++c) {
-      const Field& field = definition.stored[key_columns[c]];
-      fields.push_back(
-          ToArrowField(field)->WithName(field.name + (side == &Pair::first ? "" : kRightSuffix)));
-      columns.push_back(Gather(fields.back()->type(), {&keys[c], 1}, rows));
+    std::vector<RowRef> side_rows;
+    for (const Pair& pair : pairs) side_rows.push_back(rows[pair.*side]);
+    const auto keys = FetchRows(context, definition, parts, side_rows, key_columns);
+    for (const auto& field : keys->fields()) {
+      fields.push_back(field->WithName(field->name() + (side == &Pair::first ? "" : kRightSuffix)));
     }
+    columns.insert(columns.end(), keys->columns().begin(), keys->columns().end());
   }
   auto table = arrow::Table::Make(arrow::schema(fields), columns);
   std::vector<float> distances;

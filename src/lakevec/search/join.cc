@@ -28,10 +28,22 @@ std::string Quoted(std::string_view name) {
   return quoted + "`";
 }
 
-// A left column can be of any type. Arrow's Take lacks a few, which builders have.
+// The given rows of a left column, whose positions never fall. It can be of any type: Arrow's Take
+// lacks a few, which builders have.
 Column Repeat(const Column& column, std::span<const RowRef> rows) {
+  // Take does not check every type's offsets, so a bound on the result's size is checked here.
+  constexpr size_t kMaxBytes = std::numeric_limits<int32_t>::max();
   arrow::UInt32Builder positions;
-  for (const RowRef row : rows) Unwrap(positions.Append(row.position));
+  size_t most_repeats = 0;
+  for (size_t i = 0, repeats = 0; i < rows.size(); ++i) {
+    Unwrap(positions.Append(rows[i].position));
+    repeats = i > 0 && rows[i] == rows[i - 1] ? repeats + 1 : 1;
+    most_repeats = std::max(most_repeats, repeats);
+  }
+  const uint32_t first = rows.front().position;
+  const size_t bytes = MemoryBytes(column->Slice(first, rows.back().position - first + 1));
+  const bool copies_values = column->type_id() != arrow::Type::DICTIONARY;
+  if (copies_values && most_repeats > 1 && bytes * most_repeats > kMaxBytes) throw ColumnOverflow();
   const auto taken = arrow::compute::Take(*column, *Unwrap(positions.Finish()));
   return taken.status().IsNotImplemented() ? Gather(column->type(), {&column, 1}, rows)
                                            : Unwrap(taken);
@@ -85,9 +97,8 @@ SearchRequest Joiner::RequestFor(std::span<const Datum> values) const {
   return request;
 }
 
-std::shared_ptr<arrow::RecordBatch> Joiner::Join(Context& context, const arrow::RecordBatch& left,
-                                                 const Column& vectors,
-                                                 const Columns& matches) const {
+arrow::RecordBatchVector Joiner::Join(Context& context, const arrow::RecordBatch& left,
+                                      const Column& vectors, const Columns& matches) const {
   const std::vector<RawVector> addresses = VectorAddresses(*vectors);
   std::vector<size_t> match_columns(matches.size());
   std::iota(match_columns.begin(), match_columns.end(), 0);
@@ -120,18 +131,45 @@ std::shared_ptr<arrow::RecordBatch> Joiner::Join(Context& context, const arrow::
   }
   all.SortByQuery();
 
+  return Assemble(left, all, *hit_table_.Fetch(context, parts, all));
+}
+
+arrow::RecordBatchVector Joiner::Assemble(const arrow::RecordBatch& left, const Hits& hits,
+                                          const arrow::Table& fetched) const {
+  // A row of `fetched` is a row of one of its chunks, which are cut alike in all columns.
+  std::vector<Columns> chunks(fetched.num_columns());
+  std::vector<RowRef> hit_rows;
+  arrow::TableBatchReader reader(fetched);
+  for (const auto& batch : Unwrap(reader.ToRecordBatches())) {
+    const auto chunk = static_cast<uint32_t>(chunks.front().size());
+    for (uint32_t row = 0; row < batch->num_rows(); ++row) hit_rows.push_back({chunk, row});
+    for (int c = 0; c < batch->num_columns(); ++c) chunks[c].push_back(batch->column(c));
+  }
+
   std::vector<RowRef> left_rows;
   std::vector<RowRef> right_rows;
-  for (uint32_t row = 0, hit = 0; row < addresses.size(); ++row) {
-    for (; hit < all.size() && all.queries[hit] == row; ++hit) right_rows.push_back({0, hit});
+  for (uint32_t row = 0, hit = 0; row < left.num_rows(); ++row) {
+    for (; hit < hits.size() && hits.queries[hit] == row; ++hit)
+      right_rows.push_back(hit_rows[hit]);
     if (request_.keep_unmatched && right_rows.size() == left_rows.size()) right_rows.emplace_back();
     left_rows.resize(right_rows.size(), {0, row});
   }
-  Columns columns;
-  for (const Column& column : left.columns()) columns.push_back(Repeat(column, left_rows));
-  const auto right = Unwrap(hit_table_.Fetch(context, parts, all)->CombineChunksToBatch());
-  for (const Column& column : GatherRows(right->columns(), right_rows)) columns.push_back(column);
-  return arrow::RecordBatch::Make(schema_, std::ssize(left_rows), std::move(columns));
+  arrow::RecordBatchVector batches;
+  if (left_rows.empty()) return batches;
+  SplitOnOverflow(0, left_rows.size(), [&](size_t begin, size_t end) {
+    const size_t count = end - begin;
+    Columns columns;
+    for (const Column& column : left.columns()) {
+      columns.push_back(Repeat(column, std::span(left_rows).subspan(begin, count)));
+    }
+    for (int c = 0; c < fetched.num_columns(); ++c) {
+      const auto rows = std::span(right_rows).subspan(begin, count);
+      columns.push_back(Gather(fetched.field(c)->type(), chunks[c], rows));
+    }
+    batches.push_back(
+        arrow::RecordBatch::Make(schema_, static_cast<int64_t>(count), std::move(columns)));
+  });
+  return batches;
 }
 
 }  // namespace lakevec

@@ -29,12 +29,14 @@ class Joiner {
   const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
 
   // `vectors` and `matches` are those of the left columns, in the table's types. The result keeps
-  // the order of the left rows.
-  std::shared_ptr<arrow::RecordBatch> Join(Context& context, const arrow::RecordBatch& left,
-                                           const Column& vectors, const Columns& matches) const;
+  // the order of the left rows, in as many batches as Arrow's offsets need.
+  arrow::RecordBatchVector Join(Context& context, const arrow::RecordBatch& left,
+                                const Column& vectors, const Columns& matches) const;
 
  private:
   SearchRequest RequestFor(std::span<const Datum> values) const;
+  arrow::RecordBatchVector Assemble(const arrow::RecordBatch& left, const Hits& hits,
+                                    const arrow::Table& fetched) const;
 
   std::shared_ptr<const Version> version_;
   JoinRequest request_;

@@ -243,8 +243,14 @@ Hits NearestRows::FindAllWithin(Matrix queries) const {
 // As in SQL, nulls form one group.
 std::vector<bool> NearestRows::BestOfEachGroup(const Hits& hits) const {
   const size_t column = definition_.schema.IndexOf(request_.group_by.value());
-  const Columns groups = TakeRows(context_, definition_, plan_.parts, hits.rows, {&column, 1});
-  const ColumnView values(*groups[0]);
+  Columns groups;  // These own the text that `values` point to.
+  std::vector<Datum> values;
+  SplitOnOverflow(0, hits.size(), [&](size_t begin, size_t end) {
+    const auto rows = std::span(hits.rows).subspan(begin, end - begin);
+    groups.push_back(TakeRows(context_, definition_, plan_.parts, rows, {&column, 1})[0]);
+    const ColumnView view(*groups.back());
+    for (size_t i = 0; i < rows.size(); ++i) values.push_back(view[i]);
+  });
   const auto less = [](const Datum& a, const Datum& b) { return Compare(a, b) < 0; };
   std::set<Datum, decltype(less)> seen;
   std::vector<bool> best(hits.size());

@@ -73,7 +73,7 @@ std::vector<std::shared_ptr<const Selection>> SelectAll(
     }
     waits.emplace_back(select);
     for (const Segment& segment : bucket.segments()) {
-      if (!exact && segment.payload) waits.emplace_back([&] { segment.payload->Open(context); });
+      if (!exact && segment.payload) waits.emplace_back([&] { segment.HasFormerMetric(context); });
     }
     for (const ManifestEntry& entry : bucket.visible_files()) {
       if (++files > kFilesOpenedAhead) break;
@@ -101,9 +101,17 @@ SearchPlan::SearchPlan(Context& context, const Version& version, const Filter* f
     BucketSplit& split = splits.emplace_back(BucketSplit{bucket, selection});
     const auto next = [&] { return static_cast<uint32_t>(parts.size()); };
     const uint32_t first_part = next();
+    // While an index is being replaced, the rows that the old one covered must not go missing.
+    bool skips_uncovered = fast && std::ranges::none_of(bucket->index_files(), [&](auto& file) {
+                             return bucket->IsVectorPayload(file) && !bucket->IsPayload(file);
+                           });
     std::vector<bool> covered(tree->parts.size());
     for (size_t s = 0; s < bucket->segments().size(); ++s) {
       const Segment& segment = bucket->segments()[s];
+      if (!exact && segment.HasFormerMetric(context)) {
+        skips_uncovered = false;
+        continue;
+      }
       const uint32_t begin = next();
       for (const uint32_t source : segment.sources.parts) {
         covered[source] = true;
@@ -117,7 +125,7 @@ SearchPlan::SearchPlan(Context& context, const Version& version, const Filter* f
     split.unindexed.begin = exact ? first_part : next();
     for (size_t i = 0; i < covered.size(); ++i) {
       if (covered[i]) continue;
-      if (fast) {
+      if (skips_uncovered) {
         rows_left_out += tree->parts[i].live_rows();
       } else {
         AddPart(tree->parts[i]);

@@ -5,13 +5,13 @@
 #include <cmath>
 
 #include "lakevec/base/text.h"
+#include "lakevec/table/index_options.h"
 
 namespace lakevec {
 namespace {
 
 constexpr const char* kProbesKey = "ivf.nprobe";
 constexpr const char* kNodesKey = "diskann.l_search";
-constexpr const char* kModeKey = "vector-index.search-mode";
 
 constexpr auto kOptions = std::to_array<OptionInfo>({
     {kProbesKey, "By recall", "The same as nprobe"},
@@ -33,8 +33,7 @@ std::vector<std::string> RefineKeys(const Definition& definition) {
   std::vector<std::string> keys;
   for (const std::string& owner : {field, std::string()}) {
     for (const std::string& scope : scopes) {
-      for (const char* name :
-           {"refine_factor", "refine-factor", "rerank_factor", "rerank-factor"}) {
+      for (const char* name : kRefineOptionNames) {
         keys.push_back(owner + scope + name);
       }
     }
@@ -42,9 +41,10 @@ std::vector<std::string> RefineKeys(const Definition& definition) {
   return keys;
 }
 
-std::optional<int64_t> FindRefine(const Definition& definition, const Options& options) {
+std::optional<int64_t> FindRefine(const Definition& definition, const Properties& given) {
   const auto might_be = [](const auto& option) { return option.first.ends_with("factor"); };
-  if (std::ranges::none_of(options.all(), might_be)) return std::nullopt;
+  if (std::ranges::none_of(given, might_be)) return std::nullopt;
+  const Options options(given);
   for (const std::string& key : RefineKeys(definition)) {
     if (options.Find(key)) return options.Integer(key, 0, 1);
   }
@@ -71,7 +71,7 @@ void ApplyOptions(const Definition& definition, SearchRequest& request) {
   };
   take(integer(kProbesKey), request.nprobe, "nprobe");
   take(integer(kNodesKey), request.l_search, "l_search");
-  take(FindRefine(definition, options), request.refine, "refine");
+  take(FindRefine(definition, options.all()), request.refine, "refine");
 }
 
 void CheckWidth(const Definition& definition, const SearchRequest& request) {
@@ -107,7 +107,7 @@ size_t SearchedDimension(const Definition& definition) {
 SearchRequest ResolveRequest(const Definition& definition, SearchRequest request) {
   SearchedColumn(definition);
   if (!request.options.empty()) ApplyOptions(definition, request);
-  if (!request.refine) request.refine = FindRefine(definition, definition.options);
+  if (!request.refine) request.refine = FindRefine(definition, definition.schema.options);
   if (const auto& name = request.group_by) {
     Require(!definition.stored[definition.schema.IndexOf(*name)].type.is_nested(),
             "group_by: column '{}' is nested", *name);
@@ -127,9 +127,7 @@ SearchRequest ResolveRequest(const Definition& definition, SearchRequest request
 }
 
 bool SkipsUnindexedFiles(const Definition& definition) {
-  const Options& options = definition.options;
-  const char* key = options.Find(kModeKey) ? kModeKey : "global-index.search-mode";
-  return definition.index && options.OneOf(key, "full,detail,fast") == "fast";
+  return definition.index && definition.options.search_mode == SearchMode::kFast;
 }
 
 }  // namespace lakevec

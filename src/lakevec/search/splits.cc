@@ -27,7 +27,7 @@ std::vector<IndexFileMeta> IndexFilesOf(const VectorSplit& split, const Definiti
   std::vector<IndexFileMeta> files;
   for (IndexFileMeta payload : split.payloads) {
     payload.deletion_ranges.reset();
-    if (!payload.external_path && definition.options.Flag("index-file-in-data-file-dir")) {
+    if (!payload.external_path && definition.options.index_beside_data) {
       payload.external_path = split.data.bucket_path + "/" + payload.name;
     }
     files.push_back(std::move(payload));

@@ -79,11 +79,12 @@ std::optional<Int128> ExactArithmetic(Int128 a, char operation, Int128 b, Int128
 
 }  // namespace
 
-std::optional<Aggregate> Aggregate::FromOptions(const Options& options, const Field& field) {
+std::optional<Aggregate> Aggregate::FromOptions(const Options& options, const Field& field,
+                                                bool required) {
   const std::string prefix = "fields." + field.name + ".";
   std::string name = options.Text(prefix + "aggregate-function",
                                   options.Text("fields.default-aggregate-function"));
-  if (name.empty() && options.Choice("merge-engine", "") != "aggregation") return std::nullopt;
+  if (name.empty() && !required) return std::nullopt;
   if (name.empty()) name = NameOf(Function::kLastNonNullValue);
   if (name == "first_not_null_value") name = NameOf(Function::kFirstNonNullValue);
 

@@ -38,10 +38,16 @@ class Aggregate {
 
   Aggregate(Field field, Function function) : field_(std::move(field)), function_(function) {}
 
-  // The function that `options` give `field`, if any.
-  static std::optional<Aggregate> FromOptions(const Options& options, const Field& field);
+  // The function that `options` give `field`. Without one, it is last_non_null_value if one is
+  // `required`.
+  static std::optional<Aggregate> FromOptions(const Options& options, const Field& field,
+                                              bool required);
 
   Function function() const { return function_; }
+  bool can_overflow() const {
+    return (function_ == Function::kSum || function_ == Function::kProduct) &&
+           !field_.type.is_real();
+  }
 
   // Folds `newer` into `older`. `started` starts out false for each key.
   Cell Add(Cell older, Cell newer, bool& started, Texts& texts) const;

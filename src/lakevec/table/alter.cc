@@ -1,109 +1,55 @@
 #include "lakevec/table/alter.h"
 
 #include <algorithm>
-#include <array>
-#include <set>
 
 #include "lakevec/base/system.h"
 #include "lakevec/base/text.h"
 #include "lakevec/table/commit.h"
-#include "lakevec/table/table_options.h"
+#include "lakevec/table/new_options.h"
+#include "lakevec/table/option_keys.h"
+#include "lakevec/table/schema_rules.h"
 
 namespace lakevec {
 namespace {
 
-constexpr std::string_view kFieldsPrefix = "fields.";
-constexpr std::string_view kDefaultFunctionKey = "fields.default-aggregate-function";
-
-// Whether an option's value is a list of columns.
-bool ListsColumns(std::string_view key) {
-  constexpr std::array<std::string_view, 5> kKeys = {
-      "bucket-key", "sequence.field", "rowkind.field", "record-level.time-field",
-      "partial-update.remove-record-on-sequence-group"};
-  return std::ranges::count(kKeys, key) > 0 || key.ends_with(".sequence-group") ||
-         key.ends_with(".columns");
-}
-
-// The text between "fields." and the next dot: one column, or a sequence group's several.
-std::string_view ColumnsInKey(std::string_view key) {
-  if (!key.starts_with(kFieldsPrefix) || key == kDefaultFunctionKey) return {};
-  key.remove_prefix(kFieldsPrefix.size());
-  return key.substr(0, key.find('.'));
-}
-
-bool Lists(std::string_view list, const std::string& name) {
-  return std::ranges::count(Split(list, ','), name) > 0;
-}
-
-std::string Renamed(std::string_view list, const std::string& from, const std::string& to) {
-  std::vector<std::string> names = Split(list, ',');
-  std::ranges::replace(names, from, to);
-  return Join(names, ",");
-}
-
-void CheckName(const std::string& name) {
-  constexpr std::array<std::string_view, 5> kReserved = {"_SEQUENCE_NUMBER", "_VALUE_KIND",
-                                                         "_LEVEL", "_ROW_ID", "rowkind"};
-  if (Trim(name).empty()) {
-    Fail(Errc::kInvalidArgument, "a column has no name; name it or leave it out");
-  }
-  if (name.starts_with("_KEY_") || std::ranges::count(kReserved, name) > 0) {
-    Fail(Errc::kInvalidArgument, "Paimon reserves the column name '{}'; choose another", name);
+void Alter(Context& context, WriteTurn& turn, const SchemaEdit& change) {
+  auto old = turn.Latest()->definition;
+  for (Backoff backoff(old->options); !turn.TryStoreSchema(NextDefinition(*old, change)->schema);) {
+    backoff.Wait(context);
+    old = turn.Latest()->definition;
   }
 }
 
-void CheckRowFields(const std::string& column, const DataType& type) {
-  std::set<std::string_view> names;
-  for (const Field& child : type.children) {
-    if (type.kind == TypeKind::kRow &&
-        (Trim(child.name).empty() || !names.insert(child.name).second)) {
-      Fail(Errc::kInvalidArgument, "column '{}' has a field whose name, '{}', is blank or repeated",
-           column, child.name);
-    }
-    CheckRowFields(column, child.type);
-  }
+void Alter(Context& context, Table& table, const SchemaEdit& change) {
+  WriteTurn::Run(context, table, [&](WriteTurn& turn) { Alter(context, turn, change); });
 }
 
-// What Java checks of any schema, beyond what Definition does.
-void CheckNames(const Schema& schema) {
-  for (const Field& field : schema.fields) {
-    CheckName(field.name);
-    CheckRowFields(field.name, field.type);
-  }
-  for (const auto& [key, value] : schema.options) {
-    if (ColumnsInKey(key).empty()) continue;
-    for (const std::string& name : Split(ColumnsInKey(key), ',')) {
-      if (schema.Find(name)) continue;
-      Fail(Errc::kInvalidArgument,
-           "the option {} names a column '{}', which the table lacks; a "
-           "column that an option names can have no dot or comma in its name",
-           key, name);
-    }
-  }
-  if (const auto found = schema.options.find("rowkind.field"); found != schema.options.end()) {
-    const size_t column = Naming(found->first, [&] { return schema.IndexOf(found->second); });
-    if (!schema.fields[column].type.is_text()) {
-      Fail(Errc::kInvalidArgument, "rowkind.field: column '{}' must be a string", found->second);
-    }
-  }
+// `list` is separated by commas, and is the value of the option `key` or a part of that key.
+bool Lists(std::string_view key, std::string_view list, const std::string& column) {
+  return std::ranges::any_of(Split(list, ','), [&](const std::string& entry) {
+    return ListedColumn(key, entry) == column;
+  });
 }
 
-void Alter(Context& context, Table& table,
-           const std::function<void(const Definition&, Schema&)>& change) {
-  const auto lock = table.LockForWriting(context);
-  for (Backoff backoff(table.Latest()->definition->options);; backoff.Wait(context)) {
-    const auto old = table.Latest()->definition;
-    Schema schema = old->schema;
-    ++schema.id;
-    schema.time_millis = NowMillis();
-    change(*old, schema);
-    CheckNames(schema);
-    const Definition checked(schema);
-    if (table.store()->files().CreateIfAbsent(table.store()->SchemaPath(schema.id),
-                                              schema.Encode())) {
-      return table.NoteChange();
-    }
+std::string Renamed(std::string_view key, std::string_view list, const std::string& from,
+                    const std::string& to) {
+  Require(to.find(',') == to.npos && Trim(to) == to,
+          "the option {} names the column, so its name can have no comma, and no space at an end",
+          key);
+  std::vector<std::string> entries = Split(list, ',');
+  for (std::string& entry : entries) {
+    if (ListedColumn(key, entry) == from) entry.replace(0, from.size(), to);
   }
+  return Join(entries, ",");
+}
+
+// The columns that a key is about, as a part of that key. Empty if there are none.
+std::string_view SubjectOfKey(std::string_view key, const Schema& schema) {
+  if (!key.starts_with("file-index.")) return ColumnsInKey(key, schema);
+  if (std::ranges::count(key, '.') != 3) return {};
+  const size_t begin =
+      key.find('.', key.find('.') + 1) + 1;  // file-index.<type>.<column>.<setting>
+  return key.substr(begin, key.rfind('.') - begin);
 }
 
 // Payloads record neither the column's name nor the options that were set under it.
@@ -115,22 +61,89 @@ void RefuseIfFixed(const Definition& definition, size_t column, std::string_view
   }
 }
 
+// With columns n and n.x, the key fields.n.x.distinct belongs to n.x. Adding or renaming a column
+// must not make a key pass to it from another.
+void RefuseCapturedKeys(const Schema& schema, const std::string& column, const Properties& others) {
+  for (const auto& [key, value] : others) {
+    Require(ColumnsInKey(key, schema) != column,
+            "a column named '{}' would take over the option {}; choose another name", column, key);
+  }
+}
+
+// The keys whose values differ, with those that only one side has.
+std::vector<std::string> ChangedKeys(const Properties& before, const Properties& after) {
+  Properties differing;
+  std::ranges::set_symmetric_difference(before, after, std::inserter(differing, differing.end()));
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : differing) keys.push_back(key);
+  return keys;
+}
+
+Mutability MutabilityOf(const Definition& definition, const std::string& key) {
+  if (definition.index && key == definition.index->type + ".metric") return Mutability::kByIndex;
+  const OptionKey* entry = FindOptionKey(key);
+  if (entry == nullptr) return Mutability::kAlways;
+  const bool unindexed_metric = key.ends_with(".distance.metric") && !definition.index;
+  return unindexed_metric ? Mutability::kAlways : entry->mutability;
+}
+
+bool IsWritable(const Definition& definition) try {
+  definition.CheckWritable();
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+void EditOptions(const Definition& old, const Properties& options,
+                 const std::vector<std::string>& reset, Schema& schema) {
+  for (const std::string& key : reset) {
+    Require(!options.contains(key), "the option {} is both set and reset", key);
+    if (schema.options.erase(key) == 0) RefuseMisspeltKey(key, schema);
+  }
+  for (const auto& [key, value] : CheckNewOptions(options, schema)) schema.options[key] = value;
+  for (const std::string& key : ChangedKeys(old.schema.options, schema.options)) {
+    const Mutability mutability = MutabilityOf(old, key);
+    Require(mutability != Mutability::kNever,
+            "the option {} is fixed for the table's life; load the rows into a new table instead",
+            key);
+    Require(mutability != Mutability::kByIndex,
+            "the option {} belongs to the index; add, replace or drop the index instead", key);
+  }
+  const Definition next(schema);
+  Require(next.options.ignore_delete >= old.options.ignore_delete &&
+              next.options.ignore_update_before >= old.options.ignore_update_before,
+          "ignore-delete and ignore-update-before cannot be turned off: rows that were ignored "
+          "could take effect");
+  next.metric();
+  // A table that cannot be written may be mended one option at a time.
+  if (IsWritable(old)) next.CheckWritable();
+}
+
 }  // namespace
 
 void CheckNewSchema(const Schema& schema) {
-  CheckNames(schema);
   const Definition definition(schema);
   definition.CheckWritable();
-  CheckOptionValues(definition.options);
+  CheckJavaRules(definition);
+}
+
+std::shared_ptr<const Definition> NextDefinition(const Definition& old, const SchemaEdit& change) {
+  Schema schema = old.schema;
+  ++schema.id;
+  schema.time_millis = NowMillis();
+  change(old, schema);
+  auto next = std::make_shared<const Definition>(Schema::Decode(schema.Encode()));
+  CheckJavaRules(*next);
+  return next;
 }
 
 void AddColumn(Context& context, Table& table, const std::string& name, const DataType& type) {
-  if (!type.nullable) {
-    Fail(Errc::kInvalidArgument,
-         "the new column '{}' must allow nulls, which existing rows will have", name);
-  }
-  Alter(context, table,
-        [&](const Definition& /*old*/, Schema& schema) { schema.AddField(name, type); });
+  Require(type.nullable, "the new column '{}' must allow nulls, which existing rows will have",
+          name);
+  Alter(context, table, [&](const Definition& old, Schema& schema) {
+    schema.AddField(name, type);
+    if (!old.schema.Find(name)) RefuseCapturedKeys(schema, name, schema.options);
+  });
 }
 
 void RenameColumn(Context& context, Table& table, const std::string& name,
@@ -141,14 +154,20 @@ void RenameColumn(Context& context, Table& table, const std::string& name,
     schema.fields[column].name = new_name;
     std::ranges::replace(schema.primary_keys, name, new_name);
     schema.options.clear();
-    for (auto [key, value] : std::vector<std::pair<std::string, std::string>>(
-             old.schema.options.begin(), old.schema.options.end())) {
-      if (ListsColumns(key) && Lists(value, name)) value = Renamed(value, name, new_name);
-      if (const std::string list(ColumnsInKey(key)); Lists(list, name)) {
-        key.replace(kFieldsPrefix.size(), list.size(), Renamed(list, name, new_name));
+    Properties moved;
+    for (const auto& [key, value] : old.schema.options) {
+      const bool listed = ListsColumns(key) && Lists(key, value, name);
+      const std::string new_value = listed ? Renamed(key, value, name, new_name) : value;
+      if (const std::string_view subject = SubjectOfKey(key, old.schema);
+          Lists(key, subject, name)) {
+        moved[std::string(key).replace(subject.data() - key.data(), subject.size(),
+                                       Renamed(key, subject, name, new_name))] = new_value;
+      } else {
+        schema.options[key] = new_value;
       }
-      schema.options[key] = value;
     }
+    if (!old.schema.Find(new_name)) RefuseCapturedKeys(schema, new_name, schema.options);
+    schema.options.merge(moved);
   });
 }
 
@@ -156,43 +175,36 @@ void DropColumn(Context& context, Table& table, const std::string& name) {
   Alter(context, table, [&](const Definition& old, Schema& schema) {
     const size_t column = schema.IndexOf(name);
     RefuseIfFixed(old, column, "drop");
-    if (std::ranges::count(schema.primary_keys, name) > 0) {
-      Fail(Errc::kInvalidArgument, "cannot drop column '{}': it is in the primary key", name);
-    }
+    Require(std::ranges::count(schema.primary_keys, name) == 0,
+            "cannot drop column '{}': it is in the primary key", name);
     for (const auto& [key, value] : old.schema.options) {
-      const bool own = Lists(ColumnsInKey(key), name);
-      if (ListsColumns(key) && (own || Lists(value, name))) {
-        Fail(Errc::kInvalidArgument, "cannot drop column '{}': the option {} uses it", name, key);
-      }
+      const bool own = Lists(key, SubjectOfKey(key, old.schema), name);
+      Require(!ListsColumns(key) || !(own || Lists(key, value, name)),
+              "cannot drop column '{}': the option {} uses it", name, key);
       if (own) schema.options.erase(key);
     }
     schema.fields.erase(schema.fields.begin() + static_cast<ptrdiff_t>(column));
   });
 }
 
-WriteResult AddIndex(Context& context, Table& table, IndexRequest request) {
-  Alter(context, table, [&](const Definition& old, Schema& schema) {
-    if (old.index) {
-      Fail(Errc::kAlreadyExists,
-           "column '{}' already has the table's one vector index; compact builds "
-           "whatever it lacks",
-           old.stored[old.index->column].name);
+void SetOptions(Context& context, Table& table, const Properties& options,
+                const std::vector<std::string>& reset) {
+  const SchemaEdit edit = [&](const Definition& old, Schema& schema) {
+    EditOptions(old, options, reset, schema);
+  };
+  WriteTurn::Run(context, table, [&](WriteTurn& turn) {
+    const auto old = turn.Latest()->definition;
+    const std::vector<std::string> changed =
+        ChangedKeys(old->schema.options, NextDefinition(*old, edit)->schema.options);
+    if (changed.empty()) return;
+    const auto affects_merging = [&](const std::string& key) {
+      return MutabilityOf(*old, key) == Mutability::kOnceMerged;
+    };
+    if (std::ranges::any_of(changed, affects_merging)) {
+      Compact(context, turn, old->unique_above_level0 ? Effort::kPublish : Effort::kFull);
     }
-    if (request.type == "none") Fail(Errc::kInvalidArgument, "'none' is not a type of index");
-    if (request.column.empty()) {
-      const std::optional<size_t> only = old.vector_column();
-      if (!only) {
-        Fail(Errc::kInvalidArgument,
-             "the table has no VECTOR<FLOAT> column, or several; name the one to index");
-      }
-      request.column = old.stored[*only].name;
-    }
-    schema.IndexOf(request.column);
-    if (!request.metric.empty()) schema.options.erase(MetricKey(request.column));
-    DeclareIndex(request, schema);
-    Definition(schema).CheckWritable();
+    Alter(context, turn, edit);
   });
-  return Compact(context, table, /*full=*/false);
 }
 
 }  // namespace lakevec

@@ -1,8 +1,9 @@
-// Making schemas and changing them. A change writes a new schema file and touches no data: older
-// files are read through their own schema, by field id.
+// Changing a table's columns and options. A change writes a new schema file and touches no data:
+// older files are read through their own schema, by field id.
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "lakevec/table/writer.h"
 
@@ -11,6 +12,9 @@ namespace lakevec {
 // Throws unless every Paimon engine would accept `schema`, and lakevec can write such a table.
 void CheckNewSchema(const Schema& schema);
 
+// The successor of `old` that `change` makes, checked against Java's rules. Nothing is stored.
+std::shared_ptr<const Definition> NextDefinition(const Definition& old, const SchemaEdit& change);
+
 // Existing rows have null in it.
 void AddColumn(Context& context, Table& table, const std::string& name, const DataType& type);
 // Options that name the column follow it.
@@ -18,7 +22,9 @@ void RenameColumn(Context& context, Table& table, const std::string& name,
                   const std::string& new_name);
 void DropColumn(Context& context, Table& table, const std::string& name);
 
-// Declares the vector index and builds it. The column may be left out if there is only one choice.
-WriteResult AddIndex(Context& context, Table& table, IndexRequest request);
+// Sets some options and removes others, all or none. If one of them affects how versions merge, the
+// stored versions are merged first, so that no existing row changes.
+void SetOptions(Context& context, Table& table, const Properties& options,
+                const std::vector<std::string>& reset);
 
 }  // namespace lakevec

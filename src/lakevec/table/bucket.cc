@@ -92,6 +92,12 @@ bool Bucket::IsPayload(const IndexFileMeta& file) const {
          file.global->field_id == index->field_id && file.global->source_meta;
 }
 
+bool Bucket::IsVectorPayload(const IndexFileMeta& file) const {
+  if (!file.global || !file.global->source_meta) return false;
+  const auto field = std::ranges::find(definition_->stored, file.global->field_id, &Field::id);
+  return field != definition_->stored.end() && field->type.is_float_vector();
+}
+
 IndexSources Bucket::SourcesOf(const SortedRun& run) const {
   IndexSources sources{{.level = run.level}};
   for (uint32_t i = run.begin; i < run.end; ++i) {
@@ -252,7 +258,7 @@ void Bucket::HideUnplannedRows(Context& context, Tree& tree) const {
   for (const Segment& segment : segments_) {
     for (const uint32_t i : segment.sources.parts) {
       if (i < files_.size()) continue;
-      if (segment.payload) segment.payload->Open(context);  // Checks the size that it claims.
+      segment.HasFormerMetric(context);  // Loading the payload checks the size that it claims.
       hide_all_but(i, {});
     }
   }

@@ -40,6 +40,9 @@ struct Segment {
   Calibration calibration;
 
   size_t ChooseDepth(size_t k, double recall) const;
+  bool HasFormerMetric(Context& context) const {
+    return payload && payload->HasFormerMetric(context);
+  }
 };
 
 // The rows that a read is to consider: those visible, and passing its filter if it has one.
@@ -76,6 +79,8 @@ class Bucket {
   const std::vector<IndexFileMeta>& index_files() const { return index_files_; }
   // Whether `file` is a payload of the table's vector index, current or not.
   bool IsPayload(const IndexFileMeta& file) const;
+  // Whether it is a payload of any vector index, perhaps one that has been replaced or dropped.
+  bool IsVectorPayload(const IndexFileMeta& file) const;
   IndexSources SourcesOf(const SortedRun& run) const;
   const std::deque<Segment>& segments() const { return segments_; }
   const Segment* FindSegment(int32_t level) const;

@@ -81,14 +81,22 @@ arrow::BufferVector CopyFixed(size_t count, size_t width, Address address) {
           values};
 }
 
+void CheckAppend(const arrow::Status& status) {
+  if (status.IsCapacityError()) throw ColumnOverflow();
+  Unwrap(status, "a column", Errc::kUnsupported);
+}
+
 template <typename View>
 Column BuildBytes(const std::shared_ptr<arrow::DataType>& type, size_t count, View view) {
+  size_t total = 0;
+  for (size_t i = 0; i < count; ++i) total += view(i).value_or("").size();
   const auto builder = Unwrap(arrow::MakeBuilder(type));
   auto& bytes = static_cast<arrow::BinaryBuilder&>(*builder);
+  CheckAppend(bytes.ReserveData(static_cast<int64_t>(total)));
   Unwrap(bytes.Reserve(static_cast<int64_t>(count)));
   for (size_t i = 0; i < count; ++i) {
     const std::optional<std::string_view> value = view(i);
-    Unwrap(value ? bytes.Append(*value) : bytes.AppendNull(), "a column", Errc::kUnsupported);
+    value ? bytes.UnsafeAppend(*value) : bytes.UnsafeAppendNull();
   }
   return Unwrap(builder->Finish());
 }
@@ -124,15 +132,27 @@ Column GatherAnyType(const std::shared_ptr<arrow::DataType>& type, std::span<con
       ++run;
     }
     const auto length = static_cast<int64_t>(run);
-    Unwrap(first.source == RowRef::kNull
-               ? builder->AppendNulls(length)
-               : builder->AppendArraySlice(spans[first.source], first.position, length),
-           "a column", Errc::kUnsupported);
+    CheckAppend(first.source == RowRef::kNull
+                    ? builder->AppendNulls(length)
+                    : builder->AppendArraySlice(spans[first.source], first.position, length));
   }
-  return Unwrap(builder->Finish());
+  Column gathered;
+  CheckAppend(builder->Finish(&gathered));
+  return gathered;
 }
 
 }  // namespace
+
+void SplitOnOverflow(size_t begin, size_t end, const std::function<void(size_t, size_t)>& visit) {
+  try {
+    return visit(begin, end);
+  } catch (const ColumnOverflow&) {
+    if (end - begin <= 1) throw;
+  }
+  const size_t middle = begin + (end - begin) / 2;
+  SplitOnOverflow(begin, middle, visit);
+  SplitOnOverflow(middle, end, visit);
+}
 
 size_t RowCount(const Columns& columns) { return columns.front()->length(); }
 

@@ -4,11 +4,13 @@
 #include <arrow/type_fwd.h>
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <span>
 #include <vector>
 
+#include "lakevec/base/error.h"
 #include "lakevec/format/datum.h"
 #include "lakevec/simd/kernels.h"
 
@@ -26,7 +28,21 @@ struct RowRef {
 
   uint32_t source = kNull;
   uint32_t position = 0;
+
+  auto operator<=>(const RowRef&) const = default;
 };
+
+// Arrow's text, bytes and lists have 32-bit offsets, so one column ends at 2 GiB or 2^31 elements.
+// Whatever builds a column throws this beyond that, and has then had no effect.
+class ColumnOverflow : public Error {
+ public:
+  ColumnOverflow()
+      : Error(Errc::kUnsupported, "the values of one column exceed 2 GiB in one batch of rows") {}
+};
+
+// Calls visit(begin, end). If that throws ColumnOverflow, visits each half of the range instead, in
+// order and in the same way.
+void SplitOnOverflow(size_t begin, size_t end, const std::function<void(size_t, size_t)>& visit);
 
 // A column's values as datums. A nested value reads as 0, which tells only that it is not null.
 // The column must outlive the view.

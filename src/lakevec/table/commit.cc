@@ -62,7 +62,7 @@ ManifestMeta Summarize(const Definition& definition, std::span<const ManifestEnt
 // Writes what a snapshot names under manifest/.
 class MetadataWriter {
  public:
-  explicit MetadataWriter(const Version& base) : base_(base), files_(base.store->files()) {}
+  MetadataWriter(const Version& base, FileSystem& files) : base_(base), files_(files) {}
 
   NewFiles& files() { return files_; }
 
@@ -127,7 +127,7 @@ class MetadataWriter {
     const auto small = std::ranges::count_if(base_.manifests, [](const auto& manifest) {
       return manifest->entries.size() < kEntriesPerManifest;
     });
-    if (small < base_.definition->options.Integer("manifest.merge-min-count", 30, 1)) {
+    if (small < base_.definition->options.manifests_to_merge) {
       return manifests;
     }
     std::vector<ManifestEntry> live;
@@ -154,24 +154,25 @@ class MetadataWriter {
 
 // Whether `snapshot` is now the one with its id. A reply can be lost, and a retry below this layer
 // can find its own first attempt, so only a success is taken on trust.
-bool Place(const Store& store, const Snapshot& snapshot) {
+bool Place(FileSystem& files, const Store& store, const Snapshot& snapshot) {
   std::optional<Error> failure;
   try {
-    if (store.files().CreateIfAbsent(store.SnapshotPath(snapshot.id), snapshot.Encode()))
-      return true;
+    if (files.CreateIfAbsent(store.SnapshotPath(snapshot.id), snapshot.Encode())) return true;
+  } catch (const NoAtomicCreate&) {
+    throw;
   } catch (...) {
     failure = CurrentError();
   }
   const std::optional<Snapshot> found = store.FindSnapshot(snapshot.id);
   if (!found && failure) throw Error(*failure);  // The request may yet arrive.
   if (found != snapshot) return false;
-  store.files().SyncFolder(store.Path("snapshot"));
+  files.SyncFolder(store.Path("snapshot"));
   return true;
 }
 
 // Once the snapshot before it has expired, its own id may have been used and expired too. Then it
 // is a commit into the past, unless it is the latest or the next one is built on it.
-void RuleOutRefill(const Version& base, const Snapshot& snapshot) {
+void RuleOutRefill(const WriteTurn& turn, const Version& base, const Snapshot& snapshot) {
   Store& store = *base.store;
   if (!base.HasExpired()) return;
   const std::vector<int64_t> ids = store.SnapshotIds();
@@ -190,25 +191,26 @@ void RuleOutRefill(const Version& base, const Snapshot& snapshot) {
     }
   }
   // If it was real after all, it was the next to expire.
-  store.files().Remove(store.SnapshotPath(snapshot.id));
+  turn.CheckSameTable();
+  turn.files().Remove(store.SnapshotPath(snapshot.id));
   Fail(Errc::kConflict, "the snapshots around it expired meanwhile");
 }
 
 // Readers check a hint before they trust it, so failing to write one does no harm.
-void WriteHints(const Store& store, int64_t id) try {
-  if (id == 1) store.files().Overwrite(store.Path("snapshot/EARLIEST"), "1");
-  store.files().Overwrite(store.Path("snapshot/LATEST"), std::to_string(id));
+void WriteHints(FileSystem& files, const Store& store, int64_t id) try {
+  if (id == 1) files.Overwrite(store.Path("snapshot/EARLIEST"), "1");
+  files.Overwrite(store.Path("snapshot/LATEST"), std::to_string(id));
 } catch (const Error&) {
   return;
 }
 
 }  // namespace
 
-bool TryCommit(Context& context, const Version& base, const Commit& commit) {
+bool TryCommit(Context& context, const WriteTurn& turn, const Version& base, const Commit& commit) {
   const Store& store = *base.store;
   if (store.files().Stat(store.SnapshotPath(base.snapshot_id() + 1))) return false;
 
-  MetadataWriter metadata(base);
+  MetadataWriter metadata(base, turn.files());
   const Snapshot snapshot = metadata.Write(commit);
   std::vector<NewFiles*> named = commit.new_files;
   named.push_back(&metadata.files());
@@ -217,27 +219,31 @@ bool TryCommit(Context& context, const Version& base, const Commit& commit) {
     some->Sync();
     some->AddFolders(folders);
   }
-  for (const std::string& folder : folders) store.files().SyncFolder(folder);
-  if (base.HasExpired()) return false;
+  for (const std::string& folder : folders) turn.files().SyncFolder(folder);
+  bool expired = false;
+  Overlap(store.remote(), {[&] { expired = base.HasExpired(); }, [&] { turn.CheckSameTable(); }});
+  if (expired) return false;
 
   context.Check();
   Context finishing = context.WithGrace();
   const Context::Scope scope(&finishing);
   const auto keep = [&] { std::ranges::for_each(named, &NewFiles::Keep); };
   try {
-    if (!Place(store, snapshot)) return false;
+    if (!Place(turn.files(), store, snapshot)) return false;
     keep();
-    RuleOutRefill(base, snapshot);
+    RuleOutRefill(turn, base, snapshot);
+  } catch (const NoAtomicCreate&) {
+    throw;  // Nothing was attempted.
   } catch (...) {
     keep();
     Fail(Errc::kOutcomeUnknown, "snapshot {} may or may not be committed: {}", snapshot.id,
          CurrentError().what());
   }
-  WriteHints(store, snapshot.id);
+  WriteHints(turn.files(), store, snapshot.id);
   return true;
 }
 
-Backoff::Backoff(const Options& options) : timeout_(options.Millis("commit.timeout", 300'000)) {}
+Backoff::Backoff(const TableOptions& options) : timeout_(options.commit_timeout_millis) {}
 
 void Backoff::Wait(Context& context) {
   const auto now = std::chrono::steady_clock::now();

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "lakevec/table/new_files.h"
-#include "lakevec/table/version.h"
+#include "lakevec/table/write_turn.h"
 
 namespace lakevec {
 
@@ -24,12 +24,12 @@ struct Commit {
 
 // Makes the snapshot after `base`. Returns false, having changed nothing, if another writer made it
 // first. After a failure it reads back, and throws kOutcomeUnknown if it still cannot tell.
-bool TryCommit(Context& context, const Version& base, const Commit& commit);
+bool TryCommit(Context& context, const WriteTurn& turn, const Version& base, const Commit& commit);
 
 // Paces the attempts of a writer that keeps losing.
 class Backoff {
  public:
-  explicit Backoff(const Options& options);
+  explicit Backoff(const TableOptions& options);
 
   // Sleeps for a random, growing time. Throws kConflict once commit.timeout has passed.
   void Wait(Context& context);

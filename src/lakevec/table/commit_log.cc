@@ -46,6 +46,7 @@ std::optional<int64_t> CommitLog::Find(const Version& version, const std::string
           "a commit id must be 1 to {} bytes of text, without a control character",
           kMaxCommitIdBytes);
   if (!version.snapshot) return std::nullopt;
+  const std::lock_guard lock(mutex_);
   CatchUp(*version.store, *version.snapshot);
   const auto found = entries_.find(commit_id);
   return found == entries_.end() ? std::nullopt : std::optional(found->second.rows);

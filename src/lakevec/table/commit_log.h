@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -10,7 +11,7 @@ namespace lakevec {
 
 inline constexpr size_t kMaxCommitIdBytes = 256;
 
-// The commit ids in a table's retained snapshots. It reads each snapshot once. For one thread.
+// The commit ids in a table's retained snapshots. It reads each snapshot once. Thread-safe.
 class CommitLog {
  public:
   // The count of rows that the write with this id reported, if it has landed in `version` or
@@ -28,7 +29,8 @@ class CommitLog {
 
   void CatchUp(const Store& store, const Snapshot& latest);
 
-  Snapshot newest_;  // It and all before it have been read.
+  std::mutex mutex_;  // Guards all below.
+  Snapshot newest_;   // It and all before it have been read.
   std::map<std::string, Entry> entries_;
   size_t next_sweep_ = 1024;
 };

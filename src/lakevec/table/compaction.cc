@@ -6,6 +6,7 @@
 
 #include "lakevec/format/deletion_vector.h"
 #include "lakevec/table/index_upkeep.h"
+#include "lakevec/table/merge_check.h"
 #include "lakevec/table/run_writer.h"
 
 namespace lakevec {
@@ -72,7 +73,8 @@ class Compaction {
 
   // As after a first load. No key need be read to know it.
   bool HasOneVersionOfEachKey() const {
-    return upper_.empty() && !HasRetractions(bucket_.files()) && MovableFiles();
+    return upper_.empty() && !engine_.changes_lone_insert() && !HasRetractions(bucket_.files()) &&
+           MovableFiles();
   }
 
   void HideOldVersions() {
@@ -80,7 +82,7 @@ class Compaction {
     for (KeyMerger merger(context_, original_->parts, level0_); merger.Next();) {
       std::vector<RowVersion>& versions = merger.versions();
       const std::optional<RowRef> old = lookup.Find(merger.key());
-      if (old && engine_.kind() == MergeEngine::Kind::kFirstRow) {
+      if (old && engine_.kind() == MergeKind::kFirstRow) {
         for (const RowVersion& version : versions) Hide(version.row);
         continue;
       }
@@ -88,7 +90,8 @@ class Compaction {
       engine_.Prune(versions);
       if (versions.empty()) continue;
       if (old) Hide(*old);
-      const bool computed = engine_.reads_old_values() && (old || versions.size() > 1);
+      const bool computed =
+          engine_.reads_old_values() && (old || engine_.FoldsWhenPublished(versions));
       must_merge_ |= computed;
       gathered_ += computed || !IsRetraction(versions.back().kind) ? 1 : 0;
     }
@@ -118,11 +121,11 @@ class Compaction {
         std::ranges::find_if(upper_, [&](const SortedRun& run) { return MustRewrite(run); }) -
         upper_.begin();
     // Accumulating engines give the right result for a retraction only if they see all before it.
-    if (!definition_.unique_above_level0 && engine_.kind() != MergeEngine::Kind::kDeduplicate &&
+    if (!definition_.unique_above_level0 && engine_.kind() != MergeKind::kDeduplicate &&
         !level0_.empty() && HasRetractions(bucket_.files())) {
       forced = 0;
     }
-    const auto percent = static_cast<double>(definition_.options.Integer(kSizeRatioKey, 1, 0));
+    const auto percent = static_cast<double>(definition_.options.size_ratio_percent);
     while (kept_runs_ > 0) {
       const SortedRun& next = upper_[kept_runs_ - 1];
       const bool no_room = gathered_ > 0 && next.level == 1;
@@ -137,10 +140,9 @@ class Compaction {
   // The highest free level, which leaves the most room for later commits.
   int32_t OutputLevel() const {
     if (kept_runs_ > 0) return upper_[kept_runs_ - 1].level - 1;
-    const Options& options = definition_.options;
-    const int64_t levels = options.Integer(
-        "num-levels", options.Integer("num-sorted-run.compaction-trigger", 5, 1) + 1, 2);
-    return std::max(static_cast<int32_t>(levels - 1), bucket_.runs().front().level);
+    const TableOptions& options = definition_.options;
+    const int32_t top = options.levels ? *options.levels - 1 : options.compaction_trigger;
+    return std::max(top, bucket_.runs().front().level);
   }
 
   Retractions retractions() const {
@@ -214,11 +216,10 @@ class Compaction {
       }
       engine_.Prune(versions);
       if (versions.empty()) continue;
-      if (versions.size() == 1 && IsRetraction(versions[0].kind) &&
-          retractions() == Retractions::kDrop) {
-        continue;
-      }
-      groups.Add(versions);
+      const bool is_new = !level0_.empty() && versions.back().row.source >= level0_.front().begin;
+      const bool fold = versions.size() > 1 || (is_new && engine_.FoldsWhenPublished(versions));
+      if (!fold && IsRetraction(versions[0].kind) && retractions() == Retractions::kDrop) continue;
+      groups.Add(versions, fold);
       if (groups.size() == writer.keys_per_round()) write();
     }
     write();
@@ -269,9 +270,15 @@ std::shared_ptr<const Bucket> CompactBucket(Context& context,
                                             Effort effort, NewFiles& new_files) {
   Compaction compaction(context, *bucket, effort, new_files);
   const std::shared_ptr<const Bucket> merged = compaction.Run();
-  return UpdateIndex(
-      context, *bucket, compaction.survivors(), merged ? merged : bucket,
-      effort == Effort::kPublish ? IndexScope::kChangedLevels : IndexScope::kAllLevels, new_files);
+  // Readers of such a table merge the new level with the older ones.
+  if (merged && merged->runs().size() > 1 && !bucket->definition()->unique_above_level0) {
+    CheckMerges(context, *merged, merged->runs().size() - 1);
+  }
+  const IndexScope scope = effort == Effort::kPublish   ? IndexScope::kChangedLevels
+                           : effort == Effort::kReindex ? IndexScope::kAfresh
+                                                        : IndexScope::kAllLevels;
+  return UpdateIndex(context, *bucket, compaction.survivors(), merged ? merged : bucket, scope,
+                     new_files);
 }
 
 }  // namespace lakevec

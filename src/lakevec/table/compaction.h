@@ -13,12 +13,11 @@
 
 namespace lakevec {
 
-inline constexpr const char* kSizeRatioKey = "compaction.size-ratio";
-
 enum class Effort {
   kPublish,  // What a write needs.
   kRepair,   // Also makes the index cover every file.
-  kFull,     // Also merges everything into one level.
+  kReindex,  // Also replaces every payload, for a new definition of the index.
+  kFull,     // As kRepair, and also merges everything into one level.
 };
 
 // Writes the files of the compacted bucket, and returns it. It is the same if nothing needs doing.

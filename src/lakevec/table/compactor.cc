@@ -1,5 +1,6 @@
 #include "lakevec/table/compactor.h"
 
+#include "lakevec/table/index_upkeep.h"
 #include "lakevec/table/rebase.h"
 
 namespace lakevec {
@@ -9,9 +10,28 @@ void Compactor::Update(Context& context, const std::shared_ptr<const Bucket>& bu
   const auto after = std::exchange(work.after, nullptr);
   const auto before = std::exchange(work.before, bucket);
   if (after && after != before) work.after = Rebase(context, *before, *after, *bucket, *work.files);
+  if (work.after && effort_ == Effort::kReindex) {
+    // The levels that rivals have written meanwhile have payloads of the old definition.
+    const auto rebased = std::exchange(work.after, nullptr);
+    work.after = UpdateIndex(context, *rebased, *rebased->Stored(context), rebased,
+                             IndexScope::kAfresh, *work.files);
+  }
   if (work.after) return;
-  work.files = std::make_unique<NewFiles>(bucket->store().files());
-  work.after = CompactBucket(context, bucket, effort_, *work.files);
+  const auto compact = [&](Effort effort) {
+    work.files = std::make_unique<NewFiles>(files_);
+    work.after = CompactBucket(context, bucket, effort, *work.files);
+  };
+  try {
+    compact(effort_);
+  } catch (const Error& error) {
+    // The sum of the newer levels can overflow although the sum of all of them fits.
+    const Definition& definition = *bucket->definition();
+    if (error.code() != Errc::kInvalidArgument || definition.unique_above_level0 ||
+        !definition.engine.can_fail()) {
+      throw;
+    }
+    compact(Effort::kFull);
+  }
 }
 
 Commit Compactor::Prepare(Context& context, const Version& version) {

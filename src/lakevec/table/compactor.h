@@ -11,7 +11,8 @@ namespace lakevec {
 // Compacts buckets, and remembers the results, so that a lost race redoes only what it spoiled.
 class Compactor {
  public:
-  Compactor(Effort effort, std::string user) : effort_(effort), user_(std::move(user)) {}
+  Compactor(FileSystem& files, Effort effort, std::string user)
+      : files_(files), effort_(effort), user_(std::move(user)) {}
 
   // The commit points into this object, until the next call.
   Commit Prepare(Context& context, const Version& version);
@@ -25,6 +26,7 @@ class Compactor {
 
   void Update(Context& context, const std::shared_ptr<const Bucket>& bucket, Work& work) const;
 
+  FileSystem& files_;
   Effort effort_;
   std::string user_;
   std::map<BucketId, Work> works_;

@@ -128,7 +128,7 @@ Column DataFile::Decode(const Open& open, size_t column, size_t chunk) const {
   return Reading(path_, [&] {
     // The legacy form is shifted by the writer's time zone, which the file does not record.
     if (path_.ends_with(".orc") && HasInstants(stored->type) &&
-        definition_->options.Flag("orc.timestamp-ltz.legacy.type", true)) {
+        definition_->options.legacy_orc_instants) {
       Fail(Errc::kUnsupported, "column '{}': orc.timestamp-ltz.legacy.type=true is not supported",
            wanted.name);
     }

@@ -16,17 +16,28 @@ constexpr size_t kValueStatsLength = 16;
 // Row groups are so small that, at the default, even a column of distinct values would get one.
 constexpr int64_t kMaxDictionaryBytes = 64 << 10;
 
-parquet::Compression::type Codec(const Options& options) {
-  const std::string name = options.Choice("file.compression", "zstd");
-  if (name == "none" || name == "uncompressed") return parquet::Compression::UNCOMPRESSED;
-  if (name == "snappy") return parquet::Compression::SNAPPY;
-  return name == "gzip" ? parquet::Compression::GZIP : parquet::Compression::ZSTD;
+// A reader decodes a row group's column as one Arrow array, so it must stay well below 2 GiB.
+constexpr size_t kMaxGroupColumnBytes = 1 << 30;
+
+parquet::Compression::type Codec(Compression compression) {
+  switch (compression) {
+    case Compression::kZstd:
+      return parquet::Compression::ZSTD;
+    case Compression::kSnappy:
+      return parquet::Compression::SNAPPY;
+    case Compression::kGzip:
+      return parquet::Compression::GZIP;
+    case Compression::kLz4:
+      return parquet::Compression::LZ4;
+    default:
+      return parquet::Compression::UNCOMPRESSED;
+  }
 }
 
 std::shared_ptr<parquet::WriterProperties> WriterProperties(const Definition& definition,
                                                             std::span<const Field> fields) {
   parquet::WriterProperties::Builder builder;
-  builder.compression(Codec(definition.options))->data_pagesize(kVectorPageBytes);
+  builder.compression(Codec(definition.options.compression))->data_pagesize(kVectorPageBytes);
   builder.data_page_version(parquet::ParquetDataPageVersion::V1);  // As Java writes them.
   builder.enable_page_checksum()->dictionary_pagesize_limit(kMaxDictionaryBytes);
   builder.enable_write_page_index()->set_size_statistics_level(parquet::SizeStatisticsLevel::None);
@@ -44,7 +55,7 @@ std::shared_ptr<parquet::WriterProperties> WriterProperties(const Definition& de
 
 std::vector<size_t> FileLayout(const Definition& definition) {
   std::vector<size_t> layout;
-  if (!definition.options.Flag("data-file.thin-mode")) layout = definition.key.indexes;
+  if (!definition.options.thin_data_files) layout = definition.key.indexes;
   layout.insert(layout.end(), {definition.sequence_column(), definition.kind_column()});
   for (size_t column = 0; column < definition.width(); ++column) layout.push_back(column);
   return layout;
@@ -78,17 +89,23 @@ DataFileWriter::DataFileWriter(const Definition& definition, ByteSink& sink)
             .retractions = 0,
             .source = kAppendedFile} {}
 
+void CheckNotNull(const Definition& definition, const Columns& batch) {
+  for (size_t c = 0; c < batch.size(); ++c) {
+    const Field& field = definition.stored[c];
+    Require(field.type.nullable || batch[c]->null_count() == 0,
+            "column '{}' is NOT NULL, but a row would be null", field.name);
+  }
+}
+
 void DataFileWriter::Append(const Columns& batch) {
   if (RowCount(batch) == 0) return;
+  for (const Column& column : batch) {
+    if (column->length() > 1 && MemoryBytes(column) > kMaxGroupColumnBytes) throw ColumnOverflow();
+  }
+  CheckNotNull(definition_, batch);
   Observe(batch);
   Columns columns;
-  for (const size_t index : layout_) {
-    const Field& field = definition_.stored[index];
-    if (!field.type.nullable && batch[index]->null_count() > 0) {
-      Fail(Errc::kInvalidArgument, "column '{}' is NOT NULL, but a row would be null", field.name);
-    }
-    columns.push_back(batch[index]);
-  }
+  for (const size_t index : layout_) columns.push_back(batch[index]);
   parquet_.WriteRowGroup(columns);
 }
 

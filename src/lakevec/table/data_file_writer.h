@@ -9,13 +9,17 @@
 
 namespace lakevec {
 
+// Throws kInvalidArgument if a stored batch has a null in a NOT NULL column.
+void CheckNotNull(const Definition& definition, const Columns& batch);
+
 // Writes one Parquet data file, with the columns and types that Java writes.
 class DataFileWriter {
  public:
   // Both must outlive the writer.
   DataFileWriter(const Definition& definition, ByteSink& sink);
 
-  // Adds a stored batch as one row group. Keys must keep rising.
+  // Adds a stored batch as one row group. Keys must keep rising. Throws ColumnOverflow, having
+  // written nothing, if the batch is too large for one.
   void Append(const Columns& batch);
 
   // Finishes the sink. The result has no name yet, and is an appended file at level 0.

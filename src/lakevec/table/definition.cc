@@ -32,7 +32,7 @@ void CheckType(const std::string& column, const DataType& type, bool top_level) 
 
 // Runs before anything else looks at the schema.
 Schema Checked(Schema schema) {
-  RefuseUnsupportedOptions(Options(schema.options), Access::kRead);
+  RefuseUnsupportedOptions(schema.options, Access::kRead);
   if (schema.primary_keys.empty()) {
     Fail(Errc::kUnsupported, "the table has no primary key; lakevec works on primary-key tables");
   }
@@ -81,23 +81,21 @@ std::vector<Field> StoredFields(const Schema& schema) {
 
 Definition::Definition(Schema table_schema)
     : schema(Checked(std::move(table_schema))),
-      options(schema.options),
+      options(TableOptions::Parse(schema.options)),
       stored(StoredFields(schema)),
       primary_key(KeyColumns(schema, "primary key", schema.primary_keys)),
       partition(KeyColumns(schema, "partition key", schema.partition_keys)),
-      buckets(static_cast<int32_t>(options.Integer("bucket", -1, -2))),
-      partition_naming{options.Text("partition.default-name", PartitionNaming().default_name),
-                       options.Flag("partition.legacy-name", true)},
-      engine(schema),
-      unique_above_level0(options.Flag("deletion-vectors.enabled") ||
-                          engine.kind() == MergeEngine::Kind::kFirstRow),
-      index(IndexDefinition::Resolve(schema)) {
+      buckets(options.buckets),
+      partition_naming{options.default_partition_name, options.legacy_partition_names},
+      engine(schema, options),
+      unique_above_level0(options.deletion_vectors || engine.kind() == MergeKind::kFirstRow),
+      index(IndexDefinition::Resolve(schema, options)) {
   const std::vector<std::string> key_names = Without(schema.primary_keys, schema.partition_keys);
   if (key_names.empty()) {
     Fail(Errc::kInvalidArgument, "the primary key needs a column that is not a partition column");
   }
   key = KeyColumns(schema, "primary key", key_names);
-  const std::vector<std::string> bucket_names = options.List("bucket-key");
+  const std::vector<std::string>& bucket_names = options.bucket_key;
   bucket_key = bucket_names.empty() ? key : KeyColumns(schema, "bucket-key", bucket_names);
   if (const auto strays = Without(bucket_names, key_names); !strays.empty()) {
     Fail(Errc::kInvalidArgument,
@@ -113,7 +111,9 @@ Definition::Definition(Schema table_schema)
 }
 
 void Definition::CheckWritable() const {
-  RefuseUnsupportedOptions(options, Access::kWrite);
+  RefuseUnsupportedOptions(schema.options, Access::kWrite);
+  Require(options.write_error.empty(), "{}; set the option to write the table",
+          options.write_error);
   if (buckets <= 0) {
     Fail(Errc::kUnsupported, "lakevec cannot write a table with bucket={}; it needs a fixed number",
          buckets);
@@ -131,11 +131,15 @@ void Definition::CheckWritable() const {
     }
   }
   Naming("data-file.prefix",
-         [&] { CheckFileName(data_file_prefix() + "0", Errc::kInvalidArgument); });
-  if (std::ranges::count(Split(options.Text("data-file.path-directory"), '/'), "..") > 0) {
+         [&] { CheckFileName(options.data_file_prefix + "0", Errc::kInvalidArgument); });
+  if (std::ranges::count(Split(options.data_folder, '/'), "..") > 0) {
     Fail(Errc::kInvalidArgument, "data-file.path-directory leads out of the table's folder");
   }
   if (index) index->ToBuildOptions();
+}
+
+bool Definition::hashes_keys() const {
+  return buckets > 0 && Lower(options.bucket_function) == "default";
 }
 
 std::optional<size_t> Definition::vector_column() const {
@@ -143,7 +147,7 @@ std::optional<size_t> Definition::vector_column() const {
   std::vector<size_t> vectors;
   for (size_t i = 0; i < width(); ++i) {
     if (!stored[i].type.is_float_vector()) continue;
-    if (options.Find(MetricKey(stored[i].name))) return i;
+    if (schema.options.contains(MetricKey(stored[i].name))) return i;
     vectors.push_back(i);
   }
   return vectors.size() == 1 ? std::optional(vectors[0]) : std::nullopt;
@@ -152,7 +156,8 @@ std::optional<size_t> Definition::vector_column() const {
 Metric Definition::metric() const {
   if (index) return index->metric;
   const std::optional<size_t> column = vector_column();
-  return ParseMetric(column ? options.Text(MetricKey(stored[*column].name), "cosine") : "cosine");
+  return ParseMetric(
+      column ? Options(schema.options).Text(MetricKey(stored[*column].name), "cosine") : "cosine");
 }
 
 std::shared_ptr<arrow::Schema> Definition::ArrowSchema(std::span<const size_t> indexes) const {

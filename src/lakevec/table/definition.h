@@ -1,6 +1,7 @@
 // A schema, checked and resolved into what reading and writing need. Immutable.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -29,11 +30,8 @@ struct Definition {
   size_t sequence_column() const { return width(); }
   size_t kind_column() const { return width() + 1; }
 
-  std::string data_file_prefix() const { return options.Text("data-file.prefix", "data-"); }
   // Whether a key's bucket follows from Paimon's default hash of it.
-  bool hashes_keys() const {
-    return buckets > 0 && options.Choice("bucket-function.type", "default") == "default";
-  }
+  bool hashes_keys() const;
 
   // The indexed column, or else the only float vector column, and its metric.
   std::optional<size_t> vector_column() const;
@@ -45,7 +43,7 @@ struct Definition {
   std::vector<size_t> Select(const std::optional<std::vector<std::string>>& names) const;
 
   Schema schema;
-  Options options;
+  TableOptions options;
   std::vector<Field> stored;  // The table's columns, and then _SEQUENCE_NUMBER and _VALUE_KIND.
   ColumnSet primary_key;
   ColumnSet partition;
@@ -59,6 +57,9 @@ struct Definition {
   bool unique_above_level0;
   std::optional<IndexDefinition> index;
 };
+
+// Makes a change to `next`, which starts as a copy of the schema of `old`.
+using SchemaEdit = std::function<void(const Definition& old, Schema& next)>;
 
 // The stored fields of a schema: see Definition::stored.
 std::vector<Field> StoredFields(const Schema& schema);

@@ -18,12 +18,14 @@ struct Retention {
   int64_t limit;  // On the snapshots that one run removes.
 };
 
-Retention RetentionOf(const Options& options) {
-  const int64_t max = options.Integer("snapshot.num-retained.max", kUnbounded, 1);
-  return {.min = std::min(max, options.Integer("snapshot.num-retained.min", 10, 1)),
-          .max = max,
-          .millis = options.Millis("snapshot.time-retained", 3'600'000),
-          .limit = options.Integer("snapshot.expire.limit", 50, 1)};
+Retention RetentionOf(const Definition& definition) {
+  const TableOptions& options = definition.options;
+  // A default must not stand in for a retention that cannot be parsed.
+  Require(options.write_error.empty(), "{}", options.write_error);
+  return {.min = std::min(options.max_snapshots, options.min_snapshots),
+          .max = options.max_snapshots,
+          .millis = options.snapshot_retention_millis,
+          .limit = options.snapshots_expired_at_once};
 }
 
 int64_t FirstConsumedSnapshot(const Store& store) {
@@ -60,23 +62,26 @@ References Roots(const Version& latest, int64_t first_retained) {
   return roots;
 }
 
-int64_t RemoveUnused(const Store& store, const References& candidates, const References& roots) {
+int64_t RemoveUnused(const WriteTurn& turn, const References& candidates, const References& roots) {
+  const Store& store = *turn.table().store();
+  turn.CheckSameTable();  // The roots of another table would protect nothing.
   std::vector<std::string> unused;
   for (const auto& [path, size] : candidates.files()) {
     if (!roots.files().contains(path) && store.Owns(path)) unused.push_back(path);
   }
   Overlap(store.remote(), unused.size(), [&](size_t i) {
     CheckCancellation();
-    store.files().Remove(unused[i]);
+    turn.files().Remove(unused[i]);
   });
   return std::ssize(unused);
 }
 
-ExpireResult ExpireSnapshots(const Version& latest, int64_t earliest, const Retention& retention) {
+ExpireResult ExpireSnapshots(const WriteTurn& turn, const Version& latest, int64_t earliest,
+                             const Retention& retention) {
   const Store& store = *latest.store;
   const int64_t first = latest.snapshot ? FirstRetained(latest, earliest, retention) : 0;
   if (first <= earliest) return {};
-  RefuseUnsupportedOptions(latest.definition->options, Access::kExpire);
+  RefuseUnsupportedOptions(latest.definition->schema.options, Access::kExpire);
 
   References expiring(latest);
   for (int64_t id = earliest; id < first; ++id) {
@@ -90,11 +95,12 @@ ExpireResult ExpireSnapshots(const Version& latest, int64_t earliest, const Rete
   References roots = Roots(latest, first);
 
   // Snapshots go first, so that a crash leaves orphans, and never a snapshot with files missing.
-  for (int64_t id = earliest; id < first; ++id) store.files().Remove(store.SnapshotPath(id));
-  store.files().Overwrite(store.Path("snapshot/EARLIEST"), std::to_string(first));
-  store.files().SyncFolder(store.Path("snapshot"));
+  turn.CheckSameTable();
+  for (int64_t id = earliest; id < first; ++id) turn.files().Remove(store.SnapshotPath(id));
+  turn.files().Overwrite(store.Path("snapshot/EARLIEST"), std::to_string(first));
+  turn.files().SyncFolder(store.Path("snapshot"));
   roots.AddTagsAndBranches();  // Again: a tag is good if its snapshot was there after it.
-  return {first - earliest, RemoveUnused(store, expiring, roots)};
+  return {first - earliest, RemoveUnused(turn, expiring, roots)};
 }
 
 // Every file of every snapshot that is retained when it returns, but for those of later commits.
@@ -116,7 +122,8 @@ void AddAllSnapshots(Context& context, const Version& latest, References& refere
   }
 }
 
-int64_t RemoveOrphans(Context& context, const Version& latest, int64_t age_millis) {
+int64_t RemoveOrphans(Context& context, const WriteTurn& turn, const Version& latest,
+                      int64_t age_millis) {
   const Store& store = *latest.store;
   const int64_t cutoff = NowMillis() - age_millis;
   if (!store.ListIds(store.Path("changelog"), "changelog-").empty()) {
@@ -126,22 +133,23 @@ int64_t RemoveOrphans(Context& context, const Version& latest, int64_t age_milli
   AddAllSnapshots(context, latest, references);
   references.AddTagsAndBranches();
   const std::vector<std::string> strays = FindStrays(latest, references);
+  turn.CheckSameTable();
   std::atomic<int64_t> removed = 0;
   Overlap(store.remote(), strays.size(), [&](size_t i) {
     context.Check();
     if (!store.Owns(strays[i])) return;
     const std::optional<FileStatus> status = store.files().Stat(strays[i]);
     if (!status || status->is_folder || status->modified_nanos / 1'000'000 > cutoff) return;
-    store.files().Remove(strays[i]);
+    turn.files().Remove(strays[i]);
     ++removed;
   });
   return removed;
 }
 
 // Returns nothing if another expiry removed what it was reading. That one does the work.
-ExpireResult ExpireUnlessOvertaken(const Version& latest, int64_t earliest,
+ExpireResult ExpireUnlessOvertaken(const WriteTurn& turn, const Version& latest, int64_t earliest,
                                    const Retention& retention) try {
-  return ExpireSnapshots(latest, earliest, retention);
+  return ExpireSnapshots(turn, latest, earliest, retention);
 } catch (const Error& error) {
   if (error.code() != Errc::kNotFound) throw;
   const std::vector<int64_t> ids = latest.store->SnapshotIds();
@@ -151,9 +159,10 @@ ExpireResult ExpireUnlessOvertaken(const Version& latest, int64_t earliest,
 
 }  // namespace
 
-void ExpireAfterCommit(const Version& latest) {
-  ExpireUnlessOvertaken(latest, latest.store->EarliestSnapshotId(),
-                        RetentionOf(latest.definition->options));
+void ExpireAfterCommit(const WriteTurn& turn) {
+  const auto latest = turn.Latest();
+  ExpireUnlessOvertaken(turn, *latest, latest->store->EarliestSnapshotId(),
+                        RetentionOf(*latest->definition));
 }
 
 ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request) {
@@ -162,29 +171,31 @@ ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request
     Fail(Errc::kInvalidArgument,
          "at least one snapshot must be retained, and an age cannot be negative");
   }
-  const auto lock = table.LockForWriting(context);
-  const auto latest = table.Latest();
-  RefuseUnsupportedOptions(latest->definition->options, Access::kExpire);
-  Retention retention = RetentionOf(latest->definition->options);
-  retention.limit = kUnbounded;
-  retention.millis = request.older_than_millis.value_or(retention.millis);
-  if (request.retain_last) {
-    retention.min = *request.retain_last;
-    retention.max = request.older_than_millis ? kUnbounded : retention.min;
-  }
-  const std::vector<int64_t> ids = latest->store->SnapshotIds();
-  ExpireResult result = ExpireUnlessOvertaken(*latest, ids.empty() ? 0 : ids.front(), retention);
-  result.orphans = RemoveOrphans(context, *latest, request.orphan_age_millis);
-  result.files += result.orphans;
-  return result;
+  return WriteTurn::Run(context, table, [&](const WriteTurn& turn) {
+    const auto latest = turn.Latest();
+    RefuseUnsupportedOptions(latest->definition->schema.options, Access::kExpire);
+    Retention retention = RetentionOf(*latest->definition);
+    retention.limit = kUnbounded;
+    retention.millis = request.older_than_millis.value_or(retention.millis);
+    if (request.retain_last) {
+      retention.min = *request.retain_last;
+      retention.max = request.older_than_millis ? kUnbounded : retention.min;
+    }
+    const std::vector<int64_t> ids = latest->store->SnapshotIds();
+    ExpireResult result =
+        ExpireUnlessOvertaken(turn, *latest, ids.empty() ? 0 : ids.front(), retention);
+    result.orphans = RemoveOrphans(context, turn, *latest, request.orphan_age_millis);
+    result.files += result.orphans;
+    return result;
+  });
 }
 
-void ExpireUntagged(const Version& latest, const Snapshot& tagged) {
+void ExpireUntagged(const WriteTurn& turn, const Version& latest, const Snapshot& tagged) {
   const int64_t earliest = latest.store->EarliestSnapshotId();
   if (tagged.id >= earliest) return;
   References candidates(latest);
   candidates.Add(tagged);
-  RemoveUnused(*latest.store, candidates, Roots(latest, earliest));
+  RemoveUnused(turn, candidates, Roots(latest, earliest));
 }
 
 }  // namespace lakevec

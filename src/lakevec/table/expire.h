@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "lakevec/table/table.h"
+#include "lakevec/table/write_turn.h"
 
 namespace lakevec {
 
@@ -27,9 +27,9 @@ struct ExpireResult {
 ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request);
 
 // The bounded form that follows each write, under the table's options.
-void ExpireAfterCommit(const Version& latest);
+void ExpireAfterCommit(const WriteTurn& turn);
 
 // Removes the files that only `tagged` kept, now that its tag is gone.
-void ExpireUntagged(const Version& latest, const Snapshot& tagged);
+void ExpireUntagged(const WriteTurn& turn, const Version& latest, const Snapshot& tagged);
 
 }  // namespace lakevec

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "lakevec/base/error.h"
 #include "lakevec/base/text.h"
 
 namespace lakevec {
@@ -58,9 +59,9 @@ bool Matches(std::string_view pattern, std::string_view key) {
 
 }  // namespace
 
-void RefuseUnsupportedOptions(const Options& options, Access access) {
+void RefuseUnsupportedOptions(const Properties& options, Access access) {
   constexpr std::array kVerbs = {"read", "write", "expire"};
-  for (const auto& [key, value] : options.all()) {
+  for (const auto& [key, value] : options) {
     for (const Rule& rule : kRules) {
       if (rule.access != access || !Matches(rule.key, key)) continue;
       if (std::ranges::count(Split(rule.harmless, ','), Lower(Trim(value))) > 0) continue;

@@ -1,13 +1,13 @@
 // The Paimon features that lakevec does not implement. Each is refused by name, never ignored.
 #pragma once
 
-#include "lakevec/table/options.h"
+#include "lakevec/format/properties.h"
 
 namespace lakevec {
 
 enum class Access { kRead, kWrite, kExpire };
 
 // Throws kUnsupported if an option turns on something that `access` would get wrong.
-void RefuseUnsupportedOptions(const Options& options, Access access);
+void RefuseUnsupportedOptions(const Properties& options, Access access);
 
 }  // namespace lakevec

@@ -19,7 +19,7 @@ std::string JsonKey(const std::string& column) {
   return "fields." + column + ".pk-vector.index.options";
 }
 
-void CheckTable(const Options& options, const Field& field) {
+void CheckTable(const Options& options, const TableOptions& table, const Field& field) {
   Require(field.type.is_float_vector(),
           "the indexed column '{}' is {}; it must be VECTOR<FLOAT, n>", field.name,
           field.type.ToString());
@@ -28,14 +28,12 @@ void CheckTable(const Options& options, const Field& field) {
     Require(std::ranges::count(options.List(key), field.name) == 0,
             "column '{}' cannot have two indexes; remove it from {}", field.name, key);
   }
-  const int64_t buckets = options.Integer("bucket", -1, -2);
-  Require(buckets > 0 || buckets == -2,
+  Require(table.buckets > 0 || table.buckets == -2,
           "a vector index needs a fixed number of buckets, but bucket is {}; set it to 1 or more",
-          buckets);
-  const bool deletion_vectors = options.Flag("deletion-vectors.enabled");
-  Require(deletion_vectors || options.Choice("merge-engine", "") == "first-row",
+          table.buckets);
+  Require(table.deletion_vectors || table.merge_engine == MergeKind::kFirstRow,
           "a vector index needs deletion vectors; set deletion-vectors.enabled=true");
-  Require(!deletion_vectors || options.Choice("changelog-producer", "") != "full-compaction",
+  Require(!table.deletion_vectors || table.changelog_producer != ChangelogProducer::kFullCompaction,
           "a vector index cannot be used with changelog-producer=full-compaction; use none, input "
           "or lookup");
 }
@@ -78,7 +76,7 @@ Properties StoredOptions(const std::string& type_name, const Properties& given) 
   const std::optional<IndexType> type = FindIndexType(type_name);
   Properties stored;
   for (const auto& [key, value] : given) {
-    if (type) CheckOptionName(*type, key);
+    if (type && !(type == IndexType::kIvfPq && key == kOwnPqBitsKey)) CheckOptionName(*type, key);
     stored[type == IndexType::kIvfPq && key.ends_with("pq.bits") ? kOwnPqBitsKey : key] = value;
   }
   return stored;
@@ -90,7 +88,8 @@ std::string MetricKey(const std::string& column) {
   return "fields." + column + ".pk-vector.distance.metric";
 }
 
-std::optional<IndexDefinition> IndexDefinition::Resolve(const Schema& schema) {
+std::optional<IndexDefinition> IndexDefinition::Resolve(const Schema& schema,
+                                                        const TableOptions& table) {
   const Options options(schema.options);
   const std::optional<std::string> listed = options.Find(kColumnsKey);
   if (!listed) return std::nullopt;
@@ -102,7 +101,7 @@ std::optional<IndexDefinition> IndexDefinition::Resolve(const Schema& schema) {
   IndexDefinition index;
   index.column = Naming(kColumnsKey, [&] { return schema.IndexOf(name); });
   index.field_id = schema.fields[index.column].id;
-  CheckTable(options, schema.fields[index.column]);
+  CheckTable(options, table, schema.fields[index.column]);
   index.dim = schema.fields[index.column].type.size;
   index.type = options.Text(TypeKey(name));
   Require(!Trim(index.type).empty(), "the index has no type; set {} to one such as {}",
@@ -149,6 +148,27 @@ void DeclareIndex(const IndexRequest& request, Schema& schema) {
   set(type + ".metric", std::string(MetricName(metric)), "");
   if (request.options.empty()) return;
   set(JsonKey(request.column), EncodeProperties(StoredOptions(type, request.options)), "");
+}
+
+IndexRequest UndeclareIndex(const IndexDefinition& index, Schema& schema) {
+  const std::string& column = schema.fields[index.column].name;
+  IndexRequest request{column, std::string(MetricName(index.metric)), index.type};
+  if (const std::string json = Options(schema.options).Text(JsonKey(column)); !Trim(json).empty()) {
+    request.options = DecodeProperties(json, Errc::kInvalidArgument);
+  }
+  for (const std::string& key :
+       {std::string(kColumnsKey), TypeKey(column), JsonKey(column), index.type + ".metric"}) {
+    schema.options.erase(key);
+  }
+  schema.options[MetricKey(column)] = request.metric;  // Its default differs without an index.
+  return request;
+}
+
+void AddIndexDefaults(Properties& options) {
+  // Other engines then also search the files that lack a payload.
+  options.try_emplace("vector-index.search-mode", "full");
+  // A search pays for every level, so each is an eighth of the next.
+  options.try_emplace("compaction.size-ratio", "700");
 }
 
 }  // namespace lakevec

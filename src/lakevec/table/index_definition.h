@@ -7,8 +7,12 @@
 #include "lakevec/ann/index_type.h"
 #include "lakevec/format/schema.h"
 #include "lakevec/table/options.h"
+#include "lakevec/table/table_options.h"
 
 namespace lakevec {
+
+// Among several vector columns, the one that is indexed unless the user names another.
+inline constexpr const char* kUsualVectorColumn = "embedding";
 
 struct IndexDefinition {
   size_t column = 0;
@@ -19,7 +23,7 @@ struct IndexDefinition {
   Properties build_options;  // Resolved as Java resolves them, and without their prefixes.
 
   // Empty if the schema declares no index. Throws kInvalidArgument if it breaks one of the rules.
-  static std::optional<IndexDefinition> Resolve(const Schema& schema);
+  static std::optional<IndexDefinition> Resolve(const Schema& schema, const TableOptions& table);
 
   // Throws if lakevec cannot build this index.
   BuildOptions ToBuildOptions() const;
@@ -35,6 +39,12 @@ struct IndexRequest {
 
 // Adds the options that declare the index. Those already in `schema` must agree with the request.
 void DeclareIndex(const IndexRequest& request, Schema& schema);
+
+// Removes the options that declare `index`, but for its metric, and returns what they asked for.
+IndexRequest UndeclareIndex(const IndexDefinition& index, Schema& schema);
+
+// Adds the options that suit a table with an index, where it has no values of its own.
+void AddIndexDefaults(Properties& options);
 
 // The option that holds a column's metric.
 std::string MetricKey(const std::string& column);

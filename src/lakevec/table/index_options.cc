@@ -99,7 +99,8 @@ class Parser {
  private:
   // This and ParseGraph return the bytes of a row.
   int64_t ParseIvf() {
-    if (options_.Choice("nlist", "auto") != "auto") out_.lists = options_.Integer("nlist", 0, 1);
+    if (Lower(options_.Text("nlist", "auto")) != "auto")
+      out_.lists = options_.Integer("nlist", 0, 1);
     out_.expected_rows = options_.Integer("expected-vector-count", 0, 1);
     out_.samples_per_list = options_.Integer("ivf.train.max-points-per-centroid",
                                              static_cast<int64_t>(out_.samples_per_list), 1);

@@ -1,6 +1,7 @@
 // The build options of Paimon's five index types: their spellings, defaults and rules.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 
@@ -13,6 +14,10 @@ namespace lakevec {
 // Upstream's readers take 4-bit ivf-pq, but its builder refuses pq.bits for that type. Under this
 // name, which Java drops, the option does not stop a Java job from compacting the table.
 inline constexpr const char* kOwnPqBitsKey = "lakevec.pq.bits";
+
+// Java's spellings of the option that says how many candidates a search reranks.
+inline constexpr std::array kRefineOptionNames = {"refine_factor", "refine-factor", "rerank_factor",
+                                                  "rerank-factor"};
 
 struct IndexOptionInfo {
   OptionInfo info;

@@ -103,23 +103,29 @@ std::shared_ptr<const Bucket> UpdateIndex(Context& context, const Bucket& before
                                           const Tree& survivors,
                                           const std::shared_ptr<const Bucket>& after,
                                           IndexScope scope, NewFiles& new_files) {
-  if (!after->definition()->index) return after;
+  const Definition& definition = *after->definition();
   std::vector<IndexFileMeta> files = after->index_files();
-  std::erase_if(files, [&](const IndexFileMeta& file) { return after->IsPayload(file); });
+  std::erase_if(files, [&](const IndexFileMeta& file) { return after->IsVectorPayload(file); });
 
+  const auto keeps = [&](const Segment& segment) {
+    if (scope == IndexScope::kAfresh) {
+      return new_files.Has(after->store().IndexPath(definition, after->id(), *segment.file));
+    }
+    return scope == IndexScope::kChangedLevels || !segment.payload || TryOpen(context, segment);
+  };
   Pins opened;
-  const bool all = scope == IndexScope::kAllLevels;
-  for (const SortedRun& run : std::span(after->runs()).first(after->upper_runs())) {
+  const size_t levels = definition.index ? after->upper_runs() : 0;
+  for (const SortedRun& run : std::span(after->runs()).first(levels)) {
     const Segment* segment = after->FindSegment(run.level);
-    if (segment != nullptr && (!all || !segment->payload || TryOpen(context, *segment))) {
+    if (segment != nullptr && keeps(*segment)) {
       files.push_back(*segment->file);
       continue;
     }
     const IndexSources sources = after->SourcesOf(run);
     const bool changed = !Unchanged(before, sources);
-    if (sources.meta.rows() == 0 || !(changed || all)) continue;
+    if (sources.meta.rows() == 0 || (!changed && scope == IndexScope::kChangedLevels)) continue;
     LevelIndexer indexer(context, *after, run);
-    if (changed) indexer.Inherit(before, survivors);
+    if (changed && scope != IndexScope::kAfresh) indexer.Inherit(before, survivors);
     files.push_back(indexer.Build(new_files, opened));
   }
   if (std::ranges::is_permutation(files, after->index_files())) return after;

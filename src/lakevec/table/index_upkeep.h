@@ -12,6 +12,7 @@ namespace lakevec {
 enum class IndexScope {
   kChangedLevels,  // So that a small write stays small, whatever another engine left undone.
   kAllLevels,      // This also replaces payloads that cannot be opened.
+  kAfresh,         // This keeps only the payloads that are among the new files.
 };
 
 // Returns `after`, a compaction's result, with stale payloads dropped and missing ones built. A

@@ -12,13 +12,6 @@ namespace {
 
 constexpr std::string_view kGroupSuffix = ".sequence-group";
 
-// In the order of MergeEngine::Kind.
-const std::vector<std::string>& EngineNames() {
-  static const std::vector<std::string> kNames = {"deduplicate", "first-row", "partial-update",
-                                                  "aggregation"};
-  return kNames;
-}
-
 template <typename Range, typename T>
 bool Contains(const Range& range, const T& value) {
   return std::ranges::find(range, value) != range.end();
@@ -38,7 +31,8 @@ std::vector<size_t> OrderColumns(const Schema& schema, const std::string& option
 
 }  // namespace
 
-void KeyGroups::Add(std::span<const RowVersion> versions) {
+void KeyGroups::Add(std::span<const RowVersion> versions, bool fold) {
+  folds.push_back(fold || versions.size() > 1);
   for (const RowVersion& version : versions) rows.push_back(version.row);
   starts.push_back(rows.size());
 }
@@ -55,7 +49,7 @@ class MergeEngine::Fold {
     for (const Column& column : versions) views_.emplace_back(*column);
   }
 
-  void MergeKey(uint32_t begin, uint32_t end) {
+  void MergeKey(uint32_t begin, uint32_t end, bool fold) {
     order_.resize(end - begin);
     std::iota(order_.begin(), order_.end(), begin);
     if (!engine_.sequence_.empty()) {
@@ -63,7 +57,7 @@ class MergeEngine::Fold {
     }
     const uint32_t last = order_.back();
     Cell kind = At(width_ + 1, last);
-    if (order_.size() == 1 || engine_.kind_ == Kind::kDeduplicate) {
+    if (!fold || engine_.kind_ == MergeKind::kDeduplicate) {
       Adopt(last);
     } else {
       kind = {static_cast<int64_t>(Accumulate() ? RowKind::kInsert : RowKind::kDelete)};
@@ -102,14 +96,10 @@ class MergeEngine::Fold {
     return static_cast<RowKind>(std::get<int64_t>(views_[width_ + 1][row]));
   }
 
-  // Nulls come first in either direction.
   bool Precedes(uint32_t a, uint32_t b) const {
     for (const size_t column : engine_.sequence_) {
-      const Datum x = views_[column][a];
-      const Datum y = views_[column][b];
-      if (const int order = Compare(x, y); order != 0) {
-        return (order < 0) != (engine_.descending_ && !IsNull(x) && !IsNull(y));
-      }
+      const int order = engine_.CompareSequence(views_[column][a], views_[column][b]);
+      if (order != 0) return order < 0;
     }
     return false;
   }
@@ -121,7 +111,7 @@ class MergeEngine::Fold {
 
   // Folds the versions into `row_`. Returns whether the key exists afterwards.
   bool Accumulate() {
-    const bool partial = engine_.kind_ == Kind::kPartialUpdate;
+    const bool partial = engine_.kind_ == MergeKind::kPartialUpdate;
     Adopt(order_.front());  // For the key. As in Java, a leading retraction also lends its values.
     if (!partial || !IsRetraction(KindAt(order_.front()))) {
       for (const size_t c : engine_.ungrouped_) row_[c] = {};
@@ -201,44 +191,47 @@ class MergeEngine::Fold {
   std::vector<std::vector<Cell>> results_;  // By stored column.
 };
 
-MergeEngine::MergeEngine(const Schema& schema)
-    : fields_(schema.fields), aggregates_(fields_.size()) {
-  const Options options(schema.options);
-  const std::string engine = options.Choice("merge-engine", "deduplicate");
-  const auto found = std::ranges::find(EngineNames(), engine);
-  if (found == EngineNames().end()) {
-    Fail(Errc::kUnsupported, "unknown merge-engine '{}'; {}", engine,
-         Suggest(engine, EngineNames()));
-  }
-  kind_ = static_cast<Kind>(found - EngineNames().begin());
-
-  for (const char* prefix : {"partial-update.", "deduplicate.", "first-row.", ""}) {
-    ignore_delete_ = options.Flag(std::string(prefix) + "ignore-delete", ignore_delete_);
-  }
-  sequence_ = OrderColumns(schema, "sequence.field", options.List("sequence.field"));
-  descending_ = options.Choice("sequence.field.sort-order", "") == "descending";
-  if (kind_ == Kind::kFirstRow &&
-      (!sequence_.empty() || options.Flag("deletion-vectors.enabled"))) {
+MergeEngine::MergeEngine(const Schema& schema, const TableOptions& table)
+    : kind_(table.merge_engine),
+      fields_(schema.fields),
+      ignore_delete_(table.ignore_delete),
+      deletion_vectors_(table.deletion_vectors),
+      sequence_(OrderColumns(schema, "sequence.field", table.sequence_fields)),
+      descending_(table.sequence_order == SortOrder::kDescending),
+      aggregates_(fields_.size()) {
+  if (kind_ == MergeKind::kFirstRow && (!sequence_.empty() || deletion_vectors_)) {
     Fail(Errc::kInvalidArgument,
          "merge-engine=first-row allows neither sequence.field nor deletion-vectors.enabled=true; "
          "remove the option");
   }
-  if (kind_ < Kind::kPartialUpdate) return;
+  if (kind_ < MergeKind::kPartialUpdate) return;
 
-  remove_on_delete_ = options.Flag(engine + ".remove-record-on-delete");
-  if (kind_ == Kind::kPartialUpdate) ReadSequenceGroups(schema, options);
+  const Options options(schema.options);
+  remove_on_delete_ = kind_ == MergeKind::kAggregation ? table.aggregation_removes_on_delete
+                                                       : table.partial_update_removes_on_delete;
+  if (kind_ == MergeKind::kPartialUpdate) ReadSequenceGroups(schema, options, table);
   if (remove_on_delete_ && (ignore_delete_ || !groups_.empty())) {
     Fail(Errc::kInvalidArgument,
          "{}.remove-record-on-delete allows neither ignore-delete nor a sequence group; remove one",
-         engine);
+         name());
   }
   ReadAggregates(schema, options);
+  changes_lone_insert_ = !groups_.empty();
+  for (size_t c = 0; c < fields_.size(); ++c) {
+    const std::optional<Aggregate>& aggregate = aggregates_[c];
+    // A sequence group or a retraction can leave a null in any column outside the key.
+    can_fail_ |= !fields_[c].type.nullable && !Contains(schema.primary_keys, fields_[c].name);
+    can_fail_ |= aggregate && aggregate->can_overflow();
+    changes_lone_insert_ |= aggregate && aggregate->function() == Aggregate::Function::kListAgg;
+  }
 }
 
-void MergeEngine::ReadSequenceGroups(const Schema& schema, const Options& options) {
+void MergeEngine::ReadSequenceGroups(const Schema& schema, const Options& options,
+                                     const TableOptions& table) {
   constexpr std::string_view kPrefix = "fields.";
   const std::string removal_key = "partial-update.remove-record-on-sequence-group";
-  const std::vector<size_t> removing = OrderColumns(schema, removal_key, options.List(removal_key));
+  const std::vector<size_t> removing =
+      OrderColumns(schema, removal_key, table.removing_sequence_groups);
   std::vector<size_t> taken = schema.IndexesOf(schema.primary_keys);
   for (const auto& [key, value] : options.all()) {
     if (!key.starts_with(kPrefix) || !key.substr(kPrefix.size()).ends_with(kGroupSuffix)) continue;
@@ -273,13 +266,14 @@ void MergeEngine::ReadAggregates(const Schema& schema, const Options& options) {
     if (Contains(schema.primary_keys, fields_[c].name) || std::ranges::any_of(groups_, orders)) {
       continue;
     }
-    aggregates_[c] = kind_ == Kind::kAggregation && Contains(sequence_, c)
-                         ? Aggregate(fields_[c], Function::kLastValue)
-                         : Aggregate::FromOptions(options, fields_[c]);
+    aggregates_[c] =
+        kind_ == MergeKind::kAggregation && Contains(sequence_, c)
+            ? Aggregate(fields_[c], Function::kLastValue)
+            : Aggregate::FromOptions(options, fields_[c], kind_ == MergeKind::kAggregation);
     if (std::ranges::any_of(groups_, holds)) continue;
     ungrouped_.push_back(c);
     if (!aggregates_[c]) aggregates_[c].emplace(fields_[c], Function::kLastNonNullValue);
-    if (kind_ == Kind::kPartialUpdate &&
+    if (kind_ == MergeKind::kPartialUpdate &&
         aggregates_[c]->function() != Function::kLastNonNullValue) {
       Fail(Errc::kInvalidArgument,
            "under partial-update, the aggregated column '{}' must be in a sequence group; add "
@@ -289,7 +283,22 @@ void MergeEngine::ReadAggregates(const Schema& schema, const Options& options) {
   }
 }
 
-std::string_view MergeEngine::name() const { return EngineNames()[static_cast<size_t>(kind_)]; }
+std::string MergeEngine::name() const {
+  return Split(kMergeEngineNames, ',')[static_cast<size_t>(kind_)];
+}
+
+int MergeEngine::CompareSequence(const Datum& a, const Datum& b) const {
+  const int order = Compare(a, b);
+  return descending_ && !IsNull(a) && !IsNull(b) ? -order : order;
+}
+
+bool MergeEngine::FoldsWhenPublished(std::span<const RowVersion> versions) const {
+  if (versions.size() > 1) return true;
+  if (!deletion_vectors_) return false;
+  const RowKind kind = versions.front().kind;
+  if (!IsRetraction(kind)) return changes_lone_insert_;
+  return kind_ == MergeKind::kAggregation && !(kind == RowKind::kDelete && remove_on_delete_);
+}
 
 std::vector<size_t> MergeEngine::OrderingColumns() const {
   std::vector<size_t> columns = sequence_;
@@ -300,11 +309,12 @@ std::vector<size_t> MergeEngine::OrderingColumns() const {
 }
 
 void MergeEngine::CheckRetraction(RowKind kind) const {
-  if (kind_ == Kind::kDeduplicate || ignore_delete_) return;
-  if (remove_on_delete_ && (kind == RowKind::kDelete || kind_ == Kind::kPartialUpdate)) return;
-  if (kind_ == Kind::kFirstRow || (kind_ == Kind::kPartialUpdate && groups_.empty())) {
+  if (kind_ == MergeKind::kDeduplicate || ignore_delete_) return;
+  if (remove_on_delete_ && (kind == RowKind::kDelete || kind_ == MergeKind::kPartialUpdate)) return;
+  if (kind_ == MergeKind::kFirstRow || (kind_ == MergeKind::kPartialUpdate && groups_.empty())) {
     Fail(Errc::kInvalidArgument, "a {} table takes no -U or -D rows; set ignore-delete=true{}",
-         name(), kind_ == Kind::kFirstRow ? "" : " or partial-update.remove-record-on-delete=true");
+         name(),
+         kind_ == MergeKind::kFirstRow ? "" : " or partial-update.remove-record-on-delete=true");
   }
   for (const std::optional<Aggregate>& aggregate : aggregates_) {
     if (aggregate) aggregate->CheckRetractable();
@@ -315,10 +325,10 @@ void MergeEngine::CheckDeleteByKey() const {
   if (ignore_delete_) {
     Fail(Errc::kInvalidArgument, "the table has ignore-delete=true, so it deletes nothing");
   }
-  if (kind_ == Kind::kFirstRow) {
+  if (kind_ == MergeKind::kFirstRow) {
     Fail(Errc::kInvalidArgument, "a first-row table cannot delete rows");
   }
-  if (kind_ == Kind::kDeduplicate || remove_on_delete_ ||
+  if (kind_ == MergeKind::kDeduplicate || remove_on_delete_ ||
       std::ranges::any_of(groups_, &SequenceGroup::removes_row)) {
     return;
   }
@@ -331,7 +341,7 @@ void MergeEngine::Prune(std::vector<RowVersion>& versions) const {
     std::erase_if(versions, [](const RowVersion& v) { return IsRetraction(v.kind); });
   }
   if (versions.size() <= 1 || reads_old_values()) return;
-  if (kind_ == Kind::kDeduplicate) {
+  if (kind_ == MergeKind::kDeduplicate) {
     versions.front() = versions.back();
   } else {
     for (const RowVersion& version : versions) {
@@ -341,11 +351,14 @@ void MergeEngine::Prune(std::vector<RowVersion>& versions) const {
   versions.resize(1);
 }
 
-Columns MergeEngine::Merge(const Columns& versions, std::span<const uint32_t> starts) const {
-  if (starts.back() - starts.front() == starts.size() - 1) return versions;
+Columns MergeEngine::Merge(const Columns& versions, const KeyGroups& groups, size_t begin,
+                           size_t end) const {
+  if (!Contains(std::span(groups.folds).subspan(begin, end - begin), 1)) return versions;
   Fold fold(*this, versions);
-  for (size_t i = 1; i < starts.size(); ++i) {
-    fold.MergeKey(starts[i - 1] - starts[0], starts[i] - starts[0]);
+  const uint32_t first = groups.starts[begin];
+  for (size_t key = begin; key < end; ++key) {
+    fold.MergeKey(groups.starts[key] - first, groups.starts[key + 1] - first,
+                  groups.folds[key] != 0);
   }
   return fold.Finish();
 }

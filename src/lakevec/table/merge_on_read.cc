@@ -39,8 +39,10 @@ void MergeOnRead(Context& context, const std::shared_ptr<const Definition>& defi
     const size_t end = std::min(computed.size(), begin + kKeysPerChunk);
     const Reservation memory(context.memory(), sink.bytes.size(),
                              "merging a bucket's rows on read");
-    writer.Append(MergeStoredRows(context, *definition, tree.parts, computed, begin, end,
-                                  Retractions::kDrop));
+    SplitOnOverflow(begin, end, [&](size_t from, size_t to) {
+      writer.Append(MergeStoredRows(context, *definition, tree.parts, computed, from, to,
+                                    Retractions::kDrop));
+    });
   }
   const DataFileMeta meta = writer.Finish();
   if (meta.rows == 0) return;

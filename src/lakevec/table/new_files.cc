@@ -73,6 +73,11 @@ void NewFiles::Discard(const std::string& path) {
   paths_.erase(path);
 }
 
+bool NewFiles::Has(const std::string& path) {
+  const std::lock_guard lock(mutex_);
+  return paths_.contains(path);
+}
+
 void NewFiles::Sync() {
   const std::lock_guard lock(mutex_);
   for (; !unsynced_.empty(); unsynced_.pop_back()) {

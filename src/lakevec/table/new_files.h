@@ -29,6 +29,7 @@ class NewFiles {
   void Write(const std::string& path, std::string_view contents);
   void Copy(const std::string& from, const std::string& to);
   void Discard(const std::string& path);
+  bool Has(const std::string& path);
 
   // Before a snapshot may name the files, their contents must be synced, and then their folders.
   void Sync();

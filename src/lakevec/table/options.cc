@@ -26,17 +26,13 @@ std::string Options::Text(const std::string& key, std::string_view fallback) con
   return Find(key).value_or(std::string(fallback));
 }
 
-std::string Options::Choice(const std::string& key, std::string_view fallback) const {
-  return Lower(Text(key, fallback));
-}
-
 std::vector<std::string> Options::List(const std::string& key) const {
   const std::string text = Text(key);
   return Trim(text).empty() ? std::vector<std::string>() : Split(text, ',');
 }
 
 bool Options::Flag(const std::string& key, bool fallback) const {
-  const std::string value = Choice(key, fallback ? "true" : "false");
+  const std::string value = Lower(Trim(Text(key, fallback ? "true" : "false")));
   if (value != "true" && value != "false") FailValue(key, Text(key), "true or false");
   return value == "true";
 }

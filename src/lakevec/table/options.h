@@ -21,8 +21,6 @@ class Options {
 
   std::optional<std::string> Find(const std::string& key) const;
   std::string Text(const std::string& key, std::string_view fallback = "") const;
-  // Lower-cased, as Paimon's enumerations ignore case.
-  std::string Choice(const std::string& key, std::string_view fallback) const;
   std::vector<std::string> List(const std::string& key) const;
   bool Flag(const std::string& key, bool fallback = false) const;
   // One of `choices`, which are separated by commas. The first is the default.

@@ -96,7 +96,7 @@ std::shared_ptr<const Bucket> Rebase(Context& context, const Bucket& before, con
   }
   std::vector<ManifestEntry> files = now.files();
   std::vector<IndexFileMeta> index_files = now.index_files();
-  std::erase_if(index_files, [&](const IndexFileMeta& file) { return now.IsPayload(file); });
+  std::erase_if(index_files, [&](const IndexFileMeta& file) { return now.IsVectorPayload(file); });
   if (!ReplaceFiles(context, {context, before}, {context, after}, {context, now}, new_files, files,
                     index_files)) {
     return nullptr;

@@ -69,8 +69,8 @@ void References::AddTagsAndBranches() {
 
 std::vector<std::string> FindStrays(const Version& version, const References& references) {
   const Store& store = *version.store;
-  const Options& options = version.definition->options;
-  const std::string data_folder = options.Text("data-file.path-directory");
+  const TableOptions& options = version.definition->options;
+  const std::string& data_folder = options.data_folder;
   std::vector<std::string> folders = {store.Path("manifest"),   store.Path("index"),
                                       store.Path("statistics"), store.Path("snapshot"),
                                       store.Path("schema"),     store.Path("tag")};
@@ -78,9 +78,8 @@ std::vector<std::string> FindStrays(const Version& version, const References& re
                     version.definition->partition.indexes.size(), folders);
 
   // Anything else there is someone's own.
-  const std::vector<std::string> prefixes = {version.definition->data_file_prefix(),
-                                             options.Text("changelog-file.prefix", "changelog-"),
-                                             "index-", "manifest-", "stat-"};
+  const std::vector<std::string> prefixes = {
+      options.data_file_prefix, options.changelog_file_prefix, "index-", "manifest-", "stat-"};
   // By name alone: another engine may spell the path of a live file differently.
   std::set<std::string_view> used;
   for (const auto& [path, size] : references.files()) {

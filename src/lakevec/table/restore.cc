@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lakevec/table/commit.h"
+#include "lakevec/table/index_upkeep.h"
 #include "lakevec/table/scan.h"
 
 namespace lakevec {
@@ -57,7 +58,7 @@ class Reviver {
   void Rename(DataFileMeta& file) {
     const std::string from = old_.store().DataPath(definition_, old_.id(), file);
     const size_t extension = std::min(file.name.rfind('.'), file.name.size());
-    file.name = new_files_.Name(definition_.data_file_prefix()) + file.name.substr(extension);
+    file.name = new_files_.Name(definition_.options.data_file_prefix) + file.name.substr(extension);
     file.external_path.reset();
     file.extra_files.clear();  // Filter indexes, which only save time.
     new_files_.Copy(from, old_.store().DataPath(definition_, old_.id(), file));
@@ -71,14 +72,19 @@ class Reviver {
   std::vector<IndexFileMeta> index_files_;
 };
 
-}  // namespace
+bool SameIndex(const Definition& a, const Definition& b) {
+  const auto essence = [](const IndexDefinition& index) {
+    return std::tie(index.field_id, index.type, index.metric);
+  };
+  return a.index && b.index ? essence(*a.index) == essence(*b.index) : !a.index && !b.index;
+}
 
-WriteResult Restore(Context& context, const Target& target, const PointInTime& at) {
+WriteResult RestoreInTurn(Context& context, const WriteTurn& turn, const Target& target,
+                          const PointInTime& at) {
   Table& table = target.table;
-  const auto lock = table.LockForWriting(context);
   std::shared_ptr<const Version> past;
-  for (Backoff backoff(table.Latest()->definition->options);; backoff.Wait(context)) {
-    const auto base = table.Latest();
+  for (Backoff backoff(turn.Latest()->definition->options);; backoff.Wait(context)) {
+    const auto base = turn.Latest();
     CheckMayWrite(*base->definition);
     if (const auto rows =
             target.commit_id ? table.commit_log().Find(*base, *target.commit_id) : std::nullopt) {
@@ -93,21 +99,30 @@ WriteResult Restore(Context& context, const Target& target, const PointInTime& a
     auto ids = old->buckets;
     ids.insert(base->buckets.begin(), base->buckets.end());
 
-    NewFiles new_files(base->store->files());
+    NewFiles new_files(turn.files());
     Commit commit{kOverwriteCommit, NewCommitUser(), {}, {&new_files}};
     for (const auto& [id, unused] : ids) {
       context.Check();
       const auto then = old->BucketOrEmpty(id);
       const auto now = base->BucketOrEmpty(id);
       if (then->SameContents(*now) && !now->has_level0()) continue;
-      commit.buckets[id] = Reviver(*then, *now, new_files).Revive(context);
+      auto& revived = commit.buckets[id] = Reviver(*then, *now, new_files).Revive(context);
+      if (SameIndex(*past->definition, *base->definition)) continue;
+      revived = UpdateIndex(context, *revived, *revived->Stored(context), revived,
+                            IndexScope::kAllLevels, new_files);
     }
     const auto rows = static_cast<int64_t>(CountRows(context, *old));
     commit.properties = CommitLog::Mark(target.commit_id, rows);
-    if (!TryCommit(context, *base, commit)) continue;
-    table.NoteChange();
-    return {base->snapshot_id() + 1, rows};
+    if (TryCommit(context, turn, *base, commit)) return {base->snapshot_id() + 1, rows};
   }
+}
+
+}  // namespace
+
+WriteResult Restore(Context& context, const Target& target, const PointInTime& at) {
+  return WriteTurn::Run(context, target.table, [&](const WriteTurn& turn) {
+    return RestoreInTurn(context, turn, target, at);
+  });
 }
 
 }  // namespace lakevec

@@ -9,7 +9,6 @@
 namespace lakevec {
 namespace {
 
-constexpr int64_t kTargetFileBytes = 128 << 20;
 constexpr size_t kMaxFileRows = 4 << 20;  // A file's keys are cached as one.
 // Fetching one value decodes its whole row group's column, so groups are small.
 constexpr size_t kMaxGroupBytes = 32 << 20;
@@ -22,10 +21,10 @@ Columns MergeStoredRows(Context& context, const Definition& definition, std::spa
                         Retractions retractions) {
   std::vector<size_t> columns(definition.stored.size());
   std::iota(columns.begin(), columns.end(), 0);
-  const auto starts = std::span(groups.starts).subspan(begin, end - begin + 1);
-  const auto rows = std::span(groups.rows).subspan(starts.front(), starts.back() - starts.front());
-  Columns merged =
-      definition.engine.Merge(TakeRows(context, definition, parts, rows, columns), starts);
+  const auto rows = std::span(groups.rows)
+                        .subspan(groups.starts[begin], groups.starts[end] - groups.starts[begin]);
+  Columns merged = definition.engine.Merge(TakeRows(context, definition, parts, rows, columns),
+                                           groups, begin, end);
   if (retractions == Retractions::kKeep) return merged;
 
   const ColumnView kinds(*merged[definition.kind_column()]);
@@ -43,7 +42,7 @@ RunWriter::RunWriter(Context& context, const Bucket& bucket, NewFiles& new_files
       bucket_(bucket),
       new_files_(new_files),
       row_bytes_(std::max<size_t>(row_bytes, 1)) {
-  const size_t target = bucket.definition()->options.Bytes("target-file-size", kTargetFileBytes);
+  const size_t target = bucket.definition()->options.target_file_bytes;
   const size_t group_bytes =
       std::min(kMaxGroupBytes, context.memory().limit() / 16 / context.threads());
   file_rows_ = std::clamp<size_t>(target / row_bytes_, 1, kMaxFileRows);
@@ -59,7 +58,7 @@ void RunWriter::Write(size_t keys, const Producer& produce) {
   std::vector<ManifestEntry> written(CeilDiv(keys, rows_each),
                                      {false, bucket_.id(), definition.buckets});
   for (ManifestEntry& entry : written) {
-    entry.file.name = new_files_.Name(definition.data_file_prefix()) + ".parquet";
+    entry.file.name = new_files_.Name(definition.options.data_file_prefix) + ".parquet";
   }
   context_.ParallelRanges(keys, rows_each, [&](size_t begin, size_t end) {
     const Reservation memory(context_.memory(), 2 * std::min(group_rows_, keys) * row_bytes_,
@@ -72,7 +71,8 @@ void RunWriter::Write(size_t keys, const Producer& produce) {
     for (size_t first = begin; first < end; first += group_rows_) {
       const size_t last = std::min(end, first + group_rows_);
       context_.Check();
-      writer.Append(produce(first, last));
+      SplitOnOverflow(first, last,
+                      [&](size_t from, size_t to) { writer.Append(produce(from, to)); });
       context_.Advance(last - first);
     }
     meta = writer.Finish();

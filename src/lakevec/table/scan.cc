@@ -126,12 +126,16 @@ std::shared_ptr<arrow::Table> FetchRows(Context& context, const Definition& defi
     row_bytes += (type.is_float_vector() ? type.size : 1) * sizeof(float);
   }
   const Reservation memory(context.memory(), rows.size() * row_bytes, "holding the result");
-  arrow::RecordBatchVector batches(CeilDiv(rows.size(), kFetchRows));
-  context.ParallelRanges(rows.size(), kFetchRows, [&](size_t begin, size_t end) {
-    const auto some = rows.subspan(begin, end - begin);
-    batches[begin / kFetchRows] = arrow::RecordBatch::Make(
-        schema, std::ssize(some), TakeRows(context, definition, parts, some, columns));
+  std::vector<arrow::RecordBatchVector> ranges(CeilDiv(rows.size(), kFetchRows));
+  context.ParallelRanges(rows.size(), kFetchRows, [&](size_t first, size_t last) {
+    SplitOnOverflow(first, last, [&](size_t begin, size_t end) {
+      const auto some = rows.subspan(begin, end - begin);
+      ranges[first / kFetchRows].push_back(arrow::RecordBatch::Make(
+          schema, std::ssize(some), TakeRows(context, definition, parts, some, columns)));
+    });
   });
+  arrow::RecordBatchVector batches;
+  for (const auto& range : ranges) batches.insert(batches.end(), range.begin(), range.end());
   return Unwrap(arrow::Table::FromRecordBatches(schema, batches));
 }
 

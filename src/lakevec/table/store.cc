@@ -50,8 +50,8 @@ std::string Store::PartitionPath(const Definition& definition, const std::string
 
 std::string Store::BucketFolder(const Definition& definition, const BucketId& bucket) const {
   std::string path = root_;
-  for (const std::string& level : {definition.options.Text("data-file.path-directory"),
-                                   PartitionPath(definition, bucket.partition)}) {
+  for (const std::string& level :
+       {definition.options.data_folder, PartitionPath(definition, bucket.partition)}) {
     if (!level.empty()) path += "/" + level;
   }
   return path + "/bucket-" +
@@ -67,8 +67,8 @@ std::string Store::DataPath(const Definition& definition, const BucketId& bucket
 std::string Store::IndexPath(const Definition& definition, const BucketId& bucket,
                              const IndexFileMeta& file) const {
   if (file.external_path) return files().Resolve(*file.external_path, PathSource::kMetadata);
-  const bool beside_data = definition.options.Flag("index-file-in-data-file-dir");
-  return (beside_data ? BucketFolder(definition, bucket) : Path("index")) + "/" + file.name;
+  return (definition.options.index_beside_data ? BucketFolder(definition, bucket) : Path("index")) +
+         "/" + file.name;
 }
 
 std::vector<int64_t> Store::ListIds(const std::string& folder, std::string_view prefix) const {

@@ -206,18 +206,6 @@ std::shared_ptr<const Version> Table::VersionAt(const PointInTime& at) {
   return Version::Load(store_, Define(*store_, snapshot.schema_id, nullptr), snapshot, nullptr);
 }
 
-std::unique_lock<std::timed_mutex> Table::LockForWriting(Context& context) {
-  if (pinned_) {
-    Fail(Errc::kInvalidArgument,
-         "this handle is fixed at snapshot {}; to write, open the table "
-         "without a snapshot, a tag or a time",
-         Known().version->snapshot_id());
-  }
-  std::unique_lock lock(writing_, std::defer_lock);
-  while (!lock.try_lock_for(std::chrono::milliseconds(50))) context.Check();
-  return lock;
-}
-
 std::string Table::UnpublishedWarning(const Version& version) {
   const size_t files = pinned_ || warned_ ? 0 : version.UnpublishedFiles();
   if (files == 0) return "";

@@ -10,6 +10,7 @@
 #include "lakevec/base/periodic.h"
 #include "lakevec/table/commit_log.h"
 #include "lakevec/table/version.h"
+#include "lakevec/table/write_mutex.h"
 
 namespace lakevec {
 
@@ -58,10 +59,9 @@ class Table {
   // The version at `at`, under the schema that it had.
   std::shared_ptr<const Version> VersionAt(const PointInTime& at);
 
-  // Serializes this handle's writes, which would otherwise only race each other.
-  std::unique_lock<std::timed_mutex> LockForWriting(Context& context);
-
-  // For whoever holds that lock.
+  // For WriteTurn, through which every change goes.
+  bool pinned() const { return pinned_; }
+  WriteMutex& write_mutex() { return write_mutex_; }
   CommitLog& commit_log() { return commit_log_; }
 
   bool established() const { return established_; }
@@ -92,7 +92,7 @@ class Table {
 
   const std::shared_ptr<Store> store_;
   const bool pinned_ = false;
-  std::timed_mutex writing_;
+  WriteMutex write_mutex_;
   CommitLog commit_log_;
   std::atomic<bool> established_ = true;
   std::atomic<bool> warned_ = false;

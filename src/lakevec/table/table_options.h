@@ -1,17 +1,81 @@
-// The table options that lakevec acts on. Others are stored for other engines, unless features.h
-// refuses them.
+// A table's options as typed values. Paimon stores them as text; they are parsed once for each
+// schema, by the table of keys in option_keys.cc. The initial values here are Paimon's defaults.
 #pragma once
 
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
 #include <vector>
 
-#include "lakevec/base/option_info.h"
-#include "lakevec/table/options.h"
+#include "lakevec/format/partition_path.h"
+#include "lakevec/format/properties.h"
 
 namespace lakevec {
 
-std::vector<OptionInfo> TableOptionTable();
+inline constexpr const char* kMergeEngineNames = "deduplicate,first-row,partial-update,aggregation";
 
-// Most are read only later, when a mistake would already be stored.
-void CheckOptionValues(const Options& options);
+// Each enumeration lists its values in the order of the key's choices.
+enum class MergeKind { kDeduplicate, kFirstRow, kPartialUpdate, kAggregation };
+enum class SortOrder { kAscending, kDescending };
+enum class SearchMode { kFull, kDetail, kFast };
+enum class Compression { kZstd, kSnappy, kGzip, kLz4, kNone, kUncompressed };
+enum class ChangelogProducer { kNone, kInput, kLookup, kFullCompaction };
+
+struct TableOptions {
+  // Throws kInvalidArgument for a bad value without which the rows could be misread. Any other bad
+  // value is recorded below, so that the table still opens and set_options can mend it.
+  static TableOptions Parse(const Properties& stored);
+
+  // Where rows and files lie.
+  int32_t buckets = -1;  // Negative if the writer assigns them.
+  std::vector<std::string> bucket_key;
+  std::string bucket_function = "default";
+  std::string default_partition_name = PartitionNaming().default_name;
+  bool legacy_partition_names = true;
+  std::string data_folder;
+  std::string data_file_prefix = "data-";
+  std::string changelog_file_prefix = "changelog-";
+  bool index_beside_data = false;
+
+  // How the versions of a key merge.
+  MergeKind merge_engine = MergeKind::kDeduplicate;
+  bool deletion_vectors = false;
+  std::vector<std::string> sequence_fields;
+  SortOrder sequence_order = SortOrder::kAscending;
+  std::optional<std::string> rowkind_field;
+  bool ignore_delete = false;
+  bool ignore_update_before = false;
+  bool aggregation_removes_on_delete = false;
+  bool partial_update_removes_on_delete = false;
+  std::vector<std::string> removing_sequence_groups;
+
+  // Writing and compacting.
+  bool write_only = false;
+  bool key_is_guessed = false;
+  ChangelogProducer changelog_producer = ChangelogProducer::kNone;
+  int64_t write_buffer_bytes = int64_t{2} << 30;  // Above Java's default, as memory is budgeted.
+  int64_t target_file_bytes = 128 << 20;
+  Compression compression = Compression::kZstd;
+  bool thin_data_files = false;
+  std::optional<int32_t> levels;
+  int32_t compaction_trigger = 5;
+  int32_t size_ratio_percent = 1;
+  int64_t commit_timeout_millis = 300'000;
+  int32_t manifests_to_merge = 30;
+
+  // Retention.
+  int64_t snapshot_retention_millis = 3'600'000;
+  int32_t min_snapshots = 10;
+  int32_t max_snapshots = std::numeric_limits<int32_t>::max();
+  int32_t snapshots_expired_at_once = 50;
+
+  // Reading.
+  SearchMode search_mode = SearchMode::kFull;
+  bool legacy_orc_instants = true;
+
+  std::string write_error;           // The first bad value that stops writes. Empty if none does.
+  std::vector<std::string> ignored;  // The bad values that a default stands in for.
+};
 
 }  // namespace lakevec

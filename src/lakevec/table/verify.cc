@@ -22,6 +22,9 @@ class Verifier {
         definition_(*cached.definition) {}
 
   Verification Run() {
+    for (const std::string& complaint : definition_.options.ignored) {
+      result_.notes.push_back("an option has no effect: " + complaint);
+    }
     CheckSnapshots();
     Check([&] {
       version_ = *Version::Load(version_.store, version_.definition, version_.snapshot, nullptr);

@@ -28,7 +28,8 @@ void Warm(Context& context, const Version& version) {
     const auto tree = bucket->Select(context, nullptr)->tree;
     parts.insert(parts.end(), tree->parts.begin(), tree->parts.end());
     for (const Segment& segment : bucket->segments()) {
-      if (segment.payload) segment.payload->Open(context)->Warm(context);
+      if (!segment.payload || segment.HasFormerMetric(context)) continue;
+      segment.payload->Open(context)->Warm(context);
     }
   }
   for (const Part& part : parts) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "lakevec/table/held_input.h"
 #include "lakevec/table/row_selection.h"
 #include "lakevec/table/scan.h"
 
@@ -47,33 +48,18 @@ class DistinctRows {
   int64_t count_ = 0;
 };
 
-// Input that is held, because a write that reads the table starts again when it loses a race.
-class HeldInput {
- public:
-  HeldInput(Context& context, Table& table, const BatchSource& source)
-      : definition_(table.Latest()->definition) {
-    source(*definition_, [&](Columns batch) {
-      for (const Column& column : batch) {
-        if (column) {
-          memory_.emplace_back(context.memory(), MemoryBytes(column), "holding the input");
-        }
-      }
-      batches_.push_back(std::move(batch));
-    });
-  }
-
-  const std::vector<Columns>& BatchesFor(const Version& base) const {
-    if (base.definition->schema.fields != definition_->schema.fields) {
-      Fail(Errc::kConflict, "the table's columns changed during the write; try again");
-    }
-    return batches_;
-  }
-
- private:
-  std::shared_ptr<const Definition> definition_;
-  std::vector<Columns> batches_;
-  std::deque<Reservation> memory_;
-};
+// Reads a caller's data while holding the handle's turn to write.
+void ReadInput(Table& table, const BatchSource& source, const Definition& definition,
+               const std::function<void(Columns)>& emit) {
+  WriteMutex& mutex = table.write_mutex();
+  mutex.SetAwaitingInput(true);
+  source(definition, [&](Columns batch) {
+    mutex.SetAwaitingInput(false);
+    emit(std::move(batch));
+    mutex.SetAwaitingInput(true);
+  });
+  mutex.SetAwaitingInput(false);
+}
 
 // A rival's change to a partition that the filter rules out changes nothing here.
 Dependence OnMatches(const Where& where) {
@@ -112,25 +98,24 @@ int64_t DeleteMatches(Context& context, const Version& base, const Where& where,
   return count;
 }
 
-// Writes the input's rows whose keys exist, completed from the table's rows. `carried` chooses,
-// given a batch, the columns to take from those.
-WriteResult Amend(Context& context, const Target& target, const BatchSource& source, RowKind kind,
-                  const std::function<std::vector<size_t>(const Columns&)>& carried) {
-  const HeldInput input(context, target.table, source);
+// Where columns order a key's versions, a delete wins only if it carries the row's own values.
+WriteResult DeleteOrdered(Context& context, const Target& target, const BatchSource& keys) {
+  const HeldInput input(context, target.table, keys);
   return Write(context, target, {.on_written_buckets = true},
                [&](const Version& base, WriteBuffer& buffer) {
-                 DistinctRows changed;
+                 const Definition& definition = *base.definition;
+                 DistinctRows deleted;
                  for (Columns batch : input.BatchesFor(base)) {
                    const FoundRows found = FindRows(context, base, batch);
-                   changed.Add(found);
-                   const std::vector<size_t> columns = carried(batch);
+                   deleted.Add(found);
                    for (Column& column : batch) {
                      if (column) column = Gather(column->type(), {&column, 1}, found.inputs);
                    }
-                   CarryOver(context, *base.definition, found.parts, found.rows, columns, batch);
-                   buffer.Add(std::move(batch), kind);
+                   CarryOver(context, definition, found.parts, found.rows,
+                             definition.engine.OrderingColumns(), batch);
+                   buffer.Add(std::move(batch), RowKind::kDelete);
                  }
-                 return changed.count();
+                 return deleted.count();
                });
 }
 
@@ -139,7 +124,7 @@ WriteResult Amend(Context& context, const Target& target, const BatchSource& sou
 WriteResult Upsert(Context& context, const Target& target, const BatchSource& rows) {
   return Write(context, target, Dependence(), [&](const Version& base, WriteBuffer& buffer) {
     int64_t count = 0;
-    rows(*base.definition, [&](Columns batch) {
+    ReadInput(target.table, rows, *base.definition, [&](Columns batch) {
       FillBlanks(*base.definition, batch);
       count += static_cast<int64_t>(RowCount(batch));
       buffer.Add(std::move(batch));
@@ -171,32 +156,13 @@ WriteResult DeleteWhere(Context& context, const Target& target, const Where& whe
   });
 }
 
-WriteResult Update(Context& context, const Target& target, const BatchSource& rows) {
-  const auto definition = target.table.Current()->definition;
-  if (definition->engine.kind() != MergeEngine::Kind::kDeduplicate) {
-    Fail(Errc::kInvalidArgument,
-         "update needs merge-engine=deduplicate, but the table has {}; use upsert",
-         definition->engine.name());
-  }
-  return Amend(context, target, rows, RowKind::kUpdateAfter, [](const Columns& batch) {
-    std::vector<size_t> absent;
-    for (size_t c = 0; c < batch.size(); ++c) {
-      if (!batch[c]) absent.push_back(c);
-    }
-    return absent;
-  });
-}
-
 WriteResult Delete(Context& context, const Target& target, const BatchSource& keys) {
-  const auto definition = target.table.Current()->definition;
+  const auto definition = target.table.Latest()->definition;
   definition->engine.CheckDeleteByKey();
-  if (auto ordering = definition->engine.OrderingColumns(); !ordering.empty()) {
-    return Amend(context, target, keys, RowKind::kDelete,
-                 [&](const Columns& /*batch*/) { return ordering; });
-  }
+  if (!definition->engine.OrderingColumns().empty()) return DeleteOrdered(context, target, keys);
   return Write(context, target, Dependence(), [&](const Version& base, WriteBuffer& buffer) {
     DistinctRows deleted;
-    keys(*base.definition, [&](Columns batch) {
+    ReadInput(target.table, keys, *base.definition, [&](Columns batch) {
       deleted.Add(FindRows(context, base, batch));
       FillBlanks(*base.definition, batch);
       buffer.Add(std::move(batch), RowKind::kDelete);

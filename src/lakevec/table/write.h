@@ -22,7 +22,8 @@ WriteResult ReplaceWhere(Context& context, const Target& target, const BatchSour
 // Counts the rows deleted.
 WriteResult DeleteWhere(Context& context, const Target& target, const Where& where);
 
-// Changes only the supplied columns, and only of keys that exist. Counts the rows changed.
+// Changes only the supplied columns, and only of keys that exist. Counts the rows changed, which
+// leaves out those where sequence.field makes the change lose.
 WriteResult Update(Context& context, const Target& target, const BatchSource& rows);
 
 // Reads only the primary key. Counts the rows that were there.

@@ -11,7 +11,6 @@
 namespace lakevec {
 namespace {
 
-constexpr int64_t kDefaultCapacity = int64_t{2} << 30;
 constexpr size_t kOverheadPerRow = 64;
 
 // Other writers count on from the highest committed number. Jumping this far ahead means that a
@@ -37,15 +36,15 @@ WriteBuffer::WriteBuffer(Context& context, const Version& base, NewFiles& new_fi
       base_(base),
       definition_(*base.definition),
       new_files_(new_files),
-      capacity_(std::min<size_t>(definition_.options.Bytes("write-buffer-size", kDefaultCapacity),
-                                 context.memory().limit() / 4)) {
+      capacity_(
+          std::min<size_t>(definition_.options.write_buffer_bytes, context.memory().limit() / 4)) {
   context.BeginStage("reading");
 }
 
 std::vector<RowKind> WriteBuffer::KindsOf(const Columns& batch, std::optional<RowKind> kind) const {
   constexpr std::array<std::string_view, 4> kSpellings = {"+i", "-u", "+u", "-d"};
   std::vector<RowKind> kinds(RowCount(batch), kind.value_or(RowKind::kInsert));
-  const std::optional<std::string> name = definition_.options.Find("rowkind.field");
+  const std::optional<std::string>& name = definition_.options.rowkind_field;
   if (kind || !name) return kinds;
   const size_t column = definition_.schema.IndexOf(*name);
   const ColumnView view(*batch[column]);
@@ -109,11 +108,10 @@ void WriteBuffer::Add(Columns batch, std::optional<RowKind> kind) {
 
 // In `groups`, a row's position is its number in the buffer.
 Columns WriteBuffer::MergeRows(const KeyGroups& groups, size_t begin, size_t end) const {
-  const auto starts = std::span(groups.starts).subspan(begin, end - begin + 1);
   std::vector<RowRef> places;
   std::vector<Datum> sequences;
   std::vector<Datum> kinds;
-  for (uint32_t i = starts.front(); i < starts.back(); ++i) {
+  for (uint32_t i = groups.starts[begin]; i < groups.starts[end]; ++i) {
     const uint32_t row = groups.rows[i].position;
     places.push_back(held_->places[row]);
     sequences.emplace_back(held_->sequences[row]);
@@ -125,7 +123,7 @@ Columns WriteBuffer::MergeRows(const KeyGroups& groups, size_t begin, size_t end
   }
   stored.push_back(BuildColumn(definition_.stored[definition_.sequence_column()].type, sequences));
   stored.push_back(BuildColumn(definition_.stored[definition_.kind_column()].type, kinds));
-  return definition_.engine.Merge(stored, starts);
+  return definition_.engine.Merge(stored, groups, begin, end);
 }
 
 std::vector<ManifestEntry> WriteBuffer::FlushBucket(const Bucket& bucket,
@@ -134,7 +132,7 @@ std::vector<ManifestEntry> WriteBuffer::FlushBucket(const Bucket& bucket,
   Held& held = *held_;
   const MergeEngine& engine = definition_.engine;
   for (const uint32_t row : rows) held.sequences[row] = first_sequence++;
-  if (definition_.options.Flag("ignore-update-before")) {
+  if (definition_.options.ignore_update_before) {
     std::erase_if(rows, [&](uint32_t row) { return held.kinds[row] == RowKind::kUpdateBefore; });
   }
   held.keys.Sort(rows);

@@ -7,6 +7,7 @@
 #include "lakevec/base/system.h"
 #include "lakevec/table/compactor.h"
 #include "lakevec/table/expire.h"
+#include "lakevec/table/merge_check.h"
 
 namespace lakevec {
 namespace {
@@ -40,14 +41,13 @@ bool Spoils(const Version& now, const Version& base, const Dependence& dependenc
 
 class Writer {
  public:
-  Writer(Context& context, const Target& target)
+  Writer(Context& context, WriteTurn& turn, std::optional<std::string> commit_id = std::nullopt)
       : context_(context),
-        table_(target.table),
-        commit_id_(target.commit_id),
-        lock_(table_.LockForWriting(context)),
-        base_(table_.Latest()),
+        turn_(turn),
+        table_(turn.table()),
+        commit_id_(std::move(commit_id)),
+        base_(turn.Latest()),
         backoff_(base_->definition->options) {}
-  ~Writer() { table_.NoteChange(); }
 
   WriteResult Write(const Dependence& dependence, const Filler& fill) {
     for (;; Retry(context_)) {
@@ -59,7 +59,7 @@ class Writer {
         if (base_->UnpublishedFiles() > 0 || Landed()) continue;
       }
       const auto base = base_;
-      NewFiles staged(base->store->files());
+      NewFiles staged(turn_.files());
       WriteBuffer buffer(context_, *base, staged);
       WriteResult result{base->snapshot_id()};
       const auto run_filler = [&] { result.rows = fill(*base, buffer); };
@@ -69,12 +69,13 @@ class Writer {
         continue;
       }
       std::vector<ManifestEntry> entries = buffer.Finish();
-      if (entries.empty()) return result;
+      // A write that changes nothing still records its id, or a replay could change later rows.
+      if (entries.empty() && !commit_id_) return result;
 
-      Compactor compactor(Effort::kPublish, user_);
+      Compactor compactor = Publisher();
       UnlessExpired(*base, [&] { compactor.Prepare(context_, base->Appending(entries)); });
       context_.Check();
-      table_.Establish();
+      turn_.Establish();
       if (!Append(dependence, staged, entries, result.rows)) continue;
       Publish(compactor, result, [&](const Version& version) {
         return std::ranges::none_of(entries, [&](const ManifestEntry& entry) {
@@ -86,7 +87,59 @@ class Writer {
   }
 
   WriteResult Repair(Effort effort) {
-    Compactor compactor(effort, user_);
+    Compactor compactor(turn_.files(), effort, user_);
+    return Repair(compactor);
+  }
+
+  WriteResult Reindex(const Redefine& redefine) {
+    Compactor compactor(turn_.files(), Effort::kReindex, user_);
+    std::shared_ptr<const Definition> old;
+    for (;; Retry(context_)) {
+      if (base_->definition != old) {
+        old = base_->definition;
+        redefined_ = redefine(*old);
+        redefined_->CheckWritable();
+      }
+      // The build can be carried over rivals' commits only if it starts without level-0 files.
+      if (redefined_->index && base_->UnpublishedFiles() > 0) PublishOthers();
+      if (base_->definition != old) continue;
+      const auto build = [&] { compactor.Prepare(context_, *Redefined(*base_)); };
+      if (!UnlessExpired(*base_, build)) continue;
+      context_.Check();
+      if (turn_.TryStoreSchema(redefined_->schema)) break;
+    }
+    try {
+      Reload();
+      return Repair(compactor);
+    } catch (...) {
+      if (CurrentError().code() == Errc::kOutcomeUnknown) throw;
+      Schema restored = old->schema;
+      restored.id = redefined_->schema.id + 1;
+      restored.time_millis = NowMillis();
+      CleanUp([&] { turn_.TryStoreSchema(restored); });
+      throw;
+    }
+  }
+
+ private:
+  std::shared_ptr<const Version> Redefined(const Version& version) const {
+    return Version::Load(version.store, redefined_, version.snapshot, nullptr);
+  }
+
+  void Reload() {
+    base_ = turn_.Latest();
+    // A compactor knows its work by the definition's address, so the same object must be used.
+    if (redefined_ && base_->definition->schema == redefined_->schema) base_ = Redefined(*base_);
+  }
+
+  void Retry(Context& context) {
+    backoff_.Wait(context);
+    Reload();
+  }
+
+  Compactor Publisher() const { return {turn_.files(), Effort::kPublish, user_}; }
+
+  WriteResult Repair(Compactor& compactor) {
     WriteResult result;
     std::optional<int64_t> rows;
     while (!(rows = TryCompact(context_, compactor))) {
@@ -98,35 +151,29 @@ class Writer {
     return result;
   }
 
- private:
-  void Retry(Context& context) {
-    backoff_.Wait(context);
-    base_ = table_.Latest();
-  }
-
   std::optional<int64_t> Landed() {
     return commit_id_ ? table_.commit_log().Find(*base_, *commit_id_) : std::nullopt;
   }
 
   WriteResult Complete(int64_t rows) {
     WriteResult result{.rows = rows};
-    Compactor compactor(Effort::kPublish, user_);
+    Compactor compactor = Publisher();
     Publish(compactor, result,
             [](const Version& version) { return version.UnpublishedFiles() == 0; });
     return result;
   }
 
   void PublishOthers() {
-    Compactor compactor(Effort::kPublish, user_);
+    Compactor compactor = Publisher();
     while (!TryCompact(context_, compactor)) Retry(context_);
-    base_ = table_.Latest();
+    Reload();
   }
 
   // Returns false if the rows were derived from a state that is no longer there, or have landed.
   bool Append(const Dependence& dependence, NewFiles& staged, std::vector<ManifestEntry>& entries,
               int64_t rows) {
     const auto first = base_;
-    for (base_ = table_.Latest();; Retry(context_)) {
+    for (Reload();; Retry(context_)) {
       if (base_ != first) {
         if (base_->definition != first->definition) CheckMayWrite(*base_->definition);
         if (base_->definition->buckets != first->definition->buckets) {
@@ -140,7 +187,17 @@ class Writer {
       for (const ManifestEntry& entry : entries) {
         commit.buckets[entry.bucket] = next.buckets.at(entry.bucket);
       }
-      if (TryCommit(context_, *base_, commit)) return true;
+      // Preparing the compaction has tried these merges only if it looked up the old rows, and only
+      // against the first version.
+      const auto check_merges = [&] {
+        if (base_ == first && base_->definition->unique_above_level0) return;
+        for (const auto& [id, bucket] : commit.buckets) {
+          CheckMerges(context_, *bucket, bucket->upper_runs());
+        }
+      };
+      if (UnlessExpired(*base_, check_merges) && TryCommit(context_, turn_, *base_, commit)) {
+        return true;
+      }
     }
   }
 
@@ -151,10 +208,10 @@ class Writer {
     try {
       Context finishing = context_.WithGrace();  // Stopping at once would only leave doubt.
       const Context::Scope scope(&finishing);
-      base_ = table_.Latest();
+      Reload();
       while (!done(*base_) && !TryCompact(finishing, compactor)) Retry(finishing);
       // The rival may have died before it synced.
-      if (committed_ == 0) base_->store->files().SyncFolder(base_->store->Path("snapshot"));
+      if (committed_ == 0) turn_.files().SyncFolder(base_->store->Path("snapshot"));
     } catch (...) {
       Fail(Errc::kOutcomeUnknown,
            "the rows are committed, but may not be visible until the next write or compaction: {}",
@@ -171,7 +228,7 @@ class Writer {
       return std::nullopt;
     }
     if (commit.buckets.empty()) return 0;
-    if (!TryCommit(context, *base_, commit)) return std::nullopt;
+    if (!TryCommit(context, turn_, *base_, commit)) return std::nullopt;
     int64_t rows = 0;
     for (const auto& [id, bucket] : commit.buckets) {
       for (const ManifestEntry& entry : bucket->files()) {
@@ -189,7 +246,7 @@ class Writer {
   void Finish(WriteResult& result) {
     result.snapshot_id = std::max(committed_, base_->snapshot_id());
     try {
-      ExpireAfterCommit(*table_.Latest());
+      ExpireAfterCommit(turn_);
     } catch (...) {
       if (const Error error = CurrentError(); error.code() != Errc::kCancelled) {
         result.warning = fmt::format("old snapshots were not expired: {}", error.what());
@@ -201,10 +258,11 @@ class Writer {
   }
 
   Context& context_;
+  WriteTurn& turn_;
   Table& table_;
   const std::optional<std::string> commit_id_;
-  std::unique_lock<std::timed_mutex> lock_;
-  std::shared_ptr<const Version> base_;  // What the next commit follows.
+  std::shared_ptr<const Version> base_;          // What the next commit follows.
+  std::shared_ptr<const Definition> redefined_;  // Set by Reindex.
   Backoff backoff_;
   const std::string user_ = NewCommitUser();
   int64_t committed_ = 0;
@@ -217,7 +275,7 @@ std::string NewCommitUser() { return std::string(kCommitUserPrefix) + RandomUuid
 
 void CheckMayWrite(const Definition& definition) {
   definition.CheckWritable();
-  if (definition.options.Flag("write-only")) {
+  if (definition.options.write_only) {
     Fail(Errc::kUnsupported,
          "lakevec cannot write a table with the option write-only=true, since each of its writes "
          "compacts; it can compact such a table when asked to");
@@ -226,11 +284,24 @@ void CheckMayWrite(const Definition& definition) {
 
 WriteResult Write(Context& context, const Target& target, const Dependence& dependence,
                   const Filler& fill) {
-  return Writer(context, target).Write(dependence, fill);
+  return WriteTurn::Run(context, target.table, [&](WriteTurn& turn) {
+    return Writer(context, turn, target.commit_id).Write(dependence, fill);
+  });
 }
 
 WriteResult Compact(Context& context, Table& table, bool full) {
-  return Writer(context, table).Repair(full ? Effort::kFull : Effort::kRepair);
+  return WriteTurn::Run(context, table, [&](WriteTurn& turn) {
+    return Compact(context, turn, full ? Effort::kFull : Effort::kRepair);
+  });
+}
+
+WriteResult Compact(Context& context, WriteTurn& turn, Effort effort) {
+  return Writer(context, turn).Repair(effort);
+}
+
+WriteResult Reindex(Context& context, Table& table, const Redefine& redefine) {
+  return WriteTurn::Run(context, table,
+                        [&](WriteTurn& turn) { return Writer(context, turn).Reindex(redefine); });
 }
 
 }  // namespace lakevec

@@ -11,8 +11,8 @@
 #include <string>
 
 #include "lakevec/table/compaction.h"
-#include "lakevec/table/table.h"
 #include "lakevec/table/write_buffer.h"
+#include "lakevec/table/write_turn.h"
 
 namespace lakevec {
 
@@ -49,6 +49,12 @@ WriteResult Write(Context& context, const Target& target, const Dependence& depe
 // Publishes other writers' files and builds missing payloads. It works on a write-only table too.
 // The result counts the rows in the files that it added.
 WriteResult Compact(Context& context, Table& table, bool full);
+WriteResult Compact(Context& context, WriteTurn& turn, Effort effort);
+
+// Stores the definition that `redefine` makes of the latest one, and replaces every payload to suit
+// it. After a failure the table has the definition that it had.
+using Redefine = std::function<std::shared_ptr<const Definition>(const Definition& old)>;
+WriteResult Reindex(Context& context, Table& table, const Redefine& redefine);
 
 // Throws unless lakevec may change the table's rows.
 void CheckMayWrite(const Definition& definition);

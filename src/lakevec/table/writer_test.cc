@@ -254,8 +254,10 @@ TEST_F(WriterTest, ExpiryRemovesNothingOutsideTheTable) {
                         folder_ / "precious.parquet");
   files[0].file.name = "precious.parquet";
   files[0].file.external_path = path_ + "/../precious.parquet";
-  ASSERT_TRUE(
-      TryCommit(context_, *base, {kOverwriteCommit, "rival", {{id, bucket->With(files, {})}}}));
+  const Commit commit{kOverwriteCommit, "rival", {{id, bucket->With(files, {})}}};
+  ASSERT_TRUE(WriteTurn::Run(context_, table, [&](const WriteTurn& turn) {
+    return TryCommit(context_, turn, *base, commit);
+  }));
   Upsert(context_, table, SourceOf(RowRange(0, 10, 2)));
   EXPECT_EQ(Expire(context_, table, {1, std::nullopt, 0}).snapshots, 4);
   EXPECT_TRUE(std::filesystem::exists(folder_ / "precious.parquet"));
