@@ -13,7 +13,7 @@ export CXX
 export LAKEVEC_FIXTURES ?= $(abspath ../shared/fixtures)
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache lld python3-dev python3-venv libcli11-dev libfmt-dev \
-  libcurl4-openssl-dev libhwy-dev libroaring-dev nlohmann-json3-dev zlib1g-dev
+  libcurl4-openssl-dev libhwy-dev libroaring-dev libsodium-dev nlohmann-json3-dev zlib1g-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev libbenchmark-dev libsimde-dev binutils qemu-user \
   default-jdk-headless maven
 ARM_PACKAGES := g++-aarch64-linux-gnu googletest qemu-user
@@ -38,7 +38,7 @@ CXX_FILES = $(shell find cli examples fuzz include jvm python/src src -regex '.*
 
 # The longest come first, so that no core is left idle at the end.
 TESTS := test-arm test-asan test-python test-peers $(SPARK_TESTS) test-tsan test-wheel test-cpp \
-  test-java test-package
+  test-java test-package test-new-curl
 SIDE_BY_SIDE := --jobs=$(shell nproc) --output-sync=target --keep-going --no-print-directory
 
 .PHONY: demo examples check test $(TESTS) test-spark test-git-install stress fuzz lint format \
@@ -98,6 +98,24 @@ test-python: install $(VENV)/.examples
 	@scripts/ensure-packages $(TEST_PACKAGES) $(EXAMPLE_PACKAGES) fish zsh
 	pytest --numprocesses auto --dist worksteal python/tests \
 	  $(addprefix --ignore=python/tests/,java peers spark test_version.py)
+
+# S3 on a current libcurl, which comes from conda-forge. The whole prefix is on the library path,
+# since that libcurl needs the OpenSSL beside it.
+NEW_CURL := $(CURDIR)/build/new-curl
+ifneq ($(shell command -v micromamba),)
+test-new-curl: install $(NEW_CURL)/.ready
+	LD_LIBRARY_PATH=$(NEW_CURL)/lib LAKEVEC_NEW_CURL=$(NEW_CURL)/lib/libcurl.so.4 \
+	  pytest --numprocesses auto --dist worksteal python/tests/test_s3.py
+else
+test-new-curl:
+	@echo "$@: $(if $(CI),FAILED,SKIPPED), since micromamba is not on the PATH" >&2
+	@test -z "$(CI)"
+endif
+
+$(NEW_CURL)/.ready: requirements/new-curl.txt
+	rm -rf $(@D)
+	micromamba create --yes --quiet --prefix $(@D) --override-channels --channel conda-forge --file $<
+	@touch $@
 
 test-peers: install-peers
 	$(PEERS)/bin/pytest python/tests/peers python/tests/test_private_arrow.py

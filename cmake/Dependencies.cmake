@@ -39,6 +39,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/Arrow.cmake)
 if(SKBUILD)
   lakevec_carry(fmt::fmt)
   lakevec_carry(roaring::roaring)
+  lakevec_carry(Sodium::sodium)
 endif()
 
 if(LAKEVEC_TESTS)

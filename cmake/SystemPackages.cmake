@@ -1,5 +1,6 @@
 # Finds the compilers and the system's libraries, and names all that are missing in one message.
 
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
 set(missing_packages)
 
 # lakevec_find(<package> <its Debian packages> [<arguments of find_package>...])
@@ -47,6 +48,7 @@ if(NOT LAKEVEC_CORE_ONLY)
   lakevec_find(hwy libhwy-dev)
   lakevec_find(nlohmann_json nlohmann-json3-dev)
   lakevec_find(roaring libroaring-dev)
+  lakevec_find(Sodium libsodium-dev)
   lakevec_find(ZLIB zlib1g-dev)
   if(LAKEVEC_PYTHON)
     lakevec_find(Python python3-dev 3.11 COMPONENTS Interpreter Development.Module)

@@ -15,6 +15,7 @@ PACKAGES = {
     "nlohmann_json": "nlohmann-json3-dev",
     "Python": "python3-dev",
     "roaring": "libroaring-dev",
+    "Sodium": "libsodium-dev",
     "ZLIB": "zlib1g-dev",
 }
 

@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, quote, unquote
 
 from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
@@ -42,13 +43,17 @@ def round_trips(requests):
     return count
 
 
-def _is_signed(request):
+def is_signed(request):
+    """As botocore signs it. Like S3, this decodes the path and query and encodes them again."""
     form = r"AWS4-HMAC-SHA256 Credential=(\w+)/\d+/([\w-]+)/.*SignedHeaders=(.*), Signature=(\w+)"
     if not (match := re.fullmatch(form, request.headers.get("authorization", ""))):
         return False
     key_id, region, names, signature = match.groups()
     headers = {name: request.headers[name] for name in names.split(";")}
-    again = AWSRequest(request.method, f"http://{headers['host']}{request.target}", headers)
+    path, _, query = request.target.partition("?")
+    url = f"http://{headers['host']}{quote(unquote(path))}"
+    parameters = dict(parse_qsl(query, keep_blank_values=True))
+    again = AWSRequest(request.method, url, headers, params=parameters)
     again.context["timestamp"] = headers["x-amz-date"]
     signer = S3SigV4Auth(Credentials(KEY_ID, SECRET), "s3", region)
     text = signer.string_to_sign(again, signer.canonical_request(again))
@@ -140,7 +145,7 @@ class S3Server(ThreadingHTTPServer):
         return re.findall("<Key>(.*?)</Key>", listing.decode())
 
     def answer(self, request, body):
-        if not _is_signed(request):
+        if not is_signed(request):
             return failure(403, "SignatureDoesNotMatch")
         path = request.target
         if self._files is not None:

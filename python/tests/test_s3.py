@@ -1,15 +1,20 @@
 """Tables on S3: the same results as on disk, under the faults of a network, in few requests."""
 
+import ctypes
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from datetime import timedelta
 from pathlib import Path
+from urllib.parse import parse_qs, unquote
+from xml.sax.saxutils import escape
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +23,7 @@ import pytest
 
 import lakevec
 from oracle import KEEP_LEVELS, clustered, in_order, items
-from s3_server import HANG_UP, KEY_ID, LOSE_REPLY, SECRET, failure, round_trips
+from s3_server import HANG_UP, KEY_ID, LOSE_REPLY, SECRET, failure, is_signed, round_trips
 
 PROGRAM = Path(sys.executable).with_name("lakevec")
 
@@ -88,6 +93,58 @@ def test_the_command_line_takes_the_environment_and_options(s3, tmp_path):
     hits = run("search", "--query=1,1", "--format=csv", "--cache-dir", tmp_path / "cache", *options)
     assert hits.split()[1].startswith("2,")
     assert not [request for request in s3.log if "/data-" in request.target]
+
+
+def test_requests_go_through_the_libcurl_under_test(s3):
+    """`make test-new-curl` names its libcurl in LAKEVEC_NEW_CURL."""
+    library = ctypes.CDLL(os.environ.get("LAKEVEC_NEW_CURL", "libcurl.so.4"))
+    library.curl_version.restype = ctypes.c_char_p
+    version = library.curl_version().decode().split()[0]
+    if "LAKEVEC_NEW_CURL" in os.environ:
+        assert [int(part) for part in re.findall(r"\d+", version)] >= [8, 14]
+    create(s3, items(range(3)))
+    subprocess.check_output([PROGRAM, "info", s3.table], env=os.environ | s3.environment)
+    assert {request.headers["user-agent"] for request in s3.log} == {f"lakevec {version}"}
+
+
+AWKWARD = ["a+b", "a%2Bb", "a  b", "a=b&c=d", "größe 🚀", "..a..", "%2e%2e", "~*'()!$,;:@#[]"]
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_keys_are_signed_as_botocore_signs_them(s3, name):
+    options = {**s3.options, "session_token": f"to+ken/{name!a}=="}
+    table = lakevec.create(f"{s3.table}/{name}", {"id": [1]}, storage_options=options)
+    table.create_tag(name)
+    assert table.info().tags == [name]
+    assert f"/lake/{s3.folder}/{name}/tag/tag-{name}" in [unquote(r.target) for r in s3.log]
+    assert all(map(is_signed, s3.log))
+
+
+@pytest.mark.parametrize("prefix", ["/a//b", "/a/../b", "/a/./b"])
+def test_a_path_is_sent_and_signed_without_being_tidied(s3, prefix):
+    s3.meddle = lambda request: failure(404, "NoSuchKey")
+    with pytest.raises(lakevec.NotFoundError):
+        lakevec.open(s3.table, storage_options={**s3.options, "endpoint": s3.endpoint + prefix})
+    assert s3.log
+    assert all(r.target.startswith(f"{prefix}/lake") and is_signed(r) for r in s3.log)
+
+
+def test_awkward_continuation_tokens_are_signed_as_botocore_signs_them(s3):
+    tokens, sent = [*AWKWARD, "1/a//../b+c=="], []
+
+    def in_pages(request):
+        if "list-type" not in request.target or "tag" not in request.target:
+            return None
+        sent.extend(parse_qs(request.target).get("continuation-token", []))
+        page = "<IsTruncated>false</IsTruncated>"
+        if len(sent) < len(tokens):
+            page = f"<NextContinuationToken>{escape(tokens[len(sent)])}</NextContinuationToken>"
+        return 200, {}, f"<ListBucketResult>{page}</ListBucketResult>".encode()
+
+    table = create(s3, {"id": [1]})
+    s3.meddle = in_pages
+    assert all(map(is_signed, requests_of(s3, table.info)))
+    assert sent == tokens
 
 
 def test_a_large_file_goes_up_in_parts_even_if_replies_are_lost(s3):
@@ -201,6 +258,7 @@ def test_a_file_of_the_wrong_size_or_none_is_named(s3):
         ("s3://lake/t", {"secret_access_key": None}, "only one is set"),
         ("s3://lake/t", {"secret_access_key": ["hunter2"]}, "must be text"),
         ("s3://lake/t", {"session_token": "hunter2\nx: y"}, "control character"),
+        ("s3://lake/t", {"region": "a\nx: y"}, "control character"),
         ("s3://lake/t", {"endpoint": "http://me:hunter2@127.0.0.1"}, "without a user"),
         ("s3://lake/t", {"access_key_id": None, "secret_access_key": None}, "no S3 credentials"),
         ("s3://me:hunter2@lake/t", {}, "s3://bucket/path"),
@@ -232,10 +290,20 @@ def test_a_bucket_in_another_region_is_followed(s3):
     assert len(create(s3, items(range(3)))) == 3
 
 
+ROLES = ["web identity", "container", "instance"]
+FAULTS = [failure(503, "Unavailable"), failure(429, "TooManyRequests"), HANG_UP]
+
+
 @pytest.mark.parametrize(
-    "source", ["spellings", "profile", "web identity", "container", "instance"]
+    ("source", "fault"),
+    [
+        *[(source, None) for source in ["spellings", "profile", *ROLES]],
+        *[(source, fault) for source in ROLES for fault in FAULTS],
+        ("web identity", failure(400, "IDPCommunicationError")),
+    ],
 )
-def test_credentials_come_from_the_usual_places(s3, monkeypatch, tmp_path, source):
+def test_credentials_come_from_the_usual_places(s3, monkeypatch, tmp_path, source, fault):
+    """With a fault, each request for them meets it twice."""
     create(s3, items(range(3)))
     keys = {"AccessKeyId": KEY_ID, "SecretAccessKey": SECRET}
     as_json = json.dumps({**keys, "Token": "T"})
@@ -253,8 +321,10 @@ def test_credentials_come_from_the_usual_places(s3, monkeypatch, tmp_path, sourc
             "authorization", request.headers.get("x-aws-ec2-metadata-token")
         )
         if reply := replies.get((request.target, proof)):
-            return 200, {}, reply.encode()
+            tries[request.target] += 1
+            return fault if fault and tries[request.target] <= 2 else (200, {}, reply.encode())
 
+    tries = Counter()
     s3.meddle = serve_keys
     (tmp_path / "token").write_text("proof\n")
     (tmp_path / ".aws").mkdir()
@@ -284,6 +354,17 @@ def test_credentials_come_from_the_usual_places(s3, monkeypatch, tmp_path, sourc
     assert len(lakevec.open(s3.table, storage_options=options)) == 3
     temporary = source not in ("spellings", "profile")
     assert s3.log[-1].headers.get("x-amz-security-token") == ("T" if temporary else None)
+
+
+@pytest.mark.parametrize(("status", "tries"), [(503, 3), (403, 1)])
+def test_a_source_of_credentials_is_given_up(s3, monkeypatch, status, tries):
+    monkeypatch.setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", f"{s3.endpoint}/container")
+    monkeypatch.setenv("AWS_CONTAINER_AUTHORIZATION_TOKEN", "hunter2")
+    s3.meddle = lambda request: failure(status, "Failure", request.headers["authorization"])
+    options = {"endpoint": s3.endpoint, "region": "us-east-1", "max_attempts": 3}
+    with pytest.raises(lakevec.StorageError, match=f"from the container: HTTP {status}$"):
+        lakevec.open(s3.table, storage_options=options)
+    assert len(s3.log) in (tries, 2 * tries)  # Opening sends two requests at once.
 
 
 @pytest.fixture

@@ -108,7 +108,8 @@ int lakevec_warm(lakevec_table* table, lakevec_task* task, lakevec_error* error)
 int lakevec_scan(lakevec_table* table, lakevec_task* task, const lakevec_names* columns,
                  const lakevec_filter* where, ArrowArrayStream* out, lakevec_error* error) {
   return Guard(error, [&] {
-    const auto version = Need(table, "table").value->Current();
+    const Call call(Need(table, "table").runtime, TaskOf(task));
+    const auto version = table->value->Current();
     const Handle<Scanner> scanner{
         table->runtime,
         std::make_shared<Scanner>(version, version->definition->Select(ToNames(columns)),

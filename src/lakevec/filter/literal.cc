@@ -46,17 +46,24 @@ std::pair<Int128, int> PlaceNumeral(std::string_view text, int scale, Int128 low
 }
 
 // Nanoseconds since 1970, or empty.
-std::optional<Int128> ParseIso(std::string_view text, bool zoned) {
-  // Nanoseconds in 64 bits reach only the year 2262.
-  for (const auto unit : {arrow::TimeUnit::MICRO, arrow::TimeUnit::NANO}) {
-    int64_t ticks = 0;
-    bool has_zone = false;
-    if (arrow::internal::ParseTimestampISO8601(text.data(), text.size(), unit, &ticks, &has_zone) &&
-        has_zone == zoned) {
-      return Int128{ticks} * (unit == arrow::TimeUnit::MICRO ? 1000 : 1);
+std::optional<Int128> ParseIso(std::string text, bool zoned) {
+  // Arrow's nanoseconds reach only the year 2262, so it parses just the first six decimals.
+  int64_t nanos = 0;
+  if (const size_t point = text.find('.'); point != text.npos) {
+    const size_t end = std::min(text.find_first_not_of("0123456789", point + 1), text.size());
+    if (const size_t seventh = point + 7; end > seventh && end <= seventh + 3) {
+      nanos = *ParseInt((text.substr(seventh, end - seventh) + "00").substr(0, 3));
+      text.erase(seventh, end - seventh);
     }
   }
-  return std::nullopt;
+  int64_t micros = 0;
+  bool has_zone = false;
+  if (!arrow::internal::ParseTimestampISO8601(text.data(), text.size(), arrow::TimeUnit::MICRO,
+                                              &micros, &has_zone) ||
+      has_zone != zoned) {
+    return std::nullopt;
+  }
+  return Int128{micros} * 1000 + nanos;
 }
 
 Placement PlaceTime(const std::string& text, const Field& column) {

@@ -19,7 +19,7 @@ size_t HeaderBytes(size_t fields) { return CeilDiv(fields + kKindBits, 64) * 8; 
 bool IsWideDecimal(const DataType& type) {
   return type.kind == TypeKind::kDecimal && type.size > 18;
 }
-bool IsWideTimestamp(const DataType& type) { return type.is_timestamp() && type.size > 3; }
+bool HasNanosOfMilli(const DataType& type) { return type.is_timestamp() && type.size > 3; }
 
 int IntegerBits(TypeKind kind) {
   if (kind == TypeKind::kBoolean || kind == TypeKind::kTinyInt) return 8;
@@ -46,7 +46,7 @@ uint64_t EncodeWideDecimal(Int128 value, std::string& row) {
 uint64_t EncodeSlot(const DataType& type, const Datum& value, std::string& row) {
   if (IsNull(value)) {
     if (IsWideDecimal(type)) return AppendLong(row, {}, sizeof(Int128), 0);
-    return IsWideTimestamp(type) ? AppendLong(row, {}, sizeof(int64_t), 0) : 0;
+    return HasNanosOfMilli(type) ? AppendLong(row, {}, sizeof(int64_t), 0) : 0;
   }
   if (const auto* integer = std::get_if<int64_t>(&value)) {
     return static_cast<uint64_t>(*integer) & ~uint64_t{0} >> (64 - IntegerBits(type.kind));
@@ -67,7 +67,7 @@ uint64_t EncodeSlot(const DataType& type, const Datum& value, std::string& row) 
   if (IsWideDecimal(type)) return EncodeWideDecimal(wide, row);
   if (type.kind == TypeKind::kDecimal) return static_cast<uint64_t>(wide);
   const auto millis = static_cast<int64_t>(FloorDiv(wide, kNanosPerMilli));
-  if (!IsWideTimestamp(type)) return millis;
+  if (!HasNanosOfMilli(type)) return millis;
   return AppendLong(row, AsBytes<int64_t>({&millis, 1}), sizeof(millis),
                     static_cast<uint32_t>(wide - Int128{millis} * kNanosPerMilli));
 }
@@ -91,7 +91,7 @@ Datum DecodeSlot(const DataType& type, std::string_view body, size_t at) {
     const char sign = (bytes[0] & 0x80) != 0 ? '\xFF' : '\0';
     return ByteReader(std::string(sizeof(Int128) - bytes.size(), sign).append(bytes)).Big<Int128>();
   }
-  if (IsWideTimestamp(type)) {
+  if (HasNanosOfMilli(type)) {
     return Int128{Load<int64_t>(pointed(sizeof(int64_t)).data())} * kNanosPerMilli + low_word;
   }
   const auto integer = static_cast<int64_t>(slot);

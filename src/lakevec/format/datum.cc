@@ -29,9 +29,13 @@ std::string FormatDecimal(Int128 unscaled, size_t scale) {
 }
 
 std::string FormatDate(int64_t days) {
-  const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(days))};
-  return fmt::format("{:04}-{:02}-{:02}", static_cast<int>(date.year()),
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()));
+  // std::chrono's years end at 32,767, but the calendar repeats every 400.
+  constexpr int64_t kDaysIn400Years = 146'097;
+  const std::chrono::year_month_day date{
+      std::chrono::sys_days(std::chrono::days(days % kDaysIn400Years))};
+  const int64_t year = static_cast<int>(date.year()) + days / kDaysIn400Years * 400;
+  return fmt::format("{:04}-{:02}-{:02}", year, static_cast<unsigned>(date.month()),
+                     static_cast<unsigned>(date.day()));
 }
 
 std::string FormatTimeOfDay(int64_t nanos) {

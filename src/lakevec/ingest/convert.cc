@@ -12,9 +12,11 @@
 #include "lakevec/ann/metric.h"
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/bad_row.h"
+#include "lakevec/ingest/int96_input.h"
 #include "lakevec/ingest/text_column.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/table/arrow_types.h"
+#include "lakevec/table/timestamps.h"
 
 namespace lakevec {
 namespace {
@@ -123,7 +125,7 @@ class Converter {
   }
 
   Column Values(const Column& column) const {
-    const auto type = ToArrowType(field_.type);
+    const auto type = ToResultType(field_.type);
     if (column->type()->Equals(*type, /*check_metadata=*/true)) return column;
     // Directly, Arrow would refuse by the width of the type rather than by the values.
     const bool via_decimal =
@@ -269,8 +271,10 @@ std::optional<int64_t> VectorLength(const Slice& slice, int column) {
 Column ConvertColumn(const Slice& slice, int column, const Field& field, Role role) {
   const Converter converter(field);
   Column plain = Storage(slice.batch->column(column));
+  plain = WithInt96Zones(plain, *slice.batch->schema()->field(column), field.type);
   if (const TextStyle* style = slice.style(column)) {
     plain = ParseColumn(plain, field, *style, role == Role::kKey);
+    plain = CastTimestamps(plain, ToResultType(field.type));
   } else if (field.type.is_float_vector() && IsText(plain->type_id())) {
     plain = ParseColumn(AsText(plain), field, TextStyle(), false);
   }
@@ -286,7 +290,8 @@ Column ConvertColumn(const Slice& slice, int column, const Field& field, Role ro
          "column '{}' is {} in the data, but {} in the table; convert it first", field.name,
          plain->type()->ToString(), field.type.ToString());
   }
-  return field.type.is_float_vector() ? converter.Vectors(plain) : converter.Values(plain);
+  if (field.type.is_float_vector()) return converter.Vectors(plain);
+  return CastTimestamps(converter.Values(plain), ToArrowType(field.type));
 }
 
 }  // namespace lakevec

@@ -10,6 +10,8 @@
 #include "lakevec/ingest/convert.h"
 #include "lakevec/ingest/new_columns.h"
 #include "lakevec/io/arrow_status.h"
+#include "lakevec/table/arrow_types.h"
+#include "lakevec/table/timestamps.h"
 
 namespace lakevec {
 namespace {
@@ -73,7 +75,8 @@ std::shared_ptr<arrow::RecordBatch> JoinReader::Typed(const Slice& slice) const 
   arrow::FieldVector fields;
   Columns columns;
   for (int c = 0; c < left_->num_fields(); ++c) {
-    columns.push_back(Converted(slice, c, text_types_[c]));
+    columns.push_back(
+        CastTimestamps(Converted(slice, c, text_types_[c]), ToResultType(text_types_[c].type)));
     fields.push_back(left_->field(c)->WithType(columns.back()->type()));
   }
   return arrow::RecordBatch::Make(arrow::schema(fields), slice.size(), columns);

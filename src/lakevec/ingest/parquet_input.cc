@@ -6,12 +6,16 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/context.h"
+#include "lakevec/ingest/int96_input.h"
 #include "lakevec/ingest/parquet_pages.h"
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
+#include "lakevec/table/int96.h"
+#include "lakevec/table/timestamps.h"
 
 namespace lakevec {
 namespace {
@@ -31,11 +35,24 @@ struct Group {
   std::unique_ptr<arrow::RecordBatchReader> reader;  // Points into `file`. Null at the end.
   std::deque<std::shared_ptr<arrow::RecordBatch>> ready;
   size_t ready_bytes = 0;
+  std::shared_ptr<arrow::Schema> schema;
+  std::map<int, Int96Reader> int96_fields;
+
+  std::shared_ptr<arrow::RecordBatch> WithExactTimestamps(const arrow::RecordBatch& batch) {
+    Columns columns = batch.columns();
+    for (auto& [field, int96] : int96_fields) {
+      const auto reread = [&] { return int96.Reread(columns[field]); };
+      columns[field] = CastTimestamps(CatchForeign(kUnreadable, Errc::kInvalidArgument, reread),
+                                      *schema->field(field));
+    }
+    return arrow::RecordBatch::Make(schema, batch.num_rows(), std::move(columns));
+  }
 
   void DecodeUpTo(size_t bytes) {
     while (reader && (ready.empty() || ready_bytes < bytes)) {
       auto batch = Readable(reader->Next());
       if (!batch) return reader.reset();
+      if (!int96_fields.empty()) batch = WithExactTimestamps(*batch);
       ready_bytes += arrow::util::TotalBufferSize(*batch);
       ready.push_back(std::move(batch));
     }
@@ -46,7 +63,9 @@ class ParquetReader final : public arrow::RecordBatchReader {
  public:
   explicit ParquetReader(std::shared_ptr<const ByteSource> source)
       : source_(std::move(source)), footer_(parquet::ReadMetaData(ToArrowFile(source_))) {
-    Unwrap(OpenFile(kMaxBatchRows, 1)->GetSchema(&schema_), kUnreadable, Errc::kInvalidArgument);
+    const auto file = OpenFile(kMaxBatchRows, 1);
+    Unwrap(file->GetSchema(&schema_), kUnreadable, Errc::kInvalidArgument);
+    schema_ = WithInt96Units(schema_, *file);
   }
 
   int64_t rows() const { return footer_->num_rows(); }
@@ -95,13 +114,21 @@ class ParquetReader final : public arrow::RecordBatchReader {
     return std::min(CeilDiv(context.threads(), footer_->num_row_groups()), kMaxThreadsPerGroup);
   }
 
+  Group OpenGroup(int number, size_t threads) const {
+    Group group{.file = OpenFile(BatchRows(number), threads), .schema = schema_};
+    group.reader = Readable(group.file->GetRecordBatchReader({number}));
+    for (int field = 0; field < schema_->num_fields(); ++field) {
+      if (!HasInt96(*schema_->field(field))) continue;
+      group.int96_fields.try_emplace(field, group.file->parquet_reader()->RowGroup(number), field);
+    }
+    return group;
+  }
+
   bool DecodeMore() {
     Context& context = CurrentOrDefault();
     source_->Pass({0, source_->size()});
     while (groups_.size() < context.threads() && next_group_ < footer_->num_row_groups()) {
-      Group& group =
-          groups_.emplace_back(Group{OpenFile(BatchRows(next_group_), ThreadsPerGroup(context))});
-      group.reader = Readable(group.file->GetRecordBatchReader({next_group_++}));
+      groups_.push_back(OpenGroup(next_group_++, ThreadsPerGroup(context)));
     }
     const size_t share = context.memory().limit() / 16 / context.threads();
     const size_t ahead = std::min(share, groups_.size() > 1 ? kMaxAheadBytes : kLoneAheadBytes);

@@ -16,7 +16,7 @@
 namespace lakevec {
 namespace {
 
-constexpr unsigned kOldestCurl = 0x075700;  // 7.87 is the first that can sign for S3.
+constexpr unsigned kOldestCurl = 0x075500;  // 7.85 is the first with CURLOPT_PROTOCOLS_STR.
 constexpr size_t kMaxIdleConnections = 64;
 constexpr int kPollMillis = 50;
 
@@ -45,6 +45,8 @@ class Curl {
   LAKEVEC_BIND(slist_free_all);
   LAKEVEC_BIND(version_info);
 #undef LAKEVEC_BIND
+  const std::string user_agent =
+      fmt::format("lakevec libcurl/{}", version_info(CURLVERSION_NOW)->version);
 
   static const Curl& Get() {
     static const Curl curl;
@@ -58,7 +60,7 @@ class Curl {
   }
 
   [[noreturn]] static void FailMissing(std::string_view cause) {
-    Fail(Errc::kUnsupported, "S3 needs libcurl 7.87 or later (on Debian, libcurl4): {}", cause);
+    Fail(Errc::kUnsupported, "S3 needs libcurl 7.85 or later (on Debian, libcurl4): {}", cause);
   }
 
   static void* Open() {
@@ -159,7 +161,7 @@ class Connection {
     Set(CURLOPT_PROTOCOLS_STR, "http,https");
     Set(CURLOPT_PATH_AS_IS, 1L);
     Set(CURLOPT_NOSIGNAL, 1L);
-    Set(CURLOPT_USERAGENT, "lakevec");
+    Set(CURLOPT_USERAGENT, curl_.user_agent.c_str());
     Set(CURLOPT_MAXCONNECTS, 1L);
     Set(CURLOPT_BUFFERSIZE, 256L << 10);
     Set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(request.patience.count()));
@@ -169,11 +171,6 @@ class Connection {
     static const char* const kSystemCaFile = SystemCaFile();
     if (const char* ca = request.ca_file.empty() ? kSystemCaFile : request.ca_file.c_str()) {
       Set(CURLOPT_CAINFO, ca);
-    }
-    if (!request.region.empty()) {
-      Set(CURLOPT_AWS_SIGV4, fmt::format("aws:amz:{}:s3", request.region).c_str());
-      Set(CURLOPT_USERNAME, request.key_id.c_str());
-      Set(CURLOPT_PASSWORD, request.secret.c_str());
     }
     Set(CURLOPT_WRITEFUNCTION, TakeBody);
     Set(CURLOPT_WRITEDATA, &response_);
@@ -228,6 +225,11 @@ class ConnectionPool {
 
 }  // namespace
 
+bool HttpResponse::transient() const {
+  if (status == 0) return !lasting;
+  return status == 408 || status == 429 || (status >= 500 && status != 501);
+}
+
 std::string HttpResponse::Header(const std::string& name) const {
   const auto found = headers.find(name);
   return found == headers.end() ? "" : found->second;
@@ -240,6 +242,10 @@ HttpResponse Send(const HttpRequest& request) {
   HttpResponse response = connection->Send(request);
   pool->Return(std::move(connection));
   return response;
+}
+
+void PauseBeforeRetry(int failed_attempts) {
+  PauseAtRandom(std::chrono::milliseconds(50 << std::min(failed_attempts, 7)));
 }
 
 std::string EncodeUrl(std::string_view text, std::string_view kept) {

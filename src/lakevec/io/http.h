@@ -18,11 +18,6 @@ struct HttpRequest {
   std::chrono::milliseconds patience{30'000};  // For connecting, and for any silence afterwards.
   std::string ca_file;                         // Empty for the system's.
   bool direct = false;                         // Passes by any proxy.
-
-  // With a region, it is signed for S3 with AWS Signature Version 4.
-  std::string region;
-  std::string key_id;
-  std::string secret;
 };
 
 struct HttpResponse {
@@ -33,12 +28,17 @@ struct HttpResponse {
   std::string body;
 
   bool ok() const { return status / 100 == 2; }
+  // Whether the network failed, or the server was busy or broken, so that another try may succeed.
+  bool transient() const;
   // Empty if it is absent.
   std::string Header(const std::string& name) const;
 };
 
 // Thread-safe. Connections are kept for later requests. Throws if the thread's call is cancelled.
 HttpResponse Send(const HttpRequest& request);
+
+// Waits a random time, whose limit doubles with each attempt that has failed.
+void PauseBeforeRetry(int failed_attempts);
 
 // Percent-encodes all but the unreserved characters of RFC 3986, and those in `kept`.
 std::string EncodeUrl(std::string_view text, std::string_view kept = "");

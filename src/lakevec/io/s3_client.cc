@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "lakevec/base/context.h"
 #include "lakevec/base/error.h"
 #include "lakevec/base/text.h"
+#include "lakevec/io/sigv4.h"
 #include "lakevec/io/xml.h"
 
 namespace lakevec {
@@ -22,9 +22,7 @@ bool FailedLate(const S3Request& request, const HttpResponse& reply) {
 }
 
 bool IsPassing(const HttpResponse& reply) {
-  if (reply.status == 0) return !reply.lasting;
-  return reply.status == 408 || reply.status == 409 || reply.status == 429 ||
-         (reply.status >= 500 && reply.status != 501) ||
+  return reply.transient() || reply.status == 409 ||
          XmlText(reply.body, "Code") == "RequestTimeout";
 }
 
@@ -51,7 +49,7 @@ S3Path::S3Path(std::string_view path) {
   key = path.substr(std::min(path.size(), bucket.size() + 1));
 }
 
-// The query is in the canonical form, since older libcurls sign it as it is.
+// The URL is in the canonical form, since it is signed as it is.
 std::string S3Client::UrlOf(const S3Request& request, const std::string& region) const {
   const S3Path path(request.path);
   std::string url = settings_.endpoint;
@@ -98,14 +96,11 @@ HttpResponse S3Client::Call(const S3Request& request) {
                      .headers = request.headers,
                      .body = request.body,
                      .patience = settings_.timeout,
-                     .ca_file = settings_.ca_file,
-                     .region = keys.id.empty() ? "" : region,
-                     .key_id = keys.id,
-                     .secret = keys.secret};
-    Require(Printable(keys.id + keys.token) == keys.id + keys.token,
-            "the S3 credentials hold a control character");
-    if (!keys.id.empty()) http.headers.emplace_back("x-amz-content-sha256: UNSIGNED-PAYLOAD");
-    if (!keys.token.empty()) http.headers.push_back("x-amz-security-token: " + keys.token);
+                     .ca_file = settings_.ca_file};
+    const std::string in_headers = keys.id + keys.token + region;
+    Require(Printable(in_headers) == in_headers,
+            "the S3 credentials or region hold a control character");
+    if (!keys.id.empty()) SignForS3(http, keys, region, std::chrono::system_clock::now());
 
     HttpResponse reply = Send(http);
     const bool failed_late = FailedLate(request, reply);
@@ -119,7 +114,7 @@ HttpResponse S3Client::Call(const S3Request& request) {
            reply.status == 0 && !endpoint().empty() ? " at " + endpoint() : "",
            attempt > 1 ? fmt::format(" ({} attempts)", attempt) : "");
     }
-    PauseAtRandom(std::chrono::milliseconds(50 << std::min(attempt, 7)));
+    PauseBeforeRetry(attempt);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "lakevec/io/s3_credentials.h"
 
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "lakevec/base/error.h"
@@ -14,13 +16,28 @@ namespace {
 constexpr std::chrono::minutes kLifetime(4);
 constexpr std::chrono::seconds kRetryPause(10);
 constexpr std::chrono::seconds kLocalPatience(1);
+// Outside EC2 nothing answers, and whoever forgot their keys should soon be told so.
+constexpr int kMaxInstanceProbes = 3;
 
 std::string ReadToken(const std::string& path) {
   return std::string(Trim(LocalFileSystem()->Open(path)->ReadAll().bytes));
 }
 
-std::string BodyOf(const HttpRequest& request, const char* source) {
-  HttpResponse response = Send(request);
+// STS reports these passing failures with the status 400.
+bool IsStsBusy(const HttpResponse& response) {
+  const std::string code = XmlText(response.body, "Code");
+  return code == "Throttling" || code == "IDPCommunicationError";
+}
+
+HttpResponse SendWithRetries(const HttpRequest& request, int attempts) {
+  for (int attempt = 1;; ++attempt) {
+    HttpResponse response = Send(request);
+    if (attempt == attempts || !(response.transient() || IsStsBusy(response))) return response;
+    PauseBeforeRetry(attempt);
+  }
+}
+
+std::string BodyOf(HttpResponse response, const char* source) {
   if (response.ok()) return std::move(response.body);
   Fail(Errc::kIo, "cannot get S3 credentials from {}: {}", source,
        response.status == 0 ? response.failure : fmt::format("HTTP {}", response.status));
@@ -50,12 +67,13 @@ S3Keys S3Credentials::OfWebIdentity() const {
       "WebIdentityToken={}",
       EncodeUrl(Variable("AWS_ROLE_ARN")), EncodeUrl(session.empty() ? "lakevec" : session),
       EncodeUrl(ReadToken(Variable("AWS_WEB_IDENTITY_TOKEN_FILE"))));
-  const std::string xml = BodyOf({.method = "POST",
-                                  .url = endpoint,
-                                  .body = form,
-                                  .is_form = true,
-                                  .ca_file = settings_.ca_file},
-                                 "STS");
+  const HttpRequest request{.method = "POST",
+                            .url = endpoint,
+                            .body = form,
+                            .is_form = true,
+                            .patience = settings_.timeout,
+                            .ca_file = settings_.ca_file};
+  const std::string xml = BodyOf(SendWithRetries(request, attempts_), "STS");
   return {XmlText(xml, "AccessKeyId"), XmlText(xml, "SecretAccessKey"),
           XmlText(xml, "SessionToken")};
 }
@@ -64,12 +82,13 @@ S3Keys S3Credentials::OfContainer() const {
   const std::string relative = Variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
   HttpRequest request{.url = relative.empty() ? Variable("AWS_CONTAINER_CREDENTIALS_FULL_URI")
                                               : "http://169.254.170.2" + relative,
+                      .patience = settings_.timeout,
                       .direct = true};
   const std::string file = Variable("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
   const std::string token =
       file.empty() ? Variable("AWS_CONTAINER_AUTHORIZATION_TOKEN") : ReadToken(file);
   if (!token.empty()) request.headers.push_back("Authorization: " + token);
-  return KeysInJson(BodyOf(request, "the container"));
+  return KeysInJson(BodyOf(SendWithRetries(request, attempts_), "the container"));
 }
 
 S3Keys S3Credentials::OfInstance() const {
@@ -80,25 +99,29 @@ S3Keys S3Credentials::OfInstance() const {
   std::string service = Variable("AWS_EC2_METADATA_SERVICE_ENDPOINT");
   if (service.empty()) service = "http://169.254.169.254";
   if (service.ends_with('/')) service.pop_back();
-  const HttpResponse session = Send({.method = "PUT",
-                                     .url = service + "/latest/api/token",
-                                     .headers = {"X-aws-ec2-metadata-token-ttl-seconds: 60"},
-                                     .patience = kLocalPatience,
-                                     .direct = true});
-  Require(session.ok(), "{}", kAdvice);
+  const HttpRequest probe{.method = "PUT",
+                          .url = service + "/latest/api/token",
+                          .headers = {"X-aws-ec2-metadata-token-ttl-seconds: 60"},
+                          .patience = kLocalPatience,
+                          .direct = true};
+  HttpResponse reply = SendWithRetries(probe, std::min(attempts_, kMaxInstanceProbes));
+  Require(reply.ok() || (reply.status != 0 && reply.transient()), "{}", kAdvice);
+  const std::string session = BodyOf(std::move(reply), "the instance");
   HttpRequest request{.url = service + "/latest/meta-data/iam/security-credentials/",
-                      .headers = {fmt::format("X-aws-ec2-metadata-token: {}", Trim(session.body))},
+                      .headers = {fmt::format("X-aws-ec2-metadata-token: {}", Trim(session))},
                       .patience = kLocalPatience,
                       .direct = true};
-  request.url += Split(BodyOf(request, "the instance"), '\n').front();
-  return KeysInJson(BodyOf(request, "the instance"));
+  request.url += Split(BodyOf(SendWithRetries(request, attempts_), "the instance"), '\n').front();
+  return KeysInJson(BodyOf(SendWithRetries(request, attempts_), "the instance"));
 }
 
 S3Keys S3Credentials::Get() {
   if (settings_.anonymous || !settings_.keys.id.empty()) return settings_.keys;
-  const std::lock_guard lock(mutex_);
   const auto now = std::chrono::system_clock::now();
+  const std::lock_guard lock(mutex_);
   if (now < renewal_) return keys_;
+  // Requests that waited for a fetch share its failure, so that their retries do not add up.
+  if (failure_ && now < failed_at_) throw Error(*failure_);
   try {
     const bool contained = !Variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI").empty() ||
                            !Variable("AWS_CONTAINER_CREDENTIALS_FULL_URI").empty();
@@ -107,10 +130,18 @@ S3Keys S3Credentials::Get() {
                                                                           : OfInstance();
     if (fresh.id.empty()) Fail(Errc::kIo, "the reply with the role's S3 credentials is malformed");
     keys_ = fresh;
+    failure_.reset();
     renewal_ = now + kLifetime;
+    attempts_ = settings_.max_attempts;
   } catch (const Error& error) {
-    if (keys_.id.empty() || error.code() == Errc::kCancelled) throw;
-    renewal_ = now + kRetryPause;  // The old keys may serve a while yet.
+    if (error.code() == Errc::kCancelled) throw;
+    failed_at_ = std::chrono::system_clock::now();
+    if (keys_.id.empty()) {
+      failure_ = error;
+      throw;
+    }
+    renewal_ = failed_at_ + kRetryPause;  // The old keys may serve a while yet.
+    attempts_ = 1;
   }
   return keys_;
 }

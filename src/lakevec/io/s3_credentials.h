@@ -2,7 +2,9 @@
 
 #include <chrono>
 #include <mutex>
+#include <optional>
 
+#include "lakevec/base/error.h"
 #include "lakevec/io/s3_settings.h"
 
 namespace lakevec {
@@ -26,6 +28,10 @@ class S3Credentials {
   std::mutex mutex_;  // Guards all below.
   S3Keys keys_;
   std::chrono::system_clock::time_point renewal_;
+  std::chrono::system_clock::time_point failed_at_;
+  std::optional<Error> failure_;  // Of the last fetch, while there are no keys.
+  // For each request. It is one while a source is down, so that the old keys serve without delay.
+  int attempts_ = settings_.max_attempts;
 };
 
 }  // namespace lakevec

@@ -11,6 +11,8 @@
 #include <set>
 
 #include "lakevec/io/arrow_status.h"
+#include "lakevec/table/stream_type.h"
+#include "lakevec/table/timestamps.h"
 
 namespace lakevec {
 namespace {
@@ -58,8 +60,8 @@ Joiner::Joiner(Context& context, std::shared_ptr<const Version> version, JoinReq
       hit_table_(*version_->definition, request_.search) {
   const Definition& definition = *version_->definition;
   request_.search = ResolveRequest(definition, request_.search);
-  Filter::Bind(request_.search.where,
-               definition.schema);  // Alone, before conditions are added to it.
+  // It is bound alone, before conditions are added to it.
+  const auto filter = Filter::Bind(request_.search.where, definition.schema);
   for (const auto& [from, to] : request_.match) {
     if (definition.stored[definition.schema.IndexOf(to)].type.is_nested()) {
       Fail(Errc::kInvalidArgument, "match: column '{}' is nested", to);
@@ -76,8 +78,10 @@ Joiner::Joiner(Context& context, std::shared_ptr<const Version> version, JoinReq
       Fail(Errc::kInvalidArgument, "the result would have two columns '{}'; choose another suffix",
            name);
     }
-    fields.push_back(
-        field->WithName(name)->WithNullable(field->nullable() || request_.keep_unmatched));
+    const std::optional<size_t> column = definition.schema.Find(field->name());
+    const auto type =
+        column ? StreamType(context, *version_, *column, filter.get()) : field->type();
+    fields.push_back(arrow::field(name, type, field->nullable() || request_.keep_unmatched));
   }
   schema_ = arrow::schema(std::move(fields));
 }
@@ -164,7 +168,8 @@ arrow::RecordBatchVector Joiner::Assemble(const arrow::RecordBatch& left, const 
     }
     for (int c = 0; c < fetched.num_columns(); ++c) {
       const auto rows = std::span(right_rows).subspan(begin, count);
-      columns.push_back(Gather(fetched.field(c)->type(), chunks[c], rows));
+      const Column gathered = Gather(fetched.field(c)->type(), chunks[c], rows);
+      columns.push_back(CastTimestamps(gathered, *schema_->fields()[columns.size()]));
     }
     batches.push_back(
         arrow::RecordBatch::Make(schema_, static_cast<int64_t>(count), std::move(columns)));

@@ -13,10 +13,6 @@ arrow::TimeUnit::type UnitOf(const DataType& timestamp) {
   return timestamp.size <= 6 ? arrow::TimeUnit::MICRO : arrow::TimeUnit::NANO;
 }
 
-std::shared_ptr<arrow::Field> Child(const char* name, const DataType& type) {
-  return arrow::field(name, ToArrowType(type), type.nullable);
-}
-
 DataType FromArrowType(const arrow::DataType& type, int depth);
 
 DataType Nested(TypeKind kind, const arrow::FieldVector& fields, int depth) {
@@ -100,9 +96,14 @@ DataType FromArrowType(const arrow::DataType& type, int depth) {
   }
 }
 
-}  // namespace
+enum class Form { kEngine, kResult };
 
-std::shared_ptr<arrow::DataType> ToArrowType(const DataType& type) {
+std::shared_ptr<arrow::DataType> InForm(Form form, const DataType& type) {
+  if (form == Form::kEngine && IsWideTimestamp(type)) return WideTimestampType();
+  const auto child = [&](size_t i) { return InForm(form, type.children[i].type); };
+  const auto field = [&](const std::string& name, size_t i) {
+    return arrow::field(name, child(i), type.children[i].type.nullable);
+  };
   switch (type.kind) {
     case TypeKind::kBoolean:
       return arrow::boolean();
@@ -135,23 +136,44 @@ std::shared_ptr<arrow::DataType> ToArrowType(const DataType& type) {
     case TypeKind::kZonedTimestamp:
       return arrow::timestamp(UnitOf(type), "UTC");
     case TypeKind::kVector:
-      return arrow::fixed_size_list(ToArrowType(type.children[0].type), type.size);
+      return arrow::fixed_size_list(child(0), type.size);
     case TypeKind::kArray:
-      return arrow::list(Child("item", type.children[0].type));
+      return arrow::list(field("item", 0));
     case TypeKind::kMultiset:
-      return arrow::map(ToArrowType(type.children[0].type), arrow::int32());
+      return arrow::map(child(0), arrow::int32());
     case TypeKind::kMap:
-      return arrow::map(ToArrowType(type.children[0].type), Child("value", type.children[1].type));
+      return arrow::map(child(0), field("value", 1));
     case TypeKind::kRow:
       break;
   }
   arrow::FieldVector fields;
-  for (const Field& field : type.children) fields.push_back(ToArrowField(field));
+  for (size_t i = 0; i < type.children.size(); ++i)
+    fields.push_back(field(type.children[i].name, i));
   return arrow::struct_(fields);
 }
 
+}  // namespace
+
+const std::shared_ptr<arrow::DataType>& WideTimestampType() {
+  // It is never destroyed, since other threads may still be reading when the process exits.
+  static const auto* const type = new std::shared_ptr(arrow::decimal128(38, 9));
+  return *type;
+}
+
+std::shared_ptr<arrow::DataType> ToArrowType(const DataType& type) {
+  return InForm(Form::kEngine, type);
+}
+
 std::shared_ptr<arrow::Field> ToArrowField(const Field& field) {
-  return Child(field.name.c_str(), field.type);
+  return arrow::field(field.name, ToArrowType(field.type), field.type.nullable);
+}
+
+std::shared_ptr<arrow::DataType> ToResultType(const DataType& type) {
+  return InForm(Form::kResult, type);
+}
+
+std::shared_ptr<arrow::Field> ToResultField(const Field& field) {
+  return arrow::field(field.name, ToResultType(field.type), field.type.nullable);
 }
 
 DataType FromArrowField(const arrow::Field& field) {

@@ -9,8 +9,18 @@
 
 namespace lakevec {
 
+// A timestamp of more than six digits is wide: Paimon gives it nanoseconds in any year, which
+// Arrow's 64 bits cannot hold. Inside the engine it is a 128-bit decimal of seconds since 1970.
+inline bool IsWideTimestamp(const DataType& type) { return type.is_timestamp() && type.size > 6; }
+const std::shared_ptr<arrow::DataType>& WideTimestampType();
+
 std::shared_ptr<arrow::DataType> ToArrowType(const DataType& type);
 std::shared_ptr<arrow::Field> ToArrowField(const Field& field);
+
+// As users give and get a type: the same, but with Arrow's nanoseconds for wide timestamps.
+// timestamps.h converts the values.
+std::shared_ptr<arrow::DataType> ToResultType(const DataType& type);
+std::shared_ptr<arrow::Field> ToResultField(const Field& field);
 
 // The Paimon type that holds every value of an Arrow field. Throws kUnsupported if there is none.
 DataType FromArrowField(const arrow::Field& field);

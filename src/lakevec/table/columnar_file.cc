@@ -6,10 +6,12 @@
 #include <arrow/chunked_array.h>
 #include <arrow/record_batch.h>
 #include <parquet/arrow/reader.h>
+#include <parquet/file_reader.h>
 
 #include "lakevec/base/text.h"
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
+#include "lakevec/table/int96.h"
 
 namespace lakevec {
 namespace {
@@ -35,12 +37,18 @@ class ParquetFile final : public ColumnarFile {
         arrow::default_memory_pool(),
         parquet::ParquetFileReader::Open(ToArrowFile(source_), CheckingPages(), footer_),
         properties));
+    const int field = FieldIndex(column);
+    const int group = static_cast<int>(chunk);
+    Int96Reader int96(reader->parquet_reader()->RowGroup(group), field);
+    const parquet::schema::Node& root = *footer_->schema()->group_node()->field(field);
+    if (int96.has_leaves() && root.is_primitive() && !root.is_repeated()) {
+      return int96.ReadLeaf(0, footer_->RowGroup(group)->num_rows());
+    }
     std::shared_ptr<arrow::ChunkedArray> pieces;
-    Unwrap(reader->RowGroup(static_cast<int>(chunk))->Column(FieldIndex(column))->Read(&pieces),
-           source_->name(), Errc::kCorrupt);
+    Unwrap(reader->RowGroup(group)->Column(field)->Read(&pieces), source_->name(), Errc::kCorrupt);
     if (pieces->num_chunks() == 0) return Check(arrow::MakeEmptyArray(pieces->type()));
-    return pieces->num_chunks() == 1 ? pieces->chunk(0)
-                                     : Check(arrow::Concatenate(pieces->chunks()));
+    return int96.Reread(pieces->num_chunks() == 1 ? pieces->chunk(0)
+                                                  : Check(arrow::Concatenate(pieces->chunks())));
   }
 
   std::unique_ptr<VectorPages> OpenVectors(const std::string& column, size_t dim) const override {
@@ -98,8 +106,11 @@ class OrcFile final : public ColumnarFile {
   }
 
   Column Read(const std::string& column, size_t chunk) const override {
-    const auto batch = Unwrap(Open()->ReadStripe(static_cast<int64_t>(chunk), std::vector{column}),
-                              source_->name(), Errc::kCorrupt);
+    auto stripe = Open()->ReadStripe(static_cast<int64_t>(chunk), std::vector{column});
+    // Arrow reads ORC's timestamps only as nanoseconds. It refuses the others, which are no damage.
+    const bool too_far = stripe.status().message().starts_with("ORC timestamp");
+    const auto batch =
+        Unwrap(std::move(stripe), source_->name(), too_far ? Errc::kUnsupported : Errc::kCorrupt);
     if (batch->num_columns() != 1) Fail(Errc::kCorrupt, "column '{}' is missing", column);
     return batch->column(0);
   }

@@ -17,7 +17,7 @@ class ColumnarFile {
   virtual ~ColumnarFile() = default;
 
   virtual std::vector<int64_t> ChunkSizes() const = 0;
-  // In whichever Arrow type the format's reader chooses.
+  // In whichever Arrow type the format's reader chooses, but with INT96 as a wide timestamp.
   virtual Column Read(const std::string& column, size_t chunk) const = 0;
   virtual std::unique_ptr<VectorPages> OpenVectors(const std::string& column, size_t dim) const = 0;
 };

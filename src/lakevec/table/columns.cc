@@ -228,10 +228,12 @@ Column BuildColumn(const DataType& type, std::span<const Datum> values) {
       bits = std::bit_cast<uint32_t>(static_cast<float>(std::get<double>(value)));
     } else if (type.kind == TypeKind::kDouble) {
       bits = std::bit_cast<uint64_t>(std::get<double>(value));
+    } else if (type.kind == TypeKind::kDecimal || IsWideTimestamp(type)) {
+      bits = std::get<Int128>(value);
     } else if (type.is_timestamp()) {
       bits = FloorDiv(std::get<Int128>(value), NanosPerTick(*arrow_type));
     } else {
-      bits = type.kind == TypeKind::kDecimal ? std::get<Int128>(value) : std::get<int64_t>(value);
+      bits = std::get<int64_t>(value);
     }
     return &bits;
   };

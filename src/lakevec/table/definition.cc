@@ -162,7 +162,7 @@ Metric Definition::metric() const {
 
 std::shared_ptr<arrow::Schema> Definition::ArrowSchema(std::span<const size_t> indexes) const {
   arrow::FieldVector fields;
-  for (const size_t column : indexes) fields.push_back(ToArrowField(stored[column]));
+  for (const size_t column : indexes) fields.push_back(ToResultField(stored[column]));
   return arrow::schema(std::move(fields));
 }
 

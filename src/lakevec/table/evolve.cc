@@ -11,6 +11,7 @@
 #include "lakevec/base/text.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/table/arrow_types.h"
+#include "lakevec/table/timestamps.h"
 
 namespace lakevec {
 namespace {
@@ -91,14 +92,17 @@ Column CastValues(const Column& column, const DataType& from, const DataType& to
                       : CastNumber(value, from, to);
     }
   }
-  return BuildColumn(to, values);
+  if (!to.is_timestamp()) return BuildColumn(to, values);
+  // By way of a wide timestamp, a value that the new unit cannot reach fails instead of wrapping.
+  return CastTimestamps(BuildColumn({.kind = to.kind, .size = 9}, values), ToArrowType(to));
 }
 
-// Readers differ in details: INT96 is read in nanoseconds, and ORC has no time of day.
+// Files differ in details: a timestamp may be INT96 or in any unit, and ORC has no time of day.
 Column CastTo(const Column& column, const DataType& type) {
   const auto arrow_type = ToArrowType(type);
-  if (column->type()->Equals(*arrow_type)) return column;
-  return Unwrap(arrow::compute::Cast(*column, arrow_type), "a column", Errc::kCorrupt);
+  Column in_unit = CastTimestamps(column, arrow_type);
+  if (in_unit->type()->Equals(*arrow_type)) return in_unit;
+  return Unwrap(arrow::compute::Cast(*in_unit, arrow_type), "a column", Errc::kCorrupt);
 }
 
 Column EvolveChild(const arrow::ArrayData& parent, size_t index, const DataType& stored,

@@ -15,6 +15,7 @@
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/table/arrow_types.h"
+#include "lakevec/table/int96.h"
 #include "lakevec/table/parquet_schema.h"
 #include "lakevec/table/vector_pages.h"
 
@@ -119,6 +120,7 @@ class RowGroup final : public parquet::RowGroupWriter::Contents {
     parquet::ColumnChunkMetaDataBuilder* chunk = NextChunk();
     column_ = parquet::ColumnWriter::Make(
         chunk, OpenPages(chunk, index_.GetColumnIndexBuilder(current_column())), &properties_);
+    if (column_->type() == parquet::Type::INT96) column_ = MakeInt96Writer(column_);
     return column_.get();
   }
 

@@ -87,6 +87,19 @@ std::vector<Bounds> PartitionBounds(const Bucket& bucket) {
   return bounds;
 }
 
+bool MayMatch(const Filter& filter, const std::vector<Bounds>& bounds) {
+  return MayMatch(filter.predicate(), [&](size_t column) { return bounds[column]; });
+}
+
+bool StatisticsAllow(const Bucket& bucket, size_t part, const Filter& filter) try {
+  return part >= bucket.files().size() ||
+         MayMatch(filter, FileBounds(bucket, bucket.files()[part].file));
+} catch (const Error&) {
+  return true;  // Statistics that do not decode prune nothing.
+}
+
+}  // namespace
+
 // A file's statistics are laid out by the schema that it was written with.
 std::vector<Bounds> FileBounds(const Bucket& bucket, const DataFileMeta& file) {
   const Definition& definition = *bucket.definition();
@@ -119,19 +132,6 @@ std::vector<Bounds> FileBounds(const Bucket& bucket, const DataFileMeta& file) {
   }
   return bounds;
 }
-
-bool MayMatch(const Filter& filter, const std::vector<Bounds>& bounds) {
-  return MayMatch(filter.predicate(), [&](size_t column) { return bounds[column]; });
-}
-
-bool StatisticsAllow(const Bucket& bucket, size_t part, const Filter& filter) try {
-  return part >= bucket.files().size() ||
-         MayMatch(filter, FileBounds(bucket, bucket.files()[part].file));
-} catch (const Error&) {
-  return true;  // Statistics that do not decode prune nothing.
-}
-
-}  // namespace
 
 bool PartitionMayMatch(const Bucket& bucket, const Filter& filter) {
   return MayMatch(filter, PartitionBounds(bucket));

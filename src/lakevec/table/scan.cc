@@ -7,6 +7,9 @@
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/io/arrow_status.h"
+#include "lakevec/table/arrow_types.h"
+#include "lakevec/table/stream_type.h"
+#include "lakevec/table/timestamps.h"
 
 namespace lakevec {
 namespace {
@@ -39,8 +42,14 @@ Scanner::Scanner(std::shared_ptr<const Version> version, std::vector<size_t> col
     : version_(std::move(version)),
       columns_(std::move(columns)),
       filter_(Filter::Bind(where, version_->definition->schema)),
-      schema_(version_->definition->ArrowSchema(columns_)),
-      next_bucket_(version_->buckets.begin()) {}
+      next_bucket_(version_->buckets.begin()) {
+  arrow::FieldVector fields;
+  for (const size_t column : columns_) {
+    const auto type = StreamType(CurrentOrDefault(), *version_, column, filter_.get());
+    fields.push_back(ToResultField(version_->definition->stored[column])->WithType(type));
+  }
+  schema_ = arrow::schema(std::move(fields));
+}
 
 bool Scanner::QueueNextPart(Context& context) {
   for (; parts_.empty(); ++next_bucket_) {
@@ -70,6 +79,7 @@ std::shared_ptr<arrow::RecordBatch> Scanner::Next(Context& context) {
                           [&](size_t c) {
                             batch[c] = TakeRows(context, *version_->definition, {&slice.part, 1},
                                                 rows, {&columns_[c], 1}, Reuse::kNo)[0];
+                            batch[c] = CastTimestamps(batch[c], *schema_->fields()[c]);
                           });
     slices_.pop_front();  // Only now, so that a failure cannot make the next call skip rows.
     if (!rows.empty()) return arrow::RecordBatch::Make(schema_, std::ssize(rows), std::move(batch));
@@ -119,24 +129,22 @@ FoundRows FindRows(Context& context, const Version& version, const Columns& keys
 std::shared_ptr<arrow::Table> FetchRows(Context& context, const Definition& definition,
                                         std::span<const Part> parts, std::span<const RowRef> rows,
                                         std::span<const size_t> columns) {
-  const auto schema = definition.ArrowSchema(columns);
   size_t row_bytes = 0;  // At least.
   for (const size_t column : columns) {
     const DataType& type = definition.stored[column].type;
     row_bytes += (type.is_float_vector() ? type.size : 1) * sizeof(float);
   }
   const Reservation memory(context.memory(), rows.size() * row_bytes, "holding the result");
-  std::vector<arrow::RecordBatchVector> ranges(CeilDiv(rows.size(), kFetchRows));
+  std::vector<std::vector<Columns>> ranges(CeilDiv(rows.size(), kFetchRows));
   context.ParallelRanges(rows.size(), kFetchRows, [&](size_t first, size_t last) {
     SplitOnOverflow(first, last, [&](size_t begin, size_t end) {
       const auto some = rows.subspan(begin, end - begin);
-      ranges[first / kFetchRows].push_back(arrow::RecordBatch::Make(
-          schema, std::ssize(some), TakeRows(context, definition, parts, some, columns)));
+      ranges[first / kFetchRows].push_back(TakeRows(context, definition, parts, some, columns));
     });
   });
-  arrow::RecordBatchVector batches;
+  std::vector<Columns> batches;
   for (const auto& range : ranges) batches.insert(batches.end(), range.begin(), range.end());
-  return Unwrap(arrow::Table::FromRecordBatches(schema, batches));
+  return ToResultTable(definition.ArrowSchema(columns)->fields(), batches, std::ssize(rows));
 }
 
 }  // namespace lakevec

@@ -16,7 +16,7 @@ set_target_properties(lakevec_jni PROPERTIES
 
 # A cluster's machines need only the C and C++ runtimes and zlib.
 set(companions ${LAKEVEC_PRIVATE_LIBRARIES})
-foreach(library IN ITEMS fmt::fmt roaring::roaring)
+foreach(library IN ITEMS fmt::fmt roaring::roaring Sodium::sodium)
   list(APPEND companions $<TARGET_SONAME_FILE:${library}>)
 endforeach()
 add_custom_command(TARGET lakevec_jni POST_BUILD

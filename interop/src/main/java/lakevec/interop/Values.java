@@ -1,5 +1,6 @@
 package lakevec.interop;
 
+import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HexFormat;
@@ -51,7 +52,9 @@ final class Values {
       keys.replaceAll(key -> Arrays.asList(key, values.remove(0)));
       return keys;
     } else if (value instanceof Timestamp time) {
-      return time.getMillisecond() * 1_000_000 + time.getNanoOfMillisecond();
+      return BigInteger.valueOf(time.getMillisecond())
+          .multiply(BigInteger.valueOf(1_000_000))
+          .add(BigInteger.valueOf(time.getNanoOfMillisecond()));
     } else if (value instanceof Decimal decimal) {
       return decimal.toBigDecimal().toPlainString();
     } else if (value instanceof byte[] bytes) {
