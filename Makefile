@@ -12,7 +12,7 @@ export PATH := $(VENV)/bin:$(PATH)
 export CXX
 export LAKEVEC_FIXTURES ?= $(abspath ../shared/fixtures)
 
-BUILD_PACKAGES := g++ cmake ninja-build ccache lld python3-dev python3-venv libcli11-dev libfmt-dev \
+BUILD_PACKAGES := g++ cmake ninja-build ccache python3-dev python3-venv libcli11-dev libfmt-dev \
   libcurl4-openssl-dev libhwy-dev libroaring-dev libsodium-dev nlohmann-json3-dev zlib1g-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev libbenchmark-dev libsimde-dev binutils qemu-user \
   default-jdk-headless maven

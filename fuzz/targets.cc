@@ -161,7 +161,11 @@ bool Inputs(std::string_view bytes) {
     ForEachSlice(inputs, [&](const Slice& slice, int64_t /*before*/) {
       for (int c = 0; c < slice.batch->num_columns(); ++c) {
         Takes([&] { ConvertColumn(slice, c, others[(bytes.size() + c) % others.size()]); });
-        const Column column = ConvertColumn(slice, c, schema.fields[slice.is_matrix ? 1 : c]);
+        // Row labels become the first columns, and the vectors of a matrix the last.
+        const size_t width = slice.batch->num_columns();
+        const size_t place = slice.is_matrix ? (c + width - 1) % width : c;
+        const Column column =
+            ConvertColumn(slice, c, schema.fields[schema.fields.size() - width + place]);
         Unwrap(column->ValidateFull());
       }
     });

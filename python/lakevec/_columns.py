@@ -1,62 +1,53 @@
 """Turns Python's, NumPy's and pandas' values into Arrow tables. The engine does the casting."""
 
+import json
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 
 from lakevec import _arguments as check
+from lakevec._values import is_pandas, to_array
 from lakevec.errors import InvalidArgumentError
 
 CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
-def is_tensor(value: object) -> bool:
-    return hasattr(value, "detach") and hasattr(value, "numpy")
+def is_matrix_like(data: Any) -> bool:
+    """Whether a pandas object is a matrix with an index: its columns have no names of their own."""
+    if is_pandas(data, "Series"):
+        return data.name is None
+    return (
+        is_pandas(data, "DataFrame")
+        and len(data.columns) > 0
+        and all(name == i for i, name in enumerate(data.columns))
+    )
 
 
-def untensored(value: Any) -> Any:
-    """A PyTorch tensor as an array, whatever its device and gradient. Other values stay."""
-    if not is_tensor(value):
-        return value
-    try:
-        tensor = value.detach().cpu()
-        lacking = any(name in str(tensor.dtype) for name in ("bfloat", "float8"))  # In NumPy.
-        return (tensor.float() if lacking else tensor).numpy()
-    except (RuntimeError, TypeError) as error:
-        raise InvalidArgumentError(f"cannot read the tensor: {error}") from None
+def _range_metadata(index: Any) -> dict[str, str] | None:
+    """What pyarrow writes for an unnamed index that is a range. None for any other index."""
+    if index.nlevels > 1 or index.name is not None or index.dtype.kind not in "iu":
+        return None
+    if is_pandas(index, "RangeIndex") and len(index) > 1:
+        bounds = {"start": index.start, "stop": index.stop, "step": index.step}
+    elif not index.hasnans and np.array_equal(index, np.arange(len(index))):
+        bounds = {"start": 0, "stop": len(index), "step": 1}
+    else:
+        return None
+    return {"pandas": json.dumps({"index_columns": [{"kind": "range", "name": None, **bounds}]})}
 
 
-def _native(array: npt.NDArray[Any]) -> npt.NDArray[Any]:
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
-
-
-def _vectors(matrix: npt.NDArray[Any]) -> pa.Array:
-    if matrix.shape[1] == 0:
-        raise ValueError("the vectors have no dimensions")
-    return pa.FixedSizeListArray.from_arrays(pa.array(_native(matrix).ravel()), matrix.shape[1])
-
-
-def _convert(values: Any, known: pa.DataType | None) -> pa.Array:
-    values = untensored(values)
-    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
-        raise TypeError(f"expected a sequence of values, but found {type(values).__name__}")
-    if isinstance(values, pa.Array | pa.ChunkedArray):
-        return values
-    if hasattr(values, "to_arrow"):  # A Polars series.
-        return values.to_arrow()
-    if isinstance(values, np.ndarray):
-        if values.ndim == 2:
-            return _vectors(values)
-        values = _native(values)
-    # Python's values do not tell a map from a struct, or from a list of pairs.
-    if known is not None and "map<" in str(known):
-        return pa.array(values, known)
-    return pa.array(values)
+def _index_columns(frame: Any) -> Iterator[tuple[str, Any]]:
+    """The levels of the index, under the names that pyarrow gives them."""
+    for level, name in enumerate(frame.index.names):
+        values = frame.index.get_level_values(level)
+        if name is not None and name not in list(frame.columns):
+            yield str(name), values
+        elif name is None or list(values) != list(frame[name]):
+            yield f"__index_level_{level}__", values
 
 
 def _kind(type: pa.DataType) -> str:
@@ -69,16 +60,18 @@ def _kind(type: pa.DataType) -> str:
             if pa.types.is_null(type.value_type)
             else f"a list, each {_kind(type.value_type)}"
         )
+    if pa.types.is_timestamp(type):
+        return "a timestamp with a zone" if type.tz else "a timestamp without a zone"
     return "text" if pa.types.is_string(type) else str(type).partition("[")[0].partition("<")[0]
 
 
-def _misfits(values: list[Any], known: pa.DataType | None) -> dict[int, str]:
+def _misfits(values: list[Any], known: pa.DataType | None, nan_is_null: bool) -> dict[int, str]:
     """The rows whose values are of another kind than the table's, or else than most."""
     kinds, misfits = {}, {}
     for row, value in enumerate(values):
         try:
-            if value is not None:
-                kinds[row] = _kind(_convert([value], known).type)
+            if (one := to_array([value], known, nan_is_null)).null_count == 0:
+                kinds[row] = _kind(one.type)
         except CONVERSION_ERRORS as error:
             misfits[row] = str(error)
     counts = Counter(kinds.values())
@@ -126,17 +119,27 @@ class Converter:
                 self.problems[row] = f"it {why}"
         return self.from_columns((n, [record.get(n) for record in records]) for n in names)
 
-    def from_frame(self, frame: Any) -> pa.Table:
-        # A named index is data, as after set_index("id"). An unnamed one is not.
-        levels = [n for n in frame.index.names if n is not None and n not in frame.columns]
-        index = [(name, frame.index.get_level_values(name)) for name in levels]
-        return self.from_columns([*index, *frame.items()])
+    def from_pandas(self, data: Any) -> pa.Table:
+        """A frame or a series. What becomes of an unnamed index is for the engine to decide."""
+        frame = data.to_frame() if is_pandas(data, "Series") else data
+        metadata = _range_metadata(frame.index) if len(frame.columns) > 0 else None
+        index = [] if metadata else list(_index_columns(frame))
+        if is_matrix_like(data):
+            first = frame.iloc[:, 0]
+            holds_vectors = len(frame.columns) == 1 and first.dtype.kind not in "fiu"
+            columns = [
+                ("vector", first if holds_vectors or frame is not data else frame.to_numpy()),
+                *index,
+            ]
+        else:
+            columns = [*index, *frame.items()]
+        return self.from_columns(columns).replace_schema_metadata(metadata)
 
     def _column(self, name: str, values: Any) -> pa.Array:
         schema = self.schema
         known = schema.field(name).type if schema is not None and name in schema.names else None
         try:
-            return _convert(values, known)
+            return to_array(values, known)
         except CONVERSION_ERRORS as error:
             failure = error
         if not isinstance(values, list | tuple) and getattr(values, "dtype", None) != np.dtype(
@@ -144,17 +147,17 @@ class Converter:
         ):
             raise InvalidArgumentError(f"column {name!r}: {failure}") from None
 
-        # Vectors may differ in their type, or lie among lists; as lists they all agree.
-        values = [v.tolist() if isinstance(v, np.ndarray) else v for v in map(untensored, values)]
+        nan_is_null = hasattr(values, "isna")
+        values = list(values)
         if self.problems is not None:
-            for row, why in _misfits(values, known).items():
+            for row, why in _misfits(values, known, nan_is_null).items():
                 values[row] = None
                 self.problems.setdefault(row, f"column {name!r}: {why}")
         good, bad = 0, len(values) + 1
         middle = len(values)
         while good + 1 < bad:
             try:
-                column = _convert(values[:middle], known)
+                column = to_array(values[:middle], known, nan_is_null)
                 good = middle
             except CONVERSION_ERRORS as error:
                 failure, bad = error, middle

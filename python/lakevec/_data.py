@@ -1,7 +1,6 @@
 """Sorts what users pass as rows, keys and queries into files, Arrow streams and matrices."""
 
 import os
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -12,8 +11,9 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from lakevec import _arguments as check
-from lakevec._columns import CONVERSION_ERRORS, Converter, is_tensor, untensored
+from lakevec._columns import CONVERSION_ERRORS, Converter, is_matrix_like
 from lakevec._native import core
+from lakevec._values import holds_polars_objects, is_pandas, is_tensor, untensored
 from lakevec.errors import InvalidArgumentError
 
 _ROWS_AT_ONCE = 4096  # Of an iterator of single rows.
@@ -55,8 +55,15 @@ def _is_path(value: object) -> bool:
 
 
 def _is_frame(value: object) -> bool:
-    # pandas may be absent, or half imported by another thread.
-    return isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+    return is_pandas(value, "DataFrame")
+
+
+def _has_index(value: object) -> bool:
+    return _is_frame(value) or is_pandas(value, "Series")
+
+
+def _has_polars_objects(data: Any) -> bool:
+    return hasattr(data, "get_columns") and any(map(holds_polars_objects, data.get_columns()))
 
 
 def _is_array(value: Any, dimensions: int) -> bool:
@@ -81,9 +88,7 @@ def _as_stream(data: Any) -> Any | None:
     if isinstance(data, pa.Schema):
         return pa.RecordBatchReader.from_batches(data, [])
     if hasattr(data, "__arrow_c_stream__"):
-        return None if _is_frame(data) else data
-    if hasattr(data, "collect_schema"):  # A lazy Polars frame.
-        return data.collect()
+        return None if _has_index(data) or _has_polars_objects(data) else data
     for name in _CURSOR_METHODS:
         if hasattr(data, name):
             return getattr(data, name)()
@@ -92,11 +97,19 @@ def _as_stream(data: Any) -> Any | None:
     return None
 
 
+def _collected(data: Any) -> Any:
+    """A lazy Polars frame as an eager one. Other data stays."""
+    return data.collect() if hasattr(data, "collect_schema") and hasattr(data, "collect") else data
+
+
 def _to_table(batch: Any, converter: Converter, gaps: bool) -> pa.Table:
+    batch = _collected(batch)
     if (stream := _as_stream(batch)) is not None:
         return pa.RecordBatchReader.from_stream(stream).read_all()
-    if _is_frame(batch):
-        return converter.from_frame(batch)
+    if _has_index(batch):
+        return converter.from_pandas(batch)
+    if _has_polars_objects(batch):
+        return converter.from_columns((series.name, series) for series in batch.get_columns())
     if isinstance(batch, Mapping):
         return converter.from_columns(batch.items())
     if isinstance(batch, np.ndarray) and batch.dtype.names:
@@ -114,13 +127,13 @@ def _to_table(batch: Any, converter: Converter, gaps: bool) -> pa.Table:
 
 def _is_matrix(batch: Any) -> bool:
     vectors = isinstance(batch, list | tuple) and bool(batch) and _is_vector(batch[0])
-    return vectors or _is_array(batch, 2)
+    return vectors or _is_array(batch, 2) or is_matrix_like(batch)
 
 
 def _batches(data: Any) -> Iterator[Any]:
     """At least one."""
-    whole = isinstance(data, Mapping | np.ndarray | bytes) or _is_frame(data) or is_tensor(data)
-    if whole or not isinstance(data, Iterable):
+    whole = isinstance(data, Mapping | np.ndarray | bytes) or _has_index(data) or is_tensor(data)
+    if whole or _has_polars_objects(data) or not isinstance(data, Iterable):
         yield data
         return
     items = iter(data)
@@ -130,7 +143,7 @@ def _batches(data: Any) -> Iterator[Any]:
     nested = isinstance(first, list) and bool(first) and isinstance(first[0], Mapping)
     listed = isinstance(data, list | tuple)
     single = _is_record(first) or (listed and isinstance(first, Mapping))
-    if not single and (nested or is_tabular(first) or _is_matrix(first)):
+    if not single and (nested or is_tabular(first) or _has_index(first) or _is_matrix(first)):
         yield from items
     elif listed or not start:
         yield list(items)
@@ -160,6 +173,7 @@ def rows(
     paths = data if isinstance(data, list | tuple) else [data]
     if paths and all(map(_is_path, paths)):
         return Data(reading, paths=[check.path("data", path) for path in paths])
+    data = _collected(data)
     if (stream := _as_stream(data)) is not None:
         return Data(reading, streams=[stream])
     batches = _batches(data)
@@ -182,22 +196,26 @@ def is_one_key(value: Any, primary_key: list[str]) -> bool:
     if len(primary_key) > 1 and isinstance(value, tuple) and value:
         return not isinstance(value[0], tuple | list)
     return not is_tabular(value) and (
-        isinstance(value, str | bytes) or not isinstance(value, Iterable) or _is_array(value, 0)
+        isinstance(value, str | bytes | bytearray | memoryview)
+        or not isinstance(value, Iterable)
+        or _is_array(value, 0)
     )
 
 
 def keys(values: Any, primary_key: list[str]) -> Data:
     if is_tabular(values):
         return rows(values)
+    if is_pandas(values, "MultiIndex") and set(values.names) == set(primary_key):
+        return rows(values.to_frame(index=False))
     values = untensored(values)
     if _is_array(values, 0):
-        values = values.item()
+        values = values[()]
     compound = len(primary_key) > 1
     if is_one_key(values, primary_key):
         values = [values]
     elif not hasattr(values, "dtype") and not isinstance(values, pa.Array | pa.ChunkedArray):
         values = list(values)
-    if isinstance(values, list) and values and isinstance(values[0], Mapping):
+    if isinstance(values, list) and values and is_tabular(values[0]):
         return rows(values)
     if not compound:
         return rows({primary_key[0]: values})

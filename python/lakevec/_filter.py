@@ -1,6 +1,7 @@
 """Hands a filter and its bound values to the engine, which parses it."""
 
 import datetime as dt
+import uuid
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from lakevec import _arguments as check
-from lakevec._columns import untensored
+from lakevec._values import holds_polars_objects, scalar_value, untensored
 from lakevec.errors import InvalidArgumentError
 
 # The engine's kinds of literal.
@@ -23,23 +24,30 @@ def _literal(name: str, value: Any, in_list: bool = False) -> _Literal:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
     if isinstance(value, pa.Scalar):
-        value = value.as_py()
+        value = scalar_value(value)
     if value is None:
         return _NULL, b""
     if isinstance(value, bool | np.bool_):
         return _BOOLEAN, b"true" if value else b"false"
-    if isinstance(value, int | float | Decimal | np.integer | np.floating):
-        return _NUMBER, str(value.item() if isinstance(value, np.generic) else value).encode()
+    if isinstance(value, np.number) and not isinstance(value, np.timedelta64):
+        value = value.item()
+    # A large float prints rounded to 17 digits, which is another integer.
+    if isinstance(value, float) and value.is_integer() and abs(value) <= 2**63:
+        value = int(value)
+    if isinstance(value, int | float | Decimal | np.floating):
+        return _NUMBER, str(value).encode()
     if isinstance(value, dt.date | dt.time):
         return _TEXT, value.isoformat().encode()
-    if isinstance(value, np.datetime64):
+    if isinstance(value, np.datetime64 | uuid.UUID):
         return _TEXT, str(value).encode()
     if isinstance(value, str):
         return _TEXT, value.encode(errors="surrogatepass")
-    if isinstance(value, bytes):
-        return _BYTES, value
+    if isinstance(value, bytes | bytearray | memoryview):
+        return _BYTES, bytes(value)
     if in_list or isinstance(value, Mapping) or not isinstance(value, Iterable):
         raise check.wrong(name, value, "a number, text, bytes, a date or a time, or a list of them")
+    if hasattr(value, "to_arrow") and not holds_polars_objects(value):
+        value = value.to_arrow()  # Iterating over a Polars series drops nanoseconds.
     return _LIST, [_literal(name, item, in_list=True) for item in value]
 
 

@@ -234,7 +234,8 @@ class LakevecVectorStore(VectorStore):
             raise check.wrong("texts", texts, "a list of texts")
         texts = list(texts)
         metadatas = metadatas or [{}] * len(texts)
-        keys = [str(uuid.uuid4()) if id is None else id for id in ids or [None] * len(texts)]
+        given = [uuid.uuid4() if id is None else id for id in ids or [None] * len(texts)]
+        keys = [str(id) if isinstance(id, uuid.UUID) else id for id in given]
         for name, count in ("ids", len(keys)), ("metadatas", len(metadatas)):
             if count != len(texts):
                 raise InvalidArgumentError(f"there are {len(texts)} texts, but {count} {name}")

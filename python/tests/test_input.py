@@ -337,5 +337,5 @@ def test_parquet_row_groups_that_are_decoded_together_keep_their_order(path, tmp
         for first, last in itertools.pairwise([0, 1, 1, 9000, 9001, 29000, 29500, 30000]):
             writer.write_table(rows[first:last])
     lakevec.configure(threads=threads)
-    table = lakevec.create(path, tmp_path / "rows.parquet")
+    table = lakevec.create(path, tmp_path / "rows.parquet", "id")
     assert sorted(table.to_arrow()["turn"].to_pylist()) == list(range(30000 - 777, 30000))

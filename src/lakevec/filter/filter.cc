@@ -225,6 +225,11 @@ class Parser {
     }
     if (right.literal.kind == Kind::kNull) return Constant(false);
     const Placement place = PlaceIn(field, right.literal, right.offset);
+    if (!IsNull(place.twin) && (accepted == kEqual || accepted == (kLess | kGreater))) {
+      const auto [low, high] = std::minmax(place.value, place.twin);
+      return {
+          .op = Op::kIn, .column = column, .negated = accepted != kEqual, .values = {low, high}};
+    }
     if (place.side != 0) {  // A row equal to the nearest value is on one side of the literal.
       const bool passes = (accepted & (place.side > 0 ? kLess : kGreater)) != 0;
       accepted = (accepted & ~kEqual) | (passes ? kEqual : 0);
@@ -248,6 +253,7 @@ class Parser {
         if (item.kind == Kind::kNull) continue;
         const Placement place = PlaceIn(schema_.fields[in.column], item, operand.offset);
         if (place.side == 0) in.values.push_back(place.value);
+        if (!IsNull(place.twin)) in.values.push_back(place.twin);
       }
     } while (brackets && Take(","));
     if (brackets) Expect(")");

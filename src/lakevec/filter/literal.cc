@@ -9,6 +9,7 @@
 
 #include "lakevec/base/error.h"
 #include "lakevec/base/text.h"
+#include "lakevec/format/uuid.h"
 
 namespace lakevec {
 namespace {
@@ -47,23 +48,25 @@ std::pair<Int128, int> PlaceNumeral(std::string_view text, int scale, Int128 low
 
 // Nanoseconds since 1970, or empty.
 std::optional<Int128> ParseIso(std::string text, bool zoned) {
-  // Arrow's nanoseconds reach only the year 2262, so it parses just the first six decimals.
-  int64_t nanos = 0;
+  // Nanoseconds in 64 bits reach only the year 2262, so the fraction is read apart.
+  Int128 nanos = 0;
   if (const size_t point = text.find('.'); point != text.npos) {
-    const size_t end = std::min(text.find_first_not_of("0123456789", point + 1), text.size());
-    if (const size_t seventh = point + 7; end > seventh && end <= seventh + 3) {
-      nanos = *ParseInt((text.substr(seventh, end - seventh) + "00").substr(0, 3));
-      text.erase(seventh, end - seventh);
-    }
+    constexpr size_t kEndOfSeconds = std::string_view("2026-01-31 12:30:00").size();
+    const size_t digits =
+        std::min(text.find_first_not_of("0123456789", point + 1), text.size()) - point - 1;
+    if (point != kEndOfSeconds || digits < 1 || digits > 9) return std::nullopt;
+    nanos = ParseInt(text.substr(point + 1, digits)).value_or(0) *
+            PowerOfTen(9 - static_cast<int>(digits));
+    text.erase(point, digits + 1);
   }
-  int64_t micros = 0;
+  int64_t seconds = 0;
   bool has_zone = false;
-  if (!arrow::internal::ParseTimestampISO8601(text.data(), text.size(), arrow::TimeUnit::MICRO,
-                                              &micros, &has_zone) ||
+  if (!arrow::internal::ParseTimestampISO8601(text.data(), text.size(), arrow::TimeUnit::SECOND,
+                                              &seconds, &has_zone) ||
       has_zone != zoned) {
     return std::nullopt;
   }
-  return Int128{micros} * 1000 + nanos;
+  return Int128{seconds} * kNanosPerSecond + nanos;
 }
 
 Placement PlaceTime(const std::string& text, const Field& column) {
@@ -112,6 +115,12 @@ Placement Place(const Literal& literal, const Field& column, std::deque<std::str
       Fail(Errc::kInvalidArgument, "{} is not a number, or is out of range", literal.text);
     }
     return PlaceNumber(literal.text, type);
+  }
+  if (literal.kind == Kind::kText && type.is_bytes()) {
+    if (const std::optional<std::string> uuid = ParseUuid(literal.text)) {
+      return {.value = std::string_view(texts.emplace_back(*uuid)),
+              .twin = std::string_view(texts.emplace_back(literal.text))};
+    }
   }
   if ((literal.kind == Kind::kText && type.is_text()) ||
       (literal.kind >= Kind::kText && literal.kind <= Kind::kBytes && type.is_bytes())) {

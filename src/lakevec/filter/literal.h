@@ -23,6 +23,9 @@ struct Placement {
   Datum value;
   // Zero if it is `value`. Otherwise it lies above (1) or below (-1) that, with no value between.
   int side = 0;
+  // If not null, a second value that equals it. Among bytes, the text of a UUID stands both for
+  // itself and for the UUID's 16 bytes.
+  Datum twin;
 };
 
 // `literal` is neither null nor a list. Text is kept in `texts`. Throws kInvalidArgument if the two

@@ -12,8 +12,10 @@
 #include "lakevec/ann/metric.h"
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/bad_row.h"
+#include "lakevec/ingest/exact_cast.h"
 #include "lakevec/ingest/int96_input.h"
 #include "lakevec/ingest/text_column.h"
+#include "lakevec/ingest/uuid_column.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/table/arrow_types.h"
 #include "lakevec/table/timestamps.h"
@@ -125,28 +127,35 @@ class Converter {
   }
 
   Column Values(const Column& column) const {
-    const auto type = ToResultType(field_.type);
-    if (column->type()->Equals(*type, /*check_metadata=*/true)) return column;
-    // Directly, Arrow would refuse by the width of the type rather than by the values.
-    const bool via_decimal =
-        arrow::is_integer(column->type_id()) && field_.type.kind == TypeKind::kDecimal;
-    const Column source =
-        via_decimal ? Unwrap(arrow::compute::Cast(*column, arrow::decimal128(20, 0))) : column;
     const auto cast = [&](int64_t rows) {
-      return arrow::compute::Cast(*source->Slice(0, rows), type);
+      return CastExactly(column->Slice(0, rows), field_.type);
     };
-    auto result = cast(column->length());
-    if (!result.ok()) {
-      Unwrap(cast(0), fmt::format("column '{}'", field_.name), Errc::kInvalidArgument);
-      int64_t good = 0;
-      for (int64_t bad = column->length(); good + 1 < bad;) {
-        const int64_t middle = (good + bad) / 2;
-        (cast(middle).ok() ? good : bad) = middle;
-      }
-      FailUnfit(*column, good);
+    if (Column all = cast(column->length())) return all;
+    Require(cast(0) != nullptr, "column '{}' is {} in the data, which cannot be stored as {}",
+            field_.name, column->type()->ToString(), field_.type.ToString());
+    int64_t good = 0;
+    for (int64_t bad = column->length(); good + 1 < bad;) {
+      const int64_t middle = (good + bad) / 2;
+      (cast(middle) ? good : bad) = middle;
     }
-    CheckNotRounded(column, *result);
-    return *result;
+    DataType type = field_.type;
+    type.nullable = true;
+    FailRow(good, "{} cannot be stored as {} without loss",
+            Unwrap(column->GetScalar(good))->ToString().substr(0, 80), type.ToString());
+  }
+
+  // Beyond the precision of a float, several integers round to each value.
+  void CheckFloatKeys(const Column& column) const {
+    const int bits = column->type_id() == Type::DOUBLE  ? 53
+                     : column->type_id() == Type::FLOAT ? 24
+                                                        : 11;
+    const Column wide = Unwrap(arrow::compute::Cast(*column, arrow::float64()));
+    const auto& keys = static_cast<const arrow::DoubleArray&>(*wide);
+    for (int64_t row = 0; row < keys.length(); ++row) {
+      if (std::abs(keys.Value(row)) < std::ldexp(1, bits)) continue;
+      FailRow(row, "the key {} is a float, which may have rounded it; keep the keys as integers",
+              keys.Value(row));
+    }
   }
 
   Column Vectors(const Column& column) const {
@@ -181,31 +190,6 @@ class Converter {
   }
 
  private:
-  [[noreturn]] void FailUnfit(const arrow::Array& column, int64_t row) const {
-    DataType type = field_.type;
-    type.nullable = true;
-    FailRow(row, "{} cannot be stored as {} without loss",
-            Unwrap(column.GetScalar(row))->ToString().substr(0, 80), type.ToString());
-  }
-
-  // Arrow rounds these without complaint. 0.1 counts as fitting a float, which also prints as 0.1.
-  void CheckNotRounded(const Column& from, const Column& to) const {
-    const bool inexact = arrow::is_floating(from->type_id()) || arrow::is_decimal(from->type_id());
-    const bool rounds =
-        field_.type.kind == TypeKind::kFloat ||
-        (field_.type.kind == TypeKind::kDecimal && arrow::is_floating(from->type_id()));
-    if (!inexact || !rounds) return;
-    const Column wide = Unwrap(arrow::compute::Cast(*from, arrow::float64()));
-    const ColumnView given(*wide);
-    const ColumnView stored(*to);
-    for (int64_t row = 0; row < from->length(); ++row) {
-      if (Compare(given[row], stored[row]) == 0) continue;
-      if (ParseDouble(FormatDatum(field_.type, stored[row])) != std::get<double>(given[row])) {
-        FailUnfit(*from, row);
-      }
-    }
-  }
-
   const Field& field_;
 };
 
@@ -269,14 +253,19 @@ std::optional<int64_t> VectorLength(const Slice& slice, int column) {
 }
 
 Column ConvertColumn(const Slice& slice, int column, const Field& field, Role role) {
+  RefusePeriods(*slice.batch->schema()->field(column));
   const Converter converter(field);
-  Column plain = Storage(slice.batch->column(column));
-  plain = WithInt96Zones(plain, *slice.batch->schema()->field(column), field.type);
-  if (const TextStyle* style = slice.style(column)) {
+  const TextStyle* style = slice.style(column);
+  Column plain = slice.batch->column(column);
+  if (style == nullptr && role != Role::kTypedKey) plain = ConvertUuids(plain, field.type);
+  plain = WithInt96Zones(Storage(plain), *slice.batch->schema()->field(column), field.type);
+  if (style != nullptr) {
     plain = ParseColumn(plain, field, *style, role == Role::kKey);
     plain = CastTimestamps(plain, ToResultType(field.type));
   } else if (field.type.is_float_vector() && IsText(plain->type_id())) {
     plain = ParseColumn(AsText(plain), field, TextStyle(), false);
+  } else if (role == Role::kTypedKey && field.type.is_integer()) {
+    plain = ParseColumn(plain, field, {.decimal_mark = '.'}, false);
   }
   if (!field.type.nullable && plain->null_count() > 0) {
     int64_t row = 0;
@@ -291,7 +280,11 @@ Column ConvertColumn(const Slice& slice, int column, const Field& field, Role ro
          plain->type()->ToString(), field.type.ToString());
   }
   if (field.type.is_float_vector()) return converter.Vectors(plain);
-  return CastTimestamps(converter.Values(plain), ToArrowType(field.type));
+  const Column values = converter.Values(plain);
+  if (role == Role::kKey && field.type.is_integer() && arrow::is_floating(plain->type_id())) {
+    converter.CheckFloatKeys(plain);
+  }
+  return CastTimestamps(values, ToArrowType(field.type));
 }
 
 }  // namespace lakevec

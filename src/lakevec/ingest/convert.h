@@ -14,8 +14,8 @@ enum class Role {
 };
 
 // Never changes a value, except that the elements of vectors and arrays round to float32. Where the
-// data has types, text stays text and numbers stay numbers; but a vector may be text. Throws BadRow
-// for the fault of one row.
+// data has types, text stays text and numbers stay numbers; but a vector may be text, and a UUID
+// text or bytes. Throws BadRow for the fault of one row.
 Column ConvertColumn(const Slice& slice, int column, const Field& field, Role role = Role::kValue);
 
 // Whether a column holds lists of numbers, as such or as text.

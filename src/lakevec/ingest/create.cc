@@ -5,8 +5,10 @@
 #include "lakevec/base/system.h"
 #include "lakevec/ingest/load.h"
 #include "lakevec/ingest/new_columns.h"
+#include "lakevec/ingest/repeated_keys.h"
 #include "lakevec/table/alter.h"
 #include "lakevec/table/new_options.h"
+#include "lakevec/table/option_keys.h"
 
 namespace lakevec {
 namespace {
@@ -14,25 +16,6 @@ namespace {
 // Each bucket is searched apart, so few are best; but one is merged and indexed as a whole.
 constexpr int64_t kRowsPerBucket = 10'000'000;
 constexpr int64_t kMaxBuckets = 1 << 20;
-
-// Rows with one key replace each other, which must not happen because of a guess.
-BatchSource RefusingRepeats(BatchSource rows) {
-  return [rows = std::move(rows)](const Definition& definition,
-                                  const std::function<void(Columns)>& emit) {
-    std::vector<size_t> hashes;
-    rows(definition, [&](Columns batch) {
-      RowView keys(batch, definition.primary_key.indexes);
-      for (size_t row = 0; row < RowCount(batch); ++row)
-        hashes.push_back(std::hash<std::string>()(SortKey(keys[row])));
-      emit(std::move(batch));
-    });
-    std::ranges::sort(hashes);
-    Require(std::ranges::adjacent_find(hashes) == hashes.end(),
-            "column '{}' looked like the primary key, but its values repeat; name the key "
-            "(--primary-key)",
-            definition.schema.primary_keys[0]);
-  };
-}
 
 int64_t ChooseBuckets(const CreateRequest& request) {
   if (request.expected_rows.value_or(0) < 0) {
@@ -91,13 +74,14 @@ void RemoveFolders(FileSystem& files, const std::string& folder) {
 Created CreateTable(Context& context, std::string_view location, CreateRequest request,
                     std::vector<Input> inputs, std::shared_ptr<FileSystem> file_system) {
   Schema schema{.partition_keys = request.partition_by, .time_millis = NowMillis()};
-  const bool key_is_guess = AddColumns(inputs, request, schema);
+  const KeySource key_source = AddColumns(inputs, request, schema);
   schema.primary_keys = request.primary_key;
   for (const size_t column :
        Naming("primary key", [&] { return schema.IndexesOf(schema.primary_keys); })) {
     schema.fields[column].type.nullable = false;
   }
   AddOptions(request, schema);
+  if (key_source == KeySource::kGuess) schema.options.try_emplace(kGuessedKeyOption, "true");
   CheckNewSchema(schema);
 
   const auto table = std::make_shared<Table>(location, std::move(schema), std::move(file_system));
@@ -105,8 +89,12 @@ Created CreateTable(Context& context, std::string_view location, CreateRequest r
   const std::string& root = table->store()->root();
   const bool had_folder = files.Stat(root).has_value();
   try {
-    const BatchSource rows = ToBatches(std::move(inputs), Supplies::kFirstRows);
-    const WriteResult load = Upsert(context, *table, key_is_guess ? RefusingRepeats(rows) : rows);
+    BatchSource rows = ToBatches(std::move(inputs), Supplies::kFirstRows);
+    if (key_source != KeySource::kCertain) {
+      rows = RefusingRepeats(std::move(rows),
+                             "name the key, which may have several columns (--primary-key)");
+    }
+    const WriteResult load = Upsert(context, *table, rows);
     table->Establish();
     return {table, load};
   } catch (...) {

@@ -11,8 +11,10 @@
 namespace lakevec {
 
 struct CreateRequest {
-  std::vector<std::string> primary_key;  // By default "id", or else the only column that could be.
-  // The column is by default "embedding", or else the only one that holds lists of floats.
+  // By default that of the table that the rows are from, or "id", or the only column that could be.
+  std::vector<std::string> primary_key;
+  // The column and the metric are by default that table's too. Otherwise the column is "embedding",
+  // or else the only one that holds lists of floats.
   IndexRequest index;
   std::optional<int64_t> buckets;
   std::optional<int64_t> expected_rows;  // Chooses the number of buckets.

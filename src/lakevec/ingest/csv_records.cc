@@ -5,6 +5,7 @@
 
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/bad_row.h"
+#include "lakevec/ingest/pandas_index.h"
 #include "lakevec/ingest/records.h"
 #include "lakevec/ingest/spellings.h"
 
@@ -17,8 +18,9 @@ constexpr size_t kSampledBytes = 16 << 20;
 // Splits text into records, whatever their line ends.
 class Splitter {
  public:
-  Splitter(std::string_view text, char delimiter, bool trims)
-      : text_(text), delimiter_(delimiter), trims_(trims) {}
+  // After `tail_after` fields, the rest of a line is one cell.
+  Splitter(std::string_view text, char delimiter, bool trims, size_t tail_after = SIZE_MAX)
+      : text_(text), delimiter_(delimiter), trims_(trims), tail_after_(tail_after) {}
 
   size_t offset() const { return at_; }
   bool done() const { return at_ == text_.size(); }
@@ -64,6 +66,7 @@ class Splitter {
   void TakeFields(Record& record) {
     for (;; ++at_) {
       if (record.cells.size() > kMaxColumns) FailValue("it has more than {} fields", kMaxColumns);
+      if (record.cells.size() == tail_after_) return record.cells.push_back(TakeTail());
       const Splitter start = *this;
       SkipSpaces();
       if (done() || text_[at_] != '"' || !TakeQuoted(record)) {
@@ -102,6 +105,12 @@ class Splitter {
     return true;
   }
 
+  TextCell TakeTail() {
+    const size_t start = at_;
+    while (!done() && !AtLineEnd()) ++at_;
+    return {text_.substr(start, at_ - start), at_ > start};
+  }
+
   TextCell TakeBare() {
     const size_t start = at_;
     SkipSpaces();
@@ -124,6 +133,7 @@ class Splitter {
   std::string_view text_;
   char delimiter_;
   bool trims_;
+  size_t tail_after_;
   size_t at_ = 0;
   int64_t line_ = 1;
 };
@@ -144,6 +154,8 @@ struct Reading {
   int64_t header_line = 0;
   bool has_names = false;
   double fitting = 0;  // The share of the records that agree with the header.
+  bool is_matrix = false;
+  size_t tail_after = SIZE_MAX;  // The number of fields before a matrix's numbers.
 
   auto rank() const {
     return std::tuple(has_names && width > 1, width > 1, fitting, -header_line, width);
@@ -156,6 +168,7 @@ Reading TryDelimiter(std::string_view text, char delimiter, std::optional<int64_
     size_t width;
     size_t filled;
     bool names;
+    bool unnamed_index;  // Its first cell is empty, and its last is not.
   };
   Splitter in(text, delimiter, true);
   while (!in.done() && in.line() <= skip_lines.value_or(0)) in.TakeLine();
@@ -166,7 +179,8 @@ Reading TryDelimiter(std::string_view text, char delimiter, std::optional<int64_
   for (Record record; shapes.size() < kSampledRecords && in.offset() < end && in.Next(record);) {
     ++records;
     if (!record.problem.empty()) continue;
-    Shape shape{record.line, record.cells.size(), 0, true};
+    Shape shape{record.line, record.cells.size(), 0, true,
+                record.cells.front().text.empty() && !record.cells.back().text.empty()};
     size_t numbers = 0;
     for (const TextCell& cell : record.cells) {
       const size_t count = NumbersIn(cell.text, 0).size();
@@ -191,6 +205,11 @@ Reading TryDelimiter(std::string_view text, char delimiter, std::optional<int64_
             shape.filled >= std::min(fullest, std::max<size_t>(2, (fullest + 1) / 2)));
   });
   if (header == shapes.end()) return reading;
+  // A header with few names after those of an unnamed index is no title.
+  if (const auto above = header - (header == shapes.begin() ? 0 : 1);
+      !header->names && above->names && above->unnamed_index && above->width == header->width) {
+    header = above;
+  }
   // A title may happen to hold a delimiter.
   const auto next = header + 1;
   if (!skip_lines && next != shapes.end() && next->names && next->width == reading.width &&
@@ -209,7 +228,7 @@ Reading TryDelimiter(std::string_view text, char delimiter, std::optional<int64_
 
 class MatrixLines final : public Records {
  public:
-  MatrixLines(const Splitter& start, bool indexed) : start_(start), in_(start), indexed_(indexed) {
+  explicit MatrixLines(const Splitter& start) : start_(start), in_(start) {
     names_ = {"vector"};
     is_matrix_ = true;
     delimiter_ = ' ';
@@ -218,9 +237,8 @@ class MatrixLines final : public Records {
   bool Next(Record& record) override {
     for (record = {}; !in_.done();) {
       record.line = in_.line();
-      std::string_view line = Trim(in_.TakeLine());
+      const std::string_view line = Trim(in_.TakeLine());
       if (line.find_first_not_of(",;") == line.npos || line.starts_with('#')) continue;
-      if (indexed_) line.remove_prefix(line.find_first_of(",;\t") + 1);
       record.cells = {{line, true}};
       return true;
     }
@@ -232,31 +250,28 @@ class MatrixLines final : public Records {
  private:
   const Splitter start_;
   Splitter in_;
-  bool indexed_;  // Each line starts with pandas's row number.
 };
 
 // Null unless the file is lines of numbers, perhaps under pandas's header 0, 1, 2 and so on.
 std::unique_ptr<Records> TryMatrix(std::string_view text, const ReadOptions& options) {
   Splitter in(text, ',', true);
   while (!in.done() && in.line() <= options.skip_lines.value_or(0)) in.TakeLine();
-  MatrixLines lines(in, false);
+  MatrixLines lines(in);
   Record first;
   Record second;
   const bool forced = options.format == "matrix";
-  if (forced || !lines.Next(first))
-    return forced ? std::make_unique<MatrixLines>(in, false) : nullptr;
+  if (forced || !lines.Next(first)) return forced ? std::make_unique<MatrixLines>(in) : nullptr;
   const std::string_view top = first.cells[0].text;
-  const bool indexed = top.starts_with(',') || top.starts_with(';');
-  const std::vector<float> numbers = NumbersIn(top.substr(indexed ? 1 : 0), options.decimal_mark);
+  const std::vector<float> numbers = NumbersIn(top, options.decimal_mark);
   if (numbers.size() < 2) return nullptr;
 
   const std::string_view below = lines.Next(second) ? second.cells[0].text : "";
   const auto has_point = [](std::string_view some) { return some.find('.') != some.npos; };
-  bool counts = !has_point(top) && (indexed || has_point(below));
+  bool counts = !has_point(top) && has_point(below);
   for (size_t i = 0; i < numbers.size(); ++i) counts &= numbers[i] == static_cast<float>(i);
   if (counts) {
     while (in.line() <= first.line) in.TakeLine();
-    return std::make_unique<MatrixLines>(in, indexed);
+    return std::make_unique<MatrixLines>(in);
   }
   const auto keyed = [&](std::string_view line) {
     return has_point(line) && !has_point(line.substr(0, line.find_first_of(",; \t")));
@@ -265,13 +280,44 @@ std::unique_ptr<Records> TryMatrix(std::string_view text, const ReadOptions& opt
           "the lines start with whole numbers, which may be keys or the vectors' first elements; "
           "save a key column and a vector column under a header, or give {}",
           Spelled("input_format", "matrix"));
-  return std::make_unique<MatrixLines>(in, false);
+  return std::make_unique<MatrixLines>(in);
+}
+
+// A matrix that pandas saved with its index: the header has the index's names, which may be empty,
+// and then 0, 1, 2 and so on. A Series without a name has only the 0.
+std::optional<Reading> TryIndexedMatrix(std::string_view text, const ReadOptions& options) {
+  for (const char delimiter :
+       options.delimiter != 0 ? std::string(1, options.delimiter) : ",;\t ") {
+    Splitter in(text, delimiter, true);
+    while (!in.done() && in.line() <= options.skip_lines.value_or(0)) in.TakeLine();
+    Record header;
+    if (!in.Next(header) || !header.problem.empty()) continue;
+    std::vector<std::string> names;
+    for (const TextCell& cell : header.cells) names.emplace_back(cell.text);
+    const auto index = std::span(names.begin(), std::ranges::find(names, "0"));
+    const auto dimensions = std::span(names).subspan(index.size());
+    if (index.empty() || !CountFromZero(dimensions)) continue;
+    // Without an empty name, the line could also be a row of a file that has no header.
+    const auto is_number = [](const std::string& name) { return !NumbersIn(name, 0).empty(); };
+    const std::string_view row = in.TakeLine();
+    const bool is_header = std::ranges::all_of(index, &std::string::empty) ||
+                           (dimensions.size() >= std::max<size_t>(2, index.size()) &&
+                            std::ranges::none_of(index, is_number) && row.find('.') != row.npos);
+    // Spaces also indent the rows of a bare matrix.
+    if (!is_header || (delimiter == ' ' && row.starts_with(' '))) continue;
+    return Reading{.delimiter = delimiter,
+                   .header_line = header.line,
+                   .is_matrix = true,
+                   .tail_after = dimensions.size() > 1 ? index.size() : SIZE_MAX};
+  }
+  return std::nullopt;
 }
 
 class Csv final : public Records {
  public:
   Csv(std::string_view text, const Reading& reading)
-      : start_(text, reading.delimiter, false), in_(start_) {
+      : start_(text, reading.delimiter, false, reading.tail_after), in_(start_) {
+    is_matrix_ = reading.is_matrix;
     delimiter_ = reading.delimiter;
     Record header;
     while (in_.line() < reading.header_line) in_.TakeLine();
@@ -285,7 +331,7 @@ class Csv final : public Records {
     const bool trims =
         header.cells.size() > 1 && std::ranges::all_of(std::span(header.cells).subspan(1), padded);
     for (const TextCell& cell : header.cells) names_.emplace_back(Trim(cell.text));
-    start_ = Splitter(text, delimiter_, trims);
+    start_ = Splitter(text, delimiter_, trims, reading.tail_after);
     while (start_.offset() < in_.offset()) start_.TakeLine();
     in_ = start_;
   }
@@ -341,6 +387,8 @@ class Csv final : public Records {
 
 std::unique_ptr<Records> CsvRecords(std::string_view text, const ReadOptions& options) {
   if (text.ends_with('\x1A')) text.remove_suffix(1);  // DOS's end of file.
+  if (const auto reading = TryIndexedMatrix(text, options))
+    return std::make_unique<Csv>(text, *reading);
   if (auto matrix = TryMatrix(text, options)) return matrix;
   std::vector<Reading> readings;
   for (const char delimiter :

@@ -1,6 +1,7 @@
 #include "lakevec/ingest/input.h"
 
 #include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
 
@@ -15,41 +16,44 @@ Input StreamInput(Stream stream, ReadOptions options) {
   return {"", [stream = std::move(stream)] { return stream; }, std::move(options)};
 }
 
-int64_t Slice::size() const { return batch->num_rows(); }
-
-Slice Slice::Part(int64_t begin, int64_t count) const {
-  const auto cut = [&](const Column& column) {
-    return column ? column->Slice(begin, count) : nullptr;
-  };
-  return {
-      batch->Slice(begin, count), first_row + begin, is_matrix, styles, cut(lines), cut(problems)};
-}
-
-std::string Slice::PlaceOf(int64_t row) const {
-  if (!lines) return fmt::format("row {}", first_row + row);
-  return fmt::format("line {}", std::get<int64_t>(ColumnView(*lines)[row]));
-}
-
-InputReader::InputReader(const Input& input) : name_(input.name), options_(input.options) {
+InputReader::InputReader(const Input& input)
+    : name_(input.name), options_(input.options), folder_columns_(input.folder_columns) {
   Blaming([&] {
     stream_ = input.open();
-    blank_ = ToSlice(Readable(arrow::RecordBatch::MakeEmpty(stream_.batches->schema())));
+    index_ = PandasIndex(stream_.rows);
+    // RecordBatch::MakeEmpty fails on an extension type inside another, as in a list of UUIDs.
+    const auto schema = stream_.batches->schema();
+    Columns empty;
+    for (const auto& field : schema->fields()) {
+      empty.push_back(Readable(arrow::MakeArrayOfNull(field->type(), 0)));
+    }
+    blank_ = ToSlice(arrow::RecordBatch::Make(schema, 0, empty));
   });
 }
 
-Slice InputReader::ToSlice(std::shared_ptr<arrow::RecordBatch> batch) const {
-  Slice slice{.first_row = rows_read_, .is_matrix = stream_.is_matrix, .styles = stream_.styles};
-  const auto take_last = [&](Column& column) {
-    column = batch->column(batch->num_columns() - 1);
-    batch = Unwrap(batch->RemoveColumn(batch->num_columns() - 1));
-  };
-  if (stream_.styles || stream_.marks_problems) take_last(slice.problems);
-  if (stream_.styles) take_last(slice.lines);
-  // pandas saves an unnamed index under such a name. It is not the user's column.
-  for (int c = batch->num_columns() - 1; c >= 0 && !slice.styles; --c) {
-    if (batch->column_name(c).starts_with("__index_level_")) batch = Unwrap(batch->RemoveColumn(c));
+void InputReader::ShowLabels() {
+  shows_labels_ = true;
+  blank_.InsertLabels(blank_.batch->num_columns(), blank_.LabelNames());
+}
+
+Slice InputReader::ToSlice(std::shared_ptr<arrow::RecordBatch> batch) {
+  Slice slice{.batch = std::move(batch),
+              .first_row = rows_read_,
+              .is_matrix = stream_.is_matrix,
+              .styles = stream_.styles.value_or(TextStyles())};
+  const auto width = [&] { return slice.batch->num_columns(); };
+  slice.styles.resize(width());
+  if (stream_.styles || stream_.marks_problems) slice.problems = slice.Remove(width() - 1).values;
+  if (stream_.styles) slice.lines = slice.Remove(width() - 1).values;
+  index_.Recover(slice);
+  for (const FolderColumn& column : folder_columns_) {
+    if (FindName(slice.names(), column.name)) continue;  // Some writers keep it in the file too.
+    const std::vector<Datum> values(
+        slice.size(), column.value ? Datum(std::string_view(*column.value)) : Datum());
+    slice.Insert(width(), {arrow::field(column.name, arrow::utf8()),
+                           BuildColumn(TextType(), values), column.style});
   }
-  slice.batch = std::move(batch);
+  if (shows_labels_) slice.InsertLabels(width(), slice.LabelNames());
   return slice;
 }
 
@@ -69,7 +73,10 @@ const Slice* InputReader::Peek(size_t index) {
 }
 
 std::optional<Slice> InputReader::Next(Bounds most) {
-  if (Peek(0) == nullptr) return std::nullopt;
+  if (Peek(0) == nullptr) {
+    Blaming([&] { index_.Verify(); });
+    return std::nullopt;
+  }
   Slice& rest = ahead_.front();
   const int64_t row_bytes =
       arrow::util::ReferencedBufferSize(*rest.batch).ValueOr(0) / rest.size() + 1;

@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "lakevec/ingest/survey.h"
+#include "lakevec/ingest/pandas_index.h"
+#include "lakevec/ingest/slice.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns.h"
 
 namespace lakevec {
 
@@ -23,17 +23,22 @@ T Readable(arrow::Result<T> result) {
   return Unwrap(std::move(result), kUnreadable, Errc::kInvalidArgument);
 }
 
-using TextStyles = std::shared_ptr<const std::vector<TextStyle>>;
-
 struct Stream {
   std::shared_ptr<arrow::RecordBatchReader> batches;
-  // A bare matrix: one column of vectors, whose name means nothing. Its keys are its row numbers.
+  // A matrix: a column of vectors, whose name means nothing. Any others are a pandas index.
   bool is_matrix = false;
   std::optional<int64_t> rows;
   // Set for a text file. Its columns are then strings, and two more follow them: each row's line,
   // and what is wrong with it, if it could not be divided.
-  TextStyles styles;
+  std::optional<TextStyles> styles;
   bool marks_problems = false;  // Only the second of those follows.
+};
+
+// A column that is in the name of a file's folder, and so has one value for all of its rows.
+struct FolderColumn {
+  std::string name;
+  std::optional<std::string> value;
+  std::shared_ptr<const TextStyle> style;
 };
 
 class InputReader;
@@ -43,26 +48,10 @@ struct Input {
   std::function<Stream()> open;
   ReadOptions options;
   std::shared_ptr<InputReader> reader;  // Set if someone has looked ahead.
+  std::vector<FolderColumn> folder_columns;
 };
 
 Input StreamInput(Stream stream, ReadOptions options = {});
-
-// Some rows of an input.
-struct Slice {
-  int64_t size() const;
-  Slice Part(int64_t begin, int64_t count) const;
-  // "row 7", counted from 0, or "line 9".
-  std::string PlaceOf(int64_t row) const;
-  // Null unless the column is from a text file.
-  const TextStyle* style(int column) const { return styles ? &(*styles)[column] : nullptr; }
-
-  std::shared_ptr<arrow::RecordBatch> batch;
-  int64_t first_row = 0;
-  bool is_matrix = false;
-  TextStyles styles;
-  Column lines;
-  Column problems;
-};
 
 // Reads an input as checked slices of a few megabytes. Failures name the input.
 class InputReader {
@@ -78,6 +67,10 @@ class InputReader {
   const Slice& blank() const { return blank_; }
   std::optional<int64_t> rows() const { return stream_.rows; }
 
+  // Makes the row labels the last columns of every slice. Call it before reading any.
+  void ShowLabels();
+  bool shows_labels() const { return shows_labels_; }
+
   // One of the batches that are still to come. Null beyond the end.
   const Slice* Peek(size_t index);
   // At least one row.
@@ -90,11 +83,14 @@ class InputReader {
   void Visit(const Slice& slice, const std::function<void(const Slice&)>& visit) const;
 
  private:
-  Slice ToSlice(std::shared_ptr<arrow::RecordBatch> batch) const;
+  Slice ToSlice(std::shared_ptr<arrow::RecordBatch> batch);
 
   std::string name_;
   ReadOptions options_;
+  std::vector<FolderColumn> folder_columns_;
   Stream stream_;
+  PandasIndex index_;
+  bool shows_labels_ = false;
   Slice blank_;
   std::deque<Slice> ahead_;
   int64_t rows_read_ = 0;

@@ -11,6 +11,7 @@
 
 #include "lakevec/base/context.h"
 #include "lakevec/base/text.h"
+#include "lakevec/ingest/hive_folders.h"
 #include "lakevec/ingest/matrix_input.h"
 #include "lakevec/ingest/parquet_input.h"
 #include "lakevec/ingest/text_input.h"
@@ -36,7 +37,8 @@ Stream OpenArrowFile(const Source& source) {
     return file->ReadRecordBatch(number++);
   };
   return {Readable(arrow::RecordBatchReader::MakeFromIterator(
-      arrow::MakeFunctionIterator(std::move(next)), file->schema()))};
+              arrow::MakeFunctionIterator(std::move(next)), file->schema())),
+          false, Readable(file->CountRows())};
 }
 
 void RefuseKnownFormats(std::string_view head) {
@@ -51,11 +53,13 @@ void RefuseKnownFormats(std::string_view head) {
 }
 
 // Such as _SUCCESS, or a checksum.
-bool IsHidden(const std::string& name) { return name.starts_with('.') || name.starts_with('_'); }
+bool IsHidden(const std::string& name) {
+  return name.starts_with('.') || (name.starts_with('_') && !IsPartitionFolder(name));
+}
 
 class Finder {
  public:
-  Finder(const ReadOptions& options, std::vector<Input>& out) : options_(options), out_(out) {}
+  explicit Finder(const ReadOptions& options) : options_(options) {}
 
   void Add(const std::string& given) {
     if (given == "-") return AddPipe("standard input", given);
@@ -69,6 +73,7 @@ class Finder {
       path = ParentOf(path);
     }
     path = files_->Resolve(path, PathSource::kUser);
+    root_length_ = path.size();
     const size_t before = out_.size();
     if (!patterns.empty()) {
       Match(path, patterns, 0);
@@ -78,21 +83,39 @@ class Finder {
     std::error_code ignored;
     if (!files_->remote() && std::filesystem::is_other(path, ignored)) return AddPipe(given, path);
     if (IsFile(path)) return AddFile(given, path);
-    const std::vector<std::string> names = files_->List(path);
-    if (names.empty() && !files_->Stat(path))
+    if (files_->List(path).empty() && !files_->Stat(path))
       Fail(Errc::kNotFound, "{}: there is no such file", given);
-    for (const std::string& name : names) {
-      if (IsHidden(name)) continue;
-      // Its name may hold a partition's value, which reading its files alone would lose.
-      Require(IsFile(path + "/" + name),
-              "{} holds the folder '{}'; name the files to read, as in '{}/**/*.parquet'", given,
-              name, given);
-      AddFile(path + "/" + name, path + "/" + name);
-    }
+    AddFolder(given, path, 0);
     Require(out_.size() > before, "{} holds no files", given);
   }
 
+  std::vector<Input> Finish() {
+    std::vector<std::vector<FolderColumn>> columns = FolderColumns(found_);
+    for (size_t i = 0; i < out_.size(); ++i) out_[i].folder_columns = std::move(columns[i]);
+    return std::move(out_);
+  }
+
  private:
+  void AddFolder(const std::string& given, const std::string& path, int depth) {
+    CheckCancellation();
+    const std::vector<std::string> names = files_->List(path);
+    for (const std::string& name : names) {
+      if (IsHidden(name)) continue;
+      const std::string child = path + "/" + name;
+      if (IsFile(child)) {
+        AddFile(child, child);
+        continue;
+      }
+      Require(IsPartitionFolder(name) && depth < kMaxFolderDepth,
+              "{} holds the folder '{}'; name the files to read, as in '{}/**/*.parquet'", given,
+              name, given);
+      Require(std::ranges::count(names, "_delta_log") == 0,
+              "{} is a Delta table, whose files may hold deleted rows; read it with a Delta reader",
+              given);
+      AddFolder(given, child, depth + 1);
+    }
+  }
+
   bool IsFile(const std::string& path) const {
     const std::optional<FileStatus> status = files_->Stat(path);
     return status && !status->is_folder;
@@ -116,6 +139,7 @@ class Finder {
   }
 
   void AddFile(const std::string& name, const std::string& path) {
+    found_.push_back({path, root_length_});
     out_.push_back({name,
                     [path, files = files_, options = options_] {
                       return OpenFile(files->Open(path), path, options);
@@ -129,12 +153,15 @@ class Finder {
       if (!*spooled) *spooled = SpoolPipe(path);
       return OpenFile(*spooled, path, options);
     };
+    found_.emplace_back();
     out_.push_back({name, open, options_});
   }
 
   const ReadOptions& options_;
-  std::vector<Input>& out_;
+  std::vector<Input> out_;
+  std::vector<FoundFile> found_;  // One for each of `out_`.
   std::shared_ptr<FileSystem> files_;
+  size_t root_length_ = 0;  // Of the path under which the files are being sought.
 };
 
 }  // namespace
@@ -172,10 +199,9 @@ Stream OpenFile(Source source, std::string name, ReadOptions options) try {
 }
 
 std::vector<Input> FileInputs(std::span<const std::string> paths, const ReadOptions& options) {
-  std::vector<Input> inputs;
-  Finder finder(options, inputs);
+  Finder finder(options);
   for (const std::string& path : paths) finder.Add(path);
-  return inputs;
+  return finder.Finish();
 }
 
 }  // namespace lakevec

@@ -10,7 +10,8 @@
 namespace lakevec {
 
 // One input for each file. A path may be a folder of files, a pattern with *, ? and **, on S3, or
-// "-" for standard input. A file is opened only when it is read.
+// "-" for standard input. A file is opened only when it is read. Partition folders above a file,
+// such as lang=de, give it columns.
 std::vector<Input> FileInputs(std::span<const std::string> paths, const ReadOptions& options = {});
 
 // The format is told by content, and `name` counts only where that cannot tell.

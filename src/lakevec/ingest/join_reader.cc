@@ -26,6 +26,13 @@ int LeftColumn(const arrow::Schema& left, const std::string& name) {
   return static_cast<int>(*column);
 }
 
+// The labels of a pandas index come along, so that a hit can be traced to its left row.
+InputReader OpenFirst(const Input& input) {
+  InputReader reader(input);
+  if (reader.blank().labels.are_informative()) reader.ShowLabels();
+  return reader;
+}
+
 Column Converted(const Slice& slice, int column, Field like) {
   like.name = slice.batch->column_name(column);
   like.type.nullable = true;
@@ -39,7 +46,7 @@ JoinReader::JoinReader(Context& context, std::shared_ptr<const Version> version,
     : definition_(version->definition),
       request_(std::move(request)),
       inputs_(std::move(left)),
-      reader_(inputs_.at(0)),
+      reader_(OpenFirst(inputs_.at(0))),
       left_(reader_.blank().batch->schema()),
       on_(ChooseOn()),
       text_types_(TypesOfText()),
@@ -61,9 +68,9 @@ int JoinReader::ChooseOn() {
 
 std::vector<Field> JoinReader::TypesOfText() const {
   std::vector<Field> fields;
-  for (int c = 0; reader_.blank().styles && c < left_->num_fields(); ++c) {
+  for (int c = 0; reader_.blank().has_text_to_parse() && c < left_->num_fields(); ++c) {
     Field& field = fields.emplace_back(definition_->stored[SearchedColumn(*definition_)]);
-    if (c != on_)
+    if (c != on_ && reader_.blank().style(c) != nullptr)
       field.type =
           TypeOfText(left_->field(c)->name(), *reader_.blank().style(c), inputs_[0].options);
   }
@@ -75,15 +82,19 @@ std::shared_ptr<arrow::RecordBatch> JoinReader::Typed(const Slice& slice) const 
   arrow::FieldVector fields;
   Columns columns;
   for (int c = 0; c < left_->num_fields(); ++c) {
-    columns.push_back(
-        CastTimestamps(Converted(slice, c, text_types_[c]), ToResultType(text_types_[c].type)));
+    Column column = slice.batch->column(c);
+    if (slice.style(c) != nullptr) {
+      const Field& field = text_types_[c];
+      column = CastTimestamps(Converted(slice, c, field), ToResultType(field.type));
+    }
+    columns.push_back(std::move(column));
     fields.push_back(left_->field(c)->WithType(columns.back()->type()));
   }
   return arrow::RecordBatch::Make(arrow::schema(fields), slice.size(), columns);
 }
 
 arrow::RecordBatchVector JoinReader::JoinSlice(Context& context, const Slice& slice) const {
-  Require(slice.batch->schema()->Equals(*left_) && !slice.styles == text_types_.empty(),
+  Require(slice.batch->schema()->Equals(*left_) && slice.has_text_to_parse() != text_types_.empty(),
           "its columns are not those of the first file");
   Columns matches;
   for (const auto& [from, to] : request_.match) {
@@ -92,8 +103,9 @@ arrow::RecordBatchVector JoinReader::JoinSlice(Context& context, const Slice& sl
   }
   const auto left = Typed(slice);
   const Field& searched = definition_->stored[SearchedColumn(*definition_)];
-  return joiner_.Join(context, *left,
-                      slice.styles ? left->column(on_) : Converted(slice, on_, searched), matches);
+  return joiner_.Join(
+      context, *left,
+      slice.is_from_text_file() ? left->column(on_) : Converted(slice, on_, searched), matches);
 }
 
 // Each left row comes k times, beside a hit, which has the vector only if columns are named.
@@ -113,7 +125,9 @@ std::shared_ptr<arrow::RecordBatch> JoinReader::Next(Context& context) {
     const std::optional<Slice> slice = reader_.Next(MostRows(context));
     if (!slice) {
       if (next_input_ == inputs_.size()) return nullptr;
+      const bool labelled = reader_.shows_labels();
       reader_ = InputReader(inputs_[next_input_++]);
+      if (labelled) reader_.ShowLabels();
       continue;
     }
     context.BeginCount("joining", std::exchange(rows_read_, rows_read_ + slice->size()));

@@ -4,16 +4,31 @@
 
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/bad_row.h"
+#include "lakevec/ingest/json_orient.h"
 #include "lakevec/ingest/json_text.h"
+#include "lakevec/ingest/pandas_index.h"
 #include "lakevec/ingest/records.h"
+#include "lakevec/ingest/spellings.h"
 
 namespace lakevec {
 namespace {
 
-// What an array's contents start with, or zero.
-char FirstInside(std::string_view value) {
-  const std::string_view inside = Trim(value.substr(1));
-  return value.front() == '[' && !inside.empty() ? inside.front() : '\0';
+// An object's names are strings, though pandas's labels may have been numbers.
+std::string_view LabelOf(const JsonItems& member) {
+  const std::string_view quoted = member.quoted_key();
+  const std::string_view bare = quoted.substr(1, quoted.size() - 2);
+  const std::optional<Numeral> number = Numeral::Parse(bare, '.');
+  return number && !number->padded && !number->grouped && !number->scientific ? bare : quoted;
+}
+
+std::vector<std::string_view> ElementsOfArray(std::string_view array) {
+  if (!array.starts_with('[')) FailValue("expected a JSON array, but found '{}'", Excerpt(array));
+  std::vector<std::string_view> elements;
+  for (JsonItems items(array); items.Next();) {
+    elements.push_back(items.value());
+    if (elements.size() > kMaxColumns) FailValue("it has more than {} values", kMaxColumns);
+  }
+  return elements;
 }
 
 // The size of the first value, or zero if it is broken.
@@ -46,18 +61,22 @@ class Json final : public Records {
     } else if (rows_.front() == '{' && SizeOfFirst(rows_) == rows_.size()) {
       Fatally([&] { LookInside(); });
     }
-    is_matrix_ = layout_ != Layout::kColumns &&
-                 (layout_ == Layout::kArray ? FirstInside(rows_) : rows_.front()) == '[';
-    if (is_matrix_) names_ = {"vector"};
+    if (layout_ <= Layout::kArray) {
+      is_matrix_ = (layout_ == Layout::kArray ? FirstInside(rows_) : rows_.front()) == '[';
+    }
+    if (is_matrix_) names_.emplace_back("vector");
     Rewind();
   }
+
+  // The number of leading columns that are a pandas index.
+  size_t levels() const { return levels_; }
 
   void Rewind() final {
     rest_ = rows_;
     counted_ = text_.data();
     line_ = 1;
     items_.clear();
-    if (layout_ == Layout::kArray) items_.emplace_back(rows_);
+    if (layout_ == Layout::kArray || layout_ == Layout::kIndex) items_.emplace_back(rows_);
     for (const std::string_view column : columns_) items_.emplace_back(column);
   }
 
@@ -70,7 +89,12 @@ class Json final : public Records {
     if (!more) return false;
     record.line = LineAt(layout_ == Layout::kColumns ? record.cells[0].text.data() : row.data());
     try {
-      if (layout_ != Layout::kColumns) Divide(row, record);
+      if (layout_ == Layout::kIndex) record.cells[0] = {LabelOf(items_[0]), true};
+      if (layout_ == Layout::kSplit) {
+        DivideSplit(record);
+      } else if (layout_ != Layout::kColumns) {
+        Divide(row, record);
+      }
     } catch (const BadRow& bad) {
       record.problem = bad.what();
     }
@@ -85,37 +109,89 @@ class Json final : public Records {
     kLines,    // One on each, so a broken one spoils no other.
     kArray,    // Its elements.
     kColumns,  // An object with an array, or pandas's object, for each.
+    kIndex,    // An object with a row under each label.
+    kSplit,    // An array of rows without names, and perhaps an array of their labels.
   };
 
   // A lone object is a row, unless it wraps the rows or holds their columns.
   void LookInside() {
-    std::vector<std::string> names;
-    std::vector<std::string_view> values;
-    for (JsonItems members(rows_); members.Next();) {
-      names.push_back(members.key());
-      values.push_back(members.value());
-      Require(names.size() <= kMaxColumns, "the object has more than {} members", kMaxColumns);
+    switch (FindOrient(rows_)) {
+      case JsonOrient::kRow:
+        return;
+      case JsonOrient::kWrapped:
+        return OpenWrapped();
+      case JsonOrient::kColumns:
+        return OpenColumns();
+      case JsonOrient::kIndex:
+        return OpenIndex();
+      case JsonOrient::kSplit:
+        return OpenSplit();
     }
-    const auto nested = [](std::string_view value) { return value[0] == '[' || value[0] == '{'; };
-    const auto numbers = [](std::string_view value) {
-      return std::string_view("-0123456789").find(FirstInside(value)) != value.npos;
-    };
-    if (std::ranges::count(values, '{', FirstInside) == 1 &&
-        std::ranges::none_of(values, numbers)) {
-      layout_ = Layout::kArray;
-      rows_ = *std::ranges::find(values, '{', FirstInside);
-    } else if (!values.empty() && std::ranges::all_of(values, nested)) {
-      layout_ = Layout::kColumns;
-      names_ = std::move(names);
-      columns_ = std::move(values);
+  }
+
+  void AddUnnamedLevels(size_t count) { names_.resize(levels_ += count); }
+
+  void OpenWrapped() {
+    layout_ = Layout::kArray;
+    // pandas lists the index's levels here, and makes up names for those that have none.
+    const std::string_view schema = JsonMember(rows_, "schema");
+    const std::string_view index = JsonMember(schema, "primaryKey");
+    if (!JsonMember(schema, "pandas_version").empty() && index.starts_with('[')) {
+      for (const std::string_view level : ElementsOfArray(index)) {
+        const std::string name = JsonText(level);
+        const bool made_up = name == "index" || name == fmt::format("level_{}", levels_);
+        // Only leading columns can go without a name.
+        names_.push_back(made_up && (names_.empty() || names_.back().empty()) ? "" : name);
+        places_[name] = levels_++;
+      }
+    }
+    JsonItems members(rows_);
+    while (members.Next() && FirstInside(members.value()) != '{') continue;
+    rows_ = members.value();
+  }
+
+  void OpenColumns() {
+    layout_ = Layout::kColumns;
+    for (JsonItems members(rows_); members.Next();) {
+      if (columns_.empty() && members.value().starts_with('{')) AddUnnamedLevels(1);
+      names_.push_back(members.key());
+      columns_.push_back(members.value());
+    }
+  }
+
+  void OpenIndex() {
+    layout_ = Layout::kIndex;
+    AddUnnamedLevels(1);
+    JsonItems members(rows_);
+    is_matrix_ = members.Next() && members.value().starts_with('[');
+  }
+
+  void OpenSplit() {
+    layout_ = Layout::kSplit;
+    columns_ = {JsonMember(rows_, "data")};
+    if (const std::string_view index = JsonMember(rows_, "index"); !index.empty()) {
+      columns_.push_back(index);
+      JsonItems labels(index);
+      const bool several = labels.Next() && labels.value().starts_with('[');
+      AddUnnamedLevels(several ? std::max<size_t>(1, ElementsOfArray(labels.value()).size()) : 1);
+    }
+    const std::string_view name = JsonMember(rows_, "name");
+    is_series_ = !name.empty();
+    is_matrix_ = is_series_ && IsJsonNull(name);
+    if (is_matrix_) return;
+    for (const std::string_view column :
+         is_series_ ? std::vector{name} : ElementsOfArray(JsonMember(rows_, "columns"))) {
+      names_.push_back(JsonText(column));
     }
   }
 
   bool NextRow(std::string_view& row) {
-    if (layout_ == Layout::kArray) {
-      if (!items_[0].Next()) return false;
+    if (!items_.empty()) {
+      const bool more = items_[0].Next();
+      Require(items_.size() == 1 || items_[1].Next() == more,
+              "the index and the data have different lengths");
       row = items_[0].value();
-      return true;
+      return more;
     }
     rest_.remove_prefix(std::min(rest_.find_first_not_of(", \t\r\n"), rest_.size()));
     if (rest_.empty()) return false;
@@ -133,10 +209,26 @@ class Json final : public Records {
     const bool more = items_[0].Next();
     for (size_t c = 0; c < items_.size(); ++c) {
       Require(c == 0 || (items_[c].Next() == more && items_[c].key() == items_[0].key()),
-              "the columns '{}' and '{}' have different rows", names_[0], names_[c]);
-      record.cells[c] = {items_[c].value(), true};
+              "the columns '{}' and '{}' have different rows", names_[levels_],
+              names_[levels_ + c]);
+      record.cells[levels_ + c] = {items_[c].value(), true};
     }
+    if (more && levels_ > 0) record.cells[0] = {LabelOf(items_[0]), true};
     return more;
+  }
+
+  void DivideSplit(Record& record) const {
+    std::vector<std::string_view> values;
+    const auto add = [&](std::string_view value, bool several) {
+      if (!several) return values.push_back(value);
+      std::ranges::copy(ElementsOfArray(value), std::back_inserter(values));
+    };
+    if (levels_ > 0) add(items_[1].value(), items_[1].value().starts_with('['));
+    add(items_[0].value(), !is_series_);
+    if (values.size() != names_.size()) {
+      FailValue("it has {} labels and values, expected {}", values.size(), names_.size());
+    }
+    for (size_t c = 0; c < values.size(); ++c) record.cells[c] = {values[c], true};
   }
 
   void Divide(std::string_view row, Record& record) {
@@ -145,7 +237,7 @@ class Json final : public Records {
                 Excerpt(row));
     }
     if (is_matrix_) {
-      record.cells[0] = {row, true};
+      record.cells.back() = {row, true};
       return;
     }
     std::vector<std::pair<std::string, std::string_view>> members;
@@ -180,6 +272,8 @@ class Json final : public Records {
   std::string_view rows_;
   std::vector<std::string_view> columns_;
   Layout layout_ = Layout::kValues;
+  size_t levels_ = 0;
+  bool is_series_ = false;
   std::unordered_map<std::string, size_t> places_;  // Of the names.
 
   std::string_view rest_ = rows_;
@@ -188,11 +282,51 @@ class Json final : public Records {
   int64_t line_ = 1;
 };
 
+// A frame whose columns are 0, 1, 2 and so on, with those joined into one cell.
+class JsonMatrix final : public Records {
+ public:
+  explicit JsonMatrix(std::unique_ptr<Json> frame)
+      : frame_(std::move(frame)), width_(frame_->names().size()) {
+    names_ = frame_->names();
+    names_.resize(frame_->levels());
+    names_.emplace_back("vector");
+    is_matrix_ = true;
+  }
+
+  bool Next(Record& record) override {
+    if (!frame_->Next(record)) return false;
+    record.unescaped.assign(1, "[");
+    std::string& vector = record.unescaped[0];
+    for (size_t c = frame_->levels(); c < record.cells.size(); ++c) {
+      const TextCell& cell = record.cells[c];
+      if (c < width_) vector.append(cell.present ? cell.text : "null") += ',';
+      if (c >= width_ && cell.present) record.problem = "it has more members than the first row";
+    }
+    vector.back() = ']';
+    record.cells.resize(frame_->levels());
+    record.cells.push_back({vector, true});
+    return true;
+  }
+  void Rewind() override { frame_->Rewind(); }
+  size_t offset() const override { return frame_->offset(); }
+
+ private:
+  std::unique_ptr<Json> frame_;
+  size_t width_;
+};
+
 }  // namespace
 
 std::unique_ptr<Records> JsonRecords(std::string_view text) {
   Require(!Trim(text).empty(), "the file is blank");
-  return std::make_unique<Json>(text);
+  auto json = std::make_unique<Json>(text);
+  Record first;
+  json->Next(first);  // That gives the names.
+  json->Rewind();
+  const auto columns = std::span(json->names()).subspan(json->levels());
+  if (columns.size() > 1 && CountFromZero(columns))
+    return std::make_unique<JsonMatrix>(std::move(json));
+  return json;
 }
 
 }  // namespace lakevec

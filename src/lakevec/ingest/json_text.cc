@@ -126,4 +126,18 @@ std::string_view Unquote(std::string_view value, std::string& scratch) {
   return scratch.append(text);
 }
 
+std::string JsonText(std::string_view value) {
+  if (value.empty() || IsJsonNull(value)) return "";
+  std::string scratch;
+  return std::string(IsJsonString(value) ? Unquote(value, scratch) : value);
+}
+
+std::string_view JsonMember(std::string_view object, std::string_view key) {
+  if (!object.starts_with('{')) return {};
+  for (JsonItems members(object); members.Next();) {
+    if (members.key() == key) return members.value();
+  }
+  return {};
+}
+
 }  // namespace lakevec

@@ -42,4 +42,10 @@ inline bool IsJsonNull(std::string_view value) { return value == "null" || value
 // The text of a string. It is in `scratch` if it had escapes.
 std::string_view Unquote(std::string_view value, std::string& scratch);
 
+// The text of a string, or the spelling of another value. Empty for null, and for no value.
+std::string JsonText(std::string_view value);
+
+// The value of an object's member. Empty if it has no such member, or is not an object.
+std::string_view JsonMember(std::string_view object, std::string_view key);
+
 }  // namespace lakevec

@@ -7,10 +7,14 @@
 #include <algorithm>
 
 #include "lakevec/base/text.h"
+#include "lakevec/format/uuid.h"
 #include "lakevec/ingest/bad_row.h"
 #include "lakevec/ingest/convert.h"
+#include "lakevec/ingest/label_columns.h"
+#include "lakevec/ingest/repeated_keys.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/search/search.h"
+#include "lakevec/table/origin.h"
 #include "lakevec/table/scan.h"
 
 namespace lakevec {
@@ -28,6 +32,7 @@ Matches MatchByName(const Definition& definition, const Slice& slice, bool keys_
     const std::optional<size_t> found = FindName(names, name);
     if (keys_only && (!found || std::ranges::count(definition.primary_key.indexes, *found) == 0))
       continue;
+    if (!found && slice.style(c) != nullptr && slice.style(c)->is_dispensable) continue;
     const size_t column = found ? *found : definition.schema.IndexOf(name);
     Require(!matches[column], "the data has two columns named '{}'", names[column]);
     matches[column] = c;
@@ -35,22 +40,16 @@ Matches MatchByName(const Definition& definition, const Slice& slice, bool keys_
   return matches;
 }
 
-// The rows of a matrix, beside their numbers.
-Slice Numbered(const Definition& definition, Slice slice, int64_t first_key) {
-  const ColumnSet& key = definition.primary_key;
-  Require(key.types.size() == 1 && key.types[0].is_integer(),
-          "a bare matrix has only row numbers for keys, but the table's key is ({})",
-          Join(definition.schema.primary_keys));
-  std::vector<Datum> numbers;
-  for (int64_t row = 0; row < slice.size(); ++row) numbers.emplace_back(first_key + row);
-  const Field& vector = definition.stored[SearchedColumn(definition)];
-  const Column vectors = ConvertColumn(slice, 0, vector);
-  slice.styles = nullptr;
-  slice.batch = arrow::RecordBatch::Make(
-      arrow::schema({arrow::field(definition.schema.primary_keys[0], arrow::int64()),
-                     arrow::field(vector.name, vectors->type())}),
-      slice.size(), {BuildColumn({TypeKind::kBigInt}, numbers), vectors});
-  return slice;
+// Whether 1.0 is the text key "1.0" or the text key "1" cannot be told, and a wrong choice would
+// add a second row or miss the first.
+void RefuseFloatsForTextKey(const Slice& slice, int column, const Field& key) {
+  const TextStyle* style = slice.style(column);
+  if (style == nullptr || !style->type || !key.type.is_text()) return;
+  Require(!style->type->is_real() || !style->key_type.is_integer(),
+          "column '{}' has whole numbers that were saved as floats, such as 1.0, but the table's "
+          "key is text, in which 1.0 and 1 differ; save them as integers, or put them in quotes to "
+          "keep their spelling",
+          key.name);
 }
 
 // To write null for a member that a JSON row lacks would erase a value unasked.
@@ -62,6 +61,16 @@ void RefuseAbsentMembers(const Slice& slice, int column) {
     throw BadRow(row, fmt::format("it lacks '{}', which other rows have; give it a value or null",
                                   slice.batch->column_name(column)));
   }
+}
+
+// The bytes of a UUID, with its dashes or in the hexadecimal that the program prints. Any other
+// text stands for itself.
+std::string TypedBytes(const std::string& text) {
+  std::string dashed = text;
+  for (const size_t at : {20, 16, 12, 8}) {
+    if (text.size() == 2 * kUuidBytes) dashed.insert(at, 1, '-');
+  }
+  return ParseUuid(dashed).value_or(text);
 }
 
 bool ReplacesRows(const Definition& definition) {
@@ -91,16 +100,18 @@ void CheckSupplied(const Definition& definition, const Matches& matched, Supplie
 }  // namespace
 
 BatchSource ToBatches(std::vector<Input> inputs, Supplies supplies) {
-  return [inputs = std::move(inputs), supplies](const Definition& definition,
-                                                const std::function<void(Columns)>& emit) {
-    const bool keys_only = supplies == Supplies::kKeys || supplies == Supplies::kTypedKeys;
+  const bool keys_only = supplies == Supplies::kKeys || supplies == Supplies::kTypedKeys;
+  BatchSource rows = [inputs = std::move(inputs), supplies, keys_only](
+                         const Definition& definition, const std::function<void(Columns)>& emit) {
     const bool whole = supplies == Supplies::kSomeColumns ||
                        (supplies == Supplies::kWholeRows && ReplacesRows(definition));
+    LabelPlacer labels(definition, keys_only);
     ForEachSlice(inputs, [&](const Slice& given, int64_t before) {
-      if (given.batch->num_columns() == 0) return;  // An empty list, which names no columns.
-      Require(!given.is_matrix || !keys_only, "expected named key columns, but found a matrix");
-      const Slice slice =
-          given.is_matrix ? Numbered(definition, given, before + given.first_row) : given;
+      // An empty list names no columns.
+      if (given.batch->num_columns() == 0 && (given.labels.levels.empty() || given.size() == 0)) {
+        return;
+      }
+      const Slice slice = labels.Place(given, before);
       const Matches matches = MatchByName(definition, slice, keys_only);
       CheckSupplied(definition, matches, supplies);
       Columns columns(matches.size());
@@ -110,6 +121,9 @@ BatchSource ToBatches(std::vector<Input> inputs, Supplies supplies) {
         Field field = definition.stored[c];
         field.type.nullable &= !is_key;
         if (whole) RefuseAbsentMembers(slice, *matches[c]);
+        if (is_key && supplies != Supplies::kFirstRows) {
+          RefuseFloatsForTextKey(slice, *matches[c], field);
+        }
         const Role role = supplies == Supplies::kTypedKeys ? Role::kTypedKey
                           : is_key                         ? Role::kKey
                                                            : Role::kValue;
@@ -118,6 +132,9 @@ BatchSource ToBatches(std::vector<Input> inputs, Supplies supplies) {
       emit(std::move(columns));
     });
   };
+  // A repeat among keys to look up loses nothing, and CreateTable has its own rules for a new key.
+  if (keys_only || supplies == Supplies::kFirstRows) return rows;
+  return GuardingGuessedKey(std::move(rows));
 }
 
 Input TypedKeys(const Definition& definition, const std::vector<std::string>& keys) {
@@ -134,9 +151,13 @@ Input TypedKeys(const Definition& definition, const std::vector<std::string>& ke
   Columns columns;
   for (size_t c = 0; c < names.size(); ++c) {
     std::vector<Datum> values;
-    for (const std::vector<std::string>& key : parts) values.emplace_back(std::string_view(key[c]));
-    fields.push_back(arrow::field(names[c], arrow::utf8()));
-    columns.push_back(BuildColumn({TypeKind::kVarChar}, values));
+    const bool is_bytes = definition.primary_key.types[c].is_bytes();
+    for (std::vector<std::string>& key : parts) {
+      if (is_bytes) key[c] = TypedBytes(key[c]);
+      values.emplace_back(std::string_view(key[c]));
+    }
+    columns.push_back(BuildColumn({is_bytes ? TypeKind::kVarBinary : TypeKind::kVarChar}, values));
+    fields.push_back(arrow::field(names[c], columns.back()->type()));
   }
   return StreamInput({Unwrap(arrow::RecordBatchReader::Make(
       {arrow::RecordBatch::Make(arrow::schema(fields), std::ssize(keys), columns)}))});
@@ -155,7 +176,9 @@ std::shared_ptr<arrow::Table> GetRows(Context& context, const Version& version,
     }
     all.parts.insert(all.parts.end(), found.parts.begin(), found.parts.end());
   });
-  return FetchRows(context, definition, all.parts, all.rows, selected);
+  const auto rows = FetchRows(context, definition, all.parts, all.rows, selected);
+  return arrow::Table::Make(rows->schema()->WithMetadata(OriginMetadata(definition)),
+                            rows->columns(), rows->num_rows());
 }
 
 std::vector<float> ReadQueries(Context& context, const Definition& definition,

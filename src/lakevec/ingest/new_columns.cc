@@ -5,16 +5,18 @@
 #include <arrow/type_traits.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/bad_row.h"
 #include "lakevec/ingest/convert.h"
+#include "lakevec/ingest/key_choice.h"
 #include "lakevec/table/arrow_types.h"
+#include "lakevec/table/origin.h"
 
 namespace lakevec {
 namespace {
 
-constexpr const char* kDefaultKey = "id";
 constexpr const char* kDefaultVector = "embedding";
 
 DataType Widest(const DataType& a, const DataType& b) {
@@ -39,15 +41,14 @@ DataType Widest(const DataType& a, const DataType& b) {
   return both_have;
 }
 
-// Such as doc_id, itemId, key or uuid.
-bool SoundsLikeKey(const std::string& name) {
-  const std::string lower = "_" + Lower(name);
-  for (const char* word : {"id", "key", "pk", "sku", "uid", "uuid"}) {
-    for (const char gap : {'_', ' ', '-'}) {
-      if (lower.ends_with(gap + std::string(word))) return true;
-    }
-  }
-  return name.ends_with("Id") || name.ends_with("ID");
+// Makes `own` a style whose types also hold the values of `more`.
+void WidenStyle(std::shared_ptr<const TextStyle>& own, const TextStyle* more) {
+  if (!own || more == nullptr || !more->type) return;
+  TextStyle style = own->type ? *own : *more;
+  style.type = Widest(*style.type, *more->type);
+  style.key_type = Widest(style.key_type, more->key_type);
+  style.vectors = std::max(style.vectors, more->vectors);
+  own = std::make_shared<TextStyle>(std::move(style));
 }
 
 class Chooser {
@@ -57,32 +58,35 @@ class Chooser {
         options_(inputs[0].options),
         request_(request),
         sample_(reader_.Peek(0) != nullptr ? *reader_.Peek(0) : reader_.blank()),
-        names_(sample_.batch->schema()->field_names()) {
-    if (!sample_.styles || sample_.is_matrix) return;
-    std::vector<TextStyle> styles = *sample_.styles;
-    for (const Input& input : std::span(inputs).subspan(1))
-      Widen(InputReader(input).blank(), styles);
-    sample_.styles = std::make_shared<std::vector<TextStyle>>(std::move(styles));
+        origin_(OriginOf(*sample_.batch->schema())),
+        label_kind_(sample_.labels.kind) {
+    if (!sample_.is_from_text_file() || label_kind_ == RowLabels::Kind::kBareMatrix) return;
+    for (const Input& input : std::span(inputs).subspan(1)) Widen(InputReader(input).blank());
   }
 
-  bool AddTo(Schema& schema) {
+  KeySource AddTo(Schema& schema) {
     std::string& vector = request_.index.column;
-    if (sample_.is_matrix) {
-      if (request_.primary_key.empty()) request_.primary_key = {kDefaultKey};
-      if (vector.empty()) vector = kDefaultVector;
-      schema.AddField(request_.primary_key[0], {TypeKind::kBigInt});
-      schema.AddField(vector, DataType::FloatVector(Dimension(0)));
-      return false;
-    }
-    bool guessed = false;
+    KeySource key_source = KeySource::kCertain;
     reader_.Blaming([&] {
-      Require(!names_.empty(), "the data has no columns; for an empty table, give a schema");
+      Require(sample_.batch->num_columns() > 0 || sample_.labels.are_informative(),
+              "the data has no columns; for an empty table, give a schema");
+      sample_.is_matrix ? AddMatrixLabels() : AddFrameLabels();
+      names_ = sample_.names();
+      if (sample_.is_matrix) names_[labels_] = vector = vector.empty() ? kDefaultVector : vector;
       TakeUsersSpellings();
       if (vector.empty()) vector = ChooseVector();
-      guessed = request_.primary_key.empty() && !FindName(names_, kDefaultKey);
-      if (request_.primary_key.empty()) request_.primary_key = {ChooseKey()};
+      if (request_.primary_key.empty()) key_source = ChooseKey();
     });
-    for (int c = 0; c < std::ssize(names_); ++c) {
+    if (vector == origin_.vector && request_.index.metric.empty() &&
+        !request_.options.contains(MetricKey(vector))) {
+      request_.index.metric = origin_.metric;
+    }
+    std::vector<int> order(names_.size());
+    std::iota(order.begin(), order.end(), 0);
+    // The vectors of a matrix come after its index, as they do in pandas.
+    if (sample_.is_matrix)
+      std::rotate(order.begin() + labels_, order.begin() + labels_ + 1, order.end());
+    for (const int c : order) {
       DataType type;
       if (!vector.empty() && names_[c] == vector) {
         type = DataType::FloatVector(Dimension(c));
@@ -91,21 +95,69 @@ class Chooser {
       }
       schema.AddField(names_[c], std::move(type));
     }
-    return guessed;
+    return key_source;
   }
 
  private:
-  void Widen(const Slice& other, std::vector<TextStyle>& styles) const {
-    for (int c = 0; other.styles && c < other.batch->num_columns(); ++c) {
-      const std::optional<size_t> own = FindName(names_, other.batch->column_name(c));
-      const TextStyle& more = *other.style(c);
-      if (!own || !more.type) continue;
-      TextStyle& style = styles[*own];
-      if (!style.type) style = more;
-      style.type = Widest(*style.type, *more.type);
-      style.plain &= more.plain;
-      style.vectors = std::max(style.vectors, more.vectors);
+  void Widen(const Slice& other) {
+    const std::vector<std::string> names = sample_.names();
+    for (int c = 0; c < other.batch->num_columns(); ++c) {
+      if (const auto own = FindName(names, other.batch->column_name(c))) {
+        WidenStyle(sample_.styles[*own], other.style(c));
+      }
     }
+    std::vector<InputColumn>& levels = sample_.labels.levels;
+    for (size_t i = 0; i < std::min(levels.size(), other.labels.levels.size()); ++i) {
+      WidenStyle(levels[i].style, other.labels.levels[i].style.get());
+    }
+  }
+
+  // The key of the table that the rows are from. Empty unless they have all of its columns.
+  std::vector<std::string> OriginKey() const {
+    const std::vector<std::string> names = sample_.names();
+    const auto is_here = [&](const std::string& name) {
+      return std::ranges::count(names, name) > 0;
+    };
+    return std::ranges::all_of(origin_.primary_key, is_here) ? origin_.primary_key
+                                                             : std::vector<std::string>();
+  }
+
+  void InsertLabels(const std::vector<std::string>& names) {
+    labels_ = static_cast<int>(names.size());
+    sample_.InsertLabels(0, names);
+  }
+
+  // The labels or the row numbers of a matrix are its key, under whatever name the user gives.
+  void AddMatrixLabels() {
+    if (label_kind_ == RowLabels::Kind::kBareMatrix) {
+      sample_.labels.levels = {CountingColumn("", 0, 1, sample_.size())};
+    }
+    std::vector<std::string> names = request_.primary_key;
+    std::erase_if(names, [&](const std::string& name) {
+      const std::optional<size_t> column = FindName(sample_.names(), name);
+      return column.value_or(0) > 0;
+    });
+    const size_t levels = sample_.labels.levels.size();
+    if (request_.primary_key.empty() && levels == 1 && !FindName(sample_.names(), kDefaultKey)) {
+      names = {kDefaultKey};
+    }
+    names.size() == levels ? InsertLabels(names) : AddFrameLabels();
+  }
+
+  // Labels become columns, unless they are a copy of one, or may be row numbers beside a key.
+  void AddFrameLabels() {
+    const std::vector<std::string> names = sample_.LabelNames();
+    if (names.empty()) return;
+    bool has_key = !request_.primary_key.empty() || !OriginKey().empty();
+    for (int c = 0; c < sample_.batch->num_columns(); ++c) {
+      const std::string& name = sample_.batch->column_name(c);
+      has_key |= Lower(name) == kDefaultKey || (SoundsLikeKey(name) && CanBeKey(sample_, c));
+    }
+    const bool asked_for =
+        std::ranges::find_first_of(request_.primary_key, names) != request_.primary_key.end();
+    const bool needed = label_kind_ == RowLabels::Kind::kOther ||
+                        (label_kind_ == RowLabels::Kind::kIntegers && !has_key);
+    if (asked_for || (needed && !sample_.LabelsRepeatColumns())) InsertLabels(names);
   }
 
   // A header's "ID " is the id that was asked for.
@@ -114,12 +166,12 @@ class Chooser {
     asked.insert(asked.end(), request_.partition_by.begin(), request_.partition_by.end());
     asked.push_back(request_.index.column);
     for (const auto& [name, type] : options_.types) {
-      Require(sample_.styles ? FindName(names_, name).has_value()
-                             : std::ranges::count(names_, name) > 0,
+      Require(sample_.is_from_text_file() ? FindName(names_, name).has_value()
+                                          : std::ranges::count(names_, name) > 0,
               "a type is given for '{}', which is no column; {}", name, Suggest(name, names_));
       asked.push_back(name);
     }
-    if (!sample_.styles) return;  // A program's names are as it meant them.
+    if (!sample_.is_from_text_file()) return;  // A program's names are as it meant them.
     for (const std::string& name : asked) {
       if (const auto found = name.empty() ? std::nullopt : FindName(names_, name))
         names_[*found] = name;
@@ -127,6 +179,8 @@ class Chooser {
   }
 
   std::string ChooseVector() const {
+    if (!origin_.vector.empty() && std::ranges::count(names_, origin_.vector) > 0)
+      return origin_.vector;
     if (const auto usual = FindName(names_, kDefaultVector)) return names_[*usual];
     std::vector<std::string> floats;
     // Such lists are more often tags, so their name must say so.
@@ -144,7 +198,7 @@ class Chooser {
     const std::vector<std::string>& choices = floats.empty() ? integers : floats;
     Require(choices.size() <= 1, "name the vector column (--vector); the choices are {}",
             Join(choices));
-    if (choices.empty() && sample_.styles && request_.index.type != "none") {
+    if (choices.empty() && sample_.is_from_text_file() && request_.index.type != "none") {
       options_.report->notes.emplace_back(
           "no column holds vectors, so the table cannot be searched; a vector is one cell, such as "
           "[0.1, 0.2], and --vector names its column");
@@ -152,25 +206,24 @@ class Chooser {
     return choices.empty() ? "" : choices[0];
   }
 
-  std::string ChooseKey() const {
-    if (const auto usual = FindName(names_, kDefaultKey)) return names_[*usual];
-    std::vector<std::string> choices;
-    for (int c = 0; c < std::ssize(names_); ++c) {
-      const arrow::DataType& type = *sample_.batch->column(c)->type();
-      const TextStyle* style = sample_.style(c);
-      const bool inexact = style != nullptr
-                               ? style->type && (style->type->is_nested() || style->type->is_real())
-                               : arrow::is_nested(type.id()) || arrow::is_floating(type.id());
-      if (!inexact && names_[c] != request_.index.column) choices.push_back(names_[c]);
+  KeySource ChooseKey() {
+    std::vector<std::string>& key = request_.primary_key;
+    if (key = OriginKey(); !key.empty()) {
+      return origin_.key_is_guessed ? KeySource::kGuess : KeySource::kDefault;
     }
-    Require(!choices.empty(),
-            "no column can be the primary key; add one, or give the vectors as a bare matrix");
-    if (std::ranges::any_of(choices, SoundsLikeKey))
-      std::erase_if(choices, std::not_fn(SoundsLikeKey));
-    Require(choices.size() == 1,
-            "there is no column 'id', so name the primary key (--primary-key); the choices are {}",
-            Join(choices));
-    return choices[0];
+    if (const auto usual = FindName(names_, kDefaultKey);
+        usual && std::cmp_greater_equal(*usual, labels_)) {
+      key = {names_[*usual]};
+      return KeySource::kDefault;
+    }
+    if (sample_.is_matrix && labels_ > 0 && label_kind_ < RowLabels::Kind::kIntegers) {
+      key = {names_[0]};
+      return label_kind_ == RowLabels::Kind::kBareMatrix ? KeySource::kCertain
+                                                         : KeySource::kDefault;
+    }
+    key = GuessKey(sample_, {names_, request_.index.column, labels_,
+                             !sample_.is_matrix && label_kind_ == RowLabels::Kind::kIntegers});
+    return KeySource::kGuess;
   }
 
   DataType TypeOf(int column) const {
@@ -178,24 +231,27 @@ class Chooser {
     if (options_.types.contains(name)) return options_.types.at(name);
     const TextStyle* style = sample_.style(column);
     if (style == nullptr) return FromArrowField(*sample_.batch->schema()->field(column));
-    const bool is_key = std::ranges::count(request_.primary_key, name) > 0;
-    return is_key && !style->plain ? TextType() : TypeOfText(name, *style, options_);
+    const bool is_key = column < labels_ || std::ranges::count(request_.primary_key, name) > 0;
+    return is_key ? style->key_type : TypeOfText(name, *style, options_);
   }
 
   // A list type does not say how long its vectors are, so this looks ahead to the first of them.
   int32_t Dimension(int column) {
     const arrow::DataType& type = *sample_.batch->column(column)->type();
     reader_.Blaming([&] {
-      Require(sample_.styles || type.ToString().find("string") != std::string::npos ||
+      Require(sample_.style(column) != nullptr ||
+                  type.ToString().find("string") != std::string::npos ||
                   SortOfVectors(sample_, column) != VectorSort::kNone,
               "the vector column '{}' is {}; expected lists of numbers", names_[column],
               type.ToString());
     });
-    std::optional<int64_t> length = VectorLength(reader_.blank(), column);
+    const int in_input = column - labels_;  // Only the sample has its labels as columns.
+    Require(in_input >= 0, "the index cannot be the vector column");
+    std::optional<int64_t> length = VectorLength(reader_.blank(), in_input);
     for (size_t next = 0; !length && reader_.Peek(next) != nullptr; ++next) {
       const Slice& slice = *reader_.Peek(next);
       try {
-        length = VectorLength(slice, column);
+        length = VectorLength(slice, in_input);
       } catch (const BadRow& bad) {
         reader_.Blaming([&] { Fail(bad.code(), "{}, {}", slice.PlaceOf(bad.row()), bad.what()); });
       }
@@ -215,6 +271,9 @@ class Chooser {
   const ReadOptions& options_;
   CreateRequest& request_;
   Slice sample_;
+  Origin origin_;
+  RowLabels::Kind label_kind_;
+  int labels_ = 0;  // The number of the sample's leading columns that were its labels.
   std::vector<std::string> names_;
 };
 
@@ -228,7 +287,7 @@ DataType TypeOfText(const std::string& name, const TextStyle& style, const ReadO
   return style.type.value_or(TextType());
 }
 
-bool AddColumns(std::vector<Input>& inputs, CreateRequest& request, Schema& schema) {
+KeySource AddColumns(std::vector<Input>& inputs, CreateRequest& request, Schema& schema) {
   return Chooser(inputs, request).AddTo(schema);
 }
 

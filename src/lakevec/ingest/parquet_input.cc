@@ -91,6 +91,7 @@ class ParquetReader final : public arrow::RecordBatchReader {
   std::unique_ptr<parquet::arrow::FileReader> OpenFile(int64_t batch_rows, size_t threads) const {
     parquet::ArrowReaderProperties properties(/*use_threads=*/false);
     properties.set_pre_buffer(false);
+    properties.set_arrow_extensions_enabled(true);  // Otherwise a UUID would be plain bytes.
     properties.set_batch_size(batch_rows);
     return Readable(parquet::arrow::FileReader::Make(
         arrow::default_memory_pool(),

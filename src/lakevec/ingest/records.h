@@ -32,9 +32,9 @@ class Records {
  public:
   virtual ~Records() = default;
 
-  // JSON's grow as it is read. Some of a CSV's may be empty.
+  // JSON's grow as it is read. Some may be empty, as those of an unnamed pandas index are.
   const std::vector<std::string>& names() const { return names_; }
-  // Each record is one cell, a vector.
+  // The last cell of each record is a vector, and any others are a pandas index.
   bool is_matrix() const { return is_matrix_; }
   char delimiter() const { return delimiter_; }  // Zero for JSON, whose cells are JSON too.
 

@@ -35,6 +35,12 @@ struct Numeral {
   bool padded = false;  // With a plus or a leading zero, as codes and telephone numbers are.
 };
 
+// Whether no other integer rounds to the same double as `value` does.
+inline bool IsExactInDouble(Int128 value) {
+  constexpr int64_t kLimit = int64_t{1} << 53;
+  return value > -kLimit && value < kLimit;
+}
+
 // nan, inf and their like.
 std::optional<double> ParseNonFinite(std::string_view text);
 // NA, NULL, None and their like, which mean null in a column that is not text.

@@ -33,36 +33,6 @@ std::shared_ptr<void> Closing(int descriptor) {
   return {nullptr, [descriptor](void*) { close(descriptor); }};
 }
 
-class Spool {
- public:
-  Spool() {
-    const char* folder = std::getenv("TMPDIR");
-    std::string name = fmt::format("{}/lakevec-XXXXXX", folder != nullptr ? folder : "/tmp");
-    file_ = mkostemp(name.data(), O_CLOEXEC);
-    if (file_ < 0) FailSystem("make a file under TMPDIR");
-    closer_ = Closing(file_);
-    unlink(name.c_str());
-  }
-
-  void Append(std::string_view bytes) const {
-    CheckCancellation();
-    while (!bytes.empty()) {
-      const ssize_t written = write(file_, bytes.data(), bytes.size());
-      if (written < 0 && errno != EINTR) FailSystem("unpack the input under TMPDIR");
-      bytes.remove_prefix(std::max<ssize_t>(written, 0));
-    }
-  }
-
-  Source Finish() const {
-    const Source file = LocalFileSystem()->Open(fmt::format("/proc/self/fd/{}", file_));
-    return file->Map().bytes.empty() ? MemorySource("", file->ReadAll()) : file;
-  }
-
- private:
-  int file_;
-  std::shared_ptr<void> closer_;
-};
-
 // visit(piece, is_last) returns how much of the piece it has used. The rest comes again.
 void ForEachPiece(const ByteSource& source,
                   const std::function<size_t(std::string_view, bool)>& visit) {
@@ -141,6 +111,29 @@ Source Transcoded(const ByteSource& source, const std::string& encoding) {
 }
 
 }  // namespace
+
+Spool::Spool() {
+  const char* folder = std::getenv("TMPDIR");
+  std::string name = fmt::format("{}/lakevec-XXXXXX", folder != nullptr ? folder : "/tmp");
+  file_ = mkostemp(name.data(), O_CLOEXEC);
+  if (file_ < 0) FailSystem("make a file under TMPDIR");
+  closer_ = Closing(file_);
+  unlink(name.c_str());
+}
+
+void Spool::Append(std::string_view bytes) const {
+  CheckCancellation();
+  while (!bytes.empty()) {
+    const ssize_t written = write(file_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) FailSystem("write a file under TMPDIR");
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+}
+
+Source Spool::Finish() const {
+  const Source file = LocalFileSystem()->Open(fmt::format("/proc/self/fd/{}", file_));
+  return file->Map().bytes.empty() ? MemorySource("", file->ReadAll()) : file;
+}
 
 Source SpoolPipe(const std::string& path) {
   const int pipe =

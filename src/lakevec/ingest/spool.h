@@ -12,6 +12,19 @@ namespace lakevec {
 
 using Source = std::shared_ptr<const ByteSource>;
 
+// A nameless file under TMPDIR, which is written once and then read.
+class Spool {
+ public:
+  Spool();
+
+  void Append(std::string_view bytes) const;
+  Source Finish() const;
+
+ private:
+  int file_;
+  std::shared_ptr<void> closer_;
+};
+
 // Reads a pipe or a device to its end. "-" is standard input.
 Source SpoolPipe(const std::string& path);
 

@@ -91,6 +91,8 @@ void Survey::AddNumber(std::string_view text) {
   for (size_t m = 0; m < kMarks.size(); ++m) {
     Numbers& numbers = numbers_.at(m);
     numbers.integers &= !non_finite;
+    numbers.whole &= !non_finite;
+    numbers.shortest &= !non_finite;
     if (!numbers.all || non_finite) continue;
     const std::optional<Numeral> numeral = Numeral::Parse(text, kMarks.at(m));
     numbers.all = numeral.has_value();
@@ -107,6 +109,14 @@ void Survey::AddNumber(std::string_view text) {
                           ((numeral->fraction || numeral->scientific) && numeral->Real(false)));
     numbers.fraction |= numeral->fraction;
     numbers.grouped |= numeral->grouped;
+    numbers.whole &= !numeral->scientific && whole && IsExactInDouble(*whole);
+    numbers.shortest &= !numeral->scientific;
+    if (!numeral->fraction) continue;
+    const size_t decimals = text.size() - 1 - text.rfind(kMarks.at(m));
+    numbers.shortest &= decimals == 1 || (decimals > 1 && !text.ends_with('0'));
+    numbers.point_zero |= decimals == 1 && text.ends_with('0');
+    numbers.min_decimals = std::min(numbers.min_decimals, decimals);
+    numbers.max_decimals = std::max(numbers.max_decimals, decimals);
   }
 }
 
@@ -151,6 +161,17 @@ char Survey::ProvenMark() const {
   return 0;
 }
 
+// pandas saves integers as 1.0 and 2.0 once their column has had a gap, and a later file spells the
+// same keys 1 and 2. Other fractions stay text, since 1.1 and 1.10 may be two sections of a book.
+DataType Survey::KeyTypeOfNumbers(size_t mark) const {
+  const Numbers& numbers = numbers_.at(mark);
+  if (numbers.grouped || null_words_) return TextType();
+  if (numbers.integers) return {TypeKind::kBigInt};
+  if (numbers_.at(1 - mark).all) return TextType();  // 1.000 may be a thousand.
+  if (numbers.whole && numbers.min_decimals == numbers.max_decimals) return {TypeKind::kBigInt};
+  return numbers.shortest && numbers.point_zero ? DataType{TypeKind::kDouble} : TextType();
+}
+
 void Survey::ConcludeNumbers(char delimiter, char file_mark, TextStyle& style) const {
   char& mark = style.decimal_mark = json_ ? '.' : options_->decimal_mark;
   const bool given = mark != 0;
@@ -164,10 +185,11 @@ void Survey::ConcludeNumbers(char delimiter, char file_mark, TextStyle& style) c
   if (!scalars_ || !counts_as_number_ || !numbers.all || !(numbers.integers || numbers.reals))
     return;
   style.type = {numbers.integers ? TypeKind::kBigInt : TypeKind::kDouble};
-  style.plain = numbers.integers && !numbers.grouped && !null_words_;
+  style.key_type = KeyTypeOfNumbers(mark == ',' ? 1 : 0);
   if (!given && mark == ',' && delimiter == ',') {
     style.doubt = fmt::format("'{}' may be a number or a list; for a number give {}", first_,
                               Spelled("decimal", "comma"));
+    if (!numbers.integers) style.key_type = TextType();
   }
 }
 
@@ -185,7 +207,7 @@ void Survey::ConcludeMoments(TextStyle& style) const {
                    ? DataType{TypeKind::kDate}
                    : DataType{.kind = zoned_[1] ? TypeKind::kZonedTimestamp : TypeKind::kTimestamp,
                               .size = nanos_ ? 9 : 6};
-  style.plain = year_first_;
+  style.key_type = year_first_ ? *style.type : TextType();
 }
 
 std::optional<DataType> Survey::NestedType() const {

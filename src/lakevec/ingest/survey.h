@@ -21,9 +21,13 @@ struct TextStyle {
 
   // For a new table.
   std::optional<DataType> type;  // Empty if it has only nulls.
-  bool plain = false;            // Whether `type` would print each value as it was, as a key must.
+  // Its type as a key, which must keep any two keys apart: text for 007, but an integer for 1.0.
+  DataType key_type = TextType();
   VectorSort vectors = VectorSort::kNone;
   std::string doubt;  // If not empty, why `type` is only one of two readings.
+
+  bool counts_rows = false;     // It is an unnamed index of 0, 1, 2 and so on.
+  bool is_dispensable = false;  // A write to a table that lacks the column may leave it out.
 };
 
 class Survey {
@@ -48,6 +52,12 @@ class Survey {
     bool reals = true;
     bool fraction = false;
     bool grouped = false;
+    // How the fractions are spelled, which decides the type of a key.
+    bool whole = true;        // All are such as 1 or 1.00, and a double holds them exactly.
+    bool shortest = true;     // All are as a program prints a double: 1.0 or 1.5, but not 1.50.
+    bool point_zero = false;  // One is such as 1.0.
+    size_t min_decimals = SIZE_MAX;
+    size_t max_decimals = 0;
   };
 
   void AddJson(std::string_view value);
@@ -58,6 +68,7 @@ class Survey {
   void AddMoment(std::string_view text);
   void AddVector(std::string_view text);
   std::optional<DataType> NestedType() const;
+  DataType KeyTypeOfNumbers(size_t mark) const;
   void ConcludeNumbers(char delimiter, char file_mark, TextStyle& style) const;
   void ConcludeMoments(TextStyle& style) const;
 

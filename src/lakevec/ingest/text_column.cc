@@ -10,6 +10,7 @@
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/context.h"
 #include "lakevec/base/text.h"
+#include "lakevec/format/uuid.h"
 #include "lakevec/ingest/bad_row.h"
 #include "lakevec/ingest/json_text.h"
 #include "lakevec/ingest/spellings.h"
@@ -118,6 +119,7 @@ class Parser {
   }
 
   Datum Bytes(std::string_view text, const DataType& type) {
+    if (auto uuid = ParseUuid(text)) return std::string_view(texts_.back() = std::move(*uuid));
     std::string bytes;
     const std::string_view hex = text.substr(text.starts_with("\\x") ? 2 : 0);
     for (size_t i = 0; i < hex.size(); i += 2) {
@@ -153,6 +155,15 @@ class Parser {
       FailType(text, type,
                numeral.padded ? " without changing the key"
                               : ": a spreadsheet may have rounded the key");
+    }
+    if (is_key_ && numeral.fraction && !numeral.scientific) {
+      const std::optional<Int128> whole = numeral.Scaled(0);
+      if (type.is_integer() && whole && !IsExactInDouble(*whole)) {
+        FailType(text, type, ": the key was saved as a float, which may have rounded it");
+      }
+      if (type.is_real() && !whole && text.ends_with('0')) {
+        FailType(text, type, " without changing the key");
+      }
     }
     if (type.is_real()) {
       const std::optional<double> value = numeral.Real(type.kind == TypeKind::kFloat);

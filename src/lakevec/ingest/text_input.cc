@@ -23,6 +23,9 @@ bool LooksLikeJson(std::string_view text) {
          (object != start.npos && !start.substr(object + 3).starts_with('"'));
 }
 
+// pandas leaves the name of an unnamed index empty, and reads that back as "Unnamed: 0".
+bool IsUnnamed(const std::string& name) { return name.empty() || name.starts_with("Unnamed: "); }
+
 class TextReader final : public arrow::RecordBatchReader {
  public:
   TextReader(const Source& source, const ReadOptions& options)
@@ -35,8 +38,7 @@ class TextReader final : public arrow::RecordBatchReader {
   }
 
   Stream Describe(std::shared_ptr<arrow::RecordBatchReader> self) const {
-    return {std::move(self), records_->is_matrix(), rows_,
-            std::make_shared<std::vector<TextStyle>>(styles_)};
+    return {std::move(self), records_->is_matrix(), rows_, styles_};
   }
 
   std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
@@ -85,10 +87,13 @@ class TextReader final : public arrow::RecordBatchReader {
     const char delimiter = records_->delimiter();
     const Survey blank(options, delimiter == 0);
     std::vector<Survey> surveys;
+    bool counts_rows = !records_->names().empty() && IsUnnamed(records_->names()[0]);
     for (; Next(); ++rows_) {
       surveys.resize(records_->names().size(), blank);
       for (size_t c = 0; c < record_.cells.size() && record_.problem.empty(); ++c)
         surveys[c].Add(record_.cells[c]);
+      counts_rows = counts_rows && (!record_.problem.empty() || record_.cells.empty() ||
+                                    ParseInt(record_.cells[0].text) == rows_);
     }
     surveys.resize(records_->names().size(), blank);
     records_->Rewind();
@@ -99,18 +104,34 @@ class TextReader final : public arrow::RecordBatchReader {
     std::set<char> marks;
     for (const Survey& survey : surveys) marks.insert(survey.ProvenMark());
     marks.erase(0);
+    std::vector<TextStyle> styles;
+    for (const Survey& survey : surveys) {
+      styles.push_back(survey.Conclude(delimiter, marks.size() == 1 ? *marks.begin() : '\0'));
+    }
+    if (counts_rows) styles[0].counts_rows = styles[0].key_type.is_integer();
+    ChooseColumns(styles);
+  }
+
+  void ChooseColumns(const std::vector<TextStyle>& styles) {
+    const std::vector<std::string>& names = records_->names();
     arrow::FieldVector fields;
-    for (size_t c = 0; c < surveys.size(); ++c) {
-      const TextStyle style =
-          surveys[c].Conclude(delimiter, marks.size() == 1 ? *marks.begin() : '\0');
-      const std::string& name = records_->names()[c];
-      // pandas writes its row numbers first, and spreadsheets write empty columns.
-      const bool numbering = c == 0 && style.plain && style.type->is_integer();
-      if ((name.empty() || name.starts_with("Unnamed: ")) && (!style.type || numbering)) continue;
-      Require(!name.empty(), "column {} has values, but no name in the header", c + 1);
-      kept_.push_back(c);
-      styles_.push_back(style);
+    const auto keep = [&](size_t column, const std::string& name) {
+      kept_.push_back(column);
+      styles_.push_back(std::make_shared<TextStyle>(styles[column]));
       fields.push_back(arrow::field(name, arrow::utf8()));
+    };
+    size_t end = names.size();
+    if (records_->is_matrix()) keep(--end, "vector");
+    const auto index = std::span(names.begin(), std::ranges::find_if_not(names, IsUnnamed));
+    // Each time that pandas reads a file and saves it again, it puts new row numbers in front.
+    const size_t oldest = std::ranges::find(index, "Unnamed: 0") - index.begin();
+    size_t levels = 0;
+    for (size_t c = 0; c < end; ++c) {
+      if (IsUnnamed(names[c]) && !styles[c].type) continue;  // Spreadsheets write empty columns.
+      if (c < oldest && oldest < index.size() && styles[c].key_type.is_integer()) continue;
+      Require(c < index.size() || !names[c].empty(),
+              "column {} has values, but no name in the header", c + 1);
+      keep(c, c < index.size() ? UnnamedLevelName(levels++) : names[c]);
     }
     fields.insert(fields.end(),
                   {arrow::field("line", arrow::int64()), arrow::field("problem", arrow::utf8())});
@@ -125,7 +146,7 @@ class TextReader final : public arrow::RecordBatchReader {
   bool ended_ = false;
   int64_t rows_ = 0;
   std::vector<size_t> kept_;
-  std::vector<TextStyle> styles_;
+  TextStyles styles_;
   std::shared_ptr<arrow::Schema> schema_;
 };
 

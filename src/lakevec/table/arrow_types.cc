@@ -2,6 +2,7 @@
 
 #include <arrow/extension_type.h>
 #include <arrow/type.h>
+#include <arrow/util/key_value_metadata.h>
 
 #include "lakevec/base/error.h"
 
@@ -88,6 +89,7 @@ DataType FromArrowType(const arrow::DataType& type, int depth) {
     case Type::DICTIONARY:
       return FromArrowType(*static_cast<const arrow::DictionaryType&>(type).value_type(), depth);
     case Type::EXTENSION:
+      if (IsUuid(type)) return {.kind = TypeKind::kVarChar, .size = DataType::kMaxLength};
       return FromArrowType(*static_cast<const arrow::ExtensionType&>(type).storage_type(), depth);
     case Type::NA:
       Fail(Errc::kInvalidArgument, "it holds only nulls, so its type is unknown; give it a type");
@@ -176,7 +178,24 @@ std::shared_ptr<arrow::Field> ToResultField(const Field& field) {
   return arrow::field(field.name, ToResultType(field.type), field.type.nullable);
 }
 
+bool IsUuid(const arrow::DataType& type) {
+  return type.id() == arrow::Type::EXTENSION &&
+         static_cast<const arrow::ExtensionType&>(type).extension_name() == "arrow.uuid";
+}
+
+void RefusePeriods(const arrow::Field& field) {
+  if (field.metadata() &&
+      field.metadata()->Get("ARROW:extension:name").ValueOr("") == "pandas.period") {
+    Fail(Errc::kUnsupported,
+         "'{}' holds pandas periods, which Paimon has no type for; convert them with astype(str) "
+         "or to_timestamp()",
+         field.name());
+  }
+  for (const auto& child : field.type()->fields()) RefusePeriods(*child);
+}
+
 DataType FromArrowField(const arrow::Field& field) {
+  RefusePeriods(field);
   DataType type = Naming(fmt::format("column '{}'", field.name()),
                          [&] { return FromArrowType(*field.type(), 0); });
   if (field.type()->id() == arrow::Type::FIXED_SIZE_LIST &&

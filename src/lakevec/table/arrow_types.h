@@ -22,6 +22,13 @@ std::shared_ptr<arrow::Field> ToArrowField(const Field& field);
 std::shared_ptr<arrow::DataType> ToResultType(const DataType& type);
 std::shared_ptr<arrow::Field> ToResultField(const Field& field);
 
+// Whether it is Arrow's extension type for UUIDs.
+bool IsUuid(const arrow::DataType& type);
+
+// Throws kUnsupported if the field, or one inside it, holds pandas periods. They are stored as
+// counts of months, days or the like, which would pass for plain integers.
+void RefusePeriods(const arrow::Field& field);
+
 // The Paimon type that holds every value of an Arrow field. Throws kUnsupported if there is none.
 DataType FromArrowField(const arrow::Field& field);
 

@@ -16,6 +16,22 @@ const arrow::DataType& StorageOf(const arrow::DataType& type) {
   return *static_cast<const arrow::ExtensionType&>(type).storage_type();
 }
 
+Column MapLeavesFrom(const Column& column, const std::function<Column(const Column&, size_t)>& map,
+                     size_t& next) {
+  const arrow::DataType& type = StorageOf(*column->type());
+  if (type.num_fields() == 0) return map(column, next++);
+  const auto data = column->data()->Copy();
+  arrow::FieldVector fields = type.fields();
+  for (size_t i = 0; i < fields.size(); ++i) {
+    data->child_data[i] = MapLeavesFrom(arrow::MakeArray(data->child_data[i]), map, next)->data();
+    fields[i] = fields[i]->WithType(data->child_data[i]->type);
+  }
+  data->type = WithFields(type, fields);
+  return arrow::MakeArray(data);
+}
+
+}  // namespace
+
 ArrowType WithFields(const arrow::DataType& nested, const arrow::FieldVector& fields) {
   switch (nested.id()) {
     case arrow::Type::STRUCT:
@@ -37,22 +53,6 @@ ArrowType WithFields(const arrow::DataType& nested, const arrow::FieldVector& fi
       Fail(Errc::kUnsupported, "Paimon has no type for Arrow's {}", nested.ToString());
   }
 }
-
-Column MapLeavesFrom(const Column& column, const std::function<Column(const Column&, size_t)>& map,
-                     size_t& next) {
-  const arrow::DataType& type = StorageOf(*column->type());
-  if (type.num_fields() == 0) return map(column, next++);
-  const auto data = column->data()->Copy();
-  arrow::FieldVector fields = type.fields();
-  for (size_t i = 0; i < fields.size(); ++i) {
-    data->child_data[i] = MapLeavesFrom(arrow::MakeArray(data->child_data[i]), map, next)->data();
-    fields[i] = fields[i]->WithType(data->child_data[i]->type);
-  }
-  data->type = WithFields(type, fields);
-  return arrow::MakeArray(data);
-}
-
-}  // namespace
 
 arrow::DataTypeVector LeafTypes(const ArrowType& type) {
   const arrow::FieldVector& fields = StorageOf(*type).fields();

@@ -8,6 +8,10 @@
 
 namespace lakevec {
 
+// A list, map or struct like `nested`, but of `fields`.
+std::shared_ptr<arrow::DataType> WithFields(const arrow::DataType& nested,
+                                            const arrow::FieldVector& fields);
+
 arrow::DataTypeVector LeafTypes(const std::shared_ptr<arrow::DataType>& type);
 std::shared_ptr<arrow::DataType> WithLeafTypes(const std::shared_ptr<arrow::DataType>& type,
                                                const arrow::DataTypeVector& leaves);

@@ -8,6 +8,7 @@
 #include "lakevec/base/bytes.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/table/arrow_types.h"
+#include "lakevec/table/origin.h"
 #include "lakevec/table/stream_type.h"
 #include "lakevec/table/timestamps.h"
 
@@ -48,7 +49,7 @@ Scanner::Scanner(std::shared_ptr<const Version> version, std::vector<size_t> col
     const auto type = StreamType(CurrentOrDefault(), *version_, column, filter_.get());
     fields.push_back(ToResultField(version_->definition->stored[column])->WithType(type));
   }
-  schema_ = arrow::schema(std::move(fields));
+  schema_ = arrow::schema(std::move(fields), OriginMetadata(*version_->definition));
 }
 
 bool Scanner::QueueNextPart(Context& context) {

@@ -1,0 +1,124 @@
+#include "lakevec/ingest/key_choice.h"
+
+#include <arrow/array/array_base.h>
+#include <arrow/record_batch.h>
+#include <arrow/type_traits.h>
+
+#include <algorithm>
+#include <array>
+
+#include "lakevec/base/text.h"
+#include "lakevec/ingest/bad_row.h"
+#include "lakevec/ingest/convert.h"
+#include "lakevec/table/arrow_types.h"
+
+namespace lakevec {
+namespace {
+
+constexpr int64_t kRowsSampledForFreeText = 10'000;
+constexpr size_t kMaxIdentifierBytes = 256;
+// Chinese, Japanese and Thai are written without spaces, in characters of three bytes.
+constexpr int kMaxIdentifierWideCharacters = 5;
+
+// Whether the last word of `name` is one of `words`.
+bool EndsWithWord(const std::string& name, std::span<const std::string_view> words) {
+  const std::string lower = Lower(name);
+  return std::ranges::count(words, lower.substr(lower.find_last_of("_ -") + 1)) > 0;
+}
+
+bool SoundsLikeFreeText(const std::string& name) {
+  constexpr auto kWords = std::to_array<std::string_view>(
+      {"abstract", "answer",      "body",     "caption",   "chunk",    "comment",  "content",
+       "contents", "description", "document", "documents", "headline", "message",  "note",
+       "notes",    "paragraph",   "passage",  "prompt",    "query",    "question", "review",
+       "sentence", "sentences",   "summary",  "text",      "texts",    "title"});
+  return EndsWithWord(name, kWords);
+}
+
+bool LooksLikeFreeText(std::string_view value) {
+  const auto starts_wide_character = [](char byte) { return static_cast<uint8_t>(byte) >= 0xE0; };
+  return value.size() > kMaxIdentifierBytes || Trim(value).find_first_of(" \t\r\n") != value.npos ||
+         std::ranges::count_if(value, starts_wide_character) > kMaxIdentifierWideCharacters;
+}
+
+// Two rows can have the same free text by chance, and one of them would then be lost.
+bool IsFreeText(const Slice& sample, int column, const std::string& name) try {
+  const TextStyle* style = sample.style(column);
+  const auto& field = *sample.batch->schema()->field(column);
+  const DataType type = style ? style->type.value_or(TextType()) : FromArrowField(field);
+  if (!type.is_text()) return false;
+  if (SoundsLikeFreeText(name)) return true;
+  const Column text =
+      ConvertColumn(sample.Part(0, std::min(sample.size(), kRowsSampledForFreeText)), column,
+                    {.name = name, .type = TextType()});
+  const ColumnView values(*text);
+  for (int64_t row = 0; row < text->length(); ++row) {
+    const Datum value = values[row];
+    if (!IsNull(value) && LooksLikeFreeText(std::get<std::string_view>(value))) return true;
+  }
+  return false;
+} catch (const BadRow&) {
+  return false;  // The load reports the row, with its place.
+}
+
+}  // namespace
+
+bool SoundsLikeKey(const std::string& name) {
+  constexpr auto kWords =
+      std::to_array<std::string_view>({"id", "key", "pk", "sku", "uid", "uuid"});
+  return EndsWithWord(name, kWords) || name.ends_with("Id") || name.ends_with("ID");
+}
+
+bool CanBeKey(const Slice& sample, int column) {
+  if (const TextStyle* style = sample.style(column)) {
+    return !style->type || style->key_type.is_integer() ||
+           !(style->type->is_nested() || style->type->is_real());
+  }
+  const arrow::Type::type type = sample.batch->column(column)->type_id();
+  return !arrow::is_nested(type) && !arrow::is_floating(type);
+}
+
+std::vector<std::string> GuessKey(const Slice& sample, const KeyCandidates& candidates) {
+  const std::vector<std::string>& names = candidates.names;
+  const auto is_free_text = [&](const std::string& name) {
+    const auto column = static_cast<int>(std::ranges::find(names, name) - names.begin());
+    return IsFreeText(sample, column, name);
+  };
+  std::vector<std::string> choices;
+  for (int c = candidates.labels; c < std::ssize(names); ++c) {
+    const TextStyle* style = sample.style(c);
+    // Floats such as 1.0 and 2.0 are more often amounts, so their name must say otherwise.
+    const bool floats = style != nullptr && style->type && style->type->is_real();
+    if (names[c] != candidates.vector && CanBeKey(sample, c) &&
+        (!floats || SoundsLikeKey(names[c]))) {
+      choices.push_back(names[c]);
+    }
+  }
+
+  const bool by_name = std::ranges::any_of(choices, SoundsLikeKey);
+  if (by_name) std::erase_if(choices, std::not_fn(SoundsLikeKey));
+  if (!by_name && candidates.labels > 0) {
+    std::erase_if(choices, is_free_text);
+    Require(!candidates.labels_may_be_row_numbers || choices.empty(),
+            "there is no column 'id', and the unnamed index may hold keys or only row numbers, so "
+            "name the primary key (--primary-key); the choices are {}, {}",
+            names[0], Join(choices));
+    choices.assign(names.begin(), names.begin() + candidates.labels);
+  } else {
+    Require(!choices.empty(),
+            "no column can be the primary key; add one, or give the vectors as a bare matrix");
+    Require(choices.size() == 1,
+            "there is no column 'id', so name the primary key (--primary-key); the choices are {}",
+            Join(choices));
+  }
+  for (const std::string& name : choices) {
+    Require(by_name || !is_free_text(name),
+            "only '{0}' could be the primary key, but it holds free text, and rows with the same "
+            "text would replace each other; add a column of ids, or name the key (--primary-key "
+            "{0})",
+            name);
+  }
+  return choices;
+}
+
+}  // namespace lakevec
