@@ -38,7 +38,7 @@ CXX_FILES = $(shell find cli examples fuzz include jvm python/src src -regex '.*
 
 # The longest come first, so that no core is left idle at the end.
 TESTS := test-arm test-asan test-python test-peers $(SPARK_TESTS) test-tsan test-wheel test-cpp \
-  test-java test-package test-new-curl
+  test-java test-package test-new-curl test-replay
 SIDE_BY_SIDE := --jobs=$(shell nproc) --output-sync=target --keep-going --no-print-directory
 
 .PHONY: demo examples check test $(TESTS) test-spark test-git-install stress fuzz lint format \
@@ -70,6 +70,10 @@ test-package: build install jars
 	@scripts/ensure-packages pkgconf
 	scripts/test-package build/dev
 	pytest python/tests/test_version.py scripts/test_configure.py
+
+# The fuzzers run under Clang, so their inputs are also fed to what users get: GCC's optimised code.
+test-replay: build install jars
+	pytest fuzz/test_replay.py scripts/test_unwind_tables.py
 
 test-wheel: wheel $(VENV)/.lint
 	pytest scripts/test_wheel.py -m 'not git'
@@ -170,6 +174,7 @@ fuzz: install
 	cmake --preset fuzz >/dev/null
 	cmake --build --preset fuzz
 	python fuzz/campaign.py build/fuzz $(ARGS)
+	$(MAKE) test-replay
 
 memory-bench: install $(VENV)/.bench
 	@scripts/ensure-packages $(DATA_PACKAGES)

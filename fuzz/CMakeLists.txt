@@ -8,6 +8,9 @@ if(LAKEVEC_FUZZ)
 endif()
 
 if(LAKEVEC_TESTS)
+  add_executable(replay replay.cc)
+  target_link_libraries(replay PRIVATE lakevec_fuzz_targets)
+
   add_executable(findings_test findings_test.cc)
   target_link_libraries(findings_test PRIVATE lakevec_fuzz_targets lakevec_testing)
   target_compile_definitions(findings_test

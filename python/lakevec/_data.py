@@ -23,7 +23,7 @@ _PLAIN_READING = core.reading({}, {}, {})
 
 @dataclass(frozen=True)
 class Data:
-    """Files, or else one or more objects with the Arrow stream interface."""
+    """Files, or else one or more Arrow streams, or pairs of a record batch's capsules."""
 
     reading: Any
     paths: list[bytes] = field(default_factory=list)
@@ -104,6 +104,8 @@ def _collected(data: Any) -> Any:
 
 def _to_table(batch: Any, converter: Converter, gaps: bool) -> pa.Table:
     batch = _collected(batch)
+    if isinstance(batch, pa.Table | pa.RecordBatch):
+        return batch if isinstance(batch, pa.Table) else pa.Table.from_batches([batch])
     if (stream := _as_stream(batch)) is not None:
         return pa.RecordBatchReader.from_stream(stream).read_all()
     if _has_index(batch):
@@ -166,6 +168,15 @@ def _tables(
         yield table
 
 
+def _pieces(streams: Iterable[Any]) -> Iterator[Any]:
+    """Rows in memory cross as batches, for the reason that bridge.h gives for results."""
+    for stream in streams:
+        if isinstance(stream, pa.Table) and stream.num_rows > 0:
+            yield from (batch.__arrow_c_array__() for batch in stream.to_batches())
+        else:
+            yield stream.__arrow_c_array__() if isinstance(stream, pa.RecordBatch) else stream
+
+
 def rows(
     data: Any, reading: Any = _PLAIN_READING, schema: pa.Schema | None = None, gaps: bool = False
 ) -> Data:
@@ -175,10 +186,10 @@ def rows(
         return Data(reading, paths=[check.path("data", path) for path in paths])
     data = _collected(data)
     if (stream := _as_stream(data)) is not None:
-        return Data(reading, streams=[stream])
+        return Data(reading, streams=_pieces([stream]))
     batches = _batches(data)
     first = next(batches)
-    tables = _tables(chain([first], batches), schema, gaps, reading.skips)
+    tables = _pieces(_tables(chain([first], batches), schema, gaps, reading.skips))
     return Data(reading, streams=tables, is_matrix=_is_matrix(first), marks_problems=reading.skips)
 
 

@@ -1,7 +1,7 @@
 """What tables and workers share: a search's arguments going in, and its hits coming out."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,9 @@ def warn(message: str, depth: int) -> None:
         warnings.warn(message, LakevecWarning, stacklevel=depth + 2)
 
 
-def to_table(exported: Any) -> pa.Table:
-    return pa.RecordBatchReader.from_stream(exported).read_all()
+def to_table(exported: Iterable[Any]) -> pa.Table:
+    """The engine gives at least one batch."""
+    return pa.Table.from_batches(list(map(pa.record_batch, exported)))
 
 
 def matrix(handle: Any, queries: Any) -> tuple[npt.NDArray[np.float32], bool]:

@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import pyarrow as pa
@@ -36,11 +37,12 @@ def _id(commit_id: str | int | None) -> str | None:
 
 
 def _to_stream(reader: Any) -> pa.RecordBatchReader:
-    def batches() -> Iterator[pa.RecordBatch]:
-        while (piece := reader.next()) is not None:
-            yield from pa.RecordBatchReader.from_stream(piece)
+    def read() -> pa.RecordBatch | None:
+        batch = reader.next()
+        return None if batch is None else pa.record_batch(batch)
 
-    return pa.RecordBatchReader.from_batches(_search.to_table(reader.empty()).schema, batches())
+    batches = iter(partial(core.call_or_park, read), None)
+    return pa.RecordBatchReader.from_batches(pa.record_batch(reader.empty()).schema, batches)
 
 
 def _point_in_time(
@@ -90,7 +92,7 @@ class Table:
 
     @property
     def schema(self) -> pa.Schema:
-        return _search.to_table(self._handle.schema()[0]).schema
+        return pa.record_batch(self._handle.schema()[0]).schema
 
     @property
     def primary_key(self) -> list[str]:
@@ -171,8 +173,7 @@ class Table:
         params: Sequence[Any] | None = None,
     ) -> pa.RecordBatchReader:
         """Streams one snapshot's rows, in no particular order. Each ? in `where` takes a param."""
-        names = check.names("columns", columns)
-        return _to_stream(self._handle.scan(names, _filter.where(where, params)))
+        return _to_stream(self._scanner(columns, where, params))
 
     def to_arrow(
         self,
@@ -181,7 +182,13 @@ class Table:
         params: Sequence[Any] | None = None,
     ) -> pa.Table:
         """All that `scan` gives."""
-        return self.scan(columns, where, params).read_all()
+        scanner = self._scanner(columns, where, params)
+        return _search.to_table(list(iter(scanner.next, None)) or [scanner.empty()])
+
+    def _scanner(
+        self, columns: Names | None, where: str | None, params: Sequence[Any] | None
+    ) -> Any:
+        return self._handle.scan(check.names("columns", columns), _filter.where(where, params))
 
     def search(
         self,

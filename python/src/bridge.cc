@@ -1,7 +1,6 @@
 #include "bridge.h"
 
 #include <arrow/c/bridge.h>
-#include <arrow/c/helpers.h>
 #include <arrow/table.h>
 
 #include "lakevec/ingest/input_files.h"
@@ -25,6 +24,14 @@ std::vector<Literal> ToLiterals(nb::handle values) {
     }
   }
   return literals;
+}
+
+template <typename Struct>
+nb::capsule ToCapsule(std::unique_ptr<Struct> exported, const char* name) {
+  return {exported.release(), name, [](void* pointer) noexcept {
+            const std::unique_ptr<Struct> owned(static_cast<Struct*>(pointer));
+            if (owned->release != nullptr) owned->release(owned.get());  // No consumer took it.
+          }};
 }
 
 // What Python code raised during this thread's current call.
@@ -103,19 +110,26 @@ std::optional<Where> ToWhere(const std::optional<nb::tuple>& where) {
   return Where{ToString(nb::cast<nb::bytes>((*where)[0])), ToLiterals((*where)[1])};
 }
 
-nb::capsule Exported::Stream() const {
-  auto stream = std::make_unique<ArrowArrayStream>();
-  Unwrap(arrow::ExportRecordBatchReader(std::make_shared<arrow::TableBatchReader>(table),
-                                        stream.get()));
-  return {stream.release(), kStreamCapsule, [](void* pointer) noexcept {
-            const std::unique_ptr<ArrowArrayStream> owned(static_cast<ArrowArrayStream*>(pointer));
-            ArrowArrayStreamRelease(owned.get());  // Does nothing if a consumer took it.
-          }};
+nb::tuple ExportedBatch::Capsules() const {
+  auto schema = std::make_unique<ArrowSchema>();
+  auto array = std::make_unique<ArrowArray>();
+  Unwrap(arrow::ExportRecordBatch(*batch, array.get(), schema.get()));
+  return nb::make_tuple(ToCapsule(std::move(schema), kSchemaCapsule),
+                        ToCapsule(std::move(array), kArrayCapsule));
+}
+
+std::vector<ExportedBatch> Export(const std::shared_ptr<arrow::Table>& table) {
+  std::vector<ExportedBatch> batches;
+  for (auto& batch : Unwrap(arrow::TableBatchReader(table).ToRecordBatches())) {
+    batches.push_back({std::move(batch)});
+  }
+  if (batches.empty()) batches.push_back({Unwrap(arrow::RecordBatch::MakeEmpty(table->schema()))});
+  return batches;
 }
 
 std::shared_ptr<arrow::Field> ImportField(nb::handle field) {
   const nb::object capsule = CallMethod(field, "__arrow_c_schema__");
-  return Unwrap(arrow::ImportField(CapsuleContents<ArrowSchema>(capsule, "arrow_schema")),
+  return Unwrap(arrow::ImportField(CapsuleContents<ArrowSchema>(capsule, kSchemaCapsule)),
                 "the type", Errc::kInvalidArgument);
 }
 

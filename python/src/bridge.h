@@ -34,6 +34,8 @@ inline Matrix ToMatrix(const Vectors& queries) {
   return {queries.data(), queries.shape(0), queries.shape(1)};
 }
 
+inline constexpr const char* kArrayCapsule = "arrow_array";
+inline constexpr const char* kSchemaCapsule = "arrow_schema";
 inline constexpr const char* kStreamCapsule = "arrow_array_stream";
 
 template <typename T>
@@ -97,12 +99,16 @@ std::optional<Where> ToWhere(const std::optional<nb::tuple>& where);
 // Paths cross as bytes, since not every file name is text.
 inline std::string ToString(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-// An Arrow table, which pyarrow.table() takes.
-struct Exported {
-  std::shared_ptr<arrow::Table> table;
+// A record batch, which pyarrow.record_batch() takes. Results do not cross as streams, since
+// pyarrow aborts the process if Python ends a thread that is freeing a stream's reader (gil.h).
+struct ExportedBatch {
+  std::shared_ptr<arrow::RecordBatch> batch;
 
-  nb::capsule Stream() const;
+  nb::tuple Capsules() const;
 };
+
+// The table's batches. There is at least one, to carry the schema.
+std::vector<ExportedBatch> Export(const std::shared_ptr<arrow::Table>& table);
 
 std::shared_ptr<arrow::Field> ImportField(nb::handle field);
 

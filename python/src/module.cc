@@ -67,8 +67,8 @@ auto BindWrite(WriteResult (*write)(Context&, const Target&, const BatchSource&)
   };
 }
 
-Exported Empty(const std::shared_ptr<arrow::Schema>& schema) {
-  return {Unwrap(arrow::Table::MakeEmpty(schema))};
+ExportedBatch Empty(const std::shared_ptr<arrow::Schema>& schema) {
+  return {Unwrap(arrow::RecordBatch::MakeEmpty(schema))};
 }
 
 void DefineReads(nb::class_<Handle>& table) {
@@ -92,8 +92,8 @@ void DefineReads(nb::class_<Handle>& table) {
             });
   table.def("get", [](Handle& self, nb::handle data, const std::optional<Names>& columns) {
     const BatchSource keys = ToBatches(ToInputs(data), Supplies::kKeys);
-    return Exported{Call::Run(
-        [&](Context& context) { return GetRows(context, *self.table->Current(), keys, columns); })};
+    return Export(Call::Run(
+        [&](Context& context) { return GetRows(context, *self.table->Current(), keys, columns); }));
   });
   table.def("read_queries", [](Handle& self, nb::handle data) {
     return ReadQueryBytes(
@@ -107,8 +107,8 @@ void DefineReads(nb::class_<Handle>& table) {
     Call::Do([&](Context& context) { Warm(context, *self.table->Current()); });
   });
   table.def("history", [](Handle& self) {
-    return Exported{
-        Call::Run([&](Context& context) { return History(context, *self.table->Current()); })};
+    return Export(
+        Call::Run([&](Context& context) { return History(context, *self.table->Current()); }));
   });
   table.def("verify", [](Handle& self) {
     const Verification found =
@@ -150,7 +150,7 @@ void DefineSearches(nb::module_& module, nb::class_<Handle>& table) {
   table.def("search",
             [=](Handle& self, nb::handle queries, bool several, const SearchRequest& request) {
               const SearchResult result = run(self, queries, several, request, nullptr);
-              return std::pair(Exported{result.hits}, result.warning);
+              return std::pair(Export(result.hits), result.warning);
             });
   table.def("explain",
             [=](Handle& self, nb::handle queries, bool several, const SearchRequest& request) {
@@ -166,9 +166,9 @@ void DefineSearches(nb::module_& module, nb::class_<Handle>& table) {
               });
             });
   table.def("duplicates", [](Handle& self, const SearchRequest& request) {
-    return Exported{Call::Run([&](Context& context) {
+    return Export(Call::Run([&](Context& context) {
       return FindDuplicates(context, *self.table->Current(), request);
-    })};
+    }));
   });
   table.def("join",
             [](Handle& self, nb::handle left, const SearchRequest& search, const std::string& on,
@@ -187,10 +187,9 @@ template <typename Reader>
 void DefineReader(nb::module_& module, const char* name) {
   nb::class_<Reader>(module, name)
       .def("empty", [](const Reader& self) { return Empty(self.schema()); })
-      .def("next", [](Reader& self) -> std::optional<Exported> {
+      .def("next", [](Reader& self) {
         const auto batch = Call::Run([&](Context& context) { return self.Next(context); });
-        if (!batch) return std::nullopt;
-        return Exported{Unwrap(arrow::Table::FromRecordBatches({batch}))};
+        return batch ? std::optional(ExportedBatch{batch}) : std::nullopt;
       });
 }
 
@@ -336,9 +335,11 @@ void Define(nb::module_& module) {
   PrepareForExit();
   nb::set_leak_warnings(false);  // A handle that lives until exit is no fault of the user's.
   module.attr("__version__") = LAKEVEC_VERSION;
-  nb::class_<Exported>(module, "Exported")
-      .def("__arrow_c_stream__", [](const Exported& self, const nb::args& /*args*/,
-                                    const nb::kwargs& /*kwargs*/) { return self.Stream(); });
+  nb::class_<ExportedBatch>(module, "ExportedBatch")
+      .def("__arrow_c_array__", [](const ExportedBatch& self, const nb::args& /*args*/,
+                                   const nb::kwargs& /*kwargs*/) { return self.Capsules(); });
+  // For Python code that another library's C++ calls, whose frames cannot be unwound at exit.
+  module.def("call_or_park", [](nb::handle function) { return CallMethod(function, "__call__"); });
   DefineReader<Scanner>(module, "Scanner");
   DefineReader<JoinReader>(module, "JoinReader");
   nb::class_<Handle> table(module, "Handle");

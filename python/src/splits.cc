@@ -50,7 +50,7 @@ void DefineWorker(nb::module_& module) {
     const SearchResult result = Over(self, splits, [&](Context& context, const Version& version) {
       return Search(context, version, ToMatrix(queries), request);
     });
-    return std::pair(Exported{result.hits}, result.warning);
+    return std::pair(Export(result.hits), result.warning);
   });
   worker.def("shortlist",
              [](Worker& self, const ByteStrings& splits, const SearchRequest& request) {
@@ -68,10 +68,10 @@ void DefineWorker(nb::module_& module) {
   worker.def("fetch", [](Worker& self, const ByteStrings& splits, const Vectors& queries,
                          bool several, SearchRequest request, const nb::bytes& candidates) {
     request.number_queries = several;
-    return Exported{Over(
+    return Export(Over(
         self, splits, [&, bytes = ToView(candidates)](Context& context, const Version& version) {
           return FetchHits(context, version, ToMatrix(queries), request, Candidates::Decode(bytes));
-        })};
+        }));
   });
   worker.def("locate", [](Worker& self, const ByteStrings& splits, const Vectors& query,
                           const SearchRequest& request, const nb::bytes& candidates) {

@@ -58,6 +58,17 @@ ArrowArrayStream GuardStream(ArrowArrayStream& given) {
   return guarded;
 }
 
+std::shared_ptr<arrow::RecordBatchReader> ImportBatch(const nb::object& schema,
+                                                      const nb::object& array) {
+  auto& given = *CapsuleContents<ArrowArray>(array, kArrayCapsule);
+  ArrowArray guarded{};
+  Wrap(std::make_unique<ArrowArray>(given), &guarded);
+  given.release = nullptr;
+  auto* type = CapsuleContents<ArrowSchema>(schema, kSchemaCapsule);
+  return Unwrap(
+      arrow::RecordBatchReader::Make({Readable(arrow::ImportRecordBatch(&guarded, type))}));
+}
+
 class StreamChain final : public arrow::RecordBatchReader {
  public:
   explicit StreamChain(nb::handle streams) : streams_(nb::iter(streams)), current_(Import()) {
@@ -90,6 +101,7 @@ class StreamChain final : public arrow::RecordBatchReader {
     const nb::object next = nb::steal(ParkIfEnded([&] { return PyIter_Next(streams_.ptr()); }));
     if (PyErr_Occurred() != nullptr) throw nb::python_error();
     if (!next.is_valid()) return nullptr;
+    if (nb::isinstance<nb::tuple>(next)) return ImportBatch(next[0], next[1]);
     const nb::object capsule = CallMethod(next, "__arrow_c_stream__");
     ArrowArrayStream stream =
         GuardStream(*CapsuleContents<ArrowArrayStream>(capsule, kStreamCapsule));

@@ -8,9 +8,9 @@
 
 namespace lakevec::python {
 
-// The batches of the Arrow streams that a Python iterator yields, of which there is at least one.
-// Their schemas may differ: the first is reported. To be called with the GIL; the result needs
-// none.
+// The batches of what a Python iterator yields: at least one Arrow stream, or pair of a batch's
+// capsules. Their schemas may differ: the first is reported. To be called with the GIL; the result
+// needs none.
 std::shared_ptr<arrow::RecordBatchReader> ChainStreams(nanobind::handle streams);
 
 }  // namespace lakevec::python

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import random
+import re
 from decimal import Decimal
 
 import duckdb
@@ -165,6 +166,9 @@ def test_pruning_follows_renamed_columns_and_leaves_files_unread(path):
         ("id LIKE '1%'", [], "LIKE needs text"),
         ("lower(name) = 'a'", [], "unknown function 'lower'"),
         ("id", [], "expected a comparison"),
+        ("id IN (1,)", [], "position 10: expected a column or a value"),
+        ("id IN (1", [], r"expected \)"),
+        ("id IN ?", [["1"]], "cannot be compared with text"),
         ("id = ?", [], r"1 \? marks, but 0 params"),
         ("id = ?", [[1]], "cannot be compared with a list"),
         ("id = ?", [{}], r"params\[0\]"),
@@ -177,6 +181,24 @@ def test_a_bad_filter_names_the_position_and_the_problem(path, where, params, me
     for call in (table.scan, table.delete, lambda **filter: table.search([0] * 24, **filter)):
         with pytest.raises(lakevec.InvalidArgumentError, match=message):
             call(where=where, params=params)
+
+
+def test_mangled_filters_give_rows_or_an_error(path):
+    choose = random.Random(0).choice
+    columns = {name: pa.array(values[:2], kind) for name, (kind, values) in VALUES.items()}
+    table = lakevec.create(path, {"id": [1, 2], **columns})
+    strays = ["(", ")", ",", "?", "'", '"a"', "IN", "NOT", "NULL", "1e999", "tags", "DATE", "\0"]
+    params = [[], [], [1], ["a"], [["1"]], [[1, None]], [[b"x"], 2.5], [[[1]]]]
+    messages = set()
+    for _ in range(20_000):
+        tokens = re.findall(r"'[^']*'|[\w.]+|\S", random_filter(choose, choose(range(2))))
+        at = choose(range(len(tokens)))
+        tokens[at : at + choose(range(3))] = choose([[], [choose(strays)], [choose(tokens)]])
+        try:
+            assert table.to_arrow("id", " ".join(tokens), choose(params)).num_rows <= 2
+        except lakevec.InvalidArgumentError as error:
+            messages.add(re.sub(r"\d+|'.*'", "", str(error)))
+    assert len(messages) > 30
 
 
 @pytest.mark.parametrize("metric", METRICS)

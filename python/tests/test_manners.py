@@ -198,3 +198,72 @@ def test_paths_are_not_interpreted(tmp_path):
     table = lakevec.create(path, items(range(3)))
     assert in_order(lakevec.open(path).to_arrow()) == in_order(table.to_arrow())
     assert table.info().rows == 3
+
+
+BUSY = {
+    "search": "table.search(vectors[0])",
+    "batch": "table.search(numpy.ones((500_000, 24), 'f4'), 1)",
+    "scan": "table.to_arrow()",
+    "get": "table.get([1])",
+    "stream": "next(endless)",
+    "upsert": "table.upsert({'id': range(3000), 'embedding': vectors})",
+    "generator": "table.upsert({'id': [i], 'embedding': vectors[:1]} for i in range(10**9))",
+    "error": "with contextlib.suppress(ValueError): table.scan(where='id IN (1,)')",
+}
+
+
+@pytest.mark.parametrize("call", BUSY)
+def test_a_process_exits_cleanly_while_daemon_threads_are_inside_calls(path, call):
+    lakevec.create(path, clustered(3000))
+    script = (
+        "import atexit, contextlib, sys, threading, time, lakevec, numpy\n"
+        "table, vectors = lakevec.open(sys.argv[1]), numpy.ones((3000, 24), 'f4')\n"
+        "atexit._clear()\n"
+        "def work():\n"
+        "    endless = table.join({'v': vectors[:9]} for _ in range(10**9))\n"
+        "    while True:\n"
+        f"        {BUSY[call]}\n"
+        "for _ in range(2): threading.Thread(target=work, daemon=True).start()\n"
+        "time.sleep(float(sys.argv[2]))"
+    )
+    for seconds in ("0.1", "0.3", "0.5"):
+        command = [sys.executable, "-c", script, path, seconds]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        assert (done.returncode, done.stderr) == (0, "")
+    assert lakevec.open(path).verify().problems == []
+
+
+NESTED = {
+    "upsert": lambda table: table.upsert(items([9])),
+    "update": lambda table: table.update(items([1])),
+    "delete": lambda table: table.delete(where="id = 1"),
+    "compact": lambda table: table.compact(),
+    "expire": lambda table: table.expire(),
+    "add_column": lambda table: table.add_column("x", "INT"),
+}
+
+
+@pytest.mark.parametrize("write", NESTED)
+def test_a_write_from_inside_a_writes_input_is_an_error(path, write):
+    table = lakevec.create(path, items(range(3)))
+
+    def batches():
+        yield from (items([5]), items([6]))
+        assert len(table) == table.search(clustered(1)).num_rows == 3
+        NESTED[write](table)
+
+    with pytest.raises(lakevec.InvalidArgumentError, match="inside"):
+        table.upsert(batches())
+    assert table.upsert(items([7])).snapshot_id == 4
+
+
+def test_a_writes_input_may_wait_for_another_threads_write(path):
+    table = lakevec.create(path, items(range(3)))
+
+    def batches():
+        yield from (items([5]), items([6]))
+        with ThreadPoolExecutor() as pool:
+            pool.submit(table.delete, [0]).result()
+
+    table.upsert(batches())
+    assert sorted(table.to_arrow()["id"].to_pylist()) == [1, 2, 5, 6]

@@ -135,7 +135,7 @@ def test_awkward_continuation_tokens_are_signed_as_botocore_signs_them(s3):
     def in_pages(request):
         if "list-type" not in request.target or "tag" not in request.target:
             return None
-        sent.extend(parse_qs(request.target).get("continuation-token", []))
+        sent.extend(parse_qs(request.target.partition("?")[2]).get("continuation-token", []))
         page = "<IsTruncated>false</IsTruncated>"
         if len(sent) < len(tokens):
             page = f"<NextContinuationToken>{escape(tokens[len(sent)])}</NextContinuationToken>"

@@ -110,7 +110,10 @@ def test_open_says_why_a_folder_is_not_a_table(tmp_path):
             {"options": {"merge-engine": "first-row", "deletion-vectors.enabled": True}},
             "remove the option",
         ),
-        ({"options": {"merge-engine": "dedupe"}}, "unknown merge-engine"),
+        (
+            {"options": {"merge-engine": "dedupe"}},
+            "merge-engine is 'dedupe', expected one of deduplicate, first-row",
+        ),
         ({"options": {"changelog-producer": "full-compaction"}}, "use none, input or lookup"),
         ({"options": {"pk-btree.index.columns": "embedding"}}, "remove it from pk-btree"),
         ({"options": {"fields.gone.nlist": 4}}, "column 'gone', which the table lacks"),

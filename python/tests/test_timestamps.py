@@ -53,6 +53,12 @@ def assert_same(found, expected):
     assert found.to_pylist() == expected.to_pylist()
 
 
+def assert_identical(table, rows):
+    """In Arrow, since Python's datetime has no nanoseconds. The cast adds only nullability."""
+    found = table.to_arrow().sort_by("id")
+    assert found == rows.cast(found.schema)
+
+
 def raise_precision(path):
     def change(schema):
         text = json.dumps(schema["fields"])
@@ -78,14 +84,14 @@ def test_int96_input_keeps_its_years_and_its_nanoseconds(path, tmp_path, moments
     rows = rows_of(moments, kind)
     table = lakevec.create(path, write_int96(rows, tmp_path / "rows", **options))
     assert table.schema.field("at").type == kind
-    assert table.to_arrow().sort_by("id").cast(rows.schema) == rows
+    assert_identical(table, rows)
 
 
 @pytest.mark.parametrize(("last", "kind"), [(253402300799999999, MICROS), (1, NANOS)])
 def test_the_last_row_of_a_long_file_counts(path, tmp_path, last, kind):
     rows = rows_of([None, *range(1000, 12_000_000, 1000), last], kind)
     table = lakevec.create(path, write_int96(rows, tmp_path / "rows", row_group_size=5000))
-    assert table.to_arrow().sort_by("id").cast(rows.schema) == rows
+    assert_identical(table, rows)
 
 
 def test_only_a_later_file_has_a_far_year(path, tmp_path):
@@ -115,7 +121,7 @@ def test_input_that_a_column_cannot_hold_is_refused(tmp_path, column):
         table = lakevec.create(tmp_path / name, held)
         with pytest.raises(lakevec.InvalidArgumentError, match="without loss"):
             table.upsert(write_int96(given, tmp_path / "given"))
-        assert table.to_arrow().sort_by("id").cast(held.schema) == held
+        assert_identical(table, held)
 
 
 @pytest.fixture

@@ -228,3 +228,71 @@ def test_java_reads_and_carries_on_each_kind_of_model_table(path, java, name):
         (run.delete if step % 4 == 3 else run.upsert)()
         run.table = ours
         assert in_order(java("read")) == in_order(ours.to_arrow()) == in_order(run.rows.values())
+
+
+SUM = {"merge-engine": "aggregation", "fields.n.aggregate-function": "sum"}
+GROUP = {"merge-engine": "partial-update", "fields.version.sequence-group": "n,text"}
+LISTED = {"merge-engine": "aggregation", "fields.text.aggregate-function": "listagg"}
+
+
+@pytest.mark.parametrize("deletion_vectors", [True, False])
+@pytest.mark.parametrize(
+    ("options", "rows"),
+    [
+        (SUM, [("-U", 5, "a", 1), ("+U", 8, "b", 1)]),
+        (SUM, [("-D", 5, "a", 1), ("+I", 1, None, 1)]),
+        (
+            SUM | {"aggregation.remove-record-on-delete": True},
+            [("-D", 5, "a", 1), ("+I", 1, "b", 1)],
+        ),
+        (SUM | {"fields.n.ignore-retract": True}, [("-U", 5, "a", 1), ("+U", 8, "b", 1)]),
+        (GROUP, [("+I", 5, "a", None), ("+I", None, "b", 1)]),
+        (GROUP, [("-D", 5, "a", 3), ("+I", 6, "b", 2)]),
+        (GROUP | {"fields.n.aggregate-function": "sum"}, [("+I", 5, "a", None), ("+I", 1, "b", 1)]),
+        (LISTED, [("+I", 1, " ", 1), ("+I", 1, "a", 1)]),
+        (LISTED | {"fields.text.distinct": True}, [("+I", 1, "a,a", 1), ("+I", 1, "b", 1)]),
+    ],
+    ids=str,
+)
+def test_a_keys_only_version_merges_as_in_java(path, java, options, rows, deletion_vectors):
+    """Each engine gets the same rows, one to a commit, in a table of its own."""
+    columns = {"id": pa.int64(), "op": pa.string(), "n": pa.int64(), "text": pa.string()}
+    schema = pa.schema(columns | {"version": pa.int64()})
+    options = options | {"rowkind.field": "op", "deletion-vectors.enabled": deletion_vectors}
+    # Java would move a table's first file up as it is, without running the engine.
+    others = {"id": range(-5000, 5000, 2), "op": ["+I"] * 5000, "version": [0] * 5000}
+    ours = lakevec.create(path.with_name("ours"), schema, options=options)
+    for table in (lakevec.create(path, schema, options=options), ours):
+        table.upsert(others)
+    for values in rows:
+        row = dict(zip(schema.names, (1, *values), strict=True))
+        java("write", {"write-only": "false"}, rows=[row])
+        if not deletion_vectors:
+            java("compact", {"write-only": "false"})  # As lakevec does at a retraction.
+        ours.upsert([row])
+        assert ours.get([1]).to_pylist() == java("read", column="id", equals=1)
+
+
+@pytest.mark.parametrize("codec", ["zstd", "snappy", "gzip", "lz4", "none"])
+def test_each_compression_is_read_by_both(path, java, codec):
+    table = lakevec.create(
+        path, items(range(2000)), index="none", options={"file.compression": codec}
+    )
+    rows = in_order(table.to_arrow())
+    assert in_order(java("read")) == rows
+    table.delete([1])
+    java("compact")
+    assert in_order(table.to_arrow()) == in_order(java("read"))
+
+
+def test_a_commit_of_nothing_and_changes_of_index_suit_java(path, java):
+    options = {"vector-index.search-mode": "fast", "target-file-size": "1.5 MiB"}
+    table = lakevec.create(path, items(range(500)), index="none", options=options)
+    table.delete(where="id < 0", commit_id="nothing")
+    assert java("stream", first=3) == []
+    table.add_index(metric="cosine")
+    table.add_index(metric="l2", index="ivf-flat", replace=True)
+    assert_agree(java, table)
+    table.drop_index()
+    java("write", rows=records(items([600])))
+    assert len(java("read")) == 501

@@ -127,6 +127,8 @@ SearchRequest ResolveRequest(const Definition& definition, SearchRequest request
 }
 
 bool SkipsUnindexedFiles(const Definition& definition) {
+  Require(definition.options.search_error.empty(), "{}; set the option to search the table",
+          definition.options.search_error);
   return definition.index && definition.options.search_mode == SearchMode::kFast;
 }
 

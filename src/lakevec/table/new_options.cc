@@ -63,7 +63,8 @@ std::optional<size_t> TypingDistance(const std::string& key, const std::string& 
   const size_t dot = known.rfind('.');
   const bool cut_short = dot != known.npos && typed == BareLetters(known.substr(0, dot)) &&
                          known.find_first_of("-.") < dot;
-  return cut_short ? std::optional(tolerated + 1) : std::nullopt;
+  if (!cut_short) return std::nullopt;
+  return tolerated + (known.ends_with(".enabled") ? 1 : 2);
 }
 
 // Java takes only whole numbers, and knows no units such as GiB.

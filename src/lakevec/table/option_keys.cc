@@ -118,7 +118,7 @@ std::vector<OptionKey> OwnOptionKeys() {
        Into<&T::snapshots_expired_at_once>, "50", "The most that one write expires"},
 
       {"vector-index.search-mode,global-index.search-mode", kChoice, "full,detail,fast", 0, kAlways,
-       kUseDefault, Into<&T::search_mode>, "full", "fast leaves out files that lack a payload"},
+       kRefuseSearches, Into<&T::search_mode>, "full", "fast leaves out files that lack a payload"},
       {"orc.timestamp-ltz.legacy.type", kFlag, "", 0, kAlways, kUseDefault,
        Into<&T::legacy_orc_instants>},
   };
@@ -161,8 +161,8 @@ OptionValue OptionKey::Parse(const Options& options, const std::string& key) con
       const std::vector<std::string> allowed = Split(choices, ',');
       value.number = std::ranges::find(allowed, Lower(Trim(value.text))) - allowed.begin();
       if (value.number < std::ssize(allowed)) break;
-      Fail(Errc::kInvalidArgument, "unknown {} '{}'; {}", key, value.text,
-           Suggest(value.text, allowed));
+      Fail(Errc::kInvalidArgument, "{} is '{}', expected one of {}", key, value.text,
+           Join(allowed, ", "));
     }
     case OptionForm::kColumns:
     case OptionForm::kText:
@@ -222,6 +222,8 @@ TableOptions TableOptions::Parse(const Properties& stored) {
       if (entry.if_bad == IfBad::kRefuseReads) throw;
       if (entry.if_bad == IfBad::kUseDefault) {
         parsed.ignored.emplace_back(error.what());
+      } else if (entry.if_bad == IfBad::kRefuseSearches) {
+        parsed.search_error = error.what();
       } else if (parsed.write_error.empty()) {
         parsed.write_error = error.what();
       }

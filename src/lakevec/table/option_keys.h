@@ -27,7 +27,7 @@ enum class Mutability {
 };
 
 // What a bad value does to a table that has it in its schema.
-enum class IfBad { kRefuseReads, kRefuseWrites, kUseDefault };
+enum class IfBad { kRefuseReads, kRefuseSearches, kRefuseWrites, kUseDefault };
 
 struct OptionValue {
   int64_t number = 0;  // A flag, an integer, bytes, milliseconds, or the position of a choice.

@@ -14,8 +14,12 @@ namespace {
 // new name, together with the rest of its level, whose payload lists the names.
 class Reviver {
  public:
-  Reviver(const Bucket& old, const Bucket& now, NewFiles& new_files)
-      : old_(old), now_(now), definition_(*now.definition()), new_files_(new_files) {}
+  Reviver(const Bucket& old, const Bucket& now, bool with_payloads, NewFiles& new_files)
+      : old_(old),
+        now_(now),
+        definition_(*now.definition()),
+        with_payloads_(with_payloads),
+        new_files_(new_files) {}
 
   std::shared_ptr<const Bucket> Revive(Context& context) {
     const auto tree = old_.Stored(context);
@@ -41,7 +45,7 @@ class Reviver {
       for (DataFileMeta* file : by_name) Rename(*file);
     }
     const Segment* segment = old_.FindSegment(run.level);
-    if (segment == nullptr || !now_.IsPayload(*segment->file)) return;
+    if (segment == nullptr || !with_payloads_) return;
     IndexFileMeta& payload = index_files_.emplace_back(*segment->file);
     if (live && std::ranges::count(now_.index_files(), payload) > 0) return;
     const std::string from = old_.store().IndexPath(definition_, old_.id(), payload);
@@ -67,6 +71,7 @@ class Reviver {
   const Bucket& old_;
   const Bucket& now_;
   const Definition& definition_;
+  const bool with_payloads_;
   NewFiles& new_files_;
   std::vector<ManifestEntry> files_;
   std::vector<IndexFileMeta> index_files_;
@@ -99,6 +104,7 @@ WriteResult RestoreInTurn(Context& context, const WriteTurn& turn, const Target&
     auto ids = old->buckets;
     ids.insert(base->buckets.begin(), base->buckets.end());
 
+    const bool same_index = SameIndex(*past->definition, *base->definition);
     NewFiles new_files(turn.files());
     Commit commit{kOverwriteCommit, NewCommitUser(), {}, {&new_files}};
     for (const auto& [id, unused] : ids) {
@@ -106,8 +112,9 @@ WriteResult RestoreInTurn(Context& context, const WriteTurn& turn, const Target&
       const auto then = old->BucketOrEmpty(id);
       const auto now = base->BucketOrEmpty(id);
       if (then->SameContents(*now) && !now->has_level0()) continue;
-      auto& revived = commit.buckets[id] = Reviver(*then, *now, new_files).Revive(context);
-      if (SameIndex(*past->definition, *base->definition)) continue;
+      auto& revived = commit.buckets[id] =
+          Reviver(*then, *now, same_index, new_files).Revive(context);
+      if (same_index) continue;
       revived = UpdateIndex(context, *revived, *revived->Stored(context), revived,
                             IndexScope::kAllLevels, new_files);
     }

@@ -74,6 +74,7 @@ struct TableOptions {
   SearchMode search_mode = SearchMode::kFull;
   bool legacy_orc_instants = true;
 
+  std::string search_error;          // A bad value that stops searches. Empty if none does.
   std::string write_error;           // The first bad value that stops writes. Empty if none does.
   std::vector<std::string> ignored;  // The bad values that a default stands in for.
 };
