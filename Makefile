@@ -15,7 +15,7 @@ export LAKEVEC_FIXTURES ?= $(abspath ../shared/fixtures)
 BUILD_PACKAGES := g++ cmake ninja-build ccache python3-dev python3-venv libcli11-dev libfmt-dev \
   libcurl4-openssl-dev libhwy-dev libroaring-dev libsodium-dev nlohmann-json3-dev zlib1g-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev libbenchmark-dev libsimde-dev binutils qemu-user \
-  default-jdk-headless maven
+  default-jdk-headless maven tzdata
 ARM_PACKAGES := g++-aarch64-linux-gnu googletest qemu-user
 CLANG_PACKAGES := clang-19 libclang-rt-19-dev
 DEMO_PACKAGES := dataset-fashion-mnist
@@ -41,7 +41,7 @@ TESTS := test-arm test-asan test-python test-peers $(SPARK_TESTS) test-tsan test
   test-java test-package test-new-curl test-replay
 SIDE_BY_SIDE := --jobs=$(shell nproc) --output-sync=target --keep-going --no-print-directory
 
-.PHONY: demo examples check test $(TESTS) test-spark test-git-install stress fuzz lint format \
+.PHONY: demo examples check test $(TESTS) test-spark test-flink test-git-install stress fuzz lint format \
   bench recall soak memory-bench s3-bench text-bench spark-bench spark-demo \
   wheel install install-peers install-native jars build packages clean
 
@@ -101,7 +101,7 @@ test-arm: packages
 test-python: install $(VENV)/.examples
 	@scripts/ensure-packages $(TEST_PACKAGES) $(EXAMPLE_PACKAGES) fish zsh
 	pytest --numprocesses auto --dist worksteal python/tests \
-	  $(addprefix --ignore=python/tests/,java peers spark test_version.py)
+	  $(addprefix --ignore=python/tests/,flink java peers spark test_version.py)
 
 # S3 on a current libcurl, which comes from conda-forge. The whole prefix is on the library path,
 # since that libcurl needs the OpenSSL beside it.
@@ -124,10 +124,16 @@ $(NEW_CURL)/.ready: requirements/new-curl.txt
 test-peers: install-peers
 	$(PEERS)/bin/pytest python/tests/peers python/tests/test_private_arrow.py
 
-test-java: install
+test-java: install $(PEERS)/.ready
 	@scripts/ensure-packages $(TEST_PACKAGES)
 	$(MAVEN) --file interop/pom.xml compile dependency:build-classpath
-	pytest python/tests/java
+	pytest --numprocesses auto --dist worksteal python/tests/java
+
+# Apart from `make test`, since it downloads Flink and takes minutes.
+test-flink: install
+	@scripts/ensure-packages $(TEST_PACKAGES)
+	$(MAVEN) --file interop/flink/pom.xml compile dependency:build-classpath
+	pytest python/tests/flink
 
 test-spark: $(SPARK_TESTS)
 
@@ -205,6 +211,7 @@ lint: build $(VENV)/.lint $(VENV)/.examples
 	ruff check
 	mypy
 	$(MAVEN) --file interop/pom.xml spotless:check
+	$(MAVEN) --file interop/flink/pom.xml spotless:check
 	$(MAVEN) --file jvm/pom.xml spotless:check
 	python scripts/tidy.py build/dev
 
@@ -213,6 +220,7 @@ format: $(VENV)/.lint
 	ruff check --fix-only --quiet
 	ruff format --quiet
 	$(MAVEN) --file interop/pom.xml spotless:apply
+	$(MAVEN) --file interop/flink/pom.xml spotless:apply
 	$(MAVEN) --file jvm/pom.xml spotless:apply
 
 # Builds the wheel and installs it, so that the demo and the tests use what users get.

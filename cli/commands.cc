@@ -10,6 +10,7 @@
 #include "lakevec/base/system.h"
 #include "lakevec/base/text.h"
 #include "lakevec/base/units.h"
+#include "lakevec/format/civil_time.h"
 #include "lakevec/ingest/input_files.h"
 #include "lakevec/ingest/join_reader.h"
 #include "lakevec/ingest/load.h"
@@ -21,9 +22,11 @@
 #include "lakevec/search/splits.h"
 #include "lakevec/table/alter.h"
 #include "lakevec/table/alter_index.h"
+#include "lakevec/table/claim.h"
 #include "lakevec/table/expire.h"
 #include "lakevec/table/history.h"
 #include "lakevec/table/info.h"
+#include "lakevec/table/maintain.h"
 #include "lakevec/table/restore.h"
 #include "lakevec/table/scan.h"
 #include "lakevec/table/tags.h"
@@ -355,6 +358,44 @@ void RunIndex(Invocation& call) {
 void RunCompact(Invocation& call) {
   Table table = OpenLatest(call.arguments);
   Report(call, "compacted", Compact(call.context, table, call.arguments.full));
+}
+
+void RunMaintain(Invocation& call) {
+  Table table = OpenLatest(call.arguments);
+  const auto describe = [](const Maintenance& round) {
+    const std::string summary = round.Summary();
+    return fmt::format("{}; the table is at snapshot {}",
+                       summary.empty() ? "nothing to do" : summary, round.snapshot_id);
+  };
+  if (!call.arguments.follow) {
+    const Maintenance round = Maintain(call.context, table);
+    Warn(call, round.upkeep.warning);
+    return Say(call, describe(round));
+  }
+  std::string last_warning;
+  MaintainContinuously(call.context, table, [&](const Maintenance& round) {
+    const std::string now = TimePattern("yyyy-MM-dd'T'HH:mm:ss.SSS'Z'").Format(NowMillis());
+    const std::string& warning = round.upkeep.warning;
+    // A failure that lasts is logged once.
+    if (std::exchange(last_warning, warning) != warning && !warning.empty()) {
+      Warn(call, now + " " + warning);
+    }
+    if (!round.Summary().empty()) Say(call, now + " " + describe(round));
+    std::fflush(stdout);
+  });
+}
+
+void RunClaim(Invocation& call) {
+  Table table = OpenLatest(call.arguments);
+  const WriteResult result = Claim(call.context, table);
+  Warn(call, result.warning);
+  Say(call, fmt::format("lakevec owns the table, which is at snapshot {}", result.snapshot_id));
+}
+
+void RunRelease(Invocation& call) {
+  Table table = OpenLatest(call.arguments);
+  Warn(call, Release(call.context, table, call.arguments.keep_index).warning);
+  Say(call, "other engines compact the table once their jobs are restarted");
 }
 
 void RunExpire(Invocation& call) {

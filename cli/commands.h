@@ -49,6 +49,8 @@ struct Arguments {
   std::vector<std::string> reset;  // Keys of options.
   bool replace = false;
   bool full = false;
+  bool follow = false;
+  bool keep_index = false;
   bool remove = false;
   std::optional<int64_t> retain_last;
   std::optional<std::string> older_than;
@@ -84,6 +86,9 @@ void RunWarm(Invocation& call);
 void RunVerify(Invocation& call);
 void RunIndex(Invocation& call);
 void RunCompact(Invocation& call);
+void RunMaintain(Invocation& call);
+void RunClaim(Invocation& call);
+void RunRelease(Invocation& call);
 void RunExpire(Invocation& call);
 void RunTag(Invocation& call);
 void RunRestore(Invocation& call);

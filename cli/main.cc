@@ -341,6 +341,15 @@ class Grammar {
             "items")
         .add_flag("--full", arguments_.full, "Also merge each bucket into one level");
 
+    Command("maintain", RunMaintain,
+            "Publish and index other engines' commits, and apply retention", "items --follow")
+        .add_flag("--follow", arguments_.follow, "Go on doing so as commits land, until a signal");
+    Command("claim", RunClaim, "Take over a table's compaction, so that lakevec may change it",
+            "items");
+    Command("release", RunRelease, "Hand a table's compaction back to other engines", "items")
+        .add_flag("--keep-index", arguments_.keep_index,
+                  "Keep the vector index, for jobs that have Paimon's vector module");
+
     PointInTime(Command("warm", RunWarm, "Copy a table on S3 into the disk cache",
                         "s3://lake/items --cache-dir /var/cache/lakevec"));
 
@@ -445,11 +454,13 @@ int Main(int argc, char** argv) try {
   } catch (const std::runtime_error& error) {
     return Complain(fmt::format("{} (see --help)", error.what()), 2);
   }
-  // The first Ctrl-C stops the work and lets it clean up. A second ends the process.
-  std::signal(SIGINT, [](int /*signal*/) {
+  // The first signal stops the work and lets it clean up. A second ends the process.
+  const auto interrupt = [](int signal) {
     interrupted = 1;
-    std::signal(SIGINT, SIG_DFL);
-  });
+    std::signal(signal, SIG_DFL);
+  };
+  std::signal(SIGINT, interrupt);
+  if (call.arguments.follow) std::signal(SIGTERM, interrupt);
   std::signal(SIGPIPE, SIG_IGN);  // A server that hangs up must not end the process.
   const Context::Scope scope(&context);
   run(call);

@@ -33,10 +33,6 @@ std::string Section(std::string_view title, std::string_view use,
 
 }  // namespace
 
-std::string Count(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string Summary(const TableInfo& info) {
   std::vector<std::vector<std::string>> facts = {
       {"table", info.path},
@@ -44,7 +40,8 @@ std::string Summary(const TableInfo& info) {
       {"rows", std::to_string(info.rows)},
       {"primary key", Join(info.primary_key)},
       {"buckets", std::to_string(info.buckets)},
-      {"merge engine", info.merge_engine}};
+      {"merge engine", info.merge_engine},
+      {"compacted by", info.owned ? "lakevec" : "other engines, or not yet recorded"}};
   if (!info.partition_by.empty()) facts.push_back({"partitioned by", Join(info.partition_by)});
   if (!info.vector.empty()) {
     facts.push_back(

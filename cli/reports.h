@@ -10,8 +10,6 @@
 namespace lakevec::cli {
 
 // Such as "1 row" or "2 rows".
-std::string Count(int64_t count, std::string_view noun);
-
 std::string Summary(const TableInfo& info);
 
 // A bar of speed for each recall, in `width` cells.

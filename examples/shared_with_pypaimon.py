@@ -1,6 +1,6 @@
 """lakevec and pypaimon take turns to write one table, and each reads and searches the other's rows.
 
-Only one program may compact a table. pypaimon never does, so here lakevec does it for both.
+Only one program may compact a table. lakevec owns this one, so it compacts for both.
 The rows are made up, with random vectors. It needs `pip install pypaimon`.
 """
 
@@ -63,8 +63,8 @@ def share(warehouse: Path) -> None:
     print("pypaimon changed one row and added one, which no reader sees before a compaction.")
     print(f"  files that wait for it: {ours.info().unpublished_files}")
 
-    ours.compact()
-    compare("lakevec compacted, which published and indexed them.")
+    ours.maintain()
+    compare("lakevec maintained the table, which published and indexed them.")
 
     ours.delete([7])
     compare("lakevec deleted item 7.")

@@ -15,7 +15,17 @@ from lakevec.errors import (
     StorageError,
     UnsupportedError,
 )
-from lakevec.results import Commit, Expiry, Explanation, Info, Level, Settings, Step, Verification
+from lakevec.results import (
+    Commit,
+    Expiry,
+    Explanation,
+    Info,
+    Level,
+    Maintenance,
+    Settings,
+    Step,
+    Verification,
+)
 from lakevec.runtime import configure
 from lakevec.splits import Split, Worker, merge
 from lakevec.table import Table, create, open
@@ -35,6 +45,7 @@ __all__ = [
     "InvalidArgumentError",
     "LakevecWarning",
     "Level",
+    "Maintenance",
     "NotFoundError",
     "OutOfMemoryError",
     "OutcomeUnknownError",

@@ -36,6 +36,23 @@ class Expiry:
 
 
 @dataclass(frozen=True)
+class Maintenance:
+    """What `maintain` did."""
+
+    snapshot_id: int | None
+    """The table's latest, afterwards."""
+    recovered_commits: int
+    """Other engines' commits that had been lost in a race, and were put back."""
+    published_files: int
+    built_payloads: int
+    created_tags: int
+    expired_tags: int
+    expired_partitions: int
+    expired_consumers: int
+    expired_snapshots: int
+
+
+@dataclass(frozen=True)
 class Level:
     """One level of one bucket."""
 
@@ -66,6 +83,8 @@ class Info:
     partition_by: list[str]
     buckets: int
     merge_engine: str
+    owned: bool
+    """Whether the schema names lakevec as the table's compactor."""
     vector: str | None
     dimension: int | None
     metric: str | None
@@ -75,7 +94,7 @@ class Info:
     skipped_rows: int
     """Rows that payloads left out when they were built: deleted, null or not finite."""
     unpublished_files: int
-    """Level-0 files of other writers, invisible until a write or `compact`."""
+    """Level-0 files of other writers, invisible until a write or `maintain`."""
     levels: list[Level]
     tags: list[str]
     options: dict[str, str]

@@ -14,7 +14,16 @@ from lakevec import _data, _filter, _search
 from lakevec._arguments import Names, Path
 from lakevec._native import core
 from lakevec.errors import InvalidArgumentError
-from lakevec.results import Commit, Expiry, Explanation, Info, Level, Step, Verification
+from lakevec.results import (
+    Commit,
+    Expiry,
+    Explanation,
+    Info,
+    Level,
+    Maintenance,
+    Step,
+    Verification,
+)
 from lakevec.splits import Splits, search_splits
 
 BadRows: TypeAlias = Literal["error", "skip"]
@@ -354,6 +363,30 @@ class Table:
         lakevec's own writes need no such call. `full` also merges each bucket into one level.
         """
         return _commit(self._handle.compact(bool(full)))
+
+    def maintain(self) -> Maintenance:
+        """Publishes and indexes other engines' commits, makes automatic tags, and expires tags,
+        partitions, consumers and snapshots. It does nothing to a table that lakevec does not own.
+        """
+        snapshot_id, warning, *counts = self._handle.maintain()
+        _search.warn(warning, depth=1)
+        return Maintenance(snapshot_id or None, *counts)
+
+    def claim(self) -> Commit:
+        """Makes lakevec the table's one compactor, which it must be to change the table.
+
+        Stop the table's other jobs first. Once restarted they only append, and `maintain` publishes
+        their rows. If another engine has compacted an owned table, this undoes that.
+        """
+        return _commit(self._handle.claim())
+
+    def release(self, keep_index: bool = False) -> Commit:
+        """Hands compaction back to other engines. lakevec then only reads the table.
+
+        A vector index that lakevec declared is dropped, since a Java job could otherwise write only
+        with Paimon's vector module. If yours have that, pass `keep_index`.
+        """
+        return _commit(self._handle.release(bool(keep_index)))
 
     def expire(
         self,

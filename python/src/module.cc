@@ -23,9 +23,11 @@
 #include "lakevec/table/alter.h"
 #include "lakevec/table/alter_index.h"
 #include "lakevec/table/arrow_types.h"
+#include "lakevec/table/claim.h"
 #include "lakevec/table/expire.h"
 #include "lakevec/table/history.h"
 #include "lakevec/table/info.h"
+#include "lakevec/table/maintain.h"
 #include "lakevec/table/restore.h"
 #include "lakevec/table/scan.h"
 #include "lakevec/table/tags.h"
@@ -214,6 +216,22 @@ void DefineWrites(nb::class_<Handle>& table) {
   table.def("compact", [](Handle& self, bool full) {
     return ToTuple(
         Call::Run([&](Context& context) { return Compact(context, *self.table, full); }));
+  });
+  table.def("maintain", [](Handle& self) {
+    const Maintenance done =
+        Call::Run([&](Context& context) { return Maintain(context, *self.table); });
+    const UpkeepResult& upkeep = done.upkeep;
+    return std::tuple(done.snapshot_id, upkeep.warning, done.recovered_commits,
+                      done.published_files, done.built_payloads, upkeep.created_tags,
+                      upkeep.expired_tags, upkeep.expired_partitions, upkeep.expired_consumers,
+                      upkeep.expired_snapshots);
+  });
+  table.def("claim", [](Handle& self) {
+    return ToTuple(Call::Run([&](Context& context) { return Claim(context, *self.table); }));
+  });
+  table.def("release", [](Handle& self, bool keep_index) {
+    return ToTuple(
+        Call::Run([&](Context& context) { return Release(context, *self.table, keep_index); }));
   });
   table.def("expire", [](Handle& self, Number retain_last, Number older_than, int64_t orphan_age) {
     const ExpireResult result = Call::Run([&](Context& context) {

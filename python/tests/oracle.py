@@ -6,6 +6,9 @@ from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
+import pytest
+
+import lakevec
 
 METRICS = ["l2", "cosine", "inner_product"]
 INDEXES = ["ivf-flat", "ivf-sq", "ivf-pq", "ivf-rq", "diskann"]
@@ -120,6 +123,13 @@ def edit_schema(path, change):
 
 def set_options(path, options):
     edit_schema(path, lambda schema: schema["options"].update(options))
+
+
+def claim(table):
+    """Takes over a table of another engine's, which always comes with a warning."""
+    with pytest.warns(lakevec.LakevecWarning, match="restart every job"):
+        table.claim()
+    return table
 
 
 def table_files(path):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import lakevec
-from oracle import in_order
+from oracle import claim, in_order
 
 TABLES = [
     "pk_09",
@@ -31,7 +31,7 @@ def test_rows_before_and_after_compaction(fixtures, copy_table, name, full):
     if (published := folder / "expected-with-level0.json").exists():
         assert table.info().unpublished_files > 0
         expected = json.loads(published.read_text())
-    table.compact(full=full)
+    claim(table).compact(full=full)
     table.expire(retain_last=1)
     assert in_order(table.to_arrow()) == in_order(expected)
     assert table.info().unpublished_files == 0
@@ -72,7 +72,7 @@ def test_vector_tables_give_their_rows_and_scores(fixtures, copy_table, name, ex
 
     # lakevec's deletion vector over Java's payload.
     first = expected["searches"][0]
-    table.delete(first["ids"][0])
+    claim(table).delete(first["ids"][0])
     assert table.explain(first["query"], 1, refine=0).steps[1].method == "ivf-flat"
     assert table.search(first["query"], 1, exact=exact, refine=0)["id"].to_pylist() == [
         first["ids"][1]

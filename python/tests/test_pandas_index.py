@@ -108,7 +108,7 @@ def test_an_index_that_repeats_a_column_adds_nothing(path, saved, form):
 @pytest.mark.parametrize("form", FORMS)
 def test_integers_that_may_be_row_numbers_are_not_taken_for_keys_unasked(tmp_path, saved, form):
     frame = frame_of([2, 1], word=["a", "b"])
-    with pytest.raises(ValueError, match="keys or only row numbers.*index, word"):
+    with pytest.raises(ValueError, match=r"keys or only row numbers.*index, word"):
         lakevec.create(tmp_path / "a", saved(frame, form))
     assert by_key(lakevec.create(tmp_path / "a", saved(frame, form), "index"), "word") == {
         2: "a",

@@ -25,10 +25,12 @@ def test_the_defaults_of_a_new_table(path):
         FIELD + "pk-vector.distance.metric": "cosine",
         FIELD + "pk-vector.index.type": "ivf-sq",
         "ivf-sq.metric": "cosine",
+        "lakevec.compactor": "true",
         "num-levels": "16",
         "num-sorted-run.compaction-trigger": "15",
         "pk-vector.index.columns": "embedding",
         "vector-index.search-mode": "full",
+        "write-only": "true",
     }
     assert [(level.level, level.index, level.lists) for level in info.levels] == [
         (15, "ivf-flat", 1)
@@ -162,6 +164,7 @@ def test_create_says_what_to_change(path, arguments, message):
         ({"data-evolution.enabled": "true"}, "cannot read .* data-evolution.enabled=true"),
         ({"manifest.format": "orc"}, "cannot read .* manifest.format=orc"),
         ({"scan.fallback-branch": "b"}, "cannot read .* scan.fallback-branch"),
+        ({"scan.primary-branch": "b"}, "cannot read .* scan.primary-branch"),
     ],
 )
 def test_open_refuses_by_name(path, options, message):
@@ -178,7 +181,6 @@ def test_open_refuses_by_name(path, options, message):
         "file.format=avro",
         "deletion-vectors.bitmap64=true",
         "bucket-function.type=mod",
-        "write-only=true",
         "bucket=4",
     ],
 )

@@ -22,6 +22,7 @@ def jvm():
 @pytest.fixture
 def java(jvm, path):
     def ask(action, options=None, **more):
+        """Asks about the table at `path`, unless `more` has another."""
         request = {"action": action, "path": str(path), "options": options or {}} | more
         jvm.stdin.write(json.dumps(request, default=str).encode() + b"\n")
         jvm.stdin.flush()

@@ -7,9 +7,10 @@ import pytest
 
 import lakevec
 import test_model
-from oracle import KEY_COLUMNS, clustered, every_type, in_order, items, set_options
+from oracle import KEY_COLUMNS, claim, clustered, every_type, in_order, items, set_options
 
 QUERIES = clustered(3, seed=99)
+COMPACTING = {"write-only": "false"}  # As Flink's and Spark's compaction procedures set it.
 
 
 def as_java_prints(rows):
@@ -60,6 +61,7 @@ def test_turns_at_writing_searching_compacting_and_expiring(path, java):
     assert table.history().num_rows == 1
     assert_agree(java, table)
 
+    table.release(keep_index=True)
     payloads = set(path.glob("index/*"))
     expected = {row["id"]: row for row in table.to_arrow().to_pylist() if row["id"] != 7}
     written = records(items(range(3090, 3110), seed=2))
@@ -70,8 +72,10 @@ def test_turns_at_writing_searching_compacting_and_expiring(path, java):
     assert payloads < set(path.glob("index/*"))
     assert_agree(java, table)
 
+    claim(table)
     table.upsert(items(range(3100, 3200), seed=3))
     assert_agree(java, table)
+    table.release()  # The index stays, as Java has compacted the table with it.
     before = in_order(table.to_arrow())
     java("compact")
     java("expire")
@@ -79,6 +83,7 @@ def test_turns_at_writing_searching_compacting_and_expiring(path, java):
     assert in_order(table.to_arrow()) == before
     assert_agree(java, table)
 
+    claim(table)
     table.delete(range(0, 3200, 5))
     table.compact(full=True)
     table.expire(retain_last=1)
@@ -95,7 +100,7 @@ def test_a_streaming_reader_gets_each_change_once(path, java):
 
 
 def test_java_writes_while_lakevec_indexes(path, java):
-    options = {"write-only": True, "vector-index.search-mode": "fast"}
+    options = {"vector-index.search-mode": "fast"}
     table = lakevec.create(path, items(range(10)), metric="l2", index="ivf-flat", options=options)
     java("write", rows=records(items(range(2000), seed=1)))
     java("write", rows=[{"_kind": "-D", "id": 1}, *records(items([2], seed=2))])
@@ -131,7 +136,7 @@ def test_every_type_passes_through_javas_compaction(path, java):
     table = lakevec.create(path, every_type(), index="none")
     table.upsert(every_type().slice(0, 1))
     assert in_order(java("read")) == as_java_prints(every_type())
-    java("compact")
+    java("compact", COMPACTING)
     assert len(table.info().levels) == 1
     assert table.to_arrow().to_pylist() == every_type().to_pylist()
 
@@ -144,6 +149,7 @@ def test_java_finds_our_buckets_and_order_for_every_key_type(path, java, column)
     value = value.decode() if column == "bytes" else str(value).removesuffix("+00:00")
     assert in_order(java("read", column=column, equals=value)) == as_java_prints(data.slice(0, 1))
     java("write", rows=[{column: value}])
+    table.maintain()
     assert table.get(data)["array"].to_pylist() == [None, data["array"][1].as_py()]
     assert (len(table), table.verify().problems) == (2, [])
 
@@ -171,6 +177,7 @@ def test_lakevec_reads_javas_other_formats(path, java, options):
     data = every_type().drop_columns(["embedding", "instant"])
     table = lakevec.create(path, data)
     table.upsert(data.slice(0, 1))
+    table.release()
     set_options(path, options)
     java("compact")
     java("write", rows=[{"_kind": "-D", "id": 3}])
@@ -221,6 +228,7 @@ def test_java_reads_and_carries_on_each_kind_of_model_table(path, java, name):
             for part in ([row] for row in rows) if "rowkind.field" in setup.options else [rows]:
                 blank = dict.fromkeys(["version", "count", "flag", "text", "embedding"])
                 java("write", rows=[row | blank if row["op"] == "-D" else row for row in part])
+            ours.maintain()
             return lakevec.Commit(None, len(rows))
 
     for step in range(8):
@@ -266,9 +274,9 @@ def test_a_keys_only_version_merges_as_in_java(path, java, options, rows, deleti
         table.upsert(others)
     for values in rows:
         row = dict(zip(schema.names, (1, *values), strict=True))
-        java("write", {"write-only": "false"}, rows=[row])
+        java("write", COMPACTING, rows=[row])
         if not deletion_vectors:
-            java("compact", {"write-only": "false"})  # As lakevec does at a retraction.
+            java("compact", COMPACTING)  # As lakevec does at a retraction.
         ours.upsert([row])
         assert ours.get([1]).to_pylist() == java("read", column="id", equals=1)
 
@@ -281,7 +289,7 @@ def test_each_compression_is_read_by_both(path, java, codec):
     rows = in_order(table.to_arrow())
     assert in_order(java("read")) == rows
     table.delete([1])
-    java("compact")
+    java("compact", COMPACTING)
     assert in_order(table.to_arrow()) == in_order(java("read"))
 
 
@@ -295,4 +303,5 @@ def test_a_commit_of_nothing_and_changes_of_index_suit_java(path, java):
     assert_agree(java, table)
     table.drop_index()
     java("write", rows=records(items([600])))
+    table.maintain()
     assert len(java("read")) == 501

@@ -18,6 +18,7 @@ def test_far_years_and_nanoseconds_survive_our_compaction(path, java):
     table = lakevec.create(path, pa.schema(columns))
     moments = enumerate(FAR + FINE)
     java("write", rows=[{"id": i, "at": at, "all": f'["{at}"]'} for i, at in moments])
+    table.maintain()
     written = java("read")
     assert max(row["at"] for row in written) == 253_402_300_799_999_999_999
 
@@ -38,6 +39,7 @@ def test_far_years_and_nanoseconds_survive_our_compaction(path, java):
 
 def test_a_far_year_in_an_orc_file_is_refused(path, java):
     table = lakevec.create(path, pa.schema({"id": pa.int64(), "at": pa.timestamp("us")}))
+    table.release()
     set_options(path, {"file.format": "orc"})
     java("write", rows=[{"id": 1, "at": FAR[0]}])
     with pytest.raises(lakevec.UnsupportedError, match=r"ORC timestamp .* out of range"):

@@ -9,7 +9,7 @@ from pypaimon import CatalogFactory, Schema
 from pypaimon_rust.datafusion import PaimonCatalog, Split
 
 import lakevec
-from oracle import INDEXES, KEEP_LEVELS, METRICS, clustered, every_type, in_order, items
+from oracle import INDEXES, KEEP_LEVELS, METRICS, claim, clustered, every_type, in_order, items
 from peers.vindex import upstream_payload
 from test_splits import changed_shops
 
@@ -158,6 +158,8 @@ def test_pypaimon_writes_while_lakevec_publishes_and_indexes(path, creator):
     with pytest.warns(lakevec.LakevecWarning, match="4 level-0 files are not visible"):
         table.search(QUERIES[0])
     assert table.search(QUERIES[0]).num_rows == 0  # It warns once.
+    if creator == "pypaimon":
+        claim(table)
     table.add_index(metric="l2")
 
     write(path, daily(range(5900, 6100), seed=1))

@@ -41,6 +41,9 @@ size_t TextWidth(std::string_view text);
 std::string Align(const std::vector<std::vector<std::string>>& rows,
                   const std::vector<bool>& numeric = {});
 
+// Such as "1 row" or "2 rows".
+std::string Count(int64_t count, std::string_view noun);
+
 // Such as "1.5 MiB".
 std::string FormatBytes(uint64_t bytes);
 

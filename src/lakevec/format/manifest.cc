@@ -1,5 +1,7 @@
 #include "lakevec/format/manifest.h"
 
+#include <algorithm>
+
 #include "lakevec/base/error.h"
 #include "lakevec/base/text.h"
 #include "lakevec/format/avro.h"
@@ -39,9 +41,10 @@ template <typename T>
 std::string TypeOf(const std::string& path, Form form = Form::kPlain);
 
 template <RecordType Record>
-AvroFields Appending(AvroFields fields, const std::string& path = "") {
+AvroFields Appending(AvroFields fields, const std::string& path = "",
+                     std::string_view first_absent = "") {
   const Record blank;
-  ForEachField(blank, [&]<typename T>(const char* name, const T&, Form form = Form::kPlain) {
+  ForEachFieldBefore(first_absent, blank, [&]<typename T>(const char* name, const T&, Form form) {
     if (form == Form::kNotInManifests) return;
     fields.emplace_back(name, TypeOf<T>(fmt::format("{}_{}", path, name), form));
   });
@@ -74,10 +77,8 @@ std::string ManifestSchema() {
                    {"_FILE", TypeOf<DataFileMeta>("__FILE")}});
 }
 
-std::string ManifestListSchema() {
-  AvroFields fields = Appending<ManifestMeta>({{"_VERSION", kInt}});
-  fields.insert(fields.end(), {{"_MIN_ROW_ID", OrNull(kLong)}, {"_MAX_ROW_ID", OrNull(kLong)}});
-  return RecordOf(fields);
+std::string ManifestListSchema(std::string_view first_absent) {
+  return RecordOf(Appending<ManifestMeta>({{"_VERSION", kInt}}, "", first_absent));
 }
 
 std::string IndexManifestSchema() {
@@ -190,20 +191,31 @@ std::vector<ManifestEntry> DecodeManifest(std::string_view bytes) {
 }
 
 std::string EncodeManifestList(std::span<const ManifestMeta> manifests) {
-  static const std::string kSchema = ManifestListSchema();
-  constexpr std::optional<int64_t> kNoRowId;
-  AvroWriter out(kSchema);
+  // Paimon 2.1 added two fields. A list without sidecars keeps the form that every release knows.
+  constexpr std::string_view kFirstAdded = "_TOTAL_BUCKETS";
+  static const std::string kSchema = ManifestListSchema(kFirstAdded);
+  static const std::string kSchemaWithSidecars = ManifestListSchema("");
+  const bool has_sidecars = std::ranges::any_of(
+      manifests, [](const ManifestMeta& meta) { return meta.extra_files.has_value(); });
+  AvroWriter out(has_sidecars ? kSchemaWithSidecars : kSchema);
   for (const ManifestMeta& meta : manifests) {
     out.Put(kManifestVersion);
-    Put(out, meta);
-    out.PutAll(kNoRowId, kNoRowId);
+    ForEachFieldBefore(
+        has_sidecars ? "" : kFirstAdded, meta,
+        [&](const char* /*name*/, const auto& member, Form /*form*/) { Put(out, member); });
     out.EndRecord();
   }
   return out.Finish();
 }
 
 std::vector<ManifestMeta> DecodeManifestList(std::string_view bytes) {
-  return DecodeRecords<ManifestMeta>(bytes, kManifestVersion, GetFile<ManifestMeta>);
+  return DecodeRecords<ManifestMeta>(bytes, kManifestVersion, [](const AvroValue& record) {
+    auto meta = GetFile<ManifestMeta>(record);
+    for (const std::string& extra : meta.extra_files.value_or(std::vector<std::string>())) {
+      CheckFileName(extra);
+    }
+    return meta;
+  });
 }
 
 std::string EncodeIndexManifest(std::span<const IndexEntry> entries) {

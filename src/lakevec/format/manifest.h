@@ -83,6 +83,11 @@ struct ManifestMeta {
   std::optional<int32_t> max_bucket;
   std::optional<int32_t> min_level;
   std::optional<int32_t> max_level;
+  // Only other engines set the rest, which a list that inherits the manifest must keep.
+  std::optional<int64_t> min_row_id;
+  std::optional<int64_t> max_row_id;
+  std::optional<int32_t> total_buckets;
+  std::optional<std::vector<std::string>> extra_files;  // Sidecars, which lie beside the manifest.
 
   bool operator==(const ManifestMeta&) const = default;
 };

@@ -63,7 +63,7 @@ void ForEachField(MaybeConst<DataFileMeta> auto& file, auto visit) {
 
 void ForEachField(MaybeConst<ManifestMeta> auto& meta, auto visit) {
   auto& [name, size, added_files, deleted_files, partition_stats, schema_id, min_bucket, max_bucket,
-         min_level, max_level] = meta;
+         min_level, max_level, min_row_id, max_row_id, total_buckets, extra_files] = meta;
   visit("_FILE_NAME", name);
   visit("_FILE_SIZE", size);
   visit("_NUM_ADDED_FILES", added_files);
@@ -74,6 +74,10 @@ void ForEachField(MaybeConst<ManifestMeta> auto& meta, auto visit) {
   visit("_MAX_BUCKET", max_bucket);
   visit("_MIN_LEVEL", min_level);
   visit("_MAX_LEVEL", max_level);
+  visit("_MIN_ROW_ID", min_row_id);
+  visit("_MAX_ROW_ID", max_row_id);
+  visit("_TOTAL_BUCKETS", total_buckets);
+  visit("_EXTRA_FILES", extra_files);
 }
 
 void ForEachField(MaybeConst<DeletionRange> auto& range, auto visit) {

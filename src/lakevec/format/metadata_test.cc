@@ -82,7 +82,8 @@ TEST(Manifest, RoundTripsAcrossBlocks) {
     const std::vector<ManifestEntry> entries = ManyEntries(count);
     EXPECT_TRUE(DecodeManifest(EncodeManifest(entries)) == entries);
   }
-  const std::vector<ManifestMeta> list = {{"m", 1, 2, 3, {"a", "b", {}}, 4, 5, 6, 0, 15}, {"n"}};
+  const std::vector<ManifestMeta> list = {
+      {"m", 1, 2, 3, {"a", "b", {}}, 4, 5, 6, 0, 15, 7, 8, 9, {{"m.sidecar"}}}, {"n"}};
   EXPECT_EQ(DecodeManifestList(EncodeManifestList(list)), list);
   const std::vector<IndexEntry> index = {
       {{"p", 1}, {"DELETION_VECTORS", "d", 9, 1, {{{"f", 1, 20, 3}, {"g", 30, 2}}}}},

@@ -36,14 +36,15 @@ std::string IsoTimestamp(const Datum& value) {
   return text;
 }
 
-std::string Spell(const DataType& type, const Datum& value, const PartitionNaming& naming) {
+}  // namespace
+
+std::string PartitionValueText(const DataType& type, const Datum& value,
+                               const PartitionNaming& naming) {
   if (type.is_timestamp()) return IsoTimestamp(value);
   const bool as_number =
       naming.legacy && (type.kind == TypeKind::kDate || type.kind == TypeKind::kTime);
   return FormatDatum(as_number ? DataType{TypeKind::kInt} : type, value);
 }
-
-}  // namespace
 
 bool CanNamePartition(const DataType& type, const PartitionNaming& naming) {
   if (type.is_timestamp() || type.kind == TypeKind::kTime) return naming.legacy;
@@ -51,7 +52,7 @@ bool CanNamePartition(const DataType& type, const PartitionNaming& naming) {
 }
 
 std::string PartitionFolder(const Field& field, const Datum& value, const PartitionNaming& naming) {
-  const std::string text = IsNull(value) ? "" : Spell(field.type, value, naming);
+  const std::string text = IsNull(value) ? "" : PartitionValueText(field.type, value, naming);
   return Escape(field.name) + "=" + Escape(IsBlank(text) ? naming.default_name : text);
 }
 

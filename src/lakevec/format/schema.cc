@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lakevec/base/system.h"
 #include "lakevec/base/text.h"
 #include "lakevec/format/json.h"
 
@@ -109,6 +110,13 @@ std::vector<size_t> Schema::IndexesOf(std::span<const std::string> names) const 
 void Schema::AddField(std::string name, DataType type) {
   fields.push_back({++highest_field_id, std::move(name), std::move(type)});
   NumberRowFields(fields.back().type, highest_field_id);
+}
+
+Schema Schema::Successor() const {
+  Schema next = *this;
+  ++next.id;
+  next.time_millis = NowMillis();
+  return next;
 }
 
 std::string Schema::Encode() const {

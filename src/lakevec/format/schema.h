@@ -31,6 +31,9 @@ struct Schema {
   // Appends a column, giving new ids to it and to the row fields inside it.
   void AddField(std::string name, DataType type);
 
+  // A copy with the next id and the present time.
+  Schema Successor() const;
+
   std::string Encode() const;
   // The options gain the defaults of the file's format version.
   static Schema Decode(std::string_view json);

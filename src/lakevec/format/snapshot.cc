@@ -1,6 +1,10 @@
 #include "lakevec/format/snapshot.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "lakevec/base/text.h"
+#include "lakevec/format/civil_time.h"
 #include "lakevec/format/file_name.h"
 #include "lakevec/format/json.h"
 
@@ -8,9 +12,13 @@ namespace lakevec {
 
 constexpr int kSnapshotVersion = 3;
 
-std::optional<int64_t> Snapshot::Number(const std::string& property) const {
+std::optional<std::string> Snapshot::Text(const std::string& property) const {
   const auto found = properties.find(property);
-  return found == properties.end() ? std::nullopt : ParseInt(found->second);
+  return found == properties.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<int64_t> Snapshot::Number(const std::string& property) const {
+  return ParseInt(Text(property).value_or(""));
 }
 
 std::string Snapshot::Encode() const {
@@ -75,6 +83,36 @@ Snapshot Snapshot::Decode(std::string_view text) {
       if (name) CheckFileName(*name);
     }
     return snapshot;
+  });
+}
+
+// Java writes the time as [year, month, day, hour, minute, second, nanosecond], without trailing
+// zeros after the minute, and the duration in seconds.
+std::string EncodeTag(std::string_view snapshot_json, const TagLifetime& lifetime) {
+  return ReadJson(snapshot_json, Errc::kCorrupt, [&](Json json) {
+    const CivilTime time = CivilTime::FromMillis(lifetime.created_wall_millis);
+    json["tagCreateTime"] = {time.year,
+                             time.month,
+                             time.day,
+                             time.hour,
+                             time.minute,
+                             time.second,
+                             time.millis * 1'000'000};
+    json["tagTimeRetained"] = static_cast<double>(lifetime.retained_millis) / 1000;
+    return WriteJson(json, 2);
+  });
+}
+
+std::optional<TagLifetime> DecodeTagLifetime(std::string_view text) {
+  return ReadJson(text, Errc::kCorrupt, [](const Json& json) -> std::optional<TagLifetime> {
+    auto fields = GetOptional<std::vector<int32_t>>(json, "tagCreateTime");
+    const auto seconds = GetOptional<double>(json, "tagTimeRetained");
+    if (!fields || !seconds) return std::nullopt;
+    std::vector<int32_t>& f = *fields;
+    f.resize(7);
+    const CivilTime time{f[0], f[1], f[2], f[3], f[4], f[5], f[6] / 1'000'000};
+    if (!time.IsValid()) Fail(Errc::kCorrupt, "tagCreateTime is not a time");
+    return TagLifetime{time.ToMillis(), std::llround(std::clamp(*seconds, 0.0, 1e15) * 1000)};
   });
 }
 

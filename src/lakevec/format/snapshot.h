@@ -14,9 +14,18 @@ inline constexpr std::string_view kAppendCommit = "APPEND";
 inline constexpr std::string_view kCompactCommit = "COMPACT";
 inline constexpr std::string_view kOverwriteCommit = "OVERWRITE";
 
+// Starts the commitUser of each of lakevec's snapshots.
+inline constexpr std::string_view kCommitUserPrefix = "lakevec-";
+
 // lakevec's own properties, which other engines pass over.
 inline constexpr const char* kCommitIdProperty = "lakevec.commit-id";
 inline constexpr const char* kCommitRowsProperty = "lakevec.commit-rows";
+// The commit id of the write that a COMPACT publishes, in case that write's APPEND is overwritten.
+inline constexpr const char* kPublishedIdProperty = "lakevec.published-commit-id";
+// The identity of the snapshot that this one was built on.
+inline constexpr const char* kParentProperty = "lakevec.parent";
+// The ids, separated by commas, of the lost commits whose changes this one puts back.
+inline constexpr const char* kRecoveredProperty = "lakevec.recovered";
 // Without it, an index manifest that was cut off between two blocks would pass for whole.
 inline constexpr const char* kIndexManifestSizeProperty = "lakevec.index-manifest-size";
 
@@ -41,13 +50,31 @@ struct Snapshot {
   std::optional<int64_t> next_row_id;
   Properties properties;  // Those with text values.
 
+  std::optional<std::string> Text(const std::string& property) const;
   std::optional<int64_t> Number(const std::string& property) const;
+
+  bool by_lakevec() const { return commit_user.starts_with(kCommitUserPrefix); }
+  // Tells apart two snapshots that were written with the same id. Old engines write no uuid.
+  std::string identity() const { return uuid.value_or(delta_manifest_list); }
 
   std::string Encode() const;
   static Snapshot Decode(std::string_view json);
 
   bool operator==(const Snapshot&) const = default;
 };
+
+// How long a tag is kept. Paimon records when it was made by the maker's wall clock, with no zone.
+struct TagLifetime {
+  int64_t created_wall_millis = 0;
+  int64_t retained_millis = 0;
+
+  bool operator==(const TagLifetime&) const = default;
+};
+
+// The file of a tag that expires: the snapshot's JSON, with all its keys, and the lifetime.
+std::string EncodeTag(std::string_view snapshot_json, const TagLifetime& lifetime);
+// Empty if the tag is kept for ever.
+std::optional<TagLifetime> DecodeTagLifetime(std::string_view json);
 
 // The first snapshot that a streaming reader still needs, from its file under consumer/.
 int64_t DecodeConsumer(std::string_view json);

@@ -9,6 +9,7 @@
 #include "lakevec/table/alter.h"
 #include "lakevec/table/new_options.h"
 #include "lakevec/table/option_keys.h"
+#include "lakevec/table/ownership.h"
 
 namespace lakevec {
 namespace {
@@ -32,6 +33,14 @@ int64_t ChooseBuckets(const CreateRequest& request) {
 
 void AddOptions(const CreateRequest& request, Schema& schema) {
   Properties& options = schema.options = CheckNewOptions(request.options, schema);
+  for (const char* key : {"write-only", "write.compaction-skip"}) {
+    Require(
+        Options(options).Flag(key, true),
+        "{}=false would let other engines compact beside lakevec, which loses deletes; leave it "
+        "out, and release the table if another engine is to compact it",
+        key);
+  }
+  MarkOwned(options);
   const std::string buckets = std::to_string(ChooseBuckets(request));
   if (options.try_emplace("bucket", buckets).first->second != buckets && request.buckets) {
     Fail(Errc::kInvalidArgument, "{} buckets were asked for, but the option bucket is {}", buckets,

@@ -2,25 +2,17 @@
 
 #include <algorithm>
 
-#include "lakevec/base/system.h"
 #include "lakevec/base/text.h"
-#include "lakevec/table/commit.h"
 #include "lakevec/table/new_options.h"
 #include "lakevec/table/option_keys.h"
+#include "lakevec/table/recovery.h"
 #include "lakevec/table/schema_rules.h"
+#include "lakevec/table/upkeep.h"
 
 namespace lakevec {
 namespace {
 
-void Alter(Context& context, WriteTurn& turn, const SchemaEdit& change) {
-  auto old = turn.Latest()->definition;
-  for (Backoff backoff(old->options); !turn.TryStoreSchema(NextDefinition(*old, change)->schema);) {
-    backoff.Wait(context);
-    old = turn.Latest()->definition;
-  }
-}
-
-void Alter(Context& context, Table& table, const SchemaEdit& change) {
+void AlterTable(Context& context, Table& table, const SchemaEdit& change) {
   WriteTurn::Run(context, table, [&](WriteTurn& turn) { Alter(context, turn, change); });
 }
 
@@ -87,8 +79,8 @@ Mutability MutabilityOf(const Definition& definition, const std::string& key) {
   return unindexed_metric ? Mutability::kAlways : entry->mutability;
 }
 
-bool IsWritable(const Definition& definition) try {
-  definition.CheckWritable();
+bool CanKeepUp(const Definition& definition) try {
+  CheckUpkeepOptions(definition);
   return true;
 } catch (const Error&) {
   return false;
@@ -108,6 +100,8 @@ void EditOptions(const Definition& old, const Properties& options,
             key);
     Require(mutability != Mutability::kByIndex,
             "the option {} belongs to the index; add, replace or drop the index instead", key);
+    Require(mutability != Mutability::kByOwner,
+            "the option {} says who compacts the table; claim or release the table instead", key);
   }
   const Definition next(schema);
   Require(next.options.ignore_delete >= old.options.ignore_delete &&
@@ -116,7 +110,8 @@ void EditOptions(const Definition& old, const Properties& options,
           "could take effect");
   next.metric();
   // A table that cannot be written may be mended one option at a time.
-  if (IsWritable(old)) next.CheckWritable();
+  if (old.IsWritable()) next.CheckWritable();
+  if (CanKeepUp(old)) CheckUpkeepOptions(next);
 }
 
 }  // namespace
@@ -125,22 +120,38 @@ void CheckNewSchema(const Schema& schema) {
   const Definition definition(schema);
   definition.CheckWritable();
   CheckJavaRules(definition);
+  CheckUpkeepOptions(definition);
 }
 
 std::shared_ptr<const Definition> NextDefinition(const Definition& old, const SchemaEdit& change) {
-  Schema schema = old.schema;
-  ++schema.id;
-  schema.time_millis = NowMillis();
+  Schema schema = old.schema.Successor();
   change(old, schema);
   auto next = std::make_shared<const Definition>(Schema::Decode(schema.Encode()));
   CheckJavaRules(*next);
   return next;
 }
 
+void Alter(Context& context, WriteTurn& turn, const SchemaEdit& change) {
+  turn.Retry(context, [&](const VersionPtr& base) {
+    return turn.TryStoreSchema(NextDefinition(*base->definition, change)) ? Attempt::kDone
+                                                                          : Attempt::kLost;
+  });
+}
+
+void UndoSchemaOnFailure(WriteTurn& turn, const Definition& old,
+                         const std::function<void()>& rest) try {
+  rest();
+} catch (...) {
+  if (CurrentError().code() == Errc::kOutcomeUnknown) throw;
+  Schema restored = old.schema.Successor().Successor();
+  CleanUp([&] { turn.TryStoreSchema(std::make_shared<Definition>(std::move(restored))); });
+  throw;
+}
+
 void AddColumn(Context& context, Table& table, const std::string& name, const DataType& type) {
   Require(type.nullable, "the new column '{}' must allow nulls, which existing rows will have",
           name);
-  Alter(context, table, [&](const Definition& old, Schema& schema) {
+  AlterTable(context, table, [&](const Definition& old, Schema& schema) {
     schema.AddField(name, type);
     if (!old.schema.Find(name)) RefuseCapturedKeys(schema, name, schema.options);
   });
@@ -148,7 +159,7 @@ void AddColumn(Context& context, Table& table, const std::string& name, const Da
 
 void RenameColumn(Context& context, Table& table, const std::string& name,
                   const std::string& new_name) {
-  Alter(context, table, [&](const Definition& old, Schema& schema) {
+  AlterTable(context, table, [&](const Definition& old, Schema& schema) {
     const size_t column = schema.IndexOf(name);
     RefuseIfFixed(old, column, "rename");
     schema.fields[column].name = new_name;
@@ -172,7 +183,7 @@ void RenameColumn(Context& context, Table& table, const std::string& name,
 }
 
 void DropColumn(Context& context, Table& table, const std::string& name) {
-  Alter(context, table, [&](const Definition& old, Schema& schema) {
+  AlterTable(context, table, [&](const Definition& old, Schema& schema) {
     const size_t column = schema.IndexOf(name);
     RefuseIfFixed(old, column, "drop");
     Require(std::ranges::count(schema.primary_keys, name) == 0,
@@ -201,7 +212,8 @@ void SetOptions(Context& context, Table& table, const Properties& options,
       return MutabilityOf(*old, key) == Mutability::kOnceMerged;
     };
     if (std::ranges::any_of(changed, affects_merging)) {
-      Compact(context, turn, old->unique_above_level0 ? Effort::kPublish : Effort::kFull);
+      RecoverLostCommits(context, turn, Lookback::kAll);
+      Compactor(turn, old->unique_above_level0 ? Effort::kPublish : Effort::kFull).Run(context);
     }
     Alter(context, turn, edit);
   });

@@ -15,6 +15,13 @@ void CheckNewSchema(const Schema& schema);
 // The successor of `old` that `change` makes, checked against Java's rules. Nothing is stored.
 std::shared_ptr<const Definition> NextDefinition(const Definition& old, const SchemaEdit& change);
 
+// Stores that successor of the latest schema.
+void Alter(Context& context, WriteTurn& turn, const SchemaEdit& change);
+
+// Runs `rest`, the remainder of a change that has stored the successor of `old`. If that fails and
+// has committed nothing, the table gets its old schema back, unless a rival has altered it since.
+void UndoSchemaOnFailure(WriteTurn& turn, const Definition& old, const std::function<void()>& rest);
+
 // Existing rows have null in it.
 void AddColumn(Context& context, Table& table, const std::string& name, const DataType& type);
 // Options that name the column follow it.

@@ -1,6 +1,7 @@
 #include "lakevec/table/alter_index.h"
 
 #include "lakevec/table/alter.h"
+#include "lakevec/table/recovery.h"
 
 namespace lakevec {
 namespace {
@@ -14,6 +15,31 @@ std::string ColumnToIndex(const Definition& definition) {
 }
 
 }  // namespace
+
+WriteResult Reindex(Context& context, WriteTurn& turn, const SchemaEdit& edit) {
+  const VersionPtr previous = turn.Latest();
+  Compactor compactor(turn, Effort::kReindex);
+  std::shared_ptr<const Definition> old;
+  std::shared_ptr<const Definition> next;
+  const auto redefine = [&](const Version& base) {
+    if (base.definition == old) return;
+    old = base.definition;
+    next = NextDefinition(*old, edit);
+    next->CheckWritable();
+  };
+  redefine(*previous);
+  RecoverLostCommits(context, turn, Lookback::kRecent);
+  // The index that is going need not be one that lakevec can build.
+  if (old->IsWritable()) Compactor(turn, Effort::kPublish).Run(context);
+  turn.Retry(context, [&](const VersionPtr& base) {
+    redefine(*base);
+    compactor.Prepare(context, *Version::Load(base->store, next, base->snapshot, nullptr));
+    context.Check();
+    return turn.TryStoreSchema(next) ? Attempt::kDone : Attempt::kLost;
+  });
+  UndoSchemaOnFailure(turn, *old, [&] { compactor.Run(context); });
+  return FinishWrite(context, turn, *previous, compactor);
+}
 
 WriteResult AddIndex(Context& context, Table& table, const IndexRequest& request, bool replace) {
   Require(request.type != "none", "'none' is not a type of index; to have none, drop the index");
@@ -44,7 +70,8 @@ WriteResult AddIndex(Context& context, Table& table, const IndexRequest& request
     DeclareIndex(wanted, schema);
     AddIndexDefaults(schema.options);
   };
-  return Reindex(context, table, [&](const Definition& old) { return NextDefinition(old, edit); });
+  return WriteTurn::Run(context, table,
+                        [&](WriteTurn& turn) { return Reindex(context, turn, edit); });
 }
 
 WriteResult DropIndex(Context& context, Table& table, const std::string& column) {
@@ -56,7 +83,8 @@ WriteResult DropIndex(Context& context, Table& table, const std::string& column)
     }
     UndeclareIndex(*old.index, schema);
   };
-  return Reindex(context, table, [&](const Definition& old) { return NextDefinition(old, edit); });
+  return WriteTurn::Run(context, table,
+                        [&](WriteTurn& turn) { return Reindex(context, turn, edit); });
 }
 
 }  // namespace lakevec

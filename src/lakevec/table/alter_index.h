@@ -9,6 +9,9 @@
 
 namespace lakevec {
 
+// Stores the schema that `edit` makes of the latest one, and replaces every payload to suit it.
+WriteResult Reindex(Context& context, WriteTurn& turn, const SchemaEdit& edit);
+
 // The column may be left out if there is only one choice. With `replace`, an index that the table
 // has gives way, and what the request leaves empty stays as it was.
 WriteResult AddIndex(Context& context, Table& table, const IndexRequest& request, bool replace);

@@ -76,7 +76,7 @@ void Bucket::ArrangeRuns() {
     parts_.push_back(std::move(files[i].second));
     const int32_t level = files_[i].file.level;
     if (level == 0 || runs_.empty() || runs_.back().level != level) {
-      runs_.push_back({level, i, i});
+      runs_.push_back({level, i, i, level == 0 && definition_->owned()});
       upper_runs_ += level > 0 ? 1 : 0;
     } else if (parts_[i].file->min_key() <= parts_[i - 1].file->max_key()) {
       Fail(Errc::kCorrupt, "{} and {} are both at level {}, but their keys overlap",
@@ -179,6 +179,16 @@ const Segment* Bucket::FindSegment(int32_t level) const {
   return found == segments_.end() ? nullptr : &*found;
 }
 
+size_t Bucket::CountUnindexedFiles() const {
+  size_t count = files_.size() - level0_files().size();
+  for (const Segment& segment : segments_) count -= segment.sources.parts.size();
+  return count;
+}
+
+std::span<const ManifestEntry> Bucket::level0_files() const {
+  return std::span(files_).last(runs_.size() - upper_runs_);
+}
+
 std::span<const ManifestEntry> Bucket::visible_files() const {
   if (id_.bucket < 0) return {};  // Its rows await a real bucket.
   const bool all = !has_level0() || !definition_->unique_above_level0;
@@ -195,6 +205,12 @@ std::shared_ptr<const Bucket> Bucket::With(std::vector<ManifestEntry> files,
                                            std::vector<IndexFileMeta> index_files) const {
   return std::make_shared<Bucket>(store_, definition_, id_, std::move(files),
                                   std::move(index_files));
+}
+
+std::shared_ptr<const Bucket> Bucket::Appending(std::span<const ManifestEntry> entries) const {
+  std::vector<ManifestEntry> files = files_;
+  files.insert(files.end(), entries.begin(), entries.end());
+  return With(std::move(files), index_files_);
 }
 
 bool Bucket::SameContents(const Bucket& other) const {

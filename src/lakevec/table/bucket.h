@@ -72,6 +72,7 @@ class Bucket {
   const std::vector<SortedRun>& runs() const { return runs_; }
   size_t upper_runs() const { return upper_runs_; }  // Those above level 0.
   bool has_level0() const { return upper_runs_ < runs_.size(); }
+  std::span<const ManifestEntry> level0_files() const;
   // The first of files(), which readers see.
   std::span<const ManifestEntry> visible_files() const;
   int64_t next_sequence() const;
@@ -84,10 +85,14 @@ class Bucket {
   IndexSources SourcesOf(const SortedRun& run) const;
   const std::deque<Segment>& segments() const { return segments_; }
   const Segment* FindSegment(int32_t level) const;
+  // The files above level 0 that no segment covers.
+  size_t CountUnindexedFiles() const;
 
   // The same bucket with other contents.
   std::shared_ptr<const Bucket> With(std::vector<ManifestEntry> files,
                                      std::vector<IndexFileMeta> index_files) const;
+  // The same bucket with more files, committed after its own.
+  std::shared_ptr<const Bucket> Appending(std::span<const ManifestEntry> entries) const;
   bool SameContents(const Bucket& other) const;
 
   // Every file, with its deletion vector.

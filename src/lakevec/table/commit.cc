@@ -6,15 +6,13 @@
 #include "lakevec/base/system.h"
 #include "lakevec/format/binary_row.h"
 #include "lakevec/table/column_range.h"
+#include "lakevec/table/lineage.h"
 
 namespace lakevec {
 namespace {
 
 constexpr int64_t kBatchIdentifier = std::numeric_limits<int64_t>::max();  // As Java's batch jobs.
 constexpr size_t kEntriesPerManifest = 50'000;
-constexpr std::chrono::milliseconds kShortestUnit(2);
-constexpr std::chrono::milliseconds kLongestUnit(500);
-constexpr int kMaxUnits = 4;
 
 // The entries of `a` whose file `b` does not have at that level.
 void AddMissing(const Bucket& a, const Bucket& b, bool deleted, std::vector<ManifestEntry>& out) {
@@ -66,19 +64,20 @@ class MetadataWriter {
 
   NewFiles& files() { return files_; }
 
-  Snapshot Write(const Commit& commit) {
+  Snapshot Write(const Commit& commit, const std::string& user) {
     const std::vector<ManifestEntry> delta = Delta(base_, commit);
     const Snapshot previous = base_.snapshot.value_or(Snapshot{.next_row_id = 0});
     Snapshot next{.id = previous.id + 1,
                   .uuid = RandomUuid(),
                   .schema_id = base_.definition->schema.id,
                   .index_manifest = previous.index_manifest,
-                  .commit_user = commit.user,
+                  .commit_user = user,
                   .commit_identifier = kBatchIdentifier,
                   .commit_kind = std::string(commit.kind),
                   .watermark = previous.watermark,
                   .next_row_id = previous.next_row_id,
                   .properties = commit.properties};
+    if (base_.snapshot) next.properties[kParentProperty] = previous.identity();
     if (next.schema_id == previous.schema_id) next.statistics = previous.statistics;
     for (const ManifestEntry& entry : delta) {
       next.delta_record_count += entry.deleted ? -entry.file.rows : entry.file.rows;
@@ -177,19 +176,8 @@ void RuleOutRefill(const WriteTurn& turn, const Version& base, const Snapshot& s
   if (!base.HasExpired()) return;
   const std::vector<int64_t> ids = store.SnapshotIds();
   if (!ids.empty() && ids.back() == snapshot.id && store.HintedSnapshotId() <= snapshot.id) return;
-  if (const std::optional<Snapshot> next = store.FindSnapshot(snapshot.id + 1)) {
-    const auto live = [](const Manifests& manifests) {
-      std::set<std::pair<std::string, int32_t>> files;
-      for (const ManifestEntry* entry : LiveEntries(manifests)) {
-        files.emplace(entry->file.name, entry->file.level);
-      }
-      return files;
-    };
-    if (live(store.ReadManifestList(next->base_manifest_list, next->base_manifest_list_size)) ==
-        live(store.ReadManifests(snapshot))) {
-      return;
-    }
-  }
+  const std::optional<Snapshot> next = store.FindSnapshot(snapshot.id + 1);
+  if (next && IsBuiltOn(store, *next, snapshot)) return;
   // If it was real after all, it was the next to expire.
   turn.CheckSameTable();
   turn.files().Remove(store.SnapshotPath(snapshot.id));
@@ -206,12 +194,13 @@ void WriteHints(FileSystem& files, const Store& store, int64_t id) try {
 
 }  // namespace
 
-bool TryCommit(Context& context, const WriteTurn& turn, const Version& base, const Commit& commit) {
+std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const Version& base,
+                                  const Commit& commit) {
   const Store& store = *base.store;
-  if (store.files().Stat(store.SnapshotPath(base.snapshot_id() + 1))) return false;
+  if (store.files().Stat(store.SnapshotPath(base.snapshot_id() + 1))) return std::nullopt;
 
   MetadataWriter metadata(base, turn.files());
-  const Snapshot snapshot = metadata.Write(commit);
+  Snapshot snapshot = metadata.Write(commit, turn.commit_user());
   std::vector<NewFiles*> named = commit.new_files;
   named.push_back(&metadata.files());
   std::set<std::string> folders;
@@ -221,15 +210,20 @@ bool TryCommit(Context& context, const WriteTurn& turn, const Version& base, con
   }
   for (const std::string& folder : folders) turn.files().SyncFolder(folder);
   bool expired = false;
-  Overlap(store.remote(), {[&] { expired = base.HasExpired(); }, [&] { turn.CheckSameTable(); }});
-  if (expired) return false;
+  bool altered = false;
+  Overlap(
+      store.remote(),
+      {[&] { expired = base.HasExpired(); },
+       [&] { altered = store.files().Stat(store.SchemaPath(snapshot.schema_id + 1)).has_value(); },
+       [&] { turn.CheckSameTable(); }});
+  if (expired || altered) return std::nullopt;
 
   context.Check();
   Context finishing = context.WithGrace();
   const Context::Scope scope(&finishing);
   const auto keep = [&] { std::ranges::for_each(named, &NewFiles::Keep); };
   try {
-    if (!Place(turn.files(), store, snapshot)) return false;
+    if (!Place(turn.files(), store, snapshot)) return std::nullopt;
     keep();
     RuleOutRefill(turn, base, snapshot);
   } catch (const NoAtomicCreate&) {
@@ -240,24 +234,62 @@ bool TryCommit(Context& context, const WriteTurn& turn, const Version& base, con
          CurrentError().what());
   }
   WriteHints(turn.files(), store, snapshot.id);
-  return true;
+  return snapshot;
 }
 
-Backoff::Backoff(const TableOptions& options) : timeout_(options.commit_timeout_millis) {}
+const Snapshot* Placements::FindIn(const Version& version) const {
+  const auto found = std::ranges::find_if(
+      snapshots_, [&](const Snapshot& snapshot) { return DescendsFrom(version, snapshot); });
+  return found == snapshots_.end() ? nullptr : &*found;
+}
 
-void Backoff::Wait(Context& context) {
-  const auto now = std::chrono::steady_clock::now();
-  if (losses_++ == 0) first_loss_ = now;
-  if (std::chrono::duration_cast<std::chrono::milliseconds>(now - first_loss_) >= timeout_) {
-    Fail(Errc::kConflict,
-         "other writers committed first {} times; try again, or raise commit.timeout", losses_);
+// Java and pypaimon write a draft, test once more that the name is free, and then rename. So a
+// writer that can still overwrite the snapshot has its draft in the folder by now.
+Attempt Seal(Context& context, const WriteTurn& turn, const Version& base) {
+  const std::string name = fmt::format("snapshot-{}", base.snapshot_id());
+  const auto is_draft = [&](const std::string& file) {
+    return file.ends_with(".tmp") && file.find(name) != std::string::npos;
+  };
+  if (std::ranges::none_of(base.store->files().List(base.store->Path("snapshot")), is_draft)) {
+    return base.HasExpired() ? Attempt::kLost : Attempt::kDone;
   }
-  const Context::Scope scope(&context);
-  // A rival's write takes about as long as this attempt did, so the wait is scaled by that.
-  const auto attempt = std::chrono::ceil<std::chrono::milliseconds>(now - last_start_);
-  PauseAtRandom(std::clamp(attempt, kShortestUnit, kLongestUnit) * std::min(losses_, kMaxUnits));
-  last_start_ = std::chrono::steady_clock::now();
-  context.Check();
+  const Snapshot& sealed = base.snapshot.value();
+  const Commit seal{.kind = kCompactCommit,
+                    .properties = CommitLog::Mark(sealed.Text(kCommitIdProperty),
+                                                  sealed.Number(kCommitRowsProperty).value_or(0),
+                                                  kPublishedIdProperty)};
+  return TryCommit(context, turn, base, seal) ? Attempt::kDone : Attempt::kLost;
+}
+
+void FinishCommitted(Context& context, std::string_view doubt,
+                     const std::function<void(Context&)>& finish) try {
+  Context finishing = context.WithGrace();
+  const Context::Scope scope(&finishing);
+  finish(finishing);
+} catch (...) {
+  Fail(Errc::kOutcomeUnknown, "{}: {}", doubt, CurrentError().what());
+}
+
+int64_t CommitAndSeal(Context& context, WriteTurn& turn, const CommitAttempt& attempt) {
+  Placements placements;
+  const auto place = [&](Context& current, const VersionPtr& base) {
+    const std::optional<Snapshot> snapshot = attempt(current, base);
+    if (snapshot) placements.Add(*snapshot);
+    return snapshot.has_value();
+  };
+  turn.Retry(context, [&](const VersionPtr& base) {
+    return place(context, base) ? Attempt::kDone : Attempt::kLost;
+  });
+  int64_t id = 0;
+  FinishCommitted(context, "the change was committed, but not confirmed", [&](Context& finishing) {
+    turn.Retry(finishing, [&](const VersionPtr& base) {
+      const Snapshot* ours = placements.FindIn(*base);
+      if (ours == nullptr) return place(finishing, base) ? Attempt::kAdvanced : Attempt::kLost;
+      id = ours->id;
+      return base->snapshot_id() > id ? Attempt::kDone : Seal(finishing, turn, *base);
+    });
+  });
+  return id;
 }
 
 }  // namespace lakevec

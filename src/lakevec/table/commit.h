@@ -1,7 +1,7 @@
 // The one way in which a snapshot is made.
 #pragma once
 
-#include <chrono>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -14,7 +14,6 @@ namespace lakevec {
 
 struct Commit {
   std::string_view kind;
-  std::string user;
   // The new contents of the buckets that change.
   std::map<BucketId, std::shared_ptr<const Bucket>> buckets;
   // All that those name and no snapshot does yet. They are kept once the commit may have landed.
@@ -22,23 +21,38 @@ struct Commit {
   Properties properties;
 };
 
-// Makes the snapshot after `base`. Returns false, having changed nothing, if another writer made it
-// first. After a failure it reads back, and throws kOutcomeUnknown if it still cannot tell.
-bool TryCommit(Context& context, const WriteTurn& turn, const Version& base, const Commit& commit);
+// Makes the snapshot after `base`, and returns it. Returns nothing, having changed nothing, if a
+// rival made it or a newer schema first. After a failure it reads back, and throws kOutcomeUnknown
+// if it still cannot tell.
+std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const Version& base,
+                                  const Commit& commit);
 
-// Paces the attempts of a writer that keeps losing.
-class Backoff {
+// The snapshots that one change has made. There are several if another engine overwrote the first
+// (see lineage.h), and at most one of them is in the table's history.
+class Placements {
  public:
-  explicit Backoff(const TableOptions& options);
+  void Add(Snapshot snapshot) { snapshots_.push_back(std::move(snapshot)); }
+  bool empty() const { return snapshots_.empty(); }
 
-  // Sleeps for a random, growing time. Throws kConflict once commit.timeout has passed.
-  void Wait(Context& context);
+  // The one that `version` is, or was built on. Null if the change must be committed again.
+  const Snapshot* FindIn(const Version& version) const;
 
  private:
-  std::chrono::milliseconds timeout_;
-  std::chrono::steady_clock::time_point first_loss_;
-  std::chrono::steady_clock::time_point last_start_ = std::chrono::steady_clock::now();
-  int losses_ = 0;
+  std::vector<Snapshot> snapshots_;
 };
+
+// Makes sure that `base`, a snapshot of ours, cannot vanish without a trace. If another engine is
+// about to rename a file over it, this commits an empty snapshot on top, which carries its state.
+Attempt Seal(Context& context, const WriteTurn& turn, const Version& base);
+
+// Runs `finish`, which completes a change whose snapshot has been made. Cancellation leaves it a
+// moment to do so, and any failure becomes kOutcomeUnknown, with `doubt` as its message.
+void FinishCommitted(Context& context, std::string_view doubt,
+                     const std::function<void(Context&)>& finish);
+
+// Commits a change of one snapshot, and seals it. `attempt` returns what TryCommit does. Returns
+// the id of the snapshot.
+using CommitAttempt = std::function<std::optional<Snapshot>(Context&, const VersionPtr& base)>;
+int64_t CommitAndSeal(Context& context, WriteTurn& turn, const CommitAttempt& attempt);
 
 }  // namespace lakevec

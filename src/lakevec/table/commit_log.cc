@@ -8,9 +8,10 @@ namespace lakevec {
 
 constexpr int64_t kMaxReadsAtOnce = 64;
 
-Properties CommitLog::Mark(const std::optional<std::string>& commit_id, int64_t rows) {
+Properties CommitLog::Mark(const std::optional<std::string>& commit_id, int64_t rows,
+                           const char* property) {
   if (!commit_id) return {};
-  return {{kCommitIdProperty, *commit_id}, {kCommitRowsProperty, std::to_string(rows)}};
+  return {{property, *commit_id}, {kCommitRowsProperty, std::to_string(rows)}};
 }
 
 // Goes back to the snapshot that it saw last. If that is gone, so is all that it knew.
@@ -19,9 +20,10 @@ void CommitLog::CatchUp(const Store& store, const Snapshot& latest) {
   std::vector<std::optional<Snapshot>> batch = {latest};
   for (size_t next = 0; batch[next] && batch[next] != newest_;) {
     const Snapshot& snapshot = *batch[next];
-    if (const auto id = snapshot.properties.find(kCommitIdProperty);
-        id != snapshot.properties.end()) {
-      found[id->second] = {snapshot.id, snapshot.Number(kCommitRowsProperty).value_or(0)};
+    for (const char* property : {kCommitIdProperty, kPublishedIdProperty}) {
+      if (const std::optional<std::string> id = snapshot.Text(property)) {
+        found[*id] = {snapshot.id, snapshot.Number(kCommitRowsProperty).value_or(0)};
+      }
     }
     if (++next < batch.size()) continue;
     const int64_t before = snapshot.id - 1;

@@ -19,7 +19,8 @@ class CommitLog {
   std::optional<int64_t> Find(const Version& version, const std::string& commit_id);
 
   // What a commit must carry in order to be found.
-  static Properties Mark(const std::optional<std::string>& commit_id, int64_t rows);
+  static Properties Mark(const std::optional<std::string>& commit_id, int64_t rows,
+                         const char* property = kCommitIdProperty);
 
  private:
   struct Entry {

@@ -14,6 +14,19 @@ namespace {
 
 constexpr size_t kLargeMergeBytes = 64 << 20;
 
+// Whether a level-0 row may have a sequence number that is not above those of the upper levels.
+bool HasStaleSequences(const Bucket& bucket) {
+  int64_t published = -1;
+  for (const ManifestEntry& entry : bucket.files()) {
+    if (entry.file.level > 0) {
+      published = std::max(published, entry.file.max_sequence);
+    } else if (entry.file.min_sequence <= published) {
+      return true;
+    }
+  }
+  return false;
+}
+
 class Compaction {
  public:
   Compaction(Context& context, const Bucket& bucket, Effort effort, NewFiles& new_files)
@@ -28,7 +41,8 @@ class Compaction {
         edited_(tree_.parts.size()),
         upper_(std::span(bucket.runs()).first(bucket.upper_runs())),
         level0_(std::span(bucket.runs()).subspan(bucket.upper_runs())),
-        kept_runs_(upper_.size()) {}
+        kept_runs_(upper_.size()),
+        renumbers_(!definition_.unique_above_level0 && HasStaleSequences(bucket)) {}
 
   // Returns null if nothing changes.
   std::shared_ptr<const Bucket> Run() {
@@ -160,7 +174,7 @@ class Compaction {
   // The level-0 files, if they already are the output.
   std::optional<std::vector<ManifestEntry>> MovableFiles() const {
     const auto has_rows = [&](const SortedRun& run) { return tree_.live_rows(run) > 0; };
-    if (must_merge_ || std::ranges::any_of(upper_.subspan(kept_runs_), has_rows)) {
+    if (must_merge_ || renumbers_ || std::ranges::any_of(upper_.subspan(kept_runs_), has_rows)) {
       return std::nullopt;
     }
     std::vector<uint32_t> moving;
@@ -184,6 +198,13 @@ class Compaction {
     return entries;
   }
 
+  // The output is the newest level and has each key once, so one number above all others will do.
+  void Renumber(Columns& rows) const {
+    const size_t column = definition_.sequence_column();
+    const std::vector<Datum> sequences(RowCount(rows), bucket_.next_sequence());
+    rows[column] = BuildColumn(definition_.stored[column].type, sequences);
+  }
+
   // Streams: it holds the keys of one file of each run, and the row numbers of a few output files.
   std::vector<ManifestEntry> Merge() {
     const auto runs = std::span(bucket_.runs()).subspan(kept_runs_);
@@ -198,8 +219,10 @@ class Compaction {
     KeyGroups groups;
     const auto write = [&] {
       writer.Write(groups.size(), [&](size_t begin, size_t end) {
-        return MergeStoredRows(context_, definition_, tree_.parts, groups, begin, end,
-                               retractions());
+        Columns merged =
+            MergeStoredRows(context_, definition_, tree_.parts, groups, begin, end, retractions());
+        if (renumbers_) Renumber(merged);
+        return merged;
       });
       groups = {};
       PassLargeFiles(context_, tree_.parts);
@@ -240,6 +263,9 @@ class Compaction {
   const std::span<const SortedRun> upper_;
   const std::span<const SortedRun> level0_;
   size_t kept_runs_;  // The oldest runs, which stay as they are.
+  // Without deletion vectors, readers order a key's versions in different levels by their sequence
+  // numbers, so stale ones must be replaced.
+  const bool renumbers_;
   size_t gathered_ = 0;
   bool must_merge_ = false;
 };

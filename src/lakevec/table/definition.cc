@@ -138,6 +138,13 @@ void Definition::CheckWritable() const {
   if (index) index->ToBuildOptions();
 }
 
+bool Definition::IsWritable() const try {
+  CheckWritable();
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
 bool Definition::hashes_keys() const {
   return buckets > 0 && Lower(options.bucket_function) == "default";
 }

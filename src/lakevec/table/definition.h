@@ -25,6 +25,10 @@ struct Definition {
 
   // Throws unless lakevec can also write and compact it.
   void CheckWritable() const;
+  bool IsWritable() const;
+
+  // Whether the schema names lakevec as the table's one compactor: see ownership.h.
+  bool owned() const { return options.write_only && options.lakevec_compacts == true; }
 
   size_t width() const { return schema.fields.size(); }
   size_t sequence_column() const { return width(); }

@@ -4,6 +4,8 @@
 
 #include "lakevec/base/system.h"
 #include "lakevec/table/features.h"
+#include "lakevec/table/lineage.h"
+#include "lakevec/table/recovery.h"
 #include "lakevec/table/references.h"
 
 namespace lakevec {
@@ -28,12 +30,18 @@ Retention RetentionOf(const Definition& definition) {
           .limit = options.snapshots_expired_at_once};
 }
 
+std::vector<std::string> ConsumerPaths(const Store& store) {
+  std::vector<std::string> paths;
+  for (const std::string& name : store.files().List(store.Path("consumer"))) {
+    if (name.starts_with("consumer-")) paths.push_back(store.Path("consumer/" + name));
+  }
+  return paths;
+}
+
 int64_t FirstConsumedSnapshot(const Store& store) {
   int64_t first = std::numeric_limits<int64_t>::max();
-  for (const std::string& name : store.files().List(store.Path("consumer"))) {
-    if (name.starts_with("consumer-")) {
-      first = std::min(first, store.Read(store.Path("consumer/" + name), DecodeConsumer));
-    }
+  for (const std::string& path : ConsumerPaths(store)) {
+    first = std::min(first, store.Read(path, DecodeConsumer));
   }
   return first;
 }
@@ -76,18 +84,24 @@ int64_t RemoveUnused(const WriteTurn& turn, const References& candidates, const 
   return std::ssize(unused);
 }
 
-ExpireResult ExpireSnapshots(const WriteTurn& turn, const Version& latest, int64_t earliest,
-                             const Retention& retention) {
+ExpireResult ExpireSnapshots(Context& context, WriteTurn& turn, const Version& latest,
+                             int64_t earliest, const Retention& retention) {
   const Store& store = *latest.store;
   const int64_t first = latest.snapshot ? FirstRetained(latest, earliest, retention) : 0;
   if (first <= earliest) return {};
   RefuseUnsupportedOptions(latest.definition->schema.options, Access::kExpire);
 
+  // Only its own snapshot still names the files of a lost commit.
+  const std::vector<Snapshot> snapshots = ReadSnapshots(store, earliest, first);
+  if (!FindLostCommits(*latest.store, snapshots).empty()) {
+    RecoverLostCommits(context, turn, Lookback::kAll);
+  }
+
   References expiring(latest);
-  for (int64_t id = earliest; id < first; ++id) {
+  for (const Snapshot& snapshot : snapshots) {
     CheckCancellation();
     try {
-      expiring.Add(store.ReadSnapshot(id));
+      if (snapshot.id < first) expiring.Add(snapshot);
     } catch (const Error& error) {  // An expiry elsewhere got this far. The rest are orphans.
       if (error.code() != Errc::kNotFound) throw;
     }
@@ -147,9 +161,9 @@ int64_t RemoveOrphans(Context& context, const WriteTurn& turn, const Version& la
 }
 
 // Returns nothing if another expiry removed what it was reading. That one does the work.
-ExpireResult ExpireUnlessOvertaken(const WriteTurn& turn, const Version& latest, int64_t earliest,
-                                   const Retention& retention) try {
-  return ExpireSnapshots(turn, latest, earliest, retention);
+ExpireResult ExpireUnlessOvertaken(Context& context, WriteTurn& turn, const Version& latest,
+                                   int64_t earliest, const Retention& retention) try {
+  return ExpireSnapshots(context, turn, latest, earliest, retention);
 } catch (const Error& error) {
   if (error.code() != Errc::kNotFound) throw;
   const std::vector<int64_t> ids = latest.store->SnapshotIds();
@@ -159,10 +173,24 @@ ExpireResult ExpireUnlessOvertaken(const WriteTurn& turn, const Version& latest,
 
 }  // namespace
 
-void ExpireAfterCommit(const WriteTurn& turn) {
-  const auto latest = turn.Latest();
-  ExpireUnlessOvertaken(turn, *latest, latest->store->EarliestSnapshotId(),
-                        RetentionOf(*latest->definition));
+int64_t ExpireOldSnapshots(Context& context, WriteTurn& turn, const Version& latest) {
+  return ExpireUnlessOvertaken(context, turn, latest, latest.store->EarliestSnapshotId(),
+                               RetentionOf(*latest.definition))
+      .snapshots;
+}
+
+int64_t ExpireConsumers(const WriteTurn& turn, const Version& latest) {
+  const std::optional<int64_t> retention = latest.definition->options.consumer_retention_millis;
+  if (!retention) return 0;
+  const Store& store = *latest.store;
+  int64_t expired = 0;
+  for (const std::string& path : ConsumerPaths(store)) {
+    const std::optional<FileStatus> status = store.files().Stat(path);
+    if (!status || NowMillis() - status->modified_nanos / kNanosPerMilli <= *retention) continue;
+    turn.files().Remove(path);
+    ++expired;
+  }
+  return expired;
 }
 
 ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request) {
@@ -171,7 +199,7 @@ ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request
     Fail(Errc::kInvalidArgument,
          "at least one snapshot must be retained, and an age cannot be negative");
   }
-  return WriteTurn::Run(context, table, [&](const WriteTurn& turn) {
+  return WriteTurn::Run(context, table, [&](WriteTurn& turn) {
     const auto latest = turn.Latest();
     RefuseUnsupportedOptions(latest->definition->schema.options, Access::kExpire);
     Retention retention = RetentionOf(*latest->definition);
@@ -181,9 +209,10 @@ ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request
       retention.min = *request.retain_last;
       retention.max = request.older_than_millis ? kUnbounded : retention.min;
     }
+    ExpireConsumers(turn, *latest);
     const std::vector<int64_t> ids = latest->store->SnapshotIds();
     ExpireResult result =
-        ExpireUnlessOvertaken(turn, *latest, ids.empty() ? 0 : ids.front(), retention);
+        ExpireUnlessOvertaken(context, turn, *latest, ids.empty() ? 0 : ids.front(), retention);
     result.orphans = RemoveOrphans(context, turn, *latest, request.orphan_age_millis);
     result.files += result.orphans;
     return result;

@@ -26,8 +26,12 @@ struct ExpireResult {
 // Spares whatever a tag, a branch or a streaming consumer still needs.
 ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request);
 
-// The bounded form that follows each write, under the table's options.
-void ExpireAfterCommit(const WriteTurn& turn);
+// The bounded form that follows each write, under the table's options. Returns how many went.
+int64_t ExpireOldSnapshots(Context& context, WriteTurn& turn, const Version& latest);
+
+// Forgets the streaming readers that have not advanced for consumer.expiration-time, and counts
+// them.
+int64_t ExpireConsumers(const WriteTurn& turn, const Version& latest);
 
 // Removes the files that only `tagged` kept, now that its tag is gone.
 void ExpireUntagged(const WriteTurn& turn, const Version& latest, const Snapshot& tagged);

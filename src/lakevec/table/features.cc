@@ -32,6 +32,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {kRead, "query-auth.enabled", "false"},
     {kRead, "row-tracking.enabled", "false"},
     {kRead, "scan.fallback-branch", ""},
+    {kRead, "scan.primary-branch", ""},
     {kRead, "sequence.snapshot-ordering", "false"},
     {kRead, "vector.file.format", ""},
 
@@ -51,6 +52,11 @@ constexpr auto kRules = std::to_array<Rule>({
     {kExpire, "changelog.num-retained.max", ""},
     {kExpire, "changelog.num-retained.min", ""},
     {kExpire, "changelog.time-retained", ""},
+
+    {kTag, "metastore.tag-to-partition", ""},
+    {kTag, "snapshot.watermark-idle-timeout", ""},
+    {kTag, "tag.callbacks", ""},
+    {kTag, "tag.create-success-file", "false"},
 });
 
 bool Matches(std::string_view pattern, std::string_view key) {
@@ -60,7 +66,7 @@ bool Matches(std::string_view pattern, std::string_view key) {
 }  // namespace
 
 void RefuseUnsupportedOptions(const Properties& options, Access access) {
-  constexpr std::array kVerbs = {"read", "write", "expire"};
+  constexpr std::array kVerbs = {"read", "write", "expire", "tag"};
   for (const auto& [key, value] : options) {
     for (const Rule& rule : kRules) {
       if (rule.access != access || !Matches(rule.key, key)) continue;

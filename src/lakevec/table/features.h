@@ -5,7 +5,7 @@
 
 namespace lakevec {
 
-enum class Access { kRead, kWrite, kExpire };
+enum class Access { kRead, kWrite, kExpire, kTag };
 
 // Throws kUnsupported if an option turns on something that `access` would get wrong.
 void RefuseUnsupportedOptions(const Properties& options, Access access);

@@ -45,9 +45,8 @@ constexpr std::string_view kFlagKeys =
     "scan.plan-sort-partition sequence.snapshot-ordering snapshot.clean-empty-directories "
     "snapshot.expire.clean-empty-directories snapshot.ignore-empty-commit "
     "streaming-read-append-overwrite streaming-read-overwrite table-read.sequence-number.enabled "
-    "tag.automatic-completion tag.create-success-file tag.time-expire-enabled "
-    "variant.inferShreddingSchema vector-search.distribute.enabled visibility-callback.enabled "
-    "write-buffer-for-append write-buffer-spillable";
+    "tag.create-success-file variant.inferShreddingSchema vector-search.distribute.enabled "
+    "visibility-callback.enabled write-buffer-for-append write-buffer-spillable";
 
 constexpr std::string_view kIntKeys =
     "changelog.num-retained.max changelog.num-retained.min clustering.history-partition.limit "
@@ -58,22 +57,22 @@ constexpr std::string_view kIntKeys =
     "dynamic-bucket.max-buckets fields.*.count-limit fields.*.map.shared-shredding.max-columns "
     "file-operation.thread-num file.compression.zstd-level format-table.commit.cleanup-thread-num "
     "format-table.commit.publish-thread-num format-table.scan.list-parallelism "
-    "full-compaction.delta-commits global-index.build.max-parallelism "
-    "global-index.build.max-shard global-index.thread-num local-sort.max-num-file-handles "
-    "lookup-compact.max-interval lookup.merge-records-threshold "
-    "lookup.remote-file.level-threshold metadata.iceberg.compaction.max.file-num "
-    "metadata.iceberg.compaction.min.file-num metadata.iceberg.format-version "
-    "metadata.iceberg.previous-versions-max metadata.iceberg.unknown-host-retry.max-retries "
-    "metadata.stats-keep-first-n-columns num-sorted-run.stop-trigger orc.column.encoding.direct "
-    "orc.write.batch-size parquet.enable.dictionary partition.expiration-batch-size "
-    "partition.expiration-max-num postpone.batch-write-fixed-bucket.max-parallelism "
+    "full-compaction.delta-commits global-index.build.max-parallelism global-index.build.max-shard "
+    "global-index.thread-num local-sort.max-num-file-handles lookup-compact.max-interval "
+    "lookup.merge-records-threshold lookup.remote-file.level-threshold "
+    "metadata.iceberg.compaction.max.file-num metadata.iceberg.compaction.min.file-num "
+    "metadata.iceberg.format-version metadata.iceberg.previous-versions-max "
+    "metadata.iceberg.unknown-host-retry.max-retries metadata.stats-keep-first-n-columns "
+    "num-sorted-run.stop-trigger orc.column.encoding.direct orc.write.batch-size "
+    "parquet.enable.dictionary partition.expiration-batch-size "
+    "postpone.batch-write-fixed-bucket.max-parallelism "
     "postpone.batch-write-fixed-bucket.rescale-load-factor postpone.default-bucket-num "
     "read.batch-size scan.bucket scan.manifest.parallelism scan.max-splits-per-task "
     "sort-compaction.local-sample.magnification sort-spill-threshold spill-compression.zstd-level "
-    "tag.num-retained-max variant.shredding.adaptive.maxInferBufferRow "
-    "variant.shredding.maxInferBufferRow variant.shredding.maxSchemaDepth "
-    "variant.shredding.maxSchemaWidth vector-search.lateral-join.batch-size "
-    "write-max-writers-to-spill write.batch-size zorder.var-length-contribution";
+    "variant.shredding.adaptive.maxInferBufferRow variant.shredding.maxInferBufferRow "
+    "variant.shredding.maxSchemaDepth variant.shredding.maxSchemaWidth "
+    "vector-search.lateral-join.batch-size write-max-writers-to-spill write.batch-size "
+    "zorder.var-length-contribution";
 
 constexpr std::string_view kLongKeys =
     "commit.last-safe-snapshot commit.strict-mode.last-safe-snapshot "
@@ -105,13 +104,12 @@ constexpr std::string_view kSizeKeys =
 
 constexpr std::string_view kDurationKeys =
     "changelog.time-retained clustering.history-partition.idle-to-full-sort commit.max-retry-wait "
-    "commit.min-retry-wait compaction.optimization-interval consumer.expiration-time "
-    "continuous.discovery-interval cross-partition-upsert.index-ttl lookup.cache-file-retention "
-    "lookup.continuous.discovery-interval partition.expiration-check-interval "
-    "partition.expiration-time partition.idle-time-to-report-statistic record-level.expire-time "
-    "scan.plan-auto-tag-for-read.time-retained snapshot.watermark-idle-timeout "
-    "streaming.read.snapshot.delay tag.creation-delay tag.creation-period-duration "
-    "tag.default-time-retained visibility-callback.check-interval visibility-callback.timeout";
+    "commit.min-retry-wait compaction.optimization-interval continuous.discovery-interval "
+    "cross-partition-upsert.index-ttl lookup.cache-file-retention "
+    "lookup.continuous.discovery-interval partition.idle-time-to-report-statistic "
+    "record-level.expire-time scan.plan-auto-tag-for-read.time-retained "
+    "snapshot.watermark-idle-timeout streaming.read.snapshot.delay "
+    "visibility-callback.check-interval visibility-callback.timeout";
 
 constexpr std::string_view kTextKeys =
     "blob-descriptor-field blob-descriptor.source-table blob-field blob-view-field "
@@ -135,20 +133,19 @@ constexpr std::string_view kTextKeys =
     "lookup.refresh.time-periods-blacklist manifest.compression manifest.format "
     "materialized-table.definition-query materialized-table.interval-freshness "
     "materialized-table.refresh-handler-bytes materialized-table.refresh-handler-description "
-    "metadata.iceberg.database metadata.iceberg.hadoop-conf-dir "
-    "metadata.iceberg.hive-client-class metadata.iceberg.hive-conf-dir "
-    "metadata.iceberg.manifest-compression metadata.iceberg.table metadata.iceberg.uri "
-    "metadata.stats-mode metadata.stats-mode.per.level metastore.tag-to-partition "
-    "parquet.variant.shreddingSchema partition partition.expiration-strategy "
+    "metadata.iceberg.database metadata.iceberg.hadoop-conf-dir metadata.iceberg.hive-client-class "
+    "metadata.iceberg.hive-conf-dir metadata.iceberg.manifest-compression metadata.iceberg.table "
+    "metadata.iceberg.uri metadata.stats-mode metadata.stats-mode.per.level "
+    "metastore.tag-to-partition parquet.variant.shreddingSchema partition "
     "partition.idle-time-to-done partition.mark-done-action "
     "partition.mark-done-action.custom.class partition.mark-done-action.http.params "
     "partition.mark-done-action.http.url partition.mark-done-action.mode "
-    "partition.mark-done.recover-from-state partition.time-interval partition.timestamp-formatter "
-    "partition.timestamp-pattern path pk-fm.index.columns precommit-compact primary-key "
-    "read.allow.fullScan read.changelog read.shuffle-bucket-with-partition "
-    "read.stream.maxBytesPerTrigger read.stream.maxFilesPerTrigger read.stream.maxRowsPerTrigger "
-    "read.stream.maxTriggerDelayMs read.stream.minRowsPerTrigger requiredSparkConfsCheck.enabled "
-    "scan.bounded scan.dedicated-split-generation scan.fallback-branch scan.fallback-delta-branch "
+    "partition.mark-done.recover-from-state partition.time-interval path pk-fm.index.columns "
+    "precommit-compact primary-key read.allow.fullScan read.changelog "
+    "read.shuffle-bucket-with-partition read.stream.maxBytesPerTrigger "
+    "read.stream.maxFilesPerTrigger read.stream.maxRowsPerTrigger read.stream.maxTriggerDelayMs "
+    "read.stream.minRowsPerTrigger requiredSparkConfsCheck.enabled scan.bounded "
+    "scan.dedicated-split-generation scan.fallback-branch scan.fallback-delta-branch "
     "scan.fallback-snapshot-branch scan.infer-parallelism scan.infer-parallelism.max "
     "scan.max-snapshot.count scan.parallelism scan.partitions scan.primary-branch "
     "scan.remove-normalize scan.split-enumerator.batch-size scan.split-enumerator.mode "
@@ -159,27 +156,26 @@ constexpr std::string_view kTextKeys =
     "sink.committer-memory sink.committer-operator-chaining sink.coordinator-commit.enabled "
     "sink.cross-partition.managed-memory sink.key-only-deletes.enabled "
     "sink.managed.writer-buffer-memory sink.operator-uid.suffix sink.parallelism "
-    "sink.process-time-zone sink.savepoint.auto-tag sink.use-managed-memory-allocator "
-    "sink.watermark-time-zone sink.writer-coordinator.cache-expire-after-access "
-    "sink.writer-coordinator.cache-memory sink.writer-coordinator.cache-soft-values "
-    "sink.writer-coordinator.enabled sink.writer-coordinator.page-size "
-    "sink.writer-coordinator.prefetch-manifests sink.writer-cpu sink.writer-memory "
-    "sink.writer-refresh-detectors source.checkpoint-align.enabled "
+    "sink.savepoint.auto-tag sink.use-managed-memory-allocator "
+    "sink.writer-coordinator.cache-expire-after-access sink.writer-coordinator.cache-memory "
+    "sink.writer-coordinator.cache-soft-values sink.writer-coordinator.enabled "
+    "sink.writer-coordinator.page-size sink.writer-coordinator.prefetch-manifests sink.writer-cpu "
+    "sink.writer-memory sink.writer-refresh-detectors source.checkpoint-align.enabled "
     "source.checkpoint-align.timeout source.operator-uid.suffix "
     "source.split.target-size-with-column-pruning spill-compression tag.batch.customized-name "
     "tag.callbacks unaware-bucket.compaction.parallelism unaware-bucket.no-shuffle "
     "variant.shreddingSchema vector-search.lateral-join.parallelism vector.file.format "
     "video-frame-field write.data-evolution.update-conflict-retry.max-attempts "
-    "write.data-evolution.update-conflict-retry.wait-ms "
-    "write.hive-style-dynamic-partition.enabled write.merge-schema "
-    "write.merge-schema.explicit-cast write.merge-schema.type-widening write.use-v2-write";
+    "write.data-evolution.update-conflict-retry.wait-ms write.hive-style-dynamic-partition.enabled "
+    "write.merge-schema write.merge-schema.explicit-cast write.merge-schema.type-widening "
+    "write.use-v2-write";
 
 constexpr std::string_view kColumnListKeys =
-    "changelog-producer.row-deduplicate-ignore-fields clustering.columns "
-    "file-index.bitmap.columns file-index.bloom-filter.columns file-index.bsi.columns "
-    "file-index.range-bitmap.columns manifest-sort.partition-field pk-bitmap.index.columns "
-    "pk-btree.index.columns pk-full-text.index.columns pk-multivalue.index.columns "
-    "record-level.time-field sink.clustering.by-columns vector-field";
+    "changelog-producer.row-deduplicate-ignore-fields clustering.columns file-index.bitmap.columns "
+    "file-index.bloom-filter.columns file-index.bsi.columns file-index.range-bitmap.columns "
+    "manifest-sort.partition-field pk-bitmap.index.columns pk-btree.index.columns "
+    "pk-full-text.index.columns pk-multivalue.index.columns record-level.time-field "
+    "sink.clustering.by-columns vector-field";
 
 // Paimon refuses to change these. `path` is the table's own location.
 constexpr std::string_view kImmutableKeys =
@@ -220,9 +216,6 @@ constexpr auto kChoiceKeys = std::to_array<std::pair<std::string_view, std::stri
     {"sort-compaction.range-strategy", "size,quantity"},
     {"sort-engine", "min-heap,loser-tree"},
     {"stream-scan-mode", "none,compact-bucket-table,file-monitor"},
-    {"tag.automatic-creation", "none,process-time,watermark,batch"},
-    {"tag.creation-period", "daily,hourly,two-hours"},
-    {"tag.period-formatter", "with_dashes,without_dashes,without_dashes_and_spaces"},
     {"type", "table,format-table,materialized-table,object-table,lance-table,iceberg-table"},
     {"variant.shredding.inferenceMode", "per-file,adaptive"},
     {"write.sequence-number-init-mode", "scan,snapshot"},

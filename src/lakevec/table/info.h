@@ -31,6 +31,7 @@ struct TableInfo {
   std::vector<std::string> partition_by;
   int32_t buckets = 0;
   std::string merge_engine;
+  bool owned = false;  // Whether the schema names lakevec as the compactor.
   std::string vector;  // The column that search uses; empty if there is none.
   int32_t dimension = 0;
   std::string metric;

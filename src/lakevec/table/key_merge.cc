@@ -6,7 +6,10 @@ namespace lakevec {
 
 KeyMerger::KeyMerger(Context& context, std::span<const Part> parts, std::span<const SortedRun> runs)
     : context_(context), parts_(parts) {
-  for (const SortedRun& run : runs) cursors_.push_back({{run.begin, 0}, run.end});
+  for (const SortedRun& run : runs) {
+    cursors_.push_back({{run.begin, 0}, run.end});
+    if (run.in_commit_order) first_in_commit_order_ = std::min(first_in_commit_order_, run.begin);
+  }
   for (Cursor& cursor : cursors_) {
     if (Settle(cursor)) heap_.push_back(&cursor);
   }
@@ -60,8 +63,10 @@ bool KeyMerger::Next() {
     SiftDown();
   }
   if (versions_.size() > 1) {
-    std::ranges::sort(versions_, {},
-                      [](const RowVersion& v) { return std::pair(v.sequence, v.row.source); });
+    std::ranges::sort(versions_, {}, [&](const RowVersion& v) {
+      return std::pair(v.row.source < first_in_commit_order_ ? v.sequence : INT64_MAX,
+                       v.row.source);
+    });
   }
   return true;
 }

@@ -16,6 +16,9 @@ struct SortedRun {
   int32_t level = 0;
   uint32_t begin = 0;
   uint32_t end = 0;
+  // Whether its rows are newer than those of every run before it, whatever their sequence numbers.
+  // A long-lived Java writer never learns of other writers' numbers, so its own go stale.
+  bool in_commit_order = false;
 };
 
 // Yields each key of some runs, ascending, with its versions. Hidden rows are passed over.
@@ -44,6 +47,7 @@ class KeyMerger {
 
   Context& context_;
   std::span<const Part> parts_;
+  uint32_t first_in_commit_order_ = UINT32_MAX;  // A part.
   std::vector<Cursor> cursors_;
   std::vector<Cursor*> heap_;  // The smallest key is at the front.
   std::string key_;

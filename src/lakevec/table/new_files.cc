@@ -68,6 +68,7 @@ void NewFiles::Copy(const std::string& from, const std::string& to) {
 }
 
 void NewFiles::Discard(const std::string& path) {
+  if (!Has(path)) return;
   files_.Remove(path);
   const std::lock_guard lock(mutex_);
   paths_.erase(path);

@@ -28,6 +28,7 @@ class NewFiles {
   std::unique_ptr<ByteSink> Create(const std::string& path);
   void Write(const std::string& path, std::string_view contents);
   void Copy(const std::string& from, const std::string& to);
+  // Removes the file, unless it is not one of these or has been kept.
   void Discard(const std::string& path);
   bool Has(const std::string& path);
 

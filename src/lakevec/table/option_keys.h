@@ -14,6 +14,7 @@
 
 namespace lakevec {
 
+inline constexpr const char* kCompactorOption = "lakevec.compactor";
 inline constexpr const char* kGuessedKeyOption = "lakevec.primary-key.guessed";
 
 enum class OptionForm { kFlag, kInt, kLong, kReal, kSize, kDuration, kChoice, kColumns, kText };
@@ -23,6 +24,7 @@ enum class Mutability {
   kAlways,
   kOnceMerged,  // It affects how versions merge, so those already stored must be merged first.
   kByIndex,     // Only by adding, replacing or dropping the index.
+  kByOwner,     // Only by claiming or releasing the table.
   kNever,
 };
 

@@ -23,6 +23,10 @@ void FindBucketFolders(FileSystem& files, const std::string& folder, size_t part
 void References::AddData(const Manifests& manifests) {
   for (const auto& manifest : manifests) {
     files_[store_.ManifestPath(manifest->meta.name)] = manifest->meta.size;
+    if (!manifest->meta.extra_files) continue;
+    for (const std::string& sidecar : *manifest->meta.extra_files) {
+      files_.try_emplace(store_.ManifestPath(sidecar));
+    }
   }
   for (const ManifestEntry* entry : LiveEntries(manifests)) {
     const std::string path = store_.DataPath(definition_, entry->bucket, entry->file);

@@ -4,78 +4,12 @@
 
 #include "lakevec/table/commit.h"
 #include "lakevec/table/index_upkeep.h"
+#include "lakevec/table/recovery.h"
+#include "lakevec/table/revive.h"
 #include "lakevec/table/scan.h"
 
 namespace lakevec {
 namespace {
-
-// `old`, as the table could hold it now. A file that has since been deleted cannot be added again:
-// readers would cancel it against its deletion, and expiry would remove it. So it is linked under a
-// new name, together with the rest of its level, whose payload lists the names.
-class Reviver {
- public:
-  Reviver(const Bucket& old, const Bucket& now, bool with_payloads, NewFiles& new_files)
-      : old_(old),
-        now_(now),
-        definition_(*now.definition()),
-        with_payloads_(with_payloads),
-        new_files_(new_files) {}
-
-  std::shared_ptr<const Bucket> Revive(Context& context) {
-    const auto tree = old_.Stored(context);
-    const size_t runs = definition_.unique_above_level0 ? old_.upper_runs() : old_.runs().size();
-    for (const SortedRun& run : std::span(old_.runs()).first(runs)) ReviveRun(run);
-    ReplaceDeletionFile(now_, files_, std::span(tree->parts).first(files_.size()), new_files_,
-                        index_files_);
-    return now_.With(files_, index_files_);
-  }
-
- private:
-  void ReviveRun(const SortedRun& run) {
-    const auto entries = std::span(old_.files()).subspan(run.begin, run.end - run.begin);
-    files_.insert(files_.end(), entries.begin(), entries.end());
-    const bool live = std::ranges::all_of(entries, [&](const ManifestEntry& entry) {
-      return std::ranges::count(now_.files(), entry) > 0;
-    });
-    if (!live) {
-      // New names sort in the order they are made, so the rows keep their ordinals.
-      std::vector<DataFileMeta*> by_name;
-      for (uint32_t i = run.begin; i < run.end; ++i) by_name.push_back(&files_[i].file);
-      std::ranges::sort(by_name, JavaStringLess, &DataFileMeta::name);
-      for (DataFileMeta* file : by_name) Rename(*file);
-    }
-    const Segment* segment = old_.FindSegment(run.level);
-    if (segment == nullptr || !with_payloads_) return;
-    IndexFileMeta& payload = index_files_.emplace_back(*segment->file);
-    if (live && std::ranges::count(now_.index_files(), payload) > 0) return;
-    const std::string from = old_.store().IndexPath(definition_, old_.id(), payload);
-    SourceMeta sources = segment->sources.meta;
-    for (size_t i = 0; i < sources.files.size(); ++i) {
-      sources.files[i].name = files_[segment->sources.parts[i]].file.name;
-    }
-    payload.global.value().source_meta = sources.Encode();
-    payload.name = new_files_.Name("index-");
-    payload.external_path.reset();
-    new_files_.Copy(from, old_.store().IndexPath(definition_, old_.id(), payload));
-  }
-
-  void Rename(DataFileMeta& file) {
-    const std::string from = old_.store().DataPath(definition_, old_.id(), file);
-    const size_t extension = std::min(file.name.rfind('.'), file.name.size());
-    file.name = new_files_.Name(definition_.options.data_file_prefix) + file.name.substr(extension);
-    file.external_path.reset();
-    file.extra_files.clear();  // Filter indexes, which only save time.
-    new_files_.Copy(from, old_.store().DataPath(definition_, old_.id(), file));
-  }
-
-  const Bucket& old_;
-  const Bucket& now_;
-  const Definition& definition_;
-  const bool with_payloads_;
-  NewFiles& new_files_;
-  std::vector<ManifestEntry> files_;
-  std::vector<IndexFileMeta> index_files_;
-};
 
 bool SameIndex(const Definition& a, const Definition& b) {
   const auto essence = [](const IndexDefinition& index) {
@@ -84,52 +18,88 @@ bool SameIndex(const Definition& a, const Definition& b) {
   return a.index && b.index ? essence(*a.index) == essence(*b.index) : !a.index && !b.index;
 }
 
-WriteResult RestoreInTurn(Context& context, const WriteTurn& turn, const Target& target,
-                          const PointInTime& at) {
-  Table& table = target.table;
-  std::shared_ptr<const Version> past;
-  for (Backoff backoff(turn.Latest()->definition->options);; backoff.Wait(context)) {
-    const auto base = turn.Latest();
-    CheckMayWrite(*base->definition);
-    if (const auto rows =
-            target.commit_id ? table.commit_log().Find(*base, *target.commit_id) : std::nullopt) {
-      return {base->snapshot_id(), *rows};
-    }
-    if (!past) past = table.VersionAt(at);
-    if (base->definition->unique_above_level0 != past->definition->unique_above_level0) {
-      Fail(Errc::kUnsupported, "deletion-vectors.enabled has changed since snapshot {}",
-           past->snapshot_id());
-    }
-    const auto old = Version::Load(base->store, base->definition, past->snapshot, base.get());
-    auto ids = old->buckets;
-    ids.insert(base->buckets.begin(), base->buckets.end());
+// What a reader saw of `bucket`, with its payloads only if they are still of use.
+std::shared_ptr<const Bucket> VisiblePart(const Bucket& bucket, bool with_payloads) {
+  std::vector<IndexFileMeta> index_files = bucket.index_files();
+  std::erase_if(index_files, [&](const IndexFileMeta& file) {
+    return !with_payloads && bucket.IsVectorPayload(file);
+  });
+  const std::span<const ManifestEntry> files = bucket.visible_files();
+  return bucket.With({files.begin(), files.end()}, std::move(index_files));
+}
 
-    const bool same_index = SameIndex(*past->definition, *base->definition);
-    NewFiles new_files(turn.files());
-    Commit commit{kOverwriteCommit, NewCommitUser(), {}, {&new_files}};
+class Restorer {
+ public:
+  Restorer(WriteTurn& turn, const Target& target, VersionPtr past)
+      : turn_(turn), target_(target), past_(std::move(past)) {}
+
+  int64_t rows() const { return rows_; }
+
+  std::optional<Snapshot> TryRestore(Context& context, const Version& base) {
+    base.definition->CheckWritable();
+    if (base.definition->unique_above_level0 != past_->definition->unique_above_level0) {
+      Fail(Errc::kUnsupported, "deletion-vectors.enabled has changed since snapshot {}",
+           past_->snapshot_id());
+    }
+    const auto old = Version::Load(base.store, base.definition, past_->snapshot, &base);
+    auto ids = old->buckets;
+    ids.insert(base.buckets.begin(), base.buckets.end());
+
+    const bool same_index = SameIndex(*past_->definition, *base.definition);
+    NewFiles new_files(turn_.files());
+    Commit commit{kOverwriteCommit, {}, {&new_files}};
     for (const auto& [id, unused] : ids) {
       context.Check();
       const auto then = old->BucketOrEmpty(id);
-      const auto now = base->BucketOrEmpty(id);
+      const auto now = base.BucketOrEmpty(id);
       if (then->SameContents(*now) && !now->has_level0()) continue;
       auto& revived = commit.buckets[id] =
-          Reviver(*then, *now, same_index, new_files).Revive(context);
+          ReviveBucket(context, *VisiblePart(*then, same_index), *now, new_files);
       if (same_index) continue;
       revived = UpdateIndex(context, *revived, *revived->Stored(context), revived,
                             IndexScope::kAllLevels, new_files);
     }
-    const auto rows = static_cast<int64_t>(CountRows(context, *old));
-    commit.properties = CommitLog::Mark(target.commit_id, rows);
-    if (TryCommit(context, turn, *base, commit)) return {base->snapshot_id() + 1, rows};
+    rows_ = static_cast<int64_t>(CountRows(context, *old));
+    commit.properties = CommitLog::Mark(target_.commit_id, rows_);
+    return TryCommit(context, turn_, base, commit);
   }
+
+  // Whether a restore with the same commit id has landed.
+  bool HasLanded(const Version& base) {
+    const std::optional<int64_t> rows = target_.Landed(base);
+    rows_ = rows.value_or(rows_);
+    return rows.has_value();
+  }
+
+ private:
+  WriteTurn& turn_;
+  const Target& target_;
+  VersionPtr past_;
+  int64_t rows_ = 0;
+};
+
+WriteResult RestoreInTurn(Context& context, WriteTurn& turn, const Target& target,
+                          const PointInTime& at) {
+  const VersionPtr latest = turn.Latest();
+  if (const std::optional<int64_t> rows = target.Landed(*latest)) {
+    return {latest->snapshot_id(), *rows};
+  }
+  Restorer restorer(turn, target, target.table.VersionAt(at));
+  // A commit that was put back afterwards would undo part of the restore.
+  RecoverLostCommits(context, turn, Lookback::kAll);
+  const int64_t id = CommitAndSeal(context, turn, [&](Context& current, const VersionPtr& base) {
+    return restorer.HasLanded(*base) ? base->snapshot : restorer.TryRestore(current, *base);
+  });
+  return {id, restorer.rows()};
 }
 
 }  // namespace
 
 WriteResult Restore(Context& context, const Target& target, const PointInTime& at) {
-  return WriteTurn::Run(context, target.table, [&](const WriteTurn& turn) {
-    return RestoreInTurn(context, turn, target, at);
-  });
+  return WriteTurn::Run(
+      context, target.table,
+      [&](WriteTurn& turn) { return RestoreInTurn(context, turn, target, at); },
+      WriteTurn::Role::kRepairer);
 }
 
 }  // namespace lakevec

@@ -210,14 +210,14 @@ std::string Table::UnpublishedWarning(const Version& version) {
   const size_t files = pinned_ || warned_ ? 0 : version.UnpublishedFiles();
   if (files == 0) return "";
   // A write of lakevec's is between its two snapshots for only a moment.
-  if (version.snapshot->commit_user.starts_with(kCommitUserPrefix) &&
-      NowMillis() - version.snapshot->time_millis < 60'000) {
+  if (version.snapshot->by_lakevec() && NowMillis() - version.snapshot->time_millis < 60'000) {
     return "";
   }
   if (warned_.exchange(true)) return "";
-  return fmt::format(
-      "the rows of {} level-0 file{} are not visible yet; compact the table to publish them", files,
-      files == 1 ? "" : "s");
+  return fmt::format("the rows of {} level-0 file{} are not visible yet; {}", files,
+                     files == 1 ? "" : "s",
+                     version.definition->owned() ? "maintain the table to publish them"
+                                                 : "the table's next compaction publishes them");
 }
 
 }  // namespace lakevec

@@ -14,9 +14,6 @@
 
 namespace lakevec {
 
-// Starts the commitUser of each of lakevec's snapshots.
-inline constexpr std::string_view kCommitUserPrefix = "lakevec-";
-
 // At most one member is set. None means the latest commit.
 struct PointInTime {
   std::optional<int64_t> snapshot;

@@ -21,6 +21,9 @@ enum class SortOrder { kAscending, kDescending };
 enum class SearchMode { kFull, kDetail, kFast };
 enum class Compression { kZstd, kSnappy, kGzip, kLz4, kNone, kUncompressed };
 enum class ChangelogProducer { kNone, kInput, kLookup, kFullCompaction };
+enum class TagClock { kNone, kProcessTime, kWatermark, kBatch };
+enum class TagPeriod { kDaily, kHourly, kTwoHours };
+enum class TagSpelling { kWithDashes, kWithoutDashes, kWithoutDashesAndSpaces };
 
 struct TableOptions {
   // Throws kInvalidArgument for a bad value without which the rows could be misread. Any other bad
@@ -52,6 +55,7 @@ struct TableOptions {
 
   // Writing and compacting.
   bool write_only = false;
+  std::optional<bool> lakevec_compacts;  // False once lakevec has released the table.
   bool key_is_guessed = false;
   ChangelogProducer changelog_producer = ChangelogProducer::kNone;
   int64_t write_buffer_bytes = int64_t{2} << 30;  // Above Java's default, as memory is budgeted.
@@ -69,6 +73,28 @@ struct TableOptions {
   int32_t min_snapshots = 10;
   int32_t max_snapshots = std::numeric_limits<int32_t>::max();
   int32_t snapshots_expired_at_once = 50;
+  std::optional<int64_t> consumer_retention_millis;
+
+  // Partition expiry.
+  std::optional<int64_t> partition_retention_millis;
+  int64_t partition_check_millis = 3'600'000;
+  std::string partition_expiry_strategy = "values-time";
+  int32_t partitions_expired_at_once = 100;
+  std::optional<std::string> partition_time_pattern;
+  std::optional<std::string> partition_time_format;
+
+  // Automatic tags, and the retention of all tags.
+  TagClock tag_clock = TagClock::kNone;
+  TagPeriod tag_period = TagPeriod::kDaily;
+  std::optional<int64_t> tag_period_millis;  // Takes the place of `tag_period`.
+  int64_t tag_delay_millis = 0;
+  TagSpelling tag_spelling = TagSpelling::kWithDashes;
+  bool completes_tags = false;
+  std::optional<int32_t> max_automatic_tags;
+  std::optional<int64_t> tag_retention_millis;
+  bool tags_expire = true;
+  std::optional<std::string> process_time_zone;  // By default the machine's.
+  std::string watermark_time_zone = "UTC";
 
   // Reading.
   SearchMode search_mode = SearchMode::kFull;

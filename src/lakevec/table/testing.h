@@ -8,6 +8,7 @@
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/testing.h"
+#include "lakevec/table/ownership.h"
 #include "lakevec/table/scan.h"
 #include "lakevec/table/verify.h"
 #include "lakevec/table/write.h"
@@ -33,6 +34,7 @@ inline Schema TestSchema(Properties options = {}) {
   schema.AddField("id", DataType::Parse("BIGINT NOT NULL"));
   schema.AddField("v", DataType::FloatVector(2));
   schema.options.insert({{"bucket", "1"}, {"deletion-vectors.enabled", "true"}});
+  MarkOwned(schema.options);
   DeclareIndex({"v", "l2"}, schema);
   return schema;
 }

@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "lakevec/table/level_vectors.h"
+#include "lakevec/table/lineage.h"
+#include "lakevec/table/ownership.h"
 #include "lakevec/table/references.h"
+#include "lakevec/table/revived_rows.h"
 
 namespace lakevec {
 namespace {
@@ -26,6 +29,7 @@ class Verifier {
       result_.notes.push_back("an option has no effect: " + complaint);
     }
     CheckSnapshots();
+    const bool history_is_whole = result_.problems.empty();
     Check([&] {
       version_ = *Version::Load(version_.store, version_.definition, version_.snapshot, nullptr);
     });
@@ -41,9 +45,10 @@ class Verifier {
     }
     context_.BeginStage("verifying", rows);
     for (const auto& entry : version_.buckets) Check([&] { CheckBucket(*entry.second); });
+    if (history_is_whole) Check([&] { CheckOtherEnginesCommits(); });
     if (const size_t files = version_.UnpublishedFiles(); files > 0) {
       result_.notes.push_back(
-          fmt::format("{} level-0 files are not published; compact does that", files));
+          fmt::format("{} level-0 files are not published; the next compaction does that", files));
     }
     return result_;
   }
@@ -88,6 +93,27 @@ class Verifier {
       result_.notes.push_back(fmt::format(
           "{} files belong to no snapshot, such as {}; expire removes them once they are a day old",
           strays.size(), strays.front()));
+    }
+  }
+
+  void CheckOtherEnginesCommits() {
+    Store& store = *version_.store;
+    const std::vector<Snapshot> history =
+        ReadSnapshots(store, store.EarliestSnapshotId(), version_.snapshot_id());
+    for (const Snapshot& lost : FindLostCommits(store, history)) {
+      result_.problems.push_back(fmt::format(
+          "the table lacks the changes of snapshot {}, which another engine wrote over a rival's; "
+          "maintain puts them back",
+          lost.id));
+    }
+    for (const RevivedRows& revived : FindRevivedRows(context_, version_, history)) {
+      result_.problems.push_back(fmt::format(
+          "{} deleted or replaced rows came back in snapshot {}, another engine's compaction, such "
+          "as that of the key {}; to undo that, stop the job and restore snapshot {}",
+          revived.rows, revived.compaction, revived.example_key, revived.compaction - 1));
+    }
+    if (const auto rival = definition_.owned() ? FindRivalCompaction(version_) : std::nullopt) {
+      result_.notes.push_back(DescribeRivalCompaction(*rival));
     }
   }
 
@@ -212,9 +238,7 @@ class Verifier {
 
   void NoteCoverage(const Bucket& bucket) {
     if (!definition_.index) return;
-    size_t uncovered = std::ranges::count_if(
-        bucket.files(), [](const ManifestEntry& e) { return e.file.level > 0; });
-    for (const Segment& segment : bucket.segments()) uncovered -= segment.sources.parts.size();
+    const size_t uncovered = bucket.CountUnindexedFiles();
     const size_t stale = std::ranges::count_if(bucket.index_files(),
                                                [&](auto& file) { return bucket.IsPayload(file); }) -
                          bucket.segments().size();

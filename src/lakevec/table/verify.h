@@ -17,7 +17,7 @@ struct Verification {
 };
 
 // Checks that every retained snapshot and tag has its files, and reads all of `version`'s data and
-// payloads afresh, whatever is cached.
+// payloads afresh, whatever is cached. It also looks for harm done by other engines' commits.
 Verification Verify(Context& context, const Version& version);
 
 }  // namespace lakevec

@@ -57,16 +57,18 @@ std::shared_ptr<const Bucket> Version::BucketOrEmpty(const BucketId& id) const {
 
 Version Version::Appending(std::span<const ManifestEntry> entries) const {
   std::map<BucketId, std::vector<ManifestEntry>> files;
-  for (const ManifestEntry& entry : entries) {
-    if (!files.contains(entry.bucket)) files[entry.bucket] = BucketOrEmpty(entry.bucket)->files();
-    files[entry.bucket].push_back(entry);
-  }
+  for (const ManifestEntry& entry : entries) files[entry.bucket].push_back(entry);
   Version next = *this;
-  for (auto& [id, own] : files) {
-    const auto bucket = BucketOrEmpty(id);
-    next.buckets[id] = bucket->With(std::move(own), bucket->index_files());
-  }
+  for (const auto& [id, added] : files) next.buckets[id] = BucketOrEmpty(id)->Appending(added);
   return next;
+}
+
+std::vector<ManifestEntry> Version::Level0Files() const {
+  std::vector<ManifestEntry> files;
+  for (const auto& [id, bucket] : buckets) {
+    std::ranges::copy(bucket->level0_files(), std::back_inserter(files));
+  }
+  return files;
 }
 
 size_t Version::UnpublishedFiles() const {

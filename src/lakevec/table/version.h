@@ -29,6 +29,8 @@ struct Version {
   // What the buckets would be once `entries` had been appended.
   Version Appending(std::span<const ManifestEntry> entries) const;
 
+  std::vector<ManifestEntry> Level0Files() const;
+
   // Level-0 files that are committed, but that readers do not see until a compaction.
   size_t UnpublishedFiles() const;
 
@@ -38,5 +40,7 @@ struct Version {
   Manifests manifests;
   std::map<BucketId, std::shared_ptr<const Bucket>> buckets;
 };
+
+using VersionPtr = std::shared_ptr<const Version>;
 
 }  // namespace lakevec

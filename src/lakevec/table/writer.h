@@ -10,7 +10,7 @@
 #include <functional>
 #include <string>
 
-#include "lakevec/table/compaction.h"
+#include "lakevec/table/compactor.h"
 #include "lakevec/table/write_buffer.h"
 #include "lakevec/table/write_turn.h"
 
@@ -39,6 +39,11 @@ struct Target {
   Target(Table& written, std::optional<std::string> id = std::nullopt)
       : table(written), commit_id(std::move(id)) {}
 
+  // The count of rows that the write reported, if it has landed in `version` or before.
+  std::optional<int64_t> Landed(const Version& version) const {
+    return commit_id ? table.commit_log().Find(version, *commit_id) : std::nullopt;
+  }
+
   Table& table;
   std::optional<std::string> commit_id;
 };
@@ -46,19 +51,13 @@ struct Target {
 WriteResult Write(Context& context, const Target& target, const Dependence& dependence,
                   const Filler& fill);
 
-// Publishes other writers' files and builds missing payloads. It works on a write-only table too.
-// The result counts the rows in the files that it added.
+// Publishes other writers' files and builds missing payloads. The result counts the rows in the
+// files that it added.
 WriteResult Compact(Context& context, Table& table, bool full);
-WriteResult Compact(Context& context, WriteTurn& turn, Effort effort);
 
-// Stores the definition that `redefine` makes of the latest one, and replaces every payload to suit
-// it. After a failure the table has the definition that it had.
-using Redefine = std::function<std::shared_ptr<const Definition>(const Definition& old)>;
-WriteResult Reindex(Context& context, Table& table, const Redefine& redefine);
-
-// Throws unless lakevec may change the table's rows.
-void CheckMayWrite(const Definition& definition);
-
-std::string NewCommitUser();
+// The result of a change whose last step was `compactor`'s, after the upkeep that follows a write.
+// `previous` is the version that the change began with.
+WriteResult FinishWrite(Context& context, WriteTurn& turn, const Version& previous,
+                        const Compactor& compactor);
 
 }  // namespace lakevec

@@ -1,9 +1,11 @@
 // The commit protocol: its shape, its durability, and what failures and rivals do to it.
 #include <set>
 
+#include "lakevec/table/claim.h"
 #include "lakevec/table/commit.h"
 #include "lakevec/table/expire.h"
 #include "lakevec/table/references.h"
+#include "lakevec/table/restore.h"
 #include "lakevec/table/tags.h"
 #include "lakevec/table/testing.h"
 
@@ -254,7 +256,7 @@ TEST_F(WriterTest, ExpiryRemovesNothingOutsideTheTable) {
                         folder_ / "precious.parquet");
   files[0].file.name = "precious.parquet";
   files[0].file.external_path = path_ + "/../precious.parquet";
-  const Commit commit{kOverwriteCommit, "rival", {{id, bucket->With(files, {})}}};
+  const Commit commit{kOverwriteCommit, {{id, bucket->With(files, {})}}};
   ASSERT_TRUE(WriteTurn::Run(context_, table, [&](const WriteTurn& turn) {
     return TryCommit(context_, turn, *base, commit);
   }));
@@ -303,6 +305,106 @@ TEST_F(WriterTest, ASlowWriterDoesNotClaimAnExpiredSnapshotId) {
   Table table(path_, PointInTime(), files_);
   EXPECT_EQ(Upsert(context_, table, SourceOf({{2, 3}})).snapshot_id, 6);
   EXPECT_EQ(ReadAndVerify(path_), Overlay(RowRange(0, 10, 1), {{1, 2}, {2, 3}}));
+}
+
+// Java's rename replaces whatever is there. These tests stand in for it with a copy of the table.
+class OverwriteTest : public WriterTest {
+ protected:
+  // Once the watched handle has made snapshot `id`, replaces it with an APPEND of `rows` that was
+  // built on the snapshot before.
+  void OverwriteAfter(int64_t id, const Rows& rows) {
+    const std::string name = fmt::format("/snapshot/snapshot-{}", id);
+    files_->before = [=, this, done = false](std::string_view, const std::string& path) mutable {
+      if (!path.ends_with(name) || std::exchange(done, true)) return;
+      std::filesystem::copy(path_, twin_, std::filesystem::copy_options::recursive);
+      Table twin(twin_);
+      Upsert(context_, twin, SourceOf(rows));
+      foreign_ = twin.store()->ReadSnapshot(id);
+      foreign_.commit_user = "java";
+      foreign_.properties.clear();
+      for (const char* folder : {"/manifest", "/bucket-0"}) {
+        std::filesystem::copy(twin_ + folder, path_ + folder,
+                              std::filesystem::copy_options::skip_existing |
+                                  std::filesystem::copy_options::recursive);
+      }
+    };
+    files_->after = [=, this, done = false](std::string_view, const std::string& path) mutable {
+      if (path.ends_with(name) && !std::exchange(done, true)) {
+        LocalFileSystem()->Overwrite(path, foreign_.Encode());
+      }
+    };
+  }
+
+  std::string twin_ = folder_ / "twin";
+  Snapshot foreign_;
+};
+
+TEST_F(OverwriteTest, AWriteWhoseAppendIsReplacedIsMadeAgainBeforeItReturns) {
+  Create(RowRange(0, 10, 1));
+  OverwriteAfter(3, {{1, 2}, {2, 2}});
+  Table table(path_, PointInTime(), files_);
+  EXPECT_EQ(Upsert(context_, table, SourceOf({{2, 3}, {3, 3}})).snapshot_id, 5);
+  EXPECT_EQ(ReadAndVerify(path_), Overlay(RowRange(0, 10, 1), {{1, 2}, {2, 3}, {3, 3}}));
+}
+
+TEST_F(OverwriteTest, AWriteWhoseCompactIsReplacedIsPublishedBeforeItReturns) {
+  Create(RowRange(0, 10, 1));
+  OverwriteAfter(4, {{1, 2}, {2, 2}});
+  Table table(path_, PointInTime(), files_);
+  EXPECT_EQ(Upsert(context_, table, SourceOf({{2, 3}, {3, 3}})).snapshot_id, 5);
+  EXPECT_EQ(ReadAndVerify(path_), Overlay(RowRange(0, 10, 1), {{1, 2}, {2, 2}, {3, 3}}));
+}
+
+TEST_F(OverwriteTest, AnUpdateWhoseAppendIsReplacedReadsItsRowsAgain) {
+  Create(RowRange(0, 10, 1));
+  OverwriteAfter(3, {{20, 2}});
+  Table table(path_, PointInTime(), files_);
+  EXPECT_EQ(Update(context_, table, SourceOf({{2, 3}, {20, 3}})).rows, 2);
+  EXPECT_EQ(ReadAndVerify(path_), Overlay(RowRange(0, 10, 1), {{2, 3}, {20, 3}}));
+}
+
+TEST_F(OverwriteTest, ARestoreThatIsReplacedIsMadeAgain) {
+  Create(RowRange(0, 10, 1));
+  RivalUpsert({{1, 2}});
+  OverwriteAfter(5, {{2, 2}});
+  Table table(path_, PointInTime(), files_);
+  EXPECT_EQ(Restore(context_, table, {.snapshot = 2}).snapshot_id, 6);
+  EXPECT_EQ(ReadAndVerify(path_), RowRange(0, 10, 1));
+}
+
+TEST_F(WriterTest, FilesThatArriveDuringACompactionDoNotSpoilIt) {
+  Create(RowRange(0, 10, 1));
+  Before(4, [&] {  // A rival appends, and dies before it publishes.
+    const auto dying = std::make_shared<WatchedFiles>();
+    dying->before = [](std::string_view, const std::string& path) {
+      if (path.ends_with("/snapshot-5")) Fail(Errc::kIo, "the rival died");
+    };
+    Table rival(path_, PointInTime(), dying);
+    EXPECT_ANY_THROW(Upsert(context_, rival, SourceOf({{5, 3}})));
+  });
+  int data_files = 0;
+  files_->after = [&](std::string_view call, const std::string& path) {
+    data_files += call == "Create" && path.ends_with(".parquet") ? 1 : 0;
+  };
+  Table table(path_, PointInTime(), files_);
+  Upsert(context_, table, SourceOf(RowRange(5, 15, 2)));
+  EXPECT_EQ(data_files, 2);  // Its rows, and one merge.
+  const Rows published = Overlay(RowRange(0, 10, 1), RowRange(5, 15, 2));
+  EXPECT_EQ(ReadAndVerify(path_), published);
+  Compact(context_, table, /*full=*/false);
+  EXPECT_EQ(ReadAndVerify(path_), Overlay(published, {{5, 3}}));
+}
+
+TEST_F(WriterTest, AReleaseDuringAWriteStopsIt) {
+  Create(RowRange(0, 10, 1));
+  files_->before = [&, done = false](std::string_view call, const std::string&) mutable {
+    Table rival(path_);
+    if (call == "SyncFolder" && !std::exchange(done, true)) Release(context_, rival, true);
+  };
+  Table table(path_, PointInTime(), files_);
+  EXPECT_THAT([&] { Upsert(context_, table, SourceOf({{1, 2}})); },
+              FailsWith(Errc::kUnsupported, "released"));
+  EXPECT_EQ(table.Current()->snapshot_id(), 2);
 }
 
 TEST_F(WriterTest, CancellingCommitsNothingAndLeavesNoFile) {

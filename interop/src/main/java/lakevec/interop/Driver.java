@@ -5,7 +5,9 @@ import java.io.InputStreamReader;
 import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.nio.charset.StandardCharsets;
+import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.paimon.data.InternalRow;
@@ -32,15 +34,19 @@ import org.apache.paimon.table.source.TableScan;
 /** Answers each line of JSON on standard input, a request about a table, with one of its own. */
 public final class Driver {
   private static final ObjectMapper JSON = new ObjectMapper();
+  private static final Map<Path, Job> JOBS = new HashMap<>();
 
   private final JsonNode request;
   private final FileStoreTable table;
 
-  private Driver(JsonNode request) {
+  private Driver(JsonNode request) throws Exception {
     this.request = request;
     Map<String, String> options =
         JSON.convertValue(request.get("options"), new TypeReference<>() {});
     Path path = new Path(request.get("path").asText());
+    if (request.has("columns")) {
+      Schemas.create(path, request, options);
+    }
     this.table = FileStoreTableFactory.create(LocalFileIO.create(), path).copy(options);
   }
 
@@ -83,7 +89,21 @@ public final class Driver {
       case "stream" -> {
         return stream();
       }
+      case "option keys" -> {
+        return Schemas.optionKeys();
+      }
+      case "tags" -> {
+        return tags();
+      }
+      case "create", "open" -> Schemas.open(table);
       case "write", "compact" -> write(action.equals("compact"));
+      case "job writes" ->
+          JOBS.computeIfAbsent(table.location(), path -> new Job(table)).write(request);
+      case "job resumes" -> JOBS.get(table.location()).resume();
+      case "job stops" -> JOBS.remove(table.location()).stop();
+      case "tag" ->
+          table.createTag(
+              request.get("name").asText(), Duration.ofMillis(request.get("millis").asLong()));
       case "expire" ->
           table
               .newExpireSnapshots()
@@ -156,8 +176,23 @@ public final class Driver {
     return rows;
   }
 
+  /** Each tag's name, snapshot, and lifetime in milliseconds or else -1. */
+  private List<Object> tags() {
+    List<Object> tags = new ArrayList<>();
+    for (var tag : table.tagManager().tagObjects()) {
+      Duration lifetime = tag.getLeft().getTagTimeRetained();
+      tags.add(
+          List.of(tag.getRight(), tag.getLeft().id(), lifetime == null ? -1 : lifetime.toMillis()));
+    }
+    return tags;
+  }
+
+  /** A batch job. With "overwrite", its rows replace the partitions that they are in. */
   private void write(boolean compact) throws Exception {
     BatchWriteBuilder builder = table.newBatchWriteBuilder();
+    if (request.path("overwrite").asBoolean()) {
+      builder.withOverwrite();
+    }
     try (IOManager scratch = IOManager.create(System.getProperty("java.io.tmpdir"));
         BatchTableWrite write = builder.newWrite();
         BatchTableCommit commit = builder.newCommit()) {
