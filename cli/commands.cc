@@ -20,18 +20,18 @@
 #include "lakevec/search/recall.h"
 #include "lakevec/search/search.h"
 #include "lakevec/search/splits.h"
-#include "lakevec/table/alter.h"
-#include "lakevec/table/alter_index.h"
-#include "lakevec/table/claim.h"
-#include "lakevec/table/expire.h"
-#include "lakevec/table/history.h"
-#include "lakevec/table/info.h"
-#include "lakevec/table/maintain.h"
-#include "lakevec/table/restore.h"
-#include "lakevec/table/scan.h"
-#include "lakevec/table/tags.h"
-#include "lakevec/table/verify.h"
-#include "lakevec/table/warm.h"
+#include "lakevec/table/read/history.h"
+#include "lakevec/table/read/info.h"
+#include "lakevec/table/read/scan.h"
+#include "lakevec/table/read/warm.h"
+#include "lakevec/table/upkeep/expire.h"
+#include "lakevec/table/upkeep/maintain.h"
+#include "lakevec/table/upkeep/tags.h"
+#include "lakevec/table/upkeep/verify.h"
+#include "lakevec/table/write/alter.h"
+#include "lakevec/table/write/alter_index.h"
+#include "lakevec/table/write/claim.h"
+#include "lakevec/table/write/restore.h"
 #include "reports.h"
 
 namespace lakevec::cli {
@@ -124,7 +124,8 @@ ReadOptions Reading(const Invocation& call) {
   options.storage = ParseOptions(call.arguments.storage_options);
   options.report = call.report;
   for (const auto& [column, type] : ParseOptions(call.arguments.types)) {
-    options.types[column] = Naming("--type", [&, &type = type] { return DataType::Parse(type); });
+    options.types[column] =
+        WithErrorContext("--type", [&, &type = type] { return DataType::Parse(type); });
   }
   return options;
 }
@@ -140,7 +141,7 @@ BatchSource GivenKeys(const Invocation& call, const Definition& definition) {
 
 std::vector<float> ParseQuery(Invocation& call, std::string_view text) {
   std::vector<float> query;
-  Naming("--query", [&] { ParseVector(text, Reading(call).decimal_mark, query); });
+  WithErrorContext("--query", [&] { ParseVector(text, Reading(call).decimal_mark, query); });
   return query;
 }
 
@@ -247,7 +248,7 @@ void RunPlan(Invocation& call) {
 
 void RunSplit(Invocation& call) {
   const std::string& path = call.arguments.name;
-  Print(Naming(path, [&] { return SplitToJson(ReadWhole(path).bytes); }) + "\n");
+  Print(WithErrorContext(path, [&] { return SplitToJson(ReadWhole(path).bytes); }) + "\n");
 }
 
 void RunJoin(Invocation& call) {

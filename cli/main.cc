@@ -406,7 +406,7 @@ class Grammar {
       for (const std::string& name : option->get_lnames()) flag.names.push_back("--" + name);
       const std::string type = option->get_type_name();  // Such as TEXT:{inner,left}.
       if (const size_t open = type.find('{'); open != std::string::npos) {
-        flag.choices = Split(type.substr(open + 1, type.size() - open - 2), ',');
+        flag.choices = SplitText(type.substr(open + 1, type.size() - open - 2), ',');
       }
       if (std::ranges::count(flags, flag.names, &FlagWords::names) == 0) flags.push_back(flag);
     }

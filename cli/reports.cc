@@ -7,8 +7,8 @@
 #include "lakevec/ingest/read_options.h"
 #include "lakevec/io/s3_settings.h"
 #include "lakevec/search/search_options.h"
-#include "lakevec/table/index_options.h"
-#include "lakevec/table/option_keys.h"
+#include "lakevec/table/schema/index_options.h"
+#include "lakevec/table/schema/option_keys.h"
 
 namespace lakevec::cli {
 namespace {
@@ -19,8 +19,8 @@ std::string Percent(double share) {
 }
 
 std::string OptionCells(const OptionInfo& option) {
-  return fmt::format("| `{}` | {} | {} |", Join(Split(option.key, ','), "`, `"), option.fallback,
-                     option.meaning);
+  return fmt::format("| `{}` | {} | {} |", Join(SplitText(option.key, ','), "`, `"),
+                     option.fallback, option.meaning);
 }
 
 std::string Section(std::string_view title, std::string_view use,

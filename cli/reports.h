@@ -5,11 +5,10 @@
 #include <string>
 
 #include "lakevec/search/recall.h"
-#include "lakevec/table/info.h"
+#include "lakevec/table/read/info.h"
 
 namespace lakevec::cli {
 
-// Such as "1 row" or "2 rows".
 std::string Summary(const TableInfo& info);
 
 // A bar of speed for each recall, in `width` cells.

@@ -9,7 +9,7 @@
 
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/survey.h"
-#include "lakevec/table/arrow_types.h"
+#include "lakevec/table/columns/arrow_types.h"
 #include "value_text.h"
 
 namespace lakevec::cli {

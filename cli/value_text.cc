@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "lakevec/base/text.h"
-#include "lakevec/table/columns.h"
+#include "lakevec/table/columns/columns.h"
 
 namespace lakevec::cli {
 namespace {

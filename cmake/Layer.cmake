@@ -1,10 +1,10 @@
 # lakevec_layer(<name> [PUBLIC <libs>...] [PRIVATE <libs>...])
 #
-# Makes the library lakevec_<name> from the folder <name>, and the program <name>_test from the
-# *_test.cc files in it.
+# Makes the library lakevec_<name> from the folder <name> and its sub-folders, and the program
+# <name>_test from the *_test.cc files in them.
 function(lakevec_layer name)
   cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE" ${ARGN})
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
   set(tests ${sources})
   list(FILTER sources EXCLUDE REGEX "_(test|bench)\\.cc$")
   list(FILTER tests INCLUDE REGEX "_test\\.cc$")

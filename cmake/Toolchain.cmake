@@ -10,7 +10,7 @@ if(LAKEVEC_WERROR)
 endif()
 
 # Parsing headers and optimising the same templates again takes most of a file's time, so files are
-# compiled in batches. Names must therefore be unique in a folder, even in unnamed namespaces.
+# compiled in batches. Names must therefore be unique in a layer, even in unnamed namespaces.
 option(CMAKE_UNITY_BUILD "Compile sources in batches" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 10 CACHE STRING "Sources in a batch; 0 for a whole target")
 if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")

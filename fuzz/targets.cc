@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "lakevec/ann/calibration.h"
+#include "lakevec/ann/core/calibration.h"
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/text.h"
 #include "lakevec/format/avro.h"
@@ -45,10 +45,10 @@ const Schema& EveryType() {
   static const Schema kSchema = [] {
     Schema schema;
     for (const std::string& type :
-         Split("BOOLEAN;TINYINT;SMALLINT;INT;BIGINT;FLOAT;DOUBLE;DECIMAL("
-               "30,10);DECIMAL(5,2);STRING;BYTES;"
-               "DATE;TIME;TIMESTAMP(9);TIMESTAMP_LTZ(3);ARRAY<INT>;MAP<STRING,ROW<a DATE>>",
-               ';')) {
+         SplitText("BOOLEAN;TINYINT;SMALLINT;INT;BIGINT;FLOAT;DOUBLE;DECIMAL("
+                   "30,10);DECIMAL(5,2);STRING;BYTES;"
+                   "DATE;TIME;TIMESTAMP(9);TIMESTAMP_LTZ(3);ARRAY<INT>;MAP<STRING,ROW<a DATE>>",
+                   ';')) {
       schema.AddField("c" + std::to_string(schema.fields.size()), DataType::Parse(type));
     }
     return schema;
@@ -86,13 +86,14 @@ bool Row(std::string_view bytes) {
 }
 
 bool Splits(std::string_view bytes) {
-  return AnyTakes({[&] { SplitToJson(bytes); },
-                   [&] {
-                     const VectorSplit split = VectorSplit::Decode(bytes);
-                     Expect(VectorSplit::Decode(split.Encode()) == split, "a split changed");
-                   },
-                   [&] { SourceMeta::Decode(bytes); },
-                   [&] { Candidates::Merge(std::vector(2, Candidates::Decode(bytes))); }});
+  return AnyTakes(
+      {[&] { SplitToJson(bytes); },
+       [&] {
+         const VectorSplit split = VectorSplit::Decode(bytes);
+         Expect(VectorSplit::Decode(split.Encode()) == split, "a split changed");
+       },
+       [&] { SourceMeta::Decode(bytes); },
+       [&] { WorkerCandidates::Merge(std::vector(2, WorkerCandidates::Decode(bytes))); }});
 }
 
 bool Payloads(std::string_view bytes) {

@@ -17,7 +17,7 @@
 #include "lakevec/filter/filter.h"
 #include "lakevec/ingest/input.h"
 #include "lakevec/search/splits.h"
-#include "lakevec/table/table.h"
+#include "lakevec/table/commit/table.h"
 
 namespace lakevec::python {
 

@@ -20,19 +20,19 @@
 #include "lakevec/search/duplicates.h"
 #include "lakevec/search/recall.h"
 #include "lakevec/search/search.h"
-#include "lakevec/table/alter.h"
-#include "lakevec/table/alter_index.h"
-#include "lakevec/table/arrow_types.h"
-#include "lakevec/table/claim.h"
-#include "lakevec/table/expire.h"
-#include "lakevec/table/history.h"
-#include "lakevec/table/info.h"
-#include "lakevec/table/maintain.h"
-#include "lakevec/table/restore.h"
-#include "lakevec/table/scan.h"
-#include "lakevec/table/tags.h"
-#include "lakevec/table/verify.h"
-#include "lakevec/table/warm.h"
+#include "lakevec/table/columns/arrow_types.h"
+#include "lakevec/table/read/history.h"
+#include "lakevec/table/read/info.h"
+#include "lakevec/table/read/scan.h"
+#include "lakevec/table/read/warm.h"
+#include "lakevec/table/upkeep/expire.h"
+#include "lakevec/table/upkeep/maintain.h"
+#include "lakevec/table/upkeep/tags.h"
+#include "lakevec/table/upkeep/verify.h"
+#include "lakevec/table/write/alter.h"
+#include "lakevec/table/write/alter_index.h"
+#include "lakevec/table/write/claim.h"
+#include "lakevec/table/write/restore.h"
 #include "splits.h"
 
 namespace lakevec::python {
@@ -60,7 +60,7 @@ DataType ToDataType(const std::string& column, nb::handle type) {
 }
 
 // Binds one of the writes in table/write.h.
-auto BindWrite(WriteResult (*write)(Context&, const Target&, const BatchSource&),
+auto BindWrite(WriteResult (*write)(Context&, const WriteTarget&, const BatchSource&),
                Supplies supplies) {
   return [=](Handle& self, nb::handle data, const Text& commit_id) {
     const BatchSource rows = ToBatches(ToInputs(data), supplies);

@@ -68,17 +68,19 @@ void DefineWorker(nb::module_& module) {
   worker.def("fetch", [](Worker& self, const ByteStrings& splits, const Vectors& queries,
                          bool several, SearchRequest request, const nb::bytes& candidates) {
     request.number_queries = several;
-    return Export(Over(
-        self, splits, [&, bytes = ToView(candidates)](Context& context, const Version& version) {
-          return FetchHits(context, version, ToMatrix(queries), request, Candidates::Decode(bytes));
-        }));
+    return Export(Over(self, splits,
+                       [&, bytes = ToView(candidates)](Context& context, const Version& version) {
+                         return FetchHits(context, version, ToMatrix(queries), request,
+                                          WorkerCandidates::Decode(bytes));
+                       }));
   });
   worker.def("locate", [](Worker& self, const ByteStrings& splits, const Vectors& query,
                           const SearchRequest& request, const nb::bytes& candidates) {
-    return ToList(Over(
-        self, splits, [&, bytes = ToView(candidates)](Context& context, const Version& version) {
-          return LocateHits(context, version, ToMatrix(query), request, Candidates::Decode(bytes));
-        }));
+    return ToList(Over(self, splits,
+                       [&, bytes = ToView(candidates)](Context& context, const Version& version) {
+                         return LocateHits(context, version, ToMatrix(query), request,
+                                           WorkerCandidates::Decode(bytes));
+                       }));
   });
 }
 
@@ -101,9 +103,9 @@ void DefineSplits(nb::module_& module, nb::class_<Handle>& table) {
   module.def("merge", [](const ByteStrings& candidates) {
     const std::vector<std::string_view> views = ToViews(candidates);
     return ToBytes(Call::Run([&](Context& /*context*/) {
-      std::vector<Candidates> parts;
-      for (const std::string_view bytes : views) parts.push_back(Candidates::Decode(bytes));
-      return Candidates::Merge(parts).Encode();
+      std::vector<WorkerCandidates> parts;
+      for (const std::string_view bytes : views) parts.push_back(WorkerCandidates::Decode(bytes));
+      return WorkerCandidates::Merge(parts).Encode();
     }));
   });
   nb::class_<VectorSplit>(module, "Split")

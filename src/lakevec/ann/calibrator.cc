@@ -6,8 +6,8 @@
 #include <array>
 #include <cmath>
 
-#include "lakevec/ann/exact_scan.h"
-#include "lakevec/ann/ivf_index.h"
+#include "lakevec/ann/ivf/ivf_index.h"
+#include "lakevec/ann/scan/exact_scan.h"
 
 namespace lakevec {
 namespace {
@@ -146,8 +146,9 @@ class Calibrator {
     context_.ParallelRanges(own_.size(), kTileQueries, [&](size_t begin, size_t end) {
       std::vector<float> rotated;
       std::vector<Candidate> order((end - begin) * ivf.lists());
-      ivf.centroids().Nearest(ivf.payload().model()->Enter(queries().Slice(begin, end), rotated),
-                              ivf.lists(), order);
+      ivf.centroids().Nearest(
+          ivf.payload().model()->ToModelSpace(queries().Slice(begin, end), rotated), ivf.lists(),
+          order);
       std::vector<uint32_t> widths(ivf.lists());
       for (size_t query = begin, at = 0; query < end; ++query) {
         for (uint32_t width = 1; width <= widths.size(); ++width) widths[order[at++].row()] = width;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lakevec/ann/calibration.h"
-#include "lakevec/ann/index_rows.h"
+#include "lakevec/ann/core/calibration.h"
+#include "lakevec/ann/core/index_rows.h"
 
 namespace lakevec {
 

@@ -2,9 +2,9 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "lakevec/ann/graph_index.h"
-#include "lakevec/ann/scrambler.h"
+#include "lakevec/ann/graph/graph_index.h"
 #include "lakevec/ann/testing.h"
+#include "lakevec/ann/train/hadamard_rotation.h"
 
 namespace lakevec {
 namespace {
@@ -131,8 +131,8 @@ TEST_F(GoldenTest, GraphsAreSearchedAsUpstreamDoesAndWrittenBackByteForByte) {
 
 TEST_F(GoldenTest, TheScramblerIsUpstreamsAndCanBeUndone) {
   for (const Json& check : Expected("rq_rotation_checks")) {
-    const Scrambler scrambler(check["dimension"],
-                              std::stoull(check["seed"].get<std::string>(), nullptr, 16));
+    const HadamardRotation scrambler(check["dimension"],
+                                     std::stoull(check["seed"].get<std::string>(), nullptr, 16));
     std::vector<Lanes> run(scrambler.size());
     std::vector<Lanes> scratch = run;
     run[0][5] = 4096;

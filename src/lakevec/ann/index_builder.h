@@ -2,8 +2,8 @@
 #pragma once
 
 #include "lakevec/ann/calibrator.h"
-#include "lakevec/ann/graph_builder.h"
-#include "lakevec/ann/ivf_builder.h"
+#include "lakevec/ann/graph/graph_builder.h"
+#include "lakevec/ann/ivf/ivf_builder.h"
 
 namespace lakevec {
 

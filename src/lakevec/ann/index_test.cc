@@ -2,7 +2,7 @@
 #include <numeric>
 #include <set>
 
-#include "lakevec/ann/graph_payload.h"
+#include "lakevec/ann/graph/graph_payload.h"
 #include "lakevec/ann/testing.h"
 #include "lakevec/base/read_meter.h"
 
@@ -183,7 +183,8 @@ double CodeError(const std::vector<float>& values, const BuildOptions& options) 
   const Built built = Build(context, ArrayReader(values), options);
   const IvfPayload& payload = built.ivf().payload();
   std::vector<float> rotated;
-  const Matrix rows = payload.model()->Enter({values.data(), values.size() / kDim, kDim}, rotated);
+  const Matrix rows =
+      payload.model()->ToModelSpace({values.data(), values.size() / kDim, kDim}, rotated);
   double error = 0;
   for (size_t list = 0; list < built.ivf().lists(); ++list) {
     const auto [ids, decoded] = payload.ReadList(list);

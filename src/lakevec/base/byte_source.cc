@@ -10,10 +10,6 @@
 namespace lakevec {
 namespace {
 
-// A gap this small arrives sooner than another reply, and a request this large fills a connection.
-constexpr uint64_t kMaxGap = 32 << 10;
-constexpr uint64_t kMaxMergedBytes = 4 << 20;
-
 class BlobSource final : public ByteSource {
  public:
   BlobSource(std::string name, Blob contents)
@@ -73,39 +69,6 @@ void ByteSource::CheckRange(ByteRange range) const {
 Blob ByteSource::Read(uint64_t offset, uint64_t length) const {
   CheckRange({offset, length});
   return length == 0 ? Blob() : ReadRange(offset, length);
-}
-
-std::vector<Blob> ByteSource::ReadMany(std::span<const ByteRange> ranges) const {
-  struct Request {
-    ByteRange range;
-    std::vector<size_t> members;
-  };
-  std::vector<size_t> order(ranges.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](size_t i) { return ranges[i].offset; });
-  std::vector<Request> requests;
-  for (const size_t i : order) {
-    CheckRange(ranges[i]);
-    if (!remote_ || requests.empty() || ranges[i].offset > requests.back().range.end() + kMaxGap ||
-        ranges[i].end() - requests.back().range.offset > kMaxMergedBytes) {
-      requests.push_back({ranges[i]});
-    }
-    ByteRange& merged = requests.back().range;
-    merged.size = std::max(merged.end(), ranges[i].end()) - merged.offset;
-    requests.back().members.push_back(i);
-  }
-
-  std::vector<Blob> blobs(ranges.size());
-  Overlap(remote_, requests.size(), [&](size_t r) {
-    const auto& [range, members] = requests[r];
-    const Blob all = Read(range.offset, range.size);
-    for (const size_t i : members) {
-      const auto own = all.bytes.substr(ranges[i].offset - range.offset, ranges[i].size);
-      // A copy, so that one which stays in the cache does not hold the others' memory.
-      blobs[i] = members.size() == 1 ? all : Blob::Own(std::string(own));
-    }
-  });
-  return blobs;
 }
 
 Blob ReadAhead(std::shared_ptr<const ByteSource>& source, ByteRange range) {

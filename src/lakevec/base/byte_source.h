@@ -37,11 +37,10 @@ class ByteSource {
   // Whether a read is a round trip, so that it pays to ask for much at once.
   bool remote() const { return remote_; }
 
-  // Throws kCorrupt if the range is not inside the file.
+  // Both throw kCorrupt if the range is not inside the file.
+  void CheckRange(ByteRange range) const;
   Blob Read(uint64_t offset, uint64_t length) const;
   Blob ReadAll() const { return Read(0, size_); }
-  // From a remote file, neighbouring ranges are merged, and all are read at once.
-  std::vector<Blob> ReadMany(std::span<const ByteRange> ranges) const;
 
   // The whole file if it can be addressed in place, and otherwise no bytes. Whoever touches it
   // counts the reads.
@@ -49,10 +48,9 @@ class ByteSource {
   // Copies the file into whatever cache lies before it.
   virtual void Warm() const {}
   // Says that a pass over the file is beyond `range`, so its mapped pages can leave the process.
-  virtual void Pass(ByteRange /*range*/) const {}
+  virtual void ReleasePages(ByteRange /*range*/) const {}
 
  private:
-  void CheckRange(ByteRange range) const;
   // Tells the ReadMeter what it reads from storage.
   virtual Blob ReadRange(uint64_t offset, uint64_t length) const = 0;
 

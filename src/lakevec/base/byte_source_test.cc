@@ -3,6 +3,7 @@
 #include <array>
 
 #include "lakevec/base/paged_source.h"
+#include "lakevec/base/parallel_io.h"
 #include "lakevec/base/testing.h"
 
 namespace lakevec {
@@ -25,12 +26,12 @@ struct Remote final : ByteSource {
 TEST(ByteSource, NeighbouringRangesAreOneRequest) {
   const Remote file;
   const std::vector<ByteRange> ranges = {{900'000, 5}, {10, 100}, {20, 5}, {0, 0}, {4000, 9}};
-  const std::vector<Blob> blobs = file.ReadMany(ranges);
+  const std::vector<Blob> blobs = ReadRanges(file, ranges);
   for (size_t i = 0; i < ranges.size(); ++i) {
     EXPECT_EQ(blobs[i].bytes, file.contents.substr(ranges[i].offset, ranges[i].size));
   }
   EXPECT_EQ(file.requests, 2);
-  EXPECT_THAT([&] { file.ReadMany(std::array{ByteRange{5, ~uint64_t{0}}}); },
+  EXPECT_THAT([&] { ReadRanges(file, std::array{ByteRange{5, ~uint64_t{0}}}); },
               FailsWith(Errc::kCorrupt, "remote"));
 }
 

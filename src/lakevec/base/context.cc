@@ -9,7 +9,6 @@ namespace lakevec {
 
 constexpr std::chrono::milliseconds kObservationInterval(50);
 constexpr std::chrono::milliseconds kGrace(500);
-constexpr size_t kWaitingThreads = 96;
 
 Runtime& Runtime::Default() {
   static auto* const runtime =
@@ -78,8 +77,8 @@ void Context::BeginCount(std::string_view stage, uint64_t rows) {
   follows_work_ = false;
 }
 
-void Context::Spread(ThreadPool& pool, Context* context, size_t count,
-                     const std::function<void(size_t)>& task) {
+void Context::RunOnPool(ThreadPool& pool, Context* context, size_t count,
+                        const std::function<void(size_t)>& task) {
   const auto checked = [&, meter = ReadMeter::Current()](size_t i) {
     const ReadMeter::Scope metered(meter);
     const Scope scope(context);
@@ -92,7 +91,7 @@ void Context::Spread(ThreadPool& pool, Context* context, size_t count,
 }
 
 void Context::ParallelFor(size_t count, const std::function<void(size_t)>& task) {
-  Spread(pool_, this, count, task);
+  RunOnPool(pool_, this, count, task);
 }
 
 void Context::ParallelRanges(size_t count, size_t grain,
@@ -101,9 +100,14 @@ void Context::ParallelRanges(size_t count, size_t grain,
               [&](size_t i) { task(i * grain, std::min(count, (i + 1) * grain)); });
 }
 
-void Context::ParallelReads(bool remote, size_t count, const std::function<void(size_t)>& task) {
-  const Scope scope(this);
-  remote ? Overlap(true, count, task) : ParallelFor(count, task);
+void Context::Warn(std::string warning) {
+  const std::lock_guard lock(mutex_);
+  warnings_.push_back(std::move(warning));
+}
+
+std::vector<std::string> Context::TakeWarnings() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(warnings_, {});
 }
 
 Context& CurrentOrDefault() {
@@ -124,15 +128,6 @@ void PauseAtRandom(std::chrono::milliseconds longest) {
     std::this_thread::sleep_until(std::min(end, now + kObservationInterval));
     CheckCancellation();
   }
-}
-
-void Overlap(bool remote, size_t count, const std::function<void(size_t)>& task) {
-  if (!remote) {
-    for (size_t i = 0; i < count; ++i) task(i);
-    return;
-  }
-  static auto* const waiters = new ThreadPool(kWaitingThreads);
-  Context::Spread(*waiters, Context::Current(), count, task);
 }
 
 void CleanUp(const std::function<void()>& tidy) noexcept try {

@@ -6,9 +6,11 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <string>
 #include <string_view>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "lakevec/base/memory.h"
 #include "lakevec/base/thread_pool.h"
@@ -81,14 +83,16 @@ class Context {
   void ParallelFor(size_t count, const std::function<void(size_t)>& task);
   // The same over [0, count) cut into task(begin, end) of `grain` items.
   void ParallelRanges(size_t count, size_t grain, const std::function<void(size_t, size_t)>& task);
-  // Overlap if the tasks wait for `remote` storage, and otherwise ParallelFor.
-  void ParallelReads(bool remote, size_t count, const std::function<void(size_t)>& task);
+  // ParallelFor on any pool. `context`, which may be null, is the current one in every task.
+  static void RunOnPool(ThreadPool& pool, Context* context, size_t count,
+                        const std::function<void(size_t)>& task);
+
+  // Records something that the user should know although the call goes on. The engine hands the
+  // warnings to the front end with the call's result.
+  void Warn(std::string warning);
+  std::vector<std::string> TakeWarnings();
 
  private:
-  friend void Overlap(bool, size_t, const std::function<void(size_t)>&);
-
-  static void Spread(ThreadPool& pool, Context* context, size_t count,
-                     const std::function<void(size_t)>& task);
   void Observe();
 
   ThreadPool& pool_;
@@ -102,6 +106,7 @@ class Context {
   Progress progress_;
   bool follows_work_ = true;
   std::chrono::steady_clock::time_point cancelled_at_;
+  std::vector<std::string> warnings_;
 };
 
 // These belong to the thread's current context, if it has one.
@@ -113,13 +118,6 @@ void CheckCancellation();
 
 // Sleeps for a random time below `longest`.
 void PauseAtRandom(std::chrono::milliseconds longest);
-
-// Runs task(0) to task(count - 1), which mostly wait for storage. If that is `remote`, many run at
-// once, on threads that the process keeps for waiting.
-void Overlap(bool remote, size_t count, const std::function<void(size_t)>& task);
-inline void Overlap(bool remote, std::initializer_list<std::function<void()>> tasks) {
-  Overlap(remote, tasks.size(), [&](size_t i) { tasks.begin()[i](); });
-}
 
 // Runs `tidy`, even though the call is cancelled, and ignores its failure.
 void CleanUp(const std::function<void()>& tidy) noexcept;

@@ -50,7 +50,7 @@ Error CurrentError();
 
 // Runs `body`, and puts "<subject>: " before the message of any failure that does not name it.
 template <typename Body>
-auto Naming(const std::string& subject, Body&& body) {
+auto WithErrorContext(const std::string& subject, Body&& body) {
   try {
     return std::forward<Body>(body)();
   } catch (const Error& error) {

@@ -8,9 +8,9 @@
 namespace lakevec {
 namespace {
 
-// The cache stops short of the limit. The rest is for what nobody reserves: small buffers, evicted
-// values that are still in use, and the allocators' slack.
-size_t CacheCeiling(size_t limit) { return limit - limit / 4; }
+size_t CacheCeiling(const MemoryBudget& budget) {
+  return budget.limit() - budget.ShareFor(share::kHeadroom);
+}
 
 // Evicted values leave holes in the heap, which the large buffers of work cannot use, since those
 // are mapped afresh. So the holes are given back once they add up. It must outlive the values.
@@ -19,7 +19,7 @@ class Trimmer {
   explicit Trimmer(const MemoryBudget& budget) : budget_(budget) {}
   ~Trimmer() {
     constexpr size_t kLeastWorthTrimming = 4 << 20;
-    if (freed() < std::max(kLeastWorthTrimming, budget_.limit() / 32)) return;
+    if (freed() < std::max(kLeastWorthTrimming, budget_.ShareFor(share::kHeapHoles))) return;
     freed() = 0;
     TrimHeap();
   }
@@ -53,12 +53,12 @@ size_t MemoryBudget::cached_bytes() const {
 
 bool MemoryBudget::has_room() const {
   const std::lock_guard lock(mutex_);
-  return reserved_ + cached_ + 2 * lookahead() <= CacheCeiling(limit_);
+  return reserved_ + cached_ + 2 * lookahead() <= CacheCeiling(*this);
 }
 
 void MemoryBudget::EvictToFit(Evicted& evicted) {
   size_t reprieves = filled_.size();  // Bounded, or busy readers could keep every slot alive.
-  while (reserved_ + cached_ > CacheCeiling(limit_) && !filled_.empty()) {
+  while (reserved_ + cached_ > CacheCeiling(*this) && !filled_.empty()) {
     CacheSlot& slot = *filled_.front();
     if (reprieves > 0 && slot.used_.exchange(false)) {
       --reprieves;

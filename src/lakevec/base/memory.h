@@ -14,6 +14,8 @@
 #include <string_view>
 #include <vector>
 
+#include "lakevec/base/memory_shares.h"
+
 namespace lakevec {
 
 class CacheSlot;
@@ -26,8 +28,9 @@ class MemoryBudget {
   size_t limit() const { return limit_; }
   void set_limit(size_t limit);
   size_t cached_bytes() const;
+  size_t ShareFor(MemoryShare share) const { return limit() / share.divisor; }
   // The most that one step may read ahead of its needs.
-  size_t lookahead() const { return std::min<size_t>(limit() / 16, 256 << 20); }
+  size_t lookahead() const { return std::min<size_t>(ShareFor(share::kReadAhead), 256 << 20); }
   // Whether the cache could take that much twice without evicting.
   bool has_room() const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lakevec/base/bytes.h"
+#include "lakevec/base/parallel_io.h"
 
 namespace lakevec {
 namespace {
@@ -20,15 +21,13 @@ class Paged final : public ByteSource {
   void Warm() const override {
     file_->Warm();
     for (size_t next = 0; next < pages_.size() && memory_.has_room();) {
-      std::vector<ByteRange> missing;
+      ReadBatch missing;
       for (; next < pages_.size() && missing.size() <= memory_.lookahead() / kPageBytes; ++next) {
-        if (!pages_[next].is_loaded()) missing.push_back(RangeOf(next));
+        if (!pages_[next].is_loaded()) missing.Add(next, RangeOf(next));
       }
-      const std::vector<Blob> blobs = file_->ReadMany(missing);
-      for (size_t i = 0; i < blobs.size(); ++i) {
-        pages_[missing[i].offset / kPageBytes].Get(
-            memory_, [&] { return std::make_shared<Page>(Page{blobs[i]}); });
-      }
+      missing.Run(CurrentOrDefault(), *file_, [&](size_t page, const Blob& bytes) {
+        pages_[page].Get(memory_, [&] { return std::make_shared<Page>(Page{bytes}); });
+      });
     }
   }
 

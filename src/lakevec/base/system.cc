@@ -24,12 +24,13 @@ std::vector<std::string> ControlGroups(const std::string& controller) {
   std::vector<std::string> folders;
   std::ifstream groups("/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
-    const std::vector<std::string> fields = Split(line, ':');
+    const std::vector<std::string> fields = SplitText(line, ':');
     if (fields.size() != 3) continue;
     const bool unified = fields[1].empty();
-    if (!unified && std::ranges::count(Split(fields[1], ','), controller) == 0) continue;
+    if (!unified && std::ranges::count(SplitText(fields[1], ','), controller) == 0) continue;
     std::string folder = unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/" + controller;
-    for (const std::string& level : Split(fields[2], '/')) folders.push_back(folder += level + "/");
+    for (const std::string& level : SplitText(fields[2], '/'))
+      folders.push_back(folder += level + "/");
   }
   return folders;
 }

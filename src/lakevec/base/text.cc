@@ -49,7 +49,7 @@ std::string Lower(std::string_view text) {
   return lower;
 }
 
-std::vector<std::string> Split(std::string_view text, char separator) {
+std::vector<std::string> SplitText(std::string_view text, char separator) {
   std::vector<std::string> items;
   while (true) {
     const size_t end = text.find(separator);

@@ -14,7 +14,7 @@ std::string_view Trim(std::string_view text);
 std::string Lower(std::string_view text);
 
 // Splits at each separator and trims the items. Empty items are kept.
-std::vector<std::string> Split(std::string_view text, char separator);
+std::vector<std::string> SplitText(std::string_view text, char separator);
 std::string Join(std::span<const std::string> items, std::string_view separator = ", ");
 
 // Empty unless all of `text` is the number.

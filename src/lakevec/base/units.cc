@@ -34,7 +34,7 @@ int64_t ParseQuantity(std::string_view text, std::span<const Unit> units, std::s
   const std::string name = Lower(Trim(trimmed.substr(digits.size())));
   const std::optional<double> number = ParseDouble(digits);
   for (const Unit& unit : units) {
-    if (number && std::ranges::count(Split(unit.spellings, ','), name) > 0) {
+    if (number && std::ranges::count(SplitText(unit.spellings, ','), name) > 0) {
       return static_cast<int64_t>(std::min(*number * unit.factor, 0x1p62));
     }
   }

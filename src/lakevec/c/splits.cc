@@ -15,8 +15,8 @@ int GiveBuffers(lakevec_buffers** out, lakevec_error* error, Body body) {
   });
 }
 
-Candidates ToCandidates(const lakevec_bytes* bytes) {
-  return Candidates::Decode(ToView(Need(bytes, "candidates")));
+WorkerCandidates ToCandidates(const lakevec_bytes* bytes) {
+  return WorkerCandidates::Decode(ToView(Need(bytes, "candidates")));
 }
 
 }  // namespace
@@ -95,18 +95,18 @@ int lakevec_find_candidates(lakevec_splits* splits, lakevec_task* task,
 int lakevec_merge(const lakevec_bytes* candidates, size_t count, lakevec_buffers** out,
                   lakevec_error* error) {
   return GiveBuffers(out, error, [&] {
-    std::vector<Candidates> parts;
+    std::vector<WorkerCandidates> parts;
     for (const lakevec_bytes& part : Items(candidates, count, "candidates")) {
       parts.push_back(ToCandidates(&part));
     }
-    return std::vector{Candidates::Merge(parts).Encode()};
+    return std::vector{WorkerCandidates::Merge(parts).Encode()};
   });
 }
 
 int lakevec_divide(const lakevec_bytes* candidates, const size_t* sizes, size_t count,
                    lakevec_buffers** out, lakevec_error* error) {
   return GiveBuffers(out, error, [&] {
-    const Candidates whole = ToCandidates(candidates);
+    const WorkerCandidates whole = ToCandidates(candidates);
     std::vector<std::string> pieces;
     size_t first = 0;
     for (const size_t size : Items(sizes, count, "sizes")) {

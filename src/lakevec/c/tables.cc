@@ -2,8 +2,8 @@
 #include "lakevec/c/arguments.h"
 #include "lakevec/c/streams.h"
 #include "lakevec/ingest/load.h"
-#include "lakevec/table/scan.h"
-#include "lakevec/table/warm.h"
+#include "lakevec/table/read/scan.h"
+#include "lakevec/table/read/warm.h"
 
 using namespace lakevec;
 using namespace lakevec::c;
@@ -15,7 +15,8 @@ int Write(lakevec_table* table, lakevec_task* task, const char* commit_id, lakev
           lakevec_error* error, Body body) {
   return Guard(error, [&] {
     Call call(Need(table, "table").runtime, TaskOf(task));
-    const WriteResult result = body(call.context(), Target(*table->value, UnlessNull(commit_id)));
+    const WriteResult result =
+        body(call.context(), WriteTarget(*table->value, UnlessNull(commit_id)));
     if (out != nullptr) *out = {result.snapshot_id, result.rows};
   });
 }
@@ -65,7 +66,7 @@ int lakevec_upsert(lakevec_table* table, lakevec_task* task, ArrowArrayStream* r
 int lakevec_upsert_once(lakevec_table* table, lakevec_task* task, const char* commit_id,
                         ArrowArrayStream* rows, lakevec_commit* out, lakevec_error* error) {
   TakenStream taken(rows);
-  return Write(table, task, commit_id, out, error, [&](Context& context, const Target& own) {
+  return Write(table, task, commit_id, out, error, [&](Context& context, const WriteTarget& own) {
     return Upsert(context, own, ToBatches(taken.ToInputs(), Supplies::kWholeRows));
   });
 }
@@ -78,7 +79,7 @@ int lakevec_delete(lakevec_table* table, lakevec_task* task, ArrowArrayStream* k
 int lakevec_delete_once(lakevec_table* table, lakevec_task* task, const char* commit_id,
                         ArrowArrayStream* keys, lakevec_commit* out, lakevec_error* error) {
   TakenStream taken(keys);
-  return Write(table, task, commit_id, out, error, [&](Context& context, const Target& own) {
+  return Write(table, task, commit_id, out, error, [&](Context& context, const WriteTarget& own) {
     return Delete(context, own, ToBatches(taken.ToInputs(), Supplies::kKeys));
   });
 }
@@ -91,7 +92,7 @@ int lakevec_delete_where(lakevec_table* table, lakevec_task* task, const lakevec
 int lakevec_delete_where_once(lakevec_table* table, lakevec_task* task, const char* commit_id,
                               const lakevec_filter* where, lakevec_commit* out,
                               lakevec_error* error) {
-  return Write(table, task, commit_id, out, error, [&](Context& context, const Target& own) {
+  return Write(table, task, commit_id, out, error, [&](Context& context, const WriteTarget& own) {
     const std::optional<Where> filter = ToWhere(where);
     Require(filter.has_value(), "the filter has no SQL");
     return DeleteWhere(context, own, *filter);

@@ -11,7 +11,7 @@ namespace {
 
 std::vector<DataType> Types(std::string_view list) {
   std::vector<DataType> types;
-  for (const std::string& sql : Split(list, ';')) types.push_back(DataType::Parse(sql));
+  for (const std::string& sql : SplitText(list, ';')) types.push_back(DataType::Parse(sql));
   return types;
 }
 

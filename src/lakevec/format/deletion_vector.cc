@@ -71,7 +71,7 @@ void DeletionFileWriter::Add(const std::string& data_file, const Bitmap& deleted
 }
 
 Bitmap ReadDeletionVector(const ByteSource& file, const DeletionRange& range, size_t rows) {
-  return Naming(file.name(), [&] {
+  return WithErrorContext(file.name(), [&] {
     const auto size = ByteReader(file.Read(range.offset, 4).bytes).Big<uint32_t>();
     const Blob blob = file.Read(range.offset + uint64_t{4}, size + uint64_t{4});
     ByteReader in(blob.bytes);

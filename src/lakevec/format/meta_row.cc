@@ -96,7 +96,7 @@ class Reader {
     Reader row(bytes, Layout::OfRow(record, first_absent), first_absent);
     size_t i = 0;
     ForEachFieldBefore(first_absent, record, [&](const char* name, auto& value, Form form) {
-      Naming(name, [&] { row.Get(i++, value, form); });
+      WithErrorContext(name, [&] { row.Get(i++, value, form); });
     });
   }
 

@@ -70,11 +70,11 @@ std::vector<Field> DecodeFields(const Json& json) {
   std::vector<Field> fields;
   for (const Json& item : json) {
     const auto name = item.at("name").get<std::string>();
-    fields.push_back(
-        {GetInteger<int32_t>(item, "id"), name,
-         Naming(fmt::format("column '{}'", name), [&] { return DecodeType(item.at("type")); }),
-         GetOptional<std::string>(item, "description").value_or(""),
-         GetOptional<std::string>(item, "defaultValue").value_or("")});
+    fields.push_back({GetInteger<int32_t>(item, "id"), name,
+                      WithErrorContext(fmt::format("column '{}'", name),
+                                       [&] { return DecodeType(item.at("type")); }),
+                      GetOptional<std::string>(item, "description").value_or(""),
+                      GetOptional<std::string>(item, "defaultValue").value_or("")});
   }
   return fields;
 }

@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lakevec/ann/metric.h"
+#include "lakevec/ann/core/metric.h"
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/bad_row.h"
 #include "lakevec/ingest/exact_cast.h"
@@ -17,8 +17,8 @@
 #include "lakevec/ingest/text_column.h"
 #include "lakevec/ingest/uuid_column.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/arrow_types.h"
-#include "lakevec/table/timestamps.h"
+#include "lakevec/table/columns/arrow_types.h"
+#include "lakevec/table/columns/timestamps.h"
 
 namespace lakevec {
 namespace {

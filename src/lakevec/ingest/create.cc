@@ -6,10 +6,10 @@
 #include "lakevec/ingest/load.h"
 #include "lakevec/ingest/new_columns.h"
 #include "lakevec/ingest/repeated_keys.h"
-#include "lakevec/table/alter.h"
-#include "lakevec/table/new_options.h"
-#include "lakevec/table/option_keys.h"
-#include "lakevec/table/ownership.h"
+#include "lakevec/table/commit/ownership.h"
+#include "lakevec/table/schema/new_options.h"
+#include "lakevec/table/schema/option_keys.h"
+#include "lakevec/table/write/alter.h"
 
 namespace lakevec {
 namespace {
@@ -56,7 +56,7 @@ void AddOptions(const CreateRequest& request, Schema& schema) {
   }
   const IndexRequest& index = request.index;
   if (!index.column.empty()) {
-    Naming("vector", [&] { return schema.IndexOf(index.column); });
+    WithErrorContext("vector", [&] { return schema.IndexOf(index.column); });
     DeclareIndex(index, schema);
     if (index.type != "none") AddIndexDefaults(options);
   } else if (!index.metric.empty() || !index.options.empty() ||
@@ -86,7 +86,7 @@ Created CreateTable(Context& context, std::string_view location, CreateRequest r
   const KeySource key_source = AddColumns(inputs, request, schema);
   schema.primary_keys = request.primary_key;
   for (const size_t column :
-       Naming("primary key", [&] { return schema.IndexesOf(schema.primary_keys); })) {
+       WithErrorContext("primary key", [&] { return schema.IndexesOf(schema.primary_keys); })) {
     schema.fields[column].type.nullable = false;
   }
   AddOptions(request, schema);

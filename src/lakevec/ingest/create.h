@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "lakevec/ingest/input.h"
-#include "lakevec/table/writer.h"
+#include "lakevec/table/write/writer.h"
 
 namespace lakevec {
 

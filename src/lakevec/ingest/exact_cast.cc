@@ -10,8 +10,8 @@
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/spellings.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/arrow_types.h"
-#include "lakevec/table/timestamps.h"
+#include "lakevec/table/columns/arrow_types.h"
+#include "lakevec/table/columns/timestamps.h"
 
 namespace lakevec {
 namespace {

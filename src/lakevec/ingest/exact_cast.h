@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lakevec/table/columns.h"
+#include "lakevec/table/columns/columns.h"
 
 namespace lakevec {
 

@@ -33,7 +33,7 @@ Stream OpenArrowFile(const Source& source) {
       Readable(arrow::ipc::RecordBatchFileReader::Open(ToArrowFile(source), IpcOptions()));
   auto next = [=, number = 0]() mutable -> arrow::Result<std::shared_ptr<arrow::RecordBatch>> {
     if (number == file->num_record_batches()) return nullptr;
-    source->Pass({0, source->size()});
+    source->ReleasePages({0, source->size()});
     return file->ReadRecordBatch(number++);
   };
   return {Readable(arrow::RecordBatchReader::MakeFromIterator(

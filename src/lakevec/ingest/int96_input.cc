@@ -12,8 +12,8 @@
 
 #include "lakevec/base/context.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/int96.h"
-#include "lakevec/table/leaves.h"
+#include "lakevec/table/columns/leaves.h"
+#include "lakevec/table/parquet/int96.h"
 
 namespace lakevec {
 namespace {

@@ -2,7 +2,7 @@
 // instants (table/int96.h).
 #pragma once
 
-#include "lakevec/table/columns.h"
+#include "lakevec/table/columns/columns.h"
 
 namespace parquet::arrow {
 class FileReader;

@@ -10,7 +10,7 @@
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/bad_row.h"
 #include "lakevec/ingest/convert.h"
-#include "lakevec/table/arrow_types.h"
+#include "lakevec/table/columns/arrow_types.h"
 
 namespace lakevec {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lakevec/ingest/slice.h"
-#include "lakevec/table/definition.h"
+#include "lakevec/table/schema/definition.h"
 
 namespace lakevec {
 

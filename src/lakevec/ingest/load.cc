@@ -14,8 +14,8 @@
 #include "lakevec/ingest/repeated_keys.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/search/search.h"
-#include "lakevec/table/origin.h"
-#include "lakevec/table/scan.h"
+#include "lakevec/table/read/scan.h"
+#include "lakevec/table/schema/origin.h"
 
 namespace lakevec {
 namespace {
@@ -141,7 +141,7 @@ Input TypedKeys(const Definition& definition, const std::vector<std::string>& ke
   const std::vector<std::string>& names = definition.schema.primary_keys;
   std::vector<std::vector<std::string>> parts;
   for (const std::string& key : keys) {
-    parts.push_back(names.size() == 1 ? std::vector{key} : Split(key, ','));
+    parts.push_back(names.size() == 1 ? std::vector{key} : SplitText(key, ','));
     if (parts.back().size() != names.size()) {
       Fail(Errc::kInvalidArgument, "the key '{}' has {} parts, expected {}: {}", key,
            parts.back().size(), names.size(), Join(names, ","));

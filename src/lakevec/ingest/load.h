@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "lakevec/ingest/input.h"
-#include "lakevec/table/write.h"
+#include "lakevec/table/write/write.h"
 
 namespace lakevec {
 

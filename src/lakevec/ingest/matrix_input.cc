@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <map>
 
-#include "lakevec/ann/metric.h"
+#include "lakevec/ann/core/metric.h"
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/text.h"
 #include "lakevec/io/arrow_files.h"
@@ -60,7 +60,7 @@ Layout ParseHeader(std::string_view header) {
   shape = shape.substr(0, shape.find(')') + 1);
   std::vector<int64_t> sizes;
   for (const std::string& size :
-       Split(shape.size() < 2 ? "" : shape.substr(1, shape.size() - 2), ',')) {
+       SplitText(shape.size() < 2 ? "" : shape.substr(1, shape.size() - 2), ',')) {
     if (!size.empty()) sizes.push_back(ParseInt(size).value_or(-1));
   }
   if (sizes.size() == 1) sizes.insert(sizes.begin(), 1);
@@ -116,7 +116,7 @@ Stream OpenMatrix(const Source& file, const Layout& layout) {
                first = size_t{0}]() mutable -> arrow::Result<std::shared_ptr<arrow::RecordBatch>> {
     const size_t count = std::min(layout.rows - first, kMatrixBatchBytes / layout.row_bytes());
     if (count == 0) return nullptr;
-    file->Pass({0, layout.column_major ? file->size() : first * layout.row_bytes()});
+    file->ReleasePages({0, layout.column_major ? file->size() : first * layout.row_bytes()});
     const auto values =
         ToArrowBuffer(ReadRows(layout, *file, std::exchange(first, first + count), count));
     const auto rows = static_cast<int64_t>(count);

@@ -11,8 +11,8 @@
 #include "lakevec/ingest/bad_row.h"
 #include "lakevec/ingest/convert.h"
 #include "lakevec/ingest/key_choice.h"
-#include "lakevec/table/arrow_types.h"
-#include "lakevec/table/origin.h"
+#include "lakevec/table/columns/arrow_types.h"
+#include "lakevec/table/schema/origin.h"
 
 namespace lakevec {
 namespace {

@@ -14,8 +14,8 @@
 #include "lakevec/ingest/parquet_pages.h"
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/int96.h"
-#include "lakevec/table/timestamps.h"
+#include "lakevec/table/columns/timestamps.h"
+#include "lakevec/table/parquet/int96.h"
 
 namespace lakevec {
 namespace {
@@ -127,12 +127,13 @@ class ParquetReader final : public arrow::RecordBatchReader {
 
   bool DecodeMore() {
     Context& context = CurrentOrDefault();
-    source_->Pass({0, source_->size()});
+    source_->ReleasePages({0, source_->size()});
     while (groups_.size() < context.threads() && next_group_ < footer_->num_row_groups()) {
       groups_.push_back(OpenGroup(next_group_++, ThreadsPerGroup(context)));
     }
-    const size_t share = context.memory().limit() / 16 / context.threads();
-    const size_t ahead = std::min(share, groups_.size() > 1 ? kMaxAheadBytes : kLoneAheadBytes);
+    const size_t per_thread = context.memory().ShareFor(share::kInputRowGroups) / context.threads();
+    const size_t ahead =
+        std::min(per_thread, groups_.size() > 1 ? kMaxAheadBytes : kLoneAheadBytes);
     context.ParallelFor(groups_.size(), [&](size_t i) { groups_[i].DecodeUpTo(ahead); });
     return !groups_.empty();
   }

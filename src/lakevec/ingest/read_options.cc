@@ -4,7 +4,7 @@
 #include <array>
 
 #include "lakevec/base/text.h"
-#include "lakevec/table/options.h"
+#include "lakevec/table/schema/options.h"
 
 namespace lakevec {
 namespace {

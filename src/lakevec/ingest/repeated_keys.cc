@@ -9,8 +9,8 @@
 #include "lakevec/base/context.h"
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/bad_row.h"
-#include "lakevec/table/option_keys.h"
-#include "lakevec/table/origin.h"
+#include "lakevec/table/schema/option_keys.h"
+#include "lakevec/table/schema/origin.h"
 
 namespace lakevec {
 namespace {
@@ -99,7 +99,7 @@ void RepeatFinder::MergeRuns() {
     advance(run);
     if (merged % kMergedKeysPerCheck != 0) continue;
     CheckCancellation();
-    file->Pass({0, file->size()});
+    file->ReleasePages({0, file->size()});
   }
 }
 

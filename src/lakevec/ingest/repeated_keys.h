@@ -8,8 +8,8 @@
 
 #include "lakevec/base/memory.h"
 #include "lakevec/ingest/spool.h"
-#include "lakevec/table/keys.h"
-#include "lakevec/table/write.h"
+#include "lakevec/table/files/keys.h"
+#include "lakevec/table/write/write.h"
 
 namespace lakevec {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "lakevec/ingest/survey.h"
-#include "lakevec/table/columns.h"
+#include "lakevec/table/columns/columns.h"
 
 namespace lakevec {
 

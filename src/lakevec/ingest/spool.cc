@@ -40,7 +40,7 @@ void ForEachPiece(const ByteSource& source,
     CheckCancellation();
     const uint64_t size = std::min<uint64_t>(kPieceBytes, source.size() - at);
     used = visit(source.Read(at, size).bytes, at + size == source.size());
-    source.Pass({at, used});
+    source.ReleasePages({at, used});
   }
 }
 
@@ -167,7 +167,7 @@ Source Decompressed(const Source& source) {
         Unwrap(stream->Read(kPieceBytes), "cannot unpack the file", Errc::kInvalidArgument);
     if (piece->size() == 0) return spool.Finish();
     spool.Append(std::string_view(*piece));
-    source->Pass({0, static_cast<uint64_t>(Unwrap(packed->Tell()))});
+    source->ReleasePages({0, static_cast<uint64_t>(Unwrap(packed->Tell()))});
   }
 }
 

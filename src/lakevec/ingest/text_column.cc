@@ -15,7 +15,7 @@
 #include "lakevec/ingest/json_text.h"
 #include "lakevec/ingest/spellings.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/arrow_types.h"
+#include "lakevec/table/columns/arrow_types.h"
 
 namespace lakevec {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lakevec/ingest/survey.h"
-#include "lakevec/table/columns.h"
+#include "lakevec/table/columns/columns.h"
 
 namespace lakevec {
 

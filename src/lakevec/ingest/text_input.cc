@@ -76,7 +76,7 @@ class TextReader final : public arrow::RecordBatchReader {
     if (bytes > kMaxRecordBytes)
       record_.problem = "it is longer than " + FormatBytes(kMaxRecordBytes);
     if (const size_t offset = records_->offset(); offset > passed_ + kTextBatchBytes) {
-      source_->Pass({passed_, offset - passed_});
+      source_->ReleasePages({passed_, offset - passed_});
       passed_ = offset;
       CheckCancellation();
     }
@@ -97,7 +97,7 @@ class TextReader final : public arrow::RecordBatchReader {
     }
     surveys.resize(records_->names().size(), blank);
     records_->Rewind();
-    source_->Pass({0, source_->size()});
+    source_->ReleasePages({0, source_->size()});
     passed_ = 0;
     ended_ = false;
 

@@ -9,8 +9,8 @@
 
 #include "lakevec/format/uuid.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/arrow_types.h"
-#include "lakevec/table/leaves.h"
+#include "lakevec/table/columns/arrow_types.h"
+#include "lakevec/table/columns/leaves.h"
 
 namespace lakevec {
 namespace {

@@ -12,6 +12,7 @@
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/error.h"
+#include "lakevec/base/parallel_io.h"
 #include "lakevec/io/checksum.h"
 #include "lakevec/io/file_system.h"
 
@@ -146,7 +147,7 @@ class CachedFile final : public ByteSource {
   }
 
   std::vector<Blob> Fetch(DiskCache& cache, std::span<const ByteRange> blocks) const {
-    std::vector<Blob> blobs = file_->ReadMany(blocks);
+    std::vector<Blob> blobs = ReadRanges(*file_, blocks);
     for (size_t i = 0; i < blocks.size(); ++i) cache.Put(KeyOf(blocks[i]), blobs[i].bytes);
     return blobs;
   }

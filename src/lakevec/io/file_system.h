@@ -41,7 +41,7 @@ class FileSystem {
     return ResolveLocalPath(location, source);
   }
 
-  // Whether each call is a round trip: see Overlap.
+  // Whether each call is a round trip: see ParallelIo.
   virtual bool remote() const { return false; }
 
   // The same storage, but whatever is created or removed under `folder` goes to the folder that is

@@ -256,7 +256,7 @@ class MappedFile final : public ByteSource {
 
   Blob Map() const override { return {{mapping_.get(), size()}, mapping_}; }
 
-  void Pass(ByteRange range) const override {
+  void ReleasePages(ByteRange range) const override {
     const uint64_t begin = range.offset / getpagesize() * getpagesize();
     const uint64_t end = std::min(range.end(), size());
     if (begin < end) madvise(mapping_.get() + begin, end - begin, MADV_DONTNEED);

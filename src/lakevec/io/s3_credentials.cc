@@ -111,7 +111,8 @@ S3Keys S3Credentials::OfInstance() const {
                       .headers = {fmt::format("X-aws-ec2-metadata-token: {}", Trim(session))},
                       .patience = kLocalPatience,
                       .direct = true};
-  request.url += Split(BodyOf(SendWithRetries(request, attempts_), "the instance"), '\n').front();
+  request.url +=
+      SplitText(BodyOf(SendWithRetries(request, attempts_), "the instance"), '\n').front();
   return KeysInJson(BodyOf(SendWithRetries(request, attempts_), "the instance"));
 }
 

@@ -6,6 +6,7 @@
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/context.h"
 #include "lakevec/base/error.h"
+#include "lakevec/base/parallel_io.h"
 #include "lakevec/base/read_meter.h"
 #include "lakevec/base/text.h"
 #include "lakevec/io/disk_cache.h"
@@ -125,7 +126,7 @@ class S3Sink final : public ByteSink {
     const size_t each = part_bytes();
     const size_t first = etags_.size();
     etags_.resize(first + CeilDiv(buffer_.size(), each));
-    Overlap(true, etags_.size() - first, [&](size_t i) {
+    ParallelIo(true, etags_.size() - first, [&](size_t i) {
       const S3Request put{
           .action = "write",
           .method = "PUT",

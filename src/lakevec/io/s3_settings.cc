@@ -44,7 +44,7 @@ Values UnderOurNames(const StorageOptions& options) {
     std::vector<std::string> ours;
     bool known = false;
     for (const OptionInfo& option : kOptions) {
-      const std::vector<std::string> names = Split(option.key, ',');
+      const std::vector<std::string> names = SplitText(option.key, ',');
       ours.push_back(names[0]);
       if (std::ranges::count(names, name) == 0) continue;
       known = true;
@@ -68,7 +68,7 @@ Values AwsEnvironment() {
        {"AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE",
         "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"}) {
     std::string& path = values[name];
-    if (!path.empty()) path = Naming(name, [&] { return ResolveLocalPath(path); });
+    if (!path.empty()) path = WithErrorContext(name, [&] { return ResolveLocalPath(path); });
   }
   return values;
 }
@@ -145,7 +145,8 @@ S3Settings::S3Settings(const StorageOptions& options) : environment(AwsEnvironme
   path_style = Flag(given, "path_style", !endpoint.empty());
   anonymous = Flag(given, "anonymous", false);
   ca_file = FirstOf({given["ca_file"], environment["AWS_CA_BUNDLE"], profile["ca_bundle"]});
-  if (!ca_file.empty()) ca_file = Naming("ca_file", [&] { return ResolveLocalPath(ca_file); });
+  if (!ca_file.empty())
+    ca_file = WithErrorContext("ca_file", [&] { return ResolveLocalPath(ca_file); });
   timeout = std::chrono::milliseconds(
       static_cast<int64_t>(1000 * Number(given["timeout"], "timeout", 30, 3600)));
   max_attempts = static_cast<int>(Number(

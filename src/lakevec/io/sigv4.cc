@@ -60,7 +60,7 @@ std::map<std::string, std::string> CanonicalHeaders(const std::vector<std::strin
   std::map<std::string, std::string> headers;
   for (const std::string_view line : lines) {
     const size_t colon = line.find(':');
-    std::vector<std::string> words = Split(line.substr(colon + 1), ' ');
+    std::vector<std::string> words = SplitText(line.substr(colon + 1), ' ');
     std::erase(words, "");
     headers[Lower(line.substr(0, colon))] = Join(words, " ");
   }

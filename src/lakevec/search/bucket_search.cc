@@ -14,6 +14,7 @@
 #include <map>
 #include <numeric>
 
+#include "lakevec/base/parallel_io.h"
 #include "lakevec/search/part_scan.h"
 #include "lakevec/search/reranker.h"
 
@@ -96,7 +97,7 @@ class BucketSearcher {
       return PrefetchParts(context_, definition_, plan_, split_.parts);
     }
     const Attempt attempt = Prepare(0);
-    Overlap(true, levels_.size(), [&](size_t i) {
+    ParallelIo(true, levels_.size(), [&](size_t i) {
       const Level& level = levels_[i];
       const auto index = level.indexed->segment->payload->Open(context_);
       if (PrefersScan(level, *index, attempt)) {
@@ -158,7 +159,9 @@ class BucketSearcher {
       }
       const Attempt attempt = Prepare(node.key());
       std::ranges::sort(node.mapped());
-      const size_t affordable = std::min(kMaxAttemptCandidates, context_.memory().limit() / 32);
+      const size_t affordable =
+          std::min(kMaxAttemptCandidates,
+                   context_.memory().ShareFor(share::kCandidates) / sizeof(Candidate));
       const size_t round = CeilDiv(affordable + 1, attempt.depth + attempt.hidden_depth);
       for (std::span<const uint32_t> rest = node.mapped(); !rest.empty();) {
         const std::span some = rest.first(std::min(round, rest.size()));

@@ -3,7 +3,7 @@
 // merge, and lets one without such rows start from the bounds that the others have reached.
 #pragma once
 
-#include "lakevec/ann/shortlists.h"
+#include "lakevec/ann/core/shortlists.h"
 #include "lakevec/search/explanation.h"
 #include "lakevec/search/plan.h"
 #include "lakevec/search/request.h"

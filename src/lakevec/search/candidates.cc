@@ -10,7 +10,7 @@
 namespace lakevec {
 namespace {
 
-using Entry = Candidates::Entry;
+using Entry = WorkerCandidates::Entry;
 
 constexpr std::string_view kMagic = "LVCANDID";
 constexpr uint32_t kVersion = 1;
@@ -27,7 +27,7 @@ void KeepBest(std::vector<Entry>& entries, size_t count) {
   entries.resize(count);
 }
 
-void CheckSameSearch(const Candidates& a, const Candidates& b) {
+void CheckSameSearch(const WorkerCandidates& a, const WorkerCandidates& b) {
   Require(a.snapshot_id == b.snapshot_id, "the candidates are from snapshots {} and {}",
           a.snapshot_id, b.snapshot_id);
   Require(a.queries() == b.queries(), "the candidates are for {} queries and for {}", a.queries(),
@@ -38,7 +38,7 @@ void CheckSameSearch(const Candidates& a, const Candidates& b) {
           a.shortlist, b.shortlist);
 }
 
-void ReadEntries(ByteReader& in, Candidates& out) {
+void ReadEntries(ByteReader& in, WorkerCandidates& out) {
   for (auto queries = in.Little<uint64_t>(); queries > 0; --queries) {
     const auto count = in.Little<uint32_t>();
     if (count > out.shortlist) Fail(Errc::kCorrupt, "a query has {} entries", count);
@@ -54,10 +54,10 @@ void ReadEntries(ByteReader& in, Candidates& out) {
 
 }  // namespace
 
-Candidates Candidates::Slice(size_t begin, size_t end) const {
+WorkerCandidates WorkerCandidates::Slice(size_t begin, size_t end) const {
   Require(begin <= end && end <= queries(), "queries {} to {} are not among the {} with candidates",
           begin, end, queries());
-  Candidates slice{snapshot_id, shortlist};
+  WorkerCandidates slice{snapshot_id, shortlist};
   for (size_t query = begin; query < end; ++query) {
     std::ranges::copy((*this)[query], std::back_inserter(slice.entries));
     slice.EndQuery();
@@ -71,11 +71,11 @@ Candidates Candidates::Slice(size_t begin, size_t end) const {
   return slice;
 }
 
-Candidates Candidates::Merge(std::span<const Candidates> parts) {
+WorkerCandidates WorkerCandidates::Merge(std::span<const WorkerCandidates> parts) {
   Require(!parts.empty(), "there are no candidates to merge");
-  Candidates merged{parts[0].snapshot_id, parts[0].shortlist};
+  WorkerCandidates merged{parts[0].snapshot_id, parts[0].shortlist};
   std::vector<BucketId>& all = merged.buckets;
-  for (const Candidates& part : parts) {
+  for (const WorkerCandidates& part : parts) {
     CheckSameSearch(parts[0], part);
     all.insert(all.end(), part.buckets.begin(), part.buckets.end());
   }
@@ -103,7 +103,7 @@ Candidates Candidates::Merge(std::span<const Candidates> parts) {
   return merged.Slice(0, merged.queries());
 }
 
-std::string Candidates::Encode() const {
+std::string WorkerCandidates::Encode() const {
   std::string out(kMagic);
   PutAllLittle<uint32_t, int64_t, uint32_t, uint32_t>(out, kVersion, snapshot_id, shortlist,
                                                       buckets.size());
@@ -119,14 +119,14 @@ std::string Candidates::Encode() const {
   return out;
 }
 
-Candidates Candidates::Decode(std::string_view bytes) {
+WorkerCandidates WorkerCandidates::Decode(std::string_view bytes) {
   ByteReader in(bytes);
   try {
     if (in.Bytes(kMagic.size()) != kMagic) Fail(Errc::kCorrupt, "they are something else");
     if (const auto version = in.Little<uint32_t>(); version != kVersion) {
       Fail(Errc::kUnsupported, "unsupported version {} of candidates", version);
     }
-    Candidates out{in.Little<int64_t>(), in.Little<uint32_t>()};
+    WorkerCandidates out{in.Little<int64_t>(), in.Little<uint32_t>()};
     for (auto count = in.Little<uint32_t>(); count > 0; --count) {
       BucketId id{std::string(in.Bytes(in.Little<uint32_t>())), in.Little<int32_t>()};
       if (!out.buckets.empty() && id <= out.buckets.back()) {

@@ -11,7 +11,7 @@
 
 namespace lakevec {
 
-struct Candidates {
+struct WorkerCandidates {
   struct Entry {
     float distance;
     uint32_t bucket;  // An index into `buckets`.
@@ -31,15 +31,15 @@ struct Candidates {
   void EndQuery() { starts.push_back(entries.size()); }
 
   // Those of the queries from `begin` up to `end`. Its buckets are only those that it needs.
-  Candidates Slice(size_t begin, size_t end) const;
+  WorkerCandidates Slice(size_t begin, size_t end) const;
 
   // The best of all, for the same queries. Associative and commutative, and a row that comes twice
   // counts once. Throws kInvalidArgument if the parts are not from one search.
-  static Candidates Merge(std::span<const Candidates> parts);
+  static WorkerCandidates Merge(std::span<const WorkerCandidates> parts);
 
   // The bytes are not stored: they pass between processes of one release.
   std::string Encode() const;
-  static Candidates Decode(std::string_view bytes);
+  static WorkerCandidates Decode(std::string_view bytes);
 };
 
 }  // namespace lakevec

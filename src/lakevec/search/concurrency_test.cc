@@ -5,8 +5,8 @@
 
 #include "lakevec/io/simulated_disk.h"
 #include "lakevec/search/search.h"
-#include "lakevec/table/expire.h"
 #include "lakevec/table/testing.h"
+#include "lakevec/table/upkeep/expire.h"
 
 namespace lakevec {
 namespace {

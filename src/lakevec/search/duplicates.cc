@@ -8,7 +8,7 @@
 
 #include "lakevec/search/hit_table.h"
 #include "lakevec/search/own_vectors.h"
-#include "lakevec/table/scan.h"
+#include "lakevec/table/read/scan.h"
 
 namespace lakevec {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "lakevec/base/read_meter.h"
-#include "lakevec/table/bucket.h"
+#include "lakevec/table/version/bucket.h"
 
 namespace lakevec {
 

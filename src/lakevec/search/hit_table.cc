@@ -4,7 +4,7 @@
 #include <arrow/table.h>
 
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/scan.h"
+#include "lakevec/table/read/scan.h"
 
 namespace lakevec {
 namespace {

@@ -11,8 +11,8 @@
 #include <set>
 
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/stream_type.h"
-#include "lakevec/table/timestamps.h"
+#include "lakevec/table/columns/timestamps.h"
+#include "lakevec/table/read/stream_type.h"
 
 namespace lakevec {
 namespace {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "lakevec/base/bytes.h"
+#include "lakevec/base/parallel_io.h"
 #include "lakevec/search/bucket_search.h"
 #include "lakevec/search/reranker.h"
 
@@ -90,7 +91,7 @@ class NearestRows::Searcher {
     for (size_t i = 0; i < splits.size(); ++i) {
       if (splits[i].bucket->store().remote() && i % most == 0) {
         StepMeter meter(explanation_, "prefetch");
-        Overlap(true, std::min(most, splits.size() - i), [&](size_t next) {
+        ParallelIo(true, std::min(most, splits.size() - i), [&](size_t next) {
           PrefetchBucket(context_, plan_, splits[i + next], query, shortlists);
         });
         meter.Finish();
@@ -172,10 +173,10 @@ Hits NearestRows::FindRows(Matrix queries, int64_t k) const {
   return hits;
 }
 
-Candidates NearestRows::FindCandidates(Matrix queries) const {
+WorkerCandidates NearestRows::FindCandidates(Matrix queries) const {
   CheckQueries(definition_, queries);
   Searcher searcher(*this, request_.k);
-  Candidates found{version_.snapshot_id(), searcher.shortlist()};
+  WorkerCandidates found{version_.snapshot_id(), searcher.shortlist()};
   std::vector<uint32_t> first_rows;
   for (const BucketSplit& split : plan_.splits) {
     found.buckets.push_back(split.bucket->id());
@@ -200,7 +201,7 @@ Candidates NearestRows::FindCandidates(Matrix queries) const {
   return found;
 }
 
-Hits NearestRows::Rerank(Matrix queries, const Candidates& candidates) const {
+Hits NearestRows::Rerank(Matrix queries, const WorkerCandidates& candidates) const {
   std::vector<PartRange> places;
   for (const BucketId& id : candidates.buckets) {
     const auto split = std::ranges::lower_bound(
@@ -213,7 +214,7 @@ Hits NearestRows::Rerank(Matrix queries, const Candidates& candidates) const {
   Hits hits;
   searcher.ForEachRound(queries, [&](Matrix some, size_t first, Shortlists& shortlists) {
     for (size_t q = 0; q < some.rows; ++q) {
-      for (const Candidates::Entry entry : candidates[first + q]) {
+      for (const WorkerCandidates::Entry entry : candidates[first + q]) {
         const PartRange parts = places[entry.bucket];
         Require(entry.row < plan_.StoredRows(parts),
                 "a candidate is row {} of bucket {}, whose split has {}; give the splits that the "

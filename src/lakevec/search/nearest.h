@@ -42,8 +42,8 @@ class NearestRows {
   Hits Find(Matrix queries) const;
   // The two halves of Find, for a search that is divided. The second needs no more than the buckets
   // that the candidates name, and no filter.
-  Candidates FindCandidates(Matrix queries) const;
-  Hits Rerank(Matrix queries, const Candidates& candidates) const;
+  WorkerCandidates FindCandidates(Matrix queries) const;
+  Hits Rerank(Matrix queries, const WorkerCandidates& candidates) const;
   // All rows within the request's max_distance, whatever its k.
   Hits FindAllWithin(Matrix queries) const;
 

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "lakevec/search/search.h"
-#include "lakevec/table/scan.h"
+#include "lakevec/table/read/scan.h"
 
 namespace lakevec {
 namespace {

@@ -1,6 +1,6 @@
 #include "lakevec/search/part_scan.h"
 
-#include "lakevec/ann/exact_scan.h"
+#include "lakevec/ann/scan/exact_scan.h"
 #include "lakevec/base/read_meter.h"
 
 namespace lakevec {

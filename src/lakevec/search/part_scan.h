@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lakevec/ann/shortlists.h"
+#include "lakevec/ann/core/shortlists.h"
 #include "lakevec/search/plan.h"
 
 namespace lakevec {

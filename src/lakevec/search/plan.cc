@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lakevec/base/parallel_io.h"
 #include "lakevec/search/search_options.h"
-#include "lakevec/table/row_selection.h"
+#include "lakevec/table/version/row_selection.h"
 
 namespace lakevec {
 
@@ -84,7 +85,7 @@ std::vector<std::shared_ptr<const Selection>> SelectAll(
       });
     }
   }
-  Overlap(true, waits.size(), [&](size_t i) { waits[i](); });
+  ParallelIo(true, waits.size(), [&](size_t i) { waits[i](); });
   return selections;
 }
 
@@ -97,7 +98,7 @@ SearchPlan::SearchPlan(Context& context, const Version& version, const Filter* f
   for (size_t b = 0; b < buckets.size(); ++b) {
     const auto& bucket = buckets[b];
     const auto& selection = selections[b];
-    const Tree* tree = selection->tree.get();
+    const LsmTree* tree = selection->tree.get();
     BucketSplit& split = splits.emplace_back(BucketSplit{bucket, selection});
     const auto next = [&] { return static_cast<uint32_t>(parts.size()); };
     const uint32_t first_part = next();

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "lakevec/search/request.h"
-#include "lakevec/table/version.h"
+#include "lakevec/table/version/version.h"
 
 namespace lakevec {
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "lakevec/ann/shortlists.h"
+#include "lakevec/ann/core/shortlists.h"
 #include "lakevec/base/bytes.h"
 #include "lakevec/search/plan.h"
 

@@ -6,7 +6,7 @@
 
 #include "lakevec/base/text.h"
 #include "lakevec/search/hit_table.h"
-#include "lakevec/table/scan.h"
+#include "lakevec/table/read/scan.h"
 
 namespace lakevec {
 namespace {

@@ -7,7 +7,7 @@
 #include <variant>
 
 #include "lakevec/search/nearest.h"
-#include "lakevec/table/write.h"
+#include "lakevec/table/write/write.h"
 
 namespace lakevec {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "lakevec/base/text.h"
-#include "lakevec/table/index_options.h"
+#include "lakevec/table/schema/index_options.h"
 
 namespace lakevec {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "lakevec/base/option_info.h"
 #include "lakevec/search/request.h"
-#include "lakevec/table/definition.h"
+#include "lakevec/table/schema/definition.h"
 
 namespace lakevec {
 

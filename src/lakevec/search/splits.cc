@@ -98,7 +98,7 @@ std::shared_ptr<const Version> SplitOpener::Open(
   Require(!splits.empty(), "there are no splits to search");
   auto version = std::make_shared<Version>(Version{store, definition});
   for (size_t i = 0; i < splits.size(); ++i) {
-    Naming(fmt::format("split {}", i), [&] {
+    WithErrorContext(fmt::format("split {}", i), [&] {
       VectorSplit split = VectorSplit::Decode(splits[i]);
       const int64_t snapshot_id = std::exchange(split.data.snapshot_id, 0);
       if (i == 0) version->snapshot = Snapshot{.id = snapshot_id};

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "lakevec/table/version.h"
+#include "lakevec/table/version/version.h"
 
 namespace lakevec {
 

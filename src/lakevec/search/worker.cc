@@ -25,7 +25,7 @@ const SearchRequest& Divisible(const SearchRequest& request) {
 class Finisher {
  public:
   Finisher(Context& context, const Version& splits, Matrix queries, const SearchRequest& request,
-           const Candidates& candidates, Explanation* explanation)
+           const WorkerCandidates& candidates, Explanation* explanation)
       : version_(Narrow(splits, candidates)),
         nearest_(context, version_, Unfiltered(request, candidates), explanation) {
     CheckQueries(*splits.definition, queries);
@@ -38,7 +38,7 @@ class Finisher {
   Hits& hits() { return hits_; }
 
  private:
-  static Version Narrow(const Version& splits, const Candidates& candidates) {
+  static Version Narrow(const Version& splits, const WorkerCandidates& candidates) {
     Require(candidates.snapshot_id == splits.snapshot_id(),
             "the candidates are from snapshot {}, but the splits from {}", candidates.snapshot_id,
             splits.snapshot_id());
@@ -52,7 +52,7 @@ class Finisher {
     return narrow;
   }
 
-  static SearchRequest Unfiltered(SearchRequest request, const Candidates& candidates) {
+  static SearchRequest Unfiltered(SearchRequest request, const WorkerCandidates& candidates) {
     request.where.reset();
     const int64_t k = std::min<int64_t>(Divisible(request).k, kMaxSearchedRows);
     Require(std::cmp_less_equal(k, candidates.shortlist), "k is {}, but the workers kept only {}",
@@ -137,8 +137,8 @@ std::vector<SplitSize> MeasureSplits(const Version& splits, const SearchRequest&
   return in_order;
 }
 
-Candidates FindCandidates(Context& context, const Version& splits, Matrix queries,
-                          const SearchRequest& request, Explanation* explanation) {
+WorkerCandidates FindCandidates(Context& context, const Version& splits, Matrix queries,
+                                const SearchRequest& request, Explanation* explanation) {
   StepMeter planning(explanation, "plan");
   const NearestRows nearest(context, splits, Divisible(request), explanation);
   planning.Finish();
@@ -147,7 +147,8 @@ Candidates FindCandidates(Context& context, const Version& splits, Matrix querie
 }
 
 std::shared_ptr<arrow::Table> FetchHits(Context& context, const Version& splits, Matrix queries,
-                                        const SearchRequest& request, const Candidates& candidates,
+                                        const SearchRequest& request,
+                                        const WorkerCandidates& candidates,
                                         Explanation* explanation) {
   const HitTable columns(*splits.definition, request);
   Finisher finisher(context, splits, queries, request, candidates, explanation);
@@ -155,7 +156,8 @@ std::shared_ptr<arrow::Table> FetchHits(Context& context, const Version& splits,
 }
 
 std::vector<std::string> LocateHits(Context& context, const Version& splits, Matrix query,
-                                    const SearchRequest& request, const Candidates& candidates) {
+                                    const SearchRequest& request,
+                                    const WorkerCandidates& candidates) {
   Require(query.rows == 1, "indexed splits hold the hits of one query, not of {}", query.rows);
   Finisher finisher(context, splits, query, request, candidates, nullptr);
   const Hits& hits = finisher.hits();

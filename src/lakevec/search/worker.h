@@ -47,17 +47,19 @@ struct SplitSize {
 // In the order of their buckets, which is also that of PlanSplits.
 std::vector<SplitSize> MeasureSplits(const Version& splits, const SearchRequest& request);
 
-Candidates FindCandidates(Context& context, const Version& splits, Matrix queries,
-                          const SearchRequest& request, Explanation* explanation = nullptr);
+WorkerCandidates FindCandidates(Context& context, const Version& splits, Matrix queries,
+                                const SearchRequest& request, Explanation* explanation = nullptr);
 
 // The rows that Search would give. `splits` must include those that the candidates came from; the
 // others are not read.
 std::shared_ptr<arrow::Table> FetchHits(Context& context, const Version& splits, Matrix queries,
-                                        const SearchRequest& request, const Candidates& candidates,
+                                        const SearchRequest& request,
+                                        const WorkerCandidates& candidates,
                                         Explanation* explanation = nullptr);
 
 // The hits of one query as framed IndexedSplits, one for each file, for Java to read the rows.
 std::vector<std::string> LocateHits(Context& context, const Version& splits, Matrix query,
-                                    const SearchRequest& request, const Candidates& candidates);
+                                    const SearchRequest& request,
+                                    const WorkerCandidates& candidates);
 
 }  // namespace lakevec

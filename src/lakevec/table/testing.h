@@ -8,10 +8,10 @@
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/testing.h"
-#include "lakevec/table/ownership.h"
-#include "lakevec/table/scan.h"
-#include "lakevec/table/verify.h"
-#include "lakevec/table/write.h"
+#include "lakevec/table/commit/ownership.h"
+#include "lakevec/table/read/scan.h"
+#include "lakevec/table/upkeep/verify.h"
+#include "lakevec/table/write/write.h"
 
 namespace lakevec {
 

@@ -1,0 +1,93 @@
+// The bytes of Paimon's diskann payload, version 1. After a header page come seven sections:
+//
+//   codebook | ids | codes | nodes by id | locators | pages of neighbours | vectors
+//
+// All but the fourth are in the order of the nodes. A node's neighbours are ascending, as varint
+// gaps or, if that is no shorter, as u32 values, and never cross a page's end. The interleaved
+// layout has each vector just before its neighbours, and the last section empty.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "lakevec/ann/train/product_quantizer.h"
+#include "lakevec/base/byte_source.h"
+
+namespace lakevec {
+
+inline constexpr size_t kMaxGraphDimension = 1024;
+inline constexpr size_t kMaxGraphDegree = 1023;
+
+struct GraphHeader {
+  Metric metric = Metric::kL2;
+  size_t dim = 0;
+  size_t nodes = 0;
+  uint32_t entry = 0;
+  GraphOptions options;  // As granted.
+
+  size_t vector_bytes() const { return dim * (options.halves ? 2 : 4); }
+  // Whether a page can hold a vector together with the most neighbours.
+  bool CanInterleave() const;
+};
+
+struct GraphContents {
+  GraphHeader header;
+  const ProductQuantizer& quantizer;
+  std::span<const int64_t> ids;
+  std::span<const uint8_t> codes;
+  std::function<std::span<const uint32_t>(uint32_t node)> neighbors;  // Ascending.
+  std::function<const float*(uint32_t node)> vector;
+};
+
+void WriteGraph(Context& context, const GraphContents& graph, ByteSink& sink);
+
+// An open payload. It holds the codes and locators; neighbours and vectors are ranged reads.
+// Thread-safe.
+class GraphPayload {
+ public:
+  explicit GraphPayload(std::shared_ptr<const ByteSource> source);
+
+  const std::string& name() const { return source_->name(); }
+  const ByteSource& source() const { return *source_; }
+  const GraphHeader& header() const { return header_; }
+  const ProductQuantizer& quantizer() const { return *quantizer_; }
+  const uint8_t* codes() const { return reinterpret_cast<const uint8_t*>(codes_.bytes.data()); }
+  size_t MemoryBytes() const;
+
+  std::vector<int64_t> ReadIds() const;
+  // `out` has room for the maximum degree. Returns the part that was filled.
+  std::span<uint32_t> ReadNeighbors(uint32_t node, uint32_t* out) const;
+  Blob ReadVector(uint32_t node) const;
+  // From what ReadVector gave.
+  void DecodeVector(const Blob& stored, float* out) const;
+
+ private:
+  struct Section {
+    uint64_t offset = 0;
+    uint64_t size = 0;
+  };
+  struct Locator {
+    uint64_t offset;  // Within the pages.
+    size_t degree;
+    bool raw;
+  };
+
+  void ReadHead();
+  void ReadCodebook(Section section, size_t chunks, size_t bits);
+  Locator Locate(uint32_t node) const;
+  [[noreturn]] void FailNode(uint32_t node) const;
+
+  std::shared_ptr<const ByteSource> source_;
+  GraphHeader header_;
+  std::optional<ProductQuantizer> quantizer_;
+  Section ids_;
+  Blob codes_;
+  Blob locators_;
+  Section pages_;
+  Section vectors_;
+};
+
+}  // namespace lakevec

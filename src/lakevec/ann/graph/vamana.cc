@@ -1,0 +1,268 @@
+#include "lakevec/ann/graph/vamana.h"
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+#include <utility>
+
+#include "lakevec/ann/graph/graph_walk.h"
+#include "lakevec/base/bitmap.h"
+#include "lakevec/base/prefetch.h"
+
+namespace lakevec {
+namespace {
+
+// The points of one batch cannot find each other, so it is a small share of the graph.
+constexpr size_t kBatchDivisor = 16;
+constexpr size_t kMaxBatch = 8192;
+constexpr size_t kGrain = 16;
+
+// Lists may outgrow the maximum degree meanwhile, or each edge back would cost a pruning.
+size_t Capacity(const GraphOptions& options) { return options.max_degree * 3 / 2; }
+
+// Chooses neighbours. Reusable scratch space for one thread.
+class Linker {
+ public:
+  Linker(Metric metric, Matrix points, const GraphOptions& options, Adjacency& edges)
+      : metric_(metric), points_(points), options_(options), edges_(edges) {}
+
+  // Gives `node`, to which nothing leads yet, the best of the nodes that a walk to it expands.
+  void Link(GraphWalk& walk, uint32_t entry, uint32_t node) {
+    target_ = node;
+    pool_.clear();
+    walk.Run(*this, entry, options_.build_width);
+    Prune(node);
+  }
+
+  // Gives `node` the best of `choices`.
+  void Relink(uint32_t node, std::span<const uint32_t> choices) {
+    target_ = node;
+    distances_.resize(choices.size());
+    Score(choices, distances_.data());
+    pool_.clear();
+    for (size_t i = 0; i < choices.size(); ++i) pool_.emplace_back(distances_[i], choices[i]);
+    Prune(node);
+  }
+
+  std::span<const uint32_t> Neighbors(Candidate node) {
+    pool_.push_back(node);
+    return edges_[node.row()];
+  }
+
+  void Score(std::span<const uint32_t> nodes, float* distances) {
+    rows_.resize(nodes.size());
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      Prefetch(rows_[i] = points_.row(nodes[i]), points_.dim * sizeof(float));
+    }
+    Measure(target_, distances);
+  }
+
+  static GraphWalk::Standing Judge(uint32_t /*node*/) { return GraphWalk::Standing::kLive; }
+
+ private:
+  struct Choice {
+    Candidate node;
+    float cover;  // The distance to the nearest of the chosen that are nearer than itself.
+  };
+
+  void Measure(uint32_t from, float* distances) const {
+    const bool dot = metric_ == Metric::kInnerProduct;
+    (dot ? kernels_.dot : kernels_.squared_l2)(points_.row(from), 1, rows_.data(), rows_.size(),
+                                               points_.dim, distances);
+    if (dot) std::transform(distances, distances + rows_.size(), distances, std::negate());
+  }
+
+  // A negated dot product may have either sign.
+  static bool Stands(const Choice& choice, float alpha) {
+    const float own = choice.node.distance();
+    return own < 0 ? choice.cover > alpha * own : alpha * choice.cover > own;
+  }
+
+  // Takes choices nearest first, passing over those that are alpha times nearer to one already
+  // taken. A first pass with alpha = 1 keeps far edges that the near ones would crowd out.
+  void Prune(uint32_t node) {
+    std::ranges::sort(pool_, std::less());
+    open_.clear();
+    for (const Candidate candidate : pool_) {
+      open_.push_back({candidate, std::numeric_limits<float>::infinity()});
+    }
+    chosen_.clear();
+    for (const float alpha : {1.0F, options_.alpha}) {
+      for (size_t i = 0; i < open_.size() && chosen_.size() < options_.max_degree;) {
+        if (Stands(open_[i], alpha)) {
+          Take(i);
+        } else {
+          ++i;
+        }
+      }
+    }
+    std::ranges::copy(chosen_, edges_.Resize(node, chosen_.size()).begin());
+  }
+
+  // Removes it from the open choices, together with those after it that no pass could take now.
+  void Take(size_t taken) {
+    chosen_.push_back(open_[taken].node.row());
+    const std::span later = std::span(open_).subspan(taken + 1);
+    rows_.resize(later.size());
+    distances_.resize(later.size());
+    for (size_t i = 0; i < later.size(); ++i) rows_[i] = points_.row(later[i].node.row());
+    Measure(chosen_.back(), distances_.data());
+    size_t kept = taken;
+    for (size_t i = 0; i < later.size(); ++i) {
+      const Choice choice{later[i].node, std::min(later[i].cover, distances_[i])};
+      open_[kept] = choice;
+      kept += Stands(choice, options_.alpha) ? 1 : 0;
+    }
+    open_.resize(kept);
+  }
+
+  const Kernels& kernels_ = BestKernels();
+  Metric metric_;
+  Matrix points_;
+  const GraphOptions& options_;
+  Adjacency& edges_;
+  uint32_t target_ = 0;
+  std::vector<Candidate> pool_;
+  std::vector<Choice> open_;
+  std::vector<uint32_t> chosen_;
+  std::vector<RawVector> rows_;
+  std::vector<float> distances_;
+};
+
+class Builder {
+ public:
+  Builder(Context& context, Metric metric, Matrix points, const GraphOptions& options)
+      : context_(context),
+        metric_(metric),
+        points_(points),
+        options_(options),
+        edges_(points.rows, Capacity(options)),
+        entry_(Medoid()) {}
+
+  Vamana Build() {
+    std::vector<uint32_t> queue(points_.rows);
+    std::iota(queue.begin(), queue.end(), 0);
+    std::swap(queue[0], queue[entry_]);
+    std::mt19937_64 random(options_.seed);
+    for (size_t i = queue.size() - 1; i > 1; --i) std::swap(queue[i], queue[1 + random() % i]);
+
+    context_.BeginStage("linking", points_.rows);
+    for (size_t done = 1; done < queue.size();) {
+      const size_t count = std::min({1 + done / kBatchDivisor, kMaxBatch, queue.size() - done});
+      Insert(std::span(queue).subspan(done, count));
+      done += count;
+    }
+    context_.ParallelRanges(points_.rows, 16 * kGrain, [&](size_t begin, size_t end) {
+      Linker linker(metric_, points_, options_, edges_);
+      for (size_t node = begin; node < end; ++node) {
+        if (edges_[node].size() > options_.max_degree) linker.Relink(node, edges_[node]);
+      }
+    });
+    ConnectAll();
+    Bitmap reached(points_.rows);
+    std::vector<uint32_t> order = Reach(entry_, reached);
+    return {std::move(edges_), std::move(order)};
+  }
+
+ private:
+  uint32_t Medoid() const {
+    const std::vector<float> mean = Mean(points_);
+    Shortlists nearest(1, 1);
+    for (uint32_t i = 0; i < points_.rows; ++i) {
+      const float distance = metric_ == Metric::kInnerProduct
+                                 ? -Dot(mean.data(), points_.row(i), points_.dim)
+                                 : SquaredL2(mean.data(), points_.row(i), points_.dim);
+      nearest.Offer(0, {distance, i});
+    }
+    return nearest.Close(0).front().row();
+  }
+
+  void Insert(std::span<const uint32_t> batch) {
+    context_.ParallelRanges(batch.size(), kGrain, [&](size_t begin, size_t end) {
+      GraphWalk walk(points_.rows);
+      Linker linker(metric_, points_, options_, edges_);
+      for (size_t i = begin; i < end; ++i) linker.Link(walk, entry_, batch[i]);
+      context_.Advance(end - begin);
+    });
+    // Each task adds the edges that lead back from its own share of the older nodes.
+    const size_t shares = std::min(context_.threads(), CeilDiv(batch.size(), kGrain));
+    context_.ParallelRanges(points_.rows, CeilDiv(points_.rows, shares),
+                            [&](size_t low, size_t high) {
+                              Linker linker(metric_, points_, options_, edges_);
+                              for (const uint32_t node : batch) {
+                                context_.Check();
+                                for (const uint32_t older : edges_[node]) {
+                                  if (older >= low && older < high) AddEdge(linker, older, node);
+                                }
+                              }
+                            });
+  }
+
+  void AddEdge(Linker& linker, uint32_t from, uint32_t to) {
+    const std::span<uint32_t> list = edges_[from];
+    if (list.size() < Capacity(options_)) {
+      edges_.Resize(from, list.size() + 1).back() = to;
+      return;
+    }
+    std::vector<uint32_t> choices(list.begin(), list.end());
+    choices.push_back(to);
+    linker.Relink(from, choices);
+  }
+
+  // Marks the nodes that `start` newly leads to, and returns them breadth first.
+  std::vector<uint32_t> Reach(uint32_t start, Bitmap& reached) {
+    std::vector<uint32_t> order = {start};
+    reached.Set(start);
+    for (size_t i = 0; i < order.size(); ++i) {
+      for (const uint32_t next : edges_[order[i]]) {
+        if (reached.Test(next)) continue;
+        reached.Set(next);
+        order.push_back(next);
+      }
+    }
+    return order;
+  }
+
+  // Adds an edge, in the place of the last if need be. Returns where that one led.
+  std::optional<uint32_t> ForceEdge(uint32_t from, uint32_t to) {
+    const std::span<uint32_t> list = edges_[from];
+    if (std::ranges::count(list, to) > 0) return std::nullopt;
+    if (list.size() == options_.max_degree) return std::exchange(list.back(), to);
+    edges_.Resize(from, list.size() + 1).back() = to;
+    return std::nullopt;
+  }
+
+  // Pruning can cut a node off, and does so to most of a set of equal points. Each is attached to
+  // one of its neighbours, and takes over the edge that it displaces there.
+  void ConnectAll() {
+    Bitmap reached(points_.rows);
+    Reach(entry_, reached);
+    for (size_t node = 0; (node = reached.NextAbsent(node)) < points_.rows;) {
+      const std::span<uint32_t> own = edges_[node];
+      const auto near = std::ranges::find_if(own, [&](uint32_t n) { return reached.Test(n); });
+      if (const auto displaced = ForceEdge(near == own.end() ? entry_ : *near, node)) {
+        ForceEdge(node, *displaced);
+      }
+      Reach(node, reached);
+    }
+  }
+
+  Context& context_;
+  Metric metric_;
+  Matrix points_;
+  const GraphOptions& options_;
+  Adjacency edges_;
+  uint32_t entry_;
+};
+
+}  // namespace
+
+size_t VamanaBytes(size_t points, const GraphOptions& options) {
+  return points * (3 + Capacity(options)) * sizeof(uint32_t);
+}
+
+Vamana BuildVamana(Context& context, Metric metric, Matrix points, const GraphOptions& options) {
+  return Builder(context, metric, points, options).Build();
+}
+
+}  // namespace lakevec

@@ -1,0 +1,446 @@
+#include "lakevec/ann/ivf/ivf_index.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <numeric>
+
+#include "lakevec/ann/train/rotation.h"
+#include "lakevec/base/bytes.h"
+#include "lakevec/base/error.h"
+#include "lakevec/base/parallel_io.h"
+#include "lakevec/base/prefetch.h"
+
+namespace lakevec {
+namespace {
+
+// Scoring a stored vector takes about as long as this many rows of a list.
+constexpr double kExactCost = 4;
+
+// Pairs of a query and a list that are planned at once, at about 24 bytes each.
+constexpr size_t kMaxVisits = 1 << 20;
+
+// Scanning this much takes about as long as waking a thread and waiting for it.
+constexpr size_t kBytesWorthAThread = 512 << 10;
+constexpr size_t kPiecesPerThread = 16;
+constexpr size_t kIdListsAtOnce = 64;
+// Preloading ranks the lists a second time. In a larger batch, one more round trip costs less.
+constexpr size_t kPreloadedQueries = 64;
+
+// Upstream also probes by L2 under inner product, but the largest products lie elsewhere.
+Metric ProbeMetric(Metric metric) { return metric == Metric::kInnerProduct ? metric : Metric::kL2; }
+
+struct Visit {
+  uint32_t list;
+  uint32_t query;
+};
+
+void SortByList(std::vector<Visit>& visits, size_t lists) {
+  if (visits.size() * 8 < lists) {
+    std::ranges::sort(visits, {}, &Visit::list);
+    return;
+  }
+  const Grouping groups(visits.size(), lists, [&](size_t i) { return visits[i].list; });
+  std::vector<Visit> sorted;
+  sorted.reserve(visits.size());
+  for (const uint32_t i : groups.members()) sorted.push_back(visits[i]);
+  visits = std::move(sorted);
+}
+
+size_t CountFilledLists(const IvfPayload& payload) {
+  size_t count = 0;
+  for (size_t list = 0; list < payload.model()->lists(); ++list) {
+    count += payload.list_rows(list) > 0 ? 1 : 0;
+  }
+  return count;
+}
+
+}  // namespace
+
+struct IvfIndex::List {
+  PackedRows rows;
+  std::vector<uint32_t> ordinals;
+  std::shared_ptr<const size_t> tally;
+
+  size_t MemoryBytes() const { return rows.MemoryBytes() + ordinals.size() * sizeof(uint32_t); }
+};
+
+// One thread's share of a search.
+class IvfIndex::Scanner {
+ public:
+  Scanner(Context& context, const IvfIndex& index, Matrix queries, const IndexSearch& search,
+          Shortlists& out)
+      : context_(context),
+        index_(index),
+        queries_(queries),
+        search_(search),
+        out_(out),
+        tile_(queries.dim, search.bias) {}
+
+  // `visits` are sorted by list.
+  void Scan(std::span<const Visit> visits) {
+    for (std::span<const Visit> rest = visits; !rest.empty();) {
+      const uint32_t id = rest.front().list;
+      if (index_.MayWait() && !index_.lists_[id].is_loaded()) LoadAhead(rest);
+      const std::shared_ptr<const List> list = index_.LoadList(context_, id);
+      size_t waiting =
+          std::ranges::find_if(rest, [&](Visit v) { return v.list != id; }) - rest.begin();
+      // Even tiles, since a nearly empty one would run the kernel at a fraction of its speed.
+      for (size_t tiles = CeilDiv(waiting, kTileQueries); tiles > 0; --tiles) {
+        const size_t count = CeilDiv(waiting, tiles);
+        context_.Check();
+        ScanList(*list, rest.first(count));
+        rest = rest.subspan(count);
+        waiting -= count;
+      }
+    }
+  }
+
+ private:
+  void LoadAhead(std::span<const Visit> visits) const {
+    std::vector<uint32_t> lists;
+    for (const Visit visit : visits) {
+      if (lists.empty() || lists.back() != visit.list) lists.push_back(visit.list);
+    }
+    index_.LoadLists(context_, lists);
+  }
+
+  void ScanList(const List& list, std::span<const Visit> visits) {
+    if (search_.excluded != nullptr) Prefetch(list.ordinals.data(), kTileRows * sizeof(uint32_t));
+    for (size_t slot = 0; slot < visits.size(); ++slot) {
+      tile_.Set(slot, queries_.row(visits[slot].query), list.rows);
+    }
+    // The sample of a thinned search is one block of each tile. Which one differs between lists,
+    // so that their short last tiles count no more than others.
+    static_assert(IndexSearch::kThinning == kTileBlocks);
+    const size_t sample = visits[0].list % kTileBlocks * kBlockRows;
+    constexpr uint64_t kBlockBits = (uint64_t{1} << kBlockRows) - 1;
+    for (size_t first = 0; first < list.rows.size(); first += kTileRows) {
+      const bool live = search_.excluded == nullptr || HasLiveRow(list, first);
+      if (!live && search_.passed_over == nullptr) continue;
+      for (size_t slot = 0; slot < visits.size(); ++slot) {
+        const uint32_t query = visits[slot].query;
+        const float bound = out_.bound(query);
+        tile_.set_bound(slot, live ? bound : std::min(bound, search_.passed_over->bound(query)));
+      }
+      if (!search_.thinned) {
+        ScanTile(list, first, kTileBlocks, ~uint64_t{0}, visits);
+      } else if (live) {
+        ScanTile(list, first, kTileBlocks, kBlockBits << sample, visits);
+      } else if (first + sample < list.rows.size()) {
+        ScanTile(list, first + sample, 1, kBlockBits, visits);
+      }
+    }
+  }
+
+  bool HasLiveRow(const List& list, size_t first) const {
+    const auto rest = std::span(list.ordinals).subspan(first);
+    const auto tile = rest.first(std::min(kTileRows, rest.size()));
+    if (rest.size() > kTileRows) Prefetch(&rest[kTileRows], tile.size_bytes());
+    return !std::ranges::all_of(tile, [&](uint32_t ordinal) { return IsExcluded(ordinal); });
+  }
+
+  bool IsExcluded(uint32_t ordinal) const {
+    return search_.excluded != nullptr && search_.excluded->Test(ordinal);
+  }
+
+  // `reported` has a bit for each row that goes to `passed_over` if it is excluded.
+  void ScanTile(const List& list, size_t first, size_t blocks, uint64_t reported,
+                std::span<const Visit> visits) {
+    std::array<uint64_t, kTileQueries> passed{};
+    tile_.Score(visits.size(), list.rows.TileAt(first, blocks), scores_.data(), kTileRows,
+                passed.data());
+    const uint32_t* ordinals = &list.ordinals[first];
+    for (size_t slot = 0; slot < visits.size(); ++slot) {
+      const uint32_t query = visits[slot].query;
+      for (uint64_t rows = passed[slot]; rows != 0; rows &= rows - 1) {
+        const int row = std::countr_zero(rows);
+        const Candidate candidate(scores_[slot * kTileRows + row],
+                                  search_.first_row + ordinals[row]);
+        if (!IsExcluded(ordinals[row])) {
+          out_.Offer(query, candidate);
+        } else if (search_.passed_over != nullptr && (reported >> row & 1) != 0) {
+          search_.passed_over->Offer(query, candidate);
+        }
+      }
+    }
+  }
+
+  Context& context_;
+  const IvfIndex& index_;
+  Matrix queries_;
+  const IndexSearch& search_;
+  Shortlists& out_;
+  QueryTile tile_;
+  std::array<float, kTileQueries * kTileRows> scores_{};
+};
+
+IvfIndex::IvfIndex(std::shared_ptr<const ByteSource> source, uint32_t ordinals)
+    : payload_(std::move(source)),
+      model_(*payload_.model()),
+      ordinals_(ordinals),
+      centroids_(ProbeMetric(model_.metric), model_.centroid_matrix()),
+      lists_(model_.lists()),
+      filled_lists_(std::make_shared<size_t>(CountFilledLists(payload_))) {}
+
+IndexFacts IvfIndex::facts() const {
+  return {payload_.name(), model_.type(), model_.metric, model_.dim, payload_.rows(), lists()};
+}
+
+double IvfIndex::Cost(size_t width, double /*share*/) const {
+  return static_cast<double>(payload_.rows()) * static_cast<double>(width) /
+         static_cast<double>(lists()) / kExactCost;
+}
+
+size_t IvfIndex::MemoryBytes() const {
+  return payload_.MemoryBytes() + centroids_.MemoryBytes() + lists() * sizeof(Cached<List>);
+}
+
+void IvfIndex::ForEachList(
+    Context& context, const std::function<void(uint32_t, std::span<const uint32_t>)>& visit) const {
+  context.ParallelRanges(lists(), kIdListsAtOnce, [&](size_t begin, size_t end) {
+    std::vector<ByteRange> ranges;
+    for (size_t list = begin; list < end; ++list) ranges.push_back(payload_.IdRange(list));
+    const std::vector<Blob> blocks = ReadRanges(payload_.source(), ranges);
+    for (size_t list = begin; list < end; ++list) {
+      const std::vector<int64_t> ids = payload_.DecodeIds(list, blocks[list - begin].bytes);
+      visit(list, ToOrdinals(payload_.name(), ids, ordinals_));
+    }
+  });
+}
+
+std::shared_ptr<const IvfIndex::List> IvfIndex::LoadList(Context& context, size_t list,
+                                                         const Blob* bytes) const {
+  return lists_[list].Get(context.memory(), [&] {
+    const auto [ids, rows] =
+        bytes != nullptr ? payload_.DecodeList(list, bytes->bytes) : payload_.ReadList(list);
+    return std::make_shared<List>(
+        List{PackedRows(model_.metric, {rows.values.data(), ids.size(), model_.dim},
+                        {model_.centroid(list), model_.dim}, rows.biases),
+             ToOrdinals(payload_.name(), ids, ordinals_), filled_lists_});
+  });
+}
+
+size_t IvfIndex::LoadLists(Context& context, std::span<const uint32_t> lists) const {
+  ReadBatch missing;
+  size_t seen = 0;
+  for (size_t bytes = 0; seen < lists.size() && bytes <= context.memory().lookahead(); ++seen) {
+    const size_t rows = payload_.list_rows(lists[seen]);
+    if (rows == 0 || lists_[lists[seen]].is_loaded()) continue;
+    const ByteRange range = payload_.ListRange(lists[seen]);
+    missing.Add(lists[seen], range);
+    bytes += range.size + rows * model_.dim;  // A list is held both as read and as decoded.
+  }
+  missing.Run(context, payload_.source(),
+              [&](size_t list, const Blob& stored) { LoadList(context, list, &stored); });
+  return seen;
+}
+
+bool IvfIndex::LacksLists() const {
+  return std::cmp_less_equal(filled_lists_.use_count(), *filled_lists_);
+}
+
+bool IvfIndex::MayWait() const { return payload_.source().remote() && LacksLists(); }
+
+void IvfIndex::LoadProbed(Context& context, const Probes& probes) const {
+  Bitmap probed(lists());
+  for (const std::vector<uint32_t>& own : probes) {
+    for (const uint32_t list : own) probed.Set(list);
+  }
+  std::vector<uint32_t> ascending;
+  probed.ForEach([&](size_t list) { ascending.push_back(list); });
+  LoadLists(context, ascending);
+}
+
+void IvfIndex::Preload(Context& context, Matrix queries, size_t width, size_t depth) const {
+  if (!MayWait()) return;
+  std::vector<float> rotated;
+  const Matrix some = queries.Slice(0, std::min(queries.rows, kPreloadedQueries));
+  LoadProbed(context, ChooseLists(context, RotateQueries(context, some, rotated),
+                                  std::clamp<size_t>(width, 1, lists()), depth));
+}
+
+void IvfIndex::Warm(Context& context) const {
+  payload_.source().Warm();
+  std::vector<uint32_t> all(lists());
+  std::iota(all.begin(), all.end(), 0);
+  for (std::span<const uint32_t> rest = all; !rest.empty() && context.memory().has_room();) {
+    rest = rest.subspan(LoadLists(context, rest));
+  }
+}
+
+Matrix IvfIndex::RotateQueries(Context& context, Matrix queries,
+                               std::vector<float>& rotated) const {
+  if (model_.rotation.empty()) return queries;
+  rotated = Rotate(context, model_.rotation_matrix(), queries);
+  return {rotated.data(), queries.rows, queries.dim};
+}
+
+std::vector<uint32_t> IvfIndex::Widen(Matrix query, std::span<const Candidate> nearest,
+                                      size_t min_rows) const {
+  const size_t width = nearest.size();
+  for (std::vector<Candidate> more;; nearest = more) {
+    std::vector<uint32_t> chosen;
+    chosen.reserve(nearest.size());
+    size_t rows = 0;
+    for (size_t i = 0; i < nearest.size() && (i < width || rows < min_rows); ++i) {
+      const size_t own = payload_.list_rows(nearest[i].row());
+      if (own > 0) chosen.push_back(nearest[i].row());
+      rows += own;
+    }
+    if (rows >= min_rows || nearest.size() == lists()) return chosen;
+    more.resize(std::min(lists(), 4 * nearest.size()));
+    centroids_.Nearest(query, more.size(), more);
+  }
+}
+
+IvfIndex::Probes IvfIndex::ChooseLists(Context& context, Matrix queries, size_t width,
+                                       size_t min_rows) const {
+  Probes probes(queries.rows);
+  const size_t grain = std::clamp(RoundUp(CeilDiv(queries.rows, context.threads()), kTileQueries),
+                                  3 * kTileQueries, 16 * kTileQueries);
+  context.ParallelRanges(queries.rows, grain, [&](size_t begin, size_t end) {
+    std::vector<Candidate> nearest((end - begin) * width, Candidate(0, 0));
+    if (lists() > 1) centroids_.Nearest(queries.Slice(begin, end), width, nearest);
+    for (size_t q = begin; q < end; ++q) {
+      probes[q] = Widen(queries.Slice(q, q + 1), {&nearest[(q - begin) * width], width}, min_rows);
+    }
+  });
+  return probes;
+}
+
+SearchOutcome IvfIndex::Search(Context& context, Matrix queries, const IndexSearch& search,
+                               Shortlists& out) const {
+  std::vector<float> rotated;
+  queries = RotateQueries(context, queries, rotated);
+  SearchOutcome outcome;
+  const size_t width = std::clamp<size_t>(search.width, 1, lists());
+  const size_t round = CeilDiv(kMaxVisits, width);
+  for (size_t first = 0; first < queries.rows; first += round) {
+    const Matrix some = queries.Slice(first, std::min(queries.rows, first + round));
+    const Probes probes = ChooseLists(context, some, width, out.capacity());
+    SearchWork work;
+    for (const std::vector<uint32_t>& own : probes) {
+      work.lists_probed += own.size();
+      for (const uint32_t list : own) work.rows_scanned += payload_.list_rows(list);
+    }
+    outcome.work += work;
+    if (const size_t threads = ThreadsByList(context, work, search, out); threads > 0) {
+      ScanByList(context, queries, first, probes, threads, search, out);
+    } else {
+      // Its threads meet the same lists in the same order, and would wait for each other's loads.
+      if (LacksLists()) LoadProbed(context, probes);
+      ScanByQuery(context, queries, first, probes, search, out);
+    }
+  }
+  return outcome;
+}
+
+size_t IvfIndex::ThreadsByList(Context& context, const SearchWork& work, const IndexSearch& search,
+                               const Shortlists& out) const {
+  const bool fills_tiles = work.lists_probed >= context.threads() * kTileQueries * lists();
+  const size_t threads =
+      std::clamp<size_t>(work.rows_scanned * model_.dim / kBytesWorthAThread, 1, context.threads());
+  const size_t fork_bytes =
+      out.MemoryBytes() + (search.passed_over != nullptr ? search.passed_over->MemoryBytes() : 0);
+  return fills_tiles || MayWait() || threads * fork_bytes > context.memory().lookahead() ? 0
+                                                                                         : threads;
+}
+
+void IvfIndex::ScanByList(Context& context, Matrix queries, uint32_t first_query,
+                          const Probes& probes, size_t threads, const IndexSearch& search,
+                          Shortlists& out) const {
+  std::vector<Visit> visits;
+  for (uint32_t q = 0; q < probes.size(); ++q) {
+    for (const uint32_t list : probes[q]) visits.push_back({list, first_query + q});
+  }
+  SortByList(visits, lists());
+  // A piece has whole lists. There are many, since a thread may be slow to wake.
+  const size_t pieces = threads == 1 ? 1 : kPiecesPerThread * threads;
+  const auto border = [&](size_t piece) {
+    const size_t at = piece * visits.size() / pieces;
+    return at == visits.size()
+               ? visits.end()
+               : std::ranges::lower_bound(visits, visits[at].list, {}, &Visit::list);
+  };
+  struct Fork {
+    Shortlists out;
+    Shortlists passed_over;
+  };
+  Shortlists* const passed_over = search.passed_over;
+  std::vector<Fork> forks;
+  while (forks.size() + 1 < threads) {
+    forks.push_back({out.Fork(), passed_over != nullptr ? passed_over->Fork() : Shortlists(0, 0)});
+  }
+  std::atomic<size_t> next = 0;
+  context.ParallelFor(threads, [&](size_t thread) {
+    IndexSearch own = search;
+    if (thread > 0 && passed_over != nullptr) own.passed_over = &forks[thread - 1].passed_over;
+    Scanner scanner(context, *this, queries, own, thread > 0 ? forks[thread - 1].out : out);
+    for (size_t piece = next++; piece < pieces; piece = next++) {
+      scanner.Scan({border(piece), border(piece + 1)});
+    }
+  });
+  for (const Fork& fork : forks) {
+    out.Join(fork.out);
+    if (passed_over != nullptr) passed_over->Join(fork.passed_over);
+  }
+}
+
+void IvfIndex::ScanByQuery(Context& context, Matrix queries, uint32_t first_query,
+                           const Probes& probes, const IndexSearch& search, Shortlists& out) const {
+  // Queries that start in the same list share most of their others, so a thread gets them together.
+  std::vector<Visit> firsts;
+  for (uint32_t q = 0; q < probes.size(); ++q) {
+    if (!probes[q].empty()) firsts.push_back({probes[q].front(), first_query + q});
+  }
+  SortByList(firsts, lists());
+
+  // One share for each thread: more would leave fewer queries to fill the tiles of a list.
+  const size_t grain = std::max(kTileQueries, CeilDiv(firsts.size(), context.threads()));
+  context.ParallelRanges(firsts.size(), grain, [&](size_t begin, size_t end) {
+    const std::span<const Visit> own = std::span(firsts).subspan(begin, end - begin);
+    std::vector<Visit> others;
+    for (const Visit first : own) {
+      for (const uint32_t list : std::span(probes[first.query - first_query]).subspan(1)) {
+        others.push_back({list, first.query});
+      }
+    }
+    SortByList(others, lists());
+    Scanner scanner(context, *this, queries, search, out);
+    scanner.Scan(own);
+    scanner.Scan(others);
+  });
+}
+
+void IvfIndex::CheckStructure(Context& context) const {
+  ForEachList(context, [](uint32_t /*list*/, std::span<const uint32_t> /*ordinals*/) {});
+}
+
+void IvfIndex::CheckRows(Context& context, const Fetch& fetch) const {
+  const size_t dim = model_.dim;
+  std::vector<float> rotated;
+  for (uint32_t list = 0; list < lists(); ++list) {
+    context.Check();
+    const auto [ids, found] = payload_.ReadList(list);
+    if (ids.empty()) continue;
+    const std::vector<uint32_t> ordinals = ToOrdinals(payload_.name(), ids, ordinals_);
+    const std::vector<float> values = fetch(ordinals);
+    const Matrix rows = model_.ToModelSpace({values.data(), ids.size(), dim}, rotated);
+    std::string encoded(ids.size() * model_.row_bytes(), '\0');
+    std::string arranged = encoded;
+    model_.Encode(rows, std::vector(ids.size(), list), encoded.data());
+    model_.Arrange(encoded.data(), ids.size(), arranged.data());
+    const DecodedRows expected = model_.Decode(list, arranged.data(), ids.size());
+    for (size_t i = 0; i < ids.size(); ++i) {
+      // In few dimensions, one level of ivf-rq that rounds the other way can be most of the error.
+      const float slack = model_.type() == IndexType::kIvfRq
+                              ? 1e-3F * SquaredL2(rows.row(i), model_.centroid(list), dim)
+                              : 1e-8F * SquaredNorm(model_.centroid(list), dim);
+      CheckRow(ordinals[i], {rows.row(i), dim}, &found.values[i * dim], &expected.values[i * dim],
+               slack);
+    }
+  }
+}
+
+}  // namespace lakevec

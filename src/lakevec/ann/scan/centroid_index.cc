@@ -1,0 +1,131 @@
+#include "lakevec/ann/scan/centroid_index.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "lakevec/base/bytes.h"
+
+namespace lakevec {
+namespace {
+
+PackedRows PackMembers(Matrix centroids, std::span<const uint32_t> members, const float* center) {
+  std::vector<float> values;
+  values.reserve(members.size() * centroids.dim);
+  for (const uint32_t c : members)
+    values.insert(values.end(), centroids.row(c), centroids.row(c + 1));
+  return {Metric::kL2, {values.data(), members.size(), centroids.dim}, {center, centroids.dim}};
+}
+
+}  // namespace
+
+// Picks one vector's nearest centroids from its int8 scores.
+class CentroidIndex::Selector {
+ public:
+  Selector(const CentroidIndex& index, size_t count)
+      : index_(index),
+        count_(count),
+        minima_(std::min(RoundUp(2 * count, kBlockRows), index.packed_.padded_size())),
+        contenders_(index.packed_.padded_size()),
+        scorer_(index.metric_) {}
+
+  void Select(const float* vector, const float* scores, float step, Candidate* out) {
+    const size_t size = contenders_.size();
+    size_t found =
+        kernels_.find_at_most(scores, size, Widen(Bound(scores), step), contenders_.data());
+    if (found < count_) {  // Only if scores overflowed.
+      found = index_.members_.size();
+      std::iota(contenders_.begin(), contenders_.end(), 0);
+    }
+    rows_.resize(found);
+    for (size_t i = 0; i < found; ++i) {
+      contenders_[i] = index_.members_[contenders_[i]];
+      rows_[i] = index_.centroids_.row(contenders_[i]);
+    }
+    const std::span<const float> exact = scorer_.Score({vector, 1, index_.centroids_.dim}, rows_);
+    ranked_.resize(found);
+    for (size_t i = 0; i < found; ++i) ranked_[i] = {exact[i], contenders_[i]};
+    std::ranges::sort(ranked_, std::less());
+    std::copy_n(ranked_.begin(), count_, out);
+  }
+
+ private:
+  // A score that `count_` centroids reach. Each column minimum is another centroid's, so the
+  // count-th smallest of them will do, and costs far less than selecting among all scores.
+  float Bound(const float* scores) {
+    kernels_.fold_minima(scores, contenders_.size(), minima_.size(), minima_.data());
+    if (count_ == 1) return std::ranges::min(minima_);
+    const auto nth = minima_.begin() + static_cast<ptrdiff_t>(count_) - 1;
+    std::ranges::nth_element(minima_, nth);
+    return *nth;
+  }
+
+  // Rounding moves a vector by 0.29 steps (one standard deviation) along any one direction. Two
+  // steps cover that on both sides of a comparison, and the centroids' own, finer rounding.
+  float Widen(float bound, float step) const {
+    if (index_.metric_ == Metric::kInnerProduct) return bound + 2 * step * index_.radius_;
+    const float distance = std::sqrt(std::max(bound, 0.0F)) + 2 * step;
+    return std::max(bound, distance * distance);
+  }
+
+  const Kernels& kernels_ = BestKernels();
+  const CentroidIndex& index_;
+  size_t count_;
+  std::vector<float> minima_;
+  std::vector<uint32_t> contenders_;
+  std::vector<RawVector> rows_;
+  std::vector<Candidate> ranked_;
+  ExactScorer scorer_;
+};
+
+CentroidIndex::CentroidIndex(Metric metric, Matrix centroids)
+    : CentroidIndex(metric, centroids, Mean(centroids)) {}
+
+CentroidIndex::CentroidIndex(Metric metric, Matrix centroids, const std::vector<float>& mean)
+    : metric_(metric),
+      centroids_(centroids),
+      members_(centroids.rows),
+      packed_(metric, centroids, mean) {
+  std::iota(members_.begin(), members_.end(), 0);
+  if (metric != Metric::kInnerProduct) return;
+  const RawVector center = mean.data();
+  ExactScorer scorer(Metric::kL2);
+  radius_ = std::sqrt(std::ranges::max(scorer.Score(centroids, {&center, 1})));
+}
+
+CentroidIndex::CentroidIndex(Matrix centroids, std::vector<uint32_t> members, const float* center)
+    : metric_(Metric::kL2),
+      centroids_(centroids),
+      members_(std::move(members)),
+      packed_(PackMembers(centroids, members_, center)) {}
+
+void CentroidIndex::Nearest(Matrix vectors, size_t count, std::span<Candidate> out) const {
+  const size_t stride = packed_.padded_size();
+  std::vector<float> scores(std::min(kTileQueries, vectors.rows) * stride);
+  QueryTile tile(vectors.dim);
+  Selector selector(*this, count);
+  for (size_t first = 0; first < vectors.rows; first += kTileQueries) {
+    const size_t slots = std::min(kTileQueries, vectors.rows - first);
+    std::array<float, kTileQueries> steps{};
+    for (size_t s = 0; s < slots; ++s) steps[s] = tile.Set(s, vectors.row(first + s), packed_);
+    std::array<uint64_t, kTileQueries> passed{};
+    for (size_t row = 0; row < stride; row += kTileRows) {
+      tile.Score(slots, packed_.TileAt(row), &scores[row], stride, passed.data());
+    }
+    for (size_t s = 0; s < slots; ++s) {
+      selector.Select(vectors.row(first + s), &scores[s * stride], steps[s],
+                      &out[(first + s) * count]);
+    }
+  }
+}
+
+std::vector<Candidate> CentroidIndex::Assign(Context& context, Matrix vectors) const {
+  std::vector<Candidate> nearest(vectors.rows);
+  context.ParallelRanges(vectors.rows, 32 * kTileQueries, [&](size_t begin, size_t end) {
+    Nearest(vectors.Slice(begin, end), 1, std::span(nearest).subspan(begin));
+  });
+  return nearest;
+}
+
+}  // namespace lakevec

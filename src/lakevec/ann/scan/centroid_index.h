@@ -1,0 +1,45 @@
+// Finds the centroids nearest to a vector: the inner loop of both training and probing.
+//
+// All centroids are scored in int8. Those that rounding could have misplaced are then compared in
+// float32, so the answer is, with high probability, that of an exact search.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "lakevec/ann/core/shortlists.h"
+#include "lakevec/ann/scan/packed_rows.h"
+#include "lakevec/base/context.h"
+
+namespace lakevec {
+
+// Thread-safe. The centroids must outlive it.
+class CentroidIndex {
+ public:
+  // `metric` is kL2 or kInnerProduct.
+  CentroidIndex(Metric metric, Matrix centroids);
+  // Under L2, and of only some centroids, which lie around `center`.
+  CentroidIndex(Matrix centroids, std::vector<uint32_t> members, const float* center);
+
+  size_t MemoryBytes() const { return packed_.MemoryBytes(); }
+
+  // Writes the `count` nearest centroids of each vector, nearest first, to out[i * count] onwards.
+  // `count` is at most the number of centroids.
+  void Nearest(Matrix vectors, size_t count, std::span<Candidate> out) const;
+
+  // The nearest centroid of each vector, found in parallel.
+  std::vector<Candidate> Assign(Context& context, Matrix vectors) const;
+
+ private:
+  class Selector;
+  CentroidIndex(Metric metric, Matrix centroids, const std::vector<float>& mean);
+
+  Metric metric_;
+  Matrix centroids_;
+  std::vector<uint32_t> members_;  // The centroid behind each packed row.
+  PackedRows packed_;
+  float radius_ = 0;  // The largest distance from the centroids' mean.
+};
+
+}  // namespace lakevec

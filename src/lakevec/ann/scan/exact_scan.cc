@@ -1,0 +1,234 @@
+#include "lakevec/ann/scan/exact_scan.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "lakevec/ann/scan/packed_rows.h"
+#include "lakevec/base/bytes.h"
+#include "lakevec/base/prefetch.h"
+
+namespace lakevec {
+namespace {
+
+// Below either, rounding the rows or the queries would cost more than it saves.
+constexpr size_t kMinQueriesToRound = 32;
+constexpr size_t kMinRowsToRound = 2 * kTileRows;
+
+// A strip of rows, in float32 or in int8, stays in the second-level cache.
+constexpr size_t kStripBytes = 256 << 10;
+constexpr size_t kMaxStripRows = 2048;
+constexpr size_t kTaskQueries = 400 * kTileQueries;
+constexpr size_t kCenterSamples = 15;
+
+// The int8 score that no row within a distance can exceed.
+class Margin {
+ public:
+  Margin() = default;
+  Margin(Metric metric, const float* query, float query_step, std::span<const float> center)
+      : metric_(metric) {
+    // Rounding moves a vector by at most half a step along each axis. The rest covers float32.
+    const float shift = 0.55F * std::sqrt(static_cast<float>(center.size()));
+    fixed_ = query_step * shift;
+    per_step_ = shift;
+    if (metric != Metric::kInnerProduct) return;
+    const float length = std::sqrt(SquaredNorm(query, center.size())) + fixed_;
+    const auto lanes = static_cast<float>(2 * CeilDiv(center.size(), kSegmentDims));
+    per_step_ = fixed_ * 255 * std::sqrt(lanes) + length * shift;  // See tile.h for the 255.
+    fixed_ = 1e-4F * length * std::sqrt(SquaredNorm(center.data(), center.size()));
+  }
+
+  void SetDistance(float distance) {
+    if (metric_ == Metric::kInnerProduct) {
+      reach_ = distance + fixed_ + 1e-30F;
+    } else {
+      const float squared = metric_ == Metric::kCosine ? 2 * distance + 1e-4F : distance + 1e-30F;
+      reach_ = 1.0001F * std::sqrt(squared) + fixed_;
+    }
+  }
+
+  // For rows whose steps are at most this.
+  float Bound(float row_step) const {
+    const float reach = reach_ + per_step_ * row_step;
+    if (metric_ == Metric::kInnerProduct) return reach;
+    return (metric_ == Metric::kCosine ? 0.5F : 1.0F) * reach * reach;
+  }
+
+ private:
+  Metric metric_ = Metric::kL2;
+  float fixed_ = 0;
+  float per_step_ = 0;
+  float reach_ = 0;
+};
+
+// One thread's share of a scan.
+class StripScanner {
+ public:
+  // Each lock guards the shortlists of kTileQueries queries.
+  StripScanner(Context& context, Metric metric, Matrix queries, std::span<std::mutex> locks,
+               Shortlists& out)
+      : context_(context),
+        metric_(metric),
+        queries_(queries),
+        locks_(locks),
+        out_(out),
+        scorer_(metric),
+        tile_(queries.dim),
+        values_(queries.dim) {}
+
+  // Starts the share `phase` of the way through the queries, so that threads want different locks.
+  void Scan(const GatheredRows& rows, size_t first_query, size_t end_query, double phase) {
+    const bool rounded =
+        end_query - first_query >= kMinQueriesToRound && rows.vectors.size() >= kMinRowsToRound;
+    if (rounded) Pack(rows.vectors);
+    const size_t tiles = CeilDiv(end_query - first_query, kTileQueries);
+    const auto start = static_cast<size_t>(phase * static_cast<double>(tiles));
+    for (size_t tile = start; tile < start + tiles; ++tile) {
+      context_.Check();
+      const size_t first = first_query + tile % tiles * kTileQueries;
+      const size_t count = std::min(kTileQueries, end_query - first);
+      if (rounded) {
+        Sift(rows, first, count);
+      } else {
+        ScoreAll(rows, first, count);
+      }
+    }
+  }
+
+ private:
+  bool Usable(RawVector vector) const {
+    return FindUnusableElement(vector, queries_.dim) == queries_.dim;
+  }
+
+  void ScoreAll(const GatheredRows& rows, size_t first, size_t count) {
+    const float* distance =
+        scorer_.Score(queries_.Slice(first, first + count), rows.vectors).data();
+    const std::lock_guard lock(locks_[first / kTileQueries]);
+    for (size_t query = first; query < first + count; ++query) {
+      float bound = out_.bound(query);
+      for (size_t r = 0; r < rows.vectors.size(); ++r, ++distance) {
+        if (!(*distance <= bound) || !Usable(rows.vectors[r])) continue;
+        out_.Offer(query, {*distance, rows.numbers[r]});
+        bound = out_.bound(query);
+      }
+    }
+  }
+
+  // Puts the vector in `values_`, as it is to be rounded. Returns whether it is usable.
+  bool Take(RawVector vector) {
+    std::memcpy(values_.data(), vector, values_.size() * sizeof(float));
+    if (!Usable(values_.data())) return false;
+    if (metric_ == Metric::kCosine) Normalize(values_.data(), values_.size());
+    return true;
+  }
+
+  void Pack(std::span<const RawVector> rows) {
+    // Any center gives the right answer, and one among the rows the least rounding.
+    center_.assign(queries_.dim, 0);
+    for (size_t i = 0; i < kCenterSamples; ++i) {
+      if (!Take(rows[i * (rows.size() / kCenterSamples)])) continue;
+      for (size_t j = 0; j < center_.size(); ++j) center_[j] += values_[j] / kCenterSamples;
+    }
+    packed_.emplace(metric_, rows.size(), center_);
+    for (size_t r = 0; r < rows.size(); ++r) {
+      if (r + 2 < rows.size()) Prefetch(rows[r + 2], queries_.dim * sizeof(float));
+      if (Take(rows[r])) packed_->Set(r, values_.data());
+    }
+    largest_steps_.clear();
+    for (size_t row = 0; row < rows.size(); row += kTileRows) {
+      const Tile tile = packed_->TileAt(row);
+      largest_steps_.push_back(std::ranges::max(std::span(tile.steps, tile.blocks * kBlockRows)));
+    }
+  }
+
+  void Sift(const GatheredRows& rows, size_t first, size_t count) {
+    std::array<Margin, kTileQueries> margins;
+    const std::lock_guard lock(locks_[first / kTileQueries]);
+    for (size_t slot = 0; slot < count; ++slot) {
+      const float* query = queries_.row(first + slot);
+      margins[slot] = Margin(metric_, query, tile_.Set(slot, query, *packed_), center_);
+      margins[slot].SetDistance(out_.bound(first + slot));
+    }
+    for (size_t row = 0; row < packed_->size(); row += kTileRows) {
+      for (size_t slot = 0; slot < count; ++slot) {
+        tile_.set_bound(slot, margins[slot].Bound(largest_steps_[row / kTileRows]));
+      }
+      std::array<uint64_t, kTileQueries> passed{};
+      tile_.Score(count, packed_->TileAt(row), scores_.data(), kTileRows, passed.data());
+      for (size_t slot = 0; slot < count; ++slot) {
+        if (passed[slot] == 0) continue;
+        Confirm(first + slot, passed[slot], &rows.vectors[row], &rows.numbers[row]);
+        margins[slot].SetDistance(out_.bound(first + slot));
+      }
+    }
+  }
+
+  void Confirm(size_t query, uint64_t passed, const RawVector* vectors, const uint32_t* numbers) {
+    size_t count = 0;
+    for (uint64_t rest = passed; rest != 0; rest &= rest - 1) {
+      survivors_[count++] = vectors[std::countr_zero(rest)];
+    }
+    for (const float distance :
+         scorer_.Score(queries_.Slice(query, query + 1), {survivors_.data(), count})) {
+      out_.Offer(query, {distance, numbers[std::countr_zero(passed)]});
+      passed &= passed - 1;
+    }
+  }
+
+  Context& context_;
+  Metric metric_;
+  Matrix queries_;
+  std::span<std::mutex> locks_;
+  Shortlists& out_;
+  ExactScorer scorer_;
+  QueryTile tile_;
+  std::vector<float> values_;
+  std::vector<float> center_;
+  std::optional<PackedRows> packed_;
+  std::vector<float> largest_steps_;  // By tile.
+  std::array<float, kTileQueries * kTileRows> scores_{};
+  std::array<RawVector, kTileRows> survivors_{};
+};
+
+}  // namespace
+
+void ScanExactly(Context& context, Metric metric, Matrix queries, const ScanSource& source,
+                 Shortlists& out) {
+  if (source.rows == 0 || queries.rows == 0) return;
+  const bool many = queries.rows >= kMinQueriesToRound;
+  const size_t fitting = kStripBytes / (queries.dim * (many ? 1 : sizeof(float)));
+  const size_t strip_rows =
+      std::clamp(RoundUp(fitting, kTileRows), many ? 6 * kTileRows : kTileRows, kMaxStripRows);
+
+  // A task is some strips against some queries: as large as leaves each thread several. Queries are
+  // divided last, since each group of them rounds the rows again.
+  const size_t wanted = context.threads() == 1 ? 1 : 4 * context.threads();
+  const size_t strips = CeilDiv(source.rows, strip_rows);
+  const size_t spans = CeilDiv(strips, std::clamp<size_t>(strips / wanted, many ? 1 : 4, 16));
+  const size_t span = CeilDiv(source.positions, spans);
+  const size_t groups =
+      std::max(CeilDiv(queries.rows, kTaskQueries),
+               std::min(wanted / 2 / spans, queries.rows / (4 * kMinQueriesToRound)));
+  const size_t group = RoundUp(CeilDiv(queries.rows, groups), kTileQueries);
+
+  std::vector<std::mutex> locks(CeilDiv(queries.rows, kTileQueries));
+  context.ParallelFor(spans * groups, [&](size_t task) {
+    const size_t first_query = std::min(queries.rows, task % groups * group);
+    const size_t end_query = std::min(queries.rows, first_query + group);
+    const size_t end = std::min(source.positions, (task / groups + 1) * span);
+    const double phase =
+        static_cast<double>(task % context.threads()) / static_cast<double>(context.threads());
+    StripScanner scanner(context, metric, queries, locks, out);
+    for (size_t position = task / groups * span; position < end;) {
+      GatheredRows rows;
+      const size_t next = source.gather(position, end, strip_rows, rows);
+      scanner.Scan(rows, first_query, end_query, phase);
+      context.Advance((end_query - first_query) * (next - std::exchange(position, next)));
+    }
+  });
+}
+
+}  // namespace lakevec

@@ -1,0 +1,45 @@
+// How the memory limit is divided. A step that could use any amount of memory sizes itself by one
+// of these shares, so this page shows everything that scales with the limit. The shares are
+// ceilings for different steps, which do not all run at once, so they need not add up to one.
+#pragma once
+
+#include <cstddef>
+
+namespace lakevec {
+
+// One part in `divisor` of the limit.
+struct MemoryShare {
+  size_t divisor;
+};
+
+namespace share {
+
+// The cache leaves this free for what nobody reserves: small buffers, evicted values that are still
+// in use, and the allocators' slack.
+inline constexpr MemoryShare kHeadroom{4};
+// Evictions may leave this much in holes in the heap before it is trimmed.
+inline constexpr MemoryShare kHeapHoles{32};
+// What one step may fetch or convert before it needs it.
+inline constexpr MemoryShare kReadAhead{16};
+// Mapped data files stay resident after a pass over them only if they fit in this.
+inline constexpr MemoryShare kMappedFiles{4};
+
+// The row groups of an input Parquet file that are being decoded, over all threads.
+inline constexpr MemoryShare kInputRowGroups{16};
+// The rows of a write, before they are sorted and flushed to level 0.
+inline constexpr MemoryShare kWriteBuffer{4};
+// The row groups of new data files that are being encoded, over all threads.
+inline constexpr MemoryShare kOutputRowGroups{16};
+
+// The vectors that an index's model is trained on.
+inline constexpr MemoryShare kTrainingSample{4};
+// The table of each centroid's neighbours, which speeds up assigning rows to lists.
+inline constexpr MemoryShare kCentroidNeighbours{16};
+// The codes of the inverted lists that one pass of an index build gathers.
+inline constexpr MemoryShare kEncodedLists{4};
+
+// The candidates of the queries that are searched together in one bucket.
+inline constexpr MemoryShare kCandidates{4};
+
+}  // namespace share
+}  // namespace lakevec

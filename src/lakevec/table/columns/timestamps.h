@@ -1,0 +1,30 @@
+// Converts between wide timestamps (arrow_types.h) and Arrow's, at any depth of a column. Arrow's
+// nanoseconds reach only from 1677 to 2262, so a result with a value beyond is in microseconds.
+#pragma once
+
+#include "lakevec/table/columns/columns.h"
+
+namespace lakevec {
+
+// Whether Arrow's nanoseconds can hold a value.
+inline bool FitsNanoseconds(Int128 nanos) { return nanos == static_cast<int64_t>(nanos); }
+
+bool HasWideTimestamps(const DataType& type);
+
+// Gives each timestamp leaf of `column` the type of that leaf of `like`, and changes nothing else.
+// Throws kUnsupported rather than change a value.
+Column CastTimestamps(const Column& column, const std::shared_ptr<arrow::DataType>& like);
+// The same to a field's type. A failure names the field.
+Column CastTimestamps(const Column& column, const arrow::Field& field);
+
+// `type` is a result's type for the engine's `column`. Returns it with microseconds for each leaf
+// that has a value beyond the reach of nanoseconds.
+std::shared_ptr<arrow::DataType> WithUnitsFor(const std::shared_ptr<arrow::DataType>& type,
+                                              const Column& column);
+
+// Batches of the engine's columns, with `rows` in all, as a result. `fields` are those of
+// ToResultField.
+std::shared_ptr<arrow::Table> ToResultTable(arrow::FieldVector fields,
+                                            std::span<const Columns> batches, int64_t rows);
+
+}  // namespace lakevec

@@ -1,0 +1,58 @@
+// The one way in which a snapshot is made.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "lakevec/table/commit/write_turn.h"
+#include "lakevec/table/files/new_files.h"
+
+namespace lakevec {
+
+struct Commit {
+  std::string_view kind;
+  // The new contents of the buckets that change.
+  std::map<BucketId, std::shared_ptr<const Bucket>> buckets;
+  // All that those name and no snapshot does yet. They are kept once the commit may have landed.
+  std::vector<NewFiles*> new_files;
+  Properties properties;
+};
+
+// Makes the snapshot after `base`, and returns it. Returns nothing, having changed nothing, if a
+// rival made it or a newer schema first. After a failure it reads back, and throws kOutcomeUnknown
+// if it still cannot tell.
+std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const Version& base,
+                                  const Commit& commit);
+
+// The snapshots that one change has made. There are several if another engine overwrote the first
+// (see lineage.h), and at most one of them is in the table's history.
+class Placements {
+ public:
+  void Add(Snapshot snapshot) { snapshots_.push_back(std::move(snapshot)); }
+  bool empty() const { return snapshots_.empty(); }
+
+  // The one that `version` is, or was built on. Null if the change must be committed again.
+  const Snapshot* FindIn(const Version& version) const;
+
+ private:
+  std::vector<Snapshot> snapshots_;
+};
+
+// Makes sure that `base`, a snapshot of ours, cannot vanish without a trace. If another engine is
+// about to rename a file over it, this commits an empty snapshot on top, which carries its state.
+Attempt Seal(Context& context, const WriteTurn& turn, const Version& base);
+
+// Runs `finish`, which completes a change whose snapshot has been made. Cancellation leaves it a
+// moment to do so, and any failure becomes kOutcomeUnknown, with `doubt` as its message.
+void FinishCommitted(Context& context, std::string_view doubt,
+                     const std::function<void(Context&)>& finish);
+
+// Commits a change of one snapshot, and seals it. `attempt` returns what TryCommit does. Returns
+// the id of the snapshot.
+using CommitAttempt = std::function<std::optional<Snapshot>(Context&, const VersionPtr& base)>;
+int64_t CommitAndSeal(Context& context, WriteTurn& turn, const CommitAttempt& attempt);
+
+}  // namespace lakevec

@@ -1,0 +1,225 @@
+#include "lakevec/table/commit/table.h"
+
+#include <algorithm>
+
+#include "lakevec/base/parallel_io.h"
+#include "lakevec/base/system.h"
+#include "lakevec/base/text.h"
+#include "lakevec/table/read/warm.h"
+
+namespace lakevec {
+namespace {
+
+[[noreturn]] void FailExists(const Store& store) {
+  Fail(Errc::kAlreadyExists, "{} is already a table; open it and upsert, or choose another path",
+       store.root());
+}
+
+std::shared_ptr<const Definition> Define(const Store& store, int64_t schema_id,
+                                         const Version* previous) {
+  const Schema schema = store.ReadSchema(schema_id);
+  if (previous != nullptr && previous->definition->schema == schema) return previous->definition;
+  return WithErrorContext(store.SchemaPath(schema_id),
+                          [&] { return std::make_shared<const Definition>(schema); });
+}
+
+}  // namespace
+
+Table::Table(std::string_view location, const PointInTime& at, std::shared_ptr<FileSystem> files)
+    : store_(std::make_shared<Store>(std::move(files), location)), pinned_(!at.is_latest()) {
+  if (pinned_) {
+    store_->LatestSchemaId();  // For its message, if this is no table.
+    seen_.version = VersionAt(at);
+  } else {
+    seen_ = Reload(nullptr);
+  }
+}
+
+Table::Table(std::string_view location, Schema schema, std::shared_ptr<FileSystem> files)
+    : store_(std::make_shared<Store>(std::move(files), location)), established_(false) {
+  if (!store_->ListIds(store_->Path("schema"), "schema-").empty() ||
+      !store_->SnapshotIds().empty()) {
+    FailExists(*store_);
+  }
+  seen_.version =
+      Version::Load(store_, std::make_shared<Definition>(std::move(schema)), std::nullopt, nullptr);
+}
+
+void Table::Establish() {
+  if (established_) return;
+  if (!store_->files().CreateIfAbsent(store_->SchemaPath(0),
+                                      Known().version->definition->schema.Encode())) {
+    FailExists(*store_);
+  }
+  established_ = true;
+}
+
+Table::CachedVersion Table::Look(const CachedVersion& known, bool with_schema) const {
+  const Clock::time_point now = Clock::now();
+  const Version& version = *known.version;
+  const int64_t id = version.snapshot_id();
+  FileSystem& files = store_->files();
+  bool same_snapshot = false;
+  bool same_schema = true;
+  ParallelIo(store_->remote() && with_schema,
+             {[&] {
+                // The next could also be absent because it has expired, but then so has this one.
+                same_snapshot = known.status && !files.Stat(store_->SnapshotPath(id + 1)) &&
+                                files.Stat(store_->SnapshotPath(id)) == known.status;
+              },
+              [&] {
+                same_schema = !with_schema ||
+                              !files.Stat(store_->SchemaPath(version.definition->schema.id + 1));
+              }});
+  return same_snapshot && same_schema ? CachedVersion{known.version, known.status, now}
+                                      : Reload(&version);
+}
+
+// On remote storage that is four round trips, as long as the hint is right.
+Table::CachedVersion Table::Reload(const Version* previous) const {
+  const Clock::time_point now = Clock::now();
+  int64_t id = 0;
+  int64_t schema_id = 0;
+  ParallelIo(store_->remote(), {[&] { schema_id = store_->LatestSchemaId(); },
+                                [&] { id = store_->HintedSnapshotId(); }});
+  CachedVersion found{.time = now};
+  for (bool hinted = true; !found.version; hinted = false) {
+    if (!hinted) id = store_->LatestSnapshotId();
+    if (id == 0 && hinted) continue;
+    try {
+      if (!Load(id, schema_id, hinted, previous, found)) found.version = nullptr;
+    } catch (const Error& error) {
+      // It may have expired while it was being read.
+      if (error.code() != Errc::kNotFound || store_->LatestSnapshotId() == id) throw;
+      found.version = nullptr;
+    }
+  }
+  return found;
+}
+
+bool Table::Load(int64_t id, int64_t schema_id, bool hinted, const Version* previous,
+                 CachedVersion& out) const {
+  FileSystem& files = store_->files();
+  bool superseded = false;
+  std::optional<Snapshot> snapshot;
+  std::shared_ptr<const Definition> definition;
+  ParallelIo(store_->remote(),
+             {[&] { superseded = hinted && files.Stat(store_->SnapshotPath(id + 1)); },
+              [&] { snapshot = id > 0 ? std::optional(store_->ReadSnapshot(id)) : std::nullopt; },
+              [&] { definition = Define(*store_, schema_id, previous); }});
+  if (superseded) return false;
+  // The newest schema applies, even if no snapshot names it yet.
+  if (snapshot && snapshot->schema_id > schema_id) {
+    definition = Define(*store_, snapshot->schema_id, previous);
+  }
+  ParallelIo(store_->remote(),
+             {[&] { out.status = files.Stat(store_->SnapshotPath(id)); },
+              [&] { out.version = Version::Load(store_, definition, snapshot, previous); }});
+  return id == 0 || out.status;
+}
+
+Table::CachedVersion Table::Known() {
+  const std::lock_guard lock(mutex_);
+  return seen_;
+}
+
+// Threads look at once, and the one that returns last need not have the newest.
+std::shared_ptr<const Version> Table::Adopt(const CachedVersion& known,
+                                            const CachedVersion& found) {
+  const auto rank = [](const CachedVersion& sighting) {
+    return std::pair(sighting.version->snapshot_id(), sighting.version->definition->schema.id);
+  };
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point time = std::max(seen_.time, found.time);
+  if (seen_.version == known.version || rank(found) > rank(seen_)) seen_ = found;
+  seen_.time = time;
+  return seen_.version;
+}
+
+std::shared_ptr<const Version> Table::Current() {
+  const CachedVersion known = Known();
+  if (pinned_ || !established_) return known.version;
+  const bool changed = changed_.load() >= known.time;
+  if (follower_) {
+    follower_->Revive();
+    if (!changed && Clock::now() - known.time < max_staleness_) return known.version;
+  }
+  return Adopt(known, Look(known, changed || !store_->remote()));
+}
+
+std::shared_ptr<const Version> Table::Latest() {
+  const CachedVersion known = Known();
+  return pinned_ || !established_ ? known.version : Adopt(known, Look(known, true));
+}
+
+void Table::NoteChange() { changed_ = Clock::now(); }
+
+void Table::Follow(std::chrono::milliseconds max_staleness, Runtime& runtime) {
+  Require(max_staleness.count() >= 0, "max_staleness cannot be negative");
+  if (pinned_ || max_staleness.count() == 0) return;
+  max_staleness_ = std::min<std::chrono::milliseconds>(max_staleness, std::chrono::years(100));
+  const auto step = [this, warm = std::weak_ptr(Known().version)](Context& context) mutable {
+    const CachedVersion known = Known();
+    const CachedVersion found = Look(known, true);
+    if (warm.lock() != found.version) Warm(context, *found.version);
+    warm = found.version;
+    Adopt(known, found);
+  };
+  // That leaves three quarters of the time for warming.
+  follower_.emplace(max_staleness_ / 4 + std::chrono::milliseconds(1), runtime, step);
+}
+
+std::shared_ptr<const Definition> Table::CurrentDefinition() {
+  if (store_->remote() || follower_) return Current()->definition;
+  const auto known = Known().version;
+  if (pinned_ || !established_) return known->definition;
+  return Define(*store_, store_->LatestSchemaId(), known.get());
+}
+
+Snapshot Table::FindSnapshot(const PointInTime& at) const {
+  if (int{at.snapshot.has_value()} + int{at.tag.has_value()} + int{at.as_of_millis.has_value()} !=
+      1) {
+    Fail(Errc::kInvalidArgument, "give exactly one of a snapshot, a tag and a time");
+  }
+  if (at.tag) {
+    const std::string path = store_->TagPath(*at.tag);
+    if (store_->files().Stat(path)) return store_->Read(path, Snapshot::Decode);
+    const std::vector<std::string> tags = store_->TagNames();
+    Fail(Errc::kNotFound, "there is no tag '{}'; {}", *at.tag,
+         tags.empty() ? "the table has none" : Suggest(*at.tag, tags));
+  }
+  const std::vector<int64_t> ids = store_->SnapshotIds();
+  if (ids.empty()) Fail(Errc::kNotFound, "the table has no snapshot yet");
+  if (at.snapshot) {
+    if (std::ranges::binary_search(ids, *at.snapshot)) return store_->ReadSnapshot(*at.snapshot);
+    Fail(Errc::kNotFound, "there is no snapshot {}; the table keeps {} to {}", *at.snapshot,
+         ids.front(), ids.back());
+  }
+  const auto later = std::ranges::partition_point(
+      ids, [&](int64_t id) { return store_->ReadSnapshot(id).time_millis <= *at.as_of_millis; });
+  if (later != ids.begin()) return store_->ReadSnapshot(*std::prev(later));
+  Fail(Errc::kNotFound, "no snapshot is that old; the earliest is from {}",
+       FormatDatum({TypeKind::kZonedTimestamp},
+                   Int128{store_->ReadSnapshot(ids.front()).time_millis} * kNanosPerMilli));
+}
+
+std::shared_ptr<const Version> Table::VersionAt(const PointInTime& at) {
+  const Snapshot snapshot = FindSnapshot(at);
+  return Version::Load(store_, Define(*store_, snapshot.schema_id, nullptr), snapshot, nullptr);
+}
+
+std::string Table::UnpublishedWarning(const Version& version) {
+  const size_t files = pinned_ || warned_ ? 0 : version.UnpublishedFiles();
+  if (files == 0) return "";
+  // A write of lakevec's is between its two snapshots for only a moment.
+  if (version.snapshot->by_lakevec() && NowMillis() - version.snapshot->time_millis < 60'000) {
+    return "";
+  }
+  if (warned_.exchange(true)) return "";
+  return fmt::format("the rows of {} level-0 file{} are not visible yet; {}", files,
+                     files == 1 ? "" : "s",
+                     version.definition->owned() ? "maintain the table to publish them"
+                                                 : "the table's next compaction publishes them");
+}
+
+}  // namespace lakevec

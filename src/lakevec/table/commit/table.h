@@ -1,0 +1,105 @@
+// A handle on a table. Operations are free functions over it, or over one of its versions:
+// scan.h, write.h, alter.h, history.h, expire.h, info.h, verify.h and search/search.h.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "lakevec/base/periodic.h"
+#include "lakevec/table/commit/commit_log.h"
+#include "lakevec/table/commit/write_mutex.h"
+#include "lakevec/table/version/version.h"
+
+namespace lakevec {
+
+// At most one member is set. None means the latest commit.
+struct PointInTime {
+  std::optional<int64_t> snapshot;
+  std::optional<std::string> tag;
+  std::optional<int64_t> as_of_millis;
+
+  bool is_latest() const { return !snapshot && !tag && !as_of_millis; }
+};
+
+// Thread-safe.
+class Table {
+ public:
+  // A handle at a point in time stays there, and cannot write. Without `files`, the location
+  // chooses the file system.
+  Table(std::string_view location, const PointInTime& at = {},
+        std::shared_ptr<FileSystem> files = nullptr);
+
+  // A table that does not exist yet. It comes to be at Establish, which its first commit calls, so
+  // a load that fails leaves no table.
+  Table(std::string_view location, Schema schema, std::shared_ptr<FileSystem> files = nullptr);
+
+  const std::shared_ptr<Store>& store() const { return store_; }
+
+  // What a read should see. When nothing has been committed since, this reads no file.
+  std::shared_ptr<const Version> Current();
+  // What a write must start from. It is never stale, and even on remote storage it notices a new
+  // schema that no snapshot names yet.
+  std::shared_ptr<const Version> Latest();
+  // To be called once this handle has changed the table, so that its next read shows that.
+  void NoteChange();
+
+  // From now on Current may be this far behind. A thread keeps it from being, and warms each new
+  // version before reads get it. To be called before the handle is shared. `runtime` must outlive
+  // it.
+  void Follow(std::chrono::milliseconds max_staleness, Runtime& runtime);
+
+  // The schema that Current would have, found without reading a snapshot.
+  std::shared_ptr<const Definition> CurrentDefinition();
+
+  // The version at `at`, under the schema that it had.
+  std::shared_ptr<const Version> VersionAt(const PointInTime& at);
+
+  // For WriteTurn, through which every change goes.
+  bool pinned() const { return pinned_; }
+  WriteMutex& write_mutex() { return write_mutex_; }
+  CommitLog& commit_log() { return commit_log_; }
+
+  bool established() const { return established_; }
+  void Establish();
+
+  // Some text for the user, the first time that a version holds unpublished files.
+  std::string UnpublishedWarning(const Version& version);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct CachedVersion {
+    std::shared_ptr<const Version> version;
+    std::optional<FileStatus> status;  // Of its snapshot. Tells a table from one made in its place.
+    Clock::time_point time;            // It was the latest then, or afterwards.
+  };
+
+  // None of these three holds a lock while it waits for storage.
+  CachedVersion Look(const CachedVersion& known, bool with_schema) const;
+  CachedVersion Reload(const Version* previous) const;
+  // Returns false if `id` is not the latest after all.
+  bool Load(int64_t id, int64_t schema_id, bool hinted, const Version* previous,
+            CachedVersion& out) const;
+
+  CachedVersion Known();
+  std::shared_ptr<const Version> Adopt(const CachedVersion& known, const CachedVersion& found);
+  Snapshot FindSnapshot(const PointInTime& at) const;
+
+  const std::shared_ptr<Store> store_;
+  const bool pinned_ = false;
+  WriteMutex write_mutex_;
+  CommitLog commit_log_;
+  std::atomic<bool> established_ = true;
+  std::atomic<bool> warned_ = false;
+  std::atomic<Clock::time_point> changed_ = Clock::time_point();
+  std::chrono::milliseconds max_staleness_{0};
+
+  std::mutex mutex_;  // Guards `seen_`.
+  CachedVersion seen_;
+
+  std::optional<Periodic> follower_;  // Last, since it uses the rest.
+};
+
+}  // namespace lakevec

@@ -1,0 +1,126 @@
+#include "lakevec/table/commit/write_turn.h"
+
+#include <algorithm>
+
+#include "lakevec/base/system.h"
+#include "lakevec/table/commit/ownership.h"
+#include "lakevec/table/version/lineage.h"
+
+namespace lakevec {
+
+void TableIdentity::Check(const Store& store) const {
+  if (TableIdentity(store).first_schema_ == first_schema_) return;
+  Fail(Errc::kConflict, "the table at {} was removed or replaced during the write", store.root());
+}
+
+WriteTurn::WriteTurn(Context& context, Table& table, Role role)
+    : table_(table),
+      role_(role),
+      commit_user_(std::string(kCommitUserPrefix) + RandomUuid()),
+      lock_(nullptr, [](WriteMutex* mutex) { mutex->Unlock(); }),
+      files_(table.store()->file_system()) {
+  Require(!table.pinned(),
+          "this handle is fixed at snapshot {}; to write, open the table without a snapshot, a tag "
+          "or a time",
+          table.pinned() ? table.Current()->snapshot_id() : 0);
+  if (table.write_mutex().Lock(context)) lock_.reset(&table.write_mutex());
+  if (!table.established()) return;
+  // In this order: a table that is replaced in between then fails the next check.
+  identity_.emplace(*table.store());
+  if (auto anchored = files_->AnchoredAt(table.store()->root())) files_ = std::move(anchored);
+}
+
+void WriteTurn::CheckSameTable() const {
+  if (identity_) identity_->Check(*table_.store());
+}
+
+// Returns false if it tried to adopt the table, so that `version` is out of date.
+bool WriteTurn::CheckOwnership(const Version& version) {
+  const Definition& definition = *version.definition;
+  if (definition.owned() || role_ == Role::kClaimant) return true;
+  if (!IsAdoptable(version)) Fail(Errc::kUnsupported, "{}", DescribeNotOwned(version));
+  // No one would compact a table that lakevec owned but could not write. Its options can be mended.
+  if (!definition.IsWritable()) return true;
+  Schema schema = definition.schema.Successor();
+  MarkOwned(schema.options);
+  TryStoreSchema(std::make_shared<Definition>(std::move(schema)));
+  return false;
+}
+
+void WriteTurn::CheckNoRivalCompaction(const Version& version) {
+  const int64_t id = version.snapshot_id();
+  if (!cleared_through_) cleared_through_ = role_ == Role::kWriter ? 0 : id;
+  if (const std::optional<Snapshot> rival = FindRivalCompaction(version, *cleared_through_)) {
+    Fail(Errc::kConflict, "{}", DescribeRivalCompaction(*rival));
+  }
+  // The latest snapshot could yet be replaced by another with its id.
+  cleared_through_ = std::max(*cleared_through_, id - 1);
+}
+
+VersionPtr WriteTurn::Latest() {
+  VersionPtr version;
+  do {
+    version = table_.Latest();
+    CheckSameTable();
+  } while (!CheckOwnership(*version));
+  CheckNoRivalCompaction(*version);
+  if (stored_ && version->definition->schema == stored_->schema) {
+    return Version::Load(version->store, stored_, version->snapshot, nullptr);
+  }
+  return version;
+}
+
+void WriteTurn::BackOff(Context& context, Clock::duration attempt, const TableOptions& options) {
+  using std::chrono::milliseconds;
+  constexpr milliseconds kShortestUnit(2);
+  constexpr milliseconds kLongestUnit(500);
+  constexpr int kMaxUnits = 4;
+  if (losses_++ == 0) first_loss_ = Clock::now();
+  if (std::chrono::floor<milliseconds>(Clock::now() - first_loss_).count() >=
+      options.commit_timeout_millis) {
+    Fail(Errc::kConflict,
+         "other writers committed first {} times; try again, or raise commit.timeout", losses_);
+  }
+  const Context::Scope scope(&context);
+  // A rival's write takes about as long as this attempt did, so the wait is scaled by that.
+  PauseAtRandom(std::clamp(std::chrono::ceil<milliseconds>(attempt), kShortestUnit, kLongestUnit) *
+                std::min(losses_, kMaxUnits));
+}
+
+void WriteTurn::Retry(Context& context,
+                      const std::function<Attempt(const VersionPtr& base)>& attempt) {
+  for (Clock::time_point start = Clock::now();; context.Check()) {
+    const VersionPtr base = Latest();
+    Attempt outcome = Attempt::kLost;
+    UnlessExpired(*base, [&] { outcome = attempt(base); });
+    if (outcome == Attempt::kDone) return;
+    if (outcome == Attempt::kAdvanced) continue;
+    BackOff(context, Clock::now() - start, base->definition->options);
+    start = Clock::now();
+  }
+}
+
+void WriteTurn::Establish() {
+  if (table_.established()) return;
+  table_.Establish();
+  identity_.emplace(*table_.store());
+}
+
+bool WriteTurn::TryStoreSchema(std::shared_ptr<const Definition> definition) {
+  CheckSameTable();
+  const Schema& schema = definition->schema;
+  if (!files_->CreateIfAbsent(table_.store()->SchemaPath(schema.id), schema.Encode())) return false;
+  stored_ = std::move(definition);
+  if (role_ == Role::kClaimant) role_ = Role::kRepairer;  // A rival's release now stops it.
+  return true;
+}
+
+bool UnlessExpired(const Version& version, const std::function<void()>& step) try {
+  step();
+  return true;
+} catch (const Error& error) {
+  if (error.code() != Errc::kNotFound || !version.HasExpired()) throw;
+  return false;
+}
+
+}  // namespace lakevec

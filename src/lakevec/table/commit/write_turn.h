@@ -1,0 +1,109 @@
+// One call's turn to change a table. Every change goes through one, and so through its checks:
+//
+// - The table is still the one that was at the path when the turn began. It could be dropped and
+//   made again, or another renamed into its place, and nothing may land in that successor.
+// - lakevec owns it by its latest schema, and no other engine has compacted it.
+//
+// The turn also has the one loop in which a change is tried until it wins against its rivals.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "lakevec/table/commit/table.h"
+
+namespace lakevec {
+
+// Tells the table at a path from any other that was or will be there.
+class TableIdentity {
+ public:
+  explicit TableIdentity(const Store& store)
+      : first_schema_(store.files().Stat(store.SchemaPath(0))) {}
+
+  // Throws kConflict if the path now has another table, or none.
+  void Check(const Store& store) const;
+
+ private:
+  std::optional<FileStatus> first_schema_;
+};
+
+// The outcome of one attempt at a change.
+enum class Attempt {
+  kDone,
+  kAdvanced,  // A step is done, and the next needs the latest version.
+  kLost,      // A rival was first.
+};
+
+// For the thread that made it.
+class WriteTurn {
+ public:
+  enum class Role {
+    kWriter,
+    kRepairer,  // Goes on despite the rival compactions that were made before the turn began.
+    kClaimant,  // The same, and needs no ownership.
+  };
+
+  // Returns body(turn). A failure that came of the table's being replaced is reported as that.
+  template <typename Body>
+  static auto Run(Context& context, Table& table, Body body, Role role = Role::kWriter) {
+    WriteTurn turn(context, table, role);
+    try {
+      return body(turn);
+    } catch (const Error& error) {
+      if (error.code() == Errc::kNotFound || error.code() == Errc::kCorrupt) turn.CheckSameTable();
+      throw;
+    }
+  }
+
+  ~WriteTurn() { table_.NoteChange(); }
+  WriteTurn(const WriteTurn&) = delete;
+  WriteTurn& operator=(const WriteTurn&) = delete;
+
+  Table& table() const { return table_; }
+  // For every call that creates or removes a file.
+  FileSystem& files() const { return *files_; }
+  const std::string& commit_user() const { return commit_user_; }
+
+  void CheckSameTable() const;
+  // As Table::Latest, after the checks above. It adopts a table that lakevec alone has written.
+  VersionPtr Latest();
+
+  // Calls `attempt` with the latest version until it is done. After a loss it first sleeps for a
+  // random, growing time, and throws kConflict once commit.timeout has passed. An attempt that
+  // fails because its version expired has lost.
+  void Retry(Context& context, const std::function<Attempt(const VersionPtr& base)>& attempt);
+
+  // Stores the first schema of a table that is being created.
+  void Establish();
+  // Stores the next schema. Returns false if a rival stored one first. While it is the latest,
+  // versions have this very object as their definition, so work that was prepared for it is reused.
+  bool TryStoreSchema(std::shared_ptr<const Definition> definition);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  WriteTurn(Context& context, Table& table, Role role);
+
+  bool CheckOwnership(const Version& version);
+  void CheckNoRivalCompaction(const Version& version);
+  void BackOff(Context& context, Clock::duration attempt, const TableOptions& options);
+
+  Table& table_;
+  Role role_;
+  const std::string commit_user_;
+  std::unique_ptr<WriteMutex, void (*)(WriteMutex*)> lock_;  // Null if it went ahead without.
+  std::optional<TableIdentity> identity_;                    // Empty until the table exists.
+  std::shared_ptr<FileSystem> files_;
+  std::shared_ptr<const Definition> stored_;  // By TryStoreSchema.
+  std::optional<int64_t> cleared_through_;    // No snapshot up to this one stops the turn.
+  Clock::time_point first_loss_;
+  int losses_ = 0;
+};
+
+// Returns false if `step` failed because the files of `version` expired under it.
+bool UnlessExpired(const Version& version, const std::function<void()>& step);
+
+}  // namespace lakevec

@@ -1,0 +1,310 @@
+#include "lakevec/table/compact/compaction.h"
+
+#include <arrow/memory_pool.h>
+
+#include <algorithm>
+
+#include "lakevec/format/deletion_vector.h"
+#include "lakevec/table/compact/index_upkeep.h"
+#include "lakevec/table/compact/merge_check.h"
+#include "lakevec/table/version/run_writer.h"
+
+namespace lakevec {
+namespace {
+
+constexpr size_t kLargeMergeBytes = 64 << 20;
+
+// Whether a level-0 row may have a sequence number that is not above those of the upper levels.
+bool HasStaleSequences(const Bucket& bucket) {
+  int64_t published = -1;
+  for (const ManifestEntry& entry : bucket.files()) {
+    if (entry.file.level > 0) {
+      published = std::max(published, entry.file.max_sequence);
+    } else if (entry.file.min_sequence <= published) {
+      return true;
+    }
+  }
+  return false;
+}
+
+class Compaction {
+ public:
+  Compaction(Context& context, const Bucket& bucket, Effort effort, NewFiles& new_files)
+      : context_(context),
+        bucket_(bucket),
+        definition_(*bucket.definition()),
+        engine_(definition_.engine),
+        effort_(effort),
+        new_files_(new_files),
+        original_(bucket.Stored(context)),
+        tree_(*original_),
+        edited_(tree_.parts.size()),
+        upper_(std::span(bucket.runs()).first(bucket.upper_runs())),
+        level0_(std::span(bucket.runs()).subspan(bucket.upper_runs())),
+        kept_runs_(upper_.size()),
+        renumbers_(!definition_.unique_above_level0 && HasStaleSequences(bucket)) {}
+
+  // Returns null if nothing changes.
+  std::shared_ptr<const Bucket> Run() {
+    if (definition_.unique_above_level0 && !HasOneVersionOfEachKey()) {
+      HideOldVersions();
+    } else {
+      for (const SortedRun& run : level0_) gathered_ += tree_.live_rows(run);
+    }
+    ChooseRuns();
+    if (kept_runs_ == bucket_.runs().size()) return nullptr;
+
+    const size_t kept = bucket_.runs()[kept_runs_].begin;
+    std::vector<ManifestEntry> files(bucket_.files().begin(),
+                                     bucket_.files().begin() + static_cast<ptrdiff_t>(kept));
+    std::vector<IndexFileMeta> index_files = bucket_.index_files();
+    if (DeletionsChanged(kept)) {
+      ReplaceDeletionFile(bucket_, files, std::span(tree_.parts).first(kept), new_files_,
+                          index_files);
+    }
+    std::optional<std::vector<ManifestEntry>> output = MovableFiles();
+    if (!output) output = Merge();
+    for (ManifestEntry& entry : *output) {
+      entry.file.level = OutputLevel();
+      entry.file.source = kCompactedFile;
+      files.push_back(std::move(entry));
+    }
+    return bucket_.With(std::move(files), std::move(index_files));
+  }
+
+  const LsmTree& survivors() const { return tree_; }
+
+ private:
+  void Hide(RowRef row) {
+    Part& part = tree_.parts[row.source];
+    std::shared_ptr<Bitmap>& bitmap = edited_[row.source];
+    if (!bitmap) {
+      part.hidden = bitmap =
+          std::make_shared<Bitmap>(part.hidden ? *part.hidden : Bitmap(part.file->rows()));
+    }
+    bitmap->Set(row.position);
+  }
+
+  // As after a first load. No key need be read to know it.
+  bool HasOneVersionOfEachKey() const {
+    return upper_.empty() && !engine_.changes_lone_insert() && !HasRetractions(bucket_.files()) &&
+           MovableFiles();
+  }
+
+  void HideOldVersions() {
+    KeyLookup lookup(context_, original_->parts, upper_);
+    for (KeyMerger merger(context_, original_->parts, level0_); merger.Next();) {
+      std::vector<RowVersion>& versions = merger.versions();
+      const std::optional<RowRef> old = lookup.Find(merger.key());
+      if (old && engine_.kind() == MergeKind::kFirstRow) {
+        for (const RowVersion& version : versions) Hide(version.row);
+        continue;
+      }
+      must_merge_ |= versions.size() > 1;
+      engine_.Prune(versions);
+      if (versions.empty()) continue;
+      if (old) Hide(*old);
+      const bool computed =
+          engine_.reads_old_values() && (old || engine_.FoldsWhenPublished(versions));
+      must_merge_ |= computed;
+      gathered_ += computed || !IsRetraction(versions.back().kind) ? 1 : 0;
+    }
+  }
+
+  bool MustRewrite(const SortedRun& run) const {
+    const auto files = std::span(bucket_.files()).subspan(run.begin, run.end - run.begin);
+    size_t rows = 0;
+    for (const ManifestEntry& entry : files) rows += entry.file.rows;
+    const size_t live = tree_.live_rows(run);
+    if (2 * live < rows) return true;
+    if (effort_ == Effort::kFull &&
+        (live < rows || bucket_.runs().size() > 1 || HasRetractions(files))) {
+      return true;
+    }
+    return effort_ >= Effort::kRepair && definition_.index &&
+           !std::ranges::all_of(files, CanBeIndexed, &ManifestEntry::file);
+  }
+
+  static bool HasRetractions(std::span<const ManifestEntry> files) {
+    return std::ranges::any_of(
+        files, [](const ManifestEntry& entry) { return entry.file.retractions != 0; });
+  }
+
+  void ChooseRuns() {
+    size_t forced =
+        std::ranges::find_if(upper_, [&](const SortedRun& run) { return MustRewrite(run); }) -
+        upper_.begin();
+    // Accumulating engines give the right result for a retraction only if they see all before it.
+    if (!definition_.unique_above_level0 && engine_.kind() != MergeKind::kDeduplicate &&
+        !level0_.empty() && HasRetractions(bucket_.files())) {
+      forced = 0;
+    }
+    const auto percent = static_cast<double>(definition_.options.size_ratio_percent);
+    while (kept_runs_ > 0) {
+      const SortedRun& next = upper_[kept_runs_ - 1];
+      const bool no_room = gathered_ > 0 && next.level == 1;
+      const bool larger = static_cast<double>(tree_.live_rows(next)) >
+                          static_cast<double>(gathered_) * (1 + percent / 100);
+      if (kept_runs_ <= forced && larger && !no_room) break;
+      gathered_ += tree_.live_rows(next);
+      --kept_runs_;
+    }
+  }
+
+  // The highest free level, which leaves the most room for later commits.
+  int32_t OutputLevel() const {
+    if (kept_runs_ > 0) return upper_[kept_runs_ - 1].level - 1;
+    const TableOptions& options = definition_.options;
+    const int32_t top = options.levels ? *options.levels - 1 : options.compaction_trigger;
+    return std::max(top, bucket_.runs().front().level);
+  }
+
+  Retractions retractions() const {
+    return definition_.unique_above_level0 || kept_runs_ == 0 ? Retractions::kDrop
+                                                              : Retractions::kKeep;
+  }
+
+  bool DeletionsChanged(size_t kept) const {
+    for (size_t i = 0; i < tree_.parts.size(); ++i) {
+      if (i < kept ? edited_[i] != nullptr : original_->parts[i].hidden != nullptr) return true;
+    }
+    return false;
+  }
+
+  // The level-0 files, if they already are the output.
+  std::optional<std::vector<ManifestEntry>> MovableFiles() const {
+    const auto has_rows = [&](const SortedRun& run) { return tree_.live_rows(run) > 0; };
+    if (must_merge_ || renumbers_ || std::ranges::any_of(upper_.subspan(kept_runs_), has_rows)) {
+      return std::nullopt;
+    }
+    std::vector<uint32_t> moving;
+    for (const SortedRun& run : level0_) {
+      const DataFileMeta& file = bucket_.files()[run.begin].file;
+      if (definition_.unique_above_level0 && file.retractions == file.rows) continue;
+      if (tree_.parts[run.begin].hidden ||
+          (file.retractions != 0 && retractions() == Retractions::kDrop)) {
+        return std::nullopt;
+      }
+      moving.push_back(run.begin);
+    }
+    const auto file = [&](uint32_t i) -> const DataFile& { return *tree_.parts[i].file; };
+    std::ranges::sort(moving, {},
+                      [&](uint32_t i) -> const std::string& { return file(i).min_key(); });
+    std::vector<ManifestEntry> entries;
+    for (size_t i = 0; i < moving.size(); ++i) {
+      if (i > 0 && file(moving[i]).min_key() <= file(moving[i - 1]).max_key()) return std::nullopt;
+      entries.push_back(bucket_.files()[moving[i]]);
+    }
+    return entries;
+  }
+
+  // The output is the newest level and has each key once, so one number above all others will do.
+  void Renumber(Columns& rows) const {
+    const size_t column = definition_.sequence_column();
+    const std::vector<Datum> sequences(RowCount(rows), bucket_.next_sequence());
+    rows[column] = BuildColumn(definition_.stored[column].type, sequences);
+  }
+
+  // Streams: it holds the keys of one file of each run, and the row numbers of a few output files.
+  std::vector<ManifestEntry> Merge() {
+    const auto runs = std::span(bucket_.runs()).subspan(kept_runs_);
+    size_t bytes = 0;
+    size_t rows = 1;
+    for (const ManifestEntry& entry : std::span(bucket_.files()).subspan(runs.front().begin)) {
+      bytes += entry.file.size;
+      rows += entry.file.rows;
+    }
+    context_.BeginStage("merging", gathered_);
+    RunWriter writer(context_, bucket_, new_files_, bytes / rows);
+    KeyGroups groups;
+    const auto write = [&] {
+      writer.Write(groups.size(), [&](size_t begin, size_t end) {
+        Columns merged =
+            MergeStoredRows(context_, definition_, tree_.parts, groups, begin, end, retractions());
+        if (renumbers_) Renumber(merged);
+        return merged;
+      });
+      groups = {};
+      ReleaseLargeFiles(context_, tree_.parts);
+    };
+
+    const bool needs_old = definition_.unique_above_level0 && engine_.reads_old_values();
+    KeyLookup lookup(context_, original_->parts, upper_);
+    for (KeyMerger merger(context_, tree_.parts, runs); merger.Next();) {
+      std::vector<RowVersion>& versions = merger.versions();
+      // The row that HideOldVersions hid.
+      if (const auto old = needs_old ? lookup.Find(merger.key()) : std::nullopt;
+          old && tree_.parts[old->source].Hides(old->position)) {
+        versions.insert(versions.begin(), {*old});
+      }
+      engine_.Prune(versions);
+      if (versions.empty()) continue;
+      const bool is_new = !level0_.empty() && versions.back().row.source >= level0_.front().begin;
+      const bool fold = versions.size() > 1 || (is_new && engine_.FoldsWhenPublished(versions));
+      if (!fold && IsRetraction(versions[0].kind) && retractions() == Retractions::kDrop) continue;
+      groups.Add(versions, fold);
+      if (groups.size() == writer.keys_per_round()) write();
+    }
+    write();
+    // The index is built next, in memory that is not Arrow's.
+    if (bytes >= kLargeMergeBytes) arrow::default_memory_pool()->ReleaseUnused();
+    return writer.entries();
+  }
+
+  Context& context_;
+  const Bucket& bucket_;
+  const Definition& definition_;
+  const MergeEngine& engine_;
+  const Effort effort_;
+  NewFiles& new_files_;
+  const std::shared_ptr<const LsmTree> original_;
+  LsmTree tree_;                                 // Also hides what this compaction supersedes.
+  std::vector<std::shared_ptr<Bitmap>> edited_;  // By part: its bitmap in `tree_`, if that is new.
+  const std::span<const SortedRun> upper_;
+  const std::span<const SortedRun> level0_;
+  size_t kept_runs_;  // The oldest runs, which stay as they are.
+  // Without deletion vectors, readers order a key's versions in different levels by their sequence
+  // numbers, so stale ones must be replaced.
+  const bool renumbers_;
+  size_t gathered_ = 0;
+  bool must_merge_ = false;
+};
+
+}  // namespace
+
+void ReplaceDeletionFile(const Bucket& bucket, std::span<const ManifestEntry> files,
+                         std::span<const Part> parts, NewFiles& new_files,
+                         std::vector<IndexFileMeta>& index_files) {
+  std::erase_if(index_files,
+                [](const IndexFileMeta& file) { return file.type == kDeletionVectorsType; });
+  DeletionFileWriter writer;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i].hidden) writer.Add(files[i].file.name, *parts[i].hidden);
+  }
+  if (writer.ranges().empty()) return;
+  index_files.push_back({.type = std::string(kDeletionVectorsType),
+                         .name = new_files.Name("index-"),
+                         .size = std::ssize(writer.bytes()),
+                         .rows = std::ssize(writer.ranges()),
+                         .deletion_ranges = writer.ranges()});
+  new_files.Write(bucket.store().IndexPath(*bucket.definition(), bucket.id(), index_files.back()),
+                  writer.bytes());
+}
+
+std::shared_ptr<const Bucket> CompactBucket(Context& context,
+                                            const std::shared_ptr<const Bucket>& bucket,
+                                            Effort effort, NewFiles& new_files) {
+  Compaction compaction(context, *bucket, effort, new_files);
+  const std::shared_ptr<const Bucket> merged = compaction.Run();
+  // Readers of such a table merge the new level with the older ones.
+  if (merged && merged->runs().size() > 1 && !bucket->definition()->unique_above_level0) {
+    CheckMerges(context, *merged, merged->runs().size() - 1);
+  }
+  const IndexScope scope = effort == Effort::kPublish   ? IndexScope::kChangedLevels
+                           : effort == Effort::kReindex ? IndexScope::kAfresh
+                                                        : IndexScope::kAllLevels;
+  return UpdateIndex(context, *bucket, compaction.survivors(), merged ? merged : bucket, scope,
+                     new_files);
+}
+
+}  // namespace lakevec

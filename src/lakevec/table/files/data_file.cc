@@ -1,0 +1,216 @@
+#include "lakevec/table/files/data_file.h"
+
+#include <arrow/array/array_primitive.h>
+#include <arrow/array/util.h>
+#include <arrow/memory_pool.h>
+
+#include <algorithm>
+#include <array>
+
+#include "lakevec/base/parallel_io.h"
+#include "lakevec/base/read_meter.h"
+#include "lakevec/format/binary_row.h"
+#include "lakevec/io/arrow_status.h"
+#include "lakevec/table/columns/arrow_types.h"
+#include "lakevec/table/columns/evolve.h"
+#include "lakevec/table/parquet/columnar_file.h"
+
+namespace lakevec {
+namespace {
+
+// What a file's footer and page indexes take, with room to spare.
+constexpr uint64_t kLeastTailBytes = 64 << 10;
+constexpr uint64_t kFileBytesPerTailByte = 1024;
+
+constexpr size_t kChunksAtOnce = 16;
+
+struct Chunk {
+  explicit Chunk(Column decoded) : column(std::move(decoded)) {}
+  // Arrow's allocator keeps what is freed until it is next busy, while what evicted the chunk takes
+  // its memory from another.
+  ~Chunk() {
+    constexpr size_t kBytesWorthReleasing = 16 << 20;
+    thread_local size_t freed = 0;
+    freed += bytes;
+    column.reset();
+    if (freed < kBytesWorthReleasing) return;
+    freed = 0;
+    arrow::default_memory_pool()->ReleaseUnused();
+  }
+  Chunk(const Chunk&) = delete;
+  Chunk& operator=(const Chunk&) = delete;
+
+  size_t MemoryBytes() const { return bytes; }
+
+  Column column;
+  const size_t bytes = lakevec::MemoryBytes(column);
+};
+
+// Any failure in `body` is about the file at `path`.
+template <typename Body>
+auto Reading(const std::string& path, Body body) {
+  return WithErrorContext(path, [&] { return CatchForeign(path, Errc::kCorrupt, body); });
+}
+
+bool HasInstants(const DataType& type) {
+  return type.kind == TypeKind::kZonedTimestamp ||
+         std::ranges::any_of(type.children, HasInstants, &Field::type);
+}
+
+}  // namespace
+
+struct DataFile::Open {
+  std::shared_ptr<const ByteSource> source;
+  Blob tail;  // Of a remote file: the footer and the page indexes.
+  std::unique_ptr<ColumnarFile> file;
+  std::vector<uint32_t> starts = {0};
+  std::vector<Cached<Chunk>> chunks;  // [chunk][column]
+
+  // The footer's share is a guess.
+  size_t MemoryBytes() const {
+    return tail.bytes.size() + chunks.size() * (sizeof(Cached<Chunk>) + 512);
+  }
+};
+
+DataFile::DataFile(std::string path, Opener open, const DataFileMeta& meta,
+                   std::shared_ptr<const Definition> definition, const Schema& written_as,
+                   bool remote)
+    : path_(std::move(path)),
+      open_(std::move(open)),
+      remote_(remote),
+      rows_(meta.rows),
+      definition_(std::move(definition)),
+      vectors_(definition_->width()) {
+  const std::vector<Field> old_fields = StoredFields(written_as);
+  for (const Field& field : definition_->stored) {
+    const auto old = std::ranges::find(old_fields, field.id, &Field::id);
+    written_as_.push_back(old == old_fields.end() ? std::nullopt : std::optional(*old));
+  }
+  WithErrorContext(path_, [&] {
+    min_key_ = SortKey(DecodeRow(definition_->key.types, meta.min_key));
+    max_key_ = SortKey(DecodeRow(definition_->key.types, meta.max_key));
+  });
+}
+
+std::shared_ptr<const DataFile::Open> DataFile::Opened(Context& context) const {
+  return opened_.Get(context.memory(), [&] {
+    return Reading(path_, [&] {
+      auto open = std::make_shared<Open>(Open{open_()});
+      const uint64_t size = open->source->size();
+      const uint64_t tail = std::min(size, kLeastTailBytes + size / kFileBytesPerTailByte);
+      open->tail = ReadAhead(open->source, {size - tail, tail});
+      open->file = OpenColumnarFile(open->source);
+      uint64_t total = 0;
+      for (const int64_t rows : open->file->ChunkSizes()) {
+        open->starts.push_back(total += static_cast<uint32_t>(rows));
+      }
+      if (total != rows_) {
+        Fail(Errc::kCorrupt, "it has {} rows, but the manifest says {}", total, rows_);
+      }
+      open->chunks = std::vector<Cached<Chunk>>((open->starts.size() - 1) * written_as_.size());
+      return open;
+    });
+  });
+}
+
+std::shared_ptr<const ByteSource> DataFile::Source(Context& context) const {
+  return Opened(context)->source;
+}
+
+std::vector<uint32_t> DataFile::ChunkStarts(Context& context) const {
+  return Opened(context)->starts;
+}
+
+Column DataFile::Decode(const Open& open, size_t column, size_t chunk) const {
+  const Field& wanted = definition_->stored[column];
+  const std::optional<Field>& stored = written_as_[column];
+  const int64_t rows = open.starts[chunk + 1] - open.starts[chunk];
+  if (!stored) return Unwrap(arrow::MakeArrayOfNull(ToArrowType(wanted.type), rows));
+  return Reading(path_, [&] {
+    // The legacy form is shifted by the writer's time zone, which the file does not record.
+    if (path_.ends_with(".orc") && HasInstants(stored->type) &&
+        definition_->options.legacy_orc_instants) {
+      Fail(Errc::kUnsupported, "column '{}': orc.timestamp-ltz.legacy.type=true is not supported",
+           wanted.name);
+    }
+    const Column raw = open.file->Read(stored->name, chunk);
+    return WithErrorContext(fmt::format("column '{}'", wanted.name), [&] {
+      if (raw->length() != rows) Fail(Errc::kCorrupt, "{} rows, expected {}", raw->length(), rows);
+      return Evolve(raw, stored->type, wanted.type);
+    });
+  });
+}
+
+bool DataFile::HasChunk(Context& context, size_t column, size_t chunk) const {
+  return Opened(context)->chunks[chunk * written_as_.size() + column].is_loaded();
+}
+
+Column DataFile::ReadChunk(Context& context, size_t column, size_t chunk, Reuse reuse) const {
+  const auto open = Opened(context);
+  const Cached<Chunk>& cached = open->chunks[chunk * written_as_.size() + column];
+  if (reuse == Reuse::kNo && !cached.is_loaded()) return Decode(*open, column, chunk);
+  const auto load = [&] { return std::make_shared<Chunk>(Decode(*open, column, chunk)); };
+  return cached.Get(context.memory(), load)->column;
+}
+
+std::shared_ptr<const VectorPages> DataFile::Vectors(Context& context, size_t column) const {
+  const std::optional<Field>& stored = written_as_[column];
+  if (!stored) return nullptr;
+  return vectors_[column].Get(context.memory(), [&] {
+    return Reading(path_, [&]() -> std::shared_ptr<VectorPages> {
+      const DataType& wanted = definition_->stored[column].type;
+      if (!stored->type.is_float_vector() || stored->type.size != wanted.size) {
+        Fail(Errc::kUnsupported, "column '{}': reading {} as {} is not supported", stored->name,
+             stored->type.ToString(), wanted.ToString());
+      }
+      return Opened(context)->file->OpenVectors(stored->name, wanted.size);
+    });
+  });
+}
+
+void DataFile::ForEachChunk(Context& context, std::span<const size_t> columns,
+                            const std::function<void(const Columns&)>& visit) const {
+  const auto open = Opened(context);
+  const size_t chunks = open->starts.size() - 1;
+  const size_t step = remote_ ? kChunksAtOnce : 1;
+  for (size_t first = 0; first < chunks; first += step) {
+    context.Check();
+    std::vector<Columns> batches(std::min(step, chunks - first), Columns(written_as_.size()));
+    ParallelIo(remote_, batches.size() * columns.size(), [&](size_t i) {
+      const size_t column = columns[i % columns.size()];
+      batches[i / columns.size()][column] = Decode(*open, column, first + i / columns.size());
+    });
+    std::ranges::for_each(batches, visit);
+  }
+}
+
+std::shared_ptr<const Keys> DataFile::ReadKeys(Context& context) const {
+  return keys_.Get(context.memory(), [&] {
+    auto keys = std::make_shared<Keys>();
+    ForEachChunk(context, definition_->key.indexes, [&](const Columns& batch) {
+      WithErrorContext(path_, [&] { keys->Append(batch, definition_->key.indexes); });
+    });
+    return keys;
+  });
+}
+
+std::shared_ptr<const RowStamps> DataFile::ReadStamps(Context& context) const {
+  return stamps_.Get(context.memory(), [&] {
+    auto stamps = std::make_shared<RowStamps>();
+    const std::array columns = {definition_->sequence_column(), definition_->kind_column()};
+    ForEachChunk(context, columns, [&](const Columns& batch) {
+      const auto& sequences = static_cast<const arrow::Int64Array&>(*batch[columns[0]]);
+      const auto& kinds = static_cast<const arrow::Int8Array&>(*batch[columns[1]]);
+      for (int64_t i = 0; i < kinds.length(); ++i) {
+        const int8_t kind = kinds.Value(i);
+        if (kind < 0 || kind > 3) Fail(Errc::kCorrupt, "{}: _VALUE_KIND is {}", path_, kind);
+        stamps->kinds.push_back(static_cast<RowKind>(kind));
+        stamps->sequences.push_back(sequences.Value(i));
+      }
+    });
+    stamps->sequences.shrink_to_fit();  // The cache charges for its size alone.
+    return stamps;
+  });
+}
+
+}  // namespace lakevec

@@ -1,0 +1,80 @@
+// One data file, read under the table's current schema. It is opened on first use, and what is
+// decoded from it stays in the cache for as long as some version of the table holds the file.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "lakevec/table/files/keys.h"
+#include "lakevec/table/parquet/vector_pages.h"
+
+namespace lakevec {
+
+// The system columns of all of a file's rows.
+struct RowStamps {
+  std::vector<int64_t> sequences;
+  std::vector<RowKind> kinds;
+
+  size_t MemoryBytes() const { return sequences.size() * (sizeof(int64_t) + sizeof(RowKind)); }
+};
+
+// Whether a decoded chunk is likely to be needed again.
+enum class Reuse { kLikely, kNo };
+
+// Thread-safe. Columns are numbered as in Definition::stored.
+class DataFile {
+ public:
+  using Opener = std::function<std::shared_ptr<const ByteSource>()>;
+
+  // `written_as` is the schema that the file was written with.
+  DataFile(std::string path, Opener open, const DataFileMeta& meta,
+           std::shared_ptr<const Definition> definition, const Schema& written_as,
+           bool remote = false);
+
+  const std::string& path() const { return path_; }
+  bool remote() const { return remote_; }
+  uint32_t rows() const { return rows_; }
+  const std::string& min_key() const { return min_key_; }  // As a sort key.
+  const std::string& max_key() const { return max_key_; }
+
+  // Throws kCorrupt unless the file has rows() rows, so that memory can be sized by that.
+  void CheckRows(Context& context) const { Opened(context); }
+  bool is_open() const { return opened_.is_loaded(); }
+  std::shared_ptr<const ByteSource> Source(Context& context) const;
+
+  // The first row of each chunk, and then the number of rows.
+  std::vector<uint32_t> ChunkStarts(Context& context) const;
+  bool HasChunk(Context& context, size_t column, size_t chunk) const;  // In the cache.
+  Column ReadChunk(Context& context, size_t column, size_t chunk, Reuse reuse) const;
+
+  // Null if the file is older than the column.
+  std::shared_ptr<const VectorPages> Vectors(Context& context, size_t column) const;
+  std::shared_ptr<const Keys> ReadKeys(Context& context) const;
+  std::shared_ptr<const RowStamps> ReadStamps(Context& context) const;
+
+ private:
+  struct Open;
+  std::shared_ptr<const Open> Opened(Context& context) const;
+  Column Decode(const Open& open, size_t column, size_t chunk) const;
+  // Calls visit(batch) for each chunk in turn, with only these of the stored columns.
+  void ForEachChunk(Context& context, std::span<const size_t> columns,
+                    const std::function<void(const Columns&)>& visit) const;
+
+  std::string path_;
+  Opener open_;
+  bool remote_;
+  uint32_t rows_;
+  std::shared_ptr<const Definition> definition_;
+  std::vector<std::optional<Field>> written_as_;  // For each stored column, its form in the file.
+  std::string min_key_;
+  std::string max_key_;
+  Cached<Open> opened_;
+  std::vector<Cached<VectorPages>> vectors_;  // By column.
+  Cached<Keys> keys_;
+  Cached<RowStamps> stamps_;
+};
+
+}  // namespace lakevec

@@ -1,0 +1,101 @@
+#include "lakevec/table/files/new_files.h"
+
+#include "lakevec/base/context.h"
+#include "lakevec/base/error.h"
+#include "lakevec/base/parallel_io.h"
+#include "lakevec/base/system.h"
+
+namespace lakevec {
+
+// The file is made with its first bytes. Making its folder waits for all that the disk is still
+// writing, which can thus go on while an index is trained.
+class NewFiles::Sink final : public ByteSink {
+ public:
+  Sink(NewFiles& owner, std::string path) : owner_(owner), path_(std::move(path)) {}
+
+  void Append(std::string_view bytes) override { File().Append(bytes); }
+
+  void Finish() override {
+    if (!File().Seal()) return;
+    const std::lock_guard lock(owner_.mutex_);
+    owner_.unsynced_.push_back(std::move(file_));
+  }
+
+ private:
+  ByteSink& File() {
+    if (!file_) file_ = owner_.files_.Create(path_);
+    return *file_;
+  }
+
+  NewFiles& owner_;
+  std::string path_;
+  std::unique_ptr<ByteSink> file_;
+};
+
+NewFiles::NewFiles(FileSystem& files) : files_(files), uuid_(RandomUuid()) {}
+
+NewFiles::~NewFiles() {
+  // A file that stays is an orphan, which expiry removes.
+  CleanUp([&] {
+    const std::vector<std::string> paths(paths_.begin(), paths_.end());
+    ParallelIo(files_.remote(), paths.size(), [&](size_t i) { files_.Remove(paths[i]); });
+  });
+}
+
+std::string NewFiles::Name(std::string_view prefix) {
+  const std::lock_guard lock(mutex_);
+  return fmt::format("{}{}-{:06}", prefix, uuid_, names_++);
+}
+
+void NewFiles::Track(const std::string& path) {
+  const std::lock_guard lock(mutex_);
+  paths_.insert(path);
+}
+
+std::unique_ptr<ByteSink> NewFiles::Create(const std::string& path) {
+  Track(path);
+  return std::make_unique<Sink>(*this, path);
+}
+
+void NewFiles::Write(const std::string& path, std::string_view contents) {
+  const auto sink = Create(path);
+  sink->Append(contents);
+  sink->Finish();
+}
+
+void NewFiles::Copy(const std::string& from, const std::string& to) {
+  Track(to);
+  files_.Copy(from, to);
+}
+
+void NewFiles::Discard(const std::string& path) {
+  if (!Has(path)) return;
+  files_.Remove(path);
+  const std::lock_guard lock(mutex_);
+  paths_.erase(path);
+}
+
+bool NewFiles::Has(const std::string& path) {
+  const std::lock_guard lock(mutex_);
+  return paths_.contains(path);
+}
+
+void NewFiles::Sync() {
+  const std::lock_guard lock(mutex_);
+  for (; !unsynced_.empty(); unsynced_.pop_back()) {
+    CheckCancellation();
+    unsynced_.back()->Finish();
+  }
+}
+
+void NewFiles::AddFolders(std::set<std::string>& folders) {
+  const std::lock_guard lock(mutex_);
+  for (const std::string& path : paths_) folders.insert(ParentOf(path));
+}
+
+void NewFiles::Keep() {
+  const std::lock_guard lock(mutex_);
+  paths_.clear();
+}
+
+}  // namespace lakevec

@@ -1,0 +1,67 @@
+// Reading rows across several data files.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "lakevec/base/bitmap.h"
+#include "lakevec/table/files/data_file.h"
+
+namespace lakevec {
+
+// A data file, less the rows that are deleted or superseded.
+struct Part {
+  std::shared_ptr<const DataFile> file;
+  std::shared_ptr<const Bitmap> hidden;  // Null if none are.
+
+  bool Hides(uint32_t position) const { return hidden && hidden->Test(position); }
+  uint32_t NextLive(uint32_t position) const {
+    return hidden ? hidden->NextAbsent(position) : position;
+  }
+  size_t live_rows() const { return file->rows() - (hidden ? hidden->count() : 0); }
+};
+
+// Finds the vectors of rows of some parts, which must outlive it. For one thread.
+class VectorLocator {
+ public:
+  VectorLocator(Context& context, std::span<const Part> parts, size_t column)
+      : context_(context), parts_(parts), column_(column), pages_(parts.size()) {}
+
+  // Null if the row has no vector. Valid until Release.
+  RawVector operator()(RowRef row) {
+    auto& pages = pages_[row.source];
+    if (!pages) pages = parts_[row.source].file->Vectors(context_, column_);
+    return pages ? pages->Row(context_, row.position, pins_) : nullptr;
+  }
+  void Release() { pins_.clear(); }
+
+ private:
+  Context& context_;
+  std::span<const Part> parts_;
+  size_t column_;
+  std::vector<std::shared_ptr<const VectorPages>> pages_;
+  Pins pins_;
+};
+
+// These spare a locator its round trips, one for each page, by loading many pages at once, as far
+// as the lookahead allows. The first does nothing for local files.
+void LoadVectors(Context& context, std::span<const Part> parts, size_t column,
+                 std::span<const RowRef> rows);
+// Takes the live rows from `first` on, and returns the row to go on from.
+uint32_t LoadVectorsFrom(Context& context, const Part& part, size_t column, uint32_t first);
+
+// If `parts` are too large to stay in the process, lets their mapped pages go back to the system.
+void ReleaseLargeFiles(Context& context, std::span<const Part> parts);
+
+inline bool AnyRemote(std::span<const Part> parts) {
+  return std::ranges::any_of(parts, [](const Part& part) { return part.file->remote(); });
+}
+
+// The given stored columns of rows of `parts`, in the order of `rows`.
+Columns TakeRows(Context& context, const Definition& definition, std::span<const Part> parts,
+                 std::span<const RowRef> rows, std::span<const size_t> columns,
+                 Reuse reuse = Reuse::kLikely);
+
+}  // namespace lakevec

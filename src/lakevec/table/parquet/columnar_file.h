@@ -1,0 +1,28 @@
+// A Parquet or an ORC file, as named columns that are cut into chunks: row groups or stripes.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "lakevec/base/byte_source.h"
+#include "lakevec/table/columns/columns.h"
+#include "lakevec/table/parquet/vector_pages.h"
+
+namespace lakevec {
+
+// Thread-safe.
+class ColumnarFile {
+ public:
+  virtual ~ColumnarFile() = default;
+
+  virtual std::vector<int64_t> ChunkSizes() const = 0;
+  // In whichever Arrow type the format's reader chooses, but with INT96 as a wide timestamp.
+  virtual Column Read(const std::string& column, size_t chunk) const = 0;
+  virtual std::unique_ptr<VectorPages> OpenVectors(const std::string& column, size_t dim) const = 0;
+};
+
+// The format follows from the name's extension, as in Paimon.
+std::unique_ptr<ColumnarFile> OpenColumnarFile(std::shared_ptr<const ByteSource> source);
+
+}  // namespace lakevec

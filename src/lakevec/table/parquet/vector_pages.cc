@@ -1,0 +1,247 @@
+#include "lakevec/table/parquet/vector_pages.h"
+
+#include <arrow/io/memory.h>
+#include <parquet/column_page.h>
+#include <parquet/column_reader.h>
+#include <parquet/metadata.h>
+#include <parquet/page_index.h>
+
+#include <bit>
+
+#include "lakevec/base/bytes.h"
+#include "lakevec/base/parallel_io.h"
+#include "lakevec/io/arrow_files.h"
+#include "lakevec/io/arrow_status.h"
+
+namespace lakevec {
+
+struct VectorPages::Decoded {
+  static constexpr uint32_t kNull = std::numeric_limits<uint32_t>::max();
+
+  const char* values = nullptr;  // A null vector takes no space.
+  Blob page;                     // Holds them, unless they are mapped or in `copy`.
+  std::vector<float> copy;
+  std::vector<uint32_t> slots;  // For each row, its place among the values.
+
+  size_t MemoryBytes() const {
+    return page.bytes.size() + (copy.size() + slots.size()) * sizeof(float);
+  }
+};
+
+VectorPages::VectorPages(std::shared_ptr<const ByteSource> source,
+                         std::shared_ptr<parquet::FileMetaData> footer, int leaf, size_t dim)
+    : source_(std::move(source)),
+      name_(source_->name()),
+      mapped_(source_->Map()),
+      footer_(std::move(footer)),
+      leaf_(leaf),
+      row_bytes_(dim * sizeof(float)) {
+  const parquet::ColumnDescriptor& column = *footer_->schema()->Column(leaf);
+  if (column.physical_type() != parquet::Type::FLOAT || column.max_repetition_level() != 1) {
+    Fail(Errc::kCorrupt, "{}: the vector column is not a list of floats", name_);
+  }
+  const auto extent = [](uint64_t offset, uint64_t size, int group, bool whole_chunk) {
+    return Extent{offset, size, group, whole_chunk};
+  };
+  for (int g = 0; g < footer_->num_row_groups(); ++g) {
+    const auto group = footer_->RowGroup(g);
+    const auto chunk = group->ColumnChunk(leaf);
+    const auto location = chunk->GetOffsetIndexLocation();
+    const bool dictionary = std::ranges::any_of(chunk->encodings(), [](auto encoding) {
+      return encoding == parquet::Encoding::RLE_DICTIONARY ||
+             encoding == parquet::Encoding::PLAIN_DICTIONARY;
+    });
+    if (!location || dictionary) {
+      const bool dictionary_first =
+          chunk->has_dictionary_page() && chunk->dictionary_page_offset() > 0;
+      const int64_t start =
+          dictionary_first ? chunk->dictionary_page_offset() : chunk->data_page_offset();
+      AddPage(extent(start, chunk->total_compressed_size(), g, true), group->num_rows());
+      continue;
+    }
+    const auto index =
+        parquet::OffsetIndex::Make(Read(location->offset, location->length).bytes.data(),
+                                   location->length, parquet::default_reader_properties());
+    const std::vector<parquet::PageLocation>& pages = index->page_locations();
+    for (size_t p = 0; p < pages.size(); ++p) {
+      const int64_t end = p + 1 < pages.size() ? pages[p + 1].first_row_index : group->num_rows();
+      AddPage(extent(pages[p].offset, pages[p].compressed_page_size, g, false),
+              end - pages[p].first_row_index);
+    }
+  }
+  const uint32_t rows = first_rows_.back();
+  if (rows != footer_->num_rows()) {
+    Fail(Errc::kCorrupt, "{}: its pages do not add up to its rows", name_);
+  }
+
+  directory_shift_ = static_cast<int>(std::bit_width(rows / (2 * extents_.size() + 1)));
+  for (uint32_t page = 0; page < extents_.size(); ++page) {
+    directory_.resize(CeilDiv(first_rows_[page + 1], size_t{1} << directory_shift_), page);
+  }
+  dense_values_ = std::vector<std::atomic<const char*>>(extents_.size());
+  decoded_ = std::vector<Cached<Decoded>>(extents_.size());
+}
+
+void VectorPages::AddPage(Extent extent, int64_t rows) {
+  if (rows < 0 || rows > footer_->num_rows() - first_rows_.back()) {
+    Fail(Errc::kCorrupt, "{}: a page claims {} rows", name_, rows);
+  }
+  extents_.push_back(extent);
+  first_rows_.push_back(first_rows_.back() + rows);
+}
+
+size_t VectorPages::MemoryBytes() const {
+  return extents_.size() * (sizeof(Extent) + sizeof(Cached<Decoded>) + 3 * sizeof(void*));
+}
+
+Blob VectorPages::Read(uint64_t offset, uint64_t size) const {
+  if (mapped_.bytes.empty()) return source_->Read(offset, size);
+  ByteReader in(mapped_.bytes);
+  in.Bytes(offset);
+  return {in.Bytes(size)};
+}
+
+std::unique_ptr<parquet::PageReader> VectorPages::OpenPage(size_t page, const Blob& bytes) const {
+  const Extent& extent = extents_[page];
+  const auto chunk = footer_->RowGroup(extent.row_group)->ColumnChunk(leaf_);
+  return parquet::PageReader::Open(std::make_shared<arrow::io::BufferReader>(ToArrowBuffer(bytes)),
+                                   chunk->num_values(), chunk->compression(), CheckingPages(),
+                                   *footer_->schema()->Column(leaf_));
+}
+
+// Where a page's floats lie in the file. Empty unless they are stored there as they are.
+std::string_view VectorPages::PlainValues(size_t page, const Blob& bytes) const {
+  const Extent& extent = extents_[page];
+  if (extent.whole_chunk) return {};
+  if (footer_->RowGroup(extent.row_group)->ColumnChunk(leaf_)->compression() !=
+      parquet::Compression::UNCOMPRESSED) {
+    return {};
+  }
+  const auto reader = OpenPage(page, bytes);
+  const std::shared_ptr<parquet::Page> any = reader->NextPage();
+  if (!any || any->type() == parquet::PageType::DICTIONARY_PAGE ||
+      static_cast<const parquet::DataPage&>(*any).encoding() != parquet::Encoding::PLAIN) {
+    return {};
+  }
+  // The repetition levels and the definition levels come first.
+  ByteReader in({reinterpret_cast<const char*>(any->data()), static_cast<size_t>(any->size())});
+  if (any->type() == parquet::PageType::DATA_PAGE_V2) {
+    const auto& data = static_cast<const parquet::DataPageV2&>(*any);
+    in.Bytes(data.repetition_levels_byte_length());
+    in.Bytes(data.definition_levels_byte_length());
+  } else {
+    const auto& data = static_cast<const parquet::DataPageV1&>(*any);
+    for (const auto encoding :
+         {data.repetition_level_encoding(), data.definition_level_encoding()}) {
+      if (encoding != parquet::Encoding::RLE) return {};
+      in.Bytes(in.Little<uint32_t>());
+    }
+  }
+  const std::string_view values = in.Bytes(in.remaining());
+  return values.end() == bytes.bytes.end() ? values : std::string_view();
+}
+
+std::shared_ptr<VectorPages::Decoded> VectorPages::Decode(size_t page, const Blob& bytes) const {
+  const parquet::ColumnDescriptor* column = footer_->schema()->Column(leaf_);
+  const auto any = parquet::ColumnReader::Make(column, OpenPage(page, bytes));
+  auto& reader = static_cast<parquet::FloatReader&>(*any);
+  const size_t dim = row_bytes_ / sizeof(float);
+  // The definition level of a vector that is not null.
+  const int present =
+      column->max_definition_level() - (column->schema_node()->is_optional() ? 2 : 1);
+
+  auto decoded = std::make_shared<Decoded>();
+  std::vector<float>& values = decoded->copy;
+  size_t elements = 0;
+  const auto end_row = [&] {
+    const uint32_t last = decoded->slots.empty() ? Decoded::kNull : decoded->slots.back();
+    if (last == Decoded::kNull || elements == (last + 1) * dim) return;
+    Fail(Errc::kCorrupt, "the vector in row {} has {} numbers, expected {}",
+         first_rows_[page] + decoded->slots.size() - 1, elements - last * dim, dim);
+  };
+  constexpr int64_t kStep = 8192;
+  std::vector<int16_t> definitions(kStep);
+  std::vector<int16_t> repetitions(kStep);
+  while (reader.HasNext()) {
+    int64_t read = 0;
+    values.resize(elements + kStep);
+    const int64_t levels =
+        reader.ReadBatch(kStep, definitions.data(), repetitions.data(), &values[elements], &read);
+    if (levels == 0) break;
+    for (int64_t i = 0; i < levels; ++i) {
+      if (repetitions[i] == 0) {
+        end_row();
+        decoded->slots.push_back(definitions[i] < present ? Decoded::kNull : elements / dim);
+      }
+      elements += definitions[i] == column->max_definition_level() ? 1 : 0;
+    }
+  }
+  end_row();
+  if (decoded->slots.size() != first_rows_[page + 1] - first_rows_[page]) {
+    Fail(Errc::kCorrupt, "the page at row {} has the wrong number of rows", first_rows_[page]);
+  }
+
+  const std::string_view plain = PlainValues(page, bytes);
+  const bool in_file = plain.size() == elements * sizeof(float);
+  values.resize(in_file ? 0 : elements);
+  values.shrink_to_fit();
+  decoded->values = in_file ? plain.data() : reinterpret_cast<const char*>(values.data());
+  if (in_file && bytes.owner) decoded->page = bytes;
+  return decoded;
+}
+
+std::shared_ptr<VectorPages::Decoded> VectorPages::Parse(size_t page, const Blob& bytes) const {
+  const std::string_view plain = PlainValues(page, bytes);
+  if (plain.size() != (first_rows_[page + 1] - first_rows_[page]) * row_bytes_) {
+    return Decode(page, bytes);
+  }
+  auto decoded = std::make_shared<Decoded>();
+  decoded->values = plain.data();
+  if (bytes.owner) {
+    decoded->page = bytes;
+  } else {
+    dense_values_[page] = decoded->values;
+  }
+  return decoded;
+}
+
+std::shared_ptr<const VectorPages::Decoded> VectorPages::LoadPage(Context& context, size_t page,
+                                                                  const Blob* bytes) const {
+  const auto load = [&] {
+    return Parse(page,
+                 bytes != nullptr ? *bytes : Read(extents_[page].offset, extents_[page].size));
+  };
+  return decoded_[page].Get(context.memory(), [&] {
+    return WithErrorContext(name_, [&] { return CatchForeign(name_, Errc::kCorrupt, load); });
+  });
+}
+
+bool VectorPages::Has(std::span<const uint32_t> rows) const {
+  return std::ranges::all_of(rows, [&](uint32_t row) { return IsLoaded(PageOf(row)); });
+}
+
+uint32_t VectorPages::Load(Context& context, uint32_t first,
+                           const std::function<uint32_t(uint32_t)>& next, size_t bytes) const {
+  ReadBatch missing;
+  uint32_t row = next(first);
+  for (size_t total = 0; row < first_rows_.back() && total <= bytes;) {
+    const size_t page = PageOf(row);
+    row = next(first_rows_[page + 1]);
+    total += extents_[page].size;
+    if (!IsLoaded(page)) missing.Add(page, {extents_[page].offset, extents_[page].size});
+  }
+  missing.Run(context, *source_,
+              [&](size_t page, const Blob& stored) { LoadPage(context, page, &stored); });
+  return std::min(row, first_rows_.back());
+}
+
+RawVector VectorPages::RowOfUnknownPage(Context& context, size_t page, size_t index,
+                                        Pins& pins) const {
+  const auto decoded = LoadPage(context, page);
+  const uint32_t slot = decoded->slots.empty() ? index : decoded->slots[index];
+  if (slot == Decoded::kNull) return nullptr;
+  if (pins.empty() || pins.back() != decoded) pins.push_back(decoded);
+  return decoded->values + slot * row_bytes_;
+}
+
+}  // namespace lakevec

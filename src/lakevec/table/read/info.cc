@@ -1,0 +1,145 @@
+#include "lakevec/table/read/info.h"
+
+#include <algorithm>
+#include <array>
+
+#include "lakevec/base/text.h"
+#include "lakevec/format/json.h"
+#include "lakevec/table/read/scan.h"
+
+namespace lakevec {
+namespace {
+
+Properties Masked(Properties options) {
+  constexpr std::array kHints = {"secret",     "password",   "token",    "credential",
+                                 "access-key", "access.key", "accesskey"};
+  for (auto& [key, value] : options) {
+    const std::string lower = Lower(key);
+    const auto hinted = [&](const char* hint) { return lower.find(hint) != std::string::npos; };
+    if (!key.starts_with("fields.") && std::ranges::any_of(kHints, hinted)) value = "***";
+  }
+  return options;
+}
+
+void DescribePayload(Context& context, const Segment& segment, LevelInfo& level) try {
+  level.index = "empty";
+  level.index_bytes = segment.file->size;
+  if (!segment.payload) return;
+  const IndexFacts facts = segment.payload->Open(context)->facts();
+  level.index = IndexTypeName(facts.type);
+  level.lists = static_cast<int64_t>(facts.lists);
+} catch (const Error& error) {
+  if (error.code() == Errc::kCancelled) throw;
+  level.index = error.code() == Errc::kUnsupported ? segment.file->type : "unreadable";
+}
+
+void DescribeBucket(Context& context, const Bucket& bucket, TableInfo& info) {
+  const auto tree = bucket.Stored(context);
+  for (const SortedRun& run : bucket.runs()) {
+    // Each level-0 file is a run of its own, but they are shown together.
+    if (&run == bucket.runs().data() || info.levels.back().level != run.level) {
+      info.levels.push_back({Store::PartitionPath(*bucket.definition(), bucket.id().partition),
+                             bucket.id().bucket, run.level});
+    }
+    LevelInfo& level = info.levels.back();
+    for (uint32_t i = run.begin; i < run.end; ++i) {
+      const DataFileMeta& file = bucket.files()[i].file;
+      ++level.files;
+      level.rows += file.rows;
+      level.deleted_rows += file.rows - static_cast<int64_t>(tree->parts[i].live_rows());
+      level.bytes += file.size;
+    }
+    const Segment* segment = bucket.FindSegment(run.level);
+    if (segment == nullptr) continue;
+    DescribePayload(context, *segment, level);
+    info.skipped_rows += segment->sources.meta.rows() - segment->file->rows;
+    for (const uint32_t part : segment->sources.parts) {
+      info.indexed_rows += static_cast<int64_t>(tree->parts[part].live_rows());
+    }
+  }
+}
+
+}  // namespace
+
+TableInfo Describe(Context& context, const Version& version) {
+  const Definition& definition = *version.definition;
+  TableInfo info{.path = version.store->root(),
+                 .snapshot_id = version.snapshot_id(),
+                 .rows = static_cast<int64_t>(CountRows(context, version)),
+                 .primary_key = definition.schema.primary_keys,
+                 .partition_by = definition.schema.partition_keys,
+                 .buckets = definition.buckets,
+                 .merge_engine = std::string(definition.engine.name()),
+                 .owned = definition.owned(),
+                 .index = definition.index ? definition.index->type : "",
+                 .unpublished_files = static_cast<int64_t>(version.UnpublishedFiles()),
+                 .tags = version.store->TagNames(),
+                 .options = Masked(definition.schema.options)};
+  for (const Field& field : definition.schema.fields) {
+    info.columns.emplace_back(field.name, field.type.ToString());
+  }
+  if (const std::optional<size_t> column = definition.vector_column()) {
+    info.vector = definition.stored[*column].name;
+    info.dimension = definition.stored[*column].type.size;
+    info.metric = MetricName(definition.metric());
+  }
+  for (const auto& [id, bucket] : version.buckets) DescribeBucket(context, *bucket, info);
+  return info;
+}
+
+double TableInfo::deleted_share() const {
+  double stored = 0;
+  double deleted = 0;
+  for (const LevelInfo& level : levels) {
+    stored += static_cast<double>(level.rows);
+    deleted += static_cast<double>(level.deleted_rows);
+  }
+  return stored > 0 ? deleted / stored : 0;
+}
+
+double TableInfo::index_coverage() const {
+  if (rows == 0) return index.empty() ? 0 : 1;
+  return static_cast<double>(indexed_rows) / static_cast<double>(rows);
+}
+
+std::string ToJson(const TableInfo& info) {
+  Json columns = Json::object();
+  for (const auto& [name, type] : info.columns) columns[name] = type;
+  Json levels = Json::array();
+  for (const LevelInfo& level : info.levels) {
+    levels.push_back({{"partition", OrNull(level.partition)},
+                      {"bucket", level.bucket},
+                      {"level", level.level},
+                      {"files", level.files},
+                      {"rows", level.rows},
+                      {"deleted_rows", level.deleted_rows},
+                      {"bytes", level.bytes},
+                      {"index", OrNull(level.index)},
+                      {"lists", level.lists},
+                      {"index_bytes", level.index_bytes}});
+  }
+  const Json json = {{"path", info.path},
+                     {"snapshot_id", OrNull(info.snapshot_id)},
+                     {"rows", info.rows},
+                     {"columns", columns},
+                     {"primary_key", info.primary_key},
+                     {"partition_by", info.partition_by},
+                     {"buckets", info.buckets},
+                     {"merge_engine", info.merge_engine},
+                     {"owned", info.owned},
+                     {"vector", OrNull(info.vector)},
+                     {"dimension", OrNull(info.dimension)},
+                     {"metric", OrNull(info.metric)},
+                     {"index", OrNull(info.index)},
+                     {"indexed_rows", info.indexed_rows},
+                     {"index_coverage", info.index_coverage()},
+                     {"deleted_share", info.deleted_share()},
+                     {"skipped_rows", info.skipped_rows},
+                     {"unpublished_files", info.unpublished_files},
+                     {"levels", levels},
+                     {"tags", info.tags},
+                     {"options", info.options}};
+  return WriteReport(json);
+}
+
+}  // namespace lakevec

@@ -1,0 +1,152 @@
+#include "lakevec/table/read/scan.h"
+
+#include <arrow/record_batch.h>
+#include <arrow/table.h>
+
+#include <algorithm>
+
+#include "lakevec/base/bytes.h"
+#include "lakevec/base/parallel_io.h"
+#include "lakevec/io/arrow_status.h"
+#include "lakevec/table/columns/arrow_types.h"
+#include "lakevec/table/columns/timestamps.h"
+#include "lakevec/table/read/stream_type.h"
+#include "lakevec/table/schema/origin.h"
+
+namespace lakevec {
+namespace {
+
+constexpr size_t kFetchRows = 16384;
+
+// Whether a key's bucket follows from the key. If not, it may be in any of its partition's.
+bool IsHashed(const Version& version) {
+  const Definition& definition = *version.definition;
+  return definition.hashes_keys() && std::ranges::all_of(version.buckets, [&](const auto& bucket) {
+           const std::vector<ManifestEntry>& files = bucket.second->files();
+           return files.empty() || files.front().total_buckets == definition.buckets;
+         });
+}
+
+}  // namespace
+
+size_t CountRows(Context& context, const Version& version) {
+  size_t rows = 0;
+  for (const auto& [id, bucket] : version.buckets) {
+    context.Check();
+    const auto tree = bucket->Visible(context);
+    for (const Part& part : tree->parts) rows += part.live_rows();
+  }
+  return rows;
+}
+
+Scanner::Scanner(std::shared_ptr<const Version> version, std::vector<size_t> columns,
+                 const std::optional<Where>& where)
+    : version_(std::move(version)),
+      columns_(std::move(columns)),
+      filter_(Filter::Bind(where, version_->definition->schema)),
+      next_bucket_(version_->buckets.begin()) {
+  arrow::FieldVector fields;
+  for (const size_t column : columns_) {
+    const auto type = StreamType(CurrentOrDefault(), *version_, column, filter_.get());
+    fields.push_back(ToResultField(version_->definition->stored[column])->WithType(type));
+  }
+  schema_ = arrow::schema(std::move(fields), OriginMetadata(*version_->definition));
+}
+
+bool Scanner::QueueNextPart(Context& context) {
+  for (; parts_.empty(); ++next_bucket_) {
+    if (next_bucket_ == version_->buckets.end()) return false;
+    const auto tree = next_bucket_->second->Select(context, filter_.get())->tree;
+    std::ranges::copy_if(tree->parts, std::back_inserter(parts_),
+                         [](const Part& part) { return part.live_rows() > 0; });
+  }
+  const std::vector<uint32_t> starts = parts_.front().file->ChunkStarts(context);
+  for (size_t i = 1; i < starts.size(); ++i) {
+    slices_.push_back({parts_.front(), starts[i - 1], starts[i]});
+  }
+  parts_.pop_front();
+  return true;
+}
+
+std::shared_ptr<arrow::RecordBatch> Scanner::Next(Context& context) {
+  while (!slices_.empty() || QueueNextPart(context)) {
+    if (slices_.empty()) continue;
+    const Slice& slice = slices_.front();
+    std::vector<RowRef> rows;
+    for (uint32_t position = slice.begin; position < slice.end; ++position) {
+      if (!slice.part.Hides(position)) rows.push_back({0, position});
+    }
+    Columns batch(columns_.size());
+    ParallelReads(context, slice.part.file->remote(), rows.empty() ? 0 : columns_.size(),
+                  [&](size_t c) {
+                    batch[c] = TakeRows(context, *version_->definition, {&slice.part, 1}, rows,
+                                        {&columns_[c], 1}, Reuse::kNo)[0];
+                    batch[c] = CastTimestamps(batch[c], *schema_->fields()[c]);
+                  });
+    slices_.pop_front();  // Only now, so that a failure cannot make the next call skip rows.
+    if (!rows.empty()) return arrow::RecordBatch::Make(schema_, std::ssize(rows), std::move(batch));
+  }
+  return nullptr;
+}
+
+FoundRows FindRows(Context& context, const Version& version, const Columns& keys) {
+  const Definition& definition = *version.definition;
+  Keys sort_keys;
+  sort_keys.Append(keys, definition.key.indexes);
+  const bool hashed = IsHashed(version);
+  const bool has_partition = std::ranges::all_of(definition.partition.indexes,
+                                                 [&](size_t c) { return keys[c] != nullptr; });
+  RowsByBucket routes;
+  if (has_partition) {
+    RouteRows(definition, hashed ? definition.buckets : 1, keys, 0, routes);
+  } else {
+    for (uint32_t row = 0; row < sort_keys.size(); ++row) routes[{}].push_back(row);
+  }
+  for (auto& [id, rows] : routes) sort_keys.Sort(rows);
+
+  FoundRows found;
+  std::vector<RowRef> by_input(sort_keys.size());
+  for (const auto& [id, bucket] : version.buckets) {
+    const auto route =
+        routes.find(has_partition ? BucketId{id.partition, hashed ? id.bucket : 0} : BucketId());
+    if (route == routes.end()) continue;
+    context.Check();
+    const auto tree = bucket->Visible(context);
+    KeyLookup lookup(context, tree->parts, tree->runs);
+    for (const uint32_t input : route->second) {
+      if (const std::optional<RowRef> row = lookup.Find(sort_keys[input])) {
+        by_input[input] = {static_cast<uint32_t>(found.parts.size()) + row->source, row->position};
+      }
+    }
+    found.parts.insert(found.parts.end(), tree->parts.begin(), tree->parts.end());
+  }
+  for (uint32_t input = 0; input < by_input.size(); ++input) {
+    if (by_input[input].source == RowRef::kNull) continue;
+    found.rows.push_back(by_input[input]);
+    found.inputs.push_back({0, input});
+  }
+  return found;
+}
+
+std::shared_ptr<arrow::Table> FetchRows(Context& context, const Definition& definition,
+                                        std::span<const Part> parts, std::span<const RowRef> rows,
+                                        std::span<const size_t> columns) {
+  size_t row_bytes = 0;  // At least.
+  for (const size_t column : columns) {
+    const DataType& type = definition.stored[column].type;
+    row_bytes += (type.is_float_vector() ? type.size : 1) * sizeof(float);
+  }
+  const Reservation memory(context.memory(), rows.size() * row_bytes, "holding the result");
+  std::vector<std::vector<Columns>> ranges(CeilDiv(rows.size(), kFetchRows));
+  context.ParallelRanges(rows.size(), kFetchRows, [&](size_t first, size_t last) {
+    SplitOnOverflow(first, last, [&](size_t begin, size_t end) {
+      const auto some = rows.subspan(begin, end - begin);
+      ranges[first / kFetchRows].push_back(TakeRows(context, definition, parts, some, columns));
+    });
+  });
+  std::vector<Columns> batches;
+  for (const auto& range : ranges) batches.insert(batches.end(), range.begin(), range.end());
+  return ToResultTable(definition.ArrowSchema(columns)->fields(), batches, std::ssize(rows));
+}
+
+}  // namespace lakevec

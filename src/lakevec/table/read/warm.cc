@@ -1,0 +1,48 @@
+#include "lakevec/table/read/warm.h"
+
+#include "lakevec/base/parallel_io.h"
+
+namespace lakevec {
+namespace {
+
+void WarmColumns(Context& context, const Definition& definition, const DataFile& file) {
+  const size_t chunks = file.ChunkStarts(context).size() - 1;
+  ParallelReads(context, file.remote(), chunks * definition.width(), [&](size_t i) {
+    const size_t column = i % definition.width();
+    if (definition.stored[column].type.is_float_vector() || !context.memory().has_room()) return;
+    file.ReadChunk(context, column, i / definition.width(), Reuse::kLikely);
+  });
+}
+
+void WarmVectors(Context& context, size_t column, const Part& part) {
+  for (uint32_t row = 0; row < part.file->rows() && context.memory().has_room();) {
+    row = LoadVectorsFrom(context, part, column, row);
+  }
+}
+
+}  // namespace
+
+void Warm(Context& context, const Version& version) {
+  const Definition& definition = *version.definition;
+  context.BeginStage("warming");
+  std::vector<Part> parts;
+  for (const auto& [id, bucket] : version.buckets) {
+    const auto tree = bucket->Select(context, nullptr)->tree;
+    parts.insert(parts.end(), tree->parts.begin(), tree->parts.end());
+    for (const Segment& segment : bucket->segments()) {
+      if (!segment.payload || segment.HasFormerMetric(context)) continue;
+      segment.payload->Open(context)->Warm(context);
+    }
+  }
+  for (const Part& part : parts) {
+    part.file->Source(context)->Warm();
+    WarmColumns(context, definition, *part.file);
+  }
+  const std::optional<size_t> column = definition.vector_column();
+  for (size_t i = 0; column && i < parts.size(); ++i) {
+    WarmVectors(context, *column, parts[i]);
+    context.Advance(parts[i].live_rows());
+  }
+}
+
+}  // namespace lakevec

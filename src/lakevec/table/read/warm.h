@@ -1,0 +1,11 @@
+#pragma once
+
+#include "lakevec/table/version/version.h"
+
+namespace lakevec {
+
+// Loads what searches of `version` read: deletion vectors and payloads first, and then the columns
+// and vectors, for as long as the cache has room. The disk cache gets all remote files.
+void Warm(Context& context, const Version& version);
+
+}  // namespace lakevec

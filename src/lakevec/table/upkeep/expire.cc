@@ -1,0 +1,231 @@
+#include "lakevec/table/upkeep/expire.h"
+
+#include <algorithm>
+
+#include "lakevec/base/parallel_io.h"
+#include "lakevec/base/system.h"
+#include "lakevec/table/compact/recovery.h"
+#include "lakevec/table/schema/features.h"
+#include "lakevec/table/upkeep/references.h"
+#include "lakevec/table/version/lineage.h"
+
+namespace lakevec {
+namespace {
+
+constexpr int64_t kUnbounded = std::numeric_limits<int32_t>::max();
+
+struct Retention {
+  int64_t min;
+  int64_t max;
+  int64_t millis;
+  int64_t limit;  // On the snapshots that one run removes.
+};
+
+Retention RetentionOf(const Definition& definition) {
+  const TableOptions& options = definition.options;
+  // A default must not stand in for a retention that cannot be parsed.
+  Require(options.write_error.empty(), "{}", options.write_error);
+  return {.min = std::min(options.max_snapshots, options.min_snapshots),
+          .max = options.max_snapshots,
+          .millis = options.snapshot_retention_millis,
+          .limit = options.snapshots_expired_at_once};
+}
+
+std::vector<std::string> ConsumerPaths(const Store& store) {
+  std::vector<std::string> paths;
+  for (const std::string& name : store.files().List(store.Path("consumer"))) {
+    if (name.starts_with("consumer-")) paths.push_back(store.Path("consumer/" + name));
+  }
+  return paths;
+}
+
+int64_t FirstConsumedSnapshot(const Store& store) {
+  int64_t first = std::numeric_limits<int64_t>::max();
+  for (const std::string& path : ConsumerPaths(store)) {
+    first = std::min(first, store.Read(path, DecodeConsumer));
+  }
+  return first;
+}
+
+// The first snapshot to keep. One goes once its successor is old enough, since until then it was
+// the latest, and a reader may have chosen it.
+int64_t FirstRetained(const Version& latest, int64_t earliest, const Retention& retention) {
+  const int64_t last = latest.snapshot_id();
+  const int64_t bound = std::min(last - retention.min + 1, earliest + retention.limit);
+  int64_t first = std::max(earliest, std::min(bound, last - retention.max + 1));
+  const int64_t cutoff = NowMillis() - retention.millis;
+  for (; first < bound; ++first) {
+    CheckCancellation();
+    const std::optional<Snapshot> successor = latest.store->FindSnapshot(first + 1);
+    if (successor && successor->time_millis > cutoff) break;
+  }
+  return first > earliest ? std::min(first, FirstConsumedSnapshot(*latest.store)) : first;
+}
+
+// A file's life is one unbroken span of snapshots, so of those retained only the first matters.
+References Roots(const Version& latest, int64_t first_retained) {
+  References roots(latest);
+  roots.Add(latest.store->ReadSnapshot(first_retained));
+  roots.Add(latest.snapshot.value());
+  roots.AddTagsAndBranches();
+  return roots;
+}
+
+int64_t RemoveUnused(const WriteTurn& turn, const References& candidates, const References& roots) {
+  const Store& store = *turn.table().store();
+  turn.CheckSameTable();  // The roots of another table would protect nothing.
+  std::vector<std::string> unused;
+  for (const auto& [path, size] : candidates.files()) {
+    if (!roots.files().contains(path) && store.Owns(path)) unused.push_back(path);
+  }
+  ParallelIo(store.remote(), unused.size(), [&](size_t i) {
+    CheckCancellation();
+    turn.files().Remove(unused[i]);
+  });
+  return std::ssize(unused);
+}
+
+ExpireResult ExpireSnapshots(Context& context, WriteTurn& turn, const Version& latest,
+                             int64_t earliest, const Retention& retention) {
+  const Store& store = *latest.store;
+  const int64_t first = latest.snapshot ? FirstRetained(latest, earliest, retention) : 0;
+  if (first <= earliest) return {};
+  RefuseUnsupportedOptions(latest.definition->schema.options, Access::kExpire);
+
+  // Only its own snapshot still names the files of a lost commit.
+  const std::vector<Snapshot> snapshots = ReadSnapshots(store, earliest, first);
+  if (!FindLostCommits(*latest.store, snapshots).empty()) {
+    RecoverLostCommits(context, turn, Lookback::kAll);
+  }
+
+  References expiring(latest);
+  for (const Snapshot& snapshot : snapshots) {
+    CheckCancellation();
+    try {
+      if (snapshot.id < first) expiring.Add(snapshot);
+    } catch (const Error& error) {  // An expiry elsewhere got this far. The rest are orphans.
+      if (error.code() != Errc::kNotFound) throw;
+    }
+  }
+  References roots = Roots(latest, first);
+
+  // Snapshots go first, so that a crash leaves orphans, and never a snapshot with files missing.
+  turn.CheckSameTable();
+  for (int64_t id = earliest; id < first; ++id) turn.files().Remove(store.SnapshotPath(id));
+  turn.files().Overwrite(store.Path("snapshot/EARLIEST"), std::to_string(first));
+  turn.files().SyncFolder(store.Path("snapshot"));
+  roots.AddTagsAndBranches();  // Again: a tag is good if its snapshot was there after it.
+  return {first - earliest, RemoveUnused(turn, expiring, roots)};
+}
+
+// Every file of every snapshot that is retained when it returns, but for those of later commits.
+void AddAllSnapshots(Context& context, const Version& latest, References& references) {
+  const Store& store = *latest.store;
+  int64_t added = 0;
+  // Newest first, so that the snapshots that expire meanwhile are the last.
+  for (int64_t id = store.LatestSnapshotId(); id > 0;) {
+    context.Check();
+    try {
+      references.Add(store.ReadSnapshot(id));
+      added = id--;
+    } catch (const Error& error) {
+      if (error.code() != Errc::kNotFound) throw;
+      const std::vector<int64_t> ids = store.SnapshotIds();
+      if (ids.empty() || ids.front() <= id) throw;  // It has not expired: a file is lost.
+      id = added > 0 ? 0 : ids.back();
+    }
+  }
+}
+
+int64_t RemoveOrphans(Context& context, const WriteTurn& turn, const Version& latest,
+                      int64_t age_millis) {
+  const Store& store = *latest.store;
+  const int64_t cutoff = NowMillis() - age_millis;
+  if (!store.ListIds(store.Path("changelog"), "changelog-").empty()) {
+    Fail(Errc::kUnsupported, "lakevec cannot remove orphans from a table with a changelog/ folder");
+  }
+  References references(latest);
+  AddAllSnapshots(context, latest, references);
+  references.AddTagsAndBranches();
+  const std::vector<std::string> strays = FindStrays(latest, references);
+  turn.CheckSameTable();
+  std::atomic<int64_t> removed = 0;
+  ParallelIo(store.remote(), strays.size(), [&](size_t i) {
+    context.Check();
+    if (!store.Owns(strays[i])) return;
+    const std::optional<FileStatus> status = store.files().Stat(strays[i]);
+    if (!status || status->is_folder || status->modified_nanos / 1'000'000 > cutoff) return;
+    turn.files().Remove(strays[i]);
+    ++removed;
+  });
+  return removed;
+}
+
+// Returns nothing if another expiry removed what it was reading. That one does the work.
+ExpireResult ExpireUnlessOvertaken(Context& context, WriteTurn& turn, const Version& latest,
+                                   int64_t earliest, const Retention& retention) try {
+  return ExpireSnapshots(context, turn, latest, earliest, retention);
+} catch (const Error& error) {
+  if (error.code() != Errc::kNotFound) throw;
+  const std::vector<int64_t> ids = latest.store->SnapshotIds();
+  if (ids.empty() || ids.front() <= earliest) throw;
+  return {};
+}
+
+}  // namespace
+
+int64_t ExpireOldSnapshots(Context& context, WriteTurn& turn, const Version& latest) {
+  return ExpireUnlessOvertaken(context, turn, latest, latest.store->EarliestSnapshotId(),
+                               RetentionOf(*latest.definition))
+      .snapshots;
+}
+
+int64_t ExpireConsumers(const WriteTurn& turn, const Version& latest) {
+  const std::optional<int64_t> retention = latest.definition->options.consumer_retention_millis;
+  if (!retention) return 0;
+  const Store& store = *latest.store;
+  int64_t expired = 0;
+  for (const std::string& path : ConsumerPaths(store)) {
+    const std::optional<FileStatus> status = store.files().Stat(path);
+    if (!status || NowMillis() - status->modified_nanos / kNanosPerMilli <= *retention) continue;
+    turn.files().Remove(path);
+    ++expired;
+  }
+  return expired;
+}
+
+ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request) {
+  if (request.retain_last.value_or(1) < 1 || request.older_than_millis.value_or(0) < 0 ||
+      request.orphan_age_millis < 0) {
+    Fail(Errc::kInvalidArgument,
+         "at least one snapshot must be retained, and an age cannot be negative");
+  }
+  return WriteTurn::Run(context, table, [&](WriteTurn& turn) {
+    const auto latest = turn.Latest();
+    RefuseUnsupportedOptions(latest->definition->schema.options, Access::kExpire);
+    Retention retention = RetentionOf(*latest->definition);
+    retention.limit = kUnbounded;
+    retention.millis = request.older_than_millis.value_or(retention.millis);
+    if (request.retain_last) {
+      retention.min = *request.retain_last;
+      retention.max = request.older_than_millis ? kUnbounded : retention.min;
+    }
+    ExpireConsumers(turn, *latest);
+    const std::vector<int64_t> ids = latest->store->SnapshotIds();
+    ExpireResult result =
+        ExpireUnlessOvertaken(context, turn, *latest, ids.empty() ? 0 : ids.front(), retention);
+    result.orphans = RemoveOrphans(context, turn, *latest, request.orphan_age_millis);
+    result.files += result.orphans;
+    return result;
+  });
+}
+
+void ExpireUntagged(const WriteTurn& turn, const Version& latest, const Snapshot& tagged) {
+  const int64_t earliest = latest.store->EarliestSnapshotId();
+  if (tagged.id >= earliest) return;
+  References candidates(latest);
+  candidates.Add(tagged);
+  RemoveUnused(turn, candidates, Roots(latest, earliest));
+}
+
+}  // namespace lakevec

@@ -1,0 +1,39 @@
+// Removing what is no longer needed: old snapshots, the files that only they use, and orphans.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "lakevec/table/commit/write_turn.h"
+
+namespace lakevec {
+
+struct ExpireRequest {
+  // These replace snapshot.num-retained.min and snapshot.time-retained. Given alone, `retain_last`
+  // is also the most that are kept.
+  std::optional<int64_t> retain_last;
+  std::optional<int64_t> older_than_millis;
+  // A younger file that no snapshot names may belong to a write in progress.
+  int64_t orphan_age_millis = 24 * 3600 * 1000;
+};
+
+struct ExpireResult {
+  int64_t snapshots = 0;
+  int64_t files = 0;  // With the orphans.
+  int64_t orphans = 0;
+};
+
+// Spares whatever a tag, a branch or a streaming consumer still needs.
+ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request);
+
+// The bounded form that follows each write, under the table's options. Returns how many went.
+int64_t ExpireOldSnapshots(Context& context, WriteTurn& turn, const Version& latest);
+
+// Forgets the streaming readers that have not advanced for consumer.expiration-time, and counts
+// them.
+int64_t ExpireConsumers(const WriteTurn& turn, const Version& latest);
+
+// Removes the files that only `tagged` kept, now that its tag is gone.
+void ExpireUntagged(const WriteTurn& turn, const Version& latest, const Snapshot& tagged);
+
+}  // namespace lakevec

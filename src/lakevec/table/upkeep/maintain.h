@@ -1,0 +1,33 @@
+// What an owned table needs when only other engines write it: their commits published and indexed,
+// and the duties of upkeep.h.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "lakevec/table/compact/recovery.h"
+#include "lakevec/table/upkeep/upkeep.h"
+
+namespace lakevec {
+
+struct Maintenance {
+  int64_t snapshot_id = 0;  // The table's, afterwards.
+  int64_t recovered_commits = 0;
+  int64_t published_files = 0;
+  int64_t built_payloads = 0;
+  UpkeepResult upkeep;
+
+  // What it did, in one line. Empty if nothing.
+  std::string Summary() const;
+};
+
+// One round. On a table that lakevec does not own it does nothing, and its warning says why.
+Maintenance Maintain(Context& context, Table& table, Lookback lookback = Lookback::kAll);
+
+// Runs a round soon after each commit, and every few seconds for what falls due by the clock. A
+// failure becomes a round with only a warning, and is tried again. Returns once `context` is
+// cancelled.
+void MaintainContinuously(Context& context, Table& table,
+                          const std::function<void(const Maintenance&)>& report);
+
+}  // namespace lakevec

@@ -1,0 +1,41 @@
+// Which files are in use. Expiry, orphan removal and verification all rest on this.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lakevec/table/version/version.h"
+
+namespace lakevec {
+
+// The files that some snapshots need.
+class References {
+ public:
+  // `version` supplies the table's layout, and must outlive this.
+  explicit References(const Version& version)
+      : store_(*version.store), definition_(*version.definition) {}
+
+  // Throws if any metadata cannot be read: an incomplete view must never lead to a removal.
+  void Add(const Snapshot& snapshot);
+  // Every tag, and every snapshot and tag of every branch.
+  void AddTagsAndBranches();
+
+  // Paths, with their sizes where the metadata gives them.
+  const std::map<std::string, std::optional<int64_t>>& files() const { return files_; }
+
+ private:
+  void AddFolder(const std::string& folder, std::string_view prefix);
+  void AddData(const Manifests& manifests);
+
+  Store& store_;
+  const Definition& definition_;
+  Manifests recent_;  // Neighbouring snapshots share most, so holding these saves reading them.
+  std::map<std::string, std::optional<int64_t>> files_;
+};
+
+// The files with Paimon's names in the table's folders that `references` lacks.
+std::vector<std::string> FindStrays(const Version& version, const References& references);
+
+}  // namespace lakevec

@@ -1,0 +1,81 @@
+#include "lakevec/table/upkeep/tags.h"
+
+#include "lakevec/base/system.h"
+#include "lakevec/format/civil_time.h"
+#include "lakevec/table/schema/features.h"
+#include "lakevec/table/upkeep/expire.h"
+
+namespace lakevec {
+namespace {
+
+// Empty if a rival has just deleted the tag.
+template <typename Decode>
+auto ReadTag(const Store& store, const std::string& name, Decode decode)
+    -> std::optional<decltype(decode(""))> try {
+  return store.Read(store.Path("tag/tag-" + name), decode);
+} catch (const Error& error) {
+  if (error.code() != Errc::kNotFound) throw;
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool TryCreateTag(const WriteTurn& turn, const Version& latest, const std::string& name,
+                  int64_t snapshot) {
+  RefuseUnsupportedOptions(latest.definition->schema.options, Access::kTag);
+  const Store& store = *latest.store;
+  const std::string path = store.TagPath(name);
+  const std::optional<int64_t> retention = latest.definition->options.tag_retention_millis;
+  // The JSON is copied, since other engines' snapshots have keys that lakevec does not keep.
+  const std::string contents = store.Read(store.SnapshotPath(snapshot), [&](std::string_view json) {
+    return retention ? EncodeTag(json, {WallMillis(NowMillis()), *retention}) : std::string(json);
+  });
+  turn.CheckSameTable();
+  if (store.files().Stat(path) || !turn.files().CreateIfAbsent(path, contents)) return false;
+  if (store.files().Stat(store.SnapshotPath(snapshot))) return true;
+  turn.files().Remove(path);
+  Fail(Errc::kNotFound, "snapshot {} expired while it was being tagged", snapshot);
+}
+
+bool TryDeleteTag(const WriteTurn& turn, const Version& latest, const std::string& name) {
+  RefuseUnsupportedOptions(latest.definition->schema.options, Access::kTag);
+  const Store& store = *latest.store;
+  const std::optional<Snapshot> tagged = ReadTag(store, name, Snapshot::Decode);
+  if (!tagged) return false;
+  turn.files().Remove(store.Path("tag/tag-" + name));
+  turn.files().SyncFolder(store.Path("tag"));
+  ExpireUntagged(turn, latest, *tagged);
+  return true;
+}
+
+int64_t ExpireTags(const WriteTurn& turn, const Version& latest) {
+  const int64_t now = WallMillis(NowMillis());
+  int64_t expired = 0;
+  for (const std::string& name : latest.store->TagNames()) {
+    CheckCancellation();
+    const auto lifetime = ReadTag(*latest.store, name, DecodeTagLifetime).value_or(std::nullopt);
+    if (!lifetime || now - lifetime->created_wall_millis <= lifetime->retained_millis) continue;
+    expired += TryDeleteTag(turn, latest, name) ? 1 : 0;
+  }
+  return expired;
+}
+
+int64_t CreateTag(Context& context, Table& table, const std::string& name,
+                  std::optional<int64_t> snapshot) {
+  return WriteTurn::Run(context, table, [&](WriteTurn& turn) {
+    const VersionPtr latest = turn.Latest();
+    const int64_t id =
+        table.VersionAt({.snapshot = snapshot.value_or(latest->snapshot_id())})->snapshot_id();
+    if (TryCreateTag(turn, *latest, name, id)) return id;
+    Fail(Errc::kAlreadyExists, "the tag '{}' exists; delete it first", name);
+  });
+}
+
+void DeleteTag(Context& context, Table& table, const std::string& name) {
+  WriteTurn::Run(context, table, [&](WriteTurn& turn) {
+    table.VersionAt({.tag = name});  // For its message, if there is no such tag.
+    TryDeleteTag(turn, *turn.Latest(), name);
+  });
+}
+
+}  // namespace lakevec

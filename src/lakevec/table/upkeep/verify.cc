@@ -1,0 +1,263 @@
+#include "lakevec/table/upkeep/verify.h"
+
+#include <algorithm>
+
+#include "lakevec/table/commit/ownership.h"
+#include "lakevec/table/upkeep/references.h"
+#include "lakevec/table/upkeep/revived_rows.h"
+#include "lakevec/table/version/level_vectors.h"
+#include "lakevec/table/version/lineage.h"
+
+namespace lakevec {
+namespace {
+
+template <typename... Args>
+void Expect(bool holds, fmt::format_string<Args...> format, Args&&... args) {
+  if (!holds) Fail(Errc::kCorrupt, format, std::forward<Args>(args)...);
+}
+
+class Verifier {
+ public:
+  Verifier(Context& context, const Version& cached)
+      : context_(context),
+        version_{std::make_shared<Store>(cached.store->file_system(), cached.store->root()),
+                 cached.definition, cached.snapshot},
+        definition_(*cached.definition) {}
+
+  Verification Run() {
+    for (const std::string& complaint : definition_.options.ignored) {
+      result_.notes.push_back("an option has no effect: " + complaint);
+    }
+    CheckSnapshots();
+    const bool history_is_whole = result_.problems.empty();
+    Check([&] {
+      version_ = *Version::Load(version_.store, version_.definition, version_.snapshot, nullptr);
+    });
+    int64_t rows = 0;
+    for (const auto& [id, bucket] : version_.buckets) {
+      for (const ManifestEntry& entry : bucket->files()) rows += entry.file.rows;
+    }
+    if (version_.snapshot && !version_.manifests.empty() &&
+        rows != version_.snapshot->total_record_count) {
+      result_.problems.push_back(
+          fmt::format("snapshot {} counts {} stored rows, but its files have {}",
+                      version_.snapshot_id(), version_.snapshot->total_record_count, rows));
+    }
+    context_.BeginStage("verifying", rows);
+    for (const auto& entry : version_.buckets) Check([&] { CheckBucket(*entry.second); });
+    if (history_is_whole) Check([&] { CheckOtherEnginesCommits(); });
+    if (const size_t files = version_.UnpublishedFiles(); files > 0) {
+      result_.notes.push_back(
+          fmt::format("{} level-0 files are not published; the next compaction does that", files));
+    }
+    return result_;
+  }
+
+ private:
+  // Returns whether `check` passed. A failure becomes a problem, and verification goes on.
+  bool Check(const std::function<void()>& check) try {
+    context_.Check();
+    check();
+    return true;
+  } catch (const Error& error) {
+    if (error.code() == Errc::kCancelled || error.code() == Errc::kOutOfMemory) throw;
+    if (std::ranges::count(result_.problems, error.what()) == 0) {
+      result_.problems.emplace_back(error.what());
+    }
+    return false;
+  }
+
+  void CheckSnapshots() {
+    const Store& store = *version_.store;
+    References references(version_);
+    bool complete = Check([&] { references.AddTagsAndBranches(); });
+    const std::vector<int64_t> ids = store.SnapshotIds();
+    for (size_t i = 0; i < ids.size(); ++i) {
+      complete &= Check([&] {
+        references.Add(store.ReadSnapshot(ids[i]));
+        Expect(i == 0 || ids[i - 1] == ids[i] - 1, "{} is missing", store.SnapshotPath(ids[i] - 1));
+      });
+    }
+    for (const auto& file : references.files()) {
+      Check([&] {
+        const std::optional<FileStatus> status = store.files().Stat(file.first);
+        Expect(status.has_value(), "{} is missing", file.first);
+        if (file.second) CheckFileSize(file.first, status->size, *file.second);
+      });
+    }
+    result_.snapshots = std::ssize(ids);
+    result_.files = std::ssize(references.files());
+    if (const auto strays =
+            complete ? FindStrays(version_, references) : std::vector<std::string>();
+        !strays.empty()) {
+      result_.notes.push_back(fmt::format(
+          "{} files belong to no snapshot, such as {}; expire removes them once they are a day old",
+          strays.size(), strays.front()));
+    }
+  }
+
+  void CheckOtherEnginesCommits() {
+    Store& store = *version_.store;
+    const std::vector<Snapshot> history =
+        ReadSnapshots(store, store.EarliestSnapshotId(), version_.snapshot_id());
+    for (const Snapshot& lost : FindLostCommits(store, history)) {
+      result_.problems.push_back(fmt::format(
+          "the table lacks the changes of snapshot {}, which another engine wrote over a rival's; "
+          "maintain puts them back",
+          lost.id));
+    }
+    for (const RevivedRows& revived : FindRevivedRows(context_, version_, history)) {
+      result_.problems.push_back(fmt::format(
+          "{} deleted or replaced rows came back in snapshot {}, another engine's compaction, such "
+          "as that of the key {}; to undo that, stop the job and restore snapshot {}",
+          revived.rows, revived.compaction, revived.example_key, revived.compaction - 1));
+    }
+    if (const auto rival = definition_.owned() ? FindRivalCompaction(version_) : std::nullopt) {
+      result_.notes.push_back(DescribeRivalCompaction(*rival));
+    }
+  }
+
+  void CheckBucket(const Bucket& bucket) {
+    const auto tree = bucket.Stored(context_);
+    bool readable = true;
+    for (size_t i = 0; i < tree->parts.size(); ++i) {
+      readable &= Check([&] { CheckFile(bucket, bucket.files()[i], {tree->parts[i].file}); });
+    }
+    Check([&] { CheckDeletionVectors(bucket, *tree); });
+    if (!readable) return;
+    Check([&] {
+      const auto visible = bucket.Visible(context_);
+      for (KeyMerger merger(context_, visible->parts, visible->runs); merger.Next();
+           ++result_.rows) {
+        if (merger.versions().size() == 1) continue;
+        const RowRef a = merger.versions()[0].row;
+        const RowRef b = merger.versions()[1].row;
+        Fail(Errc::kCorrupt, "one key is live twice: in row {} of {} and in row {} of {}",
+             a.position, visible->parts[a.source].file->path(), b.position,
+             visible->parts[b.source].file->path());
+      }
+    });
+    for (const Segment& segment : bucket.segments()) {
+      Check([&] { CheckSegment(bucket, *tree, segment); });
+    }
+    NoteCoverage(bucket);
+  }
+
+  void CheckFile(const Bucket& bucket, const ManifestEntry& entry, const Part& part) {
+    const DataFile& file = *part.file;
+    const auto keys = file.ReadKeys(context_);
+    for (size_t row = 1; row < keys->size(); ++row) {
+      Expect((*keys)[row - 1] < (*keys)[row], "{}: row {} is out of key order", file.path(), row);
+    }
+    Expect(keys->size() == 0 ||
+               ((*keys)[0] == file.min_key() && (*keys)[keys->size() - 1] == file.max_key()),
+           "{}: its first and last keys are not those in the manifest", file.path());
+    const auto retractions = std::ranges::count_if(file.ReadStamps(context_)->kinds, IsRetraction);
+    Expect(entry.file.retractions.value_or(retractions) == retractions,
+           "{}: it has {} retractions, unlike its manifest entry", file.path(), retractions);
+
+    const bool hashed = entry.total_buckets > 0 && definition_.hashes_keys();
+    const BucketId home{bucket.id().partition, hashed ? bucket.id().bucket : 0};
+    const std::vector<uint32_t> starts = file.ChunkStarts(context_);
+    for (size_t chunk = 1; chunk < starts.size(); ++chunk) {
+      std::vector<RowRef> rows;
+      for (uint32_t row = starts[chunk - 1]; row < starts[chunk]; ++row) rows.push_back({0, row});
+      const Columns batch = TakeRows(context_, definition_, {&part, 1}, rows,
+                                     definition_.Select(std::nullopt), Reuse::kNo);
+      RowsByBucket routes;
+      RouteRows(definition_, hashed ? entry.total_buckets : 1, batch, starts[chunk - 1], routes);
+      for (const auto& [id, strays] : routes) {
+        Expect(id == home, "{}: row {} belongs in another partition or bucket", file.path(),
+               strays.front());
+      }
+      context_.Advance(rows.size());
+    }
+  }
+
+  void CheckDeletionVectors(const Bucket& bucket, const LsmTree& tree) {
+    const auto is_deletions = [](const IndexFileMeta& file) {
+      return file.type == kDeletionVectorsType;
+    };
+    Expect(std::ranges::count_if(bucket.index_files(), is_deletions) <= 1,
+           "{} has several deletion-vector files",
+           version_.store->BucketFolder(definition_, bucket.id()));
+    for (const IndexFileMeta& file : bucket.index_files()) {
+      for (const DeletionRange& range :
+           file.deletion_ranges.value_or(std::vector<DeletionRange>())) {
+        const auto entry = std::ranges::find(bucket.files(), range.data_file,
+                                             [](const ManifestEntry& e) { return e.file.name; });
+        if (entry == bucket.files().end() || entry->file.retractions != 0) continue;
+        const auto count =
+            entry->file.rows -
+            static_cast<int64_t>(tree.parts[entry - bucket.files().begin()].live_rows());
+        Expect(range.cardinality.value_or(count) == count,
+               "{} deletes {} rows of {}, unlike its manifest entry", file.name, count,
+               range.data_file);
+      }
+    }
+  }
+
+  void CheckSegment(const Bucket& bucket, const LsmTree& tree, const Segment& segment) {
+    const std::string path = version_.store->IndexPath(definition_, bucket.id(), *segment.file);
+    const LevelVectors vectors(definition_, tree, segment.sources);
+    Bitmap indexed(vectors.ordinals());
+    if (segment.payload) CheckRows(*segment.payload->Open(context_), tree, vectors, indexed);
+    Expect(std::cmp_equal(indexed.count(), segment.file->rows),
+           "{} holds {} rows, but its entry says {}", path, indexed.count(), segment.file->rows);
+    vectors.Read(context_, [&](uint32_t first, std::span<const RawVector> rows) {
+      for (uint32_t i = 0; i < rows.size(); ++i) {
+        if (rows[i] == nullptr || indexed.Test(first + i)) continue;
+        Expect(FindUnusableElement(rows[i], vectors.dim()) < vectors.dim(),
+               "{} lacks the row with ordinal {}", path, first + i);
+      }
+    });
+  }
+
+  void CheckRows(const Index& index, const LsmTree& tree, const LevelVectors& vectors,
+                 Bitmap& indexed) {
+    index.CheckStructure(context_);
+    const IndexFacts facts = index.facts();
+    VectorLocator locate(context_, tree.parts, definition_.vector_column().value());
+    index.CheckRows(context_, [&](std::span<const uint32_t> ordinals) {
+      std::vector<float> rows(ordinals.size() * facts.dim);
+      float* row = rows.data();
+      for (const uint32_t ordinal : ordinals) {
+        const RawVector stored = locate(vectors.RowOf(ordinal));
+        Expect(!indexed.Test(ordinal) && stored != nullptr,
+               "{}: its entry for ordinal {} is repeated, or that row has no vector", facts.name,
+               ordinal);
+        indexed.Set(ordinal);
+        std::memcpy(row, stored, facts.dim * sizeof(float));
+        if (facts.metric == Metric::kCosine) Normalize(row, facts.dim);
+        row += facts.dim;
+      }
+      locate.Release();
+      return rows;
+    });
+  }
+
+  void NoteCoverage(const Bucket& bucket) {
+    if (!definition_.index) return;
+    const size_t uncovered = bucket.CountUnindexedFiles();
+    const size_t stale = std::ranges::count_if(bucket.index_files(),
+                                               [&](auto& file) { return bucket.IsPayload(file); }) -
+                         bucket.segments().size();
+    if (uncovered + stale == 0) return;
+    result_.notes.push_back(fmt::format(
+        "{} has {} files that no payload covers and {} stale payloads; compact mends both",
+        version_.store->BucketFolder(definition_, bucket.id()), uncovered, stale));
+  }
+
+  Context& context_;
+  Version version_;
+  const Definition& definition_;
+  Verification result_;
+};
+
+}  // namespace
+
+Verification Verify(Context& context, const Version& version) {
+  return Verifier(context, version).Run();
+}
+
+}  // namespace lakevec

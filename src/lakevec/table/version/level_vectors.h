@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "lakevec/ann/core/vector_reader.h"
+#include "lakevec/table/version/bucket.h"
+
+namespace lakevec {
+
+// The vectors of a level by ordinal: its source files laid end to end, with gaps for hidden rows.
+class LevelVectors final : public VectorReader {
+ public:
+  // Throws kInvalidArgument if the sources have no rows. `tree` must outlive the reader.
+  LevelVectors(const Definition& definition, const LsmTree& tree, const IndexSources& sources);
+
+  size_t dim() const override { return dim_; }
+  uint32_t ordinals() const override { return starts_.back(); }
+  void Read(Context& context, const Visit& visit) const override;
+
+  // Between ordinals and rows of the tree.
+  RowRef RowOf(uint32_t ordinal) const;
+  uint32_t OrdinalOf(RowRef row) const { return first_ordinals_[row.source] + row.position; }
+
+ private:
+  const LsmTree& tree_;
+  std::vector<uint32_t> parts_;
+  size_t column_;
+  size_t dim_;
+  std::vector<uint32_t> starts_ = {0};    // By source, and then the total.
+  std::vector<uint32_t> first_ordinals_;  // By part of the tree.
+};
+
+}  // namespace lakevec

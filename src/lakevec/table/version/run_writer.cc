@@ -1,0 +1,86 @@
+#include "lakevec/table/version/run_writer.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "lakevec/base/bytes.h"
+#include "lakevec/table/files/data_file_writer.h"
+
+namespace lakevec {
+namespace {
+
+constexpr size_t kMaxFileRows = 4 << 20;  // A file's keys are cached as one.
+// Fetching one value decodes its whole row group's column, so groups are small.
+constexpr size_t kMaxGroupBytes = 32 << 20;
+constexpr size_t kMaxGroupRows = 32768;
+
+}  // namespace
+
+Columns MergeStoredRows(Context& context, const Definition& definition, std::span<const Part> parts,
+                        const KeyGroups& groups, size_t begin, size_t end,
+                        Retractions retractions) {
+  std::vector<size_t> columns(definition.stored.size());
+  std::iota(columns.begin(), columns.end(), 0);
+  const auto rows = std::span(groups.rows)
+                        .subspan(groups.starts[begin], groups.starts[end] - groups.starts[begin]);
+  Columns merged = definition.engine.Merge(TakeRows(context, definition, parts, rows, columns),
+                                           groups, begin, end);
+  if (retractions == Retractions::kKeep) return merged;
+
+  const ColumnView kinds(*merged[definition.kind_column()]);
+  std::vector<RowRef> live;
+  for (uint32_t row = 0; row < end - begin; ++row) {
+    if (!IsRetraction(static_cast<RowKind>(std::get<int64_t>(kinds[row])))) {
+      live.push_back({0, row});
+    }
+  }
+  return live.size() == end - begin ? merged : GatherRows(merged, live);
+}
+
+RunWriter::RunWriter(Context& context, const Bucket& bucket, NewFiles& new_files, size_t row_bytes)
+    : context_(context),
+      bucket_(bucket),
+      new_files_(new_files),
+      row_bytes_(std::max<size_t>(row_bytes, 1)) {
+  const size_t target = bucket.definition()->options.target_file_bytes;
+  const size_t group_bytes = std::min(
+      kMaxGroupBytes, context.memory().ShareFor(share::kOutputRowGroups) / context.threads());
+  file_rows_ = std::clamp<size_t>(target / row_bytes_, 1, kMaxFileRows);
+  group_rows_ = std::clamp<size_t>(group_bytes / row_bytes_, 1, kMaxGroupRows);
+}
+
+void RunWriter::Write(size_t keys, const Producer& produce) {
+  if (keys == 0) return;
+  const Definition& definition = *bucket_.definition();
+  size_t files = CeilDiv(keys, file_rows_);
+  if (files > context_.threads()) files = RoundUp(files, context_.threads());  // None is left idle.
+  const size_t rows_each = CeilDiv(keys, files);
+  std::vector<ManifestEntry> written(CeilDiv(keys, rows_each),
+                                     {false, bucket_.id(), definition.buckets});
+  for (ManifestEntry& entry : written) {
+    entry.file.name = new_files_.Name(definition.options.data_file_prefix) + ".parquet";
+  }
+  context_.ParallelRanges(keys, rows_each, [&](size_t begin, size_t end) {
+    const Reservation memory(context_.memory(), 2 * std::min(group_rows_, keys) * row_bytes_,
+                             "writing a data file");
+    DataFileMeta& meta = written[begin / rows_each].file;
+    const std::string name = meta.name;
+    const std::string path = bucket_.store().DataPath(definition, bucket_.id(), meta);
+    const auto sink = new_files_.Create(path);
+    DataFileWriter writer(definition, *sink);
+    for (size_t first = begin; first < end; first += group_rows_) {
+      const size_t last = std::min(end, first + group_rows_);
+      context_.Check();
+      SplitOnOverflow(first, last,
+                      [&](size_t from, size_t to) { writer.Append(produce(from, to)); });
+      context_.Advance(last - first);
+    }
+    meta = writer.Finish();
+    meta.name = name;
+    if (meta.rows == 0) new_files_.Discard(path);
+  });
+  std::ranges::copy_if(written, std::back_inserter(entries_),
+                       [](const ManifestEntry& entry) { return entry.file.rows > 0; });
+}
+
+}  // namespace lakevec

@@ -1,0 +1,46 @@
+// Writes merged rows as the data files of one sorted run.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "lakevec/table/files/new_files.h"
+#include "lakevec/table/version/bucket.h"
+
+namespace lakevec {
+
+enum class Retractions { kKeep, kDrop };
+
+// The stored rows that keys `begin` to `end` of `groups`, which refer to `parts`, merge into.
+Columns MergeStoredRows(Context& context, const Definition& definition, std::span<const Part> parts,
+                        const KeyGroups& groups, size_t begin, size_t end, Retractions retractions);
+
+class RunWriter {
+ public:
+  // Returns the stored rows of keys `begin` to `end`. It is called from several threads.
+  using Producer = std::function<Columns(size_t begin, size_t end)>;
+
+  // `row_bytes` estimates the size of a row. The other arguments must outlive the writer.
+  RunWriter(Context& context, const Bucket& bucket, NewFiles& new_files, size_t row_bytes);
+
+  // As many keys as keep every thread busy with a file of its own.
+  size_t keys_per_round() const { return file_rows_ * context_.threads(); }
+
+  // Writes `keys` keys, which follow those of earlier calls, as files of even size.
+  void Write(size_t keys, const Producer& produce);
+
+  // In key order: appended files at level 0.
+  const std::vector<ManifestEntry>& entries() const { return entries_; }
+
+ private:
+  Context& context_;
+  const Bucket& bucket_;
+  NewFiles& new_files_;
+  size_t row_bytes_;
+  size_t file_rows_;
+  size_t group_rows_;
+  std::vector<ManifestEntry> entries_;
+};
+
+}  // namespace lakevec

@@ -1,0 +1,262 @@
+#include "lakevec/table/version/store.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "lakevec/base/parallel_io.h"
+#include "lakevec/base/text.h"
+#include "lakevec/format/binary_row.h"
+
+namespace lakevec {
+namespace {
+
+constexpr std::string_view kTagPrefix = "tag-";
+constexpr size_t kMaxTagLength = 200;
+constexpr int32_t kPostponedBucket = -2;
+
+// A file that moves to another level becomes another entry, as does one whose side files change.
+auto Identity(const ManifestEntry* entry) {
+  const DataFileMeta& file = entry->file;
+  return std::tie(file.name, file.level, entry->bucket, file.extra_files, file.embedded_index,
+                  file.external_path);
+}
+
+}  // namespace
+
+bool Store::Owns(const std::string& path) const {
+  return path.starts_with(root_ + "/") && path.find("/../", root_.size()) == path.npos &&
+         !path.ends_with("/..");
+}
+
+std::string Store::TagPath(const std::string& name) const {
+  if (Trim(name).empty() || name.size() > kMaxTagLength || name.find('/') != name.npos ||
+      Printable(name) != name) {
+    Fail(Errc::kInvalidArgument,
+         "'{}' cannot name a tag; use up to {} bytes, without a slash or a control character",
+         Printable(name), kMaxTagLength);
+  }
+  return fmt::format("{}/tag/{}{}", root_, kTagPrefix, name);
+}
+
+std::string Store::PartitionPath(const Definition& definition, const std::string& partition) {
+  const std::vector<Datum> values = DecodeRow(definition.partition.types, partition);
+  std::vector<std::string> folders;
+  for (size_t i = 0; i < values.size(); ++i) {
+    folders.push_back(PartitionFolder(definition.stored[definition.partition.indexes[i]], values[i],
+                                      definition.partition_naming));
+  }
+  return Join(folders, "/");
+}
+
+std::string Store::BucketFolder(const Definition& definition, const BucketId& bucket) const {
+  std::string path = root_;
+  for (const std::string& level :
+       {definition.options.data_folder, PartitionPath(definition, bucket.partition)}) {
+    if (!level.empty()) path += "/" + level;
+  }
+  return path + "/bucket-" +
+         (bucket.bucket == kPostponedBucket ? "postpone" : std::to_string(bucket.bucket));
+}
+
+std::string Store::DataPath(const Definition& definition, const BucketId& bucket,
+                            const DataFileMeta& file) const {
+  if (file.external_path) return files().Resolve(*file.external_path, PathSource::kMetadata);
+  return BucketFolder(definition, bucket) + "/" + file.name;
+}
+
+std::string Store::IndexPath(const Definition& definition, const BucketId& bucket,
+                             const IndexFileMeta& file) const {
+  if (file.external_path) return files().Resolve(*file.external_path, PathSource::kMetadata);
+  return (definition.options.index_beside_data ? BucketFolder(definition, bucket) : Path("index")) +
+         "/" + file.name;
+}
+
+std::vector<int64_t> Store::ListIds(const std::string& folder, std::string_view prefix) const {
+  std::vector<int64_t> ids;
+  for (const std::string& name : files().List(folder)) {
+    if (!name.starts_with(prefix)) continue;
+    if (const auto id = ParseInt(name.substr(prefix.size()))) ids.push_back(*id);
+  }
+  std::ranges::sort(ids);
+  return ids;
+}
+
+std::vector<std::string> Store::TagNames() const {
+  std::vector<std::string> names;
+  for (const std::string& name : files().List(Path("tag"))) {
+    if (name.starts_with(kTagPrefix)) names.push_back(name.substr(kTagPrefix.size()));
+  }
+  return names;
+}
+
+int64_t Store::ReadHint(std::string_view name) const try {
+  const int64_t id =
+      Read(Path(name), [](std::string_view text) { return ParseInt(Trim(text)); }).value_or(0);
+  return id > 0 && id < std::numeric_limits<int64_t>::max() ? id : 0;
+} catch (const Error& error) {
+  if (error.code() != Errc::kNotFound && error.code() != Errc::kIo) throw;
+  return 0;  // Listing the folder gives the answer, or the error.
+}
+
+int64_t Store::LatestSnapshotId() const {
+  // In this order: expiry could remove both between two checks that ran the other way.
+  const auto is_latest = [&](int64_t id) {
+    return !files().Stat(SnapshotPath(id + 1)) && files().Stat(SnapshotPath(id));
+  };
+  const int64_t hint = HintedSnapshotId();
+  if (hint > 0 && is_latest(hint)) return hint;
+  const std::vector<int64_t> ids = SnapshotIds();
+  const int64_t newest = ids.empty() ? 0 : ids.back();
+  if (newest >= hint) return newest;
+  // A listing that runs beside commits and expiry can miss them all.
+  if (HintedSnapshotId() != hint) return LatestSnapshotId();
+  // The hint follows its snapshot, so the last write is lost. One far ahead is only a wrong hint.
+  if (newest == 0 || hint - newest <= 2) {
+    Fail(Errc::kCorrupt, "{} is missing; to go on without it, remove {}", SnapshotPath(hint),
+         Path("snapshot/LATEST"));
+  }
+  return newest;
+}
+
+int64_t Store::EarliestSnapshotId() const {
+  const int64_t hint = ReadHint("snapshot/EARLIEST");
+  if (hint > 0 && files().Stat(SnapshotPath(hint))) return hint;
+  const std::vector<int64_t> ids = SnapshotIds();
+  return ids.empty() ? 0 : ids.front();
+}
+
+int64_t Store::LatestSchemaId() const {
+  const std::vector<int64_t> ids = ListIds(Path("schema"), "schema-");
+  if (!ids.empty()) return ids.back();
+  Fail(Errc::kNotFound, "{} is not a Paimon table: {}", root_,
+       files().Stat(root_) ? "it has no schema/schema-0" : "there is no such folder");
+}
+
+DataFile::Opener Store::Opener(std::string path, std::optional<int64_t> size) const {
+  return [file_system = file_system_, path = std::move(path), size] {
+    return size ? file_system->OpenSized(path, *size) : file_system->Open(path);
+  };
+}
+
+Snapshot Store::ReadSnapshot(int64_t id) const {
+  Snapshot snapshot = Read(SnapshotPath(id), Snapshot::Decode);
+  if (snapshot.id == id) return snapshot;
+  Fail(Errc::kCorrupt, "{} says that it is snapshot {}", SnapshotPath(id), snapshot.id);
+}
+
+std::optional<Snapshot> Store::FindSnapshot(int64_t id) const try {
+  return ReadSnapshot(id);
+} catch (const Error& error) {
+  if (error.code() != Errc::kNotFound) throw;
+  return std::nullopt;
+}
+
+std::shared_ptr<const Schema> Store::SchemaOf(const std::shared_ptr<const Definition>& definition,
+                                              const DataFileMeta& file) {
+  if (file.schema_id == definition->schema.id) return {definition, &definition->schema};
+  const std::pair key(file.schema_id, definition->schema.time_millis);
+  std::unique_lock lock(mutex_);
+  if (const auto known = old_schemas_.find(key); known != old_schemas_.end()) return known->second;
+  lock.unlock();
+  const auto schema = std::make_shared<const Schema>(ReadSchema(file.schema_id));
+  lock.lock();
+  return old_schemas_[key] = schema;
+}
+
+template <typename T, typename Make>
+std::shared_ptr<const T> Store::Share(const std::string& key, Make make) {
+  std::unique_lock lock(mutex_);
+  if (auto known = shared_[key].lock()) return std::static_pointer_cast<const T>(known);
+  lock.unlock();
+  std::shared_ptr<const T> made = make();
+  lock.lock();
+  if (auto rivals = shared_[key].lock()) return std::static_pointer_cast<const T>(rivals);
+  shared_[key] = made;
+  if (shared_.size() > next_sweep_) {
+    std::erase_if(shared_, [](const auto& entry) { return entry.second.expired(); });
+    next_sweep_ = 2 * shared_.size() + 64;
+  }
+  return made;
+}
+
+Manifests Store::ReadManifestList(const std::string& name, std::optional<int64_t> size) {
+  const std::vector<ManifestMeta> list = Read(ManifestPath(name), DecodeManifestList, size);
+  Manifests manifests(list.size());
+  ParallelIo(remote(), list.size(), [&](size_t i) {
+    const ManifestMeta& meta = list[i];
+    manifests[i] = Share<Manifest>("manifest " + meta.name, [&] {
+      return std::make_shared<Manifest>(
+          Manifest{meta, Read(ManifestPath(meta.name), DecodeManifest, meta.size)});
+    });
+  });
+  return manifests;
+}
+
+Manifests Store::ReadManifests(const Snapshot& snapshot) {
+  Manifests all;
+  Manifests delta;
+  ParallelIo(remote(), {[&] {
+                          all = ReadManifestList(snapshot.base_manifest_list,
+                                                 snapshot.base_manifest_list_size);
+                        },
+                        [&] {
+                          delta = ReadManifestList(snapshot.delta_manifest_list,
+                                                   snapshot.delta_manifest_list_size);
+                        }});
+  all.insert(all.end(), delta.begin(), delta.end());
+  return all;
+}
+
+std::vector<IndexEntry> Store::ReadIndexEntries(const Snapshot& snapshot) const {
+  if (!snapshot.index_manifest) return {};
+  return Read(ManifestPath(*snapshot.index_manifest), DecodeIndexManifest,
+              snapshot.Number(kIndexManifestSizeProperty));
+}
+
+// Each object holds its definition, so that address cannot be reused while its key is live.
+std::shared_ptr<const DataFile> Store::OpenDataFile(
+    const std::shared_ptr<const Definition>& definition, const BucketId& bucket,
+    const DataFileMeta& file) {
+  const std::string path = DataPath(*definition, bucket, file);
+  return Share<DataFile>(
+      fmt::format("data {} {}", static_cast<const void*>(definition.get()), path), [&] {
+        return std::make_shared<DataFile>(path, Opener(path, file.size), file, definition,
+                                          *SchemaOf(definition, file), remote());
+      });
+}
+
+std::shared_ptr<const Payload> Store::OpenPayload(
+    const std::shared_ptr<const Definition>& definition, const BucketId& bucket,
+    const IndexFileMeta& file, uint32_t ordinals) {
+  const std::string path = IndexPath(*definition, bucket, file);
+  return Share<Payload>(
+      fmt::format("index {} {}", static_cast<const void*>(definition.get()), path),
+      [&] { return std::make_shared<Payload>(Opener(path, file.size), definition, ordinals); });
+}
+
+std::vector<const ManifestEntry*> LiveEntries(const Manifests& manifests) {
+  const auto less = [](const ManifestEntry* a, const ManifestEntry* b) {
+    return Identity(a) < Identity(b);
+  };
+  std::set<const ManifestEntry*, decltype(less)> seen;
+  for (const auto& manifest : manifests) {
+    for (const ManifestEntry& entry : manifest->entries) {
+      if (entry.deleted) seen.insert(&entry);
+    }
+  }
+  std::vector<const ManifestEntry*> live;
+  for (const auto& manifest : manifests) {
+    for (const ManifestEntry& entry : manifest->entries) {
+      if (entry.deleted) continue;
+      const auto [known, added] = seen.insert(&entry);
+      if (added) live.push_back(&entry);
+      if (!added && !(*known)->deleted) {
+        Fail(Errc::kCorrupt, "{} adds {} a second time", manifest->meta.name, entry.file.name);
+      }
+    }
+  }
+  return live;
+}
+
+}  // namespace lakevec

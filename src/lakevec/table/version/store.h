@@ -1,0 +1,113 @@
+// A table's folder: where each file lies, and how to read it.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lakevec/format/snapshot.h"
+#include "lakevec/io/file_system.h"
+#include "lakevec/table/files/part.h"
+#include "lakevec/table/files/payload.h"
+
+namespace lakevec {
+
+// A manifest and its entries.
+struct Manifest {
+  ManifestMeta meta;
+  std::vector<ManifestEntry> entries;
+};
+using Manifests = std::vector<std::shared_ptr<const Manifest>>;
+
+// Thread-safe. Asking twice for a manifest, a data file or a payload gives the same object for as
+// long as anyone holds it, which is how one version of a table inherits another's warm files.
+class Store {
+ public:
+  // Without a file system, the location chooses one.
+  Store(std::shared_ptr<FileSystem> file_system, std::string_view location)
+      : file_system_(file_system ? std::move(file_system) : FileSystemFor(location)),
+        root_(file_system_->Resolve(location, PathSource::kUser)) {}
+
+  FileSystem& files() const { return *file_system_; }
+  const std::shared_ptr<FileSystem>& file_system() const { return file_system_; }
+  const std::string& root() const { return root_; }
+  bool remote() const { return file_system_->remote(); }
+  // Whether `path` is inside the table's folder. Metadata can name any file.
+  bool Owns(const std::string& path) const;
+
+  std::string Path(std::string_view relative) const {
+    return fmt::format("{}/{}", root_, relative);
+  }
+  std::string SchemaPath(int64_t id) const { return fmt::format("{}/schema/schema-{}", root_, id); }
+  std::string SnapshotPath(int64_t id) const {
+    return fmt::format("{}/snapshot/snapshot-{}", root_, id);
+  }
+  std::string ManifestPath(const std::string& name) const { return Path("manifest/" + name); }
+  std::string TagPath(const std::string& name) const;
+  // Relative to the root, and empty for a table without partitions.
+  static std::string PartitionPath(const Definition& definition, const std::string& partition);
+  std::string BucketFolder(const Definition& definition, const BucketId& bucket) const;
+  std::string DataPath(const Definition& definition, const BucketId& bucket,
+                       const DataFileMeta& file) const;
+  std::string IndexPath(const Definition& definition, const BucketId& bucket,
+                        const IndexFileMeta& file) const;
+
+  // The numbers of the files named <prefix><number> in `folder`, ascending.
+  std::vector<int64_t> ListIds(const std::string& folder, std::string_view prefix) const;
+  std::vector<int64_t> SnapshotIds() const { return ListIds(Path("snapshot"), "snapshot-"); }
+  std::vector<std::string> TagNames() const;
+  // These are 0 if there is no snapshot. The hint may be behind, or wrong.
+  int64_t HintedSnapshotId() const { return ReadHint("snapshot/LATEST"); }
+  int64_t LatestSnapshotId() const;
+  int64_t EarliestSnapshotId() const;
+  // Throws kNotFound if the folder is not a table.
+  int64_t LatestSchemaId() const;
+
+  // Returns decode(contents), and names the file in any failure. A `size` is checked.
+  template <typename Decode>
+  auto Read(const std::string& path, Decode decode, std::optional<int64_t> size = {}) const {
+    const Blob contents = Opener(path, size)()->ReadAll();
+    return WithErrorContext(path, [&] { return decode(contents.bytes); });
+  }
+  DataFile::Opener Opener(std::string path, std::optional<int64_t> size) const;
+
+  Snapshot ReadSnapshot(int64_t id) const;
+  // Empty if it is not there, as happens when it has expired.
+  std::optional<Snapshot> FindSnapshot(int64_t id) const;
+  Schema ReadSchema(int64_t id) const { return Read(SchemaPath(id), Schema::Decode); }
+  // The one that `file` was written with.
+  std::shared_ptr<const Schema> SchemaOf(const std::shared_ptr<const Definition>& definition,
+                                         const DataFileMeta& file);
+  Manifests ReadManifestList(const std::string& name, std::optional<int64_t> size);
+  // The base list and then the delta list.
+  Manifests ReadManifests(const Snapshot& snapshot);
+  std::vector<IndexEntry> ReadIndexEntries(const Snapshot& snapshot) const;
+
+  std::shared_ptr<const DataFile> OpenDataFile(const std::shared_ptr<const Definition>& definition,
+                                               const BucketId& bucket, const DataFileMeta& file);
+  std::shared_ptr<const Payload> OpenPayload(const std::shared_ptr<const Definition>& definition,
+                                             const BucketId& bucket, const IndexFileMeta& file,
+                                             uint32_t ordinals);
+
+ private:
+  int64_t ReadHint(std::string_view name) const;
+  template <typename T, typename Make>
+  std::shared_ptr<const T> Share(const std::string& key, Make make);
+
+  const std::shared_ptr<FileSystem> file_system_;
+  const std::string root_;
+
+  std::mutex mutex_;  // Guards all below.
+  std::map<std::string, std::weak_ptr<const void>> shared_;
+  size_t next_sweep_ = 0;
+  // By the id, and the time of the schema that reads it: a table can be dropped and made again.
+  std::map<std::pair<int64_t, int64_t>, std::shared_ptr<const Schema>> old_schemas_;
+};
+
+// The entries of `manifests` that add a file and are not cancelled, in their order.
+std::vector<const ManifestEntry*> LiveEntries(const Manifests& manifests);
+
+}  // namespace lakevec

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "lakevec/table/write/write.h"
+
+namespace lakevec {
+
+// A write's input, read once and kept: a write that reads the table starts again if it loses a
+// race.
+class HeldInput {
+ public:
+  HeldInput(Context& context, Table& table, const BatchSource& source);
+
+  // Throws kConflict if the input was read for another table, or for other columns.
+  const std::vector<Columns>& BatchesFor(const Version& base) const;
+
+ private:
+  TableIdentity identity_;
+  std::shared_ptr<const Definition> definition_;
+  std::vector<Columns> batches_;
+  std::deque<Reservation> memory_;
+};
+
+}  // namespace lakevec

@@ -1,0 +1,105 @@
+#include "lakevec/table/write/restore.h"
+
+#include <algorithm>
+
+#include "lakevec/table/commit/commit.h"
+#include "lakevec/table/compact/index_upkeep.h"
+#include "lakevec/table/compact/recovery.h"
+#include "lakevec/table/compact/revive.h"
+#include "lakevec/table/read/scan.h"
+
+namespace lakevec {
+namespace {
+
+bool SameIndex(const Definition& a, const Definition& b) {
+  const auto essence = [](const IndexDefinition& index) {
+    return std::tie(index.field_id, index.type, index.metric);
+  };
+  return a.index && b.index ? essence(*a.index) == essence(*b.index) : !a.index && !b.index;
+}
+
+// What a reader saw of `bucket`, with its payloads only if they are still of use.
+std::shared_ptr<const Bucket> VisiblePart(const Bucket& bucket, bool with_payloads) {
+  std::vector<IndexFileMeta> index_files = bucket.index_files();
+  std::erase_if(index_files, [&](const IndexFileMeta& file) {
+    return !with_payloads && bucket.IsVectorPayload(file);
+  });
+  const std::span<const ManifestEntry> files = bucket.visible_files();
+  return bucket.With({files.begin(), files.end()}, std::move(index_files));
+}
+
+class Restorer {
+ public:
+  Restorer(WriteTurn& turn, const WriteTarget& target, VersionPtr past)
+      : turn_(turn), target_(target), past_(std::move(past)) {}
+
+  int64_t rows() const { return rows_; }
+
+  std::optional<Snapshot> TryRestore(Context& context, const Version& base) {
+    base.definition->CheckWritable();
+    if (base.definition->unique_above_level0 != past_->definition->unique_above_level0) {
+      Fail(Errc::kUnsupported, "deletion-vectors.enabled has changed since snapshot {}",
+           past_->snapshot_id());
+    }
+    const auto old = Version::Load(base.store, base.definition, past_->snapshot, &base);
+    auto ids = old->buckets;
+    ids.insert(base.buckets.begin(), base.buckets.end());
+
+    const bool same_index = SameIndex(*past_->definition, *base.definition);
+    NewFiles new_files(turn_.files());
+    Commit commit{kOverwriteCommit, {}, {&new_files}};
+    for (const auto& [id, unused] : ids) {
+      context.Check();
+      const auto then = old->BucketOrEmpty(id);
+      const auto now = base.BucketOrEmpty(id);
+      if (then->SameContents(*now) && !now->has_level0()) continue;
+      auto& revived = commit.buckets[id] =
+          ReviveBucket(context, *VisiblePart(*then, same_index), *now, new_files);
+      if (same_index) continue;
+      revived = UpdateIndex(context, *revived, *revived->Stored(context), revived,
+                            IndexScope::kAllLevels, new_files);
+    }
+    rows_ = static_cast<int64_t>(CountRows(context, *old));
+    commit.properties = CommitLog::Mark(target_.commit_id, rows_);
+    return TryCommit(context, turn_, base, commit);
+  }
+
+  // Whether a restore with the same commit id has landed.
+  bool HasLanded(const Version& base) {
+    const std::optional<int64_t> rows = target_.Landed(base);
+    rows_ = rows.value_or(rows_);
+    return rows.has_value();
+  }
+
+ private:
+  WriteTurn& turn_;
+  const WriteTarget& target_;
+  VersionPtr past_;
+  int64_t rows_ = 0;
+};
+
+WriteResult RestoreInTurn(Context& context, WriteTurn& turn, const WriteTarget& target,
+                          const PointInTime& at) {
+  const VersionPtr latest = turn.Latest();
+  if (const std::optional<int64_t> rows = target.Landed(*latest)) {
+    return {latest->snapshot_id(), *rows};
+  }
+  Restorer restorer(turn, target, target.table.VersionAt(at));
+  // A commit that was put back afterwards would undo part of the restore.
+  RecoverLostCommits(context, turn, Lookback::kAll);
+  const int64_t id = CommitAndSeal(context, turn, [&](Context& current, const VersionPtr& base) {
+    return restorer.HasLanded(*base) ? base->snapshot : restorer.TryRestore(current, *base);
+  });
+  return {id, restorer.rows()};
+}
+
+}  // namespace
+
+WriteResult Restore(Context& context, const WriteTarget& target, const PointInTime& at) {
+  return WriteTurn::Run(
+      context, target.table,
+      [&](WriteTurn& turn) { return RestoreInTurn(context, turn, target, at); },
+      WriteTurn::Role::kRepairer);
+}
+
+}  // namespace lakevec

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "lakevec/table/write/writer.h"
+
+namespace lakevec {
+
+// Commits a snapshot with the rows that a reader saw at `at`. The columns stay as they are now, and
+// the history is kept, so a restore can itself be undone. Counts the rows restored.
+WriteResult Restore(Context& context, const WriteTarget& target, const PointInTime& at);
+
+}  // namespace lakevec

@@ -1,0 +1,153 @@
+// Update: each input row is a patch to one stored row. A key may be patched several times, by
+// batches with different columns, so all its patches are applied in order and one row is written.
+#include <arrow/array/array_base.h>
+
+#include <algorithm>
+#include <map>
+
+#include "lakevec/table/read/scan.h"
+#include "lakevec/table/write/held_input.h"
+#include "lakevec/table/write/write.h"
+
+namespace lakevec {
+namespace {
+
+class Patcher {
+ public:
+  Patcher(Context& context, const Version& base, const std::vector<Columns>& batches)
+      : context_(context),
+        definition_(*base.definition),
+        batches_(batches),
+        stored_source_(batches.size()),
+        ordering_(definition_.engine.OrderingColumns()) {
+    FindPatches(base);
+  }
+
+  // Returns the number of rows changed.
+  int64_t WriteTo(WriteBuffer& buffer) const {
+    constexpr size_t kRowsAtOnce = 4096;
+    int64_t changed = 0;
+    for (size_t first = 0; first < rows_.size(); first += kRowsAtOnce) {
+      SplitOnOverflow(first, std::min(rows_.size(), first + kRowsAtOnce),
+                      [&](size_t begin, size_t end) {
+                        Columns batch = PatchedRows(begin, end);
+                        changed += static_cast<int64_t>(RowCount(batch));
+                        buffer.Add(std::move(batch), RowKind::kUpdateAfter);
+                      });
+    }
+    return changed;
+  }
+
+ private:
+  void FindPatches(const Version& base) {
+    std::map<std::string, uint32_t> part_numbers;  // By path.
+    std::vector<std::pair<RowRef, RowRef>> found;  // A stored row, and an input row with its key.
+    for (uint32_t b = 0; b < batches_.size(); ++b) {
+      const FoundRows some = FindRows(context_, base, batches_[b]);
+      std::vector<uint32_t> numbers;
+      for (const Part& part : some.parts) {
+        const auto [known, added] = part_numbers.try_emplace(part.file->path(), parts_.size());
+        if (added) parts_.push_back(part);
+        numbers.push_back(known->second);
+      }
+      for (size_t i = 0; i < some.rows.size(); ++i) {
+        found.push_back(
+            {{numbers[some.rows[i].source], some.rows[i].position}, {b, some.inputs[i].position}});
+      }
+    }
+    std::ranges::sort(found);
+    for (const auto& [row, patch] : found) {
+      if (rows_.empty() || rows_.back() != row) {
+        rows_.push_back(row);
+        starts_.push_back(patches_.size());
+      }
+      patches_.push_back(patch);
+    }
+    starts_.push_back(patches_.size());
+  }
+
+  // The rows that rows_[begin] to rows_[end - 1] become, without those whose patches all lost.
+  Columns PatchedRows(size_t begin, size_t end) const {
+    const auto rows = std::span(rows_).subspan(begin, end - begin);
+    Columns stored(definition_.width());
+    const auto load = [&](std::span<const size_t> columns) {
+      const Columns taken = TakeRows(context_, definition_, parts_, rows, columns);
+      for (size_t i = 0; i < columns.size(); ++i) stored[columns[i]] = taken[i];
+    };
+    load(ordering_);
+
+    std::vector<std::vector<RowRef>> cells(stored.size());  // [column][changed row]
+    std::vector<RowRef> row(stored.size());                 // Where each of its values comes from.
+    for (size_t i = begin; i < end; ++i) {
+      std::ranges::fill(row, RowRef{stored_source_, static_cast<uint32_t>(i - begin)});
+      bool changed = false;
+      for (size_t p = starts_[i]; p < starts_[i + 1]; ++p) {
+        if (Loses(patches_[p], row, stored)) continue;
+        changed = true;
+        for (size_t c = 0; c < row.size(); ++c) {
+          if (batches_[patches_[p].source][c]) row[c] = patches_[p];
+        }
+      }
+      for (size_t c = 0; changed && c < row.size(); ++c) cells[c].push_back(row[c]);
+    }
+
+    std::vector<size_t> kept;  // The columns in which some row keeps its stored value.
+    for (size_t c = 0; c < cells.size(); ++c) {
+      const bool keeps = std::ranges::count(cells[c], stored_source_, &RowRef::source) > 0;
+      if (keeps && !stored[c]) kept.push_back(c);
+    }
+    load(kept);
+    Columns patched;
+    for (size_t c = 0; c < cells.size(); ++c)
+      patched.push_back(GatherCells(c, stored[c], cells[c]));
+    return patched;
+  }
+
+  // Whether sequence.field puts the patched row before the row as it stands.
+  bool Loses(RowRef patch, std::span<const RowRef> row, const Columns& stored) const {
+    for (const size_t c : ordering_) {
+      const Column& supplied = batches_[patch.source][c];
+      if (!supplied) continue;
+      const Column& current =
+          row[c].source == stored_source_ ? stored[c] : batches_[row[c].source][c];
+      const int order = definition_.engine.CompareSequence(ColumnView(*supplied)[patch.position],
+                                                           ColumnView(*current)[row[c].position]);
+      if (order != 0) return order < 0;
+    }
+    return false;
+  }
+
+  Column GatherCells(size_t column, const Column& stored, std::span<const RowRef> cells) const {
+    const Column none = BlankColumn(definition_.stored[column].type, 0);
+    Columns sources;
+    for (const Columns& batch : batches_) sources.push_back(batch[column] ? batch[column] : none);
+    sources.push_back(stored ? stored : none);
+    return Gather(none->type(), sources, cells);
+  }
+
+  Context& context_;
+  const Definition& definition_;
+  const std::vector<Columns>& batches_;
+  const uint32_t stored_source_;  // The source of a cell that no batch has supplied.
+  const std::vector<size_t> ordering_;
+  std::vector<Part> parts_;
+  std::vector<RowRef> rows_;     // The stored rows that are patched, in the order of `parts_`.
+  std::vector<RowRef> patches_;  // Input rows. Those of one stored row lie together, oldest first.
+  std::vector<size_t> starts_;   // Of each row's patches, and then their total.
+};
+
+}  // namespace
+
+WriteResult Update(Context& context, const WriteTarget& target, const BatchSource& rows) {
+  const auto definition = target.table.Current()->definition;
+  Require(definition->engine.kind() == MergeKind::kDeduplicate,
+          "update needs merge-engine=deduplicate, but the table has {}; use upsert",
+          definition->engine.name());
+  const HeldInput input(context, target.table, rows);
+  return Write(context, target, {.on_written_buckets = true},
+               [&](const Version& base, WriteBuffer& buffer) {
+                 return Patcher(context, base, input.BatchesFor(base)).WriteTo(buffer);
+               });
+}
+
+}  // namespace lakevec

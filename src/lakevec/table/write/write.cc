@@ -1,0 +1,174 @@
+#include "lakevec/table/write/write.h"
+
+#include <arrow/array/array_base.h>
+
+#include <algorithm>
+
+#include "lakevec/table/read/scan.h"
+#include "lakevec/table/version/row_selection.h"
+#include "lakevec/table/write/held_input.h"
+
+namespace lakevec {
+namespace {
+
+void FillBlanks(const Definition& definition, Columns& batch) {
+  const size_t rows = batch[definition.key.indexes.front()]->length();
+  for (size_t c = 0; c < batch.size(); ++c) {
+    if (!batch[c]) batch[c] = BlankColumn(definition.stored[c].type, rows);
+  }
+}
+
+// Completes a batch with `columns` of stored rows, and then with blanks.
+void CarryOver(Context& context, const Definition& definition, std::span<const Part> parts,
+               std::span<const RowRef> rows, std::span<const size_t> columns, Columns& batch) {
+  const Columns old = TakeRows(context, definition, parts, rows, columns);
+  for (size_t i = 0; i < columns.size(); ++i) batch[columns[i]] = old[i];
+  FillBlanks(definition, batch);
+}
+
+// Counts rows once each, however often they are found.
+class DistinctRows {
+ public:
+  void Add(const FoundRows& found) {
+    for (const RowRef row : found.rows) {
+      const auto& file = found.parts[row.source].file;
+      Bitmap& seen = seen_.try_emplace(file->path(), file->rows()).first->second;
+      count_ += seen.Test(row.position) ? 0 : 1;
+      seen.Set(row.position);
+    }
+  }
+  bool Has(const Part& part, uint32_t position) const {
+    const auto found = seen_.find(part.file->path());
+    return found != seen_.end() && found->second.Test(position);
+  }
+  int64_t count() const { return count_; }
+
+ private:
+  std::map<std::string, Bitmap> seen_;  // By path.
+  int64_t count_ = 0;
+};
+
+// Reads a caller's data while holding the handle's turn to write.
+void ReadInput(Table& table, const BatchSource& source, const Definition& definition,
+               const std::function<void(Columns)>& emit) {
+  WriteMutex& mutex = table.write_mutex();
+  mutex.SetAwaitingInput(true);
+  source(definition, [&](Columns batch) {
+    mutex.SetAwaitingInput(false);
+    emit(std::move(batch));
+    mutex.SetAwaitingInput(true);
+  });
+  mutex.SetAwaitingInput(false);
+}
+
+// A rival's change to a partition that the filter rules out changes nothing here.
+Dependence OnMatches(const Where& where) {
+  return {true, [&where](const Bucket& bucket) {
+            return PartitionMayMatch(bucket, Filter(where, bucket.definition()->schema));
+          }};
+}
+
+// Adds a delete for each row that passes `where` and is not `spared`. Returns their number.
+int64_t DeleteMatches(Context& context, const Version& base, const Where& where,
+                      const DistinctRows& spared, WriteBuffer& buffer) {
+  constexpr size_t kBatchRows = 4096;
+  const Definition& definition = *base.definition;
+  definition.engine.CheckDeleteByKey();
+  const Filter filter(where, definition.schema);
+  std::vector<size_t> columns = definition.engine.OrderingColumns();
+  columns.insert(columns.end(), definition.primary_key.indexes.begin(),
+                 definition.primary_key.indexes.end());
+  int64_t count = 0;
+  for (const auto& [id, bucket] : base.buckets) {
+    const auto tree = bucket->Select(context, &filter)->tree;
+    for (const Part& part : tree->parts) {
+      for (uint32_t next = part.NextLive(0); next < part.file->rows();) {
+        std::vector<RowRef> rows;
+        for (; next < part.file->rows() && rows.size() < kBatchRows;
+             next = part.NextLive(next + 1)) {
+          if (!spared.Has(part, next)) rows.push_back({0, next});
+        }
+        Columns batch(definition.width());
+        CarryOver(context, definition, {&part, 1}, rows, columns, batch);
+        buffer.Add(std::move(batch), RowKind::kDelete);
+        count += std::ssize(rows);
+      }
+    }
+  }
+  return count;
+}
+
+// Where columns order a key's versions, a delete wins only if it carries the row's own values.
+WriteResult DeleteOrdered(Context& context, const WriteTarget& target, const BatchSource& keys) {
+  const HeldInput input(context, target.table, keys);
+  return Write(context, target, {.on_written_buckets = true},
+               [&](const Version& base, WriteBuffer& buffer) {
+                 const Definition& definition = *base.definition;
+                 DistinctRows deleted;
+                 for (Columns batch : input.BatchesFor(base)) {
+                   const FoundRows found = FindRows(context, base, batch);
+                   deleted.Add(found);
+                   for (Column& column : batch) {
+                     if (column) column = Gather(column->type(), {&column, 1}, found.inputs);
+                   }
+                   CarryOver(context, definition, found.parts, found.rows,
+                             definition.engine.OrderingColumns(), batch);
+                   buffer.Add(std::move(batch), RowKind::kDelete);
+                 }
+                 return deleted.count();
+               });
+}
+
+}  // namespace
+
+WriteResult Upsert(Context& context, const WriteTarget& target, const BatchSource& rows) {
+  return Write(context, target, Dependence(), [&](const Version& base, WriteBuffer& buffer) {
+    int64_t count = 0;
+    ReadInput(target.table, rows, *base.definition, [&](Columns batch) {
+      FillBlanks(*base.definition, batch);
+      count += static_cast<int64_t>(RowCount(batch));
+      buffer.Add(std::move(batch));
+    });
+    return count;
+  });
+}
+
+WriteResult ReplaceWhere(Context& context, const WriteTarget& target, const BatchSource& rows,
+                         const Where& where) {
+  const HeldInput input(context, target.table, rows);
+  return Write(context, target, OnMatches(where), [&](const Version& base, WriteBuffer& buffer) {
+    DistinctRows replaced;
+    int64_t count = 0;
+    for (Columns batch : input.BatchesFor(base)) {
+      replaced.Add(FindRows(context, base, batch));
+      FillBlanks(*base.definition, batch);
+      count += static_cast<int64_t>(RowCount(batch));
+      buffer.Add(std::move(batch));
+    }
+    DeleteMatches(context, base, where, replaced, buffer);
+    return count;
+  });
+}
+
+WriteResult DeleteWhere(Context& context, const WriteTarget& target, const Where& where) {
+  return Write(context, target, OnMatches(where), [&](const Version& base, WriteBuffer& buffer) {
+    return DeleteMatches(context, base, where, {}, buffer);
+  });
+}
+
+WriteResult Delete(Context& context, const WriteTarget& target, const BatchSource& keys) {
+  const auto definition = target.table.Latest()->definition;
+  definition->engine.CheckDeleteByKey();
+  if (!definition->engine.OrderingColumns().empty()) return DeleteOrdered(context, target, keys);
+  return Write(context, target, Dependence(), [&](const Version& base, WriteBuffer& buffer) {
+    DistinctRows deleted;
+    ReadInput(target.table, keys, *base.definition, [&](Columns batch) {
+      deleted.Add(FindRows(context, base, batch));
+      FillBlanks(*base.definition, batch);
+      buffer.Add(std::move(batch), RowKind::kDelete);
+    });
+    return deleted.count();
+  });
+}
+
+}  // namespace lakevec

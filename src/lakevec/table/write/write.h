@@ -1,0 +1,32 @@
+// Changing rows. Each call is atomic, and when it returns, scans and searches show it.
+#pragma once
+
+#include <functional>
+
+#include "lakevec/table/write/writer.h"
+
+namespace lakevec {
+
+// Calls `emit` with batches of the table's columns, in the engine's types and already checked. A
+// column that the caller does not supply is a null pointer. It is run at most once.
+using BatchSource =
+    std::function<void(const Definition&, const std::function<void(Columns)>& emit)>;
+
+// Columns that are not supplied are null. Counts the rows of the input.
+WriteResult Upsert(Context& context, const WriteTarget& target, const BatchSource& rows);
+
+// The same, and in that commit deletes the other rows that pass `where`.
+WriteResult ReplaceWhere(Context& context, const WriteTarget& target, const BatchSource& rows,
+                         const Where& where);
+
+// Counts the rows deleted.
+WriteResult DeleteWhere(Context& context, const WriteTarget& target, const Where& where);
+
+// Changes only the supplied columns, and only of keys that exist. Counts the rows changed, which
+// leaves out those where sequence.field makes the change lose.
+WriteResult Update(Context& context, const WriteTarget& target, const BatchSource& rows);
+
+// Reads only the primary key. Counts the rows that were there.
+WriteResult Delete(Context& context, const WriteTarget& target, const BatchSource& keys);
+
+}  // namespace lakevec

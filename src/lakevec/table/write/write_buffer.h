@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "lakevec/table/version/run_writer.h"
+#include "lakevec/table/version/version.h"
+
+namespace lakevec {
+
+// Turns incoming rows into level-0 files: routed to buckets, numbered, sorted, and reduced to one
+// row for each key. Input that outgrows the buffer makes several overlapping sets of files.
+// Retractions get files of their own, so that the others can move up without being rewritten.
+class WriteBuffer {
+ public:
+  // The arguments must outlive the buffer.
+  WriteBuffer(Context& context, const Version& base, NewFiles& new_files);
+
+  // `batch` has the table's columns. Without a `kind`, rowkind.field decides, or else it inserts.
+  void Add(Columns batch, std::optional<RowKind> kind = std::nullopt);
+
+  // The files, oldest first.
+  std::vector<ManifestEntry> Finish();
+
+ private:
+  std::vector<RowKind> KindsOf(const Columns& batch, std::optional<RowKind> kind) const;
+  void BlankClearedRows(Columns& batch, std::span<const RowKind> kinds) const;
+  void Flush();
+  std::vector<ManifestEntry> FlushBucket(const Bucket& bucket, std::vector<uint32_t>& rows,
+                                         int64_t first_sequence);
+  Columns MergeRows(const KeyGroups& groups, size_t begin, size_t end) const;
+
+  Context& context_;
+  const Version& base_;
+  const Definition& definition_;
+  NewFiles& new_files_;
+  size_t capacity_;  // In bytes.
+  uint64_t rows_added_ = 0;
+  std::map<BucketId, int64_t> next_sequences_;
+  std::vector<ManifestEntry> entries_;
+
+  // What is buffered. Rows are numbered in the order of their arrival.
+  struct Held {
+    std::vector<Columns> columns;  // [column][batch]
+    std::vector<RowRef> places;
+    std::vector<RowKind> kinds;
+    std::vector<int64_t> sequences;
+    Keys keys;
+    RowsByBucket routes;
+    size_t bytes = 0;
+    std::deque<Reservation> memory;
+  };
+  std::unique_ptr<Held> held_ = std::make_unique<Held>();
+};
+
+// Rewrites those of `entries` whose sequence numbers are not above all that their bucket has in
+// `version`, as happens when another writer commits first.
+void Renumber(Context& context, const Version& version, NewFiles& new_files,
+              std::vector<ManifestEntry>& entries);
+
+}  // namespace lakevec

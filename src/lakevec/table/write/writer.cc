@@ -1,0 +1,203 @@
+#include "lakevec/table/write/writer.h"
+
+#include <algorithm>
+
+#include "lakevec/table/compact/merge_check.h"
+#include "lakevec/table/compact/recovery.h"
+#include "lakevec/table/upkeep/upkeep.h"
+#include "lakevec/table/version/lineage.h"
+
+namespace lakevec {
+namespace {
+
+bool ConflictsWith(const Version& now, const Version& base, const Dependence& dependence,
+                   std::span<const ManifestEntry> entries) {
+  if (dependence.is_blind()) return false;
+  auto buckets = now.buckets;
+  buckets.insert(base.buckets.begin(), base.buckets.end());
+  return now.definition != base.definition || std::ranges::any_of(buckets, [&](const auto& bucket) {
+           const bool read =
+               std::ranges::count(entries, bucket.first, &ManifestEntry::bucket) > 0 ||
+               (dependence.on_bucket && dependence.on_bucket(*bucket.second));
+           return read &&
+                  !now.BucketOrEmpty(bucket.first)->SameContents(*base.BucketOrEmpty(bucket.first));
+         });
+}
+
+class Writer {
+ public:
+  Writer(WriteTurn& turn, const WriteTarget& target, const Dependence& dependence,
+         const Filler& fill)
+      : turn_(turn),
+        target_(target),
+        dependence_(dependence),
+        fill_(fill),
+        publisher_(turn, Effort::kPublish) {}
+
+  WriteResult Run(Context& context) {
+    const VersionPtr previous = turn_.Latest();
+    previous->definition->CheckWritable();
+    RecoverLostCommits(context, turn_, Lookback::kRecent);
+    turn_.Retry(context, [&](const VersionPtr& base) { return TryAppend(context, base); });
+    if (placements_.empty() && !is_repeat_) return {shown_in_, rows_};
+
+    FinishCommitted(
+        context,
+        "the rows are committed, but may not be visible until the next write or compaction",
+        [&](Context& finishing) {
+          turn_.Retry(finishing,
+                      [&](const VersionPtr& base) { return TryPublish(finishing, base); });
+          // The rival that published the rows may have died before it synced.
+          if (publisher_.totals().snapshot_id != shown_in_) {
+            turn_.files().SyncFolder(previous->store->Path("snapshot"));
+          }
+        });
+    return {shown_in_, rows_, FinishWrite(context, turn_, *previous, publisher_).warning};
+  }
+
+ private:
+  // The write's level-0 files, and the version that its rows were derived from.
+  struct Staged {
+    VersionPtr base;
+    std::unique_ptr<NewFiles> files;
+    std::vector<ManifestEntry> entries;
+  };
+
+  // Is done once the rows are in an APPEND, or need none.
+  Attempt TryAppend(Context& context, const VersionPtr& base) {
+    base->definition->CheckWritable();
+    if (const std::optional<int64_t> rows = target_.Landed(*base)) {
+      is_repeat_ = true;
+      rows_ = *rows;
+      pending_ = base->Level0Files();
+      return Attempt::kDone;
+    }
+    if (staged_ && ConflictsWith(*base, *staged_->base, dependence_, staged_->entries))
+      staged_.reset();
+    return staged_ ? TryCommitStaged(context, *base) : Stage(context, base);
+  }
+
+  Attempt Stage(Context& context, const VersionPtr& base) {
+    if (!dependence_.is_blind() && base->UnpublishedFiles() > 0) {
+      Compactor(turn_, Effort::kPublish).Run(context);
+      return Attempt::kAdvanced;
+    }
+    // A blind write reads the caller's input, which cannot be read again.
+    if (std::exchange(has_read_input_, true) && dependence_.is_blind()) {
+      Fail(Errc::kConflict, "snapshot {} expired during the write; try again", shown_in_);
+    }
+    shown_in_ = base->snapshot_id();
+    auto files = std::make_unique<NewFiles>(turn_.files());
+    WriteBuffer buffer(context, *base, *files);
+    rows_ = fill_(*base, buffer);
+    staged_ = {base, std::move(files), buffer.Finish()};
+    // A write that changes nothing still records its id, or a replay could change later rows.
+    if (staged_->entries.empty() && !target_.commit_id) return Attempt::kDone;
+
+    UnlessExpired(*base, [&] {
+      publisher_.Prepare(context, InCommitOrder(*base).Appending(staged_->entries));
+    });
+    context.Check();
+    turn_.Establish();
+    return Attempt::kAdvanced;
+  }
+
+  Attempt TryCommitStaged(Context& context, const Version& base) {
+    const Version& first = *staged_->base;
+    std::vector<ManifestEntry>& entries = staged_->entries;
+    const bool overtaken = base.snapshot != first.snapshot || base.definition != first.definition;
+    if (base.definition->buckets != first.definition->buckets) {
+      Fail(Errc::kConflict, "the number of buckets changed during the write; try again");
+    }
+    if (overtaken) Renumber(context, base, *staged_->files, entries);
+
+    const Version next = base.Appending(entries);
+    Commit commit{
+        kAppendCommit, {}, {staged_->files.get()}, CommitLog::Mark(target_.commit_id, rows_)};
+    for (const ManifestEntry& entry : entries) {
+      commit.buckets[entry.bucket] = next.buckets.at(entry.bucket);
+    }
+    // Preparing the compaction has tried these merges only if it looked up the old rows, and only
+    // against the first version.
+    if (overtaken || !base.definition->unique_above_level0) {
+      for (const auto& [id, bucket] : commit.buckets)
+        CheckMerges(context, *bucket, bucket->upper_runs());
+    }
+    const std::optional<Snapshot> snapshot = TryCommit(context, turn_, base, commit);
+    if (!snapshot) return Attempt::kLost;
+    placements_.Add(*snapshot);
+    pending_.insert(pending_.end(), entries.begin(), entries.end());
+    return Attempt::kDone;
+  }
+
+  // Is done once `base` shows the rows. Whoever compacts next publishes them, perhaps a rival.
+  Attempt TryPublish(Context& context, const VersionPtr& base) {
+    const Snapshot* append = placements_.FindIn(*base);
+    if (append == nullptr && !is_repeat_) {
+      // Another engine has overwritten the APPEND.
+      const Attempt again = TryAppend(context, base);
+      const bool nothing_to_do =
+          again == Attempt::kDone && staged_ && staged_->entries.empty() && !target_.commit_id;
+      return again == Attempt::kLost || nothing_to_do ? again : Attempt::kAdvanced;
+    }
+    shown_in_ = base->snapshot_id();
+    const bool is_pending = std::ranges::any_of(pending_, [&](const ManifestEntry& entry) {
+      return std::ranges::count(base->BucketOrEmpty(entry.bucket)->level0_files(), entry) > 0;
+    });
+    if (is_pending) {
+      const Properties mark = CommitLog::Mark(target_.commit_id, rows_, kPublishedIdProperty);
+      return publisher_.TryCompact(context, *base, mark) ? Attempt::kAdvanced : Attempt::kLost;
+    }
+    const bool stands_alone = append != nullptr && append->id == base->snapshot_id();
+    return stands_alone ? Seal(context, turn_, *base) : Attempt::kDone;
+  }
+
+  WriteTurn& turn_;
+  const WriteTarget& target_;
+  const Dependence& dependence_;
+  const Filler& fill_;
+  Compactor publisher_;
+  std::optional<Staged> staged_;
+  Placements placements_;               // Of the APPEND.
+  std::vector<ManifestEntry> pending_;  // These must leave level 0 before the write returns.
+  bool has_read_input_ = false;
+  bool is_repeat_ = false;  // Whether a write with its commit id had already landed.
+  int64_t rows_ = 0;
+  int64_t shown_in_ = 0;  // A snapshot.
+};
+
+}  // namespace
+
+WriteResult FinishWrite(Context& context, WriteTurn& turn, const Version& previous,
+                        const Compactor& compactor) {
+  const CompactionTotals& totals = compactor.totals();
+  WriteResult result{std::max(totals.snapshot_id, previous.snapshot_id()), totals.rows};
+  try {
+    result.warning = KeepUp(context, turn, LastUpkeepMillis(previous)).warning;
+  } catch (...) {
+    if (const Error error = CurrentError(); error.code() != Errc::kCancelled) {
+      result.warning = fmt::format("old snapshots were not expired: {}", error.what());
+    }
+  }
+  compactor.ReleaseMemory();
+  return result;
+}
+
+WriteResult Write(Context& context, const WriteTarget& target, const Dependence& dependence,
+                  const Filler& fill) {
+  return WriteTurn::Run(context, target.table, [&](WriteTurn& turn) {
+    return Writer(turn, target, dependence, fill).Run(context);
+  });
+}
+
+WriteResult Compact(Context& context, Table& table, bool full) {
+  return WriteTurn::Run(context, table, [&](WriteTurn& turn) {
+    RecoverLostCommits(context, turn, Lookback::kAll);
+    const VersionPtr previous = turn.Latest();
+    Compactor compactor(turn, full ? Effort::kFull : Effort::kRepair);
+    compactor.Run(context);
+    return FinishWrite(context, turn, *previous, compactor);
+  });
+}
+
+}  // namespace lakevec

@@ -1,0 +1,63 @@
+// The commit protocol. A write is two snapshots:
+//
+//   APPEND   adds the new rows at level 0, where streaming readers find them
+//   COMPACT  publishes them, together with their deletion vectors and index payloads
+//
+// All files for both are written before the first is committed, so nearly every failure commits
+// nothing. An APPEND that has landed is never undone: whoever compacts next publishes it.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "lakevec/table/commit/write_turn.h"
+#include "lakevec/table/compact/compactor.h"
+#include "lakevec/table/write/write_buffer.h"
+
+namespace lakevec {
+
+struct WriteResult {
+  int64_t snapshot_id = 0;  // One that shows the write. 0 if the table has none.
+  int64_t rows = 0;
+  std::string warning;  // About upkeep that failed after the write had succeeded.
+};
+
+// Adds a write's rows to the buffer, and returns the count to report.
+using Filler = std::function<int64_t(const Version& base, WriteBuffer& buffer)>;
+
+// What a write's rows were derived from. The filler runs again if that changes before the commit.
+struct Dependence {
+  bool on_written_buckets = false;
+  std::function<bool(const Bucket&)> on_bucket;  // May be null.
+
+  bool is_blind() const { return !on_written_buckets && !on_bucket; }
+};
+
+// A table, and perhaps the caller's name for a write to it. If a retained snapshot has that name,
+// the write has already landed: it is only published, if need be, and its input is not read.
+struct WriteTarget {
+  WriteTarget(Table& written, std::optional<std::string> id = std::nullopt)
+      : table(written), commit_id(std::move(id)) {}
+
+  // The count of rows that the write reported, if it has landed in `version` or before.
+  std::optional<int64_t> Landed(const Version& version) const {
+    return commit_id ? table.commit_log().Find(version, *commit_id) : std::nullopt;
+  }
+
+  Table& table;
+  std::optional<std::string> commit_id;
+};
+
+WriteResult Write(Context& context, const WriteTarget& target, const Dependence& dependence,
+                  const Filler& fill);
+
+// Publishes other writers' files and builds missing payloads. The result counts the rows in the
+// files that it added.
+WriteResult Compact(Context& context, Table& table, bool full);
+
+// The result of a change whose last step was `compactor`'s, after the upkeep that follows a write.
+// `previous` is the version that the change began with.
+WriteResult FinishWrite(Context& context, WriteTurn& turn, const Version& previous,
+                        const Compactor& compactor);
+
+}  // namespace lakevec
