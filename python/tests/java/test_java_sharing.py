@@ -322,7 +322,7 @@ def test_a_restore_keeps_other_engines_indexes(path, java):
     java("compact")
     table = claim(lakevec.open(path))
     table.expire(retain_last=1)
-    # Deletion vectors are lakevec's to replace. Their files begin with a version and a magic number.
+    # Deletion vectors are lakevec's to replace. Their files are told by their magic number.
     magic = (1581511376).to_bytes(4, "big")
     theirs = {file for file in path.glob("index/*") if file.read_bytes()[5:9] != magic}
     assert theirs
