@@ -14,6 +14,7 @@ PACKAGES = {
     "hwy": "libhwy-dev",
     "nlohmann_json": "nlohmann-json3-dev",
     "Python": "python3-dev",
+    "pugixml": "libpugixml-dev",
     "roaring": "libroaring-dev",
     "Sodium": "libsodium-dev",
     "ZLIB": "zlib1g-dev",

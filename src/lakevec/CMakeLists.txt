@@ -41,7 +41,7 @@ if(LAKEVEC_TESTS)
 endif()
 
 lakevec_layer(io PUBLIC lakevec_base lakevec_arrow ZLIB::ZLIB
-              PRIVATE nlohmann_json::nlohmann_json Sodium::sodium ${CMAKE_DL_LIBS})
+              PRIVATE nlohmann_json::nlohmann_json pugixml::static Sodium::sodium ${CMAKE_DL_LIBS})
 target_include_directories(lakevec_io SYSTEM PRIVATE ${CURL_INCLUDE_DIRS}) # It is loaded on use.
 lakevec_layer(format PUBLIC lakevec_io PRIVATE nlohmann_json::nlohmann_json roaring::roaring)
 lakevec_layer(filter PUBLIC lakevec_format)

@@ -23,7 +23,7 @@ bool FailedLate(const S3Request& request, const HttpResponse& reply) {
 
 bool IsPassing(const HttpResponse& reply) {
   return reply.transient() || reply.status == 409 ||
-         XmlText(reply.body, "Code") == "RequestTimeout";
+         XmlDocument(reply.body).Text("Code") == "RequestTimeout";
 }
 
 // The rest of an error's body may repeat the request's token.
@@ -31,8 +31,9 @@ std::string CauseOf(const HttpResponse& reply, const S3Keys& keys) {
   if (reply.status == 0) return reply.failure;
   std::string cause = fmt::format("HTTP {}", reply.status);
   if (reply.body.empty() && reply.status == 403) return cause + ", access is denied";
+  const XmlDocument error(reply.body);
   for (const char* part : {"Code", "Message"}) {
-    const std::string text = XmlText(reply.body, part).substr(0, 300);
+    const std::string text = error.Text(part).substr(0, 300);
     const auto shows = [&](const std::string& secret) {
       return secret.size() > 7 && text.find(secret.substr(0, 32)) != text.npos;
     };

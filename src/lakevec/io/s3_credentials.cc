@@ -25,7 +25,7 @@ std::string ReadToken(const std::string& path) {
 
 // STS reports these passing failures with the status 400.
 bool IsStsBusy(const HttpResponse& response) {
-  const std::string code = XmlText(response.body, "Code");
+  const std::string code = XmlDocument(response.body).Text("Code");
   return code == "Throttling" || code == "IDPCommunicationError";
 }
 
@@ -73,9 +73,8 @@ S3Keys S3Credentials::OfWebIdentity() const {
                             .is_form = true,
                             .patience = settings_.timeout,
                             .ca_file = settings_.ca_file};
-  const std::string xml = BodyOf(SendWithRetries(request, attempts_), "STS");
-  return {XmlText(xml, "AccessKeyId"), XmlText(xml, "SecretAccessKey"),
-          XmlText(xml, "SessionToken")};
+  const XmlDocument xml(BodyOf(SendWithRetries(request, attempts_), "STS"));
+  return {xml.Text("AccessKeyId"), xml.Text("SecretAccessKey"), xml.Text("SessionToken")};
 }
 
 S3Keys S3Credentials::OfContainer() const {

@@ -119,8 +119,8 @@ class S3Sink final : public ByteSink {
 
   void SendParts() {
     if (upload_.empty()) {
-      upload_ =
-          XmlText(client_->Call({"write", "POST", path_, {{"uploads", ""}}}).body, "UploadId");
+      const XmlDocument reply(client_->Call({"write", "POST", path_, {{"uploads", ""}}}).body);
+      upload_ = reply.Text("UploadId");
       if (upload_.empty()) Fail(Errc::kIo, "cannot write {}: the store began no upload", path_);
     }
     const size_t each = part_bytes();
@@ -195,16 +195,16 @@ class S3 final : public FileSystem {
                       .to_bucket = true};
     std::set<std::string> names;
     for (std::set<std::string> tokens;;) {
-      const std::string page = client_->Call(request).body;
+      const XmlDocument page(client_->Call(request).body);
       for (const char* element : {"Key", "Prefix"}) {
-        for (const std::string& key : XmlTexts(page, element)) {
+        for (const std::string& key : page.Texts(element)) {
           if (key.size() <= prefix.size() || !key.starts_with(prefix)) continue;
           names.insert(key.substr(prefix.size(), key.find('/', prefix.size()) - prefix.size()));
         }
       }
-      const bool whole = page.find("</ListBucketResult>") != page.npos;
-      if (whole && XmlText(page, "IsTruncated") == "false") break;
-      const std::string token = XmlText(page, "NextContinuationToken");
+      const bool whole = page.root_name() == "ListBucketResult";
+      if (whole && page.Text("IsTruncated") == "false") break;
+      const std::string token = page.Text("NextContinuationToken");
       if (!whole || token.empty() || !tokens.insert(token).second) {
         Fail(Errc::kIo, "cannot list {}: the store's listing is incomplete", folder);
       }

@@ -1,54 +1,35 @@
 #include "lakevec/io/xml.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <charconv>
-#include <map>
+#include <pugixml.hpp>
 
 namespace lakevec {
-namespace {
 
-std::string Unescape(std::string_view text) {
-  static const std::map<std::string_view, char> kEntities = {
-      {"amp", '&'}, {"apos", '\''}, {"gt", '>'}, {"lt", '<'}, {"quot", '"'}};
-  std::string plain;
-  for (size_t start = 0; (start = text.find('&')) != text.npos;) {
-    plain += text.substr(0, start);
-    const size_t end = std::min(text.find(';', start), text.size() - 1);
-    const std::string_view entity = text.substr(start + 1, end - start - 1);
-    const bool hex = entity.starts_with("#x");
-    if (const auto named = kEntities.find(entity); named != kEntities.end()) {
-      plain += named->second;
-    } else if (char code = 0;
-               entity.starts_with('#') &&
-               std::from_chars(entity.data() + (hex ? 2 : 1), entity.end(), code, hex ? 16 : 10)
-                       .ec == std::errc()) {
-      plain += code;
-    } else {
-      plain += text.substr(start, end + 1 - start);
-    }
-    text.remove_prefix(end + 1);
-  }
-  return plain.append(text);
+XmlDocument::XmlDocument(std::string_view xml) : document_(std::make_unique<pugi::xml_document>()) {
+  // An object's key may hold any white space, so that is kept as it is. parse_fragment keeps text
+  // outside the root, which pugixml would otherwise drop, so that it can be refused below.
+  constexpr unsigned kOptions =
+      pugi::parse_cdata | pugi::parse_escapes | pugi::parse_ws_pcdata_single | pugi::parse_fragment;
+  const bool parsed = document_->load_buffer(xml.data(), xml.size(), kOptions, pugi::encoding_utf8);
+  if (!parsed || document_->first_child() != document_->last_child()) document_->reset();
 }
 
-}  // namespace
+XmlDocument::~XmlDocument() = default;
 
-std::vector<std::string> XmlTexts(std::string_view xml, std::string_view name) {
-  const std::string open = fmt::format("<{}>", name);
-  const std::string close = fmt::format("</{}>", name);
+std::string_view XmlDocument::root_name() const { return document_->document_element().name(); }
+
+std::vector<std::string> XmlDocument::Texts(std::string_view name) const {
+  pugi::xpath_node_set elements = document_->select_nodes(("//" + std::string(name)).c_str());
+  elements.sort();
   std::vector<std::string> texts;
-  for (size_t begin = 0, end = 0; (begin = xml.find(open, end)) != xml.npos;) {
-    begin += open.size();
-    if (end = xml.find(close, begin); end == xml.npos) break;
-    texts.push_back(Unescape(xml.substr(begin, end - begin)));
+  for (const pugi::xpath_node& element : elements) {
+    std::string& text = texts.emplace_back();
+    for (const pugi::xml_node piece : element.node().children()) text += piece.value();
   }
   return texts;
 }
 
-std::string XmlText(std::string_view xml, std::string_view name) {
-  std::vector<std::string> texts = XmlTexts(xml, name);
+std::string XmlDocument::Text(std::string_view name) const {
+  std::vector<std::string> texts = Texts(name);
   return texts.empty() ? "" : std::move(texts.front());
 }
 
