@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "lakevec/base/text.h"
-#include "lakevec/ingest/read_options.h"
+#include "lakevec/ingest/text/read_options.h"
 #include "lakevec/io/s3_settings.h"
 #include "lakevec/search/search_options.h"
 #include "lakevec/table/schema/index_options.h"

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "lakevec/base/text.h"
-#include "lakevec/ingest/survey.h"
+#include "lakevec/ingest/text/survey.h"
 #include "lakevec/table/columns/arrow_types.h"
 #include "value_text.h"
 

@@ -34,8 +34,18 @@ endfunction()
 find_package(Threads REQUIRED)
 include(${CMAKE_CURRENT_LIST_DIR}/Arrow.cmake)
 
+# Arrow's libparquet exports the symbols of its own simdjson, whose ABI differs from the system's.
+# The loader would bind both users to one of the two, so every build of lakevec carries a copy whose
+# symbols are renamed, and compiles simdjson's header under the same name.
+if(NOT Python_FOUND)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+endif()
+lakevec_carry(simdjson::simdjson)
+target_compile_definitions(simdjson::simdjson INTERFACE simdjson=lakevec_simdjson)
+
 # A wheel may count on the C and C++ runtimes and zlib alone. libcurl stays the system's, loaded
 # only for S3: a copy would bring some thirty libraries, and TLS that gets no security updates.
+# pugixml needs no copy, since it is linked statically.
 if(SKBUILD)
   lakevec_carry(fmt::fmt)
   lakevec_carry(roaring::roaring)

@@ -10,7 +10,8 @@ print(*(f.locate() for f in m.files('${package}') if 'licenses' in f.parts), sep
   install(FILES ${files} DESTINATION ${licenses}/${package})
 endforeach()
 
-foreach(package IN ITEMS libcli11 libfmt libhwy libpugixml libroaring libsodium nlohmann-json3)
+foreach(package IN ITEMS libcli11 libfmt libhwy libpugixml libroaring libsimdjson libsodium
+                         nlohmann-json3)
   file(REAL_PATH /usr/share/doc/${package}-dev/copyright file)
   if(EXISTS ${file})
     install(FILES ${file} DESTINATION ${licenses}/${package})

@@ -54,7 +54,12 @@ if(NOT LAKEVEC_CORE_ONLY)
   if(LAKEVEC_PYTHON)
     lakevec_find(Python python3-dev 3.11 COMPONENTS Interpreter Development.Module)
   endif()
-  # Their CMake files cannot be read without a compiler.
+  # simdjson's CMake files cannot be read without a compiler, so its header then stands for them.
+  find_path(simdjson_header simdjson.h NO_CACHE)
+  if(CMAKE_CXX_COMPILER_LOADED OR CMAKE_DISABLE_FIND_PACKAGE_simdjson OR NOT simdjson_header)
+    lakevec_find(simdjson libsimdjson-dev)
+  endif()
+  # Their CMake files cannot be read without a compiler either.
   if(LAKEVEC_TESTS AND CMAKE_CXX_COMPILER_LOADED)
     lakevec_find(GTest "libgtest-dev libgmock-dev")
     lakevec_find(benchmark libbenchmark-dev)

@@ -8,6 +8,7 @@ import shutil
 import struct
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 SHT_DYNSYM = 11
@@ -29,6 +30,17 @@ def demote_unique_symbols(library: Path) -> None:
                     elf[info] = STB_WEAK << 4 | elf[info] & 0xF
 
 
+def rename_simdjson(library: Path, patchelf: str) -> None:
+    """Moves its symbols into the namespace lakevec_simdjson: Dependencies.cmake says why."""
+    listing = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
+    symbols = [line.split()[-1] for line in listing.splitlines() if "8simdjson" in line]
+    with tempfile.NamedTemporaryFile("w") as renames:
+        for symbol in symbols:
+            print(symbol, symbol.replace("8simdjson", "16lakevec_simdjson"), file=renames)
+        renames.flush()
+        subprocess.run([patchelf, "--rename-dynamic-symbols", renames.name, library], check=True)
+
+
 def private_name(library: Path) -> str:
     return library.name.replace("lib", "liblakevec_", 1)
 
@@ -42,6 +54,8 @@ def copy_privately(library: Path, siblings: list[Path], folder: Path) -> Path:
     draft = copy.with_name(copy.name + ".tmp")
     shutil.copy(library, draft)
     demote_unique_symbols(draft)
+    if library.name.startswith("libsimdjson"):
+        rename_simdjson(draft, patchelf)
     subprocess.run([patchelf, "--set-soname", copy.name, draft], check=True)
     for sibling in siblings:
         rename = ["--replace-needed", sibling.name, private_name(sibling)]

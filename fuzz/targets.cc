@@ -13,7 +13,7 @@
 #include "lakevec/format/deletion_vector.h"
 #include "lakevec/format/source_meta.h"
 #include "lakevec/ingest/convert.h"
-#include "lakevec/ingest/input_files.h"
+#include "lakevec/ingest/files/input_files.h"
 #include "lakevec/ingest/new_columns.h"
 #include "lakevec/io/checksum.h"
 #include "lakevec/search/candidates.h"
@@ -159,7 +159,7 @@ bool Inputs(std::string_view bytes) {
     Schema schema;
     AddColumns(inputs, request, schema);
     const std::vector<Field>& others = EveryType().fields;
-    ForEachSlice(inputs, [&](const Slice& slice, int64_t /*before*/) {
+    ForEachSlice(inputs, [&](const InputSlice& slice, int64_t /*before*/) {
       for (int c = 0; c < slice.batch->num_columns(); ++c) {
         Takes([&] { ConvertColumn(slice, c, others[(bytes.size() + c) % others.size()]); });
         // Row labels become the first columns, and the vectors of a matrix the last.

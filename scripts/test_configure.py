@@ -16,6 +16,7 @@ PACKAGES = {
     "Python": "python3-dev",
     "pugixml": "libpugixml-dev",
     "roaring": "libroaring-dev",
+    "simdjson": "libsimdjson-dev",
     "Sodium": "libsodium-dev",
     "ZLIB": "zlib1g-dev",
 }

@@ -160,5 +160,14 @@ def test_the_tag_and_the_contents() -> None:
     assert {"lakevec/py.typed", "lakevec/_core.pyi"} <= set(names)
     assert not [name for name in names if name.startswith("lakevec.libs")], "not carried by CMake"
     licensed = {Path(name).parent.name for name in names if re.search("/licenses/.+/.", name)}
-    debian = {"libcli11", "libfmt", "libhwy", "libpugixml", "libroaring", "libsodium", "nlohmann-json3"}
+    debian = {
+        "libcli11",
+        "libfmt",
+        "libhwy",
+        "libpugixml",
+        "libroaring",
+        "libsimdjson",
+        "libsodium",
+        "nlohmann-json3",
+    }
     assert licensed == {"nanobind", "pyarrow", *debian}

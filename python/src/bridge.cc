@@ -3,7 +3,7 @@
 #include <arrow/c/bridge.h>
 #include <arrow/table.h>
 
-#include "lakevec/ingest/input_files.h"
+#include "lakevec/ingest/files/input_files.h"
 #include "lakevec/ingest/load.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/search/search_options.h"

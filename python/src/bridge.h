@@ -15,7 +15,7 @@
 #include "lakevec/base/error.h"
 #include "lakevec/base/progress_line.h"
 #include "lakevec/filter/filter.h"
-#include "lakevec/ingest/input.h"
+#include "lakevec/ingest/rows/input.h"
 #include "lakevec/search/splits.h"
 #include "lakevec/table/commit/table.h"
 

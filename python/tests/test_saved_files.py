@@ -40,7 +40,8 @@ SAME = {
     "clean": CSV,
     "mark": CSV.encode("utf-8-sig"),
     "utf-16": CSV.encode("utf-16"),
-    "utf-16 without a mark": CSV.encode("utf-16-be"),
+    "utf-16, big-endian": ("\ufeff" + CSV).encode("utf-16-be"),
+    "utf-32": CSV.encode("utf-32"),
     "crlf": CSV.replace("\n", "\r\n"),
     "cr": CSV.replace("\n", "\r"),
     "no last line end": CSV.rstrip(),
@@ -97,13 +98,21 @@ def test_an_upsert_matches_columns_by_name_and_takes_the_tables_types(save, path
     assert rows(table) == ROWS
 
 
-def test_a_windows_encoding_is_guessed_aloud_and_can_be_given(save, path):
-    with pytest.warns(lakevec.LakevecWarning, match="1252.*--encoding"):
-        table = lakevec.create(path, save(CSV.encode("cp1252")))
-    assert rows(table) == ROWS
-    polish = save(CSV.replace("Café", "Łódź").encode("cp1250"))
-    table.upsert(polish, read_options={"encoding": "cp1250"})
-    assert rows(table)[0]["name"] == "Łódź"
+@pytest.mark.parametrize(
+    ("encoding", "name", "line"),
+    [
+        ("cp1252", "Café", 2),
+        ("cp1250", "Łódź", 2),
+        ("utf-16le", "Café", 1),
+        ("utf-16be", "Café", 1),
+    ],
+)
+def test_an_encoding_without_a_mark_must_be_given(save, path, encoding, name, line):
+    file = save(CSV.replace("Café", name).encode(encoding))
+    with pytest.raises(ValueError, match=f"line {line} is not UTF-8.*--encoding"):
+        lakevec.create(path, file)
+    table = lakevec.create(path, file, read_options={"encoding": encoding})
+    assert rows(table) == [ROWS[0] | {"name": name}, ROWS[1]]
 
 
 @pytest.mark.parametrize(

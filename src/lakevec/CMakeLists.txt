@@ -47,7 +47,7 @@ lakevec_layer(format PUBLIC lakevec_io PRIVATE nlohmann_json::nlohmann_json roar
 lakevec_layer(filter PUBLIC lakevec_format)
 lakevec_layer(table PUBLIC lakevec_ann lakevec_filter PRIVATE nlohmann_json::nlohmann_json)
 lakevec_layer(search PUBLIC lakevec_table PRIVATE nlohmann_json::nlohmann_json)
-lakevec_layer(ingest PUBLIC lakevec_search)
+lakevec_layer(ingest PUBLIC lakevec_search PRIVATE simdjson::simdjson)
 if(NOT SKBUILD)
   add_subdirectory(c)
 endif()

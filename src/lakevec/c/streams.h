@@ -6,7 +6,7 @@
 #include <functional>
 #include <memory>
 
-#include "lakevec/ingest/input.h"
+#include "lakevec/ingest/rows/input.h"
 #include "lakevec/lakevec.h"
 
 namespace lakevec::c {

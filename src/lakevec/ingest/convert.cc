@@ -11,11 +11,11 @@
 
 #include "lakevec/ann/core/metric.h"
 #include "lakevec/base/text.h"
-#include "lakevec/ingest/bad_row.h"
-#include "lakevec/ingest/exact_cast.h"
-#include "lakevec/ingest/int96_input.h"
-#include "lakevec/ingest/text_column.h"
-#include "lakevec/ingest/uuid_column.h"
+#include "lakevec/ingest/files/int96_input.h"
+#include "lakevec/ingest/rows/exact_cast.h"
+#include "lakevec/ingest/rows/uuid_column.h"
+#include "lakevec/ingest/text/bad_row.h"
+#include "lakevec/ingest/text/text_column.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/table/columns/arrow_types.h"
 #include "lakevec/table/columns/timestamps.h"
@@ -54,7 +54,7 @@ bool IsText(Type::type id) { return arrow::is_string(id) || id == Type::STRING_V
 
 Column AsText(const Column& column) { return Unwrap(arrow::compute::Cast(*column, arrow::utf8())); }
 
-// Calls visit(list) with the column as its own class.
+// Calls visit(list) with the column downcast to its concrete list class.
 template <typename Visit>
 auto VisitList(const arrow::Array& column, Visit visit) {
   if (column.type_id() == Type::LIST) return visit(static_cast<const arrow::ListArray&>(column));
@@ -73,13 +73,14 @@ int64_t LengthAt(const arrow::Array& column, int64_t row) {
   return VisitList(column, [&](const auto& lists) -> int64_t { return lists.value_length(row); });
 }
 
-// Whether values of `from` mean the same as values of `to`.
-bool IsSameSort(const arrow::DataType& given, const DataType& to) {
+// Whether `given` and `to` are the same kind of type at every depth, such as both numeric or both
+// text. Whether each value fits is checked later.
+bool IsCompatibleType(const arrow::DataType& given, const DataType& to) {
   const arrow::DataType& from = Storage(given);
   const Type::type id = from.id();
   if (id == Type::NA) return true;
   const auto child = [&](const arrow::DataType& parent, int i) {
-    return IsSameSort(*parent.field(i)->type(), to.children[i].type);
+    return IsCompatibleType(*parent.field(i)->type(), to.children[i].type);
   };
   switch (to.kind) {
     case TypeKind::kBoolean:
@@ -109,16 +110,16 @@ bool IsSameSort(const arrow::DataType& given, const DataType& to) {
     case TypeKind::kRow:
       return id == Type::STRUCT && std::ranges::all_of(from.fields(), [&](const auto& field) {
                const auto own = std::ranges::find(to.children, field->name(), &Field::name);
-               return own != to.children.end() && IsSameSort(*field->type(), own->type);
+               return own != to.children.end() && IsCompatibleType(*field->type(), own->type);
              });
     default:
       return arrow::is_numeric(id) || arrow::is_decimal(id);
   }
 }
 
-class Converter {
+class ColumnConverter {
  public:
-  explicit Converter(const Field& field) : field_(field) {}
+  explicit ColumnConverter(const Field& field) : field_(field) {}
 
   template <typename... Args>
   [[noreturn]] void FailRow(int64_t row, fmt::format_string<Args...> format, Args&&... args) const {
@@ -126,6 +127,7 @@ class Converter {
                                   fmt::format(format, std::forward<Args>(args)...)));
   }
 
+  // Casts without loss. If that fails, it bisects to find the first row at fault.
   Column Values(const Column& column) const {
     const auto cast = [&](int64_t rows) {
       return CastExactly(column->Slice(0, rows), field_.type);
@@ -165,7 +167,7 @@ class Converter {
         FailRow(row, "the vector has {} dimensions, expected {}", LengthAt(*column, row), dim);
       }
     }
-    // Null vectors are left out of this.
+    // Flatten omits the elements of null vectors.
     const Column elements = Unwrap(arrow::compute::Cast(
         *Unwrap(VisitList(*column, [](const auto& lists) { return lists.Flatten(); })),
         arrow::float32(), arrow::compute::CastOptions::Unsafe()));
@@ -195,12 +197,12 @@ class Converter {
 
 }  // namespace
 
-VectorSort SortOfVectors(const Slice& slice, int column) {
+VectorElements VectorElementsOf(const InputSlice& slice, int column) {
   if (const TextStyle* style = slice.style(column)) return style->vectors;
   const arrow::DataType& type = Storage(*slice.batch->column(column)->type());
   if (IsText(type.id())) {
     const ReadOptions defaults;
-    Survey survey(defaults, /*json=*/false);
+    ColumnSurvey survey(defaults, /*json=*/false);
     const Column text = AsText(Storage(slice.batch->column(column)->Slice(0, kSampledRows)));
     for (int64_t row = 0; row < text->length(); ++row) {
       if (text->IsValid(row))
@@ -208,20 +210,20 @@ VectorSort SortOfVectors(const Slice& slice, int column) {
     }
     return survey.Conclude(',', 0).vectors;
   }
-  if (!IsList(type.id())) return VectorSort::kNone;
+  if (!IsList(type.id())) return VectorElements::kNone;
   const Type::type element = type.field(0)->type()->id();
-  if (arrow::is_floating(element)) return VectorSort::kFloats;
-  return arrow::is_numeric(element) || element == Type::NA ? VectorSort::kIntegers
-                                                           : VectorSort::kNone;
+  if (arrow::is_floating(element)) return VectorElements::kFloats;
+  return arrow::is_numeric(element) || element == Type::NA ? VectorElements::kIntegers
+                                                           : VectorElements::kNone;
 }
 
-int FindVectorColumn(const Slice& slice, const std::string& name) {
+int FindVectorColumn(const InputSlice& slice, const std::string& name) {
   if (slice.is_matrix) return 0;
   if (const auto named = FindName(slice.batch->schema()->field_names(), name))
     return static_cast<int>(*named);
   std::vector<int> lists;
   for (int c = 0; c < slice.batch->num_columns(); ++c) {
-    if (SortOfVectors(slice, c) != VectorSort::kNone) lists.push_back(c);
+    if (VectorElementsOf(slice, c) != VectorElements::kNone) lists.push_back(c);
   }
   Require(lists.size() == 1,
           "expected a column '{}', or one column of vectors, but found {} of those", name,
@@ -229,7 +231,7 @@ int FindVectorColumn(const Slice& slice, const std::string& name) {
   return lists[0];
 }
 
-std::optional<int64_t> VectorLength(const Slice& slice, int column) {
+std::optional<int64_t> VectorLength(const InputSlice& slice, int column) {
   const Column plain = Storage(slice.batch->column(column));
   if (plain->type_id() == Type::FIXED_SIZE_LIST) return LengthAt(*plain, 0);
   const Field field{.name = slice.batch->column_name(column), .type = DataType::FloatVector(1)};
@@ -252,19 +254,19 @@ std::optional<int64_t> VectorLength(const Slice& slice, int column) {
                           [&](int64_t length) { return std::ranges::count(lengths, length); });
 }
 
-Column ConvertColumn(const Slice& slice, int column, const Field& field, Role role) {
+Column ConvertColumn(const InputSlice& slice, int column, const Field& field, ColumnRole role) {
   RefusePeriods(*slice.batch->schema()->field(column));
-  const Converter converter(field);
+  const ColumnConverter converter(field);
   const TextStyle* style = slice.style(column);
   Column plain = slice.batch->column(column);
-  if (style == nullptr && role != Role::kTypedKey) plain = ConvertUuids(plain, field.type);
+  if (style == nullptr && role != ColumnRole::kTypedKey) plain = ConvertUuids(plain, field.type);
   plain = WithInt96Zones(Storage(plain), *slice.batch->schema()->field(column), field.type);
   if (style != nullptr) {
-    plain = ParseColumn(plain, field, *style, role == Role::kKey);
+    plain = ParseColumn(plain, field, *style, role == ColumnRole::kKey);
     plain = CastTimestamps(plain, ToResultType(field.type));
   } else if (field.type.is_float_vector() && IsText(plain->type_id())) {
     plain = ParseColumn(AsText(plain), field, TextStyle(), false);
-  } else if (role == Role::kTypedKey && field.type.is_integer()) {
+  } else if (role == ColumnRole::kTypedKey && field.type.is_integer()) {
     plain = ParseColumn(plain, field, {.decimal_mark = '.'}, false);
   }
   if (!field.type.nullable && plain->null_count() > 0) {
@@ -272,16 +274,16 @@ Column ConvertColumn(const Slice& slice, int column, const Field& field, Role ro
     while (plain->IsValid(row)) ++row;
     converter.FailRow(row, "the value is null, but the column is a key or NOT NULL");
   }
-  // Nulls have no type of their own: readers and data frames give such a column any.
+  // A column of only nulls fits any type, since readers and data frames give it an arbitrary one.
   if (plain->null_count() == plain->length()) return BlankColumn(field.type, plain->length());
-  if (role != Role::kTypedKey && !IsSameSort(*plain->type(), field.type)) {
+  if (role != ColumnRole::kTypedKey && !IsCompatibleType(*plain->type(), field.type)) {
     Fail(Errc::kInvalidArgument,
          "column '{}' is {} in the data, but {} in the table; convert it first", field.name,
          plain->type()->ToString(), field.type.ToString());
   }
   if (field.type.is_float_vector()) return converter.Vectors(plain);
   const Column values = converter.Values(plain);
-  if (role == Role::kKey && field.type.is_integer() && arrow::is_floating(plain->type_id())) {
+  if (role == ColumnRole::kKey && field.type.is_integer() && arrow::is_floating(plain->type_id())) {
     converter.CheckFloatKeys(plain);
   }
   return CastTimestamps(values, ToArrowType(field.type));

@@ -1,30 +1,33 @@
-// One column of a user's data to a type of the table's.
+// Converts one column of an InputSlice to the type of a table's column, whether it arrives typed or
+// as text, and finds the vectors among a slice's columns.
 #pragma once
 
 #include <optional>
 
-#include "lakevec/ingest/input.h"
+#include "lakevec/ingest/rows/input.h"
 
 namespace lakevec {
 
-enum class Role {
+enum class ColumnRole {
   kValue,
   kKey,
-  kTypedKey,  // Text from a command line.
+  kTypedKey,  // A key that was typed on a command line, and so is text whatever its type.
 };
 
-// Never changes a value, except that the elements of vectors and arrays round to float32. Where the
-// data has types, text stays text and numbers stay numbers; but a vector may be text, and a UUID
-// text or bytes. Throws BadRow for the fault of one row.
-Column ConvertColumn(const Slice& slice, int column, const Field& field, Role role = Role::kValue);
+// Never changes a value, except that the elements of vectors and arrays are rounded to float32.
+// Typed data is not converted between text and numbers, though a vector may be given as text, and a
+// UUID as text or bytes. Throws BadRow for a fault in one row.
+Column ConvertColumn(const InputSlice& slice, int column, const Field& field,
+                     ColumnRole role = ColumnRole::kValue);
 
 // Whether a column holds lists of numbers, as such or as text.
-VectorSort SortOfVectors(const Slice& slice, int column);
+VectorElements VectorElementsOf(const InputSlice& slice, int column);
 
 // The column called `name`, or else the only one that holds vectors.
-int FindVectorColumn(const Slice& slice, const std::string& name);
+int FindVectorColumn(const InputSlice& slice, const std::string& name);
 
-// The commonest length among the first vectors. Empty if its type does not say and it has none.
-std::optional<int64_t> VectorLength(const Slice& slice, int column);
+// The most common length among the column's first vectors. Empty if the type has no fixed length
+// and there is no vector.
+std::optional<int64_t> VectorLength(const InputSlice& slice, int column);
 
 }  // namespace lakevec

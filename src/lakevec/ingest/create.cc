@@ -5,7 +5,7 @@
 #include "lakevec/base/system.h"
 #include "lakevec/ingest/load.h"
 #include "lakevec/ingest/new_columns.h"
-#include "lakevec/ingest/repeated_keys.h"
+#include "lakevec/ingest/rows/repeated_keys.h"
 #include "lakevec/table/commit/ownership.h"
 #include "lakevec/table/schema/new_options.h"
 #include "lakevec/table/schema/option_keys.h"
@@ -14,7 +14,8 @@
 namespace lakevec {
 namespace {
 
-// Each bucket is searched apart, so few are best; but one is merged and indexed as a whole.
+// A query searches each bucket separately, which favours few buckets. But a bucket is compacted and
+// indexed as a whole, which limits its size.
 constexpr int64_t kRowsPerBucket = 10'000'000;
 constexpr int64_t kMaxBuckets = 1 << 20;
 
@@ -49,7 +50,8 @@ void AddOptions(const CreateRequest& request, Schema& schema) {
   if (TableOptions::Parse(options).merge_engine != MergeKind::kFirstRow) {
     options.try_emplace("deletion-vectors.enabled", "true");
   }
-  // Room for merging by size: with Paimon's five levels, rows are rewritten three times as often.
+  // More levels leave room for size-tiered compaction. With Paimon's default of five, rows are
+  // rewritten three times as often.
   if (!options.contains("num-levels") && !options.contains("num-sorted-run.compaction-trigger")) {
     options["num-levels"] = "16";
     options["num-sorted-run.compaction-trigger"] = "15";
@@ -66,7 +68,7 @@ void AddOptions(const CreateRequest& request, Schema& schema) {
   }
 }
 
-// Only those that are empty go.
+// Removes the index, bucket and partition folders that a failed create left, if they are empty.
 void RemoveFolders(FileSystem& files, const std::string& folder) {
   for (const std::string& name : files.List(folder)) {
     const std::string child = fmt::format("{}/{}", folder, name);
@@ -109,7 +111,8 @@ Created CreateTable(Context& context, std::string_view location, CreateRequest r
   } catch (...) {
     if (had_folder || files.remote()) throw;
     CleanUp([&] {
-      if (files.Stat(root + "/schema")) return;  // A rival's create, which needs its folders.
+      // A concurrent create won, and needs the folders.
+      if (files.Stat(root + "/schema")) return;
       RemoveFolders(files, root);
       files.Remove(root);
     });

@@ -1,3 +1,5 @@
+// Creates a table from a user's data. It infers the schema, the key and the vector column, sets the
+// default options, and loads the rows as the first commit.
 #pragma once
 
 #include <memory>
@@ -5,16 +7,17 @@
 #include <string>
 #include <vector>
 
-#include "lakevec/ingest/input.h"
+#include "lakevec/ingest/rows/input.h"
 #include "lakevec/table/write/writer.h"
 
 namespace lakevec {
 
 struct CreateRequest {
-  // By default that of the table that the rows are from, or "id", or the only column that could be.
+  // If empty, it is the key of the table that the rows were read from, or else "id", or else a
+  // guess.
   std::vector<std::string> primary_key;
-  // The column and the metric are by default that table's too. Otherwise the column is "embedding",
-  // or else the only one that holds lists of floats.
+  // The column and the metric default to those of the table that the rows were read from. Otherwise
+  // the column is "embedding", or else the only one that holds lists of floats.
   IndexRequest index;
   std::optional<int64_t> buckets;
   std::optional<int64_t> expected_rows;  // Chooses the number of buckets.

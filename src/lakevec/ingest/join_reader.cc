@@ -16,7 +16,7 @@
 namespace lakevec {
 namespace {
 
-constexpr size_t kBytesPerHit = 128;  // A guess at its other columns.
+constexpr size_t kBytesPerHit = 128;  // An estimate for a hit's columns other than the vector.
 
 int LeftColumn(const arrow::Schema& left, const std::string& name) {
   const std::vector<std::string> names = left.field_names();
@@ -29,11 +29,11 @@ int LeftColumn(const arrow::Schema& left, const std::string& name) {
 // The labels of a pandas index come along, so that a hit can be traced to its left row.
 InputReader OpenFirst(const Input& input) {
   InputReader reader(input);
-  if (reader.blank().labels.are_informative()) reader.ShowLabels();
+  if (reader.empty_slice().labels.are_informative()) reader.ShowLabels();
   return reader;
 }
 
-Column Converted(const Slice& slice, int column, Field like) {
+Column Converted(const InputSlice& slice, int column, Field like) {
   like.name = slice.batch->column_name(column);
   like.type.nullable = true;
   return ConvertColumn(slice, column, like);
@@ -47,20 +47,20 @@ JoinReader::JoinReader(Context& context, std::shared_ptr<const Version> version,
       request_(std::move(request)),
       inputs_(std::move(left)),
       reader_(OpenFirst(inputs_.at(0))),
-      left_(reader_.blank().batch->schema()),
+      left_(reader_.empty_slice().batch->schema()),
       on_(ChooseOn()),
       text_types_(TypesOfText()),
-      joiner_(context, std::move(version), request_, *Typed(reader_.blank())->schema()) {
+      joiner_(context, std::move(version), request_, *Typed(reader_.empty_slice())->schema()) {
   Require(!inputs_[0].options.skip_bad_rows, "only a write can skip bad rows");
   // Wrong names fail now, and not at the first read.
-  reader_.Blaming([&] { JoinSlice(context, reader_.blank()); });
+  reader_.WithInputName([&] { JoinSlice(context, reader_.empty_slice()); });
 }
 
 int JoinReader::ChooseOn() {
   const std::string& searched = definition_->stored[SearchedColumn(*definition_)].name;
   int on = 0;
-  reader_.Blaming([&] {
-    on = request_.on.empty() ? FindVectorColumn(reader_.blank(), searched)
+  reader_.WithInputName([&] {
+    on = request_.on.empty() ? FindVectorColumn(reader_.empty_slice(), searched)
                              : LeftColumn(*left_, request_.on);
   });
   return on;
@@ -68,16 +68,16 @@ int JoinReader::ChooseOn() {
 
 std::vector<Field> JoinReader::TypesOfText() const {
   std::vector<Field> fields;
-  for (int c = 0; reader_.blank().has_text_to_parse() && c < left_->num_fields(); ++c) {
+  for (int c = 0; reader_.empty_slice().has_text_to_parse() && c < left_->num_fields(); ++c) {
     Field& field = fields.emplace_back(definition_->stored[SearchedColumn(*definition_)]);
-    if (c != on_ && reader_.blank().style(c) != nullptr)
+    if (c != on_ && reader_.empty_slice().style(c) != nullptr)
       field.type =
-          TypeOfText(left_->field(c)->name(), *reader_.blank().style(c), inputs_[0].options);
+          TypeOfText(left_->field(c)->name(), *reader_.empty_slice().style(c), inputs_[0].options);
   }
   return fields;
 }
 
-std::shared_ptr<arrow::RecordBatch> JoinReader::Typed(const Slice& slice) const {
+std::shared_ptr<arrow::RecordBatch> JoinReader::Typed(const InputSlice& slice) const {
   if (text_types_.empty()) return slice.batch;
   arrow::FieldVector fields;
   Columns columns;
@@ -93,7 +93,7 @@ std::shared_ptr<arrow::RecordBatch> JoinReader::Typed(const Slice& slice) const 
   return arrow::RecordBatch::Make(arrow::schema(fields), slice.size(), columns);
 }
 
-arrow::RecordBatchVector JoinReader::JoinSlice(Context& context, const Slice& slice) const {
+arrow::RecordBatchVector JoinReader::JoinSlice(Context& context, const InputSlice& slice) const {
   Require(slice.batch->schema()->Equals(*left_) && slice.has_text_to_parse() != text_types_.empty(),
           "its columns are not those of the first file");
   Columns matches;
@@ -108,7 +108,8 @@ arrow::RecordBatchVector JoinReader::JoinSlice(Context& context, const Slice& sl
       slice.is_from_text_file() ? left->column(on_) : Converted(slice, on_, searched), matches);
 }
 
-// Each left row comes k times, beside a hit, which has the vector only if columns are named.
+// Bounds a left slice so that its output fits the lookahead budget. Each left row is repeated for
+// its k hits, and a hit can include the vector only if the request names columns.
 InputReader::Bounds JoinReader::MostRows(Context& context) const {
   const auto k = std::clamp<size_t>(request_.search.k, 1, kMaxSearchedRows);
   const size_t hit_bytes =
@@ -122,7 +123,7 @@ InputReader::Bounds JoinReader::MostRows(Context& context) const {
 
 std::shared_ptr<arrow::RecordBatch> JoinReader::Next(Context& context) {
   while (ready_.empty()) {
-    const std::optional<Slice> slice = reader_.Next(MostRows(context));
+    const std::optional<InputSlice> slice = reader_.Next(MostRows(context));
     if (!slice) {
       if (next_input_ == inputs_.size()) return nullptr;
       const bool labelled = reader_.shows_labels();
@@ -132,7 +133,7 @@ std::shared_ptr<arrow::RecordBatch> JoinReader::Next(Context& context) {
     }
     context.BeginCount("joining", std::exchange(rows_read_, rows_read_ + slice->size()));
     if (inputs_.size() == 1) context.Expect("joining", reader_.rows().value_or(0));
-    reader_.Visit(*slice, [&](const Slice& all) {
+    reader_.Visit(*slice, [&](const InputSlice& all) {
       std::ranges::move(JoinSlice(context, all), std::back_inserter(ready_));
     });
   }

@@ -1,9 +1,12 @@
+// Runs a nearest-neighbour join whose left side is a user's input. It converts each slice to the
+// table's types and passes it to Joiner, in pieces small enough for the k results of each row to
+// fit in memory.
 #pragma once
 
 #include <deque>
 #include <memory>
 
-#include "lakevec/ingest/input.h"
+#include "lakevec/ingest/rows/input.h"
 #include "lakevec/search/join.h"
 
 namespace lakevec {
@@ -24,8 +27,8 @@ class JoinReader {
   InputReader::Bounds MostRows(Context& context) const;
   int ChooseOn();
   std::vector<Field> TypesOfText() const;
-  std::shared_ptr<arrow::RecordBatch> Typed(const Slice& slice) const;
-  arrow::RecordBatchVector JoinSlice(Context& context, const Slice& slice) const;
+  std::shared_ptr<arrow::RecordBatch> Typed(const InputSlice& slice) const;
+  arrow::RecordBatchVector JoinSlice(Context& context, const InputSlice& slice) const;
 
   std::shared_ptr<const Definition> definition_;
   JoinRequest request_;
@@ -34,6 +37,7 @@ class JoinReader {
   int64_t rows_read_ = 0;
   InputReader reader_;
   std::shared_ptr<arrow::Schema> left_;
+  // The left column that holds the query vectors.
   int on_;
   std::vector<Field> text_types_;  // Empty unless the left side is text.
   Joiner joiner_;

@@ -8,8 +8,9 @@
 #include <array>
 
 #include "lakevec/base/text.h"
-#include "lakevec/ingest/bad_row.h"
 #include "lakevec/ingest/convert.h"
+#include "lakevec/ingest/text/bad_row.h"
+#include "lakevec/ingest/text/column_names.h"
 #include "lakevec/table/columns/arrow_types.h"
 
 namespace lakevec {
@@ -19,12 +20,6 @@ constexpr int64_t kRowsSampledForFreeText = 10'000;
 constexpr size_t kMaxIdentifierBytes = 256;
 // Chinese, Japanese and Thai are written without spaces, in characters of three bytes.
 constexpr int kMaxIdentifierWideCharacters = 5;
-
-// Whether the last word of `name` is one of `words`.
-bool EndsWithWord(const std::string& name, std::span<const std::string_view> words) {
-  const std::string lower = Lower(name);
-  return std::ranges::count(words, lower.substr(lower.find_last_of("_ -") + 1)) > 0;
-}
 
 bool SoundsLikeFreeText(const std::string& name) {
   constexpr auto kWords = std::to_array<std::string_view>(
@@ -42,7 +37,7 @@ bool LooksLikeFreeText(std::string_view value) {
 }
 
 // Two rows can have the same free text by chance, and one of them would then be lost.
-bool IsFreeText(const Slice& sample, int column, const std::string& name) try {
+bool IsFreeText(const InputSlice& sample, int column, const std::string& name) try {
   const TextStyle* style = sample.style(column);
   const auto& field = *sample.batch->schema()->field(column);
   const DataType type = style ? style->type.value_or(TextType()) : FromArrowField(field);
@@ -63,13 +58,7 @@ bool IsFreeText(const Slice& sample, int column, const std::string& name) try {
 
 }  // namespace
 
-bool SoundsLikeKey(const std::string& name) {
-  constexpr auto kWords =
-      std::to_array<std::string_view>({"id", "key", "pk", "sku", "uid", "uuid"});
-  return EndsWithWord(name, kWords) || name.ends_with("Id") || name.ends_with("ID");
-}
-
-bool CanBeKey(const Slice& sample, int column) {
+bool CanBeKey(const InputSlice& sample, int column) {
   if (const TextStyle* style = sample.style(column)) {
     return !style->type || style->key_type.is_integer() ||
            !(style->type->is_nested() || style->type->is_real());
@@ -78,32 +67,31 @@ bool CanBeKey(const Slice& sample, int column) {
   return !arrow::is_nested(type) && !arrow::is_floating(type);
 }
 
-std::vector<std::string> GuessKey(const Slice& sample, const KeyCandidates& candidates) {
-  const std::vector<std::string>& names = candidates.names;
+std::vector<std::string> GuessKey(const InputSlice& sample, const KeyGuessColumns& columns) {
+  const std::vector<std::string>& names = columns.names;
   const auto is_free_text = [&](const std::string& name) {
     const auto column = static_cast<int>(std::ranges::find(names, name) - names.begin());
     return IsFreeText(sample, column, name);
   };
   std::vector<std::string> choices;
-  for (int c = candidates.labels; c < std::ssize(names); ++c) {
+  for (int c = columns.labels; c < std::ssize(names); ++c) {
     const TextStyle* style = sample.style(c);
     // Floats such as 1.0 and 2.0 are more often amounts, so their name must say otherwise.
     const bool floats = style != nullptr && style->type && style->type->is_real();
-    if (names[c] != candidates.vector && CanBeKey(sample, c) &&
-        (!floats || SoundsLikeKey(names[c]))) {
+    if (names[c] != columns.vector && CanBeKey(sample, c) && (!floats || SoundsLikeKey(names[c]))) {
       choices.push_back(names[c]);
     }
   }
 
   const bool by_name = std::ranges::any_of(choices, SoundsLikeKey);
   if (by_name) std::erase_if(choices, std::not_fn(SoundsLikeKey));
-  if (!by_name && candidates.labels > 0) {
+  if (!by_name && columns.labels > 0) {
     std::erase_if(choices, is_free_text);
-    Require(!candidates.labels_may_be_row_numbers || choices.empty(),
+    Require(!columns.labels_may_be_row_numbers || choices.empty(),
             "there is no column 'id', and the unnamed index may hold keys or only row numbers, so "
             "name the primary key (--primary-key); the choices are {}, {}",
             names[0], Join(choices));
-    choices.assign(names.begin(), names.begin() + candidates.labels);
+    choices.assign(names.begin(), names.begin() + columns.labels);
   } else {
     Require(!choices.empty(),
             "no column can be the primary key; add one, or give the vectors as a bare matrix");

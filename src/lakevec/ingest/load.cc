@@ -8,10 +8,10 @@
 
 #include "lakevec/base/text.h"
 #include "lakevec/format/uuid.h"
-#include "lakevec/ingest/bad_row.h"
 #include "lakevec/ingest/convert.h"
-#include "lakevec/ingest/label_columns.h"
-#include "lakevec/ingest/repeated_keys.h"
+#include "lakevec/ingest/rows/label_columns.h"
+#include "lakevec/ingest/rows/repeated_keys.h"
+#include "lakevec/ingest/text/bad_row.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/search/search.h"
 #include "lakevec/table/read/scan.h"
@@ -20,13 +20,13 @@
 namespace lakevec {
 namespace {
 
-// For each of the table's columns, the slice's that supplies it.
-using Matches = std::vector<std::optional<int>>;
+// For each column of the table, the index of the slice's column that supplies it, if any.
+using ColumnMatches = std::vector<std::optional<int>>;
 
-Matches MatchByName(const Definition& definition, const Slice& slice, bool keys_only) {
+ColumnMatches MatchByName(const Definition& definition, const InputSlice& slice, bool keys_only) {
   std::vector<std::string> names;
   for (const Field& field : definition.schema.fields) names.push_back(field.name);
-  Matches matches(definition.width());
+  ColumnMatches matches(definition.width());
   for (int c = 0; c < slice.batch->num_columns(); ++c) {
     const std::string& name = slice.batch->column_name(c);
     const std::optional<size_t> found = FindName(names, name);
@@ -42,7 +42,7 @@ Matches MatchByName(const Definition& definition, const Slice& slice, bool keys_
 
 // Whether 1.0 is the text key "1.0" or the text key "1" cannot be told, and a wrong choice would
 // add a second row or miss the first.
-void RefuseFloatsForTextKey(const Slice& slice, int column, const Field& key) {
+void RefuseFloatsForTextKey(const InputSlice& slice, int column, const Field& key) {
   const TextStyle* style = slice.style(column);
   if (style == nullptr || !style->type || !key.type.is_text()) return;
   Require(!style->type->is_real() || !style->key_type.is_integer(),
@@ -53,7 +53,7 @@ void RefuseFloatsForTextKey(const Slice& slice, int column, const Field& key) {
 }
 
 // To write null for a member that a JSON row lacks would erase a value unasked.
-void RefuseAbsentMembers(const Slice& slice, int column) {
+void RefuseAbsentMembers(const InputSlice& slice, int column) {
   const TextStyle* style = slice.style(column);
   const Column& cells = slice.batch->column(column);
   for (int64_t row = 0; style != nullptr && style->json && row < slice.size(); ++row) {
@@ -63,8 +63,8 @@ void RefuseAbsentMembers(const Slice& slice, int column) {
   }
 }
 
-// The bytes of a UUID, with its dashes or in the hexadecimal that the program prints. Any other
-// text stands for itself.
+// The bytes of a binary key that was typed as a UUID, with or without dashes. Any other text is
+// taken literally.
 std::string TypedBytes(const std::string& text) {
   std::string dashed = text;
   for (const size_t at : {20, 16, 12, 8}) {
@@ -77,7 +77,7 @@ bool ReplacesRows(const Definition& definition) {
   return definition.engine.kind() < MergeKind::kPartialUpdate;
 }
 
-void CheckSupplied(const Definition& definition, const Matches& matched, Supplies supplies) {
+void CheckSupplied(const Definition& definition, const ColumnMatches& matched, Supplies supplies) {
   for (size_t c = 0; c < matched.size(); ++c) {
     const std::string& name = definition.stored[c].name;
     if (matched[c]) continue;
@@ -106,13 +106,13 @@ BatchSource ToBatches(std::vector<Input> inputs, Supplies supplies) {
     const bool whole = supplies == Supplies::kSomeColumns ||
                        (supplies == Supplies::kWholeRows && ReplacesRows(definition));
     LabelPlacer labels(definition, keys_only);
-    ForEachSlice(inputs, [&](const Slice& given, int64_t before) {
-      // An empty list names no columns.
+    ForEachSlice(inputs, [&](const InputSlice& given, int64_t before) {
+      // An empty Python list has no columns, so there is nothing to check or write.
       if (given.batch->num_columns() == 0 && (given.labels.levels.empty() || given.size() == 0)) {
         return;
       }
-      const Slice slice = labels.Place(given, before);
-      const Matches matches = MatchByName(definition, slice, keys_only);
+      const InputSlice slice = labels.Place(given, before);
+      const ColumnMatches matches = MatchByName(definition, slice, keys_only);
       CheckSupplied(definition, matches, supplies);
       Columns columns(matches.size());
       for (size_t c = 0; c < columns.size(); ++c) {
@@ -124,9 +124,9 @@ BatchSource ToBatches(std::vector<Input> inputs, Supplies supplies) {
         if (is_key && supplies != Supplies::kFirstRows) {
           RefuseFloatsForTextKey(slice, *matches[c], field);
         }
-        const Role role = supplies == Supplies::kTypedKeys ? Role::kTypedKey
-                          : is_key                         ? Role::kKey
-                                                           : Role::kValue;
+        const ColumnRole role = supplies == Supplies::kTypedKeys ? ColumnRole::kTypedKey
+                                : is_key                         ? ColumnRole::kKey
+                                                                 : ColumnRole::kValue;
         columns[c] = ConvertColumn(slice, *matches[c], field, role);
       }
       emit(std::move(columns));
@@ -186,7 +186,7 @@ std::vector<float> ReadQueries(Context& context, const Definition& definition,
   Field field = definition.stored[SearchedColumn(definition)];
   field.type.nullable = true;
   std::vector<float> queries;
-  ForEachSlice(inputs, [&](const Slice& slice, int64_t /*before*/) {
+  ForEachSlice(inputs, [&](const InputSlice& slice, int64_t /*before*/) {
     context.Check();
     const Column vectors = ConvertColumn(slice, FindVectorColumn(slice, field.name), field);
     const std::vector<RawVector> addresses = VectorAddresses(*vectors);

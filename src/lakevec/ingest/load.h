@@ -1,24 +1,28 @@
-// Users' data into the forms that the table and search layers take. Columns are matched by name.
+// Adapts Inputs to what the table and search layers take: batches to write, keys to look up, and
+// query vectors. Columns are matched by name and converted without loss.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "lakevec/ingest/input.h"
+#include "lakevec/ingest/rows/input.h"
 #include "lakevec/table/write/write.h"
 
 namespace lakevec {
 
+// Which of the table's columns the input must have.
 enum class Supplies {
-  kWholeRows,     // Every column, unless the merge engine is one that fills in from older rows.
-  kFirstRows,     // The same, but as nothing can be lost, a JSON row may leave out its nulls.
+  kWholeRows,  // Every column, unless the merge engine is one that fills in from older rows.
+  // Like kWholeRows, for a new table. With no old values to erase, a JSON row may omit its nulls.
+  kFirstRows,
   kRowsWithGaps,  // Columns that are left out are null.
   kSomeColumns,   // The key, and any others.
-  kKeys,          // Other columns are passed over.
-  kTypedKeys,     // The same, as text to be parsed.
+  kKeys,          // The key. Other columns are ignored.
+  kTypedKeys,     // Like kKeys, for the text that TypedKeys makes.
 };
 
+// The inputs are read only when the result is called.
 BatchSource ToBatches(std::vector<Input> inputs, Supplies supplies);
 
 // Keys from a command line. The parts of a compound key are separated by commas.

@@ -8,9 +8,10 @@
 #include <numeric>
 
 #include "lakevec/base/text.h"
-#include "lakevec/ingest/bad_row.h"
 #include "lakevec/ingest/convert.h"
 #include "lakevec/ingest/key_choice.h"
+#include "lakevec/ingest/text/bad_row.h"
+#include "lakevec/ingest/text/column_names.h"
 #include "lakevec/table/columns/arrow_types.h"
 #include "lakevec/table/schema/origin.h"
 
@@ -19,6 +20,7 @@ namespace {
 
 constexpr const char* kDefaultVector = "embedding";
 
+// A type that holds the values of both `a` and `b`. Text is the last resort.
 DataType Widest(const DataType& a, const DataType& b) {
   if (a == b) return a;
   const auto both = [&](TypeKind x, TypeKind y) {
@@ -51,23 +53,23 @@ void WidenStyle(std::shared_ptr<const TextStyle>& own, const TextStyle* more) {
   own = std::make_shared<TextStyle>(std::move(style));
 }
 
-class Chooser {
+class ColumnChooser {
  public:
-  Chooser(std::vector<Input>& inputs, CreateRequest& request)
+  ColumnChooser(std::vector<Input>& inputs, CreateRequest& request)
       : reader_(*(inputs[0].reader = std::make_shared<InputReader>(inputs[0]))),
         options_(inputs[0].options),
         request_(request),
-        sample_(reader_.Peek(0) != nullptr ? *reader_.Peek(0) : reader_.blank()),
+        sample_(reader_.Peek(0) != nullptr ? *reader_.Peek(0) : reader_.empty_slice()),
         origin_(OriginOf(*sample_.batch->schema())),
         label_kind_(sample_.labels.kind) {
     if (!sample_.is_from_text_file() || label_kind_ == RowLabels::Kind::kBareMatrix) return;
-    for (const Input& input : std::span(inputs).subspan(1)) Widen(InputReader(input).blank());
+    for (const Input& input : std::span(inputs).subspan(1)) Widen(InputReader(input).empty_slice());
   }
 
   KeySource AddTo(Schema& schema) {
     std::string& vector = request_.index.column;
     KeySource key_source = KeySource::kCertain;
-    reader_.Blaming([&] {
+    reader_.WithInputName([&] {
       Require(sample_.batch->num_columns() > 0 || sample_.labels.are_informative(),
               "the data has no columns; for an empty table, give a schema");
       sample_.is_matrix ? AddMatrixLabels() : AddFrameLabels();
@@ -91,7 +93,7 @@ class Chooser {
       if (!vector.empty() && names_[c] == vector) {
         type = DataType::FloatVector(Dimension(c));
       } else {
-        reader_.Blaming([&] { type = TypeOf(c); });
+        reader_.WithInputName([&] { type = TypeOf(c); });
       }
       schema.AddField(names_[c], std::move(type));
     }
@@ -99,7 +101,7 @@ class Chooser {
   }
 
  private:
-  void Widen(const Slice& other) {
+  void Widen(const InputSlice& other) {
     const std::vector<std::string> names = sample_.names();
     for (int c = 0; c < other.batch->num_columns(); ++c) {
       if (const auto own = FindName(names, other.batch->column_name(c))) {
@@ -112,7 +114,8 @@ class Chooser {
     }
   }
 
-  // The key of the table that the rows are from. Empty unless they have all of its columns.
+  // The key of the table that the rows were read from. Empty unless the rows have all of its
+  // columns.
   std::vector<std::string> OriginKey() const {
     const std::vector<std::string> names = sample_.names();
     const auto is_here = [&](const std::string& name) {
@@ -160,7 +163,8 @@ class Chooser {
     if (asked_for || (needed && !sample_.LabelsRepeatColumns())) InsertLabels(names);
   }
 
-  // A header's "ID " is the id that was asked for.
+  // Renames columns to the spelling that the request uses, so that a header's "ID " becomes the
+  // `id` that the user named.
   void TakeUsersSpellings() {
     std::vector<std::string> asked = request_.primary_key;
     asked.insert(asked.end(), request_.partition_by.begin(), request_.partition_by.end());
@@ -171,7 +175,7 @@ class Chooser {
               "a type is given for '{}', which is no column; {}", name, Suggest(name, names_));
       asked.push_back(name);
     }
-    if (!sample_.is_from_text_file()) return;  // A program's names are as it meant them.
+    if (!sample_.is_from_text_file()) return;  // Names in typed data must match exactly.
     for (const std::string& name : asked) {
       if (const auto found = name.empty() ? std::nullopt : FindName(names_, name))
         names_[*found] = name;
@@ -183,13 +187,13 @@ class Chooser {
       return origin_.vector;
     if (const auto usual = FindName(names_, kDefaultVector)) return names_[*usual];
     std::vector<std::string> floats;
-    // Such lists are more often tags, so their name must say so.
+    // Lists of integers are more often tags, so they count only if their name suggests a vector.
     std::vector<std::string> integers;
     for (int c = 0; c < std::ssize(names_); ++c) {
-      const VectorSort sort = SortOfVectors(sample_, c);
+      const VectorElements elements = VectorElementsOf(sample_, c);
       const std::string lower = Lower(names_[c]);
-      if (sort == VectorSort::kFloats) floats.push_back(names_[c]);
-      if (sort == VectorSort::kIntegers &&
+      if (elements == VectorElements::kFloats) floats.push_back(names_[c]);
+      if (elements == VectorElements::kIntegers &&
           (lower.find("vec") != lower.npos || lower.find("emb") == 0 ||
            lower.find("embed") != lower.npos)) {
         integers.push_back(names_[c]);
@@ -238,25 +242,26 @@ class Chooser {
   // A list type does not say how long its vectors are, so this looks ahead to the first of them.
   int32_t Dimension(int column) {
     const arrow::DataType& type = *sample_.batch->column(column)->type();
-    reader_.Blaming([&] {
+    reader_.WithInputName([&] {
       Require(sample_.style(column) != nullptr ||
                   type.ToString().find("string") != std::string::npos ||
-                  SortOfVectors(sample_, column) != VectorSort::kNone,
+                  VectorElementsOf(sample_, column) != VectorElements::kNone,
               "the vector column '{}' is {}; expected lists of numbers", names_[column],
               type.ToString());
     });
     const int in_input = column - labels_;  // Only the sample has its labels as columns.
     Require(in_input >= 0, "the index cannot be the vector column");
-    std::optional<int64_t> length = VectorLength(reader_.blank(), in_input);
+    std::optional<int64_t> length = VectorLength(reader_.empty_slice(), in_input);
     for (size_t next = 0; !length && reader_.Peek(next) != nullptr; ++next) {
-      const Slice& slice = *reader_.Peek(next);
+      const InputSlice& slice = *reader_.Peek(next);
       try {
         length = VectorLength(slice, in_input);
       } catch (const BadRow& bad) {
-        reader_.Blaming([&] { Fail(bad.code(), "{}, {}", slice.PlaceOf(bad.row()), bad.what()); });
+        reader_.WithInputName(
+            [&] { Fail(bad.code(), "{}, {}", slice.PlaceOf(bad.row()), bad.what()); });
       }
     }
-    reader_.Blaming([&] {
+    reader_.WithInputName([&] {
       Require(length.has_value(),
               "column '{}' has no vector to tell the dimension by; give it a fixed-size list type",
               names_[column]);
@@ -270,7 +275,7 @@ class Chooser {
   InputReader& reader_;
   const ReadOptions& options_;
   CreateRequest& request_;
-  Slice sample_;
+  InputSlice sample_;
   Origin origin_;
   RowLabels::Kind label_kind_;
   int labels_ = 0;  // The number of the sample's leading columns that were its labels.
@@ -282,13 +287,13 @@ class Chooser {
 DataType TypeOfText(const std::string& name, const TextStyle& style, const ReadOptions& options) {
   if (const auto given = options.types.find(name); given != options.types.end())
     return given->second;
-  Require(style.doubt.empty(), "column '{}': {}, and for text --type {}=STRING", name, style.doubt,
-          name);
+  Require(style.ambiguity.empty(), "column '{}': {}, and for text --type {}=STRING", name,
+          style.ambiguity, name);
   return style.type.value_or(TextType());
 }
 
 KeySource AddColumns(std::vector<Input>& inputs, CreateRequest& request, Schema& schema) {
-  return Chooser(inputs, request).AddTo(schema);
+  return ColumnChooser(inputs, request).AddTo(schema);
 }
 
 }  // namespace lakevec
