@@ -20,7 +20,7 @@ class XmlDocument {
   explicit XmlDocument(std::string_view xml);
   ~XmlDocument();
 
-  // Empty if the document is malformed.
+  // Empty if the document is malformed, or has anything beside one top-level element.
   std::string_view root_name() const;
   // The text of each element called `name`, in document order.
   std::vector<std::string> Texts(std::string_view name) const;

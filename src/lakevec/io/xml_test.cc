@@ -46,10 +46,16 @@ TEST(XmlDocumentTest, ADocumentCutAnywhereHasNoElements) {
 }
 
 TEST(XmlDocumentTest, AMalformedDocumentHasNoElements) {
-  for (const char* xml : {"<R><Key>a</Key><Key>b</R>", "<R><Key>a</Kez></R>", "Bad gateway",
-                          "<R><Key>a</Key></R><R/>", "<R><Key>a</Key></R>more"}) {
+  for (const char* xml : {"<R><Key>a</Key><Key>b</R>", "<R><Key>a</Kez></R>", "Bad gateway"}) {
     EXPECT_EQ(XmlDocument(xml).root_name(), "") << xml;
     EXPECT_THAT(XmlDocument(xml).Texts("Key"), testing::IsEmpty()) << xml;
+  }
+}
+
+TEST(XmlDocumentTest, AFragmentHasElementsButNoRoot) {
+  for (const char* xml : {"<R><Key>a</Key></R><R/>", "<R><Key>a</Key></R>more"}) {
+    EXPECT_EQ(XmlDocument(xml).root_name(), "") << xml;
+    EXPECT_EQ(XmlDocument(xml).Text("Key"), "a") << xml;
   }
 }
 
