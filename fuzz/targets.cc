@@ -100,7 +100,7 @@ bool Payloads(std::string_view bytes) {
   return Takes([&] {
     Runtime runtime{ThreadPool(1), MemoryBudget(64 << 20)};
     Context context(nullptr, runtime);
-    const auto index = Index::Open(MemorySource("payload", {bytes}), 1 << 20);
+    const auto index = OpenIndex(MemorySource("payload", {bytes}), 1 << 20);
     const std::vector<float> query(index->facts().dim, 0.5F);
     Shortlists found(1, 5);
     index->Search(context, {query.data(), 1, query.size()}, {.width = 8}, found);
@@ -132,7 +132,7 @@ bool Schemas(std::string_view bytes) {
        [&] { Snapshot::Decode(bytes).Encode(); },
        [&] {
          const Properties properties = DecodeProperties(bytes, Errc::kCorrupt);
-         Calibration::FromProperties(properties).ChooseDepth(10, 0.9, IndexType::kIvfSq);
+         Calibration::FromProperties(properties).ChooseRerankCount(10, 0.9, IndexType::kIvfSq);
        },
        [&] { DataType::Parse(bytes).ToString(); }});
 }

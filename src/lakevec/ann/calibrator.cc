@@ -179,7 +179,7 @@ class Calibrator {
 
   // For a graph.
   void TryWidths() {
-    const size_t most = std::min(kMaxGraphWidth, index_.full_width() / 4);
+    const size_t most = std::min(kMaxGraphWidth, index_.max_nprobe() / 4);
     const auto reached = [&](size_t k) { return Reaches(k, kHighestRecall + 0.002, most, kNever); };
     for (size_t width = 4; width <= most && !std::ranges::all_of(kMeasuredKs, reached);
          width += 1 + width / 5) {
@@ -259,7 +259,7 @@ class Calibrator {
   }
 
   size_t LeastWidth(size_t k, double recall, size_t depth) const {
-    return Least(index_.full_width(),
+    return Least(index_.max_nprobe(),
                  [&](size_t width) { return Reaches(k, recall, width, depth); });
   }
 

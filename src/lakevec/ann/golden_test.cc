@@ -57,7 +57,7 @@ TEST_F(GoldenTest, IvfFilesAreSearchedAsUpstreamDoes) {
   std::vector<int64_t> ids(100);
   std::iota(ids.begin(), ids.end(), 0);
   for (const auto& [fixture, bytes] : files) {
-    CheckSearches(fixture, *Index::Open(SourceOfBytes(bytes), 100), ids, "nprobe", 0.02);
+    CheckSearches(fixture, *OpenIndex(SourceOfBytes(bytes), 100), ids, "nprobe", 0.02);
   }
 }
 

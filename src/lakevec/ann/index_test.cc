@@ -49,9 +49,9 @@ TEST_P(EveryIndexTest, TheCalibratedWidthAndDepthReachTheirRecall) {
   const Built built = Build(context_, reader_, options_);
   ExactScorer scorer(metric_);
   for (const double target : {0.8, 0.95}) {
-    const size_t width = built.calibration.ChooseWidth(10, target, *built.index);
-    const size_t depth = built.calibration.ChooseDepth(10, target, options_.type);
-    EXPECT_LT(width, std::min<size_t>(built.index->full_width() / 2, 400));
+    const size_t width = built.calibration.ChooseNprobe(10, target, *built.index);
+    const size_t depth = built.calibration.ChooseRerankCount(10, target, options_.type);
+    EXPECT_LT(width, std::min<size_t>(built.index->max_nprobe() / 2, 400));
     EXPECT_LT(depth, HasCoarseCodes(options_.type) ? 600 : 20);
     const auto found = Search(context_, *built.index, queries_, depth, {width});
     size_t hits = 0;
@@ -89,7 +89,7 @@ TEST_P(EveryIndexTest, NothingDependsOnThreadsBatchSizeOrMemory) {
 
 TEST_P(EveryIndexTest, ExcludedRowsTakeNoPlaceButAreReported) {
   const Built built = Build(context_, reader_, options_);
-  const size_t width = built.index->full_width();
+  const size_t width = built.index->max_nprobe();
   const Matrix some = queries_.Slice(0, 5);
   Bitmap excluded(6000);
   for (size_t row = 0; row < 6000; ++row) {
@@ -98,13 +98,13 @@ TEST_P(EveryIndexTest, ExcludedRowsTakeNoPlaceButAreReported) {
   const auto unfiltered =
       Search(context_, *built.index, some, 10, {.width = width, .first_row = 7});
   for (const size_t count : {25, 100}) {
-    Shortlists passed_over(some.rows, 10);
+    Shortlists rejected(some.rows, 10);
     const auto all =
-        Search(context_, *built.index, some, count, {width, &excluded, &passed_over, 7});
+        Search(context_, *built.index, some, count, {width, &excluded, &rejected, 7});
     for (size_t q = 0; q < some.rows; ++q) {
       ASSERT_EQ(all[q].size(), std::min<size_t>(count, 30));
       for (const Candidate candidate : all[q]) ASSERT_EQ(candidate.row() % 200, 7);
-      const std::span<Candidate> hidden = passed_over.Close(q);
+      const std::span<Candidate> hidden = rejected.Close(q);
       for (const Candidate row : unfiltered[q]) {
         ASSERT_EQ(std::ranges::count(hidden, row) + std::ranges::count(all[q], row), 1);
       }
@@ -119,29 +119,29 @@ TEST_P(EveryIndexTest, AThinnedSearchFindsTheSameRowsAndReportsAQuarterOnAnyThre
   for (size_t row = 0; row < 6000; ++row) {
     if (row % 40 >= 4) excluded.Set(row);
   }
-  const auto search = [&](size_t threads, bool thinned) {
+  const auto search = [&](size_t threads, bool sampled) {
     Runtime runtime{ThreadPool(threads), MemoryBudget(1 << 30)};
     Context context(nullptr, runtime);
-    Shortlists passed_over(some.rows, 6000);
-    const auto index = Index::Open(SourceOfBytes(built.bytes), 6000);
+    Shortlists rejected(some.rows, 6000);
+    const auto index = OpenIndex(SourceOfBytes(built.bytes), 6000);
     const auto hits = Search(context, *index, some, 10,
-                             {.width = index->full_width(),
+                             {.width = index->max_nprobe(),
                               .excluded = &excluded,
-                              .passed_over = &passed_over,
-                              .thinned = thinned});
+                              .rejected = &rejected,
+                              .sampled = sampled});
     std::vector<Candidate> ahead;
-    for (size_t q = 0; const std::vector<Candidate>& hidden : Sorted(passed_over, some.rows)) {
+    for (size_t q = 0; const std::vector<Candidate>& hidden : Sorted(rejected, some.rows)) {
       ahead.insert(ahead.end(), hidden.begin(),
                    std::ranges::lower_bound(hidden, hits[q++].back(), std::less()));
     }
     return std::pair(hits, ahead);
   };
   const auto [hits, ahead] = search(1, false);
-  const auto thinned = search(1, true);
-  EXPECT_TRUE(thinned.first == hits);
-  EXPECT_NEAR(static_cast<double>(thinned.second.size()) / static_cast<double>(ahead.size()), 0.25,
+  const auto sampled = search(1, true);
+  EXPECT_TRUE(sampled.first == hits);
+  EXPECT_NEAR(static_cast<double>(sampled.second.size()) / static_cast<double>(ahead.size()), 0.25,
               0.05);
-  EXPECT_TRUE(search(3, true) == thinned);
+  EXPECT_TRUE(search(3, true) == sampled);
 }
 
 TEST_P(EveryIndexTest, RowsWithoutAUsableVectorKeepTheirOrdinals) {
@@ -281,7 +281,7 @@ TEST(Graph, ASearchReadsLittleOfTheFile) {
   const Built built = Build(context, reader, kKinds[6].options);
   ReadMeter meter;
   const ReadMeter::Scope scope(&meter);
-  const auto index = Index::Open(SourceOfBytes(built.bytes), 6000);
+  const auto index = OpenIndex(SourceOfBytes(built.bytes), 6000);
   EXPECT_EQ(Search(context, *index, {&reader.values[99 * kDim], 1, kDim}, 5, {30})[0][0].row(), 99);
   EXPECT_LT(meter.bytes(), built.bytes.size() / 4);
   EXPECT_GT(meter.requests(), 60);
@@ -290,8 +290,8 @@ TEST(Graph, ASearchReadsLittleOfTheFile) {
 TEST(Calibration, ReadsARerankFactorInPlaceOfDepthsAndPassesOverNonsense) {
   const Calibration calibration = Calibration::FromProperties(
       {{"lakevec.refine", "4"}, {"lakevec.rerank@10", "0.9:x"}, {"lakevec.bias", "nan"}});
-  EXPECT_EQ(calibration.ChooseDepth(1, 0.95, kIvfSq), 31);
-  EXPECT_EQ(calibration.ChooseDepth(100, 0.95, kIvfSq), 400);
+  EXPECT_EQ(calibration.ChooseRerankCount(1, 0.95, kIvfSq), 31);
+  EXPECT_EQ(calibration.ChooseRerankCount(100, 0.95, kIvfSq), 400);
   EXPECT_EQ(calibration.bias, 0);
 }
 
@@ -328,8 +328,8 @@ TEST_P(DamageTest, GivesAnErrorOrAnAnswerButNeverACrash) {
   options.lists = 4;
   const std::string good = Build(context, reader, options).bytes;
   const auto search = [&](const std::string& bytes, uint32_t ordinals = 1100) {
-    const auto index = Index::Open(SourceOfBytes(bytes), ordinals);
-    Search(context, *index, {reader.values.data(), 1, kDim}, 5, {index->full_width()});
+    const auto index = OpenIndex(SourceOfBytes(bytes), ordinals);
+    Search(context, *index, {reader.values.data(), 1, kDim}, 5, {index->max_nprobe()});
   };
   for (size_t size = 0; size < good.size(); size += 1 + size / 3) {
     EXPECT_THAT([&] { search(good.substr(0, size)); }, FailsWith(Errc::kCorrupt, "payload"));

@@ -59,7 +59,7 @@ inline Built Build(Context& context, const VectorReader& reader, const BuildOpti
   IndexBuilder builder(context, reader, options);
   StringSink sink;
   builder.Write(predecessor, sink);
-  Built built{sink.bytes, Index::Open(SourceOfBytes(sink.bytes), reader.ordinals())};
+  Built built{sink.bytes, OpenIndex(SourceOfBytes(sink.bytes), reader.ordinals())};
   built.calibration =
       Calibration::FromProperties(builder.Measure(*built.index).ToProperties(options.type));
   return built;

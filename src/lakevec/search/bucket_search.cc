@@ -103,7 +103,7 @@ class BucketSearcher {
       if (PrefersScan(level, *index, attempt)) {
         return PrefetchParts(context_, definition_, plan_, level.indexed->parts);
       }
-      index->Preload(context_, query_.queries, ChooseWidth(level, *index, 0), attempt.depth);
+      index->Preload(context_, query_.queries, ChooseNprobe(level, *index, 0), attempt.depth);
     });
   }
 
@@ -130,19 +130,19 @@ class BucketSearcher {
     if (reach == 0) {
       const double spread = static_cast<double>(stored_) / static_cast<double>(live_);
       const double expected = static_cast<double>(k) * (spread - 1);
-      if (expected >= kEnoughToThin) attempt.thinning = IndexSearch::kThinning;
+      if (expected >= kEnoughToThin) attempt.thinning = IndexSearch::kSampleOneIn;
       const double variance = expected * (spread + static_cast<double>(attempt.thinning - 1));
       attempt.tolerated = static_cast<size_t>(expected + 2 * std::sqrt(variance)) + k / 8;
     } else {
       attempt.tolerated = reach / 2;
-      if (reach >= 2 * kReachMargin * kEnoughToThin) attempt.thinning = IndexSearch::kThinning;
+      if (reach >= 2 * kReachMargin * kEnoughToThin) attempt.thinning = IndexSearch::kSampleOneIn;
     }
     attempt.hidden_depth =
         CeilDiv(std::min(stored_ - live_, 2 * attempt.tolerated + 128), attempt.thinning);
     if (reach == 0 || request_.refine) return attempt;
     // Farther out, rows lie closer together, so coarse codes misplace them by more ranks.
     for (const Level& level : levels_) {
-      const size_t spare = level.indexed->segment->ChooseDepth(reach, recall_) - reach;
+      const size_t spare = level.indexed->segment->ChooseRerankCount(reach, recall_) - reach;
       attempt.depth = std::max(attempt.depth, std::min(k + spare, live_));
     }
     return attempt;
@@ -227,26 +227,26 @@ class BucketSearcher {
 
   size_t EvenReach(const Level& level) const { return CeilDiv(query_.k * level.stored, live_); }
 
-  size_t ChooseWidth(const Level& level, const Index& index, size_t reach) const {
+  size_t ChooseNprobe(const Level& level, const Index& index, size_t reach) const {
     const size_t k = query_.k;
     if (given_width_) {
-      const size_t width = std::min<size_t>(*given_width_, index.full_width());
-      return std::min(width * std::max<size_t>(1, reach / k), index.full_width());
+      const size_t width = std::min<size_t>(*given_width_, index.max_nprobe());
+      return std::min(width * std::max<size_t>(1, reach / k), index.max_nprobe());
     }
     const Calibration& calibration = level.indexed->segment->calibration;
-    if (reach > 0) return calibration.ChooseWidth(reach, recall_, index);
+    if (reach > 0) return calibration.ChooseNprobe(reach, recall_, index);
     // A walk goes on past hidden rows by itself.
     const size_t rows = index.facts().type == IndexType::kDiskAnn ? level.live : level.stored;
     const double hits = static_cast<double>(k * rows) / static_cast<double>(live_);
     const double missed = (1 - recall_) * std::clamp(1 / std::sqrt(hits), 1.0, kMaxLenience);
-    return calibration.ChooseWidth(CeilDiv(k * rows, live_),
+    return calibration.ChooseNprobe(CeilDiv(k * rows, live_),
                                    hits < 1 ? std::max(1 - missed, recall_ / 2) : recall_, index);
   }
 
   // Whether scoring the level's live rows serves better than its index.
   bool PrefersScan(const Level& level, const Index& index, const Attempt& attempt) const {
     if (attempt.reach == kScanAll) return true;
-    const size_t width = ChooseWidth(level, index, attempt.reach);
+    const size_t width = ChooseNprobe(level, index, attempt.reach);
     const auto live = static_cast<double>(level.live);
     double cost = index.Cost(width, live / static_cast<double>(level.stored));
     if (attempt.reach > 0) {
@@ -254,7 +254,7 @@ class BucketSearcher {
       cost = kRetryRisk * (cost + kCandidateCost * candidates);
     }
     const IndexFacts facts = index.facts();
-    return width > index.full_width() || live < cost ||
+    return width > index.max_nprobe() || live < cost ||
            (facts.rows < kMinRowsForModel && HasCoarseCodes(facts.type));
   }
 
@@ -277,17 +277,17 @@ class BucketSearcher {
       return ScanFor(Numbers(queries.rows), meter, parts, number, queries, out);
     }
 
-    const size_t width = ChooseWidth(level, *index, attempt.reach);
-    attempt.exhaustive &= width == index->full_width();
+    const size_t width = ChooseNprobe(level, *index, attempt.reach);
+    attempt.exhaustive &= width == index->max_nprobe();
     const auto excluded = level.live == level.stored ? nullptr : ExcludedRows(*level.indexed);
     SearchOutcome outcome =
         index->Search(context_, queries,
                       {.width = width,
                        .excluded = excluded.get(),
-                       .passed_over = hidden,
+                       .rejected = hidden,
                        .first_row = plan_.first_rows[parts.begin],
                        .bias = request_.refine == 0 ? 0 : segment.calibration.bias,
-                       .thinned = attempt.thinning > 1},
+                       .sampled = attempt.thinning > 1},
                       out);
     context_.Advance((queries.rows - outcome.declined.size()) * level.stored);
     meter.Describe(*split_.bucket, number, IndexTypeName(index->facts().type), level.live, width);

@@ -43,7 +43,7 @@ size_t ChooseShortlist(const Version& version, const Filter* filter, const Searc
       if (request.refine)
         return std::min(k * std::min<size_t>(*request.refine, kMaxSearchedRows), kMaxSearchedRows);
       const double share = static_cast<double>(segment.sources.meta.rows()) / rows;
-      const auto spare = static_cast<double>(segment.ChooseDepth(k, recall) - k);
+      const auto spare = static_cast<double>(segment.ChooseRerankCount(k, recall) - k);
       depth = std::max(
           depth, k + static_cast<size_t>(std::ceil(spare * std::min(1.0, share / kWeightyShare))));
     }

@@ -99,8 +99,8 @@ Calibration::Curves DepthsOfFactor(size_t factor) {
 
 }  // namespace
 
-size_t Calibration::ChooseWidth(size_t k, double recall, const Index& index) const {
-  const size_t full = index.full_width();
+size_t Calibration::ChooseNprobe(size_t k, double recall, const Index& index) const {
+  const size_t full = index.max_nprobe();
   const bool graph = index.facts().type == IndexType::kDiskAnn;
   if (widths.empty()) {
     const double more = std::sqrt(std::max(1.0, 0.05 / (1 - recall)));
@@ -110,7 +110,7 @@ size_t Calibration::ChooseWidth(size_t k, double recall, const Index& index) con
   return AmountFor(widths, k, recall, graph ? 1 : 0.5);
 }
 
-size_t Calibration::ChooseDepth(size_t k, double recall, IndexType type) const {
+size_t Calibration::ChooseRerankCount(size_t k, double recall, IndexType type) const {
   if (!depths.empty()) return std::max(k, AmountFor(depths, k, recall, 1));
   return AmountFor(DepthsOfFactor(HasCoarseCodes(type) ? 16 : 2), k, recall, 1);
 }

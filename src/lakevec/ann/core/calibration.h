@@ -37,8 +37,8 @@ struct Calibration {
   std::optional<ModelFit> baseline;
 
   // Without measurements, both err on the large side.
-  size_t ChooseWidth(size_t k, double recall, const Index& index) const;
-  size_t ChooseDepth(size_t k, double recall, IndexType type) const;
+  size_t ChooseNprobe(size_t k, double recall, const Index& index) const;
+  size_t ChooseRerankCount(size_t k, double recall, IndexType type) const;
 
   std::map<std::string, std::string> ToProperties(IndexType type) const;
   // Passes over whatever it does not understand: the properties belong to any engine.

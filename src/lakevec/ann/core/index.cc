@@ -6,7 +6,7 @@
 
 namespace lakevec {
 
-std::shared_ptr<Index> Index::Open(std::shared_ptr<const ByteSource> source, uint32_t ordinals) {
+std::shared_ptr<Index> OpenIndex(std::shared_ptr<const ByteSource> source, uint32_t ordinals) {
   const Blob signature = source->Read(0, 8);
   ByteReader in(signature.bytes);
   if (WithErrorContext(source->name(), [&] { return ReadPayloadSignature(in); }) !=

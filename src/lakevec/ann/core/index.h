@@ -28,15 +28,15 @@ struct IndexSearch {
   // Lists to probe, or nodes to keep. A query gets more if that could not fill its shortlist.
   size_t width = 1;
   const Bitmap* excluded = nullptr;   // By ordinal.
-  Shortlists* passed_over = nullptr;  // Is offered the excluded rows that would have had a place.
+  Shortlists* rejected = nullptr;  // Is offered the excluded rows that would have had a place.
   uint32_t first_row = 0;             // Added to each ordinal that is offered.
   float bias = 0;                     // Added to each distance that is offered.
   // Empty, or for each query its own ordinal, through which a graph must not be walked.
   std::span<const uint32_t> own_ordinals;
-  // Offers `passed_over` a fixed sample, of one row in kThinning. The rest need not be scored.
-  bool thinned = false;
+  // Offers `rejected` a fixed sample, of one row in kSampleOneIn. The rest need not be scored.
+  bool sampled = false;
 
-  static constexpr size_t kThinning = 4;
+  static constexpr size_t kSampleOneIn = 4;
 };
 
 // Summed over the queries.
@@ -71,7 +71,7 @@ class Index {
   virtual size_t MemoryBytes() const = 0;
 
   // The width that finds every row.
-  virtual size_t full_width() const = 0;
+  virtual size_t max_nprobe() const = 0;
   // About how many stored vectors could be scored in the time of one search, if `share` of the
   // rows are left.
   virtual double Cost(size_t width, double share) const = 0;

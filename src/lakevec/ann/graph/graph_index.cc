@@ -81,8 +81,8 @@ class GraphIndex::Walker {
     nodes_.clear();
     stored_.clear();
     for (const GraphWalk::Stop& stop : walk_.kept()) {
-      const bool sampled = !search_.thinned || stop.node.row() % IndexSearch::kThinning == 0;
-      if (!stop.live && (search_.passed_over == nullptr || !sampled)) continue;
+      const bool sampled = !search_.sampled || stop.node.row() % IndexSearch::kSampleOneIn == 0;
+      if (!stop.live && (search_.rejected == nullptr || !sampled)) continue;
       nodes_.push_back(stop.node.row());
       stored_.push_back(payload_.ReadVector(nodes_.back()));
       Prefetch(stored_.back().bytes.data(), header_.vector_bytes());
@@ -98,7 +98,7 @@ class GraphIndex::Walker {
       for (size_t i = 0; i < count; ++i) {
         if (!(distances[i] <= out_.bound(number))) continue;
         const uint32_t node = nodes_[first + i];
-        Shortlists& list = Judge(node) == GraphWalk::Standing::kLive ? out_ : *search_.passed_over;
+        Shortlists& list = Judge(node) == GraphWalk::Standing::kLive ? out_ : *search_.rejected;
         list.Offer(number, {distances[i], search_.first_row + index_.ordinals_[node]});
       }
     }

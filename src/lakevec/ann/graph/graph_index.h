@@ -17,7 +17,7 @@ class GraphIndex final : public Index {
 
   IndexFacts facts() const override;
   size_t MemoryBytes() const override;
-  size_t full_width() const override { return ordinals_.size(); }
+  size_t max_nprobe() const override { return ordinals_.size(); }
   double Cost(size_t width, double share) const override;
   SearchOutcome Search(Context& context, Matrix queries, const IndexSearch& search,
                        Shortlists& out) const override;

@@ -110,20 +110,20 @@ class IvfIndex::Scanner {
     for (size_t slot = 0; slot < visits.size(); ++slot) {
       tile_.Set(slot, queries_.row(visits[slot].query), list.rows);
     }
-    // The sample of a thinned search is one block of each tile. Which one differs between lists,
+    // The sample of a sampled search is one block of each tile. Which one differs between lists,
     // so that their short last tiles count no more than others.
-    static_assert(IndexSearch::kThinning == kTileBlocks);
+    static_assert(IndexSearch::kSampleOneIn == kTileBlocks);
     const size_t sample = visits[0].list % kTileBlocks * kBlockRows;
     constexpr uint64_t kBlockBits = (uint64_t{1} << kBlockRows) - 1;
     for (size_t first = 0; first < list.rows.size(); first += kTileRows) {
       const bool live = search_.excluded == nullptr || HasLiveRow(list, first);
-      if (!live && search_.passed_over == nullptr) continue;
+      if (!live && search_.rejected == nullptr) continue;
       for (size_t slot = 0; slot < visits.size(); ++slot) {
         const uint32_t query = visits[slot].query;
         const float bound = out_.bound(query);
-        tile_.set_bound(slot, live ? bound : std::min(bound, search_.passed_over->bound(query)));
+        tile_.set_bound(slot, live ? bound : std::min(bound, search_.rejected->bound(query)));
       }
-      if (!search_.thinned) {
+      if (!search_.sampled) {
         ScanTile(list, first, kTileBlocks, ~uint64_t{0}, visits);
       } else if (live) {
         ScanTile(list, first, kTileBlocks, kBlockBits << sample, visits);
@@ -144,7 +144,7 @@ class IvfIndex::Scanner {
     return search_.excluded != nullptr && search_.excluded->Test(ordinal);
   }
 
-  // `reported` has a bit for each row that goes to `passed_over` if it is excluded.
+  // `reported` has a bit for each row that goes to `rejected` if it is excluded.
   void ScanTile(const List& list, size_t first, size_t blocks, uint64_t reported,
                 std::span<const Visit> visits) {
     std::array<uint64_t, kTileQueries> passed{};
@@ -159,8 +159,8 @@ class IvfIndex::Scanner {
                                   search_.first_row + ordinals[row]);
         if (!IsExcluded(ordinals[row])) {
           out_.Offer(query, candidate);
-        } else if (search_.passed_over != nullptr && (reported >> row & 1) != 0) {
-          search_.passed_over->Offer(query, candidate);
+        } else if (search_.rejected != nullptr && (reported >> row & 1) != 0) {
+          search_.rejected->Offer(query, candidate);
         }
       }
     }
@@ -342,7 +342,7 @@ size_t IvfIndex::ThreadsByList(Context& context, const SearchWork& work, const I
   const size_t threads =
       std::clamp<size_t>(work.rows_scanned * model_.dim / kBytesWorthAThread, 1, context.threads());
   const size_t fork_bytes =
-      out.MemoryBytes() + (search.passed_over != nullptr ? search.passed_over->MemoryBytes() : 0);
+      out.MemoryBytes() + (search.rejected != nullptr ? search.rejected->MemoryBytes() : 0);
   return fills_tiles || MayWait() || threads * fork_bytes > context.memory().lookahead() ? 0
                                                                                          : threads;
 }
@@ -365,17 +365,17 @@ void IvfIndex::ScanByList(Context& context, Matrix queries, uint32_t first_query
   };
   struct Fork {
     Shortlists out;
-    Shortlists passed_over;
+    Shortlists rejected;
   };
-  Shortlists* const passed_over = search.passed_over;
+  Shortlists* const rejected = search.rejected;
   std::vector<Fork> forks;
   while (forks.size() + 1 < threads) {
-    forks.push_back({out.Fork(), passed_over != nullptr ? passed_over->Fork() : Shortlists(0, 0)});
+    forks.push_back({out.Fork(), rejected != nullptr ? rejected->Fork() : Shortlists(0, 0)});
   }
   std::atomic<size_t> next = 0;
   context.ParallelFor(threads, [&](size_t thread) {
     IndexSearch own = search;
-    if (thread > 0 && passed_over != nullptr) own.passed_over = &forks[thread - 1].passed_over;
+    if (thread > 0 && rejected != nullptr) own.rejected = &forks[thread - 1].rejected;
     Scanner scanner(context, *this, queries, own, thread > 0 ? forks[thread - 1].out : out);
     for (size_t piece = next++; piece < pieces; piece = next++) {
       scanner.Scan({border(piece), border(piece + 1)});
@@ -383,7 +383,7 @@ void IvfIndex::ScanByList(Context& context, Matrix queries, uint32_t first_query
   });
   for (const Fork& fork : forks) {
     out.Join(fork.out);
-    if (passed_over != nullptr) passed_over->Join(fork.passed_over);
+    if (rejected != nullptr) rejected->Join(fork.rejected);
   }
 }
 

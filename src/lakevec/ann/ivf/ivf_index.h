@@ -30,7 +30,7 @@ class IvfIndex final : public Index {
 
   IndexFacts facts() const override;
   size_t MemoryBytes() const override;
-  size_t full_width() const override { return lists(); }
+  size_t max_nprobe() const override { return lists(); }
   double Cost(size_t width, double share) const override;
   SearchOutcome Search(Context& context, Matrix queries, const IndexSearch& search,
                        Shortlists& out) const override;

@@ -29,7 +29,7 @@ std::shared_ptr<const Index> Payload::Load(Context& context) const {
     const bool graph = FindIndexType(definition_->index->type) == IndexType::kDiskAnn;
     if (graph && source->remote()) source = PagedSource(source, context.memory());
     const Blob head = ReadAhead(source, {0, GuessHeadBytes(ordinals_, dim)});
-    auto index = Index::Open(source, ordinals_);
+    auto index = OpenIndex(source, ordinals_);
     const IndexFacts facts = index->facts();
     if (facts.dim != dim) FailMismatch(facts, *definition_->index);
     has_table_metric_ = facts.metric == definition_->metric();

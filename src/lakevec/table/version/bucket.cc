@@ -111,11 +111,11 @@ IndexSources Bucket::SourcesOf(const SortedRun& run) const {
   return sources;
 }
 
-size_t Segment::ChooseDepth(size_t k, double recall) const {
+size_t Segment::ChooseRerankCount(size_t k, double recall) const {
   // A small level is flat, or else scanned.
   const auto type =
       std::cmp_less(file->rows, kMinRowsForModel) ? std::nullopt : FindIndexType(file->type);
-  return calibration.ChooseDepth(k, recall, type.value_or(IndexType::kIvfFlat));
+  return calibration.ChooseRerankCount(k, recall, type.value_or(IndexType::kIvfFlat));
 }
 
 // Java's rule: a payload counts only if it lists exactly its level's files, and no other does.

@@ -39,7 +39,7 @@ struct Segment {
   std::shared_ptr<const Payload> payload;  // Null if no row has a vector.
   Calibration calibration;
 
-  size_t ChooseDepth(size_t k, double recall) const;
+  size_t ChooseRerankCount(size_t k, double recall) const;
   bool HasFormerMetric(Context& context) const {
     return payload && payload->HasFormerMetric(context);
   }
