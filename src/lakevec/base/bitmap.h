@@ -1,3 +1,5 @@
+// A set of row numbers below a fixed size, one bit each. It keeps a count of its members. Threads
+// may share a bitmap only while none changes it.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +9,6 @@
 
 namespace lakevec {
 
-// A set of row numbers below a fixed size, one bit each.
 class Bitmap {
  public:
   Bitmap() = default;
@@ -24,7 +25,7 @@ class Bitmap {
     words_[row / 64] |= uint64_t{1} << (row % 64);
   }
 
-  // Sets the rows from `begin` up to `end`.
+  // Sets the rows in [begin, end).
   void SetRange(size_t begin, size_t end) {
     for (size_t next = 0; begin < end; begin = next) {
       next = std::min(end, begin / 64 * 64 + 64);
@@ -32,7 +33,7 @@ class Bitmap {
     }
   }
 
-  // Sets first + row for each member of `other`, which must fit.
+  // Sets first + row for each row in `other`. All the results must be below size().
   void SetAll(const Bitmap& other, size_t first) {
     for (size_t i = 0; i < other.words_.size(); ++i) {
       const size_t shift = first % 64;

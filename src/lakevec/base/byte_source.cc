@@ -1,9 +1,7 @@
 #include "lakevec/base/byte_source.h"
 
 #include <algorithm>
-#include <numeric>
 
-#include "lakevec/base/context.h"
 #include "lakevec/base/error.h"
 #include "lakevec/base/read_meter.h"
 

@@ -1,4 +1,5 @@
-// Where immutable bytes come from and go to, for code that knows no file system.
+// Interfaces for reading and writing immutable files, so that codecs and indexes need not know a
+// file system. A ByteSource is thread-safe; a ByteSink is for one thread at a time.
 #pragma once
 
 #include <cstdint>
@@ -42,16 +43,17 @@ class ByteSource {
   Blob Read(uint64_t offset, uint64_t length) const;
   Blob ReadAll() const { return Read(0, size_); }
 
-  // The whole file if it can be addressed in place, and otherwise no bytes. Whoever touches it
-  // counts the reads.
+  // Returns the whole file if it is in memory or mapped, and otherwise an empty Blob. Access to
+  // these bytes bypasses the ReadMeter, so the caller must count its own reads.
   virtual Blob Map() const { return {}; }
-  // Copies the file into whatever cache lies before it.
+  // Loads the file into its cache, if it has one, so that later reads are fast.
   virtual void Warm() const {}
-  // Says that a pass over the file is beyond `range`, so its mapped pages can leave the process.
+  // Hints that a sequential pass has finished with `range`, so its mapped pages can be released.
   virtual void ReleasePages(ByteRange /*range*/) const {}
 
  private:
-  // Tells the ReadMeter what it reads from storage.
+  // Reads a non-empty range inside the file. An implementation must report to the ReadMeter what it
+  // reads from storage.
   virtual Blob ReadRange(uint64_t offset, uint64_t length) const = 0;
 
   std::string name_;
@@ -62,8 +64,9 @@ class ByteSource {
 // A source over bytes that are in memory or mapped.
 std::shared_ptr<ByteSource> MemorySource(std::string name, Blob contents);
 
-// Spares a parser its many small reads of a remote file. If `source` is one, this reads `range`,
-// and replaces `source` with one that serves those bytes for as long as the result is kept.
+// Spares a parser many small reads of a remote file. Reads `range` in one request, and replaces
+// `source` with a wrapper that serves reads inside that range for as long as the caller keeps the
+// returned Blob. Does nothing if `source` is local.
 [[nodiscard]] Blob ReadAhead(std::shared_ptr<const ByteSource>& source, ByteRange range);
 
 // A file being written. Destroying it before Finish leaves no file behind.
@@ -73,8 +76,8 @@ class ByteSink {
   virtual void Append(std::string_view bytes) = 0;
   // Completes the file and makes its contents durable.
   virtual void Finish() = 0;
-  // Completes the file, so that it can be read while the disk catches up. Returns true if Finish
-  // must still follow.
+  // Completes the file and makes it readable, perhaps before it is durable. Returns true if the
+  // caller must still call Finish to make it durable.
   virtual bool Seal() {
     Finish();
     return false;

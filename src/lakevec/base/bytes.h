@@ -42,7 +42,8 @@ void PutLittle(std::string& out, T value) {
   out.append(reinterpret_cast<const char*>(&value), sizeof(T));
 }
 
-// The types that are named convert the first values; the others keep their own.
+// Appends each value. Explicit template arguments convert the leading values, and the rest keep
+// their types: PutAllLittle<uint32_t>(out, a, b) writes `a` as four bytes and `b` as it is.
 template <typename... Types>
 void PutAllLittle(std::string& out, Types... values) {
   (PutLittle(out, values), ...);

@@ -1,4 +1,6 @@
-// What every call is given: threads, the memory budget, a way to be stopped and to report.
+// The Context that every operation receives. It gives access to the thread pool and the memory
+// budget, and carries the call's cancellation flag, progress and warnings. All threads that work on
+// one call share its Context.
 #pragma once
 
 #include <atomic>
@@ -17,7 +19,7 @@
 
 namespace lakevec {
 
-// Resources that calls share.
+// The resources that concurrent calls share.
 struct Runtime {
   ThreadPool pool;
   MemoryBudget memory;
@@ -29,9 +31,10 @@ struct Runtime {
 struct Progress {
   std::string_view stage;  // Empty before the first stage.
   uint64_t done = 0;
-  uint64_t total = 0;              // Zero if unknown.
-  std::string_view noun = "rows";  // What the user would count; empty if there is no such thing.
-  uint64_t per_item = 1;           // Of `done`, for each of those.
+  uint64_t total = 0;  // Zero if unknown.
+  // The kind of item being counted. Empty if the work has no unit that a user would recognize.
+  std::string_view noun = "rows";
+  uint64_t per_item = 1;  // Units of `done` and `total` per item.
 };
 
 // The state of one call. All its threads may use it at once.
@@ -41,8 +44,9 @@ class Context {
   // can handle its signals. Returns false to cancel the call. Must not throw.
   using Observer = std::function<bool(const Progress&)>;
 
-  // Storage is reached from inside other libraries, so it finds its call through the thread. While
-  // a scope lives, this thread's waits end when `context`, which may be null, is cancelled.
+  // Makes `context`, which may be null, this thread's current context while the scope lives.
+  // Storage code is called from inside other libraries, which cannot pass it a Context, so it
+  // checks the current one for cancellation.
   class Scope {
    public:
     explicit Scope(Context* context) : outer_(std::exchange(Current(), context)) {}
@@ -62,26 +66,27 @@ class Context {
   MemoryBudget& memory() const { return memory_; }
   size_t threads() const { return pool_.threads(); }
 
-  // A context on the same runtime, for a short step that should finish once it has begun. Its
-  // progress is not shown, and it goes on for half a second after this one is cancelled.
+  // Returns a context on the same runtime, for a short step that should finish once it has begun.
+  // Its progress is not shown, and it is cancelled only half a second after this context is.
   Context WithGrace();
 
   void Cancel();
   // Throws kCancelled if the call should stop. Cheap enough to call every few microseconds.
   void Check();
 
-  // `stage` and `noun` must be literals. The stage has `items` * `per_item` of work.
+  // Starts a progress stage whose total is `items` * `per_item` units of Advance. `stage` and
+  // `noun` are not copied, so they must be literals.
   void BeginStage(std::string_view stage, uint64_t items = 0, std::string_view noun = "rows",
                   uint64_t per_item = 1);
-  // Gives the total, if that is the current stage.
+  // Sets the total units of work, if `stage` is the current stage.
   void Expect(std::string_view stage, uint64_t total);
-  // A stage that stays at `rows`, whatever the work within it reports.
+  // Starts a stage whose progress is fixed at `rows`. Advance has no visible effect in it.
   void BeginCount(std::string_view stage, uint64_t rows);
   void Advance(uint64_t amount) { done_.fetch_add(amount, std::memory_order_relaxed); }
 
   // Runs task(0) to task(count - 1) in parallel, checking for cancellation before each.
   void ParallelFor(size_t count, const std::function<void(size_t)>& task);
-  // The same over [0, count) cut into task(begin, end) of `grain` items.
+  // Like ParallelFor, but calls task(begin, end) for pieces of [0, count) of at most `grain` items.
   void ParallelRanges(size_t count, size_t grain, const std::function<void(size_t, size_t)>& task);
   // ParallelFor on any pool. `context`, which may be null, is the current one in every task.
   static void RunOnPool(ThreadPool& pool, Context* context, size_t count,
@@ -99,7 +104,8 @@ class Context {
   MemoryBudget& memory_;
   const Observer observer_;
   const std::thread::id owner_ = std::this_thread::get_id();
-  std::chrono::steady_clock::time_point next_observation_;  // Used by the owner alone.
+  // Only the `owner_` thread uses this.
+  std::chrono::steady_clock::time_point next_observation_;
   std::atomic<bool> cancelled_ = false;
   std::atomic<uint64_t> done_ = 0;
   std::mutex mutex_;  // Guards all below.
@@ -109,17 +115,18 @@ class Context {
   std::vector<std::string> warnings_;
 };
 
-// These belong to the thread's current context, if it has one.
+// The functions below act on the thread's current context (see Context::Scope), if it has one.
 
-// Otherwise one on the default runtime, which is never cancelled.
+// Returns the current context, or else one on the default runtime that is never cancelled.
 Context& CurrentOrDefault();
 
 void CheckCancellation();
 
-// Sleeps for a random time below `longest`.
+// Sleeps for a random time below `longest`. Throws kCancelled if the call is cancelled meanwhile.
 void PauseAtRandom(std::chrono::milliseconds longest);
 
-// Runs `tidy`, even though the call is cancelled, and ignores its failure.
+// Runs `tidy` and ignores its failure. If the call is cancelled, `tidy` still gets the grace period
+// of Context::WithGrace.
 void CleanUp(const std::function<void()>& tidy) noexcept;
 
 }  // namespace lakevec

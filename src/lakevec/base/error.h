@@ -41,6 +41,7 @@ template <typename... Args>
 }
 
 template <typename... Args>
+// Throws kInvalidArgument unless `holds`.
 void Require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
   if (!holds) Fail(Errc::kInvalidArgument, format, std::forward<Args>(args)...);
 }

@@ -12,21 +12,23 @@ size_t CacheCeiling(const MemoryBudget& budget) {
   return budget.limit() - budget.ShareFor(share::kHeadroom);
 }
 
-// Evicted values leave holes in the heap, which the large buffers of work cannot use, since those
-// are mapped afresh. So the holes are given back once they add up. It must outlive the values.
-class Trimmer {
+// On destruction, returns the heap's free pages to the system if enough has been evicted. Evicted
+// values leave holes in the heap that large work buffers cannot reuse, since those are mapped
+// separately. Declare a HeapTrimmer before the list of evicted values, so that they are freed
+// first.
+class HeapTrimmer {
  public:
-  explicit Trimmer(const MemoryBudget& budget) : budget_(budget) {}
-  ~Trimmer() {
+  explicit HeapTrimmer(const MemoryBudget& budget) : budget_(budget) {}
+  ~HeapTrimmer() {
     constexpr size_t kLeastWorthTrimming = 4 << 20;
     if (freed() < std::max(kLeastWorthTrimming, budget_.ShareFor(share::kHeapHoles))) return;
     freed() = 0;
     TrimHeap();
   }
-  Trimmer(const Trimmer&) = delete;
-  Trimmer& operator=(const Trimmer&) = delete;
+  HeapTrimmer(const HeapTrimmer&) = delete;
+  HeapTrimmer& operator=(const HeapTrimmer&) = delete;
 
-  // Since the last trim. There is one heap, whatever the number of budgets.
+  // Bytes freed since the last trim. The count is global because all budgets share one heap.
   static std::atomic<size_t>& freed() {
     static std::atomic<size_t> bytes = 0;
     return bytes;
@@ -39,7 +41,7 @@ class Trimmer {
 }  // namespace
 
 void MemoryBudget::set_limit(size_t limit) {
-  const Trimmer trimmer(*this);
+  const HeapTrimmer trimmer(*this);
   Evicted evicted;
   const std::lock_guard lock(mutex_);
   limit_ = limit;
@@ -67,7 +69,7 @@ void MemoryBudget::EvictToFit(Evicted& evicted) {
     }
     const std::lock_guard lock(slot.mutex_);
     evicted.push_back(std::move(slot.value_));
-    Trimmer::freed() += slot.bytes_;
+    HeapTrimmer::freed() += slot.bytes_;
     cached_ -= std::exchange(slot.bytes_, 0);
     filled_.pop_front();
   }
@@ -75,7 +77,7 @@ void MemoryBudget::EvictToFit(Evicted& evicted) {
 
 Reservation::Reservation(MemoryBudget& budget, size_t bytes, std::string_view purpose)
     : budget_(budget), bytes_(bytes) {
-  const Trimmer trimmer(budget);
+  const HeapTrimmer trimmer(budget);
   MemoryBudget::Evicted evicted;
   const std::lock_guard lock(budget.mutex_);
   if (bytes > budget.limit() || budget.reserved_ > budget.limit() - bytes) {
@@ -96,7 +98,7 @@ CacheSlot::~CacheSlot() {
   if (budget_ == nullptr) return;
   const std::lock_guard lock(budget_->mutex_);
   if (bytes_ == 0) return;
-  Trimmer::freed() += bytes_;
+  HeapTrimmer::freed() += bytes_;
   budget_->cached_ -= bytes_;
   budget_->filled_.erase(place_);
 }
@@ -115,7 +117,7 @@ std::shared_ptr<const void> CacheSlot::Peek() {
 
 void CacheSlot::Fill(MemoryBudget& budget, std::shared_ptr<const void> value, size_t bytes) {
   ReadMeter::CountLookup(false);
-  const Trimmer trimmer(budget);
+  const HeapTrimmer trimmer(budget);
   MemoryBudget::Evicted evicted;
   const std::lock_guard budget_lock(budget.mutex_);
   place_ = budget.filled_.insert(budget.filled_.end(), this);

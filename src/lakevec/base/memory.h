@@ -20,7 +20,8 @@ namespace lakevec {
 
 class CacheSlot;
 
-// Must outlive the reservations and cached values charged to it.
+// Tracks reserved and cached bytes against the limit. It must outlive the reservations and cached
+// values that are charged to it.
 class MemoryBudget {
  public:
   explicit MemoryBudget(size_t limit) : limit_(limit) {}
@@ -29,9 +30,9 @@ class MemoryBudget {
   void set_limit(size_t limit);
   size_t cached_bytes() const;
   size_t ShareFor(MemoryShare share) const { return limit() / share.divisor; }
-  // The most that one step may read ahead of its needs.
+  // The most bytes that one step may read before it needs them.
   size_t lookahead() const { return std::min<size_t>(ShareFor(share::kReadAhead), 256 << 20); }
-  // Whether the cache could take that much twice without evicting.
+  // Whether the cache could take twice lookahead() more bytes without evicting.
   bool has_room() const;
 
  private:
@@ -39,14 +40,17 @@ class MemoryBudget {
   friend class Reservation;
   using Evicted = std::vector<std::shared_ptr<const void>>;
 
-  // Needs `mutex_`. Values may own slots, so the caller must release them after unlocking.
+  // Moves values into `evicted` until the cache fits. The caller holds `mutex_`, and must destroy
+  // `evicted` only after unlocking: a value may own CacheSlots, whose destructors take `mutex_`.
   void EvictToFit(Evicted& evicted);
 
   std::atomic<size_t> limit_;
   mutable std::mutex mutex_;  // Guards all below.
   size_t reserved_ = 0;
   size_t cached_ = 0;
-  std::list<CacheSlot*> filled_;  // Oldest first. A slot used since its turn gets another.
+  // The eviction queue, oldest first. A slot that was used since it was last examined moves to the
+  // back instead of being evicted (the second-chance policy).
+  std::list<CacheSlot*> filled_;
 };
 
 // Holds part of the budget until it is destroyed.
@@ -83,7 +87,7 @@ class CacheSlot {
   std::atomic<bool> used_ = false;
   MemoryBudget* budget_ = nullptr;
   size_t bytes_ = 0;                       // Zero if empty. Guarded by the budget's lock.
-  std::list<CacheSlot*>::iterator place_;  // Likewise.
+  std::list<CacheSlot*>::iterator place_;  // In `filled_`. Guarded by the budget's lock.
 };
 
 // A value that is loaded on first use and may be evicted. T has `size_t MemoryBytes() const`.

@@ -1,13 +1,14 @@
+// The description of one option. Each validator keeps a table of these, from which docs/options.md
+// is printed.
 #pragma once
 
 #include <string_view>
 
 namespace lakevec {
 
-// A row of a validator's table. docs/options.md is printed from these.
 struct OptionInfo {
   std::string_view key;
-  std::string_view fallback;
+  std::string_view fallback;  // The default value.
   std::string_view meaning;
 };
 

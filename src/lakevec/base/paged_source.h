@@ -1,3 +1,4 @@
+// A page cache for a remote file that gets many small reads, such as a graph index. Thread-safe.
 #pragma once
 
 #include "lakevec/base/byte_source.h"
@@ -5,8 +6,8 @@
 
 namespace lakevec {
 
-// `file`, read in pages that stay in the cache: for a remote file that gets many small reads.
-// `memory` must outlive it.
+// Wraps `file` so that reads of up to 64 KiB are served from pages cached in `memory`. Larger reads
+// go straight to the file. `memory` must outlive the result.
 std::shared_ptr<const ByteSource> PagedSource(const std::shared_ptr<const ByteSource>& file,
                                               MemoryBudget& memory);
 

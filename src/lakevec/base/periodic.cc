@@ -12,7 +12,8 @@
 namespace lakevec {
 namespace {
 
-// Counters, since a child could not release a lock that its parent took.
+// While `holds` is above zero, no step starts and running steps are cancelled. These are counters
+// rather than a lock, because a forked child could not release a lock that its parent took.
 std::atomic<int> running_steps = 0;
 std::atomic<int> holds = 0;
 
@@ -86,7 +87,7 @@ Periodic::~Periodic() {
 void Periodic::Revive() {
   Runner* runner = runner_;
   if (!runner->inherited()) return;
-  // The parent's is abandoned: its thread is gone, and its lock may be held.
+  // The parent's runner is leaked, because its thread does not exist here and its lock may be held.
   auto* fresh = new Runner(*this);
   if (!runner_.compare_exchange_strong(runner, fresh)) delete fresh;
 }

@@ -1,3 +1,5 @@
+// Runs a step again and again on a thread of its own, and ignores its failures. A step that is
+// running when the process forks or exits is cancelled and awaited, so it leaves no lock held.
 #pragma once
 
 #include <atomic>
@@ -8,13 +10,11 @@
 
 namespace lakevec {
 
-// Runs a step again and again on a thread of its own, and ignores its failures. A step that is
-// running when the process forks or exits is cancelled and awaited, so it leaves no lock held.
 class Periodic {
  public:
   using Step = std::function<void(Context&)>;
 
-  // `runtime` must outlive it.
+  // Waits for `pause` before each run of `step`. `runtime` must outlive this object.
   Periodic(std::chrono::milliseconds pause, Runtime& runtime, Step step);
   ~Periodic();
   Periodic(const Periodic&) = delete;

@@ -1,3 +1,4 @@
+// Software prefetching, for loops that visit rows scattered through memory.
 #pragma once
 
 #include <algorithm>
@@ -5,8 +6,8 @@
 
 namespace lakevec {
 
-// Starts loading a row that lies among scattered others, so that their cache misses overlap. The
-// hardware takes over after the first lines.
+// Starts loading the first cache lines of a row, so that the misses of several rows overlap. The
+// hardware prefetcher fetches the rest of a long row.
 inline void Prefetch(const void* row, size_t bytes) {
   constexpr size_t kLine = 64;
   constexpr size_t kMostBytes = 8 * kLine;

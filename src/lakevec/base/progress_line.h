@@ -1,3 +1,6 @@
+// Shows a call's progress on one line of standard error, and erases it when destroyed. Shows
+// nothing unless that is a terminal and the call has already taken a noticeable time. Not
+// thread-safe.
 #pragma once
 
 #include <chrono>
@@ -6,8 +9,6 @@
 
 namespace lakevec {
 
-// Shows a call's progress on one line of standard error, and erases it when destroyed. Shows
-// nothing unless that is a terminal and the call has already taken a noticeable time.
 class ProgressLine {
  public:
   ProgressLine() = default;
@@ -21,7 +22,7 @@ class ProgressLine {
  private:
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   bool shown_ = false;
-  Progress first_;  // Of the current stage. The rate is measured from there.
+  Progress first_;  // The current stage's first report, from which the rate is measured.
   std::chrono::steady_clock::time_point first_time_;
 };
 

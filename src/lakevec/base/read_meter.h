@@ -1,3 +1,6 @@
+// Counts the ranged reads of one call, and its uses of the cache. Reads come from deep inside other
+// libraries, so the meter is found through the thread; Context passes it on to the threads of a
+// parallel loop. Thread-safe.
 #pragma once
 
 #include <atomic>
@@ -6,9 +9,6 @@
 
 namespace lakevec {
 
-// Counts the ranged reads of one call, and its uses of the cache. Reads come from deep inside other
-// libraries, so the meter is found through the thread; Context passes it on to the threads of a
-// parallel loop.
 class ReadMeter {
  public:
   // While it lives, this thread's reads go to `meter`, which may be null.

@@ -18,8 +18,8 @@ namespace lakevec {
 
 namespace {
 
-// The process's control group and all above it, each of which may set a limit. `controller` names
-// the hierarchy of version 1.
+// Returns the folders of the process's control group and its ancestors, each of which may set a
+// limit. `controller` selects the hierarchy under cgroup v1.
 std::vector<std::string> ControlGroups(const std::string& controller) {
   std::vector<std::string> folders;
   std::ifstream groups("/proc/self/cgroup");
@@ -71,7 +71,8 @@ void TrimHeap() {
 }
 
 void PreferHugePages(void* start, size_t bytes) {
-  constexpr size_t kOwnMappingBytes = 32 << 20;  // Less may lie in the heap, and the advice last.
+  // A smaller block may be part of the heap, where the advice would outlast the block.
+  constexpr size_t kOwnMappingBytes = 32 << 20;
   constexpr size_t kHugePageBytes = 2 << 20;
   if (bytes >= kOwnMappingBytes && std::align(kHugePageBytes, 1, start, bytes) != nullptr) {
     madvise(start, bytes / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);

@@ -17,7 +17,7 @@ void TrimHeap();
 // Asks for huge pages under a large allocation, which then takes far fewer faults to fill.
 void PreferHugePages(void* start, size_t bytes);
 
-// In characters. Empty unless the descriptor is a terminal that tells.
+// The width in characters. Empty unless `descriptor` is a terminal that reports its size.
 std::optional<size_t> TerminalWidth(int descriptor);
 
 int64_t NowMillis();

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -12,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "lakevec/base/byte_source.h"
 #include "lakevec/base/error.h"
 #include "lakevec/base/system.h"
 
@@ -30,7 +32,8 @@ inline std::string ReadFile(const std::filesystem::path& path) {
   return contents.str();
 }
 
-// The base of tests that read other engines' files. Without those they skip, except in CI.
+// The base of tests that read files written by other engines, from the folder LAKEVEC_FIXTURES. If
+// the folder is missing they are skipped, or in CI they fail.
 class FixtureTest : public testing::Test {
  protected:
   void SetUp() override {
@@ -47,6 +50,22 @@ class FixtureTest : public testing::Test {
 
  private:
   std::filesystem::path fixtures_;
+};
+
+// A file of random bytes that counts the reads it serves.
+struct CountingSource final : ByteSource {
+  CountingSource(size_t bytes, bool remote)
+      : ByteSource("counted", bytes, remote), contents(bytes, '\0') {
+    std::mt19937 random(0);
+    for (char& byte : contents) byte = static_cast<char>(random());
+  }
+  Blob ReadRange(uint64_t offset, uint64_t length) const override {
+    ++requests;
+    return Blob::Own(contents.substr(offset, length));
+  }
+
+  std::string contents;
+  mutable std::atomic<int> requests = 0;
 };
 
 class TemporaryFolder {

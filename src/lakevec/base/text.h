@@ -34,10 +34,10 @@ inline bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 
 // Whether this byte of UTF-8 is not a continuation.
 inline bool StartsCharacter(char byte) { return (static_cast<uint8_t>(byte) & 0xC0) != 0x80; }
-// In a terminal's cells.
+// The number of terminal cells that UTF-8 `text` takes up.
 size_t TextWidth(std::string_view text);
 
-// Cells as aligned columns. Those flagged in `numeric` are aligned to the right.
+// Formats rows of cells as a table. Columns flagged in `numeric` are aligned to the right.
 std::string Align(const std::vector<std::vector<std::string>>& rows,
                   const std::vector<bool>& numeric = {});
 

@@ -18,11 +18,12 @@
 namespace lakevec {
 namespace {
 
-struct Loop {
+// One call of ThreadPool::Run. Pool threads that join the caller in it are its helpers.
+struct ParallelLoop {
   const std::function<void(size_t)>& task;
   const size_t count;
-  size_t vacancies;    // Helpers that may still join. Guarded by Crew::mutex_.
-  size_t helpers = 0;  // Helpers at work. Guarded by Crew::mutex_.
+  size_t vacancies;    // Helpers that may still join. Guarded by Workers::mutex_.
+  size_t helpers = 0;  // Helpers at work. Guarded by Workers::mutex_.
   std::atomic<size_t> next = 0;
   std::atomic<bool> failed = false;
   std::exception_ptr failure;  // Written by whoever sets `failed`.
@@ -40,10 +41,10 @@ struct Loop {
 
 }  // namespace
 
-// The threads of one process.
-class ThreadPool::Crew {
+// The pool's threads and their queue of loops. A forked child must make its own.
+class ThreadPool::Workers {
  public:
-  ~Crew() {
+  ~Workers() {
     {
       const std::lock_guard lock(mutex_);
       stopping_ = true;
@@ -54,7 +55,7 @@ class ThreadPool::Crew {
 
   bool inherited() const { return process_ != getpid(); }
 
-  void Run(Loop& loop, size_t most_threads, const std::function<void()>& idle) {
+  void Run(ParallelLoop& loop, size_t most_threads, const std::function<void()>& idle) {
     std::unique_lock lock(mutex_);
     const size_t wanted = loop.vacancies;
     demand_ += wanted;
@@ -86,7 +87,7 @@ class ThreadPool::Crew {
     while (true) {
       loop_posted_.wait(lock, [&] { return stopping_ || !open_.empty(); });
       if (stopping_) return;
-      Loop& loop = *open_.front();
+      ParallelLoop& loop = *open_.front();
       ++loop.helpers;
       if (--loop.vacancies == 0) std::erase(open_, &loop);
       lock.unlock();
@@ -101,7 +102,7 @@ class ThreadPool::Crew {
   std::mutex mutex_;  // Guards all below.
   std::condition_variable loop_posted_;
   std::condition_variable helper_left_;
-  std::vector<Loop*> open_;
+  std::vector<ParallelLoop*> open_;
   std::vector<std::thread> threads_;
   size_t demand_ = 0;  // The helpers that all running loops could use.
   bool stopping_ = false;
@@ -113,18 +114,18 @@ size_t ThreadPool::Checked(int64_t threads) {
   return threads;
 }
 
-ThreadPool::ThreadPool(size_t threads) : threads_(threads), crew_(new Crew) {}
+ThreadPool::ThreadPool(size_t threads) : threads_(threads), workers_(new Workers) {}
 
 ThreadPool::~ThreadPool() {
-  if (!crew_.load()->inherited()) delete crew_.load();
+  if (!workers_.load()->inherited()) delete workers_.load();
 }
 
-ThreadPool::Crew& ThreadPool::CrewOfThisProcess() {
-  Crew* crew = crew_;
-  if (!crew->inherited()) return *crew;
-  // The parent's crew is abandoned: its threads are gone and its lock may be held.
-  auto fresh = std::make_unique<Crew>();
-  return crew_.compare_exchange_strong(crew, fresh.get()) ? *fresh.release() : *crew;
+ThreadPool::Workers& ThreadPool::WorkersOfThisProcess() {
+  Workers* current = workers_;
+  if (!current->inherited()) return *current;
+  // The parent's Workers is leaked, because its threads do not exist here and its lock may be held.
+  auto fresh = std::make_unique<Workers>();
+  return workers_.compare_exchange_strong(current, fresh.get()) ? *fresh.release() : *current;
 }
 
 void ThreadPool::Run(size_t count, const std::function<void(size_t)>& task,
@@ -134,8 +135,8 @@ void ThreadPool::Run(size_t count, const std::function<void(size_t)>& task,
     for (size_t i = 0; i < count; ++i) task(i);
     return;
   }
-  Loop loop{.task = task, .count = count, .vacancies = workers - 1};
-  CrewOfThisProcess().Run(loop, threads() - 1, idle);
+  ParallelLoop loop{.task = task, .count = count, .vacancies = workers - 1};
+  WorkersOfThisProcess().Run(loop, threads() - 1, idle);
   if (loop.failure) std::rethrow_exception(loop.failure);
 }
 

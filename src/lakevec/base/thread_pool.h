@@ -25,18 +25,18 @@ class ThreadPool {
   size_t threads() const { return threads_; }
   void set_threads(size_t threads) { threads_ = threads; }
 
-  // Runs task(0) to task(count - 1) and returns when none is running. The first exception skips
-  // the tasks not yet started and is rethrown here. While the caller has only to wait, it calls
-  // `idle` now and then, which must not throw.
+  // Runs task(0) to task(count - 1) and returns when none is running. The first exception skips the
+  // tasks not yet started and is rethrown here. While the caller waits for other threads to finish,
+  // it calls `idle` every 20 ms. `idle` must not throw.
   void Run(size_t count, const std::function<void(size_t)>& task,
            const std::function<void()>& idle);
 
  private:
-  class Crew;
-  Crew& CrewOfThisProcess();
+  class Workers;
+  Workers& WorkersOfThisProcess();
 
   std::atomic<size_t> threads_;
-  std::atomic<Crew*> crew_;
+  std::atomic<Workers*> workers_;
 };
 
 }  // namespace lakevec

@@ -1,3 +1,5 @@
+// A large array that is charged to the budget. It starts uninitialized, so its pages are first
+// touched by the threads that fill it.
 #pragma once
 
 #include <memory>
@@ -7,8 +9,6 @@
 
 namespace lakevec {
 
-// A large array that is charged to the budget. It starts uninitialized, so its pages are first
-// touched by the threads that fill it.
 template <typename T>
 class WorkArray {
  public:
