@@ -1,3 +1,6 @@
+// Measures what a new index needs in order to reach each recall, by comparing its answers with
+// those of an exact search. The queries are indexed rows that were held out of training, and a
+// query does not count as its own neighbour.
 #pragma once
 
 #include "lakevec/ann/core/calibration.h"
@@ -5,8 +8,7 @@
 
 namespace lakevec {
 
-// Measures `index` against an exact search. The queries are the rows that were held out of its
-// training, each leaving itself out.
+// `rows` are those that `index` was built from. The result has no baseline: IndexBuilder adds it.
 Calibration Calibrate(Context& context, const Index& index, const IndexRows& rows);
 
 }  // namespace lakevec

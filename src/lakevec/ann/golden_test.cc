@@ -28,7 +28,7 @@ class GoldenTest : public FixtureTest {
 
   // `ids` has the id of each ordinal.
   void CheckSearches(const Json& fixture, const Index& index, const std::vector<int64_t>& ids,
-                     const char* width_key, double tolerance) {
+                     const char* nprobe_key, double tolerance) {
     for (const Json& search : fixture["searches"]) {
       SCOPED_TRACE(fixture["file"].dump() + search["query"].dump());
       Bitmap excluded(ids.size());
@@ -38,7 +38,7 @@ class GoldenTest : public FixtureTest {
       }
       const std::vector<float> query = search["query"];
       const auto found = Search(context_, index, {query.data(), 1, query.size()}, search["top_k"],
-                                {.width = search[width_key], .excluded = &excluded})[0];
+                                {.nprobe = search[nprobe_key], .excluded = &excluded})[0];
       ASSERT_EQ(found.size(), search["ids"].size());
       for (size_t i = 0; i < found.size(); ++i) {
         const float distance = search["distances"][i];
@@ -129,18 +129,18 @@ TEST_F(GoldenTest, GraphsAreSearchedAsUpstreamDoesAndWrittenBackByteForByte) {
   }
 }
 
-TEST_F(GoldenTest, TheScramblerIsUpstreamsAndCanBeUndone) {
+TEST_F(GoldenTest, TheHadamardRotationIsUpstreamsAndCanBeUndone) {
   for (const Json& check : Expected("rq_rotation_checks")) {
-    const HadamardRotation scrambler(check["dimension"],
-                                     std::stoull(check["seed"].get<std::string>(), nullptr, 16));
-    std::vector<Lanes> run(scrambler.size());
-    std::vector<Lanes> scratch = run;
+    const HadamardRotation rotation(check["dimension"],
+                                    std::stoull(check["seed"].get<std::string>(), nullptr, 16));
+    std::vector<RunColumn> run(rotation.size());
+    std::vector<RunColumn> scratch = run;
     run[0][5] = 4096;
-    const std::vector<Lanes> before = run;
-    scrambler.Apply(run, scratch);
+    const std::vector<RunColumn> before = run;
+    rotation.Apply(run, scratch);
     ASSERT_EQ(run.size(), check["rotated_e0_times_4096"].size());
     for (size_t j = 0; j < run.size(); ++j) EXPECT_EQ(run[j][5], check["rotated_e0_times_4096"][j]);
-    scrambler.Undo(run, scratch);
+    rotation.Undo(run, scratch);
     EXPECT_EQ(run, before);
   }
 }

@@ -1,4 +1,6 @@
-// Builds a payload of any type, and then measures it.
+// Builds a payload of any type, in two steps. Write produces the file. The caller then finishes the
+// file, opens it with OpenIndex, and passes the index to Measure for the calibration that is stored
+// beside it. A builder is for one thread, and runs its own work on the context's pool.
 #pragma once
 
 #include "lakevec/ann/calibrator.h"
@@ -7,16 +9,18 @@
 
 namespace lakevec {
 
-// `context` and `reader` must outlive it.
+// `context` and `reader` must outlive the builder.
 class IndexBuilder {
  public:
   IndexBuilder(Context& context, const VectorReader& reader, const BuildOptions& options)
       : context_(context), options_(options), rows_(context, reader, options) {}
 
+  // The number of rows that have a usable vector, and so are indexed.
   uint64_t rows() const { return rows_.count(); }
 
-  // Writes the payload, without finishing `sink`. With no rows it is empty, as Java's is. A graph
-  // owes nothing to a predecessor.
+  // Writes the payload, without finishing `sink`. With no rows it writes no bytes, as Paimon's Java
+  // writer does. `predecessor`, which may be null, offers an IVF model to reuse; a graph ignores
+  // it.
   void Write(const Predecessor* predecessor, ByteSink& sink) {
     if (rows() == 0) return;
     if (options_.type == IndexType::kDiskAnn) {
@@ -26,7 +30,7 @@ class IndexBuilder {
     }
   }
 
-  // Measures the payload that was written.
+  // Calibrates the payload that Write produced. The result is empty below kMinRowsForModel rows.
   Calibration Measure(const Index& written) const {
     if (rows_.held_out().empty()) return {};
     Calibration calibration = Calibrate(context_, written, rows_);

@@ -11,15 +11,15 @@ namespace {
 
 using enum IndexType;
 
-struct Kind {
+struct IndexVariant {
   const char* name;
   BuildOptions options;
 };
 
-void PrintTo(const Kind& kind, std::ostream* out) { *out << kind.name; }
+void PrintTo(const IndexVariant& variant, std::ostream* out) { *out << variant.name; }
 
 constexpr GraphOptions kSmallGraph = {.max_degree = 24, .build_width = 40};
-const std::vector<Kind> kKinds = {
+const std::vector<IndexVariant> kVariants = {
     {"flat", {kIvfFlat}},
     {"sq", {kIvfSq}},
     {"pq", {.type = kIvfPq, .pq = {5}}},
@@ -33,7 +33,7 @@ const std::vector<Kind> kKinds = {
       .graph = {.max_degree = 24, .build_width = 40, .halves = false, .interleaved = true}}},
 };
 
-class EveryIndexTest : public testing::TestWithParam<std::tuple<Kind, Metric>> {
+class EveryIndexTest : public testing::TestWithParam<std::tuple<IndexVariant, Metric>> {
  protected:
   EveryIndexTest() { options_.metric = metric_; }
 
@@ -45,15 +45,15 @@ class EveryIndexTest : public testing::TestWithParam<std::tuple<Kind, Metric>> {
   Matrix queries_{values_.data(), 200, kDim};
 };
 
-TEST_P(EveryIndexTest, TheCalibratedWidthAndDepthReachTheirRecall) {
+TEST_P(EveryIndexTest, TheCalibratedNprobeAndRerankCountReachTheirRecall) {
   const Built built = Build(context_, reader_, options_);
   ExactScorer scorer(metric_);
   for (const double target : {0.8, 0.95}) {
-    const size_t width = built.calibration.ChooseNprobe(10, target, *built.index);
-    const size_t depth = built.calibration.ChooseRerankCount(10, target, options_.type);
-    EXPECT_LT(width, std::min<size_t>(built.index->max_nprobe() / 2, 400));
-    EXPECT_LT(depth, HasCoarseCodes(options_.type) ? 600 : 20);
-    const auto found = Search(context_, *built.index, queries_, depth, {width});
+    const size_t nprobe = built.calibration.ChooseNprobe(10, target, *built.index);
+    const size_t rerank_count = built.calibration.ChooseRerankCount(10, target, options_.type);
+    EXPECT_LT(nprobe, std::min<size_t>(built.index->max_nprobe() / 2, 400));
+    EXPECT_LT(rerank_count, HasCoarseCodes(options_.type) ? 600 : 20);
+    const auto found = Search(context_, *built.index, queries_, rerank_count, {nprobe});
     size_t hits = 0;
     for (size_t q = 0; q < queries_.rows; ++q) {
       const std::span<const float> exact = scorer.Score(queries_.Slice(q, q + 1), reader_.rows);
@@ -89,18 +89,17 @@ TEST_P(EveryIndexTest, NothingDependsOnThreadsBatchSizeOrMemory) {
 
 TEST_P(EveryIndexTest, ExcludedRowsTakeNoPlaceButAreReported) {
   const Built built = Build(context_, reader_, options_);
-  const size_t width = built.index->max_nprobe();
+  const size_t nprobe = built.index->max_nprobe();
   const Matrix some = queries_.Slice(0, 5);
   Bitmap excluded(6000);
   for (size_t row = 0; row < 6000; ++row) {
     if (row % 200 != 0) excluded.Set(row);
   }
   const auto unfiltered =
-      Search(context_, *built.index, some, 10, {.width = width, .first_row = 7});
+      Search(context_, *built.index, some, 10, {.nprobe = nprobe, .first_row = 7});
   for (const size_t count : {25, 100}) {
     Shortlists rejected(some.rows, 10);
-    const auto all =
-        Search(context_, *built.index, some, count, {width, &excluded, &rejected, 7});
+    const auto all = Search(context_, *built.index, some, count, {nprobe, &excluded, &rejected, 7});
     for (size_t q = 0; q < some.rows; ++q) {
       ASSERT_EQ(all[q].size(), std::min<size_t>(count, 30));
       for (const Candidate candidate : all[q]) ASSERT_EQ(candidate.row() % 200, 7);
@@ -112,7 +111,7 @@ TEST_P(EveryIndexTest, ExcludedRowsTakeNoPlaceButAreReported) {
   }
 }
 
-TEST_P(EveryIndexTest, AThinnedSearchFindsTheSameRowsAndReportsAQuarterOnAnyThreads) {
+TEST_P(EveryIndexTest, ASampledSearchFindsTheSameRowsAndReportsAQuarterOnAnyThreads) {
   const Built built = Build(context_, reader_, options_);
   const Matrix some = queries_.Slice(0, 17);
   Bitmap excluded(6000);  // Most clusters whole, so that lists have no live row.
@@ -125,7 +124,7 @@ TEST_P(EveryIndexTest, AThinnedSearchFindsTheSameRowsAndReportsAQuarterOnAnyThre
     Shortlists rejected(some.rows, 6000);
     const auto index = OpenIndex(SourceOfBytes(built.bytes), 6000);
     const auto hits = Search(context, *index, some, 10,
-                             {.width = index->max_nprobe(),
+                             {.nprobe = index->max_nprobe(),
                               .excluded = &excluded,
                               .rejected = &rejected,
                               .sampled = sampled});
@@ -169,7 +168,7 @@ TEST_P(EveryIndexTest, RowsWithoutAUsableVectorKeepTheirOrdinals) {
 }
 
 INSTANTIATE_TEST_SUITE_P(All, EveryIndexTest,
-                         testing::Combine(testing::ValuesIn(kKinds),
+                         testing::Combine(testing::ValuesIn(kVariants),
                                           testing::Values(Metric::kL2, Metric::kCosine,
                                                           Metric::kInnerProduct)),
                          [](const auto& test) {
@@ -233,15 +232,15 @@ TEST(IndexBuilder, FewRowsGetOneFlatListAndNoneGetNoBytes) {
 
 TEST(IndexBuilder, KeepsAModelUntilTheRowsOutgrowItOrDrift) {
   Context context;
-  for (const Kind& kind : {kKinds[1], kKinds[3]}) {
-    const Built old = Build(context, ArrayReader(Clustered(8000, 1)), kind.options);
+  for (const IndexVariant& variant : {kVariants[1], kVariants[3]}) {
+    const Built old = Build(context, ArrayReader(Clustered(8000, 1)), variant.options);
     Predecessor predecessor{&old.ivf(), old.calibration.baseline.value(),
                             std::vector<uint32_t>(8000)};
     std::iota(predecessor.new_ordinals.begin(), predecessor.new_ordinals.end(), 0);
     const auto keeps_model = [&](size_t added, float shift) {
       std::vector<float> values = Clustered(8000, 1);
       for (const float value : Clustered(added, 5)) values.push_back(value + shift);
-      const Built next = Build(context, ArrayReader(values), kind.options, &predecessor);
+      const Built next = Build(context, ArrayReader(values), variant.options, &predecessor);
       return next.ivf().payload().model()->centroids == old.ivf().payload().model()->centroids;
     };
     EXPECT_TRUE(keeps_model(4000, 0));
@@ -266,7 +265,7 @@ TEST(Graph, UsesHalvesOnlyWhereTheyKeepNeighboursApart) {
   const auto halves = [&](float scale, float shift) {
     std::vector<float> values = Clustered(300, 1);
     for (float& value : values) value = value * scale + shift;
-    const Built built = Build(context, ArrayReader(values), kKinds[6].options);
+    const Built built = Build(context, ArrayReader(values), kVariants[6].options);
     return GraphPayload(SourceOfBytes(built.bytes)).header().options.halves;
   };
   EXPECT_TRUE(halves(1, 0));
@@ -278,7 +277,7 @@ TEST(Graph, UsesHalvesOnlyWhereTheyKeepNeighboursApart) {
 TEST(Graph, ASearchReadsLittleOfTheFile) {
   Context context;
   const ArrayReader reader(Clustered(6000, 1));
-  const Built built = Build(context, reader, kKinds[6].options);
+  const Built built = Build(context, reader, kVariants[6].options);
   ReadMeter meter;
   const ReadMeter::Scope scope(&meter);
   const auto index = OpenIndex(SourceOfBytes(built.bytes), 6000);
@@ -287,11 +286,12 @@ TEST(Graph, ASearchReadsLittleOfTheFile) {
   EXPECT_GT(meter.requests(), 60);
 }
 
-TEST(Calibration, ReadsARerankFactorInPlaceOfDepthsAndPassesOverNonsense) {
-  const Calibration calibration = Calibration::FromProperties(
-      {{"lakevec.refine", "4"}, {"lakevec.rerank@10", "0.9:x"}, {"lakevec.bias", "nan"}});
-  EXPECT_EQ(calibration.ChooseRerankCount(1, 0.95, kIvfSq), 31);
-  EXPECT_EQ(calibration.ChooseRerankCount(100, 0.95, kIvfSq), 400);
+TEST(Calibration, IgnoresMalformedPropertiesAndFallsBackToDefaults) {
+  const Calibration calibration =
+      Calibration::FromProperties({{"lakevec.rerank@10", "0.9:x"}, {"lakevec.bias", "nan"}});
+  EXPECT_EQ(calibration.ChooseRerankCount(1, 0.95, kIvfSq), 11);
+  EXPECT_EQ(calibration.ChooseRerankCount(100, 0.95, kIvfSq), 200);
+  EXPECT_EQ(calibration.ChooseRerankCount(100, 0.95, kIvfPq), 1600);
   EXPECT_EQ(calibration.bias, 0);
 }
 
@@ -319,7 +319,7 @@ TEST(CentroidIndex, IsExactEvenWhereRoundingCannotTellCentroidsApart) {
   }
 }
 
-class DamageTest : public testing::TestWithParam<Kind> {};
+class DamageTest : public testing::TestWithParam<IndexVariant> {};
 
 TEST_P(DamageTest, GivesAnErrorOrAnAnswerButNeverACrash) {
   Context context;
@@ -350,7 +350,7 @@ TEST_P(DamageTest, GivesAnErrorOrAnAnswerButNeverACrash) {
   EXPECT_THAT([&] { search(good, 1000); }, FailsWith(Errc::kCorrupt, "have only 1000"));
 }
 
-INSTANTIATE_TEST_SUITE_P(All, DamageTest, testing::ValuesIn(kKinds),
+INSTANTIATE_TEST_SUITE_P(All, DamageTest, testing::ValuesIn(kVariants),
                          [](const auto& test) { return test.param.name; });
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lakevec/ann/index_builder.h"
+#include "lakevec/ann/open_index.h"
 #include "lakevec/base/testing.h"
 
 namespace lakevec {

@@ -28,7 +28,8 @@ void CodewordScores(const float* vector, Codewords codewords, float* out) {
   }
 }
 
-// A code replaces the last byte of its distance, so that one integer minimum finds both.
+// Each codeword's number replaces the lowest byte of its distance, so that one integer minimum
+// finds both the least distance and its codeword.
 template <size_t kVectors>
 void NearestCodewords(const float* vectors, size_t stride, size_t count, Codewords codewords,
                       uint8_t* codes) {

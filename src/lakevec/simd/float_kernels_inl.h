@@ -21,7 +21,8 @@ HWY_INLINE float Total(Floats v) { return hn::GetLane(hn::SumOfLanes(kFloats, v)
 
 HWY_INLINE float Greatest(Floats v) { return hn::GetLane(hn::MaxOfLanes(kFloats, v)); }
 
-// Gives each place the sum of all those in its lane: 0 and 1 of every four, or 2 and 3.
+// Sums the two lanes of tile.h separately. Elements 0 and 1 of every four receive the sum of all
+// such elements, and elements 2 and 3 likewise.
 HWY_INLINE Floats SumWithinLanes(Floats v) {
   v = hn::Add(v, hn::Shuffle2301(v));
   for (int distance = kGroupDims; distance < static_cast<int>(kLanes); distance *= 2) {
@@ -31,7 +32,8 @@ HWY_INLINE Floats SumWithinLanes(Floats v) {
   return v;
 }
 
-// Beside 1.5 * 2^23 the floats are the integers, so an addition rounds and converts.
+// Rounds to the nearest integer. Near 1.5 * 2^23 consecutive floats differ by one, so adding that
+// constant leaves the rounded value in the low bits.
 HWY_INLINE Ints RoundSmall(Floats v) {
   const Floats shift = hn::Set(kFloats, 0x1.8p23F);
   return hn::Sub(hn::BitCast(kInts, hn::Add(v, shift)), hn::BitCast(kInts, shift));
@@ -41,7 +43,7 @@ HWY_INLINE Ints RoundSmall(Floats v) {
 HWY_INLINE Floats LoadSome(RawVector vector, size_t at, size_t count) {
   const auto* from = static_cast<const float*>(vector) + at;
   if (count == kLanes) return hn::LoadU(kFloats, from);
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2  // These ignore faults in masked lanes.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2  // Masked loads do not fault on these targets.
   return hn::MaskedLoad(hn::FirstN(kFloats, count), kFloats, from);
 #else
   HWY_ALIGN float padded[kLanes] = {};
@@ -89,7 +91,8 @@ HWY_INLINE Floats ZipSums(Tag tag, Floats a, Floats b) {
                  hn::BitCast(kFloats, hn::InterleaveUpper(tag, x, y)));
 }
 
-// Stores the total of each register. Four share their shuffles, for a third of the instructions.
+// Stores the sum of each register's elements. Reducing four registers together takes a third of the
+// instructions of reducing each alone.
 template <size_t kCount>
 HWY_INLINE void StoreTotals(const Floats (&sums)[kCount], float* out) {
   const auto sum = [&](size_t i) { return sums[HWY_MIN(i, kCount - 1)]; };
@@ -104,8 +107,9 @@ HWY_INLINE void StoreTotals(const Floats (&sums)[kCount], float* out) {
   }
 }
 
-// Each pair has one accumulator, so its bits do not depend on the shape of the patch. Without the
-// pragmas, GCC 12 keeps the accumulators in memory outside the main loop.
+// Scores kQueries queries against kRows rows. Each pair of a query and a row has one accumulator,
+// so its result does not depend on kQueries or kRows. Without the pragmas, GCC 12 keeps the
+// accumulators in memory outside the main loop.
 template <typename Add, size_t kQueries, size_t kRows>
 HWY_FLATTEN void Patch(const float* queries, const RawVector* rows, size_t dim, float* out,
                        size_t stride) {
@@ -145,7 +149,8 @@ void Strip(const float* queries, const RawVector* rows, size_t row_count, size_t
 template <typename Add>
 void Pairwise(const float* queries, size_t query_count, const RawVector* rows, size_t row_count,
               size_t dim, float* out) {
-  constexpr size_t kSide = kLanes == 16 ? 4 : 3;  // What fits the registers.
+  // The largest square patch that fits in registers.
+  constexpr size_t kSide = kLanes == 16 ? 4 : 3;
   size_t q = 0;
   for (; q + kSide <= query_count; q += kSide) {
     Strip<Add, kSide, kSide>(queries + q * dim, rows, row_count, dim, out + q * row_count,
@@ -179,8 +184,8 @@ HWY_INLINE Ints StoreCodes(Ints codes, size_t count, int zero, int8_t* out) {
   return hn::Mul(codes, codes);
 }
 
-// The same for four full registers, which x86 narrows together with a third of the shuffles. The
-// squares come back partly summed.
+// Like StoreCodes for four full registers, which x86 narrows together with a third of the shuffles.
+// The returned squares are partly summed, so only their total is meaningful.
 HWY_INLINE Ints StoreFourCodes(const Ints (&codes)[4], int zero, int8_t* out) {
 #if HWY_ARCH_X86
   const hn::Repartition<int16_t, decltype(kInts)> shorts;
@@ -215,11 +220,12 @@ HWY_FLATTEN Quantized Quantize(const float* vector, const float* center, size_t 
     return hn::Sub(LoadSome(vector, at, count), LoadSome(center, at, count));
   };
 
-  // Each segment leaves the sum of either lane in that lane's own places of a register.
+  // The first pass finds the largest magnitude and the largest squared norm of a lane (see tile.h),
+  // which together decide the step.
   Floats magnitudes[] = {hn::Zero(kFloats), hn::Zero(kFloats)};
   Floats max_lanes = hn::Zero(kFloats);
   Floats total = hn::Zero(kFloats);
-  for (size_t begin = 0; begin < dim; begin += kSegmentDims) {
+  for (size_t begin = 0; begin < dim; begin += kBandDims) {
     Floats squares[4];  // Separate chains hide latency, here and in `magnitudes`.
     for (Floats& chain : squares) chain = hn::Zero(kFloats);
     const auto add = [&](size_t chain, size_t at, size_t count) {
@@ -227,9 +233,9 @@ HWY_FLATTEN Quantized Quantize(const float* vector, const float* center, size_t 
       magnitudes[chain % 2] = hn::Max(magnitudes[chain % 2], hn::Abs(value));
       squares[chain] = hn::MulAdd(value, value, squares[chain]);
     };
-    if (begin + kSegmentDims <= dim) {
+    if (begin + kBandDims <= dim) {
 #pragma GCC unroll 32
-      for (size_t i = 0; i < kSegmentDims / kLanes; ++i) add(i % 4, begin + i * kLanes, kLanes);
+      for (size_t i = 0; i < kBandDims / kLanes; ++i) add(i % 4, begin + i * kLanes, kLanes);
     } else {
       ForEachRegister(begin, dim, [&](size_t at, size_t count) { add(0, at, count); });
     }

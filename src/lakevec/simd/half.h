@@ -1,4 +1,4 @@
-// IEEE binary16, one value at a time.
+// Converts single values between float32 and IEEE binary16 ("half"), in portable code.
 #pragma once
 
 #include <bit>

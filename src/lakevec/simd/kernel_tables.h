@@ -1,6 +1,7 @@
-// Each table is defined by a file with its own instruction-set flags. Such a file must not call
-// inline functions that other files share, the standard library's included: the linker could keep
-// its copy for everyone.
+// Declares the kernel table of each instruction set. Each is defined in a file that is compiled
+// with that set's flags. Such a file must not call inline functions that other files share,
+// including the standard library's: the linker could keep that file's copy for all callers, even on
+// a CPU that cannot run it.
 #pragma once
 
 #include "lakevec/simd/kernels.h"

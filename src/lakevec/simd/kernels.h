@@ -15,7 +15,7 @@ namespace lakevec {
 // The address of float32 values that may be unaligned, as they are inside a mapped file.
 using RawVector = const void*;
 
-// A vector is about `step` times its codes.
+// The result of quantizing a vector, which is approximately `step` times its codes.
 struct Quantized {
   float step = 0;
   float squared_norm = 0;  // Of the vector that the codes stand for, not of the input.
@@ -28,7 +28,8 @@ struct Codewords {
   size_t count;  // 16 or 256.
 };
 
-// Payloads store rows transposed in runs of this many, and ivf-rq mixes components in such groups.
+// ivf-sq and ivf-rq payloads store a list's rows transposed, in runs of kRunRows rows. ivf-rq's
+// rotation mixes the components of a vector in groups of kHadamardSize.
 inline constexpr size_t kRunRows = 32;
 inline constexpr size_t kHadamardSize = 64;
 
@@ -66,8 +67,8 @@ struct Kernels {
   CodewordScores codeword_squared_l2;
   CodewordScores codeword_dot;
 
-  // codes[i] is the codeword nearest to the vector at vectors + i * stride. Of those whose squared
-  // distances agree in their first 16 bits, it is the lowest.
+  // codes[i] is the codeword nearest to the vector at vectors + i * stride. Squared distances are
+  // compared with the lowest byte of the float cleared, and a tie goes to the lowest code.
   void (*nearest_codewords)(const float* vectors, size_t stride, size_t count, Codewords codewords,
                             uint8_t* codes);
 
@@ -85,7 +86,7 @@ struct Kernels {
 // The tables that this CPU can run, fastest first. The last is the portable reference.
 std::vector<const Kernels*> RunnableKernels();
 
-// The fastest table, or at most the one that LAKEVEC_SIMD names.
+// The fastest runnable table. The environment variable LAKEVEC_SIMD caps the instruction set.
 const Kernels& BestKernels();
 
 }  // namespace lakevec

@@ -26,14 +26,14 @@ HWY_INLINE void SumBlock(const TileQuery* queries, const int8_t* block, size_t g
   // The lane sums give each row's correction for the queries' zero point.
   for (size_t p = 0; p < kQuarters; ++p) {
     int32x4_t sums = vdupq_n_s32(0);
-    for (size_t begin = 0; begin < groups; begin += kSegmentGroups) {
-      const int8_t* first = block + (begin + begin / kSegmentGroups) * kGroupBytes;
+    for (size_t begin = 0; begin < groups; begin += kBandGroups) {
+      const int8_t* first = block + (begin + begin / kBandGroups) * kGroupBytes;
       sums = vpadalq_s16(sums, vreinterpretq_s16_s8(LoadQuarter(first, p)));
     }
     for (size_t q = 0; q < kQueries; ++q) dots[q][p] = vmulq_n_s32(sums, -kQueryCodes.zero);
   }
   for (size_t group = 0; group < groups; ++group) {
-    const int8_t* codes = block + (group + group / kSegmentGroups + 1) * kGroupBytes;
+    const int8_t* codes = block + (group + group / kBandGroups + 1) * kGroupBytes;
     int8x16_t rows[kQuarters];
     for (size_t p = 0; p < kQuarters; ++p) rows[p] = LoadQuarter(codes, p);
 #pragma GCC unroll 6

@@ -42,9 +42,9 @@ Quantized Quantize(const float* vector, const float* center, size_t dim, CodeRan
   float max_magnitude = 0;
   float max_lane = 0;
   float total = 0;
-  for (size_t begin = 0; begin < dim; begin += kSegmentDims) {
+  for (size_t begin = 0; begin < dim; begin += kBandDims) {
     std::array<float, 2> lanes{};
-    for (size_t j = begin; j < std::min(dim, begin + kSegmentDims); ++j) {
+    for (size_t j = begin; j < std::min(dim, begin + kBandDims); ++j) {
       const float value = vector[j] - center[j];
       max_magnitude = std::max(max_magnitude, std::abs(value));
       lanes[j / 2 % 2] += value * value;
@@ -69,7 +69,7 @@ Quantized Quantize(const float* vector, const float* center, size_t dim, CodeRan
 std::array<int32_t, kBlockRows> BlockDots(const int8_t* query, const int8_t* block, size_t groups) {
   std::array<int32_t, kBlockRows> dots{};
   for (size_t group = 0; group < groups; ++group, query += kGroupDims) {
-    if (group % kSegmentGroups == 0) block += kGroupBytes;  // Signed arithmetic needs no sums.
+    if (group % kBandGroups == 0) block += kGroupBytes;  // Signed arithmetic needs no sums.
     for (int32_t& dot : dots) {
       for (size_t j = 0; j < kGroupDims; ++j) dot += (query[j] - kQueryCodes.zero) * *block++;
     }

@@ -121,13 +121,13 @@ TEST_P(KernelsTest, QuantizingRoundsToTheNearestCodeWithinTheLaneLimits) {
       const Quantized quantized =
           GetParam().quantize(vector.data(), center.data(), dim, range, codes.data());
       ASSERT_EQ(codes[dim], 42);
-      std::vector<int> lanes(2 * CeilDiv(dim, kSegmentDims));
+      std::vector<int> lanes(2 * CeilDiv(dim, kBandDims));
       double norm = 0;
       for (size_t j = 0; j < dim; ++j) {
         const int code = codes[j] - range.zero;
         ASSERT_LE(std::abs(code), range.max_code);
         ASSERT_NEAR(code * double{quantized.step}, vector[j] - center[j], quantized.step * 0.501);
-        lanes[j / kSegmentDims * 2 + j / 2 % 2] += code * code;
+        lanes[j / kBandDims * 2 + j / 2 % 2] += code * code;
         norm += std::pow(code * double{quantized.step}, 2);
       }
       ASSERT_LE(std::ranges::max(lanes), limit * limit) << dim << " " << kind;

@@ -11,12 +11,12 @@
 namespace lakevec {
 
 size_t BlockBytes(size_t dim) {
-  return (CeilDiv(dim, kGroupDims) + CeilDiv(dim, kSegmentDims)) * kGroupBytes;
+  return (CeilDiv(dim, kGroupDims) + CeilDiv(dim, kBandDims)) * kGroupBytes;
 }
 
 void PackRow(const int8_t* codes, size_t dim, size_t row, int8_t* block) {
   int8_t* out = block + row * kGroupDims;
-  for (size_t begin = 0; begin < dim; begin += kSegmentDims) {
+  for (size_t begin = 0; begin < dim; begin += kBandDims) {
     int8_t* const sums = std::exchange(out, out + kGroupBytes);
     // The two lanes are summed in the halves of one word, with 128 added to each code.
     uint32_t lanes = 0;
@@ -27,7 +27,7 @@ void PackRow(const int8_t* codes, size_t dim, size_t row, int8_t* block) {
       lanes += (group & 0x00FF00FF) + (group >> 8 & 0x00FF00FF);
       excess += 2 * 128;
     };
-    const size_t end = std::min(dim, begin + kSegmentDims);
+    const size_t end = std::min(dim, begin + kBandDims);
     size_t j = begin;
     for (; j + kGroupDims <= end; j += kGroupDims) put(Load<uint32_t>(codes + j));
     if (j < end) {

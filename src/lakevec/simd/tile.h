@@ -5,13 +5,13 @@
 // products, and nothing is ever summed across a register.
 //
 // AVX2 has no instruction that sums bytes into 32 bits, and widening after each multiply halves its
-// speed. So the codes are scaled until 16 bits are enough. Dimensions are cut into *segments* of
-// 128. A *lane* is the half of a segment that one 16-bit sum sees: dimensions 0 and 1 of each
+// speed. So the codes are scaled until 16 bits are enough. Dimensions are cut into *bands* of
+// 128. A *lane* is the half of a band that one 16-bit sum sees: dimensions 0 and 1 of each
 // group, or 2 and 3. Row lanes have a norm of at most 255 and query lanes of at most 128, so by
 // Cauchy-Schwarz a lane's dot product fits 16 bits. Partial sums may wrap; the total is right.
 //
 // The multiply wants one unsigned operand, so query codes are stored plus 64. To undo that, each
-// segment of a block starts with one extra group: for each row, the int16 sums of its two lanes.
+// band of a block starts with one extra group: for each row, the int16 sums of its two lanes.
 #pragma once
 
 #include <cstddef>
@@ -20,8 +20,8 @@
 namespace lakevec {
 
 inline constexpr size_t kGroupDims = 4;
-inline constexpr size_t kSegmentDims = 128;
-inline constexpr size_t kSegmentGroups = kSegmentDims / kGroupDims;
+inline constexpr size_t kBandDims = 128;
+inline constexpr size_t kBandGroups = kBandDims / kGroupDims;
 inline constexpr size_t kBlockRows = 16;
 inline constexpr size_t kGroupBytes = kGroupDims * kBlockRows;
 inline constexpr size_t kTileBlocks = 4;
@@ -47,10 +47,11 @@ struct TileQuery {
 // One to kTileBlocks consecutive blocks.
 struct Tile {
   const int8_t* codes;
-  const float* steps;   // One for each row.
-  const float* biases;  // Likewise. NaN for the rows that pad a block, so that they never pass.
+  const float* steps;  // One for each row.
+  // One for each row. Rows that pad a block have NaN, so that they never pass a bound.
+  const float* biases;
   size_t blocks;
-  size_t groups;       // Of dimensions, so without the sums.
+  size_t groups;       // Groups of codes in a block, not counting those of lane sums.
   size_t block_bytes;  // BlockBytes(dim).
 };
 
@@ -59,7 +60,8 @@ size_t BlockBytes(size_t dim);
 // Stores `dim` codes as row `row` (0 to 15) of a zero-filled block.
 void PackRow(const int8_t* codes, size_t dim, size_t row, int8_t* block);
 
-// The step that brings a vector within `range`; zero if it has no usable direction.
+// Returns the smallest quantization step that keeps a vector's codes within `range`, or zero if the
+// vector is too close to zero to quantize.
 float ChooseStep(float max_magnitude, float max_lane_squared_norm, CodeRange range);
 
 }  // namespace lakevec

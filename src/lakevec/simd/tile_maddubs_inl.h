@@ -1,5 +1,5 @@
 // The tile kernel for x86 without VNNI, in registers of 32 or 64 bytes. It scores one block at a
-// time, and sums each segment in 16 bits: see tile.h.
+// time, and sums each band in 16 bits: see tile.h.
 #pragma once
 
 #include <immintrin.h>
@@ -13,7 +13,8 @@ namespace {
 // Sums in the intrinsics' own types would make GCC 12 copy each between registers on every pass.
 using Int16s = uint16_t __attribute__((vector_size(sizeof(Ints))));
 
-// Each multiplies place by place, and adds neighbouring products into a place twice as wide.
+// MultiplyBytes multiplies unsigned by signed bytes, and adds adjacent products into 16 bits.
+// AddPairs adds adjacent 16-bit sums into 32 bits.
 #if HWY_TARGET == HWY_AVX2
 HWY_INLINE Int16s MultiplyBytes(Ints a, Ints b) {
   return Int16s(_mm256_maddubs_epi16(a.raw, b.raw));
@@ -34,10 +35,10 @@ HWY_INLINE Ints LoadPart(const int8_t* group, size_t part) {
   return hn::LoadU(kInts, reinterpret_cast<const int32_t*>(group) + part * kLanes);
 }
 
-// Adds one segment's dot products to `dots`.
+// Adds one band's dot products to `dots`.
 template <size_t kQueries>
-HWY_INLINE void AddSegment(const int8_t* const* queries, size_t begin, size_t end,
-                           const int8_t* codes, Ints (&dots)[kQueries][kParts]) {
+HWY_INLINE void AddBand(const int8_t* const* queries, size_t begin, size_t end, const int8_t* codes,
+                        Ints (&dots)[kQueries][kParts]) {
   Int16s lanes[kQueries][kParts];
   for (size_t p = 0; p < kParts; ++p) {
     const Int16s start = Int16s(LoadPart(codes, p).raw) * static_cast<uint16_t>(-kQueryCodes.zero);
@@ -72,9 +73,9 @@ void ScoreBlocks(const TileQuery* queries, const Tile& tile, float* scores, size
   for (size_t block = 0; block < tile.blocks; ++block) {
     Ints dots[kQueries][kParts] = {};
     const int8_t* codes = tile.codes + block * tile.block_bytes;
-    for (size_t begin = 0; begin < tile.groups; begin += kSegmentGroups) {
-      AddSegment(query_codes, begin, HWY_MIN(tile.groups, begin + kSegmentGroups), codes, dots);
-      codes += (1 + kSegmentGroups) * kGroupBytes;
+    for (size_t begin = 0; begin < tile.groups; begin += kBandGroups) {
+      AddBand(query_codes, begin, HWY_MIN(tile.groups, begin + kBandGroups), codes, dots);
+      codes += (1 + kBandGroups) * kGroupBytes;
     }
     for (size_t p = 0; p < kParts; ++p) {
       const size_t row = block * kBlockRows + p * kLanes;

@@ -18,14 +18,14 @@ template <size_t kQueries, size_t kBlocks>
 void ScoreBlocksVnni(const TileQuery* queries, const Tile& tile, float* scores, size_t stride,
                      uint64_t* passed) {
   // The lane sums give each row's correction for the queries' zero point.
-  const size_t segments = (tile.groups + kSegmentGroups - 1) / kSegmentGroups;
+  const size_t bands = (tile.groups + kBandGroups - 1) / kBandGroups;
   Int32s dots[kQueries][kBlocks];
 #pragma GCC unroll 4
   for (size_t b = 0; b < kBlocks; ++b) {
     __m512i start = _mm512_setzero_si512();
-    for (size_t s = 0; s < segments; ++s) {
+    for (size_t s = 0; s < bands; ++s) {
       const __m512i sums = _mm512_loadu_si512(tile.codes + b * tile.block_bytes +
-                                              s * (1 + kSegmentGroups) * kGroupBytes);
+                                              s * (1 + kBandGroups) * kGroupBytes);
       start =
           _mm512_add_epi32(start, _mm512_madd_epi16(sums, _mm512_set1_epi16(-kQueryCodes.zero)));
     }
@@ -34,7 +34,7 @@ void ScoreBlocksVnni(const TileQuery* queries, const Tile& tile, float* scores, 
   }
 
   for (size_t group = 0; group < tile.groups; ++group) {
-    const int8_t* codes = tile.codes + (group + group / kSegmentGroups + 1) * kGroupBytes;
+    const int8_t* codes = tile.codes + (group + group / kBandGroups + 1) * kGroupBytes;
     __m512i rows[kBlocks];
     for (size_t b = 0; b < kBlocks; ++b) rows[b] = _mm512_loadu_si512(codes + b * tile.block_bytes);
 #pragma GCC unroll 6

@@ -1,3 +1,5 @@
+// Turns a small run-time count into a template argument, so that a kernel can keep its sums in
+// registers.
 #pragma once
 
 #include <cstddef>
@@ -5,7 +7,7 @@
 namespace lakevec {
 namespace {
 
-// Calls body<count>() for a count from 1 to kMost, so that a kernel's sums can live in registers.
+// Calls body<count>(). `count` must be from 1 to kMost.
 template <size_t kMost, typename Body>
 inline void WithCount(size_t count, Body body) {
   if (count == kMost) {

@@ -10,26 +10,25 @@
 namespace lakevec {
 namespace {
 
-constexpr std::string_view kProbesPrefix = "lakevec.nprobe@";
-constexpr std::string_view kNodesPrefix = "lakevec.l_search@";
-constexpr std::string_view kDepthPrefix = "lakevec.rerank@";
+constexpr std::string_view kNprobePrefix = "lakevec.nprobe@";
+constexpr std::string_view kBeamWidthPrefix = "lakevec.l_search@";
+constexpr std::string_view kRerankPrefix = "lakevec.rerank@";
 constexpr const char* kBiasKey = "lakevec.bias";
 constexpr const char* kErrorKey = "lakevec.trained-error";
 constexpr const char* kImbalanceKey = "lakevec.trained-imbalance";
-// In place of the depths, a payload may have one factor that was measured at k = 10.
-constexpr const char* kRefineKey = "lakevec.refine";
 
 constexpr double kMaxAmount = 1e12;
 
 using Curve = std::vector<Calibration::Point>;
 
-// Amounts grow about as a power of k, and of the share that may be missed.
+// Interpolates between (x0, y0) and (x1, y1) on a log-log scale, because amounts grow roughly as a
+// power of k and of 1 - recall.
 double Interpolate(double x, double x0, double x1, size_t y0, size_t y1) {
   const double ratio = static_cast<double>(y1) / static_cast<double>(y0);
   return static_cast<double>(y0) * std::pow(ratio, std::log(x / x0) / std::log(x1 / x0));
 }
 
-size_t Whole(double amount) {
+size_t CeilAmount(double amount) {
   return static_cast<size_t>(std::ceil(std::min(amount, kMaxAmount) - 1e-6));
 }
 
@@ -37,10 +36,12 @@ size_t AmountFor(const Curve& curve, double recall) {
   const auto above = std::ranges::lower_bound(curve, recall, {}, &Calibration::Point::recall);
   if (above == curve.begin()) return above->amount;
   const Calibration::Point below = *std::prev(above);
-  if (above == curve.end()) {  // Measured amounts grow more slowly than this.
-    return Whole(static_cast<double>(below.amount) * std::sqrt((1 - below.recall) / (1 - recall)));
+  // Extrapolate with a square root, which grows faster than measured curves do.
+  if (above == curve.end()) {
+    return CeilAmount(static_cast<double>(below.amount) *
+                      std::sqrt((1 - below.recall) / (1 - recall)));
   }
-  return Whole(
+  return CeilAmount(
       Interpolate(1 - recall, 1 - below.recall, 1 - above->recall, below.amount, above->amount));
 }
 
@@ -51,11 +52,11 @@ size_t AmountFor(const Calibration::Curves& curves, size_t k, double recall, dou
   const auto& [lower_k, lower] = *std::prev(above);
   const double ratio = static_cast<double>(k) / static_cast<double>(lower_k);
   if (above == curves.end()) {
-    return Whole(static_cast<double>(AmountFor(lower, recall)) * std::pow(ratio, growth));
+    return CeilAmount(static_cast<double>(AmountFor(lower, recall)) * std::pow(ratio, growth));
   }
-  return Whole(Interpolate(ratio, 1,
-                           static_cast<double>(above->first) / static_cast<double>(lower_k),
-                           AmountFor(lower, recall), AmountFor(above->second, recall)));
+  return CeilAmount(Interpolate(ratio, 1,
+                                static_cast<double>(above->first) / static_cast<double>(lower_k),
+                                AmountFor(lower, recall), AmountFor(above->second, recall)));
 }
 
 // Parses "recall:amount,...". Empty if any of it is malformed.
@@ -90,11 +91,12 @@ void PrintInto(std::map<std::string, std::string>& properties, std::string_view 
   }
 }
 
-// A smaller k than 10 needs as many spare candidates, not as small a share.
-Calibration::Curves DepthsOfFactor(size_t factor) {
-  Calibration::Curves depths;
-  for (const size_t k : {1, 10}) depths[k] = {{0.99, k + (factor - 1) * 10}};
-  return depths;
+// The rerank counts of an uncalibrated payload: `factor` times k. Below k = 10 the number of spare
+// candidates stays the same instead of shrinking with k.
+Calibration::Curves DefaultRerankCounts(size_t factor) {
+  Calibration::Curves rerank_counts;
+  for (const size_t k : {1, 10}) rerank_counts[k] = {{0.99, k + (factor - 1) * 10}};
+  return rerank_counts;
 }
 
 }  // namespace
@@ -102,23 +104,23 @@ Calibration::Curves DepthsOfFactor(size_t factor) {
 size_t Calibration::ChooseNprobe(size_t k, double recall, const Index& index) const {
   const size_t full = index.max_nprobe();
   const bool graph = index.facts().type == IndexType::kDiskAnn;
-  if (widths.empty()) {
+  if (nprobes.empty()) {
     const double more = std::sqrt(std::max(1.0, 0.05 / (1 - recall)));
     const size_t usual = graph ? std::max<size_t>(200, 4 * k) : std::max<size_t>(32, full / 4);
-    return std::min(full, Whole(more * static_cast<double>(usual)));
+    return std::min(full, CeilAmount(more * static_cast<double>(usual)));
   }
-  return AmountFor(widths, k, recall, graph ? 1 : 0.5);
+  return AmountFor(nprobes, k, recall, graph ? 1 : 0.5);
 }
 
 size_t Calibration::ChooseRerankCount(size_t k, double recall, IndexType type) const {
-  if (!depths.empty()) return std::max(k, AmountFor(depths, k, recall, 1));
-  return AmountFor(DepthsOfFactor(HasCoarseCodes(type) ? 16 : 2), k, recall, 1);
+  if (!rerank_counts.empty()) return std::max(k, AmountFor(rerank_counts, k, recall, 1));
+  return AmountFor(DefaultRerankCounts(HasCoarseCodes(type) ? 16 : 2), k, recall, 1);
 }
 
 std::map<std::string, std::string> Calibration::ToProperties(IndexType type) const {
   std::map<std::string, std::string> properties;
-  PrintInto(properties, type == IndexType::kDiskAnn ? kNodesPrefix : kProbesPrefix, widths);
-  PrintInto(properties, kDepthPrefix, depths);
+  PrintInto(properties, type == IndexType::kDiskAnn ? kBeamWidthPrefix : kNprobePrefix, nprobes);
+  PrintInto(properties, kRerankPrefix, rerank_counts);
   if (bias != 0) properties[kBiasKey] = fmt::format("{:.4g}", bias);
   if (baseline) {
     properties[kErrorKey] = fmt::format("{:.6g}", baseline->error);
@@ -130,18 +132,15 @@ std::map<std::string, std::string> Calibration::ToProperties(IndexType type) con
 Calibration Calibration::FromProperties(const std::map<std::string, std::string>& properties) {
   Calibration calibration;
   for (const auto& [key, value] : properties) {
-    ParseInto(calibration.widths, kProbesPrefix, key, value);
-    ParseInto(calibration.widths, kNodesPrefix, key, value);
-    ParseInto(calibration.depths, kDepthPrefix, key, value);
+    ParseInto(calibration.nprobes, kNprobePrefix, key, value);
+    ParseInto(calibration.nprobes, kBeamWidthPrefix, key, value);
+    ParseInto(calibration.rerank_counts, kRerankPrefix, key, value);
   }
   const auto number = [&](const char* key) -> std::optional<double> {
     const auto found = properties.find(key);
     const auto value = found == properties.end() ? std::nullopt : ParseDouble(found->second);
     return value && std::abs(*value) < 1e38 ? value : std::nullopt;
   };
-  if (const auto factor = number(kRefineKey); factor && calibration.depths.empty()) {
-    calibration.depths = DepthsOfFactor(Whole(std::clamp(*factor, 1.0, 1000.0)));
-  }
   calibration.bias = static_cast<float>(number(kBiasKey).value_or(0));
   if (const auto error = number(kErrorKey), imbalance = number(kImbalanceKey); error && imbalance) {
     calibration.baseline = ModelFit{*error, *imbalance};

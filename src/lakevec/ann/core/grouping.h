@@ -1,3 +1,5 @@
+// Groups the numbers 0 to count - 1 by a small integer key, with a counting sort: for example, rows
+// by their inverted list. Immutable once built.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +9,6 @@
 
 namespace lakevec {
 
-// The numbers 0 to count - 1, gathered by a small key with a counting sort.
 class Grouping {
  public:
   // key_of(i) is below `groups`, or equal to it for a number that belongs to no group.
@@ -20,12 +21,12 @@ class Grouping {
 
   size_t size() const { return starts_.size() - 3; }
 
-  // Ascending.
+  // The members of one group, ascending.
   std::span<const uint32_t> operator[](size_t group) const {
     return std::span(members_).subspan(starts_[group], starts_[group + 1] - starts_[group]);
   }
 
-  // All groups, end to end, and where one of them starts there.
+  // members() is all groups end to end, and start() is the position of one group in it.
   std::span<const uint32_t> members() const { return std::span(members_).first(starts_[size()]); }
   size_t start(size_t group) const { return starts_[group]; }
 

@@ -1,4 +1,8 @@
-// An open payload of any type, as search, upkeep and verification see it.
+// The interface through which search, upkeep and verification use an index of any type.
+//
+// A *payload* is one index file. It covers the data files of one level, and identifies a row by its
+// *ordinal*: the row's position in those files, taken end to end. index_type.h lists the steps for
+// adding an index type. An Index is immutable apart from its caches, and thread-safe.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +19,7 @@
 
 namespace lakevec {
 
+// What a payload's header says. `name` is the file's name, for error messages.
 struct IndexFacts {
   std::string name;
   IndexType type;
@@ -24,22 +29,32 @@ struct IndexFacts {
   size_t lists;  // Zero for a graph.
 };
 
+// The parameters of one Index::Search. An implementation must honour all of them, except as noted.
 struct IndexSearch {
-  // Lists to probe, or nodes to keep. A query gets more if that could not fill its shortlist.
-  size_t width = 1;
-  const Bitmap* excluded = nullptr;   // By ordinal.
-  Shortlists* rejected = nullptr;  // Is offered the excluded rows that would have had a place.
-  uint32_t first_row = 0;             // Added to each ordinal that is offered.
-  float bias = 0;                     // Added to each distance that is offered.
-  // Empty, or for each query its own ordinal, through which a graph must not be walked.
+  // The number of lists to probe or, for a graph, the beam width. An index raises it for a query
+  // whose shortlist could not otherwise be filled.
+  size_t nprobe = 1;
+  // Ordinals that are deleted or filtered out, and so must not enter the results. May be null.
+  const Bitmap* excluded = nullptr;
+  // If not null, receives the excluded rows that were near enough to enter the results. From them
+  // the caller estimates how much further it must search.
+  Shortlists* rejected = nullptr;
+  uint32_t first_row = 0;  // Added to each ordinal that is offered.
+  // Added to each distance that is offered: see Calibration::bias. It is zero except for ivf-pq, so
+  // a graph ignores it.
+  float bias = 0;
+  // The ordinal of each query, set only by calibration, whose queries are indexed rows. A graph
+  // must not walk through the query's own node, which would make the search too easy. An IVF index
+  // ignores this field.
   std::span<const uint32_t> own_ordinals;
-  // Offers `rejected` a fixed sample, of one row in kSampleOneIn. The rest need not be scored.
+  // If true, `rejected` receives only a deterministic sample of one excluded row in kSampleOneIn,
+  // so the other excluded rows need not be scored.
   bool sampled = false;
 
   static constexpr size_t kSampleOneIn = 4;
 };
 
-// Summed over the queries.
+// Counts of the work that a search did, summed over its queries.
 struct SearchWork {
   uint64_t lists_probed = 0;
   uint64_t nodes_expanded = 0;
@@ -54,52 +69,60 @@ struct SearchWork {
 
 struct SearchOutcome {
   SearchWork work;
-  // Queries that were offered nothing, because scanning the rows that are left serves them better.
+  // The queries that the index gave up on, and offered no rows. The caller must answer them with an
+  // exact scan.
   std::vector<uint32_t> declined;
 };
 
-// Thread-safe. Its ids are ordinals: one that is out of range makes it throw kCorrupt.
 class Index {
  public:
-  // Copies the vectors of some ordinals, normalized for cosine. May throw.
+  // Returns the table's vectors for `ordinals`, row-major and normalized for cosine. May throw.
   using Fetch = std::function<std::vector<float>(std::span<const uint32_t> ordinals)>;
 
-  static std::shared_ptr<Index> Open(std::shared_ptr<const ByteSource> source, uint32_t ordinals);
   virtual ~Index() = default;
 
   virtual IndexFacts facts() const = 0;
+  // The bytes that the open index holds, apart from Cached values, which are charged separately.
   virtual size_t MemoryBytes() const = 0;
 
-  // The width that finds every row.
+  // The nprobe at which a search visits every row.
   virtual size_t max_nprobe() const = 0;
-  // About how many stored vectors could be scored in the time of one search, if `share` of the
-  // rows are left.
-  virtual double Cost(size_t width, double share) const = 0;
+  // Estimates the time for one query, as the number of rows that an exact scan would score in that
+  // time. `live_share` is the fraction of rows that are not excluded. The planner uses the estimate
+  // to choose between the index and a scan.
+  virtual double Cost(size_t nprobe, double live_share) const = 0;
 
-  // Offers rows with approximate distances. For cosine the queries must be normalized.
+  // Offers the rows found for query i to list i of `out`, with approximate distances on the scale
+  // of metric.h. For cosine the queries must be normalized. Results must not depend on the number
+  // of threads or on which other queries share the batch.
   virtual SearchOutcome Search(Context& context, Matrix queries, const IndexSearch& search,
                                Shortlists& out) const = 0;
 
-  // For a remote file: loads at once what such a search would read first, for shortlists of
-  // `depth`.
-  virtual void Preload(Context& /*context*/, Matrix /*queries*/, size_t /*width*/,
-                       size_t /*depth*/) const {}
+  // Optional. For a remote file, fetches in one round trip what a search with this `nprobe`, and
+  // shortlists of this `capacity`, would read first.
+  virtual void Preload(Context& /*context*/, Matrix /*queries*/, size_t /*nprobe*/,
+                       size_t /*capacity*/) const {}
   // Loads what searches read, while the cache has room.
   virtual void Warm(Context& context) const = 0;
 
-  // Throws kCorrupt unless all that leads to the rows can be read.
+  // Reads the structure that leads to the rows, such as id lists or edges, and throws kCorrupt if
+  // it is damaged.
   virtual void CheckStructure(Context& context) const = 0;
-  // Fetches every row once, and throws kCorrupt unless what is stored for it stands for its vector.
+  // Fetches each indexed row's vector once, and throws kCorrupt unless the payload's code for the
+  // row matches it.
   virtual void CheckRows(Context& context, const Fetch& fetch) const = 0;
 
  protected:
-  // Throws kCorrupt unless each id is below `ordinals`.
-  static std::vector<uint32_t> ToOrdinals(const std::string& name, std::span<const int64_t> ids,
-                                          uint32_t ordinals);
-  // Throws kCorrupt if `found` is clearly a worse form of `row` than `expected`, our own, is.
-  // Writers may round differently. `slack` is a squared distance.
+  // A helper for CheckRows. `found` is the decoded form of the stored code, and `expected` that of
+  // a fresh encoding of `row`. Writers may round differently, so this throws kCorrupt only if
+  // `found` is clearly farther from `row`. `slack` is extra tolerance, as a squared distance.
   void CheckRow(uint32_t ordinal, std::span<const float> row, const float* found,
                 const float* expected, float slack) const;
 };
+
+// Converts the row ids of the payload `name` to ordinals. Throws kCorrupt unless each id is from 0
+// to `ordinals` - 1.
+std::vector<uint32_t> ToOrdinals(const std::string& name, std::span<const int64_t> ids,
+                                 uint32_t ordinals);
 
 }  // namespace lakevec

@@ -67,7 +67,8 @@ std::vector<float> IndexRows::Fetch(std::span<const uint32_t> ordinals) const {
 
 void IndexRows::FetchInto(std::span<const uint32_t> ordinals, float* out) const {
   const size_t dim = reader_.dim();
-  // Rows are read in order, so those wanted are grouped by where they lie.
+  // The reader goes in order of ordinals, so group the wanted rows by ranges of kRowGrain ordinals.
+  // Each batch then looks only at the groups that overlap it.
   const Grouping groups(ordinals.size(), CeilDiv(reader_.ordinals(), kRowGrain),
                         [&](size_t place) { return ordinals[place] / kRowGrain; });
   reader_.Read(context_, [&](uint32_t first, std::span<const RawVector> rows) {

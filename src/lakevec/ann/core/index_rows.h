@@ -1,4 +1,6 @@
-// The rows that go into an index: those with a vector of usable elements, normalized for cosine.
+// A builder's view of the rows to index. It skips rows whose vector is missing or unusable (see
+// FindUnusableElement), normalizes for cosine, and draws the training and calibration samples. It
+// keeps no vectors, so each method that returns some makes a pass over the reader.
 #pragma once
 
 #include <functional>
@@ -12,7 +14,7 @@
 
 namespace lakevec {
 
-// `context` and `reader` must outlive it.
+// `context` and `reader` must outlive this object.
 class IndexRows {
  public:
   using Wanted = std::function<bool(uint32_t ordinal)>;
@@ -33,12 +35,13 @@ class IndexRows {
   size_t count() const { return usable_.count(); }
   bool Has(uint32_t ordinal) const { return usable_.Test(ordinal); }
 
-  // The rows that calibration uses as queries, and that are therefore in no sample. None if there
-  // are too few for a model.
+  // The ordinals that calibration uses as queries, which DrawSample therefore leaves out. Empty
+  // below kMinRowsForModel rows.
   std::span<const uint32_t> held_out() const { return held_out_; }
 
-  // In a random order, the same each time. It has `wanted` rows if the options and the memory
-  // limit allow, and otherwise at least `needed`, if there are that many.
+  // Draws a training sample, in a random order that is the same on each call. It has `wanted` rows
+  // unless the sample ratio or the memory limit allows fewer, but at least `needed` if that many
+  // exist.
   Sample DrawSample(size_t wanted, size_t needed = 1) const;
 
   std::vector<float> Fetch(std::span<const uint32_t> ordinals) const;

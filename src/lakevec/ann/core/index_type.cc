@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "lakevec/base/error.h"
 
@@ -46,6 +47,17 @@ IndexType ReadPayloadSignature(ByteReader& in) {
 
 void ExpectField(std::string_view field, uint64_t found, uint64_t expected) {
   if (found != expected) Fail(Errc::kCorrupt, "{} is {}, expected {}", field, found, expected);
+}
+
+std::vector<float> ReadFiniteFloats(ByteReader& in, size_t count) {
+  const std::string_view bytes = in.Bytes(count * sizeof(float));
+  std::vector<float> values(count);
+  std::ranges::copy(bytes, reinterpret_cast<char*>(values.data()));
+  // The compiler vectorises count_if, but not a search that stops at the first match.
+  if (std::ranges::count_if(values, [](float value) { return !std::isfinite(value); }) > 0) {
+    Fail(Errc::kCorrupt, "the model holds a number that is not finite");
+  }
+  return values;
 }
 
 }  // namespace lakevec

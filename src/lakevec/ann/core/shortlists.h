@@ -1,3 +1,6 @@
+// Bounded top-k heaps, one for each query of a batch, into which indexes and scans offer rows. What
+// a list ends up holding does not depend on the order of the offers. Threads may use the lists of
+// different queries at once; to share a query, they use Fork and Join.
 #pragma once
 
 #include <algorithm>
@@ -32,8 +35,6 @@ class Candidate {
   uint64_t key_ = 0;
 };
 
-// The best candidates so far for each query of a batch. What a list ends up holding does not
-// depend on the order of the offers. Different queries may be used from different threads.
 class Shortlists {
  public:
   Shortlists(size_t queries, size_t capacity)
@@ -41,7 +42,8 @@ class Shortlists {
 
   size_t capacity() const { return capacity_; }
 
-  // No candidate with a larger distance can enter. Finite, so that overflowed distances stay out.
+  // No candidate with a larger distance can enter the query's list. The bound is always finite, so
+  // that distances that overflowed stay out.
   float bound(size_t query) const { return heaps_[query * capacity_].distance(); }
 
   // Each list is a full max-heap from the start, so an offer can only replace the root.
@@ -59,7 +61,8 @@ class Shortlists {
     heap[hole] = candidate;
   }
 
-  // Lists for another thread to fill, which take only what these would take now.
+  // Returns lists for another thread to fill. Each starts with copies of the worst candidate here,
+  // so it accepts only what this list would. Join merges them back, and the copies cannot enter.
   Shortlists Fork() const {
     Shortlists fork = *this;
     for (size_t at = 0; at < heaps_.size(); at += capacity_) {

@@ -1,3 +1,5 @@
+// Matrix transposition, mainly between row-major codes and the column-major order in which payloads
+// store them.
 #pragma once
 
 #include <algorithm>
@@ -10,8 +12,9 @@ namespace lakevec {
 
 inline constexpr size_t kSquareSide = 16;
 
-// Transposes a square of bytes. Zipping its two halves, which every CPU does a register at a time,
-// rotates the eight bits of a byte's place by one. So four rounds swap row and column.
+// Transposes a 16 by 16 square of bytes. Interleaving the square's two halves, which compilers
+// vectorise, rotates the eight bits of each byte's index by one. Four rounds therefore swap the row
+// bits with the column bits.
 inline void TransposeSquare(const char* in, size_t in_stride, char* out, size_t out_stride) {
   using Square = std::array<char, kSquareSide * kSquareSide>;
   const auto zip = [](const Square& from) {
@@ -51,7 +54,7 @@ void Transpose(const void* __restrict in, size_t rows, size_t columns, void* __r
   }
 }
 
-// Transposes each run of kRunRows rows by itself. The last keeps its true length.
+// Transposes each run of kRunRows rows separately. A shorter last run is not padded.
 template <size_t kBytes>
 void TransposeRuns(const char* in, size_t rows, size_t columns, char* out) {
   for (size_t first = 0; first < rows; first += kRunRows) {

@@ -1,3 +1,5 @@
+// The interface through which an index build reads its vectors, in the order of their ordinals,
+// without knowing what stores them.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +11,6 @@
 
 namespace lakevec {
 
-// The rows that an index is built over, in the order of their ordinals, whatever holds them.
 class VectorReader {
  public:
   // rows[i] has ordinal first + i. It is null if the row has no vector or is deleted; such a row
@@ -19,6 +20,7 @@ class VectorReader {
   virtual ~VectorReader() = default;
 
   virtual size_t dim() const = 0;
+  // The number of rows, including those without a vector.
   virtual uint32_t ordinals() const = 0;
 
   // One pass over all rows, a few megabytes at a time. A build makes several passes, so that it

@@ -14,8 +14,9 @@ namespace {
 
 constexpr size_t kWriterBytesPerRow = 40;
 
-// Not if they would overflow, nor if their rounding would blur which of two neighbours is nearer,
-// as it does to tiny vectors and to those far from the origin.
+// Whether binary16 is precise enough for the stored vectors. It is not if any value overflows, or
+// if for over a tenth of the nodes the rounding error exceeds 1% of the distance to the first
+// neighbour. That happens to tiny vectors, and to vectors far from the origin.
 bool HalvesSuffice(Matrix points, Adjacency& edges) {
   const size_t dim = points.dim;
   size_t blurred = 0;
@@ -68,7 +69,7 @@ void BuildGraph(Context& context, const IndexRows& rows, const BuildOptions& opt
   header.options.halves = header.options.halves && HalvesSuffice(points, graph.edges);
   header.options.interleaved = header.options.interleaved && header.CanInterleave();
 
-  // From here a node is a place in the breadth-first order.
+  // From here on, nodes are numbered by their position in the breadth-first order.
   context.BeginStage("encoding", nodes);
   std::vector<uint32_t> node_of(nodes);
   for (uint32_t node = 0; node < nodes; ++node) node_of[graph.order[node]] = node;

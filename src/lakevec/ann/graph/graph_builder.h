@@ -1,3 +1,5 @@
+// Builds a diskann payload: trains a product quantizer, links a Vamana graph, and writes the nodes
+// in breadth-first order. Unlike an IVF build, it holds all of the vectors in memory.
 #pragma once
 
 #include "lakevec/ann/core/index_rows.h"
@@ -5,7 +7,8 @@
 
 namespace lakevec {
 
-// Writes a diskann payload of at least one row. Unlike an IVF build, it holds all of the vectors.
+// `rows` must not be empty. Throws kOutOfMemory if the build does not fit the memory limit or
+// GraphOptions::memory_budget.
 void BuildGraph(Context& context, const IndexRows& rows, const BuildOptions& options,
                 ByteSink& sink);
 

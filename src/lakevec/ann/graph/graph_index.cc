@@ -17,16 +17,16 @@ constexpr size_t kRescoreGrain = 10;
 
 }  // namespace
 
-// One thread's share of a search.
-class GraphIndex::Walker {
+// Answers queries one at a time, on one thread. It is also the `graph` that GraphWalk::Run calls.
+class GraphIndex::BeamSearcher {
  public:
-  Walker(const GraphIndex& index, const IndexSearch& search, Shortlists& out)
+  BeamSearcher(const GraphIndex& index, const IndexSearch& search, Shortlists& out)
       : index_(index),
         payload_(index.payload_),
         header_(payload_.header()),
         search_(search),
         out_(out),
-        width_(std::max(search.width, out.capacity())),
+        beam_width_(std::max(search.nprobe, out.capacity())),
         code_bytes_(payload_.quantizer().code_bytes()),
         walk_(header_.nodes),
         table_(256 * code_bytes_),
@@ -37,10 +37,11 @@ class GraphIndex::Walker {
   void Answer(Matrix queries, uint32_t query, SearchOutcome& outcome) {
     if (!search_.own_ordinals.empty()) own_ordinal_ = search_.own_ordinals[query];
     payload_.quantizer().FillTable(header_.metric, queries.row(query), table_.data());
-    const bool ended = walk_.Run(*this, header_.entry, width_, Budget());
+    const bool ended = walk_.Run(*this, header_.entry, beam_width_, VisitBudget());
     outcome.work += {.nodes_expanded = walk_.expanded(), .rows_scanned = walk_.visited()};
-    // Nothing obliges another writer's graph to reach every node.
-    if (!ended || (walk_.live() < width_ && walk_.visited() < header_.nodes)) {
+    // Decline the query if the walk ran out of budget, or if it ran out of edges before it filled
+    // the beam: another writer's graph may have unreachable nodes.
+    if (!ended || (walk_.live() < beam_width_ && walk_.visited() < header_.nodes)) {
       outcome.declined.push_back(query);
     } else {
       Rescore(queries.Slice(query, query + 1), query);
@@ -57,8 +58,8 @@ class GraphIndex::Walker {
                          distances);
   }
 
-  GraphWalk::Standing Judge(uint32_t node) const {
-    using enum GraphWalk::Standing;
+  GraphWalk::NodeState StateOf(uint32_t node) const {
+    using enum GraphWalk::NodeState;
     if (own_ordinal_ && index_.ordinals_[node] == own_ordinal_) {
       return node == header_.entry ? kDead : kAbsent;
     }
@@ -67,23 +68,25 @@ class GraphIndex::Walker {
   }
 
  private:
-  // A walk that starts among excluded rows would visit all of them that are nearer than its answer.
-  size_t Budget() const {
+  // The most nodes that a walk may visit before the query is declined. Without a limit, a walk
+  // among excluded rows would visit every one of them that is nearer than its answer.
+  size_t VisitBudget() const {
     if (search_.excluded == nullptr) return std::numeric_limits<size_t>::max();
     const Bitmap& excluded = *search_.excluded;
     const size_t left = excluded.size() - excluded.count();
     const double usual = index_.Cost(
-        width_, static_cast<double>(left + 1) / static_cast<double>(excluded.size() + 1));
+        beam_width_, static_cast<double>(left + 1) / static_cast<double>(excluded.size() + 1));
     return std::max(left / 8, static_cast<size_t>(2 * usual));
   }
 
   void Rescore(Matrix query, uint32_t number) {
     nodes_.clear();
     stored_.clear();
-    for (const GraphWalk::Stop& stop : walk_.kept()) {
-      const bool sampled = !search_.sampled || stop.node.row() % IndexSearch::kSampleOneIn == 0;
-      if (!stop.live && (search_.rejected == nullptr || !sampled)) continue;
-      nodes_.push_back(stop.node.row());
+    for (const GraphWalk::BeamNode& beam_node : walk_.kept()) {
+      const bool sampled =
+          !search_.sampled || beam_node.node.row() % IndexSearch::kSampleOneIn == 0;
+      if (!beam_node.live && (search_.rejected == nullptr || !sampled)) continue;
+      nodes_.push_back(beam_node.node.row());
       stored_.push_back(payload_.ReadVector(nodes_.back()));
       Prefetch(stored_.back().bytes.data(), header_.vector_bytes());
     }
@@ -98,7 +101,7 @@ class GraphIndex::Walker {
       for (size_t i = 0; i < count; ++i) {
         if (!(distances[i] <= out_.bound(number))) continue;
         const uint32_t node = nodes_[first + i];
-        Shortlists& list = Judge(node) == GraphWalk::Standing::kLive ? out_ : *search_.rejected;
+        Shortlists& list = StateOf(node) == GraphWalk::NodeState::kLive ? out_ : *search_.rejected;
         list.Offer(number, {distances[i], search_.first_row + index_.ordinals_[node]});
       }
     }
@@ -110,7 +113,7 @@ class GraphIndex::Walker {
   const GraphHeader& header_;
   const IndexSearch& search_;
   Shortlists& out_;
-  size_t width_;
+  size_t beam_width_;
   size_t code_bytes_;
   std::optional<uint32_t> own_ordinal_;
   GraphWalk walk_;
@@ -131,8 +134,8 @@ size_t GraphIndex::MemoryBytes() const {
   return payload_.MemoryBytes() + ordinals_.size() * sizeof(uint32_t);
 }
 
-double GraphIndex::Cost(size_t width, double share) const {
-  return kExpansionCost * static_cast<double>(width) / share;
+double GraphIndex::Cost(size_t beam_width, double live_share) const {
+  return kExpansionCost * static_cast<double>(beam_width) / live_share;
 }
 
 SearchOutcome GraphIndex::Search(Context& context, Matrix queries, const IndexSearch& search,
@@ -142,10 +145,10 @@ SearchOutcome GraphIndex::Search(Context& context, Matrix queries, const IndexSe
   const size_t grain = std::clamp<size_t>(queries.rows / context.threads() / 4, 1, 32);
   context.ParallelRanges(queries.rows, grain, [&](size_t begin, size_t end) {
     SearchOutcome own;
-    Walker walker(*this, search, out);
+    BeamSearcher searcher(*this, search, out);
     for (size_t query = begin; query < end; ++query) {
       context.Check();
-      walker.Answer(queries, query, own);
+      searcher.Answer(queries, query, own);
     }
     const std::lock_guard lock(mutex);
     total.work += own.work;

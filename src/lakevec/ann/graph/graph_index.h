@@ -1,5 +1,6 @@
-// Searches a diskann payload: a walk that is steered by the codes in memory, with one ranged read
-// for each node that it expands. The nodes that it ends with are scored by their stored vectors.
+// Searches a diskann payload. A beam search is steered by the product codes, which are in memory,
+// and makes one ranged read for the neighbours of each node that it expands. The nodes in the final
+// beam are then rescored with their stored vectors. Thread-safe.
 #pragma once
 
 #include <vector>
@@ -11,14 +12,14 @@ namespace lakevec {
 
 class GraphIndex final : public Index {
  public:
-  // `ordinals` has one for each node.
+  // ordinals[node] is the ordinal of the node's row.
   GraphIndex(GraphPayload payload, std::vector<uint32_t> ordinals)
       : payload_(std::move(payload)), ordinals_(std::move(ordinals)) {}
 
   IndexFacts facts() const override;
   size_t MemoryBytes() const override;
   size_t max_nprobe() const override { return ordinals_.size(); }
-  double Cost(size_t width, double share) const override;
+  double Cost(size_t beam_width, double live_share) const override;
   SearchOutcome Search(Context& context, Matrix queries, const IndexSearch& search,
                        Shortlists& out) const override;
   void Warm(Context& /*context*/) const override { payload_.source().Warm(); }
@@ -26,7 +27,7 @@ class GraphIndex final : public Index {
   void CheckRows(Context& context, const Fetch& fetch) const override;
 
  private:
-  class Walker;
+  class BeamSearcher;
 
   GraphPayload payload_;
   std::vector<uint32_t> ordinals_;

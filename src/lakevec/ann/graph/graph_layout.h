@@ -1,4 +1,5 @@
-// What the reader and the writer of a diskann payload must agree on.
+// The constants and offset arithmetic that the reader and the writer of a diskann payload share.
+// graph_payload.h describes the format.
 #pragma once
 
 #include <array>
@@ -17,19 +18,21 @@ inline constexpr uint32_t kLocatorEncoding = 3;
 inline constexpr uint32_t kFloatVectors = 1;
 inline constexpr uint32_t kHalfVectors = 2;
 inline constexpr uint32_t kCodebookMagic = 0x31515044;
-inline constexpr uint32_t kRawIds = 0;     // i64 values.
-inline constexpr uint32_t kPackedIds = 1;  // Less the smallest, in a stream of bits.
+inline constexpr uint32_t kRawIds = 0;  // Ids are stored as i64 values.
+// Ids are bit-packed, as offsets from the smallest.
+inline constexpr uint32_t kPackedIds = 1;
 inline constexpr size_t kIdPrefixBytes = 32;
 inline constexpr size_t kLocatorBlock = 16;  // Nodes that share a base offset.
+// Set in a locator's degree if the neighbours are u32 values rather than varint gaps.
 inline constexpr uint16_t kRawNeighbors = 0x8000;
 
-enum Part { kCodebook, kIds, kCodes, kIdOrder, kLocators, kPages, kVectors, kParts };
+enum Section { kCodebook, kIds, kCodes, kIdOrder, kLocators, kPages, kVectors, kSections };
 
-// Where each section starts, and then the file's length.
-inline std::array<uint64_t, kParts + 1> Offsets(const std::array<uint64_t, kParts>& sizes) {
-  std::array<uint64_t, kParts + 1> offsets = {kPageBytes};
-  for (size_t part = 0; part < kParts; ++part) {
-    offsets[part + 1] = RoundUp(offsets[part] + sizes[part], part + 1 == kPages ? kPageBytes : 1);
+// Returns the offset of each section, followed by the file's length.
+inline std::array<uint64_t, kSections + 1> Offsets(const std::array<uint64_t, kSections>& sizes) {
+  std::array<uint64_t, kSections + 1> offsets = {kPageBytes};
+  for (size_t i = 0; i < kSections; ++i) {
+    offsets[i + 1] = RoundUp(offsets[i] + sizes[i], i + 1 == kPages ? kPageBytes : 1);
   }
   return offsets;
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "lakevec/ann/graph/graph_layout.h"
-#include "lakevec/ann/ivf/ivf_model.h"
 #include "lakevec/base/error.h"
 
 namespace lakevec {
@@ -53,16 +52,17 @@ void GraphPayload::ReadHead() {
   options.halves = encoding == kHalfVectors;
   if (!options.halves) ExpectField("the vector encoding", encoding, kFloatVectors);
   ExpectField("the length of a vector", word(), header_.vector_bytes());
-  ExpectField("the number of sections", word(), kParts);
+  ExpectField("the number of sections", word(), kSections);
   const auto length = in.Little<uint64_t>();
+  // Reading the last byte throws if the file is truncated.
   source_->Read(length - 1, 1);
 
-  std::array<Section, kParts> sections;
-  for (Section& section : sections) {
+  std::array<ByteRange, kSections> sections;
+  for (ByteRange& section : sections) {
     section = {in.Little<uint64_t>(), std::min(in.Little<uint64_t>(), length)};
   }
   while (in.remaining() > 0) ExpectField("a reserved header byte", in.Little<uint8_t>(), 0);
-  const std::array<uint64_t, kParts> sizes = {
+  const std::array<uint64_t, kSections> sizes = {
       (9 + chunks + (dim << bits)) * sizeof(uint32_t),
       sections[kIds].size,
       nodes * CeilDiv(chunks * bits, 8),
@@ -71,11 +71,11 @@ void GraphPayload::ReadHead() {
       RoundUp(sections[kPages].size, kPageBytes),
       options.interleaved ? 0 : nodes * header_.vector_bytes()};
   const auto offsets = Offsets(sizes);
-  for (size_t part = 0; part < kParts; ++part) {
-    ExpectField("a section's offset", sections[part].offset, offsets[part]);
-    ExpectField("a section's length", sections[part].size, sizes[part]);
+  for (size_t i = 0; i < kSections; ++i) {
+    ExpectField("a section's offset", sections[i].offset, offsets[i]);
+    ExpectField("a section's length", sections[i].size, sizes[i]);
   }
-  ExpectField("the file's length", length, offsets[kParts]);
+  ExpectField("the file's length", length, offsets[kSections]);
 
   ReadCodebook(sections[kCodebook], chunks, bits);
   ids_ = sections[kIds];
@@ -85,7 +85,7 @@ void GraphPayload::ReadHead() {
   vectors_ = sections[kVectors];
 }
 
-void GraphPayload::ReadCodebook(Section section, size_t chunks, size_t bits) {
+void GraphPayload::ReadCodebook(ByteRange section, size_t chunks, size_t bits) {
   const Blob bytes = source_->Read(section.offset, section.size);
   ByteReader in(bytes.bytes);
   for (const uint32_t expected : CodebookPrefix(header_.dim, chunks, bits)) {
@@ -109,23 +109,23 @@ std::vector<int64_t> GraphPayload::ReadIds() const {
   return WithErrorContext(name(), [&] {
     ByteReader in(bytes.bytes);
     const auto encoding = in.Little<uint32_t>();
-    const size_t width = std::min<size_t>(in.Little<uint32_t>(), 65);
-    ExpectField("the ids' encoding", encoding, width == 64 ? kRawIds : kPackedIds);
-    ExpectField("the ids' width", width, std::min<size_t>(width, 64));
+    const size_t id_bits = std::min<size_t>(in.Little<uint32_t>(), 65);
+    ExpectField("the ids' encoding", encoding, id_bits == 64 ? kRawIds : kPackedIds);
+    ExpectField("the ids' width", id_bits, std::min<size_t>(id_bits, 64));
     ExpectField("the number of ids", in.Little<uint64_t>(), header_.nodes);
     const auto base = in.Little<uint64_t>();
     ExpectField("a reserved field of the ids", in.Little<uint64_t>(), 0);
-    ExpectField("the ids' length", in.remaining(), CeilDiv(header_.nodes * width, 8));
+    ExpectField("the ids' length", in.remaining(), CeilDiv(header_.nodes * id_bits, 8));
 
     std::vector<int64_t> ids(header_.nodes);
     __uint128_t buffer = 0;
     size_t buffered = 0;
     for (int64_t& id : ids) {
-      for (; buffered < width; buffered += 8)
+      for (; buffered < id_bits; buffered += 8)
         buffer |= __uint128_t{in.Little<uint8_t>()} << buffered;
-      id = static_cast<int64_t>(base + (buffer & ((__uint128_t{1} << width) - 1)));
-      buffer >>= width;
-      buffered -= width;
+      id = static_cast<int64_t>(base + (buffer & ((__uint128_t{1} << id_bits) - 1)));
+      buffer >>= id_bits;
+      buffered -= id_bits;
     }
     return ids;
   });
@@ -151,7 +151,7 @@ std::span<uint32_t> GraphPayload::ReadNeighbors(uint32_t node, uint32_t* out) co
   const Locator locator = Locate(node);
   const std::span neighbors(out, locator.degree);
   if (neighbors.empty()) return neighbors;
-  // Varints are used only where they are shorter.
+  // Varints are used only where they are shorter, so the raw size bounds the length of either form.
   const size_t length = std::min(neighbors.size_bytes(), kPageBytes - locator.offset % kPageBytes);
   const Blob record = source_->Read(pages_.offset + locator.offset, length);
   if (locator.raw) {
@@ -161,7 +161,7 @@ std::span<uint32_t> GraphPayload::ReadNeighbors(uint32_t node, uint32_t* out) co
     }
     return neighbors;
   }
-  // Without a branch on each byte, since the lengths of gaps cannot be predicted.
+  // Decode the varints without branching on each byte, since their lengths cannot be predicted.
   uint64_t neighbor = 0;
   size_t count = 0;
   for (size_t at = 0, shift = 0; count < neighbors.size() && at < length; ++at) {

@@ -1,10 +1,12 @@
-// The bytes of Paimon's diskann payload, version 1. After a header page come seven sections:
+// Reads and writes Paimon's diskann payload, version 1. After a header page come seven sections:
 //
 //   codebook | ids | codes | nodes by id | locators | pages of neighbours | vectors
 //
-// All but the fourth are in the order of the nodes. A node's neighbours are ascending, as varint
-// gaps or, if that is no shorter, as u32 values, and never cross a page's end. The interleaved
-// layout has each vector just before its neighbours, and the last section empty.
+// Apart from the codebook and "nodes by id", each is in the order of the nodes. A node's *locator*
+// gives its degree and the offset of its neighbour list. The list is ascending, stored as varint
+// gaps or, if that is no shorter, as u32 values, and never crosses the end of a page. The
+// interleaved layout puts each vector just before its neighbour list, and leaves the last section
+// empty.
 #pragma once
 
 #include <cstdint>
@@ -26,10 +28,10 @@ struct GraphHeader {
   size_t dim = 0;
   size_t nodes = 0;
   uint32_t entry = 0;
-  GraphOptions options;  // As granted.
+  GraphOptions options;  // What the build used, which may differ from what was asked.
 
   size_t vector_bytes() const { return dim * (options.halves ? 2 : 4); }
-  // Whether a page can hold a vector together with the most neighbours.
+  // Whether a page can hold a vector together with a neighbour list of the maximum degree.
   bool CanInterleave() const;
 };
 
@@ -61,14 +63,10 @@ class GraphPayload {
   // `out` has room for the maximum degree. Returns the part that was filled.
   std::span<uint32_t> ReadNeighbors(uint32_t node, uint32_t* out) const;
   Blob ReadVector(uint32_t node) const;
-  // From what ReadVector gave.
+  // Converts the result of ReadVector to `dim` floats.
   void DecodeVector(const Blob& stored, float* out) const;
 
  private:
-  struct Section {
-    uint64_t offset = 0;
-    uint64_t size = 0;
-  };
   struct Locator {
     uint64_t offset;  // Within the pages.
     size_t degree;
@@ -76,18 +74,18 @@ class GraphPayload {
   };
 
   void ReadHead();
-  void ReadCodebook(Section section, size_t chunks, size_t bits);
+  void ReadCodebook(ByteRange section, size_t chunks, size_t bits);
   Locator Locate(uint32_t node) const;
   [[noreturn]] void FailNode(uint32_t node) const;
 
   std::shared_ptr<const ByteSource> source_;
   GraphHeader header_;
   std::optional<ProductQuantizer> quantizer_;
-  Section ids_;
+  ByteRange ids_;
   Blob codes_;
   Blob locators_;
-  Section pages_;
-  Section vectors_;
+  ByteRange pages_;
+  ByteRange vectors_;
 };
 
 }  // namespace lakevec

@@ -20,18 +20,18 @@ std::string EncodeCodebook(const ProductQuantizer& quantizer) {
 
 std::string EncodeIds(std::span<const int64_t> ids) {
   const auto [least, greatest] = std::ranges::minmax(ids);
-  const size_t width =
+  const size_t id_bits =
       std::bit_width(static_cast<uint64_t>(greatest) - static_cast<uint64_t>(least));
-  const uint64_t base = width == 64 ? 0 : least;
+  const uint64_t base = id_bits == 64 ? 0 : least;
   std::string out;
-  PutAllLittle<uint32_t, uint32_t, uint64_t>(out, width == 64 ? kRawIds : kPackedIds, width,
+  PutAllLittle<uint32_t, uint32_t, uint64_t>(out, id_bits == 64 ? kRawIds : kPackedIds, id_bits,
                                              ids.size(), base);
   out.resize(kIdPrefixBytes);
   __uint128_t buffer = 0;
   size_t buffered = 0;
   for (const int64_t id : ids) {
     buffer |= __uint128_t{static_cast<uint64_t>(id) - base} << buffered;
-    for (buffered += width; buffered >= 8; buffered -= 8, buffer >>= 8) {
+    for (buffered += id_bits; buffered >= 8; buffered -= 8, buffer >>= 8) {
       out += static_cast<char>(buffer);
     }
   }
@@ -46,7 +46,7 @@ std::string EncodeIdOrder(std::span<const int64_t> ids) {
   return std::string(AsBytes<uint32_t>(nodes));
 }
 
-// Returns whether they are raw.
+// Encodes a neighbour list into `out`. Returns true if it used raw u32 values rather than varints.
 bool EncodeNeighbors(std::span<const uint32_t> neighbors, std::string& out) {
   out.clear();
   uint32_t last = 0;
@@ -69,7 +69,7 @@ class GraphWriter {
     const std::string locators = PlaceRecords();
     const std::array<std::string_view, kPages> held = {codebook, ids, AsBytes(graph_.codes), order,
                                                        locators};
-    std::array<uint64_t, kParts> sizes{};
+    std::array<uint64_t, kSections> sizes{};
     std::ranges::transform(held, sizes.begin(), &std::string_view::size);
     sizes[kPages] = pages_ * kPageBytes;
     sizes[kVectors] = header_.options.interleaved ? 0 : header_.nodes * header_.vector_bytes();
@@ -93,7 +93,8 @@ class GraphWriter {
   }
 
  private:
-  // Returns the locators.
+  // Decides where each node's record lies, filling `starts_` and `pages_`. Returns the locator
+  // section.
   std::string PlaceRecords() {
     const size_t before = header_.options.interleaved ? header_.vector_bytes() : 0;
     std::string bases;
@@ -118,8 +119,8 @@ class GraphWriter {
     return bases + distances + degrees;
   }
 
-  std::string EncodeHeader(const std::array<uint64_t, kParts + 1>& offsets,
-                           const std::array<uint64_t, kParts>& sizes) const {
+  std::string EncodeHeader(const std::array<uint64_t, kSections + 1>& offsets,
+                           const std::array<uint64_t, kSections>& sizes) const {
     const GraphOptions& options = header_.options;
     std::string out = PayloadSignature(IndexType::kDiskAnn);
     PutAllLittle(out, kHeaderBytes, options.interleaved ? kInterleavedFlags : kCompactFlags);
@@ -130,8 +131,8 @@ class GraphWriter {
     PutAllLittle<uint32_t, uint32_t>(out, graph_.quantizer.chunks(), graph_.quantizer.bits(),
                                      kPageBytes, kLocatorBytes, kLocatorEncoding,
                                      options.halves ? kHalfVectors : kFloatVectors);
-    PutAllLittle<uint32_t, uint32_t>(out, header_.vector_bytes(), kParts, offsets[kParts]);
-    for (size_t part = 0; part < kParts; ++part) PutAllLittle(out, offsets[part], sizes[part]);
+    PutAllLittle<uint32_t, uint32_t>(out, header_.vector_bytes(), kSections, offsets[kSections]);
+    for (size_t i = 0; i < kSections; ++i) PutAllLittle(out, offsets[i], sizes[i]);
     return out;
   }
 
@@ -154,7 +155,7 @@ class GraphWriter {
   const GraphContents& graph_;
   const GraphHeader& header_;
   ByteSink& sink_;
-  std::vector<uint64_t> starts_;  // Of each node's record, within the pages.
+  std::vector<uint64_t> starts_;  // The offset of each node's record within the pages.
   size_t pages_ = 0;
   uint64_t written_ = 0;
   std::string record_;

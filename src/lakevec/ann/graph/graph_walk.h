@@ -11,12 +11,15 @@
 
 namespace lakevec {
 
-// Keeps the `width` nearest live nodes, and expands the nearest until all of them are expanded.
-// Dead nodes are walked through but take no place, so deletions cost time and not recall.
-// Reusable scratch space for one thread.
+// Keeps a beam of the `beam_width` nearest live nodes, and expands the nearest unexpanded node
+// until none is left. Dead nodes are walked through but do not count toward the width, so deletions
+// cost time rather than recall. Reusable scratch space for one thread.
 class GraphWalk {
  public:
-  struct Stop {
+  // A dead node is walked through but is no result. An absent node is not even walked through.
+  enum class NodeState { kLive, kDead, kAbsent };
+
+  struct BeamNode {
     Candidate node;
     bool live;
     bool expanded = false;
@@ -24,8 +27,8 @@ class GraphWalk {
 
   explicit GraphWalk(size_t nodes) : seen_((nodes + 63) / 64) {}
 
-  // Nearest first.
-  std::span<const Stop> kept() const { return kept_; }
+  // The beam, nearest first, including the dead nodes among the live ones.
+  std::span<const BeamNode> kept() const { return kept_; }
   size_t live() const { return live_; }
   size_t visited() const { return visited_; }
   size_t expanded() const { return expanded_; }
@@ -33,12 +36,11 @@ class GraphWalk {
   // Returns false if it gave up, having visited more than `budget` nodes. `graph` has:
   //   std::span<const uint32_t> Neighbors(Candidate node);
   //   void Score(std::span<const uint32_t> nodes, float* distances);
-  //   Standing Judge(uint32_t node);
-  enum class Standing { kLive, kDead, kAbsent };
+  //   NodeState StateOf(uint32_t node);
   template <typename Graph>
-  bool Run(Graph& graph, uint32_t entry, size_t width,
+  bool Run(Graph& graph, uint32_t entry, size_t beam_width,
            size_t budget = std::numeric_limits<size_t>::max()) {
-    Reset(width);
+    Reset(beam_width);
     Visit(graph, {&entry, 1});
     while (next_ < kept_.size()) {
       if (visited_ > budget) return false;
@@ -51,10 +53,10 @@ class GraphWalk {
   }
 
  private:
-  void Reset(size_t width) {
+  void Reset(size_t beam_width) {
     for (size_t i = 0; i < visited_; ++i) seen_[trail_[i] / 64] = 0;
     kept_.clear();
-    width_ = width;
+    beam_width_ = beam_width;
     live_ = visited_ = expanded_ = next_ = 0;
   }
 
@@ -73,32 +75,34 @@ class GraphWalk {
     graph.Score({fresh, count}, distances_.data());
     for (size_t i = 0; i < count; ++i) {
       const Candidate node(distances_[i], fresh[i]);
-      if (live_ == width_ && !(node < kept_.back().node)) continue;
-      const Standing standing = graph.Judge(fresh[i]);
-      if (standing != Standing::kAbsent) Keep({node, standing == Standing::kLive});
+      if (live_ == beam_width_ && !(node < kept_.back().node)) continue;
+      const NodeState state = graph.StateOf(fresh[i]);
+      if (state != NodeState::kAbsent) Keep({node, state == NodeState::kLive});
     }
   }
 
-  void Keep(Stop stop) {
-    const auto place = std::ranges::upper_bound(kept_, stop.node, std::less(), &Stop::node);
+  void Keep(BeamNode beam_node) {
+    const auto place =
+        std::ranges::upper_bound(kept_, beam_node.node, std::less(), &BeamNode::node);
     next_ = std::min<size_t>(next_, place - kept_.begin());
-    kept_.insert(place, stop);
-    if (stop.live && live_++ == width_) {
+    kept_.insert(place, beam_node);
+    if (beam_node.live && live_++ == beam_width_) {
       kept_.pop_back();
       --live_;
     }
-    while (live_ == width_ && !kept_.back().live) kept_.pop_back();
+    while (live_ == beam_width_ && !kept_.back().live) kept_.pop_back();
   }
 
   std::vector<uint64_t> seen_;
-  std::vector<uint32_t> trail_;  // Starts with the visited nodes.
+  // Its first `visited_` items are the visited nodes, from which Reset clears `seen_`.
+  std::vector<uint32_t> trail_;
   std::vector<float> distances_;
-  std::vector<Stop> kept_;  // Once full, it ends with a live node.
-  size_t width_ = 0;
+  std::vector<BeamNode> kept_;  // The beam. Once it is full, its last node is live.
+  size_t beam_width_ = 0;
   size_t live_ = 0;
   size_t visited_ = 0;
   size_t expanded_ = 0;
-  size_t next_ = 0;  // All before it are expanded.
+  size_t next_ = 0;  // All nodes of `kept_` before this position are expanded.
 };
 
 }  // namespace lakevec

@@ -12,12 +12,14 @@
 namespace lakevec {
 namespace {
 
-// The points of one batch cannot find each other, so it is a small share of the graph.
+// The points of one batch cannot link to each other, so a batch is kept to a small fraction of the
+// graph built so far.
 constexpr size_t kBatchDivisor = 16;
 constexpr size_t kMaxBatch = 8192;
 constexpr size_t kGrain = 16;
 
-// Lists may outgrow the maximum degree meanwhile, or each edge back would cost a pruning.
+// During the build a list may exceed the maximum degree by half. Otherwise every reverse edge added
+// to a full list would cost a pruning.
 size_t Capacity(const GraphOptions& options) { return options.max_degree * 3 / 2; }
 
 // Chooses neighbours. Reusable scratch space for one thread.
@@ -26,7 +28,8 @@ class Linker {
   Linker(Metric metric, Matrix points, const GraphOptions& options, Adjacency& edges)
       : metric_(metric), points_(points), options_(options), edges_(edges) {}
 
-  // Gives `node`, to which nothing leads yet, the best of the nodes that a walk to it expands.
+  // Walks toward `node`, which has no incoming edges yet, and chooses its neighbours from the nodes
+  // that the walk expands.
   void Link(GraphWalk& walk, uint32_t entry, uint32_t node) {
     target_ = node;
     pool_.clear();
@@ -34,7 +37,7 @@ class Linker {
     Prune(node);
   }
 
-  // Gives `node` the best of `choices`.
+  // Replaces the neighbours of `node` with a pruned subset of `choices`.
   void Relink(uint32_t node, std::span<const uint32_t> choices) {
     target_ = node;
     distances_.resize(choices.size());
@@ -57,12 +60,13 @@ class Linker {
     Measure(target_, distances);
   }
 
-  static GraphWalk::Standing Judge(uint32_t /*node*/) { return GraphWalk::Standing::kLive; }
+  static GraphWalk::NodeState StateOf(uint32_t /*node*/) { return GraphWalk::NodeState::kLive; }
 
  private:
-  struct Choice {
+  struct PruneCandidate {
     Candidate node;
-    float cover;  // The distance to the nearest of the chosen that are nearer than itself.
+    // The least distance from this candidate to a chosen neighbour that precedes it.
+    float cover;
   };
 
   void Measure(uint32_t from, float* distances) const {
@@ -72,14 +76,16 @@ class Linker {
     if (dot) std::transform(distances, distances + rows_.size(), distances, std::negate());
   }
 
-  // A negated dot product may have either sign.
-  static bool Stands(const Choice& choice, float alpha) {
+  // Whether no chosen neighbour is `alpha` times nearer to the candidate than the target is. Under
+  // inner product a distance may be negative, and `alpha` then scales the other side.
+  static bool SurvivesPruning(const PruneCandidate& choice, float alpha) {
     const float own = choice.node.distance();
     return own < 0 ? choice.cover > alpha * own : alpha * choice.cover > own;
   }
 
-  // Takes choices nearest first, passing over those that are alpha times nearer to one already
-  // taken. A first pass with alpha = 1 keeps far edges that the near ones would crowd out.
+  // Vamana's RobustPrune: takes candidates from `pool_` nearest first, skipping those that are
+  // alpha times nearer to one already taken. A first pass with alpha = 1 keeps long edges that the
+  // short ones would otherwise crowd out.
   void Prune(uint32_t node) {
     std::ranges::sort(pool_, std::less());
     open_.clear();
@@ -89,7 +95,7 @@ class Linker {
     chosen_.clear();
     for (const float alpha : {1.0F, options_.alpha}) {
       for (size_t i = 0; i < open_.size() && chosen_.size() < options_.max_degree;) {
-        if (Stands(open_[i], alpha)) {
+        if (SurvivesPruning(open_[i], alpha)) {
           Take(i);
         } else {
           ++i;
@@ -99,7 +105,8 @@ class Linker {
     std::ranges::copy(chosen_, edges_.Resize(node, chosen_.size()).begin());
   }
 
-  // Removes it from the open choices, together with those after it that no pass could take now.
+  // Moves open_[taken] to `chosen_`, and drops the later candidates that it rules out for both
+  // passes.
   void Take(size_t taken) {
     chosen_.push_back(open_[taken].node.row());
     const std::span later = std::span(open_).subspan(taken + 1);
@@ -109,9 +116,9 @@ class Linker {
     Measure(chosen_.back(), distances_.data());
     size_t kept = taken;
     for (size_t i = 0; i < later.size(); ++i) {
-      const Choice choice{later[i].node, std::min(later[i].cover, distances_[i])};
+      const PruneCandidate choice{later[i].node, std::min(later[i].cover, distances_[i])};
       open_[kept] = choice;
-      kept += Stands(choice, options_.alpha) ? 1 : 0;
+      kept += SurvivesPruning(choice, options_.alpha) ? 1 : 0;
     }
     open_.resize(kept);
   }
@@ -123,15 +130,15 @@ class Linker {
   Adjacency& edges_;
   uint32_t target_ = 0;
   std::vector<Candidate> pool_;
-  std::vector<Choice> open_;
+  std::vector<PruneCandidate> open_;
   std::vector<uint32_t> chosen_;
   std::vector<RawVector> rows_;
   std::vector<float> distances_;
 };
 
-class Builder {
+class VamanaBuilder {
  public:
-  Builder(Context& context, Metric metric, Matrix points, const GraphOptions& options)
+  VamanaBuilder(Context& context, Metric metric, Matrix points, const GraphOptions& options)
       : context_(context),
         metric_(metric),
         points_(points),
@@ -160,7 +167,7 @@ class Builder {
     });
     ConnectAll();
     Bitmap reached(points_.rows);
-    std::vector<uint32_t> order = Reach(entry_, reached);
+    std::vector<uint32_t> order = MarkReachable(entry_, reached);
     return {std::move(edges_), std::move(order)};
   }
 
@@ -184,7 +191,7 @@ class Builder {
       for (size_t i = begin; i < end; ++i) linker.Link(walk, entry_, batch[i]);
       context_.Advance(end - begin);
     });
-    // Each task adds the edges that lead back from its own share of the older nodes.
+    // Add the reverse edges. Each task owns a range of the older nodes, so no locks are needed.
     const size_t shares = std::min(context_.threads(), CeilDiv(batch.size(), kGrain));
     context_.ParallelRanges(points_.rows, CeilDiv(points_.rows, shares),
                             [&](size_t low, size_t high) {
@@ -210,7 +217,7 @@ class Builder {
   }
 
   // Marks the nodes that `start` newly leads to, and returns them breadth first.
-  std::vector<uint32_t> Reach(uint32_t start, Bitmap& reached) {
+  std::vector<uint32_t> MarkReachable(uint32_t start, Bitmap& reached) {
     std::vector<uint32_t> order = {start};
     reached.Set(start);
     for (size_t i = 0; i < order.size(); ++i) {
@@ -223,7 +230,8 @@ class Builder {
     return order;
   }
 
-  // Adds an edge, in the place of the last if need be. Returns where that one led.
+  // Adds an edge, replacing the last one if the list is full. Returns the target of the replaced
+  // edge.
   std::optional<uint32_t> ForceEdge(uint32_t from, uint32_t to) {
     const std::span<uint32_t> list = edges_[from];
     if (std::ranges::count(list, to) > 0) return std::nullopt;
@@ -232,18 +240,20 @@ class Builder {
     return std::nullopt;
   }
 
-  // Pruning can cut a node off, and does so to most of a set of equal points. Each is attached to
-  // one of its neighbours, and takes over the edge that it displaces there.
+  // Makes every node reachable from the entry. Pruning can cut a node off, and does so to most of a
+  // set of equal points. Each such node gets an edge from a reachable neighbour, or else from the
+  // entry. If that edge displaces another, the node links to the displaced target, which thus stays
+  // reachable.
   void ConnectAll() {
     Bitmap reached(points_.rows);
-    Reach(entry_, reached);
+    MarkReachable(entry_, reached);
     for (size_t node = 0; (node = reached.NextAbsent(node)) < points_.rows;) {
       const std::span<uint32_t> own = edges_[node];
       const auto near = std::ranges::find_if(own, [&](uint32_t n) { return reached.Test(n); });
       if (const auto displaced = ForceEdge(near == own.end() ? entry_ : *near, node)) {
         ForceEdge(node, *displaced);
       }
-      Reach(node, reached);
+      MarkReachable(node, reached);
     }
   }
 
@@ -262,7 +272,7 @@ size_t VamanaBytes(size_t points, const GraphOptions& options) {
 }
 
 Vamana BuildVamana(Context& context, Metric metric, Matrix points, const GraphOptions& options) {
-  return Builder(context, metric, points, options).Build();
+  return VamanaBuilder(context, metric, points, options).Build();
 }
 
 }  // namespace lakevec

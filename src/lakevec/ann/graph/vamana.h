@@ -11,6 +11,8 @@
 
 namespace lakevec {
 
+// The neighbour lists of a graph, each with room for `capacity` nodes. Threads may change the lists
+// of different nodes at once.
 class Adjacency {
  public:
   Adjacency(size_t nodes, size_t capacity) : stride_(1 + capacity), slots_(nodes * stride_) {}
@@ -18,7 +20,7 @@ class Adjacency {
   std::span<uint32_t> operator[](size_t node) {
     return {&slots_[node * stride_] + 1, slots_[node * stride_]};
   }
-  // Up to the capacity. Returns the list.
+  // Sets the node's degree, which must not exceed the capacity, and returns its list.
   std::span<uint32_t> Resize(size_t node, size_t degree) {
     slots_[node * stride_] = degree;
     return (*this)[node];
@@ -35,6 +37,7 @@ struct Vamana {
   std::vector<uint32_t> order;
 };
 
+// The memory that BuildVamana needs, apart from the points.
 size_t VamanaBytes(size_t points, const GraphOptions& options);
 // For cosine the points must be normalized.
 Vamana BuildVamana(Context& context, Metric metric, Matrix points, const GraphOptions& options);

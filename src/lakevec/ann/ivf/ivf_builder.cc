@@ -25,7 +25,7 @@ constexpr uint32_t kUnassigned = std::numeric_limits<uint32_t>::max();
 // The share of rows that go to their very nearest list. Most others go to the second nearest.
 constexpr double kExactShare = 0.99;
 
-// An outlier lies ten times as far from its centroid as the median row does.
+// A row is an outlier if its squared distance to its centroid is this many times the median row's.
 constexpr float kOutlierError = 100;
 
 // A model is retrained when it fits this much worse than it did when it was new.
@@ -39,8 +39,9 @@ std::vector<float> UnrotatedCentroids(Context& context, const CoarseModel& model
   return Rotate(context, {inverse.data(), model.dim, model.dim}, model.centroid_matrix());
 }
 
-// Under cosine, upstream's ivf-pq gives twice the distance that its other types give. A flat level
-// beside such levels would crowd them out of another engine's results.
+// Too few rows for a model get ivf-flat, except for ivf-pq under cosine. Upstream's reader gives
+// that type twice the distances of its other types, so a flat level would crowd the ivf-pq levels
+// out of another engine's results.
 IndexType ChooseType(size_t rows, const BuildOptions& options) {
   const bool own_scale = options.type == IndexType::kIvfPq && options.metric == Metric::kCosine;
   return rows >= kMinRowsForModel || own_scale ? options.type : IndexType::kIvfFlat;
@@ -82,12 +83,14 @@ class IvfBuilder {
     if (rows_.count() < kMinRowsForModel) return 1;
     const size_t most = rows_.count() / kMinRowsPerList;
     if (options_.lists > 0) return std::min(options_.lists, most);
-    // Ranking the centroids then costs about as much as scanning a few lists.
+    // With 2 * sqrt(rows) lists, ranking the centroids costs about as much as scanning a few lists.
     const size_t size = options_.expected_rows > 0 ? options_.expected_rows : rows_.count();
     const auto balanced = static_cast<size_t>(2 * std::sqrt(static_cast<double>(size)));
     return std::clamp<size_t>(RoundUp(std::min(balanced, size / 128), kBlockRows), 1, most);
   }
 
+  // Tries the predecessor's centroids, assigning only the rows that it lacks. Returns false if a
+  // new model must be trained instead.
   bool Inherit(const Predecessor& predecessor) {
     const IvfIndex& old = *predecessor.index;
     const size_t wanted = ChooseListCount();
@@ -117,15 +120,17 @@ class IvfBuilder {
     return MeasureLists();
   }
 
-  // Gives a list to each row that has none. Returns those rows, with their distances to it. Without
-  // a sample of them, each gets its very nearest.
+  // Assigns each row that has no list yet. Returns the ordinals of those rows, each with its
+  // distance to its centroid. `sample` lets the Assigner use pivots; without it, every assignment
+  // is exact.
   std::vector<Candidate> Assign(Matrix sample = {}) {
-    const Assigner index(context_, coarse_.centroid_matrix(), sample, rows_.count(), kExactShare);
+    const Assigner assigner(context_, coarse_.centroid_matrix(), sample, rows_.count(), kExactShare,
+                            TrainKMeans);
     std::vector<Candidate> assigned;
     context_.BeginStage("assigning", rows_.count());
     rows_.ForEachBatch([&](uint32_t ordinal) { return list_of_[ordinal] == kUnassigned; },
                        [&](std::span<const uint32_t> ordinals, Matrix batch) {
-                         const std::vector<Candidate> nearest = index.Assign(context_, batch);
+                         const std::vector<Candidate> nearest = assigner.Assign(context_, batch);
                          for (size_t i = 0; i < batch.rows; ++i) {
                            list_of_[ordinals[i]] = nearest[i].row();
                            assigned.emplace_back(nearest[i].distance(), ordinals[i]);
@@ -135,8 +140,8 @@ class IvfBuilder {
     return assigned;
   }
 
-  // One far row that training missed would stretch the bounds of an ordinary list, and leave the
-  // others there with next to no precision. Such rows get extra lists of their own.
+  // Gives outliers extra lists of their own. One distant row that training missed would stretch the
+  // quantization bounds of an ordinary list, and leave its other rows with almost no precision.
   void IsolateOutliers(std::vector<Candidate> assigned) {
     const auto median = assigned.begin() + std::ssize(assigned) / 2;
     std::ranges::nth_element(assigned, median, std::less());
@@ -147,7 +152,7 @@ class IvfBuilder {
     }
     const size_t count = std::min(outliers.size(), CeilDiv(coarse_.lists(), 4));
     if (count == 0 || outliers.size() * 100 > rows_.count() || rows_.count() < kMinRowsForModel) {
-      return;  // That many are no exception.
+      return;  // If over 1% of the rows are that far out, they are ordinary data.
     }
 
     for (const uint32_t ordinal : outliers) list_of_[ordinal] = kUnassigned;
@@ -160,7 +165,7 @@ class IvfBuilder {
     Assign();
   }
 
-  // Also finds the bounds of every list.
+  // Measures how well the centroids fit the rows. For ivf-sq, the same pass fills `bounds_`.
   ModelFit MeasureLists() {
     const size_t dim = coarse_.dim;
     const size_t lists = coarse_.lists();
@@ -206,7 +211,7 @@ class IvfBuilder {
     return lists;
   }
 
-  // `inherited` is null unless the centroids are its.
+  // `inherited` is the predecessor's model if its centroids were kept, and otherwise null.
   std::shared_ptr<const IvfModel> MakeModel(const std::shared_ptr<const IvfModel>& inherited) {
     if (type_ == IndexType::kIvfFlat) return std::make_shared<FlatModel>(coarse_);
     if (type_ == IndexType::kIvfSq) return std::make_shared<SqModel>(coarse_, std::move(bounds_));
@@ -269,7 +274,7 @@ class IvfBuilder {
   Reservation row_memory_;
   IndexType type_;
   CoarseModel coarse_;             // Never rotated.
-  std::vector<float> bounds_;      // As SqModel has them.
+  std::vector<float> bounds_;      // For ivf-sq only, in SqModel's order.
   std::vector<uint32_t> list_of_;  // By ordinal.
   std::shared_ptr<const IvfModel> model_;
 };

@@ -12,17 +12,21 @@
 
 namespace lakevec {
 
-// An earlier index over many of the same rows. Its model is kept, and its rows stay in their
-// lists, unless the rows have outgrown it or drifted away from it.
+// An earlier index over many of the same rows, such as that of the largest level in a compaction.
+// The build keeps its model, and keeps its rows in their lists, unless the new rows need a very
+// different number of lists or fit the model much worse than `baseline`.
 struct Predecessor {
   static constexpr uint32_t kGone = std::numeric_limits<uint32_t>::max();
 
   const IvfIndex* index;
   ModelFit baseline;
-  std::vector<uint32_t> new_ordinals;  // By old ordinal; kGone for a row that is left behind.
+  // For each old ordinal, the row's new one, or kGone if the row is not in the new index.
+  std::vector<uint32_t> new_ordinals;
 };
 
-// Writes a payload of at least one row. Returns the fit of its model when that was trained.
+// Writes the payload for `rows`, which must not be empty. `predecessor` may be null. Returns the
+// fit that the model had when it was trained, which for a reused model is the predecessor's
+// baseline.
 ModelFit BuildIvf(Context& context, const IndexRows& rows, const BuildOptions& options,
                   const Predecessor* predecessor, ByteSink& sink);
 

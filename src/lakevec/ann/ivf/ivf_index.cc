@@ -14,37 +14,40 @@
 namespace lakevec {
 namespace {
 
-// Scoring a stored vector takes about as long as this many rows of a list.
+// An exact scan of one row takes about as long as scanning this many rows of a list.
 constexpr double kExactCost = 4;
 
-// Pairs of a query and a list that are planned at once, at about 24 bytes each.
-constexpr size_t kMaxVisits = 1 << 20;
+// A large batch is searched in rounds of at most this many ListProbes, at about 24 bytes each.
+constexpr size_t kMaxProbesAtOnce = 1 << 20;
 
 // Scanning this much takes about as long as waking a thread and waiting for it.
 constexpr size_t kBytesWorthAThread = 512 << 10;
 constexpr size_t kPiecesPerThread = 16;
 constexpr size_t kIdListsAtOnce = 64;
-// Preloading ranks the lists a second time. In a larger batch, one more round trip costs less.
+// Preload ranks the centroids, and the search then ranks them again. Beyond this many queries, the
+// repeated ranking would cost more than the round trip that it saves.
 constexpr size_t kPreloadedQueries = 64;
 
-// Upstream also probes by L2 under inner product, but the largest products lie elsewhere.
+// The metric by which centroids are ranked. Under inner product upstream ranks them by L2, but the
+// lists nearest by L2 need not hold the largest products.
 Metric ProbeMetric(Metric metric) { return metric == Metric::kInnerProduct ? metric : Metric::kL2; }
 
-struct Visit {
+// One query's need to scan one list.
+struct ListProbe {
   uint32_t list;
   uint32_t query;
 };
 
-void SortByList(std::vector<Visit>& visits, size_t lists) {
-  if (visits.size() * 8 < lists) {
-    std::ranges::sort(visits, {}, &Visit::list);
+void SortByList(std::vector<ListProbe>& list_probes, size_t lists) {
+  if (list_probes.size() * 8 < lists) {
+    std::ranges::sort(list_probes, {}, &ListProbe::list);
     return;
   }
-  const Grouping groups(visits.size(), lists, [&](size_t i) { return visits[i].list; });
-  std::vector<Visit> sorted;
-  sorted.reserve(visits.size());
-  for (const uint32_t i : groups.members()) sorted.push_back(visits[i]);
-  visits = std::move(sorted);
+  const Grouping groups(list_probes.size(), lists, [&](size_t i) { return list_probes[i].list; });
+  std::vector<ListProbe> sorted;
+  sorted.reserve(list_probes.size());
+  for (const uint32_t i : groups.members()) sorted.push_back(list_probes[i]);
+  list_probes = std::move(sorted);
 }
 
 size_t CountFilledLists(const IvfPayload& payload) {
@@ -57,19 +60,20 @@ size_t CountFilledLists(const IvfPayload& payload) {
 
 }  // namespace
 
-struct IvfIndex::List {
+struct IvfIndex::PackedList {
   PackedRows rows;
   std::vector<uint32_t> ordinals;
-  std::shared_ptr<const size_t> tally;
+  // A copy of `filled_lists_`, held only so that it counts this list as loaded.
+  std::shared_ptr<const size_t> loaded_token;
 
   size_t MemoryBytes() const { return rows.MemoryBytes() + ordinals.size() * sizeof(uint32_t); }
 };
 
-// One thread's share of a search.
-class IvfIndex::Scanner {
+// Scans lists for the queries that probe them, on one thread.
+class IvfIndex::ListScanner {
  public:
-  Scanner(Context& context, const IvfIndex& index, Matrix queries, const IndexSearch& search,
-          Shortlists& out)
+  ListScanner(Context& context, const IvfIndex& index, Matrix queries, const IndexSearch& search,
+              Shortlists& out)
       : context_(context),
         index_(index),
         queries_(queries),
@@ -77,15 +81,16 @@ class IvfIndex::Scanner {
         out_(out),
         tile_(queries.dim, search.bias) {}
 
-  // `visits` are sorted by list.
-  void Scan(std::span<const Visit> visits) {
-    for (std::span<const Visit> rest = visits; !rest.empty();) {
+  // `list_probes` are sorted by list.
+  void Scan(std::span<const ListProbe> list_probes) {
+    for (std::span<const ListProbe> rest = list_probes; !rest.empty();) {
       const uint32_t id = rest.front().list;
-      if (index_.MayWait() && !index_.lists_[id].is_loaded()) LoadAhead(rest);
-      const std::shared_ptr<const List> list = index_.LoadList(context_, id);
+      if (index_.MayFetchRemotely() && !index_.lists_[id].is_loaded()) LoadAhead(rest);
+      const std::shared_ptr<const PackedList> list = index_.LoadList(context_, id);
       size_t waiting =
-          std::ranges::find_if(rest, [&](Visit v) { return v.list != id; }) - rest.begin();
-      // Even tiles, since a nearly empty one would run the kernel at a fraction of its speed.
+          std::ranges::find_if(rest, [&](ListProbe v) { return v.list != id; }) - rest.begin();
+      // Spread the list's queries evenly over the tiles, since a nearly empty tile would run the
+      // kernel at a fraction of its speed.
       for (size_t tiles = CeilDiv(waiting, kTileQueries); tiles > 0; --tiles) {
         const size_t count = CeilDiv(waiting, tiles);
         context_.Check();
@@ -97,43 +102,43 @@ class IvfIndex::Scanner {
   }
 
  private:
-  void LoadAhead(std::span<const Visit> visits) const {
+  void LoadAhead(std::span<const ListProbe> list_probes) const {
     std::vector<uint32_t> lists;
-    for (const Visit visit : visits) {
-      if (lists.empty() || lists.back() != visit.list) lists.push_back(visit.list);
+    for (const ListProbe probe : list_probes) {
+      if (lists.empty() || lists.back() != probe.list) lists.push_back(probe.list);
     }
     index_.LoadLists(context_, lists);
   }
 
-  void ScanList(const List& list, std::span<const Visit> visits) {
+  void ScanList(const PackedList& list, std::span<const ListProbe> list_probes) {
     if (search_.excluded != nullptr) Prefetch(list.ordinals.data(), kTileRows * sizeof(uint32_t));
-    for (size_t slot = 0; slot < visits.size(); ++slot) {
-      tile_.Set(slot, queries_.row(visits[slot].query), list.rows);
+    for (size_t slot = 0; slot < list_probes.size(); ++slot) {
+      tile_.Set(slot, queries_.row(list_probes[slot].query), list.rows);
     }
-    // The sample of a sampled search is one block of each tile. Which one differs between lists,
-    // so that their short last tiles count no more than others.
+    // A sampled search reports the excluded rows of one block in each tile. The choice of block
+    // varies by list: always taking the first would oversample the short last tile of each list.
     static_assert(IndexSearch::kSampleOneIn == kTileBlocks);
-    const size_t sample = visits[0].list % kTileBlocks * kBlockRows;
+    const size_t sample = list_probes[0].list % kTileBlocks * kBlockRows;
     constexpr uint64_t kBlockBits = (uint64_t{1} << kBlockRows) - 1;
     for (size_t first = 0; first < list.rows.size(); first += kTileRows) {
       const bool live = search_.excluded == nullptr || HasLiveRow(list, first);
       if (!live && search_.rejected == nullptr) continue;
-      for (size_t slot = 0; slot < visits.size(); ++slot) {
-        const uint32_t query = visits[slot].query;
+      for (size_t slot = 0; slot < list_probes.size(); ++slot) {
+        const uint32_t query = list_probes[slot].query;
         const float bound = out_.bound(query);
         tile_.set_bound(slot, live ? bound : std::min(bound, search_.rejected->bound(query)));
       }
       if (!search_.sampled) {
-        ScanTile(list, first, kTileBlocks, ~uint64_t{0}, visits);
+        ScanTile(list, first, kTileBlocks, ~uint64_t{0}, list_probes);
       } else if (live) {
-        ScanTile(list, first, kTileBlocks, kBlockBits << sample, visits);
+        ScanTile(list, first, kTileBlocks, kBlockBits << sample, list_probes);
       } else if (first + sample < list.rows.size()) {
-        ScanTile(list, first + sample, 1, kBlockBits, visits);
+        ScanTile(list, first + sample, 1, kBlockBits, list_probes);
       }
     }
   }
 
-  bool HasLiveRow(const List& list, size_t first) const {
+  bool HasLiveRow(const PackedList& list, size_t first) const {
     const auto rest = std::span(list.ordinals).subspan(first);
     const auto tile = rest.first(std::min(kTileRows, rest.size()));
     if (rest.size() > kTileRows) Prefetch(&rest[kTileRows], tile.size_bytes());
@@ -145,14 +150,14 @@ class IvfIndex::Scanner {
   }
 
   // `reported` has a bit for each row that goes to `rejected` if it is excluded.
-  void ScanTile(const List& list, size_t first, size_t blocks, uint64_t reported,
-                std::span<const Visit> visits) {
+  void ScanTile(const PackedList& list, size_t first, size_t blocks, uint64_t reported,
+                std::span<const ListProbe> list_probes) {
     std::array<uint64_t, kTileQueries> passed{};
-    tile_.Score(visits.size(), list.rows.TileAt(first, blocks), scores_.data(), kTileRows,
+    tile_.Score(list_probes.size(), list.rows.TileAt(first, blocks), scores_.data(), kTileRows,
                 passed.data());
     const uint32_t* ordinals = &list.ordinals[first];
-    for (size_t slot = 0; slot < visits.size(); ++slot) {
-      const uint32_t query = visits[slot].query;
+    for (size_t slot = 0; slot < list_probes.size(); ++slot) {
+      const uint32_t query = list_probes[slot].query;
       for (uint64_t rows = passed[slot]; rows != 0; rows &= rows - 1) {
         const int row = std::countr_zero(rows);
         const Candidate candidate(scores_[slot * kTileRows + row],
@@ -187,13 +192,13 @@ IndexFacts IvfIndex::facts() const {
   return {payload_.name(), model_.type(), model_.metric, model_.dim, payload_.rows(), lists()};
 }
 
-double IvfIndex::Cost(size_t width, double /*share*/) const {
-  return static_cast<double>(payload_.rows()) * static_cast<double>(width) /
+double IvfIndex::Cost(size_t nprobe, double /*live_share*/) const {
+  return static_cast<double>(payload_.rows()) * static_cast<double>(nprobe) /
          static_cast<double>(lists()) / kExactCost;
 }
 
 size_t IvfIndex::MemoryBytes() const {
-  return payload_.MemoryBytes() + centroids_.MemoryBytes() + lists() * sizeof(Cached<List>);
+  return payload_.MemoryBytes() + centroids_.MemoryBytes() + lists() * sizeof(Cached<PackedList>);
 }
 
 void IvfIndex::ForEachList(
@@ -209,15 +214,15 @@ void IvfIndex::ForEachList(
   });
 }
 
-std::shared_ptr<const IvfIndex::List> IvfIndex::LoadList(Context& context, size_t list,
-                                                         const Blob* bytes) const {
+std::shared_ptr<const IvfIndex::PackedList> IvfIndex::LoadList(Context& context, size_t list,
+                                                               const Blob* bytes) const {
   return lists_[list].Get(context.memory(), [&] {
     const auto [ids, rows] =
         bytes != nullptr ? payload_.DecodeList(list, bytes->bytes) : payload_.ReadList(list);
-    return std::make_shared<List>(
-        List{PackedRows(model_.metric, {rows.values.data(), ids.size(), model_.dim},
-                        {model_.centroid(list), model_.dim}, rows.biases),
-             ToOrdinals(payload_.name(), ids, ordinals_), filled_lists_});
+    return std::make_shared<PackedList>(
+        PackedList{PackedRows(model_.metric, {rows.values.data(), ids.size(), model_.dim},
+                              {model_.centroid(list), model_.dim}, rows.biases),
+                   ToOrdinals(payload_.name(), ids, ordinals_), filled_lists_});
   });
 }
 
@@ -240,7 +245,7 @@ bool IvfIndex::LacksLists() const {
   return std::cmp_less_equal(filled_lists_.use_count(), *filled_lists_);
 }
 
-bool IvfIndex::MayWait() const { return payload_.source().remote() && LacksLists(); }
+bool IvfIndex::MayFetchRemotely() const { return payload_.source().remote() && LacksLists(); }
 
 void IvfIndex::LoadProbed(Context& context, const Probes& probes) const {
   Bitmap probed(lists());
@@ -252,12 +257,12 @@ void IvfIndex::LoadProbed(Context& context, const Probes& probes) const {
   LoadLists(context, ascending);
 }
 
-void IvfIndex::Preload(Context& context, Matrix queries, size_t width, size_t depth) const {
-  if (!MayWait()) return;
+void IvfIndex::Preload(Context& context, Matrix queries, size_t nprobe, size_t capacity) const {
+  if (!MayFetchRemotely()) return;
   std::vector<float> rotated;
   const Matrix some = queries.Slice(0, std::min(queries.rows, kPreloadedQueries));
   LoadProbed(context, ChooseLists(context, RotateQueries(context, some, rotated),
-                                  std::clamp<size_t>(width, 1, lists()), depth));
+                                  std::clamp<size_t>(nprobe, 1, lists()), capacity));
 }
 
 void IvfIndex::Warm(Context& context) const {
@@ -276,14 +281,14 @@ Matrix IvfIndex::RotateQueries(Context& context, Matrix queries,
   return {rotated.data(), queries.rows, queries.dim};
 }
 
-std::vector<uint32_t> IvfIndex::Widen(Matrix query, std::span<const Candidate> nearest,
-                                      size_t min_rows) const {
-  const size_t width = nearest.size();
+std::vector<uint32_t> IvfIndex::ExtendProbes(Matrix query, std::span<const Candidate> nearest,
+                                             size_t min_rows) const {
+  const size_t nprobe = nearest.size();
   for (std::vector<Candidate> more;; nearest = more) {
     std::vector<uint32_t> chosen;
     chosen.reserve(nearest.size());
     size_t rows = 0;
-    for (size_t i = 0; i < nearest.size() && (i < width || rows < min_rows); ++i) {
+    for (size_t i = 0; i < nearest.size() && (i < nprobe || rows < min_rows); ++i) {
       const size_t own = payload_.list_rows(nearest[i].row());
       if (own > 0) chosen.push_back(nearest[i].row());
       rows += own;
@@ -294,16 +299,17 @@ std::vector<uint32_t> IvfIndex::Widen(Matrix query, std::span<const Candidate> n
   }
 }
 
-IvfIndex::Probes IvfIndex::ChooseLists(Context& context, Matrix queries, size_t width,
+IvfIndex::Probes IvfIndex::ChooseLists(Context& context, Matrix queries, size_t nprobe,
                                        size_t min_rows) const {
   Probes probes(queries.rows);
   const size_t grain = std::clamp(RoundUp(CeilDiv(queries.rows, context.threads()), kTileQueries),
                                   3 * kTileQueries, 16 * kTileQueries);
   context.ParallelRanges(queries.rows, grain, [&](size_t begin, size_t end) {
-    std::vector<Candidate> nearest((end - begin) * width, Candidate(0, 0));
-    if (lists() > 1) centroids_.Nearest(queries.Slice(begin, end), width, nearest);
+    std::vector<Candidate> nearest((end - begin) * nprobe, Candidate(0, 0));
+    if (lists() > 1) centroids_.Nearest(queries.Slice(begin, end), nprobe, nearest);
     for (size_t q = begin; q < end; ++q) {
-      probes[q] = Widen(queries.Slice(q, q + 1), {&nearest[(q - begin) * width], width}, min_rows);
+      probes[q] =
+          ExtendProbes(queries.Slice(q, q + 1), {&nearest[(q - begin) * nprobe], nprobe}, min_rows);
     }
   });
   return probes;
@@ -314,11 +320,11 @@ SearchOutcome IvfIndex::Search(Context& context, Matrix queries, const IndexSear
   std::vector<float> rotated;
   queries = RotateQueries(context, queries, rotated);
   SearchOutcome outcome;
-  const size_t width = std::clamp<size_t>(search.width, 1, lists());
-  const size_t round = CeilDiv(kMaxVisits, width);
+  const size_t nprobe = std::clamp<size_t>(search.nprobe, 1, lists());
+  const size_t round = CeilDiv(kMaxProbesAtOnce, nprobe);
   for (size_t first = 0; first < queries.rows; first += round) {
     const Matrix some = queries.Slice(first, std::min(queries.rows, first + round));
-    const Probes probes = ChooseLists(context, some, width, out.capacity());
+    const Probes probes = ChooseLists(context, some, nprobe, out.capacity());
     SearchWork work;
     for (const std::vector<uint32_t>& own : probes) {
       work.lists_probed += own.size();
@@ -328,7 +334,8 @@ SearchOutcome IvfIndex::Search(Context& context, Matrix queries, const IndexSear
     if (const size_t threads = ThreadsByList(context, work, search, out); threads > 0) {
       ScanByList(context, queries, first, probes, threads, search, out);
     } else {
-      // Its threads meet the same lists in the same order, and would wait for each other's loads.
+      // Load the lists first. Otherwise the threads would reach the same lists in the same order,
+      // and wait for each other's loads.
       if (LacksLists()) LoadProbed(context, probes);
       ScanByQuery(context, queries, first, probes, search, out);
     }
@@ -343,25 +350,27 @@ size_t IvfIndex::ThreadsByList(Context& context, const SearchWork& work, const I
       std::clamp<size_t>(work.rows_scanned * model_.dim / kBytesWorthAThread, 1, context.threads());
   const size_t fork_bytes =
       out.MemoryBytes() + (search.rejected != nullptr ? search.rejected->MemoryBytes() : 0);
-  return fills_tiles || MayWait() || threads * fork_bytes > context.memory().lookahead() ? 0
-                                                                                         : threads;
+  return fills_tiles || MayFetchRemotely() || threads * fork_bytes > context.memory().lookahead()
+             ? 0
+             : threads;
 }
 
 void IvfIndex::ScanByList(Context& context, Matrix queries, uint32_t first_query,
                           const Probes& probes, size_t threads, const IndexSearch& search,
                           Shortlists& out) const {
-  std::vector<Visit> visits;
+  std::vector<ListProbe> list_probes;
   for (uint32_t q = 0; q < probes.size(); ++q) {
-    for (const uint32_t list : probes[q]) visits.push_back({list, first_query + q});
+    for (const uint32_t list : probes[q]) list_probes.push_back({list, first_query + q});
   }
-  SortByList(visits, lists());
-  // A piece has whole lists. There are many, since a thread may be slow to wake.
+  SortByList(list_probes, lists());
+  // Threads claim pieces of `list_probes`, cut between lists. There are many more pieces than
+  // threads, since a thread may be slow to wake.
   const size_t pieces = threads == 1 ? 1 : kPiecesPerThread * threads;
   const auto border = [&](size_t piece) {
-    const size_t at = piece * visits.size() / pieces;
-    return at == visits.size()
-               ? visits.end()
-               : std::ranges::lower_bound(visits, visits[at].list, {}, &Visit::list);
+    const size_t at = piece * list_probes.size() / pieces;
+    return at == list_probes.size()
+               ? list_probes.end()
+               : std::ranges::lower_bound(list_probes, list_probes[at].list, {}, &ListProbe::list);
   };
   struct Fork {
     Shortlists out;
@@ -376,7 +385,7 @@ void IvfIndex::ScanByList(Context& context, Matrix queries, uint32_t first_query
   context.ParallelFor(threads, [&](size_t thread) {
     IndexSearch own = search;
     if (thread > 0 && rejected != nullptr) own.rejected = &forks[thread - 1].rejected;
-    Scanner scanner(context, *this, queries, own, thread > 0 ? forks[thread - 1].out : out);
+    ListScanner scanner(context, *this, queries, own, thread > 0 ? forks[thread - 1].out : out);
     for (size_t piece = next++; piece < pieces; piece = next++) {
       scanner.Scan({border(piece), border(piece + 1)});
     }
@@ -389,25 +398,27 @@ void IvfIndex::ScanByList(Context& context, Matrix queries, uint32_t first_query
 
 void IvfIndex::ScanByQuery(Context& context, Matrix queries, uint32_t first_query,
                            const Probes& probes, const IndexSearch& search, Shortlists& out) const {
-  // Queries that start in the same list share most of their others, so a thread gets them together.
-  std::vector<Visit> firsts;
+  // Queries with the same nearest list share most of their other lists too, so sort by the nearest
+  // list to give them to the same thread.
+  std::vector<ListProbe> firsts;
   for (uint32_t q = 0; q < probes.size(); ++q) {
     if (!probes[q].empty()) firsts.push_back({probes[q].front(), first_query + q});
   }
   SortByList(firsts, lists());
 
-  // One share for each thread: more would leave fewer queries to fill the tiles of a list.
+  // Make only one range for each thread: smaller ranges would have fewer queries to fill a list's
+  // tiles.
   const size_t grain = std::max(kTileQueries, CeilDiv(firsts.size(), context.threads()));
   context.ParallelRanges(firsts.size(), grain, [&](size_t begin, size_t end) {
-    const std::span<const Visit> own = std::span(firsts).subspan(begin, end - begin);
-    std::vector<Visit> others;
-    for (const Visit first : own) {
+    const std::span<const ListProbe> own = std::span(firsts).subspan(begin, end - begin);
+    std::vector<ListProbe> others;
+    for (const ListProbe first : own) {
       for (const uint32_t list : std::span(probes[first.query - first_query]).subspan(1)) {
         others.push_back({list, first.query});
       }
     }
     SortByList(others, lists());
-    Scanner scanner(context, *this, queries, search, out);
+    ListScanner scanner(context, *this, queries, search, out);
     scanner.Scan(own);
     scanner.Scan(others);
   });

@@ -1,10 +1,11 @@
-// Searches an IVF payload. Whatever the file's type, a list is repacked to int8 tiles when it is
-// first probed, and then cached.
+// Searches an IVF payload. Whatever the file's type, a list is decoded and packed into int8 tiles
+// when it is first probed, and then cached, so one kernel scans all four types. Thread-safe.
 //
-// A batch is turned inside out: each list is scanned once for all the queries that probe it.
-// Threads divide a large batch by query, and each query visits its nearest list first, so that its
-// bound is already tight in the others. A small batch waits for memory instead, so threads divide
-// its lists, and none is read twice.
+// A batch of queries is scanned list by list, so that one pass over a list serves all the queries
+// that probe it. Threads share the work in one of two ways. A large batch is limited by arithmetic,
+// so they divide the queries, and each query scans its nearest list first to get a tight bound for
+// the others. A small batch is limited by memory bandwidth, so they divide the lists, and no list
+// is read twice.
 #pragma once
 
 #include <cstdint>
@@ -31,31 +32,37 @@ class IvfIndex final : public Index {
   IndexFacts facts() const override;
   size_t MemoryBytes() const override;
   size_t max_nprobe() const override { return lists(); }
-  double Cost(size_t width, double share) const override;
+  double Cost(size_t nprobe, double live_share) const override;
   SearchOutcome Search(Context& context, Matrix queries, const IndexSearch& search,
                        Shortlists& out) const override;
-  void Preload(Context& context, Matrix queries, size_t width, size_t depth) const override;
+  void Preload(Context& context, Matrix queries, size_t nprobe, size_t capacity) const override;
   void Warm(Context& context) const override;
   void CheckStructure(Context& context) const override;
   void CheckRows(Context& context, const Fetch& fetch) const override;
 
  private:
-  struct List;
-  class Scanner;
+  struct PackedList;
+  class ListScanner;
   using Probes = std::vector<std::vector<uint32_t>>;  // For each query, its lists, nearest first.
 
-  // `bytes` are the list's, if they have been read.
-  std::shared_ptr<const List> LoadList(Context& context, size_t list,
-                                       const Blob* bytes = nullptr) const;
-  // Loads the first of `lists` together, as many as the lookahead allows. Returns how many that is.
+  // Returns the list from the cache, or loads it. `bytes` is its stored form, if the caller has
+  // already read it.
+  std::shared_ptr<const PackedList> LoadList(Context& context, size_t list,
+                                             const Blob* bytes = nullptr) const;
+  // Loads a prefix of `lists` in one batch of reads, as long as the memory lookahead allows.
+  // Returns the length of that prefix.
   size_t LoadLists(Context& context, std::span<const uint32_t> lists) const;
   void LoadProbed(Context& context, const Probes& probes) const;
+  // Whether some non-empty list is not in memory.
   bool LacksLists() const;
-  bool MayWait() const;
+  bool MayFetchRemotely() const;
   Matrix RotateQueries(Context& context, Matrix queries, std::vector<float>& rotated) const;
-  Probes ChooseLists(Context& context, Matrix queries, size_t width, size_t min_rows) const;
-  std::vector<uint32_t> Widen(Matrix query, std::span<const Candidate> nearest,
-                              size_t min_rows) const;
+  // Chooses each query's `nprobe` nearest lists, and more if those hold fewer than `min_rows` rows.
+  Probes ChooseLists(Context& context, Matrix queries, size_t nprobe, size_t min_rows) const;
+  // Returns the non-empty lists of `nearest`, followed by the next nearest until they hold
+  // `min_rows`.
+  std::vector<uint32_t> ExtendProbes(Matrix query, std::span<const Candidate> nearest,
+                                     size_t min_rows) const;
   // How many threads should divide the lists. Zero if they should divide the queries instead.
   size_t ThreadsByList(Context& context, const SearchWork& work, const IndexSearch& search,
                        const Shortlists& out) const;
@@ -68,8 +75,9 @@ class IvfIndex final : public Index {
   const IvfModel& model_;
   uint32_t ordinals_;
   CentroidIndex centroids_;
-  std::vector<Cached<List>> lists_;
-  // Each loaded list holds a reference, so its count tells whether all are, without a look at each.
+  std::vector<Cached<PackedList>> lists_;
+  // The number of non-empty lists. Each loaded list holds a copy of this pointer, so LacksLists can
+  // compare use_count() with the number instead of checking every list.
   const std::shared_ptr<const size_t> filled_lists_;
 };
 

@@ -1,8 +1,5 @@
 #include "lakevec/ann/ivf/ivf_model.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include "lakevec/ann/train/rotation.h"
 #include "lakevec/base/error.h"
 
@@ -45,17 +42,6 @@ std::vector<float> HeadReader::Floats(size_t count) {
   offset_ += section.bytes.size();
   ByteReader in(section.bytes);
   return ReadFiniteFloats(in, count);
-}
-
-std::vector<float> ReadFiniteFloats(ByteReader& in, size_t count) {
-  const std::string_view bytes = in.Bytes(count * sizeof(float));
-  std::vector<float> values(count);
-  std::ranges::copy(bytes, reinterpret_cast<char*>(values.data()));
-  // Counting is vectorised, and stopping at the first is not.
-  if (std::ranges::count_if(values, [](float value) { return !std::isfinite(value); }) > 0) {
-    Fail(Errc::kCorrupt, "the model holds a number that is not finite");
-  }
-  return values;
 }
 
 }  // namespace lakevec

@@ -1,5 +1,7 @@
-// All that an IVF payload holds apart from its lists. Each of the four types is one subclass, which
-// knows its header, its model sections and the bytes of a row.
+// The model of an IVF payload: its centroids, and the codec for its rows. Each of the four IVF
+// types is one subclass of IvfModel, which knows its header fields, its model sections and the
+// bytes of a row. ivf_payload.h describes the frame around them. Models are immutable and
+// thread-safe.
 #pragma once
 
 #include <cstdint>
@@ -13,19 +15,20 @@
 
 namespace lakevec {
 
-// What codes stand for: a row's estimated distance is that to its values, plus its bias.
+// The vectors that a list's codes stand for, row-major. A row's estimated distance from a query is
+// the distance to its `values`, plus its bias.
 struct DecodedRows {
   std::vector<float> values;
   std::vector<float> biases;  // Empty if all are zero.
 };
 
-// Which list a vector belongs to.
+// The coarse quantizer, which decides which list a vector belongs to.
 struct CoarseModel {
   Metric metric = Metric::kL2;
   size_t dim = 0;
   std::vector<float> centroids;
-  // Empty but for OPQ. Vectors are multiplied by it first: the centroids and all rows that are
-  // encoded or decoded are in the rotated space.
+  // The OPQ matrix, or empty. If it is present, the centroids and all rows that are encoded or
+  // decoded are in the rotated space: see ToModelSpace.
   std::vector<float> rotation;
 
   size_t lists() const { return centroids.size() / dim; }
@@ -33,11 +36,11 @@ struct CoarseModel {
   const float* centroid(size_t list) const { return &centroids[list * dim]; }
   Matrix rotation_matrix() const { return {rotation.data(), dim, dim}; }
 
-  // Returns `vectors` in the model's space, using `scratch` if that is another.
+  // Returns `vectors` rotated into `scratch`, or unchanged if the model has no rotation.
   Matrix ToModelSpace(Matrix vectors, std::vector<float>& scratch) const;
 };
 
-// Thread-safe.
+// A subclass also has a static Read(HeadReader&), which parses what Head writes.
 class IvfModel : public CoarseModel {
  public:
   static constexpr size_t kHeaderBytes = 64;
@@ -54,10 +57,11 @@ class IvfModel : public CoarseModel {
   // The header and the model sections of a payload with this many rows.
   virtual std::string Head(uint64_t rows) const = 0;
 
-  // Writes row_bytes() bytes for each row, which belongs to lists[i].
+  // Encodes row i, which belongs to list lists[i], as row_bytes() bytes at out + i * row_bytes().
   virtual void Encode(Matrix rows, std::span<const uint32_t> lists, char* out) const = 0;
-  // Puts one list's encoded rows in the order that the file has them in.
+  // Reorders one list's encoded rows into the file's layout, which has the same size.
   virtual void Arrange(const char* encoded, size_t rows, char* out) const = 0;
+  // Decodes a whole list from the file's layout.
   virtual DecodedRows Decode(size_t list, const char* arranged, size_t rows) const = 0;
 };
 
@@ -68,7 +72,7 @@ class HeadReader {
 
   IndexType type() const { return type_; }
   uint64_t rows() const { return rows_; }
-  uint64_t offset() const { return offset_; }  // Behind the sections read so far.
+  uint64_t offset() const { return offset_; }  // The end of the sections read so far.
 
   template <typename T = uint32_t>
   T Field() {
@@ -78,8 +82,10 @@ class HeadReader {
   size_t Lists();
   Metric MetricCode();
   void RowCount() { rows_ = Field<uint64_t>(); }
+  // Checks that the rest of the header is zero.
   void EndHeader();
 
+  // Reads the next model section, of `count` finite floats.
   std::vector<float> Floats(size_t count);
 
  private:
@@ -90,8 +96,5 @@ class HeadReader {
   uint64_t rows_ = 0;
   uint64_t offset_ = IvfModel::kHeaderBytes;
 };
-
-// Reads `count` floats of a model. Throws kCorrupt unless all are finite.
-std::vector<float> ReadFiniteFloats(ByteReader& in, size_t count);
 
 }  // namespace lakevec

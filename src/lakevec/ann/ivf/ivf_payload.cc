@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kExtentBytes = 16;
 
-// Where the two parts of a list that is not empty lie in it.
+// The positions of the id block and of the rows within a non-empty list, in bytes.
 struct ListLayout {
   ListLayout(const IvfModel& model, size_t rows, size_t varint_bytes)
       : code_bytes(model.type() == IndexType::kIvfRq
@@ -25,7 +25,7 @@ struct ListLayout {
         ids_at(model.type() == IndexType::kIvfSq ? size - id_bytes : 0),
         rows_at(ids_at == 0 ? id_bytes : 0) {}
 
-  size_t code_bytes;  // Zero unless the list states it.
+  size_t code_bytes;  // The length of the codes, which only ivf-rq stores. Otherwise zero.
   size_t id_bytes;
   size_t size;
   size_t ids_at;
@@ -89,7 +89,7 @@ void IvfPayload::ReadHead() {
   const Blob table = source_->Read(head.offset(), model_->lists() * kExtentBytes);
   ByteReader in(table.bytes);
   for (size_t list = 0; list < model_->lists(); ++list) {
-    const Extent extent{in.Little<uint64_t>(), in.Little<uint32_t>(), in.Little<uint32_t>()};
+    const ListExtent extent{in.Little<uint64_t>(), in.Little<uint32_t>(), in.Little<uint32_t>()};
     const size_t bytes = ListLayout(*model_, extent.rows, extent.id_bytes).size;
     if (extent.rows > 0 &&
         (extent.offset > source_->size() || bytes > source_->size() - extent.offset)) {
@@ -102,7 +102,7 @@ void IvfPayload::ReadHead() {
 }
 
 std::vector<int64_t> IvfPayload::DecodeIds(size_t list, std::string_view block) const {
-  const Extent& extent = extents_[list];
+  const ListExtent& extent = extents_[list];
   std::vector<int64_t> ids(extent.rows);
   if (ids.empty()) return ids;
   WithErrorContext(name(), [&] {
@@ -119,27 +119,27 @@ std::vector<int64_t> IvfPayload::DecodeIds(size_t list, std::string_view block) 
 }
 
 ByteRange IvfPayload::ListRange(size_t list) const {
-  const Extent& extent = extents_[list];
+  const ListExtent& extent = extents_[list];
   if (extent.rows == 0) return {};
   return {extent.offset, ListLayout(*model_, extent.rows, extent.id_bytes).size};
 }
 
 ByteRange IvfPayload::IdRange(size_t list) const {
-  const Extent& extent = extents_[list];
+  const ListExtent& extent = extents_[list];
   if (extent.rows == 0) return {};
   const ListLayout layout(*model_, extent.rows, extent.id_bytes);
   return {extent.offset + layout.ids_at, layout.id_bytes};
 }
 
-IvfPayload::List IvfPayload::DecodeList(size_t list, std::string_view bytes) const {
-  const Extent& extent = extents_[list];
+IvfPayload::DecodedList IvfPayload::DecodeList(size_t list, std::string_view bytes) const {
+  const ListExtent& extent = extents_[list];
   if (extent.rows == 0) return {};
   const ListLayout layout(*model_, extent.rows, extent.id_bytes);
   return {DecodeIds(list, bytes.substr(layout.ids_at, layout.id_bytes)),
           model_->Decode(list, &bytes[layout.rows_at], extent.rows)};
 }
 
-IvfPayload::List IvfPayload::ReadList(size_t list) const {
+IvfPayload::DecodedList IvfPayload::ReadList(size_t list) const {
   const ByteRange range = ListRange(list);
   return DecodeList(list, source_->Read(range.offset, range.size).bytes);
 }

@@ -17,16 +17,16 @@
 
 namespace lakevec {
 
-// All that precedes the lists. `ids` groups the row ids by list.
+// Encodes the header, the model and the list table. `ids` groups the row ids by list.
 std::string EncodeIvfHead(const IvfModel& model, const Grouping& ids);
 
-// One list, given the result of IvfModel::Encode for its ids.
+// Encodes one list. `rows` is the output of IvfModel::Encode for `ids`, in the same order.
 std::string EncodeIvfList(const IvfModel& model, std::span<const uint32_t> ids, const char* rows);
 
 // An open payload. Lists are read when asked for. Thread-safe.
 class IvfPayload {
  public:
-  struct List {
+  struct DecodedList {
     std::vector<int64_t> ids;
     DecodedRows rows;
   };
@@ -38,18 +38,21 @@ class IvfPayload {
   const std::shared_ptr<const IvfModel>& model() const { return model_; }
   uint64_t rows() const { return rows_; }
   size_t list_rows(size_t list) const { return extents_[list].rows; }
-  size_t MemoryBytes() const { return model_->MemoryBytes() + extents_.size() * sizeof(Extent); }
+  size_t MemoryBytes() const {
+    return model_->MemoryBytes() + extents_.size() * sizeof(ListExtent);
+  }
 
-  // Where a list lies, and where its ids alone do; and what those bytes hold.
+  // ListRange is where a list lies in the file, and IdRange where only its ids do. DecodeList and
+  // DecodeIds parse the bytes of those ranges, so that a caller can read many lists in one batch.
   ByteRange ListRange(size_t list) const;
   ByteRange IdRange(size_t list) const;
-  List DecodeList(size_t list, std::string_view bytes) const;
+  DecodedList DecodeList(size_t list, std::string_view bytes) const;
   std::vector<int64_t> DecodeIds(size_t list, std::string_view block) const;
 
-  List ReadList(size_t list) const;
+  DecodedList ReadList(size_t list) const;
 
  private:
-  struct Extent {
+  struct ListExtent {
     uint64_t offset;
     uint32_t rows;
     uint32_t id_bytes;
@@ -60,7 +63,7 @@ class IvfPayload {
   std::shared_ptr<const ByteSource> source_;
   std::shared_ptr<const IvfModel> model_;
   uint64_t rows_ = 0;
-  std::vector<Extent> extents_;
+  std::vector<ListExtent> extents_;
 };
 
 }  // namespace lakevec

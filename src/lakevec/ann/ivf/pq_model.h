@@ -21,7 +21,8 @@ class PqModel final : public IvfModel {
                                                std::span<const uint32_t> lists,
                                                const PqOptions& options);
 
-  // Whether Train could have made it with these options.
+  // Whether the model has the chunks, bits and rotation that `options` ask for, so that it can be
+  // reused.
   bool Follows(const PqOptions& options) const;
 
   IndexType type() const override { return IndexType::kIvfPq; }

@@ -1,4 +1,4 @@
-// With r the scrambled residual, t the scrambled centroid and z the levels less their middle, a row
+// With r the rotated residual, t the rotated centroid and z the levels less their middle, a row
 // stands for t + gain * z, where gain = <r, r> / <r, z>.
 #include "lakevec/ann/ivf/rq_model.h"
 
@@ -16,8 +16,8 @@ constexpr uint32_t kRotationType = 2;
 constexpr uint32_t kFactorLayout = 3;
 constexpr int kScaleRounds = 3;
 
-Lanes Dots(const std::vector<Lanes>& a, const std::vector<Lanes>& b) {
-  Lanes sums{};
+RunColumn Dots(const std::vector<RunColumn>& a, const std::vector<RunColumn>& b) {
+  RunColumn sums{};
   for (size_t j = 0; j < a.size(); ++j) {
     for (size_t i = 0; i < kRunRows; ++i) sums[i] += a[j][i] * b[j][i];
   }
@@ -30,24 +30,24 @@ Lanes Dots(const std::vector<Lanes>& a, const std::vector<Lanes>& b) {
 class RqModel::RunEncoder {
  public:
   explicit RunEncoder(const RqModel& model)
-      : model_(model), r_(model.scrambler_.size()), t_(r_), z_(r_), scratch_(r_) {}
+      : model_(model), r_(model.hadamard_.size()), t_(r_), z_(r_), scratch_(r_) {}
 
   void Encode(Matrix rows, std::span<const uint32_t> lists, char* out) {
-    Scramble(rows, lists);
+    RotateRun(rows, lists);
     ChooseLevels();
     WritePlanes(rows.rows, out);
     char* factors = out + model_.code_bytes();
     if (model_.bits_ == 1) return WriteFactors(rows.rows, 2, factors);
     WriteFactors(rows.rows, 2, factors + 3 * sizeof(float));
-    for (Lanes& levels : z_) {
+    for (RunColumn& levels : z_) {
       for (float& level : levels) level = std::copysign(0.5F, level);
     }
     WriteFactors(rows.rows, 3, factors);
   }
 
  private:
-  void Scramble(Matrix rows, std::span<const uint32_t> lists) {
-    for (std::vector<Lanes>* run : {&r_, &t_}) std::ranges::fill(*run, Lanes{});
+  void RotateRun(Matrix rows, std::span<const uint32_t> lists) {
+    for (std::vector<RunColumn>* run : {&r_, &t_}) std::ranges::fill(*run, RunColumn{});
     for (size_t i = 0; i < rows.rows; ++i) {
       const float* centroid = model_.centroid(lists[i]);
       for (size_t j = 0; j < rows.dim; ++j) {
@@ -55,7 +55,7 @@ class RqModel::RunEncoder {
         t_[j][i] = centroid[j];
       }
     }
-    for (std::vector<Lanes>* run : {&r_, &t_}) model_.scrambler_.Apply(*run, scratch_);
+    for (std::vector<RunColumn>* run : {&r_, &t_}) model_.hadamard_.Apply(*run, scratch_);
     rr_ = Dots(r_, r_);
     rt_ = Dots(r_, t_);
   }
@@ -63,19 +63,21 @@ class RqModel::RunEncoder {
   // Rounds with a scale that spans the largest component, and then refits the scale to the levels.
   void ChooseLevels() {
     const float middle = model_.middle_level();
-    Lanes scales{};
-    for (const Lanes& values : r_) {
+    RunColumn scales{};
+    for (const RunColumn& values : r_) {
       for (size_t i = 0; i < kRunRows; ++i) {
         scales[i] = std::max(scales[i], std::abs(values[i]));
       }
     }
-    Lanes offsets{};  // They round to the nearest level. A zero residual gets the lowest.
+    // Added before truncation, to round to the nearest level. A zero residual gets the lowest
+    // level.
+    RunColumn offsets{};
     for (size_t i = 0; i < kRunRows; ++i) {
       offsets[i] = scales[i] > 0 ? middle + 0.5F : 0;
       scales[i] /= middle;
     }
     for (int round = 1;; ++round) {
-      Lanes inverses{};
+      RunColumn inverses{};
       for (size_t i = 0; i < kRunRows; ++i) inverses[i] = 1 / std::max(scales[i], 1e-37F);
       for (size_t j = 0; j < r_.size(); ++j) {
         for (size_t i = 0; i < kRunRows; ++i) {
@@ -113,10 +115,11 @@ class RqModel::RunEncoder {
     }
   }
 
-  // The first `count` of: the constant term, the multiple of <scrambled query, z>, and the error.
+  // Writes the first `count` of these factors for each row: the distance's constant term, its
+  // coefficient of <rotated query, z>, and the error bound.
   void WriteFactors(size_t rows, size_t count, char* out) const {
-    const Lanes rz = Dots(r_, z_);
-    const Lanes tz = Dots(t_, z_);
+    const RunColumn rz = Dots(r_, z_);
+    const RunColumn tz = Dots(t_, z_);
     const float weight = model_.dot_weight();
     const auto sign_norm = static_cast<float>(z_.size()) / 4;
     for (size_t i = 0; i < rows; ++i, out += model_.row_bytes()) {
@@ -129,12 +132,12 @@ class RqModel::RunEncoder {
   }
 
   const RqModel& model_;
-  std::vector<Lanes> r_;
-  std::vector<Lanes> t_;
-  std::vector<Lanes> z_;
-  std::vector<Lanes> scratch_;
-  Lanes rr_{};
-  Lanes rt_{};
+  std::vector<RunColumn> r_;
+  std::vector<RunColumn> t_;
+  std::vector<RunColumn> z_;
+  std::vector<RunColumn> scratch_;
+  RunColumn rr_{};
+  RunColumn rt_{};
 };
 
 std::shared_ptr<const IvfModel> RqModel::Read(HeadReader& in) {
@@ -157,7 +160,7 @@ std::shared_ptr<const IvfModel> RqModel::Read(HeadReader& in) {
 
 std::string RqModel::Head(uint64_t rows) const {
   std::string head = PayloadSignature(type());
-  PutAllLittle<uint32_t, uint32_t, uint32_t>(head, dim, scrambler_.size(), lists(), metric,
+  PutAllLittle<uint32_t, uint32_t, uint32_t>(head, dim, hadamard_.size(), lists(), metric,
                                              kRqFlags);
   PutAllLittle<uint32_t>(head, bits_, rows, seed_, HadamardRotation::kRounds);
   PutAllLittle<uint32_t>(head, plane_bytes(), kRotationType, kFactorLayout);
@@ -183,7 +186,7 @@ void RqModel::Arrange(const char* encoded, size_t rows, char* out) const {
   TransposeRuns<sizeof(float)>(factors.data(), rows, Factors(bits_), out + codes.size());
 }
 
-void RqModel::ReadLevels(const char* codes, size_t rows, std::vector<Lanes>& out) const {
+void RqModel::ReadLevels(const char* codes, size_t rows, std::vector<RunColumn>& out) const {
   const float middle = middle_level();
   for (size_t byte = 0; byte < plane_bytes(); ++byte) {
     std::array<std::array<uint8_t, kRunRows>, 8> levels{};
@@ -205,22 +208,24 @@ void RqModel::ReadLevels(const char* codes, size_t rows, std::vector<Lanes>& out
   }
 }
 
-// Unscrambling the rows spares every query its own scrambling. The estimate is linear in the query
-// but for |query - centroid|^2, so it differs from the distance to one point by a constant.
+// Rotates the rows back, so that queries need not be rotated. Apart from |query - centroid|^2,
+// RaBitQ's estimate is linear in the query. It therefore equals the distance to one fixed point
+// plus a constant, which become the row's values and bias.
 DecodedRows RqModel::Decode(size_t list, const char* arranged, size_t rows) const {
   DecodedRows decoded{std::vector<float>(rows * dim), std::vector<float>(rows)};
-  std::vector<Lanes> run(scrambler_.size());
-  std::vector<Lanes> scratch(run);
+  std::vector<RunColumn> run(hadamard_.size());
+  std::vector<RunColumn> scratch(run);
   const float* center = centroid(list);
   for (size_t first = 0; first < rows; first += kRunRows) {
-    const size_t width = std::min(kRunRows, rows - first);
-    ReadLevels(arranged + first * code_bytes(), width, run);
-    scrambler_.Undo(run, scratch);
-    const char* factors = arranged + rows * code_bytes() +
-                          (first * Factors(bits_) + (Factors(bits_) - 2) * width) * sizeof(float);
-    for (size_t i = 0; i < width; ++i) {
+    const size_t run_rows = std::min(kRunRows, rows - first);
+    ReadLevels(arranged + first * code_bytes(), run_rows, run);
+    hadamard_.Undo(run, scratch);
+    const char* factors =
+        arranged + rows * code_bytes() +
+        (first * Factors(bits_) + (Factors(bits_) - 2) * run_rows) * sizeof(float);
+    for (size_t i = 0; i < run_rows; ++i) {
       float& bias = decoded.biases[first + i] = Load<float>(factors + i * sizeof(float));
-      const float gain = -Load<float>(factors + (width + i) * sizeof(float)) / dot_weight();
+      const float gain = -Load<float>(factors + (run_rows + i) * sizeof(float)) / dot_weight();
       float* __restrict row = &decoded.values[(first + i) * dim];
       for (size_t j = 0; j < dim; ++j) row[j] = gain * run[j][i];
       if (metric != Metric::kInnerProduct) {

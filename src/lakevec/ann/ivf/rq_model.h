@@ -1,10 +1,10 @@
-// ivf-rq, after RaBitQ (Gao and Long, 2024): row - centroid is scrambled, and each component
+// ivf-rq, after RaBitQ (Gao and Long, 2024): row - centroid is rotated, and each component
 // rounded to one of 2^bits levels. Factors turn a dot product with the levels into an unbiased
 // distance.
 //
 //   header: dim, padded dim, lists, metric, flags = 7, bits, rows (u64), seed (u64), rounds = 4,
 //           padded dim / 8, rotation type = 2, factor layout = 3
-//   model:  centroids, not scrambled
+//   model:  centroids, not rotated
 //   rows:   all codes, as bit planes with the highest first, and then all factors; each transposed
 //           in runs of 32
 #pragma once
@@ -19,7 +19,7 @@ class RqModel final : public IvfModel {
   static constexpr uint64_t kUsualSeed = 0x9E3779B97F4A7C15;
 
   RqModel(CoarseModel coarse, size_t bits, uint64_t seed = kUsualSeed)
-      : IvfModel(std::move(coarse)), bits_(bits), seed_(seed), scrambler_(dim, seed) {}
+      : IvfModel(std::move(coarse)), bits_(bits), seed_(seed), hadamard_(dim, seed) {}
   static std::shared_ptr<const IvfModel> Read(HeadReader& in);
 
   static size_t RowBytes(size_t dim, size_t bits) {
@@ -37,17 +37,18 @@ class RqModel final : public IvfModel {
  private:
   class RunEncoder;
 
-  // Two for the whole code come last. Before them, three describe the sign plane by itself.
+  // The number of float factors in a row. The last two belong to the whole code. With more than one
+  // bit, three come before them that describe the sign plane alone.
   static size_t Factors(size_t bits) { return bits == 1 ? 2 : 5; }
-  size_t plane_bytes() const { return scrambler_.size() / 8; }
+  size_t plane_bytes() const { return hadamard_.size() / 8; }
   float middle_level() const { return static_cast<float>((1 << bits_) - 1) / 2; }
-  // The multiple of -<query, row> in a distance.
+  // The coefficient of -<query, row> in the metric's distance.
   float dot_weight() const { return metric == Metric::kL2 ? 2 : 1; }
-  void ReadLevels(const char* codes, size_t rows, std::vector<Lanes>& out) const;
+  void ReadLevels(const char* codes, size_t rows, std::vector<RunColumn>& out) const;
 
   size_t bits_;
   uint64_t seed_;
-  HadamardRotation scrambler_;
+  HadamardRotation hadamard_;
 };
 
 }  // namespace lakevec

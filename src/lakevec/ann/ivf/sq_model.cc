@@ -26,7 +26,7 @@ std::shared_ptr<const IvfModel> SqModel::Read(HeadReader& in) {
 }
 
 std::string SqModel::Head(uint64_t rows) const {
-  // Starting from +0 keeps -0 out, which readers would compare bit for bit.
+  // The bounds start from +0 so that none ends as -0, since readers compare them bit for bit.
   std::vector<float> low(dim);
   std::vector<float> high(dim);
   for (size_t list = 0; list < lists(); ++list) {
@@ -75,9 +75,9 @@ DecodedRows SqModel::Decode(size_t list, const char* arranged, size_t rows) cons
   DecodedRows decoded{std::vector<float>(rows * dim)};
   std::vector<uint8_t> codes(kRunRows * dim);
   for (size_t first = 0; first < rows; first += kRunRows) {
-    const size_t width = std::min(kRunRows, rows - first);
-    Transpose<1>(arranged + first * dim, dim, width, codes.data());
-    for (size_t i = 0; i < width; ++i) {
+    const size_t run_rows = std::min(kRunRows, rows - first);
+    Transpose<1>(arranged + first * dim, dim, run_rows, codes.data());
+    for (size_t i = 0; i < run_rows; ++i) {
       float* __restrict row = &decoded.values[(first + i) * dim];
       for (size_t j = 0; j < dim; ++j) {
         row[j] = bases[j] + static_cast<float>(codes[i * dim + j]) * steps[j];

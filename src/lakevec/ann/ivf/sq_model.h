@@ -1,4 +1,5 @@
-// ivf-sq: a row is one byte for each dimension of row - centroid, between its list's bounds.
+// ivf-sq: each dimension of row - centroid is scaled to one byte, between the least and the
+// greatest value that the dimension has in the row's list.
 //
 //   header: dim, lists, metric, rows (u64), bits = 8, flags = 3, least and greatest bound (f32)
 //   model:  the bounds of all lists together, those of each list, centroids

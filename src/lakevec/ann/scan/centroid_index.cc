@@ -21,9 +21,9 @@ PackedRows PackMembers(Matrix centroids, std::span<const uint32_t> members, cons
 }  // namespace
 
 // Picks one vector's nearest centroids from its int8 scores.
-class CentroidIndex::Selector {
+class CentroidIndex::NearestSelector {
  public:
-  Selector(const CentroidIndex& index, size_t count)
+  NearestSelector(const CentroidIndex& index, size_t count)
       : index_(index),
         count_(count),
         minima_(std::min(RoundUp(2 * count, kBlockRows), index.packed_.padded_size())),
@@ -32,8 +32,8 @@ class CentroidIndex::Selector {
 
   void Select(const float* vector, const float* scores, float step, Candidate* out) {
     const size_t size = contenders_.size();
-    size_t found =
-        kernels_.find_at_most(scores, size, Widen(Bound(scores), step), contenders_.data());
+    size_t found = kernels_.find_at_most(scores, size, AddRoundingMargin(Bound(scores), step),
+                                         contenders_.data());
     if (found < count_) {  // Only if scores overflowed.
       found = index_.members_.size();
       std::iota(contenders_.begin(), contenders_.end(), 0);
@@ -51,8 +51,9 @@ class CentroidIndex::Selector {
   }
 
  private:
-  // A score that `count_` centroids reach. Each column minimum is another centroid's, so the
-  // count-th smallest of them will do, and costs far less than selecting among all scores.
+  // Returns a score that at least `count_` centroids are at or below. The scores are folded into
+  // columns, whose minima belong to distinct centroids, so the count-th smallest minimum is such a
+  // score. Finding it costs far less than selecting among all scores.
   float Bound(const float* scores) {
     kernels_.fold_minima(scores, contenders_.size(), minima_.size(), minima_.data());
     if (count_ == 1) return std::ranges::min(minima_);
@@ -61,9 +62,10 @@ class CentroidIndex::Selector {
     return *nth;
   }
 
-  // Rounding moves a vector by 0.29 steps (one standard deviation) along any one direction. Two
-  // steps cover that on both sides of a comparison, and the centroids' own, finer rounding.
-  float Widen(float bound, float step) const {
+  // Loosens `bound` by the error of int8 scores. Rounding moves a vector by 0.29 steps (one
+  // standard deviation) along any one direction. Two steps cover that error on both sides of a
+  // comparison, and the centroids' own, finer rounding.
+  float AddRoundingMargin(float bound, float step) const {
     if (index_.metric_ == Metric::kInnerProduct) return bound + 2 * step * index_.radius_;
     const float distance = std::sqrt(std::max(bound, 0.0F)) + 2 * step;
     return std::max(bound, distance * distance);
@@ -104,7 +106,7 @@ void CentroidIndex::Nearest(Matrix vectors, size_t count, std::span<Candidate> o
   const size_t stride = packed_.padded_size();
   std::vector<float> scores(std::min(kTileQueries, vectors.rows) * stride);
   QueryTile tile(vectors.dim);
-  Selector selector(*this, count);
+  NearestSelector selector(*this, count);
   for (size_t first = 0; first < vectors.rows; first += kTileQueries) {
     const size_t slots = std::min(kTileQueries, vectors.rows - first);
     std::array<float, kTileQueries> steps{};

@@ -14,12 +14,13 @@
 
 namespace lakevec {
 
-// Thread-safe. The centroids must outlive it.
+// Thread-safe. The centroids are not copied, and must outlive the index.
 class CentroidIndex {
  public:
   // `metric` is kL2 or kInnerProduct.
   CentroidIndex(Metric metric, Matrix centroids);
-  // Under L2, and of only some centroids, which lie around `center`.
+  // An L2 index of only the centroids numbered in `members`, which are quantized relative to
+  // `center`. Results still give a centroid's number among all `centroids`.
   CentroidIndex(Matrix centroids, std::vector<uint32_t> members, const float* center);
 
   size_t MemoryBytes() const { return packed_.MemoryBytes(); }
@@ -32,14 +33,15 @@ class CentroidIndex {
   std::vector<Candidate> Assign(Context& context, Matrix vectors) const;
 
  private:
-  class Selector;
+  class NearestSelector;
   CentroidIndex(Metric metric, Matrix centroids, const std::vector<float>& mean);
 
   Metric metric_;
   Matrix centroids_;
-  std::vector<uint32_t> members_;  // The centroid behind each packed row.
+  std::vector<uint32_t> members_;  // The centroid number of each row of `packed_`.
   PackedRows packed_;
-  float radius_ = 0;  // The largest distance from the centroids' mean.
+  // For inner product, the largest distance from a centroid to the centroids' mean.
+  float radius_ = 0;
 };
 
 }  // namespace lakevec

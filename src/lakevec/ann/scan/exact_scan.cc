@@ -14,57 +14,59 @@
 namespace lakevec {
 namespace {
 
-// Below either, rounding the rows or the queries would cost more than it saves.
+// With fewer queries or rows than these, rounding to int8 would cost more than it saves.
 constexpr size_t kMinQueriesToRound = 32;
 constexpr size_t kMinRowsToRound = 2 * kTileRows;
 
-// A strip of rows, in float32 or in int8, stays in the second-level cache.
+// Rows are scanned in strips that are small enough to stay in the L2 cache, as float32 or as int8.
 constexpr size_t kStripBytes = 256 << 10;
 constexpr size_t kMaxStripRows = 2048;
 constexpr size_t kTaskQueries = 400 * kTileQueries;
 constexpr size_t kCenterSamples = 15;
 
-// The int8 score that no row within a distance can exceed.
-class Margin {
+// For one query, converts a bound on the exact distance into a bound on the int8 score. No row that
+// is within the first bound can exceed the second, however it was rounded.
+class RoundingMargin {
  public:
-  Margin() = default;
-  Margin(Metric metric, const float* query, float query_step, std::span<const float> center)
+  RoundingMargin() = default;
+  RoundingMargin(Metric metric, const float* query, float query_step, std::span<const float> center)
       : metric_(metric) {
-    // Rounding moves a vector by at most half a step along each axis. The rest covers float32.
+    // Rounding moves a vector by at most half a step along each axis. The extra 0.05 covers float32
+    // error.
     const float shift = 0.55F * std::sqrt(static_cast<float>(center.size()));
     fixed_ = query_step * shift;
     per_step_ = shift;
     if (metric != Metric::kInnerProduct) return;
     const float length = std::sqrt(SquaredNorm(query, center.size())) + fixed_;
-    const auto lanes = static_cast<float>(2 * CeilDiv(center.size(), kSegmentDims));
+    const auto lanes = static_cast<float>(2 * CeilDiv(center.size(), kBandDims));
     per_step_ = fixed_ * 255 * std::sqrt(lanes) + length * shift;  // See tile.h for the 255.
     fixed_ = 1e-4F * length * std::sqrt(SquaredNorm(center.data(), center.size()));
   }
 
   void SetDistance(float distance) {
     if (metric_ == Metric::kInnerProduct) {
-      reach_ = distance + fixed_ + 1e-30F;
+      limit_ = distance + fixed_ + 1e-30F;
     } else {
       const float squared = metric_ == Metric::kCosine ? 2 * distance + 1e-4F : distance + 1e-30F;
-      reach_ = 1.0001F * std::sqrt(squared) + fixed_;
+      limit_ = 1.0001F * std::sqrt(squared) + fixed_;
     }
   }
 
-  // For rows whose steps are at most this.
+  // The bound on the scores of rows whose quantization steps are at most `row_step`.
   float Bound(float row_step) const {
-    const float reach = reach_ + per_step_ * row_step;
-    if (metric_ == Metric::kInnerProduct) return reach;
-    return (metric_ == Metric::kCosine ? 0.5F : 1.0F) * reach * reach;
+    const float limit = limit_ + per_step_ * row_step;
+    if (metric_ == Metric::kInnerProduct) return limit;
+    return (metric_ == Metric::kCosine ? 0.5F : 1.0F) * limit * limit;
   }
 
  private:
   Metric metric_ = Metric::kL2;
   float fixed_ = 0;
   float per_step_ = 0;
-  float reach_ = 0;
+  float limit_ = 0;
 };
 
-// One thread's share of a scan.
+// Scans strips of rows against a range of queries, on one thread.
 class StripScanner {
  public:
   // Each lock guards the shortlists of kTileQueries queries.
@@ -79,7 +81,8 @@ class StripScanner {
         tile_(queries.dim),
         values_(queries.dim) {}
 
-  // Starts the share `phase` of the way through the queries, so that threads want different locks.
+  // `phase`, from 0 to 1, says how far through the queries to start. Threads get different phases,
+  // so that they seldom want the same lock.
   void Scan(const GatheredRows& rows, size_t first_query, size_t end_query, double phase) {
     const bool rounded =
         end_query - first_query >= kMinQueriesToRound && rows.vectors.size() >= kMinRowsToRound;
@@ -91,7 +94,7 @@ class StripScanner {
       const size_t first = first_query + tile % tiles * kTileQueries;
       const size_t count = std::min(kTileQueries, end_query - first);
       if (rounded) {
-        Sift(rows, first, count);
+        ScoreRounded(rows, first, count);
       } else {
         ScoreAll(rows, first, count);
       }
@@ -117,8 +120,8 @@ class StripScanner {
     }
   }
 
-  // Puts the vector in `values_`, as it is to be rounded. Returns whether it is usable.
-  bool Take(RawVector vector) {
+  // Copies `vector` to `values_`, normalized for cosine. Returns false if it is unusable.
+  bool LoadRow(RawVector vector) {
     std::memcpy(values_.data(), vector, values_.size() * sizeof(float));
     if (!Usable(values_.data())) return false;
     if (metric_ == Metric::kCosine) Normalize(values_.data(), values_.size());
@@ -126,16 +129,17 @@ class StripScanner {
   }
 
   void Pack(std::span<const RawVector> rows) {
-    // Any center gives the right answer, and one among the rows the least rounding.
+    // Any center gives the right answer, but one near the rows makes the rounding error smallest,
+    // so use the mean of a few of them.
     center_.assign(queries_.dim, 0);
     for (size_t i = 0; i < kCenterSamples; ++i) {
-      if (!Take(rows[i * (rows.size() / kCenterSamples)])) continue;
+      if (!LoadRow(rows[i * (rows.size() / kCenterSamples)])) continue;
       for (size_t j = 0; j < center_.size(); ++j) center_[j] += values_[j] / kCenterSamples;
     }
     packed_.emplace(metric_, rows.size(), center_);
     for (size_t r = 0; r < rows.size(); ++r) {
       if (r + 2 < rows.size()) Prefetch(rows[r + 2], queries_.dim * sizeof(float));
-      if (Take(rows[r])) packed_->Set(r, values_.data());
+      if (LoadRow(rows[r])) packed_->Set(r, values_.data());
     }
     largest_steps_.clear();
     for (size_t row = 0; row < rows.size(); row += kTileRows) {
@@ -144,12 +148,12 @@ class StripScanner {
     }
   }
 
-  void Sift(const GatheredRows& rows, size_t first, size_t count) {
-    std::array<Margin, kTileQueries> margins;
+  void ScoreRounded(const GatheredRows& rows, size_t first, size_t count) {
+    std::array<RoundingMargin, kTileQueries> margins;
     const std::lock_guard lock(locks_[first / kTileQueries]);
     for (size_t slot = 0; slot < count; ++slot) {
       const float* query = queries_.row(first + slot);
-      margins[slot] = Margin(metric_, query, tile_.Set(slot, query, *packed_), center_);
+      margins[slot] = RoundingMargin(metric_, query, tile_.Set(slot, query, *packed_), center_);
       margins[slot].SetDistance(out_.bound(first + slot));
     }
     for (size_t row = 0; row < packed_->size(); row += kTileRows) {
@@ -160,13 +164,14 @@ class StripScanner {
       tile_.Score(count, packed_->TileAt(row), scores_.data(), kTileRows, passed.data());
       for (size_t slot = 0; slot < count; ++slot) {
         if (passed[slot] == 0) continue;
-        Confirm(first + slot, passed[slot], &rows.vectors[row], &rows.numbers[row]);
+        RescoreExactly(first + slot, passed[slot], &rows.vectors[row], &rows.numbers[row]);
         margins[slot].SetDistance(out_.bound(first + slot));
       }
     }
   }
 
-  void Confirm(size_t query, uint64_t passed, const RawVector* vectors, const uint32_t* numbers) {
+  void RescoreExactly(size_t query, uint64_t passed, const RawVector* vectors,
+                      const uint32_t* numbers) {
     size_t count = 0;
     for (uint64_t rest = passed; rest != 0; rest &= rest - 1) {
       survivors_[count++] = vectors[std::countr_zero(rest)];
@@ -203,8 +208,9 @@ void ScanExactly(Context& context, Metric metric, Matrix queries, const ScanSour
   const size_t strip_rows =
       std::clamp(RoundUp(fitting, kTileRows), many ? 6 * kTileRows : kTileRows, kMaxStripRows);
 
-  // A task is some strips against some queries: as large as leaves each thread several. Queries are
-  // divided last, since each group of them rounds the rows again.
+  // A task scans a span of positions against a group of queries. Tasks are as large as possible
+  // while each thread still gets several. Queries are divided only as a last resort, since each
+  // group of queries has to round the rows again.
   const size_t wanted = context.threads() == 1 ? 1 : 4 * context.threads();
   const size_t strips = CeilDiv(source.rows, strip_rows);
   const size_t spans = CeilDiv(strips, std::clamp<size_t>(strips / wanted, many ? 1 : 4, 16));

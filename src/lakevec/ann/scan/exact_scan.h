@@ -1,5 +1,6 @@
-// Compares queries with every row. A large batch first rules rows out in int8, with a margin that
-// no rounding can exceed, so the answer is that of float32 bit for bit.
+// Brute-force search: compares a batch of queries with every row, in parallel. A large batch first
+// rules rows out in int8, with a margin that no rounding error can exceed, and scores the remaining
+// rows in float32. The answer is therefore that of a float32 scan, bit for bit.
 #pragma once
 
 #include <functional>
@@ -14,20 +15,24 @@ namespace lakevec {
 
 struct GatheredRows {
   std::vector<RawVector> vectors;
-  std::vector<uint32_t> numbers;                  // What each is offered as.
+  // The row number under which each vector is offered to the shortlists.
+  std::vector<uint32_t> numbers;
   std::vector<std::shared_ptr<const void>> pins;  // Whatever keeps the vectors alive.
 };
 
-// Rows at some of the positions from 0 on.
+// The rows to scan. They lie at positions from 0 to `positions` - 1, but a position may have no
+// row, for example because it is deleted or filtered out.
 struct ScanSource {
   size_t positions;
-  size_t rows;  // An estimate.
-  // Adds up to `limit` rows from [begin, end), and returns the position to go on from. Thread-safe.
+  // An estimate of the number of rows, for dividing the work. Zero skips the scan.
+  size_t rows;
+  // Appends at most `limit` rows from the positions [begin, end) to `out`, and returns the position
+  // to continue from. Must be thread-safe.
   std::function<size_t(size_t begin, size_t end, size_t limit, GatheredRows& out)> gather;
 };
 
-// Offers all rows but those with unusable elements, which another engine may have stored. For
-// cosine the queries must be normalized.
+// Offers each row to each query's list in `out`. Rows with unusable elements, which another engine
+// may have stored, are skipped. For cosine the queries must be normalized.
 void ScanExactly(Context& context, Metric metric, Matrix queries, const ScanSource& source,
                  Shortlists& out);
 

@@ -16,12 +16,14 @@
 
 namespace lakevec {
 
+// A set of quantized rows. Threads may share it once all rows are set.
 class PackedRows {
  public:
-  // For cosine the rows must be normalized, or nearly so. `biases`, if given, add to their scores.
+  // For cosine the rows must be normalized, or nearly so. If `biases` is not empty, biases[i] is
+  // added to every score of row i.
   PackedRows(Metric metric, Matrix rows, std::span<const float> center,
              std::span<const float> biases = {});
-  // Rows that pass no bound until they are set.
+  // Makes room for `size` rows. Until a row is Set, its score is NaN and passes no bound.
   PackedRows(Metric metric, size_t size, std::span<const float> center);
 
   void Set(size_t row, const float* values, float bias = 0);

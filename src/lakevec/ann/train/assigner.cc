@@ -5,23 +5,24 @@
 #include <cmath>
 
 #include "lakevec/ann/core/grouping.h"
-#include "lakevec/ann/train/kmeans.h"
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/prefetch.h"
 
 namespace lakevec {
 namespace {
 
-// Below either, setting up would cost about as much as it saves.
+// With fewer centroids or vectors than these, training pivots would cost about as much as it saves.
 constexpr size_t kMinCentroids = 256;
 constexpr size_t kMinVectorsPerCentroid = 16;
 
-// The second step rounds and copies a vector again, which takes as long as this many comparisons.
+// Searching around a pivot copies and quantizes the vector a second time, which takes as long as
+// comparing it with this many centroids.
 constexpr size_t kStepCost = 96;
 
-// A vector that its pivot led astray ends far from any centroid, where a search would not look for
-// it. So this share of the farthest are compared with all.
-constexpr double kDoubtedShare = 0.02;
+// A vector whose pivot lacks its true centroid may land in a distant list, where no search would
+// look for it. So this fraction of the vectors, those farthest from their centroids, is compared
+// with all centroids.
+constexpr double kRecheckedShare = 0.02;
 
 // For each pivot, its distance to each centroid.
 std::vector<Candidate> ScoreCentroids(Context& context, Matrix pivots, Matrix centroids) {
@@ -41,7 +42,7 @@ std::vector<Candidate> ScoreCentroids(Context& context, Matrix pivots, Matrix ce
 
 constexpr size_t kPieceRows = 8 * kTileQueries;
 
-// Gives some of the vectors their nearest of `centroids`.
+// For each i in `chosen`, sets nearest[i] to the nearest of `centroids` to vector i.
 void Reassign(const CentroidIndex& centroids, Matrix vectors, std::span<const uint32_t> chosen,
               std::span<Candidate> nearest) {
   std::vector<float> piece;
@@ -59,19 +60,21 @@ void Reassign(const CentroidIndex& centroids, Matrix vectors, std::span<const ui
 
 }  // namespace
 
-Assigner::Assigner(Context& context, Matrix centroids, Matrix sample, size_t vectors, double exact)
+Assigner::Assigner(Context& context, Matrix centroids, Matrix sample, size_t vectors,
+                   double exact_share, PivotTrainer train_pivots)
     : all_(Metric::kL2, centroids) {
   const size_t count = centroids.rows;
   if (count < kMinCentroids || vectors < kMinVectorsPerCentroid * count || sample.rows == 0) return;
   const size_t pivots = RoundUp(static_cast<size_t>(2.5 * std::sqrt(count)), kBlockRows);
   Context silent = context.WithGrace();
-  pivot_values_ = TrainKMeans(silent, centroids, pivots);
+  pivot_values_ = train_pivots(silent, centroids, pivots);
   const Matrix pivot_matrix{pivot_values_.data(), pivots, centroids.dim};
   pivots_.emplace(Metric::kL2, pivot_matrix);
   std::vector<Candidate> scored = ScoreCentroids(context, pivot_matrix, centroids);
   const auto around = [&](size_t pivot) { return std::span(scored).subspan(pivot * count, count); };
 
-  // How many of its pivot's centroids each vector of the sample needs.
+  // needs[i] is the rank of sample vector i's true centroid, by distance from the vector's pivot.
+  // The pivot must keep that many centroids for the vector to be assigned exactly.
   sample = sample.Slice(0, std::min(sample.rows, kSampleRows));
   std::vector<Candidate> nearest = all_.Assign(context, sample);
   const std::vector<Candidate> pivot_of = pivots_->Assign(context, sample);
@@ -82,23 +85,24 @@ Assigner::Assigner(Context& context, Matrix centroids, Matrix sample, size_t vec
                        own, [last = own[nearest[i].row()]](Candidate c) { return c < last; });
   }
   std::ranges::sort(needs);
-  const size_t width = RoundUp(
-      needs[static_cast<size_t>(exact * static_cast<double>(needs.size() - 1))], kBlockRows);
-  const size_t bytes = pivots * width / kBlockRows * BlockBytes(centroids.dim);
-  if (2 * (pivots + width + kStepCost) > count ||
+  const size_t neighbors = RoundUp(
+      needs[static_cast<size_t>(exact_share * static_cast<double>(needs.size() - 1))], kBlockRows);
+  const size_t bytes = pivots * neighbors / kBlockRows * BlockBytes(centroids.dim);
+  if (2 * (pivots + neighbors + kStepCost) > count ||
       bytes > context.memory().ShareFor(share::kCentroidNeighbours))
     return;
 
   std::ranges::sort(nearest, std::less());
-  doubted_ = nearest[static_cast<size_t>((1 - kDoubtedShare) * static_cast<double>(nearest.size()))]
-                 .distance();
+  recheck_distance_ =
+      nearest[static_cast<size_t>((1 - kRecheckedShare) * static_cast<double>(nearest.size()))]
+          .distance();
   memory_.emplace(context.memory(), bytes, "assigning rows to lists");
   around_.resize(pivots);
   context.ParallelFor(pivots, [&](size_t pivot) {
     const std::span<Candidate> own = around(pivot);
-    std::ranges::nth_element(own, own.begin() + static_cast<ptrdiff_t>(width), std::less());
+    std::ranges::nth_element(own, own.begin() + static_cast<ptrdiff_t>(neighbors), std::less());
     std::vector<uint32_t> members;
-    for (const Candidate centroid : own.first(width)) members.push_back(centroid.row());
+    for (const Candidate centroid : own.first(neighbors)) members.push_back(centroid.row());
     around_[pivot].emplace(centroids, std::move(members), pivot_matrix.row(pivot));
   });
 }
@@ -112,7 +116,7 @@ std::vector<Candidate> Assigner::Assign(Context& context, Matrix vectors) const 
   });
   std::vector<uint32_t> far;
   for (uint32_t i = 0; i < nearest.size(); ++i) {
-    if (nearest[i].distance() > doubted_) far.push_back(i);
+    if (nearest[i].distance() > recheck_distance_) far.push_back(i);
   }
   context.ParallelRanges(far.size(), kPieceRows, [&](size_t begin, size_t end) {
     Reassign(all_, vectors, std::span(far).subspan(begin, end - begin), nearest);

@@ -1,5 +1,6 @@
 #include "lakevec/ann/train/assigner.h"
 
+#include "lakevec/ann/train/kmeans.h"
 #include "lakevec/base/testing.h"
 
 namespace lakevec {
@@ -21,7 +22,8 @@ Outcome Try(size_t dim) {
   const auto assign = [&](size_t threads) {
     Runtime runtime{ThreadPool(threads), MemoryBudget(1 << 30)};
     Context context(nullptr, runtime);
-    const Assigner assigner(context, centroids, points.Slice(kCentroids, 2000), kPoints, 0.99);
+    const Assigner assigner(context, centroids, points.Slice(kCentroids, 2000), kPoints, 0.99,
+                            TrainKMeans);
     return std::pair(assigner.uses_pivots(), assigner.Assign(context, others));
   };
   const auto [used_pivots, found] = assign(3);
@@ -52,7 +54,7 @@ TEST(Assigner, NoVectorEndsInAnotherCluster) {
   const Matrix points{values.data(), kPoints, kDim};
   Context context;
   const Assigner assigner(context, points.Slice(0, kCentroids), points.Slice(kCentroids, 2000),
-                          kPoints, 0.95);
+                          kPoints, 0.95, TrainKMeans);
   ASSERT_TRUE(assigner.uses_pivots());
   const std::vector<Candidate> found = assigner.Assign(context, points);
   for (size_t i = 0; i < kPoints; ++i) ASSERT_EQ(found[i].row() % kClusters, i % kClusters);

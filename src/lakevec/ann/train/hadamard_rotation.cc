@@ -15,11 +15,11 @@ uint64_t SplitMix64(uint64_t& state) {
   return bits ^ bits >> 31;
 }
 
-void Scale(const Lanes& __restrict in, float factor, Lanes& __restrict out) {
+void Scale(const RunColumn& __restrict in, float factor, RunColumn& __restrict out) {
   for (size_t i = 0; i < kRunRows; ++i) out[i] = in[i] * factor;
 }
 
-void MixGroups(std::vector<Lanes>& run) {
+void MixGroups(std::vector<RunColumn>& run) {
   for (size_t j = 0; j < run.size(); j += kHadamardSize) {
     BestKernels().hadamard(reinterpret_cast<float*>(&run[j]));
   }
@@ -29,7 +29,7 @@ void MixGroups(std::vector<Lanes>& run) {
 
 HadamardRotation::HadamardRotation(size_t dim, uint64_t seed) {
   const size_t size = RoundUp(dim, kHadamardSize);
-  for (std::vector<Move>& step : steps_) {
+  for (std::vector<SignedSource>& step : steps_) {
     for (uint32_t j = 0; j < size; ++j) step.push_back({j, 1});
   }
   uint64_t state = seed ^ std::rotl(uint64_t{dim}, 17);
@@ -37,7 +37,8 @@ HadamardRotation::HadamardRotation(size_t dim, uint64_t seed) {
     uint64_t signs = 0;
     for (size_t j = 0; j < size; ++j, signs >>= 1) {
       if (j % 8 == 0) signs = SplitMix64(state);
-      steps_[round][j].factor = (signs & 1) != 0 ? -0.125F : 0.125F;  // With the Hadamard's scale.
+      // 0.125 is 1 / sqrt(kHadamardSize), which makes the Hadamard matrix orthogonal.
+      steps_[round][j].factor = (signs & 1) != 0 ? -0.125F : 0.125F;
     }
     std::vector<uint32_t> places(size);
     std::iota(places.begin(), places.end(), 0);
@@ -46,15 +47,15 @@ HadamardRotation::HadamardRotation(size_t dim, uint64_t seed) {
   }
 }
 
-void HadamardRotation::Apply(std::vector<Lanes>& run, std::vector<Lanes>& scratch) const {
-  for (const std::vector<Move>& step : steps_) {
+void HadamardRotation::Apply(std::vector<RunColumn>& run, std::vector<RunColumn>& scratch) const {
+  for (const std::vector<SignedSource>& step : steps_) {
     for (size_t j = 0; j < size(); ++j) Scale(run[step[j].from], step[j].factor, scratch[j]);
     run.swap(scratch);
     if (&step != &steps_.back()) MixGroups(run);
   }
 }
 
-void HadamardRotation::Undo(std::vector<Lanes>& run, std::vector<Lanes>& scratch) const {
+void HadamardRotation::Undo(std::vector<RunColumn>& run, std::vector<RunColumn>& scratch) const {
   for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
     if (step != steps_.rbegin()) MixGroups(run);
     for (size_t j = 0; j < size(); ++j) Scale(run[j], (*step)[j].factor, scratch[(*step)[j].from]);

@@ -1,5 +1,6 @@
-// The pseudo-random rotation of ivf-rq: four rounds of signs, Hadamard matrices and a permutation.
-// The generator and the order of its draws are part of the format.
+// The pseudo-random rotation of ivf-rq. Each of four rounds flips signs, multiplies groups of
+// components by a Hadamard matrix, and permutes the components. A payload stores only the seed, so
+// the generator and the order of its draws are part of the file format.
 #pragma once
 
 #include <array>
@@ -10,8 +11,9 @@
 
 namespace lakevec {
 
-// One component of each vector of a run. All work on a run is then down columns, and vectorised.
-using Lanes = std::array<float, kRunRows>;
+// One component of each of the kRunRows vectors in a run. A run is stored as a vector of these
+// columns, so that every step treats all of its vectors at once, in SIMD.
+using RunColumn = std::array<float, kRunRows>;
 
 // Thread-safe.
 class HadamardRotation {
@@ -23,18 +25,20 @@ class HadamardRotation {
   // The dimension, rounded up to a multiple of kHadamardSize. Inputs are padded with zeros.
   size_t size() const { return steps_[0].size(); }
 
-  // Both have size() components, and `scratch` is overwritten.
-  void Apply(std::vector<Lanes>& run, std::vector<Lanes>& scratch) const;
-  void Undo(std::vector<Lanes>& run, std::vector<Lanes>& scratch) const;
+  // Rotate `run` in place, forward or back. `run` and `scratch` must have size() columns, and
+  // `scratch` is overwritten.
+  void Apply(std::vector<RunColumn>& run, std::vector<RunColumn>& scratch) const;
+  void Undo(std::vector<RunColumn>& run, std::vector<RunColumn>& scratch) const;
 
  private:
-  struct Move {
+  struct SignedSource {
     uint32_t from;
     float factor;
   };
 
-  // What lies around the Hadamard matrices: a round's permutation, and the signs of the next.
-  std::array<std::vector<Move>, kRounds + 1> steps_;
+  // The steps before, between and after the Hadamard multiplications. Step i combines the
+  // permutation of round i - 1 with the signs of round i: output j is input `from` times `factor`.
+  std::array<std::vector<SignedSource>, kRounds + 1> steps_;
 };
 
 }  // namespace lakevec

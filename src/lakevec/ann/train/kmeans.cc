@@ -10,17 +10,19 @@
 namespace lakevec {
 namespace {
 
-// Each round takes the next slice of the points. The first rounds only place the centroids, and
-// may move one to another cluster. In the others a centroid is a mean over the latest slices.
+// Each round assigns the next batch of the points. In the first kPlacingRounds, a centroid becomes
+// the mean of that batch's points alone, and a starved one may be moved to another cluster. In
+// later rounds it is a running mean, in which older batches count for less.
 constexpr size_t kRounds = 16;
-constexpr size_t kRoundsOfOneSlice = 10;
+constexpr size_t kRoundsOfOneBatch = 10;
 constexpr size_t kPlacingRounds = 6;
-constexpr size_t kMaxSlices = 8;
+constexpr size_t kMaxBatches = 8;
 constexpr size_t kMinPointsPerCentroid = 16;
 constexpr double kExactPoints = 0.95;  // A point in its second-best cluster hardly moves a mean.
 
-// Moves `mean`, which stands for `weight` earlier points, to take in the members too. Summing their
-// offsets from it loses less to rounding, and nothing if all points are equal.
+// Updates `mean`, which stands for `weight` earlier points, to include the points in `members`.
+// Summing offsets from the mean loses less to rounding than summing the points, and nothing if all
+// points are equal.
 void Average(Matrix points, std::span<const uint32_t> members, float weight, float* mean) {
   std::vector<float> offset(points.dim);
   for (const uint32_t member : members) Prefetch(points.row(member), points.dim * sizeof(float));
@@ -57,21 +59,24 @@ void SplitLargest(Matrix points, const Grouping& clusters, size_t starved_size, 
 
 std::vector<float> TrainKMeans(Context& context, Matrix all, size_t count) {
   std::vector<float> centroids(all.data, all.row(count));
-  size_t sample = std::min(all.rows, Assigner::kSampleRows);  // The last, so not the seeds.
-  const size_t slices =
-      count == 1 ? 1 : std::clamp<size_t>(all.rows / count / kMinPointsPerCentroid, 1, kMaxSlices);
-  const size_t rounds = count == 1 ? 1 : slices == 1 ? kRoundsOfOneSlice : kRounds;
+  // The assigner's sample comes from the end of the points, because the first ones are the seeds.
+  size_t sample = std::min(all.rows, Assigner::kSampleRows);
+  const size_t batches =
+      count == 1 ? 1 : std::clamp<size_t>(all.rows / count / kMinPointsPerCentroid, 1, kMaxBatches);
+  const size_t rounds = count == 1 ? 1 : batches == 1 ? kRoundsOfOneBatch : kRounds;
   std::vector<float> weights(count);
   context.BeginStage("training", rounds, "");
   for (size_t round = 0; round < rounds; ++round) {
-    const size_t slice = round % slices;
-    const Matrix points = all.Slice(slice * all.rows / slices, (slice + 1) * all.rows / slices);
+    const size_t batch = round % batches;
+    const Matrix points = all.Slice(batch * all.rows / batches, (batch + 1) * all.rows / batches);
     const Assigner assigner(context, {centroids.data(), count, points.dim},
-                            all.Slice(all.rows - sample, all.rows), points.rows, kExactPoints);
-    if (!assigner.uses_pivots() && round > 0) sample = 0;  // No use in trying again.
+                            all.Slice(all.rows - sample, all.rows), points.rows, kExactPoints,
+                            TrainKMeans);
+    // Pivots did not pay, so stop training them.
+    if (!assigner.uses_pivots() && round > 0) sample = 0;
     const std::vector<Candidate> nearest = assigner.Assign(context, points);
     const Grouping clusters(points.rows, count, [&](size_t i) { return nearest[i].row(); });
-    const float kept = round < kPlacingRounds ? 0 : 1 - 1 / static_cast<float>(slices);
+    const float kept = round < kPlacingRounds ? 0 : 1 - 1 / static_cast<float>(batches);
     context.ParallelRanges(count, 16, [&](size_t begin, size_t end) {
       for (size_t c = begin; c < end; ++c) {
         if (clusters[c].empty()) continue;

@@ -1,3 +1,4 @@
+// Mini-batch k-means under L2, which trains the centroids of an IVF index.
 #pragma once
 
 #include <vector>
@@ -7,9 +8,8 @@
 
 namespace lakevec {
 
-// Mini-batch k-means under L2. Returns `count` centroids, row-major. The points must be in random
-// order, since the first ones are the seeds, and at least `count` in number. The result does not
-// depend on the number of threads.
+// Returns `count` centroids, row-major. There must be at least `count` points, in random order,
+// since the first ones are the seeds. The result does not depend on the number of threads.
 std::vector<float> TrainKMeans(Context& context, Matrix points, size_t count);
 
 }  // namespace lakevec

@@ -1,4 +1,5 @@
-// Cuts a vector into chunks, and stands for each by the nearest of 16 or 256 codewords.
+// Product quantization: cuts a vector into chunks (subvectors), and encodes each chunk as the
+// number of the nearest of 16 or 256 codewords.
 #pragma once
 
 #include <cstdint>
@@ -13,14 +14,16 @@ namespace lakevec {
 // Thread-safe while it is not being fitted.
 class ProductQuantizer {
  public:
-  // `borders` rise from 0 to the dimension. `codebook` is by chunk, then code, then component.
+  // Chunk i covers the dimensions [borders[i], borders[i + 1]). `codebook` is ordered by chunk,
+  // then code, then component.
   ProductQuantizer(std::vector<uint32_t> borders, size_t bits, std::vector<float> codebook);
 
-  // The first chunks are one wider, if the dimension leaves a remainder.
+  // Returns the borders of equal chunks. If `dim` leaves a remainder, the first chunks are one
+  // wider.
   static std::vector<uint32_t> EvenBorders(size_t dim, size_t chunks);
   // The sample must be in random order. One row is enough.
   static ProductQuantizer Train(Context& context, Matrix sample, const PqOptions& options);
-  // Rounds of k-means in each chunk, from the present codewords.
+  // Runs `rounds` of k-means in each chunk, starting from the current codewords.
   void Fit(Context& context, Matrix sample, int rounds);
 
   const std::vector<uint32_t>& borders() const { return borders_; }
@@ -29,7 +32,7 @@ class ProductQuantizer {
   size_t chunks() const { return borders_.size() - 1; }
   size_t bits() const { return bits_; }
   size_t codewords() const { return size_t{1} << bits_; }
-  // Of one row. With 4 bits, the even chunk is in the low half of a byte.
+  // The size of one row's code. With 4 bits, an even chunk takes the low half of its byte.
   size_t code_bytes() const { return CeilDiv(chunks() * bits_, 8); }
   size_t MemoryBytes() const { return 2 * codebook_.size() * sizeof(float); }
 

@@ -71,7 +71,8 @@ void Sweep(Context& context, size_t dim, float* matrix, float* rotation, Angle a
   }
 }
 
-// The principal axes, dealt to the chunks there and back, so that all get a like share of variance.
+// Returns the principal axes as a rotation. They are dealt to the chunks by falling variance,
+// alternately forward and backward, so that all chunks get a similar share of the variance.
 std::vector<float> BalancedAxes(Context& context, Matrix sample, size_t chunks) {
   const size_t dim = sample.dim;
   std::vector<float> covariance = Correlate(context, sample, sample);
@@ -80,7 +81,8 @@ std::vector<float> BalancedAxes(Context& context, Matrix sample, size_t chunks) 
   for (int sweep = Sweeps(dim, 5); sweep > 0; --sweep) {
     Sweep(context, dim, covariance.data(), axes.data(), [&](size_t i, size_t j) {
       const float gap = SquaredNorm(rows.row(i), dim) - SquaredNorm(rows.row(j), dim);
-      // The smaller of the two turns that work: one that swapped the rows would upset the order.
+      // Two angles make the rows orthogonal. Take the smaller, since the larger also swaps the
+      // rows, which would upset the round-robin order.
       const float overlap = 2 * Dot(rows.row(i), rows.row(j), dim);
       return std::atan2(gap < 0 ? -overlap : overlap, std::abs(gap)) / 2;
     });
@@ -97,15 +99,15 @@ std::vector<float> BalancedAxes(Context& context, Matrix sample, size_t chunks) 
   return dealt;
 }
 
-// A rotation, and a quantizer that is fitted to the sample under it.
-class Attempt {
+// One starting point for OPQ: a rotation, and a quantizer that is fitted to the rotated sample.
+class OpqTrial {
  public:
-  Attempt(Context& context, Matrix sample, const PqOptions& options, std::vector<float> rotation)
+  OpqTrial(Context& context, Matrix sample, const PqOptions& options, std::vector<float> rotation)
       : context_(context),
         sample_(sample),
         rotation_(std::move(rotation)),
         rotated_(RotateSample()),
-        quantizer_(ProductQuantizer::Train(context, Like(rotated_), options)) {}
+        quantizer_(ProductQuantizer::Train(context, AsMatrix(rotated_), options)) {}
 
   const std::vector<float>& rotation() const { return rotation_; }
   float Error() const { return SquaredL2(rotated_.data(), Decoded().data(), rotated_.size()); }
@@ -113,16 +115,16 @@ class Attempt {
   // Turns the rows toward their codewords, and then moves the codewords toward the rows.
   void Improve() {
     const size_t dim = sample_.dim;
-    std::vector<float> m = Correlate(context_, Like(rotated_), Like(Decoded()));
+    std::vector<float> m = Correlate(context_, AsMatrix(rotated_), AsMatrix(Decoded()));
     Sweep(context_, dim, m.data(), rotation_.data(), [&](size_t i, size_t j) {
       return std::atan2(m[j * dim + i] - m[i * dim + j], m[i * dim + i] + m[j * dim + j]);
     });
     rotated_ = RotateSample();
-    quantizer_.Fit(context_, Like(rotated_), 1);
+    quantizer_.Fit(context_, AsMatrix(rotated_), 1);
   }
 
  private:
-  Matrix Like(const std::vector<float>& values) const {
+  Matrix AsMatrix(const std::vector<float>& values) const {
     return {values.data(), sample_.rows, sample_.dim};
   }
 
@@ -135,7 +137,7 @@ class Attempt {
     context_.ParallelRanges(sample_.rows, 128, [&](size_t begin, size_t end) {
       const size_t bytes = quantizer_.code_bytes();
       std::vector<uint8_t> codes((end - begin) * bytes);
-      quantizer_.Encode(Like(rotated_).Slice(begin, end), codes.data());
+      quantizer_.Encode(AsMatrix(rotated_).Slice(begin, end), codes.data());
       for (size_t i = begin; i < end; ++i) {
         quantizer_.Decode(&codes[(i - begin) * bytes], 1, &decoded[i * sample_.dim]);
       }
@@ -169,10 +171,10 @@ std::vector<float> Rotate(Context& context, Matrix rotation, Matrix rows) {
 std::vector<float> TrainRotation(Context& context, Matrix sample, const PqOptions& options) {
   const size_t dim = sample.dim;
   sample.rows = std::min(sample.rows, kMaxSampleRows);
-  // The two attempts hold five square matrices and four forms of the sample between them.
+  // The two trials hold five square matrices and four forms of the sample between them.
   const Reservation memory(context.memory(), (5 * dim + 4 * sample.rows) * dim * sizeof(float),
                            "training the rotation");
-  // Centered, and scaled so that fourth powers stay in range.
+  // Center the sample, and scale it so that fourth powers of its values stay within float32.
   const std::vector<float> mean = Mean(sample);
   std::vector<float> values(sample.rows * dim);
   float largest = std::numeric_limits<float>::min();
@@ -183,10 +185,11 @@ std::vector<float> TrainRotation(Context& context, Matrix sample, const PqOption
   for (float& value : values) value /= largest;
   sample.data = values.data();
 
-  // Where neighbouring dimensions belong together, the order that they came in can be the better.
-  Attempt given(context, sample, options, Identity(dim));
-  Attempt principal(context, sample, options, BalancedAxes(context, sample, options.chunks));
-  Attempt& best = given.Error() <= principal.Error() ? given : principal;
+  // Start from both the identity and the principal axes. The identity can be better where adjacent
+  // dimensions are correlated.
+  OpqTrial given(context, sample, options, Identity(dim));
+  OpqTrial principal(context, sample, options, BalancedAxes(context, sample, options.chunks));
+  OpqTrial& best = given.Error() <= principal.Error() ? given : principal;
   for (int round = Sweeps(dim, 16); round > 0; --round) best.Improve();
   return best.rotation();
 }

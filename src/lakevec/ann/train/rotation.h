@@ -8,11 +8,13 @@
 
 namespace lakevec {
 
-// out[i] is the square matrix `rotation` times row i. Its bits do not depend on the other rows.
+// Row i of the output is `rotation` times row i of `rows`, and does not depend on the other rows,
+// even in its rounding. The second form runs in parallel.
 void Rotate(Matrix rotation, Matrix rows, float* out);
 std::vector<float> Rotate(Context& context, Matrix rotation, Matrix rows);
 
-// An orthogonal matrix after which `sample`, in random order, loses less to product quantization.
+// Returns an orthogonal matrix that lowers the error of product quantization on `sample`, which
+// must be in random order.
 std::vector<float> TrainRotation(Context& context, Matrix sample, const PqOptions& options);
 
 }  // namespace lakevec
