@@ -30,7 +30,6 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
     {"ca_file, ca_bundle", "AWS_CA_BUNDLE", "The certificates to trust"},
     {"timeout", "30", "Seconds that a request may stall"},
     {"max_attempts", "AWS_MAX_ATTEMPTS, or 8", "For each request"},
-    {"allow_http", "", "Has no effect: an http:// endpoint already says so"},
 });
 
 Values UnderOurNames(const StorageOptions& options) {
@@ -73,7 +72,7 @@ Values AwsEnvironment() {
   return values;
 }
 
-// Adds the keys of one section of an INI file. Returns whether it is there.
+// Adds the keys of one section of an INI file to `values`. Returns whether the section exists.
 bool ReadSection(const std::string& path, const std::string& section, Values& values) {
   std::ifstream file(path);
   bool found = false;
@@ -153,7 +152,8 @@ S3Settings::S3Settings(const StorageOptions& options) : environment(AwsEnvironme
       FirstOf({given["max_attempts"], environment["AWS_MAX_ATTEMPTS"]}), "max_attempts", 8, 100));
   if (anonymous) return;
 
-  // All three come from one place. A profile that is named outranks the environment.
+  // The key id, the secret and the token must come from one source. A profile named in the options
+  // outranks the environment.
   keys = {given["access_key_id"], given["secret_access_key"], given["session_token"]};
   if (keys.id.empty() && keys.secret.empty() && given["profile"].empty()) {
     keys = {environment["AWS_ACCESS_KEY_ID"], environment["AWS_SECRET_ACCESS_KEY"],
