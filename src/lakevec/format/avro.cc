@@ -17,7 +17,7 @@ struct AvroType {
   enum class Kind { kNull, kInteger, kBytes, kFixed, kArray, kMap, kUnion, kRecord };
 
   Kind kind = Kind::kNull;
-  size_t width = 0;  // Of kFixed, which also stands for the floats and booleans that are skipped.
+  size_t width = 0;  // Bytes of a kFixed. Floats and booleans, never used, are read as kFixed too.
   std::vector<const AvroType*> children;
   std::vector<std::string> names;  // Of a record's fields.
 };
@@ -219,7 +219,9 @@ class AvroDecoder {
   std::deque<AvroType> types_;
   std::map<std::string, const AvroType*> named_;
   const AvroType* root_;
-  size_t allowance_ = 0;  // Values that the block may still hold. Nulls take no bytes.
+  // Values that the block may still yield. Nulls take no bytes, so the block's size alone would not
+  // stop a damaged file from decoding for ever.
+  size_t allowance_ = 0;
   size_t record_values_ = 0;
 };
 

@@ -6,7 +6,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -16,7 +15,7 @@ namespace lakevec {
 
 struct AvroType;
 
-// A decoded value. Unions are resolved. Asking for the wrong type throws kCorrupt.
+// A decoded value. A union appears as its chosen branch. Asking for the wrong type throws kCorrupt.
 class AvroValue {
  public:
   bool is_null() const { return std::holds_alternative<std::monostate>(value_); }
@@ -55,16 +54,12 @@ class AvroWriter {
 
   void Put(int64_t value);
   void Put(std::string_view bytes);
-  // An optional is the union ["null", T].
-  template <typename T>
-  void Put(const std::optional<T>& value) {
-    if (PutPresence(value.has_value())) Put(*value);
-  }
   template <typename... Values>
   void PutAll(const Values&... values) {
     (Put(values), ...);
   }
 
+  // Writes the branch index of a ["null", T] union, and returns `present`.
   bool PutPresence(bool present);
   template <typename T, typename PutItem>
   void PutArray(const std::vector<T>& items, PutItem put_item) {

@@ -15,7 +15,7 @@ constexpr size_t kKindBits = 8;
 
 size_t HeaderBytes(size_t fields) { return CeilDiv(fields + kKindBits, 64) * 8; }
 
-// These take space after the slots even when they are null.
+// Values of these two kinds of type take space after the slots even when they are null.
 bool IsWideDecimal(const DataType& type) {
   return type.kind == TypeKind::kDecimal && type.size > 18;
 }
@@ -27,7 +27,8 @@ int IntegerBits(TypeKind kind) {
   return kind == TypeKind::kBigInt ? 64 : 32;
 }
 
-// Appends `bytes`, padded to `room`, and returns a slot that points to them.
+// Appends `bytes`, padded to `room` bytes, and returns their slot: the offset in the high half and
+// `low_word` in the low half.
 uint64_t AppendLong(std::string& row, std::string_view bytes, size_t room, uint32_t low_word) {
   const uint64_t offset = row.size() - kCountBytes;
   row += bytes;

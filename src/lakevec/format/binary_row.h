@@ -15,7 +15,9 @@
 
 namespace lakevec {
 
-// In the top byte of a slot that holds its short value itself, beside the length.
+// A slot is a field's 8 bytes. Text or bytes shorter than 8 lie in the slot itself, whose top byte
+// then holds this mark and the length. Longer values follow the slots, and the slot holds their
+// offset and length.
 inline constexpr uint64_t kInlineMark = 0x80;
 
 // Replaces the contents of `out`. Values of nested types must be null.
@@ -25,7 +27,8 @@ std::string EncodeRow(std::span<const DataType> types, std::span<const Datum> va
 // Text and bytes point into `row`. Nested values read as null.
 std::vector<Datum> DecodeRow(std::span<const DataType> types, std::string_view row);
 
-// The bucket, of `buckets`, that Paimon's default function gives an encoded bucket key.
+// The bucket, from 0 to `buckets` - 1, that Paimon's default hash function gives the encoded bucket
+// key `row`.
 int32_t BucketOf(std::string_view row, int32_t buckets);
 
 }  // namespace lakevec

@@ -92,11 +92,11 @@ TimePattern::TimePattern(std::string_view pattern) {
     const bool reserved = std::isalpha(static_cast<uint8_t>(c)) != 0 ||
                           std::string_view("[]{}#").find(c) != std::string_view::npos;
     if (pattern.substr(i).starts_with("''")) {
-      tokens_.push_back({pattern[++i]});
+      elements_.push_back({pattern[++i]});
     } else if (c == '\'') {
       quoted = !quoted;
     } else if (quoted || !reserved) {
-      tokens_.push_back({c});
+      elements_.push_back({c});
     } else {
       const size_t width = std::min(pattern.find_first_not_of(c, i), pattern.size()) - i;
       const size_t widest = c == 'S' ? 9 : c == 'y' || c == 'u' ? 4 : 2;
@@ -104,7 +104,7 @@ TimePattern::TimePattern(std::string_view pattern) {
         Fail(Errc::kUnsupported, "lakevec does not know '{}' in the time format '{}'; it knows {}",
              pattern.substr(i, width), pattern, "y, M, d, H, m, s and S, as numbers");
       }
-      tokens_.push_back({c, width});
+      elements_.push_back({c, width});
       fields += c == 'u' ? 'y' : c;
       i += width - 1;
     }
@@ -117,7 +117,7 @@ TimePattern::TimePattern(std::string_view pattern) {
 
 std::optional<int64_t> TimePattern::Parse(std::string_view text) const {
   CivilTime time;
-  for (const auto& [letter, width] : tokens_) {
+  for (const auto& [letter, width] : elements_) {
     if (width == 0) {
       if (!text.starts_with(letter)) return std::nullopt;
       text.remove_prefix(1);
@@ -139,7 +139,7 @@ std::optional<int64_t> TimePattern::Parse(std::string_view text) const {
 std::string TimePattern::Format(int64_t wall_millis) const {
   CivilTime time = CivilTime::FromMillis(wall_millis);
   std::string text;
-  for (const auto& [letter, width] : tokens_) {
+  for (const auto& [letter, width] : elements_) {
     text +=
         width == 0 ? std::string(1, letter) : fmt::format("{:0{}}", FieldOf(time, letter), width);
   }

@@ -24,9 +24,9 @@ struct CivilTime {
   int64_t ToMillis() const;
 };
 
-// What the clocks of `zone` show at an instant. The zone is spelt as Java spells it: "UTC",
-// "+08:00", "GMT+8" or "Asia/Shanghai". Without one it is the machine's. Throws kInvalidArgument if
-// unknown.
+// The wall millis that clocks in `zone` show at the instant `epoch_millis`. The zone is spelt as in
+// Java: "UTC", "+08:00", "GMT+8" or "Asia/Shanghai". The default is the machine's zone. Throws
+// kInvalidArgument for an unknown zone.
 int64_t WallMillis(int64_t epoch_millis, const std::optional<std::string>& zone = std::nullopt);
 
 // The numeric patterns of Java's DateTimeFormatter, such as "yyyy-MM-dd'T'HH".
@@ -41,12 +41,12 @@ class TimePattern {
 
  private:
   // A character that stands for itself, or a run of `width` letters that stands for a field.
-  struct Token {
+  struct PatternElement {
     char letter;
     size_t width = 0;  // Zero for a literal.
   };
 
-  std::vector<Token> tokens_;
+  std::vector<PatternElement> elements_;
 };
 
 }  // namespace lakevec

@@ -1,4 +1,5 @@
-// Paimon's column types.
+// Paimon's column types, and their spelling in SQL. The order of TypeKind matters: code tests for
+// ranges of kinds, and indexes tables by kind.
 #pragma once
 
 #include <cstdint>
@@ -43,7 +44,8 @@ struct DataType {
   bool nullable = true;
   int32_t size = 0;  // The length of text, bytes or a vector, or a precision.
   int32_t scale = 0;
-  // A row's fields; a map's key and value; or the one element. Only a row's have names and ids.
+  // The fields of a ROW, the key and value of a MAP, or the element of another nested type. Only
+  // the fields of a ROW have names and ids.
   std::vector<Field> children;
 
   bool is_nested() const { return kind >= TypeKind::kVector; }
@@ -58,7 +60,7 @@ struct DataType {
 
   // As SQL, such as "ARRAY<INT> NOT NULL".
   std::string ToString() const;
-  // The inverse, in any letter case. The fields of a row get the id 0.
+  // Reads what ToString writes, in any letter case. The fields of a ROW get the id 0.
   static DataType Parse(std::string_view sql);
 
   static DataType FloatVector(int32_t dim);

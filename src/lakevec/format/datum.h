@@ -1,4 +1,5 @@
-// One value of a type that is not nested.
+// Datum holds one value of a column type that is not nested, such as a key, a partition value or a
+// bound in statistics. It does not record its type or own its text.
 #pragma once
 
 #include <cstdint>
@@ -21,16 +22,16 @@ inline constexpr int64_t kNanosPerDay = 86'400 * kNanosPerSecond;
 //   int64_t      BOOLEAN, the integers, DATE (days), TIME (milliseconds)
 //   double       FLOAT, DOUBLE
 //   Int128       DECIMAL (unscaled), timestamps (nanoseconds since 1970)
-//   string_view  text and bytes, which belong to someone else
+//   string_view  text and bytes, which must outlive the Datum
 using Datum = std::variant<std::monostate, int64_t, double, Int128, std::string_view>;
 
 inline bool IsNull(const Datum& value) { return value.index() == 0; }
 
-// Java's order: the variant's own, but with -0.0 before 0.0 and NaN last.
+// Returns -1, 0 or 1 in Java's order: the variant's own, but with -0.0 before 0.0 and NaN last.
 int Compare(const Datum& a, const Datum& b);
 
-// Appends bytes that sort, as unsigned bytes, in the order of Compare. `value` is not null. Unless
-// it is the `last` of a key, the encoding marks its own end.
+// Appends bytes that sort, as unsigned bytes, in the order of Compare. `value` must not be null.
+// Text and bytes get a terminator unless `last` says that no column of the key follows.
 void AppendSortKey(const Datum& value, bool last, std::string& out);
 
 // As SQL would print it: 2024-01-31, 12.50, true. Bytes are hexadecimal.

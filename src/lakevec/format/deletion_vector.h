@@ -25,7 +25,8 @@ class DeletionFileWriter {
   std::vector<DeletionRange> ranges_;
 };
 
-// Reads either form, for a data file of `rows` rows.
+// Reads a deletion vector in the 32-bit or the 64-bit form, for a data file of `rows` rows. A set
+// bit is a deleted row.
 Bitmap ReadDeletionVector(const ByteSource& file, const DeletionRange& range, size_t rows);
 
 }  // namespace lakevec

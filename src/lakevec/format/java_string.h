@@ -1,4 +1,5 @@
-// Text as Java's streams hold it, and as Java orders it. On our side it is UTF-8.
+// Strings as Java's DataOutput.writeUTF stores them, and as String.compareTo orders them. Arguments
+// and results are ordinary UTF-8.
 #pragma once
 
 #include <string>

@@ -1,4 +1,5 @@
-// Helpers for JSON codecs. Include it only from .cc files: it is slow to compile.
+// Helpers for JSON codecs, which turn the JSON library's exceptions into Errors. Include this
+// header only from .cc files: it is slow to compile.
 #pragma once
 
 #include <concepts>
@@ -38,21 +39,23 @@ inline std::string WriteJson(const Json& json, int indent = -1) {
   }
 }
 
-// For a description that is not stored. A path in it can be any bytes.
+// Like WriteJson, but replaces invalid UTF-8 instead of throwing. It is for reports, which are
+// shown and not stored, and whose paths may be any bytes.
 inline std::string WriteReport(const Json& json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-// A value that is not a string becomes its JSON text.
+// The members of a JSON object. A value that is not a string becomes its JSON text.
 Properties ToProperties(const Json& object, Errc blame);
 
-// Null for zero, and for the empty string.
+// `value` as JSON, but null if it is zero or the empty string.
 template <typename T>
 Json OrNull(const T& value) {
   return value == T() ? Json() : Json(value);
 }
 
-// Throws kCorrupt unless it fits. The library would cast any number, however large or fractional.
+// Reads `object[key]`, and throws kCorrupt unless it is an integer that fits T. The JSON library
+// alone would cast any number, however large or fractional.
 template <std::signed_integral T>
 T GetInteger(const Json& object, const char* key) {
   const Json& value = object.at(key);
@@ -63,7 +66,7 @@ T GetInteger(const Json& object, const char* key) {
   return value.get<T>();
 }
 
-// Absent and null mean the same.
+// Reads `object[key]`. Empty if the key is absent or its value is null.
 template <typename T>
 std::optional<T> GetOptional(const Json& object, const char* key) {
   const auto found = object.find(key);

@@ -23,7 +23,7 @@ constexpr const char* kBytes = R"("bytes")";
 constexpr const char* kString = R"("string")";
 constexpr const char* kMillis = R"({"type":"long","logicalType":"timestamp-millis"})";
 
-std::string OrNull(const std::string& type) { return R"(["null",)" + type + "]"; }
+std::string NullableType(const std::string& type) { return R"(["null",)" + type + "]"; }
 
 // A record is named after the `path` of fields that leads to it.
 std::string RecordOf(const AvroFields& fields, std::string_view path = "") {
@@ -41,8 +41,8 @@ template <typename T>
 std::string TypeOf(const std::string& path, Form form = Form::kPlain);
 
 template <RecordType Record>
-AvroFields Appending(AvroFields fields, const std::string& path = "",
-                     std::string_view first_absent = "") {
+AvroFields AppendFieldsOf(AvroFields fields, const std::string& path = "",
+                          std::string_view first_absent = "") {
   const Record blank;
   ForEachFieldBefore(first_absent, blank, [&]<typename T>(const char* name, const T&, Form form) {
     if (form == Form::kNotInManifests) return;
@@ -51,16 +51,17 @@ AvroFields Appending(AvroFields fields, const std::string& path = "",
   return fields;
 }
 
+// The Avro schema of a member of C++ type T.
 template <typename T>
 std::string TypeOf(const std::string& path, Form form) {
   if constexpr (OptionalType<T>) {
-    return OrNull(TypeOf<typename T::value_type>(path, form));
+    return NullableType(TypeOf<typename T::value_type>(path, form));
   } else if constexpr (ArrayType<T>) {
     const std::string item = TypeOf<typename T::value_type>(path);
     return fmt::format(R"({{"type":"array","items":{}}})",
-                       RecordType<typename T::value_type> ? OrNull(item) : item);
+                       RecordType<typename T::value_type> ? NullableType(item) : item);
   } else if constexpr (RecordType<T>) {
-    return RecordOf(Appending<T>({}, path), path);
+    return RecordOf(AppendFieldsOf<T>({}, path), path);
   } else if constexpr (std::same_as<T, std::string>) {
     return form == Form::kBytes ? kBytes : kString;
   } else {
@@ -78,11 +79,11 @@ std::string ManifestSchema() {
 }
 
 std::string ManifestListSchema(std::string_view first_absent) {
-  return RecordOf(Appending<ManifestMeta>({{"_VERSION", kInt}}, "", first_absent));
+  return RecordOf(AppendFieldsOf<ManifestMeta>({{"_VERSION", kInt}}, "", first_absent));
 }
 
 std::string IndexManifestSchema() {
-  return RecordOf(Appending<IndexFileMeta>(
+  return RecordOf(AppendFieldsOf<IndexFileMeta>(
       {{"_VERSION", kInt}, {"_KIND", kInt}, {"_PARTITION", kBytes}, {"_BUCKET", kInt}}));
 }
 

@@ -12,7 +12,7 @@
 
 namespace lakevec {
 
-// One LSM tree.
+// Names one bucket of one partition. Each bucket is an LSM tree of its own.
 struct BucketId {
   std::string partition;  // An encoded row: see binary_row.h.
   int32_t bucket = 0;
@@ -20,7 +20,8 @@ struct BucketId {
   std::strong_ordering operator<=>(const BucketId&) const = default;
 };
 
-// For some columns: encoded rows of lower and upper bounds, in which null means unknown.
+// Statistics of a list of columns. `min` and `max` are encoded rows (binary_row.h) with a field for
+// each column, in which null means that the bound is unknown.
 struct ColumnStats {
   std::string min;
   std::string max;
@@ -36,7 +37,7 @@ inline constexpr int32_t kCompactedFile = 1;
 struct DataFileMeta {
   std::string name;
   int64_t size = 0;
-  int64_t rows = 0;  // Physical, so with retractions and deleted rows.
+  int64_t rows = 0;  // Every stored row, including retractions and deleted rows.
   std::string min_key;
   std::string max_key;
   ColumnStats key_stats;
@@ -47,16 +48,18 @@ struct DataFileMeta {
   int32_t level = 0;
   std::vector<std::string> extra_files;
   std::optional<int64_t> creation_millis;
-  std::optional<int64_t> retractions;
+  std::optional<int64_t> retractions;  // Rows that are deletes or the old halves of updates.
   std::optional<std::string> embedded_index;
   std::optional<int32_t> source;
-  std::optional<std::vector<std::string>> value_stats_columns;  // Empty optional: all columns.
+  // The columns that `value_stats` covers. If unset, it covers all columns.
+  std::optional<std::vector<std::string>> value_stats_columns;
   std::optional<std::string> external_path;
   std::optional<int64_t> first_row_id;
   std::optional<std::vector<std::string>> write_columns;
-  std::optional<std::vector<int64_t>> write_sequences;  // Only ever from a split.
+  std::optional<std::vector<int64_t>> write_sequences;  // Set only in splits, not in manifests.
 
-  // Throws kCorrupt unless a table could have such a file.
+  // Throws kCorrupt if `rows` or `level` is out of range, or an extra file's name is not a plain
+  // name.
   void CheckUsable() const;
 
   bool operator==(const DataFileMeta&) const = default;
@@ -71,7 +74,8 @@ struct ManifestEntry {
   bool operator==(const ManifestEntry&) const = default;
 };
 
-// A record of a manifest list. The ranges cover deleted entries too.
+// A record of a manifest list, which describes one manifest. The ranges of partitions, buckets and
+// levels cover the manifest's deleting entries as well as its adding ones.
 struct ManifestMeta {
   std::string name;
   int64_t size = 0;
@@ -83,7 +87,8 @@ struct ManifestMeta {
   std::optional<int32_t> max_bucket;
   std::optional<int32_t> min_level;
   std::optional<int32_t> max_level;
-  // Only other engines set the rest, which a list that inherits the manifest must keep.
+  // Only other engines set the remaining fields. lakevec must keep them when it copies this record
+  // into a new manifest list.
   std::optional<int64_t> min_row_id;
   std::optional<int64_t> max_row_id;
   std::optional<int32_t> total_buckets;
@@ -108,7 +113,8 @@ struct GlobalIndexMeta {
   int32_t field_id = 0;
   std::optional<std::vector<int32_t>> extra_field_ids;
   std::optional<std::string> index_meta;
-  std::optional<std::string> source_meta;  // See source_meta.h. Only a key table's index has it.
+  // See source_meta.h. Only an index of a primary-key table has it.
+  std::optional<std::string> source_meta;
 
   bool operator==(const GlobalIndexMeta&) const = default;
 };

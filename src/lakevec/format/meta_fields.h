@@ -1,8 +1,8 @@
-// The fields of the descriptions of files, each listed once, with Java's names and in its order.
+// The fields of the structs in manifest.h, each listed once, with Java's names and in Java's order.
 // Manifests (Avro), splits (BinaryRow) and reports (JSON) are all derived from these lists.
 //
-// A split names no field, so the version of its envelope stands for IndexFileMeta's list: see
-// VectorSplit::kVersion before changing that.
+// A split stores no field names, so only its version tells a reader which fields IndexFileMeta has.
+// See VectorSplit::kVersion before changing that list.
 #pragma once
 
 #include <concepts>
@@ -12,20 +12,20 @@
 
 namespace lakevec {
 
-// What a member's C++ type leaves open.
+// How a member is stored, where its C++ type does not say.
 enum class Form {
   kPlain,
-  kBytes,           // Not text.
-  kMillis,          // A timestamp.
-  kByte,            // TINYINT.
-  kNotInManifests,  // Newer than the manifests that lakevec writes.
+  kBytes,           // A std::string that holds bytes, not text.
+  kMillis,          // An integer that is a timestamp in milliseconds.
+  kByte,            // An integer that takes one byte in a split.
+  kNotInManifests,  // Stored in splits, but not in the manifests that lakevec writes.
 };
 
 template <typename T, typename Meta>
 concept MaybeConst = std::same_as<std::remove_const_t<T>, Meta>;
 
-// Each calls visit(name, member) or visit(name, member, form). The bindings fail to compile when a
-// member is added but not listed.
+// Each overload calls visit(name, member) or visit(name, member, form) for every field in order.
+// The structured bindings fail to compile when a member is added to a struct but not listed here.
 
 void ForEachField(MaybeConst<ColumnStats> auto& stats, auto visit) {
   auto& [min, max, null_counts] = stats;
@@ -117,7 +117,8 @@ concept OptionalType = std::same_as<T, std::optional<typename T::value_type>>;
 template <typename T>
 concept ArrayType = std::same_as<T, std::vector<typename T::value_type>>;
 
-// Calls visit(name, member, form) for the fields before `first_absent`, and counts them.
+// Calls visit(name, member, form) for the fields before the one named `first_absent`, or for all if
+// none has that name. Returns the number visited.
 size_t ForEachFieldBefore(std::string_view first_absent, RecordType auto& record, auto visit) {
   size_t count = 0;
   bool present = true;

@@ -12,18 +12,18 @@ namespace {
 constexpr size_t kWordBytes = 8;
 
 // The fixed part of a row or of an array: null bits, and then a slot for each value.
-struct Layout {
+struct SlotLayout {
   size_t first_null_bit;
   size_t first_slot;
   size_t slot_bytes;
   size_t count;
 
-  static Layout OfRow(const RecordType auto& record, std::string_view first_absent) {
+  static SlotLayout OfRow(const RecordType auto& record, std::string_view first_absent) {
     const size_t fields = ForEachFieldBefore(first_absent, record, [](auto&&...) {});
     return {8, CeilDiv(8 + fields, 64) * kWordBytes, kWordBytes, fields};
   }
   template <typename Item>
-  static Layout OfArray(size_t items) {
+  static SlotLayout OfArray(size_t items) {
     return {32, 4 + 4 * CeilDiv(items, 32), std::same_as<Item, int32_t> ? 4 : kWordBytes, items};
   }
 
@@ -31,11 +31,11 @@ struct Layout {
   size_t size() const { return RoundUp(slot(count), kWordBytes); }
 };
 
-class Writer {
+class MetaRowWriter {
  public:
   template <RecordType Record>
   static std::string Encode(const Record& record, std::string_view first_absent) {
-    Writer row(Layout::OfRow(record, first_absent), first_absent);
+    MetaRowWriter row(SlotLayout::OfRow(record, first_absent), first_absent);
     size_t i = 0;
     ForEachFieldBefore(first_absent, record, [&](const char*, const auto& value, Form form) {
       row.Put(i++, value, form);
@@ -45,14 +45,14 @@ class Writer {
 
   template <typename Item>
   static std::string Encode(const std::vector<Item>& items, std::string_view first_absent) {
-    Writer array(Layout::OfArray<Item>(items.size()), first_absent);
+    MetaRowWriter array(SlotLayout::OfArray<Item>(items.size()), first_absent);
     array.Store(0, static_cast<int32_t>(items.size()));
     for (size_t i = 0; i < items.size(); ++i) array.Put(i, items[i], Form::kPlain);
     return std::move(array.bytes_);
   }
 
  private:
-  Writer(Layout layout, std::string_view first_absent)
+  MetaRowWriter(SlotLayout layout, std::string_view first_absent)
       : layout_(layout), first_absent_(first_absent), bytes_(layout.size(), '\0') {}
 
   template <typename T>
@@ -84,16 +84,16 @@ class Writer {
     bytes_.resize(RoundUp(bytes_.size(), kWordBytes));
   }
 
-  Layout layout_;
+  SlotLayout layout_;
   std::string_view first_absent_;
   std::string bytes_;
 };
 
-class Reader {
+class MetaRowReader {
  public:
   template <RecordType Record>
   static void Decode(std::string_view bytes, Record& record, std::string_view first_absent) {
-    Reader row(bytes, Layout::OfRow(record, first_absent), first_absent);
+    MetaRowReader row(bytes, SlotLayout::OfRow(record, first_absent), first_absent);
     size_t i = 0;
     ForEachFieldBefore(first_absent, record, [&](const char* name, auto& value, Form form) {
       WithErrorContext(name, [&] { row.Get(i++, value, form); });
@@ -103,14 +103,15 @@ class Reader {
   template <typename Item>
   static void Decode(std::string_view bytes, std::vector<Item>& items,
                      std::string_view first_absent) {
-    Reader array(bytes, Layout::OfArray<Item>(ByteReader(bytes).Little<uint32_t>()), first_absent);
+    MetaRowReader array(bytes, SlotLayout::OfArray<Item>(ByteReader(bytes).Little<uint32_t>()),
+                        first_absent);
     for (size_t i = 0; i < array.layout_.count; ++i) {
       array.Get(i, items.emplace_back(), Form::kPlain);
     }
   }
 
  private:
-  Reader(std::string_view bytes, Layout layout, std::string_view first_absent)
+  MetaRowReader(std::string_view bytes, SlotLayout layout, std::string_view first_absent)
       : bytes_(bytes),
         layout_(layout),
         first_absent_(first_absent),
@@ -148,7 +149,9 @@ class Reader {
     return bytes_.substr(at, size);
   }
 
-  // Values may not overlap, or a small row could decode to the square of its size.
+  // Returns the bytes that the slot at offset `at` points to. Values must come in order and not
+  // overlap; otherwise every slot could point to the same bytes, and a small row could decode to
+  // the square of its size.
   std::string_view GetLong(size_t at) {
     const auto slot = Load<uint64_t>(&bytes_[at]);
     const size_t offset = slot >> 32;
@@ -162,22 +165,22 @@ class Reader {
   }
 
   std::string_view bytes_;
-  Layout layout_;
+  SlotLayout layout_;
   std::string_view first_absent_;
-  size_t used_;
+  size_t used_;  // The end of the slots, or of the last value that GetLong returned.
 };
 
 }  // namespace
 
 template <typename Meta>
 std::string EncodeMetaRow(const Meta& meta, std::string_view first_absent) {
-  return Writer::Encode(meta, first_absent);
+  return MetaRowWriter::Encode(meta, first_absent);
 }
 
 template <typename Meta>
 Meta DecodeMetaRow(std::string_view row, std::string_view first_absent) {
   Meta meta;
-  Reader::Decode(row, meta, first_absent);
+  MetaRowReader::Decode(row, meta, first_absent);
   return meta;
 }
 

@@ -9,8 +9,9 @@
 
 namespace lakevec {
 
-// Meta is DataFileMeta or IndexFileMeta. Fields are only ever appended, so an older layout is told
-// by the name of the first that it lacks, at any depth.
+// Meta is DataFileMeta or IndexFileMeta. Paimon only ever appends fields, so an older version of
+// the row is described by `first_absent`: the name of the first field that it lacks, in the row or
+// in a nested one. The empty name means the latest version.
 template <typename Meta>
 std::string EncodeMetaRow(const Meta& meta, std::string_view first_absent = "");
 

@@ -19,7 +19,8 @@ std::string Escape(std::string_view text) {
   return escaped;
 }
 
-// By Java's Character.isWhitespace, which leaves out the no-break spaces.
+// Whether `text` is all white space by Java's Character.isWhitespace, which leaves out the no-break
+// spaces.
 bool IsBlank(std::string_view text) {
   constexpr std::u16string_view kSpaces =
       u" \t\n\v\f\r\x1C\x1D\x1E\x1F\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2008\u2009"

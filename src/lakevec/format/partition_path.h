@@ -1,3 +1,5 @@
+// The names of partition folders, such as "day=20484". Manifests store a partition's values and not
+// its path, so every engine must derive exactly the name that Paimon's Java code does.
 #pragma once
 
 #include <string>
@@ -14,12 +16,11 @@ struct PartitionNaming {
 // Whether lakevec can spell a value of this type exactly as Java does.
 bool CanNamePartition(const DataType& type, const PartitionNaming& naming);
 
-// A value that is not null as Java spells it, before escaping.
+// The text of `value`, which must not be null, as Java spells it before escaping.
 std::string PartitionValueText(const DataType& type, const Datum& value,
                                const PartitionNaming& naming);
 
-// One level of a partition's path, "name=value", escaped as Java escapes it. Manifests do not
-// store the path, so every engine must arrive at the same one.
+// One level of a partition's path, "name=value", escaped as Java escapes it.
 std::string PartitionFolder(const Field& field, const Datum& value, const PartitionNaming& naming);
 
 }  // namespace lakevec

@@ -1,3 +1,4 @@
+// A map from text to text, such as a table's options or a snapshot's properties, and its JSON form.
 #pragma once
 
 #include <map>

@@ -23,6 +23,7 @@ struct Schema {
   std::optional<std::string> comment;
   int64_t time_millis = 0;
 
+  // The position in `fields` of the column with this name.
   std::optional<size_t> Find(std::string_view name) const;
   // Throws kInvalidArgument, with a suggestion, if there is no such column.
   size_t IndexOf(std::string_view name) const;
@@ -35,7 +36,7 @@ struct Schema {
   Schema Successor() const;
 
   std::string Encode() const;
-  // The options gain the defaults of the file's format version.
+  // Adds to `options` the defaults that older versions of the file imply, such as ORC data files.
   static Schema Decode(std::string_view json);
 
   bool operator==(const Schema&) const = default;

@@ -1,4 +1,5 @@
-// The file snapshot/snapshot-<id>, whose creation is the commit. A tag is a copy of one.
+// The file snapshot/snapshot-<id>, which describes one version of a table. Creating that file is
+// what commits the version. A tag is a named copy of a snapshot's file.
 #pragma once
 
 #include <cstdint>
@@ -17,16 +18,19 @@ inline constexpr std::string_view kOverwriteCommit = "OVERWRITE";
 // Starts the commitUser of each of lakevec's snapshots.
 inline constexpr std::string_view kCommitUserPrefix = "lakevec-";
 
-// lakevec's own properties, which other engines pass over.
+// lakevec's own keys in Snapshot::properties, which other engines ignore.
 inline constexpr const char* kCommitIdProperty = "lakevec.commit-id";
 inline constexpr const char* kCommitRowsProperty = "lakevec.commit-rows";
-// The commit id of the write that a COMPACT publishes, in case that write's APPEND is overwritten.
+// On a COMPACT snapshot, the commit id of the write whose rows it publishes (makes visible to
+// readers). It keeps that id on record in case another engine overwrites the write's APPEND
+// snapshot.
 inline constexpr const char* kPublishedIdProperty = "lakevec.published-commit-id";
-// The identity of the snapshot that this one was built on.
+// The identity() of the snapshot that this one was built on.
 inline constexpr const char* kParentProperty = "lakevec.parent";
 // The ids, separated by commas, of the lost commits whose changes this one puts back.
 inline constexpr const char* kRecoveredProperty = "lakevec.recovered";
-// Without it, an index manifest that was cut off between two blocks would pass for whole.
+// The index manifest's size in bytes, which Paimon does not record. Without the size, a file that
+// was cut off between two Avro blocks would look complete.
 inline constexpr const char* kIndexManifestSizeProperty = "lakevec.index-manifest-size";
 
 struct Snapshot {
@@ -48,8 +52,9 @@ struct Snapshot {
   std::optional<int64_t> watermark;
   std::optional<std::string> statistics;
   std::optional<int64_t> next_row_id;
-  Properties properties;  // Those with text values.
+  Properties properties;  // Decode keeps only the properties whose values are text.
 
+  // The value of a property. Empty if it is absent or, for Number, not an integer.
   std::optional<std::string> Text(const std::string& property) const;
   std::optional<int64_t> Number(const std::string& property) const;
 
@@ -63,7 +68,8 @@ struct Snapshot {
   bool operator==(const Snapshot&) const = default;
 };
 
-// How long a tag is kept. Paimon records when it was made by the maker's wall clock, with no zone.
+// How long a tag is kept. Paimon records the creation time by the creator's wall clock, with no
+// zone (see civil_time.h).
 struct TagLifetime {
   int64_t created_wall_millis = 0;
   int64_t retained_millis = 0;

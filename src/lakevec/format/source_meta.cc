@@ -5,7 +5,7 @@
 namespace lakevec {
 
 constexpr int32_t kSourceMetaVersion = 1;
-constexpr size_t kMinFileBytes = 10;
+constexpr size_t kMinFileBytes = 10;  // A name's 2-byte length, and an 8-byte row count.
 
 int64_t SourceMeta::rows() const {
   int64_t total = 0;

@@ -1,4 +1,5 @@
-// _SOURCE_META: the data files that a payload indexes. A row's ordinal is its position in these
+// _SOURCE_META, the field of an index manifest that lists the data files which a payload (one
+// vector index file) covers. The index names a row by its ordinal: the row's position in these
 // files laid end to end.
 #pragma once
 

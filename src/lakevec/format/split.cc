@@ -20,7 +20,8 @@ constexpr int32_t kFrameVersion = 1;
 constexpr int32_t kDataFrame = 1;
 constexpr int32_t kIndexedFrame = 3;
 
-// The versions of DataSplit that first had each of these.
+// The first versions of DataSplit with a magic number, a deletion vector's cardinality, and the
+// total of buckets.
 constexpr int32_t kSinceMagic = 2;
 constexpr int32_t kSinceCardinality = 4;
 constexpr int32_t kSinceTotalBuckets = 6;
@@ -128,7 +129,8 @@ class SplitReader {
       return split;
     } catch (const Error& error) {
       if (error.code() != Errc::kCorrupt) throw;
-      Fail(Errc::kCorrupt, "the split is corrupt at offset {}: {}", reader.item_, error.what());
+      Fail(Errc::kCorrupt, "the split is corrupt at offset {}: {}", reader.item_offset_,
+           error.what());
     }
   }
 
@@ -162,7 +164,7 @@ class SplitReader {
     Head(kVectorMagic, kVectorMagic, VectorSplit::kVersion);
     VectorSplit split{Data()};
     for (size_t count = Count(kMinRowBytes); count > 0; --count) {
-      const IndexFileMeta& payload = split.payloads.emplace_back(File<IndexFileMeta>(""));
+      const IndexFileMeta& payload = split.payloads.emplace_back(FileMeta<IndexFileMeta>(""));
       Check(payload.global && payload.global->source_meta, "the payload {} has no _SOURCE_META",
             payload.name);
     }
@@ -204,9 +206,9 @@ class SplitReader {
           "a row of {} bytes claims {} fields", row.size(), fields);
   }
 
-  // Starts an item, which any failure is then blamed on.
+  // Returns the reader, and records its offset as the one that an error message will give.
   ByteReader& Next() {
-    item_ = in_.offset();
+    item_offset_ = in_.offset();
     return in_;
   }
 
@@ -215,7 +217,7 @@ class SplitReader {
     const auto version = Next().Big<int32_t>();
     if (version < oldest || version > newest) {
       Fail(Errc::kUnsupported, "unsupported version {} of {} at offset {}; lakevec reads up to {}",
-           version, form, item_, newest);
+           version, form, item_offset_, newest);
     }
     return version;
   }
@@ -236,7 +238,7 @@ class SplitReader {
   std::string_view Sized() { return in_.Bytes(Count(1)); }
 
   template <typename Meta>
-  Meta File(std::string_view first_absent) {
+  Meta FileMeta(std::string_view first_absent) {
     Meta file = DecodeMetaRow<Meta>(Sized(), first_absent);
     CheckFileName(file.name);
     Check(file.size >= 0 && file.rows >= 0, "{} claims {} bytes and {} rows", file.name, file.size,
@@ -248,7 +250,7 @@ class SplitReader {
     int64_t rows = 0;
     for (size_t count = Count(kMinRowBytes); count > 0; --count) {
       const DataFileMeta& file =
-          split.files.emplace_back(File<DataFileMeta>(split.first_absent_field()));
+          split.files.emplace_back(FileMeta<DataFileMeta>(split.first_absent_field()));
       CheckKeyRow(file.min_key);
       CheckKeyRow(file.max_key);
       Check(rows_by_name_.emplace(file.name, file.rows).second, "it lists {} twice", file.name);
@@ -277,7 +279,7 @@ class SplitReader {
   }
 
   ByteReader in_;
-  size_t item_ = 0;
+  size_t item_offset_ = 0;
   std::map<std::string, int64_t> rows_by_name_;
 };
 

@@ -31,7 +31,7 @@ struct DeletionFile {
 struct DataSplit {
   static constexpr int32_t kLatestVersion = 9;
 
-  int32_t version = kLatestVersion;  // An older one leaves out the members that it lacks.
+  int32_t version = kLatestVersion;  // Encode omits the members that this version lacks.
   int64_t snapshot_id = 0;
   BucketId bucket;
   std::string bucket_path;  // The planner's absolute path or URI.
@@ -66,17 +66,19 @@ using RowRanges = std::map<std::string, std::vector<PositionRange>>;
 //
 //   "PKVSPLIT" | version | DataSplit | count, payloads | count, (file name, count, ranges)
 struct VectorSplit {
-  // It also fixes the fields of IndexFileMeta, which nothing in the bytes describes.
+  // The version also fixes the fields of IndexFileMeta, which nothing in the bytes describes.
   static constexpr int32_t kVersion = 1;
 
   DataSplit data;
-  std::vector<IndexFileMeta> payloads;  // Stale ones too: the worker decides which are current.
+  // The bucket's vector index files, including stale ones: the worker decides which are current.
+  std::vector<IndexFileMeta> payloads;
   RowRanges row_ranges;
 
   std::string Encode() const;
   static VectorSplit Decode(std::string_view bytes);
 
-  // For a table that the worker sees elsewhere: replaces the folder `from` in every path.
+  // Replaces the leading folder `from` with `to` in every path, for a worker that reaches the table
+  // at another location than the planner did.
   void Relocate(std::string_view from, std::string_view to);
 
   bool operator==(const VectorSplit&) const = default;
@@ -97,11 +99,11 @@ inline constexpr std::string_view kFrameMagic = "SPLIT_V1";
 std::string EncodeFramed(const FramedSplit& split);
 FramedSplit DecodeFramed(std::string_view bytes);
 
-// With Java's field names, and bytes in hexadecimal.
+// A split as JSON for people to read, with Java's field names, and bytes in hexadecimal.
 std::string ToJson(const DataSplit& split);
 std::string ToJson(const VectorSplit& split);
 std::string ToJson(const IndexedSplit& split);
-// Of an encoded VectorSplit or FramedSplit.
+// Decodes a VectorSplit or a FramedSplit, whichever `bytes` holds, and returns its JSON.
 std::string SplitToJson(std::string_view bytes);
 
 }  // namespace lakevec

@@ -55,7 +55,8 @@ class SourceFile final : public arrow::io::RandomAccessFile {
  private:
   std::shared_ptr<const ByteSource> source_;
   int64_t size_;
-  int64_t position_ = 0;  // Arrow's ReadAt takes a lock, seeks and reads.
+  // Needs no lock here: Arrow's ReadAt holds its own while it seeks and reads.
+  int64_t position_ = 0;
 };
 
 class SinkStream final : public arrow::io::OutputStream {

@@ -1,4 +1,4 @@
-// Lets Arrow's readers and writers use lakevec's files.
+// Adapters through which Arrow's readers and writers use lakevec's ByteSource and ByteSink.
 #pragma once
 
 #include <arrow/io/type_fwd.h>
@@ -14,14 +14,14 @@ class ReaderProperties;
 
 namespace lakevec {
 
-// No bytes are copied.
+// Neither adapter copies bytes. Each result keeps its argument alive.
 std::shared_ptr<arrow::Buffer> ToArrowBuffer(Blob blob);
 std::shared_ptr<arrow::io::RandomAccessFile> ToArrowFile(std::shared_ptr<const ByteSource> source);
 
 // `sink` must outlive the stream, and closing the stream does not finish it.
 std::shared_ptr<arrow::io::OutputStream> ToArrowStream(ByteSink& sink);
 
-// For every Parquet reader: it checks the checksum of each page that has one.
+// The properties for every Parquet reader: they verify the checksum of each page that has one.
 parquet::ReaderProperties CheckingPages();
 
 }  // namespace lakevec

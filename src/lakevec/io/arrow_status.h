@@ -12,8 +12,9 @@
 
 namespace lakevec {
 
-// `subject` is what was being worked on, such as a path. `blame` is the code for a failure that
-// lies in the data: a table's file is corrupt, a user's is an invalid argument.
+// Throws `status` as an Error. `subject` is what was being worked on, such as a path. `blame` is
+// the code to use unless Arrow ran out of memory or lacks a feature: kCorrupt when reading a
+// table's file, and kInvalidArgument when reading a user's.
 [[noreturn]] void FailArrow(const arrow::Status& status, std::string_view subject, Errc blame);
 
 inline void Unwrap(const arrow::Status& status, std::string_view subject = "Arrow",
@@ -28,13 +29,14 @@ T Unwrap(arrow::Result<T> result, std::string_view subject = "Arrow",
   return std::move(result).ValueUnsafe();
 }
 
-// For a callback that Arrow calls: the exception being handled, in a form that Unwrap restores.
+// Wraps the exception being handled in a Status, from which Unwrap throws the same Error again.
+// Callbacks that Arrow calls use it, because they must not throw.
 arrow::Status CurrentStatus();
 
 // Rethrows the exception being handled as an Error. Parquet's low-level classes throw their own.
 [[noreturn]] void RethrowForeign(std::string_view subject, Errc blame);
 
-// Runs `body`, which calls such classes.
+// Runs `body`, which calls Parquet's low-level classes, and throws their exceptions as Errors.
 template <typename Body>
 auto CatchForeign(std::string_view subject, Errc blame, Body&& body) {
   try {

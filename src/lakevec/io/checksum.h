@@ -1,3 +1,5 @@
+// The CRC-32 of zlib and of java.util.zip.CRC32, which Avro and deletion vectors use. It is not
+// CRC-32C.
 #pragma once
 
 #include <zlib.h>

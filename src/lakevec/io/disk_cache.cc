@@ -20,8 +20,8 @@ namespace lakevec {
 namespace {
 
 constexpr uint64_t kBlockBytes = 128 << 10;
-constexpr size_t kWarmedBlocks = 256;  // At once.
-constexpr uint64_t kPageBytes = 4096;  // What a file takes is a multiple of this.
+constexpr size_t kWarmedBlocks = 256;  // Warm fetches this many blocks at a time.
+constexpr uint64_t kPageBytes = 4096;  // A file's space on disk is rounded up to this.
 constexpr std::string_view kSuffix = ".lakevec-block";
 
 class DiskCache {
@@ -30,7 +30,7 @@ class DiskCache {
 
   const DiskCacheSettings& settings() const { return settings_; }
 
-  // Also marks it as used.
+  // Whether the block's file exists. Also sets the file's time, by which Sweep evicts.
   bool Has(const std::string& key) const {
     return utimensat(AT_FDCWD, PathOf(key).c_str(), nullptr, 0) == 0;
   }
@@ -58,7 +58,7 @@ class DiskCache {
     room_ -= std::min(room_, cost);
     files_->Overwrite(PathOf(key), contents);
   } catch (const Error&) {
-    return;  // A full disk costs only speed.
+    return;  // A block that cannot be stored, as on a full disk, is fetched again later.
   }
 
   void Open() {
@@ -73,7 +73,8 @@ class DiskCache {
   }
 
  private:
-  // A sweep leaves this much free, so one process never exceeds the size.
+  // The bytes that a sweep leaves free. This process writes no more than that before its next
+  // sweep, so alone it never exceeds the cache's size.
   uint64_t spare() const { return settings_.size / 8; }
 
   std::string PathOf(const std::string& key) const {
@@ -83,7 +84,7 @@ class DiskCache {
   void Sweep() {
     std::vector<std::pair<FileStatus, std::string>> blocks;
     for (const std::string& name : files_->List(settings_.folder)) {
-      if (name.find(kSuffix) == name.npos) continue;  // Drafts have it too.
+      if (name.find(kSuffix) == name.npos) continue;  // Abandoned drafts match too.
       const std::string path = settings_.folder + "/" + name;
       if (const auto status = files_->Stat(path)) blocks.emplace_back(*status, path);
     }
@@ -99,22 +100,22 @@ class DiskCache {
   const DiskCacheSettings settings_;
   const std::shared_ptr<FileSystem> files_ = LocalFileSystem(/*max_mappings=*/0);
   std::mutex mutex_;   // Guards `room_`.
-  uint64_t room_ = 0;  // What may be written before the next sweep.
+  uint64_t room_ = 0;  // Bytes that may be written before the next sweep.
 };
 
-struct Shared {
+struct ProcessDiskCache {
   std::mutex mutex;
   std::shared_ptr<DiskCache> cache = std::make_shared<DiskCache>(DiskCacheSettings());
 
-  static Shared& Get() {
-    static auto* const shared = new Shared;
+  static ProcessDiskCache& Get() {
+    static auto* const shared = new ProcessDiskCache;
     return *shared;
   }
 };
 
 std::shared_ptr<DiskCache> CurrentCache() {
-  const std::lock_guard lock(Shared::Get().mutex);
-  return Shared::Get().cache;
+  const std::lock_guard lock(ProcessDiskCache::Get().mutex);
+  return ProcessDiskCache::Get().cache;
 }
 
 class CachedFile final : public ByteSource {
@@ -190,8 +191,8 @@ void SetDiskCache(DiskCacheSettings settings) {
           "the cache size is {} bytes; it must be at least 2 MiB", settings.size);
   auto cache = std::make_shared<DiskCache>(std::move(settings));
   if (wanted) cache->Open();
-  const std::lock_guard lock(Shared::Get().mutex);
-  Shared::Get().cache = std::move(cache);
+  const std::lock_guard lock(ProcessDiskCache::Get().mutex);
+  ProcessDiskCache::Get().cache = std::move(cache);
 }
 
 DiskCacheSettings GetDiskCache() { return CurrentCache()->settings(); }

@@ -1,6 +1,6 @@
-// Keeps blocks of remote files in a local folder, which processes may share. A block is a file with
-// its own name and a checksum in it, so one that is damaged, torn or gone is only a miss. The least
-// recently used go first.
+// A cache of blocks of remote files in a local folder, which processes may share. Each block is one
+// file that also holds the block's key and a checksum, so a damaged, torn or missing file is only a
+// cache miss. The least recently used blocks are evicted first. Thread-safe.
 #pragma once
 
 #include <cstdint>
@@ -12,15 +12,18 @@
 namespace lakevec {
 
 struct DiskCacheSettings {
-  std::string folder;  // Empty for no cache.
-  uint64_t size = uint64_t{10} << 30;
+  std::string folder;                  // Empty for no cache.
+  uint64_t size = uint64_t{10} << 30;  // In bytes.
 };
 
-// For the whole process, and for open files too. Throws if the folder cannot be written.
+// Sets the cache of the whole process, also for files that are already open. Throws if the folder
+// cannot be written.
 void SetDiskCache(DiskCacheSettings settings);
 DiskCacheSettings GetDiskCache();
 
-// `file` must never change. `origin` tells it from files of the same name elsewhere.
+// Returns a source that reads `file` through the cache. `file` must never change. `origin`, such as
+// the endpoint, is part of each block's key, so that equal names in different stores do not
+// collide.
 std::shared_ptr<const ByteSource> ThroughDiskCache(const std::shared_ptr<const ByteSource>& file,
                                                    const std::string& origin);
 

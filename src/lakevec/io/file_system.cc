@@ -4,7 +4,6 @@
 
 #include "lakevec/base/error.h"
 #include "lakevec/base/system.h"
-#include "lakevec/io/s3_file_system.h"
 
 namespace lakevec {
 
@@ -22,11 +21,6 @@ void FileSystem::Copy(const std::string& from, const std::string& to) {
     sink->Append(source->Read(at, std::min(kPieceBytes, source->size() - at)).bytes);
   }
   sink->Finish();
-}
-
-std::shared_ptr<FileSystem> FileSystemFor(std::string_view location,
-                                          const StorageOptions& options) {
-  return IsS3Location(location) ? S3FileSystem(options) : LocalFileSystem();
 }
 
 void CheckFileSize(const std::string& path, uint64_t found, uint64_t expected) {

@@ -20,6 +20,7 @@ constexpr unsigned kOldestCurl = 0x075500;  // 7.85 is the first with CURLOPT_PR
 constexpr size_t kMaxIdleConnections = 64;
 constexpr int kPollMillis = 50;
 
+// libcurl's functions, looked up with dlsym.
 class Curl {
   void* library_ = Open();
 
@@ -76,7 +77,8 @@ class Curl {
   }
 };
 
-// A libcurl that was built for one distribution knows only that one's place.
+// Finds the system's CA bundle. libcurl's own default is the path of the distribution that it was
+// built for, which may not be this one.
 const char* SystemCaFile() {
   for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                            "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
@@ -103,7 +105,8 @@ size_t TakeHeader(const char* data, size_t /*one*/, size_t size, void* response)
   return 0;
 }
 
-// One transfer at a time. It has a multi handle, since only that can be stopped at short notice.
+// A reusable connection, which runs one transfer at a time. It uses libcurl's multi interface
+// because only that lets Perform check for cancellation every kPollMillis.
 class Connection {
  public:
   ~Connection() {
@@ -202,7 +205,8 @@ class ConnectionPool {
  public:
   std::unique_ptr<Connection> Take() {
     const std::lock_guard lock(mutex_);
-    // A forked child must not speak on its parent's connections, not even to say goodbye.
+    // A forked child shares its parent's sockets, and even closing a TLS connection writes to one.
+    // The child therefore leaks the inherited connections and starts a new list.
     if (std::exchange(process_, getpid()) != getpid()) idle_ = new Connections;
     if (idle_->empty()) return std::make_unique<Connection>();
     auto connection = std::move(idle_->back());

@@ -35,8 +35,8 @@ bool IsAbsence(int error) { return error == ENOENT || error == ENOTDIR; }
        std::generic_category().message(error));
 }
 
-// A file as the system's *at calls name it.
-struct Place {
+// A path as openat and the other *at calls take it: relative to a folder's descriptor.
+struct AtPath {
   int folder = AT_FDCWD;
   const char* relative;
 };
@@ -45,7 +45,7 @@ class Descriptor {
  public:
   Descriptor(const std::string& path, int flags)
       : Descriptor({.relative = path.c_str()}, path, flags) {}
-  Descriptor(Place place, const std::string& path, int flags)
+  Descriptor(AtPath place, const std::string& path, int flags)
       : fd_(openat(place.folder, place.relative, flags | O_CLOEXEC, 0666)) {
     if (fd_ < 0) FailSystem((flags & O_CREAT) != 0 ? "create" : "open", path);
   }
@@ -59,16 +59,17 @@ class Descriptor {
   int fd_;
 };
 
-// The calls that change folders. With an anchor, paths under it are resolved from a descriptor of
-// that folder. Those that return a bool leave the reason for a failure in errno.
-class Folders {
+// The system calls that change folders. Paths under the anchor, if there is one, are resolved from
+// a descriptor of that folder (see FileSystem::AnchoredAt). Methods that return a bool leave the
+// reason for a failure in errno.
+class FolderOperations {
  public:
-  Folders() = default;
-  explicit Folders(const std::string& anchor)
+  FolderOperations() = default;
+  explicit FolderOperations(const std::string& anchor)
       : anchor_(anchor), descriptor_(std::make_shared<Descriptor>(anchor, O_PATH | O_DIRECTORY)) {}
 
   // The result points into `path`.
-  Place Find(const std::string& path) const {
+  AtPath Find(const std::string& path) const {
     if (descriptor_ && path == anchor_) return {descriptor_->get(), "."};
     const bool inside = descriptor_ && path.starts_with(anchor_) && path[anchor_.size()] == '/';
     if (!inside) return {.relative = path.c_str()};
@@ -85,7 +86,7 @@ class Folders {
 
   void MakeParents(const std::string& path) const {
     const std::string folder = ParentOf(path);
-    const Place place = Find(folder);
+    const AtPath place = Find(folder);
     if (faccessat(place.folder, place.relative, F_OK, 0) == 0) return;
     MakeParents(folder);
     if (mkdirat(place.folder, place.relative, 0777) != 0 && errno != EEXIST) {
@@ -94,7 +95,8 @@ class Folders {
     Sync(ParentOf(folder));
   }
 
-  // A failed `create` removes the empty folders that it made, which a rival may be about to use.
+  // Retries if a parent folder vanishes: another process that fails to create a table removes the
+  // empty folders that it made, perhaps just after MakeParents has seen them.
   Descriptor CreateFile(const std::string& path) const {
     constexpr int kAttempts = 5;
     for (int attempt = 1;; ++attempt) {
@@ -108,24 +110,24 @@ class Folders {
   }
 
   bool Link(const std::string& from, const std::string& to) const {
-    const Place source = Find(from);
-    const Place target = Find(to);
+    const AtPath source = Find(from);
+    const AtPath target = Find(to);
     return linkat(source.folder, source.relative, target.folder, target.relative, 0) == 0;
   }
 
   bool Rename(const std::string& from, const std::string& to, unsigned flags = 0) const {
-    const Place source = Find(from);
-    const Place target = Find(to);
+    const AtPath source = Find(from);
+    const AtPath target = Find(to);
     return renameat2(source.folder, source.relative, target.folder, target.relative, flags) == 0;
   }
 
   bool Touch(const std::string& path) const {
-    const Place place = Find(path);
+    const AtPath place = Find(path);
     return utimensat(place.folder, place.relative, nullptr, 0) == 0;
   }
 
   bool Remove(const std::string& path) const {
-    const Place place = Find(path);
+    const AtPath place = Find(path);
     return unlinkat(place.folder, place.relative, 0) == 0 ||
            (errno == EISDIR && unlinkat(place.folder, place.relative, AT_REMOVEDIR) == 0);
   }
@@ -135,13 +137,14 @@ class Folders {
   std::shared_ptr<const Descriptor> descriptor_;
 };
 
-// Each keeps its descriptor, through which alone a failure to write it back is sure to be told.
+// Limits the files that are sealed but not yet synced. Each keeps its descriptor open, because
+// Linux is only sure to report a failed write-back to a descriptor that was open at the time.
 constexpr int kMaxSealedFiles = 16;
 std::atomic<int> sealed_files = 0;  // In the whole process.
 
 class FileSink final : public ByteSink {
  public:
-  FileSink(const Folders& folders, const std::string& path)
+  FileSink(const FolderOperations& folders, const std::string& path)
       : folders_(folders), path_(path), file_(folders.CreateFile(path)) {}
   ~FileSink() override {
     if (!finished_) folders_.Remove(path_);
@@ -193,13 +196,13 @@ class FileSink final : public ByteSink {
     if (unsubmitted_ >= 8 * kWriteBufferBytes) Submit();
   }
 
-  // Lets the disk work before the final sync.
+  // Starts write-back without waiting, so that the final sync has less to do.
   void Submit() {
     sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
     unsubmitted_ = 0;
   }
 
-  Folders folders_;
+  FolderOperations folders_;
   std::string path_;
   Descriptor file_;
   std::string buffer_;
@@ -272,9 +275,9 @@ class MappedFile final : public ByteSource {
 };
 
 // Whether a rename with RENAME_NOREPLACE can stand in for a hard link beside `path`.
-bool RenameRefusesToReplace(const Folders& folders, const std::string& path) {
-  // The kernel refuses to replace a file that this machine knows of, so a trial proves nothing
-  // about a FUSE server, which other machines reach too. Older s3fs ignores the flag.
+bool RenameRefusesToReplace(const FolderOperations& folders, const std::string& path) {
+  // A trial proves nothing on FUSE: the kernel itself refuses to replace a file that it knows of,
+  // but the server may ignore the flag, as older s3fs does, and replace another machine's file.
   const std::string folder = ParentOf(path);
   struct statfs mount{};
   if (fstatfs(Descriptor(folders.Find(folder), folder, O_PATH).get(), &mount) != 0) {
@@ -286,17 +289,18 @@ bool RenameRefusesToReplace(const Folders& folders, const std::string& path) {
   const FileSink first_file(folders, first);
   const FileSink second_file(folders, second);
   if (folders.Rename(first, second, RENAME_NOREPLACE) || errno != EEXIST) return false;
-  // That refusal can come before the file system is asked whether it knows the flag at all.
+  // The kernel can return EEXIST before it asks the file system whether it supports the flag, so a
+  // rename to a free name must be seen to succeed too.
   return folders.Remove(second) && folders.Rename(first, second, RENAME_NOREPLACE);
 }
 
-class Local final : public FileSystem {
+class PosixFileSystem final : public FileSystem {
  public:
-  explicit Local(size_t max_mappings) : max_mappings_(max_mappings) {}
+  explicit PosixFileSystem(size_t max_mappings) : max_mappings_(max_mappings) {}
 
   std::shared_ptr<FileSystem> AnchoredAt(const std::string& folder) override {
-    auto anchored = std::make_shared<Local>(*this);
-    anchored->folders_ = Folders(folder);
+    auto anchored = std::make_shared<PosixFileSystem>(*this);
+    anchored->folders_ = FolderOperations(folder);
     return anchored;
   }
 
@@ -344,7 +348,8 @@ class Local final : public FileSystem {
   }
 
   void Copy(const std::string& from, const std::string& to) override {
-    // A link shares its age with the original, and an old unreferenced file counts as an orphan.
+    // A hard link has the original's modification time, and clean-up takes an old unreferenced file
+    // for an orphan, so the link is touched.
     folders_.MakeParents(to);
     if (folders_.Link(from, to) && folders_.Touch(to)) return;
     folders_.Remove(to);
@@ -395,15 +400,16 @@ class Local final : public FileSystem {
   }
 
   size_t max_mappings_;
-  Folders folders_;
-  // Shared with anchored copies, so that a handle probes once.
+  FolderOperations folders_;
+  // Set once RenameRefusesToReplace has passed. Anchored copies share it, so they do not probe
+  // again.
   std::shared_ptr<std::atomic<bool>> renames_safely_ = std::make_shared<std::atomic<bool>>(false);
 };
 
 }  // namespace
 
 std::shared_ptr<FileSystem> LocalFileSystem(size_t max_mappings) {
-  return std::make_shared<Local>(max_mappings);
+  return std::make_shared<PosixFileSystem>(max_mappings);
 }
 
 }  // namespace lakevec

@@ -20,8 +20,9 @@ bool IsS3Scheme(std::string_view scheme) {
   return scheme == "s3" || scheme == "s3a" || scheme == "s3n";
 }
 
-// In lower case, and empty for a plain path. One slash after the colon is enough, since pathlib
-// turns "gs://bucket" into "gs:/bucket". A name such as "12:30.csv" has no scheme.
+// The URI scheme in lower case, or empty for a plain path. One slash after the colon is enough,
+// since Python's pathlib turns "gs://bucket" into "gs:/bucket". A name such as "12:30.csv" has no
+// scheme.
 std::string SchemeOf(std::string_view location) {
   const std::string_view first = location.substr(0, location.find('/'));
   const size_t colon = first.find(':');
@@ -104,7 +105,7 @@ std::string ResolveLocation(std::string_view location, PathSource source) {
   if (IsS3Scheme(scheme)) return S3Location(scheme, rest);
   if (scheme != "file") RefuseScheme(scheme);
   const std::string path = PathOfFileUri(rest, source);
-  CheckPathText(path);  // It may have held %00.
+  CheckPathText(path);  // The URI may have held %00.
   return AbsolutePath(path);
 }
 

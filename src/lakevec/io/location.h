@@ -8,7 +8,7 @@
 
 namespace lakevec {
 
-// Who wrote a path. The two differ on "~" and on "%".
+// Who wrote a path, which decides what "~" and "%" mean in it.
 enum class PathSource {
   kUser,      // A leading ~ or ~user is a home folder, and a file: URI has percent-escapes.
   kMetadata,  // A manifest or a split. As in Hadoop's paths, each character stands for itself.

@@ -49,7 +49,7 @@ S3Path::S3Path(std::string_view path) {
   key = path.substr(std::min(path.size(), bucket.size() + 1));
 }
 
-// The URL is in the canonical form, since it is signed as it is.
+// The URL must be in SigV4's canonical form, because SignForS3 signs it as it is.
 std::string S3Client::UrlOf(const S3Request& request, const std::string& region) const {
   const S3Path path(request.path);
   std::string url = settings_.endpoint;

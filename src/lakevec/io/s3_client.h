@@ -1,4 +1,4 @@
-// Signed requests to S3, tried again when the store is busy or the network fails.
+// Signed requests to S3, retried when the store is busy or the network fails. Thread-safe.
 #pragma once
 
 #include <map>
@@ -10,7 +10,7 @@
 
 namespace lakevec {
 
-// Of s3://bucket/key.
+// The two parts of s3://bucket/key.
 struct S3Path {
   explicit S3Path(std::string_view path);
 
@@ -25,29 +25,30 @@ struct S3Request {
   std::map<std::string, std::string> query;
   std::vector<std::string> headers;
   std::string_view body;
-  std::vector<int> outcomes;  // The statuses that are answers, beside success.
-  bool to_bucket = false;     // The key of `path` then serves only for messages.
+  std::vector<int> outcomes;  // Error statuses that Call returns instead of throwing.
+  bool to_bucket = false;     // Addresses the bucket; the key in `path` is only for messages.
 };
 
-// Thread-safe.
 class S3Client {
  public:
   explicit S3Client(const StorageOptions& options) : settings_(options) {}
 
   const std::string& endpoint() const { return settings_.endpoint; }
 
-  // Throws kNotFound or kIo, unless it succeeds or has one of its `outcomes`.
+  // Returns a reply that is a success or whose status is in `request.outcomes`. Otherwise throws
+  // kNotFound for a 404, and kIo for the rest.
   HttpResponse Call(const S3Request& request);
 
  private:
   std::string UrlOf(const S3Request& request, const std::string& region) const;
   std::string RegionOf(const std::string& bucket);
+  // Records the bucket's region and returns true if `reply` names one other than `tried`.
   bool LearnRegion(const std::string& bucket, const std::string& tried, const HttpResponse& reply);
 
   const S3Settings settings_;
   S3Credentials credentials_{settings_};
   std::mutex mutex_;                            // Guards `regions_`.
-  std::map<std::string, std::string> regions_;  // Of the buckets that are elsewhere.
+  std::map<std::string, std::string> regions_;  // By bucket, as learnt from replies.
 };
 
 }  // namespace lakevec

@@ -141,7 +141,7 @@ S3Keys S3Credentials::Get() {
       failure_ = error;
       throw;
     }
-    renewal_ = failed_at_ + kRetryPause;  // The old keys may serve a while yet.
+    renewal_ = failed_at_ + kRetryPause;  // The old keys may stay valid for a while.
     attempts_ = 1;
   }
   return keys_;

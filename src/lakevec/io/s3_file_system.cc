@@ -16,10 +16,12 @@
 namespace lakevec {
 namespace {
 
-constexpr uint64_t kFirstReadBytes = 1 << 20;  // Nearly every file of unknown size is smaller.
+// Open's first read. Nearly every file of unknown size is smaller, and so takes one request.
+constexpr uint64_t kFirstReadBytes = 1 << 20;
 constexpr size_t kPartBytes = 8 << 20;
 constexpr size_t kPartsAtOnce = 4;
-constexpr size_t kPartsPerDoubling = 1000;  // S3 takes 10,000.
+// The part size doubles after this many parts, because S3 allows an upload only 10,000.
+constexpr size_t kPartsPerDoubling = 1000;
 constexpr const char* kIfAbsent = "If-None-Match: *";
 
 struct Piece {
@@ -39,7 +41,7 @@ Piece ReadPiece(S3Client& client, const std::string& path, ByteRange range) {
     return {"", static_cast<uint64_t>(ParseInt(head.Header("content-length")).value_or(0))};
   }
   ReadMeter::Count(1, reply.body.size());
-  if (reply.status != 206) {  // A server may send it all.
+  if (reply.status != 206) {  // A server may ignore Range and send the whole file.
     return {reply.body.substr(std::min(range.offset, reply.body.size()), range.size),
             reply.body.size()};
   }
@@ -64,7 +66,7 @@ class S3Source final : public ByteSource {
       Fail(Errc::kIo, "cannot read {}: the store sent {} bytes of {}", name(), piece.bytes.size(),
            length);
     }
-    piece.bytes.shrink_to_fit();  // The cache charges for its size alone.
+    piece.bytes.shrink_to_fit();  // The memory cache counts the size, not the capacity.
     return Blob::Own(std::move(piece.bytes));
   }
 
@@ -107,7 +109,8 @@ class S3Sink final : public ByteSink {
           fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", i + 1, etags_[i]);
     }
     parts += "</CompleteMultipartUpload>";
-    // If a reply was lost, the upload is gone because it is complete.
+    // A 404 may mean that an earlier attempt completed the upload and its reply was lost, so the
+    // file's size decides.
     if (!client_->Call({"write", "POST", path_, {{"uploadId", upload_}}, {}, parts, {404}}).ok()) {
       CheckFileSize(path_, ReadPiece(*client_, path_, {0, 1}).file_size, size_);
     }
@@ -146,9 +149,10 @@ class S3Sink final : public ByteSink {
   std::vector<std::string> etags_;
 };
 
-class S3 final : public FileSystem {
+class S3ObjectStore final : public FileSystem {
  public:
-  explicit S3(const StorageOptions& options) : client_(std::make_shared<S3Client>(options)) {}
+  explicit S3ObjectStore(const StorageOptions& options)
+      : client_(std::make_shared<S3Client>(options)) {}
 
   // No message repeats the location, since what is wrong with it may be a secret.
   std::string Resolve(std::string_view given, PathSource source) const override {
@@ -180,7 +184,7 @@ class S3 final : public FileSystem {
     if (modified < 0 || modified > std::numeric_limits<uint32_t>::max() || !size) {
       Fail(Errc::kIo, "cannot examine {}: the store gave no size or time", path);
     }
-    // The end of that second, so that no file looks older than it is.
+    // S3 gives whole seconds. Taking the second's end means that no file looks too old.
     return FileStatus{static_cast<uint64_t>(*size), modified * 1'000'000'000 + 999'999'999, false,
                       reply.Header("etag")};
   }
@@ -236,7 +240,8 @@ class S3 final : public FileSystem {
     const S3Path source(from);
     const std::string header =
         fmt::format("x-amz-copy-source: /{}/{}", source.bucket, EncodeUrl(source.key, "/"));
-    // The store refuses a file above 5 GiB, and the slow way names one that is missing.
+    // Falls back to reading and writing: S3 refuses to copy a file above 5 GiB, and if the source
+    // is missing, the read's error names the right file.
     if (!client_->Call({"write", "PUT", to, {}, {header}, {}, {400, 404, 501}}).ok()) {
       FileSystem::Copy(from, to);
     }
@@ -248,7 +253,8 @@ class S3 final : public FileSystem {
     CheckConditionalPuts(path);
     const HttpResponse reply =
         client_->Call({"create", "PUT", path, {}, {kIfAbsent}, contents, {412}});
-    // It may have met its own first attempt: libcurl and proxies repeat requests without a word.
+    // A 412 may come from this call's own first attempt, since libcurl and proxies repeat requests
+    // silently. Equal contents therefore count as success.
     return reply.ok() || Open(path)->ReadAll().bytes == contents;
   }
 
@@ -257,11 +263,12 @@ class S3 final : public FileSystem {
   }
 
   void Remove(const std::string& path) override {
-    if (S3Path(path).key.empty()) return;  // That would be the bucket.
+    if (S3Path(path).key.empty()) return;  // An empty key would delete the bucket.
     client_->Call({.action = "remove", .method = "DELETE", .path = path, .outcomes = {404}});
   }
 
  private:
+  // Once for each bucket, puts a draft twice with If-None-Match. The second put must fail.
   void CheckConditionalPuts(const std::string& path) {
     const std::string bucket = S3Path(path).bucket;
     const std::lock_guard lock(mutex_);
@@ -288,7 +295,7 @@ class S3 final : public FileSystem {
 }  // namespace
 
 std::shared_ptr<FileSystem> S3FileSystem(const StorageOptions& options) {
-  return std::make_shared<S3>(options);
+  return std::make_shared<S3ObjectStore>(options);
 }
 
 }  // namespace lakevec

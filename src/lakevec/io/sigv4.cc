@@ -50,12 +50,12 @@ struct UrlParts {
     if (host.ends_with(default_port)) host.remove_suffix(default_port.size());
   }
 
-  std::string_view host;  // Without the scheme's own port, which a proxy may drop.
+  std::string_view host;  // Without the scheme's default port, which a proxy may drop.
   std::string_view path;
   std::string_view query;
 };
 
-// By their names in lower case, and with runs of spaces in their values made single.
+// The headers as they are signed: by lower-case name, with each run of spaces in a value made one.
 std::map<std::string, std::string> CanonicalHeaders(const std::vector<std::string>& lines) {
   std::map<std::string, std::string> headers;
   for (const std::string_view line : lines) {

@@ -1,4 +1,5 @@
-// For tests only: a file system in memory, whose calls can fail and whose power can be cut.
+// For tests only: a file system in memory, whose calls can fail and whose power can be cut. The
+// FileSystem calls are thread-safe; Doom, struck, Restart and Clone must not overlap with them.
 #pragma once
 
 #include <algorithm>
@@ -18,22 +19,23 @@ class SimulatedDisk final : public FileSystem {
  public:
   enum class Fault {
     kError,      // The call fails, and does nothing.
-    kLostReply,  // It has its effect, and fails.
-    kPowerCut,   // It and all later calls fail, until Restart.
+    kLostReply,  // The call takes effect, and then fails.
+    kPowerCut,   // The call and all later ones fail, until Restart.
   };
 
   explicit SimulatedDisk(bool remote = false) : remote_(remote) {}
 
-  // Counts calls from now, and makes the one with this number fail.
+  // Numbers the calls from now on, starting at 0, and makes number `call` fail.
   void Doom(int call, Fault fault) {
     calls_ = 0;
     doomed_ = call;
     fault_ = fault;
   }
+  // Whether the doomed call has been reached.
   bool struck() const { return calls_ > doomed_; }
 
-  // After a power cut each folder keeps only the start of its unsynced changes, and a file only
-  // the start of its unsynced bytes.
+  // Ends the fault. After a power cut, each folder keeps only a prefix of its unsynced changes
+  // (none if `seed` is even), and each file only a prefix of its unsynced bytes.
   void Restart(uint32_t seed) {
     std::mt19937 random(seed);
     if (fault_ == Fault::kPowerCut) {
@@ -50,11 +52,12 @@ class SimulatedDisk final : public FileSystem {
     doomed_ = kNever;
   }
 
-  // As it would be once all was synced.
+  // A copy of the disk with everything synced.
   std::shared_ptr<SimulatedDisk> Clone() const {
     auto clone = std::make_shared<SimulatedDisk>(remote_);
     for (const auto& [path, file] : files_) {
-      clone->files_[path] = std::make_shared<File>(File{file->bytes, file->status, true});
+      clone->files_[path] =
+          std::make_shared<SimulatedFile>(SimulatedFile{file->bytes, file->status, true});
     }
     return clone;
   }
@@ -87,14 +90,14 @@ class SimulatedDisk final : public FileSystem {
     return MemorySource(path, Blob::Own(std::move(bytes)));
   }
 
-  // Each read is a call, as on S3.
+  // Each read of the result counts as a call and can fail, as on S3.
   std::shared_ptr<const ByteSource> OpenSized(const std::string& path, uint64_t size) override {
     CheckFileSize(path, Open(path)->size(), size);
-    return std::make_shared<Source>(*this, path, size);
+    return std::make_shared<SimulatedSource>(*this, path, size);
   }
 
   std::unique_ptr<ByteSink> Create(const std::string& path) override {
-    auto sink = std::make_unique<Sink>(*this, path);
+    auto sink = std::make_unique<SimulatedSink>(*this, path);
     Call([&] { Change(path, sink->file); });
     return sink;
   }
@@ -124,14 +127,14 @@ class SimulatedDisk final : public FileSystem {
  private:
   static constexpr int kNever = std::numeric_limits<int>::max();
 
-  struct File {
+  struct SimulatedFile {
     std::string bytes;
     FileStatus status;
     bool synced;
   };
 
-  struct Source final : ByteSource {
-    Source(SimulatedDisk& owner, const std::string& path, size_t size)
+  struct SimulatedSource final : ByteSource {
+    SimulatedSource(SimulatedDisk& owner, const std::string& path, size_t size)
         : ByteSource(path, size, owner.remote_), disk(owner) {}
     Blob ReadRange(uint64_t offset, uint64_t length) const override {
       std::string bytes;
@@ -142,8 +145,8 @@ class SimulatedDisk final : public FileSystem {
     SimulatedDisk& disk;
   };
 
-  struct Sink final : ByteSink {
-    Sink(SimulatedDisk& owner, std::string name) : disk(owner), path(std::move(name)) {}
+  struct SimulatedSink final : ByteSink {
+    SimulatedSink(SimulatedDisk& owner, std::string name) : disk(owner), path(std::move(name)) {}
     void Append(std::string_view bytes) override {
       const std::lock_guard lock(disk.mutex_);
       file->bytes += bytes;
@@ -155,25 +158,25 @@ class SimulatedDisk final : public FileSystem {
 
     SimulatedDisk& disk;
     std::string path;
-    std::shared_ptr<File> file = NewFile("", false);
+    std::shared_ptr<SimulatedFile> file = NewFile("", false);
   };
 
-  static std::shared_ptr<File> NewFile(std::string_view contents, bool synced) {
+  static std::shared_ptr<SimulatedFile> NewFile(std::string_view contents, bool synced) {
     const FileStatus status{.modified_nanos = NowMillis() * 1'000'000, .etag = RandomUuid()};
-    return std::make_shared<File>(File{std::string(contents), status, synced});
+    return std::make_shared<SimulatedFile>(SimulatedFile{std::string(contents), status, synced});
   }
 
-  const File& Find(const std::string& path) {
+  const SimulatedFile& Find(const std::string& path) {
     if (!files_.contains(path)) Fail(Errc::kNotFound, "there is no {}", path);
     return *files_[path];
   }
 
-  void Set(const std::string& path, const std::shared_ptr<File>& file) {
+  void Set(const std::string& path, const std::shared_ptr<SimulatedFile>& file) {
     files_[path] = file;
     if (!file) files_.erase(path);
   }
 
-  void Change(const std::string& path, const std::shared_ptr<File>& file) {
+  void Change(const std::string& path, const std::shared_ptr<SimulatedFile>& file) {
     unsynced_[ParentOf(path)].emplace_back(path, files_[path]);
     Set(path, file);
   }
@@ -188,9 +191,10 @@ class SimulatedDisk final : public FileSystem {
 
   const bool remote_;
   std::mutex mutex_;  // Guards all below, while calls run.
-  std::map<std::string, std::shared_ptr<File>> files_;
+  std::map<std::string, std::shared_ptr<SimulatedFile>> files_;
   // For each folder, the names that have changed since its last sync, with what they held before.
-  std::map<std::string, std::vector<std::pair<std::string, std::shared_ptr<File>>>> unsynced_;
+  std::map<std::string, std::vector<std::pair<std::string, std::shared_ptr<SimulatedFile>>>>
+      unsynced_;
   int calls_ = 0;
   int doomed_ = kNever;
   Fault fault_ = Fault::kError;
