@@ -19,39 +19,47 @@ constexpr int kAnyOutcome = kLess | kEqual | kGreater;
 
 Predicate Constant(bool value) { return {value ? Op::kAll : Op::kAny}; }
 
-// AND, or under a NOT, OR.
+bool IsParamMark(const SqlToken& token) {
+  return token.kind == SqlToken::Kind::kSymbol && token.text == "?";
+}
+
+// The operator that an AND becomes: by De Morgan's law, an OR if it is `negated`.
 Op Conjunction(bool negated) { return negated ? Op::kAny : Op::kAll; }
 
+// One side of a comparison: a column if `column` is set, and otherwise `literal`. `offset` is its
+// byte offset in the SQL, for messages.
 struct Operand {
   size_t offset;
   std::optional<size_t> column;
   Literal literal;
 };
 
-// Recursive descent. Each rule is told whether it stands under a NOT.
-class Parser {
+// A recursive-descent parser that binds columns and literals as it goes. Each rule's `negated` says
+// whether it stands under an odd number of NOTs; the rule then returns the negated predicate, so
+// the tree has no NOT nodes.
+class FilterParser {
  public:
-  Parser(const Where& where, const Schema& schema, std::deque<std::string>& texts)
+  FilterParser(const Where& where, const Schema& schema, std::deque<std::string>& texts)
       : where_(where), schema_(schema), texts_(texts), tokens_(Tokenize(where.sql)) {}
 
   Predicate Parse() {
-    const size_t marks = std::ranges::count_if(
-        tokens_, [](const Token& t) { return t.kind == Token::Kind::kSymbol && t.text == "?"; });
+    const size_t marks = std::ranges::count_if(tokens_, IsParamMark);
     if (marks != where_.params.size()) {
       Fail(Errc::kInvalidArgument, "the filter has {} ? marks, but {} params were given", marks,
            where_.params.size());
     }
     Predicate predicate = Disjunction(false);
-    if (next().kind != Token::Kind::kEnd) Unexpected("AND, OR or the end");
+    if (next().kind != SqlToken::Kind::kEnd) Unexpected("AND, OR or the end");
     return predicate;
   }
 
  private:
-  const Token& next() const { return tokens_[at_]; }
+  const SqlToken& next() const { return tokens_[at_]; }
 
-  // Takes a symbol, or a keyword in any case.
+  // Consumes the next token and returns true if it is the symbol or keyword `text`, in any case.
   bool Take(std::string_view text) {
-    const bool bare = next().kind == Token::Kind::kWord || next().kind == Token::Kind::kSymbol;
+    const bool bare =
+        next().kind == SqlToken::Kind::kWord || next().kind == SqlToken::Kind::kSymbol;
     if (!bare || Lower(next().text) != Lower(text)) return false;
     ++at_;
     return true;
@@ -63,16 +71,18 @@ class Parser {
     FailInFilter(
         where_.sql, next().offset,
         fmt::format("expected {}, but found {}", wanted,
-                    next().kind == Token::Kind::kEnd ? "the end" : "'" + next().text + "'"));
+                    next().kind == SqlToken::Kind::kEnd ? "the end" : "'" + next().text + "'"));
   }
   template <typename Body>
-  auto At(size_t offset, Body body) const try {
+  auto WithPosition(size_t offset, Body body) const try {
     return body();
   } catch (const Error& error) {
     FailInFilter(where_.sql, offset, error.what());
   }
 
-  Predicate Chain(std::string_view keyword, Op op, Predicate (Parser::*rule)(bool), bool negated) {
+  // Parses one or more of `rule`, separated by `keyword`, and joins them with `op`.
+  Predicate Chain(std::string_view keyword, Op op, Predicate (FilterParser::*rule)(bool),
+                  bool negated) {
     Predicate chain{op};
     do {
       chain.children.push_back((this->*rule)(negated));
@@ -80,10 +90,10 @@ class Parser {
     return chain.children.size() == 1 ? std::move(chain.children[0]) : chain;
   }
   Predicate Disjunction(bool negated) {
-    return Chain("OR", Conjunction(!negated), &Parser::Factors, negated);
+    return Chain("OR", Conjunction(!negated), &FilterParser::Factors, negated);
   }
   Predicate Factors(bool negated) {
-    return Chain("AND", Conjunction(negated), &Parser::Factor, negated);
+    return Chain("AND", Conjunction(negated), &FilterParser::Factor, negated);
   }
 
   Predicate Factor(bool negated) {
@@ -100,7 +110,7 @@ class Parser {
   }
 
   Predicate Condition(bool negated) {
-    if (next().kind == Token::Kind::kWord && tokens_[at_ + 1].text == "(" &&
+    if (next().kind == SqlToken::Kind::kWord && tokens_[at_ + 1].text == "(" &&
         Take("array_contains")) {
       return ArrayContains(negated);
     }
@@ -125,6 +135,8 @@ class Parser {
               {Comparison(left, kGreater | kEqual, low, negated),
                Comparison(left, kLess | kEqual, ReadOperand(), negated)}};
     }
+    // No operator follows, so `left` must be a condition by itself: NULL, TRUE, FALSE or a BOOLEAN
+    // column.
     if (!inverted && !left.column && left.literal.kind <= Kind::kBoolean) {
       return Constant(left.literal.kind == Kind::kBoolean &&
                       (left.literal.text == "true") != negated);
@@ -159,27 +171,28 @@ class Parser {
     if (Take("?")) return {offset, {}, where_.params[params_used_++]};
     if (Take("NULL")) return literal(Kind::kNull, "");
     if (Take("TRUE") || Take("FALSE")) return literal(Kind::kBoolean, Lower(tokens_[at_ - 1].text));
-    // The column's type decides what the text means.
-    if (next().kind == Token::Kind::kWord && tokens_[at_ + 1].kind == Token::Kind::kText) {
+    // DATE, TIME or TIMESTAMP before text is skipped: the column's type decides what the text
+    // means.
+    if (next().kind == SqlToken::Kind::kWord && tokens_[at_ + 1].kind == SqlToken::Kind::kText) {
       static_cast<void>(Take("DATE") || Take("TIME") || Take("TIMESTAMP"));
     }
     const bool minus = Take("-");
-    if ((minus || Take("+")) && next().kind != Token::Kind::kNumber) Unexpected("a number");
-    const Token& token = next();
-    if (token.kind == Token::Kind::kSymbol || token.kind == Token::Kind::kEnd) {
+    if ((minus || Take("+")) && next().kind != SqlToken::Kind::kNumber) Unexpected("a number");
+    const SqlToken& token = next();
+    if (token.kind == SqlToken::Kind::kSymbol || token.kind == SqlToken::Kind::kEnd) {
       Unexpected("a column or a value");
     }
     ++at_;
-    if (token.kind == Token::Kind::kNumber) {
+    if (token.kind == SqlToken::Kind::kNumber) {
       return literal(Kind::kNumber, (minus ? "-" : "") + token.text);
     }
-    if (token.kind == Token::Kind::kText) return literal(Kind::kText, token.text);
-    if (token.kind == Token::Kind::kWord && next().kind == Token::Kind::kSymbol &&
+    if (token.kind == SqlToken::Kind::kText) return literal(Kind::kText, token.text);
+    if (token.kind == SqlToken::Kind::kWord && next().kind == SqlToken::Kind::kSymbol &&
         next().text == "(") {
       FailInFilter(where_.sql, offset,
                    fmt::format("unknown function '{}'; there is only array_contains", token.text));
     }
-    return {offset, At(offset, [&] { return schema_.IndexOf(token.text); })};
+    return {offset, WithPosition(offset, [&] { return schema_.IndexOf(token.text); })};
   }
 
   size_t ColumnOf(const Operand& operand) const {
@@ -196,11 +209,12 @@ class Parser {
     return operand;
   }
   Placement PlaceIn(const Field& field, const Literal& literal, size_t offset) {
-    return At(offset, [&] { return Place(literal, field, texts_); });
+    return WithPosition(offset, [&] { return Place(literal, field, texts_); });
   }
 
   Predicate Comparison(const Operand& left, int accepted, const Operand& right, bool negated) {
     if (!left.column && right.column) {
+      // Puts the column on the left, which swaps the bits kLess and kGreater.
       const int mirrored =
           (accepted & kEqual) | (accepted & kLess) * kGreater | (accepted & kGreater) / kGreater;
       return Comparison(right, mirrored, left, negated);
@@ -230,7 +244,9 @@ class Parser {
       return {
           .op = Op::kIn, .column = column, .negated = accepted != kEqual, .values = {low, high}};
     }
-    if (place.side != 0) {  // A row equal to the nearest value is on one side of the literal.
+    // No value of the column equals the literal, so rows are compared with its neighbour
+    // `place.value`. A row equal to that neighbour is really less or greater than the literal.
+    if (place.side != 0) {
       const bool passes = (accepted & (place.side > 0 ? kLess : kGreater)) != 0;
       accepted = (accepted & ~kEqual) | (passes ? kEqual : 0);
     }
@@ -242,7 +258,7 @@ class Parser {
     bool any = false;
     bool any_null = false;
     const bool brackets = Take("(");
-    if (!brackets && next().text != "?") Unexpected("( or ?");
+    if (!brackets && !IsParamMark(next())) Unexpected("( or ?");
     do {
       const Operand operand = ReadValue();
       const Literal& given = operand.literal;
@@ -257,6 +273,8 @@ class Parser {
       }
     } while (brackets && Take(","));
     if (brackets) Expect(")");
+    // IN an empty list is false and NOT IN it is true, even for null. NOT IN a list that holds a
+    // null is never true.
     if (!any || (any_null && negated)) return Constant(!any && negated);
     std::ranges::sort(in.values, [](const Datum& a, const Datum& b) { return Compare(a, b) < 0; });
     return in;
@@ -304,13 +322,16 @@ class Parser {
     const Placement place =
         PlaceIn({0, field.name + "[]", field.type.children[0].type}, wanted.literal, wanted.offset);
     if (place.side == 0) contains.values = {place.value};
+    if (!IsNull(place.twin)) {
+      contains.values = {std::min(place.value, place.twin), std::max(place.value, place.twin)};
+    }
     return contains;
   }
 
   const Where& where_;
   const Schema& schema_;
   std::deque<std::string>& texts_;
-  const std::vector<Token> tokens_;
+  const std::vector<SqlToken> tokens_;
   size_t at_ = 0;
   size_t params_used_ = 0;
   int depth_ = 0;
@@ -328,7 +349,7 @@ void AppendIdentity(const std::vector<Literal>& literals, std::string& out) {
 }  // namespace
 
 Filter::Filter(const Where& where, const Schema& schema)
-    : predicate_(Parser(where, schema, texts_).Parse()),
+    : predicate_(FilterParser(where, schema, texts_).Parse()),
       identity_(fmt::format("{}:{}", where.sql.size(), where.sql)) {
   AppendIdentity(where.params, identity_);
 }

@@ -16,13 +16,15 @@ namespace {
 
 using Kind = Literal::Kind;
 
-// Places a decimal numeral among the whole multiples of 10^-scale from `low` to `high`.
+// Places the decimal numeral `text`, multiplied by 10^scale, among the integers from `low` to
+// `high`. Returns the value, rounded toward zero and clamped, and the side, as in Placement.
 std::pair<Int128, int> PlaceNumeral(std::string_view text, int scale, Int128 low, Int128 high) {
   const bool negative = text.starts_with('-');
   const std::pair<Int128, int> beyond = negative ? std::pair(low, -1) : std::pair(high, 1);
-  if (text.find_first_of("nN") != std::string_view::npos) {
-    return beyond;  // inf, or nan, which sorts last.
-  }
+  // Of the numerals, only "nan" has an a, and only "inf" and "infinity" have an i. NaN is above
+  // every number, whatever its sign.
+  if (text.find_first_of("aA") != std::string_view::npos) return {high, 1};
+  if (text.find_first_of("iI") != std::string_view::npos) return beyond;
   if (negative || text.starts_with('+')) text.remove_prefix(1);
 
   const size_t e = text.find_first_of("eE");
@@ -46,7 +48,8 @@ std::pair<Int128, int> PlaceNumeral(std::string_view text, int scale, Int128 low
   return {value, more ? beyond.second : 0};
 }
 
-// Nanoseconds since 1970, or empty.
+// Parses ISO 8601 text to nanoseconds since 1970. Empty if the text is malformed, or if `zoned`
+// does not match whether it has a time zone.
 std::optional<Int128> ParseIso(std::string text, bool zoned) {
   // Nanoseconds in 64 bits reach only the year 2262, so the fraction is read apart.
   Int128 nanos = 0;
@@ -88,7 +91,8 @@ Placement PlaceTime(const std::string& text, const Field& column) {
 Placement PlaceNumber(const std::string& text, const DataType& type) {
   if (type.is_real()) {
     const double value = ParseDouble(text).value_or(0);
-    // 0.1 should find the float that prints as 0.1.
+    // Rounds to a FLOAT column's precision, so that 0.1 equals the float that prints as 0.1. Adding
+    // 0.0 turns -0.0 into 0.0.
     const bool narrow =
         type.kind == TypeKind::kFloat && std::abs(value) <= std::numeric_limits<float>::max();
     return {(narrow ? static_cast<float>(value) : value) + 0.0};

@@ -1,4 +1,6 @@
-// A constant in a filter, before it is known what it will be compared with.
+// The constants in a filter. A Literal has no column type of its own; Place converts it to a value
+// of the column that it is compared with, and records any rounding so that the comparison stays
+// exact.
 #pragma once
 
 #include <deque>
@@ -15,21 +17,24 @@ struct Literal {
   Kind kind = Kind::kNull;
   // A number keeps its digits, so that it can be compared exactly. Dates and times are ISO text.
   std::string text;
-  std::vector<Literal> items;
+  std::vector<Literal> items;  // The elements of a kList.
 };
 
 // Where a literal lies among the values of a type.
 struct Placement {
   Datum value;
-  // Zero if it is `value`. Otherwise it lies above (1) or below (-1) that, with no value between.
+  // Zero if the literal equals `value`. Otherwise the type cannot hold the literal, which lies
+  // above (1) or below (-1) `value` with no value of the type between them: 2.5 as an integer is
+  // {2, 1}.
   int side = 0;
-  // If not null, a second value that equals it. Among bytes, the text of a UUID stands both for
-  // itself and for the UUID's 16 bytes.
+  // If not null, a second value that equals the literal. Compared with a column of bytes, the text
+  // of a UUID equals both the UUID's 16 bytes (`value`) and the text's own 36 bytes (`twin`).
   Datum twin;
 };
 
-// `literal` is neither null nor a list. Text is kept in `texts`. Throws kInvalidArgument if the two
-// cannot be compared.
+// Places `literal` among the values of `column`'s type. Text and bytes in the result point into
+// strings that are appended to `texts`. Throws kInvalidArgument if the literal cannot be compared
+// with the column, as a null or a list never can.
 Placement Place(const Literal& literal, const Field& column, std::deque<std::string>& texts);
 
 }  // namespace lakevec

@@ -15,6 +15,7 @@ int Order(const Datum& a, const Datum& b) {
   return Compare(a, b);
 }
 
+// Predicate::kLess, kEqual or kGreater, as `a` compares with `b`.
 int Outcome(const Datum& a, const Datum& b) { return 1 << (Order(a, b) + 1); }
 bool Before(const Datum& a, const Datum& b) { return Order(a, b) < 0; }
 
@@ -23,7 +24,9 @@ size_t NextCharacter(std::string_view text, size_t at) {
   return at;
 }
 
-// Only the latest % is ever retried, so no pattern takes more than its length times the text's.
+// SQL's LIKE, where _ matches one UTF-8 character. A mismatch backtracks only to the latest %,
+// whose positions in the text and the pattern `retry` holds, so the time is at most the product of
+// the two lengths.
 bool Like(std::string_view text, std::string_view pattern, std::optional<char> escape) {
   size_t t = 0;
   size_t p = 0;
@@ -57,9 +60,11 @@ bool MayPass(const Predicate& leaf, const Bounds& bounds) {
   if (!bounds.may_be_set) return false;
   if (IsNull(bounds.min) || IsNull(bounds.max)) return true;
   if (leaf.op == Predicate::Op::kCompare) {
+    // Values within the bounds can give any outcome from `lowest` to `highest`. Both are single
+    // bits, so 2 * highest - lowest is the mask of that range.
     const int lowest = Outcome(bounds.min, leaf.values[0]);
     const int highest = Outcome(bounds.max, leaf.values[0]);
-    return (leaf.accepted & (2 * highest - lowest)) != 0;  // Those two bits, and any between.
+    return (leaf.accepted & (2 * highest - lowest)) != 0;
   }
   if (leaf.op == Predicate::Op::kIn && !leaf.negated) {
     const auto first = std::ranges::lower_bound(leaf.values, bounds.min, Before);

@@ -1,5 +1,6 @@
-// A filter as a tree. Each NOT has been pushed down into the leaves, so SQL's three-valued logic
-// comes down to one rule: apart from IS NULL, a leaf is false for a null.
+// A filter as a tree, and its evaluation on single values and on statistics. Each NOT has been
+// pushed down into the leaves, so SQL's three-valued logic comes down to one rule: apart from IS
+// NULL, a leaf is false for a null. Evaluation changes nothing, so threads may share a tree.
 #pragma once
 
 #include <functional>
@@ -12,6 +13,7 @@
 namespace lakevec {
 
 struct Predicate {
+  // kAll is AND and kAny is OR. The others are leaves.
   enum class Op { kAll, kAny, kIsNull, kCompare, kCompareColumns, kIn, kLike, kArrayContains };
   // Outcomes of a comparison, as bits.
   static constexpr int kLess = 1;
@@ -20,18 +22,19 @@ struct Predicate {
 
   Op op = Op::kAll;
   std::vector<Predicate> children;  // With none, kAll is true and kAny is false.
-  size_t column = 0;
-  size_t other_column = 0;
-  int accepted = 0;            // The outcomes that pass a comparison.
-  bool negated = false;        // For the leaves that are not comparisons.
-  std::vector<Datum> values;   // Ascending.
-  std::optional<char> escape;  // Of a LIKE pattern.
+  size_t column = 0;                // A leaf's column, as a position in the schema's fields.
+  size_t other_column = 0;          // The right side of kCompareColumns.
+  int accepted = 0;                 // The outcomes that pass a comparison.
+  bool negated = false;             // Inverts a leaf. Comparisons invert `accepted` instead.
+  std::vector<Datum> values;        // The constants, ascending; for kLike, the pattern.
+  std::optional<char> escape;       // Of a LIKE pattern.
 
-  // For kIsNull, kCompare, kIn and kLike.
+  // Whether a row with `value` in `column` passes a kIsNull, kCompare, kIn or kLike leaf.
   bool Passes(const Datum& value) const;
-  // For kCompareColumns.
+  // Whether a row with `value` in `column` and `other` in `other_column` passes kCompareColumns.
   bool Passes(const Datum& value, const Datum& other) const;
-  // Whether `value`, which is not null, is one of `values`.
+  // Whether `value`, which must not be null, is one of `values`. The caller evaluates
+  // kArrayContains by asking this of each element.
   bool Lists(const Datum& value) const;
 };
 
@@ -40,10 +43,11 @@ struct Bounds {
   Datum min;
   Datum max;
   bool may_be_null = true;
-  bool may_be_set = true;
+  bool may_be_set = true;  // Whether any row may hold a value that is not null.
 };
 
-// False only if no row within the bounds can pass.
+// Returns false only if no row within the bounds can pass, so that a file or partition can be
+// skipped. True promises nothing.
 bool MayMatch(const Predicate& predicate, const std::function<Bounds(size_t column)>& bounds_of);
 
 }  // namespace lakevec

@@ -13,7 +13,8 @@ bool IsWordPart(char c) {
   return IsDigit(c) || c == '_' || (c & 0x80) != 0 || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
 }
 
-// Within quotes, the quote is written twice.
+// Appends to `text` what the quote at `start` encloses, and returns the offset after the closing
+// quote. A doubled quote stands for one.
 size_t ReadQuoted(std::string_view sql, size_t start, std::string& text) {
   const char quote = sql[start];
   for (size_t at = start + 1; at < sql.size(); ++at) {
@@ -26,7 +27,8 @@ size_t ReadQuoted(std::string_view sql, size_t start, std::string& text) {
   FailInFilter(sql, start, fmt::format("this {} is never closed", quote));
 }
 
-// Takes in any letters too, so that 1O is a bad number and not two tokens.
+// Returns the offset after the number at `at`. Letters count as part of it, so that 12x is one bad
+// number and not two tokens.
 size_t EndOfNumber(std::string_view sql, size_t at) {
   const auto exponent_sign = [&] {
     return (sql[at] == '-' || sql[at] == '+') && (sql[at - 1] | 0x20) == 'e';
@@ -51,28 +53,28 @@ void FailInFilter(std::string_view sql, size_t offset, std::string_view problem)
   Fail(Errc::kInvalidArgument, "filter, at position {}: {}", before + 1, problem);
 }
 
-std::vector<Token> Tokenize(std::string_view sql) {
-  std::vector<Token> tokens;
+std::vector<SqlToken> Tokenize(std::string_view sql) {
+  std::vector<SqlToken> tokens;
   for (size_t at = 0; (at = sql.find_first_not_of(" \t\r\n", at)) != std::string_view::npos;) {
     const char c = sql[at];
-    Token& token = tokens.emplace_back(Token{Token::Kind::kSymbol, "", at});
+    SqlToken& token = tokens.emplace_back(SqlToken{SqlToken::Kind::kSymbol, "", at});
     if (c == '\'' || c == '"' || c == '`') {
-      token.kind = c == '\'' ? Token::Kind::kText : Token::Kind::kQuotedName;
+      token.kind = c == '\'' ? SqlToken::Kind::kText : SqlToken::Kind::kQuotedName;
       at = ReadQuoted(sql, at, token.text);
       continue;
     }
     if (IsDigit(c) || (c == '.' && at + 1 < sql.size() && IsDigit(sql[at + 1]))) {
-      token.kind = Token::Kind::kNumber;
+      token.kind = SqlToken::Kind::kNumber;
       at = EndOfNumber(sql, at);
     } else if (IsWordPart(c)) {
-      token.kind = Token::Kind::kWord;
+      token.kind = SqlToken::Kind::kWord;
       while (at < sql.size() && IsWordPart(sql[at])) ++at;
     } else {
       at = EndOfSymbol(sql, at);
     }
     token.text = sql.substr(token.offset, at - token.offset);
   }
-  tokens.push_back({Token::Kind::kEnd, "", sql.size()});
+  tokens.push_back({SqlToken::Kind::kEnd, "", sql.size()});
   return tokens;
 }
 
