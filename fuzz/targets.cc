@@ -6,6 +6,7 @@
 #include <map>
 
 #include "lakevec/ann/core/calibration.h"
+#include "lakevec/ann/open_index.h"
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/text.h"
 #include "lakevec/format/avro.h"
@@ -103,7 +104,7 @@ bool Payloads(std::string_view bytes) {
     const auto index = OpenIndex(MemorySource("payload", {bytes}), 1 << 20);
     const std::vector<float> query(index->facts().dim, 0.5F);
     Shortlists found(1, 5);
-    index->Search(context, {query.data(), 1, query.size()}, {.width = 8}, found);
+    index->Search(context, {query.data(), 1, query.size()}, {.nprobe = 8}, found);
     index->CheckStructure(context);
   });
 }

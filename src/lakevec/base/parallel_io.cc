@@ -66,6 +66,7 @@ std::vector<Blob> ReadRanges(const ByteSource& source, std::span<const ByteRange
 
 void ReadBatch::Run(Context& context, const ByteSource& source,
                     const std::function<void(size_t, const Blob&)>& decode) const {
+  const Context::Scope scope(&context);
   const std::vector<Blob> fetched =
       source.remote() ? ReadRanges(source, ranges_) : std::vector<Blob>();
   context.ParallelFor(size(), [&](size_t i) {

@@ -41,26 +41,26 @@ Column Converted(const Slice& slice, int column, Field like) {
 
 }  // namespace
 
-JoinReader::JoinReader(Context& context, std::shared_ptr<const Version> version,
-                       JoinRequest request, std::vector<Input> left)
-    : definition_(version->definition),
+JoinReader::JoinReader(Context& context, const Version& version, JoinRequest request,
+                       std::vector<Input> left)
+    : definition_(version.definition),
+      field_(ResolveVectorField(*definition_, request.search.vector)),
       request_(std::move(request)),
       inputs_(std::move(left)),
       reader_(OpenFirst(inputs_.at(0))),
       left_(reader_.blank().batch->schema()),
       on_(ChooseOn()),
       text_types_(TypesOfText()),
-      joiner_(context, std::move(version), request_, *Typed(reader_.blank())->schema()) {
+      joiner_(context, version, request_, *Typed(reader_.blank())->schema()) {
   Require(!inputs_[0].options.skip_bad_rows, "only a write can skip bad rows");
   // Wrong names fail now, and not at the first read.
   reader_.Blaming([&] { JoinSlice(context, reader_.blank()); });
 }
 
 int JoinReader::ChooseOn() {
-  const std::string& searched = definition_->stored[SearchedColumn(*definition_)].name;
   int on = 0;
   reader_.Blaming([&] {
-    on = request_.on.empty() ? FindVectorColumn(reader_.blank(), searched)
+    on = request_.on.empty() ? FindVectorColumn(reader_.blank(), field_.name)
                              : LeftColumn(*left_, request_.on);
   });
   return on;
@@ -69,7 +69,7 @@ int JoinReader::ChooseOn() {
 std::vector<Field> JoinReader::TypesOfText() const {
   std::vector<Field> fields;
   for (int c = 0; reader_.blank().has_text_to_parse() && c < left_->num_fields(); ++c) {
-    Field& field = fields.emplace_back(definition_->stored[SearchedColumn(*definition_)]);
+    Field& field = fields.emplace_back(definition_->stored[field_.column]);
     if (c != on_ && reader_.blank().style(c) != nullptr)
       field.type =
           TypeOfText(left_->field(c)->name(), *reader_.blank().style(c), inputs_[0].options);
@@ -102,7 +102,7 @@ arrow::RecordBatchVector JoinReader::JoinSlice(Context& context, const Slice& sl
     matches.push_back(Converted(slice, LeftColumn(*left_, from), field));
   }
   const auto left = Typed(slice);
-  const Field& searched = definition_->stored[SearchedColumn(*definition_)];
+  const Field& searched = definition_->stored[field_.column];
   return joiner_.Join(
       context, *left,
       slice.is_from_text_file() ? left->column(on_) : Converted(slice, on_, searched), matches);
@@ -111,9 +111,7 @@ arrow::RecordBatchVector JoinReader::JoinSlice(Context& context, const Slice& sl
 // Each left row comes k times, beside a hit, which has the vector only if columns are named.
 InputReader::Bounds JoinReader::MostRows(Context& context) const {
   const auto k = std::clamp<size_t>(request_.search.k, 1, kMaxSearchedRows);
-  const size_t hit_bytes =
-      kBytesPerHit +
-      (request_.search.columns ? SearchedDimension(*definition_) * sizeof(float) : 0);
+  const size_t hit_bytes = kBytesPerHit + (request_.search.columns ? field_.row_bytes() : 0);
   const size_t share = context.memory().lookahead() / k;
   const InputReader::Bounds usual;
   return {std::min(usual.rows, static_cast<int64_t>(share / hit_bytes)),

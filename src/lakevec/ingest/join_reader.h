@@ -12,7 +12,7 @@ namespace lakevec {
 class JoinReader {
  public:
   // All of `left` must have the same columns.
-  JoinReader(Context& context, std::shared_ptr<const Version> version, JoinRequest request,
+  JoinReader(Context& context, const Version& version, JoinRequest request,
              std::vector<Input> left);
 
   const std::shared_ptr<arrow::Schema>& schema() const { return joiner_.schema(); }
@@ -28,6 +28,7 @@ class JoinReader {
   arrow::RecordBatchVector JoinSlice(Context& context, const Slice& slice) const;
 
   std::shared_ptr<const Definition> definition_;
+  VectorField field_;
   JoinRequest request_;
   std::vector<Input> inputs_;
   size_t next_input_ = 1;

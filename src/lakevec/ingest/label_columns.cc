@@ -7,6 +7,7 @@
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/pandas_index.h"
 #include "lakevec/search/search.h"
+#include "lakevec/table/schema/vector_field.h"
 
 namespace lakevec {
 
@@ -48,7 +49,7 @@ Slice LabelPlacer::Place(Slice slice, int64_t before) {
     Require(!keys_only_ || kind != Kind::kBareMatrix,
             "expected named key columns, but found a matrix");
     InputColumn vectors = slice.Remove(0);
-    vectors.field = vectors.field->WithName(table_names_[SearchedColumn(definition_)]);
+    vectors.field = vectors.field->WithName(table_names_[ResolveVectorField(definition_).column]);
     slice.Insert(0, vectors);
     seen_matrix_labels_ |= slice.labels.are_informative();
   }

@@ -181,9 +181,7 @@ std::shared_ptr<arrow::Table> GetRows(Context& context, const Version& version,
                             rows->columns(), rows->num_rows());
 }
 
-std::vector<float> ReadQueries(Context& context, const Definition& definition,
-                               const std::vector<Input>& inputs) {
-  Field field = definition.stored[SearchedColumn(definition)];
+std::vector<float> ReadQueries(Context& context, Field field, const std::vector<Input>& inputs) {
   field.type.nullable = true;
   std::vector<float> queries;
   ForEachSlice(inputs, [&](const Slice& slice, int64_t /*before*/) {

@@ -30,7 +30,6 @@ std::shared_ptr<arrow::Table> GetRows(Context& context, const Version& version,
                                       const std::optional<std::vector<std::string>>& columns);
 
 // Row-major queries, from the column named like the table's, or else the only one of vectors.
-std::vector<float> ReadQueries(Context& context, const Definition& definition,
-                               const std::vector<Input>& inputs);
+std::vector<float> ReadQueries(Context& context, Field field, const std::vector<Input>& inputs);
 
 }  // namespace lakevec

@@ -1,54 +1,28 @@
-// The k nearest live rows of a bucket are not the k nearest stored rows of each payload: a small
-// level supplies fewer of them, and deleted or filtered rows may lie in front. A search therefore
-// has a *reach*: the number of a level's nearest rows that it is wide enough to find. The first
-// attempt assumes that levels and hidden rows are spread evenly. A query whose hits show otherwise
-// is searched again, with the reach that it needs.
-//
-// No choice looks at the batch or at another bucket, so a query's answer depends on neither.
 #include "lakevec/search/bucket_search.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <cmath>
 #include <map>
 #include <numeric>
 
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/search/part_scan.h"
+#include "lakevec/search/policy.h"
 #include "lakevec/search/reranker.h"
 
 namespace lakevec {
 namespace {
 
-// The last of the n nearest rows are missed about as often as the average of the 3n nearest.
-constexpr size_t kReachMargin = 3;
+constexpr size_t kMaxCandidatesAtOnce = 4 << 20;
 
-// Keeping one more candidate takes about as long as scoring this many stored vectors.
-constexpr double kCandidateCost = 4;
-
-// A query that needed a second attempt often needs a third, and wider, which a scan never does.
-constexpr double kRetryRisk = 2;
-
-// A level that holds less than one of a query's hits on average may miss this much more. The hits
-// that it does hold are nearer than its nearest rows usually are, and so are easier to find.
-constexpr double kMaxLenience = 2.5;
-
-// The reach of the last attempt, which all queries that come to a scan share.
-constexpr size_t kScanAll = std::numeric_limits<size_t>::max();
-
-// From this many hidden rows in front on, a sample tells their number well enough.
-constexpr size_t kEnoughToThin = 8;
-constexpr size_t kMaxAttemptCandidates = 4 << 20;
-
-std::vector<uint32_t> Numbers(size_t count) {
+std::vector<uint32_t> QueryNumbers(size_t count) {
   std::vector<uint32_t> numbers(count);
   std::iota(numbers.begin(), numbers.end(), 0);
   return numbers;
 }
 
-// `scratch` holds them, unless they are consecutive. `numbers` ascend.
-Matrix Choose(Matrix all, std::span<const uint32_t> numbers, std::vector<float>& scratch) {
+// The queries with these ascending numbers. Unless they are consecutive, `scratch` holds the
+// result.
+Matrix GatherQueries(Matrix all, std::span<const uint32_t> numbers, std::vector<float>& scratch) {
   if (numbers.back() - numbers.front() + 1 == numbers.size()) {
     return all.Slice(numbers.front(), numbers.back() + 1);
   }
@@ -58,139 +32,126 @@ Matrix Choose(Matrix all, std::span<const uint32_t> numbers, std::vector<float>&
 
 class BucketSearcher {
  public:
-  BucketSearcher(Context& context, const SearchPlan& plan, const BucketSplit& split,
+  BucketSearcher(Context& context, const SearchPlan& plan, const ShardPlan& shard,
                  const BucketQuery& query, Shortlists& shortlists)
       : context_(context),
         plan_(plan),
-        split_(split),
-        definition_(*split.bucket->definition()),
+        shard_(shard),
         query_(query),
-        request_(query.request),
-        given_width_(request_.nprobe ? request_.nprobe : request_.l_search),
-        recall_(request_.recall.value_or(kDefaultRecall)),
-        shortlists_(shortlists) {
-    for (const IndexedParts& indexed : split.indexed) {
-      const size_t live = plan.LiveRows(indexed.parts);
-      if (live == 0) continue;
-      levels_.push_back({&indexed, live, plan.StoredRows(indexed.parts)});
-      live_ += live;
-      stored_ += levels_.back().stored;
+        shortlists_(shortlists),
+        goal_{query.k, query.request.recall.value_or(kDefaultRecall),
+              query.request.nprobe ? query.request.nprobe : query.request.l_search} {
+    for (const auto& [segment, parts] : shard.indexed) {
+      const RowCounts rows{plan.LiveRows(parts), plan.StoredRows(parts)};
+      if (rows.live == 0) continue;
+      levels_.push_back({*segment, parts, rows});
+      goal_.rows.live += rows.live;
+      goal_.rows.stored += rows.stored;
     }
   }
 
   void Run() {
-    // A shortlist is never longer than the rows of all splits. This way that cannot matter here.
-    if (plan_.LiveRows(split_.parts) <= shortlists_.capacity()) return ScanAll(split_.parts);
-    if (live_ == stored_ && (levels_.size() <= 1 || given_width_)) {
-      Attempt attempt = Prepare(0);
+    if (FitsTheShortlist()) return ScanAll(shard_.parts);
+    if (goal_.rows.live == goal_.rows.stored && (levels_.size() <= 1 || goal_.nprobe)) {
+      // Nothing that the first round finds could call for another.
+      const Round round = Prepare(kFirstRound);
       for (const Level& level : levels_) {
-        SearchLevel(level, attempt, query_.queries, shortlists_, nullptr);
+        SearchLevel(level, round, query_.queries, shortlists_, nullptr);
       }
     } else {
-      SearchUntilSettled();
+      SearchInRounds();
     }
-    ScanAll(split_.unindexed);
+    ScanAll(shard_.unindexed);
   }
 
   void Prefetch() const {
-    if (plan_.LiveRows(split_.parts) <= shortlists_.capacity()) {
-      return PrefetchParts(context_, definition_, plan_, split_.parts);
-    }
-    const Attempt attempt = Prepare(0);
+    if (FitsTheShortlist()) return PrefetchParts(context_, plan_, shard_.parts);
+    const Round round = Prepare(kFirstRound);
     ParallelIo(true, levels_.size(), [&](size_t i) {
       const Level& level = levels_[i];
-      const auto index = level.indexed->segment->payload->Open(context_);
-      if (PrefersScan(level, *index, attempt)) {
-        return PrefetchParts(context_, definition_, plan_, level.indexed->parts);
-      }
-      index->Preload(context_, query_.queries, ChooseNprobe(level, *index, 0), attempt.depth);
+      const auto index = level.segment.payload->Open(context_);
+      if (PrefersScan(level, *index, round)) return PrefetchParts(context_, plan_, level.parts);
+      index->Preload(context_, query_.queries, ChooseNprobe(level, *index, kFirstRound),
+                     round.rerank_count);
     });
   }
 
  private:
   struct Level {
-    const IndexedParts* indexed;
-    size_t live;
-    size_t stored;
+    const Segment& segment;
+    PartRange parts;
+    RowCounts rows;
   };
 
-  struct Attempt {
-    size_t reach;         // Zero for the first.
-    size_t depth;         // The live rows to keep.
-    size_t hidden_depth;  // The hidden rows to keep, in order to count them.
-    size_t tolerated;     // The hidden rows that may lie in front of the k-th hit.
-    size_t thinning = 1;  // The hidden rows that each one kept stands for.
-    bool exhaustive = true;
+  struct Round : RoundPlan {
+    size_t rerank_count;  // The live rows that it keeps for each query.
   };
 
-  Attempt Prepare(size_t reach) const {
-    const size_t k = query_.k;
-    Attempt attempt{.reach = reach, .depth = shortlists_.capacity()};
-    if (given_width_ || live_ == stored_ || reach == kScanAll) return attempt;
-    if (reach == 0) {
-      const double spread = static_cast<double>(stored_) / static_cast<double>(live_);
-      const double expected = static_cast<double>(k) * (spread - 1);
-      if (expected >= kEnoughToThin) attempt.thinning = IndexSearch::kSampleOneIn;
-      const double variance = expected * (spread + static_cast<double>(attempt.thinning - 1));
-      attempt.tolerated = static_cast<size_t>(expected + 2 * std::sqrt(variance)) + k / 8;
-    } else {
-      attempt.tolerated = reach / 2;
-      if (reach >= 2 * kReachMargin * kEnoughToThin) attempt.thinning = IndexSearch::kSampleOneIn;
-    }
-    attempt.hidden_depth =
-        CeilDiv(std::min(stored_ - live_, 2 * attempt.tolerated + 128), attempt.thinning);
-    if (reach == 0 || request_.refine) return attempt;
-    // Farther out, rows lie closer together, so coarse codes misplace them by more ranks.
+  // A shortlist is cut to the live rows of all shards, so its length could otherwise make this
+  // shard's search depend on which other shards a worker has.
+  bool FitsTheShortlist() const { return plan_.LiveRows(shard_.parts) <= shortlists_.capacity(); }
+
+  Round Prepare(size_t rank_needed) const {
+    Round round{PlanRound(goal_, rank_needed), shortlists_.capacity()};
+    if (rank_needed == kFirstRound || round.rejected_kept == 0 || query_.request.refine)
+      return round;
+    // Farther from the query, rows lie closer together, so coarse codes misplace them by more
+    // ranks.
     for (const Level& level : levels_) {
-      const size_t spare = level.indexed->segment->ChooseRerankCount(reach, recall_) - reach;
-      attempt.depth = std::max(attempt.depth, std::min(k + spare, live_));
+      const size_t spare = level.segment.ChooseRerankCount(rank_needed, goal_.recall) - rank_needed;
+      round.rerank_count = std::max(round.rerank_count, std::min(goal_.k + spare, goal_.rows.live));
     }
-    return attempt;
+    return round;
   }
 
-  void SearchUntilSettled() {
-    std::map<size_t, std::vector<uint32_t>> pending;  // By reach.
-    pending[0] = Numbers(query_.queries.rows);
+  void SearchInRounds() {
+    std::map<size_t, std::vector<uint32_t>> pending;  // Query numbers, by the rank that they need.
+    pending[kFirstRound] = QueryNumbers(query_.queries.rows);
+    const size_t affordable = std::min(
+        kMaxCandidatesAtOnce, context_.memory().ShareFor(share::kCandidates) / sizeof(Candidate));
     while (!pending.empty()) {
-      auto node = pending.extract(pending.begin());
-      if (node.key() > 0 && node.key() != kScanAll && OnlyScans(node.key())) {
-        std::ranges::copy(node.mapped(), std::back_inserter(pending[kScanAll]));
+      auto waiting = pending.extract(pending.begin());
+      const Round round = Prepare(waiting.key());
+      if (waiting.key() != kFirstRound && waiting.key() != kExactRound && ScansEveryLevel(round)) {
+        std::ranges::copy(waiting.mapped(), std::back_inserter(pending[kExactRound]));
         continue;
       }
-      const Attempt attempt = Prepare(node.key());
-      std::ranges::sort(node.mapped());
-      const size_t affordable =
-          std::min(kMaxAttemptCandidates,
-                   context_.memory().ShareFor(share::kCandidates) / sizeof(Candidate));
-      const size_t round = CeilDiv(affordable + 1, attempt.depth + attempt.hidden_depth);
-      for (std::span<const uint32_t> rest = node.mapped(); !rest.empty();) {
-        const std::span some = rest.first(std::min(round, rest.size()));
-        const std::vector<size_t> reaches = Try(attempt, some);
+      std::ranges::sort(waiting.mapped());
+      const size_t at_once = CeilDiv(affordable + 1, round.rerank_count + round.rejected_kept);
+      for (std::span<const uint32_t> rest = waiting.mapped(); !rest.empty();) {
+        const std::span some = rest.first(std::min(at_once, rest.size()));
+        const std::vector<std::optional<size_t>> next_ranks = RunRound(round, some);
         for (size_t i = 0; i < some.size(); ++i) {
-          if (reaches[i] > 0) pending[reaches[i]].push_back(some[i]);
+          if (const std::optional<size_t> rank = next_ranks[i]) pending[*rank].push_back(some[i]);
         }
         rest = rest.subspan(some.size());
       }
     }
   }
 
-  // Returns, for each query, the reach to try next, or zero if its rows have been offered.
-  std::vector<size_t> Try(Attempt attempt, std::span<const uint32_t> numbers) {
+  // Returns, for each query, the rank that it needs next, or nothing if its rows have been offered.
+  std::vector<std::optional<size_t>> RunRound(const Round& round,
+                                              std::span<const uint32_t> numbers) {
     std::vector<float> scratch;
-    const Matrix queries = Choose(query_.queries, numbers, scratch);
-    Shortlists found(queries.rows, attempt.depth);
-    Shortlists hidden(queries.rows, attempt.hidden_depth);
+    const Matrix queries = GatherQueries(query_.queries, numbers, scratch);
+    Shortlists found(queries.rows, round.rerank_count);
+    Shortlists rejected(queries.rows, round.rejected_kept);
+    bool exhaustive = true;
     for (const Level& level : levels_) {
-      SearchLevel(level, attempt, queries, found, attempt.hidden_depth > 0 ? &hidden : nullptr);
+      exhaustive &=
+          SearchLevel(level, round, queries, found, round.rejected_kept > 0 ? &rejected : nullptr);
     }
-    std::vector<size_t> reaches(queries.rows);
-    const size_t grain = Reranker::QueriesPerTask(queries.dim, attempt.depth);
+    std::vector<std::optional<size_t>> next_ranks(queries.rows);
+    const size_t grain = Reranker::QueriesPerTask(queries.dim, round.rerank_count);
     context_.ParallelRanges(queries.rows, grain, [&](size_t begin, size_t end) {
-      Reranker reranker(context_, definition_, plan_);
+      Reranker reranker(context_, plan_);
       for (size_t q = begin; q < end; ++q) {
         const std::span<Candidate> live = found.Close(q);
-        if (!attempt.exhaustive) reaches[q] = NextReach(attempt, live, hidden.Close(q));
-        if (reaches[q] > 0) continue;
+        if (!exhaustive) {
+          next_ranks[q] = NextRankNeeded(goal_, round, Summarize(live, rejected.Close(q)));
+        }
+        if (next_ranks[q]) continue;
+        // The shared shortlist cannot take them all, so exact distances must choose among them.
         if (live.size() > shortlists_.capacity()) {
           const std::array one = {live};
           reranker.Rescore(queries.Slice(q, q + 1), one);
@@ -198,105 +159,90 @@ class BucketSearcher {
         for (const Candidate candidate : live) shortlists_.Offer(numbers[q], candidate);
       }
     });
-    return reaches;
+    return next_ranks;
   }
 
-  // Powers of two, so that many queries share an attempt.
-  size_t NextReach(const Attempt& attempt, std::span<Candidate> live,
-                   std::span<const Candidate> hidden) const {
-    const size_t k = query_.k;
-    if (live.size() < k)
-      return std::bit_ceil(4 * std::max(attempt.reach, k + attempt.thinning * hidden.size()));
-    if (given_width_) return 0;
+  // This reorders `live`.
+  RoundFindings Summarize(std::span<Candidate> live, std::span<const Candidate> rejected) const {
+    const size_t k = goal_.k;
+    RoundFindings findings{live.size(), rejected.size()};
+    if (live.size() < k) return findings;
     std::ranges::nth_element(live, live.begin() + static_cast<ptrdiff_t>(k) - 1, std::less());
-    const size_t counted =
-        std::ranges::count_if(hidden, [&](Candidate row) { return row < live[k - 1]; });
-    const size_t ahead = attempt.thinning * counted;
-    if (ahead > attempt.tolerated) {
-      return std::bit_ceil(kReachMargin * (k + ahead) * (counted == attempt.hidden_depth ? 2 : 1));
-    }
-    const auto overdrawn = [&](const Level& level) {
-      if (attempt.reach > 0 || level.stored < kMinRowsForModel) return false;  // Wide enough.
-      const uint32_t first = plan_.first_rows[level.indexed->parts.begin];
+    findings.rejected_ahead =
+        std::ranges::count_if(rejected, [&](Candidate row) { return row < live[k - 1]; });
+    findings.hits_are_clustered = std::ranges::any_of(levels_, [&](const Level& level) {
+      const uint32_t first = plan_.first_rows[level.parts.begin];
       const size_t hits = std::ranges::count_if(
-          live.first(k), [&](Candidate hit) { return hit.row() - first < level.stored; });
-      return hits > 2 * EvenReach(level) + 1;
-    };
-    return std::ranges::any_of(levels_, overdrawn) ? std::bit_ceil(k + ahead) : 0;
+          live.first(k), [&](Candidate hit) { return hit.row() - first < level.rows.stored; });
+      return HoldsTooManyHits(goal_, level.rows, hits);
+    });
+    return findings;
   }
 
-  size_t EvenReach(const Level& level) const { return CeilDiv(query_.k * level.stored, live_); }
-
-  size_t ChooseNprobe(const Level& level, const Index& index, size_t reach) const {
-    const size_t k = query_.k;
-    if (given_width_) {
-      const size_t width = std::min<size_t>(*given_width_, index.max_nprobe());
-      return std::min(width * std::max<size_t>(1, reach / k), index.max_nprobe());
-    }
-    const Calibration& calibration = level.indexed->segment->calibration;
-    if (reach > 0) return calibration.ChooseNprobe(reach, recall_, index);
-    // A walk goes on past hidden rows by itself.
-    const size_t rows = index.facts().type == IndexType::kDiskAnn ? level.live : level.stored;
-    const double hits = static_cast<double>(k * rows) / static_cast<double>(live_);
-    const double missed = (1 - recall_) * std::clamp(1 / std::sqrt(hits), 1.0, kMaxLenience);
-    return calibration.ChooseNprobe(CeilDiv(k * rows, live_),
-                                   hits < 1 ? std::max(1 - missed, recall_ / 2) : recall_, index);
+  size_t ChooseNprobe(const Level& level, const Index& index, size_t rank_needed) const {
+    if (goal_.nprobe) return ScaleGivenNprobe(goal_, rank_needed, index.max_nprobe());
+    const bool is_graph = index.facts().type == IndexType::kDiskAnn;
+    const LevelTarget target = ChooseLevelTarget(goal_, level.rows, rank_needed, is_graph);
+    return level.segment.calibration.ChooseNprobe(target.k, target.recall, index);
   }
 
-  // Whether scoring the level's live rows serves better than its index.
-  bool PrefersScan(const Level& level, const Index& index, const Attempt& attempt) const {
-    if (attempt.reach == kScanAll) return true;
-    const size_t width = ChooseNprobe(level, index, attempt.reach);
-    const auto live = static_cast<double>(level.live);
-    double cost = index.Cost(width, live / static_cast<double>(level.stored));
-    if (attempt.reach > 0) {
-      const auto candidates = static_cast<double>(attempt.depth + attempt.hidden_depth);
-      cost = kRetryRisk * (cost + kCandidateCost * candidates);
-    }
+  // Whether scoring the level's live rows exactly serves better than its index.
+  bool PrefersScan(const Level& level, const Index& index, const Round& round) const {
+    if (round.rank_needed == kExactRound) return true;
+    const size_t nprobe = ChooseNprobe(level, index, round.rank_needed);
     const IndexFacts facts = index.facts();
-    return width > index.max_nprobe() || live < cost ||
-           (facts.rows < kMinRowsForModel && HasCoarseCodes(facts.type));
+    const bool too_coarse = nprobe > index.max_nprobe() ||
+                            (facts.rows < kMinRowsForModel && HasCoarseCodes(facts.type));
+    const double live_share =
+        static_cast<double>(level.rows.live) / static_cast<double>(level.rows.stored);
+    return too_coarse || IsScanCheaper(round, round.rerank_count, level.rows.live,
+                                       index.Cost(nprobe, live_share));
   }
 
-  bool OnlyScans(size_t reach) const {
-    const Attempt attempt = Prepare(reach);
+  bool ScansEveryLevel(const Round& round) const {
     return std::ranges::all_of(levels_, [&](const Level& level) {
-      return PrefersScan(level, *level.indexed->segment->payload->Open(context_), attempt);
+      return PrefersScan(level, *level.segment.payload->Open(context_), round);
     });
   }
 
-  void SearchLevel(const Level& level, Attempt& attempt, Matrix queries, Shortlists& out,
-                   Shortlists* hidden) const {
-    const Segment& segment = *level.indexed->segment;
-    const PartRange parts = level.indexed->parts;
+  // Returns true if it looked at every live row of the level.
+  bool SearchLevel(const Level& level, const Round& round, Matrix queries, Shortlists& out,
+                   Shortlists* rejected) const {
+    const Segment& segment = level.segment;
     const int32_t number = segment.sources.meta.level;
     StepMeter meter(query_.explanation, "search");
     const auto index = segment.payload->Open(context_);
-    if (PrefersScan(level, *index, attempt)) {
-      if (attempt.depth == shortlists_.capacity()) return Scan(meter, parts, number, queries, out);
-      return ScanFor(Numbers(queries.rows), meter, parts, number, queries, out);
+    if (PrefersScan(level, *index, round)) {
+      if (round.rerank_count == shortlists_.capacity()) {
+        Scan(meter, level.parts, number, queries, out);
+      } else {
+        ScanFor(QueryNumbers(queries.rows), meter, level.parts, number, queries, out);
+      }
+      return true;
     }
-
-    const size_t width = ChooseNprobe(level, *index, attempt.reach);
-    attempt.exhaustive &= width == index->max_nprobe();
-    const auto excluded = level.live == level.stored ? nullptr : ExcludedRows(*level.indexed);
+    const size_t nprobe = ChooseNprobe(level, *index, round.rank_needed);
+    const auto excluded = level.rows.live == level.rows.stored
+                              ? nullptr
+                              : shard_.selection->HiddenOrdinals(context_, segment);
     SearchOutcome outcome =
         index->Search(context_, queries,
-                      {.width = width,
+                      {.nprobe = nprobe,
                        .excluded = excluded.get(),
-                       .rejected = hidden,
-                       .first_row = plan_.first_rows[parts.begin],
-                       .bias = request_.refine == 0 ? 0 : segment.calibration.bias,
-                       .sampled = attempt.thinning > 1},
+                       .rejected = rejected,
+                       .first_row = plan_.first_rows[level.parts.begin],
+                       .bias = query_.request.refine == 0 ? 0 : segment.calibration.bias,
+                       .sampled = round.sample_one_in > 1},
                       out);
-    context_.Advance((queries.rows - outcome.declined.size()) * level.stored);
-    meter.Describe(*split_.bucket, number, IndexTypeName(index->facts().type), level.live, width);
+    context_.Advance((queries.rows - outcome.declined.size()) * level.rows.stored);
+    meter.Describe(shard_.shard->layout(), number, IndexTypeName(index->facts().type),
+                   level.rows.live, nprobe);
     meter.Finish(outcome.work);
-    if (outcome.declined.empty()) return;
-
-    StepMeter scanning(query_.explanation, "search");
-    std::ranges::sort(outcome.declined);
-    ScanFor(outcome.declined, scanning, parts, number, queries, out);
+    if (!outcome.declined.empty()) {
+      StepMeter scanning(query_.explanation, "search");
+      std::ranges::sort(outcome.declined);
+      ScanFor(outcome.declined, scanning, level.parts, number, queries, out);
+    }
+    return nprobe == index->max_nprobe();
   }
 
   void ScanAll(PartRange parts) const {
@@ -305,60 +251,44 @@ class BucketSearcher {
     Scan(meter, parts, std::nullopt, query_.queries, shortlists_);
   }
 
-  // For some of the queries. Exact distances need no more than the usual depth.
+  // Scans for only some of the queries. Exact distances need no spare places in a shortlist.
   void ScanFor(std::span<const uint32_t> numbers, StepMeter& meter, PartRange parts, int32_t level,
                Matrix queries, Shortlists& out) const {
     std::vector<float> scratch;
     Shortlists found(numbers.size(), shortlists_.capacity());
-    Scan(meter, parts, level, Choose(queries, numbers, scratch), found);
+    Scan(meter, parts, level, GatherQueries(queries, numbers, scratch), found);
     for (size_t i = 0; i < numbers.size(); ++i) {
       for (const Candidate candidate : found.Close(i)) out.Offer(numbers[i], candidate);
     }
   }
 
-  std::shared_ptr<const Bitmap> ExcludedRows(const IndexedParts& indexed) const {
-    return indexed.excluded->Get(context_.memory(), [&] {
-      auto excluded = std::make_shared<Bitmap>(plan_.StoredRows(indexed.parts));
-      for (uint32_t p = indexed.parts.begin; p < indexed.parts.end; ++p) {
-        const size_t first = plan_.first_rows[p] - plan_.first_rows[indexed.parts.begin];
-        if (const auto& hidden = plan_.parts[p].hidden) excluded->SetAll(*hidden, first);
-      }
-      return excluded;
-    });
-  }
-
   void Scan(StepMeter& meter, PartRange parts, std::optional<int32_t> level, Matrix queries,
             Shortlists& out) const {
-    ScanParts(context_, definition_, plan_, parts, queries, out);
+    ScanParts(context_, plan_, parts, queries, out);
     const size_t live = plan_.LiveRows(parts);
-    meter.Describe(*split_.bucket, level, "exact", live, 0);
+    meter.Describe(shard_.shard->layout(), level, "exact", live, 0);
     meter.Finish({.rows_scanned = queries.rows * live});
   }
 
   Context& context_;
   const SearchPlan& plan_;
-  const BucketSplit& split_;
-  const Definition& definition_;
+  const ShardPlan& shard_;
   const BucketQuery& query_;
-  const SearchRequest& request_;
-  const std::optional<int64_t> given_width_;
-  const double recall_;
   Shortlists& shortlists_;
-  std::vector<Level> levels_;  // Those with live rows.
-  size_t live_ = 0;
-  size_t stored_ = 0;
+  SearchGoal goal_;
+  std::vector<Level> levels_;  // The indexed levels that have live rows.
 };
 
 }  // namespace
 
-void SearchBucket(Context& context, const SearchPlan& plan, const BucketSplit& split,
+void SearchBucket(Context& context, const SearchPlan& plan, const ShardPlan& shard,
                   const BucketQuery& query, Shortlists& shortlists) {
-  BucketSearcher(context, plan, split, query, shortlists).Run();
+  BucketSearcher(context, plan, shard, query, shortlists).Run();
 }
 
-void PrefetchBucket(Context& context, const SearchPlan& plan, const BucketSplit& split,
+void PrefetchBucket(Context& context, const SearchPlan& plan, const ShardPlan& shard,
                     const BucketQuery& query, Shortlists& shortlists) {
-  BucketSearcher(context, plan, split, query, shortlists).Prefetch();
+  BucketSearcher(context, plan, shard, query, shortlists).Prefetch();
 }
 
 }  // namespace lakevec

@@ -1,6 +1,10 @@
-// The second step: one split offers its best rows to the queries' shortlists. Deleted and filtered
-// rows are passed over before they can take a place. All splits share the shortlists, which is the
-// merge, and lets one without such rows start from the bounds that the others have reached.
+// The second step of a search: one shard offers its best rows to the queries' shortlists. Indexed
+// levels offer estimated distances, and other files exact ones. Deleted and filtered rows are
+// rejected before they can take a place, and policy.h decides how far to search to make up for
+// them.
+//
+// All shards share the shortlists. That is the merge, and it lets a shard with no rejected rows
+// start from the distance bounds that earlier shards have reached.
 #pragma once
 
 #include "lakevec/ann/core/shortlists.h"
@@ -13,15 +17,15 @@ namespace lakevec {
 struct BucketQuery {
   Matrix queries;  // Normalized for cosine.
   size_t k;
-  const SearchRequest& request;  // Resolved. Only its width and whether it reranks are used.
+  const SearchRequest& request;  // Resolved. Only its recall, nprobe and refine are used.
   Explanation* explanation;      // May be null.
 };
 
-void SearchBucket(Context& context, const SearchPlan& plan, const BucketSplit& split,
+void SearchBucket(Context& context, const SearchPlan& plan, const ShardPlan& shard,
                   const BucketQuery& query, Shortlists& shortlists);
 
-// Loads at once what SearchBucket would first read from remote storage, level by level.
-void PrefetchBucket(Context& context, const SearchPlan& plan, const BucketSplit& split,
+// Fetches from remote storage, all at once, what SearchBucket would read first, level by level.
+void PrefetchBucket(Context& context, const SearchPlan& plan, const ShardPlan& shard,
                     const BucketQuery& query, Shortlists& shortlists);
 
 }  // namespace lakevec

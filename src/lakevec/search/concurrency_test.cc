@@ -22,7 +22,7 @@ class Concurrency : public testing::TestWithParam<bool> {
   static void CheckNoBatchIsTorn(Context& context, Table& table) {
     const std::array<float, 2> origin{};
     const SearchRequest request{.k = kWriters * kKeysEach, .columns = {{"v"}}};
-    const auto hits = Search(context, table, Matrix{origin.data(), 1, 2}, request).hits;
+    const auto hits = Search(context, table, Matrix{origin.data(), 1, 2}, request);
     std::map<int64_t, std::set<float>> values;
     std::set<float> keys;
     for (const RawVector hit : VectorAddresses(*hits->column(0)->chunk(0))) {

@@ -19,14 +19,13 @@ struct Pair {
   float distance;
 };
 
-std::vector<Pair> FindPairs(Context& context, const Definition& definition,
-                            const NearestRows& nearest) {
+std::vector<Pair> FindPairs(Context& context, const NearestRows& nearest) {
   const SearchPlan& plan = nearest.plan();
   const auto number = [&](RowRef row) { return plan.first_rows[row.source] + row.position; };
   std::vector<Pair> pairs;
   std::deque<Reservation> memory;
   context.BeginStage("comparing", plan.live_rows, "rows", plan.first_rows.back());
-  ForEachOwnVector(context, definition, plan, 1, [&](std::span<const RowRef> rows, Matrix vectors) {
+  ForEachOwnVector(context, plan, 1, [&](std::span<const RowRef> rows, Matrix vectors) {
     const Hits hits = nearest.FindAllWithin(vectors);
     memory.emplace_back(context.memory(), hits.size() * 4 * sizeof(Pair), "holding the pairs");
     for (size_t i = 0; i < hits.size(); ++i) {
@@ -47,14 +46,14 @@ std::vector<Pair> FindPairs(Context& context, const Definition& definition,
 
 }  // namespace
 
-std::shared_ptr<arrow::Table> FindDuplicates(Context& context, const Version& version,
+std::shared_ptr<arrow::Table> FindDuplicates(Context& context, const SearchScope& scope,
                                              const SearchRequest& request) {
   if (!request.max_distance) {
     Fail(Errc::kInvalidArgument, "finding duplicates needs a max_distance");
   }
-  const Definition& definition = *version.definition;
-  const NearestRows nearest(context, version, request);
-  std::vector<Pair> pairs = FindPairs(context, definition, nearest);
+  const Definition& definition = *scope.definition;
+  const NearestRows nearest(context, scope, request);
+  std::vector<Pair> pairs = FindPairs(context, nearest);
 
   // From here a pair holds two positions in `rows`, and its order owes nothing to the table's
   // files.

@@ -80,7 +80,7 @@ std::string ToText(const Explanation& explanation) {
 StepMeter::StepMeter(Explanation* explanation, const char* stage)
     : explanation_(explanation), step_{stage}, scope_(explanation != nullptr ? &reads_ : nullptr) {}
 
-void StepMeter::Describe(const Bucket& bucket, std::optional<int32_t> level,
+void StepMeter::Describe(const BucketLayout& bucket, std::optional<int32_t> level,
                          std::string_view method, uint64_t live_rows, uint64_t width) {
   if (explanation_ == nullptr) return;
   step_ = {step_.stage,

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "lakevec/base/read_meter.h"
-#include "lakevec/table/version/bucket.h"
+#include "lakevec/table/version/bucket_layout.h"
 
 namespace lakevec {
 
@@ -55,7 +55,7 @@ class StepMeter {
   StepMeter(Explanation* explanation, const char* stage);
 
   // For a search of `bucket`.
-  void Describe(const Bucket& bucket, std::optional<int32_t> level, std::string_view method,
+  void Describe(const BucketLayout& bucket, std::optional<int32_t> level, std::string_view method,
                 uint64_t live_rows, uint64_t width);
   void Finish(const SearchWork& work = {});
 

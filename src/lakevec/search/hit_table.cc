@@ -36,10 +36,12 @@ void InsertColumn(std::shared_ptr<arrow::Table>& table, int place, const char* n
 }
 
 HitTable::HitTable(const Definition& definition, const SearchRequest& request)
-    : definition_(definition), number_queries_(request.number_queries) {
+    : definition_(definition),
+      field_(ResolveVectorField(definition, request.vector)),
+      number_queries_(request.number_queries) {
   if (!request.columns) {
     columns_ = definition.Select(std::nullopt);
-    std::erase(columns_, SearchedColumn(definition));
+    std::erase(columns_, field_.column);
     return;
   }
   for (const std::string& name : *request.columns) {
@@ -59,9 +61,8 @@ std::shared_ptr<arrow::Table> HitTable::Fetch(Context& context, std::span<const 
   auto table = FetchRows(context, definition_, parts, hits.rows, columns_);
   for (const auto& [place, name] : computed_) {
     if (std::string_view(name) == kScoreColumn) {
-      const Metric metric = definition_.metric();
       std::vector<float> scores = hits.distances;
-      for (float& score : scores) score = DistanceToScore(metric, score);
+      for (float& score : scores) score = DistanceToScore(field_.metric, score);
       InsertColumn(table, place, name, std::move(scores));
     } else {
       std::vector<int64_t> positions;

@@ -22,6 +22,7 @@ class HitTable {
 
  private:
   const Definition& definition_;
+  VectorField field_;
   bool number_queries_;
   std::vector<size_t> columns_;
   std::vector<std::pair<int, const char*>> computed_;  // Each with its place.

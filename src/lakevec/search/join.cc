@@ -53,13 +53,14 @@ Column Repeat(const Column& column, std::span<const RowRef> rows) {
 
 }  // namespace
 
-Joiner::Joiner(Context& context, std::shared_ptr<const Version> version, JoinRequest request,
+Joiner::Joiner(Context& context, const Version& version, JoinRequest request,
                const arrow::Schema& left)
-    : version_(std::move(version)),
+    : scope_(SearchScope::Of(version)),
+      field_(ResolveVectorField(*version.definition, request.search.vector)),
       request_(std::move(request)),
-      hit_table_(*version_->definition, request_.search) {
-  const Definition& definition = *version_->definition;
-  request_.search = ResolveRequest(definition, request_.search);
+      hit_table_(*scope_.definition, request_.search) {
+  const Definition& definition = *scope_.definition;
+  request_.search = ResolveRequest(definition, field_, request_.search);
   // It is bound alone, before conditions are added to it.
   const auto filter = Filter::Bind(request_.search.where, definition.schema);
   for (const auto& [from, to] : request_.match) {
@@ -79,8 +80,7 @@ Joiner::Joiner(Context& context, std::shared_ptr<const Version> version, JoinReq
            name);
     }
     const std::optional<size_t> column = definition.schema.Find(field->name());
-    const auto type =
-        column ? StreamType(context, *version_, *column, filter.get()) : field->type();
+    const auto type = column ? StreamType(context, version, *column, filter.get()) : field->type();
     fields.push_back(arrow::field(name, type, field->nullable() || request_.keep_unmatched));
   }
   schema_ = arrow::schema(std::move(fields));
@@ -91,7 +91,7 @@ SearchRequest Joiner::RequestFor(std::span<const Datum> values) const {
   if (values.empty()) return request;
   Where where = request.where.value_or(Where{"TRUE"});
   where.sql = "(" + where.sql + ")";
-  const Definition& definition = *version_->definition;
+  const Definition& definition = *scope_.definition;
   for (size_t i = 0; i < values.size(); ++i) {
     const Field& field = definition.stored[definition.schema.IndexOf(request_.match[i].second)];
     where.sql += " AND " + Quoted(field.name) + " = ?";
@@ -114,8 +114,7 @@ arrow::RecordBatchVector Joiner::Join(Context& context, const arrow::RecordBatch
     }
   }
 
-  const Definition& definition = *version_->definition;
-  const size_t dim = SearchedDimension(definition);
+  const size_t dim = field_.dim;
   std::vector<Part> parts;
   Hits all;
   for (const auto& [key, rows] : groups) {
@@ -124,7 +123,7 @@ arrow::RecordBatchVector Joiner::Join(Context& context, const arrow::RecordBatch
       std::memcpy(&queries[i * dim], addresses[rows[i]], dim * sizeof(float));
     }
     const SearchRequest request = RequestFor(match_values[rows.front()]);
-    const NearestRows nearest(context, *version_, request);
+    const NearestRows nearest(context, scope_, request);
     const Hits hits = nearest.Find({queries.data(), rows.size(), dim});
     for (size_t i = 0; i < hits.size(); ++i) {
       const RowRef row{static_cast<uint32_t>(parts.size()) + hits.rows[i].source,

@@ -22,8 +22,7 @@ struct JoinRequest {
 // Joins one batch at a time against one version.
 class Joiner {
  public:
-  Joiner(Context& context, std::shared_ptr<const Version> version, JoinRequest request,
-         const arrow::Schema& left);
+  Joiner(Context& context, const Version& version, JoinRequest request, const arrow::Schema& left);
 
   // The left columns, and then those of the hits.
   const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
@@ -38,7 +37,8 @@ class Joiner {
   arrow::RecordBatchVector Assemble(const arrow::RecordBatch& left, const Hits& hits,
                                     const arrow::Table& fetched) const;
 
-  std::shared_ptr<const Version> version_;
+  SearchScope scope_;
+  VectorField field_;
   JoinRequest request_;
   HitTable hit_table_;
   std::shared_ptr<arrow::Schema> schema_;

@@ -14,25 +14,24 @@ namespace lakevec {
 namespace {
 
 // Queries are searched this many at a time, or fewer if their shortlists are long.
-constexpr size_t kMaxRoundQueries = 32768;
-constexpr size_t kMaxRoundCandidates = 8 << 20;
+constexpr size_t kMaxBatchQueries = 32768;
+constexpr size_t kMaxBatchCandidates = 8 << 20;
 
 // Pairs of a query and a remote bucket whose lists are asked for together.
 constexpr size_t kMaxPrefetchedSearches = 32;
 
-constexpr size_t kFirstDepthWithin = 10;
-constexpr size_t kDeepening = 4;
+constexpr size_t kFirstKWithin = 10;
+constexpr size_t kGrowthOfK = 4;
 constexpr size_t kBytesPerHit = 24;
 
 }  // namespace
 
-void CheckQueries(const Definition& definition, Matrix queries) {
-  const Field& column = definition.stored[SearchedColumn(definition)];
-  if (queries.rows > 0 && std::cmp_not_equal(queries.dim, column.type.size)) {
+void CheckQueries(const VectorField& field, Matrix queries) {
+  if (queries.rows > 0 && queries.dim != field.dim) {
     Fail(Errc::kInvalidArgument,
          "the query has {} dimensions, but column '{}' has {}; embed it with the model that filled "
          "the column",
-         queries.dim, column.name, column.type.size);
+         queries.dim, field.name, field.dim);
   }
   for (size_t q = 0; q < queries.rows; ++q) {
     if (const size_t j = FindUnusableElement(queries.row(q), queries.dim); j < queries.dim) {
@@ -48,16 +47,15 @@ class NearestRows::Searcher {
  public:
   Searcher(const NearestRows& owner, int64_t k)
       : context_(owner.context_),
-        definition_(owner.definition_),
         plan_(owner.plan_),
         request_(owner.request_),
         explanation_(owner.explanation_),
-        metric_(definition_.metric()),
+        metric_(plan_.field.metric),
         k_(std::min<size_t>(k, plan_.live_rows)),
-        shortlist_(ChooseShortlist(owner.version_, owner.filter_.get(), request_, k)),
-        depth_(std::min(shortlist_, plan_.live_rows)) {}
+        shortlist_(ChooseShortlist(owner.scope_, owner.filter_.get(), request_, k)),
+        capacity_(std::min(shortlist_, plan_.live_rows)) {}
 
-  // As it would be if there were no end of rows.
+  // The candidates to keep for each query, before capping at the plan's live rows.
   size_t shortlist() const { return shortlist_; }
 
   Reservation ReserveHits(Matrix queries) const {
@@ -65,38 +63,38 @@ class NearestRows::Searcher {
   }
 
   // Calls run(some, first_query, shortlists) with prepared queries and empty shortlists.
-  void ForEachRound(Matrix queries, const std::function<void(Matrix, size_t, Shortlists&)>& run) {
+  void ForEachBatch(Matrix queries, const std::function<void(Matrix, size_t, Shortlists&)>& run) {
     if (k_ == 0) return;
-    if (explanation_ != nullptr) explanation_->shortlist = depth_;
-    const size_t round = std::clamp<size_t>(kMaxRoundCandidates / depth_, 1, kMaxRoundQueries);
-    for (size_t first = 0; first < queries.rows; first += round) {
-      Matrix some = queries.Slice(first, std::min(queries.rows, first + round));
+    if (explanation_ != nullptr) explanation_->shortlist = capacity_;
+    const size_t batch = std::clamp<size_t>(kMaxBatchCandidates / capacity_, 1, kMaxBatchQueries);
+    for (size_t first = 0; first < queries.rows; first += batch) {
+      Matrix some = queries.Slice(first, std::min(queries.rows, first + batch));
       std::vector<float> normalized;
       if (metric_ == Metric::kCosine) {
         normalized.assign(some.data, some.row(some.rows));
         for (size_t q = 0; q < some.rows; ++q) Normalize(&normalized[q * some.dim], some.dim);
         some.data = normalized.data();
       }
-      const Reservation memory(context_.memory(), some.rows * depth_ * sizeof(Candidate),
+      const Reservation memory(context_.memory(), some.rows * capacity_ * sizeof(Candidate),
                                "searching");
-      Shortlists shortlists(some.rows, depth_);
+      Shortlists shortlists(some.rows, capacity_);
       run(some, first, shortlists);
     }
   }
 
   void SearchBuckets(Matrix queries, Shortlists& shortlists) const {
     const BucketQuery query{queries, k_, request_, explanation_};
-    const std::vector<BucketSplit>& splits = plan_.splits;
+    const std::vector<ShardPlan>& shards = plan_.shards;
     const size_t most = std::max<size_t>(1, kMaxPrefetchedSearches / queries.rows);
-    for (size_t i = 0; i < splits.size(); ++i) {
-      if (splits[i].bucket->store().remote() && i % most == 0) {
+    for (size_t i = 0; i < shards.size(); ++i) {
+      if (shards[i].shard->layout().store().remote() && i % most == 0) {
         StepMeter meter(explanation_, "prefetch");
-        ParallelIo(true, std::min(most, splits.size() - i), [&](size_t next) {
-          PrefetchBucket(context_, plan_, splits[i + next], query, shortlists);
+        ParallelIo(true, std::min(most, shards.size() - i), [&](size_t next) {
+          PrefetchBucket(context_, plan_, shards[i + next], query, shortlists);
         });
         meter.Finish();
       }
-      SearchBucket(context_, plan_, splits[i], query, shortlists);
+      SearchBucket(context_, plan_, shards[i], query, shortlists);
     }
   }
 
@@ -104,13 +102,13 @@ class NearestRows::Searcher {
     std::vector<std::span<Candidate>> best(queries.rows);
     const bool rerank =
         request_.refine != 0 &&
-        std::ranges::any_of(plan_.splits, [](const BucketSplit& s) { return !s.indexed.empty(); });
+        std::ranges::any_of(plan_.shards, [](const ShardPlan& s) { return !s.indexed.empty(); });
     StepMeter meter(rerank ? explanation_ : nullptr, "rerank");
-    const size_t grain = Reranker::QueriesPerTask(queries.dim, depth_);
+    const size_t grain = Reranker::QueriesPerTask(queries.dim, capacity_);
     context_.ParallelRanges(queries.rows, grain, [&](size_t begin, size_t end) {
       for (size_t q = begin; q < end; ++q) best[q] = shortlists.Close(q);
       const auto own = std::span(best).subspan(begin, end - begin);
-      if (rerank) Reranker(context_, definition_, plan_).Rescore(queries.Slice(begin, end), own);
+      if (rerank) Reranker(context_, plan_).Rescore(queries.Slice(begin, end), own);
       for (const std::span<Candidate> found : own) std::ranges::sort(found, std::less());
     });
     SearchWork work;
@@ -132,14 +130,13 @@ class NearestRows::Searcher {
 
  private:
   Context& context_;
-  const Definition& definition_;
   const SearchPlan& plan_;
   const SearchRequest& request_;
   Explanation* explanation_;
   Metric metric_;
   size_t k_;
   size_t shortlist_;
-  size_t depth_;
+  size_t capacity_;
 };
 
 void Hits::SortByQuery() {
@@ -152,21 +149,21 @@ void Hits::SortByQuery() {
   *this = std::move(sorted);
 }
 
-NearestRows::NearestRows(Context& context, const Version& version, const SearchRequest& request,
+NearestRows::NearestRows(Context& context, const SearchScope& scope, const SearchRequest& request,
                          Explanation* explanation)
     : context_(context),
-      version_(version),
-      definition_(*version.definition),
-      request_(ResolveRequest(definition_, request)),
-      filter_(Filter::Bind(request.where, definition_.schema)),
+      scope_(scope),
+      field_(ResolveVectorField(*scope.definition, request.vector)),
+      request_(ResolveRequest(*scope.definition, field_, request)),
+      filter_(Filter::Bind(request.where, scope.definition->schema)),
       explanation_(explanation),
-      plan_(context, version, filter_.get(), request_.exact) {}
+      plan_(context, scope, field_, filter_.get(), request_.exact) {}
 
-Hits NearestRows::FindRows(Matrix queries, int64_t k) const {
+Hits NearestRows::FindNearest(Matrix queries, int64_t k) const {
   Searcher searcher(*this, k);
   const Reservation memory = searcher.ReserveHits(queries);
   Hits hits;
-  searcher.ForEachRound(queries, [&](Matrix some, size_t first, Shortlists& shortlists) {
+  searcher.ForEachBatch(queries, [&](Matrix some, size_t first, Shortlists& shortlists) {
     searcher.SearchBuckets(some, shortlists);
     searcher.ChooseHits(some, first, shortlists, hits);
   });
@@ -174,18 +171,18 @@ Hits NearestRows::FindRows(Matrix queries, int64_t k) const {
 }
 
 WorkerCandidates NearestRows::FindCandidates(Matrix queries) const {
-  CheckQueries(definition_, queries);
+  CheckQueries(field_, queries);
   Searcher searcher(*this, request_.k);
-  WorkerCandidates found{version_.snapshot_id(), searcher.shortlist()};
+  WorkerCandidates found{scope_.snapshot_id, searcher.shortlist()};
   std::vector<uint32_t> first_rows;
-  for (const BucketSplit& split : plan_.splits) {
-    found.buckets.push_back(split.bucket->id());
-    first_rows.push_back(plan_.first_rows[split.parts.begin]);
+  for (const ShardPlan& shard : plan_.shards) {
+    found.buckets.push_back(shard.shard->id());
+    first_rows.push_back(plan_.first_rows[shard.parts.begin]);
   }
   const size_t most = queries.rows * std::min(found.shortlist, plan_.live_rows);
   const Reservation memory(context_.memory(), most * kBytesPerHit, "holding the candidates");
   found.entries.reserve(most);
-  searcher.ForEachRound(queries, [&](Matrix some, size_t /*first*/, Shortlists& shortlists) {
+  searcher.ForEachBatch(queries, [&](Matrix some, size_t /*first*/, Shortlists& shortlists) {
     searcher.SearchBuckets(some, shortlists);
     for (size_t q = 0; q < some.rows; ++q) {
       for (const Candidate candidate : shortlists.Close(q)) {
@@ -204,15 +201,15 @@ WorkerCandidates NearestRows::FindCandidates(Matrix queries) const {
 Hits NearestRows::Rerank(Matrix queries, const WorkerCandidates& candidates) const {
   std::vector<PartRange> places;
   for (const BucketId& id : candidates.buckets) {
-    const auto split = std::ranges::lower_bound(
-        plan_.splits, id, {}, [](const BucketSplit& s) -> auto& { return s.bucket->id(); });
-    places.push_back(split != plan_.splits.end() && split->bucket->id() == id ? split->parts
-                                                                              : PartRange());
+    const auto shard = std::ranges::lower_bound(
+        plan_.shards, id, {}, [](const ShardPlan& s) -> auto& { return s.shard->id(); });
+    places.push_back(shard != plan_.shards.end() && shard->shard->id() == id ? shard->parts
+                                                                             : PartRange());
   }
   Searcher searcher(*this, request_.k);
   const Reservation memory = searcher.ReserveHits(queries);
   Hits hits;
-  searcher.ForEachRound(queries, [&](Matrix some, size_t first, Shortlists& shortlists) {
+  searcher.ForEachBatch(queries, [&](Matrix some, size_t first, Shortlists& shortlists) {
     for (size_t q = 0; q < some.rows; ++q) {
       for (const WorkerCandidates::Entry entry : candidates[first + q]) {
         const PartRange parts = places[entry.bucket];
@@ -229,26 +226,26 @@ Hits NearestRows::Rerank(Matrix queries, const WorkerCandidates& candidates) con
 }
 
 Hits NearestRows::Find(Matrix queries) const {
-  CheckQueries(definition_, queries);
-  if (!request_.group_by) return FindRows(queries, request_.k);
+  CheckQueries(field_, queries);
+  if (!request_.group_by) return FindNearest(queries, request_.k);
   const size_t groups = std::min<size_t>(request_.k, plan_.live_rows);
-  return Deepen(queries, kDeepening * groups, groups,
-                [&](const Hits& hits) { return BestOfEachGroup(hits); });
+  return FindUntilEnough(queries, kGrowthOfK * groups, groups,
+                         [&](const Hits& hits) { return BestOfEachGroup(hits); });
 }
 
 Hits NearestRows::FindAllWithin(Matrix queries) const {
-  return Deepen(queries, kFirstDepthWithin, plan_.live_rows,
-                [](const Hits& hits) { return std::vector<bool>(hits.size(), true); });
+  return FindUntilEnough(queries, kFirstKWithin, plan_.live_rows,
+                         [](const Hits& hits) { return std::vector<bool>(hits.size(), true); });
 }
 
 // As in SQL, nulls form one group.
 std::vector<bool> NearestRows::BestOfEachGroup(const Hits& hits) const {
-  const size_t column = definition_.schema.IndexOf(request_.group_by.value());
+  const size_t column = scope_.definition->schema.IndexOf(request_.group_by.value());
   Columns groups;  // These own the text that `values` point to.
   std::vector<Datum> values;
   SplitOnOverflow(0, hits.size(), [&](size_t begin, size_t end) {
     const auto rows = std::span(hits.rows).subspan(begin, end - begin);
-    groups.push_back(TakeRows(context_, definition_, plan_.parts, rows, {&column, 1})[0]);
+    groups.push_back(TakeRows(context_, *scope_.definition, plan_.parts, rows, {&column, 1})[0]);
     const ColumnView view(*groups.back());
     for (size_t i = 0; i < rows.size(); ++i) values.push_back(view[i]);
   });
@@ -262,19 +259,20 @@ std::vector<bool> NearestRows::BestOfEachGroup(const Hits& hits) const {
   return best;
 }
 
-Hits NearestRows::Deepen(Matrix queries, size_t depth, size_t wanted, const Chooser& choose) const {
+Hits NearestRows::FindUntilEnough(Matrix queries, size_t k, size_t wanted,
+                                  const Chooser& choose) const {
   Hits settled;
   std::vector<size_t> pending(wanted == 0 ? 0 : queries.rows);
   std::iota(pending.begin(), pending.end(), 0);
-  for (; !pending.empty(); depth *= kDeepening) {
+  for (; !pending.empty(); k *= kGrowthOfK) {
     const std::vector<size_t> asking = std::exchange(pending, {});
-    const size_t round = CeilDiv(kMaxRoundCandidates / 8, depth);
-    for (size_t first = 0; first < asking.size(); first += round) {
-      const auto some = std::span(asking).subspan(first, std::min(round, asking.size() - first));
+    const size_t batch = CeilDiv(kMaxBatchCandidates / 8, k);
+    for (size_t first = 0; first < asking.size(); first += batch) {
+      const auto some = std::span(asking).subspan(first, std::min(batch, asking.size() - first));
       std::vector<float> values;
       for (const size_t q : some) values.insert(values.end(), queries.row(q), queries.row(q + 1));
       const Hits hits =
-          FindRows({values.data(), some.size(), queries.dim}, static_cast<int64_t>(depth));
+          FindNearest({values.data(), some.size(), queries.dim}, static_cast<int64_t>(k));
       const std::vector<bool> counts = choose(hits);
       for (size_t begin = 0, end = 0; begin < hits.size(); begin = end) {
         std::vector<size_t> kept;
@@ -282,7 +280,7 @@ Hits NearestRows::Deepen(Matrix queries, size_t depth, size_t wanted, const Choo
           if (counts[end] && kept.size() < wanted) kept.push_back(end);
         }
         const size_t query = some[hits.queries[begin]];
-        if (kept.size() < wanted && end - begin == depth) {
+        if (kept.size() < wanted && end - begin == k) {
           pending.push_back(query);
           continue;
         }

@@ -28,13 +28,13 @@ struct Hits {
 };
 
 // Throws kInvalidArgument unless the table can be searched with these.
-void CheckQueries(const Definition& definition, Matrix queries);
+void CheckQueries(const VectorField& field, Matrix queries);
 
-// One version, planned for one request. The version must outlive it.
+// One scope, planned for one request. The scope must outlive it.
 class NearestRows {
  public:
   // Searches add their steps to `explanation`, if there is one.
-  NearestRows(Context& context, const Version& version, const SearchRequest& request,
+  NearestRows(Context& context, const SearchScope& scope, const SearchRequest& request,
               Explanation* explanation = nullptr);
 
   const SearchPlan& plan() const { return plan_; }
@@ -53,14 +53,14 @@ class NearestRows {
 
   class Searcher;
 
-  Hits FindRows(Matrix queries, int64_t k) const;
+  Hits FindNearest(Matrix queries, int64_t k) const;
   std::vector<bool> BestOfEachGroup(const Hits& hits) const;
-  // Searches ever deeper, until each query has `wanted` hits that count or has no more rows.
-  Hits Deepen(Matrix queries, size_t depth, size_t wanted, const Chooser& choose) const;
+  // Searches with a growing k, until each query has `wanted` hits that count or has no more rows.
+  Hits FindUntilEnough(Matrix queries, size_t k, size_t wanted, const Chooser& choose) const;
 
   Context& context_;
-  const Version& version_;
-  const Definition& definition_;
+  const SearchScope& scope_;
+  const VectorField field_;
   const SearchRequest request_;
   const std::shared_ptr<const Filter> filter_;
   Explanation* explanation_;

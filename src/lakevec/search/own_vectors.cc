@@ -2,9 +2,6 @@
 
 #include <cstring>
 
-#include "lakevec/search/search.h"
-#include "lakevec/table/read/scan.h"
-
 namespace lakevec {
 namespace {
 
@@ -12,12 +9,10 @@ constexpr size_t kSelfSearchBytes = 8 << 20;
 
 }  // namespace
 
-void ForEachOwnVector(Context& context, const Definition& definition, const SearchPlan& plan,
-                      size_t step,
+void ForEachOwnVector(Context& context, const SearchPlan& plan, size_t step,
                       const std::function<void(std::span<const RowRef>, Matrix)>& visit) {
-  const size_t column = SearchedColumn(definition);
-  const size_t dim = definition.stored[column].type.size;
-  VectorLocator locate(context, plan.parts, column);
+  const size_t dim = plan.field.dim;
+  VectorLocator locate(context, plan.parts, plan.field.column);
   std::vector<RowRef> rows;
   std::vector<float> vectors;
   const auto flush = [&] {

@@ -9,8 +9,7 @@
 namespace lakevec {
 
 // Calls visit(rows, vectors) for batches of every `step`-th live row of a plan that can be a hit.
-void ForEachOwnVector(Context& context, const Definition& definition, const SearchPlan& plan,
-                      size_t step,
+void ForEachOwnVector(Context& context, const SearchPlan& plan, size_t step,
                       const std::function<void(std::span<const RowRef>, Matrix)>& visit);
 
 }  // namespace lakevec

@@ -40,10 +40,9 @@ struct Window {
 };
 
 // Loads the vectors of the live rows from `begin` on, until their pages fill half the lookahead.
-Window LoadWindow(Context& context, const Definition& definition, const SearchPlan& plan,
-                  size_t begin, size_t end) {
-  const size_t column = definition.vector_column().value();
-  const size_t row_bytes = definition.stored[column].type.size * sizeof(float);
+Window LoadWindow(Context& context, const SearchPlan& plan, size_t begin, size_t end) {
+  const size_t column = plan.field.column;
+  const size_t row_bytes = plan.field.row_bytes();
   std::vector<RowRef> rows;
   size_t row = begin;
   for (size_t bytes = 0, last = begin; row < end && bytes <= context.memory().lookahead() / 2;) {
@@ -61,12 +60,12 @@ Window LoadWindow(Context& context, const Definition& definition, const SearchPl
 
 }  // namespace
 
-void ScanParts(Context& context, const Definition& definition, const SearchPlan& plan,
-               PartRange parts, Matrix queries, Shortlists& out) {
-  const size_t column = definition.vector_column().value();
+void ScanParts(Context& context, const SearchPlan& plan, PartRange parts, Matrix queries,
+               Shortlists& out) {
+  const size_t column = plan.field.column;
   const size_t last = plan.first_rows[parts.end];
   for (Window window{.end = plan.first_rows[parts.begin]}; window.end < last;) {
-    window = AnyRemote(plan.parts) ? LoadWindow(context, definition, plan, window.end, last)
+    window = AnyRemote(plan.parts) ? LoadWindow(context, plan, window.end, last)
                                    : Window{window.end, last, plan.LiveRows(parts)};
     const size_t first = window.begin;
     const auto gather = [&](size_t begin, size_t end, size_t limit, GatheredRows& rows) {
@@ -75,14 +74,13 @@ void ScanParts(Context& context, const Definition& definition, const SearchPlan&
       ReadMeter::Count(rows.vectors.size(), rows.vectors.size() * queries.dim * sizeof(float));
       return next - first;
     };
-    ScanExactly(context, definition.metric(), queries, {window.end - first, window.live, gather},
+    ScanExactly(context, plan.field.metric, queries, {window.end - first, window.live, gather},
                 out);
   }
 }
 
-void PrefetchParts(Context& context, const Definition& definition, const SearchPlan& plan,
-                   PartRange parts) {
-  LoadWindow(context, definition, plan, plan.first_rows[parts.begin], plan.first_rows[parts.end]);
+void PrefetchParts(Context& context, const SearchPlan& plan, PartRange parts) {
+  LoadWindow(context, plan, plan.first_rows[parts.begin], plan.first_rows[parts.end]);
 }
 
 }  // namespace lakevec

@@ -7,11 +7,10 @@ namespace lakevec {
 
 // Offers every live row of some parts, with its exact distance. For cosine the queries must be
 // normalized.
-void ScanParts(Context& context, const Definition& definition, const SearchPlan& plan,
-               PartRange parts, Matrix queries, Shortlists& out);
+void ScanParts(Context& context, const SearchPlan& plan, PartRange parts, Matrix queries,
+               Shortlists& out);
 
 // Loads what such a scan would first read from remote storage.
-void PrefetchParts(Context& context, const Definition& definition, const SearchPlan& plan,
-                   PartRange parts);
+void PrefetchParts(Context& context, const SearchPlan& plan, PartRange parts);
 
 }  // namespace lakevec

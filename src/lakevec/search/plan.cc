@@ -1,140 +1,139 @@
 #include "lakevec/search/plan.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "lakevec/base/parallel_io.h"
+#include "lakevec/search/policy.h"
 #include "lakevec/search/search_options.h"
 #include "lakevec/table/version/row_selection.h"
 
 namespace lakevec {
+namespace {
 
-// An explicit width says nothing of the recall that is wanted, so the shortlist should cost none.
-constexpr double kRecallOfGivenWidth = 0.99;
+// A caller who gives nprobe has not said what recall they want, so the shortlist should cost none.
+constexpr double kRecallOfGivenNprobe = 0.99;
+// A search reads few data files, but learns late which. Opening this many blindly saves a round
+// trip.
+constexpr size_t kFilesOpenedAhead = 16;
 
-// A level with less than this share of its bucket supplies few hits, and gets fewer spare places.
-constexpr double kWeightyShare = 0.1;
-
-std::vector<std::shared_ptr<const Bucket>> BucketsToSearch(const Version& version,
-                                                           const Filter* filter) {
-  std::vector<std::shared_ptr<const Bucket>> buckets;
-  for (const auto& [id, bucket] : version.buckets) {
-    if (bucket->visible_files().empty()) continue;
-    if (filter == nullptr || PartitionMayMatch(*bucket, *filter)) buckets.push_back(bucket);
+// Applies the filter to each shard. On cold remote storage, the deletion vectors, the payloads'
+// heads and the data files' footers are all fetched at once.
+std::vector<std::shared_ptr<const Selection>> SelectAll(Context& context,
+                                                        std::span<const Shard* const> shards,
+                                                        const Filter* filter, bool exact) {
+  std::vector<std::shared_ptr<const Selection>> selections(shards.size());
+  std::vector<std::function<void()>> reads;
+  size_t files = 0;
+  for (size_t s = 0; s < shards.size(); ++s) {
+    const Shard& shard = *shards[s];
+    const auto select = [&, s] { selections[s] = shards[s]->reader->Select(context, filter); };
+    if (!shard.layout().store().remote() || shard.reader->has_read_deletions()) {
+      context.Check();
+      select();
+      continue;
+    }
+    reads.emplace_back(select);
+    for (const Segment& segment : shard.segments) {
+      if (!exact && segment.payload) reads.emplace_back([&] { segment.HasFormerMetric(context); });
+    }
+    const size_t visible = shard.layout().visible_files().size();
+    for (const Part& part : std::span(shard.layout().parts()).first(visible)) {
+      if (++files > kFilesOpenedAhead) break;
+      reads.emplace_back([&] { part.file->CheckRows(context); });
+    }
   }
-  return buckets;
+  ParallelIo(true, reads.size(), [&](size_t i) { reads[i](); });
+  return selections;
 }
 
-size_t ChooseShortlist(const Version& version, const Filter* filter, const SearchRequest& request,
+bool HasPayloadOfFormerIndex(const BucketLayout& layout) {
+  return std::ranges::any_of(layout.index_files(), [&](const IndexFileMeta& file) {
+    return IsVectorPayload(*layout.definition(), file) && !IsPayload(*layout.definition(), file);
+  });
+}
+
+}  // namespace
+
+std::vector<const Shard*> ShardsToSearch(const SearchScope& scope, const Filter* filter) {
+  std::vector<const Shard*> shards;
+  for (const Shard& shard : scope.shards) {
+    if (shard.layout().visible_files().empty()) continue;
+    if (filter == nullptr || PartitionMayMatch(shard.layout(), *filter)) shards.push_back(&shard);
+  }
+  return shards;
+}
+
+size_t ChooseShortlist(const SearchScope& scope, const Filter* filter, const SearchRequest& request,
                        size_t k) {
   k = std::min(k, kMaxSearchedRows);
   if (request.shortlist) return std::clamp<size_t>(*request.shortlist, k, kMaxSearchedRows);
   if (request.exact || request.refine == 0) return k;
   const double recall = request.nprobe || request.l_search
-                            ? kRecallOfGivenWidth
+                            ? kRecallOfGivenNprobe
                             : request.recall.value_or(kDefaultRecall);
-  size_t depth = k;
-  for (const auto& bucket : BucketsToSearch(version, filter)) {
+  size_t shortlist = k;
+  for (const Shard* shard : ShardsToSearch(scope, filter)) {
     double rows = 1;
-    for (const Segment& segment : bucket->segments())
+    for (const Segment& segment : shard->segments) {
       rows += static_cast<double>(segment.sources.meta.rows());
-    for (const Segment& segment : bucket->segments()) {
+    }
+    for (const Segment& segment : shard->segments) {
       if (!segment.payload) continue;
-      if (request.refine)
+      if (request.refine) {
         return std::min(k * std::min<size_t>(*request.refine, kMaxSearchedRows), kMaxSearchedRows);
+      }
       const double share = static_cast<double>(segment.sources.meta.rows()) / rows;
-      const auto spare = static_cast<double>(segment.ChooseRerankCount(k, recall) - k);
-      depth = std::max(
-          depth, k + static_cast<size_t>(std::ceil(spare * std::min(1.0, share / kWeightyShare))));
+      shortlist =
+          std::max(shortlist, ShortlistForLevel(k, segment.ChooseRerankCount(k, recall), share));
     }
   }
-  return std::min(depth, kMaxSearchedRows);
+  return std::min(shortlist, kMaxSearchedRows);
 }
 
-namespace {
+SearchPlan::SearchPlan(Context& context, const SearchScope& scope, VectorField searched,
+                       const Filter* filter, bool exact)
+    : field(std::move(searched)) {
+  const bool skips_unindexed = !exact && SkipsUnindexedFiles(*scope.definition);
+  const std::vector<const Shard*> chosen = ShardsToSearch(scope, filter);
+  auto selections = SelectAll(context, chosen, filter, exact);
+  for (size_t s = 0; s < chosen.size(); ++s) {
+    // While an index is being replaced, the rows that the old one covered must not go missing.
+    AddShard(context, {chosen[s], std::move(selections[s])}, exact,
+             skips_unindexed && !HasPayloadOfFormerIndex(chosen[s]->layout()));
+  }
+}
 
-// A search reads few data files, but learns late which. Opening this many blindly saves a round
-// trip.
-constexpr size_t kFilesOpenedAhead = 16;
-
-// On remote storage, the deletion vectors, the payloads' heads and the footers come together.
-std::vector<std::shared_ptr<const Selection>> SelectAll(
-    Context& context, std::span<const std::shared_ptr<const Bucket>> buckets, const Filter* filter,
-    bool exact) {
-  std::vector<std::shared_ptr<const Selection>> selections(buckets.size());
-  std::vector<std::function<void()>> waits;
-  size_t files = 0;
-  for (size_t b = 0; b < buckets.size(); ++b) {
-    const Bucket& bucket = *buckets[b];
-    const auto select = [&, b] { selections[b] = buckets[b]->Select(context, filter); };
-    if (!bucket.store().remote() || bucket.has_read_deletions()) {
-      context.Check();
-      select();
+// The parts of each segment come first, in the order of its ordinals. An exact search numbers them
+// in the same way, so that it breaks ties as any other search does.
+void SearchPlan::AddShard(Context& context, ShardPlan shard, bool exact, bool skips_unindexed) {
+  const LsmTree& tree = *shard.selection->tree();
+  const auto next = [&] { return static_cast<uint32_t>(parts.size()); };
+  const uint32_t first_part = next();
+  std::vector<bool> covered(tree.parts.size());
+  for (const Segment& segment : shard.shard->segments) {
+    if (!exact && segment.HasFormerMetric(context)) {
+      skips_unindexed = false;
       continue;
     }
-    waits.emplace_back(select);
-    for (const Segment& segment : bucket.segments()) {
-      if (!exact && segment.payload) waits.emplace_back([&] { segment.HasFormerMetric(context); });
+    const uint32_t begin = next();
+    for (const uint32_t source : segment.sources.parts) {
+      covered[source] = true;
+      AddPart(tree.parts[source]);
     }
-    for (const ManifestEntry& entry : bucket.visible_files()) {
-      if (++files > kFilesOpenedAhead) break;
-      waits.emplace_back([&] {
-        bucket.store()
-            .OpenDataFile(bucket.definition(), bucket.id(), entry.file)
-            ->CheckRows(context);
-      });
+    if (!exact && segment.payload) shard.indexed.push_back({&segment, {begin, next()}});
+  }
+  shard.unindexed.begin = exact ? first_part : next();
+  for (size_t i = 0; i < covered.size(); ++i) {
+    if (covered[i]) continue;
+    if (skips_unindexed) {
+      rows_left_out += tree.parts[i].live_rows();
+    } else {
+      AddPart(tree.parts[i]);
     }
   }
-  ParallelIo(true, waits.size(), [&](size_t i) { waits[i](); });
-  return selections;
-}
-
-}  // namespace
-
-SearchPlan::SearchPlan(Context& context, const Version& version, const Filter* filter, bool exact) {
-  const bool fast = !exact && SkipsUnindexedFiles(*version.definition);
-  const auto buckets = BucketsToSearch(version, filter);
-  const auto selections = SelectAll(context, buckets, filter, exact);
-  for (size_t b = 0; b < buckets.size(); ++b) {
-    const auto& bucket = buckets[b];
-    const auto& selection = selections[b];
-    const LsmTree* tree = selection->tree.get();
-    BucketSplit& split = splits.emplace_back(BucketSplit{bucket, selection});
-    const auto next = [&] { return static_cast<uint32_t>(parts.size()); };
-    const uint32_t first_part = next();
-    // While an index is being replaced, the rows that the old one covered must not go missing.
-    bool skips_uncovered = fast && std::ranges::none_of(bucket->index_files(), [&](auto& file) {
-                             return bucket->IsVectorPayload(file) && !bucket->IsPayload(file);
-                           });
-    std::vector<bool> covered(tree->parts.size());
-    for (size_t s = 0; s < bucket->segments().size(); ++s) {
-      const Segment& segment = bucket->segments()[s];
-      if (!exact && segment.HasFormerMetric(context)) {
-        skips_uncovered = false;
-        continue;
-      }
-      const uint32_t begin = next();
-      for (const uint32_t source : segment.sources.parts) {
-        covered[source] = true;
-        AddPart(tree->parts[source]);
-      }
-      if (!exact && segment.payload) {
-        split.indexed.push_back({&segment, &selection->excluded[s], {begin, next()}});
-      }
-    }
-    // An exact search numbers the rows as any other does, so that it breaks ties alike.
-    split.unindexed.begin = exact ? first_part : next();
-    for (size_t i = 0; i < covered.size(); ++i) {
-      if (covered[i]) continue;
-      if (skips_uncovered) {
-        rows_left_out += tree->parts[i].live_rows();
-      } else {
-        AddPart(tree->parts[i]);
-      }
-    }
-    split.unindexed.end = next();
-    split.parts = {first_part, next()};
-  }
+  shard.unindexed.end = next();
+  shard.parts = {first_part, next()};
+  shards.push_back(std::move(shard));
 }
 
 void SearchPlan::AddPart(const Part& part) {

@@ -1,12 +1,15 @@
-// The first step of every search: what there is to search, as one split for each bucket.
+// The first step of every search: which rows there are to search, and which of them an index
+// covers. Planning applies the filter, so from here on a row that fails it is hidden like a deleted
+// one.
 #pragma once
 
-#include <cstdint>
+#include <limits>
 #include <memory>
 #include <vector>
 
 #include "lakevec/search/request.h"
-#include "lakevec/table/version/version.h"
+#include "lakevec/search/scope.h"
+#include "lakevec/table/schema/vector_field.h"
 
 namespace lakevec {
 
@@ -18,35 +21,35 @@ struct PartRange {
   uint32_t end = 0;
 };
 
-// A payload, and the parts that it covers.
+// A segment, and where its source files lie in the plan.
 struct IndexedParts {
   const Segment* segment;
-  const Cached<Bitmap>* excluded;
   PartRange parts;
 };
 
-struct BucketSplit {
-  std::shared_ptr<const Bucket> bucket;
+struct ShardPlan {
+  const Shard* shard;
   std::shared_ptr<const Selection> selection;
   std::vector<IndexedParts> indexed;  // The oldest and largest first: it sets the tightest bounds.
-  PartRange parts;      // All of them. Neither a filter nor the width changes their order.
-  PartRange unindexed;  // Parts that must be scanned.
+  PartRange parts;                    // All of the shard's. No request changes their order.
+  PartRange unindexed;                // The parts that must be scanned exactly.
 };
 
-// The buckets that can hold a visible row that passes `filter`, which may be null. Reads no file.
-std::vector<std::shared_ptr<const Bucket>> BucketsToSearch(const Version& version,
-                                                           const Filter* filter);
+// The shards that can hold a visible row that passes `filter`, which may be null. Reads no file.
+std::vector<const Shard*> ShardsToSearch(const SearchScope& scope, const Filter* filter);
 
-// The candidates to keep for each of `k` hits: one number for all buckets, so that how they are
-// divided among workers cannot matter. `request` is resolved. Reads no file.
-size_t ChooseShortlist(const Version& version, const Filter* filter, const SearchRequest& request,
+// The length of each query's shortlist, the candidates that are reranked to give `k` hits. It is
+// one number for all shards, so that how they are divided among workers cannot matter. `request`
+// must be resolved. Reads no file.
+size_t ChooseShortlist(const SearchScope& scope, const Filter* filter, const SearchRequest& request,
                        size_t k);
 
 // The rows of all parts are numbered end to end, so a payload's ordinal is a row number less a
 // constant, and a candidate fits one integer. The numbers also break ties between equal distances.
 struct SearchPlan {
-  // `filter` may be null. With `exact`, no payload is used.
-  SearchPlan(Context& context, const Version& version, const Filter* filter, bool exact);
+  // `filter` may be null. With `exact`, no payload is used. `scope` must outlive the plan.
+  SearchPlan(Context& context, const SearchScope& scope, VectorField searched, const Filter* filter,
+             bool exact);
 
   RowRef Locate(uint32_t row) const;
   size_t StoredRows(PartRange range) const {
@@ -54,13 +57,15 @@ struct SearchPlan {
   }
   size_t LiveRows(PartRange range) const;
 
-  std::vector<BucketSplit> splits;
+  VectorField field;
+  std::vector<ShardPlan> shards;
   std::vector<Part> parts;
-  std::vector<uint32_t> first_rows = {0};  // Of each part, and then the total.
+  std::vector<uint32_t> first_rows = {0};  // The first row number of each part, and then the total.
   size_t live_rows = 0;
   size_t rows_left_out = 0;  // By vector-index.search-mode=fast, which skips what is not indexed.
 
  private:
+  void AddShard(Context& context, ShardPlan shard, bool exact, bool skips_unindexed);
   void AddPart(const Part& part);
 };
 

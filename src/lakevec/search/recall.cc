@@ -29,8 +29,8 @@ SearchRequest Exact(SearchRequest request) {
 // One way to search, and how it has done so far.
 class Trial {
  public:
-  Trial(Context& context, const Version& version, const SearchRequest& request)
-      : request_(request), nearest_(context, version, request) {}
+  Trial(Context& context, const SearchScope& scope, const SearchRequest& request)
+      : request_(request), nearest_(context, scope, request) {}
 
   // `own` has the row of each query, if they are the table's.
   void Add(Matrix queries, std::span<const RowRef> own, const SearchPlan& exact,
@@ -80,16 +80,17 @@ class Trial {
 };
 
 // The requests differ only in their width.
-std::vector<RecallPoint> Measure(Context& context, const Version& version,
+std::vector<RecallPoint> Measure(Context& context, const SearchScope& scope,
                                  std::optional<Matrix> given, std::vector<SearchRequest> requests,
                                  bool timed) {
   std::deque<Trial> trials;
   for (SearchRequest& request : requests) {
-    request = ResolveRequest(*version.definition, request);
+    request = ResolveRequest(*scope.definition,
+                             ResolveVectorField(*scope.definition, request.vector), request);
     if (!given && request.k < std::numeric_limits<int64_t>::max()) ++request.k;
-    trials.emplace_back(context, version, request);
+    trials.emplace_back(context, scope, request);
   }
-  const NearestRows exact(context, version, Exact(requests[0]));
+  const NearestRows exact(context, scope, Exact(requests[0]));
   const auto add = [&](std::span<const RowRef> own, Matrix queries) {
     const Hits truth = exact.Find(queries);
     for (Trial& trial : trials) {
@@ -101,8 +102,7 @@ std::vector<RecallPoint> Measure(Context& context, const Version& version,
   if (given) {
     add({}, *given);
   } else {
-    ForEachOwnVector(context, *version.definition, exact.plan(),
-                     1 + exact.plan().live_rows / kRecallQueries, add);
+    ForEachOwnVector(context, exact.plan(), 1 + exact.plan().live_rows / kRecallQueries, add);
   }
   std::vector<RecallPoint> points;
   for (const Trial& trial : trials) points.push_back(trial.point());
@@ -111,12 +111,12 @@ std::vector<RecallPoint> Measure(Context& context, const Version& version,
 
 }  // namespace
 
-double MeasureRecall(Context& context, const Version& version, std::optional<Matrix> queries,
+double MeasureRecall(Context& context, const SearchScope& scope, std::optional<Matrix> queries,
                      SearchRequest request) {
-  return Measure(context, version, queries, {std::move(request)}, /*timed=*/false)[0].recall;
+  return Measure(context, scope, queries, {std::move(request)}, /*timed=*/false)[0].recall;
 }
 
-std::vector<RecallPoint> RecallCurve(Context& context, const Version& version,
+std::vector<RecallPoint> RecallCurve(Context& context, const SearchScope& scope,
                                      std::optional<Matrix> queries, const SearchRequest& request) {
   Require(!request.recall && !request.nprobe && !request.exact,
           "a curve tries several widths; give none of recall, nprobe and exact");
@@ -125,7 +125,7 @@ std::vector<RecallPoint> RecallCurve(Context& context, const Version& version,
     requests.emplace_back(request).recall = target;
   }
   requests.push_back(Exact(request));
-  return Measure(context, version, queries, requests, /*timed=*/true);
+  return Measure(context, scope, queries, requests, /*timed=*/true);
 }
 
 }  // namespace lakevec

@@ -7,7 +7,7 @@ namespace lakevec {
 
 // The share of an exact search's hits that `request` finds. Rows at equal distances count as the
 // same. Without queries, some of the table's rows are used, each leaving itself out.
-double MeasureRecall(Context& context, const Version& version, std::optional<Matrix> queries,
+double MeasureRecall(Context& context, const SearchScope& scope, std::optional<Matrix> queries,
                      SearchRequest request);
 
 struct RecallPoint {
@@ -17,7 +17,7 @@ struct RecallPoint {
 };
 
 // The same for a range of widths, narrowest first. The request must have none of its own.
-std::vector<RecallPoint> RecallCurve(Context& context, const Version& version,
+std::vector<RecallPoint> RecallCurve(Context& context, const SearchScope& scope,
                                      std::optional<Matrix> queries, const SearchRequest& request);
 
 }  // namespace lakevec

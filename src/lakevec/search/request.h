@@ -43,6 +43,9 @@ struct SearchRequest {
   // The candidates to keep for each query. A worker that has only some of the splits is told it,
   // since it follows from all of them.
   std::optional<int64_t> shortlist;
+
+  // The vector column to search. By default it is the one that vector_field.h chooses.
+  std::optional<std::string> vector;
 };
 
 }  // namespace lakevec

@@ -11,7 +11,7 @@ void Reranker::Rescore(Matrix queries, std::span<const std::span<Candidate>> can
     for (const std::span<Candidate> own : candidates) {
       for (const Candidate candidate : own) rows.push_back(plan_.Locate(candidate.row()));
     }
-    LoadVectors(context_, plan_.parts, column_, rows);
+    LoadVectors(context_, plan_.parts, plan_.field.column, rows);
   }
   for (size_t q = 0; q < queries.rows; ++q) RescoreOne(queries.Slice(q, q + 1), candidates[q]);
 }

@@ -13,17 +13,16 @@ namespace lakevec {
 class Reranker {
  public:
   // The plan must outlive it.
-  Reranker(Context& context, const Definition& definition, const SearchPlan& plan)
+  Reranker(Context& context, const SearchPlan& plan)
       : context_(context),
         plan_(plan),
-        column_(definition.vector_column().value()),
-        locate_(context, plan.parts, column_),
-        scorer_(definition.metric()) {}
+        locate_(context, plan.parts, plan.field.column),
+        scorer_(plan.field.metric) {}
 
-  // Enough to be worth a thread, with `depth` candidates each.
-  static size_t QueriesPerTask(size_t dim, size_t depth) {
+  // Enough to be worth a thread, with `shortlist` candidates each.
+  static size_t QueriesPerTask(size_t dim, size_t shortlist) {
     constexpr size_t kTaskBytes = 1 << 20;
-    return CeilDiv(CeilDiv(kTaskBytes, std::max<size_t>(dim, 128) * sizeof(float)), depth);
+    return CeilDiv(CeilDiv(kTaskBytes, std::max<size_t>(dim, 128) * sizeof(float)), shortlist);
   }
 
   // `candidates` has those of each query.
@@ -34,7 +33,6 @@ class Reranker {
 
   Context& context_;
   const SearchPlan& plan_;
-  size_t column_;
   VectorLocator locate_;
   ExactScorer scorer_;
   std::vector<RawVector> vectors_;

@@ -21,15 +21,16 @@ namespace {
   Fail(Errc::kNotFound, "the key '{}' {}", Join(parts, ","), problem);
 }
 
-std::vector<float> VectorsOfKeys(Context& context, const Version& version,
-                                 const BatchSource& keys) {
-  const Definition& definition = *version.definition;
-  const size_t column = SearchedColumn(definition);
-  const size_t dim = definition.stored[column].type.size;
+std::vector<float> VectorsOfKeys(Context& context, const SearchScope& scope,
+                                 const VectorField& field, const BatchSource& keys) {
+  const Definition& definition = *scope.definition;
+  const size_t dim = field.dim;
+  std::vector<const BucketReader*> buckets;
+  for (const Shard& shard : scope.shards) buckets.push_back(shard.reader.get());
   std::vector<float> vectors;
   keys(definition, [&](const Columns& batch) {
-    const FoundRows found = FindRows(context, version, batch);
-    VectorLocator locate(context, found.parts, column);
+    const FoundRows found = FindRows(context, definition, buckets, batch);
+    VectorLocator locate(context, found.parts, field.column);
     for (size_t row = 0; row < RowCount(batch); ++row) {
       if (row == found.rows.size() || found.inputs[row].position != row) {
         FailKey(definition, batch, row, "is not in the table");
@@ -45,16 +46,16 @@ std::vector<float> VectorsOfKeys(Context& context, const Version& version,
 
 }  // namespace
 
-SearchResult Search(Context& context, Table& table, const Queries& queries,
-                    const SearchRequest& request, Explanation* explanation) {
+std::shared_ptr<arrow::Table> Search(Context& context, Table& table, const Queries& queries,
+                                     const SearchRequest& request, Explanation* explanation) {
   StepMeter planning(explanation, "plan");
   auto version = table.Current();
   planning.Finish();
   for (;;) {
     try {
-      SearchResult result = Search(context, *version, queries, request, explanation);
-      if (result.warning.empty()) result.warning = table.UnpublishedWarning(*version);
-      return result;
+      auto hits = Search(context, SearchScope::Of(*version), queries, request, explanation);
+      table.WarnOfUnpublishedRows(context, *version);
+      return hits;
     } catch (const Error& error) {
       // Its files may have expired under it. Keys can be read only once.
       if (error.code() != Errc::kNotFound || !std::holds_alternative<Matrix>(queries)) throw;
@@ -64,34 +65,35 @@ SearchResult Search(Context& context, Table& table, const Queries& queries,
   }
 }
 
-SearchResult Search(Context& context, const Version& version, const Queries& queries,
-                    const SearchRequest& request, Explanation* explanation) {
+std::shared_ptr<arrow::Table> Search(Context& context, const SearchScope& scope,
+                                     const Queries& queries, const SearchRequest& request,
+                                     Explanation* explanation) {
   StepMeter planning(explanation, "plan");
-  const Definition& definition = *version.definition;
-  const HitTable columns(definition, request);
-  const NearestRows nearest(context, version, request, explanation);
+  const HitTable columns(*scope.definition, request);
+  const NearestRows nearest(context, scope, request, explanation);
   const SearchPlan& plan = nearest.plan();
   const auto* keys = std::get_if<BatchSource>(&queries);
-  const auto of_keys = keys ? VectorsOfKeys(context, version, *keys) : std::vector<float>();
-  const size_t dim = SearchedDimension(definition);
+  const auto of_keys =
+      keys ? VectorsOfKeys(context, scope, plan.field, *keys) : std::vector<float>();
+  const size_t dim = plan.field.dim;
   const Matrix vectors =
       keys ? Matrix{of_keys.data(), of_keys.size() / dim, dim} : std::get<Matrix>(queries);
   planning.Finish();
 
   context.BeginStage("searching", vectors.rows, "queries", plan.first_rows.back());
-  SearchResult result{columns.Finish(context, plan.parts, nearest.Find(vectors), explanation)};
+  auto hits = columns.Finish(context, plan.parts, nearest.Find(vectors), explanation);
   if (explanation != nullptr) {
-    explanation->snapshot_id = version.snapshot_id();
+    explanation->snapshot_id = scope.snapshot_id;
     explanation->queries = vectors.rows;
     explanation->live_rows = plan.live_rows;
     explanation->rows_left_out = plan.rows_left_out;
   }
   if (plan.rows_left_out > 0) {
-    result.warning = fmt::format(
+    context.Warn(fmt::format(
         "search-mode=fast left out {} rows that are not indexed; compact the table to index them",
-        plan.rows_left_out);
+        plan.rows_left_out));
   }
-  return result;
+  return hits;
 }
 
 }  // namespace lakevec

@@ -20,7 +20,7 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
 });
 
 // Every spelling of the refine factor, in the order in which Java tries them.
-std::vector<std::string> RefineKeys(const Definition& definition) {
+std::vector<std::string> RefineKeys(const Definition& definition, const VectorField& field) {
   std::vector<std::string> scopes;
   if (definition.index) {
     std::string plain = Lower(definition.index->type);
@@ -29,9 +29,8 @@ std::vector<std::string> RefineKeys(const Definition& definition) {
     if (plain.starts_with("ivf")) scopes.emplace_back("ivf.");
   }
   scopes.emplace_back();
-  const std::string field = "fields." + definition.stored[SearchedColumn(definition)].name + ".";
   std::vector<std::string> keys;
-  for (const std::string& owner : {field, std::string()}) {
+  for (const std::string& owner : {"fields." + field.name + ".", std::string()}) {
     for (const std::string& scope : scopes) {
       for (const char* name : kRefineOptionNames) {
         keys.push_back(owner + scope + name);
@@ -41,25 +40,26 @@ std::vector<std::string> RefineKeys(const Definition& definition) {
   return keys;
 }
 
-std::optional<int64_t> FindRefine(const Definition& definition, const Properties& given) {
+std::optional<int64_t> FindRefine(const Definition& definition, const VectorField& field,
+                                  const Properties& given) {
   const auto might_be = [](const auto& option) { return option.first.ends_with("factor"); };
   if (std::ranges::none_of(given, might_be)) return std::nullopt;
   const Options options(given);
-  for (const std::string& key : RefineKeys(definition)) {
+  for (const std::string& key : RefineKeys(definition, field)) {
     if (options.Find(key)) return options.Integer(key, 0, 1);
   }
   return std::nullopt;
 }
 
-void ApplyOptions(const Definition& definition, SearchRequest& request) {
+void ApplyOptions(const Definition& definition, const VectorField& field, SearchRequest& request) {
   const Options options(std::exchange(request.options, {}));
   std::vector<std::string> known;
   for (const OptionInfo& option : kOptions) known.emplace_back(option.key);
   for (const auto& [key, value] : options.all()) {
     Require(!key.ends_with(".search-mode"), "{} is an option of the table, not of a search", key);
     if (std::ranges::count(known, key) > 0) continue;
-    Require(std::ranges::count(RefineKeys(definition), key) > 0, "unknown search option '{}'; {}",
-            key, Suggest(key, known));
+    Require(std::ranges::count(RefineKeys(definition, field), key) > 0,
+            "unknown search option '{}'; {}", key, Suggest(key, known));
   }
   const auto take = [](std::optional<int64_t> value, std::optional<int64_t>& member,
                        const char* name) {
@@ -71,10 +71,10 @@ void ApplyOptions(const Definition& definition, SearchRequest& request) {
   };
   take(integer(kProbesKey), request.nprobe, "nprobe");
   take(integer(kNodesKey), request.l_search, "l_search");
-  take(FindRefine(definition, options.all()), request.refine, "refine");
+  take(FindRefine(definition, field, options.all()), request.refine, "refine");
 }
 
-void CheckWidth(const Definition& definition, const SearchRequest& request) {
+void CheckNprobe(const Definition& definition, const SearchRequest& request) {
   Require(request.nprobe.value_or(1) >= 1, "nprobe is {}; it must be at least 1",
           request.nprobe.value_or(1));
   Require(request.recall.value_or(1) > 0 && request.recall.value_or(1) <= 1,
@@ -94,20 +94,10 @@ void CheckWidth(const Definition& definition, const SearchRequest& request) {
 
 std::span<const OptionInfo> SearchOptionTable() { return kOptions; }
 
-size_t SearchedColumn(const Definition& definition) {
-  if (const std::optional<size_t> column = definition.vector_column()) return *column;
-  Fail(Errc::kInvalidArgument,
-       "the table has no VECTOR<FLOAT> column to search, or several and no index");
-}
-
-size_t SearchedDimension(const Definition& definition) {
-  return definition.stored[SearchedColumn(definition)].type.size;
-}
-
-SearchRequest ResolveRequest(const Definition& definition, SearchRequest request) {
-  SearchedColumn(definition);
-  if (!request.options.empty()) ApplyOptions(definition, request);
-  if (!request.refine) request.refine = FindRefine(definition, definition.schema.options);
+SearchRequest ResolveRequest(const Definition& definition, const VectorField& field,
+                             SearchRequest request) {
+  if (!request.options.empty()) ApplyOptions(definition, field, request);
+  if (!request.refine) request.refine = FindRefine(definition, field, definition.schema.options);
   if (const auto& name = request.group_by) {
     Require(!definition.stored[definition.schema.IndexOf(*name)].type.is_nested(),
             "group_by: column '{}' is nested", *name);
@@ -118,9 +108,12 @@ SearchRequest ResolveRequest(const Definition& definition, SearchRequest request
   Require(request.shortlist.value_or(request.k) >= request.k,
           "the shortlist is {}; it must be at least k", request.shortlist.value_or(0));
   Require(!std::isnan(request.max_distance.value_or(0)), "max_distance is NaN");
-  CheckWidth(definition, request);
-  if (request.recall == 1) {
+  CheckNprobe(definition, request);
+  // The table's payloads say nothing about another column.
+  if (request.recall == 1 || (definition.index && !field.indexed)) {
     request.recall.reset();
+    request.nprobe.reset();
+    request.l_search.reset();
     request.exact = true;
   }
   return request;

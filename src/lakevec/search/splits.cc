@@ -8,7 +8,7 @@
 namespace lakevec {
 namespace {
 
-constexpr size_t kRememberedForms = 4;
+constexpr size_t kRememberedSplits = 4;
 
 // Every file gets its full path, since the worker may know the table by another.
 std::vector<ManifestEntry> DataFilesOf(const VectorSplit& split, const Definition& definition) {
@@ -52,7 +52,7 @@ std::vector<IndexFileMeta> IndexFilesOf(const VectorSplit& split, const Definiti
 
 }  // namespace
 
-DataSplit ToDataSplit(const Bucket& bucket, int64_t snapshot_id,
+DataSplit ToDataSplit(const BucketLayout& bucket, int64_t snapshot_id,
                       std::span<const ManifestEntry> files) {
   const Definition& definition = *bucket.definition();
   std::map<std::string_view, DeletionFile> deletions;
@@ -78,64 +78,69 @@ DataSplit ToDataSplit(const Bucket& bucket, int64_t snapshot_id,
 }
 
 std::vector<std::string> PlanSplits(const Version& version, const std::optional<Where>& where) {
-  SearchedColumn(*version.definition);
+  ResolveVectorField(*version.definition);
   Require(IsUtf8(version.store->root()), "a split cannot name {}, which is not UTF-8",
           version.store->root());
   std::vector<std::string> splits;
   const auto filter = Filter::Bind(where, version.definition->schema);
-  for (const auto& bucket : BucketsToSearch(version, filter.get())) {
-    VectorSplit split{ToDataSplit(*bucket, version.snapshot_id(), bucket->visible_files())};
-    std::ranges::copy_if(bucket->index_files(), std::back_inserter(split.payloads),
-                         [&](const IndexFileMeta& file) { return bucket->IsPayload(file); });
+  const SearchScope scope = SearchScope::Of(version);
+  for (const Shard* shard : ShardsToSearch(scope, filter.get())) {
+    const BucketLayout& bucket = shard->layout();
+    VectorSplit split{ToDataSplit(bucket, scope.snapshot_id, bucket.visible_files())};
+    std::ranges::copy_if(bucket.index_files(), std::back_inserter(split.payloads),
+                         [&](const auto& file) { return IsPayload(*scope.definition, file); });
     splits.push_back(split.Encode());
   }
   return splits;
 }
 
-std::shared_ptr<const Version> SplitOpener::Open(
-    const std::shared_ptr<Store>& store, const std::shared_ptr<const Definition>& definition,
-    std::span<const std::string_view> splits) {
+SearchScope SplitOpener::Open(const std::shared_ptr<Store>& store,
+                              const std::shared_ptr<const Definition>& definition,
+                              std::span<const std::string_view> splits) {
   Require(!splits.empty(), "there are no splits to search");
-  auto version = std::make_shared<Version>(Version{store, definition});
+  SearchScope scope{definition};
+  std::map<BucketId, std::shared_ptr<const Bucket>> buckets;
   for (size_t i = 0; i < splits.size(); ++i) {
     WithErrorContext(fmt::format("split {}", i), [&] {
       VectorSplit split = VectorSplit::Decode(splits[i]);
       const int64_t snapshot_id = std::exchange(split.data.snapshot_id, 0);
-      if (i == 0) version->snapshot = Snapshot{.id = snapshot_id};
-      Require(snapshot_id == version->snapshot_id(),
-              "it is from snapshot {}, but the first is from {}", snapshot_id,
-              version->snapshot_id());
+      if (i == 0) scope.snapshot_id = snapshot_id;
+      Require(snapshot_id == scope.snapshot_id, "it is from snapshot {}, but the first is from {}",
+              snapshot_id, scope.snapshot_id);
       const std::string partition = Store::PartitionPath(*definition, split.data.bucket.partition);
-      auto& bucket = version->buckets[split.data.bucket];
+      auto& bucket = buckets[split.data.bucket];
       Require(!bucket, "it repeats {}bucket {}", partition.empty() ? "" : partition + ", ",
               split.data.bucket.bucket);
-      bucket = OpenBucket(*version, std::move(split));
+      bucket = OpenBucket(store, definition, std::move(split));
     });
   }
-  return version;
+  for (const auto& [id, bucket] : buckets) scope.shards.push_back(Shard::Of(bucket));
+  return scope;
 }
 
-std::shared_ptr<const Bucket> SplitOpener::OpenBucket(const Version& version, VectorSplit split) {
-  const Definition& definition = *version.definition;
-  // Hiding a row's latest version would bring back an older one.
-  if (!split.row_ranges.empty() && !definition.unique_above_level0) {
+std::shared_ptr<const Bucket> SplitOpener::OpenBucket(
+    const std::shared_ptr<Store>& store, const std::shared_ptr<const Definition>& definition,
+    VectorSplit split) {
+  // Where readers merge levels, hiding a row's latest version would bring back an older one.
+  if (!split.row_ranges.empty() && !definition->unique_above_level0) {
     Fail(Errc::kUnsupported, "row ranges need a table with deletion vectors");
   }
   const std::lock_guard lock(mutex_);
-  std::deque<Known>& forms = known_[split.data.bucket];
-  const auto known = std::ranges::find_if(forms, [&](const Known& form) {
-    return form.bucket->definition() == version.definition && form.split == split;
+  std::deque<OpenedSplit>& recent = opened_[split.data.bucket];
+  const auto same = std::ranges::find_if(recent, [&](const OpenedSplit& opened) {
+    return opened.bucket->definition() == definition && opened.split == split;
   });
-  if (known != forms.end()) {
-    std::rotate(forms.begin(), known, known + 1);
+  if (same != recent.end()) {
+    std::rotate(recent.begin(), same, same + 1);
   } else {
-    auto bucket = std::make_shared<Bucket>(version.store, version.definition, split.data.bucket,
-                                           DataFilesOf(split, definition),
-                                           IndexFilesOf(split, definition), split.row_ranges);
-    forms.push_front({std::move(split), std::move(bucket)});
-    if (forms.size() > kRememberedForms) forms.pop_back();
+    auto bucket = std::make_shared<Bucket>(
+        BucketLayout(store, definition, split.data.bucket, DataFilesOf(split, *definition),
+                     IndexFilesOf(split, *definition)),
+        split.row_ranges);
+    recent.push_front({std::move(split), std::move(bucket)});
+    if (recent.size() > kRememberedSplits) recent.pop_back();
   }
-  return forms.front().bucket;
+  return recent.front().bucket;
 }
 
 }  // namespace lakevec

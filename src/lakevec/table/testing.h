@@ -60,7 +60,7 @@ inline Rows ReadAndVerify(const std::string& path,
   const auto version = Table(path, PointInTime(), files).Current();
   EXPECT_THAT(Verify(context, *version).problems, testing::IsEmpty());
   Rows rows;
-  for (Scanner scanner(version, {0, 1}); const auto batch = scanner.Next(context);) {
+  for (TableScanner scanner(version, {0, 1}); const auto batch = scanner.Next(context);) {
     const ColumnView ids(*batch->column(0));
     size_t row = 0;
     for (const RawVector vector : VectorAddresses(*batch->column(1))) {

@@ -152,46 +152,22 @@ class MetadataWriter {
   std::vector<std::pair<std::string, std::string>> queued_;  // Paths and contents.
 };
 
-// Whether `snapshot` is now the one with its id. A reply can be lost, and a retry below this layer
-// can find its own first attempt, so only a success is taken on trust.
-bool Place(FileSystem& files, const Store& store, const Snapshot& snapshot) {
-  std::optional<Error> failure;
-  try {
-    if (files.CreateIfAbsent(store.SnapshotPath(snapshot.id), snapshot.Encode())) return true;
-  } catch (const NoAtomicCreate&) {
-    throw;
-  } catch (...) {
-    failure = CurrentError();
-  }
-  const std::optional<Snapshot> found = store.FindSnapshot(snapshot.id);
-  if (!found && failure) throw Error(*failure);  // The request may yet arrive.
-  if (found != snapshot) return false;
-  files.SyncFolder(store.Path("snapshot"));
-  return true;
-}
-
 // Once the snapshot before it has expired, its own id may have been used and expired too. Then it
 // is a commit into the past, unless it is the latest or the next one is built on it.
 void CheckSnapshotIdNotReused(const WriteTurn& turn, const Version& base,
                               const Snapshot& snapshot) {
   Store& store = *base.store;
   if (!base.HasExpired()) return;
-  const std::vector<int64_t> ids = store.SnapshotIds();
-  if (!ids.empty() && ids.back() == snapshot.id && store.HintedSnapshotId() <= snapshot.id) return;
-  const std::optional<Snapshot> next = store.FindSnapshot(snapshot.id + 1);
+  const std::vector<int64_t> ids = store.snapshots().Ids();
+  if (!ids.empty() && ids.back() == snapshot.id &&
+      store.snapshots().HintedLatestId() <= snapshot.id)
+    return;
+  const std::optional<Snapshot> next = store.snapshots().Find(snapshot.id + 1);
   if (next && IsBuiltOn(store, *next, snapshot)) return;
   // If it was real after all, it was the next to expire.
   turn.CheckSameTable();
-  turn.files().Remove(store.SnapshotPath(snapshot.id));
+  turn.snapshots().Withdraw(snapshot.id);
   Fail(Errc::kConflict, "the snapshots around it expired meanwhile");
-}
-
-// Readers check a hint before they trust it, so failing to write one does no harm.
-void WriteHints(FileSystem& files, const Store& store, int64_t id) try {
-  if (id == 1) files.Overwrite(store.Path("snapshot/EARLIEST"), "1");
-  files.Overwrite(store.Path("snapshot/LATEST"), std::to_string(id));
-} catch (const Error&) {
-  return;
 }
 
 }  // namespace
@@ -199,7 +175,7 @@ void WriteHints(FileSystem& files, const Store& store, int64_t id) try {
 std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const Version& base,
                                   const Commit& commit) {
   const Store& store = *base.store;
-  if (store.files().Stat(store.SnapshotPath(base.snapshot_id() + 1))) return std::nullopt;
+  if (store.snapshots().Stat(base.snapshot_id() + 1)) return std::nullopt;
 
   MetadataWriter metadata(base, turn.files());
   Snapshot snapshot = metadata.Write(commit, turn.commit_user());
@@ -225,7 +201,7 @@ std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const
   const Context::Scope scope(&finishing);
   const auto keep = [&] { std::ranges::for_each(named, &NewFiles::Keep); };
   try {
-    if (!Place(turn.files(), store, snapshot)) return std::nullopt;
+    if (!turn.snapshots().TryAppend(snapshot)) return std::nullopt;
     keep();
     CheckSnapshotIdNotReused(turn, base, snapshot);
   } catch (const NoAtomicCreate&) {
@@ -235,7 +211,7 @@ std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const
     Fail(Errc::kOutcomeUnknown, "snapshot {} may or may not be committed: {}", snapshot.id,
          CurrentError().what());
   }
-  WriteHints(turn.files(), store, snapshot.id);
+  turn.snapshots().HintLatest(snapshot.id);
   return snapshot;
 }
 
@@ -245,14 +221,8 @@ const Snapshot* Placements::FindIn(const Version& version) const {
   return found == snapshots_.end() ? nullptr : &*found;
 }
 
-// Java and pypaimon write a draft, test once more that the name is free, and then rename. So a
-// writer that can still overwrite the snapshot has its draft in the folder by now.
 Attempt Seal(Context& context, const WriteTurn& turn, const Version& base) {
-  const std::string name = fmt::format("snapshot-{}", base.snapshot_id());
-  const auto is_draft = [&](const std::string& file) {
-    return file.ends_with(".tmp") && file.find(name) != std::string::npos;
-  };
-  if (std::ranges::none_of(base.store->files().List(base.store->Path("snapshot")), is_draft)) {
+  if (!turn.snapshots().MayBeOverwritten(base.snapshot_id())) {
     return base.HasExpired() ? Attempt::kLost : Attempt::kDone;
   }
   const Snapshot& sealed = base.snapshot.value();

@@ -31,14 +31,14 @@ void CommitLog::CatchUp(const Store& store, const Snapshot& latest) {
     batch.assign(std::min<size_t>(4 * std::exchange(next, 0), kMaxReadsAtOnce), std::nullopt);
     ParallelIo(store.remote(), std::min<size_t>(before, batch.size()), [&](size_t i) {
       CheckCancellation();
-      batch[i] = store.FindSnapshot(before - static_cast<int64_t>(i));
+      batch[i] = store.snapshots().Find(before - static_cast<int64_t>(i));
     });
   }
   if (std::ranges::find(batch, std::optional(newest_)) == batch.end()) entries_.clear();
   entries_.merge(found);
   newest_ = latest;
   if (entries_.size() < next_sweep_) return;
-  const int64_t earliest = store.EarliestSnapshotId();
+  const int64_t earliest = store.snapshots().EarliestId();
   std::erase_if(entries_, [&](const auto& entry) { return entry.second.snapshot_id < earliest; });
   next_sweep_ = 2 * entries_.size() + 1024;
 }

@@ -27,7 +27,7 @@ bool IsAdoptable(const Version& version) {
   }
   const Store& store = *version.store;
   return std::ranges::all_of(
-      ReadSnapshots(store, store.EarliestSnapshotId(), version.snapshot_id()),
+      ReadSnapshots(store, store.snapshots().EarliestId(), version.snapshot_id()),
       &Snapshot::by_lakevec);
 }
 

@@ -37,8 +37,7 @@ Table::Table(std::string_view location, const PointInTime& at, std::shared_ptr<F
 
 Table::Table(std::string_view location, Schema schema, std::shared_ptr<FileSystem> files)
     : store_(std::make_shared<Store>(std::move(files), location)), established_(false) {
-  if (!store_->ListIds(store_->Path("schema"), "schema-").empty() ||
-      !store_->SnapshotIds().empty()) {
+  if (!store_->SchemaIds().empty() || !store_->snapshots().Ids().empty()) {
     FailExists(*store_);
   }
   seen_.version =
@@ -64,8 +63,8 @@ Table::CachedVersion Table::Look(const CachedVersion& known, bool with_schema) c
   ParallelIo(store_->remote() && with_schema,
              {[&] {
                 // The next could also be absent because it has expired, but then so has this one.
-                same_snapshot = known.status && !files.Stat(store_->SnapshotPath(id + 1)) &&
-                                files.Stat(store_->SnapshotPath(id)) == known.status;
+                same_snapshot = known.status && !store_->snapshots().Stat(id + 1) &&
+                                store_->snapshots().Stat(id) == known.status;
               },
               [&] {
                 same_schema = !with_schema ||
@@ -81,16 +80,16 @@ Table::CachedVersion Table::Reload(const Version* previous) const {
   int64_t id = 0;
   int64_t schema_id = 0;
   ParallelIo(store_->remote(), {[&] { schema_id = store_->LatestSchemaId(); },
-                                [&] { id = store_->HintedSnapshotId(); }});
+                                [&] { id = store_->snapshots().HintedLatestId(); }});
   CachedVersion found{.time = now};
   for (bool hinted = true; !found.version; hinted = false) {
-    if (!hinted) id = store_->LatestSnapshotId();
+    if (!hinted) id = store_->snapshots().LatestId();
     if (id == 0 && hinted) continue;
     try {
       if (!Load(id, schema_id, hinted, previous, found)) found.version = nullptr;
     } catch (const Error& error) {
       // It may have expired while it was being read.
-      if (error.code() != Errc::kNotFound || store_->LatestSnapshotId() == id) throw;
+      if (error.code() != Errc::kNotFound || store_->snapshots().LatestId() == id) throw;
       found.version = nullptr;
     }
   }
@@ -99,21 +98,21 @@ Table::CachedVersion Table::Reload(const Version* previous) const {
 
 bool Table::Load(int64_t id, int64_t schema_id, bool hinted, const Version* previous,
                  CachedVersion& out) const {
-  FileSystem& files = store_->files();
   bool superseded = false;
   std::optional<Snapshot> snapshot;
   std::shared_ptr<const Definition> definition;
-  ParallelIo(store_->remote(),
-             {[&] { superseded = hinted && files.Stat(store_->SnapshotPath(id + 1)); },
-              [&] { snapshot = id > 0 ? std::optional(store_->ReadSnapshot(id)) : std::nullopt; },
-              [&] { definition = Define(*store_, schema_id, previous); }});
+  ParallelIo(
+      store_->remote(),
+      {[&] { superseded = hinted && store_->snapshots().Stat(id + 1); },
+       [&] { snapshot = id > 0 ? std::optional(store_->snapshots().Read(id)) : std::nullopt; },
+       [&] { definition = Define(*store_, schema_id, previous); }});
   if (superseded) return false;
   // The newest schema applies, even if no snapshot names it yet.
   if (snapshot && snapshot->schema_id > schema_id) {
     definition = Define(*store_, snapshot->schema_id, previous);
   }
   ParallelIo(store_->remote(),
-             {[&] { out.status = files.Stat(store_->SnapshotPath(id)); },
+             {[&] { out.status = store_->snapshots().Stat(id); },
               [&] { out.version = Version::Load(store_, definition, snapshot, previous); }});
   return id == 0 || out.status;
 }
@@ -188,19 +187,21 @@ Snapshot Table::FindSnapshot(const PointInTime& at) const {
     Fail(Errc::kNotFound, "there is no tag '{}'; {}", *at.tag,
          tags.empty() ? "the table has none" : Suggest(*at.tag, tags));
   }
-  const std::vector<int64_t> ids = store_->SnapshotIds();
+  const std::vector<int64_t> ids = store_->snapshots().Ids();
   if (ids.empty()) Fail(Errc::kNotFound, "the table has no snapshot yet");
   if (at.snapshot) {
-    if (std::ranges::binary_search(ids, *at.snapshot)) return store_->ReadSnapshot(*at.snapshot);
+    if (std::ranges::binary_search(ids, *at.snapshot))
+      return store_->snapshots().Read(*at.snapshot);
     Fail(Errc::kNotFound, "there is no snapshot {}; the table keeps {} to {}", *at.snapshot,
          ids.front(), ids.back());
   }
-  const auto later = std::ranges::partition_point(
-      ids, [&](int64_t id) { return store_->ReadSnapshot(id).time_millis <= *at.as_of_millis; });
-  if (later != ids.begin()) return store_->ReadSnapshot(*std::prev(later));
+  const auto later = std::ranges::partition_point(ids, [&](int64_t id) {
+    return store_->snapshots().Read(id).time_millis <= *at.as_of_millis;
+  });
+  if (later != ids.begin()) return store_->snapshots().Read(*std::prev(later));
   Fail(Errc::kNotFound, "no snapshot is that old; the earliest is from {}",
        FormatDatum({TypeKind::kZonedTimestamp},
-                   Int128{store_->ReadSnapshot(ids.front()).time_millis} * kNanosPerMilli));
+                   Int128{store_->snapshots().Read(ids.front()).time_millis} * kNanosPerMilli));
 }
 
 std::shared_ptr<const Version> Table::VersionAt(const PointInTime& at) {
@@ -208,18 +209,17 @@ std::shared_ptr<const Version> Table::VersionAt(const PointInTime& at) {
   return Version::Load(store_, Define(*store_, snapshot.schema_id, nullptr), snapshot, nullptr);
 }
 
-std::string Table::UnpublishedWarning(const Version& version) {
+void Table::WarnOfUnpublishedRows(Context& context, const Version& version) {
   const size_t files = pinned_ || warned_ ? 0 : version.UnpublishedFiles();
-  if (files == 0) return "";
+  if (files == 0) return;
   // A write of lakevec's is between its two snapshots for only a moment.
-  if (version.snapshot->by_lakevec() && NowMillis() - version.snapshot->time_millis < 60'000) {
-    return "";
-  }
-  if (warned_.exchange(true)) return "";
-  return fmt::format("the rows of {} level-0 file{} are not visible yet; {}", files,
-                     files == 1 ? "" : "s",
-                     version.definition->owned() ? "maintain the table to publish them"
-                                                 : "the table's next compaction publishes them");
+  if (version.snapshot->by_lakevec() && NowMillis() - version.snapshot->time_millis < 60'000)
+    return;
+  if (warned_.exchange(true)) return;
+  context.Warn(fmt::format(
+      "the rows of {} are not visible yet; {}", Count(static_cast<int64_t>(files), "level-0 file"),
+      version.definition->owned() ? "maintain the table to publish them"
+                                  : "the table's next compaction publishes them"));
 }
 
 }  // namespace lakevec

@@ -64,8 +64,8 @@ class Table {
   bool established() const { return established_; }
   void Establish();
 
-  // Some text for the user, the first time that a version holds unpublished files.
-  std::string UnpublishedWarning(const Version& version);
+  // Warns, once for each handle, if `version` holds other engines' rows that are not yet visible.
+  void WarnOfUnpublishedRows(Context& context, const Version& version);
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -24,10 +24,13 @@ WriteTurn::WriteTurn(Context& context, Table& table, Role role)
           "or a time",
           table.pinned() ? table.Current()->snapshot_id() : 0);
   if (table.write_mutex().Lock(context)) lock_.reset(&table.write_mutex());
-  if (!table.established()) return;
-  // In this order: a table that is replaced in between then fails the next check.
-  identity_.emplace(*table.store());
-  if (auto anchored = files_->AnchoredAt(table.store()->root())) files_ = std::move(anchored);
+  if (table.established()) {
+    // The identity is taken first, so that a table that is replaced in between fails the next
+    // check.
+    identity_.emplace(*table.store());
+    if (auto anchored = files_->AnchoredAt(table.store()->root())) files_ = std::move(anchored);
+  }
+  snapshots_ = table.store()->snapshots().WritingThrough(files_);
 }
 
 void WriteTurn::CheckSameTable() const {

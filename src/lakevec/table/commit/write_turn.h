@@ -65,6 +65,7 @@ class WriteTurn {
   Table& table() const { return table_; }
   // For every call that creates or removes a file.
   FileSystem& files() const { return *files_; }
+  SnapshotLog& snapshots() const { return *snapshots_; }
   const std::string& commit_user() const { return commit_user_; }
 
   void CheckSameTable() const;
@@ -97,6 +98,7 @@ class WriteTurn {
   std::unique_ptr<WriteMutex, void (*)(WriteMutex*)> lock_;  // Null if it went ahead without.
   std::optional<TableIdentity> identity_;                    // Empty until the table exists.
   std::shared_ptr<FileSystem> files_;
+  std::unique_ptr<SnapshotLog> snapshots_;
   std::shared_ptr<const Definition> stored_;  // By TryStoreSchema.
   std::optional<int64_t> cleared_through_;    // No snapshot up to this one stops the turn.
   Clock::time_point first_loss_;

@@ -7,6 +7,7 @@
 #include "lakevec/format/deletion_vector.h"
 #include "lakevec/table/compact/index_upkeep.h"
 #include "lakevec/table/compact/merge_check.h"
+#include "lakevec/table/files/merge_rows.h"
 #include "lakevec/table/version/run_writer.h"
 
 namespace lakevec {
@@ -36,12 +37,11 @@ class Compaction {
         engine_(definition_.engine),
         effort_(effort),
         new_files_(new_files),
-        original_(bucket.Stored(context)),
+        original_(bucket.reader().Stored(context)),
         tree_(*original_),
         edited_(tree_.parts.size()),
         upper_(std::span(bucket.runs()).first(bucket.upper_runs())),
         level0_(std::span(bucket.runs()).subspan(bucket.upper_runs())),
-        kept_runs_(upper_.size()),
         renumbers_(!definition_.unique_above_level0 && HasStaleSequences(bucket)) {}
 
   // Returns null if nothing changes.
@@ -49,12 +49,12 @@ class Compaction {
     if (definition_.unique_above_level0 && !HasOneVersionOfEachKey()) {
       HideOldVersions();
     } else {
-      for (const SortedRun& run : level0_) gathered_ += tree_.live_rows(run);
+      for (const SortedRun& run : level0_) level0_rows_ += tree_.live_rows(run);
     }
-    ChooseRuns();
-    if (kept_runs_ == bucket_.runs().size()) return nullptr;
+    pick_ = Pick();
+    if (pick_.kept_levels == bucket_.runs().size()) return nullptr;
 
-    const size_t kept = bucket_.runs()[kept_runs_].begin;
+    const size_t kept = bucket_.runs()[pick_.kept_levels].begin;
     std::vector<ManifestEntry> files(bucket_.files().begin(),
                                      bucket_.files().begin() + static_cast<ptrdiff_t>(kept));
     std::vector<IndexFileMeta> index_files = bucket_.index_files();
@@ -65,7 +65,7 @@ class Compaction {
     std::optional<std::vector<ManifestEntry>> output = MovableFiles();
     if (!output) output = Merge();
     for (ManifestEntry& entry : *output) {
-      entry.file.level = OutputLevel();
+      entry.file.level = pick_.output_level;
       entry.file.source = kCompactedFile;
       files.push_back(std::move(entry));
     }
@@ -107,22 +107,8 @@ class Compaction {
       const bool computed =
           engine_.reads_old_values() && (old || engine_.FoldsWhenPublished(versions));
       must_merge_ |= computed;
-      gathered_ += computed || !IsRetraction(versions.back().kind) ? 1 : 0;
+      level0_rows_ += computed || !IsRetraction(versions.back().kind) ? 1 : 0;
     }
-  }
-
-  bool MustRewrite(const SortedRun& run) const {
-    const auto files = std::span(bucket_.files()).subspan(run.begin, run.end - run.begin);
-    size_t rows = 0;
-    for (const ManifestEntry& entry : files) rows += entry.file.rows;
-    const size_t live = tree_.live_rows(run);
-    if (2 * live < rows) return true;
-    if (effort_ == Effort::kFull &&
-        (live < rows || bucket_.runs().size() > 1 || HasRetractions(files))) {
-      return true;
-    }
-    return effort_ >= Effort::kRepair && definition_.index &&
-           !std::ranges::all_of(files, CanBeIndexed, &ManifestEntry::file);
   }
 
   static bool HasRetractions(std::span<const ManifestEntry> files) {
@@ -130,38 +116,28 @@ class Compaction {
         files, [](const ManifestEntry& entry) { return entry.file.retractions != 0; });
   }
 
-  void ChooseRuns() {
-    size_t forced =
-        std::ranges::find_if(upper_, [&](const SortedRun& run) { return MustRewrite(run); }) -
-        upper_.begin();
-    // Accumulating engines give the right result for a retraction only if they see all before it.
-    if (!definition_.unique_above_level0 && engine_.kind() != MergeKind::kDeduplicate &&
-        !level0_.empty() && HasRetractions(bucket_.files())) {
-      forced = 0;
+  CompactionPick Pick() const {
+    BucketSummary summary{{}, level0_.size(), level0_rows_, HasRetractions(bucket_.level0_files())};
+    for (const SortedRun& run : upper_) {
+      const auto files = std::span(bucket_.files()).subspan(run.begin, run.end - run.begin);
+      size_t rows = 0;
+      for (const ManifestEntry& entry : files) rows += entry.file.rows;
+      summary.levels.push_back(
+          {run.level, rows, tree_.live_rows(run), HasRetractions(files),
+           definition_.index && !std::ranges::all_of(files, CanBeIndexed, &ManifestEntry::file)});
     }
-    const auto percent = static_cast<double>(definition_.options.size_ratio_percent);
-    while (kept_runs_ > 0) {
-      const SortedRun& next = upper_[kept_runs_ - 1];
-      const bool no_room = gathered_ > 0 && next.level == 1;
-      const bool larger = static_cast<double>(tree_.live_rows(next)) >
-                          static_cast<double>(gathered_) * (1 + percent / 100);
-      if (kept_runs_ <= forced && larger && !no_room) break;
-      gathered_ += tree_.live_rows(next);
-      --kept_runs_;
-    }
-  }
-
-  // The highest free level, which leaves the most room for later commits.
-  int32_t OutputLevel() const {
-    if (kept_runs_ > 0) return upper_[kept_runs_ - 1].level - 1;
     const TableOptions& options = definition_.options;
-    const int32_t top = options.levels ? *options.levels - 1 : options.compaction_trigger;
-    return std::max(top, bucket_.runs().front().level);
+    return PickCompaction(
+        summary, {.effort = effort_,
+                  .size_ratio_percent = options.size_ratio_percent,
+                  .top_level = options.levels ? *options.levels - 1 : options.compaction_trigger,
+                  .retractions_need_history = !definition_.unique_above_level0 &&
+                                              engine_.kind() != MergeKind::kDeduplicate});
   }
 
   Retractions retractions() const {
-    return definition_.unique_above_level0 || kept_runs_ == 0 ? Retractions::kDrop
-                                                              : Retractions::kKeep;
+    return definition_.unique_above_level0 || pick_.kept_levels == 0 ? Retractions::kDrop
+                                                                     : Retractions::kKeep;
   }
 
   bool DeletionsChanged(size_t kept) const {
@@ -174,7 +150,8 @@ class Compaction {
   // The level-0 files, if they already are the output.
   std::optional<std::vector<ManifestEntry>> MovableFiles() const {
     const auto has_rows = [&](const SortedRun& run) { return tree_.live_rows(run) > 0; };
-    if (must_merge_ || renumbers_ || std::ranges::any_of(upper_.subspan(kept_runs_), has_rows)) {
+    if (must_merge_ || renumbers_ ||
+        std::ranges::any_of(upper_.subspan(pick_.kept_levels), has_rows)) {
       return std::nullopt;
     }
     std::vector<uint32_t> moving;
@@ -207,14 +184,14 @@ class Compaction {
 
   // Streams: it holds the keys of one file of each run, and the row numbers of a few output files.
   std::vector<ManifestEntry> Merge() {
-    const auto runs = std::span(bucket_.runs()).subspan(kept_runs_);
+    const auto runs = std::span(bucket_.runs()).subspan(pick_.kept_levels);
     size_t bytes = 0;
     size_t rows = 1;
     for (const ManifestEntry& entry : std::span(bucket_.files()).subspan(runs.front().begin)) {
       bytes += entry.file.size;
       rows += entry.file.rows;
     }
-    context_.BeginStage("merging", gathered_);
+    context_.BeginStage("merging", pick_.output_rows);
     RunWriter writer(context_, bucket_, new_files_, bytes / rows);
     KeyGroups groups;
     const auto write = [&] {
@@ -262,11 +239,11 @@ class Compaction {
   std::vector<std::shared_ptr<Bitmap>> edited_;  // By part: its bitmap in `tree_`, if that is new.
   const std::span<const SortedRun> upper_;
   const std::span<const SortedRun> level0_;
-  size_t kept_runs_;  // The oldest runs, which stay as they are.
+  CompactionPick pick_;
   // Without deletion vectors, readers order a key's versions in different levels by their sequence
   // numbers, so stale ones must be replaced.
   const bool renumbers_;
-  size_t gathered_ = 0;
+  size_t level0_rows_ = 0;
   bool must_merge_ = false;
 };
 

@@ -1,24 +1,17 @@
-// Lifts a bucket's level-0 files into its sorted levels.
+// Runs one compaction of a bucket, which lifts its level-0 files into the sorted levels.
 //
-// Levels merge by size: the new rows absorb the next older level unless that is larger than what
-// has been gathered so far by more than compaction.size-ratio percent. Where keys must be unique
-// above level 0, older versions elsewhere are marked in deletion vectors. When nothing has to be
-// merged, the files move up as they are.
+// Where keys must be unique above level 0, the older version of each new key is first marked in a
+// deletion vector. Then picker.h chooses the levels that merge with level 0. If nothing has to be
+// merged, the level-0 files move up as they are. Last, index_upkeep.h builds the changed payloads.
 #pragma once
 
 #include <memory>
 
+#include "lakevec/table/compact/picker.h"
 #include "lakevec/table/files/new_files.h"
 #include "lakevec/table/version/bucket.h"
 
 namespace lakevec {
-
-enum class Effort {
-  kPublish,  // What a write needs.
-  kRepair,   // Also makes the index cover every file.
-  kReindex,  // Also replaces every payload, for a new definition of the index.
-  kFull,     // As kRepair, and also merges everything into one level.
-};
 
 // Writes the files of the compacted bucket, and returns it. It is the same if nothing needs doing.
 std::shared_ptr<const Bucket> CompactBucket(Context& context,

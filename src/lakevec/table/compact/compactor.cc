@@ -38,7 +38,7 @@ void Compactor::Update(Context& context, const std::shared_ptr<const Bucket>& bu
     auto rebased = Rebase(context, *std::exchange(work.before, now), *after, *now, *work.files);
     if (rebased && effort_ == Effort::kReindex) {
       // The levels that rivals have written meanwhile have payloads of the old definition.
-      rebased = UpdateIndex(context, *rebased, *rebased->Stored(context), rebased,
+      rebased = UpdateIndex(context, *rebased, *rebased->reader().Stored(context), rebased,
                             IndexScope::kAfresh, *work.files);
     }
     work.after = rebased;
@@ -109,9 +109,10 @@ void Compactor::Count(const Bucket& before, const Bucket& after) {
     totals_.rows += entry.file.rows;
     totals_.bytes += entry.file.size;
   }
-  totals_.payloads += std::ranges::count_if(after.segments(), [&](const Segment& segment) {
-    return std::ranges::count(before.index_files(), *segment.file) == 0;
-  });
+  totals_.payloads +=
+      std::ranges::count_if(after.coverage().segments(), [&](const Segment& segment) {
+        return std::ranges::count(before.index_files(), *segment.file) == 0;
+      });
 }
 
 bool Compactor::TryCompact(Context& context, const Version& base, Properties properties) {

@@ -20,7 +20,7 @@ std::shared_ptr<const Index> TryOpen(Context& context, const Segment& segment) t
 
 bool Unchanged(const Bucket& bucket, const IndexSources& sources) {
   return std::ranges::any_of(bucket.runs(), [&](const SortedRun& run) {
-    return run.level == sources.meta.level && bucket.SourcesOf(run).meta == sources.meta;
+    return run.level == sources.meta.level && SourcesOf(bucket, run).meta == sources.meta;
   });
 }
 
@@ -30,13 +30,13 @@ class LevelIndexer {
       : context_(context),
         bucket_(bucket),
         run_(run),
-        tree_(bucket.Stored(context)),
-        sources_(bucket.SourcesOf(run)),
+        tree_(bucket.reader().Stored(context)),
+        sources_(SourcesOf(bucket, run)),
         vectors_(*bucket.definition(), *tree_, sources_) {}
 
   void Inherit(const Bucket& before, const LsmTree& survivors) {
     const Segment* largest = nullptr;
-    for (const Segment& segment : before.segments()) {
+    for (const Segment& segment : before.coverage().segments()) {
       if (!segment.payload || !segment.calibration.baseline ||
           Unchanged(bucket_, segment.sources)) {
         continue;
@@ -105,7 +105,9 @@ std::shared_ptr<const Bucket> UpdateIndex(Context& context, const Bucket& before
                                           IndexScope scope, NewFiles& new_files) {
   const Definition& definition = *after->definition();
   std::vector<IndexFileMeta> files = after->index_files();
-  std::erase_if(files, [&](const IndexFileMeta& file) { return after->IsVectorPayload(file); });
+  std::erase_if(files, [&](const IndexFileMeta& file) {
+    return IsVectorPayload(*after->definition(), file);
+  });
 
   const auto keeps = [&](const Segment& segment) {
     if (scope == IndexScope::kAfresh) {
@@ -116,12 +118,12 @@ std::shared_ptr<const Bucket> UpdateIndex(Context& context, const Bucket& before
   Pins opened;
   const size_t levels = definition.index ? after->upper_runs() : 0;
   for (const SortedRun& run : std::span(after->runs()).first(levels)) {
-    const Segment* segment = after->FindSegment(run.level);
+    const Segment* segment = after->coverage().FindSegment(run.level);
     if (segment != nullptr && keeps(*segment)) {
       files.push_back(*segment->file);
       continue;
     }
-    const IndexSources sources = after->SourcesOf(run);
+    const IndexSources sources = SourcesOf(*after, run);
     const bool changed = !Unchanged(before, sources);
     if (sources.meta.rows() == 0 || (!changed && scope == IndexScope::kChangedLevels)) continue;
     LevelIndexer indexer(context, *after, run);

@@ -16,10 +16,11 @@ class IndexUpkeepTest : public TableTest {
   // The bucket as it would be had its payloads never been built, and then mended.
   std::shared_ptr<const Bucket> Rebuild(const Bucket& bucket, NewFiles& new_files) {
     std::vector<IndexFileMeta> files = bucket.index_files();
-    std::erase_if(files, [&](const IndexFileMeta& file) { return bucket.IsPayload(file); });
+    std::erase_if(files,
+                  [&](const IndexFileMeta& file) { return IsPayload(*bucket.definition(), file); });
     const auto bare = bucket.With(bucket.files(), files);
-    return UpdateIndex(context_, *bare, *bare->Stored(context_), bare, IndexScope::kAllLevels,
-                       new_files);
+    return UpdateIndex(context_, *bare, *bare->reader().Stored(context_), bare,
+                       IndexScope::kAllLevels, new_files);
   }
 };
 
@@ -30,14 +31,14 @@ TEST_F(IndexUpkeepTest, OrdinalsRunAcrossFilesAndSkipNullAndDeletedRows) {
   NewFiles new_files(*files_);
   const auto bucket = Rebuild(*OnlyBucket(), new_files);
 
-  ASSERT_EQ(bucket->segments().size(), 1);
-  const Segment& segment = bucket->segments()[0];
+  ASSERT_EQ(bucket->coverage().segments().size(), 1);
+  const Segment& segment = bucket->coverage().segments()[0];
   EXPECT_GT(segment.sources.parts.size(), 10);
   EXPECT_EQ(segment.file->rows, 296);
   EXPECT_EQ(segment.file->global.value().first_row, 0);
   EXPECT_EQ(segment.file->global.value().last_row, 299);
 
-  const auto tree = bucket->Stored(context_);
+  const auto tree = bucket->reader().Stored(context_);
   const LevelVectors vectors(*bucket->definition(), *tree, segment.sources);
   const auto index = std::dynamic_pointer_cast<const IvfIndex>(segment.payload->Open(context_));
   const std::vector<int64_t> ordinals = index->payload().ReadList(0).ids;
@@ -62,8 +63,9 @@ TEST_F(IndexUpkeepTest, SourcesAreOrderedByNameAndMustHaveRows) {
   files[0].file.name = "data-2.parquet";
   files[1].file.name = "data-10.parquet";
   const auto renamed = bucket->With(files, bucket->index_files());
-  EXPECT_THAT(renamed->SourcesOf(renamed->runs()[0]).parts, testing::ElementsAre(1, 0));
-  EXPECT_EQ(renamed->segments().size(), 0);  // The payload lists other names, so it is stale.
+  EXPECT_THAT(SourcesOf(*renamed, renamed->runs()[0]).parts, testing::ElementsAre(1, 0));
+  EXPECT_EQ(renamed->coverage().segments().size(),
+            0);  // The payload lists other names, so it is stale.
 
   EXPECT_THAT([&] { LevelVectors(*bucket->definition(), LsmTree(), {{.level = 5}}); },
               FailsWith(Errc::kInvalidArgument, "0 rows"));
@@ -74,13 +76,13 @@ TEST_F(IndexUpkeepTest, TwoPayloadsForOneLevelAreBothStale) {
   const auto bucket = OnlyBucket();
   std::vector<IndexFileMeta> twice = {bucket->index_files()[0], bucket->index_files()[0]};
   twice[1].name += "-copy";
-  EXPECT_EQ(bucket->With(bucket->files(), twice)->segments().size(), 0);
+  EXPECT_EQ(bucket->With(bucket->files(), twice)->coverage().segments().size(), 0);
 }
 
 TEST_F(IndexUpkeepTest, ALevelOfNullVectorsGetsAnEmptyPayload) {
   Create(RowRange(0, 5, -1));
   const auto bucket = OnlyBucket();
-  const IndexFileMeta& file = *bucket->segments().at(0).file;
+  const IndexFileMeta& file = *bucket->coverage().segments().at(0).file;
   EXPECT_EQ(file.size, 0);
   EXPECT_EQ(file.global.value().index_meta, "");
   EXPECT_EQ(ReadAndVerify(path_), RowRange(0, 5, -1));
@@ -105,7 +107,7 @@ TEST_F(IndexUpkeepTest, APayloadOfAnotherMetricIsRefusedUntilCompactRebuildsIt) 
   changed.id = 1;
   changed.options[MetricKey("v")] = "cosine";
   files_->CreateIfAbsent(path_ + "/schema/schema-1", changed.Encode());
-  EXPECT_THAT([&] { OnlyBucket()->segments().at(0).payload->Open(context_); },
+  EXPECT_THAT([&] { OnlyBucket()->coverage().segments().at(0).payload->Open(context_); },
               FailsWith(Errc::kCorrupt, "is for l2 in 2 dimensions, but the table has cosine"));
   Table table(path_);
   Compact(context_, table, /*full=*/false);
@@ -121,7 +123,7 @@ TEST_F(IndexUpkeepTest, AMergeKeepsTheModelOfItsLargestLevel) {
     return rows;
   };
   const auto centroids = [&] {
-    const auto index = OnlyBucket()->segments().at(0).payload->Open(context_);
+    const auto index = OnlyBucket()->coverage().segments().at(0).payload->Open(context_);
     return dynamic_cast<const IvfIndex&>(*index).payload().model()->centroids;
   };
   Create(every(2, 0));

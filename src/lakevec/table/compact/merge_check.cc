@@ -1,7 +1,7 @@
 #include "lakevec/table/compact/merge_check.h"
 
 #include "lakevec/table/files/data_file_writer.h"
-#include "lakevec/table/version/run_writer.h"
+#include "lakevec/table/files/merge_rows.h"
 
 namespace lakevec {
 
@@ -9,7 +9,7 @@ void CheckMerges(Context& context, const Bucket& bucket, size_t first_run) {
   constexpr size_t kKeysAtOnce = 4096;
   const Definition& definition = *bucket.definition();
   if (!definition.engine.can_fail()) return;
-  const auto tree = bucket.Stored(context);
+  const auto tree = bucket.reader().Stored(context);
   const std::span runs(tree->runs);
   std::vector<KeyLookup> older;
   for (size_t r = 0; r < first_run; ++r)

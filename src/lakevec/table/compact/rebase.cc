@@ -11,7 +11,8 @@ namespace {
 // A bucket's parts, by the names of their files.
 class Side {
  public:
-  Side(Context& context, const Bucket& bucket) : bucket_(bucket), tree_(bucket.Stored(context)) {
+  Side(Context& context, const Bucket& bucket)
+      : bucket_(bucket), tree_(bucket.reader().Stored(context)) {
     for (size_t i = 0; i < bucket.files().size(); ++i) places_[bucket.files()[i].file.name] = i;
   }
 
@@ -96,7 +97,9 @@ std::shared_ptr<const Bucket> Rebase(Context& context, const Bucket& before, con
   }
   std::vector<ManifestEntry> files = now.files();
   std::vector<IndexFileMeta> index_files = now.index_files();
-  std::erase_if(index_files, [&](const IndexFileMeta& file) { return now.IsVectorPayload(file); });
+  std::erase_if(index_files, [&](const IndexFileMeta& file) {
+    return IsVectorPayload(*now.definition(), file);
+  });
   if (!ReplaceFiles(context, {context, before}, {context, after}, {context, now}, new_files, files,
                     index_files)) {
     return nullptr;
@@ -108,9 +111,9 @@ std::shared_ptr<const Bucket> Rebase(Context& context, const Bucket& before, con
   const auto bare = now.With(files, index_files);
   for (const SortedRun& run : bare->runs()) {
     const auto covering = [&](const Bucket& bucket) -> const IndexFileMeta* {
-      const Segment* segment = bucket.FindSegment(run.level);
-      return segment && segment->sources.meta == bare->SourcesOf(run).meta ? segment->file
-                                                                           : nullptr;
+      const Segment* segment = bucket.coverage().FindSegment(run.level);
+      return segment && segment->sources.meta == SourcesOf(*bare, run).meta ? segment->file
+                                                                            : nullptr;
     };
     const IndexFileMeta* ours = covering(after);
     if (const IndexFileMeta* payload = ours && is_new(*ours) ? ours : covering(now)) {

@@ -66,7 +66,7 @@ class Replay {
     std::set<BucketId> ids;
     for (const ManifestEntry& entry : ReadDelta(store_, *after.snapshot)) ids.insert(entry.bucket);
     // A restore can change a bucket's deletion vectors alone.
-    const std::optional<Snapshot> parent = store_.FindSnapshot(after.snapshot_id() - 1);
+    const std::optional<Snapshot> parent = store_.snapshots().Find(after.snapshot_id() - 1);
     if (!parent) return ids;
     const VersionPtr before = Load(*parent);
     for (const auto& [id, bucket] : after.buckets) {
@@ -125,12 +125,12 @@ int64_t FirstToInspect(const Version& latest, Lookback lookback) {
   constexpr int64_t kWhenAlone = 8;
   constexpr int64_t kWhenShared = 64;
   const Store& store = *latest.store;
-  if (lookback == Lookback::kAll) return store.EarliestSnapshotId();
+  if (lookback == Lookback::kAll) return store.snapshots().EarliestId();
   const int64_t first =
       latest.snapshot_id() - (latest.snapshot->by_lakevec() ? kWhenAlone : kWhenShared);
   // The writer of a lost commit goes on to put its id into the hint, however old that id is.
-  const int64_t hint = store.HintedSnapshotId();
-  return hint > 0 && hint < first ? std::max(hint, store.EarliestSnapshotId()) : first;
+  const int64_t hint = store.snapshots().HintedLatestId();
+  return hint > 0 && hint < first ? std::max(hint, store.snapshots().EarliestId()) : first;
 }
 
 // The lost commits that nothing has put back yet.
@@ -183,7 +183,7 @@ int64_t RecoverLostCommits(Context& context, WriteTurn& turn, Lookback lookback)
 
 bool UndoRivalCompactions(Context& context, WriteTurn& turn, const Snapshot& compaction) {
   Store& store = *turn.table().store();
-  if (compaction.id == 1 || !store.FindSnapshot(compaction.id - 1)) return false;
+  if (compaction.id == 1 || !store.snapshots().Find(compaction.id - 1)) return false;
   CommitAndSeal(context, turn, [&](Context& current, const VersionPtr& base) {
     return TryReplay(current, turn, *base, compaction.id - 1, [&](const Snapshot& snapshot) {
       return IsForeignCompaction(store, snapshot);

@@ -13,10 +13,12 @@ class Reviver {
       : old_(old), now_(now), definition_(*now.definition()), new_files_(new_files) {}
 
   std::shared_ptr<const Bucket> Revive(Context& context) {
-    std::ranges::copy_if(now_.index_files(), std::back_inserter(index_files_),
-                         [&](const IndexFileMeta& file) { return !now_.IsVectorPayload(file); });
+    std::ranges::copy_if(
+        now_.index_files(), std::back_inserter(index_files_),
+        [&](const IndexFileMeta& file) { return !IsVectorPayload(*now_.definition(), file); });
     for (const SortedRun& run : old_.runs()) ReviveRun(run);
-    ReplaceDeletionFile(now_, files_, old_.Stored(context)->parts, new_files_, index_files_);
+    ReplaceDeletionFile(now_, files_, old_.reader().Stored(context)->parts, new_files_,
+                        index_files_);
     return now_.With(files_, index_files_);
   }
 
@@ -34,7 +36,7 @@ class Reviver {
       std::ranges::sort(by_name, JavaStringLess, &DataFileMeta::name);
       for (DataFileMeta* file : by_name) Rename(*file);
     }
-    const Segment* segment = old_.FindSegment(run.level);
+    const Segment* segment = old_.coverage().FindSegment(run.level);
     if (segment == nullptr) return;
     IndexFileMeta& payload = index_files_.emplace_back(*segment->file);
     if (live && std::ranges::count(now_.index_files(), payload) > 0) return;

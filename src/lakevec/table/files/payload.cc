@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "lakevec/ann/open_index.h"
 #include "lakevec/base/paged_source.h"
 
 namespace lakevec {
@@ -32,7 +33,7 @@ std::shared_ptr<const Index> Payload::Load(Context& context) const {
     auto index = OpenIndex(source, ordinals_);
     const IndexFacts facts = index->facts();
     if (facts.dim != dim) FailMismatch(facts, *definition_->index);
-    has_table_metric_ = facts.metric == definition_->metric();
+    has_table_metric_ = facts.metric == definition_->index->metric;
     return index;
   });
 }

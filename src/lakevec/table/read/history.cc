@@ -31,10 +31,10 @@ std::shared_ptr<arrow::Table> History(Context& context, const Version& version) 
     return std::string_view(texts.emplace_back(std::move(value)));
   };
   std::vector<std::vector<Datum>> values(schema.fields.size());
-  for (const int64_t id : store.SnapshotIds()) {
+  for (const int64_t id : store.snapshots().Ids()) {
     context.Check();
     if (id > version.snapshot_id()) break;
-    const std::optional<Snapshot> found = store.FindSnapshot(id);
+    const std::optional<Snapshot> found = store.snapshots().Find(id);
     if (!found) continue;  // It has just expired.
     const Snapshot& snapshot = *found;
     const std::vector<Datum> row = {id,

@@ -6,6 +6,7 @@
 #include "lakevec/base/text.h"
 #include "lakevec/format/json.h"
 #include "lakevec/table/read/scan.h"
+#include "lakevec/table/schema/vector_field.h"
 
 namespace lakevec {
 namespace {
@@ -34,7 +35,7 @@ void DescribePayload(Context& context, const Segment& segment, LevelInfo& level)
 }
 
 void DescribeBucket(Context& context, const Bucket& bucket, TableInfo& info) {
-  const auto tree = bucket.Stored(context);
+  const auto tree = bucket.reader().Stored(context);
   for (const SortedRun& run : bucket.runs()) {
     // Each level-0 file is a run of its own, but they are shown together.
     if (&run == bucket.runs().data() || info.levels.back().level != run.level) {
@@ -49,7 +50,7 @@ void DescribeBucket(Context& context, const Bucket& bucket, TableInfo& info) {
       level.deleted_rows += file.rows - static_cast<int64_t>(tree->parts[i].live_rows());
       level.bytes += file.size;
     }
-    const Segment* segment = bucket.FindSegment(run.level);
+    const Segment* segment = bucket.coverage().FindSegment(run.level);
     if (segment == nullptr) continue;
     DescribePayload(context, *segment, level);
     info.skipped_rows += segment->sources.meta.rows() - segment->file->rows;
@@ -78,10 +79,10 @@ TableInfo Describe(Context& context, const Version& version) {
   for (const Field& field : definition.schema.fields) {
     info.columns.emplace_back(field.name, field.type.ToString());
   }
-  if (const std::optional<size_t> column = definition.vector_column()) {
-    info.vector = definition.stored[*column].name;
-    info.dimension = definition.stored[*column].type.size;
-    info.metric = MetricName(definition.metric());
+  if (const std::optional<VectorField> field = DefaultVectorField(definition)) {
+    info.vector = field->name;
+    info.dimension = static_cast<int32_t>(field->dim);
+    info.metric = MetricName(field->metric);
   }
   for (const auto& [id, bucket] : version.buckets) DescribeBucket(context, *bucket, info);
   return info;

@@ -19,10 +19,9 @@ namespace {
 constexpr size_t kFetchRows = 16384;
 
 // Whether a key's bucket follows from the key. If not, it may be in any of its partition's.
-bool IsHashed(const Version& version) {
-  const Definition& definition = *version.definition;
-  return definition.hashes_keys() && std::ranges::all_of(version.buckets, [&](const auto& bucket) {
-           const std::vector<ManifestEntry>& files = bucket.second->files();
+bool IsHashed(const Definition& definition, std::span<const BucketReader* const> buckets) {
+  return definition.hashes_keys() && std::ranges::all_of(buckets, [&](const BucketReader* bucket) {
+           const std::vector<ManifestEntry>& files = bucket->layout().files();
            return files.empty() || files.front().total_buckets == definition.buckets;
          });
 }
@@ -33,14 +32,14 @@ size_t CountRows(Context& context, const Version& version) {
   size_t rows = 0;
   for (const auto& [id, bucket] : version.buckets) {
     context.Check();
-    const auto tree = bucket->Visible(context);
+    const auto tree = bucket->reader().Visible(context);
     for (const Part& part : tree->parts) rows += part.live_rows();
   }
   return rows;
 }
 
-Scanner::Scanner(std::shared_ptr<const Version> version, std::vector<size_t> columns,
-                 const std::optional<Where>& where)
+TableScanner::TableScanner(std::shared_ptr<const Version> version, std::vector<size_t> columns,
+                           const std::optional<Where>& where)
     : version_(std::move(version)),
       columns_(std::move(columns)),
       filter_(Filter::Bind(where, version_->definition->schema)),
@@ -53,47 +52,53 @@ Scanner::Scanner(std::shared_ptr<const Version> version, std::vector<size_t> col
   schema_ = arrow::schema(std::move(fields), OriginMetadata(*version_->definition));
 }
 
-bool Scanner::QueueNextPart(Context& context) {
+bool TableScanner::QueueNextPart(Context& context) {
   for (; parts_.empty(); ++next_bucket_) {
     if (next_bucket_ == version_->buckets.end()) return false;
-    const auto tree = next_bucket_->second->Select(context, filter_.get())->tree;
+    const auto tree = next_bucket_->second->reader().Select(context, filter_.get())->tree();
     std::ranges::copy_if(tree->parts, std::back_inserter(parts_),
                          [](const Part& part) { return part.live_rows() > 0; });
   }
   const std::vector<uint32_t> starts = parts_.front().file->ChunkStarts(context);
   for (size_t i = 1; i < starts.size(); ++i) {
-    slices_.push_back({parts_.front(), starts[i - 1], starts[i]});
+    chunks_.push_back({parts_.front(), starts[i - 1], starts[i]});
   }
   parts_.pop_front();
   return true;
 }
 
-std::shared_ptr<arrow::RecordBatch> Scanner::Next(Context& context) {
-  while (!slices_.empty() || QueueNextPart(context)) {
-    if (slices_.empty()) continue;
-    const Slice& slice = slices_.front();
+std::shared_ptr<arrow::RecordBatch> TableScanner::Next(Context& context) {
+  while (!chunks_.empty() || QueueNextPart(context)) {
+    if (chunks_.empty()) continue;
+    const Chunk& chunk = chunks_.front();
     std::vector<RowRef> rows;
-    for (uint32_t position = slice.begin; position < slice.end; ++position) {
-      if (!slice.part.Hides(position)) rows.push_back({0, position});
+    for (uint32_t position = chunk.begin; position < chunk.end; ++position) {
+      if (!chunk.part.Hides(position)) rows.push_back({0, position});
     }
     Columns batch(columns_.size());
-    ParallelReads(context, slice.part.file->remote(), rows.empty() ? 0 : columns_.size(),
+    ParallelReads(context, chunk.part.file->remote(), rows.empty() ? 0 : columns_.size(),
                   [&](size_t c) {
-                    batch[c] = TakeRows(context, *version_->definition, {&slice.part, 1}, rows,
+                    batch[c] = TakeRows(context, *version_->definition, {&chunk.part, 1}, rows,
                                         {&columns_[c], 1}, Reuse::kNo)[0];
                     batch[c] = CastTimestamps(batch[c], *schema_->fields()[c]);
                   });
-    slices_.pop_front();  // Only now, so that a failure cannot make the next call skip rows.
+    chunks_.pop_front();  // Only now, so that a failure cannot make the next call skip rows.
     if (!rows.empty()) return arrow::RecordBatch::Make(schema_, std::ssize(rows), std::move(batch));
   }
   return nullptr;
 }
 
 FoundRows FindRows(Context& context, const Version& version, const Columns& keys) {
-  const Definition& definition = *version.definition;
+  std::vector<const BucketReader*> buckets;
+  for (const auto& [id, bucket] : version.buckets) buckets.push_back(&bucket->reader());
+  return FindRows(context, *version.definition, buckets, keys);
+}
+
+FoundRows FindRows(Context& context, const Definition& definition,
+                   std::span<const BucketReader* const> buckets, const Columns& keys) {
   Keys sort_keys;
   sort_keys.Append(keys, definition.key.indexes);
-  const bool hashed = IsHashed(version);
+  const bool hashed = IsHashed(definition, buckets);
   const bool has_partition = std::ranges::all_of(definition.partition.indexes,
                                                  [&](size_t c) { return keys[c] != nullptr; });
   RowsByBucket routes;
@@ -106,7 +111,8 @@ FoundRows FindRows(Context& context, const Version& version, const Columns& keys
 
   FoundRows found;
   std::vector<RowRef> by_input(sort_keys.size());
-  for (const auto& [id, bucket] : version.buckets) {
+  for (const BucketReader* bucket : buckets) {
+    const BucketId& id = bucket->layout().id();
     const auto route =
         routes.find(has_partition ? BucketId{id.partition, hashed ? id.bucket : 0} : BucketId());
     if (route == routes.end()) continue;

@@ -12,10 +12,10 @@ namespace lakevec {
 size_t CountRows(Context& context, const Version& version);
 
 // Yields a version's rows a chunk at a time, in no particular order. For one thread at a time.
-class Scanner {
+class TableScanner {
  public:
-  Scanner(std::shared_ptr<const Version> version, std::vector<size_t> columns,
-          const std::optional<Where>& where = std::nullopt);
+  TableScanner(std::shared_ptr<const Version> version, std::vector<size_t> columns,
+               const std::optional<Where>& where = std::nullopt);
 
   const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
 
@@ -23,7 +23,7 @@ class Scanner {
   std::shared_ptr<arrow::RecordBatch> Next(Context& context);
 
  private:
-  struct Slice {
+  struct Chunk {
     Part part;
     uint32_t begin;
     uint32_t end;
@@ -37,7 +37,7 @@ class Scanner {
   std::shared_ptr<arrow::Schema> schema_;
   decltype(Version::buckets)::const_iterator next_bucket_;
   std::deque<Part> parts_;
-  std::deque<Slice> slices_;
+  std::deque<Chunk> chunks_;
 };
 
 // Rows of some parts.
@@ -50,6 +50,8 @@ struct FoundRows {
 // Looks up each row of `keys`, a batch of which only the primary-key columns need be present. The
 // result is in the order of the input, and leaves out the keys that are absent.
 FoundRows FindRows(Context& context, const Version& version, const Columns& keys);
+FoundRows FindRows(Context& context, const Definition& definition,
+                   std::span<const BucketReader* const> buckets, const Columns& keys);
 
 // Fetches rows in parallel, in as many batches as keep each of a modest size.
 std::shared_ptr<arrow::Table> FetchRows(Context& context, const Definition& definition,

@@ -30,8 +30,8 @@ std::shared_ptr<arrow::DataType> StreamType(Context& context, const Version& ver
   if (!HasWideTimestamps(definition.stored[column].type)) return type;
   for (const auto& [id, bucket] : version.buckets) {
     if (KnownToFitNanoseconds(*bucket, column)) continue;
-    const auto selection = bucket->Select(context, filter);
-    for (const Part& part : selection->tree->parts) {
+    const auto selection = bucket->reader().Select(context, filter);
+    for (const Part& part : selection->tree()->parts) {
       if (part.live_rows() == 0) continue;
       const std::vector<uint32_t> starts = part.file->ChunkStarts(context);
       for (size_t chunk = 0; chunk + 1 < starts.size(); ++chunk) {

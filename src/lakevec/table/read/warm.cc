@@ -1,6 +1,7 @@
 #include "lakevec/table/read/warm.h"
 
 #include "lakevec/base/parallel_io.h"
+#include "lakevec/table/schema/vector_field.h"
 
 namespace lakevec {
 namespace {
@@ -27,9 +28,9 @@ void Warm(Context& context, const Version& version) {
   context.BeginStage("warming");
   std::vector<Part> parts;
   for (const auto& [id, bucket] : version.buckets) {
-    const auto tree = bucket->Select(context, nullptr)->tree;
+    const auto tree = bucket->reader().Select(context, nullptr)->tree();
     parts.insert(parts.end(), tree->parts.begin(), tree->parts.end());
-    for (const Segment& segment : bucket->segments()) {
+    for (const Segment& segment : bucket->coverage().segments()) {
       if (!segment.payload || segment.HasFormerMetric(context)) continue;
       segment.payload->Open(context)->Warm(context);
     }
@@ -38,9 +39,9 @@ void Warm(Context& context, const Version& version) {
     part.file->Source(context)->Warm();
     WarmColumns(context, definition, *part.file);
   }
-  const std::optional<size_t> column = definition.vector_column();
-  for (size_t i = 0; column && i < parts.size(); ++i) {
-    WarmVectors(context, *column, parts[i]);
+  const std::optional<VectorField> field = DefaultVectorField(definition);
+  for (size_t i = 0; field && i < parts.size(); ++i) {
+    WarmVectors(context, field->column, parts[i]);
     context.Advance(parts[i].live_rows());
   }
 }

@@ -149,24 +149,6 @@ bool Definition::hashes_keys() const {
   return buckets > 0 && Lower(options.bucket_function) == "default";
 }
 
-std::optional<size_t> Definition::vector_column() const {
-  if (index) return index->column;
-  std::vector<size_t> vectors;
-  for (size_t i = 0; i < width(); ++i) {
-    if (!stored[i].type.is_float_vector()) continue;
-    if (schema.options.contains(MetricKey(stored[i].name))) return i;
-    vectors.push_back(i);
-  }
-  return vectors.size() == 1 ? std::optional(vectors[0]) : std::nullopt;
-}
-
-Metric Definition::metric() const {
-  if (index) return index->metric;
-  const std::optional<size_t> column = vector_column();
-  return ParseMetric(
-      column ? Options(schema.options).Text(MetricKey(stored[*column].name), "cosine") : "cosine");
-}
-
 std::shared_ptr<arrow::Schema> Definition::ArrowSchema(std::span<const size_t> indexes) const {
   arrow::FieldVector fields;
   for (const size_t column : indexes) fields.push_back(ToResultField(stored[column]));

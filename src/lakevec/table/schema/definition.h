@@ -37,10 +37,6 @@ struct Definition {
   // Whether a key's bucket follows from Paimon's default hash of it.
   bool hashes_keys() const;
 
-  // The indexed column, or else the only float vector column, and its metric.
-  std::optional<size_t> vector_column() const;
-  Metric metric() const;
-
   // The stored columns at `indexes`.
   std::shared_ptr<arrow::Schema> ArrowSchema(std::span<const size_t> indexes) const;
   // The numbers of the named columns, or of all the table's own.

@@ -4,6 +4,7 @@
 #include <arrow/util/key_value_metadata.h>
 
 #include "lakevec/table/schema/option_keys.h"
+#include "lakevec/table/schema/vector_field.h"
 
 namespace lakevec {
 namespace {
@@ -23,9 +24,9 @@ std::shared_ptr<arrow::KeyValueMetadata> OriginMetadata(const Definition& defini
   const std::vector<std::string>& key = definition.schema.primary_keys;
   for (size_t i = 0; i < key.size(); ++i) metadata->Append(OriginKeyColumn(i), key[i]);
   if (definition.options.key_is_guessed) metadata->Append(kGuessedKeyOption, "true");
-  if (const std::optional<size_t> column = definition.vector_column()) {
-    metadata->Append(kOriginVector, definition.stored[*column].name);
-    metadata->Append(kOriginMetric, std::string(MetricName(definition.metric())));
+  if (const std::optional<VectorField> field = DefaultVectorField(definition)) {
+    metadata->Append(kOriginVector, field->name);
+    metadata->Append(kOriginMetric, std::string(MetricName(field->metric)));
   }
   return metadata;
 }

@@ -120,12 +120,12 @@ int64_t CreateAutomaticTags(const WriteTurn& turn, const Version& latest) {
   std::optional<int64_t> last = LastTagged(tags);
   if (!schedule.IsDue(schedule.TimeOf(*latest.snapshot), last)) return 0;
 
-  int64_t id = store.EarliestSnapshotId();
+  int64_t id = store.snapshots().EarliestId();
   if (last) id = std::max(id, store.Read(store.TagPath(tags.at(*last)), Snapshot::Decode).id + 1);
   int64_t created = 0;
   for (; id <= latest.snapshot_id(); ++id) {
     CheckCancellation();
-    const std::optional<Snapshot> snapshot = store.FindSnapshot(id);
+    const std::optional<Snapshot> snapshot = store.snapshots().Find(id);
     const std::optional<int64_t> time = snapshot ? schedule.TimeOf(*snapshot) : std::nullopt;
     if (!time || !schedule.IsDue(time, last)) continue;
     last = schedule.PeriodToTag(*time, last);

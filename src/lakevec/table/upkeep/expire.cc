@@ -56,7 +56,7 @@ int64_t FirstRetained(const Version& latest, int64_t earliest, const Retention& 
   const int64_t cutoff = NowMillis() - retention.millis;
   for (; first < bound; ++first) {
     CheckCancellation();
-    const std::optional<Snapshot> successor = latest.store->FindSnapshot(first + 1);
+    const std::optional<Snapshot> successor = latest.store->snapshots().Find(first + 1);
     if (successor && successor->time_millis > cutoff) break;
   }
   return first > earliest ? std::min(first, FirstConsumedSnapshot(*latest.store)) : first;
@@ -65,7 +65,7 @@ int64_t FirstRetained(const Version& latest, int64_t earliest, const Retention& 
 // A file's life is one unbroken span of snapshots, so of those retained only the first matters.
 References Roots(const Version& latest, int64_t first_retained) {
   References roots(latest);
-  roots.Add(latest.store->ReadSnapshot(first_retained));
+  roots.Add(latest.store->snapshots().Read(first_retained));
   roots.Add(latest.snapshot.value());
   roots.AddTagsAndBranches();
   return roots;
@@ -111,9 +111,7 @@ ExpireResult ExpireSnapshots(Context& context, WriteTurn& turn, const Version& l
 
   // Snapshots go first, so that a crash leaves orphans, and never a snapshot with files missing.
   turn.CheckSameTable();
-  for (int64_t id = earliest; id < first; ++id) turn.files().Remove(store.SnapshotPath(id));
-  turn.files().Overwrite(store.Path("snapshot/EARLIEST"), std::to_string(first));
-  turn.files().SyncFolder(store.Path("snapshot"));
+  turn.snapshots().Expire(earliest, first);
   roots.AddTagsAndBranches();  // Again: a tag is good if its snapshot was there after it.
   return {first - earliest, RemoveUnused(turn, expiring, roots)};
 }
@@ -123,14 +121,14 @@ void AddAllSnapshots(Context& context, const Version& latest, References& refere
   const Store& store = *latest.store;
   int64_t added = 0;
   // Newest first, so that the snapshots that expire meanwhile are the last.
-  for (int64_t id = store.LatestSnapshotId(); id > 0;) {
+  for (int64_t id = store.snapshots().LatestId(); id > 0;) {
     context.Check();
     try {
-      references.Add(store.ReadSnapshot(id));
+      references.Add(store.snapshots().Read(id));
       added = id--;
     } catch (const Error& error) {
       if (error.code() != Errc::kNotFound) throw;
-      const std::vector<int64_t> ids = store.SnapshotIds();
+      const std::vector<int64_t> ids = store.snapshots().Ids();
       if (ids.empty() || ids.front() <= id) throw;  // It has not expired: a file is lost.
       id = added > 0 ? 0 : ids.back();
     }
@@ -141,7 +139,7 @@ int64_t RemoveOrphans(Context& context, const WriteTurn& turn, const Version& la
                       int64_t age_millis) {
   const Store& store = *latest.store;
   const int64_t cutoff = NowMillis() - age_millis;
-  if (!store.ListIds(store.Path("changelog"), "changelog-").empty()) {
+  if (!ListNumberedFiles(store.files(), store.Path("changelog"), "changelog-").empty()) {
     Fail(Errc::kUnsupported, "lakevec cannot remove orphans from a table with a changelog/ folder");
   }
   References references(latest);
@@ -167,7 +165,7 @@ ExpireResult ExpireUnlessOvertaken(Context& context, WriteTurn& turn, const Vers
   return ExpireSnapshots(context, turn, latest, earliest, retention);
 } catch (const Error& error) {
   if (error.code() != Errc::kNotFound) throw;
-  const std::vector<int64_t> ids = latest.store->SnapshotIds();
+  const std::vector<int64_t> ids = latest.store->snapshots().Ids();
   if (ids.empty() || ids.front() <= earliest) throw;
   return {};
 }
@@ -175,7 +173,7 @@ ExpireResult ExpireUnlessOvertaken(Context& context, WriteTurn& turn, const Vers
 }  // namespace
 
 int64_t ExpireOldSnapshots(Context& context, WriteTurn& turn, const Version& latest) {
-  return ExpireUnlessOvertaken(context, turn, latest, latest.store->EarliestSnapshotId(),
+  return ExpireUnlessOvertaken(context, turn, latest, latest.store->snapshots().EarliestId(),
                                RetentionOf(*latest.definition))
       .snapshots;
 }
@@ -211,7 +209,7 @@ ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request
       retention.max = request.older_than_millis ? kUnbounded : retention.min;
     }
     ExpireConsumers(turn, *latest);
-    const std::vector<int64_t> ids = latest->store->SnapshotIds();
+    const std::vector<int64_t> ids = latest->store->snapshots().Ids();
     ExpireResult result =
         ExpireUnlessOvertaken(context, turn, *latest, ids.empty() ? 0 : ids.front(), retention);
     result.orphans = RemoveOrphans(context, turn, *latest, request.orphan_age_millis);
@@ -221,7 +219,7 @@ ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request
 }
 
 void ExpireUntagged(const WriteTurn& turn, const Version& latest, const Snapshot& tagged) {
-  const int64_t earliest = latest.store->EarliestSnapshotId();
+  const int64_t earliest = latest.store->snapshots().EarliestId();
   if (tagged.id >= earliest) return;
   References candidates(latest);
   candidates.Add(tagged);

@@ -19,7 +19,7 @@ using std::chrono::steady_clock;
 // Another engine's overwrite can put files above level 0, where publishing does not look.
 bool LacksPayloads(const Version& version) {
   return version.definition->index && std::ranges::any_of(version.buckets, [](const auto& bucket) {
-           return bucket.second->CountUnindexedFiles() > 0;
+           return bucket.second->coverage().CountUnindexedFiles() > 0;
          });
 }
 
@@ -87,8 +87,8 @@ std::string Maintenance::Summary() const {
 Maintenance Maintain(Context& context, Table& table, Lookback lookback) {
   const VersionPtr start = table.Latest();
   if (!table.pinned() && !start->definition->owned() && !IsAdoptable(*start)) {
-    return {.snapshot_id = start->snapshot_id(),
-            .upkeep = {.warning = "nothing was done, since " + DescribeNotOwned(*start)}};
+    context.Warn("nothing was done, since " + DescribeNotOwned(*start));
+    return {start->snapshot_id()};
   }
   return WriteTurn::Run(context, table, [&](WriteTurn& turn) {
     Maintenance result{.recovered_commits = RecoverLostCommits(context, turn, lookback)};
@@ -120,7 +120,8 @@ void MaintainContinuously(Context& context, Table& table,
       pause = poll;
     } catch (...) {
       context.Check();
-      round = {.upkeep = {.warning = CurrentError().what()}};
+      context.Warn(CurrentError().what());
+      round.emplace();
       pause = std::min(2 * pause, kLongestPause);
     }
     if (round) report(*round);

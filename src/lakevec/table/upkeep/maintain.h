@@ -21,7 +21,7 @@ struct Maintenance {
   std::string Summary() const;
 };
 
-// One round. On a table that lakevec does not own it does nothing, and its warning says why.
+// One round. On a table that lakevec does not own it does nothing, and a warning says why.
 Maintenance Maintain(Context& context, Table& table, Lookback lookback = Lookback::kAll);
 
 // Runs a round soon after each commit, and every few seconds for what falls due by the clock. A

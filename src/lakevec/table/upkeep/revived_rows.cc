@@ -52,15 +52,15 @@ std::string KeyText(Context& context, const Definition& definition, const Part& 
 // number, or else comes of a row that was waiting at level 0.
 void CompareBuckets(Context& context, const Bucket& before, const Bucket& after, const Bucket& now,
                     RevivedRows& revived) {
-  const auto was_visible = before.Visible(context);
+  const auto was_visible = before.reader().Visible(context);
   VersionLookup visible(context, was_visible);
-  VersionLookup waiting(context, before.Stored(context), before.upper_runs());
-  VersionLookup current(context, now.Visible(context));
+  VersionLookup waiting(context, before.reader().Stored(context), before.upper_runs());
+  VersionLookup current(context, now.reader().Visible(context));
   const bool deduplicates = now.definition()->engine.kind() == MergeKind::kDeduplicate;
   const auto can_make_row = [&](int64_t /*sequence*/, RowKind kind) {
     return !deduplicates || !IsRetraction(kind);
   };
-  const auto tree = after.Visible(context);
+  const auto tree = after.reader().Visible(context);
   for (const Part& part : tree->parts) {
     context.Check();
     const auto old = std::ranges::find(was_visible->parts, part.file, &Part::file);

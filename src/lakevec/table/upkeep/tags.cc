@@ -27,12 +27,11 @@ bool TryCreateTag(const WriteTurn& turn, const Version& latest, const std::strin
   const std::string path = store.TagPath(name);
   const std::optional<int64_t> retention = latest.definition->options.tag_retention_millis;
   // The JSON is copied, since other engines' snapshots have keys that lakevec does not keep.
-  const std::string contents = store.Read(store.SnapshotPath(snapshot), [&](std::string_view json) {
-    return retention ? EncodeTag(json, {WallMillis(NowMillis()), *retention}) : std::string(json);
-  });
+  std::string contents = store.snapshots().ReadJson(snapshot);
+  if (retention) contents = EncodeTag(contents, {WallMillis(NowMillis()), *retention});
   turn.CheckSameTable();
   if (store.files().Stat(path) || !turn.files().CreateIfAbsent(path, contents)) return false;
-  if (store.files().Stat(store.SnapshotPath(snapshot))) return true;
+  if (store.snapshots().Stat(snapshot)) return true;
   turn.files().Remove(path);
   Fail(Errc::kNotFound, "snapshot {} expired while it was being tagged", snapshot);
 }

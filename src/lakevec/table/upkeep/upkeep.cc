@@ -33,8 +33,7 @@ UpkeepResult KeepUp(Context& context, WriteTurn& turn, int64_t last_millis) {
       duty();
     } catch (const Error& error) {
       if (error.code() == Errc::kCancelled) throw;
-      result.warning +=
-          fmt::format("{}{}: {}", result.warning.empty() ? "" : "; ", failure, error.what());
+      context.Warn(fmt::format("{}: {}", failure, error.what()));
     }
   };
 

@@ -15,7 +15,6 @@ struct UpkeepResult {
   int64_t expired_partitions = 0;
   int64_t expired_consumers = 0;
   int64_t expired_snapshots = 0;
-  std::string warning;  // The duties that failed. One that fails does not stop the others.
 };
 
 // Throws if the options ask for a variant of a duty that lakevec lacks, or that Java would refuse.
@@ -24,8 +23,9 @@ void CheckUpkeepOptions(const Definition& definition);
 // For KeepUp: when the duties last ran, as far as `version` tells.
 int64_t LastUpkeepMillis(const Version& version);
 
-// Does what is due. Duties with a check interval run only if a multiple of it has passed since
-// `last_millis`, so that short-lived writers share the schedule of a long-lived one.
+// Does what is due. A duty that fails becomes a warning, and does not stop the others. Duties with
+// a check interval run only if a multiple of it has passed since `last_millis`, so that short-lived
+// writers share the schedule of a long-lived one.
 UpkeepResult KeepUp(Context& context, WriteTurn& turn, int64_t last_millis);
 
 }  // namespace lakevec

@@ -71,11 +71,12 @@ class Verifier {
     const Store& store = *version_.store;
     References references(version_);
     bool complete = Check([&] { references.AddTagsAndBranches(); });
-    const std::vector<int64_t> ids = store.SnapshotIds();
+    const std::vector<int64_t> ids = store.snapshots().Ids();
     for (size_t i = 0; i < ids.size(); ++i) {
       complete &= Check([&] {
-        references.Add(store.ReadSnapshot(ids[i]));
-        Expect(i == 0 || ids[i - 1] == ids[i] - 1, "{} is missing", store.SnapshotPath(ids[i] - 1));
+        references.Add(store.snapshots().Read(ids[i]));
+        Expect(i == 0 || ids[i - 1] == ids[i] - 1, "{} is missing",
+               store.snapshots().NameOf(ids[i] - 1));
       });
     }
     for (const auto& file : references.files()) {
@@ -99,7 +100,7 @@ class Verifier {
   void CheckOtherEnginesCommits() {
     Store& store = *version_.store;
     const std::vector<Snapshot> history =
-        ReadSnapshots(store, store.EarliestSnapshotId(), version_.snapshot_id());
+        ReadSnapshots(store, store.snapshots().EarliestId(), version_.snapshot_id());
     for (const Snapshot& lost : FindLostCommits(store, history)) {
       result_.problems.push_back(fmt::format(
           "the table lacks the changes of snapshot {}, which another engine wrote over a rival's; "
@@ -118,7 +119,7 @@ class Verifier {
   }
 
   void CheckBucket(const Bucket& bucket) {
-    const auto tree = bucket.Stored(context_);
+    const auto tree = bucket.reader().Stored(context_);
     bool readable = true;
     for (size_t i = 0; i < tree->parts.size(); ++i) {
       readable &= Check([&] { CheckFile(bucket, bucket.files()[i], {tree->parts[i].file}); });
@@ -126,7 +127,7 @@ class Verifier {
     Check([&] { CheckDeletionVectors(bucket, *tree); });
     if (!readable) return;
     Check([&] {
-      const auto visible = bucket.Visible(context_);
+      const auto visible = bucket.reader().Visible(context_);
       for (KeyMerger merger(context_, visible->parts, visible->runs); merger.Next();
            ++result_.rows) {
         if (merger.versions().size() == 1) continue;
@@ -137,7 +138,7 @@ class Verifier {
              visible->parts[b.source].file->path());
       }
     });
-    for (const Segment& segment : bucket.segments()) {
+    for (const Segment& segment : bucket.coverage().segments()) {
       Check([&] { CheckSegment(bucket, *tree, segment); });
     }
     NoteCoverage(bucket);
@@ -217,7 +218,7 @@ class Verifier {
                  Bitmap& indexed) {
     index.CheckStructure(context_);
     const IndexFacts facts = index.facts();
-    VectorLocator locate(context_, tree.parts, definition_.vector_column().value());
+    VectorLocator locate(context_, tree.parts, definition_.index->column);
     index.CheckRows(context_, [&](std::span<const uint32_t> ordinals) {
       std::vector<float> rows(ordinals.size() * facts.dim);
       float* row = rows.data();
@@ -238,10 +239,11 @@ class Verifier {
 
   void NoteCoverage(const Bucket& bucket) {
     if (!definition_.index) return;
-    const size_t uncovered = bucket.CountUnindexedFiles();
-    const size_t stale = std::ranges::count_if(bucket.index_files(),
-                                               [&](auto& file) { return bucket.IsPayload(file); }) -
-                         bucket.segments().size();
+    const size_t uncovered = bucket.coverage().CountUnindexedFiles();
+    const size_t stale =
+        std::ranges::count_if(bucket.index_files(),
+                              [&](auto& file) { return IsPayload(*bucket.definition(), file); }) -
+        bucket.coverage().segments().size();
     if (uncovered + stale == 0) return;
     result_.notes.push_back(fmt::format(
         "{} has {} files that no payload covers and {} stale payloads; compact mends both",

@@ -10,8 +10,8 @@ LevelVectors::LevelVectors(const Definition& definition, const LsmTree& tree,
                            const IndexSources& sources)
     : tree_(tree),
       parts_(sources.parts),
-      column_(definition.vector_column().value()),
-      dim_(definition.stored[column_].type.size),
+      column_(definition.index.value().column),
+      dim_(definition.index->dim),
       first_ordinals_(tree.parts.size()) {
   const int64_t rows = sources.meta.rows();
   if (rows == 0 || rows >= std::numeric_limits<uint32_t>::max()) {

@@ -4,7 +4,8 @@
 #include <vector>
 
 #include "lakevec/ann/core/vector_reader.h"
-#include "lakevec/table/version/bucket.h"
+#include "lakevec/table/files/lsm_tree.h"
+#include "lakevec/table/version/index_coverage.h"
 
 namespace lakevec {
 

@@ -42,7 +42,7 @@ bool HoldsWhileRetained(const Store& store, const Snapshot& snapshot,
                         const std::function<bool()>& test) try {
   return test();
 } catch (const Error& error) {
-  if (error.code() != Errc::kNotFound || store.FindSnapshot(snapshot.id)) throw;
+  if (error.code() != Errc::kNotFound || store.snapshots().Find(snapshot.id)) throw;
   return false;
 }
 
@@ -53,7 +53,7 @@ std::vector<Snapshot> ReadSnapshots(const Store& store, int64_t first, int64_t l
   std::vector<std::optional<Snapshot>> found(std::max<int64_t>(last - first + 1, 0));
   ParallelIo(store.remote(), found.size(), [&](size_t i) {
     CheckCancellation();
-    found[i] = store.FindSnapshot(first + static_cast<int64_t>(i));
+    found[i] = store.snapshots().Find(first + static_cast<int64_t>(i));
   });
   std::vector<Snapshot> snapshots;
   for (std::optional<Snapshot>& snapshot : found) {
@@ -90,7 +90,7 @@ bool DescendsFrom(const Version& version, const Snapshot& snapshot) {
   if (version.snapshot_id() <= snapshot.id) return version.snapshot == snapshot;
   const std::optional<Snapshot> child = version.snapshot_id() == snapshot.id + 1
                                             ? version.snapshot
-                                            : version.store->FindSnapshot(snapshot.id + 1);
+                                            : version.store->snapshots().Find(snapshot.id + 1);
   return !child || !HoldsWhileRetained(*version.store, snapshot, [&] {
     return !IsBuiltOn(*version.store, *child, snapshot);
   });

@@ -1,7 +1,7 @@
 #include "lakevec/table/version/merge_on_read.h"
 
 #include "lakevec/table/files/data_file_writer.h"
-#include "lakevec/table/version/run_writer.h"
+#include "lakevec/table/files/merge_rows.h"
 
 namespace lakevec {
 

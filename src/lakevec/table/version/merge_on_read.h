@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lakevec/table/version/bucket.h"
+#include "lakevec/table/files/lsm_tree.h"
 
 namespace lakevec {
 

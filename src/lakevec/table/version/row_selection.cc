@@ -77,7 +77,7 @@ class ChunkFilter {
   size_t chunk_;
 };
 
-std::vector<Bounds> PartitionBounds(const Bucket& bucket) {
+std::vector<Bounds> PartitionBounds(const BucketLayout& bucket) {
   const Definition& definition = *bucket.definition();
   std::vector<Bounds> bounds(definition.width());
   const std::vector<Datum> values = DecodeRow(definition.partition.types, bucket.id().partition);
@@ -92,7 +92,7 @@ bool MayMatch(const Filter& filter, const std::vector<Bounds>& bounds) {
   return MayMatch(filter.predicate(), [&](size_t column) { return bounds[column]; });
 }
 
-bool StatisticsAllow(const Bucket& bucket, size_t part, const Filter& filter) try {
+bool StatisticsAllow(const BucketLayout& bucket, size_t part, const Filter& filter) try {
   return part >= bucket.files().size() ||
          MayMatch(filter, FileBounds(bucket, bucket.files()[part].file));
 } catch (const Error&) {
@@ -102,7 +102,7 @@ bool StatisticsAllow(const Bucket& bucket, size_t part, const Filter& filter) tr
 }  // namespace
 
 // A file's statistics are laid out by the schema that it was written with.
-std::vector<Bounds> FileBounds(const Bucket& bucket, const DataFileMeta& file) {
+std::vector<Bounds> FileBounds(const BucketLayout& bucket, const DataFileMeta& file) {
   const Definition& definition = *bucket.definition();
   const auto written_as = bucket.store().SchemaOf(bucket.definition(), file);
   std::vector<Field> fields = written_as->fields;
@@ -134,12 +134,12 @@ std::vector<Bounds> FileBounds(const Bucket& bucket, const DataFileMeta& file) {
   return bounds;
 }
 
-bool PartitionMayMatch(const Bucket& bucket, const Filter& filter) {
+bool PartitionMayMatch(const BucketLayout& bucket, const Filter& filter) {
   return MayMatch(filter, PartitionBounds(bucket));
 }
 
-LsmTree SelectRows(Context& context, const Bucket& bucket, const Filter& filter) {
-  LsmTree tree = *bucket.Visible(context);
+LsmTree SelectRows(Context& context, const BucketLayout& bucket, LsmTree tree,
+                   const Filter& filter) {
   ParallelReads(context, AnyRemote(tree.parts), tree.parts.size(), [&](size_t p) {
     Part& part = tree.parts[p];
     if (part.live_rows() == 0) return;

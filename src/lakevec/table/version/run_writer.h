@@ -6,15 +6,9 @@
 #include <vector>
 
 #include "lakevec/table/files/new_files.h"
-#include "lakevec/table/version/bucket.h"
+#include "lakevec/table/version/bucket_layout.h"
 
 namespace lakevec {
-
-enum class Retractions { kKeep, kDrop };
-
-// The stored rows that keys `begin` to `end` of `groups`, which refer to `parts`, merge into.
-Columns MergeStoredRows(Context& context, const Definition& definition, std::span<const Part> parts,
-                        const KeyGroups& groups, size_t begin, size_t end, Retractions retractions);
 
 class RunWriter {
  public:
@@ -22,7 +16,7 @@ class RunWriter {
   using Producer = std::function<Columns(size_t begin, size_t end)>;
 
   // `row_bytes` estimates the size of a row. The other arguments must outlive the writer.
-  RunWriter(Context& context, const Bucket& bucket, NewFiles& new_files, size_t row_bytes);
+  RunWriter(Context& context, const BucketLayout& bucket, NewFiles& new_files, size_t row_bytes);
 
   // As many keys as keep every thread busy with a file of its own.
   size_t keys_per_round() const { return file_rows_ * context_.threads(); }
@@ -35,7 +29,7 @@ class RunWriter {
 
  private:
   Context& context_;
-  const Bucket& bucket_;
+  const BucketLayout& bucket_;
   NewFiles& new_files_;
   size_t row_bytes_;
   size_t file_rows_;

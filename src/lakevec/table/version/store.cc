@@ -72,16 +72,6 @@ std::string Store::IndexPath(const Definition& definition, const BucketId& bucke
          "/" + file.name;
 }
 
-std::vector<int64_t> Store::ListIds(const std::string& folder, std::string_view prefix) const {
-  std::vector<int64_t> ids;
-  for (const std::string& name : files().List(folder)) {
-    if (!name.starts_with(prefix)) continue;
-    if (const auto id = ParseInt(name.substr(prefix.size()))) ids.push_back(*id);
-  }
-  std::ranges::sort(ids);
-  return ids;
-}
-
 std::vector<std::string> Store::TagNames() const {
   std::vector<std::string> names;
   for (const std::string& name : files().List(Path("tag"))) {
@@ -90,44 +80,8 @@ std::vector<std::string> Store::TagNames() const {
   return names;
 }
 
-int64_t Store::ReadHint(std::string_view name) const try {
-  const int64_t id =
-      Read(Path(name), [](std::string_view text) { return ParseInt(Trim(text)); }).value_or(0);
-  return id > 0 && id < std::numeric_limits<int64_t>::max() ? id : 0;
-} catch (const Error& error) {
-  if (error.code() != Errc::kNotFound && error.code() != Errc::kIo) throw;
-  return 0;  // Listing the folder gives the answer, or the error.
-}
-
-int64_t Store::LatestSnapshotId() const {
-  // In this order: expiry could remove both between two checks that ran the other way.
-  const auto is_latest = [&](int64_t id) {
-    return !files().Stat(SnapshotPath(id + 1)) && files().Stat(SnapshotPath(id));
-  };
-  const int64_t hint = HintedSnapshotId();
-  if (hint > 0 && is_latest(hint)) return hint;
-  const std::vector<int64_t> ids = SnapshotIds();
-  const int64_t newest = ids.empty() ? 0 : ids.back();
-  if (newest >= hint) return newest;
-  // A listing that runs beside commits and expiry can miss them all.
-  if (HintedSnapshotId() != hint) return LatestSnapshotId();
-  // The hint follows its snapshot, so the last write is lost. One far ahead is only a wrong hint.
-  if (newest == 0 || hint - newest <= 2) {
-    Fail(Errc::kCorrupt, "{} is missing; to go on without it, remove {}", SnapshotPath(hint),
-         Path("snapshot/LATEST"));
-  }
-  return newest;
-}
-
-int64_t Store::EarliestSnapshotId() const {
-  const int64_t hint = ReadHint("snapshot/EARLIEST");
-  if (hint > 0 && files().Stat(SnapshotPath(hint))) return hint;
-  const std::vector<int64_t> ids = SnapshotIds();
-  return ids.empty() ? 0 : ids.front();
-}
-
 int64_t Store::LatestSchemaId() const {
-  const std::vector<int64_t> ids = ListIds(Path("schema"), "schema-");
+  const std::vector<int64_t> ids = SchemaIds();
   if (!ids.empty()) return ids.back();
   Fail(Errc::kNotFound, "{} is not a Paimon table: {}", root_,
        files().Stat(root_) ? "it has no schema/schema-0" : "there is no such folder");
@@ -137,19 +91,6 @@ DataFile::Opener Store::Opener(std::string path, std::optional<int64_t> size) co
   return [file_system = file_system_, path = std::move(path), size] {
     return size ? file_system->OpenSized(path, *size) : file_system->Open(path);
   };
-}
-
-Snapshot Store::ReadSnapshot(int64_t id) const {
-  Snapshot snapshot = Read(SnapshotPath(id), Snapshot::Decode);
-  if (snapshot.id == id) return snapshot;
-  Fail(Errc::kCorrupt, "{} says that it is snapshot {}", SnapshotPath(id), snapshot.id);
-}
-
-std::optional<Snapshot> Store::FindSnapshot(int64_t id) const try {
-  return ReadSnapshot(id);
-} catch (const Error& error) {
-  if (error.code() != Errc::kNotFound) throw;
-  return std::nullopt;
 }
 
 std::shared_ptr<const Schema> Store::SchemaOf(const std::shared_ptr<const Definition>& definition,

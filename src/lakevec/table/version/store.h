@@ -8,8 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "lakevec/format/snapshot.h"
-#include "lakevec/io/file_system.h"
+#include "lakevec/catalog/file_snapshot_log.h"
 #include "lakevec/table/files/part.h"
 #include "lakevec/table/files/payload.h"
 
@@ -29,11 +28,14 @@ class Store {
   // Without a file system, the location chooses one.
   Store(std::shared_ptr<FileSystem> file_system, std::string_view location)
       : file_system_(file_system ? std::move(file_system) : FileSystemFor(location)),
-        root_(file_system_->Resolve(location, PathSource::kUser)) {}
+        root_(file_system_->Resolve(location, PathSource::kUser)),
+        snapshots_(OpenFileSnapshotLog(file_system_, root_)) {}
 
   FileSystem& files() const { return *file_system_; }
   const std::shared_ptr<FileSystem>& file_system() const { return file_system_; }
   const std::string& root() const { return root_; }
+  // For reading. Changes go through WriteTurn::snapshots.
+  const SnapshotLog& snapshots() const { return *snapshots_; }
   bool remote() const { return file_system_->remote(); }
   // Whether `path` is inside the table's folder. Metadata can name any file.
   bool Owns(const std::string& path) const;
@@ -42,9 +44,6 @@ class Store {
     return fmt::format("{}/{}", root_, relative);
   }
   std::string SchemaPath(int64_t id) const { return fmt::format("{}/schema/schema-{}", root_, id); }
-  std::string SnapshotPath(int64_t id) const {
-    return fmt::format("{}/snapshot/snapshot-{}", root_, id);
-  }
   std::string ManifestPath(const std::string& name) const { return Path("manifest/" + name); }
   std::string TagPath(const std::string& name) const;
   // Relative to the root, and empty for a table without partitions.
@@ -55,14 +54,10 @@ class Store {
   std::string IndexPath(const Definition& definition, const BucketId& bucket,
                         const IndexFileMeta& file) const;
 
-  // The numbers of the files named <prefix><number> in `folder`, ascending.
-  std::vector<int64_t> ListIds(const std::string& folder, std::string_view prefix) const;
-  std::vector<int64_t> SnapshotIds() const { return ListIds(Path("snapshot"), "snapshot-"); }
   std::vector<std::string> TagNames() const;
-  // These are 0 if there is no snapshot. The hint may be behind, or wrong.
-  int64_t HintedSnapshotId() const { return ReadHint("snapshot/LATEST"); }
-  int64_t LatestSnapshotId() const;
-  int64_t EarliestSnapshotId() const;
+  std::vector<int64_t> SchemaIds() const {
+    return ListNumberedFiles(files(), Path("schema"), "schema-");
+  }
   // Throws kNotFound if the folder is not a table.
   int64_t LatestSchemaId() const;
 
@@ -74,9 +69,6 @@ class Store {
   }
   DataFile::Opener Opener(std::string path, std::optional<int64_t> size) const;
 
-  Snapshot ReadSnapshot(int64_t id) const;
-  // Empty if it is not there, as happens when it has expired.
-  std::optional<Snapshot> FindSnapshot(int64_t id) const;
   Schema ReadSchema(int64_t id) const { return Read(SchemaPath(id), Schema::Decode); }
   // The one that `file` was written with.
   std::shared_ptr<const Schema> SchemaOf(const std::shared_ptr<const Definition>& definition,
@@ -93,12 +85,12 @@ class Store {
                                              uint32_t ordinals);
 
  private:
-  int64_t ReadHint(std::string_view name) const;
   template <typename T, typename Make>
   std::shared_ptr<const T> Share(const std::string& key, Make make);
 
   const std::shared_ptr<FileSystem> file_system_;
   const std::string root_;
+  const std::unique_ptr<const SnapshotLog> snapshots_;
 
   std::mutex mutex_;  // Guards all below.
   std::map<std::string, std::weak_ptr<const void>> shared_;

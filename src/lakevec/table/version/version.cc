@@ -40,21 +40,21 @@ std::shared_ptr<const Version> Version::Load(std::shared_ptr<Store> store,
         continue;
       }
     }
-    bucket = std::make_shared<Bucket>(version->store, version->definition, id, std::move(own.files),
-                                      std::move(own.index_files));
+    bucket = std::make_shared<Bucket>(BucketLayout(
+        version->store, version->definition, id, std::move(own.files), std::move(own.index_files)));
   }
   return version;
 }
 
 bool Version::HasExpired() const {
-  if (!snapshot) return store->EarliestSnapshotId() > 1;
-  return store->FindSnapshot(snapshot->id) != snapshot;  // A slow writer may have refilled the id.
+  if (!snapshot) return store->snapshots().EarliestId() > 1;
+  return store->snapshots().Find(snapshot->id) !=
+         snapshot;  // A slow writer may have refilled the id.
 }
 
 std::shared_ptr<const Bucket> Version::BucketOrEmpty(const BucketId& id) const {
   if (const auto found = buckets.find(id); found != buckets.end()) return found->second;
-  return std::make_shared<Bucket>(store, definition, id, std::vector<ManifestEntry>(),
-                                  std::vector<IndexFileMeta>());
+  return std::make_shared<Bucket>(BucketLayout(store, definition, id, {}, {}));
 }
 
 Version Version::Appending(std::span<const ManifestEntry> entries) const {

@@ -7,6 +7,7 @@
 #include "lakevec/table/schema/new_options.h"
 #include "lakevec/table/schema/option_keys.h"
 #include "lakevec/table/schema/schema_rules.h"
+#include "lakevec/table/schema/vector_field.h"
 #include "lakevec/table/upkeep/upkeep.h"
 
 namespace lakevec {
@@ -108,7 +109,7 @@ void EditOptions(const Definition& old, const Properties& options,
               next.options.ignore_update_before >= old.options.ignore_update_before,
           "ignore-delete and ignore-update-before cannot be turned off: rows that were ignored "
           "could take effect");
-  next.metric();
+  DefaultVectorField(next);  // This throws if its metric is misspelt.
   // A table that cannot be written may be mended one option at a time.
   if (old.IsWritable()) next.CheckWritable();
   if (CanKeepUp(old)) CheckUpkeepOptions(next);

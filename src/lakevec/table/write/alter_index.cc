@@ -1,14 +1,15 @@
 #include "lakevec/table/write/alter_index.h"
 
 #include "lakevec/table/compact/recovery.h"
+#include "lakevec/table/schema/vector_field.h"
 #include "lakevec/table/write/alter.h"
 
 namespace lakevec {
 namespace {
 
 std::string ColumnToIndex(const Definition& definition) {
-  std::optional<size_t> column = definition.vector_column();
-  if (!column) column = definition.schema.Find(kUsualVectorColumn);
+  if (const std::optional<VectorField> field = DefaultVectorField(definition)) return field->name;
+  const std::optional<size_t> column = definition.schema.Find(kUsualVectorColumn);
   Require(column && definition.stored[*column].type.is_float_vector(),
           "the table has no VECTOR<FLOAT> column, or several; name the one to index");
   return definition.stored[*column].name;

@@ -50,14 +50,14 @@ WriteResult ClaimInTurn(Context& context, WriteTurn& turn) {
   WriteResult result{start->snapshot_id()};
   if (!old.owned()) {
     UndoSchemaOnFailure(turn, old, [&] { result = CompactFully(context, turn); });
-    result.warning = kClaimCaveats;
+    context.Warn(kClaimCaveats);
   } else if (const std::optional<Snapshot> rival = FindRivalCompaction(*start)) {
     const bool undone = UndoRivalCompactions(context, turn, *rival);
     result = CompactFully(context, turn);
     if (!undone) {
-      result.warning = fmt::format(
+      context.Warn(fmt::format(
           "snapshot {} has expired, so rows that another engine's compaction brought back stay",
-          rival->id - 1);
+          rival->id - 1));
     }
   } else if (!old.unique_above_level0) {
     RecoverLostCommits(context, turn, Lookback::kAll);
@@ -112,15 +112,15 @@ WriteResult Release(Context& context, Table& table, bool keep_index) {
       Compactor(turn, Effort::kPublish).Run(context);
       if (drops_index) Reindex(context, turn, edit);
     }
-    WriteResult result{turn.Latest()->snapshot_id()};
+    const WriteResult result{turn.Latest()->snapshot_id()};
     Alter(context, turn, [&](const Definition& old, Schema& next) {
       edit(old, next);
       MarkReleased(next.options);
     });
     if (drops_index) {
-      result.warning =
+      context.Warn(
           "the vector index was dropped, since a Java job without Paimon's vector module cannot "
-          "compact a table that has one; searches are now exact";
+          "compact a table that has one; searches are now exact");
     }
     return result;
   };

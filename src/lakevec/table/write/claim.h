@@ -7,7 +7,7 @@ namespace lakevec {
 
 // Makes lakevec the table's one compactor. It compacts fully, and turns deletion vectors on if they
 // were off. On an owned table that another engine has compacted, it undoes that and lets lakevec
-// write again. The result's warning says what lakevec cannot check.
+// write again. A warning says what lakevec cannot check.
 WriteResult Claim(Context& context, Table& table);
 
 // Publishes what is pending, and lets other engines compact again. They can then write only if they

@@ -73,8 +73,8 @@ class FaultTest : public TableTest, public testing::WithParamInterface<std::tupl
   static int CountMarked(const std::shared_ptr<SimulatedDisk>& disk) {
     const Store store(disk, kPath);
     int count = 0;
-    for (const int64_t id : store.SnapshotIds()) {
-      count += store.ReadSnapshot(id).properties.contains(kCommitIdProperty) ? 1 : 0;
+    for (const int64_t id : store.snapshots().Ids()) {
+      count += store.snapshots().Read(id).properties.contains(kCommitIdProperty) ? 1 : 0;
     }
     return count;
   }

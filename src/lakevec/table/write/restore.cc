@@ -22,7 +22,7 @@ bool SameIndex(const Definition& a, const Definition& b) {
 std::shared_ptr<const Bucket> VisiblePart(const Bucket& bucket, bool with_payloads) {
   std::vector<IndexFileMeta> index_files = bucket.index_files();
   std::erase_if(index_files, [&](const IndexFileMeta& file) {
-    return !with_payloads && bucket.IsVectorPayload(file);
+    return !with_payloads && IsVectorPayload(*bucket.definition(), file);
   });
   const std::span<const ManifestEntry> files = bucket.visible_files();
   return bucket.With({files.begin(), files.end()}, std::move(index_files));
@@ -56,7 +56,7 @@ class Restorer {
       auto& revived = commit.buckets[id] =
           ReviveBucket(context, *VisiblePart(*then, same_index), *now, new_files);
       if (same_index) continue;
-      revived = UpdateIndex(context, *revived, *revived->Stored(context), revived,
+      revived = UpdateIndex(context, *revived, *revived->reader().Stored(context), revived,
                             IndexScope::kAllLevels, new_files);
     }
     rows_ = static_cast<int64_t>(CountRows(context, *old));

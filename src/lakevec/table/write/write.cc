@@ -80,7 +80,7 @@ int64_t DeleteMatches(Context& context, const Version& base, const Where& where,
                  definition.primary_key.indexes.end());
   int64_t count = 0;
   for (const auto& [id, bucket] : base.buckets) {
-    const auto tree = bucket->Select(context, &filter)->tree;
+    const auto tree = bucket->reader().Select(context, &filter)->tree();
     for (const Part& part : tree->parts) {
       for (uint32_t next = part.NextLive(0); next < part.file->rows();) {
         std::vector<RowRef> rows;

@@ -49,10 +49,11 @@ class Writer {
                       [&](const VersionPtr& base) { return TryPublish(finishing, base); });
           // The rival that published the rows may have died before it synced.
           if (publisher_.totals().snapshot_id != shown_in_) {
-            turn_.files().SyncFolder(previous->store->Path("snapshot"));
+            turn_.snapshots().Sync();
           }
         });
-    return {shown_in_, rows_, FinishWrite(context, turn_, *previous, publisher_).warning};
+    FinishWrite(context, turn_, *previous, publisher_);
+    return {shown_in_, rows_};
   }
 
  private:
@@ -171,12 +172,12 @@ class Writer {
 WriteResult FinishWrite(Context& context, WriteTurn& turn, const Version& previous,
                         const Compactor& compactor) {
   const CompactionTotals& totals = compactor.totals();
-  WriteResult result{std::max(totals.snapshot_id, previous.snapshot_id()), totals.rows};
+  const WriteResult result{std::max(totals.snapshot_id, previous.snapshot_id()), totals.rows};
   try {
-    result.warning = KeepUp(context, turn, LastUpkeepMillis(previous)).warning;
+    KeepUp(context, turn, LastUpkeepMillis(previous));
   } catch (...) {
     if (const Error error = CurrentError(); error.code() != Errc::kCancelled) {
-      result.warning = fmt::format("old snapshots were not expired: {}", error.what());
+      context.Warn(fmt::format("old snapshots were not expired: {}", error.what()));
     }
   }
   compactor.ReleaseMemory();

@@ -19,7 +19,6 @@ namespace lakevec {
 struct WriteResult {
   int64_t snapshot_id = 0;  // One that shows the write. 0 if the table has none.
   int64_t rows = 0;
-  std::string warning;  // About upkeep that failed after the write had succeeded.
 };
 
 // Adds a write's rows to the buffer, and returns the count to report.

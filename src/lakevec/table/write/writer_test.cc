@@ -36,7 +36,7 @@ class WriterTest : public TableTest {
     const auto store = Table(path_).store();
     std::vector<std::string> entries;
     const Manifests delta =
-        store->ReadManifestList(store->ReadSnapshot(id).delta_manifest_list, {});
+        store->ReadManifestList(store->snapshots().Read(id).delta_manifest_list, {});
     for (const ManifestEntry& entry : delta.at(0)->entries) {
       entries.push_back(fmt::format("{}{}{}", entry.deleted ? '-' : '+', entry.file.level,
                                     entry.file.source == kCompactedFile ? 'c' : 'a'));
@@ -58,11 +58,11 @@ TEST_F(WriterTest, AWriteIsAnAppendAndThenACompactThatMovesTheSameFile) {
   EXPECT_EQ(Delete(context_, table, SourceOf(RowRange(95, 105, 0))).rows, 5);
   EXPECT_THAT(DeltaOf(3), ElementsAre("+0a"));
   EXPECT_THAT(DeltaOf(4), ElementsAre("-0a"));
-  const Snapshot append = table.store()->ReadSnapshot(3);
-  const Snapshot compact = table.store()->ReadSnapshot(4);
+  const Snapshot append = table.store()->snapshots().Read(3);
+  const Snapshot compact = table.store()->snapshots().Read(4);
   EXPECT_EQ(append.commit_kind + compact.commit_kind, "APPENDCOMPACT");
   EXPECT_EQ(append.commit_user, compact.commit_user);
-  EXPECT_EQ(append.index_manifest, table.store()->ReadSnapshot(2).index_manifest);
+  EXPECT_EQ(append.index_manifest, table.store()->snapshots().Read(2).index_manifest);
   EXPECT_EQ(CountRows(context_, *table.VersionAt({.snapshot = 3})), 100);
   EXPECT_EQ(ReadAndVerify(path_), RowRange(0, 95, 1));
 }
@@ -109,7 +109,7 @@ TEST_F(WriterTest, EverythingASnapshotNamesIsSyncedBeforeIt) {
   ASSERT_EQ(durable_at.size(), 2);
   for (const auto& [id, synced] : durable_at) {
     References named(*version);
-    named.Add(table.store()->ReadSnapshot(id));
+    named.Add(table.store()->snapshots().Read(id));
     for (const auto& [path, size] : named.files()) {
       EXPECT_TRUE(old.files().contains(path) || synced.contains(path)) << path;
     }
@@ -219,7 +219,7 @@ TEST_F(WriterTest, AWriterThatRefillsAnExpiredIdSaysSoAndTakesItBack) {
   Table table(path_, PointInTime(), files_);
   EXPECT_THAT([&] { Upsert(context_, table, SourceOf({{2, 3}})); },
               FailsWith(Errc::kOutcomeUnknown));
-  EXPECT_THAT(table.store()->SnapshotIds(), ElementsAre(4));
+  EXPECT_THAT(table.store()->snapshots().Ids(), ElementsAre(4));
   EXPECT_EQ(ReadAndVerify(path_), Overlay(RowRange(0, 10, 1), {{1, 2}}));
 }
 
@@ -319,7 +319,7 @@ class OverwriteTest : public WriterTest {
       std::filesystem::copy(path_, twin_, std::filesystem::copy_options::recursive);
       Table twin(twin_);
       Upsert(context_, twin, SourceOf(rows));
-      foreign_ = twin.store()->ReadSnapshot(id);
+      foreign_ = twin.store()->snapshots().Read(id);
       foreign_.commit_user = "java";
       foreign_.properties.clear();
       for (const char* folder : {"/manifest", "/bucket-0"}) {

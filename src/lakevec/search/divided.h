@@ -13,29 +13,8 @@
 
 namespace lakevec {
 
-// A table as a process knows it that was only told its place and its schema. Thread-safe.
-class Worker {
- public:
-  Worker(std::string_view location, std::string_view schema_json,
-         std::shared_ptr<FileSystem> files = nullptr);
-  // With the schema that `table` has now, and sharing its warm files.
-  Worker(Table& table, std::shared_ptr<SplitOpener> opener)
-      : store_(table.store()), definition_(table.CurrentDefinition()), opener_(std::move(opener)) {}
-
-  // For Search, or for the functions below.
-  std::shared_ptr<const Version> Open(std::span<const std::string_view> splits) const {
-    return opener_->Open(store_, definition_, splits);
-  }
-  const Definition& definition() const { return *definition_; }
-
- private:
-  std::shared_ptr<Store> store_;
-  std::shared_ptr<const Definition> definition_;
-  std::shared_ptr<SplitOpener> opener_ = std::make_shared<SplitOpener>();
-};
-
 // SearchRequest::shortlist for the workers of all of a search's splits.
-int64_t PlanShortlist(const Version& splits, const SearchRequest& request);
+int64_t PlanShortlist(const SearchScope& splits, const SearchRequest& request);
 
 // What a search of one split would have to hold. All is zero if the request rules the split out.
 struct SplitSize {
@@ -45,20 +24,20 @@ struct SplitSize {
   uint64_t scanned_bytes = 0;  // Of the vectors that no payload stands for.
 };
 // In the order of their buckets, which is also that of PlanSplits.
-std::vector<SplitSize> MeasureSplits(const Version& splits, const SearchRequest& request);
+std::vector<SplitSize> MeasureSplits(const SearchScope& splits, const SearchRequest& request);
 
-WorkerCandidates FindCandidates(Context& context, const Version& splits, Matrix queries,
+WorkerCandidates FindCandidates(Context& context, const SearchScope& splits, Matrix queries,
                                 const SearchRequest& request, Explanation* explanation = nullptr);
 
 // The rows that Search would give. `splits` must include those that the candidates came from; the
 // others are not read.
-std::shared_ptr<arrow::Table> FetchHits(Context& context, const Version& splits, Matrix queries,
+std::shared_ptr<arrow::Table> FetchHits(Context& context, const SearchScope& splits, Matrix queries,
                                         const SearchRequest& request,
                                         const WorkerCandidates& candidates,
                                         Explanation* explanation = nullptr);
 
 // The hits of one query as framed IndexedSplits, one for each file, for Java to read the rows.
-std::vector<std::string> LocateHits(Context& context, const Version& splits, Matrix query,
+std::vector<std::string> LocateHits(Context& context, const SearchScope& splits, Matrix query,
                                     const SearchRequest& request,
                                     const WorkerCandidates& candidates);
 

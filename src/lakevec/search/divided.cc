@@ -1,18 +1,12 @@
-#include "lakevec/search/worker.h"
+#include "lakevec/search/divided.h"
 
 #include <algorithm>
+#include <set>
 
 #include "lakevec/search/hit_table.h"
 
 namespace lakevec {
 namespace {
-
-std::shared_ptr<const Definition> Define(std::string_view schema_json) try {
-  return std::make_shared<const Definition>(Schema::Decode(schema_json));
-} catch (const Error& error) {  // It is an argument here, not one of a table's files.
-  Fail(error.code() == Errc::kCorrupt ? Errc::kInvalidArgument : error.code(), "the schema: {}",
-       error.what());
-}
 
 const SearchRequest& Divisible(const SearchRequest& request) {
   if (request.group_by) {
@@ -24,11 +18,12 @@ const SearchRequest& Divisible(const SearchRequest& request) {
 // The second half of a search, over only the buckets that have candidates.
 class Finisher {
  public:
-  Finisher(Context& context, const Version& splits, Matrix queries, const SearchRequest& request,
-           const WorkerCandidates& candidates, Explanation* explanation)
-      : version_(Narrow(splits, candidates)),
-        nearest_(context, version_, Unfiltered(request, candidates), explanation) {
-    CheckQueries(*splits.definition, queries);
+  Finisher(Context& context, const SearchScope& splits, Matrix queries,
+           const SearchRequest& request, const WorkerCandidates& candidates,
+           Explanation* explanation)
+      : scope_(Narrow(splits, candidates)),
+        nearest_(context, scope_, Unfiltered(request, candidates), explanation) {
+    CheckQueries(plan().field, queries);
     Require(queries.rows == candidates.queries(), "there are {} queries, but candidates for {}",
             queries.rows, candidates.queries());
     hits_ = nearest_.Rerank(queries, candidates);
@@ -38,16 +33,16 @@ class Finisher {
   Hits& hits() { return hits_; }
 
  private:
-  static Version Narrow(const Version& splits, const WorkerCandidates& candidates) {
-    Require(candidates.snapshot_id == splits.snapshot_id(),
+  static SearchScope Narrow(const SearchScope& splits, const WorkerCandidates& candidates) {
+    Require(candidates.snapshot_id == splits.snapshot_id,
             "the candidates are from snapshot {}, but the splits from {}", candidates.snapshot_id,
-            splits.snapshot_id());
-    Version narrow{splits.store, splits.definition, splits.snapshot};
+            splits.snapshot_id);
+    SearchScope narrow{splits.definition, splits.snapshot_id};
     for (const BucketId& id : candidates.buckets) {
-      const auto found = splits.buckets.find(id);
-      Require(found != splits.buckets.end(), "some candidates' split, of bucket {}, is missing",
-              id.bucket);
-      narrow.buckets.insert(*found);
+      const auto found = std::ranges::lower_bound(splits.shards, id, {}, &Shard::id);
+      Require(found != splits.shards.end() && found->id() == id,
+              "some candidates' split, of bucket {}, is missing", id.bucket);
+      narrow.shards.push_back(*found);
     }
     return narrow;
   }
@@ -61,7 +56,7 @@ class Finisher {
     return request;
   }
 
-  Version version_;
+  SearchScope scope_;
   NearestRows nearest_;
   Hits hits_;
 };
@@ -69,9 +64,8 @@ class Finisher {
 // `scores` are by position.
 IndexedSplit ToIndexedSplit(const SearchPlan& plan, int64_t snapshot_id, uint32_t part,
                             const std::map<uint32_t, float>& scores) {
-  const Bucket& bucket = *std::ranges::find_if(plan.splits, [&](const BucketSplit& split) {
-                            return part < split.parts.end;
-                          })->bucket;
+  const auto holds_part = [&](const ShardPlan& shard) { return part < shard.parts.end; };
+  const BucketLayout& bucket = std::ranges::find_if(plan.shards, holds_part)->shard->layout();
   const auto entry = std::ranges::find_if(bucket.files(), [&](const ManifestEntry& candidate) {
     return bucket.store().DataPath(*bucket.definition(), bucket.id(), candidate.file) ==
            plan.parts[part].file->path();
@@ -94,50 +88,44 @@ IndexedSplit ToIndexedSplit(const SearchPlan& plan, int64_t snapshot_id, uint32_
 
 }  // namespace
 
-Worker::Worker(std::string_view location, std::string_view schema_json,
-               std::shared_ptr<FileSystem> files)
-    : store_(std::make_shared<Store>(std::move(files), location)),
-      definition_(Define(schema_json)) {
-  SearchedColumn(*definition_);
-}
-
-int64_t PlanShortlist(const Version& splits, const SearchRequest& request) {
+int64_t PlanShortlist(const SearchScope& splits, const SearchRequest& request) {
   const auto filter = Filter::Bind(request.where, splits.definition->schema);
-  const SearchRequest resolved = ResolveRequest(*splits.definition, request);
+  const SearchRequest resolved = ResolveRequest(
+      *splits.definition, ResolveVectorField(*splits.definition, request.vector), request);
   return std::max<int64_t>(resolved.k, ChooseShortlist(splits, filter.get(), resolved, resolved.k));
 }
 
-std::vector<SplitSize> MeasureSplits(const Version& splits, const SearchRequest& request) {
+std::vector<SplitSize> MeasureSplits(const SearchScope& splits, const SearchRequest& request) {
   const Definition& definition = *splits.definition;
-  const bool exact = ResolveRequest(definition, request).exact;
-  const size_t row_bytes = SearchedDimension(definition) * sizeof(float);
-  std::map<BucketId, SplitSize> sizes;
+  const VectorField field = ResolveVectorField(definition, request.vector);
+  const bool exact = ResolveRequest(definition, field, request).exact;
   const auto filter = Filter::Bind(request.where, definition.schema);
-  for (const auto& bucket : BucketsToSearch(splits, filter.get())) {
-    SplitSize& size = sizes[bucket->id()];
-    for (const ManifestEntry& entry : bucket->files()) {
+  std::vector<SplitSize> sizes(splits.shards.size());
+  for (const Shard* shard : ShardsToSearch(splits, filter.get())) {
+    SplitSize& size = sizes[shard - splits.shards.data()];
+    std::set<int32_t> indexed_levels;
+    for (const Segment& segment : shard->segments) {
+      indexed_levels.insert(segment.sources.meta.level);
+      size.payload_bytes += exact ? 0 : segment.file->size;
+    }
+    for (const ManifestEntry& entry : shard->layout().files()) {
       size.rows += entry.file.rows;
-      const bool covered = CanBeIndexed(entry.file) && bucket->FindSegment(entry.file.level);
+      const bool covered = CanBeIndexed(entry.file) && indexed_levels.contains(entry.file.level);
       if (exact || !(covered || SkipsUnindexedFiles(definition))) {
-        size.scanned_bytes += entry.file.rows * row_bytes;
+        size.scanned_bytes += entry.file.rows * field.row_bytes();
       }
     }
-    for (const IndexFileMeta& file : bucket->index_files()) {
-      for (const DeletionRange& range :
-           file.deletion_ranges.value_or(std::vector<DeletionRange>())) {
+    for (const IndexFileMeta& file : shard->layout().index_files()) {
+      if (!file.deletion_ranges) continue;
+      for (const DeletionRange& range : *file.deletion_ranges) {
         size.deleted_rows += range.cardinality.value_or(0);
       }
     }
-    for (const Segment& segment : bucket->segments()) {
-      size.payload_bytes += exact ? 0 : segment.file->size;
-    }
   }
-  std::vector<SplitSize> in_order;
-  for (const auto& [id, bucket] : splits.buckets) in_order.push_back(sizes[id]);
-  return in_order;
+  return sizes;
 }
 
-WorkerCandidates FindCandidates(Context& context, const Version& splits, Matrix queries,
+WorkerCandidates FindCandidates(Context& context, const SearchScope& splits, Matrix queries,
                                 const SearchRequest& request, Explanation* explanation) {
   StepMeter planning(explanation, "plan");
   const NearestRows nearest(context, splits, Divisible(request), explanation);
@@ -146,7 +134,7 @@ WorkerCandidates FindCandidates(Context& context, const Version& splits, Matrix 
   return nearest.FindCandidates(queries).Slice(0, queries.rows);
 }
 
-std::shared_ptr<arrow::Table> FetchHits(Context& context, const Version& splits, Matrix queries,
+std::shared_ptr<arrow::Table> FetchHits(Context& context, const SearchScope& splits, Matrix queries,
                                         const SearchRequest& request,
                                         const WorkerCandidates& candidates,
                                         Explanation* explanation) {
@@ -155,7 +143,7 @@ std::shared_ptr<arrow::Table> FetchHits(Context& context, const Version& splits,
   return columns.Finish(context, finisher.plan().parts, std::move(finisher.hits()), explanation);
 }
 
-std::vector<std::string> LocateHits(Context& context, const Version& splits, Matrix query,
+std::vector<std::string> LocateHits(Context& context, const SearchScope& splits, Matrix query,
                                     const SearchRequest& request,
                                     const WorkerCandidates& candidates) {
   Require(query.rows == 1, "indexed splits hold the hits of one query, not of {}", query.rows);
@@ -164,12 +152,11 @@ std::vector<std::string> LocateHits(Context& context, const Version& splits, Mat
   std::map<uint32_t, std::map<uint32_t, float>> scores;  // By part, and then by position.
   for (size_t i = 0; i < hits.size(); ++i) {
     scores[hits.rows[i].source][hits.rows[i].position] =
-        DistanceToScore(splits.definition->metric(), hits.distances[i]);
+        DistanceToScore(finisher.plan().field.metric, hits.distances[i]);
   }
   std::vector<std::string> encoded;
   for (const auto& [part, own] : scores) {
-    encoded.push_back(
-        EncodeFramed(ToIndexedSplit(finisher.plan(), splits.snapshot_id(), part, own)));
+    encoded.push_back(EncodeFramed(ToIndexedSplit(finisher.plan(), splits.snapshot_id, part, own)));
   }
   return encoded;
 }

@@ -1,0 +1,49 @@
+#include "lakevec/table/compact/picker.h"
+
+#include <algorithm>
+
+namespace lakevec {
+namespace {
+
+bool MustRewrite(const LevelSummary& level, const BucketSummary& bucket, Effort effort) {
+  if (2 * level.live_rows < level.stored_rows) return true;
+  const bool is_only_run = bucket.levels.size() + bucket.level0_files == 1;
+  const bool is_clean = level.live_rows == level.stored_rows && !level.has_retractions;
+  if (effort == Effort::kFull && !(is_only_run && is_clean)) return true;
+  return effort >= Effort::kRepair && level.has_unindexable_files;
+}
+
+// The most levels that may stay, whatever their sizes.
+size_t MaxKeptLevels(const BucketSummary& bucket, const PickerOptions& options) {
+  const bool has_retractions = bucket.level0_has_retractions ||
+                               std::ranges::any_of(bucket.levels, &LevelSummary::has_retractions);
+  if (options.retractions_need_history && bucket.level0_files > 0 && has_retractions) return 0;
+  const auto first_rewritten = std::ranges::find_if(bucket.levels, [&](const LevelSummary& level) {
+    return MustRewrite(level, bucket, options.effort);
+  });
+  return first_rewritten - bucket.levels.begin();
+}
+
+}  // namespace
+
+CompactionPick PickCompaction(const BucketSummary& bucket, const PickerOptions& options) {
+  const size_t max_kept = MaxKeptLevels(bucket, options);
+  const double ratio = 1 + static_cast<double>(options.size_ratio_percent) / 100;
+  CompactionPick pick{bucket.levels.size(), bucket.level0_rows};
+  for (; pick.kept_levels > 0; --pick.kept_levels) {
+    const LevelSummary& next = bucket.levels[pick.kept_levels - 1];
+    const bool is_larger =
+        static_cast<double>(next.live_rows) > static_cast<double>(pick.output_rows) * ratio;
+    const bool leaves_no_free_level = pick.output_rows > 0 && next.level == 1;
+    if (pick.kept_levels <= max_kept && is_larger && !leaves_no_free_level) break;
+    pick.output_rows += next.live_rows;
+  }
+  // The output takes the highest free level, which leaves the most room for later commits.
+  pick.output_level =
+      pick.kept_levels > 0
+          ? bucket.levels[pick.kept_levels - 1].level - 1
+          : std::max(options.top_level, bucket.levels.empty() ? 0 : bucket.levels.front().level);
+  return pick;
+}
+
+}  // namespace lakevec

@@ -1,0 +1,30 @@
+// The vector column that a request searches. A table can have several, so nothing below the request
+// may assume which is meant: it is resolved once, here, and passed on.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "lakevec/table/schema/definition.h"
+
+namespace lakevec {
+
+struct VectorField {
+  size_t column = 0;  // Its position in Definition::stored.
+  std::string name;
+  size_t dim = 0;
+  Metric metric = Metric::kCosine;
+  bool indexed = false;  // Whether the table's payloads are over this column.
+
+  size_t row_bytes() const { return dim * sizeof(float); }
+};
+
+// The field of a request that names none: the indexed column, or else the one that has a metric in
+// the table's options, or else the only float vector column. Empty if that leaves no choice.
+std::optional<VectorField> DefaultVectorField(const Definition& definition);
+
+// The field called `name`, or the default. Throws kInvalidArgument if there is no such field.
+VectorField ResolveVectorField(const Definition& definition,
+                               const std::optional<std::string>& name = std::nullopt);
+
+}  // namespace lakevec

@@ -1,0 +1,158 @@
+#include "lakevec/table/version/bucket_reader.h"
+
+#include <algorithm>
+
+#include "lakevec/format/deletion_vector.h"
+#include "lakevec/table/version/merge_on_read.h"
+#include "lakevec/table/version/row_selection.h"
+
+namespace lakevec {
+namespace {
+
+constexpr size_t kRememberedFilters = 32;
+
+void HideAllBut(std::vector<PositionRange> ranges, Part& part) {
+  Bitmap hidden = part.hidden ? *part.hidden : Bitmap(part.file->rows());
+  std::ranges::sort(ranges, {}, &PositionRange::first);
+  int64_t next = 0;
+  for (const PositionRange range : ranges) {
+    hidden.SetRange(next, range.first);
+    next = std::max(next, range.last + 1);
+  }
+  hidden.SetRange(next, hidden.size());
+  if (hidden.count() > 0) part.hidden = std::make_shared<Bitmap>(std::move(hidden));
+}
+
+}  // namespace
+
+std::shared_ptr<const Bitmap> Selection::HiddenOrdinals(Context& context,
+                                                        const Segment& segment) const {
+  std::unique_lock lock(mutex_);
+  const Cached<Bitmap>& slot = by_payload_[segment.payload];
+  lock.unlock();
+  return slot.Get(context.memory(), [&] {
+    auto hidden = std::make_shared<Bitmap>(segment.sources.meta.rows());
+    size_t first_ordinal = 0;
+    for (const uint32_t source : segment.sources.parts) {
+      const Part& part = tree_->parts[source];
+      if (part.hidden) hidden->SetAll(*part.hidden, first_ordinal);
+      first_ordinal += part.file->rows();
+    }
+    return hidden;
+  });
+}
+
+void BucketReader::ApplyDeletionVectors(Context& context, LsmTree& tree) const {
+  std::map<std::string_view, Part*> by_name;
+  for (size_t i = 0; i < tree.parts.size(); ++i) {
+    by_name[layout_.files()[i].file.name] = &tree.parts[i];
+  }
+  const Store& store = layout_.store();
+  for (const IndexFileMeta& file : layout_.index_files()) {
+    if (file.type != kDeletionVectorsType || !file.deletion_ranges) continue;
+    // A split does not say how large its deletion files are.
+    const auto size = mask_ ? std::nullopt : std::optional(file.size);
+    auto source = store.Opener(store.IndexPath(*layout_.definition(), layout_.id(), file), size)();
+    const Blob whole = ReadAhead(source, {0, source->size()});
+    for (const DeletionRange& range : *file.deletion_ranges) {
+      const auto found = by_name.find(range.data_file);
+      if (found == by_name.end()) continue;
+      Part& part = *found->second;
+      if (mask_) part.file->CheckRows(context);  // A split's row count sizes the bitmap.
+      part.hidden = std::make_shared<Bitmap>(ReadDeletionVector(*source, range, part.file->rows()));
+    }
+  }
+}
+
+// Where readers do not merge, writers should leave no retraction above level 0. But the metadata of
+// old writers' files does not count retractions, so those files have to be read to be sure.
+void BucketReader::HideRetractions(Context& context, LsmTree& tree) const {
+  for (size_t i = 0; i < tree.parts.size(); ++i) {
+    const DataFileMeta& file = layout_.files()[i].file;
+    if (file.level == 0 || file.retractions == 0) continue;
+    Part& part = tree.parts[i];
+    const auto stamps = part.file->ReadStamps(context);
+    auto hidden = part.hidden ? std::make_shared<Bitmap>(*part.hidden)
+                              : std::make_shared<Bitmap>(part.file->rows());
+    for (size_t row = 0; row < stamps->kinds.size(); ++row) {
+      if (IsRetraction(stamps->kinds[row])) hidden->Set(row);
+    }
+    if (hidden->count() > 0) part.hidden = std::move(hidden);
+  }
+}
+
+// A split is outside input, so each row count is checked before a bitmap is sized by it.
+void BucketReader::ApplyMask(Context& context, LsmTree& tree) const {
+  const RowMask& mask = mask_.value();
+  for (size_t i = 0; i < tree.parts.size(); ++i) {
+    const auto ranges = mask.kept.find(layout_.files()[i].file.name);
+    if (ranges == mask.kept.end()) continue;
+    tree.parts[i].file->CheckRows(context);
+    HideAllBut(ranges->second, tree.parts[i]);
+  }
+  for (const PrunedFile& pruned : mask.pruned_files) {
+    if (pruned.payload) pruned.payload->HasFormerMetric(context);  // Loading it checks its size.
+    HideAllBut({}, tree.parts.emplace_back(pruned.part));
+  }
+}
+
+std::shared_ptr<const LsmTree> BucketReader::Stored(Context& context) const {
+  return stored_.Get(context.memory(), [&] {
+    auto tree = std::make_shared<LsmTree>(LsmTree{layout_.parts(), layout_.runs()});
+    ApplyDeletionVectors(context, *tree);
+    if (layout_.definition()->unique_above_level0) HideRetractions(context, *tree);
+    if (mask_) ApplyMask(context, *tree);
+    return tree;
+  });
+}
+
+std::shared_ptr<const LsmTree> BucketReader::Visible(Context& context) const {
+  const bool postponed = layout_.id().bucket < 0;
+  const bool unique = layout_.definition()->unique_above_level0;
+  const auto is_clean = [](const ManifestEntry& entry) { return entry.file.retractions == 0; };
+  const bool needs_nothing_hidden =
+      unique ? !layout_.has_level0()
+             : layout_.runs().size() == 1 && std::ranges::all_of(layout_.files(), is_clean);
+  if (!postponed && needs_nothing_hidden) return Stored(context);
+  return visible_.Get(context.memory(), [&] {
+    if (postponed) return std::make_shared<LsmTree>();
+    auto tree = std::make_shared<LsmTree>(*Stored(context));
+    if (unique) {
+      tree->parts.resize(layout_.visible_files().size());
+      tree->runs.resize(layout_.upper_runs());
+    } else {
+      MergeOnRead(context, layout_.definition(), *tree);
+    }
+    return tree;
+  });
+}
+
+std::shared_ptr<const Cached<Selection>> BucketReader::SlotFor(const Filter& filter) const {
+  const std::lock_guard lock(mutex_);
+  const auto known = std::ranges::find_if(
+      filtered_, [&](const auto& entry) { return entry.first == filter.identity(); });
+  if (known == filtered_.end()) {
+    filtered_.emplace_front(filter.identity(), std::make_shared<Cached<Selection>>());
+  } else {
+    filtered_.splice(filtered_.begin(), filtered_, known);
+  }
+  if (filtered_.size() > kRememberedFilters) filtered_.pop_back();
+  return filtered_.front().second;
+}
+
+std::shared_ptr<const Selection> BucketReader::Select(Context& context,
+                                                      const Filter* filter) const {
+  if (filter == nullptr) {
+    return unfiltered_.Get(context.memory(),
+                           [&] { return std::make_shared<Selection>(Visible(context)); });
+  }
+  if (!PartitionMayMatch(layout_, *filter)) {
+    return std::make_shared<Selection>(std::make_shared<LsmTree>());
+  }
+  return SlotFor(*filter)->Get(context.memory(), [&] {
+    return std::make_shared<Selection>(
+        std::make_shared<LsmTree>(SelectRows(context, layout_, *Visible(context), *filter)));
+  });
+}
+
+}  // namespace lakevec

@@ -1,0 +1,79 @@
+// Decides which rows of a bucket's files a read sees, and caches the answer. Nothing is copied: a
+// row is left out by setting its bit in its part's `hidden` bitmap. Each view hides more than the
+// last:
+//
+//   Stored    hides the rows in deletion vectors
+//   Visible   also hides superseded versions and unpublished files, leaving one row for each key
+//   Select    also hides the rows that fail a filter
+//
+// Thread-safe.
+#pragma once
+
+#include <list>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "lakevec/filter/filter.h"
+#include "lakevec/format/split.h"
+#include "lakevec/table/files/lsm_tree.h"
+#include "lakevec/table/version/index_coverage.h"
+
+namespace lakevec {
+
+// The rows that one read considers.
+class Selection {
+ public:
+  explicit Selection(std::shared_ptr<const LsmTree> tree) : tree_(std::move(tree)) {}
+
+  // The tree has no parts at all if the filter rules out the bucket's partition.
+  const std::shared_ptr<const LsmTree>& tree() const { return tree_; }
+  // The same hidden rows by the ordinals of `segment`, which is the form that an index tests.
+  std::shared_ptr<const Bitmap> HiddenOrdinals(Context& context, const Segment& segment) const;
+  size_t MemoryBytes() const { return tree_->MemoryBytes(); }
+
+ private:
+  std::shared_ptr<const LsmTree> tree_;
+  mutable std::mutex mutex_;  // Guards the keys of `by_payload_`.
+  mutable std::map<std::shared_ptr<const Payload>, Cached<Bitmap>> by_payload_;
+};
+
+// What the planner of a split has ruled out, by its own filter.
+struct RowMask {
+  RowRanges kept;  // For the files that it names, only these rows can be read.
+  std::vector<PrunedFile> pruned_files;
+};
+
+class BucketReader {
+ public:
+  // `layout` must outlive the reader. `mask` is set if, and only if, the layout is from a split.
+  BucketReader(const BucketLayout& layout, std::optional<RowMask> mask)
+      : layout_(layout), mask_(std::move(mask)) {}
+
+  const BucketLayout& layout() const { return layout_; }
+
+  // In all three views, part i is file i of the layout, as long as the view has that file.
+  std::shared_ptr<const LsmTree> Stored(Context& context) const;
+  std::shared_ptr<const LsmTree> Visible(Context& context) const;
+  // `filter` may be null. The selections of the last few filters stay in the cache.
+  std::shared_ptr<const Selection> Select(Context& context, const Filter* filter) const;
+
+  bool has_read_deletions() const { return stored_.is_loaded(); }
+
+ private:
+  void ApplyDeletionVectors(Context& context, LsmTree& tree) const;
+  void HideRetractions(Context& context, LsmTree& tree) const;
+  void ApplyMask(Context& context, LsmTree& tree) const;
+  std::shared_ptr<const Cached<Selection>> SlotFor(const Filter& filter) const;
+
+  const BucketLayout& layout_;
+  const std::optional<RowMask> mask_;
+
+  Cached<LsmTree> stored_;
+  Cached<LsmTree> visible_;
+  Cached<Selection> unfiltered_;
+  mutable std::mutex mutex_;  // Guards `filtered_`, in which the most recent filter is first.
+  mutable std::list<std::pair<std::string, std::shared_ptr<const Cached<Selection>>>> filtered_;
+};
+
+}  // namespace lakevec
