@@ -70,7 +70,7 @@ test-cpp: build
 test-package: build install jars
 	@scripts/ensure-packages pkgconf
 	scripts/test-package build/dev
-	pytest python/tests/test_version.py scripts/test_configure.py
+	pytest python/tests/test_version.py scripts/test_configure.py scripts/test_layers.py
 
 # The fuzzers run under Clang, so their inputs are also fed to what users get: GCC's optimised code.
 test-replay: build install jars

@@ -7,41 +7,25 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "lakevec/base/system.h"
-#include "lakevec/base/text.h"
-#include "lakevec/base/units.h"
-#include "lakevec/format/civil_time.h"
-#include "lakevec/ingest/input_files.h"
-#include "lakevec/ingest/join_reader.h"
-#include "lakevec/ingest/load.h"
-#include "lakevec/ingest/spellings.h"
-#include "lakevec/io/disk_cache.h"
-#include "lakevec/search/duplicates.h"
-#include "lakevec/search/recall.h"
-#include "lakevec/search/search.h"
-#include "lakevec/search/splits.h"
-#include "lakevec/table/read/history.h"
-#include "lakevec/table/read/info.h"
-#include "lakevec/table/read/scan.h"
-#include "lakevec/table/read/warm.h"
-#include "lakevec/table/upkeep/expire.h"
-#include "lakevec/table/upkeep/maintain.h"
-#include "lakevec/table/upkeep/tags.h"
-#include "lakevec/table/upkeep/verify.h"
-#include "lakevec/table/write/alter.h"
-#include "lakevec/table/write/alter_index.h"
-#include "lakevec/table/write/claim.h"
-#include "lakevec/table/write/restore.h"
+#include "lakevec/engine/settings.h"
 #include "reports.h"
 
 namespace lakevec::cli {
 namespace {
 
+using engine::Data;
+using engine::Dataset;
+
 void Warn(Invocation& call, const std::string& warning) {
   call.progress.Erase();
-  if (!warning.empty()) {
-    std::fputs(fmt::format("lakevec: warning: {}\n", Printable(warning)).c_str(), stderr);
-  }
+  std::fputs(fmt::format("lakevec: warning: {}\n", Printable(warning)).c_str(), stderr);
+}
+
+// Prints the result's warnings, and returns its value.
+template <typename T>
+T Take(Invocation& call, engine::Result<T> result) {
+  for (const std::string& warning : result.warnings) Warn(call, warning);
+  return std::move(result.value);
 }
 
 void Say(Invocation& call, const std::string& line) {
@@ -49,12 +33,17 @@ void Say(Invocation& call, const std::string& line) {
   Print(Printable(line) + "\n");
 }
 
-void Report(Invocation& call, std::string_view verb, const WriteResult& result) {
-  Warn(call, result.warning);
-  Say(call, fmt::format("{} {}{}", verb, Count(result.rows, "row"),
-                        result.snapshot_id > 0
-                            ? fmt::format("; the table is at snapshot {}", result.snapshot_id)
+void Report(Invocation& call, std::string_view verb, const engine::Written& written) {
+  Say(call, fmt::format("{} {}{}", verb, Count(written.rows, "row"),
+                        written.snapshot_id > 0
+                            ? fmt::format("; the table is at snapshot {}", written.snapshot_id)
                             : ""));
+}
+
+void Show(Invocation& call, engine::RowsResult result) {
+  const auto rows = Take(call, std::move(result));
+  call.progress.Erase();
+  WriteRows(call.arguments.output, *rows);
 }
 
 Properties ParseOptions(const std::vector<std::string>& pairs) {
@@ -88,16 +77,17 @@ PointInTime When(const Arguments& arguments) {
   return at;
 }
 
-std::shared_ptr<FileSystem> Storage(const Arguments& arguments) {
-  return FileSystemFor(arguments.table, ParseOptions(arguments.storage_options));
+engine::Place GivenPlace(const Arguments& arguments) {
+  return {arguments.table, ParseOptions(arguments.storage_options)};
 }
 
-Table Open(const Arguments& arguments) {
-  return {arguments.table, When(arguments), Storage(arguments)};
+Dataset OpenAtGivenTime(Invocation& call) {
+  return Take(call,
+              Dataset::Open(call.context, {GivenPlace(call.arguments), When(call.arguments)}));
 }
 
-Table OpenLatest(const Arguments& arguments) {
-  return {arguments.table, PointInTime(), Storage(arguments)};
+Dataset OpenLatest(Invocation& call) {
+  return Take(call, Dataset::Open(call.context, {GivenPlace(call.arguments)}));
 }
 
 std::optional<std::vector<std::string>> ChosenColumns(const Arguments& arguments) {
@@ -122,7 +112,6 @@ SearchRequest GivenSearch(const Arguments& arguments) {
 ReadOptions Reading(const Invocation& call) {
   ReadOptions options(call.arguments.read_options);
   options.storage = ParseOptions(call.arguments.storage_options);
-  options.report = call.report;
   for (const auto& [column, type] : ParseOptions(call.arguments.types)) {
     options.types[column] =
         WithErrorContext("--type", [&, &type = type] { return DataType::Parse(type); });
@@ -130,119 +119,103 @@ ReadOptions Reading(const Invocation& call) {
   return options;
 }
 
-std::vector<Input> GivenFiles(const Invocation& call) {
-  return FileInputs(call.arguments.files, Reading(call));
-}
+Data GivenFiles(const Invocation& call) { return Data::Files(call.arguments.files, Reading(call)); }
 
-BatchSource GivenKeys(const Invocation& call, const Definition& definition) {
-  if (call.arguments.keys.empty()) return ToBatches(GivenFiles(call), Supplies::kKeys);
-  return ToBatches({TypedKeys(definition, call.arguments.keys)}, Supplies::kTypedKeys);
-}
-
-std::vector<float> ParseQuery(Invocation& call, std::string_view text) {
-  std::vector<float> query;
-  WithErrorContext("--query", [&] { ParseVector(text, Reading(call).decimal_mark, query); });
-  return query;
+Data GivenKeys(const Invocation& call) {
+  return call.arguments.keys.empty() ? GivenFiles(call) : Data::KeysAsText(call.arguments.keys);
 }
 
 Blob ReadWhole(const std::string& path) {
   return LocalFileSystem()->Open(ResolveLocalPath(path))->ReadAll();
 }
 
-std::shared_ptr<const Version> OpenSplits(Table& table, const std::vector<std::string>& paths) {
+engine::OpenSplits GivenSplits(Invocation& call, const Dataset& table) {
   std::vector<Blob> files;
   std::vector<std::string_view> splits;
-  for (const std::string& path : paths) splits.push_back(files.emplace_back(ReadWhole(path)).bytes);
-  return SplitOpener().Open(table.store(), table.CurrentDefinition(), splits);
+  for (const std::string& path : call.arguments.splits) {
+    splits.push_back(files.emplace_back(ReadWhole(path)).bytes);
+  }
+  return Take(call, table.MakeWorker(call.context)).Open(splits);
 }
 
 }  // namespace
 
-void ReportReading(Invocation& call) {
-  for (const std::string& line : call.report->Lines()) Warn(call, line);
-}
-
-void RunOptions(Invocation& /*call*/) { Print(OptionReference()); }
+void RunOptions(Invocation& /*call*/) { Print(engine::OptionReference()); }
 
 void RunCreate(Invocation& call) {
   CreateRequest request = call.arguments.create;
   request.options = ParseOptions(call.arguments.options);
   request.index.options = ParseOptions(call.arguments.index_options);
-  Report(call, "loaded",
-         CreateTable(call.context, call.arguments.table, request, GivenFiles(call),
-                     Storage(call.arguments))
-             .load);
+  const engine::CreatedDataset created = Take(
+      call, Dataset::Create(call.context, GivenPlace(call.arguments), request, GivenFiles(call)));
+  Report(call, "loaded", created.load);
 }
 
 void RunUpsert(Invocation& call) {
-  Table table = OpenLatest(call.arguments);
-  const Supplies supplies =
-      call.arguments.missing == "null" ? Supplies::kRowsWithGaps : Supplies::kWholeRows;
-  const BatchSource rows = ToBatches(GivenFiles(call), supplies);
-  const std::optional<Where> where = GivenFilter(call.arguments);
-  Report(call, "upserted",
-         where ? ReplaceWhere(call.context, {table, call.arguments.commit_id}, rows, *where)
-               : Upsert(call.context, {table, call.arguments.commit_id}, rows));
+  const Arguments& arguments = call.arguments;
+  const engine::UpsertRequest request{GivenFiles(call), arguments.commit_id,
+                                      arguments.missing == "null", GivenFilter(arguments)};
+  Report(call, "upserted", Take(call, OpenLatest(call).Upsert(call.context, request)));
 }
 
 void RunUpdate(Invocation& call) {
-  Table table = OpenLatest(call.arguments);
-  Report(call, "updated",
-         Update(call.context, {table, call.arguments.commit_id},
-                ToBatches(GivenFiles(call), Supplies::kSomeColumns)));
+  const engine::UpdateRequest request{GivenFiles(call), call.arguments.commit_id};
+  Report(call, "updated", Take(call, OpenLatest(call).Update(call.context, request)));
 }
 
 void RunDelete(Invocation& call) {
-  Table table = OpenLatest(call.arguments);
-  const std::optional<Where> where = GivenFilter(call.arguments);
-  Report(call, "deleted",
-         where ? DeleteWhere(call.context, {table, call.arguments.commit_id}, *where)
-               : Delete(call.context, {table, call.arguments.commit_id},
-                        GivenKeys(call, *table.Current()->definition)));
+  engine::DeleteRequest request{GivenKeys(call), call.arguments.commit_id};
+  if (const std::optional<Where> where = GivenFilter(call.arguments)) request.rows = *where;
+  Report(call, "deleted", Take(call, OpenLatest(call).Delete(call.context, request)));
 }
 
 void RunSearch(Invocation& call) {
   const Arguments& arguments = call.arguments;
-  Table table = Open(arguments);
-  const bool whole = arguments.splits.empty();
-  const auto version = whole ? table.Current() : OpenSplits(table, arguments.splits);
-  const Definition& definition = *version->definition;
+  const Dataset table = OpenAtGivenTime(call);
   SearchRequest request = GivenSearch(arguments);
   request.number_queries = !arguments.files.empty();
 
-  const std::vector<float> values = arguments.query
-                                        ? ParseQuery(call, *arguments.query)
-                                        : ReadQueries(call.context, definition, GivenFiles(call));
-  const size_t dim = arguments.query ? values.size() : SearchedDimension(definition);
-  const Queries queries =
-      arguments.keys.empty()
-          ? Queries(Matrix{values.data(), arguments.query ? 1 : values.size() / dim, dim})
-          : Queries(GivenKeys(call, definition));
+  engine::QueryVectors vectors;
+  engine::QuerySource queries;
+  if (arguments.query) {
+    WithErrorContext("--query", [&] {
+      ParseVector(*arguments.query, Reading(call).decimal_mark, vectors.values);
+    });
+    queries = Matrix{vectors.values.data(), 1, vectors.values.size()};
+  } else if (!arguments.keys.empty()) {
+    queries = GivenKeys(call);
+  } else {
+    vectors = Take(call, table.ReadQueries(call.context, GivenFiles(call)));
+    queries = vectors.matrix();
+  }
+
   Explanation explanation;
   Explanation* const wanted = arguments.explain ? &explanation : nullptr;
-  const SearchResult result = whole ? Search(call.context, table, queries, request, wanted)
-                                    : Search(call.context, *version, queries, request, wanted);
-  Warn(call, result.warning);
-  if (!arguments.explain) return WriteRows(arguments.output, *result.hits);
-  if (!arguments.output.path.empty()) WriteRows(arguments.output, *result.hits);
+  const auto hits =
+      Take(call, arguments.splits.empty()
+                     ? table.Search(call.context, queries, request, wanted)
+                     : GivenSplits(call, table).Search(call.context, queries, request, wanted));
+  call.progress.Erase();
+  if (!arguments.explain || !arguments.output.path.empty()) WriteRows(arguments.output, *hits);
+  if (!arguments.explain) return;
   Print(arguments.output.format.starts_with("json") ? ToJson(explanation) + "\n"
                                                     : ToText(explanation));
 }
 
 void RunPlan(Invocation& call) {
   const Arguments& arguments = call.arguments;
-  const auto version = Open(arguments).Current();
-  const std::vector<std::string> splits = PlanSplits(*version, GivenFilter(arguments));
+  const engine::SplitPlan plan =
+      Take(call, OpenAtGivenTime(call).Plan(call.context, GivenFilter(arguments)));
   const auto files = LocalFileSystem();
   const std::string folder = ResolveLocalPath(arguments.output.path);
   // Splits that an earlier plan left there would be taken for part of this one.
   Require(files->List(folder).empty(), "{} is not empty; name a new folder", arguments.output.path);
-  files->Overwrite(folder + "/schema.json", version->definition->schema.Encode());
-  for (size_t i = 0; i < splits.size(); ++i) {
-    files->Overwrite(fmt::format("{}/{:05}.pkvsplit", folder, i), splits[i]);
+  files->Overwrite(folder + "/schema.json", plan.schema_json);
+  for (size_t i = 0; i < plan.splits.size(); ++i) {
+    files->Overwrite(fmt::format("{}/{:05}.pkvsplit", folder, i), plan.splits[i]);
   }
   Say(call, fmt::format("wrote {} of snapshot {}, and schema.json, to {}",
-                        Count(std::ssize(splits), "split"), version->snapshot_id(),
+                        Count(std::ssize(plan.splits), "split"), plan.snapshot_id,
                         arguments.output.path));
 }
 
@@ -257,83 +230,69 @@ void RunJoin(Invocation& call) {
   request.search = GivenSearch(arguments);
   request.keep_unmatched = arguments.how == "left";
   for (const auto& pair : ParseOptions(arguments.match)) request.match.emplace_back(pair);
-  JoinReader reader(call.context, Open(arguments).Current(), request, GivenFiles(call));
-  WriteRows(arguments.output, reader.schema(), [&] {
-    auto batch = reader.Next(call.context);
+  const engine::RowStream rows =
+      Take(call, OpenAtGivenTime(call).Join(call.context, GivenFiles(call), request));
+  WriteRows(arguments.output, rows.schema, [&] {
+    auto batch = Take(call, rows.next(call.context));
     if (arguments.output.path.empty()) call.progress.Erase();
     return batch;
   });
 }
 
 void RunDuplicates(Invocation& call) {
-  const auto version = Open(call.arguments).Current();
-  const auto pairs = FindDuplicates(call.context, *version, GivenSearch(call.arguments));
-  call.progress.Erase();
-  WriteRows(call.arguments.output, *pairs);
+  Show(call, OpenAtGivenTime(call).Duplicates(call.context, GivenSearch(call.arguments)));
 }
 
 void RunRecall(Invocation& call) {
   const Arguments& arguments = call.arguments;
-  const auto version = Open(arguments).Current();
-  const Definition& definition = *version->definition;
-  const std::vector<float> values = ReadQueries(call.context, definition, GivenFiles(call));
-  const size_t dim = SearchedDimension(definition);
-  const auto queries = arguments.files.empty()
-                           ? std::nullopt
-                           : std::optional(Matrix{values.data(), values.size() / dim, dim});
+  const Dataset table = OpenAtGivenTime(call);
+  const engine::QueryVectors vectors =
+      Take(call, table.ReadQueries(call.context, GivenFiles(call)));
+  const auto queries = arguments.files.empty() ? std::nullopt : std::optional(vectors.matrix());
   const SearchRequest request = GivenSearch(arguments);
   if (!arguments.plot) {
     return Say(call,
-               fmt::format("{:.4f}", MeasureRecall(call.context, *version, queries, request)));
+               fmt::format("{:.4f}", Take(call, table.Recall(call.context, queries, request))));
   }
-  const std::vector<RecallPoint> curve = RecallCurve(call.context, *version, queries, request);
+  const auto curve = Take(call, table.RecallCurve(call.context, queries, request));
   call.progress.Erase();
   Print(Plot(curve, TerminalWidth(fileno(stdout)).value_or(80)));
 }
 
 void RunScan(Invocation& call) {
-  Table table = Open(call.arguments);
-  const auto version = table.Current();
-  Scanner scanner(version, version->definition->Select(ChosenColumns(call.arguments)),
-                  GivenFilter(call.arguments));
-  int64_t left = call.arguments.limit.value_or(std::numeric_limits<int64_t>::max());
-  if (!call.arguments.output.path.empty()) call.context.BeginStage("scanning");
-  WriteRows(call.arguments.output, scanner.schema(), [&] {
-    auto batch = left > 0 ? scanner.Next(call.context) : nullptr;
-    if (!batch) return batch;
-    batch = batch->Slice(0, left);
-    left -= batch->num_rows();
-    call.context.Advance(batch->num_rows());
+  const Arguments& arguments = call.arguments;
+  const engine::ScanRequest request{ChosenColumns(arguments), GivenFilter(arguments),
+                                    arguments.limit};
+  const engine::RowStream rows = Take(call, OpenAtGivenTime(call).Scan(call.context, request));
+  if (!arguments.output.path.empty()) call.context.BeginStage("scanning");
+  WriteRows(arguments.output, rows.schema, [&] {
+    auto batch = Take(call, rows.next(call.context));
+    if (batch) call.context.Advance(batch->num_rows());
     return batch;
   });
 }
 
 void RunGet(Invocation& call) {
-  const auto version = Open(call.arguments).Current();
-  WriteRows(call.arguments.output,
-            *GetRows(call.context, *version, GivenKeys(call, *version->definition),
-                     ChosenColumns(call.arguments)));
+  Show(call,
+       OpenAtGivenTime(call).Get(call.context, {GivenKeys(call), ChosenColumns(call.arguments)}));
 }
 
 void RunInfo(Invocation& call) {
-  const TableInfo info = Describe(call.context, *Open(call.arguments).Current());
+  const TableInfo info = Take(call, OpenAtGivenTime(call).Info(call.context));
   Print(call.arguments.output.format.starts_with("json") ? ToJson(info) + "\n" : Summary(info));
 }
 
-void RunHistory(Invocation& call) {
-  WriteRows(call.arguments.output, *History(call.context, *Open(call.arguments).Current()));
-}
+void RunHistory(Invocation& call) { Show(call, OpenAtGivenTime(call).History(call.context)); }
 
 void RunWarm(Invocation& call) {
-  const auto version = Open(call.arguments).Current();
-  Require(!version->store->remote() || !GetDiskCache().folder.empty(),
+  const Dataset table = OpenAtGivenTime(call);
+  Require(!table.is_remote() || !engine::Configure().cache_folder.empty(),
           "what is warmed would end with this process; add --cache-dir");
-  Warm(call.context, *version);
-  Say(call, fmt::format("warmed snapshot {}", version->snapshot_id()));
+  Say(call, fmt::format("warmed snapshot {}", Take(call, table.Warm(call.context))));
 }
 
 void RunVerify(Invocation& call) {
-  const Verification result = Verify(call.context, *Open(call.arguments).Current());
+  const Verification result = Take(call, OpenAtGivenTime(call).Verify(call.context));
   for (const std::string& problem : result.problems) Say(call, "problem: " + problem);
   for (const std::string& note : result.notes) Say(call, "note: " + note);
   if (!result.problems.empty()) {
@@ -344,64 +303,55 @@ void RunVerify(Invocation& call) {
 }
 
 void RunIndex(Invocation& call) {
-  Table table = OpenLatest(call.arguments);
-  IndexRequest request = call.arguments.create.index;
+  const Dataset table = OpenLatest(call);
+  IndexRequest index = call.arguments.create.index;
   if (call.arguments.remove) {
-    Warn(call, DropIndex(call.context, table, request.column).warning);
+    Take(call, table.DropIndex(call.context, index.column));
     return Say(call, "dropped the index");
   }
-  request.options = ParseOptions(call.arguments.index_options);
-  WriteResult result = AddIndex(call.context, table, request, call.arguments.replace);
-  result.rows = Describe(call.context, *table.Current()).indexed_rows;
-  Report(call, "indexed", result);
+  index.options = ParseOptions(call.arguments.index_options);
+  engine::Written written =
+      Take(call, table.AddIndex(call.context, {index, call.arguments.replace}));
+  written.rows = Take(call, table.Info(call.context)).indexed_rows;
+  Report(call, "indexed", written);
 }
 
 void RunCompact(Invocation& call) {
-  Table table = OpenLatest(call.arguments);
-  Report(call, "compacted", Compact(call.context, table, call.arguments.full));
+  Report(call, "compacted",
+         Take(call, OpenLatest(call).Compact(call.context, {call.arguments.full})));
 }
 
 void RunMaintain(Invocation& call) {
-  Table table = OpenLatest(call.arguments);
+  const Dataset table = OpenLatest(call);
   const auto describe = [](const Maintenance& round) {
     const std::string summary = round.Summary();
     return fmt::format("{}; the table is at snapshot {}",
                        summary.empty() ? "nothing to do" : summary, round.snapshot_id);
   };
-  if (!call.arguments.follow) {
-    const Maintenance round = Maintain(call.context, table);
-    Warn(call, round.upkeep.warning);
-    return Say(call, describe(round));
-  }
-  std::string last_warning;
-  MaintainContinuously(call.context, table, [&](const Maintenance& round) {
-    const std::string now = TimePattern("yyyy-MM-dd'T'HH:mm:ss.SSS'Z'").Format(NowMillis());
-    const std::string& warning = round.upkeep.warning;
+  if (!call.arguments.follow) return Say(call, describe(Take(call, table.Maintain(call.context))));
+  std::vector<std::string> last_warnings;
+  table.MaintainContinuously(call.context, [&](const engine::Result<Maintenance>& round) {
+    const std::string now = TimePattern("yyyy-MM-dd'T'HH:mm:ss.SSS'Z' ").Format(NowMillis());
     // A failure that lasts is logged once.
-    if (std::exchange(last_warning, warning) != warning && !warning.empty()) {
-      Warn(call, now + " " + warning);
+    if (std::exchange(last_warnings, round.warnings) != round.warnings) {
+      for (const std::string& warning : round.warnings) Warn(call, now + warning);
     }
-    if (!round.Summary().empty()) Say(call, now + " " + describe(round));
-    std::fflush(stdout);
+    if (!round.value.Summary().empty()) Say(call, now + describe(round.value));
   });
 }
 
 void RunClaim(Invocation& call) {
-  Table table = OpenLatest(call.arguments);
-  const WriteResult result = Claim(call.context, table);
-  Warn(call, result.warning);
-  Say(call, fmt::format("lakevec owns the table, which is at snapshot {}", result.snapshot_id));
+  Say(call, fmt::format("lakevec owns the table, which is at snapshot {}",
+                        Take(call, OpenLatest(call).Claim(call.context)).snapshot_id));
 }
 
 void RunRelease(Invocation& call) {
-  Table table = OpenLatest(call.arguments);
-  Warn(call, Release(call.context, table, call.arguments.keep_index).warning);
+  Take(call, OpenLatest(call).Release(call.context, {call.arguments.keep_index}));
   Say(call, "other engines compact the table once their jobs are restarted");
 }
 
 void RunExpire(Invocation& call) {
   const Arguments& arguments = call.arguments;
-  Table table = OpenLatest(arguments);
   ExpireRequest request{arguments.retain_last};
   if (arguments.older_than) {
     request.older_than_millis = ParseAge(*arguments.older_than, "--older-than");
@@ -409,45 +359,42 @@ void RunExpire(Invocation& call) {
   if (arguments.orphans_older_than) {
     request.orphan_age_millis = ParseAge(*arguments.orphans_older_than, "--orphans-older-than");
   }
-  const ExpireResult result = Expire(call.context, table, request);
+  const ExpireResult result = Take(call, OpenLatest(call).Expire(call.context, request));
   Say(call, fmt::format("expired {}; removed {}, {} of them orphaned",
                         Count(result.snapshots, "snapshot"), Count(result.files, "file"),
                         result.orphans));
 }
 
 void RunTag(Invocation& call) {
-  const Arguments& arguments = call.arguments;
-  Table table = OpenLatest(arguments);
-  if (arguments.remove) {
-    DeleteTag(call.context, table, arguments.name);
-    Say(call, fmt::format("deleted the tag '{}'", arguments.name));
-  } else {
-    Say(call, fmt::format("tagged snapshot {} as '{}'",
-                          CreateTag(call.context, table, arguments.name, arguments.at.snapshot),
-                          arguments.name));
+  const std::string& name = call.arguments.name;
+  const Dataset table = OpenLatest(call);
+  if (call.arguments.remove) {
+    Take(call, table.DeleteTag(call.context, name));
+    return Say(call, fmt::format("deleted the tag '{}'", name));
   }
+  const int64_t id = Take(call, table.CreateTag(call.context, {name, call.arguments.at.snapshot}));
+  Say(call, fmt::format("tagged snapshot {} as '{}'", id, name));
 }
 
 void RunRestore(Invocation& call) {
-  Table table = OpenLatest(call.arguments);
-  Report(call, "restored",
-         Restore(call.context, {table, call.arguments.commit_id}, When(call.arguments)));
+  const engine::RestoreRequest request{When(call.arguments), call.arguments.commit_id};
+  Report(call, "restored", Take(call, OpenLatest(call).Restore(call.context, request)));
 }
 
 void RunAlter(Invocation& call) {
+  namespace alter = engine::alter;
   const Arguments& arguments = call.arguments;
-  Table table = OpenLatest(arguments);
+  engine::AlterRequest request =
+      alter::SetOptions{ParseOptions(arguments.options), arguments.reset};
   if (arguments.drop_column) {
-    DropColumn(call.context, table, *arguments.drop_column);
+    request = alter::DropColumn{*arguments.drop_column};
   } else if (!arguments.rename_column.empty()) {
-    RenameColumn(call.context, table, arguments.rename_column[0], arguments.rename_column[1]);
-  } else if (arguments.add_column.empty()) {
-    SetOptions(call.context, table, ParseOptions(arguments.options), arguments.reset);
-  } else {
-    AddColumn(call.context, table, arguments.add_column[0],
-              DataType::Parse(arguments.add_column[1]));
+    request = alter::RenameColumn{arguments.rename_column[0], arguments.rename_column[1]};
+  } else if (!arguments.add_column.empty()) {
+    request = alter::AddColumn{arguments.add_column[0], DataType::Parse(arguments.add_column[1])};
   }
-  Say(call, fmt::format("the table is at schema {}", table.Current()->definition->schema.id));
+  Say(call, fmt::format("the table is at schema {}",
+                        Take(call, OpenLatest(call).Alter(call.context, request))));
 }
 
 }  // namespace lakevec::cli

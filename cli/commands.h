@@ -5,9 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "lakevec/base/progress_line.h"
-#include "lakevec/ingest/create.h"
-#include "lakevec/search/join.h"
+#include "lakevec/engine/dataset.h"
+#include "lakevec/engine/support.h"
 #include "output.h"
 
 namespace lakevec::cli {
@@ -61,11 +60,7 @@ struct Invocation {
   Arguments arguments;
   ProgressLine& progress;  // To be erased before anything is printed.
   Context& context;
-  std::shared_ptr<ReadReport> report = std::make_shared<ReadReport>();
 };
-
-// Says what was guessed or skipped in the user's files.
-void ReportReading(Invocation& call);
 
 void RunOptions(Invocation& call);
 void RunCreate(Invocation& call);

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "lakevec/base/text.h"
+#include "lakevec/engine/support.h"
 
 namespace lakevec::cli {
 namespace {

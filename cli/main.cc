@@ -6,9 +6,8 @@
 
 #include "commands.h"
 #include "completion.h"
-#include "lakevec/base/text.h"
-#include "lakevec/base/units.h"
-#include "lakevec/io/disk_cache.h"
+#include "lakevec/engine/settings.h"
+#include "lakevec/engine/support.h"
 
 namespace lakevec::cli {
 namespace {
@@ -22,7 +21,7 @@ class Grammar {
   explicit Grammar(Arguments& arguments) : arguments_(arguments) {
     app_.set_version_flag("--version", "lakevec " LAKEVEC_VERSION);
     app_.require_subcommand(0, 1)->fallthrough();
-    app_.add_option("--threads", threads_, "Threads to use; by default one for each CPU")
+    app_.add_option("--threads", settings_.threads, "Threads to use; by default one for each CPU")
         ->check(CLI::Range(size_t{1}, ThreadPool::kMaxThreads));
     app_.add_option("--memory-limit", memory_limit_,
                     "Such as 2GiB; by default half of the machine's");
@@ -32,7 +31,7 @@ class Grammar {
         ->check([](const std::string& pair) {  // It may be a secret.
           return pair.find('=') == std::string::npos ? "expected key=value" : "";
         });
-    app_.add_option("--cache-dir", cache_.folder, "Keep S3's files in this local folder");
+    app_.add_option("--cache-dir", settings_.cache_folder, "Keep S3's files in this local folder");
     app_.add_option("--cache-size", cache_size_, "The most to keep there; by default 10GiB");
     AddWrites();
     AddReads();
@@ -59,12 +58,9 @@ class Grammar {
     if (app_.get_subcommands().empty()) {
       throw CLI::ValidationError("name a command: " + Join(names));
     }
-    if (threads_) Runtime::Default().pool.set_threads(*threads_);
-    if (memory_limit_) {
-      Runtime::Default().memory.set_limit(ParseBytes(*memory_limit_, "--memory-limit"));
-    }
-    if (cache_size_) cache_.size = ParseBytes(*cache_size_, "--cache-size");
-    SetDiskCache(cache_);
+    if (memory_limit_) settings_.memory_limit = ParseBytes(*memory_limit_, "--memory-limit");
+    if (cache_size_) settings_.cache_size = ParseBytes(*cache_size_, "--cache-size");
+    engine::Configure(settings_);
     return runs_.at(app_.get_subcommands()[0]->get_name());
   }
 
@@ -427,9 +423,8 @@ class Grammar {
   Arguments& arguments_;
   CLI::App app_{"Upsert, index and search Apache Paimon vector tables.", "lakevec"};
   std::map<std::string, Run> runs_;
-  std::optional<size_t> threads_;
   std::optional<std::string> memory_limit_;
-  DiskCacheSettings cache_;
+  engine::SettingsChange settings_;
   std::optional<std::string> cache_size_;
 };
 
@@ -464,7 +459,6 @@ int Main(int argc, char** argv) try {
   std::signal(SIGPIPE, SIG_IGN);  // A server that hangs up must not end the process.
   const Context::Scope scope(&context);
   run(call);
-  ReportReading(call);
   return 0;
 } catch (...) {
   const Error error = CurrentError();

@@ -14,11 +14,7 @@
 #include <map>
 #include <system_error>
 
-#include "lakevec/base/system.h"
-#include "lakevec/base/text.h"
-#include "lakevec/io/arrow_files.h"
-#include "lakevec/io/arrow_status.h"
-#include "lakevec/io/location.h"
+#include "lakevec/engine/support.h"
 #include "text_writer.h"
 
 namespace lakevec::cli {

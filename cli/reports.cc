@@ -3,12 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lakevec/base/text.h"
-#include "lakevec/ingest/read_options.h"
-#include "lakevec/io/s3_settings.h"
-#include "lakevec/search/search_options.h"
-#include "lakevec/table/schema/index_options.h"
-#include "lakevec/table/schema/option_keys.h"
+#include "lakevec/engine/support.h"
 
 namespace lakevec::cli {
 namespace {
@@ -16,19 +11,6 @@ namespace {
 // Rounded down, so that 100% means all.
 std::string Percent(double share) {
   return fmt::format("{}%", std::floor(share * 1000 + 1e-9) / 10);
-}
-
-std::string OptionCells(const OptionInfo& option) {
-  return fmt::format("| `{}` | {} | {} |", Join(SplitText(option.key, ','), "`, `"),
-                     option.fallback, option.meaning);
-}
-
-std::string Section(std::string_view title, std::string_view use,
-                    std::span<const OptionInfo> table) {
-  std::string text =
-      fmt::format("\n## {}\n\n{}\n\n| Key | Default | Meaning |\n|---|---|---|\n", title, use);
-  for (const OptionInfo& option : table) text += OptionCells(option) + "\n";
-  return text;
 }
 
 }  // namespace
@@ -94,33 +76,6 @@ std::string Plot(std::span<const RecallPoint> curve, size_t width) {
                     fmt::format("{:.0f}", point.queries_per_second), bar});
   }
   return Align(rows, {false, true, true});
-}
-
-std::string OptionReference() {
-  std::string text =
-      "# Options\n\nPrinted by `lakevec options`, from the tables that check them.\n" +
-      Section(
-          "Table",
-          "`options` of `create` and `set_options`, or `-o KEY=VALUE`. The defaults are those of "
-          "a\n"
-          "table made here. Paimon's other options are checked and stored for other engines, or\n"
-          "refused if lakevec would break them. A key that is nearly a known one is an error.",
-          TableOptionTable()) +
-      "\n## Index\n\n`index_options` or `--index-option KEY=VALUE`, where a key that the type "
-      "lacks is an error;\n"
-      "or the table options `<type>.<key>` and `fields.<column>.<key>`.\n\n"
-      "| Key | Default | Meaning | Types |\n|---|---|---|---|\n";
-  for (const IndexOptionInfo& option : IndexOptionTable()) {
-    text += fmt::format("{} `{}` |\n", OptionCells(option.info), option.types);
-  }
-  return text +
-         Section("Search", "`options` of a search, or `-o KEY=VALUE`.", SearchOptionTable()) +
-         Section("Reading", "`read_options`, or flags such as `--date-order dmy`.",
-                 ReadOptionTable()) +
-         Section("Storage",
-                 "`storage_options`, or `--storage-option KEY=VALUE`. A key may start with `aws_`, "
-                 "`s3.` or `fs.s3a.`.",
-                 StorageOptionTable());
 }
 
 }  // namespace lakevec::cli

@@ -4,8 +4,7 @@
 #include <span>
 #include <string>
 
-#include "lakevec/search/recall.h"
-#include "lakevec/table/read/info.h"
+#include "lakevec/engine/requests.h"
 
 namespace lakevec::cli {
 
@@ -13,8 +12,5 @@ std::string Summary(const TableInfo& info);
 
 // A bar of speed for each recall, in `width` cells.
 std::string Plot(std::span<const RecallPoint> curve, size_t width);
-
-// The Markdown of docs/options.md.
-std::string OptionReference();
 
 }  // namespace lakevec::cli

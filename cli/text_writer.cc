@@ -7,9 +7,7 @@
 #include <numeric>
 #include <utility>
 
-#include "lakevec/base/text.h"
-#include "lakevec/ingest/survey.h"
-#include "lakevec/table/columns/arrow_types.h"
+#include "lakevec/engine/support.h"
 #include "value_text.h"
 
 namespace lakevec::cli {
@@ -46,9 +44,9 @@ void ForEachRow(
 }
 
 // Which columns a terminal has room for, and how wide each may be. Numbers are never cut.
-class Layout {
+class ColumnWidths {
  public:
-  Layout(const Cells& rows, const std::vector<DataType>& types, std::optional<size_t> room)
+  ColumnWidths(const Cells& rows, const std::vector<DataType>& types, std::optional<size_t> room)
       : shown_(types.size()), widths_(types.size()) {
     std::iota(shown_.begin(), shown_.end(), 0);
     for (const size_t c : shown_) {
@@ -133,7 +131,7 @@ void WriteTable(const arrow::Schema& schema, const NextBatch& next, std::optiona
   const std::vector<DataType> types = TypesOf(schema);
   Cells rows(1);
   for (const std::string& name : schema.field_names()) rows[0].push_back(Printable(name));
-  std::optional<Layout> layout;
+  std::optional<ColumnWidths> layout;
   const auto flush = [&] {
     const bool first = !layout;
     if (first) layout.emplace(rows, types, width);

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "lakevec/io/file_system.h"
+#include "lakevec/engine/support.h"
 #include "output.h"
 
 namespace lakevec::cli {

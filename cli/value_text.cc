@@ -6,8 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lakevec/base/text.h"
-#include "lakevec/table/columns/columns.h"
+#include "lakevec/engine/support.h"
 
 namespace lakevec::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "lakevec/format/data_type.h"
+#include "lakevec/engine/support.h"
 
 namespace lakevec::cli {
 

@@ -6,7 +6,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOSTRIP
   src/bridge.cc src/gil.cc src/module.cc src/splits.cc src/streams.cc)
 target_compile_options(nanobind-static PRIVATE -w) # Its sources are not ours to mend.
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
-target_link_libraries(_core PRIVATE lakevec_ingest)
+target_link_libraries(_core PRIVATE lakevec_engine)
 target_compile_definitions(_core PRIVATE LAKEVEC_VERSION="${PROJECT_VERSION}")
 # Only the entry point is visible: template instances would otherwise bind across copies of Arrow.
 target_link_options(_core PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map)

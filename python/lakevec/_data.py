@@ -39,7 +39,7 @@ def reading(
     read_options: Mapping[str, Any] | None = None,
     types: Mapping[str, Any] | None = None,
 ) -> Any:
-    """The engine's options for one call, which also collect what it skips and guesses."""
+    """The engine's options for reading one call's data."""
     given = {"on_bad_rows": check.text("on_bad_rows", on_bad_rows)}
     if not isinstance(types, Mapping | None):
         raise check.wrong("types", types, "a dict")

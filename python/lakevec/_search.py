@@ -1,6 +1,5 @@
 """What tables and workers share: a search's arguments going in, and its hits coming out."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,12 +11,6 @@ from lakevec import _arguments as check
 from lakevec import _data, _filter
 from lakevec._arguments import Names
 from lakevec._native import core
-from lakevec.errors import LakevecWarning
-
-
-def warn(message: str, depth: int) -> None:
-    if message:
-        warnings.warn(message, LakevecWarning, stacklevel=depth + 2)
 
 
 def to_table(exported: Iterable[Any]) -> pa.Table:

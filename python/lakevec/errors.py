@@ -1,5 +1,9 @@
 """Every failure is an `Error`. Each is also the built-in exception that one would expect."""
 
+import inspect
+import os
+import warnings
+
 
 class Error(Exception):
     """The base of all of lakevec's exceptions."""
@@ -66,3 +70,12 @@ _CLASSES: dict[int, type[Error]] = {
 
 def _from_code(code: int, message: bytes) -> Error:
     return _CLASSES.get(code, Error)(message.decode(errors="backslashreplace"))
+
+
+def _warn(message: str) -> None:
+    """The engine calls this. The warning points at the first caller outside this package."""
+    package = os.path.dirname(__file__) + os.sep
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, LakevecWarning, stacklevel=level)

@@ -98,9 +98,9 @@ class Info:
     levels: list[Level]
     tags: list[str]
     options: dict[str, str]
-    index_coverage: float = 0
+    index_coverage: float
     """The share of the live rows that payloads cover."""
-    deleted_share: float = 0
+    deleted_share: float
     """The share of the stored rows that are deleted."""
 
     def _repr_html_(self) -> str:
@@ -155,8 +155,8 @@ class Step:
     """Ranged reads, and stored vectors that were read in place. What was cached costs none."""
     bytes: int
     seconds: float
-    cache_hits: int = 0
-    cache_misses: int = 0
+    cache_hits: int
+    cache_misses: int
 
 
 @dataclass(frozen=True)
@@ -186,5 +186,5 @@ class Settings:
     memory_limit: int
     simd: str
     """The kernels in use: `avx512`, `avx512bw`, `avx2`, `neon` or `portable`."""
-    cache_dir: str | None = None
-    cache_size: int = 0
+    cache_dir: str | None
+    cache_size: int

@@ -74,9 +74,7 @@ def _encoded(name: str, items: Any) -> list[bytes]:
 
 def search_splits(native: Any, splits: Splits, queries: Any, request: Any) -> pa.Table:
     subject = _search.matrix(native, queries)
-    hits, warning = native.search(_encoded("splits", splits), *subject, request)
-    _search.warn(warning, depth=2)
-    return _search.to_table(hits)
+    return _search.to_table(native.search(_encoded("splits", splits), *subject, request))
 
 
 class Worker:

@@ -29,16 +29,9 @@ from lakevec.splits import Splits, search_splits
 BadRows: TypeAlias = Literal["error", "skip"]
 
 
-def _skipped(reading: Any, depth: int) -> int:
-    skipped, lines = reading.report()
-    _search.warn("\n".join(lines), depth + 1)
-    return int(skipped)
-
-
-def _commit(outcome: tuple[int, int, str], reading: Any = None) -> Commit:
-    snapshot_id, rows, warning = outcome
-    _search.warn(warning, depth=2)
-    return Commit(snapshot_id or None, rows, 0 if reading is None else _skipped(reading, depth=2))
+def _commit(outcome: tuple[int, int, int]) -> Commit:
+    snapshot_id, rows, skipped = outcome
+    return Commit(snapshot_id or None, rows, skipped)
 
 
 def _id(commit_id: str | int | None) -> str | None:
@@ -140,7 +133,7 @@ class Table:
         replace = _filter.where(replace_where, params)
         reading = _data.reading(self._storage, on_bad_rows, read_options)
         rows = _data.rows(data, reading, self.schema, gaps)
-        return _commit(self._handle.upsert(rows, gaps, replace, _id(commit_id)), reading)
+        return _commit(self._handle.upsert(rows, gaps, replace, _id(commit_id)))
 
     def update(
         self,
@@ -153,7 +146,7 @@ class Table:
         """Changes only the supplied columns. Keys that are absent are skipped, and not counted."""
         reading = _data.reading(self._storage, on_bad_rows, read_options)
         rows = _data.rows(data, reading, self.schema)
-        return _commit(self._handle.update(rows, _id(commit_id)), reading)
+        return _commit(self._handle.update(rows, _id(commit_id)))
 
     def delete(
         self,
@@ -238,17 +231,14 @@ class Table:
             group_by,
             options,
         )
-        hits, warning = self._handle.search(*self._subject(queries, like), request)
-        _search.warn(warning, depth=1)
-        return _search.to_table(hits)
+        return _search.to_table(self._handle.search(*self._subject(queries, like), request))
 
     def explain(
         self, queries: Any = None, k: int = 10, *, like: Any = None, **search: Any
     ) -> Explanation:
         """Runs `search` with these arguments, and returns what it did instead of its hits."""
         request = _search.request(k, **search)
-        report, text, warning = self._handle.explain(*self._subject(queries, like), request)
-        _search.warn(warning, depth=1)
+        report, text = self._handle.explain(*self._subject(queries, like), request)
         facts = json.loads(report)
         return Explanation(**{**facts, "steps": [Step(**s) for s in facts["steps"]]}, text=text)
 
@@ -306,7 +296,6 @@ class Table:
             list(check.options("match", match).items()),
             check.text("suffix", suffix),
         )
-        _skipped(reading, depth=1)
         return _to_stream(reader)
 
     def duplicates(
@@ -368,8 +357,7 @@ class Table:
         """Publishes and indexes other engines' commits, makes automatic tags, and expires tags,
         partitions, consumers and snapshots. It does nothing to a table that lakevec does not own.
         """
-        snapshot_id, warning, *counts = self._handle.maintain()
-        _search.warn(warning, depth=1)
+        snapshot_id, *counts = self._handle.maintain()
         return Maintenance(snapshot_id or None, *counts)
 
     def claim(self) -> Commit:
@@ -519,7 +507,6 @@ def create(
         check.options("options", options),
         storage,
     )
-    _skipped(reading, depth=1)
     return Table(handle, path, storage)
 
 

@@ -3,10 +3,6 @@
 #include <arrow/c/bridge.h>
 #include <arrow/table.h>
 
-#include "lakevec/ingest/input_files.h"
-#include "lakevec/ingest/load.h"
-#include "lakevec/io/arrow_status.h"
-#include "lakevec/search/search_options.h"
 #include "streams.h"
 
 namespace lakevec::python {
@@ -82,27 +78,32 @@ void Call::Reraise() {
   if (raised) std::rethrow_exception(std::exchange(raised, nullptr));
 }
 
-std::vector<Input> ToInputs(nb::handle data) {
+void Call::Warn(const std::vector<std::string>& warnings) {
+  std::vector<std::string> lines;
+  for (const std::string& warning : warnings) lines.push_back(Printable(warning));
+  const std::string text = Join(lines, "\n");
+  const nb::object errors = nb::module_::import_("lakevec.errors");
+  const nb::object none = nb::steal(
+      ParkIfEnded([&] { return PyObject_CallMethod(errors.ptr(), "_warn", "s", text.c_str()); }));
+  if (!none.is_valid()) throw nb::python_error();
+}
+
+engine::Data ToData(nb::handle data) {
   const auto options = nb::cast<ReadOptions>(data.attr("reading"));
   std::vector<std::string> paths;
   for (const nb::handle path : data.attr("paths")) {
     paths.push_back(ToString(nb::cast<nb::bytes>(path)));
   }
-  if (!paths.empty()) {
-    return Call::Run([&](Context& /*context*/) { return FileInputs(paths, options); });
-  }
-  return {StreamInput({.batches = ChainStreams(data.attr("streams")),
-                       .is_matrix = nb::cast<bool>(data.attr("is_matrix")),
-                       .marks_problems = nb::cast<bool>(data.attr("marks_problems"))},
-                      options)};
+  if (!paths.empty()) return engine::Data::Files(paths, options);
+  return engine::Data::Arrow({.batches = ChainStreams(data.attr("streams")),
+                              .is_matrix = nb::cast<bool>(data.attr("is_matrix")),
+                              .marks_problems = nb::cast<bool>(data.attr("marks_problems"))},
+                             options);
 }
 
-nb::tuple ReadQueryBytes(nb::handle data, const Definition& definition) {
-  const std::vector<Input> inputs = ToInputs(data);
-  const std::vector<float> values =
-      Call::Run([&](Context& context) { return ReadQueries(context, definition, inputs); });
-  return nb::make_tuple(nb::bytes(values.data(), values.size() * sizeof(float)),
-                        SearchedDimension(definition));
+nb::tuple ToTuple(const engine::QueryVectors& queries) {
+  return nb::make_tuple(nb::bytes(queries.values.data(), queries.values.size() * sizeof(float)),
+                        queries.dim);
 }
 
 std::optional<Where> ToWhere(const std::optional<nb::tuple>& where) {

@@ -11,22 +11,14 @@
 #include <vector>
 
 #include "gil.h"
-#include "lakevec/base/context.h"
-#include "lakevec/base/error.h"
-#include "lakevec/base/progress_line.h"
-#include "lakevec/filter/filter.h"
-#include "lakevec/ingest/input.h"
-#include "lakevec/search/splits.h"
-#include "lakevec/table/commit/table.h"
+#include "lakevec/engine/dataset.h"
+#include "lakevec/engine/support.h"
 
 namespace lakevec::python {
 
 namespace nb = nanobind;
 
-struct Handle {
-  std::shared_ptr<Table> table;
-  std::shared_ptr<SplitOpener> splits = std::make_shared<SplitOpener>();
-};
+using engine::Dataset;
 
 using Vectors = nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 
@@ -70,9 +62,12 @@ class Call {
     return std::move(*result);
   }
 
+  // The same for a body that returns an engine::Result. Its warnings become Python's.
   template <typename Body>
-  static void Do(Body body) {
-    Run([&](Context& context) { return body(context), true; });
+  static auto Operation(Body body) {
+    auto result = Run(body);
+    if (!result.warnings.empty()) Warn(result.warnings);
+    return std::move(result.value);
   }
 
   // Keeps the exception being handled, which Python code raised, until this thread's call ends.
@@ -82,16 +77,24 @@ class Call {
   Call();
   // Throws whatever a signal handler, or an iterator of data, raised during the call.
   static void Reraise();
+  static void Warn(const std::vector<std::string>& warnings);
 
   ProgressLine progress_;
   Context context_;
 };
 
-// `data` is a lakevec._data.Data.
-std::vector<Input> ToInputs(nb::handle data);
+// Calls an operation of `owner`, which is a Dataset or a Worker, and returns its value. The
+// arguments must hold no Python object, since the operation runs without the GIL.
+template <typename Owner, typename Method, typename... Arguments>
+auto Invoke(const Owner& owner, Method method, const Arguments&... arguments) {
+  return Call::Operation([&](Context& context) { return (owner.*method)(context, arguments...); });
+}
 
-// The floats of the vectors in such data, and their dimension.
-nb::tuple ReadQueryBytes(nb::handle data, const Definition& definition);
+// `data` is a lakevec._data.Data.
+engine::Data ToData(nb::handle data);
+
+// The floats as bytes, and their dimension.
+nb::tuple ToTuple(const engine::QueryVectors& queries);
 
 // `where` is what lakevec._filter.where returns.
 std::optional<Where> ToWhere(const std::optional<nb::tuple>& where);

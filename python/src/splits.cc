@@ -6,11 +6,11 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "lakevec/search/worker.h"
-
 namespace lakevec::python {
 namespace {
 
+using engine::OpenSplits;
+using engine::Worker;
 using ByteStrings = std::vector<nb::bytes>;
 
 nb::bytes ToBytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
@@ -29,84 +29,66 @@ std::vector<std::string_view> ToViews(const ByteStrings& list) {
   return views;
 }
 
-// Runs body(context, the version of `splits`) as a call.
-template <typename Body>
-auto Over(Worker& worker, const ByteStrings& splits, Body body) {
+// Calls one operation of engine::OpenSplits.
+template <typename Method, typename... Arguments>
+auto InvokeOnSplits(const Worker& worker, const ByteStrings& splits, Method method,
+                    const Arguments&... arguments) {
   const std::vector<std::string_view> views = ToViews(splits);
-  return Call::Run([&](Context& context) { return body(context, *worker.Open(views)); });
+  return Call::Operation(
+      [&](Context& context) { return (worker.Open(views).*method)(context, arguments...); });
 }
 
 void DefineWorker(nb::module_& module) {
   nb::class_<Worker> worker(module, "Worker");
   worker.def("__init__", [](Worker* self, const nb::bytes& path, const std::string& schema,
                             const StorageOptions& storage) {
-    new (self) Worker(ToString(path), schema, FileSystemFor(ToString(path), storage));
+    new (self) Worker({ToString(path), storage}, schema);
   });
-  worker.def("read_queries",
-             [](Worker& self, nb::handle data) { return ReadQueryBytes(data, self.definition()); });
-  worker.def("search", [](Worker& self, const ByteStrings& splits, const Vectors& queries,
+  worker.def("read_queries", [](const Worker& self, nb::handle data) {
+    return ToTuple(Invoke(self, &Worker::ReadQueries, ToData(data)));
+  });
+  worker.def("search", [](const Worker& self, const ByteStrings& splits, const Vectors& queries,
                           bool several, SearchRequest request) {
     request.number_queries = several;
-    const SearchResult result = Over(self, splits, [&](Context& context, const Version& version) {
-      return Search(context, version, ToMatrix(queries), request);
-    });
-    return std::pair(Export(result.hits), result.warning);
+    return Export(
+        InvokeOnSplits(self, splits, &OpenSplits::Search, ToMatrix(queries), request, nullptr));
   });
   worker.def("shortlist",
-             [](Worker& self, const ByteStrings& splits, const SearchRequest& request) {
-               return Over(self, splits, [&](Context& /*context*/, const Version& version) {
-                 return PlanShortlist(version, request);
-               });
+             [](const Worker& self, const ByteStrings& splits, const SearchRequest& request) {
+               const std::vector<std::string_view> views = ToViews(splits);
+               return Call::Run([&](Context&) { return self.Open(views).Shortlist(request); });
              });
-  worker.def("candidates", [](Worker& self, const ByteStrings& splits, const Vectors& queries,
+  worker.def("candidates", [](const Worker& self, const ByteStrings& splits, const Vectors& queries,
                               SearchRequest request, std::optional<int64_t> shortlist) {
     request.shortlist = shortlist;
-    return ToBytes(Over(self, splits, [&](Context& context, const Version& version) {
-      return FindCandidates(context, version, ToMatrix(queries), request).Encode();
-    }));
+    return ToBytes(InvokeOnSplits(self, splits, &OpenSplits::FindCandidates, ToMatrix(queries),
+                                  request, nullptr));
   });
-  worker.def("fetch", [](Worker& self, const ByteStrings& splits, const Vectors& queries,
+  worker.def("fetch", [](const Worker& self, const ByteStrings& splits, const Vectors& queries,
                          bool several, SearchRequest request, const nb::bytes& candidates) {
     request.number_queries = several;
-    return Export(Over(self, splits,
-                       [&, bytes = ToView(candidates)](Context& context, const Version& version) {
-                         return FetchHits(context, version, ToMatrix(queries), request,
-                                          WorkerCandidates::Decode(bytes));
-                       }));
+    return Export(InvokeOnSplits(self, splits, &OpenSplits::Fetch, ToMatrix(queries), request,
+                                 ToView(candidates), nullptr));
   });
-  worker.def("locate", [](Worker& self, const ByteStrings& splits, const Vectors& query,
+  worker.def("locate", [](const Worker& self, const ByteStrings& splits, const Vectors& query,
                           const SearchRequest& request, const nb::bytes& candidates) {
-    return ToList(Over(self, splits,
-                       [&, bytes = ToView(candidates)](Context& context, const Version& version) {
-                         return LocateHits(context, version, ToMatrix(query), request,
-                                           WorkerCandidates::Decode(bytes));
-                       }));
+    return ToList(InvokeOnSplits(self, splits, &OpenSplits::Locate, ToMatrix(query), request,
+                                 ToView(candidates)));
   });
 }
 
 }  // namespace
 
-void DefineSplits(nb::module_& module, nb::class_<Handle>& table) {
+void DefineSplits(nb::module_& module, nb::class_<Dataset>& table) {
   DefineWorker(module);
-  table.def("schema_json", [](Handle& self) {
-    return Call::Run(
-        [&](Context& /*context*/) { return self.table->CurrentDefinition()->schema.Encode(); });
+  table.def("schema_json", [](const Dataset& self) { return Invoke(self, &Dataset::SchemaJson); });
+  table.def("plan", [](const Dataset& self, const std::optional<nb::tuple>& where) {
+    return ToList(Invoke(self, &Dataset::Plan, ToWhere(where)).splits);
   });
-  table.def("plan", [](Handle& self, const std::optional<nb::tuple>& filter) {
-    const std::optional<Where> where = ToWhere(filter);
-    return ToList(
-        Call::Run([&](Context& /*context*/) { return PlanSplits(*self.table->Current(), where); }));
-  });
-  table.def("worker", [](Handle& self) {
-    return Call::Run([&](Context& /*context*/) { return Worker(*self.table, self.splits); });
-  });
+  table.def("worker", [](const Dataset& self) { return Invoke(self, &Dataset::MakeWorker); });
   module.def("merge", [](const ByteStrings& candidates) {
     const std::vector<std::string_view> views = ToViews(candidates);
-    return ToBytes(Call::Run([&](Context& /*context*/) {
-      std::vector<WorkerCandidates> parts;
-      for (const std::string_view bytes : views) parts.push_back(WorkerCandidates::Decode(bytes));
-      return WorkerCandidates::Merge(parts).Encode();
-    }));
+    return ToBytes(Call::Run([&](Context&) { return engine::MergeCandidates(views); }));
   });
   nb::class_<VectorSplit>(module, "Split")
       .def_static("decode",

@@ -5,6 +5,6 @@
 namespace lakevec::python {
 
 // Planning, workers and the split's codec. splits.py gives them their public form.
-void DefineSplits(nb::module_& module, nb::class_<Handle>& table);
+void DefineSplits(nb::module_& module, nb::class_<Dataset>& table);
 
 }  // namespace lakevec::python

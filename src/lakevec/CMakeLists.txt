@@ -44,10 +44,17 @@ lakevec_layer(io PUBLIC lakevec_base lakevec_arrow ZLIB::ZLIB
               PRIVATE nlohmann_json::nlohmann_json Sodium::sodium ${CMAKE_DL_LIBS})
 target_include_directories(lakevec_io SYSTEM PRIVATE ${CURL_INCLUDE_DIRS}) # It is loaded on use.
 lakevec_layer(format PUBLIC lakevec_io PRIVATE nlohmann_json::nlohmann_json roaring::roaring)
+lakevec_layer(catalog PUBLIC lakevec_format)
 lakevec_layer(filter PUBLIC lakevec_format)
-lakevec_layer(table PUBLIC lakevec_ann lakevec_filter PRIVATE nlohmann_json::nlohmann_json)
+lakevec_layer(table PUBLIC lakevec_ann lakevec_catalog lakevec_filter
+              PRIVATE nlohmann_json::nlohmann_json)
 lakevec_layer(search PUBLIC lakevec_table PRIVATE nlohmann_json::nlohmann_json)
 lakevec_layer(ingest PUBLIC lakevec_search)
+lakevec_layer(engine PUBLIC lakevec_ingest)
+
+add_custom_target(check_layers ALL COMMENT "Checking the layers" VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${PROJECT_SOURCE_DIR}/cmake/CheckLayers.cmake)
+
 if(NOT SKBUILD)
   add_subdirectory(c)
 endif()

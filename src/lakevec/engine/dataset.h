@@ -1,0 +1,114 @@
+// Everything that a user can do with a table. The command line, Python and C call only this and
+// worker.h, so that they cannot drift apart: a front end converts its arguments to a request, calls
+// one method, and shows the result and its warnings.
+//
+// A method holds no logic of its own. It binds the request to the table's current version, and
+// calls the layer that does the work. To add an operation, write that function in `table` or
+// `search`, add its request to requests.h and a method here, and give each front end a call.
+//
+// Thread-safe. Copies share one handle on the table, and so its caches. Every call sees the latest
+// commit, and each change is atomic. `context` belongs to one call at a time.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "lakevec/engine/requests.h"
+#include "lakevec/engine/result.h"
+#include "lakevec/engine/worker.h"
+
+namespace lakevec::engine {
+
+struct CreatedDataset;
+
+class Dataset {
+ public:
+  // Makes a table with the columns of `rows`, and loads them. A failure leaves no table.
+  static Result<CreatedDataset> Create(Context& context, const Place& place,
+                                       const CreateRequest& request, const Data& rows);
+  // `runtime` runs the thread that max_staleness asks for, and must outlive the dataset.
+  static Result<Dataset> Open(Context& context, const OpenRequest& request,
+                              Runtime& runtime = Runtime::Default());
+
+  bool is_remote() const;
+
+  // Reading.
+
+  Result<TableSchema> Schema(Context& context) const;
+  // Paimon's form of the schema, with the table's options. It is all that a Worker needs.
+  Result<std::string> SchemaJson(Context& context) const;
+  Result<int64_t> Count(Context& context) const;
+  // Streams rows in no particular order.
+  Result<RowStream> Scan(Context& context, const ScanRequest& request) const;
+  // The rows of the keys that exist, in the order of the keys.
+  RowsResult Get(Context& context, const GetRequest& request) const;
+  Result<TableInfo> Info(Context& context) const;
+  RowsResult History(Context& context) const;
+  Result<Verification> Verify(Context& context) const;
+  // Loads what searches read. Returns the id of the snapshot.
+  Result<int64_t> Warm(Context& context) const;
+
+  // Searching.
+
+  Result<QueryVectors> ReadQueries(Context& context, const Data& rows) const;
+  // For each query in turn, its hits, nearest first. Given an `explanation`, it describes its work.
+  RowsResult Search(Context& context, const QuerySource& queries, const SearchRequest& request,
+                    Explanation* explanation = nullptr) const;
+  // Streams each row of `left`, in order, beside each of its nearest rows.
+  Result<RowStream> Join(Context& context, const Data& left, const JoinRequest& request) const;
+  // Each pair of keys within the request's max_distance.
+  RowsResult Duplicates(Context& context, const SearchRequest& request) const;
+  // Both compare with exact search. Without `queries`, they use some of the table's own rows.
+  Result<double> Recall(Context& context, std::optional<Matrix> queries,
+                        const SearchRequest& request) const;
+  Result<std::vector<RecallPoint>> RecallCurve(Context& context, std::optional<Matrix> queries,
+                                               const SearchRequest& request) const;
+  // One split for each bucket of the partitions that can pass `where`.
+  Result<SplitPlan> Plan(Context& context, const std::optional<Where>& where) const;
+  // A worker with the table's present schema, which shares this handle's warm files.
+  Result<Worker> MakeWorker(Context& context) const;
+
+  // Changing rows. When one of these returns, scans and searches show the change.
+
+  Result<Written> Upsert(Context& context, const UpsertRequest& request) const;
+  Result<Written> Update(Context& context, const UpdateRequest& request) const;
+  Result<Written> Delete(Context& context, const DeleteRequest& request) const;
+  // Commits the rows of an earlier snapshot. The columns and the history stay.
+  Result<Written> Restore(Context& context, const RestoreRequest& request) const;
+
+  // Changing the schema.
+
+  // Returns the id of the table's schema afterwards.
+  Result<int64_t> Alter(Context& context, const AlterRequest& request) const;
+  Result<Written> AddIndex(Context& context, const AddIndexRequest& request) const;
+  // `column` may be empty, since a table has at most one index.
+  Result<Written> DropIndex(Context& context, const std::string& column) const;
+
+  // Upkeep.
+
+  Result<Written> Compact(Context& context, const CompactRequest& request) const;
+  Result<Maintenance> Maintain(Context& context) const;
+  // Reports each round of maintenance, until `context` is cancelled.
+  void MaintainContinuously(Context& context,
+                            const std::function<void(const Result<Maintenance>&)>& report) const;
+  Result<ExpireResult> Expire(Context& context, const ExpireRequest& request) const;
+  // Returns the id of the snapshot that was tagged.
+  Result<int64_t> CreateTag(Context& context, const TagRequest& request) const;
+  Done DeleteTag(Context& context, const std::string& name) const;
+  // These make lakevec the table's one compactor, and hand that back to other engines.
+  Result<Written> Claim(Context& context) const;
+  Result<Written> Release(Context& context, const ReleaseRequest& request) const;
+
+ private:
+  explicit Dataset(std::shared_ptr<Table> table) : table_(std::move(table)) {}
+
+  std::shared_ptr<Table> table_;
+  std::shared_ptr<SplitOpener> split_opener_ = std::make_shared<SplitOpener>();
+};
+
+struct CreatedDataset {
+  Dataset dataset;
+  Written load;
+};
+
+}  // namespace lakevec::engine

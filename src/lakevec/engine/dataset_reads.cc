@@ -1,0 +1,154 @@
+// Dataset's operations that change nothing.
+#include <arrow/record_batch.h>
+
+#include "lakevec/engine/dataset.h"
+#include "lakevec/ingest/join_reader.h"
+#include "lakevec/search/duplicates.h"
+#include "lakevec/table/read/history.h"
+#include "lakevec/table/read/scan.h"
+#include "lakevec/table/read/warm.h"
+
+namespace lakevec::engine {
+
+Result<Dataset> Dataset::Open(Context& context, const OpenRequest& request, Runtime& runtime) {
+  return RunOperation(context, [&] {
+    const auto table =
+        std::make_shared<Table>(request.place.location, request.at, request.place.OpenFileSystem());
+    table->Follow(request.max_staleness, runtime);
+    return Dataset(table);
+  });
+}
+
+bool Dataset::is_remote() const { return table_->store()->remote(); }
+
+Result<TableSchema> Dataset::Schema(Context& context) const {
+  return RunOperation(context, [&] {
+    const auto definition = table_->Current()->definition;
+    return TableSchema{definition->ArrowSchema(definition->Select(std::nullopt)),
+                       definition->schema.primary_keys};
+  });
+}
+
+Result<std::string> Dataset::SchemaJson(Context& context) const {
+  return RunOperation(context, [&] { return table_->CurrentDefinition()->schema.Encode(); });
+}
+
+Result<int64_t> Dataset::Count(Context& context) const {
+  return RunOperation(context,
+                      [&] { return static_cast<int64_t>(CountRows(context, *table_->Current())); });
+}
+
+Result<RowStream> Dataset::Scan(Context& context, const ScanRequest& request) const {
+  return RunOperation(context, [&] {
+    const VersionPtr version = table_->Current();
+    const auto scanner = std::make_shared<TableScanner>(
+        version, version->definition->Select(request.columns), request.where);
+    auto next = [scanner, remaining = request.limit.value_or(std::numeric_limits<int64_t>::max())](
+                    Context& pull) mutable {
+      return RunOperation(pull, [&] {
+        auto batch = remaining > 0 ? scanner->Next(pull) : nullptr;
+        if (batch && batch->num_rows() > remaining) batch = batch->Slice(0, remaining);
+        remaining -= batch ? batch->num_rows() : 0;
+        return batch;
+      });
+    };
+    return RowStream{scanner->schema(), next};
+  });
+}
+
+RowsResult Dataset::Get(Context& context, const GetRequest& request) const {
+  return RunOperation(context, [&] {
+    auto rows = GetRows(context, *table_->Current(), request.keys.Keys(), request.columns);
+    request.keys.Report(context);
+    return rows;
+  });
+}
+
+Result<TableInfo> Dataset::Info(Context& context) const {
+  return RunOperation(context, [&] { return Describe(context, *table_->Current()); });
+}
+
+RowsResult Dataset::History(Context& context) const {
+  return RunOperation(context, [&] { return lakevec::History(context, *table_->Current()); });
+}
+
+Result<Verification> Dataset::Verify(Context& context) const {
+  return RunOperation(context, [&] { return lakevec::Verify(context, *table_->Current()); });
+}
+
+Result<int64_t> Dataset::Warm(Context& context) const {
+  return RunOperation(context, [&] {
+    const VersionPtr version = table_->Current();
+    lakevec::Warm(context, *version);
+    return version->snapshot_id();
+  });
+}
+
+Result<QueryVectors> Dataset::ReadQueries(Context& context, const Data& rows) const {
+  return RunOperation(context, [&] {
+    const auto definition = table_->CurrentDefinition();
+    return QueryVectors::Read(context, *definition, ResolveVectorField(*definition), rows);
+  });
+}
+
+RowsResult Dataset::Search(Context& context, const QuerySource& queries,
+                           const SearchRequest& request, Explanation* explanation) const {
+  return RunOperation(context, [&] {
+    return WithQueries(context, queries, [&](const Queries& given) {
+      return lakevec::Search(context, *table_, given, request, explanation);
+    });
+  });
+}
+
+Result<RowStream> Dataset::Join(Context& context, const Data& left,
+                                const JoinRequest& request) const {
+  return RunOperation(context, [&] {
+    const auto reader =
+        std::make_shared<JoinReader>(context, *table_->Current(), request, left.Inputs());
+    left.Report(context);
+    const auto next = [reader, left](Context& pull) {
+      return RunOperation(pull, [&] {
+        auto batch = reader->Next(pull);
+        left.Report(pull);
+        return batch;
+      });
+    };
+    return RowStream{reader->schema(), next};
+  });
+}
+
+RowsResult Dataset::Duplicates(Context& context, const SearchRequest& request) const {
+  return RunOperation(context, [&] {
+    return FindDuplicates(context, SearchScope::Of(*table_->Current()), request);
+  });
+}
+
+Result<double> Dataset::Recall(Context& context, std::optional<Matrix> queries,
+                               const SearchRequest& request) const {
+  return RunOperation(context, [&] {
+    return MeasureRecall(context, SearchScope::Of(*table_->Current()), queries, request);
+  });
+}
+
+Result<std::vector<RecallPoint>> Dataset::RecallCurve(Context& context,
+                                                      std::optional<Matrix> queries,
+                                                      const SearchRequest& request) const {
+  return RunOperation(context, [&] {
+    return lakevec::RecallCurve(context, SearchScope::Of(*table_->Current()), queries, request);
+  });
+}
+
+Result<SplitPlan> Dataset::Plan(Context& context, const std::optional<Where>& where) const {
+  return RunOperation(context, [&] {
+    const VersionPtr version = table_->Current();
+    return SplitPlan{version->snapshot_id(), version->definition->schema.Encode(),
+                     PlanSplits(*version, where)};
+  });
+}
+
+Result<Worker> Dataset::MakeWorker(Context& context) const {
+  return RunOperation(
+      context, [&] { return Worker(table_->store(), table_->CurrentDefinition(), split_opener_); });
+}
+
+}  // namespace lakevec::engine

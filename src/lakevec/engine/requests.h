@@ -1,0 +1,137 @@
+// The arguments and results of Dataset's operations. Those that a lower layer takes as they are,
+// such as SearchRequest, JoinRequest, CreateRequest and ExpireRequest, are defined there and
+// included here.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "lakevec/engine/data.h"
+#include "lakevec/ingest/create.h"
+#include "lakevec/search/join.h"
+#include "lakevec/search/recall.h"
+#include "lakevec/table/read/info.h"
+#include "lakevec/table/upkeep/expire.h"
+#include "lakevec/table/upkeep/maintain.h"
+#include "lakevec/table/upkeep/verify.h"
+
+namespace lakevec::engine {
+
+// Where a table is, and how to reach it.
+struct Place {
+  std::string location;
+  StorageOptions storage_options;
+  std::shared_ptr<FileSystem> host_files;  // If set, all I/O goes through it.
+
+  std::shared_ptr<FileSystem> OpenFileSystem() const {
+    return host_files ? host_files : FileSystemFor(location, storage_options);
+  }
+};
+
+struct OpenRequest {
+  Place place;
+  PointInTime at;  // A handle at a point in time stays there, and cannot write.
+  // If above zero, reads may be this far behind, and a thread warms each new snapshot for them.
+  std::chrono::milliseconds max_staleness{0};
+};
+
+// Empty means the operation's default, which for most is every column.
+using ColumnNames = std::optional<std::vector<std::string>>;
+// While a retained snapshot has this id, a write with it is not applied again.
+using CommitId = std::optional<std::string>;
+
+struct ScanRequest {
+  ColumnNames columns;
+  std::optional<Where> where;
+  std::optional<int64_t> limit;
+};
+
+struct GetRequest {
+  Data keys;
+  ColumnNames columns;
+};
+
+struct UpsertRequest {
+  Data rows;
+  CommitId commit_id;
+  bool missing_as_null = false;  // Otherwise leaving a column out is an error.
+  // The same commit deletes the rows that pass this filter and are not among `rows`.
+  std::optional<Where> replace_where;
+};
+
+// Changes only the columns that `rows` have, and only of keys that exist.
+struct UpdateRequest {
+  Data rows;
+  CommitId commit_id;
+};
+
+struct DeleteRequest {
+  std::variant<Data, Where> rows;  // Their keys, or a filter.
+  CommitId commit_id;
+};
+
+struct RestoreRequest {
+  PointInTime at;
+  CommitId commit_id;
+};
+
+struct CompactRequest {
+  bool full = false;  // Also merges each bucket into one level.
+};
+
+struct ReleaseRequest {
+  bool keep_index = false;
+};
+
+struct TagRequest {
+  std::string name;
+  std::optional<int64_t> snapshot;  // By default the latest.
+};
+
+struct AddIndexRequest {
+  IndexRequest index;
+  bool replace = false;
+};
+
+namespace alter {
+struct AddColumn {
+  std::string name;
+  DataType type;
+};
+struct RenameColumn {
+  std::string name;
+  std::string new_name;
+};
+struct DropColumn {
+  std::string name;
+};
+struct SetOptions {
+  Properties options;
+  std::vector<std::string> reset;
+};
+}  // namespace alter
+using AlterRequest =
+    std::variant<alter::AddColumn, alter::RenameColumn, alter::DropColumn, alter::SetOptions>;
+
+struct Written {
+  int64_t snapshot_id = 0;  // A snapshot that shows the write, or 0 if the table has none.
+  int64_t rows = 0;
+  int64_t skipped_rows = 0;  // The bad rows of the input that were left out.
+};
+
+struct TableSchema {
+  std::shared_ptr<arrow::Schema> columns;
+  std::vector<std::string> primary_key;
+};
+
+// A search's work, cut up for workers.
+struct SplitPlan {
+  int64_t snapshot_id = 0;
+  std::string schema_json;
+  std::vector<std::string> splits;  // Encoded, and ordered by bucket.
+};
+
+}  // namespace lakevec::engine

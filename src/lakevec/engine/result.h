@@ -1,0 +1,48 @@
+// What every operation returns. A failure is an exception, so a result is always a success, and
+// comes with whatever the user should know all the same.
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <variant>
+#include <vector>
+
+#include "lakevec/base/context.h"
+
+namespace lakevec::engine {
+
+template <typename T>
+struct Result {
+  T value;
+  // Every front end must show these. They can quote users' text, so see Printable.
+  std::vector<std::string> warnings;
+};
+
+using Done = Result<std::monostate>;
+using RowsResult = Result<std::shared_ptr<arrow::Table>>;
+
+// Rows that are produced as they are asked for, all from one snapshot. For one thread at a time.
+struct RowStream {
+  std::shared_ptr<arrow::Schema> schema;
+  // The batch is null at the end. Each call may have a context of its own.
+  std::function<Result<std::shared_ptr<arrow::RecordBatch>>(Context&)> next;
+};
+
+// Runs `body` as one operation: storage finds `context` through the thread, and the warnings that
+// any layer has recorded in it go into the result.
+template <typename Body>
+auto RunOperation(Context& context, Body body) {
+  const Context::Scope scope(&context);
+  if constexpr (std::is_void_v<decltype(body())>) {
+    body();
+    return Done{{}, context.TakeWarnings()};
+  } else {
+    return Result<decltype(body())>{body(), context.TakeWarnings()};
+  }
+}
+
+}  // namespace lakevec::engine

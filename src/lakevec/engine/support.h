@@ -1,0 +1,20 @@
+// What front ends need besides operations: helpers to parse their arguments, to show values and
+// progress, and to write their own output files. Nothing listed here can read or change a table.
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "lakevec/base/progress_line.h"
+#include "lakevec/base/read_meter.h"
+#include "lakevec/base/system.h"
+#include "lakevec/base/text.h"
+#include "lakevec/base/units.h"
+#include "lakevec/format/civil_time.h"
+#include "lakevec/format/split.h"
+#include "lakevec/ingest/spellings.h"
+#include "lakevec/ingest/survey.h"
+#include "lakevec/io/arrow_files.h"
+#include "lakevec/io/arrow_status.h"
+#include "lakevec/io/file_system.h"
+#include "lakevec/table/columns/arrow_types.h"
+#include "lakevec/table/columns/columns.h"
+// IWYU pragma: end_exports
