@@ -14,7 +14,7 @@
 // 4. Choose the back end in FileSystemFor (back_ends.cc), the one place that maps a location to a
 //    FileSystem. It passes on the user's StorageOptions, which the back end must validate.
 // 5. Describe those options in a table of OptionInfo, as S3 does in StorageOptionTable
-//    (s3_settings.h), and add that table to the reference of options in cli/reports.cc.
+//    (s3_settings.h), and add that table to the reference of options in engine/settings.cc.
 //
 // The build finds new source files by itself. A caller that passes its own FileSystem when it opens
 // a table, as tests and the C API's storage callbacks do, needs only steps 1 and 2.
