@@ -17,12 +17,12 @@ const std::shared_ptr<arrow::DataType>& WideTimestampType();
 std::shared_ptr<arrow::DataType> ToArrowType(const DataType& type);
 std::shared_ptr<arrow::Field> ToArrowField(const Field& field);
 
-// As users give and get a type: the same, but with Arrow's nanoseconds for wide timestamps.
-// timestamps.h converts the values.
+// The Arrow types that users pass in and get back. They equal the engine's, except that a wide
+// timestamp is Arrow's nanosecond timestamp. timestamps.h converts the values.
 std::shared_ptr<arrow::DataType> ToResultType(const DataType& type);
 std::shared_ptr<arrow::Field> ToResultField(const Field& field);
 
-// Whether it is Arrow's extension type for UUIDs.
+// Whether `type` is Arrow's extension type for UUIDs.
 bool IsUuid(const arrow::DataType& type);
 
 // Throws kUnsupported if the field, or one inside it, holds pandas periods. They are stored as

@@ -1,5 +1,5 @@
-// The statistics in manifests. Other engines prune by them: missing ones are safe, but narrow ones
-// silently lose rows.
+// Collects the column statistics that manifests store. Other engines skip files by these bounds, so
+// a missing bound is safe, but a bound that is too tight silently loses rows.
 #pragma once
 
 #include <span>
@@ -15,13 +15,14 @@ class ColumnRange {
  public:
   void Add(const Datum& value);
 
-  // One range for each of `types`. Text is cut to `max_length` characters, and bytes likewise.
+  // Encodes `ranges`, which has one range for each of `types`. Bounds are truncated to `max_length`
+  // characters of text, or bytes of binary, and still enclose every value.
   static ColumnStats Encode(std::span<const ColumnRange> ranges, std::span<const DataType> types,
                             size_t max_length);
 
  private:
   struct Bound {
-    Datum value;  // For text, only a mark that it is in `text`.
+    Datum value;  // For text and binary, only the type is valid; the bytes are in `text`.
     std::string text;
 
     Datum Get() const {

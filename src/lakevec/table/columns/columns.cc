@@ -71,7 +71,7 @@ arrow::BufferVector CopyFixed(size_t count, size_t width, Address address) {
     any_null |= from == nullptr;
     if (from == nullptr) {
       std::memset(out, 0, width);
-    } else if (width == sizeof(int64_t)) {  // The commonest, so worth a copy without a call.
+    } else if (width == sizeof(int64_t)) {  // The commonest width is copied inline.
       std::memcpy(out, from, sizeof(int64_t));
     } else {
       std::memcpy(out, from, width);
@@ -250,7 +250,7 @@ Column BlankColumn(const DataType& type, size_t rows) {
 
 Column Gather(const std::shared_ptr<arrow::DataType>& type, std::span<const Column> sources,
               std::span<const RowRef> rows) {
-  // The source of row i, or null if the row is.
+  // Returns the array that holds row i, or null if the row's value is null.
   const auto source = [&](size_t i) -> const ArrayData* {
     if (rows[i].source == RowRef::kNull) return nullptr;
     const ArrayData* data = sources[rows[i].source]->data().get();

@@ -32,8 +32,8 @@ struct RowRef {
   auto operator<=>(const RowRef&) const = default;
 };
 
-// Arrow's text, bytes and lists have 32-bit offsets, so one column ends at 2 GiB or 2^31 elements.
-// Whatever builds a column throws this beyond that, and has then had no effect.
+// Arrow's text, binary and list arrays have 32-bit offsets, so one column holds at most 2 GiB or
+// 2^31 elements. A function that would build a larger column throws this, and has no effect.
 class ColumnOverflow : public Error {
  public:
   ColumnOverflow()
@@ -64,7 +64,7 @@ class RowView {
  public:
   RowView(const Columns& columns, std::span<const size_t> indexes);
 
-  // Valid until the next call.
+  // The returned values are valid until the next call.
   std::span<const Datum> operator[](size_t row);
 
  private:
@@ -72,21 +72,21 @@ class RowView {
   std::vector<Datum> values_;
 };
 
-// `type` is not nested.
+// Builds a column of `values`. `type` must not be nested.
 Column BuildColumn(const DataType& type, std::span<const Datum> values);
 
-// Nulls, or if the type allows none, zeros and empty values.
+// Returns a column of nulls, or of zeros and empty values if `type` is NOT NULL.
 Column BlankColumn(const DataType& type, size_t rows);
 
-// The given rows of columns of one `type`. A kNull source gives a null.
+// Copies `rows` out of `sources`, which all have `type`. A row whose source is kNull gives a null.
 Column Gather(const std::shared_ptr<arrow::DataType>& type, std::span<const Column> sources,
               std::span<const RowRef> rows);
 Columns GatherRows(const Columns& batch, std::span<const RowRef> rows);
 
-// A float vector column. A null address gives a null.
+// Copies the vectors at `rows` into a float vector column. A null address gives a null.
 Column GatherVectors(std::span<const RawVector> rows, size_t dim);
 
-// The address of each vector of such a column.
+// Returns the address of each vector in a float vector column, or null for a null vector.
 std::vector<RawVector> VectorAddresses(const arrow::Array& column);
 
 }  // namespace lakevec

@@ -31,7 +31,7 @@ int64_t TruncateReal(double value, TypeKind to) {
 
 // Rounds half away from zero. A value that does not fit becomes null, as in Java.
 Datum Rescale(Int128 unscaled, int from_scale, const DataType& to) {
-  static const Int128 kTooLarge = PowerOfTen(38);  // For any decimal, but not for a damaged file.
+  static const Int128 kTooLarge = PowerOfTen(38);  // Only a damaged file reaches this.
   if (unscaled <= -kTooLarge || unscaled >= kTooLarge) return {};
   Int128 magnitude = unscaled < 0 ? -unscaled : unscaled;
   if (to.scale < from_scale) {
@@ -93,11 +93,12 @@ Column CastValues(const Column& column, const DataType& from, const DataType& to
     }
   }
   if (!to.is_timestamp()) return BuildColumn(to, values);
-  // By way of a wide timestamp, a value that the new unit cannot reach fails instead of wrapping.
+  // Going through a wide timestamp makes a value outside the new unit's range fail, not wrap.
   return CastTimestamps(BuildColumn({.kind = to.kind, .size = 9}, values), ToArrowType(to));
 }
 
-// Files differ in details: a timestamp may be INT96 or in any unit, and ORC has no time of day.
+// Casts a file reader's column to the engine's Arrow type for `type`. The two can differ: a stored
+// timestamp may be INT96 or in any unit, and ORC has no type for a time of day.
 Column CastTo(const Column& column, const DataType& type) {
   const auto arrow_type = ToArrowType(type);
   Column in_unit = CastTimestamps(column, arrow_type);

@@ -1,3 +1,4 @@
+// Schema evolution: reads a column that was written under an older schema as its current type.
 #pragma once
 
 #include "lakevec/table/columns/columns.h"

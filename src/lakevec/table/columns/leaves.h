@@ -8,7 +8,7 @@
 
 namespace lakevec {
 
-// A list, map or struct like `nested`, but of `fields`.
+// Returns a list, map or struct type of the same kind as `nested`, with `fields` as its children.
 std::shared_ptr<arrow::DataType> WithFields(const arrow::DataType& nested,
                                             const arrow::FieldVector& fields);
 

@@ -20,7 +20,8 @@ bool IsWide(const arrow::DataType& type) { return type.Equals(*WideTimestampType
 
 bool IsTimestamp(const arrow::DataType& type) { return type.id() == arrow::Type::TIMESTAMP; }
 
-// A wide timestamp has the type of a decimal, so only the other side can tell what it is.
+// A wide timestamp has a decimal's Arrow type, so a decimal counts as a wide timestamp only when
+// the other type is a timestamp.
 bool NeedsCast(const arrow::DataType& from, const arrow::DataType& to) {
   if (IsTimestamp(from)) return IsWide(to) || (IsTimestamp(to) && !from.Equals(to));
   return IsWide(from) && IsTimestamp(to);

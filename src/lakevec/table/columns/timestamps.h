@@ -14,16 +14,16 @@ bool HasWideTimestamps(const DataType& type);
 // Gives each timestamp leaf of `column` the type of that leaf of `like`, and changes nothing else.
 // Throws kUnsupported rather than change a value.
 Column CastTimestamps(const Column& column, const std::shared_ptr<arrow::DataType>& like);
-// The same to a field's type. A failure names the field.
+// As above, with the type of `field` as `like`. An error names the field.
 Column CastTimestamps(const Column& column, const arrow::Field& field);
 
-// `type` is a result's type for the engine's `column`. Returns it with microseconds for each leaf
-// that has a value beyond the reach of nanoseconds.
+// Returns `type`, the result type of the engine's `column`, with the unit changed to microseconds
+// in each leaf where `column` has a value outside the range of nanoseconds.
 std::shared_ptr<arrow::DataType> WithUnitsFor(const std::shared_ptr<arrow::DataType>& type,
                                               const Column& column);
 
-// Batches of the engine's columns, with `rows` in all, as a result. `fields` are those of
-// ToResultField.
+// Converts `batches` of the engine's columns, which have `rows` rows in total, to a table for the
+// user. `fields` must come from ToResultField.
 std::shared_ptr<arrow::Table> ToResultTable(arrow::FieldVector fields,
                                             std::span<const Columns> batches, int64_t rows);
 

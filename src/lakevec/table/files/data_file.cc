@@ -18,17 +18,20 @@
 namespace lakevec {
 namespace {
 
-// What a file's footer and page indexes take, with room to spare.
+// Opening a file prefetches its tail: kLeastTailBytes, plus one byte for every
+// kFileBytesPerTailByte of the file. That covers the footer and the page indexes with room to
+// spare.
 constexpr uint64_t kLeastTailBytes = 64 << 10;
 constexpr uint64_t kFileBytesPerTailByte = 1024;
 
+// How many chunks of a remote file ForEachChunk reads concurrently.
 constexpr size_t kChunksAtOnce = 16;
 
-struct Chunk {
-  explicit Chunk(Column decoded) : column(std::move(decoded)) {}
-  // Arrow's allocator keeps what is freed until it is next busy, while what evicted the chunk takes
-  // its memory from another.
-  ~Chunk() {
+struct CachedChunk {
+  explicit CachedChunk(Column decoded) : column(std::move(decoded)) {}
+  // Arrow's allocator holds freed memory until its next use, but the work that evicted this chunk
+  // allocates elsewhere. So freed memory is returned to the system every kBytesWorthReleasing.
+  ~CachedChunk() {
     constexpr size_t kBytesWorthReleasing = 16 << 20;
     thread_local size_t freed = 0;
     freed += bytes;
@@ -37,8 +40,8 @@ struct Chunk {
     freed = 0;
     arrow::default_memory_pool()->ReleaseUnused();
   }
-  Chunk(const Chunk&) = delete;
-  Chunk& operator=(const Chunk&) = delete;
+  CachedChunk(const CachedChunk&) = delete;
+  CachedChunk& operator=(const CachedChunk&) = delete;
 
   size_t MemoryBytes() const { return bytes; }
 
@@ -46,9 +49,9 @@ struct Chunk {
   const size_t bytes = lakevec::MemoryBytes(column);
 };
 
-// Any failure in `body` is about the file at `path`.
+// Runs `body`, adding `path` to any error and reporting Arrow's exceptions as kCorrupt.
 template <typename Body>
-auto Reading(const std::string& path, Body body) {
+auto WithDataFileErrors(const std::string& path, Body body) {
   return WithErrorContext(path, [&] { return CatchForeign(path, Errc::kCorrupt, body); });
 }
 
@@ -59,16 +62,16 @@ bool HasInstants(const DataType& type) {
 
 }  // namespace
 
-struct DataFile::Open {
+struct DataFile::OpenState {
   std::shared_ptr<const ByteSource> source;
-  Blob tail;  // Of a remote file: the footer and the page indexes.
+  Blob tail;  // Keeps a remote file's footer and page indexes in memory.
   std::unique_ptr<ColumnarFile> file;
   std::vector<uint32_t> starts = {0};
-  std::vector<Cached<Chunk>> chunks;  // [chunk][column]
+  std::vector<Cached<CachedChunk>> chunks;  // [chunk][column]
 
-  // The footer's share is a guess.
+  // The parsed footer is estimated at 512 bytes for each column chunk.
   size_t MemoryBytes() const {
-    return tail.bytes.size() + chunks.size() * (sizeof(Cached<Chunk>) + 512);
+    return tail.bytes.size() + chunks.size() * (sizeof(Cached<CachedChunk>) + 512);
   }
 };
 
@@ -92,10 +95,10 @@ DataFile::DataFile(std::string path, Opener open, const DataFileMeta& meta,
   });
 }
 
-std::shared_ptr<const DataFile::Open> DataFile::Opened(Context& context) const {
+std::shared_ptr<const DataFile::OpenState> DataFile::Opened(Context& context) const {
   return opened_.Get(context.memory(), [&] {
-    return Reading(path_, [&] {
-      auto open = std::make_shared<Open>(Open{open_()});
+    return WithDataFileErrors(path_, [&] {
+      auto open = std::make_shared<OpenState>(OpenState{open_()});
       const uint64_t size = open->source->size();
       const uint64_t tail = std::min(size, kLeastTailBytes + size / kFileBytesPerTailByte);
       open->tail = ReadAhead(open->source, {size - tail, tail});
@@ -107,7 +110,8 @@ std::shared_ptr<const DataFile::Open> DataFile::Opened(Context& context) const {
       if (total != rows_) {
         Fail(Errc::kCorrupt, "it has {} rows, but the manifest says {}", total, rows_);
       }
-      open->chunks = std::vector<Cached<Chunk>>((open->starts.size() - 1) * written_as_.size());
+      open->chunks =
+          std::vector<Cached<CachedChunk>>((open->starts.size() - 1) * written_as_.size());
       return open;
     });
   });
@@ -121,12 +125,12 @@ std::vector<uint32_t> DataFile::ChunkStarts(Context& context) const {
   return Opened(context)->starts;
 }
 
-Column DataFile::Decode(const Open& open, size_t column, size_t chunk) const {
+Column DataFile::Decode(const OpenState& open, size_t column, size_t chunk) const {
   const Field& wanted = definition_->stored[column];
   const std::optional<Field>& stored = written_as_[column];
   const int64_t rows = open.starts[chunk + 1] - open.starts[chunk];
   if (!stored) return Unwrap(arrow::MakeArrayOfNull(ToArrowType(wanted.type), rows));
-  return Reading(path_, [&] {
+  return WithDataFileErrors(path_, [&] {
     // The legacy form is shifted by the writer's time zone, which the file does not record.
     if (path_.ends_with(".orc") && HasInstants(stored->type) &&
         definition_->options.legacy_orc_instants) {
@@ -147,9 +151,9 @@ bool DataFile::HasChunk(Context& context, size_t column, size_t chunk) const {
 
 Column DataFile::ReadChunk(Context& context, size_t column, size_t chunk, Reuse reuse) const {
   const auto open = Opened(context);
-  const Cached<Chunk>& cached = open->chunks[chunk * written_as_.size() + column];
+  const Cached<CachedChunk>& cached = open->chunks[chunk * written_as_.size() + column];
   if (reuse == Reuse::kNo && !cached.is_loaded()) return Decode(*open, column, chunk);
-  const auto load = [&] { return std::make_shared<Chunk>(Decode(*open, column, chunk)); };
+  const auto load = [&] { return std::make_shared<CachedChunk>(Decode(*open, column, chunk)); };
   return cached.Get(context.memory(), load)->column;
 }
 
@@ -157,7 +161,7 @@ std::shared_ptr<const VectorPages> DataFile::Vectors(Context& context, size_t co
   const std::optional<Field>& stored = written_as_[column];
   if (!stored) return nullptr;
   return vectors_[column].Get(context.memory(), [&] {
-    return Reading(path_, [&]() -> std::shared_ptr<VectorPages> {
+    return WithDataFileErrors(path_, [&]() -> std::shared_ptr<VectorPages> {
       const DataType& wanted = definition_->stored[column].type;
       if (!stored->type.is_float_vector() || stored->type.size != wanted.size) {
         Fail(Errc::kUnsupported, "column '{}': reading {} as {} is not supported", stored->name,
@@ -208,7 +212,7 @@ std::shared_ptr<const RowStamps> DataFile::ReadStamps(Context& context) const {
         stamps->sequences.push_back(sequences.Value(i));
       }
     });
-    stamps->sequences.shrink_to_fit();  // The cache charges for its size alone.
+    stamps->sequences.shrink_to_fit();  // MemoryBytes counts size, not capacity.
     return stamps;
   });
 }

@@ -13,7 +13,7 @@
 
 namespace lakevec {
 
-// The system columns of all of a file's rows.
+// The _SEQUENCE_NUMBER and _VALUE_KIND of every row of a file.
 struct RowStamps {
   std::vector<int64_t> sequences;
   std::vector<RowKind> kinds;
@@ -37,7 +37,7 @@ class DataFile {
   const std::string& path() const { return path_; }
   bool remote() const { return remote_; }
   uint32_t rows() const { return rows_; }
-  const std::string& min_key() const { return min_key_; }  // As a sort key.
+  const std::string& min_key() const { return min_key_; }  // Encoded by SortKey.
   const std::string& max_key() const { return max_key_; }
 
   // Throws kCorrupt unless the file has rows() rows, so that memory can be sized by that.
@@ -45,21 +45,22 @@ class DataFile {
   bool is_open() const { return opened_.is_loaded(); }
   std::shared_ptr<const ByteSource> Source(Context& context) const;
 
-  // The first row of each chunk, and then the number of rows.
+  // A chunk is a Parquet row group or an ORC stripe. Returns the first row of each chunk, followed
+  // by the file's row count.
   std::vector<uint32_t> ChunkStarts(Context& context) const;
-  bool HasChunk(Context& context, size_t column, size_t chunk) const;  // In the cache.
+  bool HasChunk(Context& context, size_t column, size_t chunk) const;  // Whether it is cached.
   Column ReadChunk(Context& context, size_t column, size_t chunk, Reuse reuse) const;
 
-  // Null if the file is older than the column.
+  // Returns random access to a vector column, or null if the file predates the column.
   std::shared_ptr<const VectorPages> Vectors(Context& context, size_t column) const;
   std::shared_ptr<const Keys> ReadKeys(Context& context) const;
   std::shared_ptr<const RowStamps> ReadStamps(Context& context) const;
 
  private:
-  struct Open;
-  std::shared_ptr<const Open> Opened(Context& context) const;
-  Column Decode(const Open& open, size_t column, size_t chunk) const;
-  // Calls visit(batch) for each chunk in turn, with only these of the stored columns.
+  struct OpenState;
+  std::shared_ptr<const OpenState> Opened(Context& context) const;
+  Column Decode(const OpenState& open, size_t column, size_t chunk) const;
+  // Calls visit(batch) for each chunk in order. Only the `columns` of the batch are filled.
   void ForEachChunk(Context& context, std::span<const size_t> columns,
                     const std::function<void(const Columns&)>& visit) const;
 
@@ -68,10 +69,11 @@ class DataFile {
   bool remote_;
   uint32_t rows_;
   std::shared_ptr<const Definition> definition_;
-  std::vector<std::optional<Field>> written_as_;  // For each stored column, its form in the file.
+  // Each stored column as the file has it, or empty if the file predates the column.
+  std::vector<std::optional<Field>> written_as_;
   std::string min_key_;
   std::string max_key_;
-  Cached<Open> opened_;
+  Cached<OpenState> opened_;
   std::vector<Cached<VectorPages>> vectors_;  // By column.
   Cached<Keys> keys_;
   Cached<RowStamps> stamps_;

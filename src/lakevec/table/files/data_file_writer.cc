@@ -13,7 +13,8 @@ namespace {
 constexpr int32_t kKeyFieldIdBase = 1073741823;
 constexpr size_t kKeyStatsLength = 128;
 constexpr size_t kValueStatsLength = 16;
-// Row groups are so small that, at the default, even a column of distinct values would get one.
+// Row groups are so small that Parquet's default limit would dictionary-encode even a column of
+// distinct values.
 constexpr int64_t kMaxDictionaryBytes = 64 << 10;
 
 // A reader decodes a row group's column as one Arrow array, so it must stay well below 2 GiB.
@@ -53,19 +54,19 @@ std::shared_ptr<parquet::WriterProperties> WriterProperties(const Definition& de
   return builder.build();
 }
 
-std::vector<size_t> FileLayout(const Definition& definition) {
-  std::vector<size_t> layout;
-  if (!definition.options.thin_data_files) layout = definition.key.indexes;
-  layout.insert(layout.end(), {definition.sequence_column(), definition.kind_column()});
-  for (size_t column = 0; column < definition.width(); ++column) layout.push_back(column);
-  return layout;
+std::vector<size_t> FileColumnOrder(const Definition& definition) {
+  std::vector<size_t> file_columns;
+  if (!definition.options.thin_data_files) file_columns = definition.key.indexes;
+  file_columns.insert(file_columns.end(), {definition.sequence_column(), definition.kind_column()});
+  for (size_t column = 0; column < definition.width(); ++column) file_columns.push_back(column);
+  return file_columns;
 }
 
-ParquetWriter OpenWriter(const Definition& definition, std::span<const size_t> layout,
+ParquetWriter OpenWriter(const Definition& definition, std::span<const size_t> file_columns,
                          ByteSink& sink) {
-  const size_t key_copies = layout.size() - definition.stored.size();
+  const size_t key_copies = file_columns.size() - definition.stored.size();
   std::vector<Field> fields;
-  for (const size_t column : layout) {
+  for (const size_t column : file_columns) {
     Field& field = fields.emplace_back(definition.stored[column]);
     if (fields.size() <= key_copies) {
       field.name = "_KEY_" + field.name;
@@ -80,8 +81,8 @@ ParquetWriter OpenWriter(const Definition& definition, std::span<const size_t> l
 DataFileWriter::DataFileWriter(const Definition& definition, ByteSink& sink)
     : definition_(definition),
       sink_(sink),
-      layout_(FileLayout(definition)),
-      parquet_(OpenWriter(definition, layout_, sink)),
+      file_columns_(FileColumnOrder(definition)),
+      parquet_(OpenWriter(definition, file_columns_, sink)),
       ranges_(definition.width()),
       meta_{.min_sequence = std::numeric_limits<int64_t>::max(),
             .max_sequence = std::numeric_limits<int64_t>::min(),
@@ -103,13 +104,13 @@ void DataFileWriter::Append(const Columns& batch) {
     if (column->length() > 1 && MemoryBytes(column) > kMaxGroupColumnBytes) throw ColumnOverflow();
   }
   CheckNotNull(definition_, batch);
-  Observe(batch);
+  UpdateStatistics(batch);
   Columns columns;
-  for (const size_t index : layout_) columns.push_back(batch[index]);
+  for (const size_t index : file_columns_) columns.push_back(batch[index]);
   parquet_.WriteRowGroup(columns);
 }
 
-void DataFileWriter::Observe(const Columns& batch) {
+void DataFileWriter::UpdateStatistics(const Columns& batch) {
   const size_t rows = RowCount(batch);
   RowView keys(batch, definition_.key.indexes);
   if (meta_.rows == 0) meta_.min_key = EncodeRow(definition_.key.types, keys[0]);

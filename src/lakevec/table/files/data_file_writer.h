@@ -1,3 +1,5 @@
+// Turns sorted rows into one Paimon data file and the metadata for its manifest entry. A writer is
+// for one thread.
 #pragma once
 
 #include <vector>
@@ -15,22 +17,23 @@ void CheckNotNull(const Definition& definition, const Columns& batch);
 // Writes one Parquet data file, with the columns and types that Java writes.
 class DataFileWriter {
  public:
-  // Both must outlive the writer.
+  // `definition` and `sink` must outlive the writer.
   DataFileWriter(const Definition& definition, ByteSink& sink);
 
-  // Adds a stored batch as one row group. Keys must keep rising. Throws ColumnOverflow, having
-  // written nothing, if the batch is too large for one.
+  // Writes a batch of Definition::stored columns as one row group. Keys must ascend across calls.
+  // Throws ColumnOverflow, having written nothing, if the batch is too large for a row group.
   void Append(const Columns& batch);
 
-  // Finishes the sink. The result has no name yet, and is an appended file at level 0.
+  // Finishes the sink and returns the file's metadata, marked as appended at level 0. The caller
+  // fills in the name.
   DataFileMeta Finish();
 
  private:
-  void Observe(const Columns& batch);
+  void UpdateStatistics(const Columns& batch);
 
   const Definition& definition_;
   ByteSink& sink_;
-  std::vector<size_t> layout_;  // The stored column behind each of the file's columns.
+  std::vector<size_t> file_columns_;  // The stored column behind each of the file's columns.
   ParquetWriter parquet_;
   std::vector<ColumnRange> ranges_;
   DataFileMeta meta_;

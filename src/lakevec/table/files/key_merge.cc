@@ -10,13 +10,13 @@ KeyMerger::KeyMerger(Context& context, std::span<const Part> parts, std::span<co
     cursors_.push_back({{run.begin, 0}, run.end});
     if (run.in_commit_order) first_in_commit_order_ = std::min(first_in_commit_order_, run.begin);
   }
-  for (Cursor& cursor : cursors_) {
-    if (Settle(cursor)) heap_.push_back(&cursor);
+  for (RunCursor& cursor : cursors_) {
+    if (SeekLiveRow(cursor)) heap_.push_back(&cursor);
   }
-  std::ranges::sort(heap_, {}, &Cursor::key);
+  std::ranges::sort(heap_, {}, &RunCursor::key);
 }
 
-bool KeyMerger::Settle(Cursor& cursor) {
+bool KeyMerger::SeekLiveRow(RunCursor& cursor) {
   for (RowRef& row = cursor.row; row.source < cursor.end_part; row = {row.source + 1, 0}) {
     const Part& part = parts_[row.source];
     while (row.position < part.file->rows() && part.Hides(row.position)) ++row.position;
@@ -48,12 +48,12 @@ bool KeyMerger::Next() {
   key_ = heap_.front()->key;
   versions_.clear();
   while (!heap_.empty() && heap_.front()->key == key_) {
-    Cursor& cursor = *heap_.front();
+    RunCursor& cursor = *heap_.front();
     const uint32_t position = cursor.row.position;
     versions_.push_back(
         {cursor.row, cursor.stamps->sequences[position], cursor.stamps->kinds[position]});
     ++cursor.row.position;
-    if (!Settle(cursor)) {
+    if (!SeekLiveRow(cursor)) {
       heap_.front() = heap_.back();
       heap_.pop_back();
     } else if (cursor.key <= key_) {
@@ -77,8 +77,8 @@ std::optional<RowRef> KeyLookup::Find(std::string_view key) {
     const auto part =
         std::ranges::partition_point(run, [&](const Part& p) { return p.file->max_key() < key; });
     if (part == run.end() || key < part->file->min_key()) continue;
-    if (held_[r].part != &*part) held_[r] = {&*part, part->file->ReadKeys(context_)};
-    const std::optional<size_t> position = held_[r].keys->Find(key);
+    if (loaded_keys_[r].part != &*part) loaded_keys_[r] = {&*part, part->file->ReadKeys(context_)};
+    const std::optional<size_t> position = loaded_keys_[r].keys->Find(key);
     if (position && !part->Hides(*position)) {
       return RowRef{static_cast<uint32_t>(&*part - parts_.data()),
                     static_cast<uint32_t>(*position)};

@@ -16,8 +16,9 @@ struct SortedRun {
   int32_t level = 0;
   uint32_t begin = 0;
   uint32_t end = 0;
-  // Whether its rows are newer than those of every run before it, whatever their sequence numbers.
-  // A long-lived Java writer never learns of other writers' numbers, so its own go stale.
+  // Whether this run's rows are newer than those of every earlier run, whatever their sequence
+  // numbers. A long-lived Java writer never sees other writers' sequence numbers, so it can give a
+  // newer row a lower number.
   bool in_commit_order = false;
 };
 
@@ -29,11 +30,11 @@ class KeyMerger {
 
   bool Next();
   const std::string& key() const { return key_; }
-  // Oldest first. The caller may change them.
+  // The versions of key(), oldest first. The caller may modify the vector.
   std::vector<RowVersion>& versions() { return versions_; }
 
  private:
-  struct Cursor {
+  struct RunCursor {
     RowRef row;
     uint32_t end_part;
     std::shared_ptr<const Keys> keys;
@@ -42,14 +43,15 @@ class KeyMerger {
   };
 
   // Moves to the first live row at or after the cursor. Returns false at the end of the run.
-  bool Settle(Cursor& cursor);
+  bool SeekLiveRow(RunCursor& cursor);
   void SiftDown();
 
   Context& context_;
   std::span<const Part> parts_;
-  uint32_t first_in_commit_order_ = UINT32_MAX;  // A part.
-  std::vector<Cursor> cursors_;
-  std::vector<Cursor*> heap_;  // The smallest key is at the front.
+  // From this part on, versions are ordered by part and not by sequence number.
+  uint32_t first_in_commit_order_ = UINT32_MAX;
+  std::vector<RunCursor> cursors_;
+  std::vector<RunCursor*> heap_;  // The smallest key is at the front.
   std::string key_;
   std::vector<RowVersion> versions_;
   uint32_t steps_ = 0;
@@ -59,12 +61,12 @@ class KeyMerger {
 class KeyLookup {
  public:
   KeyLookup(Context& context, std::span<const Part> parts, std::span<const SortedRun> runs)
-      : context_(context), parts_(parts), runs_(runs), held_(runs.size()) {}
+      : context_(context), parts_(parts), runs_(runs), loaded_keys_(runs.size()) {}
 
   std::optional<RowRef> Find(std::string_view key);
 
  private:
-  struct Held {
+  struct LoadedKeys {
     const Part* part = nullptr;
     std::shared_ptr<const Keys> keys;
   };
@@ -72,7 +74,7 @@ class KeyLookup {
   Context& context_;
   std::span<const Part> parts_;
   std::span<const SortedRun> runs_;
-  std::vector<Held> held_;
+  std::vector<LoadedKeys> loaded_keys_;
 };
 
 }  // namespace lakevec

@@ -17,6 +17,7 @@ namespace lakevec {
 
 std::string SortKey(std::span<const Datum> values);
 
+// A list of sort keys, packed into one buffer.
 class Keys {
  public:
   // Adds the keys of a batch, which has them in the columns at `indexes`.
@@ -33,21 +34,22 @@ class Keys {
 
   // Orders row numbers by key, and equal keys by number.
   void Sort(std::span<uint32_t> rows) const;
-  // The keys must be ascending.
+  // Returns the position of `key` by binary search, so the keys must be ascending.
   std::optional<size_t> Find(std::string_view key) const;
 
  private:
   size_t size_ = 0;
   std::string bytes_;
-  size_t width_ = 0;          // Of every key, for as long as they all have the same.
-  std::vector<size_t> ends_;  // Used once they do not.
+  size_t width_ = 0;          // The length of each key, while all are equally long.
+  std::vector<size_t> ends_;  // The end offset of each key. Empty until lengths differ.
 };
 
 // Row numbers by the bucket that they belong to.
 using RowsByBucket = std::map<BucketId, std::vector<uint32_t>>;
 
-// Routes a batch of the table's columns, of which only the primary key is read. Its rows are
-// numbered from `first`. With `buckets` of 1 they are only sorted into partitions.
+// Adds each row of `batch` to its bucket in `routes`, numbering the rows from `first`. `batch` has
+// the table's columns, but only the primary key is read. If `buckets` is 1, rows are grouped by
+// partition alone.
 void RouteRows(const Definition& definition, int32_t buckets, const Columns& batch, uint32_t first,
                RowsByBucket& routes);
 

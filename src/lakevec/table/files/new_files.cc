@@ -7,22 +7,22 @@
 
 namespace lakevec {
 
-// The file is made with its first bytes. Making its folder waits for all that the disk is still
-// writing, which can thus go on while an index is trained.
-class NewFiles::Sink final : public ByteSink {
+// Creates its file on first use, and leaves syncing to NewFiles::Sync. Creating a folder waits for
+// all pending disk writes, so delaying the creation lets those writes overlap with index training.
+class NewFiles::DeferredSink final : public ByteSink {
  public:
-  Sink(NewFiles& owner, std::string path) : owner_(owner), path_(std::move(path)) {}
+  DeferredSink(NewFiles& owner, std::string path) : owner_(owner), path_(std::move(path)) {}
 
-  void Append(std::string_view bytes) override { File().Append(bytes); }
+  void Append(std::string_view bytes) override { EnsureCreated().Append(bytes); }
 
   void Finish() override {
-    if (!File().Seal()) return;
+    if (!EnsureCreated().Seal()) return;
     const std::lock_guard lock(owner_.mutex_);
     owner_.unsynced_.push_back(std::move(file_));
   }
 
  private:
-  ByteSink& File() {
+  ByteSink& EnsureCreated() {
     if (!file_) file_ = owner_.files_.Create(path_);
     return *file_;
   }
@@ -35,7 +35,7 @@ class NewFiles::Sink final : public ByteSink {
 NewFiles::NewFiles(FileSystem& files) : files_(files), uuid_(RandomUuid()) {}
 
 NewFiles::~NewFiles() {
-  // A file that stays is an orphan, which expiry removes.
+  // A file that cannot be removed becomes an orphan, which expiry removes later.
   CleanUp([&] {
     const std::vector<std::string> paths(paths_.begin(), paths_.end());
     ParallelIo(files_.remote(), paths.size(), [&](size_t i) { files_.Remove(paths[i]); });
@@ -54,7 +54,7 @@ void NewFiles::Track(const std::string& path) {
 
 std::unique_ptr<ByteSink> NewFiles::Create(const std::string& path) {
   Track(path);
-  return std::make_unique<Sink>(*this, path);
+  return std::make_unique<DeferredSink>(*this, path);
 }
 
 void NewFiles::Write(const std::string& path, std::string_view contents) {

@@ -1,3 +1,5 @@
+// Tracks the files of a write that no snapshot names yet. The destructor removes them unless Keep
+// was called, so a write that fails or loses a race leaves nothing behind. Thread-safe.
 #pragma once
 
 #include <memory>
@@ -11,8 +13,6 @@
 
 namespace lakevec {
 
-// Files that no snapshot names yet. They are removed with this object, unless it is told to keep
-// them, so a write that fails or loses a race leaves nothing behind. Thread-safe.
 class NewFiles {
  public:
   explicit NewFiles(FileSystem& files);
@@ -23,22 +23,24 @@ class NewFiles {
   // <prefix><uuid>-<n>. The number is padded, so that names sort in the order they were made.
   std::string Name(std::string_view prefix);
 
-  // The sink must not outlive this. Once finished its file can be read, but is durable only after
-  // Sync, so that the disk works while the index is built.
+  // The returned sink must not outlive this object. Its file is readable once the sink is finished,
+  // but durable only after Sync, so that the disk can write while the index is built.
   std::unique_ptr<ByteSink> Create(const std::string& path);
   void Write(const std::string& path, std::string_view contents);
   void Copy(const std::string& from, const std::string& to);
-  // Removes the file, unless it is not one of these or has been kept.
+  // Removes the file at `path` if this object still tracks it.
   void Discard(const std::string& path);
   bool Has(const std::string& path);
 
-  // Before a snapshot may name the files, their contents must be synced, and then their folders.
+  // Before a snapshot may name the files, call Sync to make their contents durable, and then sync
+  // the folders that AddFolders adds to `folders`.
   void Sync();
   void AddFolders(std::set<std::string>& folders);
+  // Stops tracking the files, so that the destructor leaves them in place.
   void Keep();
 
  private:
-  class Sink;
+  class DeferredSink;
 
   void Track(const std::string& path);
 

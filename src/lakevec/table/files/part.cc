@@ -9,7 +9,7 @@
 namespace lakevec {
 namespace {
 
-// Rows of files, as rows of those files' chunks.
+// Rows addressed by chunk and offset in the chunk, instead of by file and position.
 struct ChunkRows {
   std::vector<RowRef> chunks;  // A part, and the number of a chunk in it.
   std::vector<RowRef> rows;    // The source is an index into `chunks`.
@@ -17,26 +17,26 @@ struct ChunkRows {
 
 ChunkRows LocateInChunks(Context& context, std::span<const Part> parts,
                          std::span<const RowRef> rows) {
-  struct Layout {
+  struct PartChunks {
     std::vector<uint32_t> starts;
-    std::vector<uint32_t> places;  // Of each chunk in the result.
+    std::vector<uint32_t> result_indexes;  // Each chunk's index in ChunkRows::chunks, or kNull.
   };
-  std::vector<Layout> layouts(parts.size());
+  std::vector<PartChunks> by_part(parts.size());
   ChunkRows located;
   located.rows.reserve(rows.size());
   for (const RowRef row : rows) {
-    Layout& layout = layouts[row.source];
-    if (layout.starts.empty()) {
-      layout.starts = parts[row.source].file->ChunkStarts(context);
-      layout.places.resize(layout.starts.size(), RowRef::kNull);
+    PartChunks& part = by_part[row.source];
+    if (part.starts.empty()) {
+      part.starts = parts[row.source].file->ChunkStarts(context);
+      part.result_indexes.resize(part.starts.size(), RowRef::kNull);
     }
     const uint32_t chunk =
-        std::ranges::upper_bound(layout.starts, row.position) - layout.starts.begin() - 1;
-    if (layout.places[chunk] == RowRef::kNull) {
-      layout.places[chunk] = located.chunks.size();
+        std::ranges::upper_bound(part.starts, row.position) - part.starts.begin() - 1;
+    if (part.result_indexes[chunk] == RowRef::kNull) {
+      part.result_indexes[chunk] = located.chunks.size();
       located.chunks.push_back({row.source, chunk});
     }
-    located.rows.push_back({layout.places[chunk], row.position - layout.starts[chunk]});
+    located.rows.push_back({part.result_indexes[chunk], row.position - part.starts[chunk]});
   }
   return located;
 }
@@ -94,7 +94,8 @@ Columns TakeRows(Context& context, const Definition& definition, std::span<const
   const auto read = [&](size_t column, RowRef chunk) {
     return parts[chunk.source].file->ReadChunk(context, column, chunk.position, reuse);
   };
-  // What is remote is asked for together. The rest is read a column at a time, to hold less.
+  // Remote chunks are requested concurrently. Local chunks are read one column at a time, to hold
+  // less memory.
   std::vector<Columns> chunks(columns.size(), Columns(located.chunks.size()));
   std::vector<std::function<void()>> waits;
   for (size_t c = 0; c < columns.size() && AnyRemote(parts); ++c) {

@@ -1,4 +1,5 @@
-// Reading rows across several data files.
+// A part is a data file with a bitmap of the rows that a read must skip. The functions here fetch
+// rows and vectors from a list of parts, in which RowRef::source is the index of a part.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +15,7 @@ namespace lakevec {
 // A data file, less the rows that are deleted or superseded.
 struct Part {
   std::shared_ptr<const DataFile> file;
-  std::shared_ptr<const Bitmap> hidden;  // Null if none are.
+  std::shared_ptr<const Bitmap> hidden;  // Null if no row is hidden.
 
   bool Hides(uint32_t position) const { return hidden && hidden->Test(position); }
   uint32_t NextLive(uint32_t position) const {
@@ -45,14 +46,16 @@ class VectorLocator {
   Pins pins_;
 };
 
-// These spare a locator its round trips, one for each page, by loading many pages at once, as far
-// as the lookahead allows. The first does nothing for local files.
+// Prefetches the pages that hold the vectors of `rows`, up to the memory budget's lookahead, so
+// that a VectorLocator need not make a round trip for each page. Does nothing for local files.
 void LoadVectors(Context& context, std::span<const Part> parts, size_t column,
                  std::span<const RowRef> rows);
-// Takes the live rows from `first` on, and returns the row to go on from.
+// Prefetches the vectors of the live rows of `part` from row `first` on, up to the lookahead.
+// Returns the row at which the next call should start.
 uint32_t LoadVectorsFrom(Context& context, const Part& part, size_t column, uint32_t first);
 
-// If `parts` are too large to stay in the process, lets their mapped pages go back to the system.
+// Returns the mapped pages of `parts` to the system if the open files together exceed the memory
+// budget's share for mapped files.
 void ReleaseLargeFiles(Context& context, std::span<const Part> parts);
 
 inline bool AnyRemote(std::span<const Part> parts) {

@@ -16,7 +16,7 @@
 namespace lakevec {
 namespace {
 
-constexpr uint64_t kMaxChunkBytes = uint64_t{2} << 30;  // Arrow's columns end there.
+constexpr uint64_t kMaxChunkBytes = uint64_t{2} << 30;  // The most that an Arrow column holds.
 
 class ParquetFile final : public ColumnarFile {
  public:
@@ -107,7 +107,8 @@ class OrcFile final : public ColumnarFile {
 
   Column Read(const std::string& column, size_t chunk) const override {
     auto stripe = Open()->ReadStripe(static_cast<int64_t>(chunk), std::vector{column});
-    // Arrow reads ORC's timestamps only as nanoseconds. It refuses the others, which are no damage.
+    // Arrow reads ORC timestamps only as nanoseconds and refuses a value outside their range. Such
+    // a file is unsupported, not corrupt.
     const bool too_far = stripe.status().message().starts_with("ORC timestamp");
     const auto batch =
         Unwrap(std::move(stripe), source_->name(), too_far ? Errc::kUnsupported : Errc::kCorrupt);

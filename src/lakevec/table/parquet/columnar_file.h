@@ -16,8 +16,10 @@ class ColumnarFile {
  public:
   virtual ~ColumnarFile() = default;
 
+  // Returns the row count of each chunk.
   virtual std::vector<int64_t> ChunkSizes() const = 0;
-  // In whichever Arrow type the format's reader chooses, but with INT96 as a wide timestamp.
+  // Reads one chunk of a column, in the Arrow type that the format's reader chooses, except that
+  // INT96 becomes a wide timestamp.
   virtual Column Read(const std::string& column, size_t chunk) const = 0;
   virtual std::unique_ptr<VectorPages> OpenVectors(const std::string& column, size_t dim) const = 0;
 };

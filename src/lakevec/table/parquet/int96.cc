@@ -39,7 +39,7 @@ class Int96Writer final : public parquet::ColumnWriter {
  public:
   explicit Int96Writer(std::shared_ptr<parquet::ColumnWriter> column) : to_(std::move(column)) {}
 
-  // The leaf has a slot for each level but those of lists that are null or empty.
+  // `leaf` has one slot for each definition level, except the levels of null or empty lists.
   arrow::Status WriteArrow(const int16_t* definitions, const int16_t* repetitions, int64_t levels,
                            const arrow::Array& leaf, parquet::ArrowWriteContext* /*context*/,
                            bool /*nullable*/) override try {

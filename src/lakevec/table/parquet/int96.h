@@ -37,7 +37,7 @@ class Int96Reader {
   std::map<size_t, std::shared_ptr<parquet::internal::RecordReader>> leaves_;
 };
 
-// Stands in for `column`, the writer of an INT96 leaf, and takes wide timestamps from Arrow.
+// Wraps `column`, the writer of an INT96 leaf, in a writer that accepts wide timestamps.
 std::shared_ptr<parquet::ColumnWriter> MakeInt96Writer(
     std::shared_ptr<parquet::ColumnWriter> column);
 

@@ -1,3 +1,5 @@
+// Maps Paimon's types to Parquet's exactly as Java does, so that other engines read lakevec's
+// files.
 #pragma once
 
 #include <memory>

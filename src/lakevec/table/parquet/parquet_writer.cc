@@ -24,7 +24,7 @@ namespace {
 
 constexpr std::string_view kNewFile = "a new data file";
 
-[[noreturn]] void Unused() {
+[[noreturn]] void FailUnforeseenCall() {
   Fail(Errc::kInternal, "Arrow's Parquet writer made an unforeseen call");
 }
 
@@ -40,8 +40,8 @@ Column ToList(const arrow::FixedSizeListArray& vectors) {
                                             Unwrap(vectors.Flatten()), vectors.null_bitmap());
 }
 
-// Levels in Parquet's run-length encoding.
-class Levels {
+// Run-length encodes Parquet's repetition or definition levels.
+class LevelEncoder {
  public:
   void Add(int level, size_t count) {
     if (count == 0) return;
@@ -71,8 +71,8 @@ class Levels {
 // Fills `page`, and returns its number of levels: one for each element, and one for each null.
 size_t EncodeVectorPage(std::span<const RawVector> rows, size_t dim, int defined,
                         std::string& page) {
-  Levels repetitions;
-  Levels definitions;
+  LevelEncoder repetitions;
+  LevelEncoder definitions;
   size_t levels = 0;
   for (const RawVector row : rows) {
     const size_t count = row != nullptr ? dim : 1;
@@ -90,13 +90,14 @@ size_t EncodeVectorPage(std::span<const RawVector> rows, size_t dim, int defined
   return levels;
 }
 
-// Arrow's writer asks its file, and that its row group, for each next column. Standing in for both
-// lets a column of vectors take its turn in between. Only that one path through them is provided.
-class RowGroup final : public parquet::RowGroupWriter::Contents {
+// Arrow's writer gets each row group from a file object, and each column writer from the row group.
+// FileContents and RowGroupContents replace those two objects, so that WriteVectors can write a
+// column between Arrow's columns. They implement only the calls that Arrow makes on that path.
+class RowGroupContents final : public parquet::RowGroupWriter::Contents {
  public:
-  RowGroup(std::shared_ptr<arrow::io::OutputStream> stream,
-           const parquet::WriterProperties& properties, parquet::RowGroupMetaDataBuilder& metadata,
-           parquet::PageIndexBuilder& index)
+  RowGroupContents(std::shared_ptr<arrow::io::OutputStream> stream,
+                   const parquet::WriterProperties& properties,
+                   parquet::RowGroupMetaDataBuilder& metadata, parquet::PageIndexBuilder& index)
       : stream_(std::move(stream)), properties_(properties), metadata_(metadata), index_(index) {}
 
   void WriteVectors(std::span<const RawVector> rows, size_t dim) {
@@ -135,12 +136,14 @@ class RowGroup final : public parquet::RowGroupWriter::Contents {
   bool buffered() const override { return false; }
   void Close() override {}  // Arrow also calls it while unwinding, when nothing should be written.
 
-  parquet::ColumnWriter* column(int /*index*/) override { Unused(); }
-  int64_t num_rows() const override { Unused(); }
-  int64_t total_bytes_written() const override { Unused(); }
-  int64_t total_compressed_bytes() const override { Unused(); }
-  int64_t total_compressed_bytes_written() const override { Unused(); }
-  parquet::RowGroupWriter::BufferedStats EstimatedBufferedStats() const override { Unused(); }
+  parquet::ColumnWriter* column(int /*index*/) override { FailUnforeseenCall(); }
+  int64_t num_rows() const override { FailUnforeseenCall(); }
+  int64_t total_bytes_written() const override { FailUnforeseenCall(); }
+  int64_t total_compressed_bytes() const override { FailUnforeseenCall(); }
+  int64_t total_compressed_bytes_written() const override { FailUnforeseenCall(); }
+  parquet::RowGroupWriter::BufferedStats EstimatedBufferedStats() const override {
+    FailUnforeseenCall();
+  }
 
  private:
   void CloseColumn() {
@@ -172,10 +175,10 @@ class RowGroup final : public parquet::RowGroupWriter::Contents {
 
 }  // namespace
 
-class ParquetWriter::File final : public parquet::ParquetFileWriter::Contents {
+class ParquetWriter::FileContents final : public parquet::ParquetFileWriter::Contents {
  public:
-  File(std::span<const Field> fields, std::shared_ptr<parquet::WriterProperties> properties,
-       ByteSink& sink)
+  FileContents(std::span<const Field> fields, std::shared_ptr<parquet::WriterProperties> properties,
+               ByteSink& sink)
       : Contents(ToParquetSchema(fields), nullptr),
         stream_(ToArrowStream(sink)),
         properties_(std::move(properties)),
@@ -185,12 +188,12 @@ class ParquetWriter::File final : public parquet::ParquetFileWriter::Contents {
            Errc::kIo);
   }
 
-  RowGroup& group() const { return *group_; }
+  RowGroupContents& group() const { return *group_; }
 
   parquet::RowGroupWriter* AppendRowGroup() override {
     index_->AppendRowGroup();
-    auto next =
-        std::make_unique<RowGroup>(stream_, *properties_, *footer_->AppendRowGroup(), *index_);
+    auto next = std::make_unique<RowGroupContents>(stream_, *properties_,
+                                                   *footer_->AppendRowGroup(), *index_);
     group_ = next.get();
     groups_.push_back(std::make_unique<parquet::RowGroupWriter>(std::move(next)));
     return groups_.back().get();
@@ -198,9 +201,9 @@ class ParquetWriter::File final : public parquet::ParquetFileWriter::Contents {
 
   int64_t Finish() {
     index_->Finish();
-    const auto places = index_->WriteTo(stream_.get());
-    footer_->SetIndexLocations(parquet::IndexKind::kColumnIndex, places.column_index_locations);
-    footer_->SetIndexLocations(parquet::IndexKind::kOffsetIndex, places.offset_index_locations);
+    const auto locations = index_->WriteTo(stream_.get());
+    footer_->SetIndexLocations(parquet::IndexKind::kColumnIndex, locations.column_index_locations);
+    footer_->SetIndexLocations(parquet::IndexKind::kOffsetIndex, locations.offset_index_locations);
     parquet::WriteFileMetaData(*footer_->Finish(), stream_.get());
     return Unwrap(stream_->Tell());
   }
@@ -212,11 +215,11 @@ class ParquetWriter::File final : public parquet::ParquetFileWriter::Contents {
   int num_row_groups() const override { return static_cast<int>(groups_.size()); }
   void Close() override {}
 
-  parquet::RowGroupWriter* AppendBufferedRowGroup() override { Unused(); }
-  int64_t num_rows() const override { Unused(); }
+  parquet::RowGroupWriter* AppendBufferedRowGroup() override { FailUnforeseenCall(); }
+  int64_t num_rows() const override { FailUnforeseenCall(); }
   void AddKeyValueMetadata(
       const std::shared_ptr<const arrow::KeyValueMetadata>& /*pairs*/) override {
-    Unused();
+    FailUnforeseenCall();
   }
 
  private:
@@ -225,7 +228,7 @@ class ParquetWriter::File final : public parquet::ParquetFileWriter::Contents {
   std::unique_ptr<parquet::FileMetaDataBuilder> footer_;
   std::unique_ptr<parquet::PageIndexBuilder> index_;
   std::vector<std::unique_ptr<parquet::RowGroupWriter>> groups_;
-  RowGroup* group_ = nullptr;  // Of the last.
+  RowGroupContents* group_ = nullptr;  // The contents of groups_.back().
 };
 
 ParquetWriter::ParquetWriter(std::vector<Field> fields,
@@ -240,7 +243,7 @@ ParquetWriter::ParquetWriter(std::vector<Field> fields,
     arrow_fields.push_back(std::move(arrow_field));
   }
   CatchForeign(kNewFile, Errc::kIo, [&] {
-    auto file = std::make_unique<File>(fields_, std::move(properties), sink);
+    auto file = std::make_unique<FileContents>(fields_, std::move(properties), sink);
     file_ = file.get();
     auto writer = std::make_unique<parquet::ParquetFileWriter>();
     writer->Open(std::move(file));

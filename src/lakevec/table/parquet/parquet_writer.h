@@ -1,11 +1,11 @@
-// Writes a Parquet file in Paimon's layout.
+// Writes a Parquet file with the schema that Java Paimon uses. A writer is for one thread.
 //
-// Arrow encodes every column but the vectors. It would spell out two levels for each of their
-// elements and copy them three times, so their pages are put together here.
+// Arrow encodes every column except float vectors. For those it would materialize a repetition and
+// a definition level for each element and copy the data three times, so this writer builds their
+// pages itself.
 #pragma once
 
 #include <memory>
-#include <span>
 #include <vector>
 
 #include "lakevec/base/byte_source.h"
@@ -28,18 +28,18 @@ class ParquetWriter {
                 ByteSink& sink);
   ~ParquetWriter();
 
-  // One column for each field.
+  // `columns` has one column for each field.
   void WriteRowGroup(const Columns& columns);
 
   // Writes the footer, and returns the size of the file.
   int64_t Finish();
 
  private:
-  class File;
+  class FileContents;
 
   std::vector<Field> fields_;
   std::unique_ptr<parquet::arrow::FileWriter> arrow_;
-  File* file_ = nullptr;  // Owned by `arrow_`.
+  FileContents* file_ = nullptr;  // Owned by `arrow_`.
 };
 
 }  // namespace lakevec

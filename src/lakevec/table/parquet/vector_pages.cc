@@ -15,13 +15,14 @@
 
 namespace lakevec {
 
-struct VectorPages::Decoded {
+struct VectorPages::DecodedPage {
   static constexpr uint32_t kNull = std::numeric_limits<uint32_t>::max();
 
   const char* values = nullptr;  // A null vector takes no space.
-  Blob page;                     // Holds them, unless they are mapped or in `copy`.
+  Blob page;                     // Owns `values`, unless they are mapped or in `copy`.
   std::vector<float> copy;
-  std::vector<uint32_t> slots;  // For each row, its place among the values.
+  // Each row's vector number in `values`, or kNull. Empty if the two numberings are the same.
+  std::vector<uint32_t> slots;
 
   size_t MemoryBytes() const {
     return page.bytes.size() + (copy.size() + slots.size()) * sizeof(float);
@@ -40,9 +41,6 @@ VectorPages::VectorPages(std::shared_ptr<const ByteSource> source,
   if (column.physical_type() != parquet::Type::FLOAT || column.max_repetition_level() != 1) {
     Fail(Errc::kCorrupt, "{}: the vector column is not a list of floats", name_);
   }
-  const auto extent = [](uint64_t offset, uint64_t size, int group, bool whole_chunk) {
-    return Extent{offset, size, group, whole_chunk};
-  };
   for (int g = 0; g < footer_->num_row_groups(); ++g) {
     const auto group = footer_->RowGroup(g);
     const auto chunk = group->ColumnChunk(leaf);
@@ -56,7 +54,9 @@ VectorPages::VectorPages(std::shared_ptr<const ByteSource> source,
           chunk->has_dictionary_page() && chunk->dictionary_page_offset() > 0;
       const int64_t start =
           dictionary_first ? chunk->dictionary_page_offset() : chunk->data_page_offset();
-      AddPage(extent(start, chunk->total_compressed_size(), g, true), group->num_rows());
+      AddPage({static_cast<uint64_t>(start), static_cast<uint64_t>(chunk->total_compressed_size()),
+               g, /*whole_chunk=*/true},
+              group->num_rows());
       continue;
     }
     const auto index =
@@ -65,7 +65,8 @@ VectorPages::VectorPages(std::shared_ptr<const ByteSource> source,
     const std::vector<parquet::PageLocation>& pages = index->page_locations();
     for (size_t p = 0; p < pages.size(); ++p) {
       const int64_t end = p + 1 < pages.size() ? pages[p + 1].first_row_index : group->num_rows();
-      AddPage(extent(pages[p].offset, pages[p].compressed_page_size, g, false),
+      AddPage({static_cast<uint64_t>(pages[p].offset),
+               static_cast<uint64_t>(pages[p].compressed_page_size), g, /*whole_chunk=*/false},
               end - pages[p].first_row_index);
     }
   }
@@ -74,24 +75,25 @@ VectorPages::VectorPages(std::shared_ptr<const ByteSource> source,
     Fail(Errc::kCorrupt, "{}: its pages do not add up to its rows", name_);
   }
 
-  directory_shift_ = static_cast<int>(std::bit_width(rows / (2 * extents_.size() + 1)));
-  for (uint32_t page = 0; page < extents_.size(); ++page) {
+  directory_shift_ = static_cast<int>(std::bit_width(rows / (2 * page_ranges_.size() + 1)));
+  for (uint32_t page = 0; page < page_ranges_.size(); ++page) {
     directory_.resize(CeilDiv(first_rows_[page + 1], size_t{1} << directory_shift_), page);
   }
-  dense_values_ = std::vector<std::atomic<const char*>>(extents_.size());
-  decoded_ = std::vector<Cached<Decoded>>(extents_.size());
+  dense_values_ = std::vector<std::atomic<const char*>>(page_ranges_.size());
+  decoded_ = std::vector<Cached<DecodedPage>>(page_ranges_.size());
 }
 
-void VectorPages::AddPage(Extent extent, int64_t rows) {
+void VectorPages::AddPage(PageRange range, int64_t rows) {
   if (rows < 0 || rows > footer_->num_rows() - first_rows_.back()) {
     Fail(Errc::kCorrupt, "{}: a page claims {} rows", name_, rows);
   }
-  extents_.push_back(extent);
+  page_ranges_.push_back(range);
   first_rows_.push_back(first_rows_.back() + rows);
 }
 
 size_t VectorPages::MemoryBytes() const {
-  return extents_.size() * (sizeof(Extent) + sizeof(Cached<Decoded>) + 3 * sizeof(void*));
+  return page_ranges_.size() *
+         (sizeof(PageRange) + sizeof(Cached<DecodedPage>) + 3 * sizeof(void*));
 }
 
 Blob VectorPages::Read(uint64_t offset, uint64_t size) const {
@@ -102,18 +104,19 @@ Blob VectorPages::Read(uint64_t offset, uint64_t size) const {
 }
 
 std::unique_ptr<parquet::PageReader> VectorPages::OpenPage(size_t page, const Blob& bytes) const {
-  const Extent& extent = extents_[page];
-  const auto chunk = footer_->RowGroup(extent.row_group)->ColumnChunk(leaf_);
+  const PageRange& range = page_ranges_[page];
+  const auto chunk = footer_->RowGroup(range.row_group)->ColumnChunk(leaf_);
   return parquet::PageReader::Open(std::make_shared<arrow::io::BufferReader>(ToArrowBuffer(bytes)),
                                    chunk->num_values(), chunk->compression(), CheckingPages(),
                                    *footer_->schema()->Column(leaf_));
 }
 
-// Where a page's floats lie in the file. Empty unless they are stored there as they are.
+// Returns the page's floats within `bytes`, or an empty view unless they are plain and
+// uncompressed.
 std::string_view VectorPages::PlainValues(size_t page, const Blob& bytes) const {
-  const Extent& extent = extents_[page];
-  if (extent.whole_chunk) return {};
-  if (footer_->RowGroup(extent.row_group)->ColumnChunk(leaf_)->compression() !=
+  const PageRange& range = page_ranges_[page];
+  if (range.whole_chunk) return {};
+  if (footer_->RowGroup(range.row_group)->ColumnChunk(leaf_)->compression() !=
       parquet::Compression::UNCOMPRESSED) {
     return {};
   }
@@ -141,7 +144,8 @@ std::string_view VectorPages::PlainValues(size_t page, const Blob& bytes) const 
   return values.end() == bytes.bytes.end() ? values : std::string_view();
 }
 
-std::shared_ptr<VectorPages::Decoded> VectorPages::Decode(size_t page, const Blob& bytes) const {
+std::shared_ptr<VectorPages::DecodedPage> VectorPages::Decode(size_t page,
+                                                              const Blob& bytes) const {
   const parquet::ColumnDescriptor* column = footer_->schema()->Column(leaf_);
   const auto any = parquet::ColumnReader::Make(column, OpenPage(page, bytes));
   auto& reader = static_cast<parquet::FloatReader&>(*any);
@@ -150,12 +154,12 @@ std::shared_ptr<VectorPages::Decoded> VectorPages::Decode(size_t page, const Blo
   const int present =
       column->max_definition_level() - (column->schema_node()->is_optional() ? 2 : 1);
 
-  auto decoded = std::make_shared<Decoded>();
+  auto decoded = std::make_shared<DecodedPage>();
   std::vector<float>& values = decoded->copy;
   size_t elements = 0;
   const auto end_row = [&] {
-    const uint32_t last = decoded->slots.empty() ? Decoded::kNull : decoded->slots.back();
-    if (last == Decoded::kNull || elements == (last + 1) * dim) return;
+    const uint32_t last = decoded->slots.empty() ? DecodedPage::kNull : decoded->slots.back();
+    if (last == DecodedPage::kNull || elements == (last + 1) * dim) return;
     Fail(Errc::kCorrupt, "the vector in row {} has {} numbers, expected {}",
          first_rows_[page] + decoded->slots.size() - 1, elements - last * dim, dim);
   };
@@ -171,7 +175,7 @@ std::shared_ptr<VectorPages::Decoded> VectorPages::Decode(size_t page, const Blo
     for (int64_t i = 0; i < levels; ++i) {
       if (repetitions[i] == 0) {
         end_row();
-        decoded->slots.push_back(definitions[i] < present ? Decoded::kNull : elements / dim);
+        decoded->slots.push_back(definitions[i] < present ? DecodedPage::kNull : elements / dim);
       }
       elements += definitions[i] == column->max_definition_level() ? 1 : 0;
     }
@@ -190,12 +194,12 @@ std::shared_ptr<VectorPages::Decoded> VectorPages::Decode(size_t page, const Blo
   return decoded;
 }
 
-std::shared_ptr<VectorPages::Decoded> VectorPages::Parse(size_t page, const Blob& bytes) const {
+std::shared_ptr<VectorPages::DecodedPage> VectorPages::Parse(size_t page, const Blob& bytes) const {
   const std::string_view plain = PlainValues(page, bytes);
   if (plain.size() != (first_rows_[page + 1] - first_rows_[page]) * row_bytes_) {
     return Decode(page, bytes);
   }
-  auto decoded = std::make_shared<Decoded>();
+  auto decoded = std::make_shared<DecodedPage>();
   decoded->values = plain.data();
   if (bytes.owner) {
     decoded->page = bytes;
@@ -205,11 +209,11 @@ std::shared_ptr<VectorPages::Decoded> VectorPages::Parse(size_t page, const Blob
   return decoded;
 }
 
-std::shared_ptr<const VectorPages::Decoded> VectorPages::LoadPage(Context& context, size_t page,
-                                                                  const Blob* bytes) const {
+std::shared_ptr<const VectorPages::DecodedPage> VectorPages::LoadPage(Context& context, size_t page,
+                                                                      const Blob* bytes) const {
   const auto load = [&] {
-    return Parse(page,
-                 bytes != nullptr ? *bytes : Read(extents_[page].offset, extents_[page].size));
+    return Parse(
+        page, bytes != nullptr ? *bytes : Read(page_ranges_[page].offset, page_ranges_[page].size));
   };
   return decoded_[page].Get(context.memory(), [&] {
     return WithErrorContext(name_, [&] { return CatchForeign(name_, Errc::kCorrupt, load); });
@@ -227,19 +231,19 @@ uint32_t VectorPages::Load(Context& context, uint32_t first,
   for (size_t total = 0; row < first_rows_.back() && total <= bytes;) {
     const size_t page = PageOf(row);
     row = next(first_rows_[page + 1]);
-    total += extents_[page].size;
-    if (!IsLoaded(page)) missing.Add(page, {extents_[page].offset, extents_[page].size});
+    total += page_ranges_[page].size;
+    if (!IsLoaded(page)) missing.Add(page, {page_ranges_[page].offset, page_ranges_[page].size});
   }
   missing.Run(context, *source_,
               [&](size_t page, const Blob& stored) { LoadPage(context, page, &stored); });
   return std::min(row, first_rows_.back());
 }
 
-RawVector VectorPages::RowOfUnknownPage(Context& context, size_t page, size_t index,
-                                        Pins& pins) const {
+RawVector VectorPages::RowThroughCache(Context& context, size_t page, size_t index,
+                                       Pins& pins) const {
   const auto decoded = LoadPage(context, page);
   const uint32_t slot = decoded->slots.empty() ? index : decoded->slots[index];
-  if (slot == Decoded::kNull) return nullptr;
+  if (slot == DecodedPage::kNull) return nullptr;
   if (pins.empty() || pins.back() != decoded) pins.push_back(decoded);
   return decoded->values + slot * row_bytes_;
 }

@@ -25,7 +25,8 @@ namespace lakevec {
 
 inline constexpr size_t kVectorPageBytes = 64 << 10;  // In the files that lakevec writes.
 
-// Keeps addresses valid, whatever the cache evicts.
+// References to decoded pages, which keep vector addresses valid even if the cache evicts the
+// pages.
 using Pins = std::vector<std::shared_ptr<const void>>;
 
 // Thread-safe.
@@ -41,25 +42,26 @@ class VectorPages {
   RawVector Row(Context& context, uint32_t row, Pins& pins) const {
     const size_t page = PageOf(row);
     const char* values = dense_values_[page].load(std::memory_order_relaxed);
-    if (values == nullptr) return RowOfUnknownPage(context, page, row - first_rows_[page], pins);
+    if (values == nullptr) return RowThroughCache(context, page, row - first_rows_[page], pins);
     return values + (row - first_rows_[page]) * row_bytes_;
   }
 
-  // Whether Row would read nothing for any of these.
+  // Whether the pages of all `rows` are loaded, so that Row needs no I/O for them.
   bool Has(std::span<const uint32_t> rows) const;
-  // Loads together the pages of some rows: next(row) is the first of them from `row` on. Stops
-  // after about `bytes`, and returns the row to go on from.
+  // Loads in one batch the pages of the wanted rows from `first` on. next(row) must return the
+  // first wanted row at or after `row`. Stops after about `bytes`, and returns the row at which to
+  // resume.
   uint32_t Load(Context& context, uint32_t first, const std::function<uint32_t(uint32_t)>& next,
                 size_t bytes) const;
 
  private:
-  struct Extent {
+  struct PageRange {
     uint64_t offset;
     uint64_t size;
     int row_group;
     bool whole_chunk;
   };
-  struct Decoded;
+  struct DecodedPage;
 
   size_t PageOf(uint32_t row) const {
     size_t page = directory_[row >> directory_shift_];
@@ -69,30 +71,30 @@ class VectorPages {
   bool IsLoaded(size_t page) const {
     return dense_values_[page] != nullptr || decoded_[page].is_loaded();
   }
-  void AddPage(Extent extent, int64_t rows);
+  void AddPage(PageRange range, int64_t rows);
   Blob Read(uint64_t offset, uint64_t size) const;
   std::unique_ptr<parquet::PageReader> OpenPage(size_t page, const Blob& bytes) const;
   std::string_view PlainValues(size_t page, const Blob& bytes) const;
-  std::shared_ptr<Decoded> Decode(size_t page, const Blob& bytes) const;
-  std::shared_ptr<Decoded> Parse(size_t page, const Blob& bytes) const;
-  // `bytes` are the page's, if they have been read.
-  std::shared_ptr<const Decoded> LoadPage(Context& context, size_t page,
-                                          const Blob* bytes = nullptr) const;
-  RawVector RowOfUnknownPage(Context& context, size_t page, size_t index, Pins& pins) const;
+  std::shared_ptr<DecodedPage> Decode(size_t page, const Blob& bytes) const;
+  std::shared_ptr<DecodedPage> Parse(size_t page, const Blob& bytes) const;
+  // `bytes` holds the stored page if the caller has already read it, and is otherwise null.
+  std::shared_ptr<const DecodedPage> LoadPage(Context& context, size_t page,
+                                              const Blob* bytes = nullptr) const;
+  RawVector RowThroughCache(Context& context, size_t page, size_t index, Pins& pins) const;
 
   std::shared_ptr<const ByteSource> source_;
   const std::string& name_;
-  Blob mapped_;  // May be empty.
+  Blob mapped_;  // The whole file, or empty if it cannot be mapped.
   std::shared_ptr<parquet::FileMetaData> footer_;
   int leaf_;
   size_t row_bytes_;
-  std::vector<Extent> extents_;
-  std::vector<uint32_t> first_rows_ = {0};  // Of each page, and then the number of rows.
+  std::vector<PageRange> page_ranges_;
+  std::vector<uint32_t> first_rows_ = {0};  // Each page's first row, then the row count.
   std::vector<uint32_t> directory_;         // The page of every (1 << directory_shift_)-th row.
   int directory_shift_ = 0;
   // The values of each page that has been found to be mapped, plain and without nulls.
   mutable std::vector<std::atomic<const char*>> dense_values_;
-  std::vector<Cached<Decoded>> decoded_;
+  std::vector<Cached<DecodedPage>> decoded_;
 };
 
 }  // namespace lakevec

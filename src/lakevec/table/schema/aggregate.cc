@@ -43,14 +43,14 @@ bool Accepts(Function function, const DataType& type) {
   }
 }
 
-std::vector<std::string_view> Tokens(std::string_view text, std::string_view delimiter) {
-  std::vector<std::string_view> tokens;
+std::vector<std::string_view> SplitListItems(std::string_view text, std::string_view delimiter) {
+  std::vector<std::string_view> items;
   for (size_t end = 0; !delimiter.empty() && (end = text.find(delimiter)) != text.npos;) {
-    tokens.push_back(text.substr(0, end));
+    items.push_back(text.substr(0, end));
     text.remove_prefix(end + delimiter.size());
   }
-  tokens.push_back(text);
-  return tokens;
+  items.push_back(text);
+  return items;
 }
 
 double RealArithmetic(double a, char operation, double b) {
@@ -58,7 +58,8 @@ double RealArithmetic(double a, char operation, double b) {
   return operation == '*' ? a * b : a / b;
 }
 
-// On numbers scaled by `unit`. Decimals round half away from zero. Empty if there is no result.
+// Computes `a operation b` on fixed-point numbers in which `unit` stands for 1. With `round`, the
+// result rounds half away from zero. Returns nothing on overflow or division by zero.
 std::optional<Int128> ExactArithmetic(Int128 a, char operation, Int128 b, Int128 unit, bool round) {
   constexpr Int128 kLeast = Int128{1} << 127;  // It has no negation. Only damaged files hold it.
   if (a == kLeast || b == kLeast) return std::nullopt;
@@ -187,17 +188,17 @@ Cell Aggregate::Concatenate(Cell older, Cell newer, Texts& texts) const {
   const auto tail = std::get<std::string_view>(newer.value);
   std::vector<std::string_view> added = {tail};
   if (distinct_) {
-    const std::vector<std::string_view> known = Tokens(head, delimiter_);
+    const std::vector<std::string_view> known = SplitListItems(head, delimiter_);
     std::set<std::string_view> seen(known.begin(), known.end());
     added.clear();
-    for (const std::string_view token : Tokens(tail, delimiter_)) {
-      if (!blank(token) && seen.insert(token).second) added.push_back(token);
+    for (const std::string_view item : SplitListItems(tail, delimiter_)) {
+      if (!blank(item) && seen.insert(item).second) added.push_back(item);
     }
   }
   // Growing the running total in place keeps a long run of versions from taking quadratic space.
   const bool own = !texts.empty() && texts.back().data() == head.data();
   std::string& text = own ? texts.back() : texts.emplace_back(head);
-  for (const std::string_view token : added) text.append(delimiter_).append(token);
+  for (const std::string_view item : added) text.append(delimiter_).append(item);
   return {std::string_view(text)};
 }
 

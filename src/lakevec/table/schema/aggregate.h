@@ -10,8 +10,8 @@
 
 namespace lakevec {
 
-// A value on its way through a merge. Unless it was computed it remembers its row, which lets
-// nested values and vectors be picked without being looked at.
+// One column value during a merge. Unless the value was computed, `row` names the input row that
+// has it, so that nested values and vectors can be copied later without being decoded.
 struct Cell {
   static constexpr uint32_t kComputed = RowRef::kNull;
 
@@ -38,8 +38,8 @@ class Aggregate {
 
   Aggregate(Field field, Function function) : field_(std::move(field)), function_(function) {}
 
-  // The function that `options` give `field`. Without one, it is last_non_null_value if one is
-  // `required`.
+  // Returns the function that `options` set for `field`. If they set none, returns
+  // last_non_null_value when `required`, and otherwise nothing.
   static std::optional<Aggregate> FromOptions(const Options& options, const Field& field,
                                               bool required);
 
@@ -49,7 +49,8 @@ class Aggregate {
            !field_.type.is_real();
   }
 
-  // Folds `newer` into `older`. `started` starts out false for each key.
+  // Folds `newer` into `older`. The caller clears `started` for each key; the first_value functions
+  // set it once they have their value.
   Cell Add(Cell older, Cell newer, bool& started, Texts& texts) const;
   Cell Retract(Cell total, Cell retracted) const;
   // Throws kInvalidArgument if Retract would.

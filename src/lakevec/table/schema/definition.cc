@@ -30,7 +30,7 @@ void CheckType(const std::string& column, const DataType& type, bool top_level) 
   for (const Field& child : type.children) CheckType(column, child.type, false);
 }
 
-// Runs before anything else looks at the schema.
+// Validates `schema` before the other members of Definition are derived from it.
 Schema Checked(Schema schema) {
   RefuseUnsupportedOptions(schema.options, Access::kRead);
   if (schema.primary_keys.empty()) {

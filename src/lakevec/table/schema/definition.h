@@ -23,7 +23,7 @@ struct Definition {
   // Throws if lakevec cannot read a table with this schema.
   explicit Definition(Schema table_schema);
 
-  // Throws unless lakevec can also write and compact it.
+  // Throws unless lakevec can also write and compact the table.
   void CheckWritable() const;
   bool IsWritable() const;
 
@@ -37,9 +37,9 @@ struct Definition {
   // Whether a key's bucket follows from Paimon's default hash of it.
   bool hashes_keys() const;
 
-  // The stored columns at `indexes`.
+  // Returns the Arrow schema that users see for the stored columns at `indexes`.
   std::shared_ptr<arrow::Schema> ArrowSchema(std::span<const size_t> indexes) const;
-  // The numbers of the named columns, or of all the table's own.
+  // Returns the indexes of the named columns, or without `names`, of all but the system columns.
   std::vector<size_t> Select(const std::optional<std::vector<std::string>>& names) const;
 
   Schema schema;

@@ -9,7 +9,7 @@
 namespace lakevec {
 namespace {
 
-struct Rule {
+struct FeatureRule {
   Access access;
   std::string_view key;       // A leading * stands for any prefix.
   std::string_view harmless;  // The values that lakevec handles, separated by commas.
@@ -18,7 +18,7 @@ struct Rule {
 using enum Access;
 
 // docs/compatibility.md lists these.
-constexpr auto kRules = std::to_array<Rule>({
+constexpr auto kRules = std::to_array<FeatureRule>({
     {kRead, "type", "table"},
     {kRead, "branch", "main"},
     {kRead, "chain-table.enabled", "false"},
@@ -68,10 +68,10 @@ bool Matches(std::string_view pattern, std::string_view key) {
 void RefuseUnsupportedOptions(const Properties& options, Access access) {
   constexpr std::array kVerbs = {"read", "write", "expire", "tag"};
   for (const auto& [key, value] : options) {
-    for (const Rule& rule : kRules) {
+    for (const FeatureRule& rule : kRules) {
       if (rule.access != access || !Matches(rule.key, key)) continue;
       if (std::ranges::count(SplitText(rule.harmless, ','), Lower(Trim(value))) > 0) continue;
-      // A value that is a location or a class name could hold a secret.
+      // The message omits free-form values, since a location or a class name could hold a secret.
       Fail(Errc::kUnsupported, "lakevec cannot {} a table with the option {}{}",
            kVerbs.at(static_cast<size_t>(access)), key, rule.harmless.empty() ? "" : "=" + value);
     }

@@ -1,7 +1,6 @@
 #include "lakevec/table/schema/index_definition.h"
 
 #include <algorithm>
-#include <array>
 
 #include "lakevec/base/text.h"
 #include "lakevec/table/schema/index_options.h"
@@ -71,7 +70,7 @@ Properties ResolveBuildOptions(const Options& options, const std::string& column
   return resolved;
 }
 
-// Checks their names, and returns them as they are to be stored.
+// Checks the names of the `given` index options, and returns the options under their stored names.
 Properties StoredOptions(const std::string& type_name, const Properties& given) {
   const std::optional<IndexType> type = FindIndexType(type_name);
   Properties stored;
@@ -167,7 +166,7 @@ IndexRequest UndeclareIndex(const IndexDefinition& index, Schema& schema) {
 void AddIndexDefaults(Properties& options) {
   // Other engines then also search the files that lack a payload.
   options.try_emplace("vector-index.search-mode", "full");
-  // A search pays for every level, so each is an eighth of the next.
+  // A search probes every level, so keep levels few: each is about an eighth of the next.
   options.try_emplace("compaction.size-ratio", "700");
 }
 

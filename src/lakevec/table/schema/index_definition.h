@@ -40,10 +40,10 @@ struct IndexRequest {
 // Adds the options that declare the index. Those already in `schema` must agree with the request.
 void DeclareIndex(const IndexRequest& request, Schema& schema);
 
-// Removes the options that declare `index`, but for its metric, and returns what they asked for.
+// Removes the options that declare `index`, except its metric, and returns them as a request.
 IndexRequest UndeclareIndex(const IndexDefinition& index, Schema& schema);
 
-// Adds the options that suit a table with an index, where it has no values of its own.
+// Adds lakevec's defaults for an indexed table, keeping any value that `options` already has.
 void AddIndexDefaults(Properties& options);
 
 // The option that holds a column's metric.

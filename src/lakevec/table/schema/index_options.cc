@@ -14,7 +14,8 @@ namespace {
 
 using enum IndexType;
 
-constexpr int64_t kIdBytes = 10;  // Upstream's allowances, in its estimate of a row's size.
+// Bytes that upstream allows for a row's id and for a graph node when it estimates a row's size.
+constexpr int64_t kIdBytes = 10;
 constexpr int64_t kNodeBytes = 30;
 
 constexpr auto kIndexOptions = std::to_array<IndexOptionInfo>({
@@ -79,26 +80,26 @@ std::vector<std::string> KnownNames(IndexType type) {
   return names;
 }
 
-class Parser {
+class BuildOptionsParser {
  public:
-  Parser(IndexType type, Metric metric, size_t dim, const Properties& options)
+  BuildOptionsParser(IndexType type, Metric metric, size_t dim, const Properties& options)
       : options_(options), dim_(static_cast<int64_t>(dim)), out_{type, metric} {}
 
   BuildOptions Parse() {
     out_.sample_ratio = options_.Real("train.sample-ratio", 0, 1).value_or(1);
     target_recall_ = options_.Real("target-recall", -1e-300, 1);
-    budget_ = options_.Integer("max-bytes-per-vector", 0, 1);
+    max_row_bytes_ = options_.Integer("max-bytes-per-vector", 0, 1);
     profile_ = options_.OneOf("deployment-profile",
                               "auto,memory,local,local_storage,remote,remote_storage,object_store");
     const int64_t row_bytes = out_.type == kDiskAnn ? ParseGraph() : ParseIvf();
-    Require(budget_ == 0 || row_bytes <= budget_,
-            "max-bytes-per-vector is {}, but this index needs about {}; raise it", budget_,
+    Require(max_row_bytes_ == 0 || row_bytes <= max_row_bytes_,
+            "max-bytes-per-vector is {}, but this index needs about {}; raise it", max_row_bytes_,
             row_bytes);
     return out_;
   }
 
  private:
-  // This and ParseGraph return the bytes of a row.
+  // ParseIvf and ParseGraph return the estimated index bytes for each row.
   int64_t ParseIvf() {
     if (Lower(options_.Text("nlist", "auto")) != "auto")
       out_.lists = options_.Integer("nlist", 0, 1);
@@ -117,14 +118,14 @@ class Parser {
     const auto bytes = [&](int64_t bits) {
       return static_cast<int64_t>(RqModel::RowBytes(dim_, bits));
     };
-    int64_t bits = budget_ > 0 ? 8 : 4;
-    while (budget_ > 0 && bits > 1 && kIdBytes + bytes(bits) > budget_) --bits;
+    int64_t bits = max_row_bytes_ > 0 ? 8 : 4;
+    while (max_row_bytes_ > 0 && bits > 1 && kIdBytes + bytes(bits) > max_row_bytes_) --bits;
     bits = options_.Integer("rq.bits", bits, 1, 8);
     out_.rq_bits = bits;
     return bytes(bits);
   }
 
-  // Returns how many chunks are wanted.
+  // Parses the shared PQ options, and returns the ideal number of subquantizers, before rounding.
   double ParsePq(const char* default_bits, int64_t affordable_bytes) {
     const std::string key = options_.Find(kOwnPqBitsKey) ? kOwnPqBitsKey : "pq.bits";
     out_.pq.bits = (options_.Find(key) ? options_.OneOf(key, "8,4") : default_bits) == "4" ? 4 : 8;
@@ -133,7 +134,7 @@ class Parser {
     const double most = static_cast<double>(out_.pq.bits) / 32;
     const double affordable = static_cast<double>(affordable_bytes) / 4 / static_cast<double>(dim_);
     const double ratio = options_.Real("pq.code-ratio", 0, most)
-                             .value_or(budget_ > 0 ? std::min(affordable, most) : 0.0625);
+                             .value_or(max_row_bytes_ > 0 ? std::min(affordable, most) : 0.0625);
     return static_cast<double>(dim_) * ratio / most;
   }
 
@@ -142,17 +143,18 @@ class Parser {
   }
 
   int64_t ParseIvfPq() {
-    const double wanted = ParsePq("8", budget_ - kIdBytes);
+    const double wanted = ParsePq("8", max_row_bytes_ - kIdBytes);
     const int64_t step = out_.pq.bits == 4 ? 2 : 1;
     Require(dim_ % step == 0, "4-bit ivf-pq needs an even dimension, not {}; use pq.bits=8", dim_);
-    // Upstream takes the nearest divisor. Left to choose, this one avoids a far coarser one, as a
-    // prime dimension would have.
-    const bool free = budget_ == 0 && !options_.Find("pq.code-ratio");
+    // Upstream takes the divisor of the dimension that is nearest to `wanted`. When no option sets
+    // the code size, lakevec skips divisors below half of `wanted`; otherwise a prime dimension
+    // would get a single subquantizer.
+    const bool free = max_row_bytes_ == 0 && !options_.Find("pq.code-ratio");
     int64_t chunks = dim_;
     for (int64_t m = dim_; m > 0; m -= step) {
       const auto off = [&](int64_t count) { return std::abs(static_cast<double>(count) - wanted); };
       if (free && static_cast<double>(2 * m) < wanted) break;
-      const bool over = budget_ > 0 && static_cast<double>(chunks) > wanted;
+      const bool over = max_row_bytes_ > 0 && static_cast<double>(chunks) > wanted;
       if (dim_ % m == 0 && (over || off(m) < off(chunks))) chunks = m;
     }
     chunks = options_.Integer("pq.m", chunks, 1, dim_);
@@ -195,11 +197,11 @@ class Parser {
     if (options_.Find("memory-budget-bytes")) {
       graph.memory_budget = options_.Bytes("memory-budget-bytes", 0);
     }
-    // The walks of a build always use the whole vectors.
+    // This option is only validated: a graph build always uses full-precision distances.
     options_.OneOf("build-distance", "auto,product_quantized,full_precision");
 
     const std::string encoding = options_.OneOf("raw-vector-encoding", "auto,f16,f32");
-    const bool tight = budget_ > 0 && budget_ < 4 * (dim_ + degree);
+    const bool tight = max_row_bytes_ > 0 && max_row_bytes_ < 4 * (dim_ + degree);
     graph.halves = encoding == "auto" ? graph.halves || tight : encoding == "f16";
     const GraphHeader header{.dim = static_cast<size_t>(dim_), .options = graph};
     const std::string layout = options_.OneOf("storage-layout", "auto,compact,interleaved");
@@ -212,8 +214,8 @@ class Parser {
                                          : layout == "interleaved";
 
     const int64_t fixed = static_cast<int64_t>(header.vector_bytes()) + 4 * degree + kNodeBytes;
-    const double wanted =
-        ParsePq(budget_ > 0 && budget_ < 4 * dim_ + 256 ? "4" : "8", budget_ - fixed);
+    const double wanted = ParsePq(max_row_bytes_ > 0 && max_row_bytes_ < 4 * dim_ + 256 ? "4" : "8",
+                                  max_row_bytes_ - fixed);
     out_.pq.chunks =
         options_.Integer("pq.m", std::clamp<int64_t>(std::llround(wanted), 1, dim_), 1, dim_);
     return fixed + CodeBytes();
@@ -223,7 +225,7 @@ class Parser {
   int64_t dim_;
   BuildOptions out_;
   std::optional<double> target_recall_;
-  int64_t budget_ = 0;  // Bytes for each row. Zero if there is no limit.
+  int64_t max_row_bytes_ = 0;  // From max-bytes-per-vector. Zero if there is no limit.
   std::string profile_;
 };
 
@@ -250,7 +252,7 @@ void CheckOptionName(IndexType type, const std::string& key) {
 
 BuildOptions ParseBuildOptions(IndexType type, Metric metric, size_t dim,
                                const Properties& options) {
-  return Parser(type, metric, dim, options).Parse();
+  return BuildOptionsParser(type, metric, dim, options).Parse();
 }
 
 }  // namespace lakevec

@@ -21,15 +21,17 @@ inline constexpr std::array kRefineOptionNames = {"refine_factor", "refine-facto
 
 struct IndexOptionInfo {
   OptionInfo info;
-  std::string_view types;  // Those that have it, separated by commas. One may end in *.
+  // The index types that take the option, separated by commas. A trailing * is a wildcard.
+  std::string_view types;
 };
 
 std::span<const IndexOptionInfo> IndexOptionTable();
 
-// The one spelling of a key that has lost the prefix of its type or its column.
+// Returns the canonical spelling of `key`, whose index-type or column prefix is already removed.
 std::string CanonicalOptionName(const std::string& key);
 
-// Java drops a key that it does not know, which would hide a typing mistake. This throws.
+// Throws kInvalidArgument if `key` is not an option of `type`. Java ignores unknown keys, which
+// hides typing mistakes.
 void CheckOptionName(IndexType type, const std::string& key);
 
 // `options` have canonical names. Throws kInvalidArgument for a value that breaks a rule.

@@ -39,9 +39,9 @@ void KeyGroups::Add(std::span<const RowVersion> versions, bool fold) {
 }
 
 // Merges one key after another, and then builds the result's columns.
-class MergeEngine::Fold {
+class MergeEngine::BatchMerger {
  public:
-  Fold(const MergeEngine& engine, const Columns& versions)
+  BatchMerger(const MergeEngine& engine, const Columns& versions)
       : engine_(engine),
         versions_(versions),
         width_(engine.fields_.size()),
@@ -113,7 +113,8 @@ class MergeEngine::Fold {
   // Folds the versions into `row_`. Returns whether the key exists afterwards.
   bool Accumulate() {
     const bool partial = engine_.kind_ == MergeKind::kPartialUpdate;
-    Adopt(order_.front());  // For the key. As in Java, a leading retraction also lends its values.
+    // Copies the key columns. As in Java, a leading retraction also supplies the other values.
+    Adopt(order_.front());
     if (!partial || !IsRetraction(KindAt(order_.front()))) {
       for (const size_t c : engine_.ungrouped_) row_[c] = {};
       for (const SequenceGroup& group : engine_.groups_) {
@@ -177,13 +178,14 @@ class MergeEngine::Fold {
     row_[c] = engine_.aggregates_[c]->Retract(row_[c], At(c, row));
   }
 
+  // Wraps a bool because Aggregate::Add takes a reference, which std::vector<bool> cannot give.
   struct Flag {
     bool value = false;
   };
 
   const MergeEngine& engine_;
   const Columns& versions_;
-  const size_t width_;  // The table's own columns.
+  const size_t width_;  // The column count, without the two system columns.
   std::vector<ColumnView> views_;
   std::vector<uint32_t> order_;
   std::vector<Cell> row_;
@@ -356,13 +358,13 @@ void MergeEngine::Prune(std::vector<RowVersion>& versions) const {
 Columns MergeEngine::Merge(const Columns& versions, const KeyGroups& groups, size_t begin,
                            size_t end) const {
   if (!Contains(std::span(groups.folds).subspan(begin, end - begin), 1)) return versions;
-  Fold fold(*this, versions);
+  BatchMerger merger(*this, versions);
   const uint32_t first = groups.starts[begin];
   for (size_t key = begin; key < end; ++key) {
-    fold.MergeKey(groups.starts[key] - first, groups.starts[key + 1] - first,
-                  groups.folds[key] != 0);
+    merger.MergeKey(groups.starts[key] - first, groups.starts[key + 1] - first,
+                    groups.folds[key] != 0);
   }
-  return fold.Finish();
+  return merger.Finish();
 }
 
 }  // namespace lakevec

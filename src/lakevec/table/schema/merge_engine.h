@@ -51,11 +51,11 @@ class MergeEngine {
   bool reads_old_values() const { return kind_ >= MergeKind::kPartialUpdate || !sequence_.empty(); }
   // Whether -D makes an engine that accumulates start afresh.
   bool clears_on_delete() const { return remove_on_delete_; }
-  // The columns that order versions. A delete must carry the row's own values in these.
+  // The columns that order versions. A delete must carry the deleted row's values in these columns.
   std::vector<size_t> OrderingColumns() const;
   // Orders two values of a sequence.field. Nulls come first in either direction.
   int CompareSequence(const Datum& a, const Datum& b) const;
-  // Whether some versions can have no result, as when a sum overflows.
+  // Whether merging can throw, as when a sum overflows or a NOT NULL column would become null.
   bool can_fail() const { return can_fail_; }
 
   // Whether the engine must run on these pruned versions, the newest of which is at level 0. With
@@ -71,12 +71,13 @@ class MergeEngine {
   // Drops the versions that cannot affect the result, judging by their kinds alone.
   void Prune(std::vector<RowVersion>& versions) const;
 
-  // One stored row for each of the keys `begin` to `end` of `groups`, which is a retraction if the
-  // key ends up deleted. `versions` holds just those keys' rows, which have been pruned.
+  // Returns one stored row for each of the keys `begin` to `end` of `groups`. The row is a
+  // retraction if the key ends up deleted. `versions` holds exactly those keys' rows, already
+  // pruned.
   Columns Merge(const Columns& versions, const KeyGroups& groups, size_t begin, size_t end) const;
 
  private:
-  class Fold;
+  class BatchMerger;
 
   // Columns of a partial-update table that change together, when the `order` columns advance.
   struct SequenceGroup {

@@ -53,7 +53,8 @@ std::string BareLetters(std::string_view key) {
   return letters;
 }
 
-// The edits that make one key of the other. Empty if they are too many for a typing mistake.
+// Returns the edit distance from `key` to `known`, or nothing if it is too large for a typing
+// mistake.
 std::optional<size_t> TypingDistance(const std::string& key, const std::string& known) {
   const std::string typed = BareLetters(key);
   const std::string meant = BareLetters(known);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "lakevec/base/text.h"
 
@@ -12,13 +11,13 @@ namespace {
 template <auto Member>
 void Into(const OptionValue& value, TableOptions& options) {
   auto& member = options.*Member;
-  using Type = std::remove_reference_t<decltype(member)>;
-  if constexpr (std::is_same_v<Type, std::vector<std::string>>) {
+  using MemberType = std::remove_reference_t<decltype(member)>;
+  if constexpr (std::is_same_v<MemberType, std::vector<std::string>>) {
     if (!Trim(value.text).empty()) member = SplitText(value.text, ',');
-  } else if constexpr (std::is_convertible_v<std::string, Type>) {
+  } else if constexpr (std::is_convertible_v<std::string, MemberType>) {
     member = value.text;
   } else {
-    member = static_cast<Type>(value.number);
+    member = static_cast<MemberType>(value.number);
   }
 }
 

@@ -45,7 +45,8 @@ struct OptionKey {
   Mutability mutability = Mutability::kAlways;
   IfBad if_bad = IfBad::kRefuseWrites;
   void (*store)(const OptionValue&, TableOptions&) = nullptr;  // Null unless TableOptions has it.
-  std::string_view fallback;                                   // These two are for the manual.
+  std::string_view fallback;  // The default, as the manual words it.
+  // The manual's description. The manual omits a key that has none.
   std::string_view meaning;
 
   // Throws kInvalidArgument, naming `key`, unless its value has this form.

@@ -30,16 +30,17 @@ void CheckRowFields(const std::string& column, const DataType& type) {
   }
 }
 
-// Java takes the text between the first two dots of such a key for its columns.
+// Checks a "fields.<columns>.<name>" key. Java reads <columns> as the text between the first two
+// dots.
 void CheckFieldKey(const Schema& schema, const std::string& key) {
   if (!key.starts_with("fields") || key == "fields.default-aggregate-function") return;
-  const std::vector<std::string> segments = SplitText(key, '.');
-  Require(segments.size() > 1, "Paimon reserves the option '{}'; choose another key", key);
-  const std::vector<std::string> names = SplitText(segments[1], ',');
+  const std::vector<std::string> components = SplitText(key, '.');
+  Require(components.size() > 1, "Paimon reserves the option '{}'; choose another key", key);
+  const std::vector<std::string> names = SplitText(components[1], ',');
   const std::string_view meant = ColumnsInKey(key, schema);
   for (const std::string& name : names) {
     if (schema.Find(name)) continue;
-    Require(meant == segments[1],
+    Require(meant == components[1],
             "Paimon cannot read the option {}, since the name of column '{}' has a dot, and the "
             "table would have no column '{}'; rename column '{}' first",
             key, meant, name, meant);
@@ -49,7 +50,7 @@ void CheckFieldKey(const Schema& schema, const std::string& key) {
   Require(key.find(", ") == key.npos && key.find(" ,") == key.npos,
           "the option {} has a space beside a comma; remove it", key);
   const bool is_row = schema.fields[schema.IndexOf(names[0])].type.kind == TypeKind::kRow;
-  Require(!is_row || names.size() > 1 || segments.size() <= 3,
+  Require(!is_row || names.size() > 1 || components.size() <= 3,
           "the option {} cannot name a field inside column '{}'", key, names[0]);
   Require(!key.ends_with(".map.storage-layout") ||
               schema.fields[schema.IndexOf(names[0])].type.kind == TypeKind::kMap,
@@ -117,11 +118,11 @@ void CheckOtherIndexes(const Definition& definition, const Options& options) {
   }
   // These are file-index.<type>.columns, and file-index.<type>.<column>.<setting>.
   for (const auto& [key, value] : options.all()) {
-    const std::vector<std::string> segments = SplitText(key, '.');
-    if (segments[0] != "file-index" || segments.size() < 3 || FindOptionKey(key) != nullptr)
+    const std::vector<std::string> components = SplitText(key, '.');
+    if (components[0] != "file-index" || components.size() < 3 || FindOptionKey(key) != nullptr)
       continue;
-    const std::string list_key = fmt::format("file-index.{}.columns", segments[1]);
-    Require(segments.size() != 4 || std::ranges::count(options.List(list_key), segments[2]) > 0,
+    const std::string list_key = fmt::format("file-index.{}.columns", components[1]);
+    Require(components.size() != 4 || std::ranges::count(options.List(list_key), components[2]) > 0,
             "the option {} needs its column in {}", key, list_key);
   }
 }
@@ -148,7 +149,8 @@ void CheckRetention(const TableOptions& parsed, const Options& options) {
           "changelog.num-retained.max is below changelog.num-retained.min, {}; set both", fewest);
 }
 
-// Java ties each of these to one scan.mode and to each other.
+// Refuses options that choose the snapshot of a read. Java accepts each only with a matching
+// scan.mode, and only in certain combinations.
 void RefuseReadPosition(const Options& options) {
   for (const char* key :
        {"scan.snapshot-id", "scan.tag-name", "scan.timestamp", "scan.timestamp-millis",
@@ -162,7 +164,7 @@ void RefuseReadPosition(const Options& options) {
   }
 }
 
-// Features of kinds of table or column that lakevec does not have.
+// Refuses options that apply only to kinds of table or column that lakevec does not support.
 void RefuseInapplicable(const Schema& schema, const Options& options) {
   for (const auto& [key, value] : options.all()) {
     const bool names_blobs = (key.starts_with("blob") || key.starts_with("video-")) &&

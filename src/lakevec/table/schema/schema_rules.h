@@ -6,7 +6,7 @@
 
 namespace lakevec {
 
-// Throws kInvalidArgument. It adds to the rules that constructing the definition has checked.
+// Throws kInvalidArgument if the schema breaks a rule that Definition's constructor does not check.
 void CheckJavaRules(const Definition& definition);
 
 // Whether an option's value is a list of columns.

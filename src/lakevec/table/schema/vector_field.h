@@ -19,8 +19,9 @@ struct VectorField {
   size_t row_bytes() const { return dim * sizeof(float); }
 };
 
-// The field of a request that names none: the indexed column, or else the one that has a metric in
-// the table's options, or else the only float vector column. Empty if that leaves no choice.
+// The field to search when a request names none: the indexed column, or else the first that has a
+// metric in the table's options, or else the only float vector column. Empty if none of these
+// exists.
 std::optional<VectorField> DefaultVectorField(const Definition& definition);
 
 // The field called `name`, or the default. Throws kInvalidArgument if there is no such field.

@@ -16,10 +16,10 @@ class Bucket : public BucketLayout {
   const IndexCoverage& coverage() const { return coverage_; }
   const BucketReader& reader() const { return reader_; }
 
-  // The same bucket with other contents.
+  // Returns a bucket with the same id and definition, but with the given files.
   std::shared_ptr<const Bucket> With(std::vector<ManifestEntry> files,
                                      std::vector<IndexFileMeta> index_files) const;
-  // The same bucket with more files, committed after its own.
+  // Returns this bucket as it would be after a later commit added `entries`.
   std::shared_ptr<const Bucket> Appending(std::span<const ManifestEntry> entries) const;
 
  private:

@@ -28,7 +28,8 @@ class Selection {
 
   // The tree has no parts at all if the filter rules out the bucket's partition.
   const std::shared_ptr<const LsmTree>& tree() const { return tree_; }
-  // The same hidden rows by the ordinals of `segment`, which is the form that an index tests.
+  // Returns the tree's hidden rows as a bitmap over the ordinals of `segment`, for an index to
+  // test.
   std::shared_ptr<const Bitmap> HiddenOrdinals(Context& context, const Segment& segment) const;
   size_t MemoryBytes() const { return tree_->MemoryBytes(); }
 
@@ -38,7 +39,7 @@ class Selection {
   mutable std::map<std::shared_ptr<const Payload>, Cached<Bitmap>> by_payload_;
 };
 
-// What the planner of a split has ruled out, by its own filter.
+// The rows and files that the planner of a split excluded with its own filter.
 struct RowMask {
   RowRanges kept;  // For the files that it names, only these rows can be read.
   std::vector<PrunedFile> pruned_files;

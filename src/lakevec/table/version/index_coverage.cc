@@ -42,8 +42,9 @@ size_t Segment::ChooseRerankCount(size_t k, double recall) const {
   return calibration.ChooseRerankCount(k, recall, type.value_or(IndexType::kIvfFlat));
 }
 
-// This is Java's rule: a payload counts only if it lists exactly its level's files, and no other
-// payload does. A pruned level would lose its payload by that rule, so there a longer list will do.
+// By Java's rule, a payload covers a level only if it lists exactly that level's files, and no
+// other payload does. A level from which a split's planner pruned files would lose its payload by
+// that rule, so for such a level a payload may list a superset.
 IndexCoverage::IndexCoverage(const BucketLayout& layout, bool may_be_pruned) : layout_(layout) {
   std::vector<std::optional<SourceMeta>> lists;  // By index file: the sources that it lists.
   for (const IndexFileMeta& file : layout.index_files()) {

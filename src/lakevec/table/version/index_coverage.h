@@ -16,7 +16,7 @@ namespace lakevec {
 
 // Data files in the order that gives their rows ordinals.
 struct IndexSources {
-  SourceMeta meta;              // Their names and sizes, as a payload records them.
+  SourceMeta meta;              // The files' names and row counts, as a payload records them.
   std::vector<uint32_t> parts;  // Their positions among the parts of the bucket's LsmTree.
 };
 
@@ -53,7 +53,7 @@ class IndexCoverage {
   const Segment* FindSegment(int32_t level) const;
   // The number of files above level 0 that no segment covers.
   size_t CountUnindexedFiles() const;
-  // In an LsmTree, their parts follow those of the layout.
+  // In an LsmTree, the parts of the pruned files follow the parts of the layout.
   const std::vector<PrunedFile>& pruned_files() const { return pruned_files_; }
 
  private:

@@ -1,3 +1,6 @@
+// Feeds the vectors of one level to an index build. Rows are numbered by ordinal: their position
+// when the level's source files are laid end to end. A hidden row keeps its ordinal, but has no
+// vector.
 #pragma once
 
 #include <span>
@@ -9,7 +12,6 @@
 
 namespace lakevec {
 
-// The vectors of a level by ordinal: its source files laid end to end, with gaps for hidden rows.
 class LevelVectors final : public VectorReader {
  public:
   // Throws kInvalidArgument if the sources have no rows. `tree` must outlive the reader.
@@ -19,7 +21,7 @@ class LevelVectors final : public VectorReader {
   uint32_t ordinals() const override { return starts_.back(); }
   void Read(Context& context, const Visit& visit) const override;
 
-  // Between ordinals and rows of the tree.
+  // These convert between ordinals and rows of the tree.
   RowRef RowOf(uint32_t ordinal) const;
   uint32_t OrdinalOf(RowRef row) const { return first_ordinals_[row.source] + row.position; }
 
@@ -28,8 +30,8 @@ class LevelVectors final : public VectorReader {
   std::vector<uint32_t> parts_;
   size_t column_;
   size_t dim_;
-  std::vector<uint32_t> starts_ = {0};    // By source, and then the total.
-  std::vector<uint32_t> first_ordinals_;  // By part of the tree.
+  std::vector<uint32_t> starts_ = {0};    // The first ordinal of each of `parts_`, then the total.
+  std::vector<uint32_t> first_ordinals_;  // The same, indexed by part of the tree.
 };
 
 }  // namespace lakevec

@@ -37,7 +37,7 @@ std::set<std::pair<std::string, int32_t>> LiveFiles(const Manifests& manifests) 
   return files;
 }
 
-// Returns false, too, if the answer is gone because the snapshot expires meanwhile.
+// Returns test(), or false if `snapshot` expires meanwhile and `test` finds its files gone.
 bool HoldsWhileRetained(const Store& store, const Snapshot& snapshot,
                         const std::function<bool()>& test) try {
   return test();
@@ -119,7 +119,7 @@ std::vector<Snapshot> FindLostCommits(Store& store, std::span<const Snapshot> sn
 }
 
 bool IsForeignCompaction(Store& store, const Snapshot& snapshot) {
-  // One that only merges manifests has no delta.
+  // A COMPACT commit that only merges manifests has an empty delta, and does not count.
   return !snapshot.by_lakevec() && snapshot.commit_kind == kCompactCommit &&
          HoldsWhileRetained(store, snapshot, [&] {
            return !ManifestNames(store, snapshot.delta_manifest_list).empty();
@@ -147,7 +147,7 @@ Version InCommitOrder(Version version) {
     commits[entry.file.name] = 0;
     rows += entry.file.rows;
   }
-  // The files of one commit are in order.
+  // If the last commit added all level-0 rows, their files are already in order.
   if (commits.size() < 2 || rows == version.snapshot->delta_record_count) return version;
 
   size_t missing = commits.size();
@@ -162,7 +162,7 @@ Version InCommitOrder(Version version) {
       return missing > 0;
     });
   });
-  // The manifests' order stands where the history no longer tells.
+  // If the snapshot that added some file has expired, keep the order of the manifests.
   if (missing > 0) return version;
 
   for (auto& [id, bucket] : version.buckets) {

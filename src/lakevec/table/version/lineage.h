@@ -14,7 +14,7 @@
 
 namespace lakevec {
 
-// Those of the snapshots `first` to `last` that are retained, oldest first.
+// Returns the snapshots with ids `first` to `last`, inclusive, that have not expired, oldest first.
 std::vector<Snapshot> ReadSnapshots(const Store& store, int64_t first, int64_t last);
 
 // The entries that a snapshot adds and deletes, in their order.
@@ -26,15 +26,15 @@ bool IsBuiltOn(Store& store, const Snapshot& child, const Snapshot& parent);
 // Whether `version` has the changes of `snapshot`, which was committed but may have been replaced.
 bool DescendsFrom(const Version& version, const Snapshot& snapshot);
 
-// The lost commits among `snapshots`, which are in order, but for those whose changes a later one
-// of them has put back.
+// Returns the lost commits among `snapshots`, which are in id order. A commit is left out if
+// another of `snapshots` records that it recovered that commit's changes.
 std::vector<Snapshot> FindLostCommits(Store& store, std::span<const Snapshot> snapshots);
 
 // Whether this is another engine's compaction of data files.
 bool IsForeignCompaction(Store& store, const Snapshot& snapshot);
 
-// The first such compaction that was made while lakevec owned the table, and that follows both
-// lakevec's last commit and the snapshot `after`.
+// Returns the earliest compaction by another engine that was made while lakevec owned the table,
+// and that follows both lakevec's last commit and the snapshot `after`.
 std::optional<Snapshot> FindRivalCompaction(const Version& version, int64_t after = 0);
 
 // `version` with each bucket's level-0 files in the order of their commits. The manifests have that

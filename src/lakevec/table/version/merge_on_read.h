@@ -1,3 +1,4 @@
+// Merge-on-read, for tables in which a key can have live versions in several sorted runs.
 #pragma once
 
 #include "lakevec/table/files/lsm_tree.h"

@@ -13,7 +13,7 @@ namespace {
 using Op = Predicate::Op;
 using Rows = std::vector<uint32_t>;  // Positions in a chunk, ascending.
 
-// Narrows the rows of one chunk, so that each condition sees only those still undecided.
+// Evaluates a predicate on one chunk. Each condition is tested only on the rows still undecided.
 class ChunkFilter {
  public:
   ChunkFilter(Context& context, const DataFile& file, size_t chunk)

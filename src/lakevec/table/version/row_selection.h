@@ -1,3 +1,5 @@
+// Applies a filter to a bucket in three steps: by its partition's values, by each file's
+// statistics, and then row by row. Rows that fail are hidden, not removed.
 #pragma once
 
 #include "lakevec/filter/filter.h"
@@ -9,7 +11,8 @@ namespace lakevec {
 // False only if no row of the bucket's partition can pass.
 bool PartitionMayMatch(const BucketLayout& bucket, const Filter& filter);
 
-// What a file's statistics say of each column. Throws if they do not decode.
+// Returns the bounds of each table column from the statistics of `file`. Throws if they do not
+// decode.
 std::vector<Bounds> FileBounds(const BucketLayout& bucket, const DataFileMeta& file);
 
 // Returns `tree`, the bucket's visible rows, hiding also the rows that fail `filter`. Files that

@@ -8,7 +8,7 @@
 namespace lakevec {
 namespace {
 
-constexpr size_t kMaxFileRows = 4 << 20;  // A file's keys are cached as one.
+constexpr size_t kMaxFileRows = 4 << 20;  // A file's keys are one cache entry, which this bounds.
 // Fetching one value decodes its whole row group's column, so groups are small.
 constexpr size_t kMaxGroupBytes = 32 << 20;
 constexpr size_t kMaxGroupRows = 32768;
@@ -32,7 +32,8 @@ void RunWriter::Write(size_t keys, const Producer& produce) {
   if (keys == 0) return;
   const Definition& definition = *bucket_.definition();
   size_t files = CeilDiv(keys, file_rows_);
-  if (files > context_.threads()) files = RoundUp(files, context_.threads());  // None is left idle.
+  // Rounding up to a multiple of the thread count leaves no thread idle.
+  if (files > context_.threads()) files = RoundUp(files, context_.threads());
   const size_t rows_each = CeilDiv(keys, files);
   std::vector<ManifestEntry> written(CeilDiv(keys, rows_each),
                                      {false, bucket_.id(), definition.buckets});

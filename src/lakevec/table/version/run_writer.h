@@ -1,8 +1,8 @@
-// Writes merged rows as the data files of one sorted run.
+// Writes merged rows as the data files of one sorted run. One thread calls a RunWriter, which
+// writes several files in parallel.
 #pragma once
 
 #include <functional>
-#include <span>
 #include <vector>
 
 #include "lakevec/table/files/new_files.h"
@@ -18,13 +18,13 @@ class RunWriter {
   // `row_bytes` estimates the size of a row. The other arguments must outlive the writer.
   RunWriter(Context& context, const BucketLayout& bucket, NewFiles& new_files, size_t row_bytes);
 
-  // As many keys as keep every thread busy with a file of its own.
+  // The number of keys that gives every thread one full file to write.
   size_t keys_per_round() const { return file_rows_ * context_.threads(); }
 
   // Writes `keys` keys, which follow those of earlier calls, as files of even size.
   void Write(size_t keys, const Producer& produce);
 
-  // In key order: appended files at level 0.
+  // The files written so far, in key order, marked as appended at level 0.
   const std::vector<ManifestEntry>& entries() const { return entries_; }
 
  private:

@@ -15,7 +15,8 @@ constexpr std::string_view kTagPrefix = "tag-";
 constexpr size_t kMaxTagLength = 200;
 constexpr int32_t kPostponedBucket = -2;
 
-// A file that moves to another level becomes another entry, as does one whose side files change.
+// The fields by which a delete entry cancels an add entry. A file whose level or side files change
+// has a new identity.
 auto Identity(const ManifestEntry* entry) {
   const DataFileMeta& file = entry->file;
   return std::tie(file.name, file.level, entry->bucket, file.extra_files, file.embedded_index,
@@ -155,7 +156,8 @@ std::vector<IndexEntry> Store::ReadIndexEntries(const Snapshot& snapshot) const 
               snapshot.Number(kIndexManifestSizeProperty));
 }
 
-// Each object holds its definition, so that address cannot be reused while its key is live.
+// The key includes the definition's address. The shared object keeps the definition alive, so the
+// address cannot be reused while the key is live.
 std::shared_ptr<const DataFile> Store::OpenDataFile(
     const std::shared_ptr<const Definition>& definition, const BucketId& bucket,
     const DataFileMeta& file) {

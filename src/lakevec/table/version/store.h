@@ -25,7 +25,7 @@ using Manifests = std::vector<std::shared_ptr<const Manifest>>;
 // long as anyone holds it, which is how one version of a table inherits another's warm files.
 class Store {
  public:
-  // Without a file system, the location chooses one.
+  // If `file_system` is null, one is chosen from `location`.
   Store(std::shared_ptr<FileSystem> file_system, std::string_view location)
       : file_system_(file_system ? std::move(file_system) : FileSystemFor(location)),
         root_(file_system_->Resolve(location, PathSource::kUser)),
@@ -61,7 +61,8 @@ class Store {
   // Throws kNotFound if the folder is not a table.
   int64_t LatestSchemaId() const;
 
-  // Returns decode(contents), and names the file in any failure. A `size` is checked.
+  // Reads the file and returns decode(contents), adding `path` to any error. If `size` is given,
+  // the file must have that many bytes.
   template <typename Decode>
   auto Read(const std::string& path, Decode decode, std::optional<int64_t> size = {}) const {
     const Blob contents = Opener(path, size)()->ReadAll();
@@ -70,11 +71,11 @@ class Store {
   DataFile::Opener Opener(std::string path, std::optional<int64_t> size) const;
 
   Schema ReadSchema(int64_t id) const { return Read(SchemaPath(id), Schema::Decode); }
-  // The one that `file` was written with.
+  // Returns the schema that `file` was written with.
   std::shared_ptr<const Schema> SchemaOf(const std::shared_ptr<const Definition>& definition,
                                          const DataFileMeta& file);
   Manifests ReadManifestList(const std::string& name, std::optional<int64_t> size);
-  // The base list and then the delta list.
+  // Returns the manifests of the snapshot's base list, followed by those of its delta list.
   Manifests ReadManifests(const Snapshot& snapshot);
   std::vector<IndexEntry> ReadIndexEntries(const Snapshot& snapshot) const;
 
@@ -85,6 +86,7 @@ class Store {
                                              uint32_t ordinals);
 
  private:
+  // Returns the object that is alive under `key`, or else calls make() and remembers the result.
   template <typename T, typename Make>
   std::shared_ptr<const T> Share(const std::string& key, Make make);
 
@@ -95,7 +97,8 @@ class Store {
   std::mutex mutex_;  // Guards all below.
   std::map<std::string, std::weak_ptr<const void>> shared_;
   size_t next_sweep_ = 0;
-  // By the id, and the time of the schema that reads it: a table can be dropped and made again.
+  // Keyed by schema id and by the reading schema's creation time, since a table that is dropped and
+  // created again reuses ids.
   std::map<std::pair<int64_t, int64_t>, std::shared_ptr<const Schema>> old_schemas_;
 };
 

@@ -48,8 +48,8 @@ std::shared_ptr<const Version> Version::Load(std::shared_ptr<Store> store,
 
 bool Version::HasExpired() const {
   if (!snapshot) return store->snapshots().EarliestId() > 1;
-  return store->snapshots().Find(snapshot->id) !=
-         snapshot;  // A slow writer may have refilled the id.
+  // A slow writer may have reused an expired id, so the whole snapshot is compared.
+  return store->snapshots().Find(snapshot->id) != snapshot;
 }
 
 std::shared_ptr<const Bucket> Version::BucketOrEmpty(const BucketId& id) const {

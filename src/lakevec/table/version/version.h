@@ -1,3 +1,5 @@
+// A version is the whole table at one snapshot: its schema, manifests and buckets. A loaded version
+// is immutable and thread-safe, so commits do not affect a call that holds one.
 #pragma once
 
 #include <map>
@@ -9,9 +11,9 @@
 
 namespace lakevec {
 
-// The whole table at one snapshot. Immutable, so a call that holds one is unmoved by commits.
 struct Version {
-  // Takes from `previous`, which may be null, the buckets that have not changed.
+  // Reads the manifests of `snapshot`. Unchanged buckets are shared with `previous`, which may be
+  // null.
   static std::shared_ptr<const Version> Load(std::shared_ptr<Store> store,
                                              std::shared_ptr<const Definition> definition,
                                              std::optional<Snapshot> snapshot,
@@ -23,15 +25,15 @@ struct Version {
   // Whether its snapshot is gone, so that its files may be too.
   bool HasExpired() const;
 
-  // An empty one if the version has no such bucket.
+  // Returns the bucket `id`, or an empty bucket if the version has none.
   std::shared_ptr<const Bucket> BucketOrEmpty(const BucketId& id) const;
 
-  // What the buckets would be once `entries` had been appended.
+  // Returns a copy whose buckets also hold `entries`. Its snapshot and manifests are unchanged.
   Version Appending(std::span<const ManifestEntry> entries) const;
 
   std::vector<ManifestEntry> Level0Files() const;
 
-  // Level-0 files that are committed, but that readers do not see until a compaction.
+  // Counts the committed files that readers do not see until a compaction publishes them.
   size_t UnpublishedFiles() const;
 
   std::shared_ptr<Store> store;
