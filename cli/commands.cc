@@ -63,7 +63,7 @@ int64_t ParseAge(const std::string& text, std::string_view flag) {
   return ParseMillis(text, flag);
 }
 
-PointInTime When(const Arguments& arguments) {
+PointInTime GivenPointInTime(const Arguments& arguments) {
   PointInTime at = arguments.at;
   if (const auto& text = arguments.as_of) {
     bool has_zone = false;
@@ -82,8 +82,8 @@ engine::Place GivenPlace(const Arguments& arguments) {
 }
 
 Dataset OpenAtGivenTime(Invocation& call) {
-  return Take(call,
-              Dataset::Open(call.context, {GivenPlace(call.arguments), When(call.arguments)}));
+  return Take(call, Dataset::Open(call.context,
+                                  {GivenPlace(call.arguments), GivenPointInTime(call.arguments)}));
 }
 
 Dataset OpenLatest(Invocation& call) {
@@ -109,7 +109,7 @@ SearchRequest GivenSearch(const Arguments& arguments) {
   return request;
 }
 
-ReadOptions Reading(const Invocation& call) {
+ReadOptions GivenReadOptions(const Invocation& call) {
   ReadOptions options(call.arguments.read_options);
   options.storage = ParseOptions(call.arguments.storage_options);
   for (const auto& [column, type] : ParseOptions(call.arguments.types)) {
@@ -119,7 +119,9 @@ ReadOptions Reading(const Invocation& call) {
   return options;
 }
 
-Data GivenFiles(const Invocation& call) { return Data::Files(call.arguments.files, Reading(call)); }
+Data GivenFiles(const Invocation& call) {
+  return Data::Files(call.arguments.files, GivenReadOptions(call));
+}
 
 Data GivenKeys(const Invocation& call) {
   return call.arguments.keys.empty() ? GivenFiles(call) : Data::KeysAsText(call.arguments.keys);
@@ -179,7 +181,7 @@ void RunSearch(Invocation& call) {
   engine::QuerySource queries;
   if (arguments.query) {
     WithErrorContext("--query", [&] {
-      ParseVector(*arguments.query, Reading(call).decimal_mark, vectors.values);
+      ParseVector(*arguments.query, GivenReadOptions(call).decimal_mark, vectors.values);
     });
     queries = Matrix{vectors.values.data(), 1, vectors.values.size()};
   } else if (!arguments.keys.empty()) {
@@ -377,7 +379,7 @@ void RunTag(Invocation& call) {
 }
 
 void RunRestore(Invocation& call) {
-  const engine::RestoreRequest request{When(call.arguments), call.arguments.commit_id};
+  const engine::RestoreRequest request{GivenPointInTime(call.arguments), call.arguments.commit_id};
   Report(call, "restored", Take(call, OpenLatest(call).Restore(call.context, request)));
 }
 

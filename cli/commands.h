@@ -11,7 +11,7 @@
 
 namespace lakevec::cli {
 
-// Every command's arguments. Each reads its own.
+// The arguments of all commands together. Each command reads only its own.
 struct Arguments {
   std::string table;
   std::vector<std::string> storage_options;
@@ -33,7 +33,7 @@ struct Arguments {
   std::optional<std::string> where;
   SearchRequest search;
   std::optional<std::string> query;
-  std::vector<std::string> splits;  // Their files.
+  std::vector<std::string> splits;  // Paths of split files.
   bool explain = false;
   bool plot = false;
   std::optional<int64_t> limit;

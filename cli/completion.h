@@ -11,7 +11,7 @@ struct FlagWords {
   std::vector<std::string> names;  // With their dashes.
   std::string help;
   bool takes_value = false;
-  std::vector<std::string> choices;  // Without any, files are offered.
+  std::vector<std::string> choices;  // If empty, the shell offers file names.
 };
 
 struct CommandWords {

@@ -28,7 +28,7 @@ class Grammar {
     Repeatable(app_, "--storage-option", arguments_.storage_options,
                "For S3, such as endpoint=URL; over the AWS_* variables")
         ->type_name("KEY=VALUE")
-        ->check([](const std::string& pair) {  // It may be a secret.
+        ->check([](const std::string& pair) {  // Unlike Pairs, never echoes a secret.
           return pair.find('=') == std::string::npos ? "expected key=value" : "";
         });
     app_.add_option("--cache-dir", settings_.cache_folder, "Keep S3's files in this local folder");
@@ -183,13 +183,13 @@ class Grammar {
     PointInTime(command);
   }
 
-  void Width(CLI::App& command) {
+  void SearchEffort(CLI::App& command) {
     SearchRequest& request = arguments_.search;
-    CLI::App& width = *command.add_option_group("Width")->require_option(0, 1);
-    width.add_option("--recall", request.recall,
-                     "The share of true neighbours to aim for; by default 0.95");
-    width.add_option("--nprobe", request.nprobe, "Lists to probe in each index");
-    width.add_flag("--exact", request.exact, "Compare with every row");
+    CLI::App& effort = *command.add_option_group("Width")->require_option(0, 1);
+    effort.add_option("--recall", request.recall,
+                      "The share of true neighbours to aim for; by default 0.95");
+    effort.add_option("--nprobe", request.nprobe, "Lists to probe in each index");
+    effort.add_flag("--exact", request.exact, "Compare with every row");
     command.add_option("--refine", request.refine,
                        "Rerank this many times k candidates; 0 for none");
     Pairs(command, "-o,--option", arguments_.options,
@@ -204,7 +204,7 @@ class Grammar {
                        "Leave out hits beyond this _distance");
     command.add_option("--group-by", request.group_by,
                        "Give the best hit of each of the k best values of this column");
-    Width(command);
+    SearchEffort(command);
   }
 
   void AddComparisons() {
@@ -229,7 +229,7 @@ class Grammar {
         .add_option("--max-distance", arguments_.search.max_distance,
                     "The largest _distance of a pair")
         ->required();
-    Width(duplicates);
+    SearchEffort(duplicates);
     Output(duplicates);
     PointInTime(duplicates);
 
@@ -392,7 +392,8 @@ class Grammar {
         ->required();
   }
 
-  // With those of its groups, which to CLI11 are commands without a name.
+  // Appends the flags of `command` and of its option groups, which CLI11 treats as unnamed
+  // commands.
   static void ListFlags(const CLI::App& command, std::vector<FlagWords>& flags) {
     for (const CLI::Option* option : command.get_options()) {
       if (!option->nonpositional()) continue;

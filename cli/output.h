@@ -7,12 +7,11 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace lakevec::cli {
 
 struct Destination {
-  std::string format;  // Empty goes by the path's extension.
+  std::string format;  // If empty, the path's extension decides.
   std::string path;    // Empty for standard output.
 };
 

@@ -10,7 +10,7 @@ namespace lakevec::cli {
 
 std::string Summary(const TableInfo& info);
 
-// A bar of speed for each recall, in `width` cells.
+// Draws a bar of queries per second for each point, on a terminal `width` cells wide.
 std::string Plot(std::span<const RecallPoint> curve, size_t width);
 
 }  // namespace lakevec::cli

@@ -54,7 +54,7 @@ class ColumnWidths {
       for (const auto& row : rows) widths_[c] = std::max(widths_[c], TextWidth(row[c]));
     }
     if (!room) return;
-    // The last column stays, as it is a search's distance.
+    // The last column is never dropped, since in a search's result it is the distance.
     while (shown_.size() > 2 && Total(kNarrowest) > *room) {
       hidden_.insert(hidden_.begin(), rows[0][shown_[shown_.size() - 2]]);
       shown_.erase(shown_.end() - 2);

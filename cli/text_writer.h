@@ -12,7 +12,7 @@ namespace lakevec::cli {
 void WriteTable(const arrow::Schema& schema, const NextBatch& next, std::optional<size_t> width,
                 ByteSink& sink);
 
-// Without the two flags, the file loads back unchanged.
+// With both flags off, lakevec reads the file back to the same values.
 struct CsvDialect {
   char delimiter = ',';
   bool for_spreadsheet = false;  // No text can become a formula.
@@ -22,7 +22,7 @@ struct CsvDialect {
 void WriteCsv(const arrow::Schema& schema, const NextBatch& next, CsvDialect dialect,
               ByteSink& sink);
 
-// An object on each line.
+// Writes one object on each line. With `as_array`, the objects form one JSON array.
 void WriteJson(const arrow::Schema& schema, const NextBatch& next, bool as_array, ByteSink& sink);
 
 }  // namespace lakevec::cli

@@ -42,7 +42,7 @@ void AppendFields(const DataType& type, const arrow::Array& column, int64_t row,
 void AppendJsonString(std::string_view text, std::string& out) {
   out += '"';
   for (size_t i = 0; i < text.size(); ++i) {
-    // The controls from U+0080 drive a terminal too.
+    // The control characters U+0080 to U+009F are escaped too, since terminals act on them.
     const bool high_control =
         text[i] == '\xC2' && i + 1 < text.size() && static_cast<uint8_t>(text[i + 1]) < 0xA0;
     const char c = text[high_control ? ++i : i];

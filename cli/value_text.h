@@ -14,13 +14,13 @@ namespace lakevec::cli {
 void AppendJson(const DataType& type, const arrow::Array& column, int64_t row, std::string& out);
 void AppendJsonString(std::string_view text, std::string& out);
 
-// Exact, and empty for null. A nested value is JSON.
+// The value's exact text, which is empty for null. A nested value is written as JSON.
 std::string PlainText(const DataType& type, const arrow::Array& column, int64_t row);
 
 // For a terminal: with long lists and texts cut short, and control characters spelled out.
 std::string ShortText(const DataType& type, const arrow::Array& column, int64_t row);
 
-// At most `width` cells of a terminal, ending in … if cut.
+// Cuts `text` to at most `width` terminal cells, ending in … if it was cut.
 std::string Abridged(const std::string& text, size_t width);
 
 }  // namespace lakevec::cli

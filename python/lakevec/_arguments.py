@@ -78,7 +78,7 @@ def text(name: str, value: object) -> str:
 
 
 def data_type(name: str, value: object) -> object:
-    """Arrow's, or SQL."""
+    """A column's type, given as an Arrow type or as SQL text."""
     return value if isinstance(value, pa.DataType) else text(name, value)
 
 
@@ -97,7 +97,7 @@ def names(name: str, value: object) -> list[str] | None:
 
 
 def options(name: str, value: object) -> dict[str, str]:
-    """As Paimon spells them."""
+    """Options, with their values as text in Paimon's spelling."""
     if value is None:
         return {}
     if not isinstance(value, Mapping):
@@ -127,7 +127,7 @@ def secrets(name: str, value: object) -> dict[str, str]:
 
 
 def size(name: str, value: object) -> int | None:
-    """In bytes."""
+    """A size, converted to bytes."""
     if isinstance(value, str):
         value = core.parse_bytes(text(name, value), name)
     number = optional_integer(name, value)

@@ -87,7 +87,7 @@ class Converter:
     """Makes one table. Rows that Arrow cannot hold are errors, or else noted in `problems`."""
 
     schema: pa.Schema | None = None
-    """The table's, if it exists."""
+    """The table's schema, if the table exists."""
     first_row: int = 0
     problems: dict[int, str] | None = None
 

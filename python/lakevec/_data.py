@@ -16,7 +16,7 @@ from lakevec._native import core
 from lakevec._values import holds_polars_objects, is_pandas, is_tensor, untensored
 from lakevec.errors import InvalidArgumentError
 
-_ROWS_AT_ONCE = 4096  # Of an iterator of single rows.
+_ROWS_AT_ONCE = 4096  # The batch size for an iterator of single rows.
 _CURSOR_METHODS = ("to_arrow_reader", "fetch_record_batch")  # DuckDB's, new and old.
 _PLAIN_READING = core.reading({}, {}, {})
 
@@ -203,7 +203,7 @@ def is_tabular(value: Any) -> bool:
 
 
 def is_one_key(value: Any, primary_key: list[str]) -> bool:
-    """A lone value is, and so is a lone tuple for a compound key."""
+    """Whether this is a single key: a lone value, or a lone tuple for a compound key."""
     if len(primary_key) > 1 and isinstance(value, tuple) and value:
         return not isinstance(value[0], tuple | list)
     return not is_tabular(value) and (
@@ -257,7 +257,7 @@ def query_array(queries: Any) -> npt.NDArray[np.float32] | None:
         raise InvalidArgumentError(f"the queries are {found}; expected a vector or a matrix")
     if array.dtype == np.float32:
         return np.ascontiguousarray(array) if array.flags.aligned else array.copy()
-    with np.errstate(over="ignore"):  # The engine names the element.
+    with np.errstate(over="ignore"):  # The engine reports which element overflowed.
         return array.astype(np.float32, order="C")
 
 

@@ -14,7 +14,7 @@ from lakevec._native import core
 
 
 def to_table(exported: Iterable[Any]) -> pa.Table:
-    """The engine gives at least one batch."""
+    """Joins the engine's batches, of which there is at least one, into a table."""
     return pa.Table.from_batches(list(map(pa.record_batch, exported)))
 
 

@@ -53,7 +53,7 @@ class LakevecWarning(UserWarning):
     """The call succeeded, but the table needs attention."""
 
 
-# By the engine's error codes.
+# The exception class for each of the engine's error codes.
 _CLASSES: dict[int, type[Error]] = {
     1: InvalidArgumentError,
     2: NotFoundError,

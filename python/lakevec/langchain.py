@@ -244,7 +244,7 @@ class LakevecVectorStore(VectorStore):
         if not texts and not (table and kwargs):
             return []
         columns = _metadata_columns(table) if table else list(self._declared)
-        # Before the embedding, which may cost money.
+        # Metadata is checked before the texts are embedded, which may cost money.
         rest = [_other_metadata(row, metadata, columns) for row, metadata in enumerate(metadatas)]
         vectors = self._embedding.embed_documents(texts) if texts else []
         rows = {"id": keys, "text": texts, "metadata": rest, "embedding": vectors}

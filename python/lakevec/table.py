@@ -77,7 +77,7 @@ class Table:
 
     def __init__(self, handle: Any, path: Path, storage: Mapping[str, str] | None = None) -> None:
         self._handle = handle
-        self._storage = storage or {}  # Input files on S3 are read with it too.
+        self._storage = storage or {}  # Also used to read input files on S3.
         self._path = os.fsdecode(path)
 
     def __repr__(self) -> str:

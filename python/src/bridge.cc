@@ -39,7 +39,7 @@ void Raise(const Error& error) {
     return PyObject_CallMethod(errors.ptr(), "_from_code", "iy", static_cast<int>(error.code()),
                                error.what());
   }));
-  if (!exception.is_valid()) return;  // What failed instead is raised.
+  if (!exception.is_valid()) return;  // Python's own error from that call stays set.
   PyErr_SetObject(exception.type().ptr(), exception.ptr());
 }
 
@@ -62,7 +62,7 @@ nb::object CallMethod(nb::handle object, const char* name) {
   return nb::steal(result);
 }
 
-Call::Call()
+EngineCall::EngineCall()
     : context_([this](const Progress& now) {
         progress_.Show(now);
         if (!IsMainThread()) return !IsExiting();
@@ -72,13 +72,13 @@ Call::Call()
         return false;
       }) {}
 
-void Call::DeferException() { raised = std::current_exception(); }
+void EngineCall::DeferException() { raised = std::current_exception(); }
 
-void Call::Reraise() {
+void EngineCall::Reraise() {
   if (raised) std::rethrow_exception(std::exchange(raised, nullptr));
 }
 
-void Call::Warn(const std::vector<std::string>& warnings) {
+void EngineCall::Warn(const std::vector<std::string>& warnings) {
   std::vector<std::string> lines;
   for (const std::string& warning : warnings) lines.push_back(Printable(warning));
   const std::string text = Join(lines, "\n");

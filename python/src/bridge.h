@@ -44,11 +44,11 @@ nb::object CallMethod(nb::handle object, const char* name);
 void TranslateErrors();
 
 // One call into the engine. It runs without the GIL, shows progress, and stops at a signal.
-class Call {
+class EngineCall {
  public:
   template <typename Body>
   static auto Run(Body body) {
-    Call call;
+    EngineCall call;
     std::optional<decltype(body(call.context_))> result;
     try {
       const InEngine in_engine;
@@ -62,7 +62,8 @@ class Call {
     return std::move(*result);
   }
 
-  // The same for a body that returns an engine::Result. Its warnings become Python's.
+  // As Run, for a body that returns an engine::Result. Issues its warnings in Python, and returns
+  // its value.
   template <typename Body>
   static auto Operation(Body body) {
     auto result = Run(body);
@@ -74,7 +75,7 @@ class Call {
   static void DeferException();
 
  private:
-  Call();
+  EngineCall();
   // Throws whatever a signal handler, or an iterator of data, raised during the call.
   static void Reraise();
   static void Warn(const std::vector<std::string>& warnings);
@@ -87,7 +88,8 @@ class Call {
 // arguments must hold no Python object, since the operation runs without the GIL.
 template <typename Owner, typename Method, typename... Arguments>
 auto Invoke(const Owner& owner, Method method, const Arguments&... arguments) {
-  return Call::Operation([&](Context& context) { return (owner.*method)(context, arguments...); });
+  return EngineCall::Operation(
+      [&](Context& context) { return (owner.*method)(context, arguments...); });
 }
 
 // `data` is a lakevec._data.Data.

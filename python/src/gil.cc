@@ -19,7 +19,7 @@ std::atomic<bool> exiting = false;
 std::atomic<int> threads_in_engine = 0;
 thread_local bool in_engine = false;
 
-// Returns what it was before.
+// Sets whether this thread counts as inside the engine, and returns the previous value.
 bool SetInEngine(bool now) {
   if (now != in_engine) threads_in_engine += now ? 1 : -1;
   return std::exchange(in_engine, now);

@@ -25,11 +25,12 @@ bool IsExiting();
 
 [[noreturn]] void ParkThread();
 
-// Returns call(), which may run Python code or wait for the GIL, and so may be ended by Python.
-template <typename Call>
-auto ParkIfEnded(Call call) {
+// Returns function(), which may run Python code or wait for the GIL. If the exiting interpreter
+// ends the thread meanwhile, the thread is parked instead.
+template <typename Function>
+auto ParkIfEnded(Function function) {
   try {
-    return call();
+    return function();
   } catch (const abi::__forced_unwind&) {
     ParkThread();
   }

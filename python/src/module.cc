@@ -30,7 +30,7 @@ Names Printables(Names lines) {
   return lines;
 }
 
-// `type` is SQL or Arrow's.
+// `type` is either SQL text or an Arrow field.
 DataType ToDataType(const std::string& column, nb::handle type) {
   return nb::isinstance<nb::str>(type) ? DataType::Parse(nb::cast<std::string>(type))
                                        : FromArrowField(*ImportField(type)->WithName(column));
@@ -124,7 +124,7 @@ void DefineRowStream(nb::module_& module) {
   nb::class_<engine::RowStream>(module, "RowStream")
       .def("empty", [](const engine::RowStream& self) { return Empty(self.schema); })
       .def("next", [](const engine::RowStream& self) {
-        const auto batch = Call::Operation(std::cref(self.next));
+        const auto batch = EngineCall::Operation(std::cref(self.next));
         return batch ? std::optional(ExportedBatch{batch}) : std::nullopt;
       });
 }
@@ -228,7 +228,7 @@ void DefineFunctions(nb::module_& module) {
     const engine::OpenRequest request{{ToString(path), storage},
                                       {snapshot, tag, as_of},
                                       std::chrono::milliseconds(max_staleness)};
-    return Call::Operation([&](Context& context) { return Dataset::Open(context, request); });
+    return EngineCall::Operation([&](Context& context) { return Dataset::Open(context, request); });
   });
   module.def("create", [](const nb::bytes& path, nb::handle data, const Names& primary_key,
                           const std::string& vector, const std::string& metric,
@@ -243,13 +243,14 @@ void DefineFunctions(nb::module_& module) {
     const auto create = [&](Context& context) {
       return Dataset::Create(context, place, request, rows);
     };
-    return Call::Operation(create).dataset;
+    return EngineCall::Operation(create).dataset;
   });
   module.def("configure", [](Number threads, Number memory_limit,
                              const std::optional<nb::bytes>& cache_dir, Number cache_size) {
     const engine::SettingsChange change{
         threads, memory_limit, cache_dir ? Text(ToString(*cache_dir)) : std::nullopt, cache_size};
-    const engine::Settings now = Call::Run([&](Context&) { return engine::Configure(change); });
+    const engine::Settings now =
+        EngineCall::Run([&](Context&) { return engine::Configure(change); });
     return std::tuple(now.threads, now.memory_limit, now.simd,
                       nb::bytes(now.cache_folder.data(), now.cache_folder.size()), now.cache_size);
   });

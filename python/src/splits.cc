@@ -34,7 +34,7 @@ template <typename Method, typename... Arguments>
 auto InvokeOnSplits(const Worker& worker, const ByteStrings& splits, Method method,
                     const Arguments&... arguments) {
   const std::vector<std::string_view> views = ToViews(splits);
-  return Call::Operation(
+  return EngineCall::Operation(
       [&](Context& context) { return (worker.Open(views).*method)(context, arguments...); });
 }
 
@@ -53,11 +53,11 @@ void DefineWorker(nb::module_& module) {
     return Export(
         InvokeOnSplits(self, splits, &OpenSplits::Search, ToMatrix(queries), request, nullptr));
   });
-  worker.def("shortlist",
-             [](const Worker& self, const ByteStrings& splits, const SearchRequest& request) {
-               const std::vector<std::string_view> views = ToViews(splits);
-               return Call::Run([&](Context&) { return self.Open(views).Shortlist(request); });
-             });
+  worker.def(
+      "shortlist", [](const Worker& self, const ByteStrings& splits, const SearchRequest& request) {
+        const std::vector<std::string_view> views = ToViews(splits);
+        return EngineCall::Run([&](Context&) { return self.Open(views).Shortlist(request); });
+      });
   worker.def("candidates", [](const Worker& self, const ByteStrings& splits, const Vectors& queries,
                               SearchRequest request, std::optional<int64_t> shortlist) {
     request.shortlist = shortlist;
@@ -88,7 +88,7 @@ void DefineSplits(nb::module_& module, nb::class_<Dataset>& table) {
   table.def("worker", [](const Dataset& self) { return Invoke(self, &Dataset::MakeWorker); });
   module.def("merge", [](const ByteStrings& candidates) {
     const std::vector<std::string_view> views = ToViews(candidates);
-    return ToBytes(Call::Run([&](Context&) { return engine::MergeCandidates(views); }));
+    return ToBytes(EngineCall::Run([&](Context&) { return engine::MergeCandidates(views); }));
   });
   nb::class_<VectorSplit>(module, "Split")
       .def_static("decode",

@@ -1,3 +1,4 @@
+// Binds the operations of a search that is divided among processes.
 #pragma once
 
 #include "bridge.h"

@@ -89,7 +89,7 @@ class StreamChain final : public arrow::RecordBatchReader {
       try {
         current_ = Import();
       } catch (const nb::python_error&) {
-        Call::DeferException();
+        EngineCall::DeferException();
         return arrow::Status::Invalid("its iterator failed");
       }
     }

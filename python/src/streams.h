@@ -8,9 +8,9 @@
 
 namespace lakevec::python {
 
-// The batches of what a Python iterator yields: at least one Arrow stream, or pair of a batch's
-// capsules. Their schemas may differ: the first is reported. To be called with the GIL; the result
-// needs none.
+// Chains the items of a Python iterator into one reader. There must be at least one item, and each
+// is an Arrow stream or the pair of capsules of one batch. Their schemas may differ; the reader
+// reports the first. Call this with the GIL. The reader can be used without it.
 std::shared_ptr<arrow::RecordBatchReader> ChainStreams(nanobind::handle streams);
 
 }  // namespace lakevec::python

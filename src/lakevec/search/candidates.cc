@@ -10,20 +10,22 @@
 namespace lakevec {
 namespace {
 
-using Entry = WorkerCandidates::Entry;
+using BucketCandidate = WorkerCandidates::BucketCandidate;
 
 constexpr std::string_view kMagic = "LVCANDID";
 constexpr uint32_t kVersion = 1;
 
-auto Origin(const Entry& entry) { return std::tuple(entry.bucket, entry.row); }
+auto Origin(const BucketCandidate& entry) { return std::tuple(entry.bucket, entry.row); }
 
 // Leaves the best `count` distinct rows.
-void KeepBest(std::vector<Entry>& entries, size_t count) {
-  std::ranges::sort(entries, {}, [](const Entry& e) { return std::pair(Origin(e), e.distance); });
+void KeepBest(std::vector<BucketCandidate>& entries, size_t count) {
+  std::ranges::sort(entries, {},
+                    [](const BucketCandidate& e) { return std::pair(Origin(e), e.distance); });
   entries.erase(std::ranges::unique(entries, {}, Origin).begin(), entries.end());
   if (entries.size() <= count) return;
-  std::ranges::nth_element(entries, entries.begin() + static_cast<ptrdiff_t>(count), {},
-                           [](const Entry& e) { return std::pair(e.distance, Origin(e)); });
+  std::ranges::nth_element(
+      entries, entries.begin() + static_cast<ptrdiff_t>(count), {},
+      [](const BucketCandidate& e) { return std::pair(e.distance, Origin(e)); });
   entries.resize(count);
 }
 
@@ -43,7 +45,7 @@ void ReadEntries(ByteReader& in, WorkerCandidates& out) {
     const auto count = in.Little<uint32_t>();
     if (count > out.shortlist) Fail(Errc::kCorrupt, "a query has {} entries", count);
     for (uint32_t i = 0; i < count; ++i) {
-      const Entry& entry = out.entries.emplace_back(in.Little<Entry>());
+      const BucketCandidate& entry = out.entries.emplace_back(in.Little<BucketCandidate>());
       if (!std::isfinite(entry.distance) || entry.bucket >= out.buckets.size()) {
         Fail(Errc::kCorrupt, "an entry has no such bucket, or no distance");
       }
@@ -62,12 +64,13 @@ WorkerCandidates WorkerCandidates::Slice(size_t begin, size_t end) const {
     std::ranges::copy((*this)[query], std::back_inserter(slice.entries));
     slice.EndQuery();
   }
-  std::vector<uint32_t> numbers(buckets.size());  // First only whether each is needed.
-  for (const Entry& entry : slice.entries) numbers[entry.bucket] = 1;
+  // First marks the buckets in use, and then holds their new indexes.
+  std::vector<uint32_t> numbers(buckets.size());
+  for (const BucketCandidate& entry : slice.entries) numbers[entry.bucket] = 1;
   for (size_t b = 0; b < buckets.size(); ++b) {
     if (std::exchange(numbers[b], slice.buckets.size()) != 0) slice.buckets.push_back(buckets[b]);
   }
-  for (Entry& entry : slice.entries) entry.bucket = numbers[entry.bucket];
+  for (BucketCandidate& entry : slice.entries) entry.bucket = numbers[entry.bucket];
   return slice;
 }
 
@@ -88,11 +91,11 @@ WorkerCandidates WorkerCandidates::Merge(std::span<const WorkerCandidates> parts
     }
   }
 
-  std::vector<Entry> best;
+  std::vector<BucketCandidate> best;
   for (size_t query = 0; query < parts[0].queries(); ++query) {
     best.clear();
     for (size_t p = 0; p < parts.size(); ++p) {
-      for (const Entry& entry : parts[p][query]) {
+      for (const BucketCandidate& entry : parts[p][query]) {
         best.push_back({entry.distance, numbers[p][entry.bucket], entry.row});
       }
     }

@@ -12,29 +12,30 @@
 namespace lakevec {
 
 struct WorkerCandidates {
-  struct Entry {
+  struct BucketCandidate {
     float distance;
     uint32_t bucket;  // An index into `buckets`.
-    uint32_t row;     // As a plan numbers them, counted from the bucket's first.
+    uint32_t row;     // The plan's row number, less that of the bucket's first row.
   };
 
   int64_t snapshot_id = 0;
-  size_t shortlist = 0;              // The most that a query may have.
-  std::vector<BucketId> buckets;     // Ascending, so entries break ties as one search would.
-  std::vector<Entry> entries;        // By query, and then in no order.
-  std::vector<size_t> starts = {0};  // Of each query's entries, and then their number.
+  size_t shortlist = 0;                  // The most candidates that one query may have.
+  std::vector<BucketId> buckets;         // Ascending, so entries break ties as one search would.
+  std::vector<BucketCandidate> entries;  // Grouped by query, and unordered within a query.
+  std::vector<size_t> starts = {0};      // Where each query's entries begin, and then the total.
 
   size_t queries() const { return starts.size() - 1; }
-  std::span<const Entry> operator[](size_t query) const {
+  std::span<const BucketCandidate> operator[](size_t query) const {
     return std::span(entries).subspan(starts[query], starts[query + 1] - starts[query]);
   }
   void EndQuery() { starts.push_back(entries.size()); }
 
-  // Those of the queries from `begin` up to `end`. Its buckets are only those that it needs.
+  // Returns the candidates of the queries in [begin, end), with only the buckets that they name.
   WorkerCandidates Slice(size_t begin, size_t end) const;
 
-  // The best of all, for the same queries. Associative and commutative, and a row that comes twice
-  // counts once. Throws kInvalidArgument if the parts are not from one search.
+  // Keeps each query's best `shortlist` candidates from all `parts`. It is associative and
+  // commutative, and a repeated row counts once. Throws kInvalidArgument unless the parts are from
+  // one search.
   static WorkerCandidates Merge(std::span<const WorkerCandidates> parts);
 
   // The bytes are not stored: they pass between processes of one release.

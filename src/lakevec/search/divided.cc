@@ -16,11 +16,11 @@ const SearchRequest& Divisible(const SearchRequest& request) {
 }
 
 // The second half of a search, over only the buckets that have candidates.
-class Finisher {
+class RerankedHits {
  public:
-  Finisher(Context& context, const SearchScope& splits, Matrix queries,
-           const SearchRequest& request, const WorkerCandidates& candidates,
-           Explanation* explanation)
+  RerankedHits(Context& context, const SearchScope& splits, Matrix queries,
+               const SearchRequest& request, const WorkerCandidates& candidates,
+               Explanation* explanation)
       : scope_(Narrow(splits, candidates)),
         nearest_(context, scope_, Unfiltered(request, candidates), explanation) {
     CheckQueries(plan().field, queries);
@@ -61,7 +61,7 @@ class Finisher {
   Hits hits_;
 };
 
-// `scores` are by position.
+// Describes the hits in one part as Java's IndexedSplit. `scores` is keyed by position in the file.
 IndexedSplit ToIndexedSplit(const SearchPlan& plan, int64_t snapshot_id, uint32_t part,
                             const std::map<uint32_t, float>& scores) {
   const auto holds_part = [&](const ShardPlan& shard) { return part < shard.parts.end; };
@@ -139,24 +139,24 @@ std::shared_ptr<arrow::Table> FetchHits(Context& context, const SearchScope& spl
                                         const WorkerCandidates& candidates,
                                         Explanation* explanation) {
   const HitTable columns(*splits.definition, request);
-  Finisher finisher(context, splits, queries, request, candidates, explanation);
-  return columns.Finish(context, finisher.plan().parts, std::move(finisher.hits()), explanation);
+  RerankedHits reranked(context, splits, queries, request, candidates, explanation);
+  return columns.Finish(context, reranked.plan().parts, std::move(reranked.hits()), explanation);
 }
 
 std::vector<std::string> LocateHits(Context& context, const SearchScope& splits, Matrix query,
                                     const SearchRequest& request,
                                     const WorkerCandidates& candidates) {
   Require(query.rows == 1, "indexed splits hold the hits of one query, not of {}", query.rows);
-  Finisher finisher(context, splits, query, request, candidates, nullptr);
-  const Hits& hits = finisher.hits();
+  RerankedHits reranked(context, splits, query, request, candidates, nullptr);
+  const Hits& hits = reranked.hits();
   std::map<uint32_t, std::map<uint32_t, float>> scores;  // By part, and then by position.
   for (size_t i = 0; i < hits.size(); ++i) {
     scores[hits.rows[i].source][hits.rows[i].position] =
-        DistanceToScore(finisher.plan().field.metric, hits.distances[i]);
+        DistanceToScore(reranked.plan().field.metric, hits.distances[i]);
   }
   std::vector<std::string> encoded;
   for (const auto& [part, own] : scores) {
-    encoded.push_back(EncodeFramed(ToIndexedSplit(finisher.plan(), splits.snapshot_id, part, own)));
+    encoded.push_back(EncodeFramed(ToIndexedSplit(reranked.plan(), splits.snapshot_id, part, own)));
   }
   return encoded;
 }

@@ -13,7 +13,7 @@
 
 namespace lakevec {
 
-// SearchRequest::shortlist for the workers of all of a search's splits.
+// The value of SearchRequest::shortlist that every worker must use. `splits` must be all of them.
 int64_t PlanShortlist(const SearchScope& splits, const SearchRequest& request);
 
 // What a search of one split would have to hold. All is zero if the request rules the split out.
@@ -21,9 +21,9 @@ struct SplitSize {
   uint64_t rows = 0;
   uint64_t deleted_rows = 0;
   uint64_t payload_bytes = 0;
-  uint64_t scanned_bytes = 0;  // Of the vectors that no payload stands for.
+  uint64_t scanned_bytes = 0;  // The size of the vectors that must be scanned exactly.
 };
-// In the order of their buckets, which is also that of PlanSplits.
+// Returns one size for each split, in bucket order, which is also the order of PlanSplits.
 std::vector<SplitSize> MeasureSplits(const SearchScope& splits, const SearchRequest& request);
 
 WorkerCandidates FindCandidates(Context& context, const SearchScope& splits, Matrix queries,

@@ -13,21 +13,22 @@
 namespace lakevec {
 namespace {
 
-struct Pair {
-  uint32_t first;  // Rows as the plan numbers them.
+struct DuplicatePair {
+  uint32_t first;  // Both are row numbers of the plan.
   uint32_t second;
   float distance;
 };
 
-std::vector<Pair> FindPairs(Context& context, const NearestRows& nearest) {
+std::vector<DuplicatePair> FindPairs(Context& context, const NearestRows& nearest) {
   const SearchPlan& plan = nearest.plan();
   const auto number = [&](RowRef row) { return plan.first_rows[row.source] + row.position; };
-  std::vector<Pair> pairs;
+  std::vector<DuplicatePair> pairs;
   std::deque<Reservation> memory;
   context.BeginStage("comparing", plan.live_rows, "rows", plan.first_rows.back());
   ForEachOwnVector(context, plan, 1, [&](std::span<const RowRef> rows, Matrix vectors) {
     const Hits hits = nearest.FindAllWithin(vectors);
-    memory.emplace_back(context.memory(), hits.size() * 4 * sizeof(Pair), "holding the pairs");
+    memory.emplace_back(context.memory(), hits.size() * 4 * sizeof(DuplicatePair),
+                        "holding the pairs");
     for (size_t i = 0; i < hits.size(); ++i) {
       const uint32_t a = number(rows[hits.queries[i]]);
       const uint32_t b = number(hits.rows[i]);
@@ -35,11 +36,11 @@ std::vector<Pair> FindPairs(Context& context, const NearestRows& nearest) {
     }
   });
   // A pair counts whichever of its rows found the other.
-  std::ranges::sort(pairs, {}, [](const Pair& pair) {
+  std::ranges::sort(pairs, {}, [](const DuplicatePair& pair) {
     return std::tuple(pair.first, pair.second, pair.distance);
   });
   const auto repeats = std::ranges::unique(
-      pairs, {}, [](const Pair& pair) { return std::pair(pair.first, pair.second); });
+      pairs, {}, [](const DuplicatePair& pair) { return std::pair(pair.first, pair.second); });
   pairs.erase(repeats.begin(), repeats.end());
   return pairs;
 }
@@ -53,12 +54,12 @@ std::shared_ptr<arrow::Table> FindDuplicates(Context& context, const SearchScope
   }
   const Definition& definition = *scope.definition;
   const NearestRows nearest(context, scope, request);
-  std::vector<Pair> pairs = FindPairs(context, nearest);
+  std::vector<DuplicatePair> pairs = FindPairs(context, nearest);
 
-  // From here a pair holds two positions in `rows`, and its order owes nothing to the table's
-  // files.
+  // From here on, a pair holds two indexes into `rows`. Pairs are then sorted by distance and
+  // primary key, so that the result does not depend on how rows lie in files.
   std::vector<RowRef> rows;
-  for (Pair& pair : pairs) {
+  for (DuplicatePair& pair : pairs) {
     for (uint32_t* row : {&pair.first, &pair.second}) {
       rows.push_back(nearest.plan().Locate(std::exchange(*row, rows.size())));
     }
@@ -72,27 +73,28 @@ std::shared_ptr<arrow::Table> FindDuplicates(Context& context, const SearchScope
     const auto some = std::span(rows).subspan(begin, end - begin);
     order.Append(TakeRows(context, definition, parts, some, key_columns), all);
   });
-  for (Pair& pair : pairs) {
+  for (DuplicatePair& pair : pairs) {
     if (order[pair.second] < order[pair.first]) std::swap(pair.first, pair.second);
   }
-  std::ranges::sort(pairs, {}, [&](const Pair& pair) {
+  std::ranges::sort(pairs, {}, [&](const DuplicatePair& pair) {
     return std::tuple(pair.distance, order[pair.first], order[pair.second]);
   });
 
   arrow::FieldVector fields;
   arrow::ChunkedArrayVector columns;
-  for (const auto side : {&Pair::first, &Pair::second}) {
+  for (const auto side : {&DuplicatePair::first, &DuplicatePair::second}) {
     std::vector<RowRef> side_rows;
-    for (const Pair& pair : pairs) side_rows.push_back(rows[pair.*side]);
+    for (const DuplicatePair& pair : pairs) side_rows.push_back(rows[pair.*side]);
     const auto keys = FetchRows(context, definition, parts, side_rows, key_columns);
     for (const auto& field : keys->fields()) {
-      fields.push_back(field->WithName(field->name() + (side == &Pair::first ? "" : kRightSuffix)));
+      fields.push_back(
+          field->WithName(field->name() + (side == &DuplicatePair::first ? "" : kRightSuffix)));
     }
     columns.insert(columns.end(), keys->columns().begin(), keys->columns().end());
   }
   auto table = arrow::Table::Make(arrow::schema(fields), columns);
   std::vector<float> distances;
-  for (const Pair& pair : pairs) distances.push_back(pair.distance);
+  for (const DuplicatePair& pair : pairs) distances.push_back(pair.distance);
   InsertColumn(table, table->num_columns(), kDistanceColumn, std::move(distances));
   return table;
 }

@@ -13,7 +13,7 @@ void Explanation::Add(const SearchStep& step) {
   };
   const auto known = std::ranges::find(steps, identity(step), identity);
   if (known == steps.end()) return steps.push_back(step);
-  known->width = std::max(known->width, step.width);
+  known->nprobe = std::max(known->nprobe, step.nprobe);
   known->work += step.work;
   known->requests += step.requests;
   known->bytes += step.bytes;
@@ -31,7 +31,7 @@ std::string ToJson(const Explanation& explanation) {
                      {"level", step.level ? Json(*step.level) : Json()},
                      {"method", OrNull(step.method)},
                      {"live_rows", step.live_rows},
-                     {"width", step.width},
+                     {"width", step.nprobe},
                      {"lists_probed", step.work.lists_probed},
                      {"nodes_expanded", step.work.nodes_expanded},
                      {"rows_scanned", step.work.rows_scanned},
@@ -62,7 +62,7 @@ std::string ToText(const Explanation& explanation) {
                     (step.partition.empty() ? "" : Printable(step.partition) + "/") +
                         (step.bucket ? std::to_string(*step.bucket) : ""),
                     step.level ? std::to_string(*step.level) : "", step.method,
-                    unless_zero(step.live_rows), unless_zero(step.width),
+                    unless_zero(step.live_rows), unless_zero(step.nprobe),
                     unless_zero(step.work.lists_probed), unless_zero(step.work.nodes_expanded),
                     unless_zero(step.work.rows_scanned), unless_zero(step.requests),
                     step.bytes == 0 ? "" : FormatBytes(step.bytes),
@@ -81,7 +81,7 @@ StepMeter::StepMeter(Explanation* explanation, const char* stage)
     : explanation_(explanation), step_{stage}, scope_(explanation != nullptr ? &reads_ : nullptr) {}
 
 void StepMeter::Describe(const BucketLayout& bucket, std::optional<int32_t> level,
-                         std::string_view method, uint64_t live_rows, uint64_t width) {
+                         std::string_view method, uint64_t live_rows, uint64_t nprobe) {
   if (explanation_ == nullptr) return;
   step_ = {step_.stage,
            Store::PartitionPath(*bucket.definition(), bucket.id().partition),
@@ -89,7 +89,7 @@ void StepMeter::Describe(const BucketLayout& bucket, std::optional<int32_t> leve
            level,
            std::string(method),
            live_rows,
-           width};
+           nprobe};
 }
 
 void StepMeter::Finish(const SearchWork& work) {

@@ -1,4 +1,4 @@
-// What one search did, step by step.
+// The report of `explain`: the work, reads and time of each step of one search. Not thread-safe.
 #pragma once
 
 #include <chrono>
@@ -21,10 +21,10 @@ struct SearchStep {
   std::optional<int32_t> level;
   std::string method;      // The payload's type, or "exact".
   uint64_t live_rows = 0;  // After deletions and the filter.
-  uint64_t width = 0;
+  uint64_t nprobe = 0;     // The largest nprobe (or l_search) used. Reports call it "width".
 
   SearchWork work;
-  // Ranged reads, and stored vectors that were read in place. What was cached costs neither.
+  // These count ranged reads, and stored vectors read in place, but nothing served from the cache.
   uint64_t requests = 0;
   uint64_t bytes = 0;
   uint64_t cache_hits = 0;
@@ -41,7 +41,8 @@ struct Explanation {
   uint64_t rows_left_out = 0;
   std::vector<SearchStep> steps;
 
-  // A step that comes again, for more queries or a deeper search, adds to the first.
+  // Appends `step`, or adds its counts to an earlier step with the same stage, level and method, as
+  // when a later batch or round repeats it.
   void Add(const SearchStep& step);
 };
 
@@ -54,9 +55,9 @@ class StepMeter {
  public:
   StepMeter(Explanation* explanation, const char* stage);
 
-  // For a search of `bucket`.
+  // Says which level of `bucket` the step searches, and how.
   void Describe(const BucketLayout& bucket, std::optional<int32_t> level, std::string_view method,
-                uint64_t live_rows, uint64_t width);
+                uint64_t live_rows, uint64_t nprobe);
   void Finish(const SearchWork& work = {});
 
  private:

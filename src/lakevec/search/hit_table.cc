@@ -10,7 +10,7 @@ namespace lakevec {
 namespace {
 
 template <typename Array, typename T>
-void Insert(std::shared_ptr<arrow::Table>& table, int place, const char* name,
+void Insert(std::shared_ptr<arrow::Table>& table, int position, const char* name,
             std::vector<T> values) {
   if (table->schema()->GetFieldIndex(name) >= 0) {
     Fail(Errc::kInvalidArgument,
@@ -19,20 +19,20 @@ void Insert(std::shared_ptr<arrow::Table>& table, int place, const char* name,
   const auto length = std::ssize(values);
   const Column column =
       std::make_shared<Array>(length, arrow::Buffer::FromVector(std::move(values)));
-  table = Unwrap(table->AddColumn(place, arrow::field(name, column->type(), false),
+  table = Unwrap(table->AddColumn(position, arrow::field(name, column->type(), false),
                                   std::make_shared<arrow::ChunkedArray>(column)));
 }
 
 }  // namespace
 
-void InsertColumn(std::shared_ptr<arrow::Table>& table, int place, const char* name,
+void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const char* name,
                   std::vector<float> values) {
-  Insert<arrow::FloatArray>(table, place, name, std::move(values));
+  Insert<arrow::FloatArray>(table, position, name, std::move(values));
 }
 
-void InsertColumn(std::shared_ptr<arrow::Table>& table, int place, const char* name,
+void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const char* name,
                   std::vector<int64_t> values) {
-  Insert<arrow::Int64Array>(table, place, name, std::move(values));
+  Insert<arrow::Int64Array>(table, position, name, std::move(values));
 }
 
 HitTable::HitTable(const Definition& definition, const SearchRequest& request)
@@ -45,11 +45,11 @@ HitTable::HitTable(const Definition& definition, const SearchRequest& request)
     return;
   }
   for (const std::string& name : *request.columns) {
-    const int place = static_cast<int>(columns_.size() + computed_.size());
+    const int position = static_cast<int>(columns_.size() + computed_.size());
     if (name == kScoreColumn) {
-      computed_.emplace_back(place, kScoreColumn);
+      computed_.emplace_back(position, kScoreColumn);
     } else if (name == kPositionColumn && !definition.schema.Find(name)) {
-      computed_.emplace_back(place, kPositionColumn);
+      computed_.emplace_back(position, kPositionColumn);
     } else if ((name != kDistanceColumn && name != kQueryColumn) || definition.schema.Find(name)) {
       columns_.push_back(definition.schema.IndexOf(name));
     }
@@ -59,15 +59,15 @@ HitTable::HitTable(const Definition& definition, const SearchRequest& request)
 std::shared_ptr<arrow::Table> HitTable::Fetch(Context& context, std::span<const Part> parts,
                                               const Hits& hits) const {
   auto table = FetchRows(context, definition_, parts, hits.rows, columns_);
-  for (const auto& [place, name] : computed_) {
+  for (const auto& [position, name] : computed_) {
     if (std::string_view(name) == kScoreColumn) {
       std::vector<float> scores = hits.distances;
       for (float& score : scores) score = DistanceToScore(field_.metric, score);
-      InsertColumn(table, place, name, std::move(scores));
+      InsertColumn(table, position, name, std::move(scores));
     } else {
       std::vector<int64_t> positions;
       for (const RowRef row : hits.rows) positions.push_back(row.position);
-      InsertColumn(table, place, name, std::move(positions));
+      InsertColumn(table, position, name, std::move(positions));
     }
   }
   InsertColumn(table, table->num_columns(), kDistanceColumn, hits.distances);

@@ -11,12 +11,13 @@ namespace lakevec {
 // The columns that a request asks for, followed by kDistanceColumn.
 class HitTable {
  public:
-  // `definition` must outlive it.
+  // `definition` must outlive this object.
   HitTable(const Definition& definition, const SearchRequest& request);
 
   std::shared_ptr<arrow::Table> Fetch(Context& context, std::span<const Part> parts,
                                       const Hits& hits) const;
-  // The same as the result of a search: with kQueryColumn if that was asked for, and explained.
+  // As Fetch, for the final result: adds kQueryColumn if requested, and records the step in
+  // `explanation`.
   std::shared_ptr<arrow::Table> Finish(Context& context, std::span<const Part> parts, Hits hits,
                                        Explanation* explanation) const;
 
@@ -25,13 +26,14 @@ class HitTable {
   VectorField field_;
   bool number_queries_;
   std::vector<size_t> columns_;
-  std::vector<std::pair<int, const char*>> computed_;  // Each with its place.
+  // The position in the result, and the name, of each score or row-id column.
+  std::vector<std::pair<int, const char*>> computed_;
 };
 
 // These throw if the table already has a column of that name.
-void InsertColumn(std::shared_ptr<arrow::Table>& table, int place, const char* name,
+void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const char* name,
                   std::vector<float> values);
-void InsertColumn(std::shared_ptr<arrow::Table>& table, int place, const char* name,
+void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const char* name,
                   std::vector<int64_t> values);
 
 }  // namespace lakevec

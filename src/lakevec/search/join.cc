@@ -30,8 +30,8 @@ std::string Quoted(std::string_view name) {
   return quoted + "`";
 }
 
-// The given rows of a left column, whose positions never fall. It can be of any type: Arrow's Take
-// lacks a few, which builders have.
+// Returns `rows` of a left column; their positions must not decrease. Types that Arrow's Take does
+// not support go through Gather.
 Column Repeat(const Column& column, std::span<const RowRef> rows) {
   // Take does not check every type's offsets, so a bound on the result's size is checked here.
   constexpr size_t kMaxBytes = std::numeric_limits<int32_t>::max();
@@ -61,7 +61,7 @@ Joiner::Joiner(Context& context, const Version& version, JoinRequest request,
       hit_table_(*scope_.definition, request_.search) {
   const Definition& definition = *scope_.definition;
   request_.search = ResolveRequest(definition, field_, request_.search);
-  // It is bound alone, before conditions are added to it.
+  // The filter is bound here on its own, so that its errors do not mention the match conditions.
   const auto filter = Filter::Bind(request_.search.where, definition.schema);
   for (const auto& [from, to] : request_.match) {
     if (definition.stored[definition.schema.IndexOf(to)].type.is_nested()) {

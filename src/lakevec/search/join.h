@@ -1,4 +1,4 @@
-// For each row of a stream, its nearest rows of the table.
+// The nearest-neighbour join: pairs each row of a left stream with its nearest rows of the table.
 #pragma once
 
 #include <memory>
@@ -12,11 +12,12 @@ namespace lakevec {
 
 struct JoinRequest {
   SearchRequest search;
-  std::string on;               // The left column of vectors. Empty chooses as for queries.
+  std::string on;  // The left column of vectors. If empty, it is chosen as for a file of queries.
   bool keep_unmatched = false;  // A left join: a row without hits comes once, with nulls.
-  // A left column and a table's column whose values must be equal, which null never is.
+  // Pairs of a left column and a table column whose values must be equal. Null matches nothing.
   std::vector<std::pair<std::string, std::string>> match;
-  std::string suffix = kRightSuffix;  // For a column of the table's whose name the left side has.
+  // Appended to a table column's name if the left side has that name too.
+  std::string suffix = kRightSuffix;
 };
 
 // Joins one batch at a time against one version.

@@ -17,9 +17,10 @@ namespace {
 constexpr size_t kMaxBatchQueries = 32768;
 constexpr size_t kMaxBatchCandidates = 8 << 20;
 
-// Pairs of a query and a remote bucket whose lists are asked for together.
+// The most pairs of a query and a remote bucket whose IVF lists are prefetched together.
 constexpr size_t kMaxPrefetchedSearches = 32;
 
+// FindAllWithin starts with this k, and FindUntilEnough multiplies k by kGrowthOfK each round.
 constexpr size_t kFirstKWithin = 10;
 constexpr size_t kGrowthOfK = 4;
 constexpr size_t kBytesPerHit = 24;
@@ -199,20 +200,20 @@ WorkerCandidates NearestRows::FindCandidates(Matrix queries) const {
 }
 
 Hits NearestRows::Rerank(Matrix queries, const WorkerCandidates& candidates) const {
-  std::vector<PartRange> places;
+  std::vector<PartRange> bucket_parts;
   for (const BucketId& id : candidates.buckets) {
     const auto shard = std::ranges::lower_bound(
         plan_.shards, id, {}, [](const ShardPlan& s) -> auto& { return s.shard->id(); });
-    places.push_back(shard != plan_.shards.end() && shard->shard->id() == id ? shard->parts
-                                                                             : PartRange());
+    bucket_parts.push_back(shard != plan_.shards.end() && shard->shard->id() == id ? shard->parts
+                                                                                   : PartRange());
   }
   Searcher searcher(*this, request_.k);
   const Reservation memory = searcher.ReserveHits(queries);
   Hits hits;
   searcher.ForEachBatch(queries, [&](Matrix some, size_t first, Shortlists& shortlists) {
     for (size_t q = 0; q < some.rows; ++q) {
-      for (const WorkerCandidates::Entry entry : candidates[first + q]) {
-        const PartRange parts = places[entry.bucket];
+      for (const WorkerCandidates::BucketCandidate entry : candidates[first + q]) {
+        const PartRange parts = bucket_parts[entry.bucket];
         Require(entry.row < plan_.StoredRows(parts),
                 "a candidate is row {} of bucket {}, whose split has {}; give the splits that the "
                 "workers had",

@@ -1,4 +1,5 @@
-// The nearest rows of a plan, before any column is fetched: search each bucket, merge, rerank.
+// The core of a search: finds each query's nearest rows, without fetching any column. Every shard
+// offers candidates to shared shortlists, which are then reranked with the stored vectors.
 #pragma once
 
 #include <functional>
@@ -11,7 +12,7 @@
 
 namespace lakevec {
 
-// By query, and then nearest first. Rows are those of the plan's parts.
+// Parallel arrays, ordered by query and then nearest first. `rows` refer to the plan's parts.
 struct Hits {
   std::vector<RowRef> rows;
   std::vector<float> distances;
@@ -23,14 +24,14 @@ struct Hits {
     distances.push_back(distance);
     queries.push_back(query);
   }
-  // Equal queries keep their order.
+  // A stable sort, so each query's hits keep their order.
   void SortByQuery();
 };
 
-// Throws kInvalidArgument unless the table can be searched with these.
+// Throws kInvalidArgument unless `queries` have the field's dimension and usable elements.
 void CheckQueries(const VectorField& field, Matrix queries);
 
-// One scope, planned for one request. The scope must outlive it.
+// A scope that has been planned for one request. The scope must outlive this object.
 class NearestRows {
  public:
   // Searches add their steps to `explanation`, if there is one.
@@ -40,15 +41,15 @@ class NearestRows {
   const SearchPlan& plan() const { return plan_; }
 
   Hits Find(Matrix queries) const;
-  // The two halves of Find, for a search that is divided. The second needs no more than the buckets
-  // that the candidates name, and no filter.
+  // The two halves of Find, for a search divided among processes (divided.h). Rerank needs only the
+  // shards that the candidates name, and no filter.
   WorkerCandidates FindCandidates(Matrix queries) const;
   Hits Rerank(Matrix queries, const WorkerCandidates& candidates) const;
   // All rows within the request's max_distance, whatever its k.
   Hits FindAllWithin(Matrix queries) const;
 
  private:
-  // Marks the hits that count.
+  // Returns, for each hit, whether it counts towards `wanted` in FindUntilEnough.
   using Chooser = std::function<std::vector<bool>(const Hits&)>;
 
   class Searcher;

@@ -1,4 +1,4 @@
-// A table's own vectors, as queries.
+// Reads a table's own vectors for use as queries, to measure recall and to find duplicates.
 #pragma once
 
 #include <functional>
@@ -8,7 +8,8 @@
 
 namespace lakevec {
 
-// Calls visit(rows, vectors) for batches of every `step`-th live row of a plan that can be a hit.
+// Calls visit(rows, vectors) with batches of every `step`-th live row of `plan`, skipping rows
+// whose vector is null or unusable.
 void ForEachOwnVector(Context& context, const SearchPlan& plan, size_t step,
                       const std::function<void(std::span<const RowRef>, Matrix)>& visit);
 

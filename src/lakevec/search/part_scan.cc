@@ -6,7 +6,8 @@
 namespace lakevec {
 namespace {
 
-// Gathers live rows, as the plan numbers them. Returns the row to go on from.
+// Adds the vectors of live rows in [row, end) to `out`, until it holds `limit`. Rows are the plan's
+// row numbers. Returns the row at which to continue.
 size_t GatherLive(Context& context, const SearchPlan& plan, size_t column, size_t row, size_t end,
                   size_t limit, GatheredRows& out) {
   while (row < end && out.vectors.size() < limit) {
@@ -32,15 +33,16 @@ size_t GatherLive(Context& context, const SearchPlan& plan, size_t column, size_
   return row;
 }
 
-// Rows of a plan.
-struct Window {
+// The plan's rows [begin, end), of which `live` are live. Remote files are loaded a range at a
+// time.
+struct ScanRange {
   size_t begin;
   size_t end;
   size_t live;
 };
 
 // Loads the vectors of the live rows from `begin` on, until their pages fill half the lookahead.
-Window LoadWindow(Context& context, const SearchPlan& plan, size_t begin, size_t end) {
+ScanRange LoadScanRange(Context& context, const SearchPlan& plan, size_t begin, size_t end) {
   const size_t column = plan.field.column;
   const size_t row_bytes = plan.field.row_bytes();
   std::vector<RowRef> rows;
@@ -64,23 +66,22 @@ void ScanParts(Context& context, const SearchPlan& plan, PartRange parts, Matrix
                Shortlists& out) {
   const size_t column = plan.field.column;
   const size_t last = plan.first_rows[parts.end];
-  for (Window window{.end = plan.first_rows[parts.begin]}; window.end < last;) {
-    window = AnyRemote(plan.parts) ? LoadWindow(context, plan, window.end, last)
-                                   : Window{window.end, last, plan.LiveRows(parts)};
-    const size_t first = window.begin;
+  for (ScanRange range{.end = plan.first_rows[parts.begin]}; range.end < last;) {
+    range = AnyRemote(plan.parts) ? LoadScanRange(context, plan, range.end, last)
+                                  : ScanRange{range.end, last, plan.LiveRows(parts)};
+    const size_t first = range.begin;
     const auto gather = [&](size_t begin, size_t end, size_t limit, GatheredRows& rows) {
       const size_t next =
           GatherLive(context, plan, column, first + begin, first + end, limit, rows);
       ReadMeter::Count(rows.vectors.size(), rows.vectors.size() * queries.dim * sizeof(float));
       return next - first;
     };
-    ScanExactly(context, plan.field.metric, queries, {window.end - first, window.live, gather},
-                out);
+    ScanExactly(context, plan.field.metric, queries, {range.end - first, range.live, gather}, out);
   }
 }
 
 void PrefetchParts(Context& context, const SearchPlan& plan, PartRange parts) {
-  LoadWindow(context, plan, plan.first_rows[parts.begin], plan.first_rows[parts.end]);
+  LoadScanRange(context, plan, plan.first_rows[parts.begin], plan.first_rows[parts.end]);
 }
 
 }  // namespace lakevec

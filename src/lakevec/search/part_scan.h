@@ -1,3 +1,4 @@
+// Exact search over data files, for rows that no index covers or where a scan is cheaper.
 #pragma once
 
 #include "lakevec/ann/core/shortlists.h"
@@ -10,7 +11,7 @@ namespace lakevec {
 void ScanParts(Context& context, const SearchPlan& plan, PartRange parts, Matrix queries,
                Shortlists& out);
 
-// Loads what such a scan would first read from remote storage.
+// Loads what ScanParts would first read from remote storage.
 void PrefetchParts(Context& context, const SearchPlan& plan, PartRange parts);
 
 }  // namespace lakevec

@@ -12,9 +12,9 @@ namespace {
 
 constexpr size_t kRecallQueries = 500;
 
-// Plans number their parts differently, so rows of two are compared by file.
-using Place = std::pair<std::string_view, uint32_t>;
-Place PlaceOf(const SearchPlan& plan, RowRef row) {
+// Identifies a row by its file's path and its position, since two plans number rows differently.
+using FileRow = std::pair<std::string_view, uint32_t>;
+FileRow FileRowOf(const SearchPlan& plan, RowRef row) {
   return {plan.parts[row.source].file->path(), row.position};
 }
 
@@ -26,37 +26,38 @@ SearchRequest Exact(SearchRequest request) {
   return request;
 }
 
-// One way to search, and how it has done so far.
-class Trial {
+// Accumulates the recall and the speed of one request over batches of queries.
+class RecallMeter {
  public:
-  Trial(Context& context, const SearchScope& scope, const SearchRequest& request)
+  RecallMeter(Context& context, const SearchScope& scope, const SearchRequest& request)
       : request_(request), nearest_(context, scope, request) {}
 
-  // `own` has the row of each query, if they are the table's.
+  // Compares this request's hits with `truth`, which the plan `exact` found. If the queries are the
+  // table's own vectors, `own` has the row of each, which is not counted.
   void Add(Matrix queries, std::span<const RowRef> own, const SearchPlan& exact,
            const Hits& truth) {
     const Hits hits = nearest_.Find(queries);
     for (size_t q = 0, h = 0, t = 0; q < queries.rows; ++q) {
-      const Place self = own.empty() ? Place() : PlaceOf(exact, own[q]);
-      std::set<Place> best;
+      const FileRow self = own.empty() ? FileRow() : FileRowOf(exact, own[q]);
+      std::set<FileRow> best;
       float farthest = 0;
       for (; t < truth.size() && std::cmp_equal(truth.queries[t], q); ++t) {
-        best.insert(PlaceOf(exact, truth.rows[t]));
+        best.insert(FileRowOf(exact, truth.rows[t]));
         farthest = truth.distances[t];
       }
       best.erase(self);
       size_t found = 0;
       for (; h < hits.size() && std::cmp_equal(hits.queries[h], q); ++h) {
-        const Place place = PlaceOf(nearest_.plan(), hits.rows[h]);
+        const FileRow row = FileRowOf(nearest_.plan(), hits.rows[h]);
         const bool ties = request_.refine != 0 && hits.distances[h] <= farthest;
-        found += place != self && (ties || best.contains(place)) ? 1 : 0;
+        found += row != self && (ties || best.contains(row)) ? 1 : 0;
       }
       found_ += std::min(found, best.size());
       wanted_ += best.size();
     }
   }
 
-  // After Add, which has warmed the cache.
+  // Call this after Add, which warms the cache.
   void Time(Matrix queries) {
     const auto start = std::chrono::steady_clock::now();
     nearest_.Find(queries);
@@ -79,23 +80,23 @@ class Trial {
   std::chrono::duration<double> time_{0};
 };
 
-// The requests differ only in their width.
+// The requests must differ only in recall, nprobe, l_search and exact.
 std::vector<RecallPoint> Measure(Context& context, const SearchScope& scope,
                                  std::optional<Matrix> given, std::vector<SearchRequest> requests,
                                  bool timed) {
-  std::deque<Trial> trials;
+  std::deque<RecallMeter> meters;
   for (SearchRequest& request : requests) {
     request = ResolveRequest(*scope.definition,
                              ResolveVectorField(*scope.definition, request.vector), request);
     if (!given && request.k < std::numeric_limits<int64_t>::max()) ++request.k;
-    trials.emplace_back(context, scope, request);
+    meters.emplace_back(context, scope, request);
   }
   const NearestRows exact(context, scope, Exact(requests[0]));
   const auto add = [&](std::span<const RowRef> own, Matrix queries) {
     const Hits truth = exact.Find(queries);
-    for (Trial& trial : trials) {
-      trial.Add(queries, own, exact.plan(), truth);
-      if (timed) trial.Time(queries);
+    for (RecallMeter& meter : meters) {
+      meter.Add(queries, own, exact.plan(), truth);
+      if (timed) meter.Time(queries);
     }
   };
   context.BeginCount("measuring", 0);
@@ -105,7 +106,7 @@ std::vector<RecallPoint> Measure(Context& context, const SearchScope& scope,
     ForEachOwnVector(context, exact.plan(), 1 + exact.plan().live_rows / kRecallQueries, add);
   }
   std::vector<RecallPoint> points;
-  for (const Trial& trial : trials) points.push_back(trial.point());
+  for (const RecallMeter& meter : meters) points.push_back(meter.point());
   return points;
 }
 

@@ -1,4 +1,4 @@
-// Searches measured against exact search.
+// Measures the recall and speed of approximate searches, with exact search as the truth.
 #pragma once
 
 #include "lakevec/search/search.h"
@@ -16,7 +16,8 @@ struct RecallPoint {
   double queries_per_second = 0;  // In a warm batch, without fetching the rows.
 };
 
-// The same for a range of widths, narrowest first. The request must have none of its own.
+// Measures a rising series of recall targets, and then exact search. `request` must set none of
+// recall, nprobe and exact.
 std::vector<RecallPoint> RecallCurve(Context& context, const SearchScope& scope,
                                      std::optional<Matrix> queries, const SearchRequest& request);
 

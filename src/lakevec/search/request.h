@@ -1,3 +1,4 @@
+// The parameters of a search, and the names of the columns that it adds to its result.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +24,7 @@ struct SearchRequest {
   std::optional<std::vector<std::string>> columns;
   bool number_queries = false;  // Adds kQueryColumn.
 
-  // The width of the search: at most one of these four.
+  // These four say how much of the index to search. Set at most one.
   std::optional<double> recall;
   std::optional<int64_t> nprobe;
   std::optional<int64_t> l_search;  // For diskann, in the place of nprobe.
@@ -40,8 +41,8 @@ struct SearchRequest {
   // Paimon's query options: other ways to give nprobe, l_search and refine.
   Properties options;
 
-  // The candidates to keep for each query. A worker that has only some of the splits is told it,
-  // since it follows from all of them.
+  // The candidates to keep for each query. It depends on all splits, so a worker that has only some
+  // must be given it (see PlanShortlist).
   std::optional<int64_t> shortlist;
 
   // The vector column to search. By default it is the one that vector_field.h chooses.

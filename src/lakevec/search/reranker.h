@@ -1,3 +1,5 @@
+// Replaces candidates' approximate distances with exact ones, computed from the stored vectors.
+// Each thread needs its own Reranker.
 #pragma once
 
 #include <span>
@@ -9,23 +11,22 @@
 
 namespace lakevec {
 
-// Replaces approximate distances with those of the stored vectors. For one thread.
 class Reranker {
  public:
-  // The plan must outlive it.
+  // `plan` must outlive this object.
   Reranker(Context& context, const SearchPlan& plan)
       : context_(context),
         plan_(plan),
         locate_(context, plan.parts, plan.field.column),
         scorer_(plan.field.metric) {}
 
-  // Enough to be worth a thread, with `shortlist` candidates each.
+  // The number of queries, with `shortlist` candidates each, that makes a task worth a thread.
   static size_t QueriesPerTask(size_t dim, size_t shortlist) {
     constexpr size_t kTaskBytes = 1 << 20;
     return CeilDiv(CeilDiv(kTaskBytes, std::max<size_t>(dim, 128) * sizeof(float)), shortlist);
   }
 
-  // `candidates` has those of each query.
+  // Rescores candidates[q] in place against query q.
   void Rescore(Matrix queries, std::span<const std::span<Candidate>> candidates);
 
  private:

@@ -57,7 +57,8 @@ std::shared_ptr<arrow::Table> Search(Context& context, Table& table, const Queri
       table.WarnOfUnpublishedRows(context, *version);
       return hits;
     } catch (const Error& error) {
-      // Its files may have expired under it. Keys can be read only once.
+      // Retry if the version's files expired during the search, unless the queries are keys, which
+      // can be read only once.
       if (error.code() != Errc::kNotFound || !std::holds_alternative<Matrix>(queries)) throw;
       const auto failed = std::exchange(version, table.Latest());
       if (version == failed || !failed->HasExpired()) throw;

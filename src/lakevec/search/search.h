@@ -1,4 +1,5 @@
-// Nearest-neighbour search, and what is built on it.
+// The entry point of nearest-neighbour search. It plans (plan.h), searches each shard
+// (bucket_search.h), reranks (nearest.h) and fetches the rows (hit_table.h).
 #pragma once
 
 #include <memory>
@@ -11,7 +12,7 @@
 
 namespace lakevec {
 
-// Tells the second of two columns with one name from the first.
+// Appended to the second of two result columns that would have the same name.
 inline constexpr const char* kRightSuffix = "_right";
 
 // Vectors, or the keys of rows whose vectors are meant. Such a row can be its own first hit.

@@ -10,12 +10,12 @@
 namespace lakevec {
 namespace {
 
-constexpr const char* kProbesKey = "ivf.nprobe";
-constexpr const char* kNodesKey = "diskann.l_search";
+constexpr const char* kNprobeKey = "ivf.nprobe";
+constexpr const char* kLSearchKey = "diskann.l_search";
 
 constexpr auto kOptions = std::to_array<OptionInfo>({
-    {kProbesKey, "By recall", "The same as nprobe"},
-    {kNodesKey, "By recall", "The nodes that a graph search keeps"},
+    {kNprobeKey, "By recall", "The same as nprobe"},
+    {kLSearchKey, "By recall", "The nodes that a graph search keeps"},
     {"refine_factor", "By recall", "The same as refine, under any of Java's spellings"},
 });
 
@@ -69,8 +69,8 @@ void ApplyOptions(const Definition& definition, const VectorField& field, Search
   const auto integer = [&](const char* key) {
     return options.Find(key) ? std::optional(options.Integer(key, 0, 1)) : std::nullopt;
   };
-  take(integer(kProbesKey), request.nprobe, "nprobe");
-  take(integer(kNodesKey), request.l_search, "l_search");
+  take(integer(kNprobeKey), request.nprobe, "nprobe");
+  take(integer(kLSearchKey), request.l_search, "l_search");
   take(FindRefine(definition, field, options.all()), request.refine, "refine");
 }
 
@@ -82,12 +82,12 @@ void CheckNprobe(const Definition& definition, const SearchRequest& request) {
   const std::array given = {request.recall.has_value(), request.nprobe.has_value(),
                             request.l_search.has_value(), request.exact};
   Require(std::ranges::count(given, true) <= 1, "give at most one of recall, nprobe, {} and exact",
-          kNodesKey);
+          kLSearchKey);
   if (!definition.index) return;
   const bool graph = FindIndexType(definition.index->type) == IndexType::kDiskAnn;
   Require(graph ? !request.nprobe : !request.l_search,
           "the index is {}, so its width is {}, not {}", definition.index->type,
-          graph ? "the option diskann.l_search" : "nprobe", graph ? "nprobe" : kNodesKey);
+          graph ? "the option diskann.l_search" : "nprobe", graph ? "nprobe" : kLSearchKey);
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kRememberedSplits = 4;
 
-// Every file gets its full path, since the worker may know the table by another.
+// Every file gets its full path, since the worker may know the table by a different path.
 std::vector<ManifestEntry> DataFilesOf(const VectorSplit& split, const Definition& definition) {
   std::vector<ManifestEntry> entries;
   for (DataFileMeta file : split.data.files) {

@@ -19,15 +19,16 @@ namespace lakevec {
 // are pruned, so that a split does not depend on the filter; workers must apply it.
 std::vector<std::string> PlanSplits(const Version& version, const std::optional<Where>& where);
 
-// A split of these of the bucket's files, with their deletion vectors.
+// Describes `files`, which belong to `bucket`, and their deletion vectors as a DataSplit.
 DataSplit ToDataSplit(const BucketLayout& bucket, int64_t snapshot_id,
                       std::span<const ManifestEntry> files);
 
-// Thread-safe. It holds on to the last few forms of each bucket, which keeps their files warm.
+// Opens splits for a worker. It remembers the last few splits of each bucket, which keeps their
+// files in the cache. Thread-safe.
 class SplitOpener {
  public:
-  // No snapshot or manifest is read. Throws unless there are
-  // splits, from one snapshot, and no two of one bucket.
+  // Reads no snapshot or manifest. Throws unless there is at least one split, all are from one
+  // snapshot, and no two are of the same bucket.
   SearchScope Open(const std::shared_ptr<Store>& store,
                    const std::shared_ptr<const Definition>& definition,
                    std::span<const std::string_view> splits);
@@ -42,7 +43,7 @@ class SplitOpener {
                                            const std::shared_ptr<const Definition>& definition,
                                            VectorSplit split);
 
-  std::mutex mutex_;  // Guards `opened_`, in which the latest is first.
+  std::mutex mutex_;  // Guards `opened_`, whose queues have the most recently used first.
   std::map<BucketId, std::deque<OpenedSplit>> opened_;
 };
 

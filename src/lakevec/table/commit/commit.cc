@@ -12,10 +12,11 @@
 namespace lakevec {
 namespace {
 
-constexpr int64_t kBatchIdentifier = std::numeric_limits<int64_t>::max();  // As Java's batch jobs.
+// The commit identifier that Java's batch jobs use.
+constexpr int64_t kBatchIdentifier = std::numeric_limits<int64_t>::max();
 constexpr size_t kEntriesPerManifest = 50'000;
 
-// The entries of `a` whose file `b` does not have at that level.
+// Appends the entries of `a` whose file `b` lacks at that level, with their flag set to `deleted`.
 void AddMissing(const Bucket& a, const Bucket& b, bool deleted, std::vector<ManifestEntry>& out) {
   std::set<std::pair<std::string_view, int32_t>> present;
   for (const ManifestEntry& entry : b.files()) present.emplace(entry.file.name, entry.file.level);
@@ -58,7 +59,7 @@ ManifestMeta Summarize(const Definition& definition, std::span<const ManifestEnt
   return meta;
 }
 
-// Writes what a snapshot names under manifest/.
+// Writes the manifests and manifest lists of a new snapshot, and builds the snapshot itself.
 class MetadataWriter {
  public:
   MetadataWriter(const Version& base, FileSystem& files) : base_(base), files_(files) {}
@@ -120,7 +121,8 @@ class MetadataWriter {
     return manifests;
   }
 
-  // The previous snapshot's manifests, or once those are many, just its live entries.
+  // Returns the previous snapshot's manifests. Once too many are small, it merges them into new
+  // manifests of only the live entries.
   std::vector<ManifestMeta> BaseManifests() {
     std::vector<ManifestMeta> manifests;
     for (const auto& manifest : base_.manifests) manifests.push_back(manifest->meta);
@@ -152,8 +154,9 @@ class MetadataWriter {
   std::vector<std::pair<std::string, std::string>> queued_;  // Paths and contents.
 };
 
-// Once the snapshot before it has expired, its own id may have been used and expired too. Then it
-// is a commit into the past, unless it is the latest or the next one is built on it.
+// Creating a snapshot file succeeds also if a rival used that id and it has since expired. That is
+// possible only once `base` has expired. The commit is then valid only if `snapshot` is the latest
+// or the next one is built on it; otherwise it is withdrawn.
 void CheckSnapshotIdNotReused(const WriteTurn& turn, const Version& base,
                               const Snapshot& snapshot) {
   Store& store = *base.store;
@@ -164,7 +167,7 @@ void CheckSnapshotIdNotReused(const WriteTurn& turn, const Version& base,
     return;
   const std::optional<Snapshot> next = store.snapshots().Find(snapshot.id + 1);
   if (next && IsBuiltOn(store, *next, snapshot)) return;
-  // If it was real after all, it was the next to expire.
+  // Withdrawing is safe even if the snapshot was valid, since it would be the next to expire.
   turn.CheckSameTable();
   turn.snapshots().Withdraw(snapshot.id);
   Fail(Errc::kConflict, "the snapshots around it expired meanwhile");
@@ -215,7 +218,7 @@ std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const
   return snapshot;
 }
 
-const Snapshot* Placements::FindIn(const Version& version) const {
+const Snapshot* CommittedSnapshots::FindIn(const Version& version) const {
   const auto found = std::ranges::find_if(
       snapshots_, [&](const Snapshot& snapshot) { return DescendsFrom(version, snapshot); });
   return found == snapshots_.end() ? nullptr : &*found;
@@ -243,20 +246,20 @@ void FinishCommitted(Context& context, std::string_view doubt,
 }
 
 int64_t CommitAndSeal(Context& context, WriteTurn& turn, const CommitAttempt& attempt) {
-  Placements placements;
-  const auto place = [&](Context& current, const VersionPtr& base) {
+  CommittedSnapshots committed;
+  const auto try_commit = [&](Context& current, const VersionPtr& base) {
     const std::optional<Snapshot> snapshot = attempt(current, base);
-    if (snapshot) placements.Add(*snapshot);
+    if (snapshot) committed.Add(*snapshot);
     return snapshot.has_value();
   };
   turn.Retry(context, [&](const VersionPtr& base) {
-    return place(context, base) ? Attempt::kDone : Attempt::kLost;
+    return try_commit(context, base) ? Attempt::kDone : Attempt::kLost;
   });
   int64_t id = 0;
   FinishCommitted(context, "the change was committed, but not confirmed", [&](Context& finishing) {
     turn.Retry(finishing, [&](const VersionPtr& base) {
-      const Snapshot* ours = placements.FindIn(*base);
-      if (ours == nullptr) return place(finishing, base) ? Attempt::kAdvanced : Attempt::kLost;
+      const Snapshot* ours = committed.FindIn(*base);
+      if (ours == nullptr) return try_commit(finishing, base) ? Attempt::kAdvanced : Attempt::kLost;
       id = ours->id;
       return base->snapshot_id() > id ? Attempt::kDone : Seal(finishing, turn, *base);
     });

@@ -1,4 +1,5 @@
-// The one way in which a snapshot is made.
+// Commits one snapshot: writes its manifests, syncs its files, and creates the snapshot file if no
+// rival has. Every snapshot is made here. Call these on the thread that holds the WriteTurn.
 #pragma once
 
 #include <functional>
@@ -16,25 +17,26 @@ struct Commit {
   std::string_view kind;
   // The new contents of the buckets that change.
   std::map<BucketId, std::shared_ptr<const Bucket>> buckets;
-  // All that those name and no snapshot does yet. They are kept once the commit may have landed.
+  // The files of `buckets` that no snapshot names yet. They are kept if the commit may have landed.
   std::vector<NewFiles*> new_files;
   Properties properties;
 };
 
-// Makes the snapshot after `base`, and returns it. Returns nothing, having changed nothing, if a
-// rival made it or a newer schema first. After a failure it reads back, and throws kOutcomeUnknown
-// if it still cannot tell.
+// Commits the snapshot after `base`, and returns it. Returns nothing, having changed nothing, if a
+// rival first committed that snapshot or stored a newer schema, or if `base` has expired. Throws
+// kOutcomeUnknown if storage fails and reading back cannot tell whether the commit landed.
 std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const Version& base,
                                   const Commit& commit);
 
 // The snapshots that one change has made. There are several if another engine overwrote the first
 // (see lineage.h), and at most one of them is in the table's history.
-class Placements {
+class CommittedSnapshots {
  public:
   void Add(Snapshot snapshot) { snapshots_.push_back(std::move(snapshot)); }
   bool empty() const { return snapshots_.empty(); }
 
-  // The one that `version` is, or was built on. Null if the change must be committed again.
+  // Returns the snapshot that `version` is or descends from, or null if the change must be
+  // committed again.
   const Snapshot* FindIn(const Version& version) const;
 
  private:

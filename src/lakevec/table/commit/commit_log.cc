@@ -15,9 +15,10 @@ Properties CommitLog::Mark(const std::optional<std::string>& commit_id, int64_t 
   return {{property, *commit_id}, {kCommitRowsProperty, std::to_string(rows)}};
 }
 
-// Goes back to the snapshot that it saw last. If that is gone, so is all that it knew.
+// Reads snapshots backwards from `latest`, in growing batches, until it meets `newest_`. If
+// `newest_` has expired or been replaced, the commit ids remembered so far are dropped.
 void CommitLog::CatchUp(const Store& store, const Snapshot& latest) {
-  std::map<std::string, Entry> found;
+  std::map<std::string, LandedWrite> found;
   std::vector<std::optional<Snapshot>> batch = {latest};
   for (size_t next = 0; batch[next] && batch[next] != newest_;) {
     const Snapshot& snapshot = *batch[next];

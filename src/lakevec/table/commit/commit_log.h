@@ -1,3 +1,5 @@
+// Makes writes idempotent. A caller's commit id is stored as a property of the snapshot, so a
+// repeated write can find that it has already landed. Thread-safe.
 #pragma once
 
 #include <map>
@@ -11,19 +13,19 @@ namespace lakevec {
 
 inline constexpr size_t kMaxCommitIdBytes = 256;
 
-// The commit ids in a table's retained snapshots. It reads each snapshot once. Thread-safe.
+// The commit ids in a table's retained snapshots, each of which is read only once.
 class CommitLog {
  public:
-  // The count of rows that the write with this id reported, if it has landed in `version` or
-  // before.
+  // If the write with `commit_id` landed in `version` or earlier, returns the row count it
+  // reported.
   std::optional<int64_t> Find(const Version& version, const std::string& commit_id);
 
-  // What a commit must carry in order to be found.
+  // The snapshot properties by which Find recognizes a commit. Empty without a `commit_id`.
   static Properties Mark(const std::optional<std::string>& commit_id, int64_t rows,
                          const char* property = kCommitIdProperty);
 
  private:
-  struct Entry {
+  struct LandedWrite {
     int64_t snapshot_id;
     int64_t rows;
   };
@@ -31,9 +33,9 @@ class CommitLog {
   void CatchUp(const Store& store, const Snapshot& latest);
 
   std::mutex mutex_;  // Guards all below.
-  Snapshot newest_;   // It and all before it have been read.
-  std::map<std::string, Entry> entries_;
-  size_t next_sweep_ = 1024;
+  Snapshot newest_;   // This snapshot and all earlier ones have been read.
+  std::map<std::string, LandedWrite> entries_;
+  size_t next_sweep_ = 1024;  // Expired ids are dropped when `entries_` reaches this size.
 };
 
 }  // namespace lakevec

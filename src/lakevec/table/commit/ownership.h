@@ -12,7 +12,8 @@ namespace lakevec {
 void MarkOwned(Properties& options);
 void MarkReleased(Properties& options);
 
-// Whether this is a table that lakevec wrote alone before owners were recorded.
+// Whether the schema records no owner and lakevec made every retained snapshot. The next write
+// marks such a table as owned, without a claim.
 bool IsAdoptable(const Version& version);
 
 // Why lakevec does not change a table that it does not own, and what to do.

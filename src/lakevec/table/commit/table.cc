@@ -15,8 +15,8 @@ namespace {
        store.root());
 }
 
-std::shared_ptr<const Definition> Define(const Store& store, int64_t schema_id,
-                                         const Version* previous) {
+std::shared_ptr<const Definition> LoadDefinition(const Store& store, int64_t schema_id,
+                                                 const Version* previous) {
   const Schema schema = store.ReadSchema(schema_id);
   if (previous != nullptr && previous->definition->schema == schema) return previous->definition;
   return WithErrorContext(store.SchemaPath(schema_id),
@@ -28,10 +28,10 @@ std::shared_ptr<const Definition> Define(const Store& store, int64_t schema_id,
 Table::Table(std::string_view location, const PointInTime& at, std::shared_ptr<FileSystem> files)
     : store_(std::make_shared<Store>(std::move(files), location)), pinned_(!at.is_latest()) {
   if (pinned_) {
-    store_->LatestSchemaId();  // For its message, if this is no table.
-    seen_.version = VersionAt(at);
+    store_->LatestSchemaId();  // Throws the right error if the location has no table.
+    cached_.version = VersionAt(at);
   } else {
-    seen_ = Reload(nullptr);
+    cached_ = Reload(nullptr);
   }
 }
 
@@ -40,20 +40,20 @@ Table::Table(std::string_view location, Schema schema, std::shared_ptr<FileSyste
   if (!store_->SchemaIds().empty() || !store_->snapshots().Ids().empty()) {
     FailExists(*store_);
   }
-  seen_.version =
+  cached_.version =
       Version::Load(store_, std::make_shared<Definition>(std::move(schema)), std::nullopt, nullptr);
 }
 
 void Table::Establish() {
   if (established_) return;
   if (!store_->files().CreateIfAbsent(store_->SchemaPath(0),
-                                      Known().version->definition->schema.Encode())) {
+                                      ReadCache().version->definition->schema.Encode())) {
     FailExists(*store_);
   }
   established_ = true;
 }
 
-Table::CachedVersion Table::Look(const CachedVersion& known, bool with_schema) const {
+Table::CachedVersion Table::Revalidate(const CachedVersion& known, bool with_schema) const {
   const Clock::time_point now = Clock::now();
   const Version& version = *known.version;
   const int64_t id = version.snapshot_id();
@@ -62,7 +62,7 @@ Table::CachedVersion Table::Look(const CachedVersion& known, bool with_schema) c
   bool same_schema = true;
   ParallelIo(store_->remote() && with_schema,
              {[&] {
-                // The next could also be absent because it has expired, but then so has this one.
+                // Snapshot id + 1 may be absent because it expired, but then snapshot id is too.
                 same_snapshot = known.status && !store_->snapshots().Stat(id + 1) &&
                                 store_->snapshots().Stat(id) == known.status;
               },
@@ -74,7 +74,7 @@ Table::CachedVersion Table::Look(const CachedVersion& known, bool with_schema) c
                                       : Reload(&version);
 }
 
-// On remote storage that is four round trips, as long as the hint is right.
+// On remote storage this takes four round trips, provided that the LATEST hint is right.
 Table::CachedVersion Table::Reload(const Version* previous) const {
   const Clock::time_point now = Clock::now();
   int64_t id = 0;
@@ -88,7 +88,7 @@ Table::CachedVersion Table::Reload(const Version* previous) const {
     try {
       if (!Load(id, schema_id, hinted, previous, found)) found.version = nullptr;
     } catch (const Error& error) {
-      // It may have expired while it was being read.
+      // The snapshot may have expired while it was being read. If so, try the new latest one.
       if (error.code() != Errc::kNotFound || store_->snapshots().LatestId() == id) throw;
       found.version = nullptr;
     }
@@ -105,11 +105,11 @@ bool Table::Load(int64_t id, int64_t schema_id, bool hinted, const Version* prev
       store_->remote(),
       {[&] { superseded = hinted && store_->snapshots().Stat(id + 1); },
        [&] { snapshot = id > 0 ? std::optional(store_->snapshots().Read(id)) : std::nullopt; },
-       [&] { definition = Define(*store_, schema_id, previous); }});
+       [&] { definition = LoadDefinition(*store_, schema_id, previous); }});
   if (superseded) return false;
   // The newest schema applies, even if no snapshot names it yet.
   if (snapshot && snapshot->schema_id > schema_id) {
-    definition = Define(*store_, snapshot->schema_id, previous);
+    definition = LoadDefinition(*store_, snapshot->schema_id, previous);
   }
   ParallelIo(store_->remote(),
              {[&] { out.status = store_->snapshots().Stat(id); },
@@ -117,38 +117,39 @@ bool Table::Load(int64_t id, int64_t schema_id, bool hinted, const Version* prev
   return id == 0 || out.status;
 }
 
-Table::CachedVersion Table::Known() {
+Table::CachedVersion Table::ReadCache() {
   const std::lock_guard lock(mutex_);
-  return seen_;
+  return cached_;
 }
 
-// Threads look at once, and the one that returns last need not have the newest.
-std::shared_ptr<const Version> Table::Adopt(const CachedVersion& known,
-                                            const CachedVersion& found) {
-  const auto rank = [](const CachedVersion& sighting) {
-    return std::pair(sighting.version->snapshot_id(), sighting.version->definition->schema.id);
+// Threads refresh concurrently, and the last to finish need not have the newest version. So `found`
+// replaces the cached version only if that is still `known`, or is older than `found`.
+std::shared_ptr<const Version> Table::UpdateCache(const CachedVersion& known,
+                                                  const CachedVersion& found) {
+  const auto rank = [](const CachedVersion& cached) {
+    return std::pair(cached.version->snapshot_id(), cached.version->definition->schema.id);
   };
   const std::lock_guard lock(mutex_);
-  const Clock::time_point time = std::max(seen_.time, found.time);
-  if (seen_.version == known.version || rank(found) > rank(seen_)) seen_ = found;
-  seen_.time = time;
-  return seen_.version;
+  const Clock::time_point time = std::max(cached_.time, found.time);
+  if (cached_.version == known.version || rank(found) > rank(cached_)) cached_ = found;
+  cached_.time = time;
+  return cached_.version;
 }
 
 std::shared_ptr<const Version> Table::Current() {
-  const CachedVersion known = Known();
+  const CachedVersion known = ReadCache();
   if (pinned_ || !established_) return known.version;
   const bool changed = changed_.load() >= known.time;
   if (follower_) {
     follower_->Revive();
     if (!changed && Clock::now() - known.time < max_staleness_) return known.version;
   }
-  return Adopt(known, Look(known, changed || !store_->remote()));
+  return UpdateCache(known, Revalidate(known, changed || !store_->remote()));
 }
 
 std::shared_ptr<const Version> Table::Latest() {
-  const CachedVersion known = Known();
-  return pinned_ || !established_ ? known.version : Adopt(known, Look(known, true));
+  const CachedVersion known = ReadCache();
+  return pinned_ || !established_ ? known.version : UpdateCache(known, Revalidate(known, true));
 }
 
 void Table::NoteChange() { changed_ = Clock::now(); }
@@ -157,22 +158,22 @@ void Table::Follow(std::chrono::milliseconds max_staleness, Runtime& runtime) {
   Require(max_staleness.count() >= 0, "max_staleness cannot be negative");
   if (pinned_ || max_staleness.count() == 0) return;
   max_staleness_ = std::min<std::chrono::milliseconds>(max_staleness, std::chrono::years(100));
-  const auto step = [this, warm = std::weak_ptr(Known().version)](Context& context) mutable {
-    const CachedVersion known = Known();
-    const CachedVersion found = Look(known, true);
+  const auto step = [this, warm = std::weak_ptr(ReadCache().version)](Context& context) mutable {
+    const CachedVersion known = ReadCache();
+    const CachedVersion found = Revalidate(known, true);
     if (warm.lock() != found.version) Warm(context, *found.version);
     warm = found.version;
-    Adopt(known, found);
+    UpdateCache(known, found);
   };
-  // That leaves three quarters of the time for warming.
+  // Polling at a quarter of max_staleness leaves the other three quarters for warming.
   follower_.emplace(max_staleness_ / 4 + std::chrono::milliseconds(1), runtime, step);
 }
 
 std::shared_ptr<const Definition> Table::CurrentDefinition() {
   if (store_->remote() || follower_) return Current()->definition;
-  const auto known = Known().version;
+  const auto known = ReadCache().version;
   if (pinned_ || !established_) return known->definition;
-  return Define(*store_, store_->LatestSchemaId(), known.get());
+  return LoadDefinition(*store_, store_->LatestSchemaId(), known.get());
 }
 
 Snapshot Table::FindSnapshot(const PointInTime& at) const {
@@ -206,7 +207,8 @@ Snapshot Table::FindSnapshot(const PointInTime& at) const {
 
 std::shared_ptr<const Version> Table::VersionAt(const PointInTime& at) {
   const Snapshot snapshot = FindSnapshot(at);
-  return Version::Load(store_, Define(*store_, snapshot.schema_id, nullptr), snapshot, nullptr);
+  return Version::Load(store_, LoadDefinition(*store_, snapshot.schema_id, nullptr), snapshot,
+                       nullptr);
 }
 
 void Table::WarnOfUnpublishedRows(Context& context, const Version& version) {

@@ -1,5 +1,6 @@
-// A handle on a table. Operations are free functions over it, or over one of its versions:
-// scan.h, write.h, alter.h, history.h, expire.h, info.h, verify.h and search/search.h.
+// A handle on a table. It caches the latest Version, and checks storage for a newer one. Operations
+// are free functions over a Table or a Version, in read/, write/, upkeep/ and search/; front ends
+// reach them through engine::Dataset. Thread-safe.
 #pragma once
 
 #include <memory>
@@ -23,7 +24,6 @@ struct PointInTime {
   bool is_latest() const { return !snapshot && !tag && !as_of_millis; }
 };
 
-// Thread-safe.
 class Table {
  public:
   // A handle at a point in time stays there, and cannot write. Without `files`, the location
@@ -31,8 +31,8 @@ class Table {
   Table(std::string_view location, const PointInTime& at = {},
         std::shared_ptr<FileSystem> files = nullptr);
 
-  // A table that does not exist yet. It comes to be at Establish, which its first commit calls, so
-  // a load that fails leaves no table.
+  // A handle on a table that does not exist yet. Nothing is stored until the first write calls
+  // Establish, so a load that fails leaves no table.
   Table(std::string_view location, Schema schema, std::shared_ptr<FileSystem> files = nullptr);
 
   const std::shared_ptr<Store>& store() const { return store_; }
@@ -45,9 +45,9 @@ class Table {
   // To be called once this handle has changed the table, so that its next read shows that.
   void NoteChange();
 
-  // From now on Current may be this far behind. A thread keeps it from being, and warms each new
-  // version before reads get it. To be called before the handle is shared. `runtime` must outlive
-  // it.
+  // Lets Current return a version up to `max_staleness` old without asking storage. A background
+  // thread polls for new versions, and warms each before reads get it. Call this before sharing the
+  // handle. `runtime` must outlive the handle.
   void Follow(std::chrono::milliseconds max_staleness, Runtime& runtime);
 
   // The schema that Current would have, found without reading a snapshot.
@@ -61,6 +61,7 @@ class Table {
   WriteMutex& write_mutex() { return write_mutex_; }
   CommitLog& commit_log() { return commit_log_; }
 
+  // Whether the table's first schema is stored. Establish stores it, or throws kAlreadyExists.
   bool established() const { return established_; }
   void Establish();
 
@@ -72,19 +73,22 @@ class Table {
 
   struct CachedVersion {
     std::shared_ptr<const Version> version;
-    std::optional<FileStatus> status;  // Of its snapshot. Tells a table from one made in its place.
-    Clock::time_point time;            // It was the latest then, or afterwards.
+    // The snapshot file's status, which tells this table from one recreated at the same path.
+    std::optional<FileStatus> status;
+    Clock::time_point time;  // `version` was still the latest at this time.
   };
 
-  // None of these three holds a lock while it waits for storage.
-  CachedVersion Look(const CachedVersion& known, bool with_schema) const;
+  // These three read storage, and hold no lock. Revalidate returns `known` with a new time if no
+  // snapshot (nor, given `with_schema`, a schema) has been added, and otherwise reloads.
+  CachedVersion Revalidate(const CachedVersion& known, bool with_schema) const;
   CachedVersion Reload(const Version* previous) const;
   // Returns false if `id` is not the latest after all.
   bool Load(int64_t id, int64_t schema_id, bool hinted, const Version* previous,
             CachedVersion& out) const;
 
-  CachedVersion Known();
-  std::shared_ptr<const Version> Adopt(const CachedVersion& known, const CachedVersion& found);
+  CachedVersion ReadCache();
+  std::shared_ptr<const Version> UpdateCache(const CachedVersion& known,
+                                             const CachedVersion& found);
   Snapshot FindSnapshot(const PointInTime& at) const;
 
   const std::shared_ptr<Store> store_;
@@ -93,13 +97,15 @@ class Table {
   CommitLog commit_log_;
   std::atomic<bool> established_ = true;
   std::atomic<bool> warned_ = false;
+  // When this handle last changed the table. A version cached before then must be revalidated.
   std::atomic<Clock::time_point> changed_ = Clock::time_point();
   std::chrono::milliseconds max_staleness_{0};
 
-  std::mutex mutex_;  // Guards `seen_`.
-  CachedVersion seen_;
+  std::mutex mutex_;  // Guards `cached_`.
+  CachedVersion cached_;
 
-  std::optional<Periodic> follower_;  // Last, since it uses the rest.
+  // Declared last, so that its thread stops before other members die.
+  std::optional<Periodic> follower_;
 };
 
 }  // namespace lakevec

@@ -37,12 +37,14 @@ void WriteTurn::CheckSameTable() const {
   if (identity_) identity_->Check(*table_.store());
 }
 
-// Returns false if it tried to adopt the table, so that `version` is out of date.
+// Throws unless the turn may go on. Returns false if it tried to adopt the table by storing a new
+// schema, in which case the caller must reload `version`.
 bool WriteTurn::CheckOwnership(const Version& version) {
   const Definition& definition = *version.definition;
   if (definition.owned() || role_ == Role::kClaimant) return true;
   if (!IsAdoptable(version)) Fail(Errc::kUnsupported, "{}", DescribeNotOwned(version));
-  // No one would compact a table that lakevec owned but could not write. Its options can be mended.
+  // A table that lakevec cannot write is not adopted, since then no engine would compact it. The
+  // turn goes on, so that the user can correct its options.
   if (!definition.IsWritable()) return true;
   Schema schema = definition.schema.Successor();
   MarkOwned(schema.options);

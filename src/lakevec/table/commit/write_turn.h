@@ -37,16 +37,17 @@ enum class Attempt {
   kLost,      // A rival was first.
 };
 
-// For the thread that made it.
+// Use a turn only on the thread that made it.
 class WriteTurn {
  public:
   enum class Role {
     kWriter,
     kRepairer,  // Goes on despite the rival compactions that were made before the turn began.
-    kClaimant,  // The same, and needs no ownership.
+    kClaimant,  // As kRepairer, and the table need not be owned.
   };
 
-  // Returns body(turn). A failure that came of the table's being replaced is reported as that.
+  // Returns body(turn). If a file is missing or corrupt because the table was replaced meanwhile,
+  // it throws kConflict instead.
   template <typename Body>
   static auto Run(Context& context, Table& table, Body body, Role role = Role::kWriter) {
     WriteTurn turn(context, table, role);
@@ -69,7 +70,7 @@ class WriteTurn {
   const std::string& commit_user() const { return commit_user_; }
 
   void CheckSameTable() const;
-  // As Table::Latest, after the checks above. It adopts a table that lakevec alone has written.
+  // As Table::Latest, with the checks at the top of this file. Adopts the table if IsAdoptable.
   VersionPtr Latest();
 
   // Calls `attempt` with the latest version until it is done. After a loss it first sleeps for a
@@ -79,8 +80,9 @@ class WriteTurn {
 
   // Stores the first schema of a table that is being created.
   void Establish();
-  // Stores the next schema. Returns false if a rival stored one first. While it is the latest,
-  // versions have this very object as their definition, so work that was prepared for it is reused.
+  // Stores the next schema. Returns false if a rival stored one first. While that schema is the
+  // latest, Latest returns versions with this same `definition` object, so that a compaction
+  // prepared for it can be reused.
   bool TryStoreSchema(std::shared_ptr<const Definition> definition);
 
  private:
@@ -95,12 +97,14 @@ class WriteTurn {
   Table& table_;
   Role role_;
   const std::string commit_user_;
-  std::unique_ptr<WriteMutex, void (*)(WriteMutex*)> lock_;  // Null if it went ahead without.
-  std::optional<TableIdentity> identity_;                    // Empty until the table exists.
+  // Null if WriteMutex::Lock gave up, and the turn went ahead without the mutex.
+  std::unique_ptr<WriteMutex, void (*)(WriteMutex*)> lock_;
+  std::optional<TableIdentity> identity_;  // Empty until the table exists.
   std::shared_ptr<FileSystem> files_;
   std::unique_ptr<SnapshotLog> snapshots_;
-  std::shared_ptr<const Definition> stored_;  // By TryStoreSchema.
-  std::optional<int64_t> cleared_through_;    // No snapshot up to this one stops the turn.
+  std::shared_ptr<const Definition> stored_;  // The last definition that TryStoreSchema stored.
+  // Snapshots up to this id need no further check for rival compactions.
+  std::optional<int64_t> cleared_through_;
   Clock::time_point first_loss_;
   int losses_ = 0;
 };

@@ -85,12 +85,15 @@ class Compaction {
     bitmap->Set(row.position);
   }
 
-  // As after a first load. No key need be read to know it.
+  // Whether the bucket has only disjoint level-0 files of inserts, as after a first load. The
+  // manifest entries show this, so no key is read.
   bool HasOneVersionOfEachKey() const {
     return upper_.empty() && !engine_.changes_lone_insert() && !HasRetractions(bucket_.files()) &&
            MovableFiles();
   }
 
+  // Hides, in `tree_`, each upper-level row that level 0 supersedes; under first-row it hides the
+  // new rows instead. It also sets `level0_rows_` and `must_merge_`.
   void HideOldVersions() {
     KeyLookup lookup(context_, original_->parts, upper_);
     for (KeyMerger merger(context_, original_->parts, level0_); merger.Next();) {
@@ -140,6 +143,8 @@ class Compaction {
                                                                      : Retractions::kKeep;
   }
 
+  // Whether the deletion-vector file must be rewritten: one of the first `kept` parts has newly
+  // hidden rows, or a part that is merged away had some.
   bool DeletionsChanged(size_t kept) const {
     for (size_t i = 0; i < tree_.parts.size(); ++i) {
       if (i < kept ? edited_[i] != nullptr : original_->parts[i].hidden != nullptr) return true;
@@ -147,7 +152,8 @@ class Compaction {
     return false;
   }
 
-  // The level-0 files, if they already are the output.
+  // Returns the level-0 files in key order if they can move up unchanged, or nothing if they must
+  // be merged.
   std::optional<std::vector<ManifestEntry>> MovableFiles() const {
     const auto has_rows = [&](const SortedRun& run) { return tree_.live_rows(run) > 0; };
     if (must_merge_ || renumbers_ ||
@@ -182,7 +188,8 @@ class Compaction {
     rows[column] = BuildColumn(definition_.stored[column].type, sequences);
   }
 
-  // Streams: it holds the keys of one file of each run, and the row numbers of a few output files.
+  // Writes the merged level. Memory is bounded: it holds the keys of one file of each run, and the
+  // row numbers of a few output files.
   std::vector<ManifestEntry> Merge() {
     const auto runs = std::span(bucket_.runs()).subspan(pick_.kept_levels);
     size_t bytes = 0;
@@ -209,7 +216,8 @@ class Compaction {
     KeyLookup lookup(context_, original_->parts, upper_);
     for (KeyMerger merger(context_, tree_.parts, runs); merger.Next();) {
       std::vector<RowVersion>& versions = merger.versions();
-      // The row that HideOldVersions hid.
+      // The merge engine needs the key's old row, which the merger skips since HideOldVersions hid
+      // it.
       if (const auto old = needs_old ? lookup.Find(merger.key()) : std::nullopt;
           old && tree_.parts[old->source].Hides(old->position)) {
         versions.insert(versions.begin(), {*old});
@@ -273,7 +281,7 @@ std::shared_ptr<const Bucket> CompactBucket(Context& context,
                                             Effort effort, NewFiles& new_files) {
   Compaction compaction(context, *bucket, effort, new_files);
   const std::shared_ptr<const Bucket> merged = compaction.Run();
-  // Readers of such a table merge the new level with the older ones.
+  // Without deletion vectors, readers merge the new level with older ones, which must not fail.
   if (merged && merged->runs().size() > 1 && !bucket->definition()->unique_above_level0) {
     CheckMerges(context, *merged, merged->runs().size() - 1);
   }

@@ -13,7 +13,7 @@
 
 namespace lakevec {
 
-// Writes the files of the compacted bucket, and returns it. It is the same if nothing needs doing.
+// Writes the compacted bucket's files, and returns that bucket, or `bucket` if nothing changes.
 std::shared_ptr<const Bucket> CompactBucket(Context& context,
                                             const std::shared_ptr<const Bucket>& bucket,
                                             Effort effort, NewFiles& new_files);

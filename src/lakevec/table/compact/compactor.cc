@@ -11,13 +11,14 @@
 
 namespace lakevec {
 
-// A long compaction can be carried over rivals' commits only if it started without level-0 files.
-// Where those are invisible, it therefore leaves them to a publishing compaction of their own.
+// A long compaction can be rebased onto rivals' commits only if it started without level-0 files.
+// So where readers do not see those files, it leaves them to a separate kPublish compaction.
 bool Compactor::SkipsLevel0(const Bucket& bucket) const {
   return effort_ != Effort::kPublish && bucket.definition()->unique_above_level0;
 }
 
-// `bucket` without its newest level-0 files, as far as they are no part of `work`.
+// Returns `bucket` without the level-0 files that arrived after `work` was done. If `work` is not
+// done yet and SkipsLevel0 holds, all level-0 files are left out.
 std::shared_ptr<const Bucket> Compactor::WithoutArrivals(
     const std::shared_ptr<const Bucket>& bucket, const Work& work) const {
   if (!bucket->has_level0() || (!work.after && !SkipsLevel0(*bucket))) return bucket;
@@ -30,6 +31,7 @@ std::shared_ptr<const Bucket> Compactor::WithoutArrivals(
   return bucket->With(std::move(files), bucket->index_files());
 }
 
+// Brings `work` up to date with `bucket`, by rebasing it if possible and else by compacting anew.
 void Compactor::Update(Context& context, const std::shared_ptr<const Bucket>& bucket,
                        Work& work) const {
   if (work.after && work.after != work.before) {

@@ -1,6 +1,6 @@
-// Compacts a table's buckets and commits the result. It remembers its work on each bucket, so a
-// lost race redoes only what the rival spoiled, and level-0 files that arrive meanwhile spoil
-// nothing: they stay at level 0 for the next compaction.
+// Compacts a table's buckets and commits the result. It remembers its work on each bucket, so after
+// a lost race it redoes only the buckets that the rival changed. Level-0 files that arrive
+// meanwhile cause no rework: they wait for the next compaction. Use it on the WriteTurn's thread.
 #pragma once
 
 #include <map>
@@ -14,10 +14,10 @@ namespace lakevec {
 
 // What a compactor has committed.
 struct CompactionTotals {
-  int64_t snapshot_id = 0;  // The last that it made, or 0.
+  int64_t snapshot_id = 0;  // The last snapshot committed, or 0.
   int64_t published_files = 0;
-  int64_t rows = 0;   // In the data files that it added,
-  int64_t bytes = 0;  // and their size.
+  int64_t rows = 0;   // The rows of the data files added.
+  int64_t bytes = 0;  // The size of the data files added.
   int64_t payloads = 0;
 };
 
@@ -25,14 +25,14 @@ class Compactor {
  public:
   Compactor(WriteTurn& turn, Effort effort) : turn_(turn), effort_(effort) {}
 
-  // Does the work for `version`, whose level-0 files must be in commit order. The commit points
-  // into this object, until the next call.
+  // Writes the compacted files for `version`, whose level-0 files must be in commit order, but does
+  // not commit. The result points into this object, and is valid until the next call.
   Commit Prepare(Context& context, const Version& version);
 
   // Compacts `base` and commits, if there is anything to do. Returns false if it lost the race.
   bool TryCompact(Context& context, const Version& base, Properties properties = {});
 
-  // Does so until it wins, having first published the files at level 0.
+  // Publishes the level-0 files, and then repeats TryCompact until it wins.
   void Run(Context& context);
 
   const CompactionTotals& totals() const { return totals_; }

@@ -34,6 +34,8 @@ class LevelIndexer {
         sources_(SourcesOf(bucket, run)),
         vectors_(*bucket.definition(), *tree_, sources_) {}
 
+  // Reuses the IVF model of the largest payload whose level was merged away, and maps that
+  // payload's ordinals to those of the new level.
   void Inherit(const Bucket& before, const LsmTree& survivors) {
     const Segment* largest = nullptr;
     for (const Segment& segment : before.coverage().segments()) {

@@ -1,4 +1,5 @@
-// Keeps one payload for each level, as Java requires.
+// Keeps the vector index in step with compaction. Java requires one payload (index file) for each
+// level above 0, so a level whose files change gets a new payload.
 #pragma once
 
 #include <memory>
@@ -10,9 +11,10 @@ namespace lakevec {
 
 // Which levels without a payload get one.
 enum class IndexScope {
-  kChangedLevels,  // So that a small write stays small, whatever another engine left undone.
-  kAllLevels,      // This also replaces payloads that cannot be opened.
-  kAfresh,         // This keeps only the payloads that are among the new files.
+  // Only changed levels, so a small write stays small even if others lack payloads.
+  kChangedLevels,
+  kAllLevels,  // All levels. Payloads that cannot be opened are replaced too.
+  kAfresh,     // All levels. Every payload is replaced, unless it is among `new_files`.
 };
 
 // Returns `after`, a compaction's result, with stale payloads dropped and missing ones built. A

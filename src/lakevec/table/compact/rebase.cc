@@ -9,20 +9,21 @@ namespace lakevec {
 namespace {
 
 // A bucket's parts, by the names of their files.
-class Side {
+class BucketParts {
  public:
-  Side(Context& context, const Bucket& bucket)
+  BucketParts(Context& context, const Bucket& bucket)
       : bucket_(bucket), tree_(bucket.reader().Stored(context)) {
-    for (size_t i = 0; i < bucket.files().size(); ++i) places_[bucket.files()[i].file.name] = i;
+    for (size_t i = 0; i < bucket.files().size(); ++i)
+      part_by_name_[bucket.files()[i].file.name] = i;
   }
 
   const Bucket& bucket() const { return bucket_; }
   const Part* Find(const ManifestEntry& entry) const {
-    const auto found = places_.find(entry.file.name);
-    const bool same = found != places_.end() && bucket_.files()[found->second] == entry;
+    const auto found = part_by_name_.find(entry.file.name);
+    const bool same = found != part_by_name_.end() && bucket_.files()[found->second] == entry;
     return same ? &tree_->parts[found->second] : nullptr;
   }
-  std::vector<ManifestEntry> FilesNotIn(const Side& other) const {
+  std::vector<ManifestEntry> FilesNotIn(const BucketParts& other) const {
     std::vector<ManifestEntry> files = bucket_.files();
     std::erase_if(files, [&](const ManifestEntry& entry) { return other.Find(entry) != nullptr; });
     return files;
@@ -31,13 +32,13 @@ class Side {
  private:
   const Bucket& bucket_;
   std::shared_ptr<const LsmTree> tree_;
-  std::map<std::string_view, size_t> places_;
+  std::map<std::string_view, size_t> part_by_name_;
 };
 
 // Each key was live in one row of the inputs. If that row is not live now, the key is deleted or
 // lives in a newer file, so its copy among `outputs` must be hidden. Returns false if a row came
 // back to life, as by a restore.
-bool HideChangedRows(Context& context, const Side& before, const Side& now,
+bool HideChangedRows(Context& context, const BucketParts& before, const BucketParts& now,
                      std::span<const ManifestEntry> inputs, std::vector<Part>& outputs) {
   std::vector<Bitmap> hidden;
   for (const Part& part : outputs) {
@@ -64,14 +65,16 @@ bool HideChangedRows(Context& context, const Side& before, const Side& now,
   return true;
 }
 
-// Puts the compaction's output in the place of its inputs.
-bool ReplaceFiles(Context& context, const Side& before, const Side& after, const Side& now,
-                  NewFiles& new_files, std::vector<ManifestEntry>& files,
+// Replaces the compaction's inputs with its outputs in `files`, and rewrites the deletion vectors
+// in `index_files`. Returns false if the compaction must be redone.
+bool ReplaceFiles(Context& context, const BucketParts& before, const BucketParts& after,
+                  const BucketParts& now, NewFiles& new_files, std::vector<ManifestEntry>& files,
                   std::vector<IndexFileMeta>& index_files) {
   const std::vector<ManifestEntry> inputs = before.FilesNotIn(after);
   const std::vector<ManifestEntry> outputs = after.FilesNotIn(before);
   if (inputs.empty()) return true;
-  if (now.Find(inputs.front()) == nullptr) return false;  // A rival has merged all of it too.
+  // A rival has merged the oldest input too.
+  if (now.Find(inputs.front()) == nullptr) return false;
   std::erase_if(files, [&](const ManifestEntry& e) { return before.Find(e) && !after.Find(e); });
   const auto in_the_way = [&](const ManifestEntry& entry) {
     return !outputs.empty() && entry.file.level == outputs.front().file.level;
@@ -127,7 +130,7 @@ std::shared_ptr<const Bucket> Rebase(Context& context, const Bucket& before, con
   return now.With(std::move(files), std::move(index_files));
 } catch (const Error& error) {
   if (error.code() != Errc::kNotFound) throw;
-  return nullptr;  // What it must compare with has expired.
+  return nullptr;  // Files needed for the comparison have expired.
 }
 
 }  // namespace lakevec

@@ -1,3 +1,5 @@
+// Carries a long compaction over the small writes that overtook it, so that it need not be redone.
+// Its files are kept, and deletion vectors hide the rows that those writes changed.
 #pragma once
 
 #include <memory>
@@ -7,10 +9,9 @@
 
 namespace lakevec {
 
-// Saves a long compaction from the small writes that overtook it. It made `after` of `before`, and
-// the bucket has since become `now`. Returns `now` with the compaction's files and payloads in it,
-// and with those of their rows hidden that have changed meanwhile; or null if it must be redone.
-// The cost follows those rows. `new_files` are the compaction's.
+// The compaction turned `before` into `after`, writing `new_files`, and the bucket has since become
+// `now`. Returns `now` with the compaction's files and payloads in place of its inputs, or null if
+// the compaction must be redone. The cost grows with the number of rows changed meanwhile.
 std::shared_ptr<const Bucket> Rebase(Context& context, const Bucket& before, const Bucket& after,
                                      const Bucket& now, NewFiles& new_files);
 

@@ -28,7 +28,8 @@ class Replay {
     }
   }
 
-  // Applies the replaced commit between these two. Only what `child` inherited tells of its files.
+  // Applies the overwritten commit that lay between `parent` and `child`. Its snapshot file is
+  // gone, so its level-0 files are found in the base manifests that `child` inherited.
   void ApplyReplaced(const Snapshot& parent, const Snapshot& child) {
     const std::vector<ManifestEntry> known = Load(parent)->Level0Files();
     const Manifests inherited =
@@ -41,7 +42,7 @@ class Replay {
     }
   }
 
-  // Commits this state of the buckets `ids`, compacted.
+  // Compacts the replayed state of the buckets `ids`, and commits it on top of `latest_`.
   std::optional<Snapshot> TryCommitBuckets(Context& context, WriteTurn& turn,
                                            const std::set<BucketId>& ids,
                                            Properties properties) const {
@@ -75,7 +76,7 @@ class Replay {
     return ids;
   }
 
-  // Removes the links that were made for the compaction's input.
+  // Removes the files that ReviveBucket linked for `input` and that the compaction then replaced.
   void DiscardReplaced(const Bucket& input, const Bucket& output, NewFiles& files) const {
     const Definition& definition = *latest_.definition;
     for (const ManifestEntry& entry : input.files()) {

@@ -12,8 +12,10 @@
 namespace lakevec {
 
 enum class Lookback {
-  kRecent,  // A few reads, for each write. It finds all but the rarest, longest pauses of a rival.
-  kAll,     // Every retained snapshot.
+  // Only the last few snapshots, cheap enough for each write. Misses only rare, long pauses of a
+  // rival.
+  kRecent,
+  kAll,  // Every retained snapshot.
 };
 
 // Puts back the changes of lost commits, and returns their number.

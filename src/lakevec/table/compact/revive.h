@@ -10,8 +10,8 @@
 
 namespace lakevec {
 
-// `old` as a commit could put it in the place of `now`. Other engines' indexes stay as `now` has
-// them: each names the files that it covers, so it is ignored where those are gone.
+// Returns `old` in a form that a commit can put in the place of `now`. Other engines' indexes stay
+// as in `now`: each names the files it covers, so readers ignore it where those are gone.
 std::shared_ptr<const Bucket> ReviveBucket(Context& context, const Bucket& old, const Bucket& now,
                                            NewFiles& new_files);
 

@@ -1,3 +1,4 @@
+// A table's list of snapshots, as rows for the user.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,4 @@
+// Describes a version for the user: its schema, its levels, and how much of it the index covers.
 #pragma once
 
 #include <cstdint>
@@ -14,10 +15,10 @@ struct LevelInfo {
   int32_t bucket = 0;
   int32_t level = 0;
   int64_t files = 0;
-  int64_t rows = 0;          // Stored,
-  int64_t deleted_rows = 0;  // and of those, hidden by a deletion vector.
+  int64_t rows = 0;          // Stored rows, including the deleted ones.
+  int64_t deleted_rows = 0;  // Rows hidden by a deletion vector.
   int64_t bytes = 0;
-  std::string index;  // What the payload really is; empty if the level has none.
+  std::string index;  // The payload's actual type; empty if the level has no payload.
   int64_t lists = 0;
   int64_t index_bytes = 0;
 };
@@ -43,8 +44,8 @@ struct TableInfo {
   std::vector<std::string> tags;
   Properties options;  // With secrets masked.
 
-  double deleted_share() const;   // Of the stored rows.
-  double index_coverage() const;  // Of the live rows.
+  double deleted_share() const;   // The share of stored rows that are deleted.
+  double index_coverage() const;  // The share of live rows that a payload covers.
 };
 
 TableInfo Describe(Context& context, const Version& version);

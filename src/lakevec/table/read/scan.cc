@@ -18,7 +18,7 @@ namespace {
 
 constexpr size_t kFetchRows = 16384;
 
-// Whether a key's bucket follows from the key. If not, it may be in any of its partition's.
+// Whether a key's hash gives its bucket. If not, the key may be in any bucket of its partition.
 bool IsHashed(const Definition& definition, std::span<const BucketReader* const> buckets) {
   return definition.hashes_keys() && std::ranges::all_of(buckets, [&](const BucketReader* bucket) {
            const std::vector<ManifestEntry>& files = bucket->layout().files();
@@ -82,7 +82,7 @@ std::shared_ptr<arrow::RecordBatch> TableScanner::Next(Context& context) {
                                         {&columns_[c], 1}, Reuse::kNo)[0];
                     batch[c] = CastTimestamps(batch[c], *schema_->fields()[c]);
                   });
-    chunks_.pop_front();  // Only now, so that a failure cannot make the next call skip rows.
+    chunks_.pop_front();  // Popped last, so that after a failure the next call retries the chunk.
     if (!rows.empty()) return arrow::RecordBatch::Make(schema_, std::ssize(rows), std::move(batch));
   }
   return nullptr;
@@ -137,7 +137,7 @@ FoundRows FindRows(Context& context, const Definition& definition,
 std::shared_ptr<arrow::Table> FetchRows(Context& context, const Definition& definition,
                                         std::span<const Part> parts, std::span<const RowRef> rows,
                                         std::span<const size_t> columns) {
-  size_t row_bytes = 0;  // At least.
+  size_t row_bytes = 0;  // A lower bound, for the memory reservation.
   for (const size_t column : columns) {
     const DataType& type = definition.stored[column].type;
     row_bytes += (type.is_float_vector() ? type.size : 1) * sizeof(float);

@@ -1,6 +1,7 @@
 // Reading rows: all of them, those that pass a filter, or those of given keys.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -40,11 +41,11 @@ class TableScanner {
   std::deque<Chunk> chunks_;
 };
 
-// Rows of some parts.
+// The result of a lookup by key. `rows` refer to `parts`.
 struct FoundRows {
   std::vector<Part> parts;
   std::vector<RowRef> rows;
-  std::vector<RowRef> inputs;  // The row of the input that found each.
+  std::vector<RowRef> inputs;  // inputs[i].position is the input row whose key found rows[i].
 };
 
 // Looks up each row of `keys`, a batch of which only the primary-key columns need be present. The

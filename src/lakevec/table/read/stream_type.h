@@ -1,12 +1,13 @@
+// Chooses a column's Arrow type for a stream, which must declare its types before its first row.
 #pragma once
 
 #include "lakevec/table/version/version.h"
 
 namespace lakevec {
 
-// The type of a column in a stream of any of the rows that pass `filter`, which may be null. A
-// stream must declare its types first, so this looks ahead at wide timestamps (timestamps.h),
-// unless statistics show that they fit nanoseconds.
+// The type that can hold `column` for all rows that pass `filter`, which may be null. For wide
+// timestamps (timestamps.h) it reads the values to choose a unit, unless statistics show that they
+// fit nanoseconds.
 std::shared_ptr<arrow::DataType> StreamType(Context& context, const Version& version, size_t column,
                                             const Filter* filter);
 

@@ -1,3 +1,4 @@
+// Fills the caches ahead of time, so that the first search of a version is as fast as later ones.
 #pragma once
 
 #include "lakevec/table/version/version.h"

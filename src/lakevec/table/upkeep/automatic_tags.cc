@@ -23,7 +23,7 @@ class TagSchedule {
         period_ > 0 && period_ % kMinuteMillis == 0,
         "tag.creation-period-duration must be a whole number of minutes, since those name a tag");
     Require(options.tag_delay_millis < period_, "tag.creation-delay must be below the period");
-    WallMillis(0, zone());
+    WallMillis(0, zone());  // Throws if the time zone is unknown.
   }
 
   // Under `batch`, Flink's sink makes the tags itself, also in a write-only job.
@@ -33,7 +33,7 @@ class TagSchedule {
 
   int64_t Now() const { return WallMillis(NowMillis(), zone()); }
 
-  // Empty if the snapshot has no watermark, and tags go by those.
+  // Empty if tags go by watermarks and the snapshot has no usable one.
   std::optional<int64_t> TimeOf(const Snapshot& snapshot) const {
     constexpr int64_t kYear10000 = 253'402'300'800'000;
     const int64_t instant = options_.tag_clock == TagClock::kProcessTime

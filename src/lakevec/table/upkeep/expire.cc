@@ -47,8 +47,8 @@ int64_t FirstConsumedSnapshot(const Store& store) {
   return first;
 }
 
-// The first snapshot to keep. One goes once its successor is old enough, since until then it was
-// the latest, and a reader may have chosen it.
+// Returns the id of the first snapshot to keep. A snapshot's age counts from its successor's
+// commit, since until then it was the latest, and a reader may have chosen it.
 int64_t FirstRetained(const Version& latest, int64_t earliest, const Retention& retention) {
   const int64_t last = latest.snapshot_id();
   const int64_t bound = std::min(last - retention.min + 1, earliest + retention.limit);
@@ -62,7 +62,8 @@ int64_t FirstRetained(const Version& latest, int64_t earliest, const Retention& 
   return first > earliest ? std::min(first, FirstConsumedSnapshot(*latest.store)) : first;
 }
 
-// A file's life is one unbroken span of snapshots, so of those retained only the first matters.
+// The files that expiry must keep. A file lives for one unbroken span of snapshots, so an expiring
+// file that any retained snapshot uses is also used by `first_retained`.
 References Roots(const Version& latest, int64_t first_retained) {
   References roots(latest);
   roots.Add(latest.store->snapshots().Read(first_retained));
@@ -92,7 +93,8 @@ ExpireResult ExpireSnapshots(Context& context, WriteTurn& turn, const Version& l
   if (first <= earliest) return {};
   RefuseUnsupportedOptions(latest.definition->schema.options, Access::kExpire);
 
-  // Only its own snapshot still names the files of a lost commit.
+  // The files of a lost commit are named only by its own snapshot, so recover it before that
+  // expires.
   const std::vector<Snapshot> snapshots = ReadSnapshots(store, earliest, first);
   if (!FindLostCommits(*latest.store, snapshots).empty()) {
     RecoverLostCommits(context, turn, Lookback::kAll);
@@ -112,11 +114,12 @@ ExpireResult ExpireSnapshots(Context& context, WriteTurn& turn, const Version& l
   // Snapshots go first, so that a crash leaves orphans, and never a snapshot with files missing.
   turn.CheckSameTable();
   turn.snapshots().Expire(earliest, first);
-  roots.AddTagsAndBranches();  // Again: a tag is good if its snapshot was there after it.
+  // Read again, to protect tags made while the snapshots still existed.
+  roots.AddTagsAndBranches();
   return {first - earliest, RemoveUnused(turn, expiring, roots)};
 }
 
-// Every file of every snapshot that is retained when it returns, but for those of later commits.
+// Adds the files of every retained snapshot, except those committed after this call begins.
 void AddAllSnapshots(Context& context, const Version& latest, References& references) {
   const Store& store = *latest.store;
   int64_t added = 0;
@@ -159,7 +162,8 @@ int64_t RemoveOrphans(Context& context, const WriteTurn& turn, const Version& la
   return removed;
 }
 
-// Returns nothing if another expiry removed what it was reading. That one does the work.
+// Returns an empty result if a concurrent expiry removed files that this one was reading. The other
+// expiry then does the work.
 ExpireResult ExpireUnlessOvertaken(Context& context, WriteTurn& turn, const Version& latest,
                                    int64_t earliest, const Retention& retention) try {
   return ExpireSnapshots(context, turn, latest, earliest, retention);

@@ -19,14 +19,15 @@ struct ExpireRequest {
 
 struct ExpireResult {
   int64_t snapshots = 0;
-  int64_t files = 0;  // With the orphans.
+  int64_t files = 0;  // Includes the orphans.
   int64_t orphans = 0;
 };
 
 // Spares whatever a tag, a branch or a streaming consumer still needs.
 ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request);
 
-// The bounded form that follows each write, under the table's options. Returns how many went.
+// The expiry that follows each write. It obeys the table's options, including their limit on the
+// snapshots removed at once, and leaves orphans alone. Returns the number of snapshots removed.
 int64_t ExpireOldSnapshots(Context& context, WriteTurn& turn, const Version& latest);
 
 // Forgets the streaming readers that have not advanced for consumer.expiration-time, and counts

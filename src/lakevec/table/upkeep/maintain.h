@@ -11,13 +11,13 @@
 namespace lakevec {
 
 struct Maintenance {
-  int64_t snapshot_id = 0;  // The table's, afterwards.
+  int64_t snapshot_id = 0;  // The table's latest snapshot after the round.
   int64_t recovered_commits = 0;
   int64_t published_files = 0;
   int64_t built_payloads = 0;
   UpkeepResult upkeep;
 
-  // What it did, in one line. Empty if nothing.
+  // Describes the round in one line, which is empty if nothing was done.
   std::string Summary() const;
 };
 

@@ -14,7 +14,7 @@ namespace {
 
 using PartitionValues = std::vector<std::optional<std::string>>;
 
-// As Java prints its own form of each value, in which a date is a number of days.
+// The partition's values as Java prints them internally, where a date is a number of days.
 PartitionValues ValuesOf(const Definition& definition, const std::string& partition) {
   const std::vector<DataType>& types = definition.partition.types;
   PartitionValues values;
@@ -83,7 +83,7 @@ bool GoesByValues(const TableOptions& options) {
        "lakevec lacks partition.expiration-strategy={}; use values-time or update-time", strategy);
 }
 
-// At most partition.expiration-max-num of them, the first by their values.
+// Returns the expired partitions in the order of their values, up to partition.expiration-max-num.
 std::vector<std::string> ExpiredPartitions(const Version& version) {
   const Definition& definition = *version.definition;
   const TableOptions& options = definition.options;

@@ -81,10 +81,10 @@ std::vector<std::string> FindStrays(const Version& version, const References& re
   FindBucketFolders(store.files(), data_folder.empty() ? store.root() : store.Path(data_folder),
                     version.definition->partition.indexes.size(), folders);
 
-  // Anything else there is someone's own.
+  // A file without one of these prefixes is not Paimon's, and is left alone.
   const std::vector<std::string> prefixes = {
       options.data_file_prefix, options.changelog_file_prefix, "index-", "manifest-", "stat-"};
-  // By name alone: another engine may spell the path of a live file differently.
+  // Files are compared by name, since another engine may spell a live file's path differently.
   std::set<std::string_view> used;
   for (const auto& [path, size] : references.files()) {
     used.insert(std::string_view(path).substr(path.rfind('/') + 1));

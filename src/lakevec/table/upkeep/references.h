@@ -31,7 +31,9 @@ class References {
 
   Store& store_;
   const Definition& definition_;
-  Manifests recent_;  // Neighbouring snapshots share most, so holding these saves reading them.
+  // The last snapshot's manifests, held so that the next one, which shares most, need not reread
+  // them.
+  Manifests recent_;
   std::map<std::string, std::optional<int64_t>> files_;
 };
 

@@ -48,8 +48,9 @@ std::string KeyText(Context& context, const Definition& definition, const Part& 
   return Join(values);
 }
 
-// A compaction keeps sequence numbers. So each row after it was visible before with the same
-// number, or else comes of a row that was waiting at level 0.
+// Counts the rows that the compaction from `before` to `after` revived and that are still live in
+// `now`. A compaction keeps sequence numbers, so a legitimate row of `after` was either visible in
+// `before` with the same number, or comes from a row that was waiting at level 0.
 void CompareBuckets(Context& context, const Bucket& before, const Bucket& after, const Bucket& now,
                     RevivedRows& revived) {
   const auto was_visible = before.reader().Visible(context);

@@ -11,8 +11,8 @@
 namespace lakevec {
 
 struct RevivedRows {
-  int64_t compaction = 0;  // The snapshot in which they came back.
-  int64_t rows = 0;        // Those that are still live.
+  int64_t compaction = 0;  // The id of the snapshot that revived the rows.
+  int64_t rows = 0;        // The revived rows that are still live.
   std::string example_key;
 };
 

@@ -15,8 +15,8 @@ int64_t CreateTag(Context& context, Table& table, const std::string& name,
 // Removes a tag, and the files that only it kept.
 void DeleteTag(Context& context, Table& table, const std::string& name);
 
-// The same two within a turn. A new tag lives for tag.default-time-retained, as in Java. They
-// return false if the name is taken, or if there is no such tag.
+// CreateTag and DeleteTag for a caller that already has a turn. They return false if the name is
+// taken, or if there is no such tag. A new tag lives for tag.default-time-retained, as in Java.
 bool TryCreateTag(const WriteTurn& turn, const Version& latest, const std::string& name,
                   int64_t snapshot);
 bool TryDeleteTag(const WriteTurn& turn, const Version& latest, const std::string& name);

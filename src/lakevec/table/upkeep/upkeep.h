@@ -3,8 +3,6 @@
 // maintenance.
 #pragma once
 
-#include <string>
-
 #include "lakevec/table/commit/write_turn.h"
 
 namespace lakevec {

@@ -1,3 +1,5 @@
+// Checks a table for damage. It changes nothing, and collects every problem instead of stopping at
+// the first.
 #pragma once
 
 #include <cstdint>

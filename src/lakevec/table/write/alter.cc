@@ -17,7 +17,8 @@ void AlterTable(Context& context, Table& table, const SchemaEdit& change) {
   WriteTurn::Run(context, table, [&](WriteTurn& turn) { Alter(context, turn, change); });
 }
 
-// `list` is separated by commas, and is the value of the option `key` or a part of that key.
+// Whether the comma-separated `list` names `column`. `list` is the value of the option `key`, or a
+// part of that key.
 bool Lists(std::string_view key, std::string_view list, const std::string& column) {
   return std::ranges::any_of(SplitText(list, ','), [&](const std::string& entry) {
     return ListedColumn(key, entry) == column;
@@ -36,7 +37,7 @@ std::string Renamed(std::string_view key, std::string_view list, const std::stri
   return Join(entries, ",");
 }
 
-// The columns that a key is about, as a part of that key. Empty if there are none.
+// Returns the part of `key` that names columns, or an empty view if it names none.
 std::string_view SubjectOfKey(std::string_view key, const Schema& schema) {
   if (!key.starts_with("file-index.")) return ColumnsInKey(key, schema);
   if (std::ranges::count(key, '.') != 3) return {};
@@ -45,7 +46,8 @@ std::string_view SubjectOfKey(std::string_view key, const Schema& schema) {
   return key.substr(begin, key.rfind('.') - begin);
 }
 
-// Payloads record neither the column's name nor the options that were set under it.
+// Partition columns and the indexed column cannot be renamed or dropped. A payload records neither
+// its column's name nor the options that were set under that name.
 void RefuseIfFixed(const Definition& definition, size_t column, std::string_view action) {
   const bool indexed = definition.index && definition.index->column == column;
   if (indexed || std::ranges::count(definition.partition.indexes, column) > 0) {

@@ -15,16 +15,16 @@ void CheckNewSchema(const Schema& schema);
 // The successor of `old` that `change` makes, checked against Java's rules. Nothing is stored.
 std::shared_ptr<const Definition> NextDefinition(const Definition& old, const SchemaEdit& change);
 
-// Stores that successor of the latest schema.
+// Stores the schema that `change` makes of the latest one, retrying if a rival is first.
 void Alter(Context& context, WriteTurn& turn, const SchemaEdit& change);
 
 // Runs `rest`, the remainder of a change that has stored the successor of `old`. If that fails and
 // has committed nothing, the table gets its old schema back, unless a rival has altered it since.
 void UndoSchemaOnFailure(WriteTurn& turn, const Definition& old, const std::function<void()>& rest);
 
-// Existing rows have null in it.
+// Existing rows have null in the new column.
 void AddColumn(Context& context, Table& table, const std::string& name, const DataType& type);
-// Options that name the column follow it.
+// Options that name the column are rewritten to use `new_name`.
 void RenameColumn(Context& context, Table& table, const std::string& name,
                   const std::string& new_name);
 void DropColumn(Context& context, Table& table, const std::string& name);

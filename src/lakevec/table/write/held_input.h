@@ -1,3 +1,5 @@
+// Keeps a write's input in memory. A write that depends on stored rows starts again if it loses a
+// race, but the caller's input can be read only once.
 #pragma once
 
 #include <deque>
@@ -8,8 +10,6 @@
 
 namespace lakevec {
 
-// A write's input, read once and kept: a write that reads the table starts again if it loses a
-// race.
 class HeldInput {
  public:
   HeldInput(Context& context, Table& table, const BatchSource& source);

@@ -18,7 +18,7 @@ bool SameIndex(const Definition& a, const Definition& b) {
   return a.index && b.index ? essence(*a.index) == essence(*b.index) : !a.index && !b.index;
 }
 
-// What a reader saw of `bucket`, with its payloads only if they are still of use.
+// Returns the files of `bucket` that a reader saw, and its payloads only if `with_payloads`.
 std::shared_ptr<const Bucket> VisiblePart(const Bucket& bucket, bool with_payloads) {
   std::vector<IndexFileMeta> index_files = bucket.index_files();
   std::erase_if(index_files, [&](const IndexFileMeta& file) {
@@ -85,7 +85,7 @@ WriteResult RestoreInTurn(Context& context, WriteTurn& turn, const WriteTarget& 
     return {latest->snapshot_id(), *rows};
   }
   Restorer restorer(turn, target, target.table.VersionAt(at));
-  // A commit that was put back afterwards would undo part of the restore.
+  // Lost commits are recovered first, since recovering one later would undo part of the restore.
   RecoverLostCommits(context, turn, Lookback::kAll);
   const int64_t id = CommitAndSeal(context, turn, [&](Context& current, const VersionPtr& base) {
     return restorer.HasLanded(*base) ? base->snapshot : restorer.TryRestore(current, *base);

@@ -1,3 +1,4 @@
+// Rolls a table's rows back to an earlier snapshot, by a new commit that reuses the old files.
 #pragma once
 
 #include "lakevec/table/write/writer.h"

@@ -77,7 +77,7 @@ class Patcher {
     load(ordering_);
 
     std::vector<std::vector<RowRef>> cells(stored.size());  // [column][changed row]
-    std::vector<RowRef> row(stored.size());                 // Where each of its values comes from.
+    std::vector<RowRef> row(stored.size());  // Where each value of the patched row comes from.
     for (size_t i = begin; i < end; ++i) {
       std::ranges::fill(row, RowRef{stored_source_, static_cast<uint32_t>(i - begin)});
       bool changed = false;
@@ -133,7 +133,7 @@ class Patcher {
   std::vector<Part> parts_;
   std::vector<RowRef> rows_;     // The stored rows that are patched, in the order of `parts_`.
   std::vector<RowRef> patches_;  // Input rows. Those of one stored row lie together, oldest first.
-  std::vector<size_t> starts_;   // Of each row's patches, and then their total.
+  std::vector<size_t> starts_;  // Where each row's patches begin in `patches_`, and then the total.
 };
 
 }  // namespace

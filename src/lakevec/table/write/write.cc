@@ -48,7 +48,7 @@ class DistinctRows {
   int64_t count_ = 0;
 };
 
-// Reads a caller's data while holding the handle's turn to write.
+// Reads the caller's data, and tells the WriteMutex whenever this thread is waiting for that data.
 void ReadInput(Table& table, const BatchSource& source, const Definition& definition,
                const std::function<void(Columns)>& emit) {
   WriteMutex& mutex = table.write_mutex();
@@ -61,7 +61,7 @@ void ReadInput(Table& table, const BatchSource& source, const Definition& defini
   mutex.SetAwaitingInput(false);
 }
 
-// A rival's change to a partition that the filter rules out changes nothing here.
+// The write depends on its own buckets, and on those of partitions that can pass `where`.
 Dependence OnMatches(const Where& where) {
   return {true, [&where](const Bucket& bucket) {
             return PartitionMayMatch(bucket, Filter(where, bucket.definition()->schema));

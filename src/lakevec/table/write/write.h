@@ -15,7 +15,7 @@ using BatchSource =
 // Columns that are not supplied are null. Counts the rows of the input.
 WriteResult Upsert(Context& context, const WriteTarget& target, const BatchSource& rows);
 
-// The same, and in that commit deletes the other rows that pass `where`.
+// As Upsert, and the same commit deletes all other rows that pass `where`.
 WriteResult ReplaceWhere(Context& context, const WriteTarget& target, const BatchSource& rows,
                          const Where& where);
 
@@ -26,7 +26,7 @@ WriteResult DeleteWhere(Context& context, const WriteTarget& target, const Where
 // leaves out those where sequence.field makes the change lose.
 WriteResult Update(Context& context, const WriteTarget& target, const BatchSource& rows);
 
-// Reads only the primary key. Counts the rows that were there.
+// Uses only the primary-key columns of `keys`. Counts the rows that existed.
 WriteResult Delete(Context& context, const WriteTarget& target, const BatchSource& keys);
 
 }  // namespace lakevec

@@ -11,7 +11,7 @@
 namespace lakevec {
 namespace {
 
-constexpr size_t kOverheadPerRow = 64;
+constexpr size_t kOverheadPerRow = 64;  // Estimated bytes of bookkeeping for a buffered row.
 
 // Other writers count on from the highest committed number. Jumping this far ahead means that a
 // slow write is renumbered once, and not again after each of their commits.
@@ -60,8 +60,9 @@ std::vector<RowKind> WriteBuffer::KindsOf(const Columns& batch, std::optional<Ro
   return kinds;
 }
 
-// After a -D that clears a row, Java's merge goes on from that row's values. Storing none makes the
-// result the same however the rows were cut into commits.
+// Sets the nullable columns of deletes to null, except those that order versions. After a delete
+// that clears a row, Java's merge continues from the delete's values, so storing none makes the
+// result independent of how rows were divided into commits.
 void WriteBuffer::BlankClearedRows(Columns& batch, std::span<const RowKind> kinds) const {
   if (!definition_.engine.clears_on_delete() || std::ranges::count(kinds, RowKind::kDelete) == 0) {
     return;
@@ -85,41 +86,41 @@ void WriteBuffer::Add(Columns batch, std::optional<RowKind> kind) {
   BlankClearedRows(batch, kinds);
   size_t bytes = rows * kOverheadPerRow;
   for (const Column& column : batch) bytes += MemoryBytes(column);
-  if (held_->bytes + bytes > capacity_ ||
-      held_->places.size() + rows > std::numeric_limits<int32_t>::max()) {
+  if (memtable_->bytes + bytes > capacity_ ||
+      memtable_->locations.size() + rows > std::numeric_limits<int32_t>::max()) {
     Flush();
     context_.BeginStage("reading");
     context_.Advance(rows_added_);
   }
 
-  Held& held = *held_;
-  held.memory.emplace_back(context_.memory(), bytes, "buffering the input");
-  held.bytes += bytes;
-  held.keys.Append(batch, definition_.key.indexes);
-  RouteRows(definition_, definition_.buckets, batch, held.places.size(), held.routes);
-  held.columns.resize(batch.size());
-  const auto source = static_cast<uint32_t>(held.columns.front().size());
-  for (uint32_t row = 0; row < rows; ++row) held.places.push_back({source, row});
-  held.kinds.insert(held.kinds.end(), kinds.begin(), kinds.end());
-  for (size_t c = 0; c < batch.size(); ++c) held.columns[c].push_back(std::move(batch[c]));
+  Memtable& memtable = *memtable_;
+  memtable.memory.emplace_back(context_.memory(), bytes, "buffering the input");
+  memtable.bytes += bytes;
+  memtable.keys.Append(batch, definition_.key.indexes);
+  RouteRows(definition_, definition_.buckets, batch, memtable.locations.size(), memtable.routes);
+  memtable.columns.resize(batch.size());
+  const auto source = static_cast<uint32_t>(memtable.columns.front().size());
+  for (uint32_t row = 0; row < rows; ++row) memtable.locations.push_back({source, row});
+  memtable.kinds.insert(memtable.kinds.end(), kinds.begin(), kinds.end());
+  for (size_t c = 0; c < batch.size(); ++c) memtable.columns[c].push_back(std::move(batch[c]));
   rows_added_ += rows;
   context_.Advance(rows);
 }
 
 // In `groups`, a row's position is its number in the buffer.
 Columns WriteBuffer::MergeRows(const KeyGroups& groups, size_t begin, size_t end) const {
-  std::vector<RowRef> places;
+  std::vector<RowRef> locations;
   std::vector<Datum> sequences;
   std::vector<Datum> kinds;
   for (uint32_t i = groups.starts[begin]; i < groups.starts[end]; ++i) {
     const uint32_t row = groups.rows[i].position;
-    places.push_back(held_->places[row]);
-    sequences.emplace_back(held_->sequences[row]);
-    kinds.emplace_back(static_cast<int64_t>(held_->kinds[row]));
+    locations.push_back(memtable_->locations[row]);
+    sequences.emplace_back(memtable_->sequences[row]);
+    kinds.emplace_back(static_cast<int64_t>(memtable_->kinds[row]));
   }
   Columns stored;
-  for (const Columns& sources : held_->columns) {
-    stored.push_back(Gather(sources[0]->type(), sources, places));
+  for (const Columns& sources : memtable_->columns) {
+    stored.push_back(Gather(sources[0]->type(), sources, locations));
   }
   stored.push_back(BuildColumn(definition_.stored[definition_.sequence_column()].type, sequences));
   stored.push_back(BuildColumn(definition_.stored[definition_.kind_column()].type, kinds));
@@ -129,15 +130,17 @@ Columns WriteBuffer::MergeRows(const KeyGroups& groups, size_t begin, size_t end
 std::vector<ManifestEntry> WriteBuffer::FlushBucket(const Bucket& bucket,
                                                     std::vector<uint32_t>& rows,
                                                     int64_t first_sequence) {
-  Held& held = *held_;
+  Memtable& memtable = *memtable_;
   const MergeEngine& engine = definition_.engine;
-  for (const uint32_t row : rows) held.sequences[row] = first_sequence++;
+  for (const uint32_t row : rows) memtable.sequences[row] = first_sequence++;
   if (definition_.options.ignore_update_before) {
-    std::erase_if(rows, [&](uint32_t row) { return held.kinds[row] == RowKind::kUpdateBefore; });
+    std::erase_if(rows,
+                  [&](uint32_t row) { return memtable.kinds[row] == RowKind::kUpdateBefore; });
   }
-  held.keys.Sort(rows);
+  memtable.keys.Sort(rows);
 
-  // Merged into the rows after it, a clearing delete would no longer clear what is stored.
+  // A delete that clears the stored row is written separately. If it were merged with the key's
+  // later rows, it would no longer clear anything.
   const bool split_at_delete = engine.clears_on_delete() && engine.OrderingColumns().empty();
   KeyGroups retracted;
   KeyGroups live;
@@ -145,9 +148,9 @@ std::vector<ManifestEntry> WriteBuffer::FlushBucket(const Bucket& bucket,
   for (size_t next = 0; next < rows.size();) {
     versions.clear();
     std::optional<RowVersion> clearing;
-    for (const std::string_view key = held.keys[rows[next]];
-         next < rows.size() && held.keys[rows[next]] == key; ++next) {
-      const RowKind kind = held.kinds[rows[next]];
+    for (const std::string_view key = memtable.keys[rows[next]];
+         next < rows.size() && memtable.keys[rows[next]] == key; ++next) {
+      const RowKind kind = memtable.kinds[rows[next]];
       if (IsRetraction(kind)) engine.CheckRetraction(kind);
       versions.push_back({{0, rows[next]}, 0, kind});
       if (split_at_delete && kind == RowKind::kDelete) {
@@ -164,7 +167,7 @@ std::vector<ManifestEntry> WriteBuffer::FlushBucket(const Bucket& bucket,
   std::vector<ManifestEntry> entries;
   for (const KeyGroups* groups : {&retracted, &live}) {
     RunWriter writer(context_, bucket, new_files_,
-                     held.bytes / held.places.size() - kOverheadPerRow);
+                     memtable.bytes / memtable.locations.size() - kOverheadPerRow);
     writer.Write(groups->size(),
                  [&](size_t begin, size_t end) { return MergeRows(*groups, begin, end); });
     entries.insert(entries.end(), writer.entries().begin(), writer.entries().end());
@@ -180,22 +183,22 @@ void WriteBuffer::Flush() {
     std::vector<ManifestEntry> entries;
   };
   std::vector<Task> tasks;
-  for (auto& [id, rows] : held_->routes) {
+  for (auto& [id, rows] : memtable_->routes) {
     CheckBucketCount(base_, id);
     const auto bucket = base_.BucketOrEmpty(id);
     int64_t& next = next_sequences_.try_emplace(id, bucket->next_sequence()).first->second;
     const int64_t first = std::exchange(next, next + std::ssize(rows));
     tasks.push_back({bucket, std::move(rows), first});
   }
-  held_->sequences.resize(held_->places.size());
-  context_.BeginStage("writing", held_->places.size());
+  memtable_->sequences.resize(memtable_->locations.size());
+  context_.BeginStage("writing", memtable_->locations.size());
   context_.ParallelFor(tasks.size(), [&](size_t i) {
     tasks[i].entries = FlushBucket(*tasks[i].bucket, tasks[i].rows, tasks[i].first_sequence);
   });
   for (const Task& task : tasks) {
     entries_.insert(entries_.end(), task.entries.begin(), task.entries.end());
   }
-  held_ = std::make_unique<Held>();
+  memtable_ = std::make_unique<Memtable>();
 }
 
 std::vector<ManifestEntry> WriteBuffer::Finish() {

@@ -1,3 +1,7 @@
+// The memtable of one write. It turns incoming rows into level-0 files: routed to buckets,
+// numbered, sorted, and reduced to one row for each key. Input that outgrows it makes several
+// overlapping sets of files. Retractions get files of their own, so that the other files can move
+// up without being rewritten. Use it on one thread.
 #pragma once
 
 #include <deque>
@@ -10,9 +14,6 @@
 
 namespace lakevec {
 
-// Turns incoming rows into level-0 files: routed to buckets, numbered, sorted, and reduced to one
-// row for each key. Input that outgrows the buffer makes several overlapping sets of files.
-// Retractions get files of their own, so that the others can move up without being rewritten.
 class WriteBuffer {
  public:
   // The arguments must outlive the buffer.
@@ -21,7 +22,7 @@ class WriteBuffer {
   // `batch` has the table's columns. Without a `kind`, rowkind.field decides, or else it inserts.
   void Add(Columns batch, std::optional<RowKind> kind = std::nullopt);
 
-  // The files, oldest first.
+  // Flushes the buffer, and returns all files written, oldest first.
   std::vector<ManifestEntry> Finish();
 
  private:
@@ -41,10 +42,11 @@ class WriteBuffer {
   std::map<BucketId, int64_t> next_sequences_;
   std::vector<ManifestEntry> entries_;
 
-  // What is buffered. Rows are numbered in the order of their arrival.
-  struct Held {
+  // The buffered rows, numbered in order of arrival. `locations`, `kinds`, `sequences` and `keys`
+  // are indexed by that number.
+  struct Memtable {
     std::vector<Columns> columns;  // [column][batch]
-    std::vector<RowRef> places;
+    std::vector<RowRef> locations;
     std::vector<RowKind> kinds;
     std::vector<int64_t> sequences;
     Keys keys;
@@ -52,7 +54,7 @@ class WriteBuffer {
     size_t bytes = 0;
     std::deque<Reservation> memory;
   };
-  std::unique_ptr<Held> held_ = std::make_unique<Held>();
+  std::unique_ptr<Memtable> memtable_ = std::make_unique<Memtable>();
 };
 
 // Rewrites those of `entries` whose sequence numbers are not above all that their bucket has in

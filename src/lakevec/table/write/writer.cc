@@ -10,6 +10,8 @@
 namespace lakevec {
 namespace {
 
+// Whether `entries`, which were derived from `base`, must be derived again: the schema, or a bucket
+// that the write depends on, differs in `now`.
 bool ConflictsWith(const Version& now, const Version& base, const Dependence& dependence,
                    std::span<const ManifestEntry> entries) {
   if (dependence.is_blind()) return false;
@@ -24,10 +26,10 @@ bool ConflictsWith(const Version& now, const Version& base, const Dependence& de
          });
 }
 
-class Writer {
+class WriteOperation {
  public:
-  Writer(WriteTurn& turn, const WriteTarget& target, const Dependence& dependence,
-         const Filler& fill)
+  WriteOperation(WriteTurn& turn, const WriteTarget& target, const Dependence& dependence,
+                 const Filler& fill)
       : turn_(turn),
         target_(target),
         dependence_(dependence),
@@ -39,7 +41,7 @@ class Writer {
     previous->definition->CheckWritable();
     RecoverLostCommits(context, turn_, Lookback::kRecent);
     turn_.Retry(context, [&](const VersionPtr& base) { return TryAppend(context, base); });
-    if (placements_.empty() && !is_repeat_) return {shown_in_, rows_};
+    if (appends_.empty() && !is_repeat_) return {result_snapshot_id_, rows_};
 
     FinishCommitted(
         context,
@@ -48,12 +50,12 @@ class Writer {
           turn_.Retry(finishing,
                       [&](const VersionPtr& base) { return TryPublish(finishing, base); });
           // The rival that published the rows may have died before it synced.
-          if (publisher_.totals().snapshot_id != shown_in_) {
+          if (publisher_.totals().snapshot_id != result_snapshot_id_) {
             turn_.snapshots().Sync();
           }
         });
     FinishWrite(context, turn_, *previous, publisher_);
-    return {shown_in_, rows_};
+    return {result_snapshot_id_, rows_};
   }
 
  private:
@@ -64,7 +66,7 @@ class Writer {
     std::vector<ManifestEntry> entries;
   };
 
-  // Is done once the rows are in an APPEND, or need none.
+  // Returns kDone once the rows are in an APPEND snapshot, or if there is nothing to append.
   Attempt TryAppend(Context& context, const VersionPtr& base) {
     base->definition->CheckWritable();
     if (const std::optional<int64_t> rows = target_.Landed(*base)) {
@@ -78,6 +80,7 @@ class Writer {
     return staged_ ? TryCommitStaged(context, *base) : Stage(context, base);
   }
 
+  // Writes the level-0 files and prepares their compaction, without committing either.
   Attempt Stage(Context& context, const VersionPtr& base) {
     if (!dependence_.is_blind() && base->UnpublishedFiles() > 0) {
       Compactor(turn_, Effort::kPublish).Run(context);
@@ -85,9 +88,9 @@ class Writer {
     }
     // A blind write reads the caller's input, which cannot be read again.
     if (std::exchange(has_read_input_, true) && dependence_.is_blind()) {
-      Fail(Errc::kConflict, "snapshot {} expired during the write; try again", shown_in_);
+      Fail(Errc::kConflict, "snapshot {} expired during the write; try again", result_snapshot_id_);
     }
-    shown_in_ = base->snapshot_id();
+    result_snapshot_id_ = base->snapshot_id();
     auto files = std::make_unique<NewFiles>(turn_.files());
     WriteBuffer buffer(context, *base, *files);
     rows_ = fill_(*base, buffer);
@@ -118,22 +121,22 @@ class Writer {
     for (const ManifestEntry& entry : entries) {
       commit.buckets[entry.bucket] = next.buckets.at(entry.bucket);
     }
-    // Preparing the compaction has tried these merges only if it looked up the old rows, and only
-    // against the first version.
+    // Stage has already tried these merges only if the table has deletion vectors, and only against
+    // the version `first`. Otherwise they must be checked before the commit.
     if (overtaken || !base.definition->unique_above_level0) {
       for (const auto& [id, bucket] : commit.buckets)
         CheckMerges(context, *bucket, bucket->upper_runs());
     }
     const std::optional<Snapshot> snapshot = TryCommit(context, turn_, base, commit);
     if (!snapshot) return Attempt::kLost;
-    placements_.Add(*snapshot);
+    appends_.Add(*snapshot);
     pending_.insert(pending_.end(), entries.begin(), entries.end());
     return Attempt::kDone;
   }
 
-  // Is done once `base` shows the rows. Whoever compacts next publishes them, perhaps a rival.
+  // Returns kDone once `base` shows the rows. The next compaction publishes them, even a rival's.
   Attempt TryPublish(Context& context, const VersionPtr& base) {
-    const Snapshot* append = placements_.FindIn(*base);
+    const Snapshot* append = appends_.FindIn(*base);
     if (append == nullptr && !is_repeat_) {
       // Another engine has overwritten the APPEND.
       const Attempt again = TryAppend(context, base);
@@ -141,7 +144,7 @@ class Writer {
           again == Attempt::kDone && staged_ && staged_->entries.empty() && !target_.commit_id;
       return again == Attempt::kLost || nothing_to_do ? again : Attempt::kAdvanced;
     }
-    shown_in_ = base->snapshot_id();
+    result_snapshot_id_ = base->snapshot_id();
     const bool is_pending = std::ranges::any_of(pending_, [&](const ManifestEntry& entry) {
       return std::ranges::count(base->BucketOrEmpty(entry.bucket)->level0_files(), entry) > 0;
     });
@@ -159,12 +162,12 @@ class Writer {
   const Filler& fill_;
   Compactor publisher_;
   std::optional<Staged> staged_;
-  Placements placements_;               // Of the APPEND.
+  CommittedSnapshots appends_;          // The APPEND snapshots that this write has made.
   std::vector<ManifestEntry> pending_;  // These must leave level 0 before the write returns.
   bool has_read_input_ = false;
   bool is_repeat_ = false;  // Whether a write with its commit id had already landed.
   int64_t rows_ = 0;
-  int64_t shown_in_ = 0;  // A snapshot.
+  int64_t result_snapshot_id_ = 0;  // The id of the snapshot to report.
 };
 
 }  // namespace
@@ -187,7 +190,7 @@ WriteResult FinishWrite(Context& context, WriteTurn& turn, const Version& previo
 WriteResult Write(Context& context, const WriteTarget& target, const Dependence& dependence,
                   const Filler& fill) {
   return WriteTurn::Run(context, target.table, [&](WriteTurn& turn) {
-    return Writer(turn, target, dependence, fill).Run(context);
+    return WriteOperation(turn, target, dependence, fill).Run(context);
   });
 }
 

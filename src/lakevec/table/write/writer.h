@@ -17,17 +17,18 @@
 namespace lakevec {
 
 struct WriteResult {
-  int64_t snapshot_id = 0;  // One that shows the write. 0 if the table has none.
+  int64_t snapshot_id = 0;  // A snapshot that shows the write, or 0 if the table has none.
   int64_t rows = 0;
 };
 
 // Adds a write's rows to the buffer, and returns the count to report.
 using Filler = std::function<int64_t(const Version& base, WriteBuffer& buffer)>;
 
-// What a write's rows were derived from. The filler runs again if that changes before the commit.
+// The stored data that a write's rows are derived from. If it changes before the commit, the filler
+// runs again. A write that depends on nothing, such as an upsert, is called blind.
 struct Dependence {
   bool on_written_buckets = false;
-  std::function<bool(const Bucket&)> on_bucket;  // May be null.
+  std::function<bool(const Bucket&)> on_bucket;  // Selects further buckets. May be null.
 
   bool is_blind() const { return !on_written_buckets && !on_bucket; }
 };
@@ -54,8 +55,8 @@ WriteResult Write(Context& context, const WriteTarget& target, const Dependence&
 // files that it added.
 WriteResult Compact(Context& context, Table& table, bool full);
 
-// The result of a change whose last step was `compactor`'s, after the upkeep that follows a write.
-// `previous` is the version that the change began with.
+// Runs the upkeep that follows a write, and returns the result of a change that began at `previous`
+// and ended with `compactor`. A failure of the upkeep is only a warning.
 WriteResult FinishWrite(Context& context, WriteTurn& turn, const Version& previous,
                         const Compactor& compactor);
 
