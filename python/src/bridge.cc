@@ -3,8 +3,6 @@
 #include <arrow/c/bridge.h>
 #include <arrow/table.h>
 
-#include "streams.h"
-
 namespace lakevec::python {
 namespace {
 
@@ -86,19 +84,6 @@ void EngineCall::Warn(const std::vector<std::string>& warnings) {
   const nb::object none = nb::steal(
       ParkIfEnded([&] { return PyObject_CallMethod(errors.ptr(), "_warn", "s", text.c_str()); }));
   if (!none.is_valid()) throw nb::python_error();
-}
-
-engine::Data ToData(nb::handle data) {
-  const auto options = nb::cast<ReadOptions>(data.attr("reading"));
-  std::vector<std::string> paths;
-  for (const nb::handle path : data.attr("paths")) {
-    paths.push_back(ToString(nb::cast<nb::bytes>(path)));
-  }
-  if (!paths.empty()) return engine::Data::Files(paths, options);
-  return engine::Data::Arrow({.batches = ChainStreams(data.attr("streams")),
-                              .is_matrix = nb::cast<bool>(data.attr("is_matrix")),
-                              .marks_problems = nb::cast<bool>(data.attr("marks_problems"))},
-                             options);
 }
 
 nb::tuple ToTuple(const engine::QueryVectors& queries) {

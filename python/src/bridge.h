@@ -92,9 +92,6 @@ auto Invoke(const Owner& owner, Method method, const Arguments&... arguments) {
       [&](Context& context) { return (owner.*method)(context, arguments...); });
 }
 
-// `data` is a lakevec._data.Data.
-engine::Data ToData(nb::handle data);
-
 // The floats as bytes, and their dimension.
 nb::tuple ToTuple(const engine::QueryVectors& queries);
 

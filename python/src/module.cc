@@ -12,6 +12,7 @@
 #include "bridge.h"
 #include "lakevec/engine/settings.h"
 #include "splits.h"
+#include "streams.h"
 
 namespace lakevec::python {
 namespace {

@@ -6,6 +6,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "streams.h"
+
 namespace lakevec::python {
 namespace {
 

@@ -3,8 +3,6 @@
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
 
-#include "bridge.h"
-
 namespace lakevec::python {
 namespace {
 
@@ -69,6 +67,9 @@ std::shared_ptr<arrow::RecordBatchReader> ImportBatch(const nb::object& schema,
       arrow::RecordBatchReader::Make({Readable(arrow::ImportRecordBatch(&guarded, type))}));
 }
 
+// Chains the items of a Python iterator into one reader. There must be at least one item, and each
+// is an Arrow stream or the pair of capsules of one batch. Their schemas may differ; the reader
+// reports the first.
 class StreamChain final : public arrow::RecordBatchReader {
  public:
   explicit StreamChain(nb::handle streams) : streams_(nb::iter(streams)), current_(Import()) {
@@ -116,8 +117,18 @@ class StreamChain final : public arrow::RecordBatchReader {
 
 }  // namespace
 
-std::shared_ptr<arrow::RecordBatchReader> ChainStreams(nb::handle streams) {
-  return std::make_shared<StreamChain>(streams);
+engine::Data ToData(nb::handle data) {
+  const auto options = nb::cast<ReadOptions>(data.attr("reading"));
+  std::vector<std::string> paths;
+  for (const nb::handle path : data.attr("paths")) {
+    paths.push_back(ToString(nb::cast<nb::bytes>(path)));
+  }
+  if (!paths.empty()) return engine::Data::Files(paths, options);
+  const nb::object streams = data.attr("streams");
+  return engine::Data::Arrow({.batches = std::make_shared<StreamChain>(streams),
+                              .is_matrix = nb::cast<bool>(data.attr("is_matrix")),
+                              .marks_problems = nb::cast<bool>(data.attr("marks_problems"))},
+                             options);
 }
 
 }  // namespace lakevec::python
