@@ -180,7 +180,8 @@ WriteResult FinishWrite(Context& context, WriteTurn& turn, const Version& previo
     KeepUp(context, turn, LastUpkeepMillis(previous));
   } catch (...) {
     if (const Error error = CurrentError(); error.code() != Errc::kCancelled) {
-      context.Warn(fmt::format("old snapshots were not expired: {}", error.what()));
+      context.Warn(
+          fmt::format("upkeep failed, so old snapshots were not expired: {}", error.what()));
     }
   }
   compactor.ReleaseMemory();
