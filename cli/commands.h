@@ -5,14 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "lakevec/base/progress_line.h"
-#include "lakevec/ingest/create.h"
-#include "lakevec/search/join.h"
+#include "lakevec/engine/dataset.h"
+#include "lakevec/engine/support.h"
 #include "output.h"
 
 namespace lakevec::cli {
 
-// Every command's arguments. Each reads its own.
+// The arguments of all commands together. Each command reads only its own.
 struct Arguments {
   std::string table;
   std::vector<std::string> storage_options;
@@ -34,7 +33,7 @@ struct Arguments {
   std::optional<std::string> where;
   SearchRequest search;
   std::optional<std::string> query;
-  std::vector<std::string> splits;  // Their files.
+  std::vector<std::string> splits;  // Paths of split files.
   bool explain = false;
   bool plot = false;
   std::optional<int64_t> limit;
@@ -61,11 +60,7 @@ struct Invocation {
   Arguments arguments;
   ProgressLine& progress;  // To be erased before anything is printed.
   Context& context;
-  std::shared_ptr<ReadReport> report = std::make_shared<ReadReport>();
 };
-
-// Says what was guessed or skipped in the user's files.
-void ReportReading(Invocation& call);
 
 void RunOptions(Invocation& call);
 void RunCreate(Invocation& call);

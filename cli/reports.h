@@ -4,17 +4,13 @@
 #include <span>
 #include <string>
 
-#include "lakevec/search/recall.h"
-#include "lakevec/table/read/info.h"
+#include "lakevec/engine/requests.h"
 
 namespace lakevec::cli {
 
 std::string Summary(const TableInfo& info);
 
-// A bar of speed for each recall, in `width` cells.
+// Draws a bar of queries per second for each point, on a terminal `width` cells wide.
 std::string Plot(std::span<const RecallPoint> curve, size_t width);
-
-// The Markdown of docs/options.md.
-std::string OptionReference();
 
 }  // namespace lakevec::cli

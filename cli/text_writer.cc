@@ -7,9 +7,7 @@
 #include <numeric>
 #include <utility>
 
-#include "lakevec/base/text.h"
-#include "lakevec/ingest/text/survey.h"
-#include "lakevec/table/columns/arrow_types.h"
+#include "lakevec/engine/support.h"
 #include "value_text.h"
 
 namespace lakevec::cli {
@@ -46,9 +44,9 @@ void ForEachRow(
 }
 
 // Which columns a terminal has room for, and how wide each may be. Numbers are never cut.
-class Layout {
+class ColumnWidths {
  public:
-  Layout(const Cells& rows, const std::vector<DataType>& types, std::optional<size_t> room)
+  ColumnWidths(const Cells& rows, const std::vector<DataType>& types, std::optional<size_t> room)
       : shown_(types.size()), widths_(types.size()) {
     std::iota(shown_.begin(), shown_.end(), 0);
     for (const size_t c : shown_) {
@@ -56,7 +54,7 @@ class Layout {
       for (const auto& row : rows) widths_[c] = std::max(widths_[c], TextWidth(row[c]));
     }
     if (!room) return;
-    // The last column stays, as it is a search's distance.
+    // The last column is never dropped, since in a search's result it is the distance.
     while (shown_.size() > 2 && Total(kNarrowest) > *room) {
       hidden_.insert(hidden_.begin(), rows[0][shown_[shown_.size() - 2]]);
       shown_.erase(shown_.end() - 2);
@@ -133,7 +131,7 @@ void WriteTable(const arrow::Schema& schema, const NextBatch& next, std::optiona
   const std::vector<DataType> types = TypesOf(schema);
   Cells rows(1);
   for (const std::string& name : schema.field_names()) rows[0].push_back(Printable(name));
-  std::optional<Layout> layout;
+  std::optional<ColumnWidths> layout;
   const auto flush = [&] {
     const bool first = !layout;
     if (first) layout.emplace(rows, types, width);

@@ -1,6 +1,5 @@
 """What tables and workers share: a search's arguments going in, and its hits coming out."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,16 +11,10 @@ from lakevec import _arguments as check
 from lakevec import _data, _filter
 from lakevec._arguments import Names
 from lakevec._native import core
-from lakevec.errors import LakevecWarning
-
-
-def warn(message: str, depth: int) -> None:
-    if message:
-        warnings.warn(message, LakevecWarning, stacklevel=depth + 2)
 
 
 def to_table(exported: Iterable[Any]) -> pa.Table:
-    """The engine gives at least one batch."""
+    """Joins the engine's batches, of which there is at least one, into a table."""
     return pa.Table.from_batches(list(map(pa.record_batch, exported)))
 
 

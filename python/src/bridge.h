@@ -11,22 +11,14 @@
 #include <vector>
 
 #include "gil.h"
-#include "lakevec/base/context.h"
-#include "lakevec/base/error.h"
-#include "lakevec/base/progress_line.h"
-#include "lakevec/filter/filter.h"
-#include "lakevec/ingest/rows/input.h"
-#include "lakevec/search/splits.h"
-#include "lakevec/table/commit/table.h"
+#include "lakevec/engine/dataset.h"
+#include "lakevec/engine/support.h"
 
 namespace lakevec::python {
 
 namespace nb = nanobind;
 
-struct Handle {
-  std::shared_ptr<Table> table;
-  std::shared_ptr<SplitOpener> splits = std::make_shared<SplitOpener>();
-};
+using engine::Dataset;
 
 using Vectors = nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 
@@ -52,11 +44,11 @@ nb::object CallMethod(nb::handle object, const char* name);
 void TranslateErrors();
 
 // One call into the engine. It runs without the GIL, shows progress, and stops at a signal.
-class Call {
+class EngineCall {
  public:
   template <typename Body>
   static auto Run(Body body) {
-    Call call;
+    EngineCall call;
     std::optional<decltype(body(call.context_))> result;
     try {
       const InEngine in_engine;
@@ -70,28 +62,38 @@ class Call {
     return std::move(*result);
   }
 
+  // As Run, for a body that returns an engine::Result. Issues its warnings in Python, and returns
+  // its value.
   template <typename Body>
-  static void Do(Body body) {
-    Run([&](Context& context) { return body(context), true; });
+  static auto Operation(Body body) {
+    auto result = Run(body);
+    if (!result.warnings.empty()) Warn(result.warnings);
+    return std::move(result.value);
   }
 
   // Keeps the exception being handled, which Python code raised, until this thread's call ends.
   static void DeferException();
 
  private:
-  Call();
+  EngineCall();
   // Throws whatever a signal handler, or an iterator of data, raised during the call.
   static void Reraise();
+  static void Warn(const std::vector<std::string>& warnings);
 
   ProgressLine progress_;
   Context context_;
 };
 
-// `data` is a lakevec._data.Data.
-std::vector<Input> ToInputs(nb::handle data);
+// Calls an operation of `owner`, which is a Dataset or a Worker, and returns its value. The
+// arguments must hold no Python object, since the operation runs without the GIL.
+template <typename Owner, typename Method, typename... Arguments>
+auto Invoke(const Owner& owner, Method method, const Arguments&... arguments) {
+  return EngineCall::Operation(
+      [&](Context& context) { return (owner.*method)(context, arguments...); });
+}
 
-// The floats of the vectors in such data, and their dimension.
-nb::tuple ReadQueryBytes(nb::handle data, const Definition& definition);
+// The floats as bytes, and their dimension.
+nb::tuple ToTuple(const engine::QueryVectors& queries);
 
 // `where` is what lakevec._filter.where returns.
 std::optional<Where> ToWhere(const std::optional<nb::tuple>& where);

@@ -1,3 +1,4 @@
+// Binds the operations of a search that is divided among processes.
 #pragma once
 
 #include "bridge.h"
@@ -5,6 +6,6 @@
 namespace lakevec::python {
 
 // Planning, workers and the split's codec. splits.py gives them their public form.
-void DefineSplits(nb::module_& module, nb::class_<Handle>& table);
+void DefineSplits(nb::module_& module, nb::class_<Dataset>& table);
 
 }  // namespace lakevec::python

@@ -1,16 +1,11 @@
-// Reading a caller's Arrow streams from inside the engine.
+// Lets the engine read a caller's data: files by path, or Arrow streams that Python code produces.
 #pragma once
 
-#include <arrow/type_fwd.h>
-#include <nanobind/nanobind.h>
-
-#include <memory>
+#include "bridge.h"
 
 namespace lakevec::python {
 
-// The batches of what a Python iterator yields: at least one Arrow stream, or pair of a batch's
-// capsules. Their schemas may differ: the first is reported. To be called with the GIL; the result
-// needs none.
-std::shared_ptr<arrow::RecordBatchReader> ChainStreams(nanobind::handle streams);
+// `data` is a lakevec._data.Data. Call this with the GIL. The result can be read without it.
+engine::Data ToData(nb::handle data);
 
 }  // namespace lakevec::python

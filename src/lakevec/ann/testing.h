@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lakevec/ann/index_builder.h"
+#include "lakevec/ann/open_index.h"
 #include "lakevec/base/testing.h"
 
 namespace lakevec {
@@ -59,7 +60,7 @@ inline Built Build(Context& context, const VectorReader& reader, const BuildOpti
   IndexBuilder builder(context, reader, options);
   StringSink sink;
   builder.Write(predecessor, sink);
-  Built built{sink.bytes, Index::Open(SourceOfBytes(sink.bytes), reader.ordinals())};
+  Built built{sink.bytes, OpenIndex(SourceOfBytes(sink.bytes), reader.ordinals())};
   built.calibration =
       Calibration::FromProperties(builder.Measure(*built.index).ToProperties(options.type));
   return built;

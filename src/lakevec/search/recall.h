@@ -1,4 +1,4 @@
-// Searches measured against exact search.
+// Measures the recall and speed of approximate searches, with exact search as the truth.
 #pragma once
 
 #include "lakevec/search/search.h"
@@ -7,7 +7,7 @@ namespace lakevec {
 
 // The share of an exact search's hits that `request` finds. Rows at equal distances count as the
 // same. Without queries, some of the table's rows are used, each leaving itself out.
-double MeasureRecall(Context& context, const Version& version, std::optional<Matrix> queries,
+double MeasureRecall(Context& context, const SearchScope& scope, std::optional<Matrix> queries,
                      SearchRequest request);
 
 struct RecallPoint {
@@ -16,8 +16,9 @@ struct RecallPoint {
   double queries_per_second = 0;  // In a warm batch, without fetching the rows.
 };
 
-// The same for a range of widths, narrowest first. The request must have none of its own.
-std::vector<RecallPoint> RecallCurve(Context& context, const Version& version,
+// Measures a rising series of recall targets, and then exact search. `request` must set none of
+// recall, nprobe and exact.
+std::vector<RecallPoint> RecallCurve(Context& context, const SearchScope& scope,
                                      std::optional<Matrix> queries, const SearchRequest& request);
 
 }  // namespace lakevec

@@ -1,3 +1,5 @@
+// Replaces candidates' approximate distances with exact ones, computed from the stored vectors.
+// Each thread needs its own Reranker.
 #pragma once
 
 #include <span>
@@ -9,24 +11,22 @@
 
 namespace lakevec {
 
-// Replaces approximate distances with those of the stored vectors. For one thread.
 class Reranker {
  public:
-  // The plan must outlive it.
-  Reranker(Context& context, const Definition& definition, const SearchPlan& plan)
+  // `plan` must outlive this object.
+  Reranker(Context& context, const SearchPlan& plan)
       : context_(context),
         plan_(plan),
-        column_(definition.vector_column().value()),
-        locate_(context, plan.parts, column_),
-        scorer_(definition.metric()) {}
+        locate_(context, plan.parts, plan.field.column),
+        scorer_(plan.field.metric) {}
 
-  // Enough to be worth a thread, with `depth` candidates each.
-  static size_t QueriesPerTask(size_t dim, size_t depth) {
+  // The number of queries, with `shortlist` candidates each, that makes a task worth a thread.
+  static size_t QueriesPerTask(size_t dim, size_t shortlist) {
     constexpr size_t kTaskBytes = 1 << 20;
-    return CeilDiv(CeilDiv(kTaskBytes, std::max<size_t>(dim, 128) * sizeof(float)), depth);
+    return CeilDiv(CeilDiv(kTaskBytes, std::max<size_t>(dim, 128) * sizeof(float)), shortlist);
   }
 
-  // `candidates` has those of each query.
+  // Rescores candidates[q] in place against query q.
   void Rescore(Matrix queries, std::span<const std::span<Candidate>> candidates);
 
  private:
@@ -34,7 +34,6 @@ class Reranker {
 
   Context& context_;
   const SearchPlan& plan_;
-  size_t column_;
   VectorLocator locate_;
   ExactScorer scorer_;
   std::vector<RawVector> vectors_;

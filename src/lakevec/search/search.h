@@ -1,4 +1,5 @@
-// Nearest-neighbour search, and what is built on it.
+// The entry point of nearest-neighbour search. It plans (plan.h), searches each shard
+// (bucket_search.h), reranks (nearest.h) and fetches the rows (hit_table.h).
 #pragma once
 
 #include <memory>
@@ -11,24 +12,21 @@
 
 namespace lakevec {
 
-// Tells the second of two columns with one name from the first.
+// Appended to the second of two result columns that would have the same name.
 inline constexpr const char* kRightSuffix = "_right";
-
-struct SearchResult {
-  // For each query in turn, its hits, nearest first: min(k, matching rows with a vector) of them.
-  std::shared_ptr<arrow::Table> hits;
-  std::string warning;  // About rows that the search could not see.
-};
 
 // Vectors, or the keys of rows whose vectors are meant. Such a row can be its own first hit.
 using Queries = std::variant<Matrix, BatchSource>;
 
-// Describes its work in `explanation`, if there is one.
-SearchResult Search(Context& context, Table& table, const Queries& queries,
-                    const SearchRequest& request, Explanation* explanation = nullptr);
+// Returns, for each query in turn, its hits, nearest first: min(k, matching rows with a vector) of
+// them. It describes its work in `explanation`, if there is one.
+std::shared_ptr<arrow::Table> Search(Context& context, const SearchScope& scope,
+                                     const Queries& queries, const SearchRequest& request,
+                                     Explanation* explanation = nullptr);
 
-// The same over a version that is already at hand, such as that of some splits.
-SearchResult Search(Context& context, const Version& version, const Queries& queries,
-                    const SearchRequest& request, Explanation* explanation = nullptr);
+// The same over the table's current version. If that expires meanwhile, the search starts again.
+std::shared_ptr<arrow::Table> Search(Context& context, Table& table, const Queries& queries,
+                                     const SearchRequest& request,
+                                     Explanation* explanation = nullptr);
 
 }  // namespace lakevec

@@ -28,7 +28,7 @@ arrow::ipc::IpcReadOptions IpcOptions() {
   return options;
 }
 
-RowStream OpenArrowFile(const ByteSourcePtr& source) {
+InputBatches OpenArrowFile(const ByteSourcePtr& source) {
   const auto file =
       Readable(arrow::ipc::RecordBatchFileReader::Open(ToArrowFile(source), IpcOptions()));
   auto next = [=, number = 0]() mutable -> arrow::Result<std::shared_ptr<arrow::RecordBatch>> {
@@ -167,7 +167,7 @@ class InputFinder {
 
 }  // namespace
 
-RowStream OpenFile(ByteSourcePtr source, std::string name, ReadOptions options) try {
+InputBatches OpenFile(ByteSourcePtr source, std::string name, ReadOptions options) try {
   name = Lower(name);
   const auto named = [&](const std::string& extension) {
     return name.ends_with("." + extension) || name.ends_with("." + extension + ".gz");

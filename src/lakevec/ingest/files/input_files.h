@@ -17,6 +17,6 @@ std::vector<Input> FileInputs(std::span<const std::string> paths, const ReadOpti
 
 // Detects the format from the content. The extension of `name` decides only between CSV and JSON,
 // and for .fvecs and its relatives, which have no magic bytes.
-RowStream OpenFile(ByteSourcePtr source, std::string name, ReadOptions options);
+InputBatches OpenFile(ByteSourcePtr source, std::string name, ReadOptions options);
 
 }  // namespace lakevec

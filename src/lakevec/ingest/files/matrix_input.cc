@@ -109,7 +109,7 @@ Blob ReadRows(const MatrixLayout& layout, const ByteSource& file, size_t first, 
   return Blob::Own(std::move(rows));
 }
 
-RowStream OpenMatrix(const ByteSourcePtr& file, const MatrixLayout& layout) {
+InputBatches OpenMatrix(const ByteSourcePtr& file, const MatrixLayout& layout) {
   const auto type = arrow::fixed_size_list(layout.element, static_cast<int32_t>(layout.dim));
   const auto schema = arrow::schema({arrow::field("vector", type)});
   auto next = [=,
@@ -140,7 +140,7 @@ size_t VecsLengthAt(const ByteSource& file, uint64_t offset) {
 
 }  // namespace
 
-RowStream OpenNpy(const ByteSourcePtr& file) {
+InputBatches OpenNpy(const ByteSourcePtr& file) {
   constexpr uint64_t kMaxHeaderBytes = 1 << 16;
   const Blob head = file->Read(0, std::min(file->size(), kMaxHeaderBytes));
   ByteReader in(head.bytes);
@@ -162,7 +162,7 @@ RowStream OpenNpy(const ByteSourcePtr& file) {
   return OpenMatrix(file, layout);
 }
 
-RowStream OpenVecs(const ByteSourcePtr& file, std::string_view format) {
+InputBatches OpenVecs(const ByteSourcePtr& file, std::string_view format) {
   MatrixLayout layout{.element = format == "fvecs"   ? arrow::float32()
                                  : format == "bvecs" ? arrow::uint8()
                                                      : arrow::int32(),

@@ -13,10 +13,10 @@ inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 // A NumPy array of numbers. One dimension is a single row. Takes either byte order, and C or
 // Fortran layout.
-RowStream OpenNpy(const ByteSourcePtr& file);
+InputBatches OpenNpy(const ByteSourcePtr& file);
 
 // `format` is fvecs, bvecs or ivecs: each row is its length as an int32, and then its elements.
-RowStream OpenVecs(const ByteSourcePtr& file, std::string_view format);
+InputBatches OpenVecs(const ByteSourcePtr& file, std::string_view format);
 // fvecs or bvecs, if the file is laid out as that, and otherwise empty.
 std::string_view GuessVecs(const ByteSource& file);
 

@@ -148,7 +148,7 @@ class ParquetReader final : public arrow::RecordBatchReader {
 
 }  // namespace
 
-RowStream OpenParquet(std::shared_ptr<const ByteSource> source) {
+InputBatches OpenParquet(std::shared_ptr<const ByteSource> source) {
   const auto reader = std::make_shared<ParquetReader>(std::move(source));
   return {reader, false, reader->rows()};
 }

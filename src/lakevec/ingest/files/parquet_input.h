@@ -9,6 +9,6 @@
 namespace lakevec {
 
 // Decodes several row groups in parallel, as far as the current Context's threads and memory allow.
-RowStream OpenParquet(std::shared_ptr<const ByteSource> source);
+InputBatches OpenParquet(std::shared_ptr<const ByteSource> source);
 
 }  // namespace lakevec

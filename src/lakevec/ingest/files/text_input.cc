@@ -39,7 +39,7 @@ class TextBatchReader final : public arrow::RecordBatchReader {
     SurveyColumns(options);
   }
 
-  RowStream Describe(std::shared_ptr<arrow::RecordBatchReader> self) const {
+  InputBatches Describe(std::shared_ptr<arrow::RecordBatchReader> self) const {
     return {std::move(self), records_->is_matrix(), rows_, styles_};
   }
 
@@ -159,7 +159,7 @@ class TextBatchReader final : public arrow::RecordBatchReader {
 
 }  // namespace
 
-RowStream OpenText(const ByteSourcePtr& source, const ReadOptions& options) {
+InputBatches OpenText(const ByteSourcePtr& source, const ReadOptions& options) {
   const auto reader = std::make_shared<TextBatchReader>(source, options);
   return reader->Describe(reader);
 }

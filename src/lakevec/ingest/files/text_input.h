@@ -9,6 +9,6 @@
 namespace lakevec {
 
 // Runs the first pass before it returns.
-RowStream OpenText(const ByteSourcePtr& source, const ReadOptions& options);
+InputBatches OpenText(const ByteSourcePtr& source, const ReadOptions& options);
 
 }  // namespace lakevec

@@ -12,7 +12,7 @@
 
 namespace lakevec {
 
-Input StreamInput(RowStream stream, ReadOptions options) {
+Input StreamInput(InputBatches stream, ReadOptions options) {
   return {"", [stream = std::move(stream)] { return stream; }, std::move(options)};
 }
 

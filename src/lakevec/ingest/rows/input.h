@@ -28,7 +28,7 @@ T Readable(arrow::Result<T> result) {
 }
 
 // An opened input: Arrow batches of any types, and how to interpret their columns.
-struct RowStream {
+struct InputBatches {
   std::shared_ptr<arrow::RecordBatchReader> batches;
   // If true, column 0 holds the vectors and its name is made up. Any other columns are a pandas
   // index.
@@ -52,14 +52,14 @@ class InputReader;
 
 struct Input {
   std::string name;  // For messages; empty for data in memory.
-  std::function<RowStream()> open;
+  std::function<InputBatches()> open;
   ReadOptions options;
   // Set if the input is already open, because `create` sampled it.
   std::shared_ptr<InputReader> reader;
   std::vector<FolderColumn> folder_columns;
 };
 
-Input StreamInput(RowStream stream, ReadOptions options = {});
+Input StreamInput(InputBatches stream, ReadOptions options = {});
 
 // Reads an input as checked slices of a few megabytes. Failures name the input.
 class InputReader {
@@ -97,7 +97,7 @@ class InputReader {
   std::string name_;
   ReadOptions options_;
   std::vector<FolderColumn> folder_columns_;
-  RowStream stream_;
+  InputBatches stream_;
   PandasIndex index_;
   bool shows_labels_ = false;
   InputSlice empty_slice_;

@@ -12,10 +12,11 @@
 namespace lakevec {
 namespace {
 
-constexpr int64_t kBatchIdentifier = std::numeric_limits<int64_t>::max();  // As Java's batch jobs.
+// The commit identifier that Java's batch jobs use.
+constexpr int64_t kBatchIdentifier = std::numeric_limits<int64_t>::max();
 constexpr size_t kEntriesPerManifest = 50'000;
 
-// The entries of `a` whose file `b` does not have at that level.
+// Appends the entries of `a` whose file `b` lacks at that level, with their flag set to `deleted`.
 void AddMissing(const Bucket& a, const Bucket& b, bool deleted, std::vector<ManifestEntry>& out) {
   std::set<std::pair<std::string_view, int32_t>> present;
   for (const ManifestEntry& entry : b.files()) present.emplace(entry.file.name, entry.file.level);
@@ -58,7 +59,7 @@ ManifestMeta Summarize(const Definition& definition, std::span<const ManifestEnt
   return meta;
 }
 
-// Writes what a snapshot names under manifest/.
+// Writes the manifests and manifest lists of a new snapshot, and builds the snapshot itself.
 class MetadataWriter {
  public:
   MetadataWriter(const Version& base, FileSystem& files) : base_(base), files_(files) {}
@@ -120,7 +121,8 @@ class MetadataWriter {
     return manifests;
   }
 
-  // The previous snapshot's manifests, or once those are many, just its live entries.
+  // Returns the previous snapshot's manifests. Once too many are small, it merges them into new
+  // manifests of only the live entries.
   std::vector<ManifestMeta> BaseManifests() {
     std::vector<ManifestMeta> manifests;
     for (const auto& manifest : base_.manifests) manifests.push_back(manifest->meta);
@@ -152,46 +154,23 @@ class MetadataWriter {
   std::vector<std::pair<std::string, std::string>> queued_;  // Paths and contents.
 };
 
-// Whether `snapshot` is now the one with its id. A reply can be lost, and a retry below this layer
-// can find its own first attempt, so only a success is taken on trust.
-bool Place(FileSystem& files, const Store& store, const Snapshot& snapshot) {
-  std::optional<Error> failure;
-  try {
-    if (files.CreateIfAbsent(store.SnapshotPath(snapshot.id), snapshot.Encode())) return true;
-  } catch (const NoAtomicCreate&) {
-    throw;
-  } catch (...) {
-    failure = CurrentError();
-  }
-  const std::optional<Snapshot> found = store.FindSnapshot(snapshot.id);
-  if (!found && failure) throw Error(*failure);  // The request may yet arrive.
-  if (found != snapshot) return false;
-  files.SyncFolder(store.Path("snapshot"));
-  return true;
-}
-
-// Once the snapshot before it has expired, its own id may have been used and expired too. Then it
-// is a commit into the past, unless it is the latest or the next one is built on it.
+// Creating a snapshot file succeeds also if a rival used that id and it has since expired. That is
+// possible only once `base` has expired. The commit is then valid only if `snapshot` is the latest
+// or the next one is built on it; otherwise it is withdrawn.
 void CheckSnapshotIdNotReused(const WriteTurn& turn, const Version& base,
                               const Snapshot& snapshot) {
   Store& store = *base.store;
   if (!base.HasExpired()) return;
-  const std::vector<int64_t> ids = store.SnapshotIds();
-  if (!ids.empty() && ids.back() == snapshot.id && store.HintedSnapshotId() <= snapshot.id) return;
-  const std::optional<Snapshot> next = store.FindSnapshot(snapshot.id + 1);
+  const std::vector<int64_t> ids = store.snapshots().Ids();
+  if (!ids.empty() && ids.back() == snapshot.id &&
+      store.snapshots().HintedLatestId() <= snapshot.id)
+    return;
+  const std::optional<Snapshot> next = store.snapshots().Find(snapshot.id + 1);
   if (next && IsBuiltOn(store, *next, snapshot)) return;
-  // If it was real after all, it was the next to expire.
+  // Withdrawing is safe even if the snapshot was valid, since it would be the next to expire.
   turn.CheckSameTable();
-  turn.files().Remove(store.SnapshotPath(snapshot.id));
+  turn.snapshots().Withdraw(snapshot.id);
   Fail(Errc::kConflict, "the snapshots around it expired meanwhile");
-}
-
-// Readers check a hint before they trust it, so failing to write one does no harm.
-void WriteHints(FileSystem& files, const Store& store, int64_t id) try {
-  if (id == 1) files.Overwrite(store.Path("snapshot/EARLIEST"), "1");
-  files.Overwrite(store.Path("snapshot/LATEST"), std::to_string(id));
-} catch (const Error&) {
-  return;
 }
 
 }  // namespace
@@ -199,7 +178,7 @@ void WriteHints(FileSystem& files, const Store& store, int64_t id) try {
 std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const Version& base,
                                   const Commit& commit) {
   const Store& store = *base.store;
-  if (store.files().Stat(store.SnapshotPath(base.snapshot_id() + 1))) return std::nullopt;
+  if (store.snapshots().Stat(base.snapshot_id() + 1)) return std::nullopt;
 
   MetadataWriter metadata(base, turn.files());
   Snapshot snapshot = metadata.Write(commit, turn.commit_user());
@@ -225,7 +204,7 @@ std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const
   const Context::Scope scope(&finishing);
   const auto keep = [&] { std::ranges::for_each(named, &NewFiles::Keep); };
   try {
-    if (!Place(turn.files(), store, snapshot)) return std::nullopt;
+    if (!turn.snapshots().TryAppend(snapshot)) return std::nullopt;
     keep();
     CheckSnapshotIdNotReused(turn, base, snapshot);
   } catch (const NoAtomicCreate&) {
@@ -235,24 +214,18 @@ std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const
     Fail(Errc::kOutcomeUnknown, "snapshot {} may or may not be committed: {}", snapshot.id,
          CurrentError().what());
   }
-  WriteHints(turn.files(), store, snapshot.id);
+  turn.snapshots().HintLatest(snapshot.id);
   return snapshot;
 }
 
-const Snapshot* Placements::FindIn(const Version& version) const {
+const Snapshot* CommittedSnapshots::FindIn(const Version& version) const {
   const auto found = std::ranges::find_if(
       snapshots_, [&](const Snapshot& snapshot) { return DescendsFrom(version, snapshot); });
   return found == snapshots_.end() ? nullptr : &*found;
 }
 
-// Java and pypaimon write a draft, test once more that the name is free, and then rename. So a
-// writer that can still overwrite the snapshot has its draft in the folder by now.
 Attempt Seal(Context& context, const WriteTurn& turn, const Version& base) {
-  const std::string name = fmt::format("snapshot-{}", base.snapshot_id());
-  const auto is_draft = [&](const std::string& file) {
-    return file.ends_with(".tmp") && file.find(name) != std::string::npos;
-  };
-  if (std::ranges::none_of(base.store->files().List(base.store->Path("snapshot")), is_draft)) {
+  if (!turn.snapshots().MayBeOverwritten(base.snapshot_id())) {
     return base.HasExpired() ? Attempt::kLost : Attempt::kDone;
   }
   const Snapshot& sealed = base.snapshot.value();
@@ -273,20 +246,20 @@ void FinishCommitted(Context& context, std::string_view doubt,
 }
 
 int64_t CommitAndSeal(Context& context, WriteTurn& turn, const CommitAttempt& attempt) {
-  Placements placements;
-  const auto place = [&](Context& current, const VersionPtr& base) {
+  CommittedSnapshots committed;
+  const auto try_commit = [&](Context& current, const VersionPtr& base) {
     const std::optional<Snapshot> snapshot = attempt(current, base);
-    if (snapshot) placements.Add(*snapshot);
+    if (snapshot) committed.Add(*snapshot);
     return snapshot.has_value();
   };
   turn.Retry(context, [&](const VersionPtr& base) {
-    return place(context, base) ? Attempt::kDone : Attempt::kLost;
+    return try_commit(context, base) ? Attempt::kDone : Attempt::kLost;
   });
   int64_t id = 0;
   FinishCommitted(context, "the change was committed, but not confirmed", [&](Context& finishing) {
     turn.Retry(finishing, [&](const VersionPtr& base) {
-      const Snapshot* ours = placements.FindIn(*base);
-      if (ours == nullptr) return place(finishing, base) ? Attempt::kAdvanced : Attempt::kLost;
+      const Snapshot* ours = committed.FindIn(*base);
+      if (ours == nullptr) return try_commit(finishing, base) ? Attempt::kAdvanced : Attempt::kLost;
       id = ours->id;
       return base->snapshot_id() > id ? Attempt::kDone : Seal(finishing, turn, *base);
     });

@@ -15,9 +15,10 @@ Properties CommitLog::Mark(const std::optional<std::string>& commit_id, int64_t 
   return {{property, *commit_id}, {kCommitRowsProperty, std::to_string(rows)}};
 }
 
-// Goes back to the snapshot that it saw last. If that is gone, so is all that it knew.
+// Reads snapshots backwards from `latest`, in growing batches, until it meets `newest_`. If
+// `newest_` has expired or been replaced, the commit ids remembered so far are dropped.
 void CommitLog::CatchUp(const Store& store, const Snapshot& latest) {
-  std::map<std::string, Entry> found;
+  std::map<std::string, LandedWrite> found;
   std::vector<std::optional<Snapshot>> batch = {latest};
   for (size_t next = 0; batch[next] && batch[next] != newest_;) {
     const Snapshot& snapshot = *batch[next];
@@ -31,14 +32,14 @@ void CommitLog::CatchUp(const Store& store, const Snapshot& latest) {
     batch.assign(std::min<size_t>(4 * std::exchange(next, 0), kMaxReadsAtOnce), std::nullopt);
     ParallelIo(store.remote(), std::min<size_t>(before, batch.size()), [&](size_t i) {
       CheckCancellation();
-      batch[i] = store.FindSnapshot(before - static_cast<int64_t>(i));
+      batch[i] = store.snapshots().Find(before - static_cast<int64_t>(i));
     });
   }
   if (std::ranges::find(batch, std::optional(newest_)) == batch.end()) entries_.clear();
   entries_.merge(found);
   newest_ = latest;
   if (entries_.size() < next_sweep_) return;
-  const int64_t earliest = store.EarliestSnapshotId();
+  const int64_t earliest = store.snapshots().EarliestId();
   std::erase_if(entries_, [&](const auto& entry) { return entry.second.snapshot_id < earliest; });
   next_sweep_ = 2 * entries_.size() + 1024;
 }

@@ -24,22 +24,27 @@ WriteTurn::WriteTurn(Context& context, Table& table, Role role)
           "or a time",
           table.pinned() ? table.Current()->snapshot_id() : 0);
   if (table.write_mutex().Lock(context)) lock_.reset(&table.write_mutex());
-  if (!table.established()) return;
-  // In this order: a table that is replaced in between then fails the next check.
-  identity_.emplace(*table.store());
-  if (auto anchored = files_->AnchoredAt(table.store()->root())) files_ = std::move(anchored);
+  if (table.established()) {
+    // The identity is taken first, so that a table that is replaced in between fails the next
+    // check.
+    identity_.emplace(*table.store());
+    if (auto anchored = files_->AnchoredAt(table.store()->root())) files_ = std::move(anchored);
+  }
+  snapshots_ = table.store()->snapshots().WritingThrough(files_);
 }
 
 void WriteTurn::CheckSameTable() const {
   if (identity_) identity_->Check(*table_.store());
 }
 
-// Returns false if it tried to adopt the table, so that `version` is out of date.
+// Throws unless the turn may go on. Returns false if it tried to adopt the table by storing a new
+// schema, in which case the caller must reload `version`.
 bool WriteTurn::CheckOwnership(const Version& version) {
   const Definition& definition = *version.definition;
   if (definition.owned() || role_ == Role::kClaimant) return true;
   if (!IsAdoptable(version)) Fail(Errc::kUnsupported, "{}", DescribeNotOwned(version));
-  // No one would compact a table that lakevec owned but could not write. Its options can be mended.
+  // A table that lakevec cannot write is not adopted, since then no engine would compact it. The
+  // turn goes on, so that the user can correct its options.
   if (!definition.IsWritable()) return true;
   Schema schema = definition.schema.Successor();
   MarkOwned(schema.options);

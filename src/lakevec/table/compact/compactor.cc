@@ -11,13 +11,14 @@
 
 namespace lakevec {
 
-// A long compaction can be carried over rivals' commits only if it started without level-0 files.
-// Where those are invisible, it therefore leaves them to a publishing compaction of their own.
+// A long compaction can be rebased onto rivals' commits only if it started without level-0 files.
+// So where readers do not see those files, it leaves them to a separate kPublish compaction.
 bool Compactor::SkipsLevel0(const Bucket& bucket) const {
   return effort_ != Effort::kPublish && bucket.definition()->unique_above_level0;
 }
 
-// `bucket` without its newest level-0 files, as far as they are no part of `work`.
+// Returns `bucket` without the level-0 files that arrived after `work` was done. If `work` is not
+// done yet and SkipsLevel0 holds, all level-0 files are left out.
 std::shared_ptr<const Bucket> Compactor::WithoutArrivals(
     const std::shared_ptr<const Bucket>& bucket, const Work& work) const {
   if (!bucket->has_level0() || (!work.after && !SkipsLevel0(*bucket))) return bucket;
@@ -30,6 +31,7 @@ std::shared_ptr<const Bucket> Compactor::WithoutArrivals(
   return bucket->With(std::move(files), bucket->index_files());
 }
 
+// Brings `work` up to date with `bucket`, by rebasing it if possible and else by compacting anew.
 void Compactor::Update(Context& context, const std::shared_ptr<const Bucket>& bucket,
                        Work& work) const {
   if (work.after && work.after != work.before) {
@@ -38,7 +40,7 @@ void Compactor::Update(Context& context, const std::shared_ptr<const Bucket>& bu
     auto rebased = Rebase(context, *std::exchange(work.before, now), *after, *now, *work.files);
     if (rebased && effort_ == Effort::kReindex) {
       // The levels that rivals have written meanwhile have payloads of the old definition.
-      rebased = UpdateIndex(context, *rebased, *rebased->Stored(context), rebased,
+      rebased = UpdateIndex(context, *rebased, *rebased->reader().Stored(context), rebased,
                             IndexScope::kAfresh, *work.files);
     }
     work.after = rebased;
@@ -109,9 +111,10 @@ void Compactor::Count(const Bucket& before, const Bucket& after) {
     totals_.rows += entry.file.rows;
     totals_.bytes += entry.file.size;
   }
-  totals_.payloads += std::ranges::count_if(after.segments(), [&](const Segment& segment) {
-    return std::ranges::count(before.index_files(), *segment.file) == 0;
-  });
+  totals_.payloads +=
+      std::ranges::count_if(after.coverage().segments(), [&](const Segment& segment) {
+        return std::ranges::count(before.index_files(), *segment.file) == 0;
+      });
 }
 
 bool Compactor::TryCompact(Context& context, const Version& base, Properties properties) {

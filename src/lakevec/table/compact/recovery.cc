@@ -28,7 +28,8 @@ class Replay {
     }
   }
 
-  // Applies the replaced commit between these two. Only what `child` inherited tells of its files.
+  // Applies the overwritten commit that lay between `parent` and `child`. Its snapshot file is
+  // gone, so its level-0 files are found in the base manifests that `child` inherited.
   void ApplyReplaced(const Snapshot& parent, const Snapshot& child) {
     const std::vector<ManifestEntry> known = Load(parent)->Level0Files();
     const Manifests inherited =
@@ -41,7 +42,7 @@ class Replay {
     }
   }
 
-  // Commits this state of the buckets `ids`, compacted.
+  // Compacts the replayed state of the buckets `ids`, and commits it on top of `latest_`.
   std::optional<Snapshot> TryCommitBuckets(Context& context, WriteTurn& turn,
                                            const std::set<BucketId>& ids,
                                            Properties properties) const {
@@ -66,7 +67,7 @@ class Replay {
     std::set<BucketId> ids;
     for (const ManifestEntry& entry : ReadDelta(store_, *after.snapshot)) ids.insert(entry.bucket);
     // A restore can change a bucket's deletion vectors alone.
-    const std::optional<Snapshot> parent = store_.FindSnapshot(after.snapshot_id() - 1);
+    const std::optional<Snapshot> parent = store_.snapshots().Find(after.snapshot_id() - 1);
     if (!parent) return ids;
     const VersionPtr before = Load(*parent);
     for (const auto& [id, bucket] : after.buckets) {
@@ -75,7 +76,7 @@ class Replay {
     return ids;
   }
 
-  // Removes the links that were made for the compaction's input.
+  // Removes the files that ReviveBucket linked for `input` and that the compaction then replaced.
   void DiscardReplaced(const Bucket& input, const Bucket& output, NewFiles& files) const {
     const Definition& definition = *latest_.definition;
     for (const ManifestEntry& entry : input.files()) {
@@ -125,12 +126,12 @@ int64_t FirstToInspect(const Version& latest, Lookback lookback) {
   constexpr int64_t kWhenAlone = 8;
   constexpr int64_t kWhenShared = 64;
   const Store& store = *latest.store;
-  if (lookback == Lookback::kAll) return store.EarliestSnapshotId();
+  if (lookback == Lookback::kAll) return store.snapshots().EarliestId();
   const int64_t first =
       latest.snapshot_id() - (latest.snapshot->by_lakevec() ? kWhenAlone : kWhenShared);
   // The writer of a lost commit goes on to put its id into the hint, however old that id is.
-  const int64_t hint = store.HintedSnapshotId();
-  return hint > 0 && hint < first ? std::max(hint, store.EarliestSnapshotId()) : first;
+  const int64_t hint = store.snapshots().HintedLatestId();
+  return hint > 0 && hint < first ? std::max(hint, store.snapshots().EarliestId()) : first;
 }
 
 // The lost commits that nothing has put back yet.
@@ -183,7 +184,7 @@ int64_t RecoverLostCommits(Context& context, WriteTurn& turn, Lookback lookback)
 
 bool UndoRivalCompactions(Context& context, WriteTurn& turn, const Snapshot& compaction) {
   Store& store = *turn.table().store();
-  if (compaction.id == 1 || !store.FindSnapshot(compaction.id - 1)) return false;
+  if (compaction.id == 1 || !store.snapshots().Find(compaction.id - 1)) return false;
   CommitAndSeal(context, turn, [&](Context& current, const VersionPtr& base) {
     return TryReplay(current, turn, *base, compaction.id - 1, [&](const Snapshot& snapshot) {
       return IsForeignCompaction(store, snapshot);

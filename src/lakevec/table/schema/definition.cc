@@ -30,7 +30,7 @@ void CheckType(const std::string& column, const DataType& type, bool top_level) 
   for (const Field& child : type.children) CheckType(column, child.type, false);
 }
 
-// Runs before anything else looks at the schema.
+// Validates `schema` before the other members of Definition are derived from it.
 Schema Checked(Schema schema) {
   RefuseUnsupportedOptions(schema.options, Access::kRead);
   if (schema.primary_keys.empty()) {
@@ -147,24 +147,6 @@ bool Definition::IsWritable() const try {
 
 bool Definition::hashes_keys() const {
   return buckets > 0 && Lower(options.bucket_function) == "default";
-}
-
-std::optional<size_t> Definition::vector_column() const {
-  if (index) return index->column;
-  std::vector<size_t> vectors;
-  for (size_t i = 0; i < width(); ++i) {
-    if (!stored[i].type.is_float_vector()) continue;
-    if (schema.options.contains(MetricKey(stored[i].name))) return i;
-    vectors.push_back(i);
-  }
-  return vectors.size() == 1 ? std::optional(vectors[0]) : std::nullopt;
-}
-
-Metric Definition::metric() const {
-  if (index) return index->metric;
-  const std::optional<size_t> column = vector_column();
-  return ParseMetric(
-      column ? Options(schema.options).Text(MetricKey(stored[*column].name), "cosine") : "cosine");
 }
 
 std::shared_ptr<arrow::Schema> Definition::ArrowSchema(std::span<const size_t> indexes) const {

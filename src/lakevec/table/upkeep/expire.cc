@@ -47,8 +47,8 @@ int64_t FirstConsumedSnapshot(const Store& store) {
   return first;
 }
 
-// The first snapshot to keep. One goes once its successor is old enough, since until then it was
-// the latest, and a reader may have chosen it.
+// Returns the id of the first snapshot to keep. A snapshot's age counts from its successor's
+// commit, since until then it was the latest, and a reader may have chosen it.
 int64_t FirstRetained(const Version& latest, int64_t earliest, const Retention& retention) {
   const int64_t last = latest.snapshot_id();
   const int64_t bound = std::min(last - retention.min + 1, earliest + retention.limit);
@@ -56,16 +56,17 @@ int64_t FirstRetained(const Version& latest, int64_t earliest, const Retention& 
   const int64_t cutoff = NowMillis() - retention.millis;
   for (; first < bound; ++first) {
     CheckCancellation();
-    const std::optional<Snapshot> successor = latest.store->FindSnapshot(first + 1);
+    const std::optional<Snapshot> successor = latest.store->snapshots().Find(first + 1);
     if (successor && successor->time_millis > cutoff) break;
   }
   return first > earliest ? std::min(first, FirstConsumedSnapshot(*latest.store)) : first;
 }
 
-// A file's life is one unbroken span of snapshots, so of those retained only the first matters.
+// The files that expiry must keep. A file lives for one unbroken span of snapshots, so an expiring
+// file that any retained snapshot uses is also used by `first_retained`.
 References Roots(const Version& latest, int64_t first_retained) {
   References roots(latest);
-  roots.Add(latest.store->ReadSnapshot(first_retained));
+  roots.Add(latest.store->snapshots().Read(first_retained));
   roots.Add(latest.snapshot.value());
   roots.AddTagsAndBranches();
   return roots;
@@ -92,7 +93,8 @@ ExpireResult ExpireSnapshots(Context& context, WriteTurn& turn, const Version& l
   if (first <= earliest) return {};
   RefuseUnsupportedOptions(latest.definition->schema.options, Access::kExpire);
 
-  // Only its own snapshot still names the files of a lost commit.
+  // The files of a lost commit are named only by its own snapshot, so recover it before that
+  // expires.
   const std::vector<Snapshot> snapshots = ReadSnapshots(store, earliest, first);
   if (!FindLostCommits(*latest.store, snapshots).empty()) {
     RecoverLostCommits(context, turn, Lookback::kAll);
@@ -111,26 +113,25 @@ ExpireResult ExpireSnapshots(Context& context, WriteTurn& turn, const Version& l
 
   // Snapshots go first, so that a crash leaves orphans, and never a snapshot with files missing.
   turn.CheckSameTable();
-  for (int64_t id = earliest; id < first; ++id) turn.files().Remove(store.SnapshotPath(id));
-  turn.files().Overwrite(store.Path("snapshot/EARLIEST"), std::to_string(first));
-  turn.files().SyncFolder(store.Path("snapshot"));
-  roots.AddTagsAndBranches();  // Again: a tag is good if its snapshot was there after it.
+  turn.snapshots().Expire(earliest, first);
+  // Read again, to protect tags made while the snapshots still existed.
+  roots.AddTagsAndBranches();
   return {first - earliest, RemoveUnused(turn, expiring, roots)};
 }
 
-// Every file of every snapshot that is retained when it returns, but for those of later commits.
+// Adds the files of every retained snapshot, except those committed after this call begins.
 void AddAllSnapshots(Context& context, const Version& latest, References& references) {
   const Store& store = *latest.store;
   int64_t added = 0;
   // Newest first, so that the snapshots that expire meanwhile are the last.
-  for (int64_t id = store.LatestSnapshotId(); id > 0;) {
+  for (int64_t id = store.snapshots().LatestId(); id > 0;) {
     context.Check();
     try {
-      references.Add(store.ReadSnapshot(id));
+      references.Add(store.snapshots().Read(id));
       added = id--;
     } catch (const Error& error) {
       if (error.code() != Errc::kNotFound) throw;
-      const std::vector<int64_t> ids = store.SnapshotIds();
+      const std::vector<int64_t> ids = store.snapshots().Ids();
       if (ids.empty() || ids.front() <= id) throw;  // It has not expired: a file is lost.
       id = added > 0 ? 0 : ids.back();
     }
@@ -141,7 +142,7 @@ int64_t RemoveOrphans(Context& context, const WriteTurn& turn, const Version& la
                       int64_t age_millis) {
   const Store& store = *latest.store;
   const int64_t cutoff = NowMillis() - age_millis;
-  if (!store.ListIds(store.Path("changelog"), "changelog-").empty()) {
+  if (!ListNumberedFiles(store.files(), store.Path("changelog"), "changelog-").empty()) {
     Fail(Errc::kUnsupported, "lakevec cannot remove orphans from a table with a changelog/ folder");
   }
   References references(latest);
@@ -161,13 +162,14 @@ int64_t RemoveOrphans(Context& context, const WriteTurn& turn, const Version& la
   return removed;
 }
 
-// Returns nothing if another expiry removed what it was reading. That one does the work.
+// Returns an empty result if a concurrent expiry removed files that this one was reading. The other
+// expiry then does the work.
 ExpireResult ExpireUnlessOvertaken(Context& context, WriteTurn& turn, const Version& latest,
                                    int64_t earliest, const Retention& retention) try {
   return ExpireSnapshots(context, turn, latest, earliest, retention);
 } catch (const Error& error) {
   if (error.code() != Errc::kNotFound) throw;
-  const std::vector<int64_t> ids = latest.store->SnapshotIds();
+  const std::vector<int64_t> ids = latest.store->snapshots().Ids();
   if (ids.empty() || ids.front() <= earliest) throw;
   return {};
 }
@@ -175,7 +177,7 @@ ExpireResult ExpireUnlessOvertaken(Context& context, WriteTurn& turn, const Vers
 }  // namespace
 
 int64_t ExpireOldSnapshots(Context& context, WriteTurn& turn, const Version& latest) {
-  return ExpireUnlessOvertaken(context, turn, latest, latest.store->EarliestSnapshotId(),
+  return ExpireUnlessOvertaken(context, turn, latest, latest.store->snapshots().EarliestId(),
                                RetentionOf(*latest.definition))
       .snapshots;
 }
@@ -211,7 +213,7 @@ ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request
       retention.max = request.older_than_millis ? kUnbounded : retention.min;
     }
     ExpireConsumers(turn, *latest);
-    const std::vector<int64_t> ids = latest->store->SnapshotIds();
+    const std::vector<int64_t> ids = latest->store->snapshots().Ids();
     ExpireResult result =
         ExpireUnlessOvertaken(context, turn, *latest, ids.empty() ? 0 : ids.front(), retention);
     result.orphans = RemoveOrphans(context, turn, *latest, request.orphan_age_millis);
@@ -221,7 +223,7 @@ ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request
 }
 
 void ExpireUntagged(const WriteTurn& turn, const Version& latest, const Snapshot& tagged) {
-  const int64_t earliest = latest.store->EarliestSnapshotId();
+  const int64_t earliest = latest.store->snapshots().EarliestId();
   if (tagged.id >= earliest) return;
   References candidates(latest);
   candidates.Add(tagged);

@@ -11,17 +11,17 @@
 namespace lakevec {
 
 struct Maintenance {
-  int64_t snapshot_id = 0;  // The table's, afterwards.
+  int64_t snapshot_id = 0;  // The table's latest snapshot after the round.
   int64_t recovered_commits = 0;
   int64_t published_files = 0;
   int64_t built_payloads = 0;
   UpkeepResult upkeep;
 
-  // What it did, in one line. Empty if nothing.
+  // Describes the round in one line, which is empty if nothing was done.
   std::string Summary() const;
 };
 
-// One round. On a table that lakevec does not own it does nothing, and its warning says why.
+// One round. On a table that lakevec does not own it does nothing, and a warning says why.
 Maintenance Maintain(Context& context, Table& table, Lookback lookback = Lookback::kAll);
 
 // Runs a round soon after each commit, and every few seconds for what falls due by the clock. A

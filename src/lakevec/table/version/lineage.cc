@@ -37,12 +37,12 @@ std::set<std::pair<std::string, int32_t>> LiveFiles(const Manifests& manifests) 
   return files;
 }
 
-// Returns false, too, if the answer is gone because the snapshot expires meanwhile.
+// Returns test(), or false if `snapshot` expires meanwhile and `test` finds its files gone.
 bool HoldsWhileRetained(const Store& store, const Snapshot& snapshot,
                         const std::function<bool()>& test) try {
   return test();
 } catch (const Error& error) {
-  if (error.code() != Errc::kNotFound || store.FindSnapshot(snapshot.id)) throw;
+  if (error.code() != Errc::kNotFound || store.snapshots().Find(snapshot.id)) throw;
   return false;
 }
 
@@ -53,7 +53,7 @@ std::vector<Snapshot> ReadSnapshots(const Store& store, int64_t first, int64_t l
   std::vector<std::optional<Snapshot>> found(std::max<int64_t>(last - first + 1, 0));
   ParallelIo(store.remote(), found.size(), [&](size_t i) {
     CheckCancellation();
-    found[i] = store.FindSnapshot(first + static_cast<int64_t>(i));
+    found[i] = store.snapshots().Find(first + static_cast<int64_t>(i));
   });
   std::vector<Snapshot> snapshots;
   for (std::optional<Snapshot>& snapshot : found) {
@@ -90,7 +90,7 @@ bool DescendsFrom(const Version& version, const Snapshot& snapshot) {
   if (version.snapshot_id() <= snapshot.id) return version.snapshot == snapshot;
   const std::optional<Snapshot> child = version.snapshot_id() == snapshot.id + 1
                                             ? version.snapshot
-                                            : version.store->FindSnapshot(snapshot.id + 1);
+                                            : version.store->snapshots().Find(snapshot.id + 1);
   return !child || !HoldsWhileRetained(*version.store, snapshot, [&] {
     return !IsBuiltOn(*version.store, *child, snapshot);
   });
@@ -119,7 +119,7 @@ std::vector<Snapshot> FindLostCommits(Store& store, std::span<const Snapshot> sn
 }
 
 bool IsForeignCompaction(Store& store, const Snapshot& snapshot) {
-  // One that only merges manifests has no delta.
+  // A COMPACT commit that only merges manifests has an empty delta, and does not count.
   return !snapshot.by_lakevec() && snapshot.commit_kind == kCompactCommit &&
          HoldsWhileRetained(store, snapshot, [&] {
            return !ManifestNames(store, snapshot.delta_manifest_list).empty();
@@ -147,7 +147,7 @@ Version InCommitOrder(Version version) {
     commits[entry.file.name] = 0;
     rows += entry.file.rows;
   }
-  // The files of one commit are in order.
+  // If the last commit added all level-0 rows, their files are already in order.
   if (commits.size() < 2 || rows == version.snapshot->delta_record_count) return version;
 
   size_t missing = commits.size();
@@ -162,7 +162,7 @@ Version InCommitOrder(Version version) {
       return missing > 0;
     });
   });
-  // The manifests' order stands where the history no longer tells.
+  // If the snapshot that added some file has expired, keep the order of the manifests.
   if (missing > 0) return version;
 
   for (auto& [id, bucket] : version.buckets) {

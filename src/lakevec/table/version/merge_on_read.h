@@ -1,6 +1,7 @@
+// Merge-on-read, for tables in which a key can have live versions in several sorted runs.
 #pragma once
 
-#include "lakevec/table/version/bucket.h"
+#include "lakevec/table/files/lsm_tree.h"
 
 namespace lakevec {
 

@@ -1,7 +1,6 @@
 #include "lakevec/table/version/run_writer.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/table/files/data_file_writer.h"
@@ -9,35 +8,15 @@
 namespace lakevec {
 namespace {
 
-constexpr size_t kMaxFileRows = 4 << 20;  // A file's keys are cached as one.
+constexpr size_t kMaxFileRows = 4 << 20;  // A file's keys are one cache entry, which this bounds.
 // Fetching one value decodes its whole row group's column, so groups are small.
 constexpr size_t kMaxGroupBytes = 32 << 20;
 constexpr size_t kMaxGroupRows = 32768;
 
 }  // namespace
 
-Columns MergeStoredRows(Context& context, const Definition& definition, std::span<const Part> parts,
-                        const KeyGroups& groups, size_t begin, size_t end,
-                        Retractions retractions) {
-  std::vector<size_t> columns(definition.stored.size());
-  std::iota(columns.begin(), columns.end(), 0);
-  const auto rows = std::span(groups.rows)
-                        .subspan(groups.starts[begin], groups.starts[end] - groups.starts[begin]);
-  Columns merged = definition.engine.Merge(TakeRows(context, definition, parts, rows, columns),
-                                           groups, begin, end);
-  if (retractions == Retractions::kKeep) return merged;
-
-  const ColumnView kinds(*merged[definition.kind_column()]);
-  std::vector<RowRef> live;
-  for (uint32_t row = 0; row < end - begin; ++row) {
-    if (!IsRetraction(static_cast<RowKind>(std::get<int64_t>(kinds[row])))) {
-      live.push_back({0, row});
-    }
-  }
-  return live.size() == end - begin ? merged : GatherRows(merged, live);
-}
-
-RunWriter::RunWriter(Context& context, const Bucket& bucket, NewFiles& new_files, size_t row_bytes)
+RunWriter::RunWriter(Context& context, const BucketLayout& bucket, NewFiles& new_files,
+                     size_t row_bytes)
     : context_(context),
       bucket_(bucket),
       new_files_(new_files),
@@ -53,7 +32,8 @@ void RunWriter::Write(size_t keys, const Producer& produce) {
   if (keys == 0) return;
   const Definition& definition = *bucket_.definition();
   size_t files = CeilDiv(keys, file_rows_);
-  if (files > context_.threads()) files = RoundUp(files, context_.threads());  // None is left idle.
+  // Rounding up to a multiple of the thread count leaves no thread idle.
+  if (files > context_.threads()) files = RoundUp(files, context_.threads());
   const size_t rows_each = CeilDiv(keys, files);
   std::vector<ManifestEntry> written(CeilDiv(keys, rows_each),
                                      {false, bucket_.id(), definition.buckets});

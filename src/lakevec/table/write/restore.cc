@@ -18,11 +18,11 @@ bool SameIndex(const Definition& a, const Definition& b) {
   return a.index && b.index ? essence(*a.index) == essence(*b.index) : !a.index && !b.index;
 }
 
-// What a reader saw of `bucket`, with its payloads only if they are still of use.
+// Returns the files of `bucket` that a reader saw, and its payloads only if `with_payloads`.
 std::shared_ptr<const Bucket> VisiblePart(const Bucket& bucket, bool with_payloads) {
   std::vector<IndexFileMeta> index_files = bucket.index_files();
   std::erase_if(index_files, [&](const IndexFileMeta& file) {
-    return !with_payloads && bucket.IsVectorPayload(file);
+    return !with_payloads && IsVectorPayload(*bucket.definition(), file);
   });
   const std::span<const ManifestEntry> files = bucket.visible_files();
   return bucket.With({files.begin(), files.end()}, std::move(index_files));
@@ -56,7 +56,7 @@ class Restorer {
       auto& revived = commit.buckets[id] =
           ReviveBucket(context, *VisiblePart(*then, same_index), *now, new_files);
       if (same_index) continue;
-      revived = UpdateIndex(context, *revived, *revived->Stored(context), revived,
+      revived = UpdateIndex(context, *revived, *revived->reader().Stored(context), revived,
                             IndexScope::kAllLevels, new_files);
     }
     rows_ = static_cast<int64_t>(CountRows(context, *old));
@@ -85,7 +85,7 @@ WriteResult RestoreInTurn(Context& context, WriteTurn& turn, const WriteTarget& 
     return {latest->snapshot_id(), *rows};
   }
   Restorer restorer(turn, target, target.table.VersionAt(at));
-  // A commit that was put back afterwards would undo part of the restore.
+  // Lost commits are recovered first, since recovering one later would undo part of the restore.
   RecoverLostCommits(context, turn, Lookback::kAll);
   const int64_t id = CommitAndSeal(context, turn, [&](Context& current, const VersionPtr& base) {
     return restorer.HasLanded(*base) ? base->snapshot : restorer.TryRestore(current, *base);

@@ -48,7 +48,7 @@ class DistinctRows {
   int64_t count_ = 0;
 };
 
-// Reads a caller's data while holding the handle's turn to write.
+// Reads the caller's data, and tells the WriteMutex whenever this thread is waiting for that data.
 void ReadInput(Table& table, const BatchSource& source, const Definition& definition,
                const std::function<void(Columns)>& emit) {
   WriteMutex& mutex = table.write_mutex();
@@ -61,7 +61,7 @@ void ReadInput(Table& table, const BatchSource& source, const Definition& defini
   mutex.SetAwaitingInput(false);
 }
 
-// A rival's change to a partition that the filter rules out changes nothing here.
+// The write depends on its own buckets, and on those of partitions that can pass `where`.
 Dependence OnMatches(const Where& where) {
   return {true, [&where](const Bucket& bucket) {
             return PartitionMayMatch(bucket, Filter(where, bucket.definition()->schema));
@@ -80,7 +80,7 @@ int64_t DeleteMatches(Context& context, const Version& base, const Where& where,
                  definition.primary_key.indexes.end());
   int64_t count = 0;
   for (const auto& [id, bucket] : base.buckets) {
-    const auto tree = bucket->Select(context, &filter)->tree;
+    const auto tree = bucket->reader().Select(context, &filter)->tree();
     for (const Part& part : tree->parts) {
       for (uint32_t next = part.NextLive(0); next < part.file->rows();) {
         std::vector<RowRef> rows;
