@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <lakevec/lakevec.hpp>
 #include <random>
+#include <string>
 #include <vector>
 
 #include "columns.hpp"
@@ -42,7 +43,11 @@ int main(int argc, char** argv) try {
   options.partition_by = {&key[1], 1};
   options.buckets = 2;
   options.metric = "l2";
-  const auto table = lakevec::Table::Create({argv[1]}, Products(30000, 1, 1).ToStream(), options);
+  lakevec::Place place{argv[1]};
+  place.on_warning = [](const std::string& message) {
+    std::fprintf(stderr, "catalog: warning: %s\n", message.c_str());
+  };
+  const auto table = lakevec::Table::Create(place, Products(30000, 1, 1).ToStream(), options);
   table.Upsert(Products(30000, 13, 2).ToStream());
   const lakevec_commit deleted = table.Delete(Products(30000, 7, 3).ToStream());
   std::printf("deleted %lld rows\n", static_cast<long long>(deleted.rows));

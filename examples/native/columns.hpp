@@ -59,8 +59,8 @@ class Columns {
     std::string format;
     std::string name;
     size_t length = 0;
-    std::vector<const void*> buffers = {
-        nullptr};  // The first is for nulls, of which there are none.
+    // The first buffer is the validity bitmap, which is left out since there are no nulls.
+    std::vector<const void*> buffers = {nullptr};
     std::shared_ptr<void> values = nullptr;
     std::vector<std::shared_ptr<Node>> children = {};
   };

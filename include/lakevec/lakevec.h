@@ -1,7 +1,12 @@
-/* lakevec's C interface: Apache Paimon vector tables, and the worker for their search splits.
+/* lakevec's C interface. It reads, writes and searches Apache Paimon vector tables, and can divide
+ * one search among processes. Rows cross as Arrow C streams, and reports as JSON. A function does
+ * what the Python method of the same name does.
  *
  * Errors. A function that can fail returns LAKEVEC_OK or a code, and fills `error` unless that is
  * NULL. Its outputs are then untouched. No exception escapes.
+ *
+ * Warnings. A call that succeeds may still have something to tell the user. It passes that to the
+ * lakevec_warning_handler of the place that its handle was made with.
  *
  * Ownership. Arguments are borrowed for the call, except that input streams are always consumed,
  * even by a call that fails. The caller frees what comes out: a handle with its function, which
@@ -11,8 +16,9 @@
  * Threads. Any number of threads may use a handle at once, but none while it is being freed. A
  * stream is for one thread at a time.
  *
- * Versions. Functions and struct members are only ever added. A struct that starts with
- * `struct_size` is to be zeroed, with that set to its sizeof; zero is every member's default.
+ * Versions. Functions and struct members are only ever added. Zero a struct that starts with
+ * `struct_size`, and set that member to its sizeof, even if the library is to fill the struct. Zero
+ * is every member's default.
  *
  * Text is UTF-8 and ends with NUL, unless it comes with a size.
  */
@@ -33,7 +39,7 @@ extern "C" {
 /* ---- Versions and errors ---- */
 
 /* Rises when something is added. A program needs a library whose number is at least its own. */
-#define LAKEVEC_ABI_VERSION 2
+#define LAKEVEC_ABI_VERSION 3
 LAKEVEC_API int32_t lakevec_abi_version(void);
 LAKEVEC_API const char* lakevec_version(void);
 
@@ -57,7 +63,8 @@ typedef struct lakevec_error {
   char message[1020]; /* A longer one is cut short. */
 } lakevec_error;
 
-/* Arrow's streams fail with an errno value. Those from this library stand for these codes. */
+/* An Arrow stream reports a failure as an errno value. For a stream that this library made, this
+ * turns the value back into one of the codes above. */
 LAKEVEC_API int32_t lakevec_code_of_errno(int status);
 
 /* ---- Plain values ---- */
@@ -92,7 +99,7 @@ typedef struct lakevec_options {
 enum {
   LAKEVEC_VALUE_NULL = 0,
   LAKEVEC_VALUE_BOOLEAN = 1, /* "true" or "false". */
-  LAKEVEC_VALUE_NUMBER = 2,  /* Its digits, so that none is lost. */
+  LAKEVEC_VALUE_NUMBER = 2,  /* In decimal digits, so that no precision is lost. */
   LAKEVEC_VALUE_TEXT = 3,    /* Also dates and times, in ISO form. */
   LAKEVEC_VALUE_BYTES = 4,
   LAKEVEC_VALUE_LIST = 5 /* `data` points to `size` values that are not lists. */
@@ -120,8 +127,9 @@ typedef struct lakevec_vectors {
 
 /* ---- Resources ---- */
 
-/* Threads and one memory limit, which work in progress shares with the cache. Zero means every CPU,
- * and half of the memory. Where a runtime is NULL, a process-wide one with those limits is used. */
+/* A thread pool, and one memory limit in bytes for both running calls and cached data. Zero
+ * `threads` means every CPU, and a zero `memory_limit` half of the machine's memory. Where a
+ * runtime is NULL, a process-wide one with those defaults is used. */
 typedef struct lakevec_runtime lakevec_runtime;
 LAKEVEC_API int lakevec_runtime_new(size_t threads, uint64_t memory_limit, lakevec_runtime** out,
                                     lakevec_error* error);
@@ -131,16 +139,17 @@ LAKEVEC_API void lakevec_runtime_free(lakevec_runtime* runtime);
 /* Keeps up to `size` bytes of S3's files in `folder`, for the whole process. NULL turns it off. */
 LAKEVEC_API int lakevec_set_disk_cache(const char* folder, uint64_t size, lakevec_error* error);
 
-/* One caller's piece of work, over any number of calls: it can be cancelled, and counts what its
- * searches do. With `threads` above zero, its calls use that many of its own, the caller's
- * included, and none of the runtime's. Every `task` argument may be NULL. */
+/* A task groups any number of calls, so that they can be cancelled together and the work of their
+ * searches counted. With `threads` above zero, its calls use a pool of that size, which counts the
+ * calling thread, instead of the runtime's. Every `task` argument may be NULL. */
 typedef struct lakevec_task lakevec_task;
 LAKEVEC_API int lakevec_task_new(size_t threads, lakevec_task** out, lakevec_error* error);
-/* Its calls and streams, running or later, fail with LAKEVEC_CANCELLED, though a write that is
- * already committing gets half a second to finish. Safe in a signal handler. */
+/* The task's calls and streams, running or later, fail with LAKEVEC_CANCELLED, though a write that
+ * is already committing gets half a second to finish. Safe in a signal handler. */
 LAKEVEC_API void lakevec_task_cancel(lakevec_task* task);
 LAKEVEC_API void lakevec_task_free(lakevec_task* task);
 
+/* What a task's searches have done so far. */
 typedef struct lakevec_work {
   size_t struct_size;
   uint64_t rows_scanned; /* Summed over the queries. */
@@ -156,9 +165,10 @@ typedef struct lakevec_file_status {
   int32_t is_folder;
 } lakevec_file_status;
 
-/* The host's storage, for a table anywhere. Paths are the table's location, and those in its
- * metadata and splits, with "/name" appended. Callbacks run on any thread, at once, and must not
- * throw. They return LAKEVEC_OK, or a code after writing a message to `error`. */
+/* Callbacks through which the host program does all of a table's I/O. A path is the table's
+ * location, or a location from its metadata or splits, followed by any number of "/name". Callbacks
+ * may run on any thread and concurrently, and must not throw. They return LAKEVEC_OK, or else a
+ * code after writing a message to `error`. */
 typedef struct lakevec_file_system {
   size_t struct_size;
   void* host;
@@ -174,28 +184,45 @@ typedef struct lakevec_file_system {
   int (*read)(void* host, const char* path, uint64_t offset, size_t size, void* out,
               lakevec_error* error);
 
-  /* Only writing needs the rest. Each makes the folders on its way. */
+  /* Only writing needs the rest. `create` and `put` make any missing parent folders. */
   int (*create)(void* host, const char* path, void** file, lakevec_error* error);
   int (*append)(void* host, void* file, const void* data, size_t size, lakevec_error* error);
-  /* Frees `file`. With `keep` the file and its name must be durable, and without it gone. */
+  /* Frees `file`. If `keep` is set, the file and its name must then be durable. If not, the file
+   * must be removed. */
   int (*close)(void* host, void* file, int32_t keep, lakevec_error* error);
   /* Makes a whole file appear at once and durably. Without `replace` it must return
-   * LAKEVEC_ALREADY_EXISTS if the name is taken, even in a race: commits rest on that. */
+   * LAKEVEC_ALREADY_EXISTS if the name is taken, even in a race: that is what makes commits atomic.
+   */
   int (*put)(void* host, const char* path, const void* data, size_t size, int32_t replace,
              lakevec_error* error);
-  /* A file or an empty folder. It is no error if there is none. */
+  /* Removes a file or an empty folder. It is no error if there is none. */
   int (*remove)(void* host, const char* path, lakevec_error* error);
 } lakevec_file_system;
 
-/* Where a table is, and what its handle works with. */
+/* Receives the warnings of a handle, and of the splits and streams that come from it. */
+typedef struct lakevec_warning_handler {
+  /* Runs on the thread that made the call or pulled from the stream, before that returns, so
+   * threads that share a handle may run it concurrently. It must not throw. `message` has no
+   * control characters, and is valid until `warn` returns. If `warn` is NULL, warnings go to
+   * standard error as "lakevec: warning: ...". */
+  void (*warn)(void* state, const char* message);
+  void* state;
+  /* May be NULL. Called once, on any thread, when the handle and its splits and streams no longer
+   * need `state`, even if the call that got it fails. */
+  void (*release)(void* state);
+} lakevec_warning_handler;
+
+/* Where a table is, and the resources that its handle uses. */
 typedef struct lakevec_place {
   size_t struct_size;
   const char* location;
   lakevec_runtime* runtime;
   const lakevec_file_system* files; /* NULL for a local or an s3:// location. */
-  lakevec_options storage_options;  /* For S3, over the AWS_* environment variables. */
-  /* For lakevec_open. Above zero, reads may be this far behind, and a thread keeps them current. */
+  lakevec_options storage_options;  /* For S3. They override the AWS_* environment variables. */
+  /* For lakevec_open. If above zero, reads may lag this far behind the latest commit. A background
+   * thread then looks for new snapshots and warms them, so that reads do not wait for storage. */
   int64_t max_staleness_millis;
+  lakevec_warning_handler warnings;
 } lakevec_place;
 
 /* ---- Tables ---- */
@@ -210,8 +237,8 @@ typedef struct lakevec_create_options {
   const char* metric;        /* "cosine" (the default), "l2" or "inner_product". */
   const char* index;         /* "ivf-sq" (the default), another type, or "none". */
   lakevec_options index_options;
-  int64_t buckets;
-  int64_t expected_rows;
+  int64_t buckets;       /* In each partition. */
+  int64_t expected_rows; /* In each partition. It chooses `buckets`, if that is zero. */
   lakevec_names partition_by;
   lakevec_options options; /* Any of Paimon's table options. */
 } lakevec_create_options;
@@ -221,7 +248,7 @@ LAKEVEC_API int lakevec_create(const lakevec_place* place, lakevec_task* task,
                                struct ArrowArrayStream* rows, const lakevec_create_options* options,
                                lakevec_table** out, lakevec_error* error);
 
-/* At most one member is set. */
+/* A snapshot, by its id, a tag, or a time in milliseconds since 1970. Set at most one of them. */
 typedef struct lakevec_point_in_time {
   size_t struct_size;
   int64_t snapshot;
@@ -229,7 +256,7 @@ typedef struct lakevec_point_in_time {
   int64_t as_of_millis;
 } lakevec_point_in_time;
 
-/* `at` may be NULL. */
+/* With a NULL `at`, the handle follows the latest commit. Otherwise it cannot write. */
 LAKEVEC_API int lakevec_open(const lakevec_place* place, const lakevec_point_in_time* at,
                              lakevec_table** out, lakevec_error* error);
 LAKEVEC_API void lakevec_table_free(lakevec_table* table);
@@ -237,15 +264,20 @@ LAKEVEC_API void lakevec_table_free(lakevec_table* table);
 /* One buffer: the table's schema as Paimon's JSON, with its options. */
 LAKEVEC_API int lakevec_schema(lakevec_table* table, lakevec_buffers** out, lakevec_error* error);
 
+/* ---- Changing rows ----
+ *
+ * Each call is one atomic commit. Columns are matched by name, and `out` may be NULL. */
+
 typedef struct lakevec_commit {
-  int64_t snapshot_id; /* One that shows the write. */
-  int64_t rows;
+  int64_t snapshot_id; /* A snapshot that shows the write, or 0 if the table still has none. */
+  int64_t rows;        /* Written, deleted or rewritten. */
 } lakevec_commit;
 
-/* Each is one atomic commit. Columns are matched by name. `out` may be NULL. */
+/* Inserts rows, or merges them into those with the same keys. */
 LAKEVEC_API int lakevec_upsert(lakevec_table* table, lakevec_task* task,
                                struct ArrowArrayStream* rows, lakevec_commit* out,
                                lakevec_error* error);
+/* These two count only the rows that existed. */
 LAKEVEC_API int lakevec_delete(lakevec_table* table, lakevec_task* task,
                                struct ArrowArrayStream* keys, lakevec_commit* out,
                                lakevec_error* error);
@@ -253,8 +285,9 @@ LAKEVEC_API int lakevec_delete_where(lakevec_table* table, lakevec_task* task,
                                      const lakevec_filter* where, lakevec_commit* out,
                                      lakevec_error* error);
 
-/* The same, but if a retained snapshot has `commit_id`, they only see to it that that write is
- * visible. So a write of unknown outcome can be sent again. NULL is no id. */
+/* The same with a commit id, which may be NULL. While a retained snapshot has that id, the write is
+ * not applied again: the call only makes sure that the first one is visible, and reports it. So a
+ * write whose outcome is unknown can simply be repeated. */
 LAKEVEC_API int lakevec_upsert_once(lakevec_table* table, lakevec_task* task, const char* commit_id,
                                     struct ArrowArrayStream* rows, lakevec_commit* out,
                                     lakevec_error* error);
@@ -265,13 +298,162 @@ LAKEVEC_API int lakevec_delete_where_once(lakevec_table* table, lakevec_task* ta
                                           const char* commit_id, const lakevec_filter* where,
                                           lakevec_commit* out, lakevec_error* error);
 
+typedef struct lakevec_upsert_options {
+  size_t struct_size;
+  const char* commit_id;
+  int32_t missing_as_null; /* Otherwise it is an error if the rows lack a column. */
+  /* The same commit deletes the rows that pass this filter and are not among the new ones. */
+  lakevec_filter replace_where;
+} lakevec_upsert_options;
+
+/* `options` may be NULL. */
+LAKEVEC_API int lakevec_upsert_with(lakevec_table* table, lakevec_task* task,
+                                    struct ArrowArrayStream* rows,
+                                    const lakevec_upsert_options* options, lakevec_commit* out,
+                                    lakevec_error* error);
+
+/* Changes only the columns that `rows` have. Keys that are absent are skipped, and not counted. */
+LAKEVEC_API int lakevec_update(lakevec_table* table, lakevec_task* task, const char* commit_id,
+                               struct ArrowArrayStream* rows, lakevec_commit* out,
+                               lakevec_error* error);
+
+/* Commits the rows of an earlier snapshot. The columns and the history stay as they are. */
+LAKEVEC_API int lakevec_restore(lakevec_table* table, lakevec_task* task, const char* commit_id,
+                                const lakevec_point_in_time* at, lakevec_commit* out,
+                                lakevec_error* error);
+
+/* ---- Changing the schema ---- */
+
+/* `type` is SQL, such as "DOUBLE". The column is null in existing rows. */
+LAKEVEC_API int lakevec_add_column(lakevec_table* table, lakevec_task* task, const char* name,
+                                   const char* type, lakevec_error* error);
+LAKEVEC_API int lakevec_rename_column(lakevec_table* table, lakevec_task* task, const char* name,
+                                      const char* new_name, lakevec_error* error);
+LAKEVEC_API int lakevec_drop_column(lakevec_table* table, lakevec_task* task, const char* name,
+                                    lakevec_error* error);
+/* Sets table options and removes those in `reset`, in one change. Either may be NULL. */
+LAKEVEC_API int lakevec_set_options(lakevec_table* table, lakevec_task* task,
+                                    const lakevec_options* options, const lakevec_names* reset,
+                                    lakevec_error* error);
+
+typedef struct lakevec_index_options {
+  size_t struct_size;
+  /* These four are as in lakevec_create_options. */
+  const char* vector;
+  const char* metric;
+  const char* index;
+  lakevec_options index_options;
+  /* Replaces an existing index, whose settings are then the defaults of the four above. */
+  int32_t replace;
+} lakevec_index_options;
+
+/* Builds and declares the vector index. `options` and `out` may be NULL. */
+LAKEVEC_API int lakevec_add_index(lakevec_table* table, lakevec_task* task,
+                                  const lakevec_index_options* options, lakevec_commit* out,
+                                  lakevec_error* error);
+/* Searches are exact afterwards. `out` may be NULL, and so may `column`: there is only one index.
+ */
+LAKEVEC_API int lakevec_drop_index(lakevec_table* table, lakevec_task* task, const char* column,
+                                   lakevec_commit* out, lakevec_error* error);
+
+/* ---- Upkeep ----
+ *
+ * Every `out` here may be NULL. */
+
+/* Makes other writers' rows visible, and indexes the files that lack an index. lakevec's own writes
+ * need no such call. `full` also merges each bucket into one level. */
+LAKEVEC_API int lakevec_compact(lakevec_table* table, lakevec_task* task, int32_t full,
+                                lakevec_commit* out, lakevec_error* error);
+
+typedef struct lakevec_maintenance {
+  size_t struct_size;
+  int64_t snapshot_id;       /* The table's latest afterwards, or 0 if it has none. */
+  int64_t recovered_commits; /* Other engines' commits that a race had lost. */
+  int64_t published_files;   /* Other engines' level-0 files, whose rows are now visible. */
+  int64_t built_payloads;    /* Index files. */
+  int64_t created_tags;
+  int64_t expired_tags;
+  int64_t expired_partitions;
+  int64_t expired_consumers;
+  int64_t expired_snapshots;
+} lakevec_maintenance;
+
+/* Publishes and indexes other engines' commits, makes automatic tags, and expires what is due. On a
+ * table that lakevec does not own, it only warns. */
+LAKEVEC_API int lakevec_maintain(lakevec_table* table, lakevec_task* task, lakevec_maintenance* out,
+                                 lakevec_error* error);
+
+/* The ages are pointers because zero is a valid age. */
+typedef struct lakevec_expire_options {
+  size_t struct_size;
+  int64_t retain_last; /* The snapshots to keep. By default the table's options decide. */
+  const int64_t* older_than_millis; /* By default the table's snapshot.time-retained. */
+  /* By default a day. It must be longer than any write that may be under way. */
+  const int64_t* orphans_older_than_millis;
+} lakevec_expire_options;
+
+typedef struct lakevec_expiry {
+  size_t struct_size;
+  int64_t snapshots;
+  int64_t files;
+  int64_t orphans; /* Those of the files that no snapshot named. */
+} lakevec_expiry;
+
+/* Removes old snapshots and the files that nothing needs any more. `options` may be NULL. */
+LAKEVEC_API int lakevec_expire(lakevec_table* table, lakevec_task* task,
+                               const lakevec_expire_options* options, lakevec_expiry* out,
+                               lakevec_error* error);
+
+/* Names a snapshot, or with 0 the latest, and keeps its files. `out` gets the snapshot's id. */
+LAKEVEC_API int lakevec_create_tag(lakevec_table* table, lakevec_task* task, const char* name,
+                                   int64_t snapshot, int64_t* out, lakevec_error* error);
+LAKEVEC_API int lakevec_delete_tag(lakevec_table* table, lakevec_task* task, const char* name,
+                                   lakevec_error* error);
+
+/* Makes lakevec the table's only compactor, which it must be to change the table. Stop the table's
+ * other jobs first. */
+LAKEVEC_API int lakevec_claim(lakevec_table* table, lakevec_task* task, lakevec_commit* out,
+                              lakevec_error* error);
+/* Hands compaction back to other engines; lakevec_table_free is what frees a handle. Without
+ * `keep_index` it drops an index that lakevec declared, since Java jobs can write an indexed table
+ * only with Paimon's vector module. */
+LAKEVEC_API int lakevec_release(lakevec_table* table, lakevec_task* task, int32_t keep_index,
+                                lakevec_commit* out, lakevec_error* error);
+
+/* ---- Reading ---- */
+
+LAKEVEC_API int lakevec_count(lakevec_table* table, lakevec_task* task, int64_t* out,
+                              lakevec_error* error);
+
 /* Loads what searches read, as far as the memory limit and the disk cache allow. */
 LAKEVEC_API int lakevec_warm(lakevec_table* table, lakevec_task* task, lakevec_error* error);
 
-/* One snapshot's rows, in no order, read as the stream is. `columns` and `where` may be NULL. */
+/* One snapshot's rows, in no particular order. They are read as the stream is pulled. `columns` and
+ * `where` may be NULL, for all columns and all rows. */
 LAKEVEC_API int lakevec_scan(lakevec_table* table, lakevec_task* task, const lakevec_names* columns,
                              const lakevec_filter* where, struct ArrowArrayStream* out,
                              lakevec_error* error);
+
+/* The rows of the keys that exist, in the order of the keys. `columns` may be NULL. */
+LAKEVEC_API int lakevec_get(lakevec_table* table, lakevec_task* task, struct ArrowArrayStream* keys,
+                            const lakevec_names* columns, struct ArrowArrayStream* out,
+                            lakevec_error* error);
+
+/* One row for each retained snapshot, oldest first. */
+LAKEVEC_API int lakevec_history(lakevec_table* table, lakevec_task* task,
+                                struct ArrowArrayStream* out, lakevec_error* error);
+
+/* One buffer: a JSON object with the table's columns, levels, index coverage, tags and options. */
+LAKEVEC_API int lakevec_info(lakevec_table* table, lakevec_task* task, lakevec_buffers** out,
+                             lakevec_error* error);
+
+/* Reads every file, and checks keys, deletion vectors and the index. One buffer: a JSON object with
+ * "ok", the lists "problems" and "notes", and the numbers of "snapshots", "files" and "rows" that
+ * were checked. Finding damage is not a failure of the call, so look at "ok". */
+LAKEVEC_API int lakevec_verify(lakevec_table* table, lakevec_task* task, lakevec_buffers** out,
+                               lakevec_error* error);
+
+/* ---- Searching ---- */
 
 #define LAKEVEC_NO_RERANK (-1)
 
@@ -281,15 +463,16 @@ typedef struct lakevec_search_options {
   /* NULL for all but the vector. May name "__paimon_search_score" and "_ROW_ID". */
   const lakevec_names* columns;
   lakevec_filter where; /* Applied before the nearest are chosen. */
-  /* The width of the search: at most one of these three. By default a recall of 0.95. */
+  /* How much of the index to search. Set at most one of these three; the default is a recall of
+   * 0.95. */
   double recall;
   int64_t nprobe;
   int32_t exact;
-  int64_t refine; /* Reranks this many times k candidates; or LAKEVEC_NO_RERANK. */
-  const double* max_distance;
-  const char* group_by;
-  lakevec_options options; /* Paimon's query options, such as "diskann.l_search". */
-  int64_t shortlist;       /* For lakevec_find_candidates: what lakevec_shortlist gave. */
+  int64_t refine;             /* Reranks this many times k candidates; or LAKEVEC_NO_RERANK. */
+  const double* max_distance; /* NULL for no limit. */
+  const char* group_by;       /* Gives the best hit of each of this column's k best values. */
+  lakevec_options options;    /* Paimon's query options, such as "diskann.l_search". */
+  int64_t shortlist;          /* For lakevec_find_candidates: what lakevec_shortlist gave. */
 } lakevec_search_options;
 
 /* For each query in turn its hits, nearest first: "_query" (its number), the columns, and
@@ -298,16 +481,52 @@ LAKEVEC_API int lakevec_search(lakevec_table* table, lakevec_task* task,
                                const lakevec_vectors* queries, const lakevec_search_options* search,
                                struct ArrowArrayStream* out, lakevec_error* error);
 
+/* Runs lakevec_search, and gives what it did instead of its hits. One buffer: a JSON object. */
+LAKEVEC_API int lakevec_explain(lakevec_table* table, lakevec_task* task,
+                                const lakevec_vectors* queries,
+                                const lakevec_search_options* search, lakevec_buffers** out,
+                                lakevec_error* error);
+
+typedef struct lakevec_join_options {
+  size_t struct_size;
+  const char* on;         /* The left column of vectors. It is needed only if there is a choice. */
+  int32_t keep_unmatched; /* A left join: a row without hits comes once, with nulls. */
+  lakevec_options match; /* Each key is a left column, and its value a column that must equal it. */
+  const char* suffix;    /* For a column whose name the left rows have too. By default "_right". */
+} lakevec_join_options;
+
+/* Each row of `left`, in order, beside each of its k nearest rows. `left` is read as `out` is
+ * pulled, so what it reads from must live until `out` is released. `join` may be NULL. */
+LAKEVEC_API int lakevec_join(lakevec_table* table, lakevec_task* task,
+                             struct ArrowArrayStream* left, const lakevec_join_options* join,
+                             const lakevec_search_options* search, struct ArrowArrayStream* out,
+                             lakevec_error* error);
+
+/* Each pair of keys whose vectors are within `max_distance`, once, nearest first. Of `search`, set
+ * only `where`, `recall`, `nprobe`, `exact` and `options`. */
+LAKEVEC_API int lakevec_duplicates(lakevec_table* table, lakevec_task* task, double max_distance,
+                                   const lakevec_search_options* search,
+                                   struct ArrowArrayStream* out, lakevec_error* error);
+
+/* The share, from 0 to 1, of an exact search's hits that `search` finds. If `queries` is NULL,
+ * about 500 of the table's rows are the queries, and none counts as its own hit. */
+LAKEVEC_API int lakevec_recall(lakevec_table* table, lakevec_task* task,
+                               const lakevec_vectors* queries, const lakevec_search_options* search,
+                               double* out, lakevec_error* error);
+
 /* ---- Splits ----
+ *
+ * A split describes one bucket of one snapshot, in Paimon's PKVSPLIT form. These steps divide a
+ * search among processes, and on one type of CPU give exactly the rows of lakevec_search:
  *
  *   planner   lakevec_plan, or Java's planner; then lakevec_shortlist over all splits
  *   workers   lakevec_find_candidates, each over some splits
  *   anyone    lakevec_merge, and then lakevec_fetch
- *
- * gives exactly the rows of lakevec_search, on one type of CPU. */
+ */
 
-/* A PKVSPLIT for each bucket of the partitions that `where`, which may be NULL, leaves; an empty
- * table has none. `schema` and `snapshot_id`, unless NULL, get those of the splits. */
+/* One split for each bucket of the partitions that can pass `where`, which may be NULL. An empty
+ * table has none. `schema` and `snapshot_id`, unless NULL, get the schema's JSON and the id of the
+ * snapshot that was planned. */
 LAKEVEC_API int lakevec_plan(lakevec_table* table, const lakevec_filter* where,
                              lakevec_buffers** splits, lakevec_buffers** schema,
                              int64_t* snapshot_id, lakevec_error* error);
@@ -316,15 +535,26 @@ LAKEVEC_API int lakevec_plan(lakevec_table* table, const lakevec_filter* where,
 LAKEVEC_API int lakevec_split_to_json(const lakevec_bytes* split, lakevec_buffers** out,
                                       lakevec_error* error);
 
-/* A table that is known only by its schema: it reads no snapshot and no manifest. Keep it between
- * searches, since it keeps its files warm, also from one snapshot to the next. */
+/* A worker searches splits. It needs only the table's place and schema, and reads no snapshot and
+ * no manifest. Keep it between searches, since its files stay cached, even across snapshots. Making
+ * one reads nothing, and fails if the schema has no column to search. */
 typedef struct lakevec_worker lakevec_worker;
 LAKEVEC_API int lakevec_worker_new(const lakevec_place* place, const char* schema_json,
                                    lakevec_worker** out, lakevec_error* error);
 LAKEVEC_API void lakevec_worker_free(lakevec_worker* worker);
 
-/* Decoded splits, for any number of searches: at least one, all of one snapshot, and no two of one
- * bucket. Opening them reads no data. */
+/* The column that the table's searches use. Its text is valid until the worker is freed. */
+typedef struct lakevec_vector_field {
+  size_t struct_size;
+  const char* name;
+  size_t dim;
+  const char* metric; /* "cosine", "l2" or "inner_product". */
+} lakevec_vector_field;
+LAKEVEC_API int lakevec_worker_vector_field(const lakevec_worker* worker, lakevec_vector_field* out,
+                                            lakevec_error* error);
+
+/* Decoded splits, for any number of searches. There must be at least one, all must be of one
+ * snapshot, and no two of one bucket. Opening them reads no data. */
 typedef struct lakevec_splits lakevec_splits;
 LAKEVEC_API int lakevec_splits_open(lakevec_worker* worker, const lakevec_bytes* splits,
                                     size_t count, lakevec_splits** out, lakevec_error* error);
@@ -336,31 +566,34 @@ LAKEVEC_API int lakevec_search_splits(lakevec_splits* splits, lakevec_task* task
                                       const lakevec_search_options* search,
                                       struct ArrowArrayStream* out, lakevec_error* error);
 
-/* How many candidates every worker must keep for a query. */
+/* How many candidates every worker must keep for a query. `all` holds every split of the search. */
 LAKEVEC_API int lakevec_shortlist(lakevec_splits* all, const lakevec_search_options* search,
                                   int64_t* out, lakevec_error* error);
 
-/* All is zero for a split whose partition the search rules out. */
+/* Every member is zero for a split whose partition the search's filter rules out. */
 typedef struct lakevec_split_size {
-  uint64_t rows;         /* As stored. */
-  uint64_t deleted_rows; /* As far as the split says. */
-  uint64_t payload_bytes;
-  uint64_t scanned_bytes; /* Of the vectors that no payload stands for. */
+  uint64_t rows;          /* Stored rows, deleted ones included. */
+  uint64_t deleted_rows;  /* As recorded in the split. */
+  uint64_t payload_bytes; /* Of the index files. */
+  uint64_t scanned_bytes; /* Of the vectors that no index file covers. */
 } lakevec_split_size;
 
-/* For balancing workers. Fills one for each split, by partition and bucket, as they are planned. */
+/* For balancing workers. `out` must have room for one element for each split. They are ordered by
+ * partition and bucket, like the splits of lakevec_plan. */
 LAKEVEC_API int lakevec_measure(lakevec_splits* splits, const lakevec_search_options* search,
                                 lakevec_split_size* out, lakevec_error* error);
 
-/* One buffer of candidates. Their bytes are for processes of one release, not for storing. */
+/* One buffer of candidates. Only the same release can read its bytes, so do not store them. */
 LAKEVEC_API int lakevec_find_candidates(lakevec_splits* splits, lakevec_task* task,
                                         const lakevec_vectors* queries,
                                         const lakevec_search_options* search, lakevec_buffers** out,
                                         lakevec_error* error);
-/* One buffer: the best of all, in any order and grouping. A row that comes twice counts once. */
+/* One buffer: the best of several workers' candidates for the same queries. They may be merged in
+ * any order and grouping, and a row that comes twice counts once. */
 LAKEVEC_API int lakevec_merge(const lakevec_bytes* candidates, size_t count, lakevec_buffers** out,
                               lakevec_error* error);
-/* `count` buffers, each with the candidates of the next `sizes[i]` queries. */
+/* Cuts candidates into `count` buffers, of which the i-th has those of the next `sizes[i]` queries.
+ */
 LAKEVEC_API int lakevec_divide(const lakevec_bytes* candidates, const size_t* sizes, size_t count,
                                lakevec_buffers** out, lakevec_error* error);
 
@@ -370,8 +603,9 @@ LAKEVEC_API int lakevec_fetch(lakevec_splits* splits, lakevec_task* task,
                               const lakevec_vectors* queries, const lakevec_search_options* search,
                               const lakevec_bytes* candidates, struct ArrowArrayStream* out,
                               lakevec_error* error);
-/* The same for one query, but leaves the reading to Java: an IndexedSplit with scores for each file
- * with hits, in the frame of its SplitSerializer. */
+/* Like lakevec_fetch for one query, but leaves reading the rows to Paimon's Java reader. For each
+ * file with hits, one buffer has an IndexedSplit with scores, as Java's SplitSerializer writes it.
+ */
 LAKEVEC_API int lakevec_locate(lakevec_splits* splits, lakevec_task* task,
                                const lakevec_vectors* query, const lakevec_search_options* search,
                                const lakevec_bytes* candidates, lakevec_buffers** out,

@@ -1,7 +1,9 @@
-// lakevec for C++17 and later: the C interface, with owning handles and exceptions. lakevec.h says
-// what each call does. Copies of a handle share it.
+// lakevec for C++17 and later. These classes wrap the C interface: they own its handles, and throw
+// lakevec::Error instead of returning codes. lakevec.h says what each call does. Copies of a Table,
+// Task, Runtime, Worker or Splits share one handle.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -22,31 +24,46 @@ class Error : public std::runtime_error {
   int code_;
 };
 
-// One of the C structs, ready to be filled in.
+// One of the C structs, zeroed and with its struct_size set.
 template <typename Struct>
 struct Sized : Struct {
   Sized() : Struct() { this->struct_size = sizeof(Struct); }
 };
 using CreateOptions = Sized<lakevec_create_options>;
+using ExpireOptions = Sized<lakevec_expire_options>;
 using FileSystem = Sized<lakevec_file_system>;
+using IndexOptions = Sized<lakevec_index_options>;
+using JoinOptions = Sized<lakevec_join_options>;
 using PointInTime = Sized<lakevec_point_in_time>;
 using SearchOptions = Sized<lakevec_search_options>;
+using UpsertOptions = Sized<lakevec_upsert_options>;
 using Vectors = lakevec_vectors;
+
+// Called as lakevec_warning_handler describes. An exception from it is ignored, since the call that
+// warns has already succeeded.
+using WarningHandler = std::function<void(const std::string& message)>;
 
 namespace internal {
 
-// Calls function(arguments..., error).
+// Calls function(arguments..., error), and throws if it fails.
 template <typename Function, typename... Arguments>
 void Call(Function function, Arguments... arguments) {
   lakevec_error error;
   if (function(arguments..., &error) != LAKEVEC_OK) throw Error(error.code, error.message);
 }
 
+// Calls function(arguments..., out, error), and returns what it wrote to `out`.
+template <typename T, typename Function, typename... Arguments>
+T Output(Function function, Arguments... arguments) {
+  T out{};
+  Call(function, arguments..., &out);
+  return out;
+}
+
+// Like Output, for a handle that `free` frees.
 template <typename T, typename Function, typename... Arguments>
 std::shared_ptr<T> Own(void (*free)(T*), Function function, Arguments... arguments) {
-  T* out = nullptr;
-  Call(function, arguments..., &out);
-  return {out, free};
+  return {Output<T*>(function, arguments...), free};
 }
 
 inline std::vector<std::string> Copy(const std::shared_ptr<lakevec_buffers>& buffers) {
@@ -57,6 +74,7 @@ inline std::vector<std::string> Copy(const std::shared_ptr<lakevec_buffers>& buf
   return copies;
 }
 
+// Like Output, for lakevec_buffers.
 template <typename Function, typename... Arguments>
 std::vector<std::string> Strings(Function function, Arguments... arguments) {
   return Copy(Own(lakevec_buffers_free, function, arguments...));
@@ -68,7 +86,20 @@ inline std::vector<lakevec_bytes> Views(const std::vector<std::string>& strings)
   return views;
 }
 
-// Owns one of Arrow's C structs.
+// The result owns a copy of `handler` until its `release` is called.
+inline lakevec_warning_handler ToCallbacks(const WarningHandler& handler) {
+  if (!handler) return {};
+  return {[](void* state, const char* message) {
+            try {
+              (*static_cast<WarningHandler*>(state))(message);
+            } catch (...) {  // Nothing may unwind through the C interface.
+            }
+          },
+          new WarningHandler(handler),
+          [](void* state) { delete static_cast<WarningHandler*>(state); }};
+}
+
+// Owns one of Arrow's C structs, and calls its `release` when it is destroyed.
 template <typename Struct>
 class Released {
  public:
@@ -99,7 +130,7 @@ using Columns = internal::Released<ArrowSchema>;
 class Stream : public internal::Released<ArrowArrayStream> {
  public:
   Columns Schema() { return Get<Columns>(get()->get_schema); }
-  // False at the end.
+  // The batch converts to false at the end of the stream.
   Batch Next() { return Get<Batch>(get()->get_next); }
 
  private:
@@ -114,9 +145,21 @@ class Stream : public internal::Released<ArrowArrayStream> {
   }
 };
 
+namespace internal {
+
+// Like Output, for a stream.
+template <typename Function, typename... Arguments>
+Stream Rows(Function function, Arguments... arguments) {
+  Stream rows;
+  Call(function, arguments..., rows.get());
+  return rows;
+}
+
+}  // namespace internal
+
 class Runtime {
  public:
-  Runtime() = default;  // The process-wide one.
+  Runtime() = default;  // Stands for the process-wide runtime.
   Runtime(size_t threads, uint64_t memory_limit)
       : handle_(internal::Own(lakevec_runtime_free, lakevec_runtime_new, threads, memory_limit)) {}
 
@@ -129,7 +172,7 @@ class Runtime {
 
 class Task {
  public:
-  Task() = default;  // None.
+  Task() = default;  // Stands for no task.
   explicit Task(size_t threads)
       : handle_(internal::Own(lakevec_task_free, lakevec_task_new, threads)) {}
 
@@ -151,11 +194,24 @@ struct Place {
   const lakevec_file_system* files = nullptr;
   lakevec_options storage_options = {};
   int64_t max_staleness_millis = 0;
+  WarningHandler on_warning = nullptr;  // If it is empty, warnings go to standard error.
 
+  // Pass the result to exactly one C call, which takes over its copy of `on_warning`.
   lakevec_place view() const {
-    return {sizeof(lakevec_place), location.c_str(),    runtime.get(), files,
-            storage_options,       max_staleness_millis};
+    return {sizeof(lakevec_place),
+            location.c_str(),
+            runtime.get(),
+            files,
+            storage_options,
+            max_staleness_millis,
+            internal::ToCallbacks(on_warning)};
   }
+};
+
+struct VectorField {
+  std::string name;
+  size_t dim = 0;
+  std::string metric;
 };
 
 struct Plan {
@@ -193,8 +249,18 @@ class Table {
 
   std::string schema() const { return internal::Strings(lakevec_schema, get())[0]; }
 
+  // Changing rows.
+
   lakevec_commit Upsert(Stream rows, const Task& task = {}, const char* commit_id = nullptr) const {
     return Write(lakevec_upsert_once, task, commit_id, rows.get());
+  }
+  // It has a name of its own so that Upsert(rows, {}) is not ambiguous.
+  lakevec_commit UpsertWith(Stream rows, const UpsertOptions& options,
+                            const Task& task = {}) const {
+    return Write(lakevec_upsert_with, task, rows.get(), &options);
+  }
+  lakevec_commit Update(Stream rows, const Task& task = {}, const char* commit_id = nullptr) const {
+    return Write(lakevec_update, task, commit_id, rows.get());
   }
   lakevec_commit Delete(Stream keys, const Task& task = {}, const char* commit_id = nullptr) const {
     return Write(lakevec_delete_once, task, commit_id, keys.get());
@@ -203,18 +269,99 @@ class Table {
                              const char* commit_id = nullptr) const {
     return Write(lakevec_delete_where_once, task, commit_id, &where);
   }
-  void Warm(const Task& task = {}) const { internal::Call(lakevec_warm, get(), task.get()); }
+  lakevec_commit Restore(const PointInTime& at, const Task& task = {},
+                         const char* commit_id = nullptr) const {
+    return Write(lakevec_restore, task, commit_id, &at);
+  }
 
+  // Changing the schema.
+
+  void AddColumn(const std::string& name, const std::string& type, const Task& task = {}) const {
+    internal::Call(lakevec_add_column, get(), task.get(), name.c_str(), type.c_str());
+  }
+  void RenameColumn(const std::string& name, const std::string& new_name,
+                    const Task& task = {}) const {
+    internal::Call(lakevec_rename_column, get(), task.get(), name.c_str(), new_name.c_str());
+  }
+  void DropColumn(const std::string& name, const Task& task = {}) const {
+    internal::Call(lakevec_drop_column, get(), task.get(), name.c_str());
+  }
+  void SetOptions(const lakevec_options& options, const lakevec_names& reset = {},
+                  const Task& task = {}) const {
+    internal::Call(lakevec_set_options, get(), task.get(), &options, &reset);
+  }
+  lakevec_commit AddIndex(const IndexOptions& options = {}, const Task& task = {}) const {
+    return Write(lakevec_add_index, task, &options);
+  }
+  lakevec_commit DropIndex(const char* column = nullptr, const Task& task = {}) const {
+    return Write(lakevec_drop_index, task, column);
+  }
+
+  // Upkeep.
+
+  lakevec_commit Compact(bool full = false, const Task& task = {}) const {
+    return Write(lakevec_compact, task, full);
+  }
+  lakevec_maintenance Maintain(const Task& task = {}) const {
+    return internal::Output<Sized<lakevec_maintenance>>(lakevec_maintain, get(), task.get());
+  }
+  lakevec_expiry Expire(const ExpireOptions& options = {}, const Task& task = {}) const {
+    return internal::Output<Sized<lakevec_expiry>>(lakevec_expire, get(), task.get(), &options);
+  }
+  int64_t CreateTag(const std::string& name, int64_t snapshot = 0, const Task& task = {}) const {
+    return internal::Output<int64_t>(lakevec_create_tag, get(), task.get(), name.c_str(), snapshot);
+  }
+  void DeleteTag(const std::string& name, const Task& task = {}) const {
+    internal::Call(lakevec_delete_tag, get(), task.get(), name.c_str());
+  }
+  lakevec_commit Claim(const Task& task = {}) const { return Write(lakevec_claim, task); }
+  lakevec_commit Release(bool keep_index = false, const Task& task = {}) const {
+    return Write(lakevec_release, task, keep_index);
+  }
+
+  // Reading. Info and Verify return JSON.
+
+  int64_t Count(const Task& task = {}) const {
+    return internal::Output<int64_t>(lakevec_count, get(), task.get());
+  }
   Stream Scan(const lakevec_names* columns = nullptr, const lakevec_filter& where = {},
               const Task& task = {}) const {
-    Stream rows;
-    internal::Call(lakevec_scan, get(), task.get(), columns, &where, rows.get());
-    return rows;
+    return internal::Rows(lakevec_scan, get(), task.get(), columns, &where);
   }
+  Stream Get(Stream keys, const lakevec_names* columns = nullptr, const Task& task = {}) const {
+    return internal::Rows(lakevec_get, get(), task.get(), keys.get(), columns);
+  }
+  Stream History(const Task& task = {}) const {
+    return internal::Rows(lakevec_history, get(), task.get());
+  }
+  std::string Info(const Task& task = {}) const {
+    return internal::Strings(lakevec_info, get(), task.get())[0];
+  }
+  std::string Verify(const Task& task = {}) const {
+    return internal::Strings(lakevec_verify, get(), task.get())[0];
+  }
+  void Warm(const Task& task = {}) const { internal::Call(lakevec_warm, get(), task.get()); }
+
+  // Searching. Explain returns JSON.
+
   Stream Search(Vectors queries, const SearchOptions& search = {}, const Task& task = {}) const {
-    Stream hits;
-    internal::Call(lakevec_search, get(), task.get(), &queries, &search, hits.get());
-    return hits;
+    return internal::Rows(lakevec_search, get(), task.get(), &queries, &search);
+  }
+  std::string Explain(Vectors queries, const SearchOptions& search = {},
+                      const Task& task = {}) const {
+    return internal::Strings(lakevec_explain, get(), task.get(), &queries, &search)[0];
+  }
+  Stream Join(Stream left, const JoinOptions& join = {}, const SearchOptions& search = {},
+              const Task& task = {}) const {
+    return internal::Rows(lakevec_join, get(), task.get(), left.get(), &join, &search);
+  }
+  Stream Duplicates(double max_distance, const SearchOptions& search = {},
+                    const Task& task = {}) const {
+    return internal::Rows(lakevec_duplicates, get(), task.get(), max_distance, &search);
+  }
+  double Recall(const Vectors* queries = nullptr, const SearchOptions& search = {},
+                const Task& task = {}) const {
+    return internal::Output<double>(lakevec_recall, get(), task.get(), queries, &search);
   }
   Plan PlanSplits(const lakevec_filter& where = {}) const {
     return internal::PlanSplits(get(), where);
@@ -225,12 +372,9 @@ class Table {
  private:
   explicit Table(std::shared_ptr<lakevec_table> handle) : handle_(std::move(handle)) {}
 
-  template <typename Function, typename Argument>
-  lakevec_commit Write(Function function, const Task& task, const char* commit_id,
-                       Argument argument) const {
-    lakevec_commit commit{};
-    internal::Call(function, get(), task.get(), commit_id, argument, &commit);
-    return commit;
+  template <typename Function, typename... Arguments>
+  lakevec_commit Write(Function function, const Task& task, Arguments... arguments) const {
+    return internal::Output<lakevec_commit>(function, get(), task.get(), arguments...);
   }
 
   std::shared_ptr<lakevec_table> handle_;
@@ -241,14 +385,10 @@ class Splits {
   explicit Splits(std::shared_ptr<lakevec_splits> handle) : handle_(std::move(handle)) {}
 
   Stream Search(Vectors queries, const SearchOptions& search = {}, const Task& task = {}) const {
-    Stream hits;
-    internal::Call(lakevec_search_splits, get(), task.get(), &queries, &search, hits.get());
-    return hits;
+    return internal::Rows(lakevec_search_splits, get(), task.get(), &queries, &search);
   }
   int64_t Shortlist(const SearchOptions& search) const {
-    int64_t shortlist = 0;
-    internal::Call(lakevec_shortlist, get(), &search, &shortlist);
-    return shortlist;
+    return internal::Output<int64_t>(lakevec_shortlist, get(), &search);
   }
   std::string FindCandidates(Vectors queries, const SearchOptions& search,
                              const Task& task = {}) const {
@@ -257,9 +397,7 @@ class Splits {
   Stream Fetch(Vectors queries, const SearchOptions& search, const std::string& candidates,
                const Task& task = {}) const {
     const lakevec_bytes view{candidates.data(), candidates.size()};
-    Stream hits;
-    internal::Call(lakevec_fetch, get(), task.get(), &queries, &search, &view, hits.get());
-    return hits;
+    return internal::Rows(lakevec_fetch, get(), task.get(), &queries, &search, &view);
   }
   std::vector<std::string> Locate(Vectors query, const SearchOptions& search,
                                   const std::string& candidates, const Task& task = {}) const {
@@ -278,6 +416,12 @@ class Worker {
   Worker(const Place& place, const std::string& schema_json) {
     const lakevec_place view = place.view();
     handle_ = internal::Own(lakevec_worker_free, lakevec_worker_new, &view, schema_json.c_str());
+  }
+
+  VectorField vector_field() const {
+    const auto field =
+        internal::Output<Sized<lakevec_vector_field>>(lakevec_worker_vector_field, get());
+    return {field.name, field.dim, field.metric};
   }
 
   Splits Open(const std::vector<std::string>& splits) const {

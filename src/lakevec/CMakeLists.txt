@@ -50,7 +50,7 @@ lakevec_layer(table PUBLIC lakevec_ann lakevec_catalog lakevec_filter
               PRIVATE nlohmann_json::nlohmann_json)
 lakevec_layer(search PUBLIC lakevec_table PRIVATE nlohmann_json::nlohmann_json)
 lakevec_layer(ingest PUBLIC lakevec_search)
-lakevec_layer(engine PUBLIC lakevec_ingest)
+lakevec_layer(engine PUBLIC lakevec_ingest PRIVATE nlohmann_json::nlohmann_json)
 
 add_custom_target(check_layers ALL COMMENT "Checking the layers" VERBATIM
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${PROJECT_SOURCE_DIR}/cmake/CheckLayers.cmake)

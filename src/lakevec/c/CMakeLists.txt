@@ -1,9 +1,10 @@
 # liblakevec, which is the C interface, and the package that `cmake --install` makes of it.
 
-# As objects, so that the JVM's library can hold the same code.
-add_library(lakevec_c OBJECT arguments.cc handles.cc host_files.cc splits.cc streams.cc tables.cc)
+# An object library, so that the JNI library can link the same code without liblakevec.so.
+add_library(lakevec_c OBJECT
+  arguments.cc handles.cc host_files.cc splits.cc streams.cc tables.cc writes.cc)
 target_include_directories(lakevec_c PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(lakevec_c PUBLIC lakevec_ingest)
+target_link_libraries(lakevec_c PUBLIC lakevec_engine)
 set_source_files_properties(handles.cc PROPERTIES
   COMPILE_DEFINITIONS LAKEVEC_VERSION="${PROJECT_VERSION}")
 
@@ -11,7 +12,7 @@ add_library(lakevec_shared SHARED)
 target_link_libraries(lakevec_shared PRIVATE lakevec_c)
 target_include_directories(lakevec_shared INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-# It is never unloaded, since its threads live as long as the process.
+# nodelete keeps the library mapped after dlclose, since its threads live as long as the process.
 target_link_options(lakevec_shared PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)
 set_target_properties(lakevec_shared PROPERTIES

@@ -10,18 +10,11 @@ static_assert(static_cast<int>(Literal::Kind::kList) == LAKEVEC_VALUE_LIST);
 std::string ToText(const char* text) { return text != nullptr ? text : ""; }
 
 template <typename T>
-std::optional<T> UnlessZero(T value) {
-  return value != 0 ? std::optional(value) : std::nullopt;
+std::optional<T> PointedTo(const T* value) {
+  return value != nullptr ? std::optional(*value) : std::nullopt;
 }
 
-Properties ToProperties(const lakevec_options& options) {
-  Properties properties;
-  for (const lakevec_option& option : Items(options.items, options.count, "a list of options")) {
-    properties[&Need(option.key, "an option's key")] = &Need(option.value, "an option's value");
-  }
-  return properties;
-}
-
+// `last_kind` is the highest kind allowed, which keeps a list from holding lists.
 std::vector<Literal> ToLiterals(const void* values, size_t count, int32_t last_kind) {
   std::vector<Literal> literals;
   for (const auto& value : Items(static_cast<const lakevec_value*>(values), count, "values")) {
@@ -42,13 +35,17 @@ std::vector<Literal> ToLiterals(const void* values, size_t count, int32_t last_k
 
 }  // namespace
 
-Site::Site(const lakevec_place* place) {
-  const lakevec_place given = Current(&Need(place, "place"), "place");
-  if (given.files != nullptr) files = HostFileSystem(Current(given.files, "the file system"));
-  runtime = RuntimeOf(given.runtime);
-  location = &Need(given.location, "the location");
-  if (!files) files = FileSystemFor(location, ToProperties(given.storage_options));
-  max_staleness = std::chrono::milliseconds(given.max_staleness_millis);
+PlaceArgument TakePlace(const lakevec_place* place) {
+  const lakevec_place given = ReadSizedStruct(&Need(place, "place"), "place");
+  PlaceArgument taken{{RuntimeOf(given.runtime), WarningSink(given.warnings)}};
+  if (given.files != nullptr) {
+    taken.place.host_files = HostFileSystem(ReadSizedStruct(given.files, "the file system"));
+  } else {
+    taken.place.storage_options = ToProperties(given.storage_options);
+  }
+  taken.place.location = NeedText(given.location, "the location");
+  taken.max_staleness = std::chrono::milliseconds(given.max_staleness_millis);
+  return taken;
 }
 
 std::string_view ToView(const lakevec_bytes& bytes) {
@@ -65,6 +62,14 @@ std::optional<std::vector<std::string>> ToNames(const lakevec_names* names) {
   return copies;
 }
 
+Properties ToProperties(const lakevec_options& options) {
+  Properties properties;
+  for (const lakevec_option& option : Items(options.items, options.count, "a list of options")) {
+    properties[&Need(option.key, "an option's key")] = &Need(option.value, "an option's value");
+  }
+  return properties;
+}
+
 std::optional<Where> ToWhere(const lakevec_filter* filter) {
   if (filter == nullptr) return std::nullopt;
   Require(filter->sql != nullptr || filter->value_count == 0, "a filter has values, but no SQL");
@@ -78,12 +83,12 @@ Matrix ToMatrix(const lakevec_vectors* vectors) {
 }
 
 PointInTime ToPointInTime(const lakevec_point_in_time* at) {
-  const lakevec_point_in_time given = Current(at, "at");
+  const lakevec_point_in_time given = ReadSizedStruct(at, "at");
   return {UnlessZero(given.snapshot), UnlessNull(given.tag), UnlessZero(given.as_of_millis)};
 }
 
 CreateRequest ToCreateRequest(const lakevec_create_options* options) {
-  const lakevec_create_options given = Current(options, "options");
+  const lakevec_create_options given = ReadSizedStruct(options, "options");
   return {.primary_key = *ToNames(&given.primary_key),
           .index = {ToText(given.vector), ToText(given.metric), ToText(given.index),
                     ToProperties(given.index_options)},
@@ -93,20 +98,52 @@ CreateRequest ToCreateRequest(const lakevec_create_options* options) {
           .options = ToProperties(given.options)};
 }
 
+engine::AddIndexRequest ToAddIndexRequest(const lakevec_index_options* options) {
+  const lakevec_index_options given = ReadSizedStruct(options, "options");
+  return {.index = {ToText(given.vector), ToText(given.metric), ToText(given.index),
+                    ToProperties(given.index_options)},
+          .replace = given.replace != 0};
+}
+
+ExpireRequest ToExpireRequest(const lakevec_expire_options* options) {
+  const lakevec_expire_options given = ReadSizedStruct(options, "options");
+  ExpireRequest request{UnlessZero(given.retain_last), PointedTo(given.older_than_millis)};
+  if (given.orphans_older_than_millis != nullptr) {
+    request.orphan_age_millis = *given.orphans_older_than_millis;
+  }
+  return request;
+}
+
 SearchRequest ToSearchRequest(const lakevec_search_options* search) {
-  const lakevec_search_options given = Current(search, "search");
+  const lakevec_search_options given = ReadSizedStruct(search, "search");
   return {.k = UnlessZero(given.k).value_or(SearchRequest().k),
           .columns = ToNames(given.columns),
-          .number_queries = true,
           .recall = UnlessZero(given.recall),
           .nprobe = UnlessZero(given.nprobe),
           .exact = given.exact != 0,
           .refine = given.refine == LAKEVEC_NO_RERANK ? 0 : UnlessZero(given.refine),
           .where = ToWhere(&given.where),
-          .max_distance = given.max_distance ? std::optional(*given.max_distance) : std::nullopt,
+          .max_distance = PointedTo(given.max_distance),
           .group_by = UnlessNull(given.group_by),
           .options = ToProperties(given.options),
           .shortlist = UnlessZero(given.shortlist)};
+}
+
+SearchRequest ToNumberedSearchRequest(const lakevec_search_options* search) {
+  SearchRequest request = ToSearchRequest(search);
+  request.number_queries = true;
+  return request;
+}
+
+JoinRequest ToJoinRequest(const lakevec_join_options* join, const lakevec_search_options* search) {
+  const lakevec_join_options given = ReadSizedStruct(join, "join");
+  JoinRequest request{ToSearchRequest(search), ToText(given.on), given.keep_unmatched != 0};
+  for (const lakevec_option& pair : Items(given.match.items, given.match.count, "match")) {
+    request.match.emplace_back(NeedText(pair.key, "a left column of match"),
+                               NeedText(pair.value, "a table's column of match"));
+  }
+  if (given.suffix != nullptr) request.suffix = given.suffix;
+  return request;
 }
 
 }  // namespace lakevec::c

@@ -1,11 +1,11 @@
 #include "lakevec/c/handles.h"
 
 #include <algorithm>
-#include <cstring>
+#include <cstdio>
 
-#include "lakevec/base/system.h"
-#include "lakevec/base/text.h"
-#include "lakevec/io/disk_cache.h"
+#include "lakevec/c/arguments.h"
+#include "lakevec/engine/settings.h"
+#include "lakevec/engine/support.h"
 
 namespace lakevec::c {
 namespace {
@@ -18,6 +18,7 @@ struct OwnedBuffers : lakevec_buffers {
   std::vector<lakevec_bytes> views;
 };
 
+// A message that does not fit is cut between two characters, so that it stays valid UTF-8.
 int Fill(lakevec_error* error, Errc code, std::string_view message) {
   if (error == nullptr) return static_cast<int>(code);
   size_t size = std::min(message.size(), sizeof(error->message) - 1);
@@ -26,18 +27,35 @@ int Fill(lakevec_error* error, Errc code, std::string_view message) {
   return error->code = static_cast<int>(code);
 }
 
+void PrintWarning(void* /*state*/, const char* message) {
+  std::fprintf(stderr, "lakevec: warning: %s\n", message);
+}
+
+void ReleaseNothing(void* /*state*/) {}
+
 }  // namespace
 
-Call::Call(const std::shared_ptr<Runtime>& runtime, const std::shared_ptr<Task>& task)
-    : task_(task),
+WarningSink::WarningSink(const lakevec_warning_handler& handler)
+    : warn_(handler.warn != nullptr ? handler.warn : PrintWarning),
+      state_(handler.state, handler.release != nullptr ? handler.release : ReleaseNothing) {}
+
+void WarningSink::Warn(const std::string& warning) const {
+  warn_(state_.get(), Printable(warning).c_str());
+}
+
+OperationScope::OperationScope(const Environment& environment,
+                               const std::shared_ptr<TaskState>& task)
+    : warnings_(environment.warnings),
+      task_(task),
       context_(
           task ? Context::Observer([this](const Progress&) { return !task_->cancelled; }) : nullptr,
-          task && task->pool ? *task->pool : runtime->pool, runtime->memory) {
+          task && task->pool ? *task->pool : environment.runtime->pool,
+          environment.runtime->memory) {
   if (task && task->cancelled) context_.Cancel();
   context_.Check();
 }
 
-Call::~Call() {
+OperationScope::~OperationScope() {
   if (!task_) return;
   const std::lock_guard lock(task_->mutex);
   lakevec_work& work = task_->work;
@@ -51,14 +69,14 @@ Call::~Call() {
 
 std::shared_ptr<Runtime> RuntimeOf(const lakevec_runtime* runtime) {
   if (runtime != nullptr) return runtime->value;
-  return {std::shared_ptr<void>(), &Runtime::Default()};
+  return {std::shared_ptr<void>(), &Runtime::Default()};  // It owns nothing.
 }
 
-std::shared_ptr<Task> TaskOf(const lakevec_task* task) {
+std::shared_ptr<TaskState> TaskOf(const lakevec_task* task) {
   return task != nullptr ? task->value : nullptr;
 }
 
-int Report(lakevec_error* error) noexcept try {
+int ReportCurrentError(lakevec_error* error) noexcept try {
   const Error current = CurrentError();
   return Fill(error, current.code(), Printable(current.what()));
 } catch (...) {
@@ -108,14 +126,16 @@ void lakevec_runtime_free(lakevec_runtime* runtime) { delete runtime; }
 
 int lakevec_set_disk_cache(const char* folder, uint64_t size, lakevec_error* error) {
   return Guard(error, [&] {
-    SetDiskCache(folder != nullptr ? DiskCacheSettings{folder, size} : DiskCacheSettings());
+    engine::SettingsChange change{.cache_folder = UnlessNull(folder).value_or("")};
+    if (folder != nullptr) change.cache_size = size;
+    engine::Configure(change);
   });
 }
 
 int lakevec_task_new(size_t threads, lakevec_task** out, lakevec_error* error) {
   return Guard(error, [&] {
     auto& result = Need(out, "out");
-    const auto task = std::make_shared<Task>();
+    const auto task = std::make_shared<TaskState>();
     if (threads > 0) task->pool.emplace(ThreadPool::Checked(static_cast<int64_t>(threads)));
     result = new lakevec_task{task};
   });
@@ -130,7 +150,5 @@ void lakevec_task_free(lakevec_task* task) { delete task; }
 void lakevec_task_work(const lakevec_task* task, lakevec_work* out) {
   if (task == nullptr || out == nullptr) return;
   const std::lock_guard lock(task->value->mutex);
-  lakevec_work work = task->value->work;
-  work.struct_size = out->struct_size;
-  std::memcpy(out, &work, std::min(sizeof(work), work.struct_size));
+  WriteSizedStruct(task->value->work, out);
 }

@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <cstring>
 
-#include "lakevec/base/error.h"
-#include "lakevec/base/read_meter.h"
-
 namespace lakevec::c {
 namespace {
 
-// Hosts pay for each call, and Parquet appends a few bytes at a time.
+// Appends are gathered to this size, since Parquet writes a few bytes at a time and a call to the
+// host can be expensive.
 constexpr size_t kAppendBytes = 1 << 20;
 
+// Owns the host's callbacks, and turns their error codes into exceptions.
 class Host {
  public:
   explicit Host(const lakevec_file_system& given) : callbacks(given) {}
@@ -21,8 +20,8 @@ class Host {
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;
 
-  // Calls callback(host, arguments..., error). Returns false for the code `outcome`, and throws for
-  // any other failure.
+  // Calls callback(host, arguments..., error). Returns true if it succeeds and false if it
+  // returns the code `outcome`, which the caller expects. Throws for any other code.
   template <typename Callback, typename... Arguments>
   bool Try(int outcome, const char* action, const std::string& path, Callback callback,
            Arguments... arguments) const {
@@ -32,7 +31,8 @@ class Host {
     lakevec_error error{};
     const int code = callback(callbacks.host, arguments..., &error);
     if (code == LAKEVEC_OK || code == outcome) return code == LAKEVEC_OK;
-    // The other codes would tell callers things about a commit that a host cannot know.
+    // Any other code becomes kIo. One such as kConflict would promise the caller that nothing was
+    // committed, which a host cannot know.
     const bool kept = code == LAKEVEC_NOT_FOUND || code == LAKEVEC_CANCELLED ||
                       code == LAKEVEC_OUT_OF_MEMORY || code == LAKEVEC_UNSUPPORTED;
     Fail(kept ? static_cast<Errc>(code) : Errc::kIo, "cannot {} {}: {}", action, path,
@@ -47,7 +47,8 @@ class Host {
   const lakevec_file_system callbacks;
 };
 
-// Not remote(): overlapped reads decode on their own threads, beyond those that a host allots.
+// It does not report itself as remote(). Remote files are read and decoded on extra I/O threads,
+// which would exceed the number of threads that the host has allowed.
 class HostSource final : public ByteSource {
  public:
   HostSource(std::shared_ptr<const Host> host, const std::string& path, uint64_t size)
@@ -134,7 +135,7 @@ class HostFiles final : public FileSystem {
       auto& own = *static_cast<Listing*>(names);
       try {
         if (name != nullptr) own.names.emplace_back(name);
-      } catch (...) {  // The host is on the stack.
+      } catch (...) {  // An exception must not unwind through the host's frames.
         own.whole = false;
       }
     };
@@ -156,7 +157,8 @@ class HostFiles final : public FileSystem {
     return std::make_unique<HostSink>(host_, path);
   }
 
-  void SyncFolder(const std::string& /*folder*/) override {}  // Closing a file covers its name.
+  // The host's `close` has already made each file's name durable.
+  void SyncFolder(const std::string& /*folder*/) override {}
 
   bool CreateIfAbsent(const std::string& path, std::string_view contents) override {
     return host_->Try(LAKEVEC_ALREADY_EXISTS, "create", path, calls_.put, path.c_str(),

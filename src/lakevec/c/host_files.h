@@ -1,13 +1,16 @@
+// Adapts a host's lakevec_file_system to the engine's FileSystem, so that a table can lie in
+// storage that only the host can reach.
 #pragma once
 
 #include <memory>
 
-#include "lakevec/io/file_system.h"
+#include "lakevec/engine/support.h"
 #include "lakevec/lakevec.h"
 
 namespace lakevec::c {
 
-// Storage through a host's callbacks. It releases them, also if it throws because some are missing.
+// Takes ownership of the callbacks: their `release` runs when the file system and all its open
+// files are gone, or at once if this throws because a required callback is missing.
 std::shared_ptr<FileSystem> HostFileSystem(const lakevec_file_system& callbacks);
 
 }  // namespace lakevec::c

@@ -452,6 +452,172 @@ TEST_F(CInterface, AWriteWithACommitIdAppliesOnce) {
               FailsWith(LAKEVEC_INVALID_ARGUMENT, "commit id"));
 }
 
+TEST_F(CInterface, EveryCallNamesANullTable) {
+  const auto refuses = [](auto function, auto... arguments) {
+    EXPECT_THAT([&] { internal::Call(function, nullptr, nullptr, arguments...); },
+                FailsWith(LAKEVEC_INVALID_ARGUMENT, "table is NULL"));
+  };
+  Stream out;
+  lakevec_buffers* report = nullptr;
+  int64_t count = -1;
+  double recall = -1;
+  const PointInTime at;
+  refuses(lakevec_upsert_with, Rows({1}, 1).get(), nullptr, nullptr);
+  refuses(lakevec_update, nullptr, Rows({1}, 1).get(), nullptr);
+  refuses(lakevec_restore, nullptr, &at, nullptr);
+  refuses(lakevec_add_column, "a", "INT");
+  refuses(lakevec_rename_column, "a", "b");
+  refuses(lakevec_drop_column, "a");
+  refuses(lakevec_set_options, nullptr, nullptr);
+  refuses(lakevec_add_index, nullptr, nullptr);
+  refuses(lakevec_drop_index, nullptr, nullptr);
+  refuses(lakevec_compact, 0, nullptr);
+  refuses(lakevec_maintain, nullptr);
+  refuses(lakevec_expire, nullptr, nullptr);
+  refuses(lakevec_create_tag, "a", 0, &count);
+  refuses(lakevec_delete_tag, "a");
+  refuses(lakevec_claim, nullptr);
+  refuses(lakevec_release, 0, nullptr);
+  refuses(lakevec_count, &count);
+  refuses(lakevec_get, Rows({1}, 1).get(), nullptr, out.get());
+  refuses(lakevec_history, out.get());
+  refuses(lakevec_info, &report);
+  refuses(lakevec_verify, &report);
+  refuses(lakevec_explain, &queries_, nullptr, &report);
+  refuses(lakevec_join, Rows({1}, 1).get(), nullptr, nullptr, out.get());
+  refuses(lakevec_duplicates, 1.0, nullptr, out.get());
+  refuses(lakevec_recall, nullptr, nullptr, &recall);
+  EXPECT_FALSE(out);
+  EXPECT_EQ(report, nullptr);
+  EXPECT_EQ(count, -1);
+  EXPECT_EQ(recall, -1);
+}
+
+TEST_F(CInterface, NullArgumentsAndReleasedStreamsChangeNothing) {
+  const Table table = Table::Create({path_}, Rows(Range(4), 1));
+  table.Upsert(Rows({9}, 2));
+  const std::string before = table.Info();
+  const auto refuses = [&](const char* text, auto function, auto... arguments) {
+    EXPECT_THAT([&] { internal::Call(function, table.get(), nullptr, arguments...); },
+                FailsWith(LAKEVEC_INVALID_ARGUMENT, text));
+  };
+  Stream out;
+  Stream released;
+  for (ArrowArrayStream* input : {released.get(), static_cast<ArrowArrayStream*>(nullptr)}) {
+    refuses("has been released", lakevec_upsert_with, input, nullptr, nullptr);
+    refuses("has been released", lakevec_update, nullptr, input, nullptr);
+    refuses("has been released", lakevec_get, input, nullptr, out.get());
+    refuses("has been released", lakevec_join, input, nullptr, nullptr, out.get());
+  }
+  refuses("at is NULL", lakevec_restore, nullptr, nullptr, nullptr);
+  refuses("name is NULL", lakevec_add_column, nullptr, "INT");
+  refuses("type is NULL", lakevec_add_column, "a", nullptr);
+  refuses("new_name is NULL", lakevec_rename_column, "v", nullptr);
+  refuses("name is NULL", lakevec_drop_column, nullptr);
+  refuses("name is NULL", lakevec_create_tag, nullptr, 0, nullptr);
+  refuses("name is NULL", lakevec_delete_tag, nullptr);
+  const lakevec_option no_value{"key", nullptr};
+  const lakevec_options options{&no_value, 1};
+  refuses("value is NULL", lakevec_set_options, &options, nullptr);
+  JoinOptions join;
+  join.match = options;
+  refuses("match is NULL", lakevec_join, Rows({1}, 1).get(), &join, nullptr, out.get());
+  lakevec_buffers* report = nullptr;
+  refuses("queries is NULL", lakevec_explain, nullptr, nullptr, &report);
+
+  refuses("out is NULL", lakevec_count, nullptr);
+  refuses("out is NULL", lakevec_history, nullptr);
+  refuses("out is NULL", lakevec_info, nullptr);
+  refuses("out is NULL", lakevec_verify, nullptr);
+  refuses("out is NULL", lakevec_explain, &queries_, nullptr, nullptr);
+  refuses("out is NULL", lakevec_duplicates, 1.0, nullptr, nullptr);
+  refuses("out is NULL", lakevec_recall, nullptr, nullptr, nullptr);
+  Stream keys = Rows({1}, 1);
+  Stream left = Rows({1}, 1);
+  refuses("out is NULL", lakevec_get, keys.get(), nullptr, nullptr);
+  refuses("out is NULL", lakevec_join, left.get(), nullptr, nullptr, nullptr);
+  EXPECT_FALSE(keys || left);
+
+  ExpireOptions expire;
+  expire.retain_last = 1;
+  lakevec_expiry unsized_expiry{};
+  lakevec_maintenance unsized_maintenance{};
+  refuses("struct_size is 0", lakevec_expire, &expire, &unsized_expiry);
+  refuses("struct_size is 0", lakevec_maintain, &unsized_maintenance);
+  EXPECT_EQ(table.Info(), before);
+  EXPECT_EQ(SortedIds(table.History()).size(), 3);
+}
+
+TEST_F(CInterface, AnOlderOutputStructIsFilledOnlyAsFarAsItGoes) {
+  const Table table = Changed({path_}, 70);
+  const int64_t snapshots = std::ssize(SortedIds(table.History()));
+  ExpireOptions options;
+  options.retain_last = 1;
+  lakevec_expiry expiry{.struct_size = offsetof(lakevec_expiry, files), .files = -1};
+  internal::Call(lakevec_expire, table.get(), nullptr, &options, &expiry);
+  EXPECT_EQ(expiry.snapshots, snapshots - 1);
+  EXPECT_EQ(expiry.files, -1);
+}
+
+TEST_F(CInterface, AWorkerNamesTheVectorColumn) {
+  const Worker worker({path_}, Changed({path_}, 70).schema());
+  EXPECT_THAT(worker.vector_field(), testing::FieldsAre("v", kDim, "l2"));
+  Sized<lakevec_vector_field> field;
+  EXPECT_EQ(lakevec_worker_vector_field(nullptr, &field, nullptr), LAKEVEC_INVALID_ARGUMENT);
+  EXPECT_EQ(lakevec_worker_vector_field(worker.get(), nullptr, nullptr), LAKEVEC_INVALID_ARGUMENT);
+}
+
+TEST_F(CInterface, AJoinOutlivesItsTableAndCanBeCancelled) {
+  search_.k = 2;
+  const Task task(0);
+  Stream joined;
+  Stream cancelled;
+  {
+    const Table table = Changed({path_, Runtime(2, 64 << 20)}, 70);
+    joined = table.Join(Rows({100, 200}, 5), {}, search_);
+    cancelled = table.Join(Rows({100}, 5), {}, search_, task);
+  }
+  EXPECT_THAT(SortedIds(std::move(joined)), ElementsAre(100, 100, 200, 200));
+  task.Cancel();
+  EXPECT_THAT([&] { cancelled.Next(); }, FailsWith(LAKEVEC_CANCELLED));
+}
+
+TEST_F(CInterface, AWarningHandlerRunsOnTheCallingThreadAndLivesAsLongAsItsStreams) {
+  const auto warnings = std::make_shared<std::vector<std::string>>();
+  const auto place = [&] {
+    return Place{
+        .location = path_,
+        .on_warning = [warnings, caller = std::this_thread::get_id()](const std::string& text) {
+          EXPECT_EQ(std::this_thread::get_id(), caller);
+          warnings->push_back(text);
+          throw std::runtime_error("this must not fail the call");
+        }};
+  };
+  EXPECT_THAT([&] { Table::Open(place()); }, FailsWith(LAKEVEC_NOT_FOUND));
+  EXPECT_EQ(warnings.use_count(), 1);
+  Stream rows;
+  {
+    const Table table = Changed(place(), 70);
+    table.Release();
+    EXPECT_THAT(*warnings, ElementsAre(HasSubstr("the vector index was dropped")));
+    rows = table.Scan();
+  }
+  EXPECT_EQ(warnings.use_count(), 2);
+  rows = {};
+  EXPECT_EQ(warnings.use_count(), 1);
+}
+
+TEST_F(CInterface, APlaceOfAbi2HasItsWarningsPrinted) {
+  Changed({path_}, 70);
+  lakevec_place place{.struct_size = offsetof(lakevec_place, warnings), .location = path_.c_str()};
+  place.warnings.warn = [](void*, const char*) { ADD_FAILURE() << "this is beyond struct_size"; };
+  const auto table = internal::Own(lakevec_table_free, lakevec_open, &place, nullptr);
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(lakevec_release(table.get(), nullptr, 0, nullptr, nullptr), LAKEVEC_OK);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              testing::StartsWith("lakevec: warning: the vector index was dropped"));
+}
+
 // The table is written on disk, and read as s3://lake/table.
 class CInterfaceOnS3 : public CInterface {
  protected:

@@ -44,7 +44,7 @@ class ServedFolder {
 
   const std::string& endpoint() const { return endpoint_; }
 
-  // Those since the last call, each with its headers.
+  // The requests received since the last call, each with its headers.
   std::vector<std::string> TakeRequests() {
     const std::lock_guard lock(mutex_);
     return std::exchange(requests_, {});

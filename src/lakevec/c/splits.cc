@@ -1,52 +1,56 @@
-// The C interface to workers and their splits.
+// The C functions for a search that is divided among processes: workers, splits and candidates.
 #include "lakevec/c/arguments.h"
 #include "lakevec/c/streams.h"
+#include "lakevec/engine/support.h"
 
 using namespace lakevec;
 using namespace lakevec::c;
+using engine::OpenSplits;
 
 namespace {
 
-template <typename Body>
-int GiveBuffers(lakevec_buffers** out, lakevec_error* error, Body body) {
-  return Guard(error, [&] {
-    auto& result = Need(out, "out");
-    result = ToBuffers(body()).release();
-  });
+std::vector<std::string_view> ToViews(const lakevec_bytes* items, size_t count, const char* name) {
+  std::vector<std::string_view> views;
+  for (const lakevec_bytes& item : Items(items, count, name)) views.push_back(ToView(item));
+  return views;
 }
 
-WorkerCandidates ToCandidates(const lakevec_bytes* bytes) {
-  return WorkerCandidates::Decode(ToView(Need(bytes, "candidates")));
+std::string_view ToCandidates(const lakevec_bytes* bytes) {
+  return ToView(Need(bytes, "candidates"));
 }
 
 }  // namespace
 
 int lakevec_split_to_json(const lakevec_bytes* split, lakevec_buffers** out, lakevec_error* error) {
-  return GiveBuffers(out, error,
-                     [&] { return std::vector{SplitToJson(ToView(Need(split, "split")))}; });
+  return GiveBuffers(out, error, [&] { return SplitToJson(ToView(Need(split, "split"))); });
 }
 
 int lakevec_worker_new(const lakevec_place* place, const char* schema_json, lakevec_worker** out,
                        lakevec_error* error) {
   return Guard(error, [&] {
-    const Site site(place);
+    const PlaceArgument given = TakePlace(place);
     auto& result = Need(out, "out");
-    const char* schema = &Need(schema_json, "schema_json");
-    result = new lakevec_worker{
-        {site.runtime, std::make_shared<Worker>(site.location, schema, site.files)}};
+    const engine::Worker worker(given.place, NeedText(schema_json, "schema_json"));
+    result = new lakevec_worker{{given.environment, worker}};
   });
 }
 
 void lakevec_worker_free(lakevec_worker* worker) { delete worker; }
 
+int lakevec_worker_vector_field(const lakevec_worker* worker, lakevec_vector_field* out,
+                                lakevec_error* error) {
+  return Guard(error, [&] {
+    CheckStructSize(&Need(out, "out"), "out");
+    const VectorField& field = Need(worker, "worker").field;
+    WriteSizedStruct({0, field.name.c_str(), field.dim, worker->metric.c_str()}, out);
+  });
+}
+
 int lakevec_splits_open(lakevec_worker* worker, const lakevec_bytes* splits, size_t count,
                         lakevec_splits** out, lakevec_error* error) {
-  return Guard(error, [&] {
-    auto& result = Need(out, "out");
-    std::vector<std::string_view> views;
-    for (const lakevec_bytes& split : Items(splits, count, "splits"))
-      views.push_back(ToView(split));
-    result = new lakevec_splits{{Need(worker, "worker").runtime, worker->value->Open(views)}};
+  return Give(out, error, [&] {
+    OpenSplits open = Need(worker, "worker").value.Open(ToViews(splits, count, "splits"));
+    return new lakevec_splits{{worker->environment, std::move(open)}};
   });
 }
 
@@ -55,25 +59,22 @@ void lakevec_splits_free(lakevec_splits* splits) { delete splits; }
 int lakevec_search_splits(lakevec_splits* splits, lakevec_task* task,
                           const lakevec_vectors* queries, const lakevec_search_options* search,
                           ArrowArrayStream* out, lakevec_error* error) {
-  return Guard(error, [&] {
-    Call call(Need(splits, "splits").runtime, TaskOf(task));
-    const SearchResult result = Search(call.context(), *splits->value, ToMatrix(queries),
-                                       ToSearchRequest(search), call.explanation());
-    ExportTable(result.hits, Need(out, "out"));
+  return Give(out, error, [&] {
+    return ExportTable(InvokeSearch(Need(splits, "splits"), task, &OpenSplits::Search,
+                                    ToMatrix(queries), ToNumberedSearchRequest(search)));
   });
 }
 
 int lakevec_shortlist(lakevec_splits* all, const lakevec_search_options* search, int64_t* out,
                       lakevec_error* error) {
-  return Guard(error, [&] {
-    Need(out, "out") = PlanShortlist(*Need(all, "splits").value, ToSearchRequest(search));
-  });
+  return Give(out, error,
+              [&] { return Need(all, "splits").value.Shortlist(ToNumberedSearchRequest(search)); });
 }
 
 int lakevec_measure(lakevec_splits* splits, const lakevec_search_options* search,
                     lakevec_split_size* out, lakevec_error* error) {
   return Guard(error, [&] {
-    std::ranges::transform(MeasureSplits(*Need(splits, "splits").value, ToSearchRequest(search)),
+    std::ranges::transform(Need(splits, "splits").value.Measure(ToNumberedSearchRequest(search)),
                            &Need(out, "out"), [](const SplitSize& size) {
                              return lakevec_split_size{size.rows, size.deleted_rows,
                                                        size.payload_bytes, size.scanned_bytes};
@@ -85,46 +86,32 @@ int lakevec_find_candidates(lakevec_splits* splits, lakevec_task* task,
                             const lakevec_vectors* queries, const lakevec_search_options* search,
                             lakevec_buffers** out, lakevec_error* error) {
   return GiveBuffers(out, error, [&] {
-    Call call(Need(splits, "splits").runtime, TaskOf(task));
-    return std::vector{FindCandidates(call.context(), *splits->value, ToMatrix(queries),
-                                      ToSearchRequest(search), call.explanation())
-                           .Encode()};
+    return InvokeSearch(Need(splits, "splits"), task, &OpenSplits::FindCandidates,
+                        ToMatrix(queries), ToNumberedSearchRequest(search));
   });
 }
 
 int lakevec_merge(const lakevec_bytes* candidates, size_t count, lakevec_buffers** out,
                   lakevec_error* error) {
   return GiveBuffers(out, error, [&] {
-    std::vector<WorkerCandidates> parts;
-    for (const lakevec_bytes& part : Items(candidates, count, "candidates")) {
-      parts.push_back(ToCandidates(&part));
-    }
-    return std::vector{WorkerCandidates::Merge(parts).Encode()};
+    return engine::MergeCandidates(ToViews(candidates, count, "candidates"));
   });
 }
 
 int lakevec_divide(const lakevec_bytes* candidates, const size_t* sizes, size_t count,
                    lakevec_buffers** out, lakevec_error* error) {
   return GiveBuffers(out, error, [&] {
-    const WorkerCandidates whole = ToCandidates(candidates);
-    std::vector<std::string> pieces;
-    size_t first = 0;
-    for (const size_t size : Items(sizes, count, "sizes")) {
-      pieces.push_back(whole.Slice(first, first + size).Encode());
-      first += size;
-    }
-    return pieces;
+    return engine::DivideCandidates(ToCandidates(candidates), Items(sizes, count, "sizes"));
   });
 }
 
 int lakevec_fetch(lakevec_splits* splits, lakevec_task* task, const lakevec_vectors* queries,
                   const lakevec_search_options* search, const lakevec_bytes* candidates,
                   ArrowArrayStream* out, lakevec_error* error) {
-  return Guard(error, [&] {
-    Call call(Need(splits, "splits").runtime, TaskOf(task));
-    ExportTable(FetchHits(call.context(), *splits->value, ToMatrix(queries),
-                          ToSearchRequest(search), ToCandidates(candidates), call.explanation()),
-                Need(out, "out"));
+  return Give(out, error, [&] {
+    return ExportTable(InvokeSearch(Need(splits, "splits"), task, &OpenSplits::Fetch,
+                                    ToMatrix(queries), ToNumberedSearchRequest(search),
+                                    ToCandidates(candidates)));
   });
 }
 
@@ -132,8 +119,7 @@ int lakevec_locate(lakevec_splits* splits, lakevec_task* task, const lakevec_vec
                    const lakevec_search_options* search, const lakevec_bytes* candidates,
                    lakevec_buffers** out, lakevec_error* error) {
   return GiveBuffers(out, error, [&] {
-    Call call(Need(splits, "splits").runtime, TaskOf(task));
-    return LocateHits(call.context(), *splits->value, ToMatrix(query), ToSearchRequest(search),
-                      ToCandidates(candidates));
+    return Invoke(Need(splits, "splits"), task, &OpenSplits::Locate, ToMatrix(query),
+                  ToNumberedSearchRequest(search), ToCandidates(candidates));
   });
 }

@@ -6,21 +6,21 @@
 #include <array>
 #include <cerrno>
 
-#include "lakevec/c/handles.h"
-#include "lakevec/io/arrow_status.h"
+#include "lakevec/engine/support.h"
 
 namespace lakevec::c {
 namespace {
 
-// By error code.
+// The errno value that stands for each of lakevec's error codes, indexed by the code.
 constexpr std::array kErrnos = {0,   EINVAL, ENOENT,    EEXIST,    ENOSYS, EBADMSG,
                                 EIO, EAGAIN, ETIMEDOUT, ECANCELED, ENOMEM, ENOTRECOVERABLE};
 static_assert(kErrnos.size() == LAKEVEC_INTERNAL + 1);
 
-// Arrow's own exporter lets exceptions through, and keeps few of the codes apart.
+// The state and the callbacks of an exported stream. Arrow's own exporter would not do: it lets
+// exceptions unwind into the caller, and maps most error codes to the same errno value.
 struct Exported {
   std::shared_ptr<arrow::Schema> schema;
-  std::function<std::shared_ptr<arrow::RecordBatch>()> next;
+  std::function<std::shared_ptr<arrow::RecordBatch>()> next;  // Null at the end. May throw.
   lakevec_error error{};
 
   static Exported& Of(ArrowArrayStream* stream) {
@@ -32,7 +32,8 @@ struct Exported {
     return kErrnos[Guard(&self.error, [&] { Unwrap(arrow::ExportSchema(*self.schema, out)); })];
   }
 
-  // After a failure it goes on failing, so that the rows that it skipped cannot go unnoticed.
+  // Once a pull has failed, so does every later one. Otherwise a caller that tried again would
+  // silently miss the rows of the failed batch.
   static int GetNext(ArrowArrayStream* stream, ArrowArray* out) {
     Exported& self = Of(stream);
     if (self.error.code != LAKEVEC_OK) return kErrnos[self.error.code];
@@ -52,6 +53,12 @@ struct Exported {
   }
 };
 
+ArrowArrayStream ExportBatches(std::shared_ptr<arrow::Schema> schema,
+                               std::function<std::shared_ptr<arrow::RecordBatch>()> next) {
+  return {Exported::GetSchema, Exported::GetNext, Exported::GetLastError, Exported::Release,
+          new Exported{std::move(schema), std::move(next)}};
+}
+
 }  // namespace
 
 TakenStream::TakenStream(ArrowArrayStream* stream) noexcept {
@@ -64,21 +71,23 @@ TakenStream::~TakenStream() {
   if (stream_.release != nullptr) stream_.release(&stream_);
 }
 
-std::vector<Input> TakenStream::ToInputs() {
+engine::Data TakenStream::ToData() {
   Require(stream_.release != nullptr, "the stream is NULL, or has been released");
-  return {StreamInput({Readable(arrow::ImportRecordBatchReader(&stream_))})};
+  return engine::Data::Arrow({Readable(arrow::ImportRecordBatchReader(&stream_))});
 }
 
-void ExportStream(std::shared_ptr<arrow::Schema> schema,
-                  std::function<std::shared_ptr<arrow::RecordBatch>()> next,
-                  ArrowArrayStream& out) {
-  out = {Exported::GetSchema, Exported::GetNext, Exported::GetLastError, Exported::Release,
-         new Exported{std::move(schema), std::move(next)}};
+ArrowArrayStream ExportRows(WithEnvironment<engine::RowStream> rows,
+                            std::shared_ptr<TaskState> task) {
+  std::shared_ptr<arrow::Schema> schema = rows.value.schema;
+  return ExportBatches(std::move(schema), [rows = std::move(rows), task = std::move(task)] {
+    OperationScope scope(rows.environment, task);
+    return scope.Take(rows.value.next(scope.context()));
+  });
 }
 
-void ExportTable(const std::shared_ptr<arrow::Table>& table, ArrowArrayStream& out) {
+ArrowArrayStream ExportTable(const std::shared_ptr<arrow::Table>& table) {
   const auto reader = std::make_shared<arrow::TableBatchReader>(table);
-  ExportStream(table->schema(), [reader] { return Unwrap(reader->Next()); }, out);
+  return ExportBatches(table->schema(), [reader] { return Unwrap(reader->Next()); });
 }
 
 }  // namespace lakevec::c

@@ -1,17 +1,13 @@
-// Arrow's C streams, in and out.
+// Rows cross the C interface as Arrow C streams. This wraps the caller's streams for the engine to
+// read, and the engine's results for the caller.
 #pragma once
 
-#include <arrow/type_fwd.h>
-
-#include <functional>
-#include <memory>
-
-#include "lakevec/ingest/input.h"
-#include "lakevec/lakevec.h"
+#include "lakevec/c/handles.h"
 
 namespace lakevec::c {
 
-// Owns a caller's stream from the start, so that it is released whatever fails.
+// Moves the caller's stream, which may be null, into this object. An entry point makes one before
+// anything can fail, since the header promises that an input stream is always consumed.
 class TakenStream {
  public:
   explicit TakenStream(ArrowArrayStream* stream) noexcept;
@@ -19,15 +15,17 @@ class TakenStream {
   TakenStream(const TakenStream&) = delete;
   TakenStream& operator=(const TakenStream&) = delete;
 
-  std::vector<Input> ToInputs();
+  // Passes the stream on to the result, so it can be called once. Throws if there is no stream.
+  engine::Data ToData();
 
  private:
   ArrowArrayStream stream_{};
 };
 
-// `next` returns null at the end, and may throw.
-void ExportStream(std::shared_ptr<arrow::Schema> schema,
-                  std::function<std::shared_ptr<arrow::RecordBatch>()> next, ArrowArrayStream& out);
-void ExportTable(const std::shared_ptr<arrow::Table>& table, ArrowArrayStream& out);
+// Each pull from the result is an operation of `task`, which may be null, and delivers its own
+// warnings.
+ArrowArrayStream ExportRows(WithEnvironment<engine::RowStream> rows,
+                            std::shared_ptr<TaskState> task);
+ArrowArrayStream ExportTable(const std::shared_ptr<arrow::Table>& table);
 
 }  // namespace lakevec::c
