@@ -48,7 +48,7 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.5.4</version>
         <configuration>
-          <!-- src/test holds only what the tests in python/tests/spark load into Spark. -->
+          <!-- src/test holds only classes that the tests in python/tests load or run. -->
           <skipTests>true</skipTests>
         </configuration>
       </plugin>

@@ -23,7 +23,7 @@ from sparks import (
 )
 
 import lakevec
-from oracle import METRICS, clustered, distances, every_type, items, set_options
+from oracle import METRICS, clustered, distances, edit_schema, every_type, items, set_options
 
 QUERY = literal(QUERIES[0])
 
@@ -291,6 +291,37 @@ def test_the_snapshot_is_pinned_and_can_be_chosen(spark, path, tmp_path):
     spark.conf.set("spark.sql.files.ignoreMissingFiles", "true")
     with pytest.raises(Exception, match=f"Snapshot {snapshot} may have expired"):
         doomed.collect()
+
+
+def test_the_engine_says_which_column_is_searched(spark, path):
+    vectors = pa.array([[0, 0], [3, 4]], pa.list_(pa.float32(), 2))
+    data = {"id": [1, 2], "other": vectors.take([1, 0]), "embedding": vectors}
+    lakevec.create(path, data, metric="l2", index="none")
+    search = plain(path, 1, vector="array(3f, 3f)")
+    assert ids(spark.sql(search)) == [2]
+    with pytest.raises(Exception, match="not the table's vector column, which is 'embedding'"):
+        spark.sql(search.replace("'embedding'", "'other'"))
+
+    key = "fields.embedding.pk-vector.distance.metric"
+    edit_schema(path, lambda schema: schema["options"].pop(key))
+    with pytest.raises(Exception, match=r"'embedding' cannot be searched: .* several and no index"):
+        spark.sql(search)
+
+
+def test_the_engines_warnings_reach_sparks_log(spark, path):
+    table = lakevec.create(path, items(range(50)), index="none")
+    index = {"pk-vector.index.columns": "embedding", "vector-index.search-mode": "fast"}
+    set_options(path, index | {"fields.embedding.pk-vector.index.type": "ivf-flat"})
+    assert table.info().indexed_rows == 0
+    log4j, log = spark._jvm.org.apache.logging.log4j, spark._jvm.java.io.StringWriter()
+    appender = log4j.core.appender.WriterAppender.createAppender(None, None, log, "t", False, True)
+    appender.start()
+    log4j.LogManager.getRootLogger().addAppender(appender)
+    try:
+        assert ids(spark.sql(plain(path))) == []
+    finally:
+        log4j.LogManager.getRootLogger().removeAppender(appender)
+    assert "search-mode=fast left out 50 rows" in log.toString()
 
 
 def test_search_modes_and_refine_under_the_group_plan(spark, path, tmp_path):

@@ -6,7 +6,7 @@ set(JAVA_AWT_INCLUDE_PATH unneeded)
 lakevec_require(JNI default-jdk-headless)
 
 set(folder ${PROJECT_BINARY_DIR}/jvm/resources/lakevec/linux-${CMAKE_SYSTEM_PROCESSOR})
-add_library(lakevec_jni MODULE natives.cc storage.cc)
+add_library(lakevec_jni MODULE callbacks.cc natives.cc table_natives.cc)
 target_include_directories(lakevec_jni SYSTEM PRIVATE ${JAVA_INCLUDE_PATH} ${JAVA_INCLUDE_PATH2})
 target_link_libraries(lakevec_jni PRIVATE lakevec_c)
 target_link_options(lakevec_jni PRIVATE -s
@@ -14,7 +14,7 @@ target_link_options(lakevec_jni PRIVATE -s
 set_target_properties(lakevec_jni PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${folder} BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
 
-# A cluster's machines need only the C and C++ runtimes and zlib.
+# These go into the jar too, so that a cluster's machines need only the C and C++ runtimes and zlib.
 set(companions ${LAKEVEC_PRIVATE_LIBRARIES})
 foreach(library IN ITEMS fmt::fmt roaring::roaring Sodium::sodium)
   list(APPEND companions $<TARGET_SONAME_FILE:${library}>)

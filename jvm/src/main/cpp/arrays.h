@@ -1,4 +1,5 @@
-// Java's byte arrays and ours. Text crosses as UTF-8 bytes, since JNI's own strings are not UTF-8.
+// Copies between Java's arrays and C++ containers. Text crosses as UTF-8 in byte arrays, since
+// JNI's strings use a modified UTF-8 that encodes some characters differently.
 #pragma once
 
 #include <jni.h>
@@ -12,9 +13,11 @@
 
 namespace lakevec::jni {
 
-// Unwinds to the entry point, which returns and so lets the JVM throw what is pending.
+// Thrown when a JNI call has left a Java exception pending. The native method catches it and
+// returns, and the JVM then throws the pending exception.
 struct JavaException : std::exception {};
 
+// Returns the result of a JNI call, unless that call has thrown.
 template <typename T>
 T Checked(JNIEnv* env, T result) {
   if (env->ExceptionCheck() == JNI_TRUE) throw JavaException();
@@ -29,7 +32,7 @@ inline jbyteArray ToArray(JNIEnv* env, std::string_view bytes) {
   return array;
 }
 
-// Null gives no bytes.
+// A null array gives the empty string.
 inline std::string ToString(JNIEnv* env, jbyteArray array) {
   if (array == nullptr) return {};
   std::string bytes(env->GetArrayLength(array), '\0');

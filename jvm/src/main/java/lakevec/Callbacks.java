@@ -8,7 +8,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.NoSuchFileException;
 import lakevec.LakevecException.Code;
 
-/** A Storage, in the form in which storage.cc calls it. */
+/** Adapts a Storage for callbacks.cc, which passes only byte arrays, numbers and buffers. */
 record Callbacks(Storage storage) {
   static Callbacks of(Storage storage) {
     return storage == null ? null : new Callbacks(storage);
@@ -32,7 +32,7 @@ record Callbacks(Storage storage) {
     }
   }
 
-  /** Writes as much of the message as fits, and returns the code. */
+  /** Fills a lakevec_error's message with as much of a failure's as fits, and returns its code. */
   int describe(Throwable failure, ByteBuffer message) {
     StandardCharsets.UTF_8.newEncoder().encode(CharBuffer.wrap(failure.toString()), message, true);
     boolean absent =

@@ -9,7 +9,7 @@ import java.nio.ByteOrder;
  * Arrow Java, so this depends on none. The caller picks the getter that fits {@link #format}.
  */
 public final class Column {
-  // Offsets in ArrowSchema and ArrowArray.
+  // The byte offsets of members in the C structs ArrowSchema and ArrowArray.
   private static final int FORMAT = 0;
   private static final int NAME = 8;
   private static final int SCHEMA_CHILDREN = 40;
@@ -26,11 +26,11 @@ public final class Column {
   private final int offset;
   private final int length;
   private final ByteBuffer validity; // Null if every value is valid.
-  private final ByteBuffer values; // Or offsets.
+  private final ByteBuffer values; // For text, bytes, lists and maps, these are offsets.
   private final ByteBuffer bytes;
-  private final Column[] children;
+  final Column[] children;
 
-  /** A struct's offset also applies to its children, as their {@code shift}. */
+  /** {@code shift} is the offset of the parent struct, which Arrow applies to its children too. */
   Column(long schemaAddress, long arrayAddress, int shift) {
     ByteBuffer schema = memory(schemaAddress, STRUCT_BYTES);
     ByteBuffer array = memory(arrayAddress, STRUCT_BYTES);
@@ -89,10 +89,6 @@ public final class Column {
     return children[index];
   }
 
-  public int childCount() {
-    return children.length;
-  }
-
   private boolean bit(ByteBuffer bits, int row) {
     return (bits.get((offset + row) >> 3) >> ((offset + row) & 7) & 1) != 0;
   }
@@ -113,12 +109,12 @@ public final class Column {
     return values.getShort(2 * (offset + row));
   }
 
-  /** Also days since 1970, and milliseconds since midnight. */
+  /** Also reads a date, as days since 1970, and a time, as milliseconds since midnight. */
   public int getInt(int row) {
     return values.getInt(4 * (offset + row));
   }
 
-  /** Also a timestamp, in the unit of its format. */
+  /** Also reads a timestamp, in the unit of its format. */
   public long getLong(int row) {
     return values.getLong(8 * (offset + row));
   }
@@ -140,7 +136,7 @@ public final class Column {
             .array());
   }
 
-  /** Of bytes, or of text in UTF-8. */
+  /** Reads a binary value, or text as UTF-8. */
   public byte[] getBytes(int row) {
     byte[] value = new byte[start(row + 1) - start(row)];
     if (value.length > 0) {

@@ -1,8 +1,11 @@
 package lakevec;
 
-/** Threads, and one memory limit for work and cache. Null stands for the process-wide engine. */
+/**
+ * A thread pool, and one memory limit for both running calls and cached data: C's lakevec_runtime.
+ * Wherever an engine is null, a process-wide one is used.
+ */
 public final class Engine extends Handle {
-  /** Zero means every CPU, and half of the memory. */
+  /** Zero threads means every CPU. The limit is in bytes, and zero means half of the memory. */
   public Engine(int threads, long memoryLimit) {
     super(Native.newEngine(threads, memoryLimit), Native::freeEngine);
   }

@@ -17,8 +17,11 @@ public final class Filter implements Serializable {
   private static final byte TEXT = 3;
   private static final byte BYTES = 4;
 
+  /** The filter that C reads as no condition. */
+  static final Filter NONE = new Filter(null);
+
   final byte[] sql;
-  final byte[][] values; // Each starts with its kind.
+  final byte[][] values; // The first byte of each is its kind.
 
   /** A value is null, or a Boolean, Number, String, byte[] or java.time value. */
   public Filter(String sql, Object... values) {

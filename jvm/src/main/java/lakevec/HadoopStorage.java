@@ -11,7 +11,7 @@ import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.security.UserGroupInformation;
 
-/** Hadoop's file systems. Whichever thread calls, it acts as the one that made this. */
+/** A Storage over Hadoop's file systems. Native threads call it too, so every call takes on the Hadoop user and the class loader of the thread that made this object. */
 public final class HadoopStorage extends StreamStorage<FSDataInputStream> {
   private final Configuration configuration;
   private final ClassLoader loader = Thread.currentThread().getContextClassLoader();

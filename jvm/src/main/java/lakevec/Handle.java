@@ -5,7 +5,7 @@ import java.util.function.LongConsumer;
 import java.util.function.LongFunction;
 
 /**
- * Something native. Any thread may close it at any time: it is freed when the calls that are using
+ * Owns a native object. Any thread may close it at any time: it is freed when the calls that are using
  * it have returned, and later ones throw IllegalStateException.
  */
 public abstract class Handle implements AutoCloseable {
@@ -13,7 +13,7 @@ public abstract class Handle implements AutoCloseable {
 
   private final long address;
   private final LongConsumer free;
-  private int users = 1; // The calls under way, and the owner until it closes.
+  private int users = 1; // Counts the running calls, plus one until the handle is closed.
   private boolean closed;
 
   Handle(long address, LongConsumer free) {
@@ -27,7 +27,7 @@ public abstract class Handle implements AutoCloseable {
     return LIVE.get();
   }
 
-  /** A null handle has the address 0. */
+  /** Runs {@code call} with the handle's address, or 0 for null, and keeps it alive meanwhile. */
   static <T> T with(Handle handle, LongFunction<T> call) {
     if (handle == null) {
       return call.apply(0);

@@ -4,7 +4,7 @@ package lakevec;
 public final class LakevecException extends RuntimeException {
   private static final long serialVersionUID = 1;
 
-  /** In the order of lakevec.h. */
+  /** The error codes of lakevec.h. Each one's ordinal is its number there. */
   public enum Code {
     OK,
     INVALID_ARGUMENT,
@@ -22,7 +22,7 @@ public final class LakevecException extends RuntimeException {
 
   private final Code code;
 
-  /** A failure, with what the caller can add to it. */
+  /** Public, so that a caller can rethrow a failure with more in its message. */
   public LakevecException(Code code, String message) {
     super(message);
     this.code = code;

@@ -43,7 +43,8 @@ final class Loader {
         }
       }
       System.load(folder.resolve(System.mapLibraryName(NAME)).toAbsolutePath().toString());
-    } finally { // What is loaded stays mapped, and an executor that is killed leaves nothing.
+    } finally {
+      // Loaded libraries stay mapped. Deleting them now means that a killed JVM leaves no files.
       for (String name : names) {
         Files.deleteIfExists(folder.resolve(name));
       }

@@ -6,13 +6,18 @@ import java.util.Collection;
 import java.util.Map;
 import java.util.stream.Stream;
 
-/** The functions of lakevec.h. A handle is an address, and text is UTF-8. */
+/**
+ * The native methods, each of which calls the function of lakevec.h that has a similar name. A
+ * handle is passed as its address, and text as UTF-8 bytes.
+ */
 final class Native {
-  private static final int ABI_VERSION = 1;
+  // The LAKEVEC_ABI_VERSION of the library in this jar. One that is found on the library path must
+  // have the same, since the native methods' signatures can change with it.
+  private static final int ABI_VERSION = 3;
 
   static {
     Loader.load();
-    if (abiVersion() < ABI_VERSION) {
+    if (abiVersion() != ABI_VERSION) {
       throw new UnsatisfiedLinkError(
           "lakevec's native library has ABI " + abiVersion() + "; this jar needs " + ABI_VERSION);
     }
@@ -31,7 +36,7 @@ final class Native {
     return texts == null ? null : texts.stream().map(Native::utf8).toArray(byte[][]::new);
   }
 
-  /** Keys and values take turns. */
+  /** The result alternates keys and values. */
   static byte[][] utf8(Map<String, String> options) {
     return utf8(
         options.entrySet().stream().flatMap(e -> Stream.of(e.getKey(), e.getValue())).toList());
@@ -81,6 +86,7 @@ final class Native {
   static native long create(
       byte[] location,
       long engine,
+      Warnings warnings,
       long task,
       long rows,
       byte[][] key,
@@ -89,25 +95,79 @@ final class Native {
       byte[][] options);
 
   static native long open(
-      byte[] location, long engine, Callbacks storage, long snapshot, byte[] tag, long asOfMillis);
+      byte[] location, long engine, Callbacks storage, Warnings warnings, long snapshot, byte[] tag, long asOfMillis);
 
   static native void freeTable(long table);
 
   static native byte[] schema(long table);
 
-  static native long[] upsert(long table, long task, long rows);
+  static native long[] upsert(long table, long task, long rows, byte[] commitId, boolean missingAsNull, byte[] sql, byte[][] values);
 
-  static native long[] delete(long table, long task, long keys);
+  static native long[] update(long table, long task, long rows, byte[] commitId);
+
+  static native long[] delete(long table, long task, long keys, byte[] commitId);
+
+  static native long[] deleteWhere(long table, long task, byte[] sql, byte[][] values, byte[] commitId);
+
+  static native long[] restore(long table, long task, long snapshot, byte[] tag, long asOfMillis, byte[] commitId);
+
+  static native void addColumn(long table, long task, byte[] name, byte[] type);
+
+  static native void renameColumn(long table, long task, byte[] name, byte[] newName);
+
+  static native void dropColumn(long table, long task, byte[] name);
+
+  static native void setOptions(long table, long task, byte[][] options, byte[][] reset);
+
+  static native long[] addIndex(long table, long task, byte[] vector, byte[] metric, byte[] index, byte[][] indexOptions, boolean replace);
+
+  static native long[] dropIndex(long table, long task, byte[] column);
+
+  static native long[] compact(long table, long task, boolean full);
+
+  static native long[] maintain(long table, long task);
+
+  static native long[] expire(long table, long task, long retainLast, long olderThanMillis, long orphansOlderThanMillis);
+
+  static native long createTag(long table, long task, byte[] name, long snapshot);
+
+  static native void deleteTag(long table, long task, byte[] name);
+
+  static native long[] claim(long table, long task);
+
+  static native long[] release(long table, long task, boolean keepIndex);
+
+  static native long count(long table, long task);
 
   static native long scan(long table, long task, long search);
 
+  static native long get(long table, long task, long keys, byte[][] columns);
+
+  static native long history(long table, long task);
+
+  static native byte[] info(long table, long task);
+
+  static native byte[] verify(long table, long task);
+
+  static native void warm(long table, long task);
+
   static native long search(long table, long task, float[] queries, int dim, long search);
+
+  static native byte[] explain(long table, long task, float[] queries, int dim, long search);
+
+  static native long join(long table, long task, long left, byte[] on, boolean keepUnmatched, byte[][] match, byte[] suffix, long search);
+
+  static native long duplicates(long table, long task, double maxDistance, long search);
+
+  static native double recall(long table, long task, float[] queries, int dim, long search);
 
   static native byte[][] plan(long table);
 
-  static native long newWorker(byte[] location, long engine, Callbacks storage, byte[] schema);
+  static native long newWorker(byte[] location, long engine, Callbacks storage, Warnings warnings, byte[] schema);
 
   static native void freeWorker(long worker);
+
+  static native byte[][] vectorField(long worker);
 
   static native long openSplits(long worker, byte[][] splits);
 

@@ -19,7 +19,10 @@ public final class Rows extends Handle {
         });
   }
 
-  /** The address of the ArrowArrayStream, for a consumer to take before this is closed. */
+  /**
+   * The address of the ArrowArrayStream, for a consumer such as {@link Table#upsert} to move the
+   * stream from. This object must be open until then, and must still be closed afterwards.
+   */
   public long stream() {
     return with(this, rows -> rows);
   }

@@ -6,13 +6,14 @@ import java.util.Map;
 import java.util.function.LongFunction;
 
 /**
- * All of a search but its queries. Hits have "_query", the columns, and "_distance".
+ * The arguments of a search, apart from its queries. Hits have "_query", the columns, and "_distance".
  *
  * @param columns null for all but the vector
  * @param where null for none
  * @param recall 0 for the default of 0.95, and 1 for an exact search
  * @param options Paimon's, such as "ivf.nprobe" and "refine_factor"
- * @param shortlist 0, or for a worker with only some splits, {@link Splits#shortlist} of all
+ * @param shortlist 0, unless a worker searches only some splits. It is then what {@link
+ *     Splits#shortlist} gave for all of them
  */
 public record Search(
     long k,
@@ -40,8 +41,9 @@ public record Search(
     return new Search(k, columns, where, recall, options, length);
   }
 
+  /** Runs {@code call} with the address of a native copy, which is freed afterwards. */
   <T> T with(LongFunction<T> call) {
-    Filter filter = where == null ? new Filter(null) : where;
+    Filter filter = where == null ? Filter.NONE : where;
     long search =
         Native.newSearch(
             k,
@@ -58,7 +60,7 @@ public record Search(
     }
   }
 
-  /** A call of a table or of splits. */
+  /** A native method that takes the addresses of a table or splits, a task and a search. */
   interface Call<T> {
     T run(long subject, long task, long search);
   }

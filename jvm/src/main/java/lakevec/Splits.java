@@ -3,10 +3,10 @@ package lakevec;
 import java.util.List;
 import java.util.stream.IntStream;
 
-/** Decoded splits, for any number of searches. lakevec.h describes the steps of a divided one. */
+/** Decoded splits, for any number of searches. lakevec.h lists the steps that divide a search among processes. */
 public final class Splits extends Handle {
   /**
-   * What a search of one split would have to hold. All is zero if its filter rules the split out.
+   * What a search of one split must hold in memory: payloadBytes of index files, and scannedBytes of vectors that no index covers. Every member is zero if the search's filter rules the split out.
    */
   public record Size(long rows, long deletedRows, long payloadBytes, long scannedBytes) {}
 
@@ -30,7 +30,7 @@ public final class Splits extends Handle {
     return search.run(this, null, (splits, task, s) -> Native.shortlist(splits, s));
   }
 
-  /** By partition and bucket, as they are planned. */
+  /** One size for each split, ordered by partition and bucket as in {@link Table#plan}. */
   public List<Size> measure(Search search) {
     long[] all = search.run(this, null, (splits, task, s) -> Native.measure(splits, count, s));
     return IntStream.range(0, count)
@@ -45,12 +45,12 @@ public final class Splits extends Handle {
         (splits, t, s) -> Native.findCandidates(splits, t, queries.values(), queries.dim(), s));
   }
 
-  /** The best of all, in any order and grouping. A row that comes twice counts once. */
+  /** Keeps the best of several workers' candidates. They may be merged in any order and grouping, and a row that comes twice counts once. */
   public static byte[] merge(List<byte[]> candidates) {
     return Native.merge(candidates.toArray(byte[][]::new));
   }
 
-  /** The candidates of the next {@code sizes[i]} queries, for each i. */
+  /** Cuts candidates into pieces, of which the i-th has those of the next {@code sizes[i]} queries. */
   public static List<byte[]> divide(byte[] candidates, int[] sizes) {
     return List.of(Native.divide(candidates, sizes.clone()));
   }

@@ -53,7 +53,7 @@ public abstract class StreamStorage<S extends InputStream> implements Storage, C
     return open(path);
   }
 
-  /** Returns the stream for which there is no room, if any. */
+  /** Adds a stream to the idle ones. Returns one that the caller must close to make room, or null. */
   private S keep(String path, S stream) {
     synchronized (idle) {
       idle.add(new Idle<>(path, stream));

@@ -1,21 +1,60 @@
 package lakevec;
 
+import static lakevec.Native.utf8;
+
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 
 /**
- * A Paimon primary-key table. Rows go in as the address of an ArrowArrayStream, which is consumed;
- * Arrow Java's {@code Data.exportArrayStream} fills one, and so does {@link Rows#stream}.
+ * A Paimon primary-key table, which any number of threads may share. Each method calls the function
+ * of lakevec.h that has its name, and that header says more of what it does.
+ *
+ * <p>Rows and keys go in as the address of an ArrowArrayStream, which is consumed. Arrow Java's
+ * {@code Data.exportArrayStream} fills one, and {@link Rows#stream} gives one.
+ *
+ * <p>A commit id may be null. While a retained snapshot has the id, a write with it is not applied
+ * again, so a write whose outcome is unknown can simply be repeated.
  */
 public final class Table extends Handle {
-  /** At most one member is set; the others are 0 or null. */
+  /** A snapshot, by its id, a tag or a time. At most one is set; the others are 0 or null. */
   public record PointInTime(long snapshot, String tag, long asOfMillis) {
     public static final PointInTime LATEST = new PointInTime(0, null, 0);
   }
 
-  /** A snapshot that shows a write, and the rows that it counts. */
+  /**
+   * The arguments of an upsert, apart from its rows.
+   *
+   * @param missingAsNull if false, it is an error if the rows lack a column
+   * @param replaceWhere null, or a filter. The same commit deletes the rows that pass it and are
+   *     not among the new ones
+   */
+  public record UpsertOptions(String commitId, boolean missingAsNull, Filter replaceWhere) {}
+
+  /** A vector index: its column, metric, type and options. A null text means the default. */
+  public record IndexOptions(String vector, String metric, String index, Map<String, String> options) {}
+
+  /**
+   * The arguments of a join, apart from those of its search.
+   *
+   * @param on the left column of vectors, or null if there is only one
+   * @param keepUnmatched makes a left join, in which a row without hits comes once, with nulls
+   * @param match maps left columns to columns of the table that must equal them
+   * @param suffix for a column whose name the left rows have too, or null for "_right"
+   */
+  public record JoinOptions(String on, boolean keepUnmatched, Map<String, String> match, String suffix) {}
+
+  /** A snapshot that shows a write, or 0 if the table has none, and the rows that it affected. */
   public record Commit(long snapshotId, long rows) {}
+
+  /** What {@link #maintain} did, and the table's latest snapshot afterwards. */
+  public record Maintenance(long snapshotId, long recoveredCommits, long publishedFiles, long builtPayloads,
+      long createdTags, long expiredTags, long expiredPartitions, long expiredConsumers, long expiredSnapshots) {}
+
+  /** What {@link #expire} removed. The orphans are those of the files that no snapshot named. */
+  public record Expiry(long snapshots, long files, long orphans) {}
 
   /** A snapshot as one PKVSPLIT for each bucket, with the schema that a {@link Worker} needs. */
   public record Plan(long snapshotId, String schemaJson, List<byte[]> splits) {}
@@ -24,63 +63,167 @@ public final class Table extends Handle {
     super(address, Native::freeTable);
   }
 
-  /** With a null storage the table is local or on S3. Any other is only read. */
+  /** Opens a table whose warnings go to the System.Logger named "lakevec". */
   public static Table open(String location, Engine engine, Storage storage, PointInTime at) {
-    Callbacks callbacks = Callbacks.of(storage);
-    byte[] tag = Native.utf8(at.tag());
-    return new Table(
-        with(
-            engine,
-            e ->
-                Native.open(
-                    Native.utf8(location), e, callbacks, at.snapshot(), tag, at.asOfMillis())));
+    return open(location, engine, storage, at, null);
   }
 
-  /** Makes a table of the stream's rows. A null metric is cosine. */
-  public static Table create(
-      String location,
-      Engine engine,
-      Task task,
-      long rows,
-      List<String> primaryKey,
-      List<String> partitionBy,
-      String metric,
-      Map<String, String> options) {
-    byte[] path = Native.utf8(location);
-    byte[][] key = Native.utf8(primaryKey);
-    byte[][] partition = Native.utf8(partitionBy);
-    return new Table(
-        with(
-            engine,
-            e ->
-                with(
-                    task,
-                    t ->
-                        Native.create(
-                            path,
-                            e,
-                            t,
-                            rows,
-                            key,
-                            partition,
-                            Native.utf8(metric),
-                            Native.utf8(options)))));
+  /**
+   * Opens a table.
+   *
+   * @param storage null for a local table or one on S3. Through a Storage, a table can only be read
+   * @param onWarning gets each warning on the calling thread, before the call returns. An exception
+   *     from it is printed, and does not fail the call. If it is null, warnings are logged
+   */
+  public static Table open(String location, Engine engine, Storage storage, PointInTime at, Consumer<String> onWarning) {
+    Callbacks callbacks = Callbacks.of(storage);
+    Warnings warnings = new Warnings(onWarning);
+    byte[] path = utf8(location);
+    byte[] tag = utf8(at.tag());
+    return new Table(with(engine, e -> Native.open(path, e, callbacks, warnings, at.snapshot(), tag, at.asOfMillis())));
+  }
+
+  /** Makes a table whose warnings go to the System.Logger named "lakevec". */
+  public static Table create(String location, Engine engine, Task task, long rows, List<String> primaryKey,
+      List<String> partitionBy, String metric, Map<String, String> options) {
+    return create(location, engine, task, rows, primaryKey, partitionBy, metric, options, null);
+  }
+
+  /** Makes a table of the stream's rows. A null metric is cosine. See also {@link #open}. */
+  public static Table create(String location, Engine engine, Task task, long rows, List<String> primaryKey,
+      List<String> partitionBy, String metric, Map<String, String> options, Consumer<String> onWarning) {
+    Warnings warnings = new Warnings(onWarning);
+    byte[] path = utf8(location);
+    byte[][] key = utf8(primaryKey);
+    byte[][] partition = utf8(partitionBy);
+    Call<Long> create = (e, t) -> Native.create(path, e, warnings, t, rows, key, partition, utf8(metric), utf8(options));
+    return new Table(call(engine, task, create));
   }
 
   public String schemaJson() {
     return Native.string(with(this, Native::schema));
   }
 
+  // Changing rows.
+
   public Commit upsert(Task task, long rows) {
-    return commit(with(this, table -> with(task, t -> Native.upsert(table, t, rows))));
+    return upsert(task, rows, new UpsertOptions(null, false, null));
+  }
+
+  public Commit upsert(Task task, long rows, UpsertOptions options) {
+    Filter replace = options.replaceWhere() == null ? Filter.NONE : options.replaceWhere();
+    byte[] id = utf8(options.commitId());
+    boolean fills = options.missingAsNull();
+    return commit(task, (table, t) -> Native.upsert(table, t, rows, id, fills, replace.sql, replace.values));
+  }
+
+  /** Changes only the columns that the rows have. Keys that are absent are skipped. */
+  public Commit update(Task task, long rows, String commitId) {
+    return commit(task, (table, t) -> Native.update(table, t, rows, utf8(commitId)));
   }
 
   public Commit delete(Task task, long keys) {
-    return commit(with(this, table -> with(task, t -> Native.delete(table, t, keys))));
+    return delete(task, keys, null);
   }
 
-  private static Commit commit(long[] fields) {
-    return new Commit(fields[0], fields[1]);
+  public Commit delete(Task task, long keys, String commitId) {
+    return commit(task, (table, t) -> Native.delete(table, t, keys, utf8(commitId)));
+  }
+
+  public Commit deleteWhere(Task task, Filter where, String commitId) {
+    return commit(task, (table, t) -> Native.deleteWhere(table, t, where.sql, where.values, utf8(commitId)));
+  }
+
+  /** Commits the rows of an earlier snapshot. The columns and the history stay as they are. */
+  public Commit restore(Task task, PointInTime at, String commitId) {
+    byte[] tag = utf8(at.tag());
+    byte[] id = utf8(commitId);
+    return commit(task, (table, t) -> Native.restore(table, t, at.snapshot(), tag, at.asOfMillis(), id));
+  }
+
+  // Changing the schema.
+
+  /** The type is SQL, such as "DOUBLE". The column is null in existing rows. */
+  public void addColumn(Task task, String name, String type) {
+    run(task, (table, t) -> Native.addColumn(table, t, utf8(name), utf8(type)));
+  }
+
+  public void renameColumn(Task task, String name, String newName) {
+    run(task, (table, t) -> Native.renameColumn(table, t, utf8(name), utf8(newName)));
+  }
+
+  public void dropColumn(Task task, String name) {
+    run(task, (table, t) -> Native.dropColumn(table, t, utf8(name)));
+  }
+
+  /** Sets table options and removes those in {@code reset}, in one change. */
+  public void setOptions(Task task, Map<String, String> options, List<String> reset) {
+    run(task, (table, t) -> Native.setOptions(table, t, utf8(options), utf8(reset)));
+  }
+
+  /** With {@code replace}, an existing index is replaced, and its settings are the defaults. */
+  public Commit addIndex(Task task, IndexOptions index, boolean replace) {
+    byte[] vector = utf8(index.vector());
+    byte[] metric = utf8(index.metric());
+    byte[] type = utf8(index.index());
+    byte[][] options = utf8(index.options());
+    return commit(task, (table, t) -> Native.addIndex(table, t, vector, metric, type, options, replace));
+  }
+
+  /** The column may be null, since a table has at most one index. */
+  public Commit dropIndex(Task task, String column) {
+    return commit(task, (table, t) -> Native.dropIndex(table, t, utf8(column)));
+  }
+
+  // Upkeep.
+
+  /** Makes other writers' rows visible. {@code full} also merges each bucket into one level. */
+  public Commit compact(Task task, boolean full) {
+    return commit(task, (table, t) -> Native.compact(table, t, full));
+  }
+
+  public Maintenance maintain(Task task) {
+    long[] done = call(this, task, Native::maintain);
+    return new Maintenance(done[0], done[1], done[2], done[3], done[4], done[5], done[6], done[7], done[8]);
+  }
+
+  /**
+   * Removes old snapshots, and the files that nothing needs any more.
+   *
+   * @param retainLast the snapshots to keep, or 0 to follow the table's options
+   * @param olderThan null for the table's snapshot.time-retained
+   * @param orphansOlderThan null for a day. It must be longer than any write that is under way
+   */
+  public Expiry expire(Task task, long retainLast, Duration olderThan, Duration orphansOlderThan) {
+    long snapshotAge = millis("olderThan", olderThan);
+    long orphanAge = millis("orphansOlderThan", orphansOlderThan);
+    long[] removed = call(this, task, (table, t) -> Native.expire(table, t, retainLast, snapshotAge, orphanAge));
+    return new Expiry(removed[0], removed[1], removed[2]);
+  }
+
+  /** Names a snapshot, or with 0 the latest, and keeps its files. Returns the snapshot's id. */
+  public long createTag(Task task, String name, long snapshot) {
+    return call(this, task, (table, t) -> Native.createTag(table, t, utf8(name), snapshot));
+  }
+
+  public void deleteTag(Task task, String name) {
+    run(task, (table, t) -> Native.deleteTag(table, t, utf8(name)));
+  }
+
+  /** Makes lakevec the table's only compactor. Stop the table's other jobs first. */
+  public Commit claim(Task task) {
+    return commit(task, Native::claim);
+  }
+
+  /** Hands compaction back to other engines. It is {@link #close} that frees this object. */
+  public Commit release(Task task, boolean keepIndex) {
+    return commit(task, (table, t) -> Native.release(table, t, keepIndex));
+  }
+
+  // Reading.
+
+  public long count(Task task) {
+    return call(this, task, Native::count);
   }
 
   /** Both {@code columns} and {@code where} may be null. */
@@ -88,12 +231,61 @@ public final class Table extends Handle {
     return new Rows(new Search(1, columns, where).run(this, task, Native::scan));
   }
 
+  /** The rows of the keys that exist, in the order of the keys. {@code columns} may be null. */
+  public Rows get(Task task, long keys, List<String> columns) {
+    return new Rows(call(this, task, (table, t) -> Native.get(table, t, keys, utf8(columns))));
+  }
+
+  /** One row for each retained snapshot, oldest first. */
+  public Rows history(Task task) {
+    return new Rows(call(this, task, Native::history));
+  }
+
+  /** A JSON object with the table's columns, levels, index coverage, tags and options. */
+  public String info(Task task) {
+    return Native.string(call(this, task, Native::info));
+  }
+
+  /** Reads and checks every file. Returns a JSON object, whose "ok" is false if one is damaged. */
+  public String verify(Task task) {
+    return Native.string(call(this, task, Native::verify));
+  }
+
+  /** Loads what searches read, as far as the memory limit allows. */
+  public void warm(Task task) {
+    run(task, Native::warm);
+  }
+
+  // Searching.
+
   public Rows search(Task task, Vectors queries, Search search) {
-    return new Rows(
-        search.run(
-            this,
-            task,
-            (table, t, s) -> Native.search(table, t, queries.values(), queries.dim(), s)));
+    return new Rows(search.run(this, task, (table, t, s) -> Native.search(table, t, queries.values(), queries.dim(), s)));
+  }
+
+  /** Runs the search, and returns what it did as a JSON object. */
+  public String explain(Task task, Vectors queries, Search search) {
+    return Native.string(search.run(this, task, (table, t, s) -> Native.explain(table, t, queries.values(), queries.dim(), s)));
+  }
+
+  /** Each row of {@code left}, in order, beside each of its k nearest rows. */
+  public Rows join(Task task, long left, JoinOptions join, Search search) {
+    byte[] on = utf8(join.on());
+    byte[][] match = utf8(join.match());
+    byte[] suffix = utf8(join.suffix());
+    boolean keeps = join.keepUnmatched();
+    return new Rows(search.run(this, task, (table, t, s) -> Native.join(table, t, left, on, keeps, match, suffix, s)));
+  }
+
+  /** Each pair of keys within a distance, once. The search's k and columns do not apply. */
+  public Rows duplicates(Task task, double maxDistance, Search search) {
+    return new Rows(search.run(this, task, (table, t, s) -> Native.duplicates(table, t, maxDistance, s)));
+  }
+
+  /** The share of an exact search's hits that this one finds. Null queries sample the table. */
+  public double recall(Task task, Vectors queries, Search search) {
+    float[] values = queries == null ? null : queries.values();
+    int dim = queries == null ? 0 : queries.dim();
+    return search.run(this, task, (table, t, s) -> Native.recall(table, t, values, dim, s));
   }
 
   public Plan plan() {
@@ -102,5 +294,39 @@ public final class Table extends Handle {
         Long.parseLong(Native.string(parts.get(0))),
         Native.string(parts.get(1)),
         List.copyOf(parts.subList(2, parts.size())));
+  }
+
+  /** A native method, given the addresses of a handle and a task. */
+  private interface Call<T> {
+    T run(long handle, long task);
+  }
+
+  /** The same, for a method without a result. */
+  private interface VoidCall {
+    void run(long table, long task);
+  }
+
+  private static <T> T call(Handle handle, Task task, Call<T> call) {
+    return with(handle, h -> with(task, t -> call.run(h, t)));
+  }
+
+  private void run(Task task, VoidCall call) {
+    call(this, task, (table, t) -> {
+      call.run(table, t);
+      return null;
+    });
+  }
+
+  private Commit commit(Task task, Call<long[]> write) {
+    long[] fields = call(this, task, write);
+    return new Commit(fields[0], fields[1]);
+  }
+
+  /** Native.expire takes -1 for an age that is not given. */
+  private static long millis(String name, Duration age) {
+    if (age != null && age.isNegative()) {
+      throw new IllegalArgumentException(name + " is " + age + "; it must not be negative");
+    }
+    return age == null ? -1 : age.toMillis();
   }
 }

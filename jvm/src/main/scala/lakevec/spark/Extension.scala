@@ -3,11 +3,12 @@ package lakevec.spark
 import org.apache.spark.sql.SparkSessionExtensions
 import org.apache.spark.sql.lakevec._
 
-/** For `spark.sql.extensions`. It may stand before or after Paimon's own. */
+/** The class to name in `spark.sql.extensions`, before or after Paimon's own extension. */
 class Extension extends (SparkSessionExtensions => Unit) {
   override def apply(extensions: SparkSessionExtensions): Unit = {
     extensions.injectTableFunction(SearchFunction.own)
-    // Rules are built once every extension has injected its functions.
+    // Spark builds rules after every extension has injected its functions, so Paimon's
+    // vector_search is there to be wrapped, whatever the order of the extensions.
     extensions.injectPostHocResolutionRule { session =>
       SearchFunction.wrapVectorSearch(session)
       RewriteSearches

@@ -12,7 +12,7 @@ import org.apache.spark.util.SerializableConfiguration
 /** How a process reaches a table's files. It may hold credentials, so it never prints. */
 sealed abstract class Access extends Serializable {
 
-  /** None for the engine's own reading of local files. */
+  /** Opens the storage, which the caller closes. None means that the engine reads local files itself. */
   def connect(): Option[StreamStorage[_]]
 }
 
@@ -25,7 +25,7 @@ object Access {
     override def connect(): Option[StreamStorage[_]] = Some(new HadoopStorage(configuration.value))
   }
 
-  /** Through a catalog's `org.apache.paimon.fs.FileIO`, which renews its own tokens. */
+  /** Reads through a catalog's `org.apache.paimon.fs.FileIO`, which renews its own tokens. */
   final class PaimonFileIO(fileIO: AnyRef) extends Access {
     override def connect(): Option[StreamStorage[_]] = Some(new FileIOStorage(fileIO))
   }
@@ -35,7 +35,7 @@ object Access {
     val method = target.getClass.getMethods
       .find(method => method.getName == name && method.getParameterCount == arguments.size)
       .getOrElse(throw new NoSuchMethodException(s"${target.getClass.getName}.$name"))
-    method.setAccessible(true) // Its class need not be public.
+    method.setAccessible(true) // The method is public, but its class may not be.
     try method.invoke(target, arguments: _*).asInstanceOf[T]
     catch { case wrapper: InvocationTargetException => throw wrapper.getCause }
   }

@@ -14,17 +14,17 @@ import org.apache.spark.util.collection.unsafe.sort.PrefixComparators
 /** The `ordinal`-th batch of an input partition. */
 final case class BatchId(partition: Int, ordinal: Int) {
 
-  /** Unlike a hash, this spreads the first few batches evenly too. */
+  /** The batch's place in a round robin over tasks. Unlike a hash, it spreads even a few batches evenly. */
   def turn: Long = partition.toLong + ordinal
 }
 
-/** Sends a batch to the task whose turn it is. */
+/** Deals batches to tasks in a round robin, by `BatchId.turn`. */
 final case class InTurns(numPartitions: Int) extends Partitioner {
   override def getPartition(key: Any): Int = (key.asInstanceOf[BatchId].turn % numPartitions).toInt
 }
 
 /**
- * Some outer rows.
+ * Consecutive outer rows, which are the rows of the join's left side, with their query vectors.
  *
  * @param rows
  *   the bytes of UnsafeRows
@@ -40,7 +40,7 @@ final case class Batch(
     vectors: Array[Float]) {
   def bytes: Long = rows.foldLeft(4L * vectors.length)(_ + _.length)
 
-  /** Differs, all but surely, if a rerun of the input put other rows under this id. */
+  /** A hash of the contents, to detect that a rerun of the input has put other rows under this id. */
   def fingerprint: Long = {
     val seed = XXH64.hashUnsafeBytes(vectors, Platform.FLOAT_ARRAY_OFFSET, 4 * vectors.length, 0)
     rows.indices.foldLeft(seed) { (hash, i) =>
@@ -55,7 +55,7 @@ final case class Batch(
 
 object Batches {
 
-  /** Wide rows end a batch, or a pack of them, early. */
+  /** A batch, or a pack of batches, ends once it holds this many bytes, however few its rows. */
   private val MaxBytes = 32L << 20
 
   /** Joins small batches into packs of at most `most` rows, for one native call each. */
@@ -76,9 +76,11 @@ object Batches {
     }
 
   /**
-   * A batch is known by its place in the input, so before a shuffle that place must not change when
-   * a lost task is run again. Input that may come in another order is sorted, and input that may be
-   * other rows says so, which makes Spark run all of it again.
+   * Cuts the input into batches of at most `size` rows.
+   *
+   * A batch is identified by its position in the input. If batches are `shuffled`, a task that is run
+   * again must therefore produce the same ones. Input whose order may vary is sorted first. Input
+   * whose rows may vary is declared indeterminate, which makes Spark rerun the whole stage.
    */
   final class Cutter(
       input: RDD[InternalRow],

@@ -8,7 +8,7 @@ import org.apache.spark.TaskContext
 import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.util.ThreadUtils
 
-/** One Spark task's use of the engine, over some splits. All is freed when that task ends. */
+/** The native objects with which one Spark task searches the splits `own`. They are freed when the task ends. */
 final class ExecutorTask(job: Job, own: Seq[Array[Byte]], metrics: Map[String, SQLMetric]) {
   private val context = TaskContext.get()
   private val task = new Task(job.settings.taskThreads.getOrElse(context.cpus()))
@@ -37,7 +37,7 @@ final class ExecutorTask(job: Job, own: Seq[Array[Byte]], metrics: Map[String, S
     }
   }
 
-  /** A consumer on another thread, as Python's is, must not be reading hits when the task ends. */
+  /** Runs `body` while the task cannot end. Hits lie in native memory, and PySpark reads them on another thread, which could otherwise be reading as they are freed. */
   def exclusively[T](body: => T): T = synchronized {
     if (ended) throw new IllegalStateException("the task has ended")
     body
@@ -61,7 +61,7 @@ final class ExecutorTask(job: Job, own: Seq[Array[Byte]], metrics: Map[String, S
     case _ => ""
   }
 
-  /** Frees the hits before. */
+  /** Frees the previous call's hits, and keeps those that `make` returns. */
   private def replaceRows(make: Splits => Rows): Rows = withSplits { open =>
     if (rows != null) rows.close()
     rows = make(open)

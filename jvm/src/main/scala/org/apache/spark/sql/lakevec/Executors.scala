@@ -12,7 +12,7 @@ import org.apache.spark.scheduler.ExecutorCacheTaskLocation
 
 /**
  * What an executor keeps between tasks: one engine, whose limit covers its cache and all work, and
- * a worker for each recent table. Splits keep what they need, so either may go while they are open.
+ * a worker for each recent table. Open splits hold their own references to both, so either may be closed while a task is still searching.
  */
 object Executors {
   private val MaxWorkers = 16
@@ -56,7 +56,7 @@ object Executors {
         val renewed = storage.map(new Renewed(_))
         workers.put(
           key,
-          new Entry(new Worker(job.location, engine, renewed.orNull, job.schemaJson), renewed))
+          new Entry(new Worker(job.location, engine, renewed.orNull, job.schemaJson, EngineWarnings), renewed))
         if (workers.size > MaxWorkers) workers.remove(workers.keySet.iterator.next()).close()
     }
     workers.get(key).worker.open(splits.asJava)
@@ -64,7 +64,7 @@ object Executors {
 
   def cachedBytes: Long = synchronized(Option(engine).fold(0L)(_.cachedBytes))
 
-  /** On the driver: where tasks can be placed, in a stable order. */
+  /** The executors as task locations, in a stable order. Call it on the driver. */
   def places(spark: SparkContext): IndexedSeq[String] =
     spark.env.blockManager.master.getMemoryStatus.keys
       .filterNot(_.isDriver)

@@ -10,7 +10,7 @@ import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.execution.metric.SQLMetric
 
-/** Finds each batch's candidates with two shuffles: out to every group, and back to one task. */
+/** The group plan, in which each task searches one group of splits. A first shuffle sends every batch's vectors to every group, and a second brings the groups' candidates for a batch to one task, which merges them. */
 object GroupPlan {
 
   /** What the first shuffle moves. */
@@ -19,10 +19,10 @@ object GroupPlan {
   /** A batch's vectors. They are written once, and every group reads them. */
   final case class Request(id: BatchId, fingerprint: Long, vectors: Array[Float]) extends Parcel
 
-  /** Its outer rows, which only one task passes on. */
+  /** A batch's outer rows. No group needs them, so a single task carries them to the second shuffle. */
   final case class Carried(batch: Batch, fingerprint: Long) extends Parcel
 
-  /** What some groups found for a batch. Each reports, even if it found nothing. */
+  /** What some groups found for a batch. A group reports even if it found nothing, so that a missing report can be detected. */
   final case class Report(
       groups: Set[Int],
       fingerprint: Long,
@@ -44,11 +44,11 @@ object GroupPlan {
   def run(
       batches: RDD[Batch],
       shared: Broadcast[Job],
-      layout: Layout,
+      assignment: TaskAssignment,
       packSize: Int,
       mergeTasks: Int,
       metrics: Map[String, SQLMetric]): RDD[(Batch, Array[Byte])] = {
-    val (groups, lanes) = (layout.groups, layout.lanes)
+    val (groups, lanes) = (assignment.groups, assignment.lanes)
     val tasks = groups.size * lanes
     val parcels = batches
       .flatMap { batch =>
@@ -59,7 +59,7 @@ object GroupPlan {
           (lanes + (turn % tasks).toInt) -> Carried(batch, fingerprint)
         )
       }
-      .partitionBy(new HashPartitioner(lanes + tasks)) // An Int is its own hash.
+      .partitionBy(new HashPartitioner(lanes + tasks)) // An Int hashes to itself, so keys are partitions.
 
     val reports = new FannedOut(parcels.values, lanes, tasks, Executors.places(batches.context))
       .mapPartitionsWithIndex { (index, own) =>
@@ -103,8 +103,7 @@ object GroupPlan {
   private final case class Numbered(index: Int, sources: Seq[Partition]) extends Partition
 
   /**
-   * Gives each task its lane's requests, and then the rows that it carries. It asks for the same
-   * executor for the same task each time, where its splits are warm.
+   * Gives each task its lane's requests, and then the rows that it carries. A task prefers the same executor in every query, since its splits are cached there.
    */
   private final class FannedOut(
       parent: RDD[Parcel],

@@ -5,7 +5,7 @@ import org.apache.spark.sql.types._
 import org.apache.spark.sql.vectorized.{ColumnarArray, ColumnarMap, ColumnVector}
 import org.apache.spark.unsafe.types.UTF8String
 
-/** One of the engine's columns, read in place. */
+/** A column of hits as a Spark ColumnVector. It reads the engine's memory without copying it. */
 final class HitVector(kind: DataType, column: Column) extends ColumnVector(kind) {
   private val children: Seq[HitVector] = kind match {
     case ArrayType(element, _) => Seq(new HitVector(element, column.child(0)))

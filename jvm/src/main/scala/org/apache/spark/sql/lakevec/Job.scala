@@ -3,9 +3,15 @@ package org.apache.spark.sql.lakevec
 import scala.collection.JavaConverters._
 import scala.util.Try
 
-import _root_.lakevec.{Filter, Search, Splits, Table, Worker}
+import _root_.lakevec.{Filter, Search, Splits, Table}
 
-/** All that an executor needs of a search: it reads no manifest, and never asks for "latest". */
+/**
+ * Everything that an executor needs for a search of one fixed snapshot. The driver plans it, so
+ * executors read no manifest and never look for the latest snapshot.
+ *
+ * @param probedShare
+ *   the estimated share of each index file that one query scans
+ */
 final class Job(
     val location: String,
     val access: Access,
@@ -28,7 +34,7 @@ final class Job(
   /** The bytes that one executor would need to keep all splits warm. */
   def heldBytes: BigInt = sizes.map(size => BigInt(size.payloadBytes) + size.scannedBytes).sum
 
-  /** How many queries may have their candidates in one place. */
+  /** How many queries together have about this many candidates. It is at least 1. */
   def queriesFor(candidates: Int): Int = math.max(1L, candidates / search.shortlist).toInt
 
   override def toString: String = s"snapshot=$snapshotId, splits=${splits.size}$description"
@@ -62,7 +68,7 @@ object Job {
       recall.getOrElse(0.0),
       (call.options - "recall").asJava,
       0)
-    val (sizes, shortlist) = measure(call.source, json, plan, search)
+    val (sizes, shortlist) = measure(call, json, plan, search)
     val left =
       plan.splits.asScala.toIndexedSeq.zip(sizes).filter { case (_, size) => size.rows > 0 }
     new Job(
@@ -80,29 +86,30 @@ object Job {
     )
   }
 
+  /** The size of each split, and the number of candidates to keep for each query. */
   private def measure(
-      source: Source,
+      call: SearchCall,
       json: String,
       plan: Table.Plan,
       search: Search): (Seq[Splits.Size], Long) =
     if (plan.splits.isEmpty) (Nil, search.k)
     else {
-      val storage = source.access.connect()
-      val worker = new Worker(source.location, null, storage.orNull, json)
-      try {
+      call.source.withWorker(json) { worker =>
+        if (worker.vectorField.name != call.field.name) {
+          throw new SearchException(
+            s"the vector column of ${call.source.location} has changed; submit the query again")
+        }
         val splits = worker.open(plan.splits)
         try splits.measure(search).asScala.toList -> splits.shortlist(search)
         finally splits.close()
-      } finally {
-        worker.close()
-        storage.foreach(_.close())
       }
     }
 
+  /** nprobe divided by nlist, or a guess of 1/16 unless the options give both. */
   private def probedShare(call: SearchCall): Double = {
     val options = call.schema.options
     val inner = options
-      .get(s"fields.${call.column.field.name}.pk-vector.index.options")
+      .get(s"fields.${call.field.name}.pk-vector.index.options")
       .filter(_.trim.nonEmpty)
     val lists =
       (options ++ inner.fold(Map.empty[String, String])(PaimonSchema.parseOptions)).collectFirst {

@@ -6,7 +6,7 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.vectorized.{ColumnarBatch, ColumnVector}
 
-/** Puts outer rows beside their hits, nearest first. For one partition. */
+/** Puts outer rows beside their hits, nearest first. Each partition needs its own. */
 final class Joiner(
     kept: Seq[Attribute],
     hit: Seq[Attribute],
@@ -23,7 +23,7 @@ final class Joiner(
     hit.exists(column => column.name != ScoreColumn && column.name != PositionColumn)
   private val (outputRows, fetchedRows) = (metrics("numOutputRows"), metrics("rowsFetched"))
 
-  /** The hits of one native call, which come by query. */
+  /** Walks the hits of one native call, which are ordered by query number. */
   private final class Cursor(rows: Option[Rows]) {
     private var queries: Column = _
     private var columns: ColumnarBatch = _
@@ -60,8 +60,8 @@ final class Joiner(
       private val outer = new UnsafeRow(kept.size)
       private val joined = new JoinedRow
       private var query = -1
-      private var searched = false // Whether `outer` is that of `query`.
-      private var owesPadding = false
+      private var searched = false // Whether `outer` has a vector, whose number is `query`.
+      private var owesPadding = false // In a left join, whether `outer` has had no hit yet.
       private var ready: InternalRow = _
 
       private def advance(): InternalRow = {

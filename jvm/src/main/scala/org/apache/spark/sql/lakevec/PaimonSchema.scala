@@ -6,8 +6,8 @@ import com.fasterxml.jackson.databind.{JsonNode, ObjectMapper}
 import com.fasterxml.jackson.databind.node.ObjectNode
 import org.apache.spark.sql.types._
 
-/** A table's schema file, as the engine gives it, in Spark's types as Paimon maps them. */
-final class PaimonSchema(json: String) {
+/** A table's schema, parsed from Paimon's JSON. Columns get the Spark types that Paimon gives them. */
+final class PaimonSchema(val json: String) {
   import PaimonSchema._
 
   private val root = Json.readTree(json)
@@ -18,12 +18,7 @@ final class PaimonSchema(json: String) {
 
   val options: Map[String, String] = textsOf(root.get("options"))
 
-  /** The one that the engine searches: the indexed column, or else the only one of vectors. */
-  def searched: Option[Column] = options.get("pk-vector.index.columns") match {
-    case Some(name) => columns.find(_.field.name == name.trim)
-    case None => Some(columns.filter(_.dimension.nonEmpty)).collect { case Seq(only) => only }
-  }
-
+  /** The schema's JSON, with `more` added to its options. */
   def jsonWith(more: Map[String, String]): String = {
     val copy = Json.readTree(json)
     more.foreach { case (key, value) =>
@@ -36,12 +31,9 @@ final class PaimonSchema(json: String) {
 object PaimonSchema {
   private val Json = new ObjectMapper
 
+  /** `stored` is the JSON of the column's Paimon type. */
   final case class Column(id: Int, field: StructField, stored: JsonNode) {
     def isTime: Boolean = keyword(stored) == "TIME"
-    def dimension: Option[Int] =
-      if (keyword(stored) == "VECTOR" && keyword(stored.get("element")) == "FLOAT") {
-        Some(stored.get("length").asInt)
-      } else None
   }
 
   def parseOptions(json: String): Map[String, String] = textsOf(Json.readTree(json))

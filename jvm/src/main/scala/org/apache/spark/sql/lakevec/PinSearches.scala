@@ -11,11 +11,11 @@ import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Project
 import org.apache.spark.sql.catalyst.rules.Rule
 
 /**
- * Gives each search its job. It runs once, after Spark has simplified the conditions, since their
- * final form decides when they act.
+ * Fixes each search's snapshot and prefilter, as a Job. It runs once, after Spark has simplified the conditions, since their final form decides whether they act before or after the nearest rows are chosen.
  */
 object PinSearches extends Rule[LogicalPlan] with PredicateHelper {
-  // A query and its subqueries are optimized apart, but under one tracker.
+  // A query and its subqueries must see one snapshot. They are optimized separately but share a
+  // tracker, so the table's plan is remembered under that.
   private val pinned = new WeakHashMap[QueryPlanningTracker, mutable.Map[AnyRef, Table.Plan]]
 
   override def apply(plan: LogicalPlan): LogicalPlan = {

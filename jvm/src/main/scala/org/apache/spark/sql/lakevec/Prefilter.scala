@@ -18,21 +18,19 @@ import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Strategy
 import org.apache.spark.sql.types._
 
 /**
- * When a condition acts is part of a search's answer, so this follows Paimon's rule for it: before
- * the nearest are chosen if it compares a column, or one of some functions of columns, with
- * constants. Those are put in the engine's SQL.
+ * Whether a condition is applied before the nearest rows are chosen, or afterwards to the hits. That changes the answer, so this follows Paimon's rule: a condition comes first if it compares a column, or one of certain functions of columns, with constants.
  */
 sealed trait Prefilter
 
 object Prefilter {
 
-  /** Each ? takes the next value. */
+  /** The engine applies it first, as this SQL. Each ? takes the next value. */
   final case class Sql(text: String, values: Seq[AnyRef] = Nil) extends Prefilter
 
   /** Paimon applies it first, and the engine cannot. */
   case object Unserved extends Prefilter
 
-  /** It acts on the hits. */
+  /** Spark applies it to the hits. */
   case object Late extends Prefilter
 
   private val Comparisons = Set("=", "<>", "<", "<=", ">", ">=")
@@ -86,7 +84,7 @@ object Prefilter {
     case _ => Late
   }
 
-  // A long chain would otherwise pass the engine's limit on nesting.
+  // Flattens nested ANDs or ORs, since a long chain would exceed the engine's limit on nesting.
   private def flatten(name: String, term: Term): List[Term] = term match {
     case predicate: Predicate if predicate.name == name =>
       predicate.children.toList.flatMap(flatten(name, _))
@@ -133,7 +131,7 @@ object Prefilter {
       Sql(s"$column LIKE ? ESCAPE '!'", Seq(pattern.orNull))
   }
 
-  /** None unless it is a constant that Paimon takes. */
+  /** The term's value for a Filter, or None unless it is a constant of a type that Paimon pushes down. */
   private def value(term: Term): Option[AnyRef] = term match {
     case literal: Literal[_] =>
       Some[(DataType, Any)]((literal.dataType, literal.value)).collect {

@@ -5,10 +5,10 @@ import org.apache.spark.sql.catalyst.plans.{Cross, Inner, LeftOuter}
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.catalyst.rules.Rule
 
-/** Turns calls into joins, before Spark would refuse a correlation that it does not know. */
+/** Turns each SearchFunction into a SearchJoin. It runs during analysis, since Spark's later checks refuse an outer reference in a plan node that they do not know. */
 object RewriteSearches extends Rule[LogicalPlan] with PredicateHelper {
 
-  /** A subquery that is only projections and filters, as expressions over its search. */
+  /** A subquery of only projections and filters, rewritten as expressions over its search's columns. */
   private final case class Peeled(
       function: SearchFunction,
       values: Seq[(Attribute, Expression)],
@@ -34,7 +34,7 @@ object RewriteSearches extends Rule[LogicalPlan] with PredicateHelper {
 
   private def callsLaterally(plan: LogicalPlan) = plan.exists(_.isInstanceOf[SearchFunction])
 
-  // Each use gets new columns, in case one analysed plan stands in a query twice.
+  // The search gets fresh attributes, since one analysed plan may occur twice in a query.
   private def peel(plan: LogicalPlan): Peeled = plan match {
     case function: SearchFunction =>
       val all = function.output ++ function.metadataOutput
@@ -87,7 +87,8 @@ object RewriteSearches extends Rule[LogicalPlan] with PredicateHelper {
       right.filters,
       condition.filter(_ => nullable))
 
-    // In a padded row even a constant is null. Only there is the score null.
+    // In a left join's padded row, even a constant of the subquery must be null. Such a row is
+    // recognized by its null score, which is `hit.last`.
     def padded(value: Expression) = value match {
       case column: Attribute if hit.exists(_.exprId == column.exprId) => column
       case _ if nullable => If(IsNull(hit.last), Literal(null, value.dataType), value)

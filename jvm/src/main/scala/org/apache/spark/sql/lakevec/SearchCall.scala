@@ -1,32 +1,34 @@
 package org.apache.spark.sql.lakevec
 
+import _root_.lakevec.{LakevecException, Worker}
+import _root_.lakevec.LakevecException.Code
 import org.apache.spark.internal.Logging
 import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.catalyst.expressions.{Cast, Expression}
 import org.apache.spark.sql.catalyst.util.MapData
 import org.apache.spark.sql.types._
 
-/** All of a call's arguments but the vector, checked against the table. */
+/** The arguments of a `vector_search` call, apart from the query vector, checked against the table. */
 final class SearchCall private (
     val source: Source,
     val schema: PaimonSchema,
+    val field: Worker.VectorField,
     val k: Int,
     val options: Map[String, String],
     val settings: Settings) {
 
-  def column: PaimonSchema.Column = schema.searched.get
-  def dimension: Int = column.dimension.get
+  def dimension: Int = field.dim
 
   override def toString: String = {
     val more = options.toSeq.sorted.map { case (key, value) => s", $key=$value" }.mkString
-    s"${source.location}, ${column.field.name}, k=$k$more"
+    s"${source.location}, ${field.name}, k=$k$more"
   }
 }
 
 object SearchCall extends Logging {
   private val IndexTypes = Set("ivf-flat", "ivf-sq", "ivf-pq", "ivf-rq", "diskann")
 
-  /** Throws UnservedException if the call is one for Paimon. */
+  /** Throws UnservedException if the call should be left to Paimon's own extension. */
   def apply(session: SparkSession, arguments: Seq[Expression]): SearchCall = {
     if (arguments.size < 4 || arguments.size > 5) {
       throw new SearchException(
@@ -34,7 +36,7 @@ object SearchCall extends Logging {
     }
     val source = Source.resolve(session, text("the table", arguments.head))
     val schema = source.schema()
-    checkColumn(schema, text("the column", arguments(1)), session.sessionState.conf.resolver)
+    val field = searchedField(source, schema, text("the column", arguments(1)), session.sessionState.conf.resolver)
     val all = schema.options ++ source.overrides
     if (all.contains("scan.plan-auto-tag-for-read.time-retained")) {
       logWarning("lakevec makes no tag for a search; search a tag if it may outlast its snapshot")
@@ -42,6 +44,7 @@ object SearchCall extends Logging {
     new SearchCall(
       source,
       schema,
+      field,
       limit(arguments(3)),
       arguments.lift(4).fold(Map.empty[String, String])(options),
       Settings(all, session.sessionState.conf, session.sparkContext.getConf)
@@ -57,21 +60,29 @@ object SearchCall extends Logging {
       throw new SearchException(s"the query vector is ${other.sql}; expected an array of numbers")
   }
 
-  private def checkColumn(
+  /** The column that the engine searches, which must be the one that the call names. */
+  private def searchedField(
+      source: Source,
       schema: PaimonSchema,
       name: String,
-      same: (String, String) => Boolean): Unit = {
+      same: (String, String) => Boolean): Worker.VectorField = {
     val column = schema.columns.find(column => same(column.field.name, name)).getOrElse {
       val names = schema.columns.map(_.field.name).mkString(", ")
       throw new SearchException(s"the column '$name' is unknown; the table has $names")
     }
-    if (!schema.searched.contains(column)) {
-      throw new UnservedException(
-        s"the column '$name' is not the table's indexed or only vector column")
-    }
     for (kind <- schema.options.get(s"fields.${column.field.name}.pk-vector.index.type")) {
       if (!IndexTypes(kind)) throw new UnservedException(s"the index has the type '$kind'")
     }
+    val field =
+      try source.withWorker(schema.json)(_.vectorField)
+      catch {
+        case e: LakevecException if e.code == Code.INVALID_ARGUMENT || e.code == Code.UNSUPPORTED =>
+          throw new UnservedException(s"the column '$name' cannot be searched: ${e.getMessage}")
+      }
+    if (field.name != column.field.name) {
+      throw new UnservedException(s"the column '$name' is not the table's vector column, which is '${field.name}'")
+    }
+    field
   }
 
   private def constant(name: String, argument: Expression): Any = {

@@ -7,7 +7,7 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.plans.logical.{ExposesMetadataColumns, LeafNode, LogicalPlan}
 import org.apache.spark.sql.types.{FloatType, LongType}
 
-/** A call, until RewriteSearches has seen the query around it. `*` leaves out `metadataOutput`. */
+/** The plan node of a `vector_search` call, until RewriteSearches replaces it. `SELECT *` leaves out the columns of `metadataOutput`. */
 final case class SearchFunction(
     call: SearchCall,
     vector: Expression,
@@ -59,13 +59,13 @@ object SearchFunction extends Logging {
       }
   }
 
-  /** A cloned session has its parent's wrapper already. */
+  /** Registers a Wrapper as `vector_search`, unless the session was cloned from one that has it. */
   def wrapVectorSearch(session: SparkSession): Unit = {
     val registry = session.sessionState.tableFunctionRegistry
     val found = registry.lookupFunctionBuilder(FunctionIdentifier("vector_search"))
     if (!found.exists(_.isInstanceOf[Wrapper])) {
       val (name, info, builder) = describe("vector_search", new Wrapper(found))
-      registry.dropFunction(name) // Or Spark would warn.
+      registry.dropFunction(name) // Spark warns when a function is replaced.
       registry.registerFunction(name, info, builder)
     }
   }

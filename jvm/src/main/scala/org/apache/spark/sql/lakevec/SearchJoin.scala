@@ -8,29 +8,29 @@ import org.apache.spark.sql.catalyst.plans.logical.statsEstimation.EstimationUti
 sealed trait Form
 object Form {
 
-  /** There is one row, whose vector must not be null. */
+  /** The call is not lateral. There is one outer row, whose vector must not be null. */
   case object Plain extends Form
 
-  /** It vanishes. */
+  /** The row is dropped. */
   case object Inner extends Form
 
-  /** It is padded with nulls. */
+  /** The row is padded with nulls. */
   case object Left extends Form
 }
 
 /**
- * Each row of `child` beside the nearest rows of a table. It knows nothing of the syntax.
+ * The logical plan of every search: each row of `child` beside its nearest rows of a table.
  *
  * @param kept
  *   the child's columns that are passed on
  * @param hit
  *   the table's columns that are fetched, named as the table has them
  * @param required
- *   conditions that must act before the nearest are chosen, until they are in `job`
+ *   conditions that must act before the nearest are chosen. PinSearches moves them into `job`
  * @param condition
- *   of a left join: it acts on the hits
+ *   the ON of a left join, which acts on the hits
  * @param job
- *   set once the snapshot is pinned. It lies here since adaptive execution plans again
+ *   set once the snapshot is pinned. It is kept in the logical plan so that adaptive execution, which plans again, keeps the snapshot
  */
 final case class SearchJoin(
     child: LogicalPlan,
@@ -48,7 +48,7 @@ final case class SearchJoin(
 
   override def producedAttributes: AttributeSet = AttributeSet(hit ++ required)
 
-  /** None if the child's size is unknown. Spark takes any array for a few bytes. */
+  /** None if the child's size is unknown. The vector's bytes are added to the size of a row, since Spark assumes that any array has one element. */
   def estimatedQueries: Option[BigInt] = {
     val size = Some(child.stats.sizeInBytes).filter(_ < conf.defaultSizeInBytes)
     val bySize = size.map(_ / (EstimationUtils.getSizePerRow(kept) + 4 * call.dimension) + 1)

@@ -16,7 +16,7 @@ final case class SearchJoinExec(
     hit: Seq[Attribute],
     condition: Option[Expression],
     @transient job: Job,
-    layout: Layout,
+    assignment: TaskAssignment,
     slots: Int,
     repeatableInput: Boolean)
     extends UnaryExecNode {
@@ -32,11 +32,11 @@ final case class SearchJoinExec(
       ("bytesRead" -> SQLMetrics.createSizeMetric(sparkContext, "bytes read"))
 
   override def stringArgs: Iterator[Any] = {
-    val plan = if (layout.isGroupPlan) {
-      // The input's partitions are not known yet.
-      val tasks = Seq(1, Int.MaxValue).map(layout.mergeTasks(_, job.settings.parallelism)).distinct
-      s"group plan (${layout.reason}), G=${layout.groups.size}, R=${layout.lanes}, M=${tasks.mkString("..")}"
-    } else s"query plan (${layout.reason})"
+    val plan = if (assignment.isGroupPlan) {
+      // The number of input partitions is not known yet, so M is shown as a range.
+      val tasks = Seq(1, Int.MaxValue).map(assignment.mergeTasks(_, job.settings.parallelism)).distinct
+      s"group plan (${assignment.reason}), G=${assignment.groups.size}, R=${assignment.lanes}, M=${tasks.mkString("..")}"
+    } else s"query plan (${assignment.reason})"
     Iterator(form, call, job, plan, hit, condition)
   }
 
@@ -44,12 +44,12 @@ final case class SearchJoinExec(
     val input = child.execute()
     val partitions = input.getNumPartitions
     val tasks =
-      if (layout.isGroupPlan) layout.mergeTasks(partitions, job.settings.parallelism)
+      if (assignment.isGroupPlan) assignment.mergeTasks(partitions, job.settings.parallelism)
       else if (form == Form.Plain || partitions == 0) partitions
-      else math.max(partitions, math.min(job.settings.parallelism, slots)) // As after a LIMIT.
-    val shuffled = layout.isGroupPlan || tasks > partitions
+      else math.max(partitions, math.min(job.settings.parallelism, slots)) // Spreads a narrow input.
+    val shuffled = assignment.isGroupPlan || tasks > partitions
     val packSize = math.min(job.settings.batchSize, job.queriesFor(MaxPackCandidates))
-    // Small batches give every task work.
+    // Shuffled batches are smaller than a pack, so that even a small input reaches every task.
     val batchSize =
       if (!shuffled) packSize
       else math.min((packSize - 1) / MaxPieces + 1, job.queriesFor(MaxFetchCandidates))
@@ -63,17 +63,17 @@ final case class SearchJoinExec(
       batchSize,
       shuffled,
       repeatableInput)
-    reportLayout(tasks)
+    reportAssignment(tasks)
 
-    // Closures take these, and not this node with all of its plan.
+    // Local copies, so that the closures below do not capture this node and serialize its whole plan.
     val (shared, counts) = (sparkContext.broadcast(job), metrics)
     val (outer, fetched, on, joinForm) = (kept, hit, condition, form)
     val start = () => {
       val task = new ExecutorTask(shared.value, shared.value.splits, counts)
       (task, new Joiner(outer, fetched, on, joinForm, task, counts))
     }
-    if (layout.isGroupPlan) {
-      GroupPlan.run(batches, shared, layout, packSize, tasks, counts).mapPartitions { merged =>
+    if (assignment.isGroupPlan) {
+      GroupPlan.run(batches, shared, assignment, packSize, tasks, counts).mapPartitions { merged =>
         lazy val (task, joiner) = start()
         merged.flatMap { case (batch, candidates) =>
           joiner.join(Seq(batch), Some(task.fetch(batch.vectors, candidates)))
@@ -92,9 +92,9 @@ final case class SearchJoinExec(
     }
   }
 
-  private def reportLayout(tasks: Int): Unit = {
+  private def reportAssignment(tasks: Int): Unit = {
     val all = job.costs
-    val costs = layout.groups.map(_.map(all(_).toDouble).sum)
+    val costs = assignment.groups.map(_.map(all(_).toDouble).sum)
     val facts = Map(
       "splits" -> job.splits.size.toLong,
       "deletedRows" -> job.sizes.map(_.deletedRows).sum,

@@ -5,6 +5,7 @@ import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.catalyst.plans.logical.statsEstimation.EstimationUtils
 import org.apache.spark.sql.execution.{SparkPlan, SparkStrategy}
 
+/** Plans a SearchJoin as a SearchJoinExec, choosing its TaskAssignment from the cluster's size. */
 final class SearchStrategy(session: SparkSession) extends SparkStrategy {
   override def apply(plan: LogicalPlan): Seq[SparkPlan] = plan match {
     case search: SearchJoin =>
@@ -13,7 +14,7 @@ final class SearchStrategy(session: SparkSession) extends SparkStrategy {
           s"the optimizer rule ${PinSearches.ruleName} must not be excluded")
       }
       val spark = session.sparkContext
-      val facts = Layout.Facts(
+      val facts = TaskAssignment.Facts(
         job.costs,
         job.heldBytes,
         search.estimatedQueries,
@@ -23,9 +24,9 @@ final class SearchStrategy(session: SparkSession) extends SparkStrategy {
         math.max(1, spark.defaultParallelism / spark.getConf.getInt("spark.task.cpus", 1)),
         math.max(1, Executors.places(spark).size)
       )
-      val layout = Layout.choose(facts, job.settings)
+      val assignment = TaskAssignment.choose(facts, job.settings)
       if (job.heldBytes / math.min(
-          math.max(1, layout.groups.size),
+          math.max(1, assignment.groups.size),
           facts.executors) > job.settings.cacheBytes) {
         logWarning(
           s"An executor's share of the index exceeds three quarters of ${Settings.ExecutorMemory}, so it will be read repeatedly")
@@ -41,7 +42,7 @@ final class SearchStrategy(session: SparkSession) extends SparkStrategy {
           hit,
           condition,
           job,
-          layout,
+          assignment,
           facts.slots,
           child.deterministic))
     case _ => Nil

@@ -13,7 +13,7 @@ final case class Settings(
     executorMemory: Long,
     taskThreads: Option[Int]) {
 
-  /** The engine keeps a quarter of its limit free. */
+  /** The part of `executorMemory` that can hold cached data. The engine keeps a quarter for running calls. */
   def cacheBytes: Long = executorMemory / 4 * 3
 }
 
@@ -25,7 +25,8 @@ object Settings {
   private val PaimonPrefix = "spark.paimon."
   private val Join = "vector-search.lateral-join."
 
-  // Paimon's 256 queries would leave most of the engine's tiles empty.
+  // The engine scores many queries against a list at once. With Paimon's default of 256, too few
+  // queries would probe each list for that to pay.
   private val DefaultBatchSize = 4096
 
   def apply(options: Map[String, String], session: SQLConf, spark: SparkConf): Settings = {
@@ -73,7 +74,7 @@ object Settings {
       case (key, value) if key.startsWith(PaimonPrefix) => key.stripPrefix(PaimonPrefix) -> value
     }
     val scoped = for {
-      (key, value) <- all.sortBy { case (key, _) => -key.count(_ == '*') } // The most exact last.
+      (key, value) <- all.sortBy { case (key, _) => -key.count(_ == '*') } // Later keys win.
       parts = key.split("\\.", 4)
       if parts.length == 4 && parts.zip(name.padTo(3, "*")).forall { case (a, b) =>
         a == "*" || a == b

@@ -5,7 +5,7 @@ import java.util.Optional
 import scala.collection.JavaConverters._
 import scala.util.Try
 
-import _root_.lakevec.{LakevecException, Table}
+import _root_.lakevec.{LakevecException, Table, Worker}
 import _root_.lakevec.LakevecException.Code
 import org.apache.hadoop.fs.Path
 import org.apache.spark.sql.SparkSession
@@ -13,12 +13,12 @@ import org.apache.spark.sql.connector.catalog.{Identifier, TableCatalog}
 import org.apache.spark.util.SerializableConfiguration
 
 /**
- * A table as a query names it.
+ * The table that a query names: where it is, how to reach its files, and which snapshot to read.
  *
  * @param overrides
  *   the options of its catalog and of the session, which outrank those of its schema
  * @param catalogSnapshot
- *   asks for the latest snapshot, where a catalog has the last word on that
+ *   asks the catalog for the latest snapshot's id. A catalog that tracks snapshots itself overrules the table's files
  */
 final class Source(
     val location: String,
@@ -35,7 +35,7 @@ final class Source(
   private def at(snapshot: Long = 0, tag: String = null, millis: Long = 0) =
     new Table.PointInTime(snapshot, tag, millis)
 
-  /** The points to try, in order: a version is a tag, or else a snapshot. */
+  /** The points in time to try, in order. There can be two, since `scan.version` names a tag or else a snapshot. */
   private def points: Seq[Table.PointInTime] = {
     val chosen = Source.TimeTravel.filter(overrides.contains)
     if (chosen.size > 1) throw new SearchException(s"set only one of ${chosen.mkString(", ")}")
@@ -49,7 +49,7 @@ final class Source(
   private def read[T](points: Seq[Table.PointInTime])(body: Table => T): T = {
     val storage = access.connect()
     try {
-      val table = Table.open(location, null, storage.orNull, points.head)
+      val table = Table.open(location, null, storage.orNull, points.head, EngineWarnings)
       try body(table)
       finally table.close()
     } catch {
@@ -61,6 +61,16 @@ final class Source(
   }
 
   def schema(): PaimonSchema = new PaimonSchema(read(points)(_.schemaJson))
+
+  /** Runs `body` on the driver, with a worker that is closed afterwards. */
+  def withWorker[T](schemaJson: String)(body: Worker => T): T = {
+    val storage = access.connect()
+    try {
+      val worker = new Worker(location, null, storage.orNull, schemaJson, EngineWarnings)
+      try body(worker)
+      finally worker.close()
+    } finally storage.foreach(_.close())
+  }
 
   def plan(): Table.Plan = {
     val plan = read(points)(_.plan)
@@ -76,7 +86,8 @@ object Source {
   private val TimeTravel =
     Seq("scan.snapshot-id", "scan.tag-name", "scan.version", "scan.timestamp-millis")
 
-  // Each of these would change the rows, unless it has one of the values.
+  // Options that change which rows Paimon reads and that lakevec does not implement, each with the
+  // values that are harmless.
   private val Unserved = Map(
     "query-auth.enabled" -> Set("false"),
     "branch" -> Set("main"),
@@ -150,7 +161,7 @@ object Source {
     val path =
       if (written.toUri.getScheme == null) written.getFileSystem(hadoop).makeQualified(written)
       else written
-    // The location goes into every split, plan and error.
+    // A password in the location would show in every split, plan and error message.
     if (Option(path.toUri.getAuthority).exists(_.matches(".*:.*@.*"))) {
       throw new SearchException(
         "the table's URI holds a password; put it in Hadoop's configuration")

@@ -9,7 +9,7 @@ package org.apache.spark.sql
  * RewriteSearches  makes a SearchJoin of it, lateral or not
  * NarrowSearches   prunes its columns, and moves conditions on the outer rows below it
  * PinSearches      moves conditions on the table into it, and fixes the snapshot
- * SearchStrategy   chooses a Layout
+ * SearchStrategy   chooses a TaskAssignment
  * SearchJoinExec   runs that: in Batches, on an ExecutorTask, perhaps as a GroupPlan
  * }}}
  */
@@ -17,11 +17,11 @@ package object lakevec {
   val ScoreColumn = "__paimon_search_score"
   val PositionColumn = "_ROW_ID"
 
-  /** The query is wrong. Spark 4 needs an error class, and this one says only what it is given. */
+  /** The query is wrong. Spark 4 demands an error class, and this one's template is just the message. */
   class SearchException(message: String)
       extends AnalysisException("_LEGACY_ERROR_TEMP_1332", Map("errorMessage" -> message))
 
-  /** The query may be right, but it is one for Paimon's own `vector_search`. */
+  /** The query may be valid, but lakevec cannot run it. It is left to Paimon's own `vector_search`, if there is one. */
   class UnservedException(val reason: String)
       extends SearchException(s"lakevec cannot serve this search: $reason")
 }

@@ -48,7 +48,7 @@ object Probes extends AdaptiveSparkPlanHelper {
       .mkString("[", ",", "]")
 
   def group(costs: JavaList[Number], most: Int): String =
-    Layout
+    TaskAssignment
       .group(costs.asScala.map(_.longValue).toList, most)
       .map(_.mkString("[", ",", "]"))
       .mkString("[", ",", "]")
@@ -60,9 +60,9 @@ object Probes extends AdaptiveSparkPlanHelper {
   def choose(splits: Int, heldMegabytes: Int, queries: Int, maxGroups: Int): String = {
     val known = Some(BigInt(queries)).filter(_ >= 0)
     val facts =
-      Layout.Facts(Seq.fill(splits)(1L), BigInt(heldMegabytes) << 20, known, 100, 768, 10, 16, 4)
-    val layout = Layout.choose(facts, Settings(256, 16, None, maxGroups, 4L << 30, None))
-    s"G=${layout.groups.size} R=${layout.lanes}: ${layout.reason}"
+      TaskAssignment.Facts(Seq.fill(splits)(1L), BigInt(heldMegabytes) << 20, known, 100, 768, 10, 16, 4)
+    val assignment = TaskAssignment.choose(facts, Settings(256, 16, None, maxGroups, 4L << 30, None))
+    s"G=${assignment.groups.size} R=${assignment.lanes}: ${assignment.reason}"
   }
 
   private class Reordered(parent: RDD[Row], admits: Boolean) extends RDD[Row](parent) {

@@ -22,7 +22,7 @@ import org.apache.spark.sql.connector.expressions.Transform
 import org.apache.spark.sql.types.StructType
 import org.apache.spark.sql.util.CaseInsensitiveStringMap
 
-/** In the place of Paimon's extension: its `vector_search` only says that it was called. */
+/** Stands in for Paimon's extension. Its `vector_search` only says that it was called. */
 class StandInExtension extends (SparkSessionExtensions => Unit) {
   override def apply(extensions: SparkSessionExtensions): Unit = extensions.injectTableFunction(
     (
@@ -32,7 +32,7 @@ class StandInExtension extends (SparkSessionExtensions => Unit) {
         Project(Seq(Alias(Literal("paimon"), "served_by")()), OneRowRelation())))
 }
 
-/** Its tables show what those of Paimon's catalog do, and hold a real Paimon table. */
+/** Stands in for Paimon's catalog. Its tables have the same properties, and wrap a real Paimon table. */
 class StandInCatalog extends TableCatalog {
   private var settings = Map.empty[String, String]
 
@@ -74,7 +74,7 @@ class StandInTable(location: String, settings: Map[String, String]) extends Tabl
   }
 }
 
-/** The local disk as vault://store/..., for those who have the key. */
+/** The local disk as vault://store/..., for a configuration that has the key. */
 class VaultFileSystem extends RawLocalFileSystem {
   override def getScheme: String = "vault"
   override def getUri: URI = URI.create("vault://store/")

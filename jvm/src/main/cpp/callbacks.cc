@@ -1,4 +1,4 @@
-#include "storage.h"
+#include "callbacks.h"
 
 #include <algorithm>
 #include <array>
@@ -9,24 +9,25 @@
 namespace lakevec::jni {
 namespace {
 
-// The engine's own threads join the JVM when they first need it, and leave when they end.
+// Attaches a native thread to the JVM on first use, and detaches it when the thread ends. Returns
+// null if the JVM refuses.
 JNIEnv* EnvOfThisThread(JavaVM* vm) {
-  struct Guest {
+  struct Attachment {
     JavaVM* vm = nullptr;
-    ~Guest() {
+    ~Attachment() {
       if (vm != nullptr) vm->DetachCurrentThread();
     }
   };
-  thread_local Guest guest;
+  thread_local Attachment attachment;
   void* env = nullptr;
   if (vm->GetEnv(&env, JNI_VERSION_1_8) == JNI_EDETACHED &&
       vm->AttachCurrentThreadAsDaemon(&env, nullptr) == JNI_OK) {
-    guest.vm = vm;
+    attachment.vm = vm;
   }
   return static_cast<JNIEnv*>(env);
 }
 
-// A lakevec.Callbacks, whose methods take and give only what JNI handles easily.
+// The `host` of a lakevec_file_system: a lakevec.Callbacks and its methods.
 struct Host {
   JavaVM* vm = nullptr;
   jobject callbacks;
@@ -96,8 +97,30 @@ int Read(void* host, const char* path, uint64_t offset, size_t size, void* out,
   });
 }
 
-void Release(void* host) {
-  auto* self = static_cast<Host*>(host);
+// The `state` of a lakevec_warning_handler: a lakevec.Warnings and its method.
+struct WarningReceiver {
+  JavaVM* vm = nullptr;
+  jobject callbacks;
+  jmethodID warn;
+};
+
+void Warn(void* state, const char* message) {
+  const auto& self = *static_cast<WarningReceiver*>(state);
+  JNIEnv* env = EnvOfThisThread(self.vm);
+  if (env == nullptr) return;
+  try {
+    jbyteArray text = ToArray(env, message);
+    env->CallVoidMethod(self.callbacks, self.warn, text);
+    env->DeleteLocalRef(text);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): a pending exception is printed below.
+  }
+  // The call that warns has succeeded, so a handler's exception is printed and cleared, not thrown.
+  if (env->ExceptionCheck() == JNI_TRUE) env->ExceptionDescribe();
+}
+
+template <typename State>
+void Release(void* state) {
+  auto* self = static_cast<State*>(state);
   if (JNIEnv* env = EnvOfThisThread(self->vm)) env->DeleteGlobalRef(self->callbacks);
   delete self;
 }
@@ -115,7 +138,15 @@ lakevec_file_system ToFileSystem(JNIEnv* env, jobject callbacks) {
             .describe = method("describe", "(Ljava/lang/Throwable;Ljava/nio/ByteBuffer;)I")};
   env->GetJavaVM(&host.vm);
   host.callbacks = Checked(env, env->NewGlobalRef(callbacks));
-  return {sizeof(lakevec_file_system), new Host(host), Release, Stat, List, Read};
+  return {sizeof(lakevec_file_system), new Host(host), Release<Host>, Stat, List, Read};
+}
+
+lakevec_warning_handler ToWarningHandler(JNIEnv* env, jobject warnings) {
+  WarningReceiver receiver{
+      .warn = Checked(env, env->GetMethodID(env->GetObjectClass(warnings), "warn", "([B)V"))};
+  env->GetJavaVM(&receiver.vm);
+  receiver.callbacks = Checked(env, env->NewGlobalRef(warnings));
+  return {Warn, new WarningReceiver(receiver), Release<WarningReceiver>};
 }
 
 }  // namespace lakevec::jni

@@ -9,19 +9,30 @@ package org.apache.spark.sql.lakevec
  * @param groups
  *   the splits of each group. Empty in the query plan
  * @param lanes
- *   the tasks that share one group's queries
+ *   the number of tasks among which one group's queries are divided
+ * @param reason
+ *   why this plan was chosen, for EXPLAIN
  */
-final case class Layout(groups: Seq[Seq[Int]], lanes: Int, reason: String) {
+final case class TaskAssignment(groups: Seq[Seq[Int]], lanes: Int, reason: String) {
   def isGroupPlan: Boolean = groups.nonEmpty
 
   def mergeTasks(inputPartitions: Int, parallelism: Int): Int =
     math.max(groups.size, math.min(inputPartitions, parallelism))
 }
 
-object Layout {
+object TaskAssignment {
   private val SmallIndexBytes = 64L << 20
 
-  /** What the choice rests on, beside the settings. */
+  /**
+   * The inputs of the choice, apart from the settings.
+   *
+   * @param costs
+   *   the bytes that a query scans in each split
+   * @param heldBytes
+   *   the memory needed to cache all splits
+   * @param slots
+   *   how many tasks the cluster runs at once
+   */
   final case class Facts(
       costs: Seq[Long],
       heldBytes: BigInt,
@@ -32,7 +43,7 @@ object Layout {
       slots: Int,
       executors: Int)
 
-  def choose(facts: Facts, settings: Settings): Layout = {
+  def choose(facts: Facts, settings: Settings): TaskAssignment = {
     import facts._
     val groups = group(costs, groupCount(facts, settings))
     def shuffled(count: BigInt) =
@@ -49,13 +60,14 @@ object Layout {
         (true, "loading outweighs the shuffle")
       case _ => (false, "the shuffle may outweigh loading")
     }
-    if (grouped && groups.nonEmpty) Layout(groups, math.max(1, slots / groups.size), reason)
-    else Layout(Nil, 1, reason)
+    if (grouped && groups.nonEmpty) TaskAssignment(groups, math.max(1, slots / groups.size), reason)
+    else TaskAssignment(Nil, 1, reason)
   }
 
   /**
-   * Every group is sent every query, so the automatic choice makes no more than it takes to fit the
-   * groups at work into two thirds of the executors' memory, in whole waves of tasks.
+   * Each group adds a copy of every query to the shuffle, so the automatic choice makes as few as it
+   * can. It takes the smallest multiple of `slots` for which the groups that run at once fit into
+   * two thirds of the executors' memory.
    */
   private def groupCount(facts: Facts, settings: Settings): Int =
     if (settings.distributed.nonEmpty) settings.maxGroups
@@ -64,7 +76,7 @@ object Layout {
       (waves * facts.slots).min(settings.maxGroups).toInt
     }
 
-  /** From the dearest split down, each joins the cheapest group. Ties go by number. */
+  /** Balances splits over at most `most` groups. In order of falling cost, each split joins the group whose total is lowest. Ties go to the lower index. */
   def group(costs: Seq[Long], most: Int): Seq[Seq[Int]] = {
     require(most >= 1, s"the number of groups is $most; it must be at least 1")
     val count = math.min(most, costs.size)

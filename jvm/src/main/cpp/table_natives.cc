@@ -1,0 +1,293 @@
+// The native methods behind lakevec.Table.
+#include "natives.h"
+
+using namespace lakevec::jni;
+
+namespace {
+
+// Calls the C functions whose first arguments are a table and a task. There is one method for each
+// kind of output that they have.
+struct TableCall {
+  JNIEnv* env;
+  jlong table;
+  jlong task;
+
+  // The result can be passed wherever the helpers of natives.h take a C function.
+  auto Bind(auto function) const {
+    return [*this, function](auto... arguments) {
+      return function(At<lakevec_table>(table), At<lakevec_task>(task), arguments...);
+    };
+  }
+
+  void Run(auto function, auto... arguments) const { Call(Bind(function), arguments...); }
+
+  template <typename T>
+  T Value(auto function, auto... arguments) const {
+    return Output<T>(Bind(function), arguments...);
+  }
+
+  // Returns the snapshot's id and the number of rows.
+  jlongArray Commit(auto function, auto... arguments) const {
+    const auto commit = Value<lakevec_commit>(function, arguments...);
+    return ToLongs(env, {commit.snapshot_id, commit.rows});
+  }
+
+  jbyteArray Json(auto function, auto... arguments) const {
+    return ToArray(env, Strings(Bind(function), arguments...)[0]);
+  }
+
+  jlong Rows(auto function, auto... arguments) const {
+    return MakeRows(Bind(function), arguments...);
+  }
+};
+
+// Runs body(call, texts) inside Guard.
+auto OnTable(JNIEnv* env, jlong table, jlong task, auto body) noexcept {
+  return Guard(env, [&] {
+    Texts texts(env);
+    return body(TableCall{env, table, task}, texts);
+  });
+}
+
+}  // namespace
+
+NATIVE(jlong, create, jbyteArray location, jlong engine, jobject warnings, jlong task, jlong rows,
+       jobjectArray key, jobjectArray partition_by, jbyteArray metric, jobjectArray table_options) {
+  return Guard(env, [&] {
+    Texts texts(env);
+    lakevec::CreateOptions options;
+    options.primary_key = texts.Names(key);
+    options.partition_by = texts.Names(partition_by);
+    options.metric = texts.One(metric);
+    options.options = texts.Options(table_options);
+    return Make<lakevec_table>(lakevec_create,
+                               PlaceArgument(env, location, engine, nullptr, warnings).get(),
+                               At<lakevec_task>(task), At<ArrowArrayStream>(rows), &options);
+  });
+}
+
+NATIVE(jlong, open, jbyteArray location, jlong engine, jobject callbacks, jobject warnings,
+       jlong snapshot, jbyteArray tag, jlong as_of_millis) {
+  return Guard(env, [&] {
+    Texts texts(env);
+    const lakevec_point_in_time at{sizeof(at), snapshot, texts.One(tag), as_of_millis};
+    return Make<lakevec_table>(
+        lakevec_open, PlaceArgument(env, location, engine, callbacks, warnings).get(), &at);
+  });
+}
+
+NATIVE(void, freeTable, jlong table) { lakevec_table_free(At<lakevec_table>(table)); }
+
+NATIVE(jbyteArray, schema, jlong table) {
+  return Guard(env,
+               [&] { return ToArray(env, Strings(lakevec_schema, At<lakevec_table>(table))[0]); });
+}
+
+NATIVE(jlongArray, upsert, jlong table, jlong task, jlong rows, jbyteArray commit_id,
+       jboolean missing_as_null, jbyteArray sql, jobjectArray values) {
+  return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    const lakevec_upsert_options options{sizeof(options), texts.One(commit_id), missing_as_null,
+                                         texts.Filter(sql, values)};
+    return call.Commit(lakevec_upsert_with, At<ArrowArrayStream>(rows), &options);
+  });
+}
+
+NATIVE(jlongArray, update, jlong table, jlong task, jlong rows, jbyteArray commit_id) {
+  return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    return call.Commit(lakevec_update, texts.One(commit_id), At<ArrowArrayStream>(rows));
+  });
+}
+
+NATIVE(jlongArray, delete, jlong table, jlong task, jlong keys, jbyteArray commit_id) {
+  return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    return call.Commit(lakevec_delete_once, texts.One(commit_id), At<ArrowArrayStream>(keys));
+  });
+}
+
+NATIVE(jlongArray, deleteWhere, jlong table, jlong task, jbyteArray sql, jobjectArray values,
+       jbyteArray commit_id) {
+  return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    const lakevec_filter where = texts.Filter(sql, values);
+    return call.Commit(lakevec_delete_where_once, texts.One(commit_id), &where);
+  });
+}
+
+NATIVE(jlongArray, restore, jlong table, jlong task, jlong snapshot, jbyteArray tag,
+       jlong as_of_millis, jbyteArray commit_id) {
+  return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    const lakevec_point_in_time at{sizeof(at), snapshot, texts.One(tag), as_of_millis};
+    return call.Commit(lakevec_restore, texts.One(commit_id), &at);
+  });
+}
+
+NATIVE(void, addColumn, jlong table, jlong task, jbyteArray name, jbyteArray type) {
+  OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    call.Run(lakevec_add_column, texts.One(name), texts.One(type));
+  });
+}
+
+NATIVE(void, renameColumn, jlong table, jlong task, jbyteArray name, jbyteArray new_name) {
+  OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    call.Run(lakevec_rename_column, texts.One(name), texts.One(new_name));
+  });
+}
+
+NATIVE(void, dropColumn, jlong table, jlong task, jbyteArray name) {
+  OnTable(env, table, task,
+          [&](TableCall call, Texts& texts) { call.Run(lakevec_drop_column, texts.One(name)); });
+}
+
+NATIVE(void, setOptions, jlong table, jlong task, jobjectArray options, jobjectArray reset) {
+  OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    const lakevec_options set = texts.Options(options);
+    const lakevec_names removed = texts.Names(reset);
+    call.Run(lakevec_set_options, &set, &removed);
+  });
+}
+
+NATIVE(jlongArray, addIndex, jlong table, jlong task, jbyteArray vector, jbyteArray metric,
+       jbyteArray index, jobjectArray index_options, jboolean replace) {
+  return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    const lakevec_index_options options{sizeof(options),
+                                        texts.One(vector),
+                                        texts.One(metric),
+                                        texts.One(index),
+                                        texts.Options(index_options),
+                                        replace};
+    return call.Commit(lakevec_add_index, &options);
+  });
+}
+
+NATIVE(jlongArray, dropIndex, jlong table, jlong task, jbyteArray column) {
+  return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    return call.Commit(lakevec_drop_index, texts.One(column));
+  });
+}
+
+NATIVE(jlongArray, compact, jlong table, jlong task, jboolean full) {
+  return OnTable(env, table, task,
+                 [&](TableCall call, Texts&) { return call.Commit(lakevec_compact, full); });
+}
+
+NATIVE(jlongArray, maintain, jlong table, jlong task) {
+  return OnTable(env, table, task, [&](TableCall call, Texts&) {
+    const auto done = call.Value<lakevec::Sized<lakevec_maintenance>>(lakevec_maintain);
+    return ToLongs(env, {done.snapshot_id, done.recovered_commits, done.published_files,
+                         done.built_payloads, done.created_tags, done.expired_tags,
+                         done.expired_partitions, done.expired_consumers, done.expired_snapshots});
+  });
+}
+
+NATIVE(jlongArray, expire, jlong table, jlong task, jlong retain_last, jlong older_than_millis,
+       jlong orphans_older_than_millis) {
+  return OnTable(env, table, task, [&](TableCall call, Texts&) {
+    // Java passes a negative age for the default.
+    const lakevec_expire_options options{
+        sizeof(options), retain_last, older_than_millis < 0 ? nullptr : &older_than_millis,
+        orphans_older_than_millis < 0 ? nullptr : &orphans_older_than_millis};
+    const auto removed = call.Value<lakevec::Sized<lakevec_expiry>>(lakevec_expire, &options);
+    return ToLongs(env, {removed.snapshots, removed.files, removed.orphans});
+  });
+}
+
+NATIVE(jlong, createTag, jlong table, jlong task, jbyteArray name, jlong snapshot) {
+  return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    return call.Value<int64_t>(lakevec_create_tag, texts.One(name), snapshot);
+  });
+}
+
+NATIVE(void, deleteTag, jlong table, jlong task, jbyteArray name) {
+  OnTable(env, table, task,
+          [&](TableCall call, Texts& texts) { call.Run(lakevec_delete_tag, texts.One(name)); });
+}
+
+NATIVE(jlongArray, claim, jlong table, jlong task) {
+  return OnTable(env, table, task,
+                 [&](TableCall call, Texts&) { return call.Commit(lakevec_claim); });
+}
+
+NATIVE(jlongArray, release, jlong table, jlong task, jboolean keep_index) {
+  return OnTable(env, table, task,
+                 [&](TableCall call, Texts&) { return call.Commit(lakevec_release, keep_index); });
+}
+
+NATIVE(jlong, count, jlong table, jlong task) {
+  return OnTable(env, table, task,
+                 [&](TableCall call, Texts&) { return call.Value<int64_t>(lakevec_count); });
+}
+
+NATIVE(jlong, scan, jlong table, jlong task, jlong search) {
+  return OnTable(env, table, task, [&](TableCall call, Texts&) {
+    return call.Rows(lakevec_scan, OptionsAt(search)->columns, &OptionsAt(search)->where);
+  });
+}
+
+NATIVE(jlong, get, jlong table, jlong task, jlong keys, jobjectArray columns) {
+  return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    const lakevec_names names = texts.Names(columns);
+    return call.Rows(lakevec_get, At<ArrowArrayStream>(keys),
+                     columns != nullptr ? &names : nullptr);
+  });
+}
+
+NATIVE(jlong, history, jlong table, jlong task) {
+  return OnTable(env, table, task,
+                 [&](TableCall call, Texts&) { return call.Rows(lakevec_history); });
+}
+
+NATIVE(jbyteArray, info, jlong table, jlong task) {
+  return OnTable(env, table, task, [&](TableCall call, Texts&) { return call.Json(lakevec_info); });
+}
+
+NATIVE(jbyteArray, verify, jlong table, jlong task) {
+  return OnTable(env, table, task,
+                 [&](TableCall call, Texts&) { return call.Json(lakevec_verify); });
+}
+
+NATIVE(void, warm, jlong table, jlong task) {
+  OnTable(env, table, task, [&](TableCall call, Texts&) { call.Run(lakevec_warm); });
+}
+
+NATIVE(jlong, search, jlong table, jlong task, jfloatArray queries, jint dim, jlong search) {
+  return OnTable(env, table, task, [&](TableCall call, Texts&) {
+    return call.Rows(lakevec_search, Queries(env, queries, dim).get(), OptionsAt(search));
+  });
+}
+
+NATIVE(jbyteArray, explain, jlong table, jlong task, jfloatArray queries, jint dim, jlong search) {
+  return OnTable(env, table, task, [&](TableCall call, Texts&) {
+    return call.Json(lakevec_explain, Queries(env, queries, dim).get(), OptionsAt(search));
+  });
+}
+
+NATIVE(jlong, join, jlong table, jlong task, jlong left, jbyteArray on, jboolean keep_unmatched,
+       jobjectArray match, jbyteArray suffix, jlong search) {
+  return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    const lakevec_join_options join{sizeof(join), texts.One(on), keep_unmatched,
+                                    texts.Options(match), texts.One(suffix)};
+    return call.Rows(lakevec_join, At<ArrowArrayStream>(left), &join, OptionsAt(search));
+  });
+}
+
+NATIVE(jlong, duplicates, jlong table, jlong task, jdouble max_distance, jlong search) {
+  return OnTable(env, table, task, [&](TableCall call, Texts&) {
+    return call.Rows(lakevec_duplicates, max_distance, OptionsAt(search));
+  });
+}
+
+NATIVE(jdouble, recall, jlong table, jlong task, jfloatArray queries, jint dim, jlong search) {
+  return OnTable(env, table, task, [&](TableCall call, Texts&) {
+    return call.Value<double>(lakevec_recall,
+                              queries != nullptr ? Queries(env, queries, dim).get() : nullptr,
+                              OptionsAt(search));
+  });
+}
+
+// Returns the snapshot's id in decimal digits, the schema, and then the splits.
+NATIVE(jobjectArray, plan, jlong table) {
+  return Guard(env, [&] {
+    lakevec::Plan plan = lakevec::internal::PlanSplits(At<lakevec_table>(table), {});
+    plan.splits.insert(plan.splits.begin(), {std::to_string(plan.snapshot_id), plan.schema});
+    return ToArrays(env, plan.splits);
+  });
+}
