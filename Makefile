@@ -35,7 +35,7 @@ with_spark = SPARK_LINE=$(1) SPARK_HOME=$(CURDIR)/build/spark/$(1)/pyspark \
   SPARK_SCALA_VERSION=$(if $(filter 3.5,$(1)),2.12,2.13) SPARK_LOCAL_IP=127.0.0.1 \
   SPARK_LOCAL_HOSTNAME=localhost PYTHONPATH=$(CURDIR)/build/spark/$(1):$(CURDIR)/examples
 
-CXX_FILES = $(shell find cli examples fuzz include jvm python/src src -regex '.*\.\(c\|cc\|h\|hpp\)')
+CXX_FILES = $(shell find cli examples fuzz include jvm python/src python/tests src -regex '.*\.\(c\|cc\|h\|hpp\)')
 
 # The longest come first, so that no core is left idle at the end.
 TESTS := test-arm test-asan test-python test-peers $(SPARK_TESTS) test-tsan test-wheel test-cpp \
@@ -70,7 +70,7 @@ test-cpp: build
 test-package: build install jars
 	@scripts/ensure-packages pkgconf
 	scripts/test-package build/dev
-	pytest python/tests/test_version.py scripts/test_configure.py scripts/test_layers.py
+	pytest python/tests/front_ends python/tests/test_version.py scripts/test_configure.py scripts/test_layers.py
 
 # The fuzzers run under Clang, so their inputs are also fed to what users get: GCC's optimised code.
 test-replay: build install jars
@@ -102,7 +102,7 @@ test-arm: packages
 test-python: install $(VENV)/.examples
 	@scripts/ensure-packages $(TEST_PACKAGES) $(EXAMPLE_PACKAGES) fish zsh
 	pytest --numprocesses auto --dist worksteal python/tests \
-	  $(addprefix --ignore=python/tests/,flink java peers spark test_version.py)
+	  $(addprefix --ignore=python/tests/,flink front_ends java peers spark test_version.py)
 
 # S3 on a current libcurl, which comes from conda-forge. The whole prefix is on the library path,
 # since that libcurl needs the OpenSSL beside it.

@@ -1,0 +1,168 @@
+"""The drivers of script.txt for Python and the command line. Each yields the lines to print."""
+
+import dataclasses
+import json
+import re
+import subprocess
+import warnings
+from datetime import timedelta
+
+import pyarrow as pa
+
+import lakevec
+
+# The codes of lakevec.h.
+ERROR_CODES = {
+    lakevec.InvalidArgumentError: 1,
+    lakevec.NotFoundError: 2,
+    lakevec.AlreadyExistsError: 3,
+}
+
+
+def steps(script):
+    for line in script.read_text().splitlines():
+        if line[:1].islower():
+            operation, *fields = line.split("; ")
+            yield operation, dict(field.split("=", 1) for field in fields)
+
+
+def take_input(inputs, arguments):
+    columns = arguments.pop("with").split(",")
+    return lakevec.open(inputs).to_arrow(columns, "input = ?", [arguments.pop("input")])
+
+
+def take_query(arguments):
+    return [[float(value) for value in arguments.pop("query").split(",")]]
+
+
+def to_plain(value):
+    """What json.dumps is to print for an object that it does not know."""
+    if isinstance(value, pa.RecordBatchReader):
+        value = value.read_all()
+    if isinstance(value, pa.Table):
+        shown = [field.name for field in value.schema if field.type in (pa.int64(), pa.float32())]
+        return value.select(shown).to_pylist()
+    more = {"ok": value.ok} if isinstance(value, lakevec.Verification) else {}
+    return dataclasses.asdict(value) | more
+
+
+PYTHON_TYPES = {
+    **dict.fromkeys(["k", "snapshot", "retain_last"], int),
+    **dict.fromkeys(["full", "keep_index", "replace"], json.loads),
+    **dict.fromkeys(["columns", "primary_key", "reset"], lambda text: text.split(",")),
+    **dict.fromkeys(["options", "index_options", "match"], lambda text: dict([text.split("=")])),
+    **dict.fromkeys(
+        ["older_than", "orphans_older_than"], lambda text: timedelta(milliseconds=int(text))
+    ),
+    "max_distance": float,
+}
+
+
+def drive_python(script, inputs, location):
+    table = None
+    for operation, arguments in steps(script):
+        first = [take_input(inputs, arguments)] if "input" in arguments else []
+        first += [take_query(arguments)] if "query" in arguments else []
+        keywords = {key: PYTHON_TYPES.get(key, str)(text) for key, text in arguments.items()}
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", lakevec.LakevecWarning)
+            try:
+                if operation in ("create", "open"):
+                    table, result = getattr(lakevec, operation)(location, *first, **keywords), None
+                elif operation == "count":
+                    result = len(table)
+                else:
+                    result = getattr(table, operation)(*first, **keywords)
+                outcome = f"result {json.dumps(result, default=to_plain)}"
+            except lakevec.Error as error:
+                outcome = f"error {ERROR_CODES[type(error)]} {error}"
+        yield from (f"warning {warning.message}" for warning in caught)
+        yield outcome
+
+
+# An operation's command and first arguments, where they are not just its name. The arguments that
+# are not used here become flags.
+COMMANDS = {
+    "open": "info",
+    "count": "info --format json",
+    "info": "info --format json",
+    "explain": "search --explain --format json",
+    "create_tag": "tag {name}",
+    "delete_tag": "tag {name} --delete",
+    "add_column": "alter --add-column {name} {type}",
+    "rename_column": "alter --rename-column {name} {new_name}",
+    "drop_column": "alter --drop-column {name}",
+    "set_options": "alter",
+    "add_index": "index",
+    "drop_index": "index --drop",
+}
+FLAGS = {"k": "-k", "options": "-o", "index_options": "--index-option"}
+GIVE_ROWS = {"scan", "get", "history", "search", "join", "duplicates"}
+GIVE_NOTHING = {"create", "open", "warm", "delete_tag"}
+
+
+def save(rows, path):
+    with pa.ipc.new_file(path, rows.schema) as writer:
+        writer.write_table(rows)
+    return path
+
+
+def command_line(operation, arguments, inputs, location):
+    template = COMMANDS.get(operation, operation)
+    command, *rest = template.format(**arguments).split()
+    if "input" in arguments:
+        rest += ["--keys"] if operation in ("get", "delete") else []
+        rest += [save(take_input(inputs, arguments), location.with_name("in.arrow"))]
+    if "query" in arguments:
+        queries = pa.table({"embedding": take_query(arguments)})
+        rest += ["--queries", save(queries, location.with_name("in.arrow"))]
+    for key, text in arguments.items():
+        if f"{{{key}}}" not in template:
+            rest += [FLAGS.get(key, "--" + key.replace("_", "-"))]
+            rest += [] if text == "true" else [f"{text} ms" if "older_than" in key else text]
+    rest += ["--output", location.with_name("out.arrow")] if operation in GIVE_ROWS else []
+    return ["lakevec", command, location, *rest]
+
+
+def read_output(operation, text, location):
+    """The result that a command has printed, in words or as JSON, or has saved."""
+
+    def number(pattern):
+        return int(found[1]) if (found := re.search(pattern, text)) else 0
+
+    if operation in GIVE_ROWS:
+        return pa.ipc.open_file(location.with_name("out.arrow").read_bytes()).read_all()
+    if operation in GIVE_NOTHING or COMMANDS.get(operation, "").startswith("alter"):
+        return None
+    if operation in ("info", "explain", "recall"):
+        return json.loads(text)
+    if operation == "count":
+        return json.loads(text)["rows"]
+    if operation == "create_tag":
+        return number(r"tagged snapshot (\d+)")
+    if operation in ("drop_index", "release"):  # These two do not print the snapshot.
+        return json.loads(subprocess.check_output(["lakevec", "info", location, "--format=json"]))
+    return {
+        "snapshot_id": number(r"at snapshot (\d+)"),
+        "rows": number(r"(\d+) row"),
+        "snapshots": number(r"(\d+) snapshot"),
+        "expired_snapshots": number(r"expired (\d+) snapshot"),
+        "files": number(r"(\d+) file"),
+        "orphans": number(r"(\d+) of them orphaned"),
+        "ok": "ok: " in text,
+        "problems": re.findall("problem: (.*)", text),
+    }
+
+
+def drive_command_line(script, inputs, location):
+    """Every error has the exit status 1, so this prints "?" for its code."""
+    for operation, arguments in steps(script):
+        command = command_line(operation, arguments, inputs, location)
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.returncode in (0, 1), done.stderr
+        for line in done.stderr.splitlines():
+            message = line.removeprefix("lakevec: warning: ")
+            yield f"error ? {line}" if message == line else f"warning {message}"
+        if done.returncode == 0:
+            result = read_output(operation, done.stdout, location)
+            yield f"result {json.dumps(result, default=to_plain)}"
