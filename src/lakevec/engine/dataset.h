@@ -3,11 +3,11 @@
 // one method, and shows the result and its warnings.
 //
 // A method holds no logic of its own. It binds the request to the table's current version, and
-// calls the layer that does the work. To add an operation, write that function in `table` or
-// `search`, add its request to requests.h and a method here, and give each front end a call.
+// calls the layer that does the work. docs/architecture.md lists the steps to add an operation.
 //
-// Thread-safe. Copies share one handle on the table, and so its caches. Every call sees the latest
-// commit, and each change is atomic. `context` belongs to one call at a time.
+// Thread-safe. Copies share the table's caches, and `context` belongs to one call at a time. A call
+// sees the latest commit, unless OpenRequest says otherwise. A change lands whole or not at all,
+// and only one that fails with kOutcomeUnknown may have landed.
 #pragma once
 
 #include <functional>

@@ -1,5 +1,5 @@
 // What front ends need besides operations: helpers to parse their arguments, to show values and
-// progress, and to write their own output files. Nothing listed here can read or change a table.
+// progress, and to write their own output files. No operation on a table may be listed here.
 #pragma once
 
 // IWYU pragma: begin_exports

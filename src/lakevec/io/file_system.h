@@ -88,9 +88,9 @@ class FileSystem {
   virtual void Copy(const std::string& from, const std::string& to);
   virtual void SyncFolder(const std::string& folder) = 0;
 
-  // Makes the whole file appear at once and durably, or returns false if the name is taken. It may
-  // return true if the file there has just these contents. Throws NoAtomicCreate if the storage
-  // cannot do this.
+  // Makes the whole file appear at once and durably, or returns false if the name is taken. A retry
+  // can meet its own first attempt, so it may return true if the file has just these contents.
+  // Throws NoAtomicCreate if the storage cannot do this.
   virtual bool CreateIfAbsent(const std::string& path, std::string_view contents) = 0;
   // Atomically creates or replaces a hint file, such as snapshot/LATEST. It need not be durable.
   virtual void Overwrite(const std::string& path, std::string_view contents) = 0;

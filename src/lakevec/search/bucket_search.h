@@ -1,10 +1,10 @@
-// The second step of a search: one shard offers its best rows to the queries' shortlists. Indexed
-// levels offer estimated distances, and other files exact ones. Deleted and filtered rows are
-// rejected before they can take a place, and policy.h decides how far to search to make up for
-// them.
+// One shard offers its best rows to the queries' shortlists. Indexed levels offer estimated
+// distances, and other files exact ones. Hidden rows are rejected before they can take a place, and
+// policy.h decides how far to search to make up for them.
 //
-// All shards share the shortlists. That is the merge, and it lets a shard with no rejected rows
-// start from the distance bounds that earlier shards have reached.
+// All shards share the shortlists, which is the merge. A shard that needs only one round offers to
+// them directly, and so skips rows that earlier shards have already beaten. That saves time but
+// changes no result. Any other shard collects a round apart, since it may have to discard it.
 #pragma once
 
 #include "lakevec/ann/core/shortlists.h"

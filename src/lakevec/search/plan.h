@@ -1,6 +1,6 @@
-// The first step of every search: which rows there are to search, and which of them an index
-// covers. Planning applies the filter, so from here on a row that fails it is hidden like a deleted
-// one.
+// The plan of one search: which rows there are to search, and which of them an index covers.
+// Planning applies the filter, before any distance is computed, so from here on a row that fails it
+// is hidden like a deleted one.
 #pragma once
 
 #include <limits>

@@ -1,12 +1,12 @@
 // The decisions of a search in one bucket, as pure functions of counts. bucket_search.h acts on
 // them.
 //
-// An index ranks *stored* rows, but a search wants the k nearest *live* ones: those that are
-// neither deleted nor filtered out. The others are *rejected*, and any number of them may lie in
-// front. So the index must be probed widely enough to find its n nearest rows for some n >= k,
-// which is the query's `rank_needed`. The first round assumes that rejected rows, and hits, are
-// spread evenly over the levels. A query whose results show otherwise gets another round, with the
-// rank it needs.
+// An index ranks all the rows of its files, but a search wants the k nearest *live* ones. The rest
+// are hidden, by deletion or by the filter. The index *rejects* those as it meets them, and any
+// number may lie in front of the hits. So it must be probed widely enough to find its n nearest
+// rows for some n >= k, the query's `rank_needed`. The first round assumes that hidden rows, and
+// hits, are spread evenly. A query whose results show otherwise discards them, and searches every
+// level again with the rank that it needs.
 //
 // No decision looks at the batch or at another bucket, so a query's answer depends on neither.
 #pragma once
@@ -37,7 +37,7 @@ inline constexpr size_t kExactRound = std::numeric_limits<size_t>::max();
 struct RoundPlan {
   size_t rank_needed = kFirstRound;
   size_t rejected_kept = 0;       // The nearest rejected rows to keep, in order to count them.
-  size_t rejected_tolerated = 0;  // With more than this ahead of the k-th hit, the round was short.
+  size_t rejected_tolerated = 0;  // More than this ahead of the k-th hit need another round.
   // Where many rejected rows are expected, only one in this many is scored, to estimate the rest.
   size_t sample_one_in = 1;
 
@@ -46,7 +46,7 @@ struct RoundPlan {
 
 RoundPlan PlanRound(const SearchGoal& goal, size_t rank_needed);
 
-// What one round found for one query. Rejected rows are counted as sampled.
+// What one round found for one query. If it sampled the rejected rows, these count the sample.
 struct RoundFindings {
   size_t live_found = 0;
   size_t rejected_found = 0;
@@ -77,7 +77,7 @@ LevelTarget ChooseLevelTarget(const SearchGoal& goal, RowCounts level, size_t ra
 size_t ScaleGivenNprobe(const SearchGoal& goal, size_t rank_needed, size_t max_nprobe);
 
 // Whether scoring a level's live rows exactly is cheaper than a round with its index. Costs are in
-// units of the time to score one stored vector. `rerank_count` is the live rows that a round keeps.
+// units of the time to score one stored vector. The round would keep `rerank_count` candidates.
 bool IsScanCheaper(const RoundPlan& round, size_t rerank_count, size_t live_rows,
                    double index_cost);
 

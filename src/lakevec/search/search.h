@@ -1,5 +1,5 @@
 // The entry point of nearest-neighbour search. It plans (plan.h), searches each shard
-// (bucket_search.h), reranks (nearest.h) and fetches the rows (hit_table.h).
+// (bucket_search.h), reranks (reranker.h) and fetches the rows (hit_table.h).
 #pragma once
 
 #include <memory>

@@ -14,12 +14,12 @@
 namespace lakevec {
 
 struct Commit {
-  std::string_view kind;
+  std::string_view kind;  // APPEND, COMPACT or OVERWRITE, as format/snapshot.h spells them.
   // The new contents of the buckets that change.
   std::map<BucketId, std::shared_ptr<const Bucket>> buckets;
   // The files of `buckets` that no snapshot names yet. They are kept if the commit may have landed.
   std::vector<NewFiles*> new_files;
-  Properties properties;
+  Properties properties;  // CommitLog::Mark makes those that record a commit id.
 };
 
 // Commits the snapshot after `base`, and returns it. Returns nothing, having changed nothing, if a

@@ -12,7 +12,7 @@
 
 namespace lakevec {
 
-// A data file, less the rows that are deleted or superseded.
+// A data file, and the rows of it that one read must not see: deleted, superseded or filtered out.
 struct Part {
   std::shared_ptr<const DataFile> file;
   std::shared_ptr<const Bitmap> hidden;  // Null if no row is hidden.

@@ -11,7 +11,7 @@
 
 namespace lakevec {
 
-// Upstream's readers take 4-bit ivf-pq, but its builder refuses pq.bits for that type. Under this
+// Paimon's readers take 4-bit ivf-pq, but its builder refuses pq.bits for that type. Under this
 // name, which Java drops, the option does not stop a Java job from compacting the table.
 inline constexpr const char* kOwnPqBitsKey = "lakevec.pq.bits";
 

@@ -2,7 +2,7 @@
 // row is left out by setting its bit in its part's `hidden` bitmap. Each view hides more than the
 // last:
 //
-//   Stored    hides the rows in deletion vectors
+//   Stored    has every file as it is stored, and hides only the rows in deletion vectors
 //   Visible   also hides superseded versions and unpublished files, leaving one row for each key
 //   Select    also hides the rows that fail a filter
 //
