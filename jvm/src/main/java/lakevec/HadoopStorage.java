@@ -11,7 +11,10 @@ import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.security.UserGroupInformation;
 
-/** A Storage over Hadoop's file systems. Native threads call it too, so every call takes on the Hadoop user and the class loader of the thread that made this object. */
+/**
+ * A Storage over Hadoop's file systems. Native threads call it too, so every call takes on the
+ * Hadoop user and the class loader of the thread that made this object.
+ */
 public final class HadoopStorage extends StreamStorage<FSDataInputStream> {
   private final Configuration configuration;
   private final ClassLoader loader = Thread.currentThread().getContextClassLoader();

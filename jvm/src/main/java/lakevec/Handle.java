@@ -5,8 +5,8 @@ import java.util.function.LongConsumer;
 import java.util.function.LongFunction;
 
 /**
- * Owns a native object. Any thread may close it at any time: it is freed when the calls that are using
- * it have returned, and later ones throw IllegalStateException.
+ * Owns a native object. Any thread may close it at any time: it is freed when the calls that are
+ * using it have returned, and later ones throw IllegalStateException.
  */
 public abstract class Handle implements AutoCloseable {
   private static final AtomicLong LIVE = new AtomicLong();

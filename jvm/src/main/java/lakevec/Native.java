@@ -95,21 +95,36 @@ final class Native {
       byte[][] options);
 
   static native long open(
-      byte[] location, long engine, Callbacks storage, Warnings warnings, long snapshot, byte[] tag, long asOfMillis);
+      byte[] location,
+      long engine,
+      Callbacks storage,
+      Warnings warnings,
+      long snapshot,
+      byte[] tag,
+      long asOfMillis);
 
   static native void freeTable(long table);
 
   static native byte[] schema(long table);
 
-  static native long[] upsert(long table, long task, long rows, byte[] commitId, boolean missingAsNull, byte[] sql, byte[][] values);
+  static native long[] upsert(
+      long table,
+      long task,
+      long rows,
+      byte[] commitId,
+      boolean missingAsNull,
+      byte[] sql,
+      byte[][] values);
 
   static native long[] update(long table, long task, long rows, byte[] commitId);
 
   static native long[] delete(long table, long task, long keys, byte[] commitId);
 
-  static native long[] deleteWhere(long table, long task, byte[] sql, byte[][] values, byte[] commitId);
+  static native long[] deleteWhere(
+      long table, long task, byte[] sql, byte[][] values, byte[] commitId);
 
-  static native long[] restore(long table, long task, long snapshot, byte[] tag, long asOfMillis, byte[] commitId);
+  static native long[] restore(
+      long table, long task, long snapshot, byte[] tag, long asOfMillis, byte[] commitId);
 
   static native void addColumn(long table, long task, byte[] name, byte[] type);
 
@@ -119,7 +134,14 @@ final class Native {
 
   static native void setOptions(long table, long task, byte[][] options, byte[][] reset);
 
-  static native long[] addIndex(long table, long task, byte[] vector, byte[] metric, byte[] index, byte[][] indexOptions, boolean replace);
+  static native long[] addIndex(
+      long table,
+      long task,
+      byte[] vector,
+      byte[] metric,
+      byte[] index,
+      byte[][] indexOptions,
+      boolean replace);
 
   static native long[] dropIndex(long table, long task, byte[] column);
 
@@ -127,7 +149,8 @@ final class Native {
 
   static native long[] maintain(long table, long task);
 
-  static native long[] expire(long table, long task, long retainLast, long olderThanMillis, long orphansOlderThanMillis);
+  static native long[] expire(
+      long table, long task, long retainLast, long olderThanMillis, long orphansOlderThanMillis);
 
   static native long createTag(long table, long task, byte[] name, long snapshot);
 
@@ -155,7 +178,15 @@ final class Native {
 
   static native byte[] explain(long table, long task, float[] queries, int dim, long search);
 
-  static native long join(long table, long task, long left, byte[] on, boolean keepUnmatched, byte[][] match, byte[] suffix, long search);
+  static native long join(
+      long table,
+      long task,
+      long left,
+      byte[] on,
+      boolean keepUnmatched,
+      byte[][] match,
+      byte[] suffix,
+      long search);
 
   static native long duplicates(long table, long task, double maxDistance, long search);
 
@@ -163,7 +194,8 @@ final class Native {
 
   static native byte[][] plan(long table);
 
-  static native long newWorker(byte[] location, long engine, Callbacks storage, Warnings warnings, byte[] schema);
+  static native long newWorker(
+      byte[] location, long engine, Callbacks storage, Warnings warnings, byte[] schema);
 
   static native void freeWorker(long worker);
 

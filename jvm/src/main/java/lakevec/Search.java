@@ -6,7 +6,8 @@ import java.util.Map;
 import java.util.function.LongFunction;
 
 /**
- * The arguments of a search, apart from its queries. Hits have "_query", the columns, and "_distance".
+ * The arguments of a search, apart from its queries. Hits have "_query", the columns, and
+ * "_distance".
  *
  * @param columns null for all but the vector
  * @param where null for none

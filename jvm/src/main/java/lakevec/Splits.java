@@ -3,10 +3,15 @@ package lakevec;
 import java.util.List;
 import java.util.stream.IntStream;
 
-/** Decoded splits, for any number of searches. lakevec.h lists the steps that divide a search among processes. */
+/**
+ * Decoded splits, for any number of searches. lakevec.h lists the steps that divide a search among
+ * processes.
+ */
 public final class Splits extends Handle {
   /**
-   * What a search of one split must hold in memory: payloadBytes of index files, and scannedBytes of vectors that no index covers. Every member is zero if the search's filter rules the split out.
+   * What a search of one split must hold in memory: payloadBytes of index files, and scannedBytes
+   * of vectors that no index covers. Every member is zero if the search's filter rules the split
+   * out.
    */
   public record Size(long rows, long deletedRows, long payloadBytes, long scannedBytes) {}
 
@@ -45,12 +50,17 @@ public final class Splits extends Handle {
         (splits, t, s) -> Native.findCandidates(splits, t, queries.values(), queries.dim(), s));
   }
 
-  /** Keeps the best of several workers' candidates. They may be merged in any order and grouping, and a row that comes twice counts once. */
+  /**
+   * Keeps the best of several workers' candidates. They may be merged in any order and grouping,
+   * and a row that comes twice counts once.
+   */
   public static byte[] merge(List<byte[]> candidates) {
     return Native.merge(candidates.toArray(byte[][]::new));
   }
 
-  /** Cuts candidates into pieces, of which the i-th has those of the next {@code sizes[i]} queries. */
+  /**
+   * Cuts candidates into pieces, of which the i-th has those of the next {@code sizes[i]} queries.
+   */
   public static List<byte[]> divide(byte[] candidates, int[] sizes) {
     return List.of(Native.divide(candidates, sizes.clone()));
   }

@@ -53,7 +53,9 @@ public abstract class StreamStorage<S extends InputStream> implements Storage, C
     return open(path);
   }
 
-  /** Adds a stream to the idle ones. Returns one that the caller must close to make room, or null. */
+  /**
+   * Adds a stream to the idle ones. Returns one that the caller must close to make room, or null.
+   */
   private S keep(String path, S stream) {
     synchronized (idle) {
       idle.add(new Idle<>(path, stream));

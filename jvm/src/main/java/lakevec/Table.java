@@ -34,7 +34,8 @@ public final class Table extends Handle {
   public record UpsertOptions(String commitId, boolean missingAsNull, Filter replaceWhere) {}
 
   /** A vector index: its column, metric, type and options. A null text means the default. */
-  public record IndexOptions(String vector, String metric, String index, Map<String, String> options) {}
+  public record IndexOptions(
+      String vector, String metric, String index, Map<String, String> options) {}
 
   /**
    * The arguments of a join, apart from those of its search.
@@ -44,14 +45,23 @@ public final class Table extends Handle {
    * @param match maps left columns to columns of the table that must equal them
    * @param suffix for a column whose name the left rows have too, or null for "_right"
    */
-  public record JoinOptions(String on, boolean keepUnmatched, Map<String, String> match, String suffix) {}
+  public record JoinOptions(
+      String on, boolean keepUnmatched, Map<String, String> match, String suffix) {}
 
   /** A snapshot that shows a write, or 0 if the table has none, and the rows that it affected. */
   public record Commit(long snapshotId, long rows) {}
 
   /** What {@link #maintain} did, and the table's latest snapshot afterwards. */
-  public record Maintenance(long snapshotId, long recoveredCommits, long publishedFiles, long builtPayloads,
-      long createdTags, long expiredTags, long expiredPartitions, long expiredConsumers, long expiredSnapshots) {}
+  public record Maintenance(
+      long snapshotId,
+      long recoveredCommits,
+      long publishedFiles,
+      long builtPayloads,
+      long createdTags,
+      long expiredTags,
+      long expiredPartitions,
+      long expiredConsumers,
+      long expiredSnapshots) {}
 
   /** What {@link #expire} removed. The orphans are those of the files that no snapshot named. */
   public record Expiry(long snapshots, long files, long orphans) {}
@@ -75,28 +85,49 @@ public final class Table extends Handle {
    * @param onWarning gets each warning on the calling thread, before the call returns. An exception
    *     from it is printed, and does not fail the call. If it is null, warnings are logged
    */
-  public static Table open(String location, Engine engine, Storage storage, PointInTime at, Consumer<String> onWarning) {
+  public static Table open(
+      String location, Engine engine, Storage storage, PointInTime at, Consumer<String> onWarning) {
     Callbacks callbacks = Callbacks.of(storage);
     Warnings warnings = new Warnings(onWarning);
     byte[] path = utf8(location);
     byte[] tag = utf8(at.tag());
-    return new Table(with(engine, e -> Native.open(path, e, callbacks, warnings, at.snapshot(), tag, at.asOfMillis())));
+    return new Table(
+        with(
+            engine,
+            e -> Native.open(path, e, callbacks, warnings, at.snapshot(), tag, at.asOfMillis())));
   }
 
   /** Makes a table whose warnings go to the System.Logger named "lakevec". */
-  public static Table create(String location, Engine engine, Task task, long rows, List<String> primaryKey,
-      List<String> partitionBy, String metric, Map<String, String> options) {
+  public static Table create(
+      String location,
+      Engine engine,
+      Task task,
+      long rows,
+      List<String> primaryKey,
+      List<String> partitionBy,
+      String metric,
+      Map<String, String> options) {
     return create(location, engine, task, rows, primaryKey, partitionBy, metric, options, null);
   }
 
   /** Makes a table of the stream's rows. A null metric is cosine. See also {@link #open}. */
-  public static Table create(String location, Engine engine, Task task, long rows, List<String> primaryKey,
-      List<String> partitionBy, String metric, Map<String, String> options, Consumer<String> onWarning) {
+  public static Table create(
+      String location,
+      Engine engine,
+      Task task,
+      long rows,
+      List<String> primaryKey,
+      List<String> partitionBy,
+      String metric,
+      Map<String, String> options,
+      Consumer<String> onWarning) {
     Warnings warnings = new Warnings(onWarning);
     byte[] path = utf8(location);
     byte[][] key = utf8(primaryKey);
     byte[][] partition = utf8(partitionBy);
-    Call<Long> create = (e, t) -> Native.create(path, e, warnings, t, rows, key, partition, utf8(metric), utf8(options));
+    Call<Long> create =
+        (e, t) ->
+            Native.create(path, e, warnings, t, rows, key, partition, utf8(metric), utf8(options));
     return new Table(call(engine, task, create));
   }
 
@@ -114,7 +145,8 @@ public final class Table extends Handle {
     Filter replace = options.replaceWhere() == null ? Filter.NONE : options.replaceWhere();
     byte[] id = utf8(options.commitId());
     boolean fills = options.missingAsNull();
-    return commit(task, (table, t) -> Native.upsert(table, t, rows, id, fills, replace.sql, replace.values));
+    return commit(
+        task, (table, t) -> Native.upsert(table, t, rows, id, fills, replace.sql, replace.values));
   }
 
   /** Changes only the columns that the rows have. Keys that are absent are skipped. */
@@ -131,14 +163,16 @@ public final class Table extends Handle {
   }
 
   public Commit deleteWhere(Task task, Filter where, String commitId) {
-    return commit(task, (table, t) -> Native.deleteWhere(table, t, where.sql, where.values, utf8(commitId)));
+    return commit(
+        task, (table, t) -> Native.deleteWhere(table, t, where.sql, where.values, utf8(commitId)));
   }
 
   /** Commits the rows of an earlier snapshot. The columns and the history stay as they are. */
   public Commit restore(Task task, PointInTime at, String commitId) {
     byte[] tag = utf8(at.tag());
     byte[] id = utf8(commitId);
-    return commit(task, (table, t) -> Native.restore(table, t, at.snapshot(), tag, at.asOfMillis(), id));
+    return commit(
+        task, (table, t) -> Native.restore(table, t, at.snapshot(), tag, at.asOfMillis(), id));
   }
 
   // Changing the schema.
@@ -167,7 +201,8 @@ public final class Table extends Handle {
     byte[] metric = utf8(index.metric());
     byte[] type = utf8(index.index());
     byte[][] options = utf8(index.options());
-    return commit(task, (table, t) -> Native.addIndex(table, t, vector, metric, type, options, replace));
+    return commit(
+        task, (table, t) -> Native.addIndex(table, t, vector, metric, type, options, replace));
   }
 
   /** The column may be null, since a table has at most one index. */
@@ -184,7 +219,8 @@ public final class Table extends Handle {
 
   public Maintenance maintain(Task task) {
     long[] done = call(this, task, Native::maintain);
-    return new Maintenance(done[0], done[1], done[2], done[3], done[4], done[5], done[6], done[7], done[8]);
+    return new Maintenance(
+        done[0], done[1], done[2], done[3], done[4], done[5], done[6], done[7], done[8]);
   }
 
   /**
@@ -197,7 +233,8 @@ public final class Table extends Handle {
   public Expiry expire(Task task, long retainLast, Duration olderThan, Duration orphansOlderThan) {
     long snapshotAge = millis("olderThan", olderThan);
     long orphanAge = millis("orphansOlderThan", orphansOlderThan);
-    long[] removed = call(this, task, (table, t) -> Native.expire(table, t, retainLast, snapshotAge, orphanAge));
+    long[] removed =
+        call(this, task, (table, t) -> Native.expire(table, t, retainLast, snapshotAge, orphanAge));
     return new Expiry(removed[0], removed[1], removed[2]);
   }
 
@@ -259,12 +296,20 @@ public final class Table extends Handle {
   // Searching.
 
   public Rows search(Task task, Vectors queries, Search search) {
-    return new Rows(search.run(this, task, (table, t, s) -> Native.search(table, t, queries.values(), queries.dim(), s)));
+    return new Rows(
+        search.run(
+            this,
+            task,
+            (table, t, s) -> Native.search(table, t, queries.values(), queries.dim(), s)));
   }
 
   /** Runs the search, and returns what it did as a JSON object. */
   public String explain(Task task, Vectors queries, Search search) {
-    return Native.string(search.run(this, task, (table, t, s) -> Native.explain(table, t, queries.values(), queries.dim(), s)));
+    return Native.string(
+        search.run(
+            this,
+            task,
+            (table, t, s) -> Native.explain(table, t, queries.values(), queries.dim(), s)));
   }
 
   /** Each row of {@code left}, in order, beside each of its k nearest rows. */
@@ -273,12 +318,15 @@ public final class Table extends Handle {
     byte[][] match = utf8(join.match());
     byte[] suffix = utf8(join.suffix());
     boolean keeps = join.keepUnmatched();
-    return new Rows(search.run(this, task, (table, t, s) -> Native.join(table, t, left, on, keeps, match, suffix, s)));
+    return new Rows(
+        search.run(
+            this, task, (table, t, s) -> Native.join(table, t, left, on, keeps, match, suffix, s)));
   }
 
   /** Each pair of keys within a distance, once. The search's k and columns do not apply. */
   public Rows duplicates(Task task, double maxDistance, Search search) {
-    return new Rows(search.run(this, task, (table, t, s) -> Native.duplicates(table, t, maxDistance, s)));
+    return new Rows(
+        search.run(this, task, (table, t, s) -> Native.duplicates(table, t, maxDistance, s)));
   }
 
   /** The share of an exact search's hits that this one finds. Null queries sample the table. */
@@ -311,10 +359,13 @@ public final class Table extends Handle {
   }
 
   private void run(Task task, VoidCall call) {
-    call(this, task, (table, t) -> {
-      call.run(table, t);
-      return null;
-    });
+    call(
+        this,
+        task,
+        (table, t) -> {
+          call.run(table, t);
+          return null;
+        });
   }
 
   private Commit commit(Task task, Call<long[]> write) {

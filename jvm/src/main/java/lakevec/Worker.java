@@ -20,15 +20,31 @@ public final class Worker extends Handle {
    * Reads nothing, and fails if the schema has no column to search. {@code storage} and {@code
    * onWarning} are as for {@link Table#open}.
    */
-  public Worker(String location, Engine engine, Storage storage, String schemaJson, Consumer<String> onWarning) {
+  public Worker(
+      String location,
+      Engine engine,
+      Storage storage,
+      String schemaJson,
+      Consumer<String> onWarning) {
     super(
-        with(engine, e -> Native.newWorker(Native.utf8(location), e, Callbacks.of(storage), new Warnings(onWarning), Native.utf8(schemaJson))),
+        with(
+            engine,
+            e ->
+                Native.newWorker(
+                    Native.utf8(location),
+                    e,
+                    Callbacks.of(storage),
+                    new Warnings(onWarning),
+                    Native.utf8(schemaJson))),
         Native::freeWorker);
   }
 
   public VectorField vectorField() {
     byte[][] parts = with(this, Native::vectorField);
-    return new VectorField(Native.string(parts[0]), Integer.parseInt(Native.string(parts[1])), Native.string(parts[2]));
+    return new VectorField(
+        Native.string(parts[0]),
+        Integer.parseInt(Native.string(parts[1])),
+        Native.string(parts[2]));
   }
 
   /** Takes at least one PKVSPLIT. All must be of one snapshot, and no two of one bucket. */

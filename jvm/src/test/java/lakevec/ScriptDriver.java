@@ -31,7 +31,9 @@ public final class ScriptDriver {
   public static void main(String[] paths) throws IOException {
     try (Table inputs = Table.open(paths[1], null, null, Table.PointInTime.LATEST)) {
       ScriptDriver driver = new ScriptDriver(inputs, paths[2]);
-      Files.readAllLines(Path.of(paths[0])).stream().filter(line -> line.matches("[a-z].*")).forEach(driver::step);
+      Files.readAllLines(Path.of(paths[0])).stream()
+          .filter(line -> line.matches("[a-z].*"))
+          .forEach(driver::step);
       driver.table.close();
     }
     if (Handle.live() != 0) {
@@ -97,7 +99,8 @@ public final class ScriptDriver {
       return null;
     }
     List<String> values = names("query");
-    return new Vectors(new float[] {Float.parseFloat(values.get(0)), Float.parseFloat(values.get(1))}, 2);
+    return new Vectors(
+        new float[] {Float.parseFloat(values.get(0)), Float.parseFloat(values.get(1))}, 2);
   }
 
   private Search search() {
@@ -107,7 +110,18 @@ public final class ScriptDriver {
   /** Returns the step's result, which prints as JSON. */
   private Object run(String operation) {
     switch (operation) {
-      case "create" -> table = Table.create(location, null, null, input(), names("primary_key"), List.of(), text("metric"), Map.of(), ScriptDriver::warn);
+      case "create" ->
+          table =
+              Table.create(
+                  location,
+                  null,
+                  null,
+                  input(),
+                  names("primary_key"),
+                  List.of(),
+                  text("metric"),
+                  Map.of(),
+                  ScriptDriver::warn);
       case "open" -> {
         table.close();
         table = Table.open(location, null, null, Table.PointInTime.LATEST, ScriptDriver::warn);
@@ -128,17 +142,38 @@ public final class ScriptDriver {
   private Object runForResult(String operation) {
     String id = text("commit_id");
     return switch (operation) {
-      case "upsert" -> json(table.upsert(null, input(), new Table.UpsertOptions(id, has("missing"), filter("replace_where"))));
+      case "upsert" ->
+          json(
+              table.upsert(
+                  null,
+                  input(),
+                  new Table.UpsertOptions(id, has("missing"), filter("replace_where"))));
       case "update" -> json(table.update(null, input(), id));
-      case "delete" -> json(has("where") ? table.deleteWhere(null, filter("where"), id) : table.delete(null, input(), id));
-      case "restore" -> json(table.restore(null, new Table.PointInTime(number("snapshot", 0), text("tag"), 0), id));
-      case "add_index" -> json(table.addIndex(null, new Table.IndexOptions(text("vector"), text("metric"), text("index"), pair(text("index_options"))), has("replace")));
+      case "delete" ->
+          json(
+              has("where")
+                  ? table.deleteWhere(null, filter("where"), id)
+                  : table.delete(null, input(), id));
+      case "restore" ->
+          json(
+              table.restore(
+                  null, new Table.PointInTime(number("snapshot", 0), text("tag"), 0), id));
+      case "add_index" ->
+          json(
+              table.addIndex(
+                  null,
+                  new Table.IndexOptions(
+                      text("vector"), text("metric"), text("index"), pair(text("index_options"))),
+                  has("replace")));
       case "drop_index" -> json(table.dropIndex(null, null));
       case "compact" -> json(table.compact(null, has("full")));
       case "claim" -> json(table.claim(null));
       case "release" -> json(table.release(null, has("keep_index")));
       case "maintain" -> json(table.maintain(null));
-      case "expire" -> json(table.expire(null, number("retain_last", 0), age("older_than"), age("orphans_older_than")));
+      case "expire" ->
+          json(
+              table.expire(
+                  null, number("retain_last", 0), age("older_than"), age("orphans_older_than")));
       case "create_tag" -> table.createTag(null, text("name"), number("snapshot", 0));
       case "count" -> table.count(null);
       case "scan" -> json(table.scan(null, names("columns"), filter("where")));
@@ -148,8 +183,16 @@ public final class ScriptDriver {
       case "verify" -> table.verify(null);
       case "search" -> json(table.search(null, query(), search()));
       case "explain" -> table.explain(null, query(), search());
-      case "join" -> json(table.join(null, input(), new Table.JoinOptions(text("on"), has("how"), pair(text("match")), text("suffix")), search()));
-      case "duplicates" -> json(table.duplicates(null, Double.parseDouble(text("max_distance")), search()));
+      case "join" ->
+          json(
+              table.join(
+                  null,
+                  input(),
+                  new Table.JoinOptions(
+                      text("on"), has("how"), pair(text("match")), text("suffix")),
+                  search()));
+      case "duplicates" ->
+          json(table.duplicates(null, Double.parseDouble(text("max_distance")), search()));
       case "recall" -> table.recall(null, query(), search());
       default -> throw new IllegalArgumentException("unknown operation " + operation);
     };
@@ -171,7 +214,10 @@ public final class ScriptDriver {
           for (Column column : batch.children) {
             boolean isLong = column.format().equals("l");
             if (isLong || column.format().equals("f")) {
-              String value = column.isNull(row) ? "null" : isLong ? "" + column.getLong(row) : "" + column.getFloat(row);
+              String value =
+                  column.isNull(row)
+                      ? "null"
+                      : isLong ? "" + column.getLong(row) : "" + column.getFloat(row);
               values.add("\"" + column.name() + "\": " + value);
             }
           }

@@ -12,7 +12,10 @@ import org.apache.spark.util.SerializableConfiguration
 /** How a process reaches a table's files. It may hold credentials, so it never prints. */
 sealed abstract class Access extends Serializable {
 
-  /** Opens the storage, which the caller closes. None means that the engine reads local files itself. */
+  /**
+   * Opens the storage, which the caller closes. None means that the engine reads local files
+   * itself.
+   */
   def connect(): Option[StreamStorage[_]]
 }
 

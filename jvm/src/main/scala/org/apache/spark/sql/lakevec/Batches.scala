@@ -14,7 +14,10 @@ import org.apache.spark.util.collection.unsafe.sort.PrefixComparators
 /** The `ordinal`-th batch of an input partition. */
 final case class BatchId(partition: Int, ordinal: Int) {
 
-  /** The batch's place in a round robin over tasks. Unlike a hash, it spreads even a few batches evenly. */
+  /**
+   * The batch's place in a round robin over tasks. Unlike a hash, it spreads even a few batches
+   * evenly.
+   */
   def turn: Long = partition.toLong + ordinal
 }
 
@@ -40,7 +43,9 @@ final case class Batch(
     vectors: Array[Float]) {
   def bytes: Long = rows.foldLeft(4L * vectors.length)(_ + _.length)
 
-  /** A hash of the contents, to detect that a rerun of the input has put other rows under this id. */
+  /**
+   * A hash of the contents, to detect that a rerun of the input has put other rows under this id.
+   */
   def fingerprint: Long = {
     val seed = XXH64.hashUnsafeBytes(vectors, Platform.FLOAT_ARRAY_OFFSET, 4 * vectors.length, 0)
     rows.indices.foldLeft(seed) { (hash, i) =>
@@ -78,9 +83,9 @@ object Batches {
   /**
    * Cuts the input into batches of at most `size` rows.
    *
-   * A batch is identified by its position in the input. If batches are `shuffled`, a task that is run
-   * again must therefore produce the same ones. Input whose order may vary is sorted first. Input
-   * whose rows may vary is declared indeterminate, which makes Spark rerun the whole stage.
+   * A batch is identified by its position in the input. If batches are `shuffled`, a task that is
+   * run again must therefore produce the same ones. Input whose order may vary is sorted first.
+   * Input whose rows may vary is declared indeterminate, which makes Spark rerun the whole stage.
    */
   final class Cutter(
       input: RDD[InternalRow],

@@ -8,7 +8,10 @@ import org.apache.spark.TaskContext
 import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.util.ThreadUtils
 
-/** The native objects with which one Spark task searches the splits `own`. They are freed when the task ends. */
+/**
+ * The native objects with which one Spark task searches the splits `own`. They are freed when the
+ * task ends.
+ */
 final class ExecutorTask(job: Job, own: Seq[Array[Byte]], metrics: Map[String, SQLMetric]) {
   private val context = TaskContext.get()
   private val task = new Task(job.settings.taskThreads.getOrElse(context.cpus()))
@@ -37,7 +40,10 @@ final class ExecutorTask(job: Job, own: Seq[Array[Byte]], metrics: Map[String, S
     }
   }
 
-  /** Runs `body` while the task cannot end. Hits lie in native memory, and PySpark reads them on another thread, which could otherwise be reading as they are freed. */
+  /**
+   * Runs `body` while the task cannot end. Hits lie in native memory, and PySpark reads them on
+   * another thread, which could otherwise be reading as they are freed.
+   */
   def exclusively[T](body: => T): T = synchronized {
     if (ended) throw new IllegalStateException("the task has ended")
     body

@@ -12,7 +12,8 @@ import org.apache.spark.scheduler.ExecutorCacheTaskLocation
 
 /**
  * What an executor keeps between tasks: one engine, whose limit covers its cache and all work, and
- * a worker for each recent table. Open splits hold their own references to both, so either may be closed while a task is still searching.
+ * a worker for each recent table. Open splits hold their own references to both, so either may be
+ * closed while a task is still searching.
  */
 object Executors {
   private val MaxWorkers = 16
@@ -56,7 +57,9 @@ object Executors {
         val renewed = storage.map(new Renewed(_))
         workers.put(
           key,
-          new Entry(new Worker(job.location, engine, renewed.orNull, job.schemaJson, EngineWarnings), renewed))
+          new Entry(
+            new Worker(job.location, engine, renewed.orNull, job.schemaJson, EngineWarnings),
+            renewed))
         if (workers.size > MaxWorkers) workers.remove(workers.keySet.iterator.next()).close()
     }
     workers.get(key).worker.open(splits.asJava)

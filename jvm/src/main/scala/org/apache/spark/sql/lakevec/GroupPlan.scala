@@ -10,7 +10,11 @@ import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.execution.metric.SQLMetric
 
-/** The group plan, in which each task searches one group of splits. A first shuffle sends every batch's vectors to every group, and a second brings the groups' candidates for a batch to one task, which merges them. */
+/**
+ * The group plan, in which each task searches one group of splits. A first shuffle sends every
+ * batch's vectors to every group, and a second brings the groups' candidates for a batch to one
+ * task, which merges them.
+ */
 object GroupPlan {
 
   /** What the first shuffle moves. */
@@ -19,10 +23,15 @@ object GroupPlan {
   /** A batch's vectors. They are written once, and every group reads them. */
   final case class Request(id: BatchId, fingerprint: Long, vectors: Array[Float]) extends Parcel
 
-  /** A batch's outer rows. No group needs them, so a single task carries them to the second shuffle. */
+  /**
+   * A batch's outer rows. No group needs them, so a single task carries them to the second shuffle.
+   */
   final case class Carried(batch: Batch, fingerprint: Long) extends Parcel
 
-  /** What some groups found for a batch. A group reports even if it found nothing, so that a missing report can be detected. */
+  /**
+   * What some groups found for a batch. A group reports even if it found nothing, so that a missing
+   * report can be detected.
+   */
   final case class Report(
       groups: Set[Int],
       fingerprint: Long,
@@ -59,7 +68,9 @@ object GroupPlan {
           (lanes + (turn % tasks).toInt) -> Carried(batch, fingerprint)
         )
       }
-      .partitionBy(new HashPartitioner(lanes + tasks)) // An Int hashes to itself, so keys are partitions.
+      .partitionBy(
+        new HashPartitioner(lanes + tasks)
+      ) // An Int hashes to itself, so keys are partitions.
 
     val reports = new FannedOut(parcels.values, lanes, tasks, Executors.places(batches.context))
       .mapPartitionsWithIndex { (index, own) =>
@@ -103,7 +114,8 @@ object GroupPlan {
   private final case class Numbered(index: Int, sources: Seq[Partition]) extends Partition
 
   /**
-   * Gives each task its lane's requests, and then the rows that it carries. A task prefers the same executor in every query, since its splits are cached there.
+   * Gives each task its lane's requests, and then the rows that it carries. A task prefers the same
+   * executor in every query, since its splits are cached there.
    */
   private final class FannedOut(
       parent: RDD[Parcel],

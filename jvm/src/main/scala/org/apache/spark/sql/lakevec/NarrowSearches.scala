@@ -4,7 +4,10 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Project}
 import org.apache.spark.sql.catalyst.rules.Rule
 
-/** Pushes conditions on the outer rows below a search, and prunes the columns that it carries and fetches. */
+/**
+ * Pushes conditions on the outer rows below a search, and prunes the columns that it carries and
+ * fetches.
+ */
 object NarrowSearches extends Rule[LogicalPlan] with PredicateHelper {
   override def apply(plan: LogicalPlan): LogicalPlan = plan.transform {
     case Filter(condition, search: SearchJoin) =>

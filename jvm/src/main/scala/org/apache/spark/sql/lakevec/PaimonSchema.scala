@@ -6,7 +6,9 @@ import com.fasterxml.jackson.databind.{JsonNode, ObjectMapper}
 import com.fasterxml.jackson.databind.node.ObjectNode
 import org.apache.spark.sql.types._
 
-/** A table's schema, parsed from Paimon's JSON. Columns get the Spark types that Paimon gives them. */
+/**
+ * A table's schema, parsed from Paimon's JSON. Columns get the Spark types that Paimon gives them.
+ */
 final class PaimonSchema(val json: String) {
   import PaimonSchema._
 

@@ -11,7 +11,9 @@ import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Project
 import org.apache.spark.sql.catalyst.rules.Rule
 
 /**
- * Fixes each search's snapshot and prefilter, as a Job. It runs once, after Spark has simplified the conditions, since their final form decides whether they act before or after the nearest rows are chosen.
+ * Fixes each search's snapshot and prefilter, as a Job. It runs once, after Spark has simplified
+ * the conditions, since their final form decides whether they act before or after the nearest rows
+ * are chosen.
  */
 object PinSearches extends Rule[LogicalPlan] with PredicateHelper {
   // A query and its subqueries must see one snapshot. They are optimized separately but share a

@@ -18,7 +18,9 @@ import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Strategy
 import org.apache.spark.sql.types._
 
 /**
- * Whether a condition is applied before the nearest rows are chosen, or afterwards to the hits. That changes the answer, so this follows Paimon's rule: a condition comes first if it compares a column, or one of certain functions of columns, with constants.
+ * Whether a condition is applied before the nearest rows are chosen, or afterwards to the hits.
+ * That changes the answer, so this follows Paimon's rule: a condition comes first if it compares a
+ * column, or one of certain functions of columns, with constants.
  */
 sealed trait Prefilter
 
@@ -131,7 +133,10 @@ object Prefilter {
       Sql(s"$column LIKE ? ESCAPE '!'", Seq(pattern.orNull))
   }
 
-  /** The term's value for a Filter, or None unless it is a constant of a type that Paimon pushes down. */
+  /**
+   * The term's value for a Filter, or None unless it is a constant of a type that Paimon pushes
+   * down.
+   */
   private def value(term: Term): Option[AnyRef] = term match {
     case literal: Literal[_] =>
       Some[(DataType, Any)]((literal.dataType, literal.value)).collect {

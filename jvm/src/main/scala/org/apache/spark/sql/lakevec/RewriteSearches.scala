@@ -5,10 +5,15 @@ import org.apache.spark.sql.catalyst.plans.{Cross, Inner, LeftOuter}
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.catalyst.rules.Rule
 
-/** Turns each SearchFunction into a SearchJoin. It runs during analysis, since Spark's later checks refuse an outer reference in a plan node that they do not know. */
+/**
+ * Turns each SearchFunction into a SearchJoin. It runs during analysis, since Spark's later checks
+ * refuse an outer reference in a plan node that they do not know.
+ */
 object RewriteSearches extends Rule[LogicalPlan] with PredicateHelper {
 
-  /** A subquery of only projections and filters, rewritten as expressions over its search's columns. */
+  /**
+   * A subquery of only projections and filters, rewritten as expressions over its search's columns.
+   */
   private final case class Peeled(
       function: SearchFunction,
       values: Seq[(Attribute, Expression)],

@@ -8,7 +8,9 @@ import org.apache.spark.sql.catalyst.expressions.{Cast, Expression}
 import org.apache.spark.sql.catalyst.util.MapData
 import org.apache.spark.sql.types._
 
-/** The arguments of a `vector_search` call, apart from the query vector, checked against the table. */
+/**
+ * The arguments of a `vector_search` call, apart from the query vector, checked against the table.
+ */
 final class SearchCall private (
     val source: Source,
     val schema: PaimonSchema,
@@ -36,7 +38,11 @@ object SearchCall extends Logging {
     }
     val source = Source.resolve(session, text("the table", arguments.head))
     val schema = source.schema()
-    val field = searchedField(source, schema, text("the column", arguments(1)), session.sessionState.conf.resolver)
+    val field = searchedField(
+      source,
+      schema,
+      text("the column", arguments(1)),
+      session.sessionState.conf.resolver)
     val all = schema.options ++ source.overrides
     if (all.contains("scan.plan-auto-tag-for-read.time-retained")) {
       logWarning("lakevec makes no tag for a search; search a tag if it may outlast its snapshot")
@@ -80,7 +86,8 @@ object SearchCall extends Logging {
           throw new UnservedException(s"the column '$name' cannot be searched: ${e.getMessage}")
       }
     if (field.name != column.field.name) {
-      throw new UnservedException(s"the column '$name' is not the table's vector column, which is '${field.name}'")
+      throw new UnservedException(
+        s"the column '$name' is not the table's vector column, which is '${field.name}'")
     }
     field
   }

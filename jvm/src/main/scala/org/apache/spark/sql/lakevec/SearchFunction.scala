@@ -7,7 +7,10 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.plans.logical.{ExposesMetadataColumns, LeafNode, LogicalPlan}
 import org.apache.spark.sql.types.{FloatType, LongType}
 
-/** The plan node of a `vector_search` call, until RewriteSearches replaces it. `SELECT *` leaves out the columns of `metadataOutput`. */
+/**
+ * The plan node of a `vector_search` call, until RewriteSearches replaces it. `SELECT *` leaves out
+ * the columns of `metadataOutput`.
+ */
 final case class SearchFunction(
     call: SearchCall,
     vector: Expression,

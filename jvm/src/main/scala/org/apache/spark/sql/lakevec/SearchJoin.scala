@@ -30,7 +30,8 @@ object Form {
  * @param condition
  *   the ON of a left join, which acts on the hits
  * @param job
- *   set once the snapshot is pinned. It is kept in the logical plan so that adaptive execution, which plans again, keeps the snapshot
+ *   set once the snapshot is pinned. It is kept in the logical plan so that adaptive execution,
+ *   which plans again, keeps the snapshot
  */
 final case class SearchJoin(
     child: LogicalPlan,
@@ -48,7 +49,10 @@ final case class SearchJoin(
 
   override def producedAttributes: AttributeSet = AttributeSet(hit ++ required)
 
-  /** None if the child's size is unknown. The vector's bytes are added to the size of a row, since Spark assumes that any array has one element. */
+  /**
+   * None if the child's size is unknown. The vector's bytes are added to the size of a row, since
+   * Spark assumes that any array has one element.
+   */
   def estimatedQueries: Option[BigInt] = {
     val size = Some(child.stats.sizeInBytes).filter(_ < conf.defaultSizeInBytes)
     val bySize = size.map(_ / (EstimationUtils.getSizePerRow(kept) + 4 * call.dimension) + 1)

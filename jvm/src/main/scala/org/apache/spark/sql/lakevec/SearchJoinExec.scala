@@ -34,8 +34,10 @@ final case class SearchJoinExec(
   override def stringArgs: Iterator[Any] = {
     val plan = if (assignment.isGroupPlan) {
       // The number of input partitions is not known yet, so M is shown as a range.
-      val tasks = Seq(1, Int.MaxValue).map(assignment.mergeTasks(_, job.settings.parallelism)).distinct
-      s"group plan (${assignment.reason}), G=${assignment.groups.size}, R=${assignment.lanes}, M=${tasks.mkString("..")}"
+      val tasks =
+        Seq(1, Int.MaxValue).map(assignment.mergeTasks(_, job.settings.parallelism)).distinct
+      s"group plan (${assignment.reason}), G=${assignment.groups.size}, R=${assignment.lanes}, M=${tasks
+          .mkString("..")}"
     } else s"query plan (${assignment.reason})"
     Iterator(form, call, job, plan, hit, condition)
   }
@@ -46,7 +48,8 @@ final case class SearchJoinExec(
     val tasks =
       if (assignment.isGroupPlan) assignment.mergeTasks(partitions, job.settings.parallelism)
       else if (form == Form.Plain || partitions == 0) partitions
-      else math.max(partitions, math.min(job.settings.parallelism, slots)) // Spreads a narrow input.
+      else
+        math.max(partitions, math.min(job.settings.parallelism, slots)) // Spreads a narrow input.
     val shuffled = assignment.isGroupPlan || tasks > partitions
     val packSize = math.min(job.settings.batchSize, job.queriesFor(MaxPackCandidates))
     // Shuffled batches are smaller than a pack, so that even a small input reaches every task.

@@ -13,7 +13,10 @@ final case class Settings(
     executorMemory: Long,
     taskThreads: Option[Int]) {
 
-  /** The part of `executorMemory` that can hold cached data. The engine keeps a quarter for running calls. */
+  /**
+   * The part of `executorMemory` that can hold cached data. The engine keeps a quarter for running
+   * calls.
+   */
   def cacheBytes: Long = executorMemory / 4 * 3
 }
 

@@ -18,7 +18,8 @@ import org.apache.spark.util.SerializableConfiguration
  * @param overrides
  *   the options of its catalog and of the session, which outrank those of its schema
  * @param catalogSnapshot
- *   asks the catalog for the latest snapshot's id. A catalog that tracks snapshots itself overrules the table's files
+ *   asks the catalog for the latest snapshot's id. A catalog that tracks snapshots itself overrules
+ *   the table's files
  */
 final class Source(
     val location: String,
@@ -35,7 +36,10 @@ final class Source(
   private def at(snapshot: Long = 0, tag: String = null, millis: Long = 0) =
     new Table.PointInTime(snapshot, tag, millis)
 
-  /** The points in time to try, in order. There can be two, since `scan.version` names a tag or else a snapshot. */
+  /**
+   * The points in time to try, in order. There can be two, since `scan.version` names a tag or else
+   * a snapshot.
+   */
   private def points: Seq[Table.PointInTime] = {
     val chosen = Source.TimeTravel.filter(overrides.contains)
     if (chosen.size > 1) throw new SearchException(s"set only one of ${chosen.mkString(", ")}")

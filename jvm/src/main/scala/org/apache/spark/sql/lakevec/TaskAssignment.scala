@@ -65,9 +65,9 @@ object TaskAssignment {
   }
 
   /**
-   * Each group adds a copy of every query to the shuffle, so the automatic choice makes as few as it
-   * can. It takes the smallest multiple of `slots` for which the groups that run at once fit into
-   * two thirds of the executors' memory.
+   * Each group adds a copy of every query to the shuffle, so the automatic choice makes as few as
+   * it can. It takes the smallest multiple of `slots` for which the groups that run at once fit
+   * into two thirds of the executors' memory.
    */
   private def groupCount(facts: Facts, settings: Settings): Int =
     if (settings.distributed.nonEmpty) settings.maxGroups
@@ -76,7 +76,10 @@ object TaskAssignment {
       (waves * facts.slots).min(settings.maxGroups).toInt
     }
 
-  /** Balances splits over at most `most` groups. In order of falling cost, each split joins the group whose total is lowest. Ties go to the lower index. */
+  /**
+   * Balances splits over at most `most` groups. In order of falling cost, each split joins the
+   * group whose total is lowest. Ties go to the lower index.
+   */
   def group(costs: Seq[Long], most: Int): Seq[Seq[Int]] = {
     require(most >= 1, s"the number of groups is $most; it must be at least 1")
     val count = math.min(most, costs.size)

@@ -17,11 +17,17 @@ package object lakevec {
   val ScoreColumn = "__paimon_search_score"
   val PositionColumn = "_ROW_ID"
 
-  /** The query is wrong. Spark 4 demands an error class, and this one's template is just the message. */
+  /**
+   * The query is wrong. Spark 4 demands an error class, and this one's template is just the
+   * message.
+   */
   class SearchException(message: String)
       extends AnalysisException("_LEGACY_ERROR_TEMP_1332", Map("errorMessage" -> message))
 
-  /** The query may be valid, but lakevec cannot run it. It is left to Paimon's own `vector_search`, if there is one. */
+  /**
+   * The query may be valid, but lakevec cannot run it. It is left to Paimon's own `vector_search`,
+   * if there is one.
+   */
   class UnservedException(val reason: String)
       extends SearchException(s"lakevec cannot serve this search: $reason")
 }

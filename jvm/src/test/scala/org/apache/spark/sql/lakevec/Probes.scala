@@ -60,8 +60,17 @@ object Probes extends AdaptiveSparkPlanHelper {
   def choose(splits: Int, heldMegabytes: Int, queries: Int, maxGroups: Int): String = {
     val known = Some(BigInt(queries)).filter(_ >= 0)
     val facts =
-      TaskAssignment.Facts(Seq.fill(splits)(1L), BigInt(heldMegabytes) << 20, known, 100, 768, 10, 16, 4)
-    val assignment = TaskAssignment.choose(facts, Settings(256, 16, None, maxGroups, 4L << 30, None))
+      TaskAssignment.Facts(
+        Seq.fill(splits)(1L),
+        BigInt(heldMegabytes) << 20,
+        known,
+        100,
+        768,
+        10,
+        16,
+        4)
+    val assignment =
+      TaskAssignment.choose(facts, Settings(256, 16, None, maxGroups, 4L << 30, None))
     s"G=${assignment.groups.size} R=${assignment.lanes}: ${assignment.reason}"
   }
 

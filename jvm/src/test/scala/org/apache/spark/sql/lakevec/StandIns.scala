@@ -32,7 +32,10 @@ class StandInExtension extends (SparkSessionExtensions => Unit) {
         Project(Seq(Alias(Literal("paimon"), "served_by")()), OneRowRelation())))
 }
 
-/** Stands in for Paimon's catalog. Its tables have the same properties, and wrap a real Paimon table. */
+/**
+ * Stands in for Paimon's catalog. Its tables have the same properties, and wrap a real Paimon
+ * table.
+ */
 class StandInCatalog extends TableCatalog {
   private var settings = Map.empty[String, String]
 
