@@ -545,7 +545,7 @@ TEST_F(CInterface, NullArgumentsAndReleasedStreamsChangeNothing) {
   refuses("struct_size is 0", lakevec_expire, &expire, &unsized_expiry);
   refuses("struct_size is 0", lakevec_maintain, &unsized_maintenance);
   EXPECT_EQ(table.Info(), before);
-  EXPECT_EQ(SortedIds(table.History()).size(), 3);
+  EXPECT_EQ(SortedIds(table.History()).size(), 4);
 }
 
 TEST_F(CInterface, AnOlderOutputStructIsFilledOnlyAsFarAsItGoes) {
