@@ -68,7 +68,7 @@ final case class SearchJoinExec(
       repeatableInput)
     reportAssignment(tasks)
 
-    // Local copies, so that the closures below do not capture this node and serialize its whole plan.
+    // Local copies, so that the closures below do not capture this node and its whole plan.
     val (shared, counts) = (sparkContext.broadcast(job), metrics)
     val (outer, fetched, on, joinForm) = (kept, hit, condition, form)
     val start = () => {
