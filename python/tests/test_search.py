@@ -316,6 +316,8 @@ def test_files_without_a_payload_are_scanned_unless_the_mode_is_fast(path):
     set_options(path, {"vector-index.search-mode": "fast"})
     with pytest.warns(lakevec.LakevecWarning, match="left out 50 rows"):
         assert table.search(QUERIES[0])["id"].to_pylist() == [1000]
+    with pytest.warns(lakevec.LakevecWarning, match="left out 50 rows"):
+        lakevec.Worker(path, table.schema_json).candidates(table.plan(), QUERIES[0], shortlist=10)
     assert table.search(QUERIES[0], exact=True).equals(expected)
     table.compact()
     assert table.search(QUERIES[0]).equals(expected)

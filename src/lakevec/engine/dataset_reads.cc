@@ -141,6 +141,7 @@ Result<std::vector<RecallPoint>> Dataset::RecallCurve(Context& context,
 Result<SplitPlan> Dataset::Plan(Context& context, const std::optional<Where>& where) const {
   return RunOperation(context, [&] {
     const VersionPtr version = table_->Current();
+    table_->WarnOfUnpublishedRows(context, *version);
     return SplitPlan{version->snapshot_id(), version->definition->schema.Encode(),
                      PlanSplits(*version, where)};
   });

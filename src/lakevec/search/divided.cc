@@ -130,6 +130,7 @@ WorkerCandidates FindCandidates(Context& context, const SearchScope& splits, Mat
   StepMeter planning(explanation, "plan");
   const NearestRows nearest(context, splits, Divisible(request), explanation);
   planning.Finish();
+  nearest.plan().WarnOfRowsLeftOut(context);
   context.BeginStage("searching", queries.rows, "queries", nearest.plan().first_rows.back());
   return nearest.FindCandidates(queries).Slice(0, queries.rows);
 }

@@ -151,6 +151,13 @@ size_t SearchPlan::LiveRows(PartRange range) const {
   return live;
 }
 
+void SearchPlan::WarnOfRowsLeftOut(Context& context) const {
+  if (rows_left_out == 0) return;
+  context.Warn(fmt::format(
+      "search-mode=fast left out {} rows that are not indexed; compact the table to index them",
+      rows_left_out));
+}
+
 RowRef SearchPlan::Locate(uint32_t row) const {
   const uint32_t part = std::ranges::upper_bound(first_rows, row) - first_rows.begin() - 1;
   return {part, row - first_rows[part]};

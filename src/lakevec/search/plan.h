@@ -56,6 +56,7 @@ struct SearchPlan {
     return first_rows[range.end] - first_rows[range.begin];
   }
   size_t LiveRows(PartRange range) const;
+  void WarnOfRowsLeftOut(Context& context) const;
 
   VectorField field;
   std::vector<ShardPlan> shards;

@@ -89,11 +89,7 @@ std::shared_ptr<arrow::Table> Search(Context& context, const SearchScope& scope,
     explanation->live_rows = plan.live_rows;
     explanation->rows_left_out = plan.rows_left_out;
   }
-  if (plan.rows_left_out > 0) {
-    context.Warn(fmt::format(
-        "search-mode=fast left out {} rows that are not indexed; compact the table to index them",
-        plan.rows_left_out));
-  }
+  plan.WarnOfRowsLeftOut(context);
   return hits;
 }
 
