@@ -23,7 +23,7 @@ void Warn(Invocation& call, const std::string& warning) {
 
 // Prints the result's warnings, and returns its value.
 template <typename T>
-T Take(Invocation& call, engine::Result<T> result) {
+T Take(Invocation& call, engine::Result<T>&& result) {
   for (const std::string& warning : result.warnings) Warn(call, warning);
   return std::move(result.value);
 }
@@ -40,7 +40,7 @@ void Report(Invocation& call, std::string_view verb, const engine::Written& writ
                             : ""));
 }
 
-void Show(Invocation& call, engine::RowsResult result) {
+void Show(Invocation& call, engine::RowsResult&& result) {
   const auto rows = Take(call, std::move(result));
   call.progress.Erase();
   WriteRows(call.arguments.output, *rows);

@@ -27,10 +27,10 @@ CHECK = Path(__file__).parents[1] / "cmake/CheckLayers.cmake"
         ("src/lakevec/unlisted/file.cc", "base/text.h", False),
     ],
 )
-def test_an_include(tmp_path, file, header, allowed):
+def test_an_include(tmp_path: Path, file: str, header: str, allowed: bool) -> None:
     (tmp_path / file).parent.mkdir(parents=True)
     (tmp_path / file).write_text(f'#include <vector>\n#include "lakevec/{header}"  // Why.\n')
-    command = ["cmake", f"-DROOT={tmp_path}", "-P", CHECK]
+    command = ["cmake", f"-DROOT={tmp_path}", "-P", str(CHECK)]
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode == 0) == allowed
     assert allowed or header in result.stderr

@@ -152,7 +152,7 @@ def _from_objects(values: list[Any], known: pa.DataType | None, nan_is_null: boo
         return vectors
     if len(classes) == 1:
         (cls,) = classes
-        if issubclass(cls, np.number) and cls is not np.timedelta64:  # These keep their width.
+        if cls is not np.timedelta64 and issubclass(cls, np.number):  # These keep their width.
             return pa.array(values, from_pandas=nan_is_null)
         if issubclass(cls, pa.Scalar) and len({v.type for v in values if v is not None}) == 1:
             return pa.array(values)
@@ -165,7 +165,7 @@ def _from_objects(values: list[Any], known: pa.DataType | None, nan_is_null: boo
         return _maps(values, known, nan_is_null)
     if is_struct and "lists" in kinds:
         values = [_named(v, known) if isinstance(v, tuple) else v for v in values]
-        kinds = {_kind_of(type(value)) for value in values if value is not None}
+        kinds = set(map(_kind_of, set(map(type, values)) - {_NONE}))
     if len(kinds) > 1:
         raise TypeError(f"the values are a mix of {' and '.join(sorted(kinds))}")
     if kinds == {"dicts"}:

@@ -202,6 +202,14 @@ def append_without_publishing(path, rows):
     (twin / f"snapshot/snapshot-{appended}").rename(path / f"snapshot/snapshot-{appended}")
 
 
+def test_a_plan_warns_of_rows_that_its_splits_lack(path):
+    table = lakevec.create(path, DATA)
+    append_without_publishing(path, items([20], dim=2))
+    with pytest.warns(lakevec.LakevecWarning, match="1 level-0 file are not visible") as caught:
+        table.plan()
+    assert caught[0].filename == __file__
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_following_publishes_survives_errors_and_stops_cleanly(path, stop):
     table = lakevec.create(path, DATA)

@@ -63,7 +63,7 @@ class OperationScope {
 
   // Delivers the result's warnings, and returns its value.
   template <typename T>
-  T Take(engine::Result<T> result) const {
+  T Take(engine::Result<T>&& result) const {
     for (const std::string& warning : result.warnings) warnings_.Warn(warning);
     return std::move(result.value);
   }

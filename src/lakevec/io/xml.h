@@ -8,7 +8,7 @@
 #include <vector>
 
 namespace pugi {
-class xml_document;
+class xml_document;  // NOLINT(readability-identifier-naming)
 }
 
 namespace lakevec {

@@ -1,6 +1,7 @@
 #include "lakevec/ingest/files/parquet_input.h"
 
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 #include <arrow/util/byte_size.h>
 #include <parquet/arrow/reader.h>
 

@@ -1,6 +1,7 @@
 #include "lakevec/ingest/rows/label_columns.h"
 
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include <algorithm>
 

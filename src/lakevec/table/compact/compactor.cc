@@ -43,7 +43,7 @@ void Compactor::Update(Context& context, const std::shared_ptr<const Bucket>& bu
       rebased = UpdateIndex(context, *rebased, *rebased->reader().Stored(context), rebased,
                             IndexScope::kAfresh, *work.files);
     }
-    work.after = rebased;
+    work.after = std::move(rebased);
     if (work.after) return;
   }
   work.after = nullptr;

@@ -70,7 +70,7 @@ std::optional<size_t> TypingDistance(const std::string& key, const std::string& 
 
 // Java takes only whole numbers, and knows no units such as GiB.
 std::string SpellForJava(OptionForm form, const OptionValue& value) {
-  const std::string text(Trim(value.text));
+  std::string text(Trim(value.text));
   const bool fraction = text.find('.') != text.npos;
   switch (form) {
     case OptionForm::kSize:
