@@ -322,9 +322,9 @@ def test_a_restore_keeps_other_engines_indexes(path, java):
     java("compact")
     table = claim(lakevec.open(path))
     table.expire(retain_last=1)
-    # Deletion vectors are lakevec's to replace. Their files are told by their magic number.
-    magic = (1581511376).to_bytes(4, "big")
-    theirs = {file for file in path.glob("index/*") if file.read_bytes()[5:9] != magic}
+    # Deletion files are lakevec's to replace. Each is a version byte, and then perhaps bitmaps.
+    bitmap_magic = (1581511376).to_bytes(4, "big")
+    theirs = {f for f in path.glob("index/*") if f.read_bytes()[5:9] not in (b"", bitmap_magic)}
     assert theirs
     claimed = table.info().snapshot_id
     table.upsert(rows({2: 2}))
