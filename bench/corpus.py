@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -154,12 +154,24 @@ def _glosses() -> Dataset:
     return Dataset("glosses", "cosine", rows[2000:], rows[:2000])
 
 
+def _glosses_asked_with(name: str, texts: Callable[[], Iterable[str]]) -> Dataset:
+    """The rows of `glosses`, with queries of another kind."""
+
+    def embed() -> Matrix:
+        chosen = np.random.default_rng(0).choice(sorted(set(texts())), 2000, replace=False)
+        return glosses.Encoder().embed(chosen.tolist())
+
+    return replace(_glosses(), name=name, queries=_cached(CACHE / f"{name}.npy", embed))
+
+
 MAKERS: dict[str, Callable[[], Dataset]] = {
     "fashion": _fashion,
     "sift": _sift,
     "sift-rotated": _rotated_sift,
     "glosses": _glosses,
     "glosses-ip": lambda: replace(_glosses(), name="glosses-ip", metric="inner_product"),
+    "words": lambda: _glosses_asked_with("words", lambda: (s["word"] for s in glosses.senses())),
+    "sentences": lambda: _glosses_asked_with("sentences", glosses.sentences),
 }
 
 

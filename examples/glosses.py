@@ -24,19 +24,29 @@ NOUN_TOPICS = (
 TOPICS = (*NOUN_TOPICS, "verb", "adj", "adv")
 
 
+def _entries() -> Iterator[tuple[str, str]]:
+    """The part of speech and the line of each meaning. Indented lines are the licence."""
+    for part in ("noun", "verb", "adj", "adv"):
+        lines = (FOLDER / f"data.{part}").read_text().splitlines()
+        yield from ((part, line) for line in lines if not line.startswith(" "))
+
+
 def senses() -> Iterator[dict[str, str]]:
     """Each meaning's id, first word, topic and definition, without its example sentences."""
-    for part in ("noun", "verb", "adj", "adv"):
-        for line in (FOLDER / f"data.{part}").read_text().splitlines():
-            if line.startswith(" "):  # The licence.
-                continue
-            offset, file, _, _, word, rest = line.split(" ", 5)
-            yield {
-                "id": f"{part}-{offset}",
-                "word": word.partition("(")[0].replace("_", " "),
-                "topic": NOUN_TOPICS[int(file) - 3] if part == "noun" else part,
-                "definition": re.split(r'[;:] *"', rest.split("|", 1)[1])[0].strip(),
-            }
+    for part, line in _entries():
+        offset, file, _, _, word, rest = line.split(" ", 5)
+        yield {
+            "id": f"{part}-{offset}",
+            "word": word.partition("(")[0].replace("_", " "),
+            "topic": NOUN_TOPICS[int(file) - 3] if part == "noun" else part,
+            "definition": re.split(r'[;:] *"', rest.split("|", 1)[1])[0].strip(),
+        }
+
+
+def sentences() -> Iterator[str]:
+    """The example sentences."""
+    for _, line in _entries():
+        yield from re.findall(r'"([^"]+)"', line.split("|", 1)[1])
 
 
 class Encoder:
