@@ -80,6 +80,20 @@ Commit Compactor::Prepare(Context& context, const Version& version) {
       stale.emplace_back(bucket, &work);
     }
   }
+  // The buckets that are redone take in the files that have arrived. The others must then do so
+  // too, or a write to several buckets would be published in part.
+  if (effort_ == Effort::kPublish && !stale.empty()) {
+    for (auto& [id, work] : works_) {
+      const auto& bucket = version.buckets.at(id);
+      if (!work.after || !bucket->definition()->unique_above_level0 ||
+          work.before->SameContents(*bucket)) {
+        continue;
+      }
+      if (work.before->SameContents(*WithoutArrivals(bucket, work)))
+        stale.emplace_back(bucket, &work);
+      work.after = nullptr;
+    }
+  }
   context.ParallelFor(stale.size(), [&](size_t i) {
     try {
       Update(context, stale[i].first, *stale[i].second);

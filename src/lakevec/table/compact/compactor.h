@@ -1,6 +1,7 @@
 // Compacts a table's buckets and commits the result. It remembers its work on each bucket, so after
 // a lost race it redoes only the buckets that the rival changed. Level-0 files that arrive
-// meanwhile cause no rework: they wait for the next compaction. Use it on the WriteTurn's thread.
+// meanwhile wait for the next compaction, unless a bucket must be redone anyway: then all are
+// published, so that no write shows in part. Use it on the WriteTurn's thread.
 #pragma once
 
 #include <map>

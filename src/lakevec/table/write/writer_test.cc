@@ -177,6 +177,23 @@ TEST_F(WriterTest, ALostRaceRedoesOnlyTheBucketThatChanged) {
             3);
 }
 
+TEST_F(WriterTest, ARivalsWriteToSeveralBucketsIsNeverPublishedInPart) {
+  Create(RowRange(0, 20, 1), {{"bucket", "2"}});
+  Before(4, [&] {
+    const auto dying = std::make_shared<WatchedFiles>();
+    dying->before = [](std::string_view, const std::string& path) {
+      if (path.ends_with("/snapshot-5")) Fail(Errc::kIo, "the rival dies before it publishes");
+    };
+    Table rival(path_, PointInTime(), dying);
+    EXPECT_THAT([&] { Upsert(context_, rival, SourceOf(RowRange(10, 20, 3))); },
+                FailsWith(Errc::kOutcomeUnknown));
+  });
+  Table table(path_, PointInTime(), files_);
+  Upsert(context_, table, SourceOf({{0, 2}}));
+  EXPECT_EQ(ReadAndVerify(path_),
+            Overlay(Overlay(RowRange(0, 10, 1), {{0, 2}}), RowRange(10, 20, 3)));
+}
+
 TEST_F(WriterTest, AFullCompactionThatIsOvertakenKeepsItsWork) {
   for (uint32_t seed = 0; seed < 10; ++seed) {
     std::filesystem::remove_all(path_);
