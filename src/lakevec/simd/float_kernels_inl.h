@@ -269,6 +269,27 @@ HWY_FLATTEN Quantized Quantize(const float* vector, const float* center, size_t 
   return {step, static_cast<float>(hn::GetLane(hn::SumOfLanes(kInts, squares))) * step * step};
 }
 
+HWY_FLATTEN float DotCodes(const int8_t* codes, const float* vector, size_t dim) {
+  const auto widen = [](const int8_t* some) {
+    const hn::Rebind<int8_t, decltype(kInts)> narrow;
+    return hn::ConvertTo(kFloats, hn::PromoteTo(kInts, hn::LoadU(narrow, some)));
+  };
+  Floats sums[4];
+  for (Floats& chain : sums) chain = hn::Zero(kFloats);
+  size_t done = 0;
+  for (; done + 4 * kLanes <= dim; done += 4 * kLanes) {
+    for (size_t i = 0, at = done; i < 4; ++i, at += kLanes) {
+      sums[i] = hn::MulAdd(widen(codes + at), hn::LoadU(kFloats, vector + at), sums[i]);
+    }
+  }
+  ForEachRegister(done, dim, [&](size_t at, size_t count) {
+    int8_t some[kLanes] = {};
+    __builtin_memcpy(some, codes + at, count);
+    sums[0] = hn::MulAdd(widen(some), LoadSome(vector, at, count), sums[0]);
+  });
+  return Total(hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])));
+}
+
 void FoldMinima(const float* values, size_t count, size_t width, float* minima) {
   for (size_t column = 0; column < width; column += kLanes) {
     Floats least = hn::Set(kFloats, __builtin_inff());
@@ -293,6 +314,22 @@ size_t FindAtMost(const float* values, size_t count, float bound, uint32_t* inde
     for (; bits != 0; bits &= bits - 1) indexes[found++] = begin + __builtin_ctzll(bits);
   }
   return found;
+}
+
+void CountSmaller(const float* values, size_t count, uint32_t* ranks) {
+  for (size_t at = 0; at < count; at += kLanes) {
+    const Floats own = hn::LoadU(kFloats, values + at);
+    Ints smaller[4];  // Separate chains hide latency.
+    for (Ints& chain : smaller) chain = hn::Zero(kInts);
+    for (size_t other = 0; other < count; other += 4) {
+      for (size_t i = 0; i < 4; ++i) {
+        const auto below = hn::RebindMask(kInts, hn::Lt(hn::Set(kFloats, values[other + i]), own));
+        smaller[i] = hn::IfThenElse(below, hn::Add(smaller[i], hn::Set(kInts, 1)), smaller[i]);
+      }
+    }
+    hn::StoreU(hn::Add(hn::Add(smaller[0], smaller[1]), hn::Add(smaller[2], smaller[3])), kInts,
+               reinterpret_cast<int32_t*>(ranks + at));
+  }
 }
 
 }  // namespace

@@ -48,6 +48,9 @@ struct Kernels {
   Quantized (*quantize)(const float* vector, const float* center, size_t dim, CodeRange range,
                         int8_t* codes);
 
+  // The sum of codes[j] * vector[j].
+  float (*dot_codes)(const int8_t* codes, const float* vector, size_t dim);
+
   // Scores 1 to kTileQueries queries against a tile: scores[i * stride + j] for query i and row j.
   // Bit j of passed[i] is set if that score is at most the query's bound. Every table gives the
   // same bits.
@@ -61,6 +64,11 @@ struct Kernels {
   // Writes the index of each value that is at most `bound`, ascending, and returns their number.
   // `count` is a multiple of kBlockRows.
   size_t (*find_at_most)(const float* values, size_t count, float bound, uint32_t* indexes);
+
+  // ranks[i] is the number of values below values[i], which is its place once they are sorted. For
+  // a few hundred values this is far quicker than a sort that branches. `count` is a multiple of
+  // kBlockRows.
+  void (*count_smaller)(const float* values, size_t count, uint32_t* ranks);
 
   // out[c] compares `vector` with codeword c.
   using CodewordScores = void (*)(const float* vector, Codewords codewords, float* out);

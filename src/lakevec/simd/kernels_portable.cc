@@ -96,6 +96,12 @@ void ScoreTile(const TileQuery* queries, size_t query_count, const Tile& tile, f
   }
 }
 
+float DotCodes(const int8_t* codes, const float* vector, size_t dim) {
+  float sum = 0;
+  for (size_t j = 0; j < dim; ++j) sum += static_cast<float>(codes[j]) * vector[j];
+  return sum;
+}
+
 void FoldMinima(const float* values, size_t count, size_t width, float* minima) {
   std::fill_n(minima, width, std::numeric_limits<float>::infinity());
   for (size_t i = 0; i < count; ++i) minima[i % width] = std::min(minima[i % width], values[i]);
@@ -107,6 +113,12 @@ size_t FindAtMost(const float* values, size_t count, float bound, uint32_t* inde
     if (values[i] <= bound) indexes[found++] = i;
   }
   return found;
+}
+
+void CountSmaller(const float* values, size_t count, uint32_t* ranks) {
+  for (size_t i = 0; i < count; ++i) {
+    ranks[i] = std::count_if(values, values + count, [&](float v) { return v < values[i]; });
+  }
 }
 
 template <float (*Term)(float, float)>
@@ -167,9 +179,11 @@ const Kernels kPortableKernels = {
     .dot = Pairwise<Product>,
     .squared_norms = SquaredNorms,
     .quantize = Quantize,
+    .dot_codes = DotCodes,
     .score_tile = ScoreTile,
     .fold_minima = FoldMinima,
     .find_at_most = FindAtMost,
+    .count_smaller = CountSmaller,
     .codeword_squared_l2 = CodewordScores<SquaredDifference>,
     .codeword_dot = CodewordScores<Product>,
     .nearest_codewords = NearestCodewords,

@@ -217,6 +217,34 @@ TEST_P(KernelsTest, SelectionAgreesWithPlainLoops) {
   }
 }
 
+TEST_P(KernelsTest, CodesAreMultipliedAsByAPlainLoop) {
+  for (size_t dim = 1; dim < 150; ++dim) {
+    const std::vector<float> vector = Gaussian(dim, 1);
+    std::vector<int8_t> codes(dim);
+    double expected = 0;
+    for (size_t j = 0; j < dim; ++j) {
+      codes[j] = static_cast<int8_t>(j * 37);
+      expected += codes[j] * double{vector[j]};
+    }
+    ASSERT_NEAR(GetParam().dot_codes(codes.data(), vector.data(), dim), expected, 1e-3) << dim;
+  }
+}
+
+TEST_P(KernelsTest, CountsOfSmallerValuesArePlacesInTheSortedOrder) {
+  for (const size_t count : {16, 48, 320}) {
+    std::vector<float> values = Gaussian(count, 1);
+    values[3] = values[11];
+    values[5] = INFINITY;
+    std::vector<float> sorted = values;
+    std::ranges::sort(sorted);
+    std::vector<uint32_t> ranks(count);
+    GetParam().count_smaller(values.data(), count, ranks.data());
+    for (size_t i = 0; i < count; ++i) {
+      ASSERT_EQ(ranks[i], std::ranges::lower_bound(sorted, values[i]) - sorted.begin());
+    }
+  }
+}
+
 TEST_P(KernelsTest, CodewordsAreScoredAndChosenAsByPlainLoops) {
   constexpr size_t kVectors = 23;
   for (const size_t count : {16, 256}) {
