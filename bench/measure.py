@@ -51,7 +51,9 @@ def nearest(
 def recall(found: Ids, truth: Ids) -> float:
     if found.shape != truth.shape:
         raise ValueError(f"the hits have the shape {found.shape}, expected {truth.shape}")
-    return float((found[:, :, None] == truth[:, None, :]).any(axis=1).mean())
+    return float(
+        np.mean([np.isin(wanted, hits) for wanted, hits in zip(truth, found, strict=True)])
+    )
 
 
 def seconds(work: Callable[..., object], *arguments: Any, **keywords: Any) -> float:

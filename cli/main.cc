@@ -235,7 +235,7 @@ class Grammar {
 
     CLI::App& recall = Command("recall", RunRecall, "Measure recall against exact search",
                                "items --queries real.npy");
-    recall.add_option("--queries", arguments_.files, "By default some of the table's rows")
+    recall.add_option("--queries", arguments_.files, "By default some rows, and mixtures of them")
         ->type_name("FILE");
     Nearest(recall);
     recall.add_flag("--plot", arguments_.plot, "Draw speed against recall, over several widths");

@@ -104,7 +104,8 @@ bool Payloads(std::string_view bytes) {
     const auto index = OpenIndex(MemorySource("payload", {bytes}), 1 << 20);
     const std::vector<float> query(index->facts().dim, 0.5F);
     Shortlists found(1, 5);
-    index->Search(context, {query.data(), 1, query.size()}, {.nprobe = 8}, found);
+    index->Search(context, {query.data(), 1, query.size()},
+                  {.width = 2, .k = 5, .confidence = 100, .rerank_margin = 0.1F}, found);
     index->CheckStructure(context);
   });
 }

@@ -508,8 +508,9 @@ LAKEVEC_API int lakevec_duplicates(lakevec_table* table, lakevec_task* task, dou
                                    const lakevec_search_options* search,
                                    struct ArrowArrayStream* out, lakevec_error* error);
 
-/* The share, from 0 to 1, of an exact search's hits that `search` finds. If `queries` is NULL,
- * about 500 of the table's rows are the queries, and none counts as its own hit. */
+/* The share, from 0 to 1, of an exact search's hits that `search` finds. If `queries` is NULL, it
+ * is the lower of the figures for about 500 of the table's rows and for random mixtures of them,
+ * and a warning gives both. */
 LAKEVEC_API int lakevec_recall(lakevec_table* table, lakevec_task* task,
                                const lakevec_vectors* queries, const lakevec_search_options* search,
                                double* out, lakevec_error* error);

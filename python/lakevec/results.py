@@ -147,7 +147,10 @@ class Step:
     live_rows: int
     """After deletions and the filter."""
     width: int
-    """The lists or nodes that a query starts with."""
+    """The most lists that a query probed, or the widest beam of a graph search."""
+    stopped: dict[str, int]
+    """How many queries stopped for each reason: `confident`, `given width`, `exhausted` or
+    `scan cheaper`."""
     lists_probed: int
     nodes_expanded: int
     rows_scanned: int

@@ -324,7 +324,8 @@ class Table:
     def recall(self, queries: Any = None, k: int = 10, **search: Any) -> float:
         """The share of an exact search's hits that `search` finds with these keywords.
 
-        Without queries, about 500 of the table's rows are used, each leaving itself out.
+        Without queries, it is the lower of the figures for about 500 of the table's rows and for
+        random mixtures of them. A warning gives both.
         """
         array = None if queries is None else _search.matrix(self._handle, queries)[0]
         return float(self._handle.recall(array, _search.request(k, **search)))

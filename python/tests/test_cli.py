@@ -29,10 +29,11 @@ ROWS = pa.table(
 
 @pytest.fixture
 def run(tmp_path):
-    def run(*arguments, status=0):
+    def run(*arguments, status=0, warns=""):
         done = subprocess.run([PROGRAM, *map(str, arguments)], cwd=tmp_path, capture_output=True)
         assert done.returncode == status, done.stderr
-        assert (done.stderr if status == 0 else b"") == b""
+        if status == 0:
+            assert warns in done.stderr.decode() if warns else done.stderr == b""
         return (done.stderr if status else done.stdout).decode()
 
     pq.write_table(ROWS, tmp_path / "rows.parquet")
@@ -132,7 +133,8 @@ def test_join_duplicates_and_recall(run):
         run("duplicates", "t", "--max-distance", "2", "--format", "csv")
         == 'sku,sku_right,_distance\n007,"7",1.25\n'
     )
-    assert run("recall", "t") == run("recall", "t", "--queries", "rows.parquet") == "1.0000\n"
+    assert run("recall", "t", warns="no queries given") == "1.0000\n"
+    assert run("recall", "t", "--queries", "rows.parquet") == "1.0000\n"
     assert len(run("search", "t", "--like", "7", "--group-by", "note", "-k", "2").splitlines()) == 4
 
 

@@ -143,10 +143,12 @@ def test_info_and_the_recall_plot(run, tmp_path):
     table = lakevec.create(tmp_path / "t", vectors)
     table.delete(range(1000))
     assert re.search(r"7000 rows \(100%\)\ndeleted +12.5% ", run("info", "t"))
-    points = [line.split() for line in run("recall", "t", "--plot").splitlines()[1:]]
-    assert [point[1] for point in points if point[0] == "0.9"] == [
-        f"{table.recall(recall=0.9):.4f}"
-    ]
+    queries = np.random.default_rng(1).normal(size=(500, 24))
+    np.save(tmp_path / "queries.npy", queries)
+    plot = run("recall", "t", "--queries", "queries.npy", "--plot")
+    points = [line.split() for line in plot.splitlines()[1:]]
+    expected = table.recall(queries, recall=0.9)
+    assert [point[1] for point in points if point[0] == "0.9"] == [f"{expected:.4f}"]
     assert float(points[0][1]) < 0.9
     assert points[-1][:2] == ["exact", "1.0000"]
     assert max(len(point[3]) for point in points) == 52

@@ -1,5 +1,7 @@
 """group_by, join, duplicates and recall, against brute force."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -140,4 +142,9 @@ def test_duplicates_gives_each_pair_once(path, exact):
 def test_recall_is_what_brute_force_says(table, width):
     expected = recall(table.search(QUERIES, **width), "l2", QUERIES, IDS, VECTORS)
     assert table.recall(QUERIES, **width) == pytest.approx(expected)
-    assert table.recall(**width) == pytest.approx(expected, abs=0.08)
+    with pytest.warns(lakevec.LakevecWarning, match="own rows .* mixtures") as said:
+        reported = table.recall(**width)
+    for_rows, for_mixtures = map(float, re.findall(r"\d\.\d{4}", str(said[0].message)))
+    assert for_rows == pytest.approx(expected, abs=0.08)
+    assert reported == pytest.approx(min(for_rows, for_mixtures), abs=1e-4)
+    assert for_mixtures < for_rows - 0.05 or "nprobe" not in width

@@ -21,7 +21,9 @@ def test_the_default_width_reaches_its_recall_before_and_after_changes(path, met
     assert {(level.index, level.lists > 10) for level in table.info().levels} == {
         (index, not graph)
     }
-    assert {step.method for step in table.explain(QUERIES).steps} == {None, index}
+    searches = [step for step in table.explain(QUERIES).steps if step.method]
+    assert [step.bucket for step in searches if step.method == index] == [0, 1]
+    assert sum(step.stopped.get("scan cheaper", 0) for step in searches) < len(QUERIES) / 10
     width = "diskann.l_search" if graph else "ivf.nprobe"
     ids, vectors = data["id"], data["embedding"]
     assert recall(table.search(QUERIES), metric, QUERIES, ids, vectors) >= 0.95
@@ -50,8 +52,10 @@ def test_recall_targets(path, k):
         )
         for target in (0.8, 0.99)
     ]
-    assert 0.79 <= reached[0] < 0.95
+    assert 0.79 <= reached[0] < reached[1] - 0.02
     assert reached[1] >= 0.98
+    low, high = (table.explain(QUERIES, k, recall=target).steps[1] for target in (0.8, 0.99))
+    assert low.rows_scanned < high.rows_scanned / 2
 
 
 @pytest.mark.parametrize("index", INDEXES)

@@ -1,62 +1,81 @@
-// The calibrator finds, for each true neighbour of each query, the least nprobe and the least
-// rerank count at which a search returns it. The recall of any setting is then a matter of counting
-// the neighbours whose needs it meets, with no further search. For a graph, nprobe is the beam
-// width.
+// The calibrator finds, for each true neighbour of each sample query, the least width and the least
+// rerank depth at which a search returns it. From those it replays the stopping rule, rung by rung.
+// The recall of any setting is then a matter of counting the neighbours whose needs it meets, with
+// no further search.
 #include "lakevec/ann/calibrator.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
-#include "lakevec/ann/ivf/ivf_index.h"
-#include "lakevec/ann/scan/exact_scan.h"
+#include "lakevec/ann/sample_queries.h"
 
 namespace lakevec {
 namespace {
 
 constexpr std::array<size_t, 3> kMeasuredKs = {1, 10, 100};
 constexpr std::array kMeasuredRecalls = {0.5, 0.8, 0.9, 0.95, 0.98, 0.99};
-constexpr size_t kLargestK = kMeasuredKs.back();
-constexpr double kHighestRecall = kMeasuredRecalls.back();
+constexpr uint32_t kNever = SearchTrace::kNever;
 
-// A recall target allows a search to miss 1 - recall of the neighbours. This fraction of that
-// allowance may be lost to too small a rerank count, and the rest to too small an nprobe.
-constexpr double kRerankLossShare = 0.1;
-// Larger settings than these are not tried, because an exact scan would be faster.
+// Each row is also tried with this many of its nearest neighbours hidden, as if by a filter.
+constexpr size_t kHiddenNeighbors = 40;
+constexpr size_t kTruthDepth = 160;
+
+// A recall target allows a search to miss 1 - recall of the neighbours. These fractions of that
+// allowance may be lost to the rerank count alone, and to the rerank margin alone. A neighbour is
+// lost only if it is beyond both.
+constexpr double kRerankCountLoss = 0.2;
+constexpr double kRerankMarginLoss = 0.04;
+// Longer shortlists than this are not tried, because an exact scan would be faster.
 constexpr size_t kMaxRerankCount = 4096;
-constexpr size_t kMaxBeamWidth = 2048;
 
-// A row's near duplicates are far easier to find than the neighbours of a real query, which has no
-// duplicates in the table. So a neighbour is left out as a copy if its distance is below this
-// fraction of the distance to the kLargestK-th neighbour.
-constexpr float kCopyDistance = 0.3F;
-constexpr size_t kMaxCopies = kLargestK / 2;
-// The model was trained on a row's copies, so the lists still suit that row better than they would
-// a real query. To compensate, each copy adds this much to the weight of the query's misses, up to
-// kMaxMissWeight.
-constexpr double kMissWeightPerCopy = 0.04;
-constexpr double kMaxMissWeight = 1.4;
+// Confidences and margins are searched for among the powers of this number.
+constexpr double kStep = 1.04;
+constexpr size_t kMaxSteps = 400;
+constexpr double kLeastMargin = 1e-5;
 
-// As a neighbour's need, means that no setting found it. As a setting, means no limit.
-constexpr uint32_t kNever = std::numeric_limits<uint32_t>::max();
-
-// One exact neighbour of a query, with the least settings at which a search returns it.
+// One exact neighbour of a query, and what a search needs in order to return it.
 struct TrueNeighbor {
-  uint32_t ordinal;
-  float distance;
-  uint32_t nprobe = kNever;
-  uint32_t rerank_count = 1;
+  uint32_t found_at;   // See SearchTrace.
+  float distance;      // As the index estimates it, if a search returned it.
+  uint32_t place = 0;  // Its rank by that estimate, from 1. Zero if no search looked for it.
 };
 
-struct RecallEstimate {
-  double mean;
-  double standard_error;
+// One query's search for one k.
+struct Trial {
+  struct Rung {
+    size_t width;
+    double confidence;
+  };
+  struct Need {
+    uint32_t width;
+    uint32_t rerank_count;
+    float rerank_margin;
+  };
+
+  std::vector<Rung> rungs;
+  std::vector<Need> needs;  // For each true hit.
 };
 
-// The least amount from 1 to `most` for which `enough` holds, or one more if there is none.
+// Trials of one kind of query. Each kind must reach a recall, with `standard_errors` to spare.
+struct TrialGroup {
+  double standard_errors;
+  std::vector<Trial> trials;
+};
+
+struct RerankDepth {
+  size_t count;
+  float margin;
+
+  bool Keeps(const Trial::Need& need) const {
+    return (need.rerank_count <= count) | (need.rerank_margin < margin);
+  }
+};
+
+// The least amount from 0 to `most` for which `enough` holds, or one more if there is none.
 template <typename Enough>
 size_t Least(size_t most, Enough enough) {
-  size_t low = 1;
+  size_t low = 0;
   for (size_t high = most + 1; low < high;) {
     const size_t middle = (low + high) / 2;
     if (enough(middle)) {
@@ -68,232 +87,259 @@ size_t Least(size_t most, Enough enough) {
   return low;
 }
 
+// The group's mean recall, less its standard errors, if each trial ends at width_of(trial).
+template <typename WidthOf>
+double Recall(const TrialGroup& group, RerankDepth depth, WidthOf width_of) {
+  if (group.trials.empty()) return 1;
+  double sum = 0;
+  double squares = 0;
+  for (const Trial& trial : group.trials) {
+    const uint32_t width = width_of(trial);
+    uint32_t found = 0;
+    for (const Trial::Need& need : trial.needs) found += (need.width <= width) & depth.Keeps(need);
+    const double recall = found / static_cast<double>(trial.needs.size());
+    sum += recall;
+    squares += recall * recall;
+  }
+  const auto count = static_cast<double>(group.trials.size());
+  const double mean = sum / count;
+  return mean -
+         group.standard_errors * std::sqrt(std::max(0.0, squares / count - mean * mean) / count);
+}
+
+// The least value of the form `least` * kStep^n for which `enough` holds, if there is one.
+template <typename Enough>
+std::optional<double> LeastReal(double least, Enough enough) {
+  const auto value = [&](size_t steps) { return least * std::pow(kStep, steps); };
+  const size_t steps = Least(kMaxSteps, [&](size_t n) { return enough(value(n)); });
+  return steps <= kMaxSteps ? std::optional(value(steps)) : std::nullopt;
+}
+
 class Calibrator {
  public:
   Calibrator(Context& context, const Index& index, const IndexRows& rows)
-      : context_(context), index_(index), facts_(index.facts()), rows_(rows) {
-    const std::vector<float> all = rows.Fetch(rows.held_out());
-    for (size_t i = 0; i < rows.held_out().size(); ++i) {
-      const float* query = &all[i * facts_.dim];
-      // Under inner product and cosine, all rows are equally near to a zero query, so skip it.
-      if (facts_.metric != Metric::kL2 && SquaredNorm(query, facts_.dim) == 0) continue;
-      query_ordinals_.push_back(rows.held_out()[i]);
-      values_.insert(values_.end(), query, query + facts_.dim);
-    }
-  }
+      : context_(context),
+        index_(index),
+        facts_(index.facts()),
+        sample_(MakeSampleQueries(context, rows, facts_.metric, kTruthDepth)),
+        queries_(sample_.matrix()) {}
 
   Calibration Run() {
-    if (query_ordinals_.empty()) return {};
-    FindTruth();
-    if (const auto* ivf = dynamic_cast<const IvfIndex*>(&index_)) {
-      RankLists(*ivf);
-    } else {
-      TryBeamWidths();
-    }
-    Calibration calibration;
-    calibration.bias = TryRerankCounts();
+    if (sample_.row_queries == 0) return {};
+    TraceSearches();
+    if (facts_.type != IndexType::kDiskAnn) RankByCodes();
     for (const size_t k : kMeasuredKs) {
-      for (const double recall : kMeasuredRecalls) {
-        // One to spare, since a sample this small says little about rare near-ties.
-        const size_t rerank_count = std::max(k, LeastRerankCount(k, recall)) + 1;
-        calibration.rerank_counts[k].push_back({recall, rerank_count});
-        calibration.nprobes[k].push_back({recall, LeastNprobe(k, recall, rerank_count)});
+      std::vector<TrialGroup> groups = {{2, MakeTrials(0, sample_.row_queries, k, 0)},
+                                        {2, MakeTrials(sample_.row_queries, queries_.rows, k, 0)}};
+      // A graph's trace says nothing of a search with hidden rows, which walks on past them.
+      if (facts_.type != IndexType::kDiskAnn) {
+        groups.push_back({1, MakeTrials(0, sample_.row_queries, k, kHiddenNeighbors)});
       }
+      for (const double recall : kMeasuredRecalls) Fit(groups, k, recall);
     }
-    return calibration;
+    return std::move(calibration_);
   }
 
  private:
-  Matrix queries() const { return {values_.data(), query_ordinals_.size(), facts_.dim}; }
-
-  // Closes the query's list, and returns it nearest first, without the query's own row.
-  std::span<Candidate> Close(Shortlists& shortlists, size_t query) const {
-    const std::span<Candidate> found = shortlists.Close(query);
-    const auto self = std::ranges::remove(found, query_ordinals_[query], &Candidate::row);
-    const std::span others(found.begin(), self.begin());
-    std::ranges::sort(others, std::less());
-    return others;
-  }
-
-  void FindTruth() {
-    Shortlists shortlists(query_ordinals_.size(), kLargestK + 1);
-    context_.BeginStage("calibrating", rows_.reader().ordinals(), "rows", query_ordinals_.size());
-    rows_.reader().Read(context_, [&](uint32_t first, std::span<const RawVector> rows) {
-      const auto gather = [&](size_t at, size_t end, size_t limit, GatheredRows& out) {
-        for (; at < end && out.vectors.size() < limit; ++at) {
-          if (rows[at] == nullptr) continue;
-          out.vectors.push_back(rows[at]);
-          out.numbers.push_back(first + at);
-        }
-        return at;
-      };
-      ScanExactly(context_, facts_.metric, queries(), {rows.size(), rows.size(), gather},
-                  shortlists);
-    });
-    truth_.resize(query_ordinals_.size());
-    copies_.resize(query_ordinals_.size());
-    context_.ParallelFor(query_ordinals_.size(), [&](size_t query) {
-      const std::span<Candidate> rows = Close(shortlists, query).first(kLargestK);
-      const float own = facts_.metric == Metric::kInnerProduct
-                            ? -SquaredNorm(queries().row(query), facts_.dim)
-                            : 0;
-      const auto gap = [&](Candidate row) { return std::abs(row.distance() - own); };
-      size_t& copies = copies_[query];
-      while (copies < kMaxCopies && gap(rows[copies]) < kCopyDistance * gap(rows.back())) ++copies;
-      for (const Candidate row : rows.subspan(copies))
-        truth_[query].push_back({row.row(), row.distance()});
-    });
-  }
-
-  // For IVF, the nprobe that a neighbour needs is the rank of its list among the query's centroids.
-  void RankLists(const IvfIndex& ivf) {
-    std::vector<uint32_t> list_of(rows_.reader().ordinals());
-    ivf.ForEachList(context_, [&](uint32_t list, std::span<const uint32_t> ordinals) {
-      for (const uint32_t ordinal : ordinals) list_of[ordinal] = list;
-    });
-    context_.ParallelRanges(query_ordinals_.size(), kTileQueries, [&](size_t begin, size_t end) {
-      std::vector<float> rotated;
-      std::vector<Candidate> order((end - begin) * ivf.lists());
-      ivf.centroids().Nearest(
-          ivf.payload().model()->ToModelSpace(queries().Slice(begin, end), rotated), ivf.lists(),
-          order);
-      std::vector<uint32_t> nprobes(ivf.lists());
-      for (size_t query = begin, at = 0; query < end; ++query) {
-        for (uint32_t nprobe = 1; nprobe <= nprobes.size(); ++nprobe)
-          nprobes[order[at++].row()] = nprobe;
-        for (TrueNeighbor& neighbor : truth_[query])
-          neighbor.nprobe = nprobes[list_of[neighbor.ordinal]];
+  void TraceSearches() {
+    traces_.resize(queries_.rows);
+    truth_.resize(queries_.rows);
+    for (size_t q = 0; q < queries_.rows; ++q) {
+      traces_[q].own_ordinal = sample_.own_ordinals[q];
+      for (const Candidate row : sample_.neighbors[q]) traces_[q].wanted.push_back(row.row());
+    }
+    index_.Trace(context_, queries_, traces_);
+    for (size_t q = 0; q < queries_.rows; ++q) {
+      for (size_t i = 0; i < traces_[q].wanted.size(); ++i) {
+        truth_[q].push_back({traces_[q].found_at[i], sample_.neighbors[q][i].distance()});
       }
-    });
+    }
   }
 
-  // Searches the index, and calls visit(query, neighbor, place, candidate) for each true neighbour
-  // found. `place` is its rank in the results, from 1, not counting the query's copies.
-  template <typename Visit>
-  void Search(size_t nprobe, size_t rerank_count, Visit visit) {
-    Shortlists shortlists(query_ordinals_.size(), rerank_count);
-    index_.Search(context_, queries(), {.nprobe = nprobe, .own_ordinals = query_ordinals_},
-                  shortlists);
-    context_.ParallelFor(query_ordinals_.size(), [&](size_t query) {
-      std::vector<TrueNeighbor*> by_ordinal;
-      for (TrueNeighbor& neighbor : truth_[query]) by_ordinal.push_back(&neighbor);
-      std::ranges::sort(by_ordinal, {}, &TrueNeighbor::ordinal);
-      const std::span<Candidate> found = Close(shortlists, query);
-      for (uint32_t i = 0; i < found.size(); ++i) {
-        const auto match =
-            std::ranges::lower_bound(by_ordinal, found[i].row(), {}, &TrueNeighbor::ordinal);
-        if (match != by_ordinal.end() && (*match)->ordinal == found[i].row()) {
-          visit(query, **match, i + 1 - std::min<size_t>(i, copies_[query]), found[i]);
-        }
+  // Searches the index, to learn where its codes place each true neighbour. A neighbour has the
+  // most rivals in a wide search, so this is wide enough to find nearly all.
+  void RankByCodes() {
+    std::vector<uint32_t> widths;
+    for (const std::vector<TrueNeighbor>& neighbors :
+         std::span(truth_).first(sample_.row_queries)) {
+      for (const TrueNeighbor& n : std::span(neighbors).first(kMinHitsJudged)) {
+        widths.push_back(n.found_at);
       }
-    });
-  }
+    }
+    const auto wide = widths.end() - 1 - std::ssize(widths) / 50;
+    std::ranges::nth_element(widths, wide);
 
-  // For a graph, searches with growing beam widths, and records the first that finds each
-  // neighbour.
-  void TryBeamWidths() {
-    const size_t most = std::min(kMaxBeamWidth, index_.max_nprobe() / 4);
-    const auto reached = [&](size_t k) { return Reaches(k, kHighestRecall + 0.002, most, kNever); };
-    for (size_t nprobe = 4; nprobe <= most && !std::ranges::all_of(kMeasuredKs, reached);
-         nprobe += 1 + nprobe / 5) {
-      Search(nprobe, nprobe, [&](size_t /*query*/, TrueNeighbor& neighbor, auto&&...) {
-        neighbor.nprobe = std::min<size_t>(neighbor.nprobe, nprobe);
+    std::vector<float> errors(queries_.rows);
+    for (size_t count = kTruthDepth * 3 / 2; count <= kMaxRerankCount; count *= 4) {
+      Shortlists found(queries_.rows, count);
+      index_.Search(context_, queries_, {.width = *wide}, found);
+      rivals_.resize(queries_.rows);
+      std::atomic<size_t> crowded_out = 0;
+      context_.ParallelFor(queries_.rows, [&](size_t q) {
+        rivals_[q] = found.Take(q);
+        errors[q] = PlaceNeighbors(q, *wide);
+        crowded_out += std::ranges::count(std::span(truth_[q]).first(kMeasuredKs.back()), kNever,
+                                          &TrueNeighbor::place);
       });
+      const double allowed = kRerankCountLoss * (1 - kMeasuredRecalls.back());
+      if (crowded_out <= allowed * static_cast<double>(queries_.rows * kMeasuredKs.back())) break;
     }
-  }
-
-  // Records the rerank count that each neighbour needs, which is its rank by approximate distance.
-  // The search uses the largest nprobe that any target needs, since a neighbour has the most rivals
-  // there. Returns Calibration::bias.
-  float TryRerankCounts() {
-    size_t nprobe = 1;
-    for (const size_t k : kMeasuredKs) {
-      nprobe =
-          std::max(nprobe, std::min(LeastNprobe(k, kHighestRecall, kNever), LargestNprobeNeeded()));
-    }
-    const bool graph = facts_.type == IndexType::kDiskAnn;
-    std::vector<float> errors(query_ordinals_.size());
-    for (size_t rerank_count = 2 * kLargestK; rerank_count <= kMaxRerankCount; rerank_count *= 4) {
-      // A neighbour that the search does not return needs a longer shortlist only if its IVF list
-      // was probed. A graph search may miss what a narrower beam found, which more reranking would
-      // not cure.
-      for (std::vector<TrueNeighbor>& neighbors : truth_) {
-        for (TrueNeighbor& n : neighbors)
-          n.rerank_count = n.nprobe <= nprobe && !graph ? kNever : 1;
-      }
-      std::ranges::fill(errors, 0.0F);
-      Search(nprobe, rerank_count,
-             [&](size_t query, TrueNeighbor& neighbor, uint32_t place, Candidate found) {
-               neighbor.rerank_count = place;
-               errors[query] += (neighbor.distance - found.distance()) /
-                                static_cast<float>(truth_[query].size());
-             });
-      largest_shortlist_ = rerank_count;
-      const auto enough = [&](size_t k) {
-        return LeastRerankCount(k, kHighestRecall) <= rerank_count;
-      };
-      if (std::ranges::all_of(kMeasuredKs, enough)) break;
-    }
+    if (facts_.type != IndexType::kIvfPq) return;
     const auto median = errors.begin() + std::ssize(errors) / 2;
     std::ranges::nth_element(errors, median);
-    return facts_.type == IndexType::kIvfPq ? *median : 0;
+    calibration_.bias = *median;
   }
 
-  size_t LargestNprobeNeeded() const {
-    size_t widest = 1;
-    for (const std::vector<TrueNeighbor>& neighbors : truth_) {
-      for (const TrueNeighbor& neighbor : neighbors) {
-        if (neighbor.nprobe != kNever) widest = std::max<size_t>(widest, neighbor.nprobe);
-      }
-    }
-    return widest;
-  }
-
-  RecallEstimate Recall(size_t k, size_t nprobe, size_t rerank_count) const {
-    double sum = 0;
-    double squares = 0;
-    for (size_t query = 0; query < truth_.size(); ++query) {
-      const auto wanted = std::span(truth_[query]).first(std::min(k, truth_[query].size()));
-      const auto found = std::ranges::count_if(wanted, [&](const TrueNeighbor& n) {
-        return (n.nprobe <= nprobe) & (n.rerank_count <= rerank_count);
-      });
-      const double missed = 1 - static_cast<double>(found) / static_cast<double>(wanted.size());
-      const double weight = 1 + kMissWeightPerCopy * static_cast<double>(copies_[query]);
-      const double recall = 1 - missed * (nprobe == kNever ? 1 : std::min(weight, kMaxMissWeight));
-      sum += recall;
-      squares += recall * recall;
-    }
-    const auto count = static_cast<double>(truth_.size());
-    const double mean = sum / count;
-    return {mean, std::sqrt(std::max(0.0, squares / count - mean * mean) / count)};
-  }
-
-  // Whether the settings reach `recall`, with three standard errors to spare.
-  bool Reaches(size_t k, double recall, size_t nprobe, size_t rerank_count) const {
-    const RecallEstimate estimate = Recall(k, nprobe, rerank_count);
-    return estimate.mean - 3 * estimate.standard_error >= recall;
-  }
-
-  size_t LeastRerankCount(size_t k, double recall) const {
-    return Least(largest_shortlist_, [&](size_t rerank_count) {
-      return 1 - Recall(k, kNever, rerank_count).mean <= kRerankLossShare * (1 - recall);
+  // Looks up the query's neighbours among its rivals, which a search of `width` returned. Returns
+  // the mean amount by which the index underestimated their distances.
+  float PlaceNeighbors(size_t query, size_t width) {
+    std::vector<Candidate>& rivals = rivals_[query];
+    std::erase_if(rivals, [&](Candidate rival) {
+      return std::ranges::binary_search(sample_.left_out[query], rival.row());
     });
+    std::vector<std::pair<uint32_t, uint32_t>> places;  // By ordinal.
+    for (uint32_t i = 0; i < rivals.size(); ++i) places.emplace_back(rivals[i].row(), i + 1);
+    std::ranges::sort(places);
+    float error = 0;
+    size_t placed = 0;
+    for (size_t i = 0; i < truth_[query].size(); ++i) {
+      const Candidate exact = sample_.neighbors[query][i];
+      TrueNeighbor& neighbor = truth_[query][i];
+      const auto match = std::ranges::lower_bound(places, std::pair(exact.row(), 0U));
+      if (match == places.end() || match->first != exact.row()) {
+        neighbor.place = neighbor.found_at <= width ? kNever : 0;
+        continue;
+      }
+      neighbor.place = match->second;
+      neighbor.distance = rivals[neighbor.place - 1].distance();
+      error += exact.distance() - neighbor.distance;
+      ++placed;
+    }
+    return error / static_cast<float>(std::max<size_t>(placed, 1));
   }
 
-  size_t LeastNprobe(size_t k, double recall, size_t rerank_count) const {
-    return Least(index_.max_nprobe(),
-                 [&](size_t nprobe) { return Reaches(k, recall, nprobe, rerank_count); });
+  std::vector<Trial> MakeTrials(size_t begin, size_t end, size_t k, size_t hidden) const {
+    std::vector<Trial> trials(end - begin);
+    context_.ParallelFor(trials.size(), [&](size_t i) {
+      const StoppingRule rule(facts_.type, facts_.metric, {queries_.row(begin + i), queries_.dim});
+      trials[i] = {ReplayRule(begin + i, rule, k, hidden), ListNeeds(begin + i, rule, k, hidden)};
+    });
+    return trials;
+  }
+
+  std::vector<Trial::Rung> ReplayRule(size_t query, const StoppingRule& rule, size_t k,
+                                      size_t hidden) const {
+    std::vector<Shortlists::Entry> all;
+    for (const TrueNeighbor& n : std::span(truth_[query]).subspan(hidden)) {
+      const bool estimated = n.place != 0 && n.place != kNever;
+      all.push_back({{n.distance + (estimated ? calibration_.bias : 0), 0}, n.found_at});
+    }
+    std::ranges::stable_sort(all, std::less(), &Shortlists::Entry::candidate);
+    const size_t judged = std::max(k, kMinHitsJudged);
+    std::vector<Trial::Rung> rungs;
+    std::vector<Shortlists::Entry> hits;
+    for (const Frontier& frontier : traces_[query].frontiers) {
+      hits.clear();
+      for (size_t i = 0; i < all.size() && hits.size() < judged; ++i) {
+        if (all[i].found_at <= frontier.width) hits.push_back(all[i]);
+      }
+      // A real search would make up the number with farther rows. Assuming the nearest that they
+      // could be makes the replay stop too early, if anything.
+      Standing standing = StandingOf(hits, k, kMinHitsJudged);
+      standing.distance = std::min(standing.distance, all.back().candidate.distance());
+      const bool has_hits = facts_.type != IndexType::kDiskAnn || frontier.width >= judged;
+      rungs.push_back({frontier.width, has_hits ? rule.Confidence(frontier, standing) : 0});
+    }
+    return rungs;
+  }
+
+  std::vector<Trial::Need> ListNeeds(size_t query, const StoppingRule& rule, size_t k,
+                                     size_t hidden) const {
+    const auto visible = std::span(truth_[query]).subspan(hidden);
+    std::vector<Trial::Need> needs;
+    for (const TrueNeighbor& n : visible.first(std::min(k, visible.size()))) {
+      needs.push_back({n.found_at, 0, 0});
+    }
+    if (rivals_.empty() || hidden > 0 || rivals_[query].size() < k) return needs;
+    const float kth = rivals_[query][k - 1].distance() + calibration_.bias;
+    const float unit =
+        rule.ScaleMargin(k, 1, traces_[query].frontiers[0].spread).LimitBehind(kth) - kth;
+    for (size_t i = 0; i < needs.size(); ++i) {
+      const TrueNeighbor& n = visible[i];
+      if (n.place <= k) continue;
+      needs[i].rerank_count = n.place;
+      needs[i].rerank_margin = n.place == kNever ? std::numeric_limits<float>::infinity()
+                                                 : (n.distance + calibration_.bias - kth) / unit;
+    }
+    return needs;
+  }
+
+  // The count is fitted to the rows, and the margin, which adapts to the query, to all groups.
+  RerankDepth FitRerankDepth(std::span<const TrialGroup> groups, size_t k, double recall) const {
+    const auto loses_at_most = [&](const TrialGroup& group, RerankDepth depth, double share) {
+      size_t lost = 0;
+      size_t all = 0;
+      for (const Trial& trial : group.trials) {
+        for (const Trial::Need& need : trial.needs) {
+          // How wide a margin would save a neighbour that no shortlist held is unknown.
+          const bool judged = depth.margin == 0 || need.rerank_count != kNever;
+          lost += judged && !depth.Keeps(need) ? 1 : 0;
+        }
+        all += trial.needs.size();
+      }
+      return static_cast<double>(lost) <= share * (1 - recall) * static_cast<double>(all);
+    };
+    const size_t count = Least(kMaxRerankCount, [&](size_t n) {
+      return loses_at_most(groups[0], {n, 0}, kRerankCountLoss);
+    });
+    const std::optional<double> margin = LeastReal(kLeastMargin, [&](double m) {
+      return std::ranges::all_of(groups, [&](const TrialGroup& group) {
+        return loses_at_most(group, {k, static_cast<float>(m)}, kRerankMarginLoss);
+      });
+    });
+    // One to spare, since a sample this small says little about rare near-ties.
+    return {std::max(k, count) + 1, static_cast<float>(margin.value_or(kLeastMargin))};
+  }
+
+  void Fit(std::span<const TrialGroup> groups, size_t k, double recall) {
+    const RerankDepth depth = FitRerankDepth(groups, k, recall);
+    size_t usual_width =
+        1 + Least(index_.max_width() - 1, [&](size_t n) {
+          return Recall(groups[0], depth, [&](const Trial&) { return n + 1; }) >= recall;
+        });
+    const size_t first_width = FirstWidth(facts_.type, usual_width);
+    const auto reaches = [&](const TrialGroup& group, double needed) {
+      // A trace ends when it has found everything, or where a search would scan instead.
+      const auto stop = [&](const Trial& trial) -> uint32_t {
+        for (const auto [width, confidence] : trial.rungs) {
+          if (width >= first_width && confidence >= needed) return width;
+        }
+        return kNever;
+      };
+      return Recall(group, depth, stop) >= recall;
+    };
+    const double least = LeastConfidence(recall, facts_.type);
+    const std::optional<double> confidence = LeastReal(least, [&](double needed) {
+      return std::ranges::all_of(groups, [&](const TrialGroup& g) { return reaches(g, needed); });
+    });
+    if (!confidence) usual_width = index_.max_width() + 1;
+    calibration_.confidences[k].push_back({recall, confidence.value_or(least)});
+    calibration_.usual_widths[k].push_back({recall, static_cast<double>(usual_width)});
+    calibration_.rerank_counts[k].push_back({recall, static_cast<double>(depth.count)});
+    if (!rivals_.empty()) calibration_.rerank_margins[k].push_back({recall, depth.margin});
   }
 
   Context& context_;
   const Index& index_;
   IndexFacts facts_;
-  const IndexRows& rows_;
-  std::vector<uint32_t> query_ordinals_;
-  std::vector<float> values_;
-  std::vector<std::vector<TrueNeighbor>> truth_;  // For each query, nearest first.
-  std::vector<size_t> copies_;  // For each query, the near copies left out of `truth_`.
-  size_t largest_shortlist_ = 0;
+  SampleQueries sample_;
+  Matrix queries_;
+  // The next three are by query.
+  std::vector<SearchTrace> traces_;
+  std::vector<std::vector<TrueNeighbor>> truth_;  // Nearest first.
+  // The rows that the index's codes rank first. Empty for a graph, which rescores its whole beam.
+  std::vector<std::vector<Candidate>> rivals_;
+  Calibration calibration_;
 };
 
 }  // namespace

@@ -1,6 +1,5 @@
 // Measures what a new index needs in order to reach each recall, by comparing its answers with
-// those of an exact search. The queries are indexed rows that were held out of training, and a
-// query does not count as its own neighbour.
+// those of an exact search, on queries like the rows and on harder ones.
 #pragma once
 
 #include "lakevec/ann/core/calibration.h"

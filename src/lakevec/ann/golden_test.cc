@@ -38,7 +38,7 @@ class GoldenTest : public FixtureTest {
       }
       const std::vector<float> query = search["query"];
       const auto found = Search(context_, index, {query.data(), 1, query.size()}, search["top_k"],
-                                {.nprobe = search[nprobe_key], .excluded = &excluded})[0];
+                                {.width = search[nprobe_key], .excluded = &excluded})[0];
       ASSERT_EQ(found.size(), search["ids"].size());
       for (size_t i = 0; i < found.size(); ++i) {
         const float distance = search["distances"][i];

@@ -33,6 +33,17 @@ const std::vector<IndexVariant> kVariants = {
       .graph = {.max_degree = 24, .build_width = 40, .halves = false, .interleaved = true}}},
 };
 
+// The search that the payload's calibration chooses for ten hits.
+IndexSearch Calibrated(const Built& built, double recall) {
+  const Calibration& calibration = built.calibration;
+  const IndexFacts facts = built.index->facts();
+  return {.width = calibration.ChooseUsualWidth(10, recall, *built.index),
+          .k = 10,
+          .confidence = calibration.ChooseConfidence(10, recall, facts.type),
+          .bias = calibration.bias,
+          .rerank_margin = calibration.ChooseRerankMargin(recall, facts)};
+}
+
 class EveryIndexTest : public testing::TestWithParam<std::tuple<IndexVariant, Metric>> {
  protected:
   EveryIndexTest() { options_.metric = metric_; }
@@ -45,34 +56,43 @@ class EveryIndexTest : public testing::TestWithParam<std::tuple<IndexVariant, Me
   Matrix queries_{values_.data(), 200, kDim};
 };
 
-TEST_P(EveryIndexTest, TheCalibratedNprobeAndRerankCountReachTheirRecall) {
+TEST_P(EveryIndexTest, TheCalibratedSearchReachesItsRecallOnRowsAndOnUnlikeQueries) {
   const Built built = Build(context_, reader_, options_);
+  std::vector<float> between_clusters = Gaussian(200 * kDim, 3);
+  for (float& value : between_clusters) value += 3;
+  between_clusters = NormalizedFor(metric_, between_clusters);
   ExactScorer scorer(metric_);
   for (const double target : {0.8, 0.95}) {
-    const size_t nprobe = built.calibration.ChooseNprobe(10, target, *built.index);
+    const IndexSearch search = Calibrated(built, target);
     const size_t rerank_count = built.calibration.ChooseRerankCount(10, target, options_.type);
-    EXPECT_LT(nprobe, std::min<size_t>(built.index->max_nprobe() / 2, 400));
+    EXPECT_LT(search.width, std::min<size_t>(built.index->max_width() / 2, 400));
     EXPECT_LT(rerank_count, HasCoarseCodes(options_.type) ? 600 : 20);
-    const auto found = Search(context_, *built.index, queries_, rerank_count, {nprobe});
-    size_t hits = 0;
-    for (size_t q = 0; q < queries_.rows; ++q) {
-      const std::span<const float> exact = scorer.Score(queries_.Slice(q, q + 1), reader_.rows);
-      std::vector<float> sorted(exact.begin(), exact.end());
-      std::ranges::sort(sorted);
-      for (const Candidate candidate : found[q]) {
-        hits += exact[candidate.row()] <= sorted[9] ? 1 : 0;
-        if (HasCoarseCodes(options_.type)) continue;
-        ASSERT_NEAR(candidate.distance(), exact[candidate.row()], 0.05 * std::abs(sorted[9]));
+    for (const Matrix queries : {queries_, Matrix{between_clusters.data(), 200, kDim}}) {
+      Shortlists found(queries.rows, rerank_count);
+      const SearchOutcome outcome = built.index->Search(context_, queries, search, found);
+      // A declined query is answered by an exact scan.
+      size_t hits = 10 * outcome.declined.size();
+      EXPECT_LT(outcome.declined.size(), queries.rows);
+      for (size_t q = 0; q < queries.rows; ++q) {
+        const std::span<const float> exact = scorer.Score(queries.Slice(q, q + 1), reader_.rows);
+        std::vector<float> sorted(exact.begin(), exact.end());
+        std::ranges::sort(sorted);
+        for (const Candidate candidate : found.Take(q)) {
+          hits += exact[candidate.row()] <= sorted[9] ? 1 : 0;
+          if (HasCoarseCodes(options_.type)) continue;
+          ASSERT_NEAR(candidate.distance(), exact[candidate.row()], 0.05 * std::abs(sorted[9]));
+        }
       }
+      EXPECT_GE(static_cast<double>(hits) / 2000, target);
     }
-    EXPECT_GE(static_cast<double>(hits) / 2000, target);
   }
 }
 
 TEST_P(EveryIndexTest, NothingDependsOnThreadsBatchSizeOrMemory) {
   options_.samples_per_list = 64;  // So that the memory limit below does not cut the sample.
   const Built built = Build(context_, reader_, options_);
-  const auto together = Search(context_, *built.index, queries_, 20, {5});
+  const IndexSearch search = Calibrated(built, 0.9);
+  const auto together = Search(context_, *built.index, queries_, 20, search);
 
   // For ivf-flat, too small to encode in one pass. The others would train on fewer rows.
   Runtime other{ThreadPool(3), MemoryBudget(options_.pq.chunks == 1 ? 1 << 20 : 1 << 30)};
@@ -83,64 +103,55 @@ TEST_P(EveryIndexTest, NothingDependsOnThreadsBatchSizeOrMemory) {
             built.calibration.ToProperties(options_.type));
   other.memory.set_limit(10'000);
   for (size_t q = 0; q < queries_.rows; ++q) {
-    ASSERT_EQ(Search(context, *again.index, queries_.Slice(q, q + 1), 20, {5})[0], together[q]);
+    ASSERT_EQ(Search(context, *again.index, queries_.Slice(q, q + 1), 20, search)[0], together[q]);
   }
 }
 
-TEST_P(EveryIndexTest, ExcludedRowsTakeNoPlaceButAreReported) {
+TEST_P(EveryIndexTest, ExcludedRowsTakeNoPlace) {
   const Built built = Build(context_, reader_, options_);
-  const size_t nprobe = built.index->max_nprobe();
   const Matrix some = queries_.Slice(0, 5);
   Bitmap excluded(6000);
   for (size_t row = 0; row < 6000; ++row) {
     if (row % 200 != 0) excluded.Set(row);
   }
-  const auto unfiltered =
-      Search(context_, *built.index, some, 10, {.nprobe = nprobe, .first_row = 7});
   for (const size_t count : {25, 100}) {
-    Shortlists rejected(some.rows, 10);
-    const auto all = Search(context_, *built.index, some, count, {nprobe, &excluded, &rejected, 7});
-    for (size_t q = 0; q < some.rows; ++q) {
-      ASSERT_EQ(all[q].size(), std::min<size_t>(count, 30));
-      for (const Candidate candidate : all[q]) ASSERT_EQ(candidate.row() % 200, 7);
-      const std::span<Candidate> hidden = rejected.Close(q);
-      for (const Candidate row : unfiltered[q]) {
-        ASSERT_EQ(std::ranges::count(hidden, row) + std::ranges::count(all[q], row), 1);
-      }
+    const IndexSearch search{built.index->max_width(), &excluded, /*first_row=*/7};
+    for (const std::vector<Candidate>& found :
+         Search(context_, *built.index, some, count, search)) {
+      ASSERT_EQ(found.size(), std::min<size_t>(count, 30));
+      for (const Candidate candidate : found) ASSERT_EQ(candidate.row() % 200, 7);
     }
   }
 }
 
-TEST_P(EveryIndexTest, ASampledSearchFindsTheSameRowsAndReportsAQuarterOnAnyThreads) {
+TEST_P(EveryIndexTest, AQueryWithTooFewLiveRowsIsDeclinedAndLeavesNothingBehind) {
   const Built built = Build(context_, reader_, options_);
-  const Matrix some = queries_.Slice(0, 17);
-  Bitmap excluded(6000);  // Most clusters whole, so that lists have no live row.
-  for (size_t row = 0; row < 6000; ++row) {
-    if (row % 40 >= 4) excluded.Set(row);
-  }
-  const auto search = [&](size_t threads, bool sampled) {
-    Runtime runtime{ThreadPool(threads), MemoryBudget(1 << 30)};
-    Context context(nullptr, runtime);
-    Shortlists rejected(some.rows, 6000);
-    const auto index = OpenIndex(SourceOfBytes(built.bytes), 6000);
-    const auto hits = Search(context, *index, some, 10,
-                             {.nprobe = index->max_nprobe(),
-                              .excluded = &excluded,
-                              .rejected = &rejected,
-                              .sampled = sampled});
-    std::vector<Candidate> ahead;
-    for (size_t q = 0; const std::vector<Candidate>& hidden : Sorted(rejected, some.rows)) {
-      ahead.insert(ahead.end(), hidden.begin(),
-                   std::ranges::lower_bound(hidden, hits[q++].back(), std::less()));
+  Bitmap excluded(6000);
+  for (size_t row = 5; row < 6000; ++row) excluded.Set(row);
+  IndexSearch search = Calibrated(built, 0.95);
+  search.excluded = &excluded;
+  Shortlists found(queries_.rows, 20);
+  const SearchOutcome outcome = built.index->Search(context_, queries_, search, found);
+  // A graph's walk may instead have visited every node.
+  for (const uint32_t q : outcome.declined) EXPECT_TRUE(found.Take(q).empty());
+  EXPECT_EQ(
+      outcome.declined.size() + outcome.work.stops[static_cast<size_t>(StopReason::kExhausted)],
+      queries_.rows);
+}
+
+TEST_P(EveryIndexTest, NearHitsFromOtherLevelsShortenTheSearch) {
+  const Built built = Build(context_, reader_, options_);
+  IndexSearch search = Calibrated(built, 0.99);
+  search.width = 1;
+  const auto rows_scanned = [&](bool with_other_hits) {
+    Shortlists found(queries_.rows, 20);
+    for (size_t q = 0; q < queries_.rows && with_other_hits; ++q) {
+      const float nearest = metric_ == Metric::kInnerProduct ? -1e4F : 0;
+      for (uint32_t row = 6000; row < 6010; ++row) found.Offer(q, {nearest, row});
     }
-    return std::pair(hits, ahead);
+    return built.index->Search(context_, queries_, search, found).work.rows_scanned;
   };
-  const auto [hits, ahead] = search(1, false);
-  const auto sampled = search(1, true);
-  EXPECT_TRUE(sampled.first == hits);
-  EXPECT_NEAR(static_cast<double>(sampled.second.size()) / static_cast<double>(ahead.size()), 0.25,
-              0.05);
-  EXPECT_TRUE(search(3, true) == sampled);
+  EXPECT_LT(rows_scanned(true), rows_scanned(false) * 3 / 4);
 }
 
 TEST_P(EveryIndexTest, RowsWithoutAUsableVectorKeepTheirOrdinals) {
@@ -295,6 +306,23 @@ TEST(Calibration, IgnoresMalformedPropertiesAndFallsBackToDefaults) {
   EXPECT_EQ(calibration.bias, 0);
 }
 
+TEST(Calibration, ErrsTowardsMoreWorkBeyondWhatWasMeasured) {
+  const Calibration calibration = Calibration::FromProperties(
+      {{"lakevec.confidence@10", "0.9:20,0.95:40"}, {"lakevec.confidence@100", "0.9:10,0.95:30"}});
+  const auto confidence = [&](size_t k, double recall) {
+    return calibration.ChooseConfidence(k, recall, kIvfSq);
+  };
+  EXPECT_DOUBLE_EQ(confidence(10, 0.95), 40);
+  EXPECT_EQ(confidence(1, 0.5), 20);
+  EXPECT_GT(confidence(1000, 0.95), 30);
+  EXPECT_GT(confidence(10, 0.99), 5 * 40);
+  for (const IndexType type : {kIvfSq, kDiskAnn}) {
+    for (const double recall : {0.5, 0.9, 0.95, 0.99}) {
+      EXPECT_GT(Calibration().ChooseConfidence(10, recall, type), LeastConfidence(recall, type));
+    }
+  }
+}
+
 TEST(CentroidIndex, IsExactEvenWhereRoundingCannotTellCentroidsApart) {
   for (const float offset : {0.0F, 1000.0F}) {
     std::vector<float> centroids = Gaussian(300 * kDim, 1);
@@ -329,7 +357,7 @@ TEST_P(DamageTest, GivesAnErrorOrAnAnswerButNeverACrash) {
   const std::string good = Build(context, reader, options).bytes;
   const auto search = [&](const std::string& bytes, uint32_t ordinals = 1100) {
     const auto index = OpenIndex(SourceOfBytes(bytes), ordinals);
-    Search(context, *index, {reader.values.data(), 1, kDim}, 5, {index->max_nprobe()});
+    Search(context, *index, {reader.values.data(), 1, kDim}, 5, {index->max_width()});
   };
   for (size_t size = 0; size < good.size(); size += 1 + size / 3) {
     EXPECT_THAT([&] { search(good.substr(0, size)); }, FailsWith(Errc::kCorrupt, "payload"));

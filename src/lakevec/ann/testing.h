@@ -68,11 +68,7 @@ inline Built Build(Context& context, const VectorReader& reader, const BuildOpti
 
 inline std::vector<std::vector<Candidate>> Sorted(Shortlists& shortlists, size_t queries) {
   std::vector<std::vector<Candidate>> all;
-  for (size_t q = 0; q < queries; ++q) {
-    const std::span<Candidate> found = shortlists.Close(q);
-    std::ranges::sort(found, std::less());
-    all.emplace_back(found.begin(), found.end());
-  }
+  for (size_t q = 0; q < queries; ++q) all.push_back(shortlists.Take(q));
   return all;
 }
 

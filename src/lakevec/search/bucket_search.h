@@ -1,10 +1,10 @@
 // One shard offers its best rows to the queries' shortlists. Indexed levels offer estimated
-// distances, and other files exact ones. Hidden rows are rejected before they can take a place, and
-// policy.h decides how far to search to make up for them.
+// distances, and other files exact ones. Hidden rows never take a place, so the stopping rule
+// (ann/core/stopping_rule.h) makes up for them without knowing of them.
 //
-// All shards share the shortlists, which is the merge. A shard that needs only one round offers to
-// them directly, and so skips rows that earlier shards have already beaten. That saves time but
-// changes no result. Any other shard collects a round apart, since it may have to discard it.
+// A shard's levels are searched largest first, into lists of the shard's own, so each level is
+// judged against the hits of those before it. Only then do its rows enter the lists that all shards
+// share. A shard's search therefore does not depend on which other shards a worker has.
 #pragma once
 
 #include "lakevec/ann/core/shortlists.h"
@@ -17,7 +17,7 @@ namespace lakevec {
 struct BucketQuery {
   Matrix queries;  // Normalized for cosine.
   size_t k;
-  const SearchRequest& request;  // Resolved. Only its recall, nprobe and refine are used.
+  const SearchRequest& request;  // Resolved.
   Explanation* explanation;      // May be null.
 };
 

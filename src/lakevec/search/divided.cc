@@ -10,7 +10,8 @@ namespace {
 
 const SearchRequest& Divisible(const SearchRequest& request) {
   if (request.group_by) {
-    Fail(Errc::kUnsupported, "group_by may search again, so one worker must have all splits");
+    Fail(Errc::kUnsupported,
+         "group_by compares rows across splits, so one worker must have all splits");
   }
   return request;
 }

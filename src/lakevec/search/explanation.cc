@@ -6,6 +6,29 @@
 #include "lakevec/format/json.h"
 
 namespace lakevec {
+namespace {
+
+// The name of each StopReason that some queries had, with their number.
+std::vector<std::pair<const char*, uint64_t>> CountStops(const SearchWork& work) {
+  constexpr std::array<const char*, kStopReasons> kNames = {"confident", "given width", "exhausted",
+                                                            "scan cheaper"};
+  std::vector<std::pair<const char*, uint64_t>> counts;
+  for (size_t reason = 0; reason < kStopReasons; ++reason) {
+    if (work.stops[reason] > 0) counts.emplace_back(kNames[reason], work.stops[reason]);
+  }
+  return counts;
+}
+
+std::string DescribeStops(const SearchWork& work) {
+  const auto counts = CountStops(work);
+  if (counts.size() == 1) return counts[0].first;
+  std::vector<std::string> items;
+  for (const auto& [reason, queries] : counts)
+    items.push_back(fmt::format("{} {}", queries, reason));
+  return Join(items, ", ");
+}
+
+}  // namespace
 
 void Explanation::Add(const SearchStep& step) {
   const auto identity = [](const SearchStep& s) {
@@ -13,7 +36,6 @@ void Explanation::Add(const SearchStep& step) {
   };
   const auto known = std::ranges::find(steps, identity(step), identity);
   if (known == steps.end()) return steps.push_back(step);
-  known->nprobe = std::max(known->nprobe, step.nprobe);
   known->work += step.work;
   known->requests += step.requests;
   known->bytes += step.bytes;
@@ -25,13 +47,16 @@ void Explanation::Add(const SearchStep& step) {
 std::string ToJson(const Explanation& explanation) {
   Json steps = Json::array();
   for (const SearchStep& step : explanation.steps) {
+    Json stopped = Json::object();
+    for (const auto& [reason, queries] : CountStops(step.work)) stopped[reason] = queries;
     steps.push_back({{"stage", step.stage},
                      {"partition", OrNull(step.partition)},
                      {"bucket", step.bucket ? Json(*step.bucket) : Json()},
                      {"level", step.level ? Json(*step.level) : Json()},
                      {"method", OrNull(step.method)},
                      {"live_rows", step.live_rows},
-                     {"width", step.nprobe},
+                     {"width", step.work.widest},
+                     {"stopped", stopped},
                      {"lists_probed", step.work.lists_probed},
                      {"nodes_expanded", step.work.nodes_expanded},
                      {"rows_scanned", step.work.rows_scanned},
@@ -54,7 +79,7 @@ std::string ToText(const Explanation& explanation) {
   const auto unless_zero = [](uint64_t count) { return count == 0 ? "" : std::to_string(count); };
   std::vector<std::vector<std::string>> rows = {{"stage", "bucket", "level", "method", "live rows",
                                                  "width", "lists", "nodes", "scanned", "reads",
-                                                 "read", "ms"}};
+                                                 "read", "ms", "stopped"}};
   double seconds = 0;
   for (const SearchStep& step : explanation.steps) {
     seconds += step.seconds;
@@ -62,14 +87,14 @@ std::string ToText(const Explanation& explanation) {
                     (step.partition.empty() ? "" : Printable(step.partition) + "/") +
                         (step.bucket ? std::to_string(*step.bucket) : ""),
                     step.level ? std::to_string(*step.level) : "", step.method,
-                    unless_zero(step.live_rows), unless_zero(step.nprobe),
+                    unless_zero(step.live_rows), unless_zero(step.work.widest),
                     unless_zero(step.work.lists_probed), unless_zero(step.work.nodes_expanded),
                     unless_zero(step.work.rows_scanned), unless_zero(step.requests),
                     step.bytes == 0 ? "" : FormatBytes(step.bytes),
-                    fmt::format("{:.2f}", step.seconds * 1000)});
+                    fmt::format("{:.2f}", step.seconds * 1000), DescribeStops(step.work)});
   }
   std::vector<bool> numeric(rows[0].size(), true);
-  numeric[0] = numeric[1] = numeric[3] = false;
+  numeric[0] = numeric[1] = numeric[3] = numeric.back() = false;
   return fmt::format(
       "snapshot {}, live rows {}, left out {}, queries {}, shortlist {}, hits {}, {:.2f} ms\n\n{}",
       explanation.snapshot_id, explanation.live_rows, explanation.rows_left_out,
@@ -81,15 +106,11 @@ StepMeter::StepMeter(Explanation* explanation, const char* stage)
     : explanation_(explanation), step_{stage}, scope_(explanation != nullptr ? &reads_ : nullptr) {}
 
 void StepMeter::Describe(const BucketLayout& bucket, std::optional<int32_t> level,
-                         std::string_view method, uint64_t live_rows, uint64_t nprobe) {
+                         std::string_view method, uint64_t live_rows) {
   if (explanation_ == nullptr) return;
-  step_ = {step_.stage,
-           Store::PartitionPath(*bucket.definition(), bucket.id().partition),
-           bucket.id().bucket,
-           level,
-           std::string(method),
-           live_rows,
-           nprobe};
+  step_ = {step_.stage,         Store::PartitionPath(*bucket.definition(), bucket.id().partition),
+           bucket.id().bucket,  level,
+           std::string(method), live_rows};
 }
 
 void StepMeter::Finish(const SearchWork& work) {

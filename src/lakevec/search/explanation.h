@@ -21,7 +21,6 @@ struct SearchStep {
   std::optional<int32_t> level;
   std::string method;      // The payload's type, or "exact".
   uint64_t live_rows = 0;  // After deletions and the filter.
-  uint64_t nprobe = 0;     // The largest nprobe (or l_search) used. Reports call it "width".
 
   SearchWork work;
   // These count ranged reads, and stored vectors read in place, but nothing served from the cache.
@@ -42,7 +41,7 @@ struct Explanation {
   std::vector<SearchStep> steps;
 
   // Appends `step`, or adds its counts to an earlier step with the same stage, level and method, as
-  // when a later batch or round repeats it.
+  // when a later batch repeats it.
   void Add(const SearchStep& step);
 };
 
@@ -57,7 +56,7 @@ class StepMeter {
 
   // Says which level of `bucket` the step searches, and how.
   void Describe(const BucketLayout& bucket, std::optional<int32_t> level, std::string_view method,
-                uint64_t live_rows, uint64_t nprobe);
+                uint64_t live_rows);
   void Finish(const SearchWork& work = {});
 
  private:

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <set>
+#include <unordered_set>
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/parallel_io.h"
@@ -15,12 +15,14 @@ namespace {
 
 // Queries are searched this many at a time, or fewer if their shortlists are long.
 constexpr size_t kMaxBatchQueries = 32768;
-constexpr size_t kMaxBatchCandidates = 8 << 20;
+constexpr size_t kMaxBatchCandidates = 2 << 20;
+
+constexpr size_t kQueriesPerNormalizingTask = 256;
 
 // The most pairs of a query and a remote bucket whose IVF lists are prefetched together.
 constexpr size_t kMaxPrefetchedSearches = 32;
 
-// FindAllWithin starts with this k, and FindUntilEnough multiplies k by kGrowthOfK each round.
+// FindAllWithin starts with this k, and multiplies it by kGrowthOfK while all hits are within.
 constexpr size_t kFirstKWithin = 10;
 constexpr size_t kGrowthOfK = 4;
 constexpr size_t kBytesPerHit = 24;
@@ -54,7 +56,9 @@ class NearestRows::Searcher {
         metric_(plan_.field.metric),
         k_(std::min<size_t>(k, plan_.live_rows)),
         shortlist_(ChooseShortlist(owner.scope_, owner.filter_.get(), request_, k)),
-        capacity_(std::min(shortlist_, plan_.live_rows)) {}
+        capacity_(std::min(shortlist_, plan_.live_rows)) {
+    if (request_.group_by && k_ > 0) groups_ = LoadGroups(owner);
+  }
 
   // The candidates to keep for each query, before capping at the plan's live rows.
   size_t shortlist() const { return shortlist_; }
@@ -67,18 +71,18 @@ class NearestRows::Searcher {
   void ForEachBatch(Matrix queries, const std::function<void(Matrix, size_t, Shortlists&)>& run) {
     if (k_ == 0) return;
     if (explanation_ != nullptr) explanation_->shortlist = capacity_;
-    const size_t batch = std::clamp<size_t>(kMaxBatchCandidates / capacity_, 1, kMaxBatchQueries);
+    const size_t rows = std::min(capacity_ * (groups_ ? groups_->rows_each : 1), plan_.live_rows);
+    const size_t batch = std::clamp<size_t>(kMaxBatchCandidates / rows, 1, kMaxBatchQueries);
     for (size_t first = 0; first < queries.rows; first += batch) {
       Matrix some = queries.Slice(first, std::min(queries.rows, first + batch));
       std::vector<float> normalized;
       if (metric_ == Metric::kCosine) {
-        normalized.assign(some.data, some.row(some.rows));
-        for (size_t q = 0; q < some.rows; ++q) Normalize(&normalized[q * some.dim], some.dim);
+        normalized = Normalized(some);
         some.data = normalized.data();
       }
-      const Reservation memory(context_.memory(), some.rows * capacity_ * sizeof(Candidate),
+      const Reservation memory(context_.memory(), some.rows * Shortlists::BytesPerQuery(rows),
                                "searching");
-      Shortlists shortlists(some.rows, capacity_);
+      Shortlists shortlists(some.rows, capacity_, groups_ ? &*groups_ : nullptr);
       run(some, first, shortlists);
     }
   }
@@ -100,22 +104,22 @@ class NearestRows::Searcher {
   }
 
   void ChooseHits(Matrix queries, size_t first_query, Shortlists& shortlists, Hits& hits) const {
-    std::vector<std::span<Candidate>> best(queries.rows);
+    std::vector<std::vector<Candidate>> best(queries.rows);
     const bool rerank =
         request_.refine != 0 &&
         std::ranges::any_of(plan_.shards, [](const ShardPlan& s) { return !s.indexed.empty(); });
     StepMeter meter(rerank ? explanation_ : nullptr, "rerank");
     const size_t grain = Reranker::QueriesPerTask(queries.dim, capacity_);
     context_.ParallelRanges(queries.rows, grain, [&](size_t begin, size_t end) {
-      for (size_t q = begin; q < end; ++q) best[q] = shortlists.Close(q);
+      for (size_t q = begin; q < end; ++q) best[q] = shortlists.Take(q);
       const auto own = std::span(best).subspan(begin, end - begin);
       if (rerank) Reranker(context_, plan_).Rescore(queries.Slice(begin, end), own);
-      for (const std::span<Candidate> found : own) std::ranges::sort(found, std::less());
     });
     SearchWork work;
     for (size_t q = 0; q < queries.rows; ++q) {
       work.rows_scanned += best[q].size();
-      for (const Candidate hit : best[q].first(std::min(k_, best[q].size()))) {
+      if (groups_) KeepBestOfEachGroup(best[q]);
+      for (const Candidate hit : std::span(best[q]).first(std::min(k_, best[q].size()))) {
         if (request_.max_distance && hit.distance() > static_cast<float>(*request_.max_distance)) {
           break;
         }
@@ -130,6 +134,45 @@ class NearestRows::Searcher {
   }
 
  private:
+  std::vector<float> Normalized(Matrix queries) const {
+    std::vector<float> values(queries.data, queries.row(queries.rows));
+    context_.ParallelRanges(queries.rows, kQueriesPerNormalizingTask,
+                            [&](size_t begin, size_t end) {
+                              for (size_t q = begin; q < end; ++q)
+                                Normalize(&values[q * queries.dim], queries.dim);
+                            });
+    return values;
+  }
+
+  // A group is known by the hash of its value. Two of a query's candidates have different values
+  // and the same hash with a chance of about 2^-64.
+  RowGroups LoadGroups(const NearestRows& owner) const {
+    const size_t column = owner.scope_.definition->schema.IndexOf(*request_.group_by);
+    std::vector<std::shared_ptr<const ValueHashes>> hashes(plan_.parts.size());
+    ParallelIo(AnyRemote(plan_.parts), hashes.size(), [&](size_t i) {
+      const Part& part = plan_.parts[i];
+      if (part.live_rows() > 0) hashes[i] = part.file->HashValues(context_, column);
+    });
+    const auto group_of = [&plan = plan_, hashes = std::move(hashes)](uint32_t number) {
+      const RowRef row = plan.Locate(number);
+      return hashes[row.source]->by_row[row.position];
+    };
+    if (request_.exact) return {group_of, 1};
+    // Finding a group's best row is like a search for one hit. The stopping rule needs some rows
+    // to judge, even if there are few groups.
+    const size_t for_one_hit = ChooseShortlist(owner.scope_, owner.filter_.get(), request_, 1);
+    return {group_of, std::max(for_one_hit, kMinHitsJudged)};
+  }
+
+  void KeepBestOfEachGroup(std::vector<Candidate>& sorted) const {
+    std::unordered_set<uint64_t> seen;
+    std::vector<Candidate> best;
+    for (const Candidate candidate : sorted) {
+      if (seen.insert(groups_->group_of(candidate.row())).second) best.push_back(candidate);
+    }
+    sorted = std::move(best);
+  }
+
   Context& context_;
   const SearchPlan& plan_;
   const SearchRequest& request_;
@@ -138,6 +181,7 @@ class NearestRows::Searcher {
   size_t k_;
   size_t shortlist_;
   size_t capacity_;
+  std::optional<RowGroups> groups_;
 };
 
 void Hits::SortByQuery() {
@@ -186,7 +230,7 @@ WorkerCandidates NearestRows::FindCandidates(Matrix queries) const {
   searcher.ForEachBatch(queries, [&](Matrix some, size_t /*first*/, Shortlists& shortlists) {
     searcher.SearchBuckets(some, shortlists);
     for (size_t q = 0; q < some.rows; ++q) {
-      for (const Candidate candidate : shortlists.Close(q)) {
+      for (const Candidate candidate : shortlists.Take(q)) {
         const uint32_t bucket =
             std::ranges::upper_bound(first_rows, candidate.row()) - first_rows.begin() - 1;
         found.entries.push_back(
@@ -228,64 +272,30 @@ Hits NearestRows::Rerank(Matrix queries, const WorkerCandidates& candidates) con
 
 Hits NearestRows::Find(Matrix queries) const {
   CheckQueries(field_, queries);
-  if (!request_.group_by) return FindNearest(queries, request_.k);
-  const size_t groups = std::min<size_t>(request_.k, plan_.live_rows);
-  return FindUntilEnough(queries, kGrowthOfK * groups, groups,
-                         [&](const Hits& hits) { return BestOfEachGroup(hits); });
+  return FindNearest(queries, request_.k);
 }
 
 Hits NearestRows::FindAllWithin(Matrix queries) const {
-  return FindUntilEnough(queries, kFirstKWithin, plan_.live_rows,
-                         [](const Hits& hits) { return std::vector<bool>(hits.size(), true); });
-}
-
-// As in SQL, nulls form one group.
-std::vector<bool> NearestRows::BestOfEachGroup(const Hits& hits) const {
-  const size_t column = scope_.definition->schema.IndexOf(request_.group_by.value());
-  Columns groups;  // These own the text that `values` point to.
-  std::vector<Datum> values;
-  SplitOnOverflow(0, hits.size(), [&](size_t begin, size_t end) {
-    const auto rows = std::span(hits.rows).subspan(begin, end - begin);
-    groups.push_back(TakeRows(context_, *scope_.definition, plan_.parts, rows, {&column, 1})[0]);
-    const ColumnView view(*groups.back());
-    for (size_t i = 0; i < rows.size(); ++i) values.push_back(view[i]);
-  });
-  const auto less = [](const Datum& a, const Datum& b) { return Compare(a, b) < 0; };
-  std::set<Datum, decltype(less)> seen;
-  std::vector<bool> best(hits.size());
-  for (size_t i = 0; i < hits.size(); ++i) {
-    if (i > 0 && hits.queries[i] != hits.queries[i - 1]) seen.clear();
-    best[i] = seen.insert(values[i]).second;
-  }
-  return best;
-}
-
-Hits NearestRows::FindUntilEnough(Matrix queries, size_t k, size_t wanted,
-                                  const Chooser& choose) const {
   Hits settled;
-  std::vector<size_t> pending(wanted == 0 ? 0 : queries.rows);
+  std::vector<size_t> pending(queries.rows);
   std::iota(pending.begin(), pending.end(), 0);
-  for (; !pending.empty(); k *= kGrowthOfK) {
+  for (size_t k = kFirstKWithin; !pending.empty(); k *= kGrowthOfK) {
     const std::vector<size_t> asking = std::exchange(pending, {});
-    const size_t batch = CeilDiv(kMaxBatchCandidates / 8, k);
+    const size_t batch = CeilDiv(kMaxBatchCandidates / 2, k);
     for (size_t first = 0; first < asking.size(); first += batch) {
       const auto some = std::span(asking).subspan(first, std::min(batch, asking.size() - first));
       std::vector<float> values;
       for (const size_t q : some) values.insert(values.end(), queries.row(q), queries.row(q + 1));
       const Hits hits =
           FindNearest({values.data(), some.size(), queries.dim}, static_cast<int64_t>(k));
-      const std::vector<bool> counts = choose(hits);
       for (size_t begin = 0, end = 0; begin < hits.size(); begin = end) {
-        std::vector<size_t> kept;
-        for (; end < hits.size() && hits.queries[end] == hits.queries[begin]; ++end) {
-          if (counts[end] && kept.size() < wanted) kept.push_back(end);
-        }
+        while (end < hits.size() && hits.queries[end] == hits.queries[begin]) ++end;
         const size_t query = some[hits.queries[begin]];
-        if (kept.size() < wanted && end - begin == k) {
+        if (end - begin == k && k < plan_.live_rows) {
           pending.push_back(query);
           continue;
         }
-        for (const size_t i : kept) {
+        for (size_t i = begin; i < end; ++i) {
           settled.Add(hits.rows[i], hits.distances[i], static_cast<int64_t>(query));
         }
       }

@@ -2,7 +2,6 @@
 // offers candidates to shared shortlists, which are then reranked with the stored vectors.
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "lakevec/search/candidates.h"
@@ -49,15 +48,9 @@ class NearestRows {
   Hits FindAllWithin(Matrix queries) const;
 
  private:
-  // Returns, for each hit, whether it counts towards `wanted` in FindUntilEnough.
-  using Chooser = std::function<std::vector<bool>(const Hits&)>;
-
   class Searcher;
 
   Hits FindNearest(Matrix queries, int64_t k) const;
-  std::vector<bool> BestOfEachGroup(const Hits& hits) const;
-  // Searches with a growing k, until each query has `wanted` hits that count or has no more rows.
-  Hits FindUntilEnough(Matrix queries, size_t k, size_t wanted, const Chooser& choose) const;
 
   Context& context_;
   const SearchScope& scope_;

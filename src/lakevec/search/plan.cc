@@ -1,17 +1,18 @@
 #include "lakevec/search/plan.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "lakevec/base/parallel_io.h"
-#include "lakevec/search/policy.h"
 #include "lakevec/search/search_options.h"
 #include "lakevec/table/version/row_selection.h"
 
 namespace lakevec {
 namespace {
 
-// A caller who gives nprobe has not said what recall they want, so the shortlist should cost none.
-constexpr double kRecallOfGivenNprobe = 0.99;
+// A level with less than this share of its bucket supplies few hits, so it gets proportionally
+// fewer spare places in the shortlist.
+constexpr double kWeightyShare = 0.1;
 // A search reads few data files, but learns late which. Opening this many blindly saves a round
 // trip.
 constexpr size_t kFilesOpenedAhead = 16;
@@ -68,9 +69,7 @@ size_t ChooseShortlist(const SearchScope& scope, const Filter* filter, const Sea
   k = std::min(k, kMaxSearchedRows);
   if (request.shortlist) return std::clamp<size_t>(*request.shortlist, k, kMaxSearchedRows);
   if (request.exact || request.refine == 0) return k;
-  const double recall = request.nprobe || request.l_search
-                            ? kRecallOfGivenNprobe
-                            : request.recall.value_or(kDefaultRecall);
+  const double recall = RecallToAimFor(request);
   size_t shortlist = k;
   for (const Shard* shard : ShardsToSearch(scope, filter)) {
     double rows = 1;
@@ -83,8 +82,9 @@ size_t ChooseShortlist(const SearchScope& scope, const Filter* filter, const Sea
         return std::min(k * std::min<size_t>(*request.refine, kMaxSearchedRows), kMaxSearchedRows);
       }
       const double share = static_cast<double>(segment.sources.meta.rows()) / rows;
-      shortlist =
-          std::max(shortlist, ShortlistForLevel(k, segment.ChooseRerankCount(k, recall), share));
+      const double spare = static_cast<double>(segment.ChooseRerankCount(k, recall) - k) *
+                           std::min(1.0, share / kWeightyShare);
+      shortlist = std::max(shortlist, k + static_cast<size_t>(std::ceil(spare)));
     }
   }
   return std::min(shortlist, kMaxSearchedRows);

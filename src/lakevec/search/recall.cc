@@ -1,10 +1,14 @@
 #include "lakevec/search/recall.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <chrono>
 #include <deque>
 #include <set>
+#include <variant>
 
+#include "lakevec/ann/sample_queries.h"
 #include "lakevec/search/own_vectors.h"
 
 namespace lakevec {
@@ -80,15 +84,20 @@ class RecallMeter {
   std::chrono::duration<double> time_{0};
 };
 
+// What stands in for queries when none are given.
+enum class StandIn { kRows, kMixtures };
+using QuerySource = std::variant<Matrix, StandIn>;
+
 // The requests must differ only in recall, nprobe, l_search and exact.
-std::vector<RecallPoint> Measure(Context& context, const SearchScope& scope,
-                                 std::optional<Matrix> given, std::vector<SearchRequest> requests,
-                                 bool timed) {
+std::vector<RecallPoint> MeasureOn(Context& context, const SearchScope& scope, QuerySource source,
+                                   std::vector<SearchRequest> requests, bool timed) {
+  const auto* stand_in = std::get_if<StandIn>(&source);
+  const bool own_rows = stand_in != nullptr && *stand_in == StandIn::kRows;
   std::deque<RecallMeter> meters;
   for (SearchRequest& request : requests) {
     request = ResolveRequest(*scope.definition,
                              ResolveVectorField(*scope.definition, request.vector), request);
-    if (!given && request.k < std::numeric_limits<int64_t>::max()) ++request.k;
+    if (own_rows && request.k < std::numeric_limits<int64_t>::max()) ++request.k;
     meters.emplace_back(context, scope, request);
   }
   const NearestRows exact(context, scope, Exact(requests[0]));
@@ -100,13 +109,39 @@ std::vector<RecallPoint> Measure(Context& context, const SearchScope& scope,
     }
   };
   context.BeginCount("measuring", 0);
-  if (given) {
-    add({}, *given);
+  if (stand_in == nullptr) {
+    add({}, std::get<Matrix>(source));
   } else {
-    ForEachOwnVector(context, exact.plan(), 1 + exact.plan().live_rows / kRecallQueries, add);
+    ForEachOwnVector(context, exact.plan(), 1 + exact.plan().live_rows / kRecallQueries,
+                     [&](std::span<const RowRef> rows, Matrix vectors) {
+                       if (own_rows) return add(rows, vectors);
+                       const std::vector<float> mixed = MixRows(vectors, vectors.rows);
+                       add({}, {mixed.data(), vectors.rows, vectors.dim});
+                     });
   }
   std::vector<RecallPoint> points;
   for (const RecallMeter& meter : meters) points.push_back(meter.point());
+  return points;
+}
+
+// Rows are the easiest queries that there are, so alone they would flatter.
+std::vector<RecallPoint> Measure(Context& context, const SearchScope& scope,
+                                 std::optional<Matrix> queries,
+                                 const std::vector<SearchRequest>& requests, bool timed) {
+  if (queries) return MeasureOn(context, scope, *queries, requests, timed);
+  std::vector<RecallPoint> points = MeasureOn(context, scope, StandIn::kRows, requests, timed);
+  const std::vector<RecallPoint> mixtures =
+      MeasureOn(context, scope, StandIn::kMixtures, requests, timed);
+  const auto figure = [&](const RecallPoint& point) {
+    return requests.size() == 1 ? fmt::format(" ({:.4f})", point.recall) : "";
+  };
+  context.Warn(fmt::format(
+      "with no queries given, this is the lower of the recalls for some of the table's own rows{} "
+      "and for random mixtures of them{}; real queries may be harder, so give some",
+      figure(points[0]), figure(mixtures[0])));
+  for (size_t i = 0; i < points.size(); ++i) {
+    if (mixtures[i].recall < points[i].recall) points[i] = mixtures[i];
+  }
   return points;
 }
 

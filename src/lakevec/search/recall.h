@@ -6,7 +6,8 @@
 namespace lakevec {
 
 // The share of an exact search's hits that `request` finds. Rows at equal distances count as the
-// same. Without queries, some of the table's rows are used, each leaving itself out.
+// same. Without queries, it is the lower of the figures for some of the table's rows and for
+// random mixtures of them, and a warning gives both.
 double MeasureRecall(Context& context, const SearchScope& scope, std::optional<Matrix> queries,
                      SearchRequest request);
 

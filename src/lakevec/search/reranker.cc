@@ -1,14 +1,16 @@
 #include "lakevec/search/reranker.h"
 
+#include <algorithm>
+
 #include "lakevec/base/prefetch.h"
 #include "lakevec/base/read_meter.h"
 
 namespace lakevec {
 
-void Reranker::Rescore(Matrix queries, std::span<const std::span<Candidate>> candidates) {
+void Reranker::Rescore(Matrix queries, std::span<std::vector<Candidate>> candidates) {
   if (AnyRemote(plan_.parts)) {
     std::vector<RowRef> rows;
-    for (const std::span<Candidate> own : candidates) {
+    for (const std::vector<Candidate>& own : candidates) {
       for (const Candidate candidate : own) rows.push_back(plan_.Locate(candidate.row()));
     }
     LoadVectors(context_, plan_.parts, plan_.field.column, rows);
@@ -31,6 +33,7 @@ void Reranker::RescoreOne(Matrix query, std::span<Candidate> candidates) {
   const std::span<const float> distances = scorer_.Score(query, vectors_);
   for (size_t i = 0; i < candidates.size(); ++i)
     candidates[i] = {distances[i], candidates[i].row()};
+  std::ranges::sort(candidates, std::less());
   locate_.Release();
   ReadMeter::Count(candidates.size(), candidates.size() * row_bytes);
 }

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "lakevec/ann/core/shortlists.h"
+#include "lakevec/ann/core/candidate.h"
 #include "lakevec/base/bytes.h"
 #include "lakevec/search/plan.h"
 
@@ -26,8 +26,8 @@ class Reranker {
     return CeilDiv(CeilDiv(kTaskBytes, std::max<size_t>(dim, 128) * sizeof(float)), shortlist);
   }
 
-  // Rescores candidates[q] in place against query q.
-  void Rescore(Matrix queries, std::span<const std::span<Candidate>> candidates);
+  // Rescores candidates[q] in place against query q, and sorts them.
+  void Rescore(Matrix queries, std::span<std::vector<Candidate>> candidates);
 
  private:
   void RescoreOne(Matrix query, std::span<Candidate> candidates);

@@ -119,6 +119,13 @@ SearchRequest ResolveRequest(const Definition& definition, const VectorField& fi
   return request;
 }
 
+double RecallToAimFor(const SearchRequest& request) {
+  // A caller who gives the width has not said what recall they want, so reranking should cost none.
+  constexpr double kRecallOfGivenWidth = 0.99;
+  if (request.nprobe || request.l_search) return kRecallOfGivenWidth;
+  return request.recall.value_or(kDefaultRecall);
+}
+
 bool SkipsUnindexedFiles(const Definition& definition) {
   Require(definition.options.search_error.empty(), "{}; set the option to search the table",
           definition.options.search_error);

@@ -18,4 +18,7 @@ SearchRequest ResolveRequest(const Definition& definition, const VectorField& fi
 // but here only an explicit setting may cost rows.
 bool SkipsUnindexedFiles(const Definition& definition);
 
+// The recall by which a resolved request's settings are chosen.
+double RecallToAimFor(const SearchRequest& request);
+
 }  // namespace lakevec

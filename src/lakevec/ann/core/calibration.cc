@@ -10,53 +10,71 @@
 namespace lakevec {
 namespace {
 
+constexpr std::string_view kConfidencePrefix = "lakevec.confidence@";
 constexpr std::string_view kNprobePrefix = "lakevec.nprobe@";
 constexpr std::string_view kBeamWidthPrefix = "lakevec.l_search@";
 constexpr std::string_view kRerankPrefix = "lakevec.rerank@";
+constexpr std::string_view kMarginPrefix = "lakevec.rerank-margin@";
 constexpr const char* kBiasKey = "lakevec.bias";
 constexpr const char* kErrorKey = "lakevec.trained-error";
 constexpr const char* kImbalanceKey = "lakevec.trained-imbalance";
 
 constexpr double kMaxAmount = 1e12;
 
+// Confidences for a recall of 0.95. The least is what the hardest tuned case of
+// bench/hard_queries.py needs. The default, for a payload that was never measured, is several times
+// what any data set has been measured to need.
+constexpr double kLeastIvfConfidence = 12.5;
+constexpr double kDefaultIvfConfidence = 50;
+constexpr double kLeastGraphConfidence = 2.5;
+constexpr double kDefaultGraphConfidence = 10;
+
+// Rerank margins, for one dimension. The first is about twice the deviation of an int8 score. A
+// sample shows less, since its hits are seldom close together, but behind a filter they may be.
+constexpr double kInt8Margin = 0.16;
+constexpr double kDefaultCoarseMargin = 2.5;
+
 using Curve = std::vector<Calibration::Point>;
+
+// How an amount grows beyond what was measured, as powers of k and of 1 / (1 - recall). Each is
+// more than measured curves show.
+struct Growth {
+  double with_k = 0;
+  double with_recall = 0;
+};
+
+// How many times fewer misses `recall` allows than 0.95 does.
+double Strictness(double recall) { return 0.05 / (1 - recall); }
 
 // Interpolates between (x0, y0) and (x1, y1) on a log-log scale, because amounts grow roughly as a
 // power of k and of 1 - recall.
-double Interpolate(double x, double x0, double x1, size_t y0, size_t y1) {
-  const double ratio = static_cast<double>(y1) / static_cast<double>(y0);
-  return static_cast<double>(y0) * std::pow(ratio, std::log(x / x0) / std::log(x1 / x0));
+double Interpolate(double x, double x0, double x1, double y0, double y1) {
+  return y0 * std::pow(y1 / y0, std::log(x / x0) / std::log(x1 / x0));
 }
 
 size_t CeilAmount(double amount) {
   return static_cast<size_t>(std::ceil(std::min(amount, kMaxAmount) - 1e-6));
 }
 
-size_t AmountFor(const Curve& curve, double recall) {
+double AmountFor(const Curve& curve, double recall, Growth growth) {
   const auto above = std::ranges::lower_bound(curve, recall, {}, &Calibration::Point::recall);
   if (above == curve.begin()) return above->amount;
   const Calibration::Point below = *std::prev(above);
-  // Extrapolate with a square root, which grows faster than measured curves do.
   if (above == curve.end()) {
-    return CeilAmount(static_cast<double>(below.amount) *
-                      std::sqrt((1 - below.recall) / (1 - recall)));
+    return below.amount * std::pow((1 - below.recall) / (1 - recall), growth.with_recall);
   }
-  return CeilAmount(
-      Interpolate(1 - recall, 1 - below.recall, 1 - above->recall, below.amount, above->amount));
+  return Interpolate(1 - recall, 1 - below.recall, 1 - above->recall, below.amount, above->amount);
 }
 
-// Beyond the largest k that was measured, the amount grows as k to the power `growth`.
-size_t AmountFor(const Calibration::Curves& curves, size_t k, double recall, double growth) {
+double AmountFor(const Calibration::Curves& curves, size_t k, double recall, Growth growth) {
   const auto above = curves.lower_bound(k);
-  if (above == curves.begin()) return AmountFor(above->second, recall);
+  if (above == curves.begin()) return AmountFor(above->second, recall, growth);
   const auto& [lower_k, lower] = *std::prev(above);
   const double ratio = static_cast<double>(k) / static_cast<double>(lower_k);
-  if (above == curves.end()) {
-    return CeilAmount(static_cast<double>(AmountFor(lower, recall)) * std::pow(ratio, growth));
-  }
-  return CeilAmount(Interpolate(ratio, 1,
-                                static_cast<double>(above->first) / static_cast<double>(lower_k),
-                                AmountFor(lower, recall), AmountFor(above->second, recall)));
+  const double amount = AmountFor(lower, recall, growth);
+  if (above == curves.end()) return amount * std::pow(ratio, growth.with_k);
+  return Interpolate(ratio, 1, static_cast<double>(above->first) / static_cast<double>(lower_k),
+                     amount, AmountFor(above->second, recall, growth));
 }
 
 // Parses "recall:amount,...". Empty if any of it is malformed.
@@ -65,10 +83,10 @@ Curve ParseCurve(std::string_view text) {
   for (const std::string& item : SplitText(text, ',')) {
     const std::vector<std::string> parts = SplitText(item, ':');
     const double recall = ParseDouble(parts.front()).value_or(0);
-    const int64_t amount = ParseInt(parts.back()).value_or(0);
-    if (amount < 1 || !(recall > (curve.empty() ? 0 : curve.back().recall) && recall < 1))
-      return {};
-    curve.push_back({recall, static_cast<size_t>(amount)});
+    const double amount = ParseDouble(parts.back()).value_or(0);
+    const double previous = curve.empty() ? 0 : curve.back().recall;
+    if (!(amount > 0 && amount <= kMaxAmount && recall > previous && recall < 1)) return {};
+    curve.push_back({recall, amount});
   }
   return curve;
 }
@@ -86,7 +104,7 @@ void PrintInto(std::map<std::string, std::string>& properties, std::string_view 
   for (const auto& [k, curve] : curves) {
     std::vector<std::string> items;
     for (const auto& point : curve)
-      items.push_back(fmt::format("{}:{}", point.recall, point.amount));
+      items.push_back(fmt::format("{}:{:.7g}", point.recall, point.amount));
     properties[fmt::format("{}{}", prefix, k)] = Join(items, ",");
   }
 }
@@ -95,31 +113,67 @@ void PrintInto(std::map<std::string, std::string>& properties, std::string_view 
 // candidates stays the same instead of shrinking with k.
 Calibration::Curves DefaultRerankCounts(size_t factor) {
   Calibration::Curves rerank_counts;
-  for (const size_t k : {1, 10}) rerank_counts[k] = {{0.99, k + (factor - 1) * 10}};
+  for (const size_t k : {1, 10}) rerank_counts[k] = {{0.99, k + (factor - 1) * 10.0}};
   return rerank_counts;
 }
 
 }  // namespace
 
-size_t Calibration::ChooseNprobe(size_t k, double recall, const Index& index) const {
-  const size_t full = index.max_nprobe();
+double LeastConfidence(double recall, IndexType type) {
+  // What the hard cases need for each recall, beside what they need for 0.95.
+  const Curve relative = {{0.5, 0.05}, {0.9, 0.62}, {0.95, 1}};
+  return AmountFor(relative, recall, {.with_recall = 1}) *
+         (type == IndexType::kDiskAnn ? kLeastGraphConfidence : kLeastIvfConfidence);
+}
+
+double Calibration::ChooseConfidence(size_t k, double recall, IndexType type) const {
+  // The rule itself allows for k: the confidence needed changes little with it.
+  constexpr Growth kGrowth = {.with_k = 0.1, .with_recall = 1.5};
+  if (!confidences.empty()) return AmountFor(confidences, k, recall, kGrowth);
+  const double usual =
+      type == IndexType::kDiskAnn ? kDefaultGraphConfidence : kDefaultIvfConfidence;
+  return AmountFor({{0.5, usual / 10}, {0.95, usual}}, recall, kGrowth);
+}
+
+size_t Calibration::ChooseUsualWidth(size_t k, double recall, const Index& index) const {
+  const size_t full = index.max_width();
   const bool graph = index.facts().type == IndexType::kDiskAnn;
-  if (nprobes.empty()) {
-    const double more = std::sqrt(std::max(1.0, 0.05 / (1 - recall)));
-    const size_t usual = graph ? std::max<size_t>(200, 4 * k) : std::max<size_t>(32, full / 4);
+  if (usual_widths.empty()) {
+    const size_t usual = graph ? std::max<size_t>(100, 2 * k) : std::max<size_t>(32, full / 16);
+    const double more = std::sqrt(std::max(1.0, Strictness(recall)));
     return std::min(full, CeilAmount(more * static_cast<double>(usual)));
   }
-  return AmountFor(nprobes, k, recall, graph ? 1 : 0.5);
+  return CeilAmount(AmountFor(usual_widths, k, recall, {graph ? 1 : 0.5, 0.5}));
 }
 
 size_t Calibration::ChooseRerankCount(size_t k, double recall, IndexType type) const {
-  if (!rerank_counts.empty()) return std::max(k, AmountFor(rerank_counts, k, recall, 1));
-  return AmountFor(DefaultRerankCounts(HasCoarseCodes(type) ? 16 : 2), k, recall, 1);
+  const auto count = [&](const Curves& curves) {
+    return std::max(k, CeilAmount(AmountFor(curves, k, recall, {1, 0.5})));
+  };
+  return rerank_counts.empty() ? count(DefaultRerankCounts(HasCoarseCodes(type) ? 16 : 2))
+                               : count(rerank_counts);
+}
+
+float Calibration::ChooseRerankMargin(double recall, const IndexFacts& index) const {
+  if (index.type == IndexType::kDiskAnn) return 0;
+  // The errors of a code's elements are independent, so they partly cancel.
+  const double unit = 1 / std::sqrt(static_cast<double>(index.dim));
+  const bool is_unknown = rerank_margins.empty() && HasCoarseCodes(index.type);
+  double margin = unit * (is_unknown ? kDefaultCoarseMargin : kInt8Margin);
+  // The codes' error is the same for every k, but a sample can hide it at some k, as when its
+  // clusters have just k rows.
+  for (const auto& [k, curve] : rerank_margins) {
+    margin = std::max(margin, AmountFor(curve, recall, {.with_recall = 0.25}));
+  }
+  return static_cast<float>(margin);
 }
 
 std::map<std::string, std::string> Calibration::ToProperties(IndexType type) const {
   std::map<std::string, std::string> properties;
-  PrintInto(properties, type == IndexType::kDiskAnn ? kBeamWidthPrefix : kNprobePrefix, nprobes);
+  PrintInto(properties, type == IndexType::kDiskAnn ? kBeamWidthPrefix : kNprobePrefix,
+            usual_widths);
+  PrintInto(properties, kConfidencePrefix, confidences);
+  PrintInto(properties, kMarginPrefix, rerank_margins);
   PrintInto(properties, kRerankPrefix, rerank_counts);
   if (bias != 0) properties[kBiasKey] = fmt::format("{:.4g}", bias);
   if (baseline) {
@@ -132,8 +186,10 @@ std::map<std::string, std::string> Calibration::ToProperties(IndexType type) con
 Calibration Calibration::FromProperties(const std::map<std::string, std::string>& properties) {
   Calibration calibration;
   for (const auto& [key, value] : properties) {
-    ParseInto(calibration.nprobes, kNprobePrefix, key, value);
-    ParseInto(calibration.nprobes, kBeamWidthPrefix, key, value);
+    ParseInto(calibration.usual_widths, kNprobePrefix, key, value);
+    ParseInto(calibration.usual_widths, kBeamWidthPrefix, key, value);
+    ParseInto(calibration.confidences, kConfidencePrefix, key, value);
+    ParseInto(calibration.rerank_margins, kMarginPrefix, key, value);
     ParseInto(calibration.rerank_counts, kRerankPrefix, key, value);
   }
   const auto number = [&](const char* key) -> std::optional<double> {

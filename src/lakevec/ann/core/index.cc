@@ -4,6 +4,22 @@
 
 namespace lakevec {
 
+void SearchWork::operator+=(const SearchWork& more) {
+  lists_probed += more.lists_probed;
+  nodes_expanded += more.nodes_expanded;
+  rows_scanned += more.rows_scanned;
+  widest = std::max(widest, more.widest);
+  for (size_t reason = 0; reason < kStopReasons; ++reason) stops[reason] += more.stops[reason];
+}
+
+void SearchOutcome::Stop(uint32_t query, size_t width, StopReason reason, Shortlists& out) {
+  work.widest = std::max<uint64_t>(work.widest, width);
+  ++work.stops[static_cast<size_t>(reason)];
+  if (reason != StopReason::kDeclined) return out.Settle(query);
+  out.Withdraw(query);
+  declined.push_back(query);
+}
+
 std::vector<uint32_t> ToOrdinals(const std::string& name, std::span<const int64_t> ids,
                                  uint32_t ordinals) {
   for (const int64_t id : ids) {

@@ -5,14 +5,18 @@
 // adding an index type. An Index is immutable apart from its caches, and thread-safe.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "lakevec/ann/core/index_type.h"
 #include "lakevec/ann/core/shortlists.h"
+#include "lakevec/ann/core/stopping_rule.h"
 #include "lakevec/base/bitmap.h"
 #include "lakevec/base/byte_source.h"
 #include "lakevec/base/context.h"
@@ -29,49 +33,68 @@ struct IndexFacts {
   size_t lists;  // Zero for a graph.
 };
 
-// The parameters of one Index::Search. An implementation must honour all of them, except as noted.
+// The parameters of one Index::Search. A search's *width* is the number of lists that it probes or,
+// for a graph, the size of its beam.
 struct IndexSearch {
-  // The number of lists to probe or, for a graph, the beam width. An index raises it for a query
-  // whose shortlist could not otherwise be filled.
-  size_t nprobe = 1;
+  // Without a `confidence`, the width of every query, which grows only until the query has k rows.
+  // With one, the width that a typical query needs, which sizes the first wave.
+  size_t width = 1;
   // Ordinals that are deleted or filtered out, and so must not enter the results. May be null.
   const Bitmap* excluded = nullptr;
-  // If not null, receives the excluded rows that were near enough to enter the results. From them
-  // the caller estimates how much further it must search.
-  Shortlists* rejected = nullptr;
   uint32_t first_row = 0;  // Added to each ordinal that is offered.
-  // Added to each distance that is offered: see Calibration::bias. It is zero except for ivf-pq, so
-  // a graph ignores it.
+  size_t k = 1;            // The hits wanted: rows or, if the shortlists are grouped, groups.
+  // Each query goes on until it has this confidence: see stopping_rule.h.
+  std::optional<double> confidence;
+  // Rows beyond this distance are of no use, so a query need not go on for their sake.
+  float max_distance = std::numeric_limits<float>::infinity();
+  // These correct for the error of IVF codes: see Calibration. A graph offers exact distances.
   float bias = 0;
-  // The ordinal of each query, set only by calibration, whose queries are indexed rows. A graph
-  // must not walk through the query's own node, which would make the search too easy. An IVF index
-  // ignores this field.
-  std::span<const uint32_t> own_ordinals;
-  // If true, `rejected` receives only a deterministic sample of one excluded row in kSampleOneIn,
-  // so the other excluded rows need not be scored.
-  bool sampled = false;
-
-  static constexpr size_t kSampleOneIn = 4;
+  float rerank_margin = 0;
 };
+
+// Why a query's search of an index ended.
+enum class StopReason {
+  kConfident,   // The stopping rule was met.
+  kGivenWidth,  // It had reached the width that the caller gave, and had k rows.
+  kExhausted,   // It had seen every row.
+  kDeclined,    // Going on would have cost more than an exact scan of the live rows.
+};
+inline constexpr size_t kStopReasons = 4;
 
 // Counts of the work that a search did, summed over its queries.
 struct SearchWork {
   uint64_t lists_probed = 0;
   uint64_t nodes_expanded = 0;
   uint64_t rows_scanned = 0;
+  uint64_t widest = 0;                            // The largest width of any query.
+  std::array<uint64_t, kStopReasons> stops = {};  // The number of queries, by StopReason.
 
-  void operator+=(const SearchWork& more) {
-    lists_probed += more.lists_probed;
-    nodes_expanded += more.nodes_expanded;
-    rows_scanned += more.rows_scanned;
-  }
+  void operator+=(const SearchWork& more);
 };
 
 struct SearchOutcome {
   SearchWork work;
-  // The queries that the index gave up on, and offered no rows. The caller must answer them with an
-  // exact scan.
+  // The queries that the index gave up on. It has withdrawn their rows, and the caller must answer
+  // them with an exact scan.
   std::vector<uint32_t> declined;
+
+  // Records that `query` ended at `width`, and settles or withdraws the rows that it offered.
+  void Stop(uint32_t query, size_t width, StopReason reason, Shortlists& out);
+};
+
+// What calibration asks about one query: how its search would unfold if it never stopped.
+struct SearchTrace {
+  static constexpr uint32_t kNever = std::numeric_limits<uint32_t>::max();
+
+  // Given: the row that the query is, if it is one. A graph must not walk through it, which would
+  // make the search too easy.
+  uint32_t own_ordinal = 0;
+  std::vector<uint32_t> wanted;  // Given: the ordinals of the query's true neighbours.
+
+  // For each of `wanted`, its Shortlists::Entry::found_at, or kNever if the trace ended first.
+  std::vector<uint32_t> found_at;
+  // One for each width of the ladder, until all of `wanted` are found or an exact scan is cheaper.
+  std::vector<Frontier> frontiers;
 };
 
 class Index {
@@ -85,23 +108,24 @@ class Index {
   // The bytes that the open index holds, apart from Cached values, which are charged separately.
   virtual size_t MemoryBytes() const = 0;
 
-  // The nprobe at which a search visits every row.
-  virtual size_t max_nprobe() const = 0;
+  // The width at which a search visits every row.
+  virtual size_t max_width() const = 0;
   // Estimates the time for one query, as the number of rows that an exact scan would score in that
   // time. `live_share` is the fraction of rows that are not excluded. The planner uses the estimate
   // to choose between the index and a scan.
-  virtual double Cost(size_t nprobe, double live_share) const = 0;
+  virtual double Cost(size_t width, double live_share) const = 0;
 
   // Offers the rows found for query i to list i of `out`, with approximate distances on the scale
-  // of metric.h. For cosine the queries must be normalized. Results must not depend on the number
-  // of threads or on which other queries share the batch.
+  // of metric.h. Rows that are already there count as found. For cosine the queries must be
+  // normalized. Results must not depend on the number of threads or on which other queries share
+  // the batch.
   virtual SearchOutcome Search(Context& context, Matrix queries, const IndexSearch& search,
                                Shortlists& out) const = 0;
+  // Completes traces[i] for query i.
+  virtual void Trace(Context& context, Matrix queries, std::span<SearchTrace> traces) const = 0;
 
-  // Optional. For a remote file, fetches in one round trip what a search with this `nprobe`, and
-  // shortlists of this `capacity`, would read first.
-  virtual void Preload(Context& /*context*/, Matrix /*queries*/, size_t /*nprobe*/,
-                       size_t /*capacity*/) const {}
+  // Optional. For a remote file, fetches in one round trip what a search of this width would read.
+  virtual void Preload(Context& /*context*/, Matrix /*queries*/, size_t /*width*/) const {}
   // Loads what searches read, while the cache has room.
   virtual void Warm(Context& context) const = 0;
 

@@ -9,8 +9,9 @@
 //    of the file are shared.
 // 3. For any other structure, subclass Index (index.h), write a builder that reads IndexRows and
 //    starts its file with PayloadSignature, and add a branch to both OpenIndex and
-//    IndexBuilder::Write. Calibration works through Index::Search. Review each comparison with
-//    kDiskAnn in ann/, table/ and search/, since they treat every other type as IVF.
+//    IndexBuilder::Write. Give it a formula in stopping_rule.cc; calibration works through
+//    Index::Trace. Review each comparison with kDiskAnn in ann/, table/ and search/, since they
+//    treat every other type as IVF.
 // 4. List and parse its options in table/schema/index_options.cc, and add its name to the Spark
 //    connector's list in SearchCall.scala.
 // 5. Add it to kVariants in index_test.cc, and to docs/indexes.md.

@@ -1,95 +1,133 @@
-// Bounded top-k heaps, one for each query of a batch, into which indexes and scans offer rows. What
-// a list ends up holding does not depend on the order of the offers. Threads may use the lists of
-// different queries at once; to share a query, they use Fork and Join.
+// The best candidates so far for each query of a batch, into which indexes and scans offer rows.
+// What a list ends up holding does not depend on the order of the offers.
+//
+// A short list is kept sorted. Offers to any other are appended, and every so often it is sorted
+// and cut back, which tightens its bound. Threads may use the lists of different queries at once.
+// Threads that share a query must hold its Lock for anything but reading its bound.
 #pragma once
 
-#include <algorithm>
-#include <bit>
+#include <atomic>
+#include <cmath>
 #include <cstdint>
+#include <functional>
 #include <limits>
+#include <mutex>
 #include <span>
 #include <vector>
 
+#include "lakevec/ann/core/candidate.h"
+#include "lakevec/base/prefetch.h"
+
 namespace lakevec {
 
-// A distance and a row in one integer, ordered by distance and then by row.
-class Candidate {
- public:
-  Candidate() = default;
-  Candidate(float distance, uint32_t row) {
-    const auto bits = std::bit_cast<uint32_t>(distance);
-    key_ = uint64_t{(bits & kSign) != 0 ? ~bits : bits | kSign} << 32 | row;
+// Makes shortlists count groups of rows instead of rows. A group is as near as its nearest row.
+struct RowGroups {
+  std::function<uint64_t(uint32_t row)> group_of;  // Must be thread-safe.
+  size_t rows_each = 1;                            // The most rows to keep of one group.
+};
+
+// How far behind the k-th candidate another may lie, and still be among the k nearest once their
+// approximate distances are replaced by exact ones.
+struct RerankMargin {
+  size_t k = 0;  // Zero for no margin.
+  float fixed = 0;
+  float per_root = 0;  // For each unit of the square root of the k-th distance.
+
+  float LimitBehind(float kth) const {
+    return kth + fixed + per_root * std::sqrt(std::max(kth, 0.0F));
   }
-
-  float distance() const {
-    const auto bits = static_cast<uint32_t>(key_ >> 32);
-    return std::bit_cast<float>((bits & kSign) != 0 ? bits ^ kSign : ~bits);
-  }
-  uint32_t row() const { return static_cast<uint32_t>(key_); }
-
-  bool operator<(Candidate other) const { return key_ < other.key_; }
-  bool operator==(const Candidate&) const = default;
-
- private:
-  static constexpr uint32_t kSign = 1U << 31;
-  uint64_t key_ = 0;
 };
 
 class Shortlists {
  public:
-  Shortlists(size_t queries, size_t capacity)
-      : capacity_(capacity), heaps_(queries * capacity, Vacancy()) {}
+  struct Entry {
+    Candidate candidate;
+    // The least width at which the index that is being searched finds the row. Zero if it came
+    // from elsewhere, or has been settled.
+    uint32_t found_at = 0;
+    bool leads_group = true;  // Without groups, every row leads its own.
+  };
+
+  // A margin lets a list grow to at most this many times its capacity.
+  static constexpr size_t kMaxGrowth = 32;
+
+  // Each list keeps its `capacity` nearest rows or, with `groups`, as many groups, without the rows
+  // that are farther than the last of those. `capacity` is at least 1, and `groups` must outlive
+  // the lists.
+  Shortlists(size_t queries, size_t capacity, const RowGroups* groups = nullptr);
+
+  // The memory that one list typically takes.
+  static size_t BytesPerQuery(size_t capacity) {
+    return sizeof(List) + 2 * capacity * sizeof(Entry);
+  }
 
   size_t capacity() const { return capacity_; }
+  const RowGroups* groups() const { return groups_; }
 
   // No candidate with a larger distance can enter the query's list. The bound is always finite, so
   // that distances that overflowed stay out.
-  float bound(size_t query) const { return heaps_[query * capacity_].distance(); }
-
-  // Each list is a full max-heap from the start, so an offer can only replace the root.
-  void Offer(size_t query, Candidate candidate) {
-    Candidate* heap = &heaps_[query * capacity_];
-    if (!(candidate < heap[0])) return;
-    size_t hole = 0;
-    for (size_t child = 1; child < capacity_; child = 2 * hole + 1) {
-      const size_t sibling = std::min(child + 1, capacity_ - 1);
-      child += static_cast<size_t>(heap[child] < heap[sibling]);
-      if (!(candidate < heap[child])) break;
-      heap[hole] = heap[child];
-      hole = child;
-    }
-    heap[hole] = candidate;
+  float bound(size_t query) const {
+    return lists_[query].bound.load(std::memory_order_relaxed).distance();
   }
 
-  // Returns lists for another thread to fill. Each starts with copies of the worst candidate here,
-  // so it accepts only what this list would. Join merges them back, and the copies cannot enter.
-  Shortlists Fork() const {
-    Shortlists fork = *this;
-    for (size_t at = 0; at < heaps_.size(); at += capacity_) {
-      std::fill_n(&fork.heaps_[at], capacity_, heaps_[at]);
-    }
-    return fork;
+  // In a large batch the lists are far out of the CPU's cache. Call the first of these well before
+  // offering to a query, and the second just before.
+  void PrefetchBound(size_t query) const { Prefetch(&lists_[query], sizeof(List)); }
+  void PrefetchEntries(size_t query) const {
+    Prefetch(lists_[query].first_storage, (capacity_ + 1) * sizeof(Entry));
   }
 
-  void Join(const Shortlists& fork) {
-    for (size_t at = 0; at < heaps_.size(); ++at) Offer(at / capacity_, fork.heaps_[at]);
+  [[nodiscard]] std::lock_guard<std::mutex> Lock(size_t query) {
+    return std::lock_guard(lists_[query].mutex);
   }
 
-  size_t MemoryBytes() const { return heaps_.size() * sizeof(Candidate); }
-
-  // Closes a list to offers, and returns its candidates in no particular order.
-  std::span<Candidate> Close(size_t query) {
-    Candidate* heap = heaps_.data() + query * capacity_;
-    return {heap, std::remove(heap, heap + capacity_, Vacancy())};
+  // A row must not be offered to a query twice.
+  void Offer(size_t query, Candidate candidate, uint32_t found_at = 0) {
+    List& list = lists_[query];
+    if (!(candidate < list.bound.load(std::memory_order_relaxed))) return;
+    if (keeps_sorted_) return Insert(list, {candidate, found_at});
+    list.entries.push_back({candidate, found_at});
+    if (list.entries.size() >= list.prune_at) Prune(list);
   }
+
+  // From now on, the list also keeps the candidates within `margin`, or a wider one given earlier.
+  void Widen(size_t query, RerankMargin margin);
+  // The number of rows or groups that lie within the list's margin.
+  size_t CountContenders(size_t query);
+
+  // The list so far, nearest first. Valid until it next changes.
+  std::span<const Entry> Sorted(size_t query);
+  // Empties the list, and returns its candidates, nearest first.
+  std::vector<Candidate> Take(size_t query);
+
+  // An index ends its search of a query with one of these, to keep or remove the rows it offered.
+  void Settle(size_t query);
+  void Withdraw(size_t query);
 
  private:
-  static Candidate Vacancy() {
+  static Candidate NoBound() {
     return {std::numeric_limits<float>::max(), std::numeric_limits<uint32_t>::max()};
   }
 
-  size_t capacity_;  // If zero, the lists can only be closed.
-  std::vector<Candidate> heaps_;
+  struct List {
+    std::atomic<Candidate> bound = NoBound();
+    std::vector<Entry> entries;
+    const void* first_storage = nullptr;  // Where `entries` began. It can be read without the lock.
+    uint32_t sorted = 0;  // The entries that the last Prune left. Those after them are new.
+    size_t prune_at = 0;  // The number of entries that calls for the next Prune.
+    RerankMargin margin;
+    std::mutex mutex;
+  };
+
+  void Insert(List& list, Entry entry) const;
+  void Prune(List& list) const;
+  std::vector<Entry> ThinGroups(std::vector<Entry>& entries) const;
+  void CutBack(List& list, std::span<const Entry> leaders) const;
+
+  size_t capacity_;
+  const RowGroups* groups_;
+  bool keeps_sorted_;
+  std::vector<List> lists_;
 };
 
 }  // namespace lakevec

@@ -1,6 +1,7 @@
 #include "lakevec/ann/graph/graph_index.h"
 
 #include <mutex>
+#include <unordered_map>
 
 #include "lakevec/ann/graph/graph_walk.h"
 #include "lakevec/base/prefetch.h"
@@ -12,8 +13,12 @@ namespace {
 // Expanding a node takes about as long as scoring this many stored vectors.
 constexpr double kExpansionCost = 32;
 
+// Calibration follows a search no further than this. A wider one is assumed to find everything.
+constexpr size_t kMaxTracedWidth = 4096;
+
 constexpr size_t kNodeGrain = 1024;
 constexpr size_t kRescoreGrain = 10;
+constexpr size_t kTraceGrain = 16;
 
 }  // namespace
 
@@ -26,7 +31,9 @@ class GraphIndex::BeamSearcher {
         header_(payload_.header()),
         search_(search),
         out_(out),
-        beam_width_(std::max(search.nprobe, out.capacity())),
+        live_rows_(header_.nodes - (search.excluded == nullptr
+                                        ? 0
+                                        : std::min(search.excluded->count(), header_.nodes - 1))),
         code_bytes_(payload_.quantizer().code_bytes()),
         walk_(header_.nodes),
         table_(256 * code_bytes_),
@@ -35,16 +42,23 @@ class GraphIndex::BeamSearcher {
         scorer_(header_.metric) {}
 
   void Answer(Matrix queries, uint32_t query, SearchOutcome& outcome) {
-    if (!search_.own_ordinals.empty()) own_ordinal_ = search_.own_ordinals[query];
-    payload_.quantizer().FillTable(header_.metric, queries.row(query), table_.data());
-    const bool ended = walk_.Run(*this, header_.entry, beam_width_, VisitBudget());
+    const StopReason reason = Search(queries.Slice(query, query + 1), query);
     outcome.work += {.nodes_expanded = walk_.expanded(), .rows_scanned = walk_.visited()};
-    // Decline the query if the walk ran out of budget, or if it ran out of edges before it filled
-    // the beam: another writer's graph may have unreachable nodes.
-    if (!ended || (walk_.live() < beam_width_ && walk_.visited() < header_.nodes)) {
-      outcome.declined.push_back(query);
-    } else {
-      Rescore(queries.Slice(query, query + 1), query);
+    outcome.Stop(query, width_, reason, out_);
+  }
+
+  void Trace(Matrix query, SearchTrace& trace) {
+    own_ordinal_ = trace.own_ordinal;
+    trace.found_at.assign(trace.wanted.size(), SearchTrace::kNever);
+    std::unordered_map<uint32_t, size_t> missing;  // Positions in `wanted`, by ordinal.
+    for (size_t i = 0; i < trace.wanted.size(); ++i) missing[trace.wanted[i]] = i;
+    for (bool full = Begin(query, 1); full; full = Widen(NextWidth(width_))) {
+      for (const NewNode node : TakeNewNodes()) {
+        const auto found = missing.extract(index_.ordinals_[node.node]);
+        if (found) trace.found_at[found.mapped()] = node.found_at;
+      }
+      trace.frontiers.push_back(CurrentFrontier());
+      if (missing.empty() || width_ > kMaxTracedWidth || IsScanCheaper(NextWidth(width_))) break;
     }
   }
 
@@ -68,30 +82,93 @@ class GraphIndex::BeamSearcher {
   }
 
  private:
+  struct NewNode {
+    uint32_t node;
+    uint32_t found_at;
+  };
+
+  StopReason Search(Matrix query, uint32_t number) {
+    const StoppingRule rule(IndexType::kDiskAnn, header_.metric, {query.data, query.dim});
+    const size_t first_width = search_.confidence ? FirstWidth(IndexType::kDiskAnn, search_.width)
+                                                  : std::max(search_.width, out_.capacity());
+    for (bool full = Begin(query, first_width); full; full = Widen(NextWidth(width_))) {
+      Rescore(query, number);
+      const auto found = out_.Sorted(number);
+      if (search_.confidence) {
+        Standing standing = StandingOf(found, search_.k, kMinHitsJudged);
+        standing.distance = std::min(standing.distance, search_.max_distance);
+        if (rule.Confidence(CurrentFrontier(), standing) >= *search_.confidence) {
+          return StopReason::kConfident;
+        }
+      } else if (std::isfinite(StandingOf(found, search_.k, 0).distance)) {
+        return StopReason::kGivenWidth;
+      }
+      if (IsScanCheaper(NextWidth(width_))) return StopReason::kDeclined;
+    }
+    // The walk ran out of budget, or of edges: another writer's graph may have unreachable nodes.
+    if (walk_.visited() < header_.nodes || walk_.live() == width_) return StopReason::kDeclined;
+    Rescore(query, number);
+    return StopReason::kExhausted;
+  }
+
+  // Both return whether the walk ended within its budget, with a full beam.
+  bool Begin(Matrix query, size_t width) {
+    payload_.quantizer().FillTable(header_.metric, query.data, table_.data());
+    is_taken_.clear();
+    previous_length_ = 0;
+    width_ = width;
+    return walk_.Run(*this, header_.entry, width_, VisitBudget()) && walk_.live() == width_;
+  }
+  bool Widen(size_t width) {
+    previous_length_ = walk_.kept().size();
+    width_ = width;
+    return walk_.Widen(*this, width_, VisitBudget()) && walk_.live() == width_;
+  }
+
+  double Cost(size_t width) const {
+    return index_.Cost(width, static_cast<double>(live_rows_) / static_cast<double>(header_.nodes));
+  }
+  bool IsScanCheaper(size_t width) const { return Cost(width) > static_cast<double>(live_rows_); }
+
   // The most nodes that a walk may visit before the query is declined. Without a limit, a walk
   // among excluded rows would visit every one of them that is nearer than its answer.
   size_t VisitBudget() const {
     if (search_.excluded == nullptr) return std::numeric_limits<size_t>::max();
-    const Bitmap& excluded = *search_.excluded;
-    const size_t left = excluded.size() - excluded.count();
-    const double usual = index_.Cost(
-        beam_width_, static_cast<double>(left + 1) / static_cast<double>(excluded.size() + 1));
-    return std::max(left / 8, static_cast<size_t>(2 * usual));
+    return std::max(live_rows_ / 8, static_cast<size_t>(std::min(2 * Cost(width_), 1e18)));
+  }
+
+  Frontier CurrentFrontier() const {
+    const std::span<const GraphWalk::BeamNode> beam = walk_.kept();
+    return {beam.size(), beam.back().node.distance(), beam[beam.size() / 2].node.distance()};
+  }
+
+  // The live nodes of the beam that no earlier call returned. A node is found at its place in the
+  // beam, or if the narrower beam had room for it but did not reach it, just beyond that. Places
+  // count dead nodes too, since a hit behind many of those is as hard to reach as one behind live
+  // ones.
+  std::span<const NewNode> TakeNewNodes() {
+    new_nodes_.clear();
+    is_taken_.resize(walk_.visited());
+    size_t place = 0;
+    for (const GraphWalk::BeamNode& node : walk_.kept()) {
+      ++place;
+      if (!node.live || is_taken_[node.visit]) continue;
+      is_taken_[node.visit] = true;
+      new_nodes_.push_back(
+          {node.node.row(), static_cast<uint32_t>(std::max(place, previous_length_ + 1))});
+    }
+    return new_nodes_;
   }
 
   void Rescore(Matrix query, uint32_t number) {
-    nodes_.clear();
+    const std::span<const NewNode> nodes = TakeNewNodes();
     stored_.clear();
-    for (const GraphWalk::BeamNode& beam_node : walk_.kept()) {
-      const bool sampled =
-          !search_.sampled || beam_node.node.row() % IndexSearch::kSampleOneIn == 0;
-      if (!beam_node.live && (search_.rejected == nullptr || !sampled)) continue;
-      nodes_.push_back(beam_node.node.row());
-      stored_.push_back(payload_.ReadVector(nodes_.back()));
+    for (const NewNode node : nodes) {
+      stored_.push_back(payload_.ReadVector(node.node));
       Prefetch(stored_.back().bytes.data(), header_.vector_bytes());
     }
-    for (size_t first = 0; first < nodes_.size(); first += kRescoreGrain) {
-      const size_t count = std::min(kRescoreGrain, nodes_.size() - first);
+    for (size_t first = 0; first < nodes.size(); first += kRescoreGrain) {
+      const size_t count = std::min(kRescoreGrain, nodes.size() - first);
       std::array<RawVector, kRescoreGrain> rows{};
       for (size_t i = 0; i < count; ++i) {
         payload_.DecodeVector(stored_[first + i], &vectors_[i * header_.dim]);
@@ -100,9 +177,8 @@ class GraphIndex::BeamSearcher {
       const std::span<const float> distances = scorer_.Score(query, {rows.data(), count});
       for (size_t i = 0; i < count; ++i) {
         if (!(distances[i] <= out_.bound(number))) continue;
-        const uint32_t node = nodes_[first + i];
-        Shortlists& list = StateOf(node) == GraphWalk::NodeState::kLive ? out_ : *search_.rejected;
-        list.Offer(number, {distances[i], search_.first_row + index_.ordinals_[node]});
+        const auto [node, found_at] = nodes[first + i];
+        out_.Offer(number, {distances[i], search_.first_row + index_.ordinals_[node]}, found_at);
       }
     }
   }
@@ -113,13 +189,16 @@ class GraphIndex::BeamSearcher {
   const GraphHeader& header_;
   const IndexSearch& search_;
   Shortlists& out_;
-  size_t beam_width_;
+  size_t live_rows_;
   size_t code_bytes_;
   std::optional<uint32_t> own_ordinal_;
   GraphWalk walk_;
+  size_t width_ = 0;
+  size_t previous_length_ = 0;
   std::vector<float> table_;
   std::vector<uint32_t> neighbors_;
-  std::vector<uint32_t> nodes_;
+  std::vector<bool> is_taken_;  // By GraphWalk::BeamNode::visit.
+  std::vector<NewNode> new_nodes_;
   std::vector<Blob> stored_;
   std::vector<float> vectors_;
   ExactScorer scorer_;
@@ -155,6 +234,18 @@ SearchOutcome GraphIndex::Search(Context& context, Matrix queries, const IndexSe
     total.declined.insert(total.declined.end(), own.declined.begin(), own.declined.end());
   });
   return total;
+}
+
+void GraphIndex::Trace(Context& context, Matrix queries, std::span<SearchTrace> traces) const {
+  const IndexSearch unfiltered;
+  Shortlists unused(0, 1);
+  context.ParallelRanges(queries.rows, kTraceGrain, [&](size_t begin, size_t end) {
+    BeamSearcher searcher(*this, unfiltered, unused);
+    for (size_t query = begin; query < end; ++query) {
+      context.Check();
+      searcher.Trace(queries.Slice(query, query + 1), traces[query]);
+    }
+  });
 }
 
 void GraphIndex::CheckStructure(Context& context) const {

@@ -1,6 +1,7 @@
 // Searches a diskann payload. A beam search is steered by the product codes, which are in memory,
-// and makes one ranged read for the neighbours of each node that it expands. The nodes in the final
-// beam are then rescored with their stored vectors. Thread-safe.
+// and makes one ranged read for the neighbours of each node that it expands. The nodes in the beam
+// are then rescored with their stored vectors, and the beam widens until the stopping rule is met.
+// Thread-safe.
 #pragma once
 
 #include <vector>
@@ -18,10 +19,11 @@ class GraphIndex final : public Index {
 
   IndexFacts facts() const override;
   size_t MemoryBytes() const override;
-  size_t max_nprobe() const override { return ordinals_.size(); }
+  size_t max_width() const override { return ordinals_.size(); }
   double Cost(size_t beam_width, double live_share) const override;
   SearchOutcome Search(Context& context, Matrix queries, const IndexSearch& search,
                        Shortlists& out) const override;
+  void Trace(Context& context, Matrix queries, std::span<SearchTrace> traces) const override;
   void Warm(Context& /*context*/) const override { payload_.source().Warm(); }
   void CheckStructure(Context& context) const override;
   void CheckRows(Context& context, const Fetch& fetch) const override;

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "lakevec/ann/core/shortlists.h"
+#include "lakevec/ann/core/candidate.h"
 
 namespace lakevec {
 
@@ -21,8 +21,8 @@ class GraphWalk {
 
   struct BeamNode {
     Candidate node;
+    uint32_t visit;  // The number of nodes that the walk visited before this one.
     bool live;
-    bool expanded = false;
   };
 
   explicit GraphWalk(size_t nodes) : seen_((nodes + 63) / 64) {}
@@ -42,19 +42,36 @@ class GraphWalk {
            size_t budget = std::numeric_limits<size_t>::max()) {
     Reset(beam_width);
     Visit(graph, {&entry, 1});
-    while (next_ < kept_.size()) {
-      if (visited_ > budget) return false;
-      kept_[next_].expanded = true;
-      ++expanded_;
-      Visit(graph, graph.Neighbors(kept_[next_].node));
-      while (next_ < kept_.size() && kept_[next_].expanded) ++next_;
+    return Expand(graph, budget);
+  }
+
+  // Goes on with a wider beam, after a walk that filled its own.
+  template <typename Graph>
+  bool Widen(Graph& graph, size_t beam_width, size_t budget) {
+    const Candidate last = kept_.back().node;
+    beam_width_ = beam_width;
+    for (uint32_t visit = 0; visit < visited_; ++visit) {
+      if (last < Candidate(distances_[visit], trail_[visit])) Consider(graph, visit);
     }
-    return true;
+    return Expand(graph, budget);
   }
 
  private:
+  template <typename Graph>
+  bool Expand(Graph& graph, size_t budget) {
+    for (;;) {
+      while (next_ < kept_.size() && is_expanded_[kept_[next_].visit]) ++next_;
+      if (next_ == kept_.size()) return true;
+      if (visited_ > budget) return false;
+      is_expanded_[kept_[next_].visit] = true;
+      ++expanded_;
+      Visit(graph, graph.Neighbors(kept_[next_].node));
+    }
+  }
+
   void Reset(size_t beam_width) {
     for (size_t i = 0; i < visited_; ++i) seen_[trail_[i] / 64] = 0;
+    std::fill_n(is_expanded_.begin(), visited_, false);
     kept_.clear();
     beam_width_ = beam_width;
     live_ = visited_ = expanded_ = next_ = 0;
@@ -62,7 +79,11 @@ class GraphWalk {
 
   template <typename Graph>
   void Visit(Graph& graph, std::span<const uint32_t> nodes) {
-    if (trail_.size() < visited_ + nodes.size()) trail_.resize(2 * (visited_ + nodes.size()));
+    if (trail_.size() < visited_ + nodes.size()) {
+      trail_.resize(2 * (visited_ + nodes.size()));
+      distances_.resize(trail_.size());
+      is_expanded_.resize(trail_.size());
+    }
     uint32_t* fresh = trail_.data() + visited_;
     size_t count = 0;
     for (const uint32_t node : nodes) {
@@ -70,15 +91,16 @@ class GraphWalk {
       count += ~seen_[node / 64] >> node % 64 & 1;
       seen_[node / 64] |= uint64_t{1} << node % 64;
     }
-    visited_ += count;
-    if (distances_.size() < count) distances_.resize(count);
-    graph.Score({fresh, count}, distances_.data());
-    for (size_t i = 0; i < count; ++i) {
-      const Candidate node(distances_[i], fresh[i]);
-      if (live_ == beam_width_ && !(node < kept_.back().node)) continue;
-      const NodeState state = graph.StateOf(fresh[i]);
-      if (state != NodeState::kAbsent) Keep({node, state == NodeState::kLive});
-    }
+    graph.Score({fresh, count}, distances_.data() + visited_);
+    for (const size_t end = visited_ + count; visited_ < end; ++visited_) Consider(graph, visited_);
+  }
+
+  template <typename Graph>
+  void Consider(Graph& graph, uint32_t visit) {
+    const Candidate node(distances_[visit], trail_[visit]);
+    if (live_ == beam_width_ && !(node < kept_.back().node)) return;
+    const NodeState state = graph.StateOf(node.row());
+    if (state != NodeState::kAbsent) Keep({node, visit, state == NodeState::kLive});
   }
 
   void Keep(BeamNode beam_node) {
@@ -94,9 +116,10 @@ class GraphWalk {
   }
 
   std::vector<uint64_t> seen_;
-  // Its first `visited_` items are the visited nodes, from which Reset clears `seen_`.
+  // The first `visited_` items of these three describe the visited nodes, in order.
   std::vector<uint32_t> trail_;
   std::vector<float> distances_;
+  std::vector<bool> is_expanded_;
   std::vector<BeamNode> kept_;  // The beam. Once it is full, its last node is live.
   size_t beam_width_ = 0;
   size_t live_ = 0;

@@ -5,6 +5,7 @@
 #include <random>
 #include <utility>
 
+#include "lakevec/ann/core/shortlists.h"
 #include "lakevec/ann/graph/graph_walk.h"
 #include "lakevec/base/bitmap.h"
 #include "lakevec/base/prefetch.h"
@@ -181,7 +182,7 @@ class VamanaBuilder {
                                  : SquaredL2(mean.data(), points_.row(i), points_.dim);
       nearest.Offer(0, {distance, i});
     }
-    return nearest.Close(0).front().row();
+    return nearest.Take(0).front().row();
   }
 
   void Insert(std::span<const uint32_t> batch) {

@@ -10,6 +10,11 @@
 namespace lakevec {
 namespace {
 
+// Int8 distances stand in for exact ones if their rounding margin is at most this share of them.
+constexpr float kRoughEnough = 0.05F;
+// Sorting by counting takes quadratic time, which pays up to this many centroids.
+constexpr size_t kMaxSortedByCounting = 512;
+
 PackedRows PackMembers(Matrix centroids, std::span<const uint32_t> members, const float* center) {
   std::vector<float> values;
   values.reserve(members.size() * centroids.dim);
@@ -50,7 +55,49 @@ class CentroidIndex::NearestSelector {
     std::copy_n(ranked_.begin(), count_, out);
   }
 
+  std::vector<Candidate> SelectRoughly(const float* vector, const float* scores, float step) {
+    // The largest of n columns' minima has about n ln(n) scores at or below it.
+    const size_t size = contenders_.size();
+    const std::span minima = std::span(minima_).first(RoundUp(CeilDiv(count_, 4), kBlockRows));
+    kernels_.fold_minima(scores, size, minima.size(), minima.data());
+    const auto [least, most] = std::ranges::minmax(minima);
+    const bool wants_all = count_ == index_.members_.size();
+    const size_t found = kernels_.find_at_most(
+        scores, size, wants_all ? std::numeric_limits<float>::max() : most, contenders_.data());
+    const float scale = index_.metric_ == Metric::kInnerProduct ? most - least : least;
+    const bool is_fine = AddRoundingMargin(least, step) - least < kRoughEnough * scale;
+    if (is_fine && found >= (wants_all ? count_ : minima.size()))
+      return SortContenders(scores, found);
+    std::vector<Candidate> nearest(count_);
+    Select(vector, scores, step, nearest.data());
+    return nearest;
+  }
+
  private:
+  std::vector<Candidate> SortContenders(const float* scores, size_t count) {
+    const auto candidate = [&](size_t i) {
+      return Candidate(scores[contenders_[i]], index_.members_[contenders_[i]]);
+    };
+    std::vector<Candidate> sorted(count);
+    if (count > kMaxSortedByCounting) {
+      for (size_t i = 0; i < count; ++i) sorted[i] = candidate(i);
+      std::ranges::sort(sorted, std::less());
+      return sorted;
+    }
+    std::array<float, kMaxSortedByCounting> values;
+    std::array<uint32_t, kMaxSortedByCounting> places;
+    const size_t padded = RoundUp(count, kBlockRows);
+    for (size_t i = 0; i < count; ++i) values[i] = scores[contenders_[i]];
+    std::fill(values.begin() + count, values.begin() + padded, INFINITY);
+    kernels_.count_smaller(values.data(), padded, places.data());
+    for (size_t i = 0; i < count; ++i) {
+      // Equal scores have the same count, and take the places from there on.
+      while (sorted[places[i]] != Candidate()) ++places[i];
+      sorted[places[i]] = candidate(i);
+    }
+    return sorted;
+  }
+
   // Returns a score that at least `count_` centroids are at or below. The scores are folded into
   // columns, whose minima belong to distinct centroids, so the count-th smallest minimum is such a
   // score. Finding it costs far less than selecting among all scores.
@@ -102,11 +149,11 @@ CentroidIndex::CentroidIndex(Matrix centroids, std::vector<uint32_t> members, co
       members_(std::move(members)),
       packed_(PackMembers(centroids, members_, center)) {}
 
-void CentroidIndex::Nearest(Matrix vectors, size_t count, std::span<Candidate> out) const {
+template <typename Visit>
+void CentroidIndex::ForEachScored(Matrix vectors, Visit visit) const {
   const size_t stride = packed_.padded_size();
   std::vector<float> scores(std::min(kTileQueries, vectors.rows) * stride);
   QueryTile tile(vectors.dim);
-  NearestSelector selector(*this, count);
   for (size_t first = 0; first < vectors.rows; first += kTileQueries) {
     const size_t slots = std::min(kTileQueries, vectors.rows - first);
     std::array<float, kTileQueries> steps{};
@@ -115,11 +162,24 @@ void CentroidIndex::Nearest(Matrix vectors, size_t count, std::span<Candidate> o
     for (size_t row = 0; row < stride; row += kTileRows) {
       tile.Score(slots, packed_.TileAt(row), &scores[row], stride, passed.data());
     }
-    for (size_t s = 0; s < slots; ++s) {
-      selector.Select(vectors.row(first + s), &scores[s * stride], steps[s],
-                      &out[(first + s) * count]);
-    }
+    for (size_t s = 0; s < slots; ++s) visit(first + s, &scores[s * stride], steps[s]);
   }
+}
+
+void CentroidIndex::Nearest(Matrix vectors, size_t count, std::span<Candidate> out) const {
+  NearestSelector selector(*this, count);
+  ForEachScored(vectors, [&](size_t i, const float* scores, float step) {
+    selector.Select(vectors.row(i), scores, step, &out[i * count]);
+  });
+}
+
+std::vector<std::vector<Candidate>> CentroidIndex::RankRoughly(Matrix vectors, size_t count) const {
+  std::vector<std::vector<Candidate>> ranked(vectors.rows);
+  NearestSelector selector(*this, count);
+  ForEachScored(vectors, [&](size_t i, const float* scores, float step) {
+    ranked[i] = selector.SelectRoughly(vectors.row(i), scores, step);
+  });
+  return ranked;
 }
 
 std::vector<Candidate> CentroidIndex::Assign(Context& context, Matrix vectors) const {

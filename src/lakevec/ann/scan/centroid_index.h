@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "lakevec/ann/core/shortlists.h"
+#include "lakevec/ann/core/candidate.h"
 #include "lakevec/ann/scan/packed_rows.h"
 #include "lakevec/base/context.h"
 
@@ -29,12 +29,20 @@ class CentroidIndex {
   // `count` is at most the number of centroids.
   void Nearest(Matrix vectors, size_t count, std::span<Candidate> out) const;
 
+  // As Nearest, but several times quicker. It gives about `count` centroids for each vector, or all
+  // if all are asked for, and keeps their int8 distances if those are good to a few percent.
+  std::vector<std::vector<Candidate>> RankRoughly(Matrix vectors, size_t count) const;
+
   // The nearest centroid of each vector, found in parallel.
   std::vector<Candidate> Assign(Context& context, Matrix vectors) const;
 
  private:
   class NearestSelector;
   CentroidIndex(Metric metric, Matrix centroids, const std::vector<float>& mean);
+
+  // Calls visit(i, scores, step) with the int8 scores of vector i, and its rounding step.
+  template <typename Visit>
+  void ForEachScored(Matrix vectors, Visit visit) const;
 
   Metric metric_;
   Matrix centroids_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -69,29 +68,21 @@ class RoundingMargin {
 // Scans strips of rows against a range of queries, on one thread.
 class StripScanner {
  public:
-  // Each lock guards the shortlists of kTileQueries queries.
-  StripScanner(Context& context, Metric metric, Matrix queries, std::span<std::mutex> locks,
-               Shortlists& out)
+  StripScanner(Context& context, Metric metric, Matrix queries, Shortlists& out)
       : context_(context),
         metric_(metric),
         queries_(queries),
-        locks_(locks),
         out_(out),
         scorer_(metric),
         tile_(queries.dim),
         values_(queries.dim) {}
 
-  // `phase`, from 0 to 1, says how far through the queries to start. Threads get different phases,
-  // so that they seldom want the same lock.
-  void Scan(const GatheredRows& rows, size_t first_query, size_t end_query, double phase) {
+  void Scan(const GatheredRows& rows, size_t first_query, size_t end_query) {
     const bool rounded =
         end_query - first_query >= kMinQueriesToRound && rows.vectors.size() >= kMinRowsToRound;
     if (rounded) Pack(rows.vectors);
-    const size_t tiles = CeilDiv(end_query - first_query, kTileQueries);
-    const auto start = static_cast<size_t>(phase * static_cast<double>(tiles));
-    for (size_t tile = start; tile < start + tiles; ++tile) {
+    for (size_t first = first_query; first < end_query; first += kTileQueries) {
       context_.Check();
-      const size_t first = first_query + tile % tiles * kTileQueries;
       const size_t count = std::min(kTileQueries, end_query - first);
       if (rounded) {
         ScoreRounded(rows, first, count);
@@ -109,8 +100,8 @@ class StripScanner {
   void ScoreAll(const GatheredRows& rows, size_t first, size_t count) {
     const float* distance =
         scorer_.Score(queries_.Slice(first, first + count), rows.vectors).data();
-    const std::lock_guard lock(locks_[first / kTileQueries]);
     for (size_t query = first; query < first + count; ++query) {
+      const auto lock = out_.Lock(query);
       float bound = out_.bound(query);
       for (size_t r = 0; r < rows.vectors.size(); ++r, ++distance) {
         if (!(*distance <= bound) || !Usable(rows.vectors[r])) continue;
@@ -150,7 +141,6 @@ class StripScanner {
 
   void ScoreRounded(const GatheredRows& rows, size_t first, size_t count) {
     std::array<RoundingMargin, kTileQueries> margins;
-    const std::lock_guard lock(locks_[first / kTileQueries]);
     for (size_t slot = 0; slot < count; ++slot) {
       const float* query = queries_.row(first + slot);
       margins[slot] = RoundingMargin(metric_, query, tile_.Set(slot, query, *packed_), center_);
@@ -176,8 +166,10 @@ class StripScanner {
     for (uint64_t rest = passed; rest != 0; rest &= rest - 1) {
       survivors_[count++] = vectors[std::countr_zero(rest)];
     }
-    for (const float distance :
-         scorer_.Score(queries_.Slice(query, query + 1), {survivors_.data(), count})) {
+    const std::span<const float> distances =
+        scorer_.Score(queries_.Slice(query, query + 1), {survivors_.data(), count});
+    const auto lock = out_.Lock(query);
+    for (const float distance : distances) {
       out_.Offer(query, {distance, numbers[std::countr_zero(passed)]});
       passed &= passed - 1;
     }
@@ -186,7 +178,6 @@ class StripScanner {
   Context& context_;
   Metric metric_;
   Matrix queries_;
-  std::span<std::mutex> locks_;
   Shortlists& out_;
   ExactScorer scorer_;
   QueryTile tile_;
@@ -220,18 +211,15 @@ void ScanExactly(Context& context, Metric metric, Matrix queries, const ScanSour
                std::min(wanted / 2 / spans, queries.rows / (4 * kMinQueriesToRound)));
   const size_t group = RoundUp(CeilDiv(queries.rows, groups), kTileQueries);
 
-  std::vector<std::mutex> locks(CeilDiv(queries.rows, kTileQueries));
   context.ParallelFor(spans * groups, [&](size_t task) {
     const size_t first_query = std::min(queries.rows, task % groups * group);
     const size_t end_query = std::min(queries.rows, first_query + group);
     const size_t end = std::min(source.positions, (task / groups + 1) * span);
-    const double phase =
-        static_cast<double>(task % context.threads()) / static_cast<double>(context.threads());
-    StripScanner scanner(context, metric, queries, locks, out);
+    StripScanner scanner(context, metric, queries, out);
     for (size_t position = task / groups * span; position < end;) {
       GatheredRows rows;
       const size_t next = source.gather(position, end, strip_rows, rows);
-      scanner.Scan(rows, first_query, end_query, phase);
+      scanner.Scan(rows, first_query, end_query);
       context.Advance((end_query - first_query) * (next - std::exchange(position, next)));
     }
   });

@@ -44,7 +44,7 @@ void Reseed(Matrix points, std::span<const uint8_t> codes, std::span<const size_
     if (error > 0) worst.Offer(0, {-error, i});
   }
   const size_t* code = unused.data();
-  for (const Candidate point : worst.Close(0)) {
+  for (const Candidate point : worst.Take(0)) {
     std::copy_n(points.row(point.row()), points.dim, codewords + *code++ * points.dim);
   }
 }

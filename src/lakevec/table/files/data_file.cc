@@ -83,7 +83,8 @@ DataFile::DataFile(std::string path, Opener open, const DataFileMeta& meta,
       remote_(remote),
       rows_(meta.rows),
       definition_(std::move(definition)),
-      vectors_(definition_->width()) {
+      vectors_(definition_->width()),
+      hashes_(definition_->width()) {
   const std::vector<Field> old_fields = StoredFields(written_as);
   for (const Field& field : definition_->stored) {
     const auto old = std::ranges::find(old_fields, field.id, &Field::id);
@@ -195,6 +196,23 @@ std::shared_ptr<const Keys> DataFile::ReadKeys(Context& context) const {
       WithErrorContext(path_, [&] { keys->Append(batch, definition_->key.indexes); });
     });
     return keys;
+  });
+}
+
+std::shared_ptr<const ValueHashes> DataFile::HashValues(Context& context, size_t column) const {
+  return hashes_[column].Get(context.memory(), [&] {
+    auto hashes = std::make_shared<ValueHashes>();
+    std::string bytes;
+    ForEachChunk(context, {&column, 1}, [&](const Columns& batch) {
+      const ColumnView values(*batch[column]);
+      for (int64_t row = 0; row < batch[column]->length(); ++row) {
+        const Datum value = values[row];
+        bytes.clear();
+        if (!IsNull(value)) AppendSortKey(value, /*last=*/false, bytes);
+        hashes->by_row.push_back(std::hash<std::string>()(bytes));
+      }
+    });
+    return hashes;
   });
 }
 

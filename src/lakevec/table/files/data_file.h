@@ -21,6 +21,14 @@ struct RowStamps {
   size_t MemoryBytes() const { return sequences.size() * (sizeof(int64_t) + sizeof(RowKind)); }
 };
 
+// A 64-bit hash of one column's value in every row of a file. Equal values have equal hashes in all
+// files, as do nulls.
+struct ValueHashes {
+  std::vector<uint64_t> by_row;
+
+  size_t MemoryBytes() const { return by_row.size() * sizeof(uint64_t); }
+};
+
 // Whether a decoded chunk is likely to be needed again.
 enum class Reuse { kLikely, kNo };
 
@@ -55,6 +63,8 @@ class DataFile {
   std::shared_ptr<const VectorPages> Vectors(Context& context, size_t column) const;
   std::shared_ptr<const Keys> ReadKeys(Context& context) const;
   std::shared_ptr<const RowStamps> ReadStamps(Context& context) const;
+  // The column must not be nested.
+  std::shared_ptr<const ValueHashes> HashValues(Context& context, size_t column) const;
 
  private:
   struct OpenState;
@@ -75,6 +85,7 @@ class DataFile {
   std::string max_key_;
   Cached<OpenState> opened_;
   std::vector<Cached<VectorPages>> vectors_;  // By column.
+  std::vector<Cached<ValueHashes>> hashes_;   // By column.
   Cached<Keys> keys_;
   Cached<RowStamps> stamps_;
 };

@@ -1,0 +1,188 @@
+"""Searches that are harder than those for a table's own rows, each with its right answer.
+
+The stopping rule's weights were fitted to the kinds marked `tuned`. The others only check it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+import corpus
+import glosses
+from corpus import Dataset, Ids, Matrix
+from measure import K, distances, nearest
+
+DIM = 48
+QUERIES = 1000
+
+
+@dataclass
+class Case:
+    name: str
+    data: Dataset
+    queries: Matrix
+    k: int = K
+    where: tuple[str, npt.NDArray[np.bool_]] | None = None
+    """A filter, and the rows that pass it."""
+    group_size: int | None = None
+    """Groups by the column `group`, whose groups are runs of this many rows."""
+    tuned: bool = False
+
+    @property
+    def search(self) -> dict[str, Any]:
+        if self.group_size:
+            return {"group_by": "group"}
+        return {"where": self.where[0]} if self.where else {}
+
+    @cached_property
+    def truth(self) -> Ids:
+        if not self.group_size:
+            return nearest(self.data, self.queries, self.k, self.where[1] if self.where else None)
+        scores = distances(self.data.metric, self.queries, self.data.vectors)
+        by_group = scores.reshape(len(scores), -1, self.group_size)
+        groups = np.argsort(by_group.min(axis=2), axis=1)[:, : self.k]
+        return groups * self.group_size + np.take_along_axis(by_group.argmin(axis=2), groups, 1)
+
+
+@dataclass
+class Scenario:
+    """One table, and the searches of it."""
+
+    data: Dataset
+    cases: list[Case]
+    columns: dict[str, npt.NDArray[Any]] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> dict[str, npt.NDArray[Any]]:
+        vectors = self.data.vectors
+        return {"id": np.arange(len(vectors)), "embedding": vectors, **self.columns}
+
+
+def _noise(random: np.random.Generator, rows: int, dim: int = DIM) -> Matrix:
+    return random.standard_normal((rows, dim), np.float32)
+
+
+def _around(random: np.random.Generator, centers: Matrix, rows: int, spread: float) -> Matrix:
+    chosen = centers[random.integers(0, len(centers), rows)]
+    return np.asarray(chosen + spread * _noise(random, rows), np.float32)
+
+
+def _topics(spread: float) -> Scenario:
+    """1,500 topics of about 200 rows, and a tag that has nothing to do with them."""
+    random = np.random.default_rng(1)
+    centers = _noise(random, 1500)
+    rows, queries = (_around(random, centers, count, spread) for count in (300_000, QUERIES))
+    data = Dataset(f"topics-{spread}", "cosine", rows, queries)
+    tag = random.integers(0, 100, len(rows))
+    return Scenario(
+        data,
+        [
+            Case("like the rows", data, queries, tuned=True),
+            *(
+                Case(f"a filter passes {n}%", data, queries, K, (f"tag < {n}", tag < n), tuned=True)
+                for n in (10, 5, 3, 1)
+            ),
+            Case("k = 1,000", data, queries[:100], 1000, tuned=True),
+            Case("k = 300", data, queries[:200], 300),
+            Case("about no topic", data, _noise(random, QUERIES)),
+        ],
+        {"tag": tag},
+    )
+
+
+def _documents() -> Scenario:
+    """2,000 documents of 100 chunks."""
+    random = np.random.default_rng(2)
+    centers, group = _noise(random, 2000), np.arange(200_000) // 100
+    rows = centers[group] + np.float32(0.5) * _noise(random, len(group))
+    data = Dataset("documents", "cosine", rows, _around(random, centers, 400, 0.5))
+    cases = [
+        Case(f"the best of {k} groups", data, data.queries, k, group_size=100, tuned=k == K)
+        for k in (K, 2, 50)
+    ]
+    return Scenario(data, cases, {"group": group})
+
+
+def _tenant(percent: int) -> Scenario:
+    """One tenant has few of the rows, and they are more spread out than the others."""
+    random = np.random.default_rng(3)
+    own = np.arange(60_000) < 600 * percent
+    rows, centers = _around(random, _noise(random, 300), len(own), 0.35), _noise(random, 30)
+    rows[own] = _around(random, centers, int(own.sum()), 1.5)
+    data = Dataset(f"tenant-{percent}%", "cosine", rows, _around(random, centers, QUERIES, 1.5))
+    cases = [
+        Case("the tenant's queries", data, data.queries, tuned=True),
+        Case("and only its rows", data, data.queries, K, ("tenant = 1", own), tuned=True),
+    ]
+    return Scenario(data, cases, {"tenant": own.astype(np.int64)})
+
+
+def _phrases(kind: str) -> Matrix:
+    """Embeds what people might type, made from WordNet's head words."""
+    random = np.random.default_rng(4)
+    words = sorted({sense["word"] for sense in glosses.senses() if len(sense["word"]) > 3})
+    texts = []
+    for word, other in random.choice(words, (QUERIES, 2)).tolist():
+        at = int(random.integers(1, len(word) - 1))
+        phrases = {
+            "questions": f"what does {word} mean and where is it used?",
+            "typos": word[:at] + word[at + 1] + word[at] + word[at + 2 :],
+            "pairs": f"{word} or {other}",
+        }
+        texts.append(phrases[kind])
+    return glosses.Encoder().embed(texts)
+
+
+def _text(name: str) -> Scenario:
+    data = corpus.load(name)
+    random = np.random.default_rng(5)
+    tag = random.integers(0, 100, len(data.vectors))
+    words = corpus.load("words").queries
+    cases = [
+        Case("like the rows", data, data.queries, tuned=True),
+        Case("words", data, words, tuned=True),
+        Case("sentences", data, corpus.load("sentences").queries, tuned=True),
+        Case("words, k = 1", data, words, 1),
+        Case("words, k = 100", data, words[:500], 100),
+        Case("words, a filter passes 30%", data, words, K, ("tag < 30", tag < 30)),
+        *(
+            Case(kind, data, data.cached(kind, partial(_phrases, kind)))
+            for kind in ("questions", "typos", "pairs")
+        ),
+        Case("the mean of 20 rows", data, random.choice(data.queries, (QUERIES, 20)).mean(axis=1)),
+    ]
+    return Scenario(data, cases, {"tag": tag})
+
+
+def _images() -> Scenario:
+    data = corpus.load("fashion")
+    images = data.queries[:QUERIES].reshape(-1, 28, 28)
+    grain = 60 * _noise(np.random.default_rng(6), QUERIES, 784).reshape(images.shape)
+    changed = {
+        "upside down": images[:, ::-1],
+        "on their side": images.transpose(0, 2, 1),
+        "off centre": np.roll(images, 4, axis=2),
+        "grainy": images + grain,
+        "negatives": 255 - images,
+        "half covered": images * (np.arange(28) < 14),
+    }
+    cases = [
+        Case(name, data, np.asarray(pixels, np.float32).reshape(QUERIES, -1))
+        for name, pixels in changed.items()
+    ]
+    return Scenario(data, [Case("like the rows", data, data.queries[:2000], tuned=True), *cases])
+
+
+SCENARIOS: dict[str, Callable[[], Scenario]] = {
+    "glosses": partial(_text, "glosses"),
+    "glosses-ip": partial(_text, "glosses-ip"),
+    "fashion": _images,
+    "topics": partial(_topics, 0.35),
+    "loose-topics": partial(_topics, 0.7),
+    "documents": _documents,
+    **{f"tenant-{percent}": partial(_tenant, percent) for percent in (2, 5, 20)},
+}

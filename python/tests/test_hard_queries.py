@@ -1,0 +1,119 @@
+"""The recall promise, for searches whose hits lie in more lists than those of a table's rows."""
+
+import numpy as np
+import pytest
+
+import lakevec
+from oracle import INDEXES, METRICS, distances, recall
+
+DIM = 32
+
+
+def noise(random, rows):
+    return random.standard_normal((rows, DIM), "f4")
+
+
+def around(random, centers, rows, spread):
+    return centers[random.integers(len(centers), size=rows)] + spread * noise(random, rows)
+
+
+def assert_targets_hold(reached):
+    assert reached() >= 0.95
+    assert reached(recall=0.9) >= 0.89
+    assert reached(recall=0.99) >= 0.98
+
+
+@pytest.fixture(
+    params=[(index, "cosine") for index in INDEXES] + [("ivf-sq", m) for m in METRICS[::2]],
+    ids="-".join,
+)
+def kind(request):
+    return dict(zip(("index", "metric"), request.param, strict=True))
+
+
+def test_hits_beyond_the_nearest_cluster(path, kind):
+    random = np.random.default_rng(1)
+    centers = noise(random, 400)
+    vectors, queries = (around(random, centers, rows, 0.35) for rows in (40_000, 200))
+    ids, tag = np.arange(len(vectors)), random.integers(100, size=len(vectors))
+    table = lakevec.create(path, {"id": ids, "tag": tag, "embedding": vectors}, **kind)
+
+    def check(queries, k=10, percent=100):
+        passes = tag < percent
+        assert_targets_hold(
+            lambda **width: recall(
+                table.search(queries, k, f"tag < {percent}", **width),
+                *(kind["metric"], queries, ids[passes], vectors[passes], k),
+            )
+        )
+
+    for percent in (8, 4, 1):
+        check(queries, percent=percent)
+    check(queries[:30], k=500)
+    check(noise(random, 300))
+
+
+def test_hits_behind_thousands_of_excluded_rows_are_almost_equally_near(path, kind):
+    random = np.random.default_rng(5)
+    centers = noise(random, 50)
+    vectors, queries = (around(random, centers, rows, 1) for rows in (20_000, 40))
+    table = lakevec.create(path, vectors, **kind)
+    orders = np.argsort(distances(kind["metric"], queries, vectors), axis=1)
+    found = [
+        np.isin(table.search(query, 10, "id NOT IN ?", [order[:3000]])["id"], order[3000:3010])
+        for query, order in zip(queries, orders, strict=True)
+    ]
+    assert np.mean(found) >= 0.95
+
+
+def test_the_best_chunks_of_large_documents(path, kind):
+    random = np.random.default_rng(2)
+    centers, group = noise(random, 300), np.arange(30_000) // 100
+    vectors, queries = (
+        centers[group] + 0.5 * noise(random, 30_000),
+        around(random, centers, 200, 0.5),
+    )
+    table = lakevec.create(path, {"id": range(30_000), "doc": group, "embedding": vectors}, **kind)
+    by_group = distances(kind["metric"], queries, vectors).reshape(len(queries), -1, 100)
+    groups = np.argsort(by_group.min(axis=2), axis=1)[:, :10]
+    truth = 100 * groups + np.take_along_axis(by_group.argmin(axis=2), groups, 1)
+
+    def reached(**width):
+        found = table.search(queries, group_by="doc", **width)["id"].to_numpy().reshape(-1, 10)
+        return (found[:, :, None] == truth[:, None, :]).any(axis=1).mean()
+
+    assert_targets_hold(reached)
+
+
+def test_a_small_tenant_that_is_more_spread_out_than_the_rest(path, kind):
+    random = np.random.default_rng(3)
+    vectors, centers = around(random, noise(random, 150), 30_000, 0.35), noise(random, 20)
+    vectors[:900], queries = (around(random, centers, rows, 1.5) for rows in (900, 400))
+    table = lakevec.create(path, vectors, **kind)
+    assert_targets_hold(
+        lambda **width: recall(
+            table.search(queries, **width), kind["metric"], queries, range(30_000), vectors
+        )
+    )
+
+
+def test_explain_says_why_queries_stopped_and_easy_ones_stop_sooner(path):
+    random = np.random.default_rng(4)
+    centers = noise(random, 200)
+    vectors = around(random, centers, 30_000, 0.35)
+    table = lakevec.create(path, vectors, metric="l2")
+    easy, hard = around(random, centers, 50, 0.35), noise(random, 50)
+
+    def searches(queries, **keywords):
+        steps = table.explain(queries, **keywords).steps
+        return [step for step in steps if step.stage == "search"]
+
+    [quick], [slow] = searches(easy), searches(hard)
+    assert quick.stopped == slow.stopped == {"confident": 50}
+    assert 2 * quick.lists_probed < slow.lists_probed
+    [given] = searches(hard, nprobe=3)
+    assert (given.stopped, given.lists_probed) == ({"given width": 50}, 150)
+    assert searches(hard, nprobe=10**6)[0].stopped == {"exhausted": 50}
+    probed, scanned = searches(hard, where="id < 900")
+    assert probed.stopped["scan cheaper"] * 900 == scanned.rows_scanned
+    assert "scan cheaper" in str(table.explain(hard, where="id < 900"))

@@ -1,0 +1,137 @@
+// The rule's form and weights were fitted to the misses of real searches, over image descriptors,
+// text embeddings and synthetic clusters. Only the threshold is measured for each payload. A model
+// with normal tails would need no fitting, but the tails of text embeddings are far heavier.
+#include "lakevec/ann/core/stopping_rule.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace lakevec {
+namespace {
+
+// A first wave is this many times narrower than a typical query needs.
+constexpr size_t kIvfFirstWaveDivisor = 3;
+constexpr size_t kGraphFirstWaveDivisor = 2;
+// One list alone says nothing about how quickly centroids recede.
+constexpr size_t kMinFirstWidth = 2;
+
+// The powers to which the factors of an IVF confidence are raised.
+constexpr double kClearancePower = 4;
+constexpr double kRecessionPower = 1.2;
+constexpr double kLeadPower = 0.85;
+constexpr double kHitCountPower = 0.14;
+// Keeps the confidence above zero where many centroids are equally far.
+constexpr double kMinRecession = 0.02;
+
+// Under L2, a list's rows are taken to lie this many spreads beyond its centroid. Their distances
+// vary with the hit's own distance, to which a part of the spread is added for a very near hit.
+constexpr double kRowOffset = 2;
+constexpr double kNearHitOffset = 0.2;
+// From a query whose hits are more than this many spreads away, all distances rise faster, and so
+// the same rise means less.
+constexpr double kFarHit = 2;
+// Under inner product, the distances of a list's rows vary by this much for a query and a spread
+// of 1.
+constexpr double kProductVariation = 0.34;
+
+// A steeper rise than the upper limit is the edge of a cluster, which says little about the hits.
+constexpr double kMinBeamRecession = 0.01;
+constexpr double kMaxBeamRecession = 0.12;
+
+// How many times wider the search is than it was when it found a typical hit.
+double Lead(const Frontier& frontier, const Standing& standing) {
+  return static_cast<double>(frontier.width) / standing.mean_found_at;
+}
+
+}  // namespace
+
+size_t FirstWidth(IndexType type, size_t usual_width) {
+  const size_t divisor =
+      type == IndexType::kDiskAnn ? kGraphFirstWaveDivisor : kIvfFirstWaveDivisor;
+  size_t width = kMinFirstWidth;
+  while (width < usual_width / divisor) width = NextWidth(width);
+  return width;
+}
+
+Standing StandingOf(std::span<const Shortlists::Entry> sorted, size_t k, size_t min_rows) {
+  Standing standing;
+  size_t own_hits = 0;
+  size_t found_at_sum = 0;
+  for (size_t rows = 1; const Shortlists::Entry& entry : sorted) {
+    if (entry.leads_group) {
+      ++standing.count;
+      own_hits += entry.found_at != 0 ? 1 : 0;
+      found_at_sum += entry.found_at;
+    }
+    if (rows++ >= min_rows && standing.count >= k) {
+      standing.distance = entry.candidate.distance();
+      break;
+    }
+  }
+  if (own_hits > 0) {
+    standing.mean_found_at = static_cast<float>(found_at_sum) / static_cast<float>(own_hits);
+  }
+  return standing;
+}
+
+StoppingRule::StoppingRule(IndexType type, Metric metric, std::span<const float> query)
+    : type_(type),
+      metric_(metric),
+      query_length_(metric == Metric::kInnerProduct
+                        ? std::sqrt(SquaredNorm(query.data(), query.size()))
+                        : 0) {}
+
+double StoppingRule::Confidence(const Frontier& frontier, const Standing& standing) const {
+  if (!std::isfinite(standing.distance)) return 0;
+  return type_ == IndexType::kDiskAnn ? GraphConfidence(frontier, standing)
+                                      : IvfConfidence(frontier, standing);
+}
+
+// Three things make more hits unlikely: that the next list's rows lie well clear of the last hit,
+// that the lists after it recede quickly, and that the hits were found early. Many hits are
+// better evidence of all this than a few.
+double StoppingRule::IvfConfidence(const Frontier& frontier, const Standing& standing) const {
+  const double spread = frontier.spread;
+  const double rise = frontier.distance - frontier.halfway_distance;
+  double clearance = 0;  // In units of how much the distances of a list's rows vary.
+  double recession = 0;
+  if (metric_ == Metric::kInnerProduct) {
+    const double unit = kProductVariation * query_length_ * std::sqrt(spread);
+    clearance = (frontier.distance - standing.distance) / unit;
+    recession = rise / unit;
+  } else {
+    const double hit = std::max(0.0, OnIndexScale(standing.distance));
+    clearance = (frontier.distance + kRowOffset * spread - hit) /
+                std::sqrt((hit + kNearHitOffset * spread) * spread);
+    recession = rise / spread * std::min(1.0, std::sqrt(kFarHit * spread / hit));
+  }
+  // This is exp(asinh(clearance / 2)), which grows in proportion to a large clearance, and falls in
+  // inverse proportion to a large overlap.
+  const double clear = clearance / 2 + std::sqrt(clearance * clearance / 4 + 1);
+  return std::pow(clear, kClearancePower) *
+         std::pow(std::max(recession, 0.0) + kMinRecession, kRecessionPower) *
+         std::pow(Lead(frontier, standing), kLeadPower) *
+         std::pow(static_cast<double>(standing.count) / kMinHitsJudged, kHitCountPower);
+}
+
+// The beam must be wide beside the places at which the hits were found, and the more so if the
+// distances along it rise slowly, as they do where the rows have many effective dimensions.
+double StoppingRule::GraphConfidence(const Frontier& frontier, const Standing& standing) const {
+  const double rise = frontier.distance - frontier.halfway_distance;
+  const double recession = rise > 0 ? rise / std::abs(OnIndexScale(standing.distance)) : 0;
+  const double lead = Lead(frontier, standing);
+  return lead * lead * std::clamp(recession, kMinBeamRecession, kMaxBeamRecession);
+}
+
+// A frontier under cosine is a squared distance between unit vectors, which is twice 1 - cosine.
+double StoppingRule::OnIndexScale(float distance) const {
+  return metric_ == Metric::kCosine ? 2.0 * distance : distance;
+}
+
+RerankMargin StoppingRule::ScaleMargin(size_t k, float margin, float spread) const {
+  const float error = margin * std::sqrt(spread);
+  if (metric_ != Metric::kInnerProduct) return {.k = k, .per_root = error};
+  return {.k = k, .fixed = error * static_cast<float>(query_length_)};
+}
+
+}  // namespace lakevec

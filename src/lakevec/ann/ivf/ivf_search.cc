@@ -1,0 +1,189 @@
+#include "lakevec/ann/ivf/ivf_search.h"
+
+#include <algorithm>
+#include <variant>
+
+#include "lakevec/ann/ivf/list_scan.h"
+#include "lakevec/ann/ivf/probe_order.h"
+#include "lakevec/base/bytes.h"
+
+namespace lakevec {
+namespace {
+
+// A wave multiplies a query's width by at most this. A forecast from a few lists is too gloomy,
+// since the lists between will bring nearer hits.
+constexpr size_t kMaxWaveGrowth = 6;
+// A query whose next wave is cut short by that limit typically goes this many times further.
+constexpr double kCostBeyondForecast = 2.75;
+
+// The rows that lead by estimated distance tend to be those that their codes flatter. So the last
+// hit is taken to be farther than it seems, by this share of the rerank margin.
+constexpr float kFlatteryOfMargin = 0.5F;
+
+// A batch is divided so that it has at most this many probes at once, at about 40 bytes each, even
+// if every query goes kHardQueryFactor times as far as usual.
+constexpr size_t kMaxProbesAtOnce = 4 << 20;
+constexpr size_t kHardQueryFactor = 16;
+
+constexpr size_t kQueriesPerPlanningTask = 32;
+
+class WaveSearch {
+ public:
+  WaveSearch(Context& context, const CentroidIndex& centroids, const ListCache& lists,
+             Matrix queries, const IndexSearch& search, Shortlists& out)
+      : context_(context),
+        centroids_(centroids),
+        lists_(lists),
+        model_(*lists.payload().model()),
+        queries_(queries),
+        rounded_(context, model_.metric, queries, lists.origin()),
+        search_(search),
+        out_(out),
+        usual_width_(std::clamp<size_t>(search.width, 1, lists.size())) {}
+
+  SearchOutcome Run() {
+    const size_t at_once =
+        CeilDiv(kMaxProbesAtOnce, std::min(lists_.size(), kHardQueryFactor * usual_width_));
+    for (size_t first = 0; first < queries_.rows; first += at_once) {
+      std::vector<ActiveQuery> active = Begin(first, std::min(queries_.rows, first + at_once));
+      for (bool first_wave = true; !active.empty(); first_wave = false) {
+        ScanWave(active, first_wave);
+        PlanWave(active);
+      }
+    }
+    return std::move(outcome_);
+  }
+
+ private:
+  // The width to reach in the next wave, or the reason not to have one.
+  using NextStep = std::variant<size_t, StopReason>;
+
+  struct ActiveQuery {
+    uint32_t number;
+    ProbeOrder order;
+    StoppingRule rule;
+    NextStep next;
+  };
+
+  std::vector<ActiveQuery> Begin(size_t begin, size_t end) const {
+    const bool adaptive = search_.confidence.has_value();
+    const size_t width =
+        adaptive ? std::min(FirstWidth(model_.type(), usual_width_), lists_.size()) : usual_width_;
+    using enum ProbeOrder::Precision;
+    std::vector<ProbeOrder> orders =
+        ProbeOrder::Rank(context_, centroids_, lists_, queries_.Slice(begin, end),
+                         adaptive ? 2 * usual_width_ : usual_width_, adaptive ? kRough : kExact);
+    std::vector<ActiveQuery> active;
+    active.reserve(end - begin);
+    for (uint32_t q = begin; q < end; ++q) {
+      active.push_back({q, std::move(orders[q - begin]),
+                        StoppingRule(model_.type(), model_.metric, {queries_.row(q), queries_.dim}),
+                        width});
+    }
+    return active;
+  }
+
+  void ScanWave(std::span<ActiveQuery> active, bool first_wave) {
+    std::vector<ListProbe> probes;
+    probes.reserve(active.size() * usual_width_);
+    for (ActiveQuery& query : active) {
+      for (uint32_t at = query.order.width(); at < std::get<size_t>(query.next); ++at) {
+        const uint32_t list = query.order[at];
+        if (lists_.payload().list_rows(list) > 0) probes.push_back({list, query.number, at + 1});
+      }
+    }
+    outcome_.work.lists_probed += probes.size();
+    SortByList(probes, lists_.size());
+    if (lists_.LacksLists()) LoadProbed(context_, lists_, probes);
+    if (first_wave && search_.rerank_margin > 0) {
+      for (ActiveQuery& query : active) {
+        const float spread = lists_.Spread(context_, query.order[0]);
+        out_.Widen(query.number, query.rule.ScaleMargin(search_.k, search_.rerank_margin, spread));
+      }
+    }
+    ScanLists(context_, lists_, rounded_, probes, search_, out_);
+  }
+
+  // Decides each query's next step, and removes those that stop.
+  void PlanWave(std::vector<ActiveQuery>& active) {
+    context_.ParallelRanges(active.size(), kQueriesPerPlanningTask, [&](size_t begin, size_t end) {
+      for (ActiveQuery& query : std::span(active).subspan(begin, end - begin)) {
+        query.order.Advance(context_, std::get<size_t>(query.next));
+        query.next = ChooseNextStep(query);
+      }
+    });
+    const auto has_stopped = [](const ActiveQuery& query) {
+      return std::holds_alternative<StopReason>(query.next);
+    };
+    for (const ActiveQuery& query : active) {
+      if (!has_stopped(query)) continue;
+      outcome_.work.rows_scanned += query.order.rows();
+      outcome_.Stop(query.number, query.order.width(), std::get<StopReason>(query.next), out_);
+    }
+    std::erase_if(active, has_stopped);
+  }
+
+  NextStep ChooseNextStep(ActiveQuery& query) const {
+    const size_t width = query.order.width();
+    if (query.order.rows() == lists_.payload().rows() || width == lists_.size()) {
+      return StopReason::kExhausted;
+    }
+    const auto found = out_.Sorted(query.number);
+    if (!search_.confidence) {
+      if (std::isfinite(StandingOf(found, search_.k, 0).distance)) return StopReason::kGivenWidth;
+      return WidenOrDecline(query.order, std::min(2 * width, lists_.size()), 1);
+    }
+    const Standing standing = Judge(query, found);
+    const auto suffices = [&](size_t lists) {
+      return query.rule.Confidence(query.order.FrontierAt(lists), standing) >= *search_.confidence;
+    };
+    if (suffices(width)) return StopReason::kConfident;
+    for (size_t next = NextWidth(width); next < lists_.size(); next = NextWidth(next)) {
+      if (suffices(next)) return WidenOrDecline(query.order, next, 1);
+      if (NextWidth(next) > kMaxWaveGrowth * width) {
+        return WidenOrDecline(query.order, next, kCostBeyondForecast);
+      }
+    }
+    return WidenOrDecline(query.order, lists_.size(), 1);
+  }
+
+  Standing Judge(ActiveQuery& query, std::span<const Shortlists::Entry> found) const {
+    Standing standing = StandingOf(found, search_.k, kMinHitsJudged);
+    const RerankMargin flattery = query.rule.ScaleMargin(
+        search_.k, kFlatteryOfMargin * search_.rerank_margin, query.order.spread());
+    standing.distance = std::min(flattery.LimitBehind(standing.distance), search_.max_distance);
+    return standing;
+  }
+
+  // Declines if the whole search, which is expected to cost `factor` times as much as one of
+  // `width` lists, would cost more than an exact scan of the live rows.
+  NextStep WidenOrDecline(ProbeOrder& order, size_t width, double factor) const {
+    size_t rows = order.rows();
+    for (size_t at = order.width(); at < width; ++at) rows += lists_.payload().list_rows(order[at]);
+    const size_t live = lists_.ordinals() - (search_.excluded ? search_.excluded->count() : 0);
+    if (factor * static_cast<double>(rows) > static_cast<double>(kListRowsPerExactRow * live))
+      return StopReason::kDeclined;
+    return width;
+  }
+
+  Context& context_;
+  const CentroidIndex& centroids_;
+  const ListCache& lists_;
+  const IvfModel& model_;
+  Matrix queries_;
+  RoundedQueries rounded_;
+  const IndexSearch& search_;
+  Shortlists& out_;
+  size_t usual_width_;
+  SearchOutcome outcome_;
+};
+
+}  // namespace
+
+SearchOutcome SearchInWaves(Context& context, const CentroidIndex& centroids,
+                            const ListCache& lists, Matrix queries, const IndexSearch& search,
+                            Shortlists& out) {
+  return WaveSearch(context, centroids, lists, queries, search, out).Run();
+}
+
+}  // namespace lakevec

@@ -1,0 +1,69 @@
+// The lists of an IVF payload, in the form that searches scan. Whatever the file's type, a list is
+// decoded and packed into int8 tiles when it is first probed, and then cached, so one kernel scans
+// all four types. Thread-safe.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "lakevec/ann/ivf/ivf_payload.h"
+#include "lakevec/ann/scan/packed_rows.h"
+#include "lakevec/base/context.h"
+
+namespace lakevec {
+
+struct PackedList {
+  PackedRows rows;
+  std::vector<uint32_t> ordinals;
+  // A copy of ListCache::filled_lists_, held only so that it counts this list as loaded.
+  std::shared_ptr<const size_t> loaded_token;
+
+  size_t MemoryBytes() const { return rows.MemoryBytes() + ordinals.size() * sizeof(uint32_t); }
+};
+
+class ListCache {
+ public:
+  // `payload` must outlive the cache. Its row ids must be below `ordinals`.
+  ListCache(const IvfPayload& payload, uint32_t ordinals);
+
+  const IvfPayload& payload() const { return payload_; }
+  uint32_t ordinals() const { return ordinals_; }
+  size_t size() const { return lists_.size(); }
+  size_t MemoryBytes() const {
+    return size() * sizeof(Cached<PackedList>) + (size() + origin_.size()) * sizeof(float);
+  }
+  // What queries are rounded around: see RoundedQueries.
+  std::span<const float> origin() const { return origin_; }
+
+  bool is_loaded(size_t list) const { return lists_[list].is_loaded(); }
+  // Whether some non-empty list is not in memory.
+  bool LacksLists() const;
+  bool MayFetchRemotely() const { return payload_.source().remote() && LacksLists(); }
+
+  // Returns a non-empty list from the cache, or loads it. `bytes` is its stored form, if the caller
+  // has already read it.
+  std::shared_ptr<const PackedList> Get(Context& context, size_t list,
+                                        const Blob* bytes = nullptr) const;
+  // Loads a prefix of `lists` in one batch of reads, as long as the memory lookahead allows.
+  // Returns the length of that prefix.
+  size_t Load(Context& context, std::span<const uint32_t> lists) const;
+
+  // The mean squared distance from the list's decoded rows to its centroid, or zero if it is empty.
+  // It is measured when the list is first loaded, and outlasts eviction.
+  float Spread(Context& context, size_t list) const;
+
+ private:
+  const IvfPayload& payload_;
+  uint32_t ordinals_;
+  std::vector<float> origin_;
+  std::vector<Cached<PackedList>> lists_;
+  mutable std::vector<std::atomic<float>> spreads_;  // Negative until measured.
+  // The number of non-empty lists. Each loaded list holds a copy of this pointer, so LacksLists can
+  // compare use_count() with the number instead of checking every list.
+  std::shared_ptr<const size_t> filled_lists_;
+};
+
+}  // namespace lakevec

@@ -1,0 +1,31 @@
+// Scans IVF lists for the queries that probe them. The work is done list by list, so that one pass
+// over a list serves all of its queries, and threads divide the lists among them.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "lakevec/ann/core/index.h"
+#include "lakevec/ann/ivf/list_cache.h"
+
+namespace lakevec {
+
+// One query's need to scan one non-empty list.
+struct ListProbe {
+  uint32_t list;
+  uint32_t query;
+  uint32_t rank;  // The list's place among the query's lists, from 1 for the nearest.
+};
+
+void SortByList(std::vector<ListProbe>& probes, size_t lists);
+
+// Loads the lists of `probes`, which are sorted by list, as far as the memory lookahead allows.
+void LoadProbed(Context& context, const ListCache& lists, std::span<const ListProbe> probes);
+
+// Offers the live rows of each probe's list to its query. `probes` are sorted by list, and
+// `queries` are in the model's space.
+void ScanLists(Context& context, const ListCache& lists, const RoundedQueries& queries,
+               std::span<const ListProbe> probes, const IndexSearch& search, Shortlists& out);
+
+}  // namespace lakevec

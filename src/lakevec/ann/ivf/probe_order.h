@@ -1,0 +1,61 @@
+// One query's lists in the order in which it probes them, nearest centroid first. Most queries need
+// only the first few, so the others are ranked when they are asked for. For one thread at a time.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "lakevec/ann/core/stopping_rule.h"
+#include "lakevec/ann/ivf/list_cache.h"
+#include "lakevec/ann/scan/centroid_index.h"
+
+namespace lakevec {
+
+class ProbeOrder {
+ public:
+  // Whether the lists must be in their exact order, as for a caller's own nprobe, which other
+  // engines would take to mean just those lists.
+  enum class Precision { kExact, kRough };
+
+  // Ranks about `count` lists for each query. The queries are in the model's space. They,
+  // `centroids` and `lists` must outlive the result.
+  static std::vector<ProbeOrder> Rank(Context& context, const CentroidIndex& centroids,
+                                      const ListCache& lists, Matrix queries, size_t count,
+                                      Precision precision);
+
+  // The list at `position`, counting from 0.
+  uint32_t operator[](size_t position) { return At(position).row(); }
+
+  // The lists probed so far, and the rows in them.
+  size_t width() const { return width_; }
+  size_t rows() const { return rows_; }
+  // Their mean spread: see ListCache::Spread.
+  float spread() const {
+    return static_cast<float>(spread_sum_ / static_cast<double>(filled_lists_));
+  }
+  // Records that the first `width` lists have been probed.
+  void Advance(Context& context, size_t width);
+
+  // The frontier of a search of `width` lists. Beyond width() it is a forecast, which assumes that
+  // the further lists have the same spread.
+  Frontier FrontierAt(size_t width);
+
+ private:
+  Candidate At(size_t position) {
+    while (position >= ranked_.size()) RankMore();
+    return ranked_[position];
+  }
+  void RankMore();
+
+  const CentroidIndex* centroids_ = nullptr;
+  const ListCache* lists_ = nullptr;
+  Matrix query_;
+  std::vector<Candidate> ranked_;
+  size_t asked_for_ = 0;  // The number of lists that the last ranking was to give.
+  size_t width_ = 0;
+  size_t rows_ = 0;
+  size_t filled_lists_ = 0;
+  double spread_sum_ = 0;
+};
+
+}  // namespace lakevec

@@ -1,0 +1,37 @@
+// The queries on which a new index is calibrated, each with its exact neighbours. They are made
+// from indexed rows that were held out of training.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "lakevec/ann/core/candidate.h"
+#include "lakevec/ann/core/index_rows.h"
+
+namespace lakevec {
+
+struct SampleQueries {
+  static constexpr uint32_t kNoRow = std::numeric_limits<uint32_t>::max();
+
+  // The first `row_queries` are rows as they are, and the others are from MixRows.
+  size_t row_queries = 0;
+  size_t dim = 0;
+  std::vector<float> values;
+  std::vector<uint32_t> own_ordinals;  // For each query, the row that it is, or kNoRow.
+  // For each query, nearest first, without its own row and that row's near copies.
+  std::vector<std::vector<Candidate>> neighbors;
+  std::vector<std::vector<uint32_t>> left_out;  // That row and its copies, ascending.
+
+  Matrix matrix() const { return {values.data(), neighbors.size(), dim}; }
+};
+
+// Makes `count` random mixtures of all the `rows`, which have the rows' mean and covariance but
+// belong to none of their clusters. They stand for queries about nothing that the table has.
+std::vector<float> MixRows(Matrix rows, size_t count);
+
+// Finds `depth` neighbours for each query, less the near copies among them.
+SampleQueries MakeSampleQueries(Context& context, const IndexRows& rows, Metric metric,
+                                size_t depth);
+
+}  // namespace lakevec
