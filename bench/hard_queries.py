@@ -45,7 +45,8 @@ class Case:
         scores = distances(self.data.metric, self.queries, self.data.vectors)
         by_group = scores.reshape(len(scores), -1, self.group_size)
         groups = np.argsort(by_group.min(axis=2), axis=1)[:, : self.k]
-        return groups * self.group_size + np.take_along_axis(by_group.argmin(axis=2), groups, 1)
+        best = np.take_along_axis(by_group.argmin(axis=2), groups, 1)
+        return np.asarray(groups * self.group_size + best, np.int64)
 
 
 @dataclass
