@@ -9,8 +9,9 @@
 
 namespace lakevec {
 
-inline uint32_t Crc32(std::string_view bytes) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+// `so_far` is the checksum of the bytes before these.
+inline uint32_t Crc32(std::string_view bytes, uint32_t so_far = 0) {
+  return crc32_z(so_far, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
 }  // namespace lakevec

@@ -1,0 +1,65 @@
+// The manifest of a side index: which columns it indexes, and which data files each segment covers.
+// Unlike the other files of this layer it is lakevec's own, and no other engine reads it.
+//
+// It is one line of JSON, and then a line with that line's CRC-32 in hexadecimal.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lakevec/format/properties.h"
+
+namespace lakevec {
+
+// Identifies a data file. Those are immutable, so equal sources have equal rows.
+struct SideSource {
+  std::string path;  // Its partition's folders, its bucket and its name.
+  int64_t rows = 0;
+  int64_t bytes = 0;
+
+  auto operator<=>(const SideSource&) const = default;
+};
+
+// One payload, over every stored row of its sources, laid end to end.
+struct SideSegment {
+  std::string name;       // Empty if no row has a vector, so that there is no file.
+  int64_t bytes = 0;      // Of the payload, without its checksums: see io/checked_file.h.
+  uint32_t checksum = 0;  // Of those checksums.
+  int64_t vectors = 0;
+  std::vector<SideSource> sources;
+  Properties calibration;
+
+  bool operator==(const SideSegment&) const = default;
+};
+
+struct SideColumn {
+  int32_t field_id = 0;
+  int32_t dim = 0;
+  std::string metric;
+  // Empty once the index has been dropped. The entry then only remembers the metric.
+  std::string type;
+  Properties options;
+  std::vector<SideSegment> segments;  // Largest first.
+
+  bool operator==(const SideColumn&) const = default;
+};
+
+struct SideManifest {
+  static constexpr int32_t kVersion = 1;
+
+  std::string table_id;  // Differs between a table and another that is made in its place.
+  std::string location;  // Where the table was when the manifest was written.
+  std::vector<SideColumn> columns;
+
+  const SideColumn* Find(int32_t field_id) const;
+
+  std::string Encode() const;
+  // Throws kUnsupported for a later version, and kCorrupt for any damage.
+  static SideManifest Decode(std::string_view bytes);
+
+  bool operator==(const SideManifest&) const = default;
+};
+
+}  // namespace lakevec
