@@ -78,7 +78,7 @@ PointInTime GivenPointInTime(const Arguments& arguments) {
 }
 
 engine::Place GivenPlace(const Arguments& arguments) {
-  return {arguments.table, ParseOptions(arguments.storage_options)};
+  return {arguments.table, ParseOptions(arguments.storage_options), nullptr, arguments.index_dir};
 }
 
 Dataset OpenAtGivenTime(Invocation& call) {
@@ -187,7 +187,7 @@ void RunSearch(Invocation& call) {
   } else if (!arguments.keys.empty()) {
     queries = GivenKeys(call);
   } else {
-    vectors = Take(call, table.ReadQueries(call.context, GivenFiles(call)));
+    vectors = Take(call, table.ReadQueries(call.context, GivenFiles(call), request));
     queries = vectors.matrix();
   }
 
@@ -248,10 +248,10 @@ void RunDuplicates(Invocation& call) {
 void RunRecall(Invocation& call) {
   const Arguments& arguments = call.arguments;
   const Dataset table = OpenAtGivenTime(call);
-  const engine::QueryVectors vectors =
-      Take(call, table.ReadQueries(call.context, GivenFiles(call)));
-  const auto queries = arguments.files.empty() ? std::nullopt : std::optional(vectors.matrix());
   const SearchRequest request = GivenSearch(arguments);
+  const engine::QueryVectors vectors =
+      Take(call, table.ReadQueries(call.context, GivenFiles(call), request));
+  const auto queries = arguments.files.empty() ? std::nullopt : std::optional(vectors.matrix());
   if (!arguments.plot) {
     return Say(call,
                fmt::format("{:.4f}", Take(call, table.Recall(call.context, queries, request))));
@@ -312,9 +312,11 @@ void RunIndex(Invocation& call) {
     return Say(call, "dropped the index");
   }
   index.options = ParseOptions(call.arguments.index_options);
-  engine::Written written =
-      Take(call, table.AddIndex(call.context, {index, call.arguments.replace}));
-  written.rows = Take(call, table.Info(call.context)).indexed_rows;
+  engine::Written written = Take(
+      call, table.AddIndex(call.context, {index, call.arguments.replace, call.arguments.side}));
+  const TableInfo info = Take(call, table.Info(call.context));
+  const auto side = std::ranges::find(info.side_indexes, index.column, &SideIndexInfo::column);
+  written.rows = side == info.side_indexes.end() ? info.indexed_rows : side->indexed_rows;
   Report(call, "indexed", written);
 }
 

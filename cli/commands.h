@@ -15,6 +15,7 @@ namespace lakevec::cli {
 struct Arguments {
   std::string table;
   std::vector<std::string> storage_options;
+  std::string index_dir;
   std::optional<std::string> commit_id;
   std::vector<std::string> files;
   Properties read_options;
@@ -47,6 +48,7 @@ struct Arguments {
   std::optional<std::string> drop_column;
   std::vector<std::string> reset;  // Keys of options.
   bool replace = false;
+  std::optional<bool> side;
   bool full = false;
   bool follow = false;
   bool keep_index = false;

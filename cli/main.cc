@@ -25,6 +25,9 @@ class Grammar {
         ->check(CLI::Range(size_t{1}, ThreadPool::kMaxThreads));
     app_.add_option("--memory-limit", memory_limit_,
                     "Such as 2GiB; by default half of the machine's");
+    app_.add_option("--index-dir", arguments_.index_dir,
+                    "The side index's folder; by default lakevec-index in the table's")
+        ->type_name("FOLDER");
     Repeatable(app_, "--storage-option", arguments_.storage_options,
                "For S3, such as endpoint=URL; over the AWS_* variables")
         ->type_name("KEY=VALUE")
@@ -185,6 +188,9 @@ class Grammar {
 
   void SearchEffort(CLI::App& command) {
     SearchRequest& request = arguments_.search;
+    command.add_option("--vector", request.vector, "The vector column, if there is a choice");
+    command.add_option("--metric", request.metric,
+                       "cosine, l2 or inner_product, for a column without an index");
     CLI::App& effort = *command.add_option_group("Width")->require_option(0, 1);
     effort.add_option("--recall", request.recall,
                       "The share of true neighbours to aim for; by default 0.95");
@@ -331,8 +337,15 @@ class Grammar {
     Index(index);
     index.add_flag("--replace", arguments_.replace,
                    "Replace the index that the table has, keeping what is not given");
+    index.add_flag_callback(
+        "--side", [this] { arguments_.side = true; },
+        "Build a side index, even where Paimon's own is possible");
+    index
+        .add_flag_callback(
+            "--no-side", [this] { arguments_.side = false; }, "Build Paimon's own index, or fail")
+        ->excludes("--side");
     index.add_flag("--drop", arguments_.remove, "Drop the index instead")
-        ->excludes("--replace", "--metric", "--index", "--index-option");
+        ->excludes("--replace", "--side", "--no-side", "--metric", "--index", "--index-option");
     Command("compact", RunCompact, "Publish other writers' rows and build missing payloads",
             "items")
         .add_flag("--full", arguments_.full, "Also merge each bucket into one level");

@@ -20,7 +20,7 @@ std::string Summary(const TableInfo& info) {
       {"table", info.path},
       {"snapshot", info.snapshot_id > 0 ? std::to_string(info.snapshot_id) : "none"},
       {"rows", std::to_string(info.rows)},
-      {"primary key", Join(info.primary_key)},
+      {"primary key", info.primary_key.empty() ? "none" : Join(info.primary_key)},
       {"buckets", std::to_string(info.buckets)},
       {"merge engine", info.merge_engine},
       {"compacted by", info.owned ? "lakevec" : "other engines, or not yet recorded"}};
@@ -33,6 +33,13 @@ std::string Summary(const TableInfo& info) {
                                                : fmt::format("{}, covering {} ({})", info.index,
                                                              Count(info.indexed_rows, "row"),
                                                              Percent(info.index_coverage()))});
+  for (const SideIndexInfo& side : info.side_indexes) {
+    facts.push_back(
+        {"side index",
+         fmt::format("{}: {}, {}, covering {} in {} of {}, at {}", side.column, side.index,
+                     side.metric, Count(side.indexed_rows, "row"), Count(side.segments, "segment"),
+                     FormatBytes(side.bytes), side.path)});
+  }
   facts.push_back({"deleted", Percent(info.deleted_share()) + " of the stored rows"});
   if (info.unpublished_files > 0) {
     facts.push_back({"unpublished", Count(info.unpublished_files, "level-0 file")});

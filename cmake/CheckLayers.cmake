@@ -9,7 +9,7 @@ set(folders
   base simd
   ann/core ann/scan ann/train ann/ivf ann/graph ann
   io format catalog filter
-  table/columns table/parquet table/schema table/files table/version table/read table/commit
+  table/columns table/parquet table/schema table/files table/version table/side table/read table/commit
   table/compact table/upkeep table/write table
   search
   ingest/text ingest/rows ingest/files ingest

@@ -223,6 +223,8 @@ typedef struct lakevec_place {
    * thread then looks for new snapshots and warms them, so that reads do not wait for storage. */
   int64_t max_staleness_millis;
   lakevec_warning_handler warnings;
+  /* For lakevec_open. The side index's folder, or NULL for lakevec-index in the table's. */
+  const char* index_dir;
 } lakevec_place;
 
 /* ---- Tables ---- */
@@ -345,14 +347,16 @@ typedef struct lakevec_index_options {
   lakevec_options index_options;
   /* Replaces an existing index, whose settings are then the defaults of the four above. */
   int32_t replace;
+  /* 1 for a side index, and -1 for Paimon's own. By default it is Paimon's where possible. */
+  int32_t side;
 } lakevec_index_options;
 
 /* Builds and declares the vector index. `options` and `out` may be NULL. */
 LAKEVEC_API int lakevec_add_index(lakevec_table* table, lakevec_task* task,
                                   const lakevec_index_options* options, lakevec_commit* out,
                                   lakevec_error* error);
-/* Searches are exact afterwards. `out` may be NULL, and so may `column`: there is only one index.
- */
+/* Searches are exact afterwards. `out` may be NULL, and so may `column`, for the one that searches
+ * use by default. */
 LAKEVEC_API int lakevec_drop_index(lakevec_table* table, lakevec_task* task, const char* column,
                                    lakevec_commit* out, lakevec_error* error);
 
@@ -460,7 +464,7 @@ LAKEVEC_API int lakevec_verify(lakevec_table* table, lakevec_task* task, lakevec
 typedef struct lakevec_search_options {
   size_t struct_size;
   int64_t k; /* By default 10. */
-  /* NULL for all but the vector. May name "__paimon_search_score" and "_ROW_ID". */
+  /* NULL for all but the vector columns. May name "__paimon_search_score" and "_ROW_ID". */
   const lakevec_names* columns;
   lakevec_filter where; /* Applied before the nearest are chosen. */
   /* How much of the index to search. Set at most one of these three; the default is a recall of
@@ -473,6 +477,8 @@ typedef struct lakevec_search_options {
   const char* group_by;       /* Gives the best hit of each of this column's k best values. */
   lakevec_options options;    /* Paimon's query options, such as "diskann.l_search". */
   int64_t shortlist;          /* For lakevec_find_candidates: what lakevec_shortlist gave. */
+  const char* vector;         /* The column to search, if there is a choice. */
+  const char* metric;         /* For a column without an index. */
 } lakevec_search_options;
 
 /* For each query in turn its hits, nearest first: "_query" (its number), the columns, and

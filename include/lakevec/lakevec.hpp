@@ -195,6 +195,7 @@ struct Place {
   lakevec_options storage_options = {};
   int64_t max_staleness_millis = 0;
   WarningHandler on_warning = nullptr;  // If it is empty, warnings go to standard error.
+  std::string index_dir = {};           // The side index's folder, if it is not in the table's.
 
   // Pass the result to exactly one C call, which takes over its copy of `on_warning`.
   lakevec_place view() const {
@@ -204,7 +205,8 @@ struct Place {
             files,
             storage_options,
             max_staleness_millis,
-            internal::ToCallbacks(on_warning)};
+            internal::ToCallbacks(on_warning),
+            index_dir.c_str()};
   }
 };
 

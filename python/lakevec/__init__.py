@@ -23,6 +23,7 @@ from lakevec.results import (
     Level,
     Maintenance,
     Settings,
+    SideIndex,
     Step,
     Verification,
 )
@@ -50,6 +51,7 @@ __all__ = [
     "OutOfMemoryError",
     "OutcomeUnknownError",
     "Settings",
+    "SideIndex",
     "Split",
     "Step",
     "StorageError",

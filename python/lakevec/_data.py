@@ -214,6 +214,8 @@ def is_one_key(value: Any, primary_key: list[str]) -> bool:
 
 
 def keys(values: Any, primary_key: list[str]) -> Data:
+    if not primary_key:
+        return rows({"key": []})  # The engine refuses, naming the cause.
     if is_tabular(values):
         return rows(values)
     if is_pandas(values, "MultiIndex") and set(values.names) == set(primary_key):

@@ -18,12 +18,12 @@ def to_table(exported: Iterable[Any]) -> pa.Table:
     return pa.Table.from_batches(list(map(pa.record_batch, exported)))
 
 
-def matrix(handle: Any, queries: Any) -> tuple[npt.NDArray[np.float32], bool]:
+def matrix(handle: Any, queries: Any, search: Any) -> tuple[npt.NDArray[np.float32], bool]:
     """The queries in two dimensions, and whether they came as several."""
     array = _data.query_array(queries)
     if array is not None:
         return np.atleast_2d(array), array.ndim == 2
-    values, dim = handle.read_queries(_data.query_rows(queries))
+    values, dim = handle.read_queries(_data.query_rows(queries), search)
     return np.frombuffer(values, np.float32).reshape(-1, dim), True
 
 
@@ -39,6 +39,8 @@ def request(
     max_distance: float | None = None,
     group_by: str | None = None,
     options: Mapping[str, Any] | None = None,
+    vector: str | None = None,
+    metric: str | None = None,
 ) -> Any:
     return core.request(
         check.integer("k", k),
@@ -51,4 +53,6 @@ def request(
         check.optional_real("max_distance", max_distance),
         check.optional_text("group_by", group_by),
         check.options("options", options),
+        check.optional_text("vector", vector),
+        check.optional_text("metric", metric),
     )

@@ -71,6 +71,20 @@ class Level:
 
 
 @dataclass(frozen=True)
+class SideIndex:
+    """The side index of one column."""
+
+    column: str
+    metric: str
+    index: str
+    path: str
+    segments: int
+    bytes: int
+    indexed_rows: int
+    skipped_rows: int
+
+
+@dataclass(frozen=True)
 class Info:
     """A table at one snapshot."""
 
@@ -92,10 +106,11 @@ class Info:
     indexed_rows: int
     """Live rows in files that a payload covers."""
     skipped_rows: int
-    """Rows that payloads left out when they were built: deleted, null or not finite."""
+    """Rows that payloads left out when they were built: deleted, null, not finite or misshapen."""
     unpublished_files: int
     """Level-0 files of other writers, invisible until a write or `maintain`."""
     levels: list[Level]
+    side_indexes: list[SideIndex]
     tags: list[str]
     options: dict[str, str]
     index_coverage: float

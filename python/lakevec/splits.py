@@ -73,7 +73,7 @@ def _encoded(name: str, items: Any) -> list[bytes]:
 
 
 def search_splits(native: Any, splits: Splits, queries: Any, request: Any) -> pa.Table:
-    subject = _search.matrix(native, queries)
+    subject = _search.matrix(native, queries, request)
     return _search.to_table(native.search(_encoded("splits", splits), *subject, request))
 
 
@@ -106,11 +106,12 @@ class Worker:
         self, splits: Splits, queries: Any, k: int = 10, *, shortlist: int, **search: Any
     ) -> bytes:
         """The best rows of some splits, for `lakevec.merge` and then `fetch`."""
+        request = _search.request(k, **search)
         return bytes(
             self._native.candidates(
                 _encoded("splits", splits),
-                _search.matrix(self._native, queries)[0],
-                _search.request(k, **search),
+                _search.matrix(self._native, queries, request)[0],
+                request,
                 check.integer("shortlist", shortlist),
             )
         )
@@ -119,10 +120,11 @@ class Worker:
         self, splits: Splits, queries: Any, candidates: bytes, k: int = 10, **search: Any
     ) -> pa.Table:
         """Reranks candidates and reads the hits' rows. Only splits with candidates are read."""
+        request = _search.request(k, **search)
         hits = self._native.fetch(
             _encoded("splits", splits),
-            *_search.matrix(self._native, queries),
-            _search.request(k, **search),
+            *_search.matrix(self._native, queries, request),
+            request,
             check.binary("candidates", candidates),
         )
         return _search.to_table(hits)
@@ -131,10 +133,11 @@ class Worker:
         self, splits: Splits, query: Any, candidates: bytes, k: int = 10, **search: Any
     ) -> list[bytes]:
         """As `fetch` for one query, but gives the `IndexedSplit`s from which Java reads rows."""
+        request = _search.request(k, **search)
         located = self._native.locate(
             _encoded("splits", splits),
-            _search.matrix(self._native, query)[0],
-            _search.request(k, **search),
+            _search.matrix(self._native, query, request)[0],
+            request,
             check.binary("candidates", candidates),
         )
         return list(located)

@@ -21,6 +21,7 @@ from lakevec.results import (
     Info,
     Level,
     Maintenance,
+    SideIndex,
     Step,
     Verification,
 )
@@ -69,7 +70,7 @@ def _index(
 
 
 class Table:
-    """A handle on a Paimon primary-key table, from `create` or `open`.
+    """A handle on a Paimon table, from `create` or `open`.
 
     Each call sees the latest commit, unless the handle was opened at a point in time. A handle
     keeps what it has read warm, and any number of threads may share it.
@@ -208,15 +209,18 @@ class Table:
         options: Mapping[str, Any] | None = None,
         *,
         like: Any = None,
+        vector: str | None = None,
+        metric: str | None = None,
     ) -> pa.Table:
         """For each query, the k nearest rows that pass `where`, nearest first, with `_distance`.
 
-        Several queries add `_query`, the query's number. `columns` defaults to all but the vector.
+        Several queries add `_query`, the query's number. `columns` leaves out vectors by default.
         The search is wide enough for a `recall` of 0.95; or give another, or the `nprobe` lists to
         scan, or `exact`. `refine` times k candidates are reranked with the stored vectors, and 0
         turns that off. `group_by` gives the best hit of each of the k best values of a column.
         `options` are Paimon's, such as "diskann.l_search". In the place of `queries`, `like` takes
-        a key or several, and searches with their vectors.
+        a key or several, and searches with their vectors. `vector` names the column to search, and
+        `metric` is for one without an index.
         """
         request = _search.request(
             k,
@@ -230,26 +234,30 @@ class Table:
             max_distance,
             group_by,
             options,
+            vector,
+            metric,
         )
-        return _search.to_table(self._handle.search(*self._subject(queries, like), request))
+        return _search.to_table(
+            self._handle.search(*self._subject(queries, like, request), request)
+        )
 
     def explain(
         self, queries: Any = None, k: int = 10, *, like: Any = None, **search: Any
     ) -> Explanation:
         """Runs `search` with these arguments, and returns what it did instead of its hits."""
         request = _search.request(k, **search)
-        report, text = self._handle.explain(*self._subject(queries, like), request)
+        report, text = self._handle.explain(*self._subject(queries, like, request), request)
         facts = json.loads(report)
         return Explanation(**{**facts, "steps": [Step(**s) for s in facts["steps"]]}, text=text)
 
-    def _subject(self, queries: Any, like: Any) -> tuple[Any, bool]:
+    def _subject(self, queries: Any, like: Any, request: Any) -> tuple[Any, bool]:
         """A matrix or keys, and whether that stands for several queries."""
         if (queries is None) == (like is None):
             raise InvalidArgumentError("give either queries or like")
         if like is not None:
             names = self.primary_key
             return _data.keys(like, names), not _data.is_one_key(like, names)
-        return _search.matrix(self._handle, queries)
+        return _search.matrix(self._handle, queries, request)
 
     def plan(self, where: str | None = None, params: Sequence[Any] | None = None) -> list[bytes]:
         """The latest snapshot as PKVSPLIT bytes: one for each bucket of the partitions that can
@@ -308,6 +316,8 @@ class Table:
         nprobe: int | None = None,
         exact: bool = False,
         options: Mapping[str, Any] | None = None,
+        vector: str | None = None,
+        metric: str | None = None,
     ) -> pa.Table:
         """Each pair of keys within a distance, once, nearest first. The second ends in `_right`."""
         request = _search.request(
@@ -318,6 +328,8 @@ class Table:
             exact=exact,
             max_distance=max_distance,
             options=options,
+            vector=vector,
+            metric=metric,
         )
         return _search.to_table(self._handle.duplicates(request))
 
@@ -327,13 +339,16 @@ class Table:
         Without queries, it is the lower of the figures for about 500 of the table's rows and for
         random mixtures of them. A warning gives both.
         """
-        array = None if queries is None else _search.matrix(self._handle, queries)[0]
-        return float(self._handle.recall(array, _search.request(k, **search)))
+        request = _search.request(k, **search)
+        array = None if queries is None else _search.matrix(self._handle, queries, request)[0]
+        return float(self._handle.recall(array, request))
 
     def info(self) -> Info:
         """The table's columns, levels and index coverage."""
         facts = json.loads(self._handle.info())
-        return Info(**{**facts, "levels": [Level(**level) for level in facts["levels"]]})
+        facts["levels"] = [Level(**level) for level in facts["levels"]]
+        facts["side_indexes"] = [SideIndex(**side) for side in facts["side_indexes"]]
+        return Info(**facts)
 
     def history(self) -> pa.Table:
         """One row for each retained snapshot, oldest first. A write makes two."""
@@ -356,7 +371,8 @@ class Table:
 
     def maintain(self) -> Maintenance:
         """Publishes and indexes other engines' commits, makes automatic tags, and expires tags,
-        partitions, consumers and snapshots. It does nothing to a table that lakevec does not own.
+        partitions, consumers and snapshots. It also refreshes the side index, which is all that it
+        does for a table that lakevec does not own.
         """
         snapshot_id, *counts = self._handle.maintain()
         return Maintenance(snapshot_id or None, *counts)
@@ -421,17 +437,21 @@ class Table:
         index: str | None = None,
         index_options: Mapping[str, Any] | None = None,
         replace: bool = False,
+        side: bool | None = None,
     ) -> Commit:
-        """Builds and declares the vector index. If that fails, the table is as it was.
+        """Builds a vector index. If that fails, the table is as it was.
 
         The arguments are `create`'s. With `replace`, an existing index gives way while searches go
-        on, and keeps its column, metric, type and options unless others are given.
+        on, and keeps its column, metric, type and options unless others are given. By default it
+        is Paimon's own index where lakevec may commit one, and otherwise a `side` index, which
+        leaves the table unchanged.
         """
         request = _index(vector, metric, index, index_options)
-        return _commit(self._handle.add_index(*request, bool(replace)))
+        kind = None if side is None else bool(side)
+        return _commit(self._handle.add_index(*request, bool(replace), kind))
 
     def drop_index(self, column: str | None = None) -> Commit:
-        """Removes the vector index. Searches are then exact, under the same metric."""
+        """Removes a column's index. Searches are then exact, under the same metric."""
         return _commit(self._handle.drop_index(check.optional_text("column", column) or ""))
 
     def set_options(
@@ -518,11 +538,13 @@ def open(
     as_of: datetime | None = None,
     storage_options: Mapping[str, Any] | None = None,
     max_staleness: timedelta | float | str | None = None,
+    index_dir: Path | None = None,
 ) -> Table:
     """Opens a table. Given a snapshot, a tag or a time, the handle stays there and cannot write.
 
     With `max_staleness` (a timedelta, or seconds), reads may be that far behind other handles'
     commits. A thread looks for those, and warms each new snapshot before reads get it.
+    `index_dir` is the side index's folder, by default `lakevec-index` in the table's.
     """
     storage = check.secrets("storage_options", storage_options)
     handle = core.open(
@@ -530,5 +552,6 @@ def open(
         *_point_in_time(snapshot, tag, as_of),
         storage,
         0 if max_staleness is None else check.duration("max_staleness", max_staleness),
+        b"" if index_dir is None else check.path("index_dir", index_dir),
     )
     return Table(handle, path, storage)

@@ -54,8 +54,8 @@ void DefineReads(nb::class_<Dataset>& table) {
   table.def("get", [](const Dataset& self, nb::handle keys, const std::optional<Names>& columns) {
     return Export(Invoke(self, &Dataset::Get, engine::GetRequest{ToData(keys), columns}));
   });
-  table.def("read_queries", [](const Dataset& self, nb::handle data) {
-    return ToTuple(Invoke(self, &Dataset::ReadQueries, ToData(data)));
+  table.def("read_queries", [](const Dataset& self, nb::handle data, const SearchRequest& request) {
+    return ToTuple(Invoke(self, &Dataset::ReadQueries, ToData(data), request));
   });
   table.def("info", [](const Dataset& self) { return ToJson(Invoke(self, &Dataset::Info)); });
   table.def("warm", [](const Dataset& self) { Invoke(self, &Dataset::Warm); });
@@ -72,7 +72,7 @@ void DefineSearches(nb::module_& module, nb::class_<Dataset>& table) {
   module.def("request", [](int64_t k, const MaybeWhere& where, const std::optional<Names>& columns,
                            std::optional<double> recall, Number nprobe, Number refine, bool exact,
                            std::optional<double> max_distance, const Text& group_by,
-                           const Properties& options) {
+                           const Properties& options, const Text& vector, const Text& metric) {
     return SearchRequest{.k = k,
                          .columns = columns,
                          .recall = recall,
@@ -82,7 +82,9 @@ void DefineSearches(nb::module_& module, nb::class_<Dataset>& table) {
                          .where = ToWhere(where),
                          .max_distance = max_distance,
                          .group_by = group_by,
-                         .options = options};
+                         .options = options,
+                         .vector = vector,
+                         .metric = metric};
   });
   // `queries` is a matrix, or else the data of keys.
   const auto run = [](const Dataset& self, nb::handle queries, bool several, SearchRequest request,
@@ -155,12 +157,12 @@ void DefineWrites(nb::class_<Dataset>& table) {
 
 void DefineAlterations(nb::class_<Dataset>& table) {
   namespace alter = engine::alter;
-  table.def("add_index",
-            [](const Dataset& self, const std::string& column, const std::string& metric,
-               const std::string& type, const Properties& options, bool replace) {
-              const engine::AddIndexRequest request{{column, metric, type, options}, replace};
-              return ToCommit(Invoke(self, &Dataset::AddIndex, request));
-            });
+  table.def("add_index", [](const Dataset& self, const std::string& column,
+                            const std::string& metric, const std::string& type,
+                            const Properties& options, bool replace, std::optional<bool> side) {
+    const engine::AddIndexRequest request{{column, metric, type, options}, replace, side};
+    return ToCommit(Invoke(self, &Dataset::AddIndex, request));
+  });
   table.def("drop_index", [](const Dataset& self, const std::string& column) {
     return ToCommit(Invoke(self, &Dataset::DropIndex, column));
   });
@@ -225,8 +227,9 @@ void DefineReading(nb::module_& module) {
 
 void DefineFunctions(nb::module_& module) {
   module.def("open", [](const nb::bytes& path, Number snapshot, const Text& tag, Number as_of,
-                        const StorageOptions& storage, int64_t max_staleness) {
-    const engine::OpenRequest request{{ToString(path), storage},
+                        const StorageOptions& storage, int64_t max_staleness,
+                        const nb::bytes& index_dir) {
+    const engine::OpenRequest request{{ToString(path), storage, nullptr, ToString(index_dir)},
                                       {snapshot, tag, as_of},
                                       std::chrono::milliseconds(max_staleness)};
     return EngineCall::Operation([&](Context& context) { return Dataset::Open(context, request); });

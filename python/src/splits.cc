@@ -46,8 +46,8 @@ void DefineWorker(nb::module_& module) {
                             const StorageOptions& storage) {
     new (self) Worker({ToString(path), storage}, schema);
   });
-  worker.def("read_queries", [](const Worker& self, nb::handle data) {
-    return ToTuple(Invoke(self, &Worker::ReadQueries, ToData(data)));
+  worker.def("read_queries", [](const Worker& self, nb::handle data, const SearchRequest& request) {
+    return ToTuple(Invoke(self, &Worker::ReadQueries, ToData(data), request));
   });
   worker.def("search", [](const Worker& self, const ByteStrings& splits, const Vectors& queries,
                           bool several, SearchRequest request) {

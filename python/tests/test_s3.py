@@ -504,3 +504,19 @@ def test_ctrl_c_stops_a_call_that_the_store_never_answers(s3, call):
             child.kill()
     s3.reset()
     assert (len(table), table.verify().problems) == (3, [])
+
+
+@pytest.mark.parametrize("on_s3", [True, False])
+def test_a_side_index_lies_on_s3_or_on_disk(s3, tmp_path, on_s3):
+    writer = create(s3, items(range(6000)), index="none", buckets=2)
+    index_dir = None if on_s3 else tmp_path / "side"
+    reopen(s3, index_dir=index_dir).add_index(metric="l2", side=True)
+    writer.upsert(items(range(6000, 6100), seed=1))
+    table = reopen(s3, index_dir=index_dir)
+    table.maintain()
+    assert table.info().index_coverage == 1
+    assert "ivf-sq" in {step.method for step in table.explain(like=6050).steps}
+    assert table.search(like=[6050, 7], k=1)["id"].to_pylist() == [6050, 7]
+    assert table.verify().ok
+    table.drop_index()
+    assert table.info().side_indexes == []

@@ -44,6 +44,7 @@ PlaceArgument TakePlace(const lakevec_place* place) {
     taken.place.storage_options = ToProperties(given.storage_options);
   }
   taken.place.location = NeedText(given.location, "the location");
+  taken.place.index_dir = ToText(given.index_dir);
   taken.max_staleness = std::chrono::milliseconds(given.max_staleness_millis);
   return taken;
 }
@@ -102,7 +103,8 @@ engine::AddIndexRequest ToAddIndexRequest(const lakevec_index_options* options) 
   const lakevec_index_options given = ReadSizedStruct(options, "options");
   return {.index = {ToText(given.vector), ToText(given.metric), ToText(given.index),
                     ToProperties(given.index_options)},
-          .replace = given.replace != 0};
+          .replace = given.replace != 0,
+          .side = given.side == 0 ? std::nullopt : std::optional(given.side > 0)};
 }
 
 ExpireRequest ToExpireRequest(const lakevec_expire_options* options) {
@@ -126,7 +128,9 @@ SearchRequest ToSearchRequest(const lakevec_search_options* search) {
           .max_distance = PointedTo(given.max_distance),
           .group_by = UnlessNull(given.group_by),
           .options = ToProperties(given.options),
-          .shortlist = UnlessZero(given.shortlist)};
+          .shortlist = UnlessZero(given.shortlist),
+          .vector = UnlessNull(given.vector),
+          .metric = UnlessNull(given.metric)};
 }
 
 SearchRequest ToNumberedSearchRequest(const lakevec_search_options* search) {

@@ -28,8 +28,14 @@ std::vector<Input> Data::Inputs() const {
 
 BatchSource Data::Keys() const {
   const auto* texts = std::get_if<KeyTexts>(&contents_);
-  if (texts == nullptr) return Rows(Supplies::kKeys);
+  if (texts == nullptr) {
+    return [rows = Rows(Supplies::kKeys)](const Definition& definition, const auto& emit) {
+      definition.RequireKey("finding rows by key");
+      rows(definition, emit);
+    };
+  }
   return [keys = texts->keys](const Definition& definition, const auto& emit) {
+    definition.RequireKey("finding rows by key");
     ToBatches({TypedKeys(definition, keys)}, Supplies::kTypedKeys)(definition, emit);
   };
 }
@@ -40,10 +46,8 @@ int64_t Data::Report(Context& context) const {
   return report.skipped;
 }
 
-QueryVectors QueryVectors::Read(Context& context, const Definition& definition,
-                                const VectorField& field, const Data& rows) {
-  QueryVectors queries{ReadQueries(context, definition.stored[field.column], rows.Inputs()),
-                       field.dim};
+QueryVectors QueryVectors::Read(Context& context, const VectorField& field, const Data& rows) {
+  QueryVectors queries{ReadQueries(context, field.QueryField(), rows.Inputs()), field.dim};
   rows.Report(context);
   return queries;
 }

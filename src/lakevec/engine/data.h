@@ -52,8 +52,7 @@ struct QueryVectors {
   Matrix matrix() const { return {values.data(), values.size() / dim, dim}; }
 
   // Reads the column that is named like `field`, or else the only column of vectors.
-  static QueryVectors Read(Context& context, const Definition& definition, const VectorField& field,
-                           const Data& rows);
+  static QueryVectors Read(Context& context, const VectorField& field, const Data& rows);
 };
 
 // Calls `search` with `source` in the search layer's form, and reports on the reading of any keys.

@@ -50,7 +50,8 @@ class Dataset {
 
   // Searching.
 
-  Result<QueryVectors> ReadQueries(Context& context, const Data& rows) const;
+  Result<QueryVectors> ReadQueries(Context& context, const Data& rows,
+                                   const SearchRequest& request) const;
   // For each query in turn, its hits, nearest first. Given an `explanation`, it describes its work.
   RowsResult Search(Context& context, const QuerySource& queries, const SearchRequest& request,
                     Explanation* explanation = nullptr) const;
@@ -81,7 +82,7 @@ class Dataset {
   // Returns the id of the table's schema afterwards.
   Result<int64_t> Alter(Context& context, const AlterRequest& request) const;
   Result<Written> AddIndex(Context& context, const AddIndexRequest& request) const;
-  // `column` may be empty, since a table has at most one index.
+  // An empty `column` means the one that a search uses by default.
   Result<Written> DropIndex(Context& context, const std::string& column) const;
 
   // Upkeep.
@@ -101,6 +102,9 @@ class Dataset {
 
  private:
   explicit Dataset(std::shared_ptr<Table> table) : table_(std::move(table)) {}
+
+  SearchScope ScopeFor(Context& context, const SearchRequest& request,
+                       std::optional<Matrix> queries = std::nullopt) const;
 
   std::shared_ptr<Table> table_;
   std::shared_ptr<SplitOpener> split_opener_ = std::make_shared<SplitOpener>();

@@ -13,10 +13,17 @@ namespace lakevec::engine {
 Result<Dataset> Dataset::Open(Context& context, const OpenRequest& request, Runtime& runtime) {
   return RunOperation(context, [&] {
     const auto table =
-        std::make_shared<Table>(request.place.location, request.at, request.place.OpenFileSystem());
+        std::make_shared<Table>(request.place.location, request.at, request.place.OpenFileSystem(),
+                                request.place.OpenSideFolder());
     table->Follow(request.max_staleness, runtime);
     return Dataset(table);
   });
+}
+
+SearchScope Dataset::ScopeFor(Context& context, const SearchRequest& request,
+                              std::optional<Matrix> queries) const {
+  return SearchScope::Of(context, table_->Current(), table_->side(), request,
+                         queries ? queries->dim : 0);
 }
 
 bool Dataset::is_remote() const { return table_->store()->remote(); }
@@ -65,7 +72,8 @@ RowsResult Dataset::Get(Context& context, const GetRequest& request) const {
 }
 
 Result<TableInfo> Dataset::Info(Context& context) const {
-  return RunOperation(context, [&] { return Describe(context, *table_->Current()); });
+  return RunOperation(context,
+                      [&] { return Describe(context, table_->Current(), table_->side()); });
 }
 
 RowsResult Dataset::History(Context& context) const {
@@ -73,21 +81,23 @@ RowsResult Dataset::History(Context& context) const {
 }
 
 Result<Verification> Dataset::Verify(Context& context) const {
-  return RunOperation(context, [&] { return lakevec::Verify(context, *table_->Current()); });
+  return RunOperation(context, [&] {
+    return lakevec::Verify(context, *table_->Current(), &table_->side().folder());
+  });
 }
 
 Result<int64_t> Dataset::Warm(Context& context) const {
   return RunOperation(context, [&] {
     const VersionPtr version = table_->Current();
-    lakevec::Warm(context, *version);
+    lakevec::Warm(context, version, table_->side());
     return version->snapshot_id();
   });
 }
 
-Result<QueryVectors> Dataset::ReadQueries(Context& context, const Data& rows) const {
+Result<QueryVectors> Dataset::ReadQueries(Context& context, const Data& rows,
+                                          const SearchRequest& request) const {
   return RunOperation(context, [&] {
-    const auto definition = table_->CurrentDefinition();
-    return QueryVectors::Read(context, *definition, ResolveVectorField(*definition), rows);
+    return QueryVectors::Read(context, ScopeFor(context, request).FieldFor(request), rows);
   });
 }
 
@@ -103,8 +113,10 @@ RowsResult Dataset::Search(Context& context, const QuerySource& queries,
 Result<RowStream> Dataset::Join(Context& context, const Data& left,
                                 const JoinRequest& request) const {
   return RunOperation(context, [&] {
-    const auto reader =
-        std::make_shared<JoinReader>(context, *table_->Current(), request, left.Inputs());
+    const VersionPtr version = table_->Current();
+    const auto reader = std::make_shared<JoinReader>(
+        context, *version, SearchScope::Of(context, version, table_->side(), request.search),
+        request, left.Inputs());
     left.Report(context);
     const auto next = [reader, left](Context& pull) {
       return RunOperation(pull, [&] {
@@ -118,15 +130,14 @@ Result<RowStream> Dataset::Join(Context& context, const Data& left,
 }
 
 RowsResult Dataset::Duplicates(Context& context, const SearchRequest& request) const {
-  return RunOperation(context, [&] {
-    return FindDuplicates(context, SearchScope::Of(*table_->Current()), request);
-  });
+  return RunOperation(context,
+                      [&] { return FindDuplicates(context, ScopeFor(context, request), request); });
 }
 
 Result<double> Dataset::Recall(Context& context, std::optional<Matrix> queries,
                                const SearchRequest& request) const {
   return RunOperation(context, [&] {
-    return MeasureRecall(context, SearchScope::Of(*table_->Current()), queries, request);
+    return MeasureRecall(context, ScopeFor(context, request, queries), queries, request);
   });
 }
 
@@ -134,7 +145,7 @@ Result<std::vector<RecallPoint>> Dataset::RecallCurve(Context& context,
                                                       std::optional<Matrix> queries,
                                                       const SearchRequest& request) const {
   return RunOperation(context, [&] {
-    return lakevec::RecallCurve(context, SearchScope::Of(*table_->Current()), queries, request);
+    return lakevec::RecallCurve(context, ScopeFor(context, request, queries), queries, request);
   });
 }
 
@@ -142,6 +153,7 @@ Result<SplitPlan> Dataset::Plan(Context& context, const std::optional<Where>& wh
   return RunOperation(context, [&] {
     const VersionPtr version = table_->Current();
     table_->WarnOfUnpublishedRows(context, *version);
+    CheckSplitsCanSearch(context, version, table_->side());
     return SplitPlan{version->snapshot_id(), version->definition->schema.Encode(),
                      PlanSplits(*version, where)};
   });

@@ -88,7 +88,7 @@ Result<int64_t> Dataset::Alter(Context& context, const AlterRequest& request) co
 
 Result<Written> Dataset::AddIndex(Context& context, const AddIndexRequest& request) const {
   return RunWrite(context, nullptr, [&] {
-    return lakevec::AddIndex(context, *table_, request.index, request.replace);
+    return lakevec::AddIndex(context, *table_, request.index, request.replace, request.side);
   });
 }
 

@@ -25,9 +25,15 @@ struct Place {
   std::string location;
   StorageOptions storage_options;
   std::shared_ptr<FileSystem> host_files;  // If set, all I/O goes through it.
+  std::string index_dir;  // The side index's folder, if it is not the one inside the table's.
 
   std::shared_ptr<FileSystem> OpenFileSystem() const {
     return host_files ? host_files : FileSystemFor(location, storage_options);
+  }
+  std::optional<SideFolder> OpenSideFolder() const {
+    if (index_dir.empty()) return std::nullopt;
+    const auto files = host_files ? host_files : FileSystemFor(index_dir, storage_options);
+    return SideFolder(files, files->Resolve(index_dir, PathSource::kUser));
   }
 };
 
@@ -94,6 +100,7 @@ struct TagRequest {
 struct AddIndexRequest {
   IndexRequest index;
   bool replace = false;
+  std::optional<bool> side;  // By default Paimon's own index where that is possible.
 };
 
 namespace alter {

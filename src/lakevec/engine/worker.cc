@@ -60,9 +60,11 @@ Worker::Worker(const Place& place, std::string_view schema_json)
   vector_field();  // A table that cannot be searched fails now, and not at the first search.
 }
 
-Result<QueryVectors> Worker::ReadQueries(Context& context, const Data& rows) const {
-  return RunOperation(
-      context, [&] { return QueryVectors::Read(context, *definition_, vector_field(), rows); });
+Result<QueryVectors> Worker::ReadQueries(Context& context, const Data& rows,
+                                         const SearchRequest& request) const {
+  return RunOperation(context, [&] {
+    return QueryVectors::Read(context, ResolveVectorField(*definition_, request.vector), rows);
+  });
 }
 
 OpenSplits Worker::Open(std::span<const std::string_view> splits) const {

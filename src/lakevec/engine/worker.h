@@ -57,7 +57,8 @@ class Worker {
 
   // The column that a search of this table uses, with its dimension and metric.
   VectorField vector_field() const { return ResolveVectorField(*definition_); }
-  Result<QueryVectors> ReadQueries(Context& context, const Data& rows) const;
+  Result<QueryVectors> ReadQueries(Context& context, const Data& rows,
+                                   const SearchRequest& request) const;
   // Throws unless there is a split, all are from one snapshot, and no two are of one bucket.
   OpenSplits Open(std::span<const std::string_view> splits) const;
 

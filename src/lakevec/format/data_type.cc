@@ -167,6 +167,10 @@ bool DataType::is_float_vector() const {
   return kind == TypeKind::kVector && children[0].type.kind == TypeKind::kFloat;
 }
 
+bool DataType::is_searchable() const {
+  return is_float_vector() || (kind == TypeKind::kArray && children[0].type.is_real());
+}
+
 std::string DataType::ToString() const { return Spell(*this) + (nullable ? "" : " NOT NULL"); }
 
 DataType DataType::Parse(std::string_view sql) { return TypeParser(sql).ParseAll(); }

@@ -57,6 +57,8 @@ struct DataType {
     return kind == TypeKind::kTimestamp || kind == TypeKind::kZonedTimestamp;
   }
   bool is_float_vector() const;
+  // VECTOR<FLOAT>, or an ARRAY of FLOAT or DOUBLE, whose rows may have any lengths.
+  bool is_searchable() const;
 
   // As SQL, such as "ARRAY<INT> NOT NULL".
   std::string ToString() const;

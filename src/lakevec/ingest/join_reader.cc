@@ -41,17 +41,18 @@ Column Converted(const InputSlice& slice, int column, Field like) {
 
 }  // namespace
 
-JoinReader::JoinReader(Context& context, const Version& version, JoinRequest request,
-                       std::vector<Input> left)
+JoinReader::JoinReader(Context& context, const Version& version, SearchScope scope,
+                       JoinRequest request, std::vector<Input> left)
     : definition_(version.definition),
-      field_(ResolveVectorField(*definition_, request.search.vector)),
+      field_(scope.FieldFor(request.search)),
       request_(std::move(request)),
       inputs_(std::move(left)),
       reader_(OpenFirst(inputs_.at(0))),
       left_(reader_.empty_slice().batch->schema()),
       on_(ChooseOn()),
       text_types_(TypesOfText()),
-      joiner_(context, version, request_, *Typed(reader_.empty_slice())->schema()) {
+      joiner_(context, version, std::move(scope), request_,
+              *Typed(reader_.empty_slice())->schema()) {
   Require(!inputs_[0].options.skip_bad_rows, "only a write can skip bad rows");
   // Wrong names fail now, and not at the first read.
   reader_.WithInputName([&] { JoinSlice(context, reader_.empty_slice()); });
@@ -102,7 +103,7 @@ arrow::RecordBatchVector JoinReader::JoinSlice(Context& context, const InputSlic
     matches.push_back(Converted(slice, LeftColumn(*left_, from), field));
   }
   const auto left = Typed(slice);
-  const Field& searched = definition_->stored[field_.column];
+  const Field searched = field_.QueryField();
   return joiner_.Join(
       context, *left,
       slice.is_from_text_file() ? left->column(on_) : Converted(slice, on_, searched), matches);

@@ -15,7 +15,7 @@ namespace lakevec {
 class JoinReader {
  public:
   // All of `left` must have the same columns.
-  JoinReader(Context& context, const Version& version, JoinRequest request,
+  JoinReader(Context& context, const Version& version, SearchScope scope, JoinRequest request,
              std::vector<Input> left);
 
   const std::shared_ptr<arrow::Schema>& schema() const { return joiner_.schema(); }

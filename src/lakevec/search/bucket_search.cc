@@ -44,10 +44,13 @@ class BucketSearcher {
 
   void Run() {
     if (FitsTheShortlist()) return ScanAll(shard_.parts);
-    if (!levels_.empty()) {
+    // A side index's payload that fails midway has left some of its rows in the lists. The next
+    // attempt starts afresh, and scans its rows.
+    for (bool is_done = levels_.empty(); !is_done;) {
       Shortlists found(query_.queries.rows, capacity_, shared_.groups());
-      for (const Level& level : levels_) SearchLevel(level, found);
-      Merge(found);
+      is_done = std::ranges::all_of(
+          levels_, [&](const Level& level) { return TrySearchLevel(level, found); });
+      if (is_done) Merge(found);
     }
     ScanAll(shard_.unindexed);
   }
@@ -56,10 +59,14 @@ class BucketSearcher {
     if (FitsTheShortlist()) return PrefetchParts(context_, plan_, shard_.parts);
     ParallelIo(true, levels_.size(), [&](size_t i) {
       const Level& level = levels_[i];
-      const auto index = level.segment.payload->Open(context_);
-      const size_t width = ChooseWidth(level, *index);
-      if (PrefersScan(level, *index, width)) return PrefetchParts(context_, plan_, level.parts);
-      index->Preload(context_, query_.queries, width);
+      bool scans = true;
+      TrySidePayload(level.segment, [&] {
+        const auto index = level.segment.payload->Open(context_);
+        const size_t width = ChooseWidth(level, *index);
+        scans = PrefersScan(level, *index, width);
+        if (!scans) index->Preload(context_, query_.queries, width);
+      });
+      if (scans) PrefetchParts(context_, plan_, level.parts);
     });
   }
 
@@ -70,6 +77,10 @@ class BucketSearcher {
     size_t live_rows;
     size_t stored_rows;
   };
+
+  const BucketLayout* layout() const {
+    return shard_.shard != nullptr ? &shard_.shard->layout() : nullptr;
+  }
 
   // A shortlist is cut to the live rows of all shards, so its length could otherwise make this
   // shard's search depend on which other shards a worker has.
@@ -116,13 +127,20 @@ class BucketSearcher {
     return search;
   }
 
-  void SearchLevel(const Level& level, Shortlists& found) const {
+  bool TrySearchLevel(const Level& level, Shortlists& found) const {
     const int32_t number = level.segment.sources.meta.level;
     StepMeter meter(query_.explanation, "search");
-    const auto index = level.segment.payload->Open(context_);
-    const size_t width = ChooseWidth(level, *index);
-    if (PrefersScan(level, *index, width)) {
-      return Scan(meter, level.parts, number, query_.queries, found);
+    std::shared_ptr<const Index> index;
+    if (!TrySidePayload(level.segment, [&] { index = level.segment.payload->Open(context_); })) {
+      context_.Warn(
+          fmt::format("the side index's file {} is damaged or missing, so its rows were scanned; "
+                      "add the index again, replacing it",
+                      level.segment.file->name));
+    }
+    const size_t width = index ? ChooseWidth(level, *index) : 0;
+    if (!index || PrefersScan(level, *index, width)) {
+      Scan(meter, level.parts, number, query_.queries, found);
+      return true;
     }
     const IndexFacts facts = index->facts();
     const auto excluded = level.live_rows == level.stored_rows
@@ -130,11 +148,14 @@ class BucketSearcher {
                               : shard_.selection->HiddenOrdinals(context_, level.segment);
     IndexSearch search = Prepare(level, facts, width);
     search.excluded = excluded.get();
-    SearchOutcome outcome = index->Search(context_, query_.queries, search, found);
+    SearchOutcome outcome;
+    const auto run = [&] { outcome = index->Search(context_, query_.queries, search, found); };
+    if (!TrySidePayload(level.segment, run)) return false;
     context_.Advance((query_.queries.rows - outcome.declined.size()) * level.stored_rows);
-    meter.Describe(shard_.shard->layout(), number, IndexTypeName(facts.type), level.live_rows);
+    meter.Describe(layout(), number, IndexTypeName(facts.type), level.live_rows);
     meter.Finish(outcome.work);
     ScanFor(outcome.declined, level, found);
+    return true;
   }
 
   // Scans the level for only the queries with these numbers.
@@ -224,7 +245,7 @@ class BucketSearcher {
             Shortlists& out) const {
     ScanParts(context_, plan_, parts, queries, out);
     const size_t live = plan_.LiveRows(parts);
-    meter.Describe(shard_.shard->layout(), level, "exact", live);
+    meter.Describe(layout(), level, "exact", live);
     meter.Finish({.rows_scanned = queries.rows * live});
   }
 

@@ -91,14 +91,14 @@ IndexedSplit ToIndexedSplit(const SearchPlan& plan, int64_t snapshot_id, uint32_
 
 int64_t PlanShortlist(const SearchScope& splits, const SearchRequest& request) {
   const auto filter = Filter::Bind(request.where, splits.definition->schema);
-  const SearchRequest resolved = ResolveRequest(
-      *splits.definition, ResolveVectorField(*splits.definition, request.vector), request);
+  const SearchRequest resolved =
+      ResolveRequest(*splits.definition, splits.FieldFor(request), request);
   return std::max<int64_t>(resolved.k, ChooseShortlist(splits, filter.get(), resolved, resolved.k));
 }
 
 std::vector<SplitSize> MeasureSplits(const SearchScope& splits, const SearchRequest& request) {
   const Definition& definition = *splits.definition;
-  const VectorField field = ResolveVectorField(definition, request.vector);
+  const VectorField field = splits.FieldFor(request);
   const bool exact = ResolveRequest(definition, field, request).exact;
   const auto filter = Filter::Bind(request.where, definition.schema);
   std::vector<SplitSize> sizes(splits.shards.size());
@@ -140,7 +140,7 @@ std::shared_ptr<arrow::Table> FetchHits(Context& context, const SearchScope& spl
                                         const SearchRequest& request,
                                         const WorkerCandidates& candidates,
                                         Explanation* explanation) {
-  const HitTable columns(*splits.definition, request);
+  const HitTable columns(splits, request);
   RerankedHits reranked(context, splits, queries, request, candidates, explanation);
   return columns.Finish(context, reranked.plan().parts, std::move(reranked.hits()), explanation);
 }

@@ -53,6 +53,7 @@ std::shared_ptr<arrow::Table> FindDuplicates(Context& context, const SearchScope
     Fail(Errc::kInvalidArgument, "finding duplicates needs a max_distance");
   }
   const Definition& definition = *scope.definition;
+  definition.RequireKey("finding duplicates");
   const NearestRows nearest(context, scope, request);
   std::vector<DuplicatePair> pairs = FindPairs(context, nearest);
 

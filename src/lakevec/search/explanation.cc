@@ -105,12 +105,14 @@ std::string ToText(const Explanation& explanation) {
 StepMeter::StepMeter(Explanation* explanation, const char* stage)
     : explanation_(explanation), step_{stage}, scope_(explanation != nullptr ? &reads_ : nullptr) {}
 
-void StepMeter::Describe(const BucketLayout& bucket, std::optional<int32_t> level,
+void StepMeter::Describe(const BucketLayout* bucket, std::optional<int32_t> level,
                          std::string_view method, uint64_t live_rows) {
   if (explanation_ == nullptr) return;
-  step_ = {step_.stage,         Store::PartitionPath(*bucket.definition(), bucket.id().partition),
-           bucket.id().bucket,  level,
-           std::string(method), live_rows};
+  step_ = {
+      .stage = step_.stage, .level = level, .method = std::string(method), .live_rows = live_rows};
+  if (bucket == nullptr) return;
+  step_.partition = Store::PartitionPath(*bucket->definition(), bucket->id().partition);
+  step_.bucket = bucket->id().bucket;
 }
 
 void StepMeter::Finish(const SearchWork& work) {

@@ -54,8 +54,9 @@ class StepMeter {
  public:
   StepMeter(Explanation* explanation, const char* stage);
 
-  // Says which level of `bucket` the step searches, and how.
-  void Describe(const BucketLayout& bucket, std::optional<int32_t> level, std::string_view method,
+  // Says which level of `bucket` the step searches, and how. Without a bucket, `level` numbers a
+  // side index's segment.
+  void Describe(const BucketLayout* bucket, std::optional<int32_t> level, std::string_view method,
                 uint64_t live_rows);
   void Finish(const SearchWork& work = {});
 

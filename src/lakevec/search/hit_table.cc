@@ -35,23 +35,24 @@ void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const char
   Insert<arrow::Int64Array>(table, position, name, std::move(values));
 }
 
-HitTable::HitTable(const Definition& definition, const SearchRequest& request)
-    : definition_(definition),
-      field_(ResolveVectorField(definition, request.vector)),
+HitTable::HitTable(const SearchScope& scope, const SearchRequest& request)
+    : definition_(*scope.definition),
+      field_(scope.FieldFor(request)),
       number_queries_(request.number_queries) {
   if (!request.columns) {
-    columns_ = definition.Select(std::nullopt);
-    std::erase(columns_, field_.column);
+    columns_ = definition_.Select(std::nullopt);
+    std::erase_if(columns_,
+                  [&](size_t column) { return definition_.stored[column].type.is_searchable(); });
     return;
   }
   for (const std::string& name : *request.columns) {
     const int position = static_cast<int>(columns_.size() + computed_.size());
     if (name == kScoreColumn) {
       computed_.emplace_back(position, kScoreColumn);
-    } else if (name == kPositionColumn && !definition.schema.Find(name)) {
+    } else if (name == kPositionColumn && !definition_.schema.Find(name)) {
       computed_.emplace_back(position, kPositionColumn);
-    } else if ((name != kDistanceColumn && name != kQueryColumn) || definition.schema.Find(name)) {
-      columns_.push_back(definition.schema.IndexOf(name));
+    } else if ((name != kDistanceColumn && name != kQueryColumn) || definition_.schema.Find(name)) {
+      columns_.push_back(definition_.schema.IndexOf(name));
     }
   }
 }

@@ -11,8 +11,8 @@ namespace lakevec {
 // The columns that a request asks for, followed by kDistanceColumn.
 class HitTable {
  public:
-  // `definition` must outlive this object.
-  HitTable(const Definition& definition, const SearchRequest& request);
+  // The scope's definition must outlive this object.
+  HitTable(const SearchScope& scope, const SearchRequest& request);
 
   std::shared_ptr<arrow::Table> Fetch(Context& context, std::span<const Part> parts,
                                       const Hits& hits) const;

@@ -53,12 +53,12 @@ Column Repeat(const Column& column, std::span<const RowRef> rows) {
 
 }  // namespace
 
-Joiner::Joiner(Context& context, const Version& version, JoinRequest request,
+Joiner::Joiner(Context& context, const Version& version, SearchScope scope, JoinRequest request,
                const arrow::Schema& left)
-    : scope_(SearchScope::Of(version)),
-      field_(ResolveVectorField(*version.definition, request.search.vector)),
+    : scope_(std::move(scope)),
+      field_(scope_.FieldFor(request.search)),
       request_(std::move(request)),
-      hit_table_(*scope_.definition, request_.search) {
+      hit_table_(scope_, request_.search) {
   const Definition& definition = *scope_.definition;
   request_.search = ResolveRequest(definition, field_, request_.search);
   // The filter is bound here on its own, so that its errors do not mention the match conditions.

@@ -23,7 +23,9 @@ struct JoinRequest {
 // Joins one batch at a time against one version.
 class Joiner {
  public:
-  Joiner(Context& context, const Version& version, JoinRequest request, const arrow::Schema& left);
+  // `scope` is that of `version`.
+  Joiner(Context& context, const Version& version, SearchScope scope, JoinRequest request,
+         const arrow::Schema& left);
 
   // The left columns, and then those of the hits.
   const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }

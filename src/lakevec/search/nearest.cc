@@ -92,7 +92,7 @@ class NearestRows::Searcher {
     const std::vector<ShardPlan>& shards = plan_.shards;
     const size_t most = std::max<size_t>(1, kMaxPrefetchedSearches / queries.rows);
     for (size_t i = 0; i < shards.size(); ++i) {
-      if (shards[i].shard->layout().store().remote() && i % most == 0) {
+      if (shards[i].is_remote && i % most == 0) {
         StepMeter meter(explanation_, "prefetch");
         ParallelIo(true, std::min(most, shards.size() - i), [&](size_t next) {
           PrefetchBucket(context_, plan_, shards[i + next], query, shortlists);
@@ -198,7 +198,7 @@ NearestRows::NearestRows(Context& context, const SearchScope& scope, const Searc
                          Explanation* explanation)
     : context_(context),
       scope_(scope),
-      field_(ResolveVectorField(*scope.definition, request.vector)),
+      field_(scope.FieldFor(request)),
       request_(ResolveRequest(*scope.definition, field_, request)),
       filter_(Filter::Bind(request.where, scope.definition->schema)),
       explanation_(explanation),

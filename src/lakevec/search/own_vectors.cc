@@ -12,7 +12,7 @@ constexpr size_t kSelfSearchBytes = 8 << 20;
 void ForEachOwnVector(Context& context, const SearchPlan& plan, size_t step,
                       const std::function<void(std::span<const RowRef>, Matrix)>& visit) {
   const size_t dim = plan.field.dim;
-  VectorLocator locate(context, plan.parts, plan.field.column);
+  VectorLocator locate(context, plan.parts, plan.field.column, dim);
   std::vector<RowRef> rows;
   std::vector<float> vectors;
   const auto flush = [&] {

@@ -23,8 +23,12 @@ size_t GatherLive(Context& context, const SearchPlan& plan, size_t column, size_
     }
     out.pins.push_back(pages);
     for (; position < stop && out.vectors.size() < limit; position = part.NextLive(position + 1)) {
-      const RawVector vector = pages->Row(context, position, out.pins);
-      if (vector == nullptr) continue;
+      const RawVector vector = pages->Row(context, position, plan.field.dim, out.pins);
+      if (vector == nullptr) {
+        if (plan.field.is_array && pages->Length(context, position) > 0)
+          plan.NoteOtherLength(first + position);
+        continue;
+      }
       out.vectors.push_back(vector);
       out.numbers.push_back(first + position);
     }

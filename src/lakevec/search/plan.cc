@@ -71,12 +71,17 @@ size_t ChooseShortlist(const SearchScope& scope, const Filter* filter, const Sea
   if (request.exact || request.refine == 0) return k;
   const double recall = RecallToAimFor(request);
   size_t shortlist = k;
-  for (const Shard* shard : ShardsToSearch(scope, filter)) {
+  std::vector<std::span<const Segment>> groups;
+  if (scope.side() != nullptr) {
+    groups.emplace_back(scope.side()->segments());
+  } else {
+    for (const Shard* shard : ShardsToSearch(scope, filter)) groups.push_back(shard->segments);
+  }
+  for (const std::span<const Segment> segments : groups) {
     double rows = 1;
-    for (const Segment& segment : shard->segments) {
+    for (const Segment& segment : segments)
       rows += static_cast<double>(segment.sources.meta.rows());
-    }
-    for (const Segment& segment : shard->segments) {
+    for (const Segment& segment : segments) {
       if (!segment.payload) continue;
       if (request.refine) {
         return std::min(k * std::min<size_t>(*request.refine, kMaxSearchedRows), kMaxSearchedRows);
@@ -93,25 +98,32 @@ size_t ChooseShortlist(const SearchScope& scope, const Filter* filter, const Sea
 SearchPlan::SearchPlan(Context& context, const SearchScope& scope, VectorField searched,
                        const Filter* filter, bool exact)
     : field(std::move(searched)) {
+  if (const SideCoverage* side = scope.side()) {
+    AddShard(context, {nullptr, side->Select(context, filter), side->version()->store->remote()},
+             side->segments(), exact, /*skips_unindexed=*/false);
+    return;
+  }
   const bool skips_unindexed = !exact && SkipsUnindexedFiles(*scope.definition);
   const std::vector<const Shard*> chosen = ShardsToSearch(scope, filter);
   auto selections = SelectAll(context, chosen, filter, exact);
   for (size_t s = 0; s < chosen.size(); ++s) {
     // While an index is being replaced, the rows that the old one covered must not go missing.
-    AddShard(context, {chosen[s], std::move(selections[s])}, exact,
+    AddShard(context, {chosen[s], std::move(selections[s]), chosen[s]->layout().store().remote()},
+             chosen[s]->segments, exact,
              skips_unindexed && !HasPayloadOfFormerIndex(chosen[s]->layout()));
   }
 }
 
 // The parts of each segment come first, in the order of its ordinals. An exact search numbers them
 // in the same way, so that it breaks ties as any other search does.
-void SearchPlan::AddShard(Context& context, ShardPlan shard, bool exact, bool skips_unindexed) {
+void SearchPlan::AddShard(Context& context, ShardPlan shard, std::span<const Segment> segments,
+                          bool exact, bool skips_unindexed) {
   const LsmTree& tree = *shard.selection->tree();
   const auto next = [&] { return static_cast<uint32_t>(parts.size()); };
   const uint32_t first_part = next();
   std::vector<bool> covered(tree.parts.size());
-  for (const Segment& segment : shard.shard->segments) {
-    if (!exact && segment.HasFormerMetric(context)) {
+  for (const Segment& segment : segments) {
+    if (!exact && !segment.is_side && segment.HasFormerMetric(context)) {
       skips_unindexed = false;
       continue;
     }
@@ -151,7 +163,14 @@ size_t SearchPlan::LiveRows(PartRange range) const {
   return live;
 }
 
+void SearchPlan::NoteOtherLength(uint32_t row) const {
+  const std::lock_guard lock(mutex_);
+  if (!other_lengths_) other_lengths_.emplace(first_rows.back());
+  other_lengths_->Set(row);
+}
+
 void SearchPlan::WarnOfRowsLeftOut(Context& context) const {
+  if (other_lengths_) context.Warn(DescribeOtherLengths(field, other_lengths_->count()));
   if (rows_left_out == 0) return;
   context.Warn(fmt::format(
       "search-mode=fast left out {} rows that are not indexed; compact the table to index them",

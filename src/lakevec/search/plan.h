@@ -28,8 +28,9 @@ struct IndexedParts {
 };
 
 struct ShardPlan {
-  const Shard* shard;
+  const Shard* shard;  // Null if this is the whole table, under a side index.
   std::shared_ptr<const Selection> selection;
+  bool is_remote = false;
   std::vector<IndexedParts> indexed;  // The oldest and largest first: it sets the tightest bounds.
   PartRange parts;                    // All of the shard's. No request changes their order.
   PartRange unindexed;                // The parts that must be scanned exactly.
@@ -56,6 +57,8 @@ struct SearchPlan {
     return first_rows[range.end] - first_rows[range.begin];
   }
   size_t LiveRows(PartRange range) const;
+  // Records that a scan skipped a row of an ARRAY column for its length. Thread-safe.
+  void NoteOtherLength(uint32_t row) const;
   void WarnOfRowsLeftOut(Context& context) const;
 
   VectorField field;
@@ -66,8 +69,12 @@ struct SearchPlan {
   size_t rows_left_out = 0;  // By vector-index.search-mode=fast, which skips what is not indexed.
 
  private:
-  void AddShard(Context& context, ShardPlan shard, bool exact, bool skips_unindexed);
+  void AddShard(Context& context, ShardPlan shard, std::span<const Segment> segments, bool exact,
+                bool skips_unindexed);
   void AddPart(const Part& part);
+
+  mutable std::mutex mutex_;  // Guards `other_lengths_`.
+  mutable std::optional<Bitmap> other_lengths_;
 };
 
 }  // namespace lakevec

@@ -95,8 +95,7 @@ std::vector<RecallPoint> MeasureOn(Context& context, const SearchScope& scope, Q
   const bool own_rows = stand_in != nullptr && *stand_in == StandIn::kRows;
   std::deque<RecallMeter> meters;
   for (SearchRequest& request : requests) {
-    request = ResolveRequest(*scope.definition,
-                             ResolveVectorField(*scope.definition, request.vector), request);
+    request = ResolveRequest(*scope.definition, scope.FieldFor(request), request);
     if (own_rows && request.k < std::numeric_limits<int64_t>::max()) ++request.k;
     meters.emplace_back(context, scope, request);
   }

@@ -20,7 +20,7 @@ inline constexpr double kDefaultRecall = 0.95;
 
 struct SearchRequest {
   int64_t k = 10;
-  // By default all but the vector. May also name kScoreColumn and kPositionColumn.
+  // By default all but the vector columns. May also name kScoreColumn and kPositionColumn.
   std::optional<std::vector<std::string>> columns;
   bool number_queries = false;  // Adds kQueryColumn.
 
@@ -45,8 +45,10 @@ struct SearchRequest {
   // must be given it (see PlanShortlist).
   std::optional<int64_t> shortlist;
 
-  // The vector column to search. By default it is the one that vector_field.h chooses.
+  // The vector column to search. By default it is the one that searched_field.h chooses.
   std::optional<std::string> vector;
+  // By default the index's, or else the one that the table's options give the column, or cosine.
+  std::optional<std::string> metric;
 };
 
 }  // namespace lakevec

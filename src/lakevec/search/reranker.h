@@ -17,7 +17,7 @@ class Reranker {
   Reranker(Context& context, const SearchPlan& plan)
       : context_(context),
         plan_(plan),
-        locate_(context, plan.parts, plan.field.column),
+        locate_(context, plan.parts, plan.field.column, plan.field.dim),
         scorer_(plan.field.metric) {}
 
   // The number of queries, with `shortlist` candidates each, that makes a task worth a thread.

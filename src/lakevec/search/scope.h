@@ -6,7 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "lakevec/table/version/version.h"
+#include "lakevec/search/request.h"
+#include "lakevec/table/side/searched_field.h"
 
 namespace lakevec {
 
@@ -30,12 +31,18 @@ struct SearchScope {
   int64_t snapshot_id = 0;
   std::vector<Shard> shards;  // By ascending id.
 
-  static SearchScope Of(const Version& version) {
-    SearchScope scope{version.definition, version.snapshot_id()};
-    scope.shards.reserve(version.buckets.size());
-    for (const auto& [id, bucket] : version.buckets) scope.shards.push_back(Shard::Of(bucket));
-    return scope;
-  }
+  // Set for a table's version, and empty for splits. A side index takes the place of the shards'
+  // own segments.
+  std::optional<SearchedField> searched;
+
+  // With what the schema and Paimon's index manifest say, and no more.
+  static SearchScope Of(const Version& version);
+  // For the column that `request` names. `query_dim` is that of the queries, if they are known.
+  static SearchScope Of(Context& context, const VersionPtr& version, SideIndex& side,
+                        const SearchRequest& request, size_t query_dim = 0);
+
+  const SideCoverage* side() const { return searched ? searched->side.get() : nullptr; }
+  VectorField FieldFor(const SearchRequest& request) const;
 };
 
 }  // namespace lakevec

@@ -30,7 +30,7 @@ std::vector<float> VectorsOfKeys(Context& context, const SearchScope& scope,
   std::vector<float> vectors;
   keys(definition, [&](const Columns& batch) {
     const FoundRows found = FindRows(context, definition, buckets, batch);
-    VectorLocator locate(context, found.parts, field.column);
+    VectorLocator locate(context, found.parts, field.column, dim);
     for (size_t row = 0; row < RowCount(batch); ++row) {
       if (row == found.rows.size() || found.inputs[row].position != row) {
         FailKey(definition, batch, row, "is not in the table");
@@ -53,7 +53,10 @@ std::shared_ptr<arrow::Table> Search(Context& context, Table& table, const Queri
   planning.Finish();
   for (;;) {
     try {
-      auto hits = Search(context, SearchScope::Of(*version), queries, request, explanation);
+      const auto* matrix = std::get_if<Matrix>(&queries);
+      const auto scope =
+          SearchScope::Of(context, version, table.side(), request, matrix ? matrix->dim : 0);
+      auto hits = Search(context, scope, queries, request, explanation);
       table.WarnOfUnpublishedRows(context, *version);
       return hits;
     } catch (const Error& error) {
@@ -70,7 +73,7 @@ std::shared_ptr<arrow::Table> Search(Context& context, const SearchScope& scope,
                                      const Queries& queries, const SearchRequest& request,
                                      Explanation* explanation) {
   StepMeter planning(explanation, "plan");
-  const HitTable columns(*scope.definition, request);
+  const HitTable columns(scope, request);
   const NearestRows nearest(context, scope, request, explanation);
   const SearchPlan& plan = nearest.plan();
   const auto* keys = std::get_if<BatchSource>(&queries);

@@ -20,12 +20,12 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
 });
 
 // Every spelling of the refine factor, in the order in which Java tries them.
-std::vector<std::string> RefineKeys(const Definition& definition, const VectorField& field) {
+std::vector<std::string> RefineKeys(const VectorField& field) {
   std::vector<std::string> scopes;
-  if (definition.index) {
-    std::string plain = Lower(definition.index->type);
+  if (!field.index.empty()) {
+    std::string plain = Lower(field.index);
     std::ranges::replace(plain, '-', '_');
-    scopes = {definition.index->type + ".", plain + "."};
+    scopes = {field.index + ".", plain + "."};
     if (plain.starts_with("ivf")) scopes.emplace_back("ivf.");
   }
   scopes.emplace_back();
@@ -40,26 +40,25 @@ std::vector<std::string> RefineKeys(const Definition& definition, const VectorFi
   return keys;
 }
 
-std::optional<int64_t> FindRefine(const Definition& definition, const VectorField& field,
-                                  const Properties& given) {
+std::optional<int64_t> FindRefine(const VectorField& field, const Properties& given) {
   const auto might_be = [](const auto& option) { return option.first.ends_with("factor"); };
   if (std::ranges::none_of(given, might_be)) return std::nullopt;
   const Options options(given);
-  for (const std::string& key : RefineKeys(definition, field)) {
+  for (const std::string& key : RefineKeys(field)) {
     if (options.Find(key)) return options.Integer(key, 0, 1);
   }
   return std::nullopt;
 }
 
-void ApplyOptions(const Definition& definition, const VectorField& field, SearchRequest& request) {
+void ApplyOptions(const VectorField& field, SearchRequest& request) {
   const Options options(std::exchange(request.options, {}));
   std::vector<std::string> known;
   for (const OptionInfo& option : kOptions) known.emplace_back(option.key);
   for (const auto& [key, value] : options.all()) {
     Require(!key.ends_with(".search-mode"), "{} is an option of the table, not of a search", key);
     if (std::ranges::count(known, key) > 0) continue;
-    Require(std::ranges::count(RefineKeys(definition, field), key) > 0,
-            "unknown search option '{}'; {}", key, Suggest(key, known));
+    Require(std::ranges::count(RefineKeys(field), key) > 0, "unknown search option '{}'; {}", key,
+            Suggest(key, known));
   }
   const auto take = [](std::optional<int64_t> value, std::optional<int64_t>& member,
                        const char* name) {
@@ -71,10 +70,10 @@ void ApplyOptions(const Definition& definition, const VectorField& field, Search
   };
   take(integer(kNprobeKey), request.nprobe, "nprobe");
   take(integer(kLSearchKey), request.l_search, "l_search");
-  take(FindRefine(definition, field, options.all()), request.refine, "refine");
+  take(FindRefine(field, options.all()), request.refine, "refine");
 }
 
-void CheckNprobe(const Definition& definition, const SearchRequest& request) {
+void CheckNprobe(const VectorField& field, const SearchRequest& request) {
   Require(request.nprobe.value_or(1) >= 1, "nprobe is {}; it must be at least 1",
           request.nprobe.value_or(1));
   Require(request.recall.value_or(1) > 0 && request.recall.value_or(1) <= 1,
@@ -83,10 +82,10 @@ void CheckNprobe(const Definition& definition, const SearchRequest& request) {
                             request.l_search.has_value(), request.exact};
   Require(std::ranges::count(given, true) <= 1, "give at most one of recall, nprobe, {} and exact",
           kLSearchKey);
-  if (!definition.index) return;
-  const bool graph = FindIndexType(definition.index->type) == IndexType::kDiskAnn;
+  if (field.index.empty()) return;
+  const bool graph = FindIndexType(field.index) == IndexType::kDiskAnn;
   Require(graph ? !request.nprobe : !request.l_search,
-          "the index is {}, so its width is {}, not {}", definition.index->type,
+          "the index is {}, so its width is {}, not {}", field.index,
           graph ? "the option diskann.l_search" : "nprobe", graph ? "nprobe" : kLSearchKey);
 }
 
@@ -96,8 +95,8 @@ std::span<const OptionInfo> SearchOptionTable() { return kOptions; }
 
 SearchRequest ResolveRequest(const Definition& definition, const VectorField& field,
                              SearchRequest request) {
-  if (!request.options.empty()) ApplyOptions(definition, field, request);
-  if (!request.refine) request.refine = FindRefine(definition, field, definition.schema.options);
+  if (!request.options.empty()) ApplyOptions(field, request);
+  if (!request.refine) request.refine = FindRefine(field, definition.schema.options);
   if (const auto& name = request.group_by) {
     Require(!definition.stored[definition.schema.IndexOf(*name)].type.is_nested(),
             "group_by: column '{}' is nested", *name);
@@ -108,9 +107,9 @@ SearchRequest ResolveRequest(const Definition& definition, const VectorField& fi
   Require(request.shortlist.value_or(request.k) >= request.k,
           "the shortlist is {}; it must be at least k", request.shortlist.value_or(0));
   Require(!std::isnan(request.max_distance.value_or(0)), "max_distance is NaN");
-  CheckNprobe(definition, request);
+  CheckNprobe(field, request);
   // The table's payloads say nothing about another column.
-  if (request.recall == 1 || (definition.index && !field.indexed)) {
+  if (request.recall == 1 || (definition.index && field.index.empty())) {
     request.recall.reset();
     request.nprobe.reset();
     request.l_search.reset();

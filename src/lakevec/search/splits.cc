@@ -77,6 +77,24 @@ DataSplit ToDataSplit(const BucketLayout& bucket, int64_t snapshot_id,
   return split;
 }
 
+void CheckSplitsCanSearch(Context& context, const VersionPtr& version, SideIndex& side) {
+  const std::optional<SearchedField> local = FindSearchedField(context, version, side);
+  if (!local) return;
+  const std::optional<VectorField> divided = DefaultVectorField(*version->definition);
+  if (local->field.is_array) {
+    Fail(Errc::kUnsupported, "column '{}' is an ARRAY, which splits cannot search",
+         local->field.name);
+  }
+  if (divided &&
+      (divided->column != local->field.column || divided->metric != local->field.metric)) {
+    Fail(Errc::kUnsupported,
+         "splits cannot use the side index, which makes searches use column '{}' and {}",
+         local->field.name, MetricName(local->field.metric));
+  }
+  if (local->side)
+    context.Warn("splits cannot use the side index, so their search does without it");
+}
+
 std::vector<std::string> PlanSplits(const Version& version, const std::optional<Where>& where) {
   ResolveVectorField(*version.definition);
   Require(IsUtf8(version.store->root()), "a split cannot name {}, which is not UTF-8",

@@ -15,6 +15,10 @@
 
 namespace lakevec {
 
+// A worker knows only the schema. This throws kUnsupported if a local search would so use another
+// column or metric, and otherwise warns if it would use a side index.
+void CheckSplitsCanSearch(Context& context, const VersionPtr& version, SideIndex& side);
+
 // One encoded VectorSplit for each bucket that can hold a row that passes `where`. Only partitions
 // are pruned, so that a split does not depend on the filter; workers must apply it.
 std::vector<std::string> PlanSplits(const Version& version, const std::optional<Where>& where);

@@ -153,7 +153,8 @@ NATIVE(jlongArray, addIndex, jlong table, jlong task, jbyteArray vector, jbyteAr
                                         texts.One(metric),
                                         texts.One(index),
                                         texts.Options(index_options),
-                                        replace};
+                                        replace,
+                                        0};
     return call.Commit(lakevec_add_index, &options);
   });
 }

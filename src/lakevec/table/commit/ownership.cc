@@ -38,8 +38,8 @@ std::string DescribeNotOwned(const Version& version) {
                                  : "it has been released to other engines";
   return fmt::format(
       "lakevec does not own the table at {}: {}, and a second compactor would bring deleted rows "
-      "back. To change the table, stop its jobs and claim it (lakevec claim). Reading and "
-      "searching need no claim",
+      "back. To change the table, stop its jobs and claim it (lakevec claim). Reading, "
+      "searching and a side index need no claim",
       version.store->root(), reason);
 }
 

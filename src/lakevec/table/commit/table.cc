@@ -15,6 +15,10 @@ namespace {
        store.root());
 }
 
+SideFolder DefaultSideFolder(const Store& store) {
+  return {store.file_system(), store.Path(kDefaultSideFolder)};
+}
+
 std::shared_ptr<const Definition> LoadDefinition(const Store& store, int64_t schema_id,
                                                  const Version* previous) {
   const Schema schema = store.ReadSchema(schema_id);
@@ -25,8 +29,11 @@ std::shared_ptr<const Definition> LoadDefinition(const Store& store, int64_t sch
 
 }  // namespace
 
-Table::Table(std::string_view location, const PointInTime& at, std::shared_ptr<FileSystem> files)
-    : store_(std::make_shared<Store>(std::move(files), location)), pinned_(!at.is_latest()) {
+Table::Table(std::string_view location, const PointInTime& at, std::shared_ptr<FileSystem> files,
+             std::optional<SideFolder> side_folder)
+    : store_(std::make_shared<Store>(std::move(files), location)),
+      side_(side_folder ? std::move(*side_folder) : DefaultSideFolder(*store_)),
+      pinned_(!at.is_latest()) {
   if (pinned_) {
     store_->LatestSchemaId();  // Throws the right error if the location has no table.
     cached_.version = VersionAt(at);
@@ -36,7 +43,9 @@ Table::Table(std::string_view location, const PointInTime& at, std::shared_ptr<F
 }
 
 Table::Table(std::string_view location, Schema schema, std::shared_ptr<FileSystem> files)
-    : store_(std::make_shared<Store>(std::move(files), location)), established_(false) {
+    : store_(std::make_shared<Store>(std::move(files), location)),
+      side_(DefaultSideFolder(*store_)),
+      established_(false) {
   if (!store_->SchemaIds().empty() || !store_->snapshots().Ids().empty()) {
     FailExists(*store_);
   }
@@ -158,10 +167,15 @@ void Table::Follow(std::chrono::milliseconds max_staleness, Runtime& runtime) {
   Require(max_staleness.count() >= 0, "max_staleness cannot be negative");
   if (pinned_ || max_staleness.count() == 0) return;
   max_staleness_ = std::min<std::chrono::milliseconds>(max_staleness, std::chrono::years(100));
-  const auto step = [this, warm = std::weak_ptr(ReadCache().version)](Context& context) mutable {
+  side_.AllowStaleness(max_staleness_);
+  const auto step = [this, warm = std::weak_ptr(ReadCache().version),
+                     warm_view = std::weak_ptr<const SideIndex::View>()](Context& context) mutable {
     const CachedVersion known = ReadCache();
     const CachedVersion found = Revalidate(known, true);
-    if (warm.lock() != found.version) Warm(context, *found.version);
+    const auto view = side_.was_read() ? side_.Latest(*found.version) : nullptr;
+    if (warm.lock() != found.version || warm_view.lock() != view)
+      Warm(context, found.version, side_);
+    warm_view = view;
     warm = found.version;
     UpdateCache(known, found);
   };

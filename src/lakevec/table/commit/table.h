@@ -11,7 +11,7 @@
 #include "lakevec/base/periodic.h"
 #include "lakevec/table/commit/commit_log.h"
 #include "lakevec/table/commit/write_mutex.h"
-#include "lakevec/table/version/version.h"
+#include "lakevec/table/side/side_index.h"
 
 namespace lakevec {
 
@@ -27,15 +27,17 @@ struct PointInTime {
 class Table {
  public:
   // A handle at a point in time stays there, and cannot write. Without `files`, the location
-  // chooses the file system.
+  // chooses the file system. The side index is by default in the table's folder.
   Table(std::string_view location, const PointInTime& at = {},
-        std::shared_ptr<FileSystem> files = nullptr);
+        std::shared_ptr<FileSystem> files = nullptr,
+        std::optional<SideFolder> side_folder = std::nullopt);
 
   // A handle on a table that does not exist yet. Nothing is stored until the first write calls
   // Establish, so a load that fails leaves no table.
   Table(std::string_view location, Schema schema, std::shared_ptr<FileSystem> files = nullptr);
 
   const std::shared_ptr<Store>& store() const { return store_; }
+  SideIndex& side() { return side_; }
 
   // What a read should see. When nothing has been committed since, this reads no file.
   std::shared_ptr<const Version> Current();
@@ -92,6 +94,7 @@ class Table {
   Snapshot FindSnapshot(const PointInTime& at) const;
 
   const std::shared_ptr<Store> store_;
+  SideIndex side_;
   const bool pinned_ = false;
   WriteMutex write_mutex_;
   CommitLog commit_log_;

@@ -41,6 +41,7 @@ void WriteTurn::CheckSameTable() const {
 // schema, in which case the caller must reload `version`.
 bool WriteTurn::CheckOwnership(const Version& version) {
   const Definition& definition = *version.definition;
+  definition.RequireKey("changing a table");
   if (definition.owned() || role_ == Role::kClaimant) return true;
   if (!IsAdoptable(version)) Fail(Errc::kUnsupported, "{}", DescribeNotOwned(version));
   // A table that lakevec cannot write is not adopted, since then no engine would compact it. The

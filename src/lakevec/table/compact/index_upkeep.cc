@@ -32,7 +32,7 @@ class LevelIndexer {
         run_(run),
         tree_(bucket.reader().Stored(context)),
         sources_(SourcesOf(bucket, run)),
-        vectors_(*bucket.definition(), *tree_, sources_) {}
+        vectors_(ResolveVectorField(*bucket.definition()), *tree_, sources_) {}
 
   // Reuses the IVF model of the largest payload whose level was merged away, and maps that
   // payload's ordinals to those of the new level.

@@ -39,7 +39,7 @@ TEST_F(IndexUpkeepTest, OrdinalsRunAcrossFilesAndSkipNullAndDeletedRows) {
   EXPECT_EQ(segment.file->global.value().last_row, 299);
 
   const auto tree = bucket->reader().Stored(context_);
-  const LevelVectors vectors(*bucket->definition(), *tree, segment.sources);
+  const LevelVectors vectors(ResolveVectorField(*bucket->definition()), *tree, segment.sources);
   const auto index = std::dynamic_pointer_cast<const IvfIndex>(segment.payload->Open(context_));
   const std::vector<int64_t> ordinals = index->payload().ReadList(0).ids;
   const std::vector<float> rows = index->payload().ReadList(0).rows.values;
@@ -67,8 +67,9 @@ TEST_F(IndexUpkeepTest, SourcesAreOrderedByNameAndMustHaveRows) {
   EXPECT_EQ(renamed->coverage().segments().size(),
             0);  // The payload lists other names, so it is stale.
 
-  EXPECT_THAT([&] { LevelVectors(*bucket->definition(), LsmTree(), {{.level = 5}}); },
-              FailsWith(Errc::kInvalidArgument, "0 rows"));
+  EXPECT_THAT(
+      [&] { LevelVectors(ResolveVectorField(*bucket->definition()), LsmTree(), {{.level = 5}}); },
+      FailsWith(Errc::kInvalidArgument, "0 rows"));
 }
 
 TEST_F(IndexUpkeepTest, TwoPayloadsForOneLevelAreBothStale) {

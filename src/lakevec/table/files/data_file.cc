@@ -96,6 +96,16 @@ DataFile::DataFile(std::string path, Opener open, const DataFileMeta& meta,
   });
 }
 
+DataFile::DataFile(std::string path, uint32_t rows, std::shared_ptr<const Definition> definition)
+    : path_(std::move(path)),
+      open_([]() -> std::shared_ptr<const ByteSource> {
+        Fail(Errc::kInvalidArgument, "it is not among the files that are searched");
+      }),
+      remote_(false),
+      rows_(rows),
+      definition_(std::move(definition)),
+      written_as_(definition_->stored.size()) {}
+
 std::shared_ptr<const DataFile::OpenState> DataFile::Opened(Context& context) const {
   return opened_.Get(context.memory(), [&] {
     return WithDataFileErrors(path_, [&] {
@@ -164,11 +174,12 @@ std::shared_ptr<const VectorPages> DataFile::Vectors(Context& context, size_t co
   return vectors_[column].Get(context.memory(), [&] {
     return WithDataFileErrors(path_, [&]() -> std::shared_ptr<VectorPages> {
       const DataType& wanted = definition_->stored[column].type;
-      if (!stored->type.is_float_vector() || stored->type.size != wanted.size) {
+      const auto dim = [](const DataType& type) { return type.is_float_vector() ? type.size : 0; };
+      if (!stored->type.is_searchable() || dim(stored->type) != dim(wanted)) {
         Fail(Errc::kUnsupported, "column '{}': reading {} as {} is not supported", stored->name,
              stored->type.ToString(), wanted.ToString());
       }
-      return Opened(context)->file->OpenVectors(stored->name, wanted.size);
+      return Opened(context)->file->OpenVectors(stored->name, dim(wanted));
     });
   });
 }

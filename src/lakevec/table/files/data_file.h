@@ -41,6 +41,8 @@ class DataFile {
   DataFile(std::string path, Opener open, const DataFileMeta& meta,
            std::shared_ptr<const Definition> definition, const Schema& written_as,
            bool remote = false);
+  // A file that a payload lists but a read lacks. It has only its number of rows.
+  DataFile(std::string path, uint32_t rows, std::shared_ptr<const Definition> definition);
 
   const std::string& path() const { return path_; }
   bool remote() const { return remote_; }
@@ -59,7 +61,7 @@ class DataFile {
   bool HasChunk(Context& context, size_t column, size_t chunk) const;  // Whether it is cached.
   Column ReadChunk(Context& context, size_t column, size_t chunk, Reuse reuse) const;
 
-  // Returns random access to a vector column, or null if the file predates the column.
+  // Returns random access to a searchable column, or null if the file predates the column.
   std::shared_ptr<const VectorPages> Vectors(Context& context, size_t column) const;
   std::shared_ptr<const Keys> ReadKeys(Context& context) const;
   std::shared_ptr<const RowStamps> ReadStamps(Context& context) const;

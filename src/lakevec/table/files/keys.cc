@@ -81,7 +81,9 @@ void RouteRows(const Definition& definition, int32_t buckets, const Columns& bat
                RowsByBucket& routes) {
   RowView partitions(batch, definition.partition.indexes);
   RowView bucket_keys(batch, definition.bucket_key.indexes);
-  const auto rows = static_cast<size_t>(batch[definition.key.indexes.front()]->length());
+  // A batch of keys lacks the other columns.
+  const size_t present = definition.is_append() ? 0 : definition.key.indexes.front();
+  const auto rows = static_cast<size_t>(batch[present]->length());
   BucketId id;
   std::string bucket_key;
   auto route = routes.end();

@@ -43,6 +43,12 @@ ChunkRows LocateInChunks(Context& context, std::span<const Part> parts,
 
 }  // namespace
 
+Part AllHidden(std::shared_ptr<const DataFile> file) {
+  auto hidden = std::make_shared<Bitmap>(file->rows());
+  hidden->SetRange(0, file->rows());
+  return {std::move(file), std::move(hidden)};
+}
+
 void LoadVectors(Context& context, std::span<const Part> parts, size_t column,
                  std::span<const RowRef> rows) {
   if (!AnyRemote(parts)) return;
@@ -116,7 +122,7 @@ Columns TakeRows(Context& context, const Definition& definition, std::span<const
     context.Check();
     const DataType& type = definition.stored[columns[c]].type;
     if (type.is_float_vector()) {
-      VectorLocator locate(context, parts, columns[c]);
+      VectorLocator locate(context, parts, columns[c], type.size);
       std::vector<RawVector> addresses(rows.size());
       std::ranges::transform(rows, addresses.begin(), std::ref(locate));
       ReadMeter::Count(rows.size(), rows.size() * type.size * sizeof(float));

@@ -24,17 +24,19 @@ struct Part {
   size_t live_rows() const { return file->rows() - (hidden ? hidden->count() : 0); }
 };
 
+Part AllHidden(std::shared_ptr<const DataFile> file);
+
 // Finds the vectors of rows of some parts, which must outlive it. For one thread.
 class VectorLocator {
  public:
-  VectorLocator(Context& context, std::span<const Part> parts, size_t column)
-      : context_(context), parts_(parts), column_(column), pages_(parts.size()) {}
+  VectorLocator(Context& context, std::span<const Part> parts, size_t column, size_t dim)
+      : context_(context), parts_(parts), column_(column), dim_(dim), pages_(parts.size()) {}
 
-  // Null if the row has no vector. Valid until Release.
+  // Null if the row has no vector of `dim` elements. Valid until Release.
   RawVector operator()(RowRef row) {
     auto& pages = pages_[row.source];
     if (!pages) pages = parts_[row.source].file->Vectors(context_, column_);
-    return pages ? pages->Row(context_, row.position, pins_) : nullptr;
+    return pages ? pages->Row(context_, row.position, dim_, pins_) : nullptr;
   }
   void Release() { pins_.clear(); }
 
@@ -42,6 +44,7 @@ class VectorLocator {
   Context& context_;
   std::span<const Part> parts_;
   size_t column_;
+  size_t dim_;
   std::vector<std::shared_ptr<const VectorPages>> pages_;
   Pins pins_;
 };

@@ -14,7 +14,7 @@ size_t GuessHeadBytes(size_t rows, size_t dim) {
   return lists * (3 * dim * sizeof(float) + 16);
 }
 
-[[noreturn]] void FailMismatch(const IndexFacts& facts, const IndexDefinition& index) {
+[[noreturn]] void FailMismatch(const IndexFacts& facts, const PayloadSpec& index) {
   Fail(Errc::kCorrupt,
        "{}: the index is for {} in {} dimensions, but the table has {} in {}; compact the table to "
        "rebuild it",
@@ -25,22 +25,22 @@ size_t GuessHeadBytes(size_t rows, size_t dim) {
 
 std::shared_ptr<const Index> Payload::Load(Context& context) const {
   return index_.Get(context.memory(), [&] {
-    const size_t dim = definition_->index->dim;
+    const size_t dim = spec_.dim;
     std::shared_ptr<const ByteSource> source = open_();
-    const bool graph = FindIndexType(definition_->index->type) == IndexType::kDiskAnn;
+    const bool graph = FindIndexType(spec_.type) == IndexType::kDiskAnn;
     if (graph && source->remote()) source = PagedSource(source, context.memory());
     const Blob head = ReadAhead(source, {0, GuessHeadBytes(ordinals_, dim)});
     auto index = OpenIndex(source, ordinals_);
     const IndexFacts facts = index->facts();
-    if (facts.dim != dim) FailMismatch(facts, *definition_->index);
-    has_table_metric_ = facts.metric == definition_->index->metric;
+    if (facts.dim != dim) FailMismatch(facts, spec_);
+    has_table_metric_ = facts.metric == spec_.metric;
     return index;
   });
 }
 
 std::shared_ptr<const Index> Payload::Open(Context& context) const {
   auto index = Load(context);
-  if (!has_table_metric_) FailMismatch(index->facts(), *definition_->index);
+  if (!has_table_metric_) FailMismatch(index->facts(), spec_);
   return index;
 }
 

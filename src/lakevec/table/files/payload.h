@@ -1,5 +1,5 @@
-// A payload is one vector index file. It is opened on first use, checked against the table's index
-// definition, and cached. Thread-safe.
+// A payload is one vector index file. It is opened on first use, checked against what it should
+// be, and cached. Thread-safe.
 #pragma once
 
 #include <atomic>
@@ -10,11 +10,17 @@
 
 namespace lakevec {
 
+struct PayloadSpec {
+  size_t dim;
+  Metric metric;
+  std::string type;  // As declared. A payload of few rows may be of another.
+};
+
 class Payload {
  public:
   // `ordinals` is the total row count of the data files that the index was built from.
-  Payload(DataFile::Opener open, std::shared_ptr<const Definition> definition, uint32_t ordinals)
-      : open_(std::move(open)), definition_(std::move(definition)), ordinals_(ordinals) {}
+  Payload(DataFile::Opener open, PayloadSpec spec, uint32_t ordinals)
+      : open_(std::move(open)), spec_(std::move(spec)), ordinals_(ordinals) {}
 
   // Refuses a file whose metric or dimension is not the table's: its ranking would be wrong.
   std::shared_ptr<const Index> Open(Context& context) const;
@@ -23,14 +29,20 @@ class Payload {
   // storing the new schema and replacing them, and searches scan their levels exactly meanwhile.
   bool HasFormerMetric(Context& context) const;
 
+  // A side index's payload is marked once a read of it has failed for good. Its rows are then
+  // scanned.
+  bool is_damaged() const { return is_damaged_; }
+  void MarkDamaged() const { is_damaged_ = true; }
+
  private:
   std::shared_ptr<const Index> Load(Context& context) const;
 
   DataFile::Opener open_;
-  std::shared_ptr<const Definition> definition_;
+  PayloadSpec spec_;
   uint32_t ordinals_;
   Cached<Index> index_;
   mutable std::atomic<bool> has_table_metric_ = false;  // Also false before the first Load.
+  mutable std::atomic<bool> is_damaged_ = false;
 };
 
 }  // namespace lakevec

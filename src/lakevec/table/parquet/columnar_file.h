@@ -21,6 +21,7 @@ class ColumnarFile {
   // Reads one chunk of a column, in the Arrow type that the format's reader chooses, except that
   // INT96 becomes a wide timestamp.
   virtual Column Read(const std::string& column, size_t chunk) const = 0;
+  // `dim` is 0 for an ARRAY.
   virtual std::unique_ptr<VectorPages> OpenVectors(const std::string& column, size_t dim) const = 0;
 };
 

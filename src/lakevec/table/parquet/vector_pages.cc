@@ -7,6 +7,7 @@
 #include <parquet/page_index.h>
 
 #include <bit>
+#include <map>
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/parallel_io.h"
@@ -16,16 +17,18 @@
 namespace lakevec {
 
 struct VectorPages::DecodedPage {
-  static constexpr uint32_t kNull = std::numeric_limits<uint32_t>::max();
+  struct Extent {
+    uint32_t first;   // An element of `values`.
+    uint32_t length;  // 0 if the row has no vector.
+  };
 
   const char* values = nullptr;  // A null vector takes no space.
   Blob page;                     // Owns `values`, unless they are mapped or in `copy`.
   std::vector<float> copy;
-  // Each row's vector number in `values`, or kNull. Empty if the two numberings are the same.
-  std::vector<uint32_t> slots;
+  std::vector<Extent> rows;  // Empty if all rows are vectors of the column's dimension.
 
   size_t MemoryBytes() const {
-    return page.bytes.size() + (copy.size() + slots.size()) * sizeof(float);
+    return page.bytes.size() + copy.size() * sizeof(float) + rows.size() * sizeof(Extent);
   }
 };
 
@@ -38,7 +41,9 @@ VectorPages::VectorPages(std::shared_ptr<const ByteSource> source,
       leaf_(leaf),
       row_bytes_(dim * sizeof(float)) {
   const parquet::ColumnDescriptor& column = *footer_->schema()->Column(leaf);
-  if (column.physical_type() != parquet::Type::FLOAT || column.max_repetition_level() != 1) {
+  const bool has_doubles = dim == 0 && column.physical_type() == parquet::Type::DOUBLE;
+  if ((column.physical_type() != parquet::Type::FLOAT && !has_doubles) ||
+      column.max_repetition_level() != 1) {
     Fail(Errc::kCorrupt, "{}: the vector column is not a list of floats", name_);
   }
   for (int g = 0; g < footer_->num_row_groups(); ++g) {
@@ -144,50 +149,72 @@ std::string_view VectorPages::PlainValues(size_t page, const Blob& bytes) const 
   return values.end() == bytes.bytes.end() ? values : std::string_view();
 }
 
-std::shared_ptr<VectorPages::DecodedPage> VectorPages::Decode(size_t page,
-                                                              const Blob& bytes) const {
-  const parquet::ColumnDescriptor* column = footer_->schema()->Column(leaf_);
-  const auto any = parquet::ColumnReader::Make(column, OpenPage(page, bytes));
-  auto& reader = static_cast<parquet::FloatReader&>(*any);
+template <typename Reader>
+void VectorPages::ReadRows(size_t page, Reader& reader, DecodedPage& out) const {
+  const parquet::ColumnDescriptor& column = *reader.descr();
+  const int has_element = column.max_definition_level();
+  // The least definition level of a row that is not null.
+  const int has_row = has_element - (column.schema_node()->is_optional() ? 2 : 1);
   const size_t dim = row_bytes_ / sizeof(float);
-  // The definition level of a vector that is not null.
-  const int present =
-      column->max_definition_level() - (column->schema_node()->is_optional() ? 2 : 1);
 
-  auto decoded = std::make_shared<DecodedPage>();
-  std::vector<float>& values = decoded->copy;
   size_t elements = 0;
+  bool is_null = true;
+  bool lacks_element = false;
   const auto end_row = [&] {
-    const uint32_t last = decoded->slots.empty() ? DecodedPage::kNull : decoded->slots.back();
-    if (last == DecodedPage::kNull || elements == (last + 1) * dim) return;
-    Fail(Errc::kCorrupt, "the vector in row {} has {} numbers, expected {}",
-         first_rows_[page] + decoded->slots.size() - 1, elements - last * dim, dim);
+    if (is_null) return;
+    const size_t length = elements - out.rows.back().first;
+    if (dim > 0 && length != dim) {
+      Fail(Errc::kCorrupt, "the vector in row {} has {} numbers, expected {}",
+           first_rows_[page] + out.rows.size() - 1, length, dim);
+    }
+    out.rows.back().length = lacks_element ? 0 : length;
   };
   constexpr int64_t kStep = 8192;
   std::vector<int16_t> definitions(kStep);
   std::vector<int16_t> repetitions(kStep);
+  std::vector<typename Reader::T> values(kStep);
   while (reader.HasNext()) {
     int64_t read = 0;
-    values.resize(elements + kStep);
     const int64_t levels =
-        reader.ReadBatch(kStep, definitions.data(), repetitions.data(), &values[elements], &read);
+        reader.ReadBatch(kStep, definitions.data(), repetitions.data(), values.data(), &read);
     if (levels == 0) break;
+    out.copy.insert(out.copy.end(), values.begin(), values.begin() + read);
+    if (!std::in_range<uint32_t>(out.copy.size())) {
+      Fail(Errc::kUnsupported, "the page at row {} has over 2^32 numbers", first_rows_[page]);
+    }
     for (int64_t i = 0; i < levels; ++i) {
       if (repetitions[i] == 0) {
         end_row();
-        decoded->slots.push_back(definitions[i] < present ? DecodedPage::kNull : elements / dim);
+        out.rows.push_back({static_cast<uint32_t>(elements), 0});
+        is_null = definitions[i] < has_row;
+        lacks_element = false;
       }
-      elements += definitions[i] == column->max_definition_level() ? 1 : 0;
+      elements += definitions[i] == has_element ? 1 : 0;
+      lacks_element |= definitions[i] != has_element;
     }
   }
   end_row();
-  if (decoded->slots.size() != first_rows_[page + 1] - first_rows_[page]) {
+}
+
+std::shared_ptr<VectorPages::DecodedPage> VectorPages::Decode(size_t page,
+                                                              const Blob& bytes) const {
+  const auto reader =
+      parquet::ColumnReader::Make(footer_->schema()->Column(leaf_), OpenPage(page, bytes));
+  const bool has_floats = reader->type() == parquet::Type::FLOAT;
+  auto decoded = std::make_shared<DecodedPage>();
+  if (has_floats) {
+    ReadRows(page, static_cast<parquet::FloatReader&>(*reader), *decoded);
+  } else {
+    ReadRows(page, static_cast<parquet::DoubleReader&>(*reader), *decoded);
+  }
+  if (decoded->rows.size() != first_rows_[page + 1] - first_rows_[page]) {
     Fail(Errc::kCorrupt, "the page at row {} has the wrong number of rows", first_rows_[page]);
   }
 
+  std::vector<float>& values = decoded->copy;
   const std::string_view plain = PlainValues(page, bytes);
-  const bool in_file = plain.size() == elements * sizeof(float);
-  values.resize(in_file ? 0 : elements);
+  const bool in_file = has_floats && plain.size() == values.size() * sizeof(float);
+  if (in_file) values.clear();
   values.shrink_to_fit();
   decoded->values = in_file ? plain.data() : reinterpret_cast<const char*>(values.data());
   if (in_file && bytes.owner) decoded->page = bytes;
@@ -195,6 +222,7 @@ std::shared_ptr<VectorPages::DecodedPage> VectorPages::Decode(size_t page,
 }
 
 std::shared_ptr<VectorPages::DecodedPage> VectorPages::Parse(size_t page, const Blob& bytes) const {
+  if (row_bytes_ == 0) return Decode(page, bytes);
   const std::string_view plain = PlainValues(page, bytes);
   if (plain.size() != (first_rows_[page + 1] - first_rows_[page]) * row_bytes_) {
     return Decode(page, bytes);
@@ -239,13 +267,36 @@ uint32_t VectorPages::Load(Context& context, uint32_t first,
   return std::min(row, first_rows_.back());
 }
 
-RawVector VectorPages::RowThroughCache(Context& context, size_t page, size_t index,
+RawVector VectorPages::RowThroughCache(Context& context, size_t page, size_t index, size_t dim,
                                        Pins& pins) const {
   const auto decoded = LoadPage(context, page);
-  const uint32_t slot = decoded->slots.empty() ? index : decoded->slots[index];
-  if (slot == DecodedPage::kNull) return nullptr;
+  const bool is_dense = decoded->rows.empty();
+  if (!is_dense && (decoded->rows[index].length != dim || dim == 0)) return nullptr;
   if (pins.empty() || pins.back() != decoded) pins.push_back(decoded);
-  return decoded->values + slot * row_bytes_;
+  return decoded->values + (is_dense ? index * dim : decoded->rows[index].first) * sizeof(float);
+}
+
+size_t VectorPages::Length(Context& context, uint32_t row) const {
+  const size_t page = PageOf(row);
+  return LoadPage(context, page)->rows.at(row - first_rows_[page]).length;
+}
+
+size_t VectorPages::UsualLength(Context& context) const {
+  constexpr size_t kSampleRows = 256;
+  if (usual_length_ >= 0) return usual_length_;
+  std::map<size_t, size_t> rows_by_length = {{0, 0}};
+  for (size_t page = 0, seen = 0; page < page_ranges_.size() && seen < kSampleRows; ++page) {
+    context.Check();
+    const auto decoded = LoadPage(context, page);
+    for (const DecodedPage::Extent row : decoded->rows) {
+      if (row.length == 0) continue;
+      ++rows_by_length[row.length];
+      ++seen;
+    }
+  }
+  const auto rows = [](const auto& entry) { return entry.second; };
+  usual_length_ = static_cast<int64_t>(std::ranges::max_element(rows_by_length, {}, rows)->first);
+  return usual_length_;
 }
 
 }  // namespace lakevec

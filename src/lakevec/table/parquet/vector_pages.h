@@ -5,6 +5,9 @@
 // column chunk that has no offset index, or has a dictionary, counts as one page. From a file that
 // cannot be mapped, a page is one ranged read, and is cached. A page's checksum is checked when it
 // is first used.
+//
+// An ARRAY column is read in the same way, but its rows may have any length, and doubles are
+// narrowed to floats.
 #pragma once
 
 #include <atomic>
@@ -32,19 +35,25 @@ using Pins = std::vector<std::shared_ptr<const void>>;
 // Thread-safe.
 class VectorPages {
  public:
-  // `leaf` numbers the Parquet column of the vectors' elements.
+  // `leaf` numbers the Parquet column of the vectors' elements. `dim` is 0 for an ARRAY.
   VectorPages(std::shared_ptr<const ByteSource> source,
               std::shared_ptr<parquet::FileMetaData> footer, int leaf, size_t dim);
 
   size_t MemoryBytes() const;
 
-  // Null if the row has no vector. Valid while both this object and `pins` live.
-  RawVector Row(Context& context, uint32_t row, Pins& pins) const {
+  // Null if the row has no vector of `dim` elements. Valid while both this object and `pins` live.
+  RawVector Row(Context& context, uint32_t row, size_t dim, Pins& pins) const {
     const size_t page = PageOf(row);
     const char* values = dense_values_[page].load(std::memory_order_relaxed);
-    if (values == nullptr) return RowThroughCache(context, page, row - first_rows_[page], pins);
+    if (values == nullptr)
+      return RowThroughCache(context, page, row - first_rows_[page], dim, pins);
     return values + (row - first_rows_[page]) * row_bytes_;
   }
+
+  // For an ARRAY: the row's length, or 0 if it is null or has a null element.
+  size_t Length(Context& context, uint32_t row) const;
+  // For an ARRAY: the commonest length among the first rows that have one, or 0 if none has.
+  size_t UsualLength(Context& context) const;
 
   // Whether the pages of all `rows` are loaded, so that Row needs no I/O for them.
   bool Has(std::span<const uint32_t> rows) const;
@@ -75,19 +84,22 @@ class VectorPages {
   Blob Read(uint64_t offset, uint64_t size) const;
   std::unique_ptr<parquet::PageReader> OpenPage(size_t page, const Blob& bytes) const;
   std::string_view PlainValues(size_t page, const Blob& bytes) const;
+  template <typename Reader>
+  void ReadRows(size_t page, Reader& reader, DecodedPage& out) const;
   std::shared_ptr<DecodedPage> Decode(size_t page, const Blob& bytes) const;
   std::shared_ptr<DecodedPage> Parse(size_t page, const Blob& bytes) const;
   // `bytes` holds the stored page if the caller has already read it, and is otherwise null.
   std::shared_ptr<const DecodedPage> LoadPage(Context& context, size_t page,
                                               const Blob* bytes = nullptr) const;
-  RawVector RowThroughCache(Context& context, size_t page, size_t index, Pins& pins) const;
+  RawVector RowThroughCache(Context& context, size_t page, size_t index, size_t dim,
+                            Pins& pins) const;
 
   std::shared_ptr<const ByteSource> source_;
   const std::string& name_;
   Blob mapped_;  // The whole file, or empty if it cannot be mapped.
   std::shared_ptr<parquet::FileMetaData> footer_;
   int leaf_;
-  size_t row_bytes_;
+  size_t row_bytes_;  // 0 for an ARRAY.
   std::vector<PageRange> page_ranges_;
   std::vector<uint32_t> first_rows_ = {0};  // Each page's first row, then the row count.
   std::vector<uint32_t> directory_;         // The page of every (1 << directory_shift_)-th row.
@@ -95,6 +107,7 @@ class VectorPages {
   // The values of each page that has been found to be mapped, plain and without nulls.
   mutable std::vector<std::atomic<const char*>> dense_values_;
   std::vector<Cached<DecodedPage>> decoded_;
+  mutable std::atomic<int64_t> usual_length_ = -1;  // Negative until it is measured.
 };
 
 }  // namespace lakevec

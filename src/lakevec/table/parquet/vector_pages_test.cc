@@ -52,7 +52,7 @@ bool ReadsInPlace(const std::string& file, const Vectors& expected) {
   Vectors found(expected.size());
   for (uint32_t row = found.size(); row-- > 0;) {
     Pins pins;
-    const auto* address = static_cast<const char*>(pages->Row(context, row, pins));
+    const auto* address = static_cast<const char*>(pages->Row(context, row, 2, pins));
     if (address == nullptr) continue;
     std::memcpy(found[row].emplace(2).data(), address, 2 * sizeof(float));
     in_place &= address >= file.data() && address < file.data() + file.size();

@@ -6,7 +6,7 @@
 #include "lakevec/base/text.h"
 #include "lakevec/format/json.h"
 #include "lakevec/table/read/scan.h"
-#include "lakevec/table/schema/vector_field.h"
+#include "lakevec/table/side/searched_field.h"
 
 namespace lakevec {
 namespace {
@@ -60,9 +60,48 @@ void DescribeBucket(Context& context, const Bucket& bucket, TableInfo& info) {
   }
 }
 
+SideIndexInfo DescribeSide(Context& context, const SideCoverage& coverage,
+                           const SideFolder& folder) {
+  const SideColumn& column = coverage.column();
+  SideIndexInfo info{coverage.field().name, column.metric, column.type, folder.path(),
+                     std::ssize(column.segments)};
+  const auto tree = coverage.Select(context, nullptr)->tree();
+  for (const Segment& segment : coverage.segments()) {
+    info.bytes += segment.file->size;
+    info.skipped_rows += segment.sources.meta.rows() - segment.file->rows;
+    if (segment.payload && !TrySidePayload(segment, [&] { segment.payload->Open(context); }))
+      continue;
+    for (const uint32_t part : segment.sources.parts) {
+      info.indexed_rows += static_cast<int64_t>(tree->parts[part].live_rows());
+    }
+  }
+  return info;
+}
+
+// Fills in the side indexes, and what is said of the column that a search uses by default.
+void DescribeVectors(Context& context, const VersionPtr& version, SideIndex& side,
+                     TableInfo& info) {
+  if (const std::optional<SearchedField> searched = FindSearchedField(context, version, side)) {
+    info.vector = searched->field.name;
+    info.dimension = static_cast<int32_t>(searched->field.dim);
+    info.metric = MetricName(searched->field.metric);
+    info.index = searched->field.index;
+  }
+  const auto view = side.Current(context, *version);
+  for (const SideColumn& column : view->columns()) {
+    if (column.type.empty() || !FindSideColumn(*version->definition, column)) continue;
+    const SideIndexInfo& described = info.side_indexes.emplace_back(
+        DescribeSide(context, *side.Cover(version, view, column), side.folder()));
+    if (described.column != info.vector) continue;
+    info.indexed_rows = described.indexed_rows;
+    info.skipped_rows = described.skipped_rows;
+  }
+}
+
 }  // namespace
 
-TableInfo Describe(Context& context, const Version& version) {
+TableInfo Describe(Context& context, const VersionPtr& shared, SideIndex& side) {
+  const Version& version = *shared;
   const Definition& definition = *version.definition;
   TableInfo info{.path = version.store->root(),
                  .snapshot_id = version.snapshot_id(),
@@ -72,19 +111,14 @@ TableInfo Describe(Context& context, const Version& version) {
                  .buckets = definition.buckets,
                  .merge_engine = std::string(definition.engine.name()),
                  .owned = definition.owned(),
-                 .index = definition.index ? definition.index->type : "",
                  .unpublished_files = static_cast<int64_t>(version.UnpublishedFiles()),
                  .tags = version.store->TagNames(),
                  .options = Masked(definition.schema.options)};
   for (const Field& field : definition.schema.fields) {
     info.columns.emplace_back(field.name, field.type.ToString());
   }
-  if (const std::optional<VectorField> field = DefaultVectorField(definition)) {
-    info.vector = field->name;
-    info.dimension = static_cast<int32_t>(field->dim);
-    info.metric = MetricName(field->metric);
-  }
   for (const auto& [id, bucket] : version.buckets) DescribeBucket(context, *bucket, info);
+  DescribeVectors(context, shared, side, info);
   return info;
 }
 
@@ -119,6 +153,17 @@ std::string ToJson(const TableInfo& info) {
                       {"lists", level.lists},
                       {"index_bytes", level.index_bytes}});
   }
+  Json side_indexes = Json::array();
+  for (const SideIndexInfo& side : info.side_indexes) {
+    side_indexes.push_back({{"column", side.column},
+                            {"metric", side.metric},
+                            {"index", side.index},
+                            {"path", side.path},
+                            {"segments", side.segments},
+                            {"bytes", side.bytes},
+                            {"indexed_rows", side.indexed_rows},
+                            {"skipped_rows", side.skipped_rows}});
+  }
   const Json json = {{"path", info.path},
                      {"snapshot_id", OrNull(info.snapshot_id)},
                      {"rows", info.rows},
@@ -138,6 +183,7 @@ std::string ToJson(const TableInfo& info) {
                      {"skipped_rows", info.skipped_rows},
                      {"unpublished_files", info.unpublished_files},
                      {"levels", levels},
+                     {"side_indexes", side_indexes},
                      {"tags", info.tags},
                      {"options", info.options}};
   return WriteReport(json);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "lakevec/table/version/version.h"
+#include "lakevec/table/side/side_index.h"
 
 namespace lakevec {
 
@@ -23,6 +23,18 @@ struct LevelInfo {
   int64_t index_bytes = 0;
 };
 
+// The side index of one column.
+struct SideIndexInfo {
+  std::string column;
+  std::string metric;
+  std::string index;
+  std::string path;  // Its folder.
+  int64_t segments = 0;
+  int64_t bytes = 0;
+  int64_t indexed_rows = 0;  // As in TableInfo.
+  int64_t skipped_rows = 0;
+};
+
 struct TableInfo {
   std::string path;
   int64_t snapshot_id = 0;
@@ -38,9 +50,11 @@ struct TableInfo {
   std::string metric;
   std::string index;         // As declared; empty if there is none.
   int64_t indexed_rows = 0;  // Live rows that a payload covers.
-  int64_t skipped_rows = 0;  // Rows that payloads leave out: deleted, null or not finite.
+  int64_t skipped_rows =
+      0;  // Rows that payloads leave out: deleted, null, not finite or of another length.
   int64_t unpublished_files = 0;
   std::vector<LevelInfo> levels;
+  std::vector<SideIndexInfo> side_indexes;
   std::vector<std::string> tags;
   Properties options;  // With secrets masked.
 
@@ -48,7 +62,7 @@ struct TableInfo {
   double index_coverage() const;  // The share of live rows that a payload covers.
 };
 
-TableInfo Describe(Context& context, const Version& version);
+TableInfo Describe(Context& context, const VersionPtr& version, SideIndex& side);
 
 // One object, whose keys are the members' names. What is empty or absent is null.
 std::string ToJson(const TableInfo& info);

@@ -1,7 +1,7 @@
 #include "lakevec/table/read/warm.h"
 
 #include "lakevec/base/parallel_io.h"
-#include "lakevec/table/schema/vector_field.h"
+#include "lakevec/table/side/searched_field.h"
 
 namespace lakevec {
 namespace {
@@ -10,7 +10,7 @@ void WarmColumns(Context& context, const Definition& definition, const DataFile&
   const size_t chunks = file.ChunkStarts(context).size() - 1;
   ParallelReads(context, file.remote(), chunks * definition.width(), [&](size_t i) {
     const size_t column = i % definition.width();
-    if (definition.stored[column].type.is_float_vector() || !context.memory().has_room()) return;
+    if (definition.stored[column].type.is_searchable() || !context.memory().has_room()) return;
     file.ReadChunk(context, column, i / definition.width(), Reuse::kLikely);
   });
 }
@@ -21,13 +21,21 @@ void WarmVectors(Context& context, size_t column, const Part& part) {
   }
 }
 
+void WarmSide(Context& context, const SideCoverage& coverage) {
+  coverage.Select(context, nullptr);
+  for (const Segment& segment : coverage.segments()) {
+    if (segment.payload)
+      TrySidePayload(segment, [&] { segment.payload->Open(context)->Warm(context); });
+  }
+}
+
 }  // namespace
 
-void Warm(Context& context, const Version& version) {
-  const Definition& definition = *version.definition;
+void Warm(Context& context, const VersionPtr& version, SideIndex& side) {
+  const Definition& definition = *version->definition;
   context.BeginStage("warming");
   std::vector<Part> parts;
-  for (const auto& [id, bucket] : version.buckets) {
+  for (const auto& [id, bucket] : version->buckets) {
     const auto tree = bucket->reader().Select(context, nullptr)->tree();
     parts.insert(parts.end(), tree->parts.begin(), tree->parts.end());
     for (const Segment& segment : bucket->coverage().segments()) {
@@ -39,9 +47,10 @@ void Warm(Context& context, const Version& version) {
     part.file->Source(context)->Warm();
     WarmColumns(context, definition, *part.file);
   }
-  const std::optional<VectorField> field = DefaultVectorField(definition);
-  for (size_t i = 0; field && i < parts.size(); ++i) {
-    WarmVectors(context, field->column, parts[i]);
+  const std::optional<SearchedField> searched = FindSearchedField(context, version, side);
+  if (searched && searched->side) WarmSide(context, *searched->side);
+  for (size_t i = 0; searched && i < parts.size(); ++i) {
+    WarmVectors(context, searched->field.column, parts[i]);
     context.Advance(parts[i].live_rows());
   }
 }

@@ -33,9 +33,6 @@ void CheckType(const std::string& column, const DataType& type, bool top_level) 
 // Validates `schema` before the other members of Definition are derived from it.
 Schema Checked(Schema schema) {
   RefuseUnsupportedOptions(schema.options, Access::kRead);
-  if (schema.primary_keys.empty()) {
-    Fail(Errc::kUnsupported, "the table has no primary key; lakevec works on primary-key tables");
-  }
   std::set<std::string_view> names;
   for (const Field& field : schema.fields) {
     if (!names.insert(field.name).second) {
@@ -88,8 +85,16 @@ Definition::Definition(Schema table_schema)
       buckets(options.buckets),
       partition_naming{options.default_partition_name, options.legacy_partition_names},
       engine(schema, options),
-      unique_above_level0(options.deletion_vectors || engine.kind() == MergeKind::kFirstRow),
+      unique_above_level0(!is_append() &&
+                          (options.deletion_vectors || engine.kind() == MergeKind::kFirstRow)),
       index(IndexDefinition::Resolve(schema, options)) {
+  for (const size_t column : partition.indexes) {
+    if (!CanNamePartition(stored[column].type, partition_naming)) {
+      Fail(Errc::kUnsupported, "partitioning by column '{}' of type {} is not supported",
+           stored[column].name, stored[column].type.ToString());
+    }
+  }
+  if (is_append()) return;
   const std::vector<std::string> key_names = Without(schema.primary_keys, schema.partition_keys);
   if (key_names.empty()) {
     Fail(Errc::kInvalidArgument, "the primary key needs a column that is not a partition column");
@@ -102,15 +107,15 @@ Definition::Definition(Schema table_schema)
          "bucket-key: column '{}' must be in the primary key, and not a partition column",
          strays[0]);
   }
-  for (const size_t column : partition.indexes) {
-    if (!CanNamePartition(stored[column].type, partition_naming)) {
-      Fail(Errc::kUnsupported, "partitioning by column '{}' of type {} is not supported",
-           stored[column].name, stored[column].type.ToString());
-    }
-  }
+}
+
+void Definition::RequireKey(std::string_view what) const {
+  if (is_append())
+    Fail(Errc::kUnsupported, "{} needs a primary key, but this is an append table", what);
 }
 
 void Definition::CheckWritable() const {
+  RequireKey("changing a table");
   RefuseUnsupportedOptions(schema.options, Access::kWrite);
   Require(options.write_error.empty(), "{}; set the option to write the table",
           options.write_error);
@@ -146,7 +151,7 @@ bool Definition::IsWritable() const try {
 }
 
 bool Definition::hashes_keys() const {
-  return buckets > 0 && Lower(options.bucket_function) == "default";
+  return !is_append() && buckets > 0 && Lower(options.bucket_function) == "default";
 }
 
 std::shared_ptr<arrow::Schema> Definition::ArrowSchema(std::span<const size_t> indexes) const {

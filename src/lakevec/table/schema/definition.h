@@ -30,6 +30,11 @@ struct Definition {
   // Whether the schema names lakevec as the table's one compactor: see ownership.h.
   bool owned() const { return options.write_only && options.lakevec_compacts == true; }
 
+  // An append table has no primary key. Its files have no order, and all of their rows count.
+  bool is_append() const { return schema.primary_keys.empty(); }
+  // Throws kUnsupported, naming `what` as the reason, for an append table.
+  void RequireKey(std::string_view what) const;
+
   size_t width() const { return schema.fields.size(); }
   size_t sequence_column() const { return width(); }
   size_t kind_column() const { return width() + 1; }

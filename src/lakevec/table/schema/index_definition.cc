@@ -9,7 +9,6 @@ namespace lakevec {
 namespace {
 
 constexpr const char* kColumnsKey = "pk-vector.index.columns";
-constexpr const char* kDefaultType = "ivf-sq";
 
 std::string TypeKey(const std::string& column) {
   return "fields." + column + ".pk-vector.index.type";
@@ -104,7 +103,7 @@ std::optional<IndexDefinition> IndexDefinition::Resolve(const Schema& schema,
   index.dim = schema.fields[index.column].type.size;
   index.type = options.Text(TypeKey(name));
   Require(!Trim(index.type).empty(), "the index has no type; set {} to one such as {}",
-          TypeKey(name), kDefaultType);
+          TypeKey(name), kDefaultIndexType);
   index.metric = WithErrorContext(
       MetricKey(name), [&] { return ParseMetric(options.Text(MetricKey(name), "inner_product")); });
   index.build_options = ResolveBuildOptions(options, name, index.type, index.metric);
@@ -125,6 +124,24 @@ BuildOptions IndexDefinition::ToBuildOptions() const {
   return ParseBuildOptions(*known, metric, dim, build_options);
 }
 
+BuildOptions SideBuildOptions(const std::string& type, Metric metric, size_t dim,
+                              const Properties& options) {
+  IndexDefinition index{.dim = dim, .type = type, .metric = metric};
+  index.build_options["metric"] = MetricName(metric);
+  for (const auto& [key, value] : StoredOptions(type, options)) {
+    const std::string bare = key.starts_with(type + ".") ? key.substr(type.size() + 1) : key;
+    index.build_options[CanonicalOptionName(bare)] = value;
+  }
+  return index.ToBuildOptions();
+}
+
+bool AllowsPaimonIndex(const Schema& schema, const TableOptions& table, const Field& field) try {
+  CheckTable(Options(schema.options), table, field);
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
 void DeclareIndex(const IndexRequest& request, Schema& schema) {
   // Returns the value that ends up under `key`.
   const auto set = [&](const std::string& key, const std::string& asked, const char* fallback) {
@@ -142,7 +159,7 @@ void DeclareIndex(const IndexRequest& request, Schema& schema) {
     return;
   }
   set(kColumnsKey, request.column, "");
-  const std::string type = set(TypeKey(request.column), request.type, kDefaultType);
+  const std::string type = set(TypeKey(request.column), request.type, kDefaultIndexType);
   // Java takes the metric from the key above, but pypaimon reranks by this one.
   set(type + ".metric", std::string(MetricName(metric)), "");
   if (request.options.empty()) return;

@@ -13,6 +13,7 @@ namespace lakevec {
 
 // Among several vector columns, the one that is indexed unless the user names another.
 inline constexpr const char* kUsualVectorColumn = "embedding";
+inline constexpr const char* kDefaultIndexType = "ivf-sq";
 
 struct IndexDefinition {
   size_t column = 0;
@@ -36,6 +37,13 @@ struct IndexRequest {
   std::string type;  // "none" records the metric, but declares no index.
   Properties options;
 };
+
+// How to build an index that the table's options do not declare. Throws if lakevec cannot.
+BuildOptions SideBuildOptions(const std::string& type, Metric metric, size_t dim,
+                              const Properties& options);
+
+// Whether Paimon's rules allow its own vector index on the column.
+bool AllowsPaimonIndex(const Schema& schema, const TableOptions& table, const Field& field);
 
 // Adds the options that declare the index. Those already in `schema` must agree with the request.
 void DeclareIndex(const IndexRequest& request, Schema& schema);

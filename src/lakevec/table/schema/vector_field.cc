@@ -1,30 +1,60 @@
 #include "lakevec/table/schema/vector_field.h"
 
-namespace lakevec {
-namespace {
+#include "lakevec/base/text.h"
 
-VectorField FieldAt(const Definition& definition, size_t column) {
+namespace lakevec {
+
+VectorField VectorFieldAt(const Definition& definition, size_t column) {
   const Field& field = definition.stored[column];
   const bool indexed = definition.index && definition.index->column == column;
   const Metric metric =
       indexed
           ? definition.index->metric
           : ParseMetric(Options(definition.schema.options).Text(MetricKey(field.name), "cosine"));
-  return {column, field.name, static_cast<size_t>(field.type.size), metric, indexed};
+  const bool is_array = !field.type.is_float_vector();
+  return {column,
+          field.name,
+          is_array ? 0 : static_cast<size_t>(field.type.size),
+          metric,
+          indexed ? definition.index->type : "",
+          is_array};
 }
 
-}  // namespace
+size_t SearchableColumn(const Definition& definition, const std::string& name) {
+  const size_t column = definition.schema.IndexOf(name);
+  const DataType& type = definition.stored[column].type;
+  Require(type.is_searchable(),
+          "column '{}' is {}; only VECTOR<FLOAT>, ARRAY<FLOAT> and ARRAY<DOUBLE> can be searched",
+          name, type.ToString());
+  return column;
+}
+
+VectorField WithMetric(VectorField field, const std::optional<std::string>& metric, bool exact) {
+  if (!metric || ParseMetric(*metric) == field.metric) return field;
+  Require(exact || field.index.empty(),
+          "column '{}' has an index for {}, not {}; search exactly, or replace the index",
+          field.name, MetricName(field.metric), *metric);
+  field.metric = ParseMetric(*metric);
+  field.index.clear();
+  return field;
+}
+
+std::string DescribeOtherLengths(const VectorField& field, size_t rows) {
+  return fmt::format("skipped {} whose array in column '{}' does not have {} elements",
+                     Count(static_cast<int64_t>(rows), "row"), field.name, field.dim);
+}
 
 std::optional<VectorField> DefaultVectorField(const Definition& definition) {
-  if (definition.index) return FieldAt(definition, definition.index->column);
+  if (definition.index) return VectorFieldAt(definition, definition.index->column);
   std::vector<size_t> columns;
   for (size_t i = 0; i < definition.width(); ++i) {
     const Field& field = definition.stored[i];
     if (!field.type.is_float_vector()) continue;
-    if (definition.schema.options.contains(MetricKey(field.name))) return FieldAt(definition, i);
+    if (definition.schema.options.contains(MetricKey(field.name)))
+      return VectorFieldAt(definition, i);
     columns.push_back(i);
   }
-  return columns.size() == 1 ? std::optional(FieldAt(definition, columns[0])) : std::nullopt;
+  return columns.size() == 1 ? std::optional(VectorFieldAt(definition, columns[0])) : std::nullopt;
 }
 
 VectorField ResolveVectorField(const Definition& definition,
@@ -35,11 +65,10 @@ VectorField ResolveVectorField(const Definition& definition,
     Fail(Errc::kInvalidArgument,
          "the table has no VECTOR<FLOAT> column to search, or several and no index");
   }
-  const size_t column = definition.schema.IndexOf(*name);
-  const DataType& type = definition.stored[column].type;
-  Require(type.is_float_vector(), "column '{}' is {}; only VECTOR<FLOAT> can be searched", *name,
-          type.ToString());
-  return FieldAt(definition, column);
+  VectorField field = VectorFieldAt(definition, SearchableColumn(definition, *name));
+  if (field.is_array)
+    Fail(Errc::kUnsupported, "column '{}' is an ARRAY, which splits cannot search", *name);
+  return field;
 }
 
 }  // namespace lakevec

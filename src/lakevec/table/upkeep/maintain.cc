@@ -7,6 +7,7 @@
 #include "lakevec/base/text.h"
 #include "lakevec/table/commit/ownership.h"
 #include "lakevec/table/compact/compactor.h"
+#include "lakevec/table/side/side_changes.h"
 #include "lakevec/table/upkeep/automatic_tags.h"
 
 namespace lakevec {
@@ -85,10 +86,16 @@ std::string Maintenance::Summary() const {
 }
 
 Maintenance Maintain(Context& context, Table& table, Lookback lookback) {
+  const auto refresh = [&] {
+    return RefreshSideIndex(context, [&] { return table.Latest(); }, table.side());
+  };
   const VersionPtr start = table.Latest();
   if (!table.pinned() && !start->definition->owned() && !IsAdoptable(*start)) {
-    context.Warn("nothing was done, since " + DescribeNotOwned(*start));
-    return {start->snapshot_id()};
+    if (table.side().Latest(*start)->columns().empty()) {
+      context.Warn("nothing was done, since " + DescribeNotOwned(*start));
+    }
+    const int64_t built = refresh();
+    return {.snapshot_id = table.Latest()->snapshot_id(), .built_payloads = built};
   }
   return WriteTurn::Run(context, table, [&](WriteTurn& turn) {
     Maintenance result{.recovered_commits = RecoverLostCommits(context, turn, lookback)};
@@ -99,6 +106,7 @@ Maintenance Maintain(Context& context, Table& table, Lookback lookback) {
     result.built_payloads = compactor.totals().payloads;
     CommitSnapshotToTag(context, turn);
     result.upkeep = KeepUp(context, turn, /*last_millis=*/0);
+    result.built_payloads += refresh();
     result.snapshot_id = table.Latest()->snapshot_id();
     return result;
   });

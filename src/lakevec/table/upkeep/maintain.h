@@ -1,5 +1,5 @@
 // What an owned table needs when only other engines write it: their commits published and indexed,
-// and the duties of upkeep.h.
+// and the duties of upkeep.h. And what any table needs: its side index kept up to date.
 #pragma once
 
 #include <functional>
@@ -21,7 +21,8 @@ struct Maintenance {
   std::string Summary() const;
 };
 
-// One round. On a table that lakevec does not own it does nothing, and a warning says why.
+// One round. On a table that lakevec does not own it only refreshes the side index. If there is
+// none, a warning says why nothing was done.
 Maintenance Maintain(Context& context, Table& table, Lookback lookback = Lookback::kAll);
 
 // Runs a round soon after each commit, and every few seconds for what falls due by the clock. A

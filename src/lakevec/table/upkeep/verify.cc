@@ -24,7 +24,7 @@ class Verifier {
                  cached.definition, cached.snapshot},
         definition_(*cached.definition) {}
 
-  Verification Run() {
+  Verification Run(const SideFolder* side) {
     for (const std::string& complaint : definition_.options.ignored) {
       result_.notes.push_back("an option has no effect: " + complaint);
     }
@@ -45,7 +45,8 @@ class Verifier {
     }
     context_.BeginStage("verifying", rows);
     for (const auto& entry : version_.buckets) Check([&] { CheckBucket(*entry.second); });
-    if (history_is_whole) Check([&] { CheckOtherEnginesCommits(); });
+    if (side != nullptr) Check([&] { CheckSideIndex(*side); });
+    if (history_is_whole && !definition_.is_append()) Check([&] { CheckOtherEnginesCommits(); });
     if (const size_t files = version_.UnpublishedFiles(); files > 0) {
       result_.notes.push_back(
           fmt::format("{} level-0 files are not published; the next compaction does that", files));
@@ -128,6 +129,11 @@ class Verifier {
     if (!readable) return;
     Check([&] {
       const auto visible = bucket.reader().Visible(context_);
+      if (definition_.is_append()) {
+        for (const Part& part : visible->parts)
+          result_.rows += static_cast<int64_t>(part.live_rows());
+        return;
+      }
       for (KeyMerger merger(context_, visible->parts, visible->runs); merger.Next();
            ++result_.rows) {
         if (merger.versions().size() == 1) continue;
@@ -139,13 +145,57 @@ class Verifier {
       }
     });
     for (const Segment& segment : bucket.coverage().segments()) {
-      Check([&] { CheckSegment(bucket, *tree, segment); });
+      const std::string path = version_.store->IndexPath(definition_, bucket.id(), *segment.file);
+      Check([&] { CheckSegment(path, ResolveVectorField(definition_), *tree, segment); });
     }
     NoteCoverage(bucket);
   }
 
-  void CheckFile(const Bucket& bucket, const ManifestEntry& entry, const Part& part) {
-    const DataFile& file = *part.file;
+  void CheckSideIndex(const SideFolder& folder) {
+    SideIndex side(folder);
+    const auto view = side.Latest(version_);
+    if (view->state.problem) throw Error(*view->state.problem);
+    if (view->is_of_another_table()) {
+      result_.notes.push_back(
+          fmt::format("the side index in {} was built for another table", folder.path()));
+    }
+    for (const SideColumn& column : view->columns()) {
+      if (column.type.empty() || !FindSideColumn(definition_, column)) continue;
+      const SideCoverage coverage(std::make_shared<const Version>(version_), folder, column);
+      size_t uncovered = std::ranges::count_if(coverage.sources(), &SideSource::rows);
+      for (size_t i = 0; i < column.segments.size(); ++i) {
+        const std::vector<uint32_t>& parts = coverage.segments()[i].sources.parts;
+        uncovered -=
+            std::ranges::count_if(parts, [&](uint32_t part) { return coverage.IsPresent(part); });
+        Check([&] { CheckSideSegment(folder, coverage, i); });
+      }
+      if (uncovered == 0) continue;
+      result_.notes.push_back(fmt::format(
+          "the side index of column '{}' does not cover {} files; maintain brings it up to date",
+          coverage.field().name, uncovered));
+    }
+  }
+
+  void CheckSideSegment(const SideFolder& folder, const SideCoverage& coverage, size_t number) {
+    constexpr uint64_t kReadBytes = 8 << 20;
+    const SideSegment& stored = coverage.column().segments[number];
+    if (stored.name.empty()) return;
+    const std::string path = folder.PathOf(stored.name);
+    const auto source = OpenChecked(*folder.files(), path, SealOf(stored));
+    for (uint64_t at = 0; at < source->size(); at += kReadBytes) {
+      context_.Check();
+      source->Read(at, std::min(kReadBytes, source->size() - at));
+    }
+    ++result_.files;
+    // Its codes can be compared with the rows only if all of those are still there.
+    const Segment& segment = coverage.segments()[number];
+    if (std::ranges::all_of(segment.sources.parts,
+                            [&](uint32_t part) { return coverage.IsPresent(part); })) {
+      CheckSegment(path, coverage.field(), coverage.files(), segment);
+    }
+  }
+
+  void CheckKeys(const ManifestEntry& entry, const DataFile& file) {
     const auto keys = file.ReadKeys(context_);
     for (size_t row = 1; row < keys->size(); ++row) {
       Expect((*keys)[row - 1] < (*keys)[row], "{}: row {} is out of key order", file.path(), row);
@@ -156,7 +206,11 @@ class Verifier {
     const auto retractions = std::ranges::count_if(file.ReadStamps(context_)->kinds, IsRetraction);
     Expect(entry.file.retractions.value_or(retractions) == retractions,
            "{}: it has {} retractions, unlike its manifest entry", file.path(), retractions);
+  }
 
+  void CheckFile(const Bucket& bucket, const ManifestEntry& entry, const Part& part) {
+    const DataFile& file = *part.file;
+    if (!definition_.is_append()) CheckKeys(entry, file);
     const bool hashed = entry.total_buckets > 0 && definition_.hashes_keys();
     const BucketId home{bucket.id().partition, hashed ? bucket.id().bucket : 0};
     const std::vector<uint32_t> starts = file.ChunkStarts(context_);
@@ -179,9 +233,10 @@ class Verifier {
     const auto is_deletions = [](const IndexFileMeta& file) {
       return file.type == kDeletionVectorsType;
     };
-    Expect(std::ranges::count_if(bucket.index_files(), is_deletions) <= 1,
-           "{} has several deletion-vector files",
-           version_.store->BucketFolder(definition_, bucket.id()));
+    Expect(
+        definition_.is_append() || std::ranges::count_if(bucket.index_files(), is_deletions) <= 1,
+        "{} has several deletion-vector files",
+        version_.store->BucketFolder(definition_, bucket.id()));
     for (const IndexFileMeta& file : bucket.index_files()) {
       for (const DeletionRange& range :
            file.deletion_ranges.value_or(std::vector<DeletionRange>())) {
@@ -198,11 +253,11 @@ class Verifier {
     }
   }
 
-  void CheckSegment(const Bucket& bucket, const LsmTree& tree, const Segment& segment) {
-    const std::string path = version_.store->IndexPath(definition_, bucket.id(), *segment.file);
-    const LevelVectors vectors(definition_, tree, segment.sources);
+  void CheckSegment(const std::string& path, const VectorField& field, const LsmTree& tree,
+                    const Segment& segment) {
+    const LevelVectors vectors(field, tree, segment.sources);
     Bitmap indexed(vectors.ordinals());
-    if (segment.payload) CheckRows(*segment.payload->Open(context_), tree, vectors, indexed);
+    if (segment.payload) CheckRows(*segment.payload->Open(context_), field, tree, vectors, indexed);
     Expect(std::cmp_equal(indexed.count(), segment.file->rows),
            "{} holds {} rows, but its entry says {}", path, indexed.count(), segment.file->rows);
     vectors.Read(context_, [&](uint32_t first, std::span<const RawVector> rows) {
@@ -214,11 +269,11 @@ class Verifier {
     });
   }
 
-  void CheckRows(const Index& index, const LsmTree& tree, const LevelVectors& vectors,
-                 Bitmap& indexed) {
+  void CheckRows(const Index& index, const VectorField& field, const LsmTree& tree,
+                 const LevelVectors& vectors, Bitmap& indexed) {
     index.CheckStructure(context_);
     const IndexFacts facts = index.facts();
-    VectorLocator locate(context_, tree.parts, definition_.index->column);
+    VectorLocator locate(context_, tree.parts, field.column, field.dim);
     index.CheckRows(context_, [&](std::span<const uint32_t> ordinals) {
       std::vector<float> rows(ordinals.size() * facts.dim);
       float* row = rows.data();
@@ -258,8 +313,8 @@ class Verifier {
 
 }  // namespace
 
-Verification Verify(Context& context, const Version& version) {
-  return Verifier(context, version).Run();
+Verification Verify(Context& context, const Version& version, const SideFolder* side) {
+  return Verifier(context, version).Run(side);
 }
 
 }  // namespace lakevec

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "lakevec/table/version/version.h"
+#include "lakevec/table/side/side_index.h"
 
 namespace lakevec {
 
@@ -19,7 +19,8 @@ struct Verification {
 };
 
 // Checks that every retained snapshot and tag has its files, and reads all of `version`'s data and
-// payloads afresh, whatever is cached. It also looks for harm done by other engines' commits.
-Verification Verify(Context& context, const Version& version);
+// payloads afresh, whatever is cached. It also looks for harm done by other engines' commits, and
+// checks the side index in `side`, if that is given.
+Verification Verify(Context& context, const Version& version, const SideFolder* side = nullptr);
 
 }  // namespace lakevec

@@ -30,7 +30,7 @@ void BucketLayout::ArrangeRuns() {
     files_[i] = std::move(files[i].first);
     parts_.push_back(std::move(files[i].second));
     const int32_t level = files_[i].file.level;
-    if (level == 0 || runs_.empty() || runs_.back().level != level) {
+    if (level == 0 || definition_->is_append() || runs_.empty() || runs_.back().level != level) {
       runs_.push_back({level, i, i, level == 0 && definition_->owned()});
       upper_runs_ += level > 0 ? 1 : 0;
     } else if (parts_[i].file->min_key() <= parts_[i - 1].file->max_key()) {

@@ -27,7 +27,8 @@ class BucketLayout {
   const std::vector<ManifestEntry>& files() const { return files_; }
   // One part for each of files(), with no row hidden.
   const std::vector<Part>& parts() const { return parts_; }
-  // Each level above 0 is one run, and each level-0 file is another.
+  // Each level above 0 is one run, and each level-0 file is another. In an append table, every
+  // file is one.
   const std::vector<SortedRun>& runs() const { return runs_; }
   size_t upper_runs() const { return upper_runs_; }  // The number of runs above level 0.
   bool has_level0() const { return upper_runs_ < runs_.size(); }

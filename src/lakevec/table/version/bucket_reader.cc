@@ -92,7 +92,7 @@ void BucketReader::ApplyMask(Context& context, LsmTree& tree) const {
   }
   for (const PrunedFile& pruned : mask.pruned_files) {
     if (pruned.payload) pruned.payload->HasFormerMetric(context);  // Loading it checks its size.
-    HideAllBut({}, tree.parts.emplace_back(pruned.part));
+    tree.parts.push_back(AllHidden(pruned.part.file));
   }
 }
 
@@ -107,6 +107,7 @@ std::shared_ptr<const LsmTree> BucketReader::Stored(Context& context) const {
 }
 
 std::shared_ptr<const LsmTree> BucketReader::Visible(Context& context) const {
+  if (layout_.definition()->is_append()) return Stored(context);
   const bool postponed = layout_.id().bucket < 0;
   const bool unique = layout_.definition()->unique_above_level0;
   const auto is_clean = [](const ManifestEntry& entry) { return entry.file.retractions == 0; };
@@ -127,7 +128,7 @@ std::shared_ptr<const LsmTree> BucketReader::Visible(Context& context) const {
   });
 }
 
-std::shared_ptr<const Cached<Selection>> BucketReader::SlotFor(const Filter& filter) const {
+std::shared_ptr<const Cached<Selection>> SelectionCache::SlotFor(const Filter& filter) const {
   const std::lock_guard lock(mutex_);
   const auto known = std::ranges::find_if(
       filtered_, [&](const auto& entry) { return entry.first == filter.identity(); });
@@ -142,16 +143,12 @@ std::shared_ptr<const Cached<Selection>> BucketReader::SlotFor(const Filter& fil
 
 std::shared_ptr<const Selection> BucketReader::Select(Context& context,
                                                       const Filter* filter) const {
-  if (filter == nullptr) {
-    return unfiltered_.Get(context.memory(),
-                           [&] { return std::make_shared<Selection>(Visible(context)); });
-  }
+  if (filter == nullptr) return selections_.Get(context, filter, [&] { return Visible(context); });
   if (!PartitionMayMatch(layout_, *filter)) {
     return std::make_shared<Selection>(std::make_shared<LsmTree>());
   }
-  return SlotFor(*filter)->Get(context.memory(), [&] {
-    return std::make_shared<Selection>(
-        std::make_shared<LsmTree>(SelectRows(context, layout_, *Visible(context), *filter)));
+  return selections_.Get(context, filter, [&] {
+    return std::make_shared<LsmTree>(SelectRows(context, layout_, *Visible(context), *filter));
   });
 }
 

@@ -39,6 +39,26 @@ class Selection {
   mutable std::map<std::shared_ptr<const Payload>, Cached<Bitmap>> by_payload_;
 };
 
+// Keeps the selections of the last few filters.
+class SelectionCache {
+ public:
+  // `filter` may be null. `select` gives the rows that pass it.
+  template <typename Select>
+  std::shared_ptr<const Selection> Get(Context& context, const Filter* filter,
+                                       Select select) const {
+    const auto load = [&] { return std::make_shared<Selection>(select()); };
+    return filter == nullptr ? unfiltered_.Get(context.memory(), load)
+                             : SlotFor(*filter)->Get(context.memory(), load);
+  }
+
+ private:
+  std::shared_ptr<const Cached<Selection>> SlotFor(const Filter& filter) const;
+
+  Cached<Selection> unfiltered_;
+  mutable std::mutex mutex_;  // Guards `filtered_`, in which the most recent filter is first.
+  mutable std::list<std::pair<std::string, std::shared_ptr<const Cached<Selection>>>> filtered_;
+};
+
 // The rows and files that the planner of a split excluded with its own filter.
 struct RowMask {
   RowRanges kept;  // For the files that it names, only these rows can be read.
@@ -65,16 +85,13 @@ class BucketReader {
   void ApplyDeletionVectors(Context& context, LsmTree& tree) const;
   void HideRetractions(Context& context, LsmTree& tree) const;
   void ApplyMask(Context& context, LsmTree& tree) const;
-  std::shared_ptr<const Cached<Selection>> SlotFor(const Filter& filter) const;
 
   const BucketLayout& layout_;
   const std::optional<RowMask> mask_;
 
   Cached<LsmTree> stored_;
   Cached<LsmTree> visible_;
-  Cached<Selection> unfiltered_;
-  mutable std::mutex mutex_;  // Guards `filtered_`, in which the most recent filter is first.
-  mutable std::list<std::pair<std::string, std::shared_ptr<const Cached<Selection>>>> filtered_;
+  SelectionCache selections_;
 };
 
 }  // namespace lakevec

@@ -81,16 +81,9 @@ IndexSources IndexCoverage::AddPrunedFiles(const IndexSources& present, const So
       sources.parts.push_back(present.parts[found - present.meta.files.begin()]);
       continue;
     }
-    DataFileMeta meta = layout_.files()[present.parts.front()].file;
-    meta.rows = file.rows;
-    const auto refuse = [name = file.name]() -> std::shared_ptr<const ByteSource> {
-      Fail(Errc::kInvalidArgument, "{} is not in the split", name);
-    };
-    const auto& definition = layout_.definition();
     sources.parts.push_back(layout_.parts().size() + pruned_files_.size());
     pruned_files_.push_back(
-        {{std::make_shared<DataFile>(file.name, refuse, meta, definition, definition->schema)},
-         payload});
+        {{std::make_shared<DataFile>(file.name, file.rows, layout_.definition())}, payload});
   }
   return sources;
 }

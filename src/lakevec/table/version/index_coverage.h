@@ -25,6 +25,7 @@ struct Segment {
   const IndexFileMeta* file = nullptr;
   std::shared_ptr<const Payload> payload;  // Null if no row has a vector.
   Calibration calibration;
+  bool is_side = false;  // Whether a side index lists it, so that it may be lost or damaged.
 
   // How many of the payload's candidates must be reranked to find `recall` of the k nearest rows.
   size_t ChooseRerankCount(size_t k, double recall) const;

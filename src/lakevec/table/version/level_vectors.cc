@@ -6,12 +6,13 @@ namespace lakevec {
 
 constexpr size_t kBatchBytes = 4 << 20;
 
-LevelVectors::LevelVectors(const Definition& definition, const LsmTree& tree,
+LevelVectors::LevelVectors(const VectorField& field, const LsmTree& tree,
                            const IndexSources& sources)
     : tree_(tree),
       parts_(sources.parts),
-      column_(definition.index.value().column),
-      dim_(definition.index->dim),
+      column_(field.column),
+      dim_(field.dim),
+      is_array_(field.is_array),
       first_ordinals_(tree.parts.size()) {
   const int64_t rows = sources.meta.rows();
   if (rows == 0 || rows >= std::numeric_limits<uint32_t>::max()) {
@@ -26,7 +27,8 @@ LevelVectors::LevelVectors(const Definition& definition, const LsmTree& tree,
 
 void LevelVectors::Read(Context& context, const Visit& visit) const {
   const size_t batch_rows = kBatchBytes / sizeof(float) / std::max<size_t>(dim_, 16);
-  VectorLocator locate(context, tree_.parts, column_);
+  VectorLocator locate(context, tree_.parts, column_, dim_);
+  other_lengths_ = 0;
   std::vector<RawVector> rows;
   for (const uint32_t source : parts_) {
     const Part& part = tree_.parts[source];
@@ -36,6 +38,10 @@ void LevelVectors::Read(Context& context, const Visit& visit) const {
       while (loaded < first + rows.size()) loaded = LoadVectorsFrom(context, part, column_, loaded);
       for (uint32_t i = 0; i < rows.size(); ++i) {
         rows[i] = part.Hides(first + i) ? nullptr : locate({source, first + i});
+        if (is_array_ && rows[i] == nullptr && !part.Hides(first + i)) {
+          const auto pages = part.file->Vectors(context, column_);
+          other_lengths_ += pages && pages->Length(context, first + i) > 0 ? 1 : 0;
+        }
       }
       visit(OrdinalOf({source, first}), rows);
       locate.Release();

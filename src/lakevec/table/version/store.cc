@@ -173,9 +173,17 @@ std::shared_ptr<const Payload> Store::OpenPayload(
     const std::shared_ptr<const Definition>& definition, const BucketId& bucket,
     const IndexFileMeta& file, uint32_t ordinals) {
   const std::string path = IndexPath(*definition, bucket, file);
+  const IndexDefinition& index = definition->index.value();
+  return OpenPayload(path, Opener(path, file.size), {index.dim, index.metric, index.type},
+                     ordinals);
+}
+
+std::shared_ptr<const Payload> Store::OpenPayload(const std::string& path,
+                                                  const DataFile::Opener& open,
+                                                  const PayloadSpec& spec, uint32_t ordinals) {
   return Share<Payload>(
-      fmt::format("index {} {}", static_cast<const void*>(definition.get()), path),
-      [&] { return std::make_shared<Payload>(Opener(path, file.size), definition, ordinals); });
+      fmt::format("index {} {} {} {}", spec.dim, MetricName(spec.metric), ordinals, path),
+      [&] { return std::make_shared<Payload>(open, spec, ordinals); });
 }
 
 std::vector<const ManifestEntry*> LiveEntries(const Manifests& manifests) {

@@ -84,6 +84,8 @@ class Store {
   std::shared_ptr<const Payload> OpenPayload(const std::shared_ptr<const Definition>& definition,
                                              const BucketId& bucket, const IndexFileMeta& file,
                                              uint32_t ordinals);
+  std::shared_ptr<const Payload> OpenPayload(const std::string& path, const DataFile::Opener& open,
+                                             const PayloadSpec& spec, uint32_t ordinals);
 
  private:
   // Returns the object that is alive under `key`, or else calls make() and remembers the result.

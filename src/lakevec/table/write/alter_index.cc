@@ -1,18 +1,63 @@
 #include "lakevec/table/write/alter_index.h"
 
+#include "lakevec/table/commit/ownership.h"
 #include "lakevec/table/compact/recovery.h"
-#include "lakevec/table/schema/vector_field.h"
+#include "lakevec/table/side/searched_field.h"
+#include "lakevec/table/side/side_changes.h"
 #include "lakevec/table/write/alter.h"
 
 namespace lakevec {
 namespace {
 
-std::string ColumnToIndex(const Definition& definition) {
-  if (const std::optional<VectorField> field = DefaultVectorField(definition)) return field->name;
-  const std::optional<size_t> column = definition.schema.Find(kUsualVectorColumn);
-  Require(column && definition.stored[*column].type.is_float_vector(),
-          "the table has no VECTOR<FLOAT> column, or several; name the one to index");
-  return definition.stored[*column].name;
+void RequireLatest(const Table& table) {
+  Require(!table.pinned(), "this handle is at a point in time, and cannot change an index");
+}
+
+WriteResult AddPaimonIndex(Context& context, Table& table, const IndexRequest& request,
+                           bool replace) {
+  const SchemaEdit edit = [&](const Definition& old, Schema& schema) {
+    IndexRequest wanted = request;
+    const size_t column = schema.IndexOf(wanted.column);
+    if (old.index) {
+      const std::string& indexed = old.stored[old.index->column].name;
+      if (!replace) {
+        Fail(Errc::kAlreadyExists,
+             "column '{}' already has the table's one vector index; ask to replace it, or compact "
+             "to build whatever it lacks",
+             indexed);
+      }
+      const IndexRequest former = UndeclareIndex(*old.index, schema);
+      if (wanted.type.empty()) wanted.type = former.type;
+      if (column == old.index->column && wanted.type == former.type && wanted.options.empty()) {
+        wanted.options = former.options;
+      }
+    }
+    // A column's metric marks it as the one to search, once there is no index to say so.
+    for (const Field& field : schema.fields) {
+      if (field.name != wanted.column || !wanted.metric.empty()) {
+        schema.options.erase(MetricKey(field.name));
+      }
+    }
+    DeclareIndex(wanted, schema);
+    AddIndexDefaults(schema.options);
+  };
+  return WriteTurn::Run(context, table,
+                        [&](WriteTurn& turn) { return Reindex(context, turn, edit); });
+}
+
+WriteResult DropPaimonIndex(Context& context, Table& table, const std::string& column) {
+  const SchemaEdit edit = [&](const Definition& old, Schema& schema) {
+    if (!old.index)
+      Fail(Errc::kNotFound, "the table has no vector index{}",
+           column.empty() ? "" : " on column '" + column + "'");
+    if (!column.empty() && schema.IndexOf(column) != old.index->column) {
+      Fail(Errc::kNotFound, "column '{}' has no index; column '{}' has", column,
+           old.stored[old.index->column].name);
+    }
+    UndeclareIndex(*old.index, schema);
+  };
+  return WriteTurn::Run(context, table,
+                        [&](WriteTurn& turn) { return Reindex(context, turn, edit); });
 }
 
 }  // namespace
@@ -42,50 +87,52 @@ WriteResult Reindex(Context& context, WriteTurn& turn, const SchemaEdit& edit) {
   return FinishWrite(context, turn, *previous, compactor);
 }
 
-WriteResult AddIndex(Context& context, Table& table, const IndexRequest& request, bool replace) {
+WriteResult AddIndex(Context& context, Table& table, IndexRequest request, bool replace,
+                     std::optional<bool> side) {
   Require(request.type != "none", "'none' is not a type of index; to have none, drop the index");
-  const SchemaEdit edit = [&](const Definition& old, Schema& schema) {
-    IndexRequest wanted = request;
-    if (wanted.column.empty()) wanted.column = ColumnToIndex(old);
-    const size_t column = schema.IndexOf(wanted.column);
-    if (old.index) {
-      const std::string& indexed = old.stored[old.index->column].name;
-      if (!replace) {
-        Fail(Errc::kAlreadyExists,
-             "column '{}' already has the table's one vector index; ask to replace it, or compact "
-             "to build whatever it lacks",
-             indexed);
-      }
-      const IndexRequest former = UndeclareIndex(*old.index, schema);
-      if (wanted.type.empty()) wanted.type = former.type;
-      if (column == old.index->column && wanted.type == former.type && wanted.options.empty()) {
-        wanted.options = former.options;
-      }
+  const VersionPtr version = table.Latest();
+  const Definition& definition = *version->definition;
+  const auto named = request.column.empty() ? std::nullopt : std::optional(request.column);
+  const SearchedField searched = ResolveSearchedField(context, version, table.side(), named);
+  request.column = searched.field.name;
+  const size_t column = searched.field.column;
+  const bool has_paimon_index = definition.index && definition.index->column == column;
+  const bool is_ours = definition.owned() || IsAdoptable(*version);
+  // Paimon allows one index. It moves to another column only if that is asked for.
+  const bool can_be_paimons =
+      is_ours && (!definition.index || has_paimon_index || replace) &&
+      AllowsPaimonIndex(definition.schema, definition.options, definition.stored[column]);
+  if (!side.value_or(searched.side || (!can_be_paimons && (!has_paimon_index || replace)))) {
+    if (searched.side && !replace) {
+      Fail(Errc::kAlreadyExists, "column '{}' already has a side index; ask to replace it",
+           request.column);
     }
-    // A column's metric marks it as the one to search, once there is no index to say so.
-    for (const Field& field : schema.fields) {
-      if (field.name != wanted.column || !wanted.metric.empty()) {
-        schema.options.erase(MetricKey(field.name));
-      }
-    }
-    DeclareIndex(wanted, schema);
-    AddIndexDefaults(schema.options);
-  };
-  return WriteTurn::Run(context, table,
-                        [&](WriteTurn& turn) { return Reindex(context, turn, edit); });
+    if (request.metric.empty()) request.metric = MetricName(searched.field.metric);
+    const WriteResult result = AddPaimonIndex(context, table, request, replace);
+    DropSideIndex(*version, table.side(), column, /*keep_metric=*/false);
+    return result;
+  }
+  RequireLatest(table);
+  if (has_paimon_index && is_ours) {
+    Fail(Errc::kAlreadyExists, "column '{}' already has Paimon's own index; drop that first",
+         request.column);
+  }
+  AddSideIndex(context, [&] { return table.Latest(); }, table.side(), request, replace);
+  return {version->snapshot_id()};
 }
 
 WriteResult DropIndex(Context& context, Table& table, const std::string& column) {
-  const SchemaEdit edit = [&](const Definition& old, Schema& schema) {
-    if (!old.index) Fail(Errc::kNotFound, "the table has no vector index");
-    if (!column.empty() && schema.IndexOf(column) != old.index->column) {
-      Fail(Errc::kNotFound, "column '{}' has no index; column '{}' has", column,
-           old.stored[old.index->column].name);
-    }
-    UndeclareIndex(*old.index, schema);
-  };
-  return WriteTurn::Run(context, table,
-                        [&](WriteTurn& turn) { return Reindex(context, turn, edit); });
+  const VersionPtr version = table.Latest();
+  const auto named = column.empty() ? std::nullopt : std::optional(column);
+  const bool can_be_searched =
+      !named ||
+      version->definition->stored[version->definition->schema.IndexOf(column)].type.is_searchable();
+  const auto searched =
+      can_be_searched ? FindSearchedField(context, version, table.side(), named) : std::nullopt;
+  if (!searched || !searched->side) return DropPaimonIndex(context, table, column);
+  RequireLatest(table);
+  DropSideIndex(*version, table.side(), searched->field.column, /*keep_metric=*/true);
+  return {version->snapshot_id()};
 }
 
 }  // namespace lakevec

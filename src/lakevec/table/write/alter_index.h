@@ -1,6 +1,6 @@
-// Adding, replacing and dropping the vector index. Each is all or nothing, and searches go on
-// meanwhile: the payloads are built first, and only then is the schema stored and the snapshot
-// committed that swaps them in.
+// Adding, replacing and dropping a vector index: Paimon's own, or a side index (side_changes.h).
+// Each is all or nothing, and searches go on meanwhile. Paimon's payloads are built first, and only
+// then is the schema stored and the snapshot committed that swaps them in.
 #pragma once
 
 #include <string>
@@ -12,9 +12,11 @@ namespace lakevec {
 // Stores the schema that `edit` makes of the latest one, and replaces every payload to suit it.
 WriteResult Reindex(Context& context, WriteTurn& turn, const SchemaEdit& edit);
 
-// The column may be left out if there is only one choice. With `replace`, an index that the table
-// has gives way, and what the request leaves empty stays as it was.
-WriteResult AddIndex(Context& context, Table& table, const IndexRequest& request, bool replace);
+// The column may be left out if there is only one choice. With `replace`, an index that the column
+// has gives way, and what the request leaves empty stays as it was. Unless `side` says which to
+// build, it is Paimon's index where lakevec may commit one, and otherwise a side index.
+WriteResult AddIndex(Context& context, Table& table, IndexRequest request, bool replace,
+                     std::optional<bool> side = std::nullopt);
 
 // Searches then scan, under the same metric. `column` may be empty.
 WriteResult DropIndex(Context& context, Table& table, const std::string& column);

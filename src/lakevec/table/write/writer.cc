@@ -4,6 +4,7 @@
 
 #include "lakevec/table/compact/merge_check.h"
 #include "lakevec/table/compact/recovery.h"
+#include "lakevec/table/side/side_changes.h"
 #include "lakevec/table/upkeep/upkeep.h"
 #include "lakevec/table/version/lineage.h"
 
@@ -176,14 +177,22 @@ WriteResult FinishWrite(Context& context, WriteTurn& turn, const Version& previo
                         const Compactor& compactor) {
   const CompactionTotals& totals = compactor.totals();
   const WriteResult result{std::max(totals.snapshot_id, previous.snapshot_id()), totals.rows};
-  try {
-    KeepUp(context, turn, LastUpkeepMillis(previous));
-  } catch (...) {
-    if (const Error error = CurrentError(); error.code() != Errc::kCancelled) {
-      context.Warn(
-          fmt::format("upkeep failed, so old snapshots were not expired: {}", error.what()));
+  const auto or_warn = [&](const char* failure, const std::function<void()>& duty) {
+    try {
+      duty();
+    } catch (...) {
+      const Error error = CurrentError();
+      if (error.code() != Errc::kCancelled)
+        context.Warn(fmt::format("{}: {}", failure, error.what()));
     }
-  }
+  };
+  or_warn("upkeep failed, so old snapshots were not expired",
+          [&] { KeepUp(context, turn, LastUpkeepMillis(previous)); });
+  or_warn("the side index was not brought up to date", [&] {
+    Table& table = turn.table();
+    if (table.side().Latest(previous)->columns().empty()) return;
+    RefreshSideIndex(context, [&] { return table.Latest(); }, table.side());
+  });
   compactor.ReleaseMemory();
   return result;
 }

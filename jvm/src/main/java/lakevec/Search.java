@@ -9,7 +9,7 @@ import java.util.function.LongFunction;
  * The arguments of a search, apart from its queries. Hits have "_query", the columns, and
  * "_distance".
  *
- * @param columns null for all but the vector
+ * @param columns null for all but the vector columns
  * @param where null for none
  * @param recall 0 for the default of 0.95, and 1 for an exact search
  * @param options Paimon's, such as "ivf.nprobe" and "refine_factor"

@@ -205,7 +205,7 @@ public final class Table extends Handle {
         task, (table, t) -> Native.addIndex(table, t, vector, metric, type, options, replace));
   }
 
-  /** The column may be null, since a table has at most one index. */
+  /** The column may be null, for the one that searches use. */
   public Commit dropIndex(Task task, String column) {
     return commit(task, (table, t) -> Native.dropIndex(table, t, utf8(column)));
   }

@@ -1,0 +1,167 @@
+#include "lakevec/table/side/side_changes.h"
+
+#include <algorithm>
+
+#include "lakevec/base/text.h"
+#include "lakevec/table/side/searched_field.h"
+#include "lakevec/table/side/side_builder.h"
+
+namespace lakevec {
+namespace {
+
+using View = SideIndex::View;
+
+// Sets the entry of `field_id` in the latest manifest, or removes it if `next` is empty. If
+// `expected` is given and a rival has changed that entry from it, this returns false instead.
+bool CommitColumn(const Version& version, SideIndex& side, int32_t field_id,
+                  const std::optional<SideColumn>& next, const SideColumn* expected = nullptr) {
+  for (;;) {
+    const auto view = side.Latest(version);
+    const SideState& state = view->state;
+    if (state.problem && state.problem->code() == Errc::kUnsupported) throw Error(*state.problem);
+    const SideColumn* found = view->Find(field_id);
+    if (expected != nullptr && (found == nullptr || *found != *expected)) return false;
+
+    SideManifest manifest{TableIdOf(*version.store), Printable(version.store->root())};
+    for (const SideColumn& column : view->columns()) {
+      if (&column != found) {
+        manifest.columns.push_back(column);
+      } else if (next) {
+        manifest.columns.push_back(*next);
+      }
+    }
+    if (found == nullptr && next) manifest.columns.push_back(*next);
+    if (side.folder().TryCommit(state, manifest)) return true;
+  }
+}
+
+// Builds what `coverage` lacks and commits it, as CommitColumn does. Returns the number of segments
+// built, or nothing if the work must be done again.
+std::optional<int64_t> TryUpdate(Context& context, SideIndex& side, const SideCoverage& coverage,
+                                 const SideColumn* expected) {
+  const SideFolder& folder = side.folder();
+  const VersionPtr& version = coverage.version();
+  NewFiles new_files(*folder.files());
+  Pins opened;
+  SideColumn next;
+  try {
+    next = UpdateSegments(context, coverage, folder, new_files, opened);
+  } catch (const Error& error) {
+    if (error.code() == Errc::kNotFound && version->HasExpired()) return std::nullopt;
+    throw;
+  }
+  if (expected != nullptr && next == *expected && !side.Latest(*version)->state.problem) return 0;
+  new_files.Sync();
+  if (!opened.empty()) folder.files()->SyncFolder(folder.path());
+  context.Check();
+  try {
+    if (!CommitColumn(*version, side, next.field_id, next, expected)) return std::nullopt;
+  } catch (...) {
+    new_files.Keep();  // The manifest may have been created all the same.
+    throw;
+  }
+  new_files.Keep();
+  // Covering the version now passes the warm payloads on to the next search.
+  const auto view = side.Latest(*version);
+  if (const SideColumn* now = view->Find(next.field_id); now != nullptr && *now == next) {
+    side.Cover(version, view, *now);
+  }
+  return std::ssize(opened);
+}
+
+void Clean(const Version& version, SideIndex& side, bool spare_readers) {
+  side.folder().Clean(side.Latest(version)->state, spare_readers);
+}
+
+// The index that `request` asks for, as yet without segments.
+SideColumn Declare(Context& context, const Version& version, const View& view,
+                   const IndexRequest& request, bool replace) {
+  const Definition& definition = *version.definition;
+  const VectorField field = VectorFieldAt(definition, SearchableColumn(definition, request.column));
+  SideColumn column{.field_id = definition.stored[field.column].id,
+                    .metric = std::string(MetricName(field.metric)),
+                    .type = request.type,
+                    .options = request.options};
+  if (const SideColumn* former = view.Find(column.field_id)) {
+    if (!former->type.empty() && !replace) {
+      Fail(
+          Errc::kAlreadyExists,
+          "column '{}' already has a side index; ask to replace it, or maintain the table to bring "
+          "it up to date",
+          field.name);
+    }
+    column.metric = former->metric;
+    if (column.type.empty()) column.type = former->type;
+    if (column.type == former->type && column.options.empty()) column.options = former->options;
+  }
+  if (!request.metric.empty()) column.metric = MetricName(ParseMetric(request.metric));
+  if (column.type.empty()) column.type = kDefaultIndexType;
+  const size_t dim = field.is_array ? UsualLength(context, version, field.column) : field.dim;
+  Require(dim > 0, "no row has a vector in column '{}' yet, so its dimension is unknown",
+          field.name);
+  column.dim = static_cast<int32_t>(dim);
+  SideBuildOptions(column.type, ParseMetric(column.metric), dim, column.options);
+  return column;
+}
+
+}  // namespace
+
+void AddSideIndex(Context& context, const LatestVersion& latest, SideIndex& side,
+                  const IndexRequest& request, bool replace) {
+  for (;; context.Check()) {
+    const VersionPtr version = latest();
+    const auto view = side.Latest(*version);
+    const std::string& owner = view->state.manifest.location;
+    if (view->is_of_another_table() && owner != Printable(version->store->root()) && !replace) {
+      Fail(Errc::kAlreadyExists,
+           "{} has the side index of the table {}; choose another folder, or ask to replace it",
+           side.folder().path(), owner);
+    }
+    const SideCoverage coverage(version, side.folder(),
+                                Declare(context, *version, *view, request, replace));
+    if (TryUpdate(context, side, coverage, nullptr)) return Clean(*version, side, true);
+  }
+}
+
+int64_t RefreshSideIndex(Context& context, const LatestVersion& latest, SideIndex& side) {
+  VersionPtr version = latest();
+  const auto first = side.Latest(*version);
+  if (first->columns().empty()) return 0;
+  int64_t built = 0;
+  for (const SideColumn& listed : first->columns()) {
+    for (auto view = first;; version = latest(), view = side.Latest(*version)) {
+      context.Check();
+      const SideColumn* column = view->Find(listed.field_id);
+      if (column == nullptr) break;
+      if (!FindSideColumn(*version->definition, *column)) {
+        // Field ids only grow, so a higher one is a column that this version does not yet have.
+        if (column->field_id <= version->definition->schema.highest_field_id) {
+          CommitColumn(*version, side, column->field_id, std::nullopt, column);
+        }
+        break;
+      }
+      if (column->type.empty()) break;
+      const auto segments = TryUpdate(context, side, *side.Cover(version, view, *column), column);
+      built += segments.value_or(0);
+      if (segments) break;
+    }
+  }
+  Clean(*version, side, /*spare_readers=*/true);
+  return built;
+}
+
+bool DropSideIndex(const Version& version, SideIndex& side, size_t position, bool keep_metric) {
+  const VectorField field = VectorFieldAt(*version.definition, position);
+  const auto view = side.Latest(version);
+  const SideColumn* column = view->Find(version.definition->stored[position].id);
+  if (column == nullptr || (column->type.empty() && keep_metric)) return false;
+  std::optional<SideColumn> rest;
+  if (keep_metric && column->metric != MetricName(field.metric)) {
+    rest = {column->field_id, column->dim, column->metric};
+  }
+  CommitColumn(version, side, column->field_id, rest);
+  Clean(version, side, /*spare_readers=*/false);
+  return !column->type.empty();
+}
+
+}  // namespace lakevec

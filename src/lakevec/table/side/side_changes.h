@@ -1,0 +1,27 @@
+// Adding, refreshing and dropping a side index. Each is all or nothing, writes only in the index's
+// folder, and may run beside searches, the table's writers, and the same call in other processes.
+#pragma once
+
+#include <functional>
+
+#include "lakevec/table/side/side_index.h"
+
+namespace lakevec {
+
+// Returns the table's latest version. It is called again after a lost race.
+using LatestVersion = std::function<VersionPtr()>;
+
+// `request` must name its column. With `replace`, a side index that the column has gives way, and
+// what the request leaves empty stays as it was.
+void AddSideIndex(Context& context, const LatestVersion& latest, SideIndex& side,
+                  const IndexRequest& request, bool replace);
+
+// Indexes the files that no segment covers, and drops what is no longer needed. Returns the number
+// of segments built. Does nothing if there is no side index.
+int64_t RefreshSideIndex(Context& context, const LatestVersion& latest, SideIndex& side);
+
+// Returns false if the column at `position` has no side index. With `keep_metric`, later searches
+// of the column still use the index's metric.
+bool DropSideIndex(const Version& version, SideIndex& side, size_t position, bool keep_metric);
+
+}  // namespace lakevec

@@ -1,0 +1,105 @@
+#include "lakevec/table/side/side_folder.h"
+
+#include <ranges>
+#include <set>
+
+#include "lakevec/base/parallel_io.h"
+#include "lakevec/base/system.h"
+#include "lakevec/catalog/file_snapshot_log.h"
+
+namespace lakevec {
+namespace {
+
+constexpr const char* kSideManifestPrefix = "side-manifest-";
+
+// A search that began under a manifest has this long to finish. Should it lose a segment all the
+// same, it scans that segment's rows.
+constexpr int64_t kReaderGraceMillis = 60'000;
+// A file that no manifest names may belong to a build that is still running, unless it is this old.
+constexpr int64_t kOrphanAgeMillis = 86'400'000;
+
+int64_t AgeMillis(const FileStatus& status) {
+  return NowMillis() - status.modified_nanos / 1'000'000;
+}
+
+void AddSegmentNames(const SideManifest& manifest, std::set<std::string>& names) {
+  for (const SideColumn& column : manifest.columns) {
+    for (const SideSegment& segment : column.segments) names.insert(segment.name);
+  }
+}
+
+}  // namespace
+
+std::string SideFolder::ManifestPath(int64_t id) const {
+  return PathOf(kSideManifestPrefix + std::to_string(id));
+}
+
+std::vector<int64_t> SideFolder::ManifestIds() const {
+  return ListNumberedFiles(*files_, path_, kSideManifestPrefix);
+}
+
+SideManifest SideFolder::ReadManifest(int64_t id) const {
+  const Blob contents = files_->Open(ManifestPath(id))->ReadAll();
+  return WithErrorContext(ManifestPath(id), [&] { return SideManifest::Decode(contents.bytes); });
+}
+
+bool SideFolder::IsCurrent(const SideState& state) const {
+  if (state.id == 0) return ManifestIds().empty();
+  // The successor may be absent because it has been cleaned away, but then so has this one.
+  bool has_successor = false;
+  bool is_same = false;
+  ParallelIo(files_->remote(),
+             {[&] { has_successor = files_->Stat(ManifestPath(state.id + 1)).has_value(); },
+              [&] { is_same = files_->Stat(ManifestPath(state.id)) == state.status; }});
+  return is_same && state.status && !has_successor;
+}
+
+SideState SideFolder::Read() const {
+  const std::vector<int64_t> ids = ManifestIds();
+  if (ids.empty()) return {};
+  SideState state{ids.back(), files_->Stat(ManifestPath(ids.back()))};
+  for (const int64_t id : ids | std::views::reverse) {
+    try {
+      state.manifest = ReadManifest(id);
+      break;
+    } catch (const Error& error) {
+      if (error.code() == Errc::kNotFound && ManifestIds() != ids) return Read();
+      if (!IsDamage(error) && error.code() != Errc::kUnsupported) throw;
+      if (!state.problem) state.problem = error;
+    }
+  }
+  return state;
+}
+
+bool SideFolder::TryCommit(const SideState& base, const SideManifest& manifest) const {
+  return IsCurrent(base) && files_->CreateIfAbsent(ManifestPath(base.id + 1), manifest.Encode());
+}
+
+void SideFolder::Clean(const SideState& state, bool spare_readers) const {
+  if (!state.status || state.problem) return;
+  std::set<std::string> needed;
+  std::set<std::string> retired;
+  std::vector<int64_t> retired_ids;
+  spare_readers &= AgeMillis(*state.status) < kReaderGraceMillis;
+  for (const int64_t id : ManifestIds()) {
+    const bool stays = id >= state.id - (spare_readers ? 1 : 0);
+    if (!stays) retired_ids.push_back(id);
+    try {
+      AddSegmentNames(id == state.id ? state.manifest : ReadManifest(id), stays ? needed : retired);
+    } catch (const Error& error) {
+      if (!IsDamage(error)) throw;
+    }
+  }
+  AddSegmentNames(state.manifest, needed);
+  for (const std::string& name : files_->List(path_)) {
+    // A draft has its file's name within its own.
+    const bool is_ours = name.find(kSideSegmentPrefix) != name.npos ||
+                         (name.find(kSideManifestPrefix) != name.npos && name.starts_with('.'));
+    if (!is_ours || needed.contains(name)) continue;
+    const auto status = retired.contains(name) ? std::nullopt : files_->Stat(PathOf(name));
+    if (!status || AgeMillis(*status) > kOrphanAgeMillis) files_->Remove(PathOf(name));
+  }
+  for (const int64_t id : retired_ids) files_->Remove(ManifestPath(id));
+}
+
+}  // namespace lakevec

@@ -1,0 +1,71 @@
+#include "lakevec/table/side/side_index.h"
+
+#include "lakevec/io/checksum.h"
+
+namespace lakevec {
+
+std::string TableIdOf(const Store& store) {
+  return store.Read(store.SchemaPath(0), [](std::string_view bytes) {
+    return fmt::format("{}-{:08x}", Schema::Decode(bytes).time_millis, Crc32(bytes));
+  });
+}
+
+std::shared_ptr<const SideIndex::View> SideIndex::Latest(const Version& version) {
+  const Clock::time_point now = Clock::now();
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<const View> view = view_;
+  lock.unlock();
+  // A table that is made again in the same place has a new definition.
+  if (!view || view->definition != version.definition || !folder_.IsCurrent(view->state)) {
+    auto fresh = std::make_shared<View>();
+    fresh->state = folder_.Read();
+    fresh->definition = version.definition;
+    if (fresh->state.id > 0) fresh->table_id = TableIdOf(*version.store);
+    view = std::move(fresh);
+  }
+  lock.lock();
+  if (now >= checked_) {
+    view_ = view;
+    checked_ = now;
+    std::erase_if(coverages_, [&](const auto& entry) {
+      const SideColumn* column = view->Find(entry.first);
+      return column == nullptr || column->type.empty();
+    });
+  }
+  return view;
+}
+
+std::shared_ptr<const SideIndex::View> SideIndex::Current(Context& context,
+                                                          const Version& version) {
+  std::unique_lock lock(mutex_);
+  const bool is_fresh =
+      view_ && view_->definition == version.definition && Clock::now() - checked_ < max_staleness_;
+  std::shared_ptr<const View> view = view_;
+  lock.unlock();
+  if (!is_fresh) view = Latest(version);
+  const SideState& state = view->state;
+  if ((!state.problem && !view->is_of_another_table()) || view->has_warned.exchange(true))
+    return view;
+  context.Warn(
+      state.problem
+          ? fmt::format("{}; add the side index again, replacing it", state.problem->what())
+          : fmt::format("the side index in {} was built for another table, and is not used",
+                        folder_.path()));
+  return view;
+}
+
+std::shared_ptr<const SideCoverage> SideIndex::Cover(const VersionPtr& version,
+                                                     const std::shared_ptr<const View>& view,
+                                                     const SideColumn& column) {
+  std::unique_lock lock(mutex_);
+  // The former coverage lives until the new one is made, which so inherits its warm payloads.
+  const CachedCoverage former = coverages_[column.field_id];
+  if (former.view == view && former.coverage->version() == version) return former.coverage;
+  lock.unlock();
+  const auto coverage = std::make_shared<const SideCoverage>(version, folder_, column);
+  lock.lock();
+  coverages_[column.field_id] = {view, coverage};
+  return coverage;
+}
+
+}  // namespace lakevec
