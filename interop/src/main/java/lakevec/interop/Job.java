@@ -11,6 +11,7 @@ import org.apache.paimon.fs.Path;
 import org.apache.paimon.fs.local.LocalFileIO;
 import org.apache.paimon.manifest.ManifestCommittable;
 import org.apache.paimon.shade.jackson2.com.fasterxml.jackson.databind.JsonNode;
+import org.apache.paimon.table.BucketMode;
 import org.apache.paimon.table.FileStoreTable;
 import org.apache.paimon.table.FileStoreTableFactory;
 import org.apache.paimon.table.sink.TableCommitImpl;
@@ -39,7 +40,12 @@ final class Job {
   /** Commits "rows". With "pause", it returns once the commit stands just before its rename. */
   void write(JsonNode request) throws Exception {
     for (JsonNode row : request.path("rows")) {
-      write.write(Values.toRow(row, table.rowType()));
+      if (table.bucketMode() == BucketMode.HASH_DYNAMIC) {
+        // In Flink an operator before the writer assigns buckets. Any lasting choice will do.
+        write.write(Values.toRow(row, table.rowType()), row.get("id").asInt() % 2);
+      } else {
+        write.write(Values.toRow(row, table.rowType()));
+      }
     }
     Long watermark = request.has("watermark") ? request.get("watermark").asLong() : null;
     ManifestCommittable committable = new ManifestCommittable(++checkpoint, watermark);

@@ -10,6 +10,7 @@ import java.util.Map;
 import org.apache.paimon.data.BinaryString;
 import org.apache.paimon.data.BinaryVector;
 import org.apache.paimon.data.Decimal;
+import org.apache.paimon.data.GenericArray;
 import org.apache.paimon.data.GenericRow;
 import org.apache.paimon.data.InternalArray;
 import org.apache.paimon.data.InternalMap;
@@ -88,6 +89,11 @@ final class Values {
   static Object toValue(JsonNode json, DataType type) {
     if (json.isNull() || json.isMissingNode()) {
       return null;
+    }
+    if (type instanceof ArrayType array) {
+      List<Object> elements = new ArrayList<>();
+      json.forEach(element -> elements.add(toValue(element, array.getElementType())));
+      return new GenericArray(elements.toArray());
     }
     return json.isArray()
         ? BinaryVector.fromPrimitiveArray(toFloats(json))

@@ -1,0 +1,103 @@
+"""Tables as Java makes them, indexed and searched beside a long-lived Java writer."""
+
+import numpy as np
+import pytest
+
+import lakevec
+from oracle import clustered, recall
+
+QUERIES = clustered(100, seed=99)
+KINDS = {
+    "defaults": {},
+    "fixed buckets": {"options": {"bucket": "3"}},
+    "deletion vectors": {"options": {"deletion-vectors.enabled": "true"}},
+    "input changelog": {"options": {"changelog-producer": "input"}},
+    "lookup changelog": {"options": {"changelog-producer": "lookup"}},
+    "doubles": {"element": "DOUBLE"},
+    "daily partitions": {"primary_key": ["day", "id"], "partition_by": ["day"]},
+    "partial update": {
+        "options": {
+            "merge-engine": "partial-update",
+            "partial-update.remove-record-on-delete": "true",
+        }
+    },
+    "append": {"primary_key": []},
+    "bucketed append": {"primary_key": [], "options": {"bucket": "2", "bucket-key": "id"}},
+}
+
+
+def array_of(element):
+    return {"type": "ARRAY", "element": element}
+
+
+def rows(ids, seed):
+    return [
+        {"id": key, "day": key % 3, "embedding": vector.tolist()}
+        for key, vector in zip(ids, clustered(len(ids), seed=seed), strict=True)
+    ]
+
+
+def contents(path):
+    return {file: file.read_bytes() for file in path.rglob("*") if file.is_file()}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_search_agrees_with_javas_scan_at_every_step(path, tmp_path, java, kind):
+    layout = {"primary_key": ["id"], "element": "FLOAT"} | KINDS[kind]
+    columns = {"id": "BIGINT", "day": "INT", "embedding": array_of(layout.pop("element"))}
+    options = layout.pop("options", {}) | {"num-sorted-run.compaction-trigger": "3"}
+    java("create", options, columns=columns, **layout)
+    java("job writes", rows=rows(range(4000), 0))
+    table = lakevec.open(path, index_dir=tmp_path / "side")
+
+    def check():
+        scanned = java("read")
+        ids, vectors = (np.array([row[name] for row in scanned]) for name in ("id", "embedding"))
+        assert sorted(table.search(QUERIES[0], 10**6)["id"].to_pylist()) == sorted(ids)
+        assert recall(table.search(QUERIES), "l2", QUERIES, ids, vectors) >= 0.95
+
+    def without_changing_the_table(act):
+        before = contents(path)
+        act()
+        assert contents(path) == before
+
+    without_changing_the_table(lambda: table.add_index(metric="l2"))
+    assert "ivf-sq" in {step.method for step in table.explain(QUERIES).steps}
+    check()
+    for step in range(1, 5):
+        changes = rows(range(4000 + 500 * step, 4500 + 500 * step), step)
+        if layout["primary_key"]:
+            changes += rows(range(step, 4000, 11), step + 10)
+            changes += [row | {"_kind": "-D"} for row in rows(range(step + 5, 4000, 22), 0)]
+        java("job writes", rows=changes)
+        check()
+        without_changing_the_table(table.maintain)
+        assert not any("side index" in note for note in table.verify().notes)
+        # A row that the merge engine computes from several versions is in no file.
+        assert table.info().index_coverage == 1 or kind == "partial update"
+        check()
+    java("job stops")
+    if "bucket" in options or layout["primary_key"]:
+        java("compact")
+    java("expire")
+    check()
+    table.maintain()
+    assert table.verify().problems == []
+
+
+def test_an_append_table_has_no_keys_and_is_not_written(path, java):
+    columns = {"id": "BIGINT", "day": "INT", "embedding": array_of("FLOAT")}
+    java("create", columns=columns, primary_key=[], partition_by=["day"])
+    java("write", rows=rows([1, 1, 2], 0))
+    table = lakevec.open(path)
+    assert table.to_arrow(["id"], "day = 1")["id"].to_pylist() == [1, 1]
+    assert (len(table), table.primary_key, table.history().num_rows) == (3, [], 1)
+    for refused in (
+        lambda: table.get([1]),
+        lambda: table.search(like=1),
+        lambda: table.duplicates(0.1),
+        lambda: table.upsert(rows([3], 0)),
+        table.claim,
+    ):
+        with pytest.raises(lakevec.UnsupportedError, match="append table"):
+            refused()
