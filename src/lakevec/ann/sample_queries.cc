@@ -12,6 +12,10 @@ namespace {
 // One in this many queries is a mixture.
 constexpr size_t kQueriesPerMixture = 3;
 
+// How far a mixture lies from the rows' mean, as a share of how far a row does. A query is the
+// harder the nearer it is to that mean, where all clusters are about equally far.
+constexpr float kMixtureRadius = 0.55F;
+
 // A row's near duplicates are far easier to find than the neighbours of a real query, which has no
 // duplicates in the table. So a neighbour is left out as a copy if its distance from the row is
 // below this fraction of the last neighbour's.
@@ -72,7 +76,7 @@ std::vector<float> MixRows(Matrix rows, size_t count) {
   std::vector<float> mixed;
   if (rows.rows == 0) return mixed;
   const std::vector<float> mean = Mean(rows);
-  const float weight = 1 / std::sqrt(static_cast<float>(rows.rows));
+  const float weight = kMixtureRadius / std::sqrt(static_cast<float>(rows.rows));
   std::mt19937 random(1);
   for (size_t q = 0; q < count; ++q) {
     mixed.insert(mixed.end(), mean.begin(), mean.end());

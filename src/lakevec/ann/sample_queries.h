@@ -26,8 +26,8 @@ struct SampleQueries {
   Matrix matrix() const { return {values.data(), neighbors.size(), dim}; }
 };
 
-// Makes `count` random mixtures of all the `rows`, which have the rows' mean and covariance but
-// belong to none of their clusters. They stand for queries about nothing that the table has.
+// Makes `count` random mixtures of all the `rows`, which vary in the same directions as the rows
+// but belong to none of their clusters. They stand for queries about nothing that the table has.
 std::vector<float> MixRows(Matrix rows, size_t count);
 
 // Finds `depth` neighbours for each query, less the near copies among them.

@@ -22,8 +22,8 @@ constexpr const char* kImbalanceKey = "lakevec.trained-imbalance";
 constexpr double kMaxAmount = 1e12;
 
 // Confidences for a recall of 0.95. The least is what the hardest tuned case of
-// bench/hard_queries.py needs. The default, for a payload that was never measured, is several times
-// what any data set has been measured to need.
+// bench/hard_queries.py needs. The default, for a payload that was never measured, is about the
+// most that any data set has been measured to need.
 constexpr double kLeastIvfConfidence = 12.5;
 constexpr double kDefaultIvfConfidence = 50;
 constexpr double kLeastGraphConfidence = 2.5;
