@@ -108,7 +108,7 @@ CHANGES = {
     "delete": lambda table: table.delete([1]),
     "delete where": lambda table: table.delete(where="id = 1"),
     "compact": lambda table: table.compact(),
-    "add_index": lambda table: table.add_index(replace=True),
+    "add_index": lambda table: table.add_index(replace=True, side=False),
     "add_column": lambda table: table.add_column("more", "INT"),
     "set_options": lambda table: table.set_options({"snapshot.time-retained": "1 d"}),
     "expire": lambda table: table.expire(retain_last=1),

@@ -139,7 +139,7 @@ TEST_F(SearchTest, SearchesTheVectorFieldThatTheRequestNames) {
   const std::array<float, 3> query = {0.1F, 0.2F, 0};
   const auto hits = Search(context_, *table_, Matrix{query.data(), 1, 3}, {.vector = "w"});
   EXPECT_THAT(IdsOf(*hits), testing::ElementsAre(2, 1));
-  EXPECT_THAT(hits->ColumnNames(), testing::ElementsAre("id", "v", kDistanceColumn));
+  EXPECT_THAT(hits->ColumnNames(), testing::ElementsAre("id", kDistanceColumn));
 }
 
 TEST_F(SearchTest, NamesWhatIsWrongWithARequest) {

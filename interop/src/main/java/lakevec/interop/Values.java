@@ -90,7 +90,7 @@ final class Values {
     if (json.isNull() || json.isMissingNode()) {
       return null;
     }
-    if (type instanceof ArrayType array) {
+    if (json.isArray() && type instanceof ArrayType array) {
       List<Object> elements = new ArrayList<>();
       json.forEach(element -> elements.add(toValue(element, array.getElementType())));
       return new GenericArray(elements.toArray());
