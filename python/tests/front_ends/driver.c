@@ -193,7 +193,8 @@ static int Run(const Step* step, const char* location, Outputs* out) {
                                            Text(step, "metric"),
                                            Text(step, "index"),
                                            Pair(Text(step, "index_options"), &pair),
-                                           HAS("replace")};
+                                           HAS("replace"),
+                                           0};
     return lakevec_add_index(table, NULL, &options, &out->commit, &error);
   }
   if (IS("drop_index")) return lakevec_drop_index(table, NULL, NULL, &out->commit, &error);

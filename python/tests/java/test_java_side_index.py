@@ -98,6 +98,7 @@ def test_an_append_table_has_no_keys_and_is_not_written(path, java):
         lambda: table.duplicates(0.1),
         lambda: table.upsert(rows([3], 0)),
         table.claim,
+        table.plan,
     ):
         with pytest.raises(lakevec.UnsupportedError, match="append table"):
             refused()

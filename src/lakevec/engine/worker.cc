@@ -57,7 +57,9 @@ Worker::Worker(const Place& place, std::string_view schema_json)
     : store_(std::make_shared<Store>(place.OpenFileSystem(), place.location)),
       definition_(DefinitionOf(schema_json)),
       opener_(std::make_shared<SplitOpener>()) {
-  vector_field();  // A table that cannot be searched fails now, and not at the first search.
+  // A table that cannot be searched fails now, and not at the first search.
+  definition_->RequireKey("searching splits");
+  vector_field();
 }
 
 Result<QueryVectors> Worker::ReadQueries(Context& context, const Data& rows,

@@ -78,6 +78,7 @@ DataSplit ToDataSplit(const BucketLayout& bucket, int64_t snapshot_id,
 }
 
 void CheckSplitsCanSearch(Context& context, const VersionPtr& version, SideIndex& side) {
+  version->definition->RequireKey("searching splits");
   const std::optional<SearchedField> local = FindSearchedField(context, version, side);
   if (!local) return;
   const std::optional<VectorField> divided = DefaultVectorField(*version->definition);

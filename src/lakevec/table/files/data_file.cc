@@ -90,6 +90,7 @@ DataFile::DataFile(std::string path, Opener open, const DataFileMeta& meta,
     const auto old = std::ranges::find(old_fields, field.id, &Field::id);
     written_as_.push_back(old == old_fields.end() ? std::nullopt : std::optional(*old));
   }
+  if (definition_->is_append()) return;
   WithErrorContext(path_, [&] {
     min_key_ = SortKey(DecodeRow(definition_->key.types, meta.min_key));
     max_key_ = SortKey(DecodeRow(definition_->key.types, meta.max_key));
