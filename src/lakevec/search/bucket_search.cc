@@ -12,9 +12,12 @@ namespace {
 
 constexpr size_t kQueriesPerMergeTask = 256;
 
-// See MarginWasTooNarrow: the least length of a list, in capacities, and the share of its margin.
+// See MarginWasTooNarrow. From this length of a list, in capacities, its k-th distance may use up
+// this share of its margin. The longer the list, the more rows lie just beyond it.
 constexpr size_t kDoubtfulCrowding = 2;
 constexpr float kMostOfMargin = 0.55F;
+constexpr size_t kExtremeCrowding = 12;
+constexpr float kMostOfMarginIfExtreme = 0.3F;
 
 std::vector<float> GatherQueries(Matrix all, std::span<const uint32_t> numbers) {
   std::vector<float> values;
@@ -201,8 +204,9 @@ class BucketSearcher {
     if (shared_.groups() != nullptr || estimated.size() < kDoubtfulCrowding * capacity_)
       return false;
     const float kth = estimated[query_.k - 1].distance();
-    return exact[query_.k - 1].distance() - kth >
-           kMostOfMargin * (estimated.back().distance() - kth);
+    const float most =
+        estimated.size() < kExtremeCrowding * capacity_ ? kMostOfMargin : kMostOfMarginIfExtreme;
+    return exact[query_.k - 1].distance() - kth > most * (estimated.back().distance() - kth);
   }
 
   // Moves the candidates of these queries to the shared lists, with exact distances. Returns the
