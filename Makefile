@@ -43,8 +43,8 @@ TESTS := test-arm test-asan test-python test-peers $(SPARK_TESTS) test-tsan test
 SIDE_BY_SIDE := --jobs=$(shell nproc) --output-sync=target --keep-going --no-print-directory
 
 .PHONY: demo examples check test $(TESTS) test-spark test-flink test-git-install stress fuzz lint format \
-  bench recall soak memory-bench s3-bench text-bench spark-bench spark-demo \
-  wheel install install-peers install-native jars build packages clean
+  bench recall soak memory-bench s3-bench side-bench text-bench spark-bench spark-demo \
+  wheel install install-peers install-native interop jars build packages clean
 
 demo: install
 	@scripts/ensure-packages $(DEMO_PACKAGES)
@@ -125,9 +125,12 @@ $(NEW_CURL)/.ready: requirements/new-curl.txt
 test-peers: install-peers
 	$(PEERS)/bin/pytest python/tests/peers python/tests/test_private_arrow.py
 
-test-java: install $(PEERS)/.ready
+# Java Paimon, behind a driver that tests and benchmarks talk to.
+interop:
 	@scripts/ensure-packages $(TEST_PACKAGES)
 	$(MAVEN) --file interop/pom.xml compile dependency:build-classpath
+
+test-java: install interop $(PEERS)/.ready
 	pytest --numprocesses auto --dist worksteal python/tests/java
 
 # Apart from `make test`, since it downloads Flink and takes minutes.
@@ -138,7 +141,7 @@ test-flink: install
 
 test-spark: $(SPARK_TESTS)
 
-$(SPARK_TESTS): test-spark-%: install jars build/spark/%/.ready
+$(SPARK_TESTS): test-spark-%: install jars interop build/spark/%/.ready
 	$(call with_spark,$*) pytest python/tests/spark
 
 # Such as: make spark-demo SPARK=3.5
@@ -186,6 +189,10 @@ fuzz: install
 memory-bench: install $(VENV)/.bench
 	@scripts/ensure-packages $(DATA_PACKAGES)
 	PYTHONPATH=examples python bench/memory.py $(ARGS)
+
+side-bench: install interop $(VENV)/.bench
+	@scripts/ensure-packages $(DATA_PACKAGES)
+	PYTHONPATH=examples python bench/side_index.py $(ARGS)
 
 text-bench: install
 	python bench/text_load.py $(ARGS)

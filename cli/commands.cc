@@ -206,15 +206,17 @@ void RunSearch(Invocation& call) {
 
 void RunPlan(Invocation& call) {
   const Arguments& arguments = call.arguments;
-  const engine::SplitPlan plan =
-      Take(call, OpenAtGivenTime(call).Plan(call.context, GivenFilter(arguments)));
+  const engine::SplitPlan plan = Take(
+      call,
+      OpenAtGivenTime(call).Plan(call.context, {GivenFilter(arguments), arguments.search.vector}));
   const auto files = LocalFileSystem();
   const std::string folder = ResolveLocalPath(arguments.output.path);
   // Splits that an earlier plan left there would be taken for part of this one.
   Require(files->List(folder).empty(), "{} is not empty; name a new folder", arguments.output.path);
   files->Overwrite(folder + "/schema.json", plan.schema_json);
   for (size_t i = 0; i < plan.splits.size(); ++i) {
-    files->Overwrite(fmt::format("{}/{:05}.pkvsplit", folder, i), plan.splits[i]);
+    const char* form = plan.splits[i].starts_with(SegmentSplit::kMagic) ? "segsplit" : "pkvsplit";
+    files->Overwrite(fmt::format("{}/{:05}.{}", folder, i, form), plan.splits[i]);
   }
   Say(call, fmt::format("wrote {} of snapshot {}, and schema.json, to {}",
                         Count(std::ssize(plan.splits), "split"), plan.snapshot_id,

@@ -318,16 +318,18 @@ class Grammar {
   }
 
   void AddSplits() {
-    CLI::App& plan = Command("plan", RunPlan, "Cut a search into a PKVSPLIT for each bucket",
-                             "items --output splits");
+    CLI::App& plan =
+        Command("plan", RunPlan, "Cut a search into splits for workers", "items --output splits");
     plan.add_option("--output", arguments_.output.path,
                     "A new folder for the splits and the schema")
         ->type_name("FOLDER")
         ->required();
+    plan.add_option("--vector", arguments_.search.vector,
+                    "The vector column, if there is a choice");
     Where(plan);
     PointInTime(plan);
     BareCommand("split", RunSplit, "Show a split as JSON", "splits/00000.pkvsplit")
-        .add_option("FILE", arguments_.name, "A PKVSPLIT, or a split in Java's SPLIT_V1 frame")
+        .add_option("FILE", arguments_.name, "One that plan wrote, or one in Java's SPLIT_V1 frame")
         ->required();
   }
 

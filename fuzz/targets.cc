@@ -93,6 +93,10 @@ bool Splits(std::string_view bytes) {
          const VectorSplit split = VectorSplit::Decode(bytes);
          Expect(VectorSplit::Decode(split.Encode()) == split, "a split changed");
        },
+       [&] {
+         const SegmentSplit split = SegmentSplit::Decode(bytes);
+         Expect(SegmentSplit::Decode(split.Encode()) == split, "a segment split changed");
+       },
        [&] { SourceMeta::Decode(bytes); },
        [&] { WorkerCandidates::Merge(std::vector(2, WorkerCandidates::Decode(bytes))); }});
 }

@@ -223,7 +223,8 @@ typedef struct lakevec_place {
    * thread then looks for new snapshots and warms them, so that reads do not wait for storage. */
   int64_t max_staleness_millis;
   lakevec_warning_handler warnings;
-  /* For lakevec_open. The side index's folder, or NULL for lakevec-index in the table's. */
+  /* For lakevec_open and lakevec_worker_new. The side index's folder, or NULL for lakevec-index in
+   * the table's. */
   const char* index_dir;
 } lakevec_place;
 
@@ -451,6 +452,11 @@ LAKEVEC_API int lakevec_history(lakevec_table* table, lakevec_task* task,
 LAKEVEC_API int lakevec_info(lakevec_table* table, lakevec_task* task, lakevec_buffers** out,
                              lakevec_error* error);
 
+/* One buffer: a JSON object with the "vector", "dimension", "metric" and "index" of lakevec_info,
+ * but for the column `vector`, unless that is NULL. It costs much less. */
+LAKEVEC_API int lakevec_vector_info(lakevec_table* table, lakevec_task* task, const char* vector,
+                                    lakevec_buffers** out, lakevec_error* error);
+
 /* Reads every file, and checks keys, deletion vectors and the index. One buffer: a JSON object with
  * "ok", the lists "problems" and "notes", and the numbers of "snapshots", "files" and "rows" that
  * were checked. Finding damage is not a failure of the call, so look at "ok". */
@@ -523,22 +529,30 @@ LAKEVEC_API int lakevec_recall(lakevec_table* table, lakevec_task* task,
 
 /* ---- Splits ----
  *
- * A split describes one bucket of one snapshot, in Paimon's PKVSPLIT form. These steps divide a
- * search among processes, and on one type of CPU give exactly the rows of lakevec_search:
+ * A split describes one bucket of one snapshot, in Paimon's PKVSPLIT form. Where that cannot
+ * describe the search, as with an ARRAY column, an append table or a side index, it describes one
+ * segment or some unindexed rows, in a form of lakevec's own. These steps divide a search among
+ * processes. On one type of CPU, the rows do not depend on how the splits are shared out:
  *
  *   planner   lakevec_plan, or Java's planner; then lakevec_shortlist over all splits
  *   workers   lakevec_find_candidates, each over some splits
  *   anyone    lakevec_merge, and then lakevec_fetch
  */
 
-/* One split for each bucket of the partitions that can pass `where`, which may be NULL. An empty
- * table has none. `schema` and `snapshot_id`, unless NULL, get the schema's JSON and the id of the
- * snapshot that was planned. */
+/* The splits of the partitions that can pass `where`, which may be NULL. An empty table has none.
+ * `schema` and `snapshot_id`, unless NULL, get the schema's JSON and the id of the snapshot that
+ * was planned. */
 LAKEVEC_API int lakevec_plan(lakevec_table* table, const lakevec_filter* where,
                              lakevec_buffers** splits, lakevec_buffers** schema,
                              int64_t* snapshot_id, lakevec_error* error);
 
-/* One buffer: the JSON of a PKVSPLIT, or of a split that lakevec_locate made. */
+/* The same for a search of the column `vector`, or with NULL the default. */
+LAKEVEC_API int lakevec_plan_column(lakevec_table* table, const char* vector,
+                                    const lakevec_filter* where, lakevec_buffers** splits,
+                                    lakevec_buffers** schema, int64_t* snapshot_id,
+                                    lakevec_error* error);
+
+/* One buffer: the JSON of a split of a plan, or of one that lakevec_locate made. */
 LAKEVEC_API int lakevec_split_to_json(const lakevec_bytes* split, lakevec_buffers** out,
                                       lakevec_error* error);
 
@@ -550,7 +564,8 @@ LAKEVEC_API int lakevec_worker_new(const lakevec_place* place, const char* schem
                                    lakevec_worker** out, lakevec_error* error);
 LAKEVEC_API void lakevec_worker_free(lakevec_worker* worker);
 
-/* The column that the table's searches use. Its text is valid until the worker is freed. */
+/* The column that a search of PKVSPLITs uses, if the schema has one. Its text is valid until the
+ * worker is freed. */
 typedef struct lakevec_vector_field {
   size_t struct_size;
   const char* name;
@@ -561,7 +576,7 @@ LAKEVEC_API int lakevec_worker_vector_field(const lakevec_worker* worker, lakeve
                                             lakevec_error* error);
 
 /* Decoded splits, for any number of searches. There must be at least one, all must be of one
- * snapshot, and no two of one bucket. Opening them reads no data. */
+ * plan, and none may come twice. Opening them reads no data. */
 typedef struct lakevec_splits lakevec_splits;
 LAKEVEC_API int lakevec_splits_open(lakevec_worker* worker, const lakevec_bytes* splits,
                                     size_t count, lakevec_splits** out, lakevec_error* error);
@@ -585,8 +600,8 @@ typedef struct lakevec_split_size {
   uint64_t scanned_bytes; /* Of the vectors that no index file covers. */
 } lakevec_split_size;
 
-/* For balancing workers. `out` must have room for one element for each split. They are ordered by
- * partition and bucket, like the splits of lakevec_plan. */
+/* For balancing workers. `out` must have room for one element for each split. They are ordered
+ * like the splits of lakevec_plan. */
 LAKEVEC_API int lakevec_measure(lakevec_splits* splits, const lakevec_search_options* search,
                                 lakevec_split_size* out, lakevec_error* error);
 
@@ -617,6 +632,28 @@ LAKEVEC_API int lakevec_locate(lakevec_splits* splits, lakevec_task* task,
                                const lakevec_vectors* query, const lakevec_search_options* search,
                                const lakevec_bytes* candidates, lakevec_buffers** out,
                                lakevec_error* error);
+
+/* ---- Building a side index in several processes ----
+ *
+ * A planner calls lakevec_plan_index, workers call lakevec_build_segment once for each split, and
+ * within a day the planner gives all of their results to lakevec_commit_index. All must have the
+ * same `index_dir`, and both of the planner's calls the same `options`, whose `side` is ignored.
+ * Without `replace`, a side index that the column has is brought up to date. */
+
+/* `segment_rows` is the most rows in a split, unless one file has more. By default it is 2^22. The
+ * outputs are as for lakevec_plan. */
+LAKEVEC_API int lakevec_plan_index(lakevec_table* table, const lakevec_index_options* options,
+                                   int64_t segment_rows, lakevec_buffers** splits,
+                                   lakevec_buffers** schema, int64_t* snapshot_id,
+                                   lakevec_error* error);
+/* Writes the split's segment to the side index's folder. One buffer: a description of it. */
+LAKEVEC_API int lakevec_build_segment(lakevec_worker* worker, lakevec_task* task,
+                                      const lakevec_bytes* split, lakevec_buffers** out,
+                                      lakevec_error* error);
+LAKEVEC_API int lakevec_commit_index(lakevec_table* table, lakevec_task* task,
+                                     const lakevec_index_options* options,
+                                     const lakevec_bytes* segments, size_t count,
+                                     lakevec_error* error);
 
 #ifdef __cplusplus
 }

@@ -224,11 +224,13 @@ struct Plan {
 
 namespace internal {
 
-inline Plan PlanSplits(lakevec_table* table, const lakevec_filter& where) {
+// Returns the plan that function(arguments..., splits, schema, snapshot_id, error) makes.
+template <typename Function, typename... Arguments>
+Plan MakePlan(Function function, Arguments... arguments) {
   lakevec_buffers* splits = nullptr;
   lakevec_buffers* json = nullptr;
   int64_t snapshot_id = 0;
-  Call(lakevec_plan, table, &where, &splits, &json, &snapshot_id);
+  Call(function, arguments..., &splits, &json, &snapshot_id);
   std::unique_ptr<lakevec_buffers, void (*)(lakevec_buffers*)> held(json, lakevec_buffers_free);
   auto copies = Copy({splits, lakevec_buffers_free});
   return {snapshot_id, Copy(std::move(held))[0], std::move(copies)};
@@ -365,8 +367,21 @@ class Table {
                 const Task& task = {}) const {
     return internal::Output<double>(lakevec_recall, get(), task.get(), queries, &search);
   }
-  Plan PlanSplits(const lakevec_filter& where = {}) const {
-    return internal::PlanSplits(get(), where);
+  Plan PlanSplits(const lakevec_filter& where = {}, const char* vector = nullptr) const {
+    return internal::MakePlan(lakevec_plan_column, get(), vector, &where);
+  }
+  std::string VectorInfo(const char* vector = nullptr, const Task& task = {}) const {
+    return internal::Strings(lakevec_vector_info, get(), task.get(), vector)[0];
+  }
+
+  // Between these two, Worker::BuildSegment is called once for each split.
+  Plan PlanIndex(const IndexOptions& options = {}, int64_t segment_rows = 0) const {
+    return internal::MakePlan(lakevec_plan_index, get(), &options, segment_rows);
+  }
+  void CommitIndex(const std::vector<std::string>& segments, const IndexOptions& options = {},
+                   const Task& task = {}) const {
+    internal::Call(lakevec_commit_index, get(), task.get(), &options,
+                   internal::Views(segments).data(), segments.size());
   }
 
   lakevec_table* get() const { return handle_.get(); }
@@ -430,6 +445,11 @@ class Worker {
     const std::vector<lakevec_bytes> views = internal::Views(splits);
     return Splits(
         internal::Own(lakevec_splits_free, lakevec_splits_open, get(), views.data(), views.size()));
+  }
+
+  std::string BuildSegment(const std::string& split, const Task& task = {}) const {
+    const lakevec_bytes view{split.data(), split.size()};
+    return internal::Strings(lakevec_build_segment, get(), task.get(), &view)[0];
   }
 
   lakevec_worker* get() const { return handle_.get(); }

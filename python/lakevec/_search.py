@@ -18,12 +18,15 @@ def to_table(exported: Iterable[Any]) -> pa.Table:
     return pa.Table.from_batches(list(map(pa.record_batch, exported)))
 
 
-def matrix(handle: Any, queries: Any, search: Any) -> tuple[npt.NDArray[np.float32], bool]:
-    """The queries in two dimensions, and whether they came as several."""
+def matrix(read: Any, queries: Any, search: Any) -> tuple[npt.NDArray[np.float32], bool]:
+    """The queries in two dimensions, and whether they came as several.
+
+    `read` is the native call that converts rows to vectors of the searched column.
+    """
     array = _data.query_array(queries)
     if array is not None:
         return np.atleast_2d(array), array.ndim == 2
-    values, dim = handle.read_queries(_data.query_rows(queries), search)
+    values, dim = read(_data.query_rows(queries), search)
     return np.frombuffer(values, np.float32).reshape(-1, dim), True
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -22,7 +23,7 @@ def _folder(name: str, value: Path) -> str:
 
 
 class Split:
-    """One bucket's share of a search: Java's `BucketVectorSearchSplit`, in its PKVSPLIT form."""
+    """One share of a search: a bucket, as Java's PKVSPLIT, or else a segment or some rows."""
 
     def __init__(self, native: Any) -> None:
         self._native = native
@@ -42,9 +43,13 @@ class Split:
     def relocated(self, old: Path, new: Path) -> "Split":
         """For a table that the planner saw in the folder `old`, and the worker sees in `new`."""
         planned = check.path_text("old", old)
-        if not self.to_dict()["dataSplit"]["bucketPath"].startswith(planned):
+        if not self._first_bucket().get("bucketPath", "").startswith(planned):
             planned = _folder("old", old)
         return Split(self._native.relocated(planned, _folder("new", new)))
+
+    def _first_bucket(self) -> dict[str, Any]:
+        fields = self.to_dict()
+        return dict(fields.get("dataSplit") or next(iter(fields["dataSplits"]), {}))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Split) and self.to_bytes() == other.to_bytes()
@@ -56,14 +61,14 @@ class Split:
         return Split.from_bytes, (self.to_bytes(),)
 
     def __repr__(self) -> str:
-        data = self.to_dict()["dataSplit"]
-        return f"<lakevec.Split of {data['bucketPath']!r} at snapshot {data['snapshotId']}>"
+        data = self._first_bucket()
+        return f"<lakevec.Split of {data.get('bucketPath')!r} at snapshot {data.get('snapshotId')}>"
 
 
 Splits = Iterable[bytes | Split]
 
 
-def _encoded(name: str, items: Any) -> list[bytes]:
+def encoded(name: str, items: Any) -> list[bytes]:
     if isinstance(items, bytes | bytearray | memoryview | str) or not isinstance(items, Iterable):
         raise check.wrong(f"the type of {name}", type(items), "a list")
     return [
@@ -72,25 +77,36 @@ def _encoded(name: str, items: Any) -> list[bytes]:
     ]
 
 
+def _subject(native: Any, splits: Splits, queries: Any, request: Any) -> tuple[Any, Any, bool]:
+    """The splits as bytes, the queries in two dimensions, and whether they came as several."""
+    given = encoded("splits", splits)
+    return given, *_search.matrix(partial(native.read_queries, given), queries, request)
+
+
 def search_splits(native: Any, splits: Splits, queries: Any, request: Any) -> pa.Table:
-    subject = _search.matrix(native, queries, request)
-    return _search.to_table(native.search(_encoded("splits", splits), *subject, request))
+    return _search.to_table(native.search(*_subject(native, splits, queries, request), request))
 
 
 class Worker:
     """Searches splits, knowing only the table's place and `Table.schema_json`.
 
     It reads no snapshot and no manifest. Keep it between searches, since it keeps its files warm.
-    Each method's other keywords are those of `Table.search`; give every step the same.
+    Each method's other keywords are those of `Table.search`; give every step the same. `index_dir`
+    is as for `open`.
     """
 
     def __init__(
-        self, path: Path, schema_json: str, storage_options: Mapping[str, Any] | None = None
+        self,
+        path: Path,
+        schema_json: str,
+        storage_options: Mapping[str, Any] | None = None,
+        index_dir: Path | None = None,
     ) -> None:
         self._native = core.Worker(
             check.path("path", path),
             check.text("schema_json", schema_json),
             check.secrets("storage_options", storage_options),
+            b"" if index_dir is None else check.path("index_dir", index_dir),
         )
 
     def search(self, splits: Splits, queries: Any, k: int = 10, **search: Any) -> pa.Table:
@@ -100,7 +116,7 @@ class Worker:
     def shortlist(self, splits: Splits, k: int = 10, **search: Any) -> int:
         """Given all of a search's splits, how many candidates each worker must keep for a query."""
         request = _search.request(k, **search)
-        return int(self._native.shortlist(_encoded("splits", splits), request))
+        return int(self._native.shortlist(encoded("splits", splits), request))
 
     def candidates(
         self, splits: Splits, queries: Any, k: int = 10, *, shortlist: int, **search: Any
@@ -109,8 +125,7 @@ class Worker:
         request = _search.request(k, **search)
         return bytes(
             self._native.candidates(
-                _encoded("splits", splits),
-                _search.matrix(self._native, queries, request)[0],
+                *_subject(self._native, splits, queries, request)[:2],
                 request,
                 check.integer("shortlist", shortlist),
             )
@@ -122,8 +137,7 @@ class Worker:
         """Reranks candidates and reads the hits' rows. Only splits with candidates are read."""
         request = _search.request(k, **search)
         hits = self._native.fetch(
-            _encoded("splits", splits),
-            *_search.matrix(self._native, queries, request),
+            *_subject(self._native, splits, queries, request),
             request,
             check.binary("candidates", candidates),
         )
@@ -135,14 +149,17 @@ class Worker:
         """As `fetch` for one query, but gives the `IndexedSplit`s from which Java reads rows."""
         request = _search.request(k, **search)
         located = self._native.locate(
-            _encoded("splits", splits),
-            _search.matrix(self._native, query, request)[0],
+            *_subject(self._native, splits, query, request)[:2],
             request,
             check.binary("candidates", candidates),
         )
         return list(located)
 
+    def build_segment(self, split: bytes | Split) -> bytes:
+        """Indexes one split of `Table.plan_index`. The result is for `Table.commit_index`."""
+        return bytes(self._native.build_segment(encoded("split", [split])[0]))
+
 
 def merge(candidates: Iterable[bytes]) -> bytes:
     """The best of several workers' candidates for the same queries, in any order and grouping."""
-    return bytes(core.merge(_encoded("candidates", candidates)))
+    return bytes(core.merge(encoded("candidates", candidates)))

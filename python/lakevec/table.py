@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, Literal, TypeAlias
@@ -25,7 +25,7 @@ from lakevec.results import (
     Step,
     Verification,
 )
-from lakevec.splits import Splits, search_splits
+from lakevec.splits import Splits, encoded, search_splits
 
 BadRows: TypeAlias = Literal["error", "skip"]
 
@@ -257,12 +257,18 @@ class Table:
         if like is not None:
             names = self.primary_key
             return _data.keys(like, names), not _data.is_one_key(like, names)
-        return _search.matrix(self._handle, queries, request)
+        return _search.matrix(self._handle.read_queries, queries, request)
 
-    def plan(self, where: str | None = None, params: Sequence[Any] | None = None) -> list[bytes]:
-        """The latest snapshot as PKVSPLIT bytes: one for each bucket of the partitions that can
-        pass `where`. The splits do not carry the filter, so give it to their search too."""
-        return list(self._handle.plan(_filter.where(where, params)))
+    def plan(
+        self,
+        where: str | None = None,
+        params: Sequence[Any] | None = None,
+        vector: str | None = None,
+    ) -> list[bytes]:
+        """The latest snapshot as splits, of the partitions that can pass `where`, for a search of
+        the column `vector`. The splits do not carry the filter, so give it to their search too."""
+        column = check.optional_text("vector", vector)
+        return list(self._handle.plan(_filter.where(where, params), column))
 
     def search_splits(
         self, splits: Splits, queries: Any, k: int = 10, *more: Any, **search: Any
@@ -340,7 +346,11 @@ class Table:
         random mixtures of them. A warning gives both.
         """
         request = _search.request(k, **search)
-        array = None if queries is None else _search.matrix(self._handle, queries, request)[0]
+        array = (
+            None
+            if queries is None
+            else _search.matrix(self._handle.read_queries, queries, request)[0]
+        )
         return float(self._handle.recall(array, request))
 
     def info(self) -> Info:
@@ -449,6 +459,37 @@ class Table:
         request = _index(vector, metric, index, index_options)
         kind = None if side is None else bool(side)
         return _commit(self._handle.add_index(*request, bool(replace), kind))
+
+    def plan_index(
+        self,
+        vector: str | None = None,
+        metric: str | None = None,
+        index: str | None = None,
+        index_options: Mapping[str, Any] | None = None,
+        replace: bool = False,
+        segment_rows: int | None = None,
+    ) -> list[bytes]:
+        """Divides the building of a side index into splits for `Worker.build_segment`.
+
+        Without `replace`, a side index that the column has is brought up to date. A split has at
+        most `segment_rows` rows, by default 2**22, unless one file has more.
+        """
+        rows = None if segment_rows is None else check.integer("segment_rows", segment_rows)
+        request = _index(vector, metric, index, index_options)
+        return list(self._handle.plan_index(*request, bool(replace), rows))
+
+    def commit_index(
+        self,
+        segments: Iterable[bytes],
+        vector: str | None = None,
+        metric: str | None = None,
+        index: str | None = None,
+        index_options: Mapping[str, Any] | None = None,
+        replace: bool = False,
+    ) -> None:
+        """Puts in use the segments that workers built. The other arguments are `plan_index`'s."""
+        request = _index(vector, metric, index, index_options)
+        self._handle.commit_index(*request, bool(replace), encoded("segments", segments))
 
     def drop_index(self, column: str | None = None) -> Commit:
         """Removes a column's index. Searches are then exact, under the same metric."""

@@ -15,6 +15,10 @@ using engine::OpenSplits;
 using engine::Worker;
 using ByteStrings = std::vector<nb::bytes>;
 
+struct Split {
+  SearchSplit value;
+};
+
 nb::bytes ToBytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
 std::string_view ToView(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
@@ -43,11 +47,15 @@ auto InvokeOnSplits(const Worker& worker, const ByteStrings& splits, Method meth
 void DefineWorker(nb::module_& module) {
   nb::class_<Worker> worker(module, "Worker");
   worker.def("__init__", [](Worker* self, const nb::bytes& path, const std::string& schema,
-                            const StorageOptions& storage) {
-    new (self) Worker({ToString(path), storage}, schema);
+                            const StorageOptions& storage, const nb::bytes& index_dir) {
+    new (self) Worker({ToString(path), storage, nullptr, ToString(index_dir)}, schema);
   });
-  worker.def("read_queries", [](const Worker& self, nb::handle data, const SearchRequest& request) {
-    return ToTuple(Invoke(self, &Worker::ReadQueries, ToData(data), request));
+  worker.def("read_queries", [](const Worker& self, const ByteStrings& splits, nb::handle data,
+                                const SearchRequest& request) {
+    return ToTuple(InvokeOnSplits(self, splits, &OpenSplits::ReadQueries, ToData(data), request));
+  });
+  worker.def("build_segment", [](const Worker& self, const nb::bytes& split) {
+    return ToBytes(Invoke(self, &Worker::BuildSegment, ToView(split)));
   });
   worker.def("search", [](const Worker& self, const ByteStrings& splits, const Vectors& queries,
                           bool several, SearchRequest request) {
@@ -84,21 +92,42 @@ void DefineWorker(nb::module_& module) {
 void DefineSplits(nb::module_& module, nb::class_<Dataset>& table) {
   DefineWorker(module);
   table.def("schema_json", [](const Dataset& self) { return Invoke(self, &Dataset::SchemaJson); });
-  table.def("plan", [](const Dataset& self, const std::optional<nb::tuple>& where) {
-    return ToList(Invoke(self, &Dataset::Plan, ToWhere(where)).splits);
+  table.def("plan", [](const Dataset& self, const std::optional<nb::tuple>& where,
+                       const std::optional<std::string>& vector) {
+    return ToList(Invoke(self, &Dataset::Plan, engine::PlanRequest{ToWhere(where), vector}).splits);
   });
+  table.def("plan_index",
+            [](const Dataset& self, const std::string& column, const std::string& metric,
+               const std::string& type, const Properties& options, bool replace,
+               std::optional<int64_t> segment_rows) {
+              const engine::AddIndexRequest request{{column, metric, type, options}, replace};
+              return ToList(Invoke(self, &Dataset::PlanIndex, request, segment_rows).splits);
+            });
+  table.def("commit_index",
+            [](const Dataset& self, const std::string& column, const std::string& metric,
+               const std::string& type, const Properties& options, bool replace,
+               const ByteStrings& segments) {
+              const engine::AddIndexRequest request{{column, metric, type, options}, replace};
+              Invoke(self, &Dataset::CommitIndex, request, ToViews(segments));
+            });
   table.def("worker", [](const Dataset& self) { return Invoke(self, &Dataset::MakeWorker); });
   module.def("merge", [](const ByteStrings& candidates) {
     const std::vector<std::string_view> views = ToViews(candidates);
     return ToBytes(EngineCall::Run([&](Context&) { return engine::MergeCandidates(views); }));
   });
-  nb::class_<VectorSplit>(module, "Split")
+  nb::class_<Split>(module, "Split")
       .def_static("decode",
-                  [](const nb::bytes& bytes) { return VectorSplit::Decode(ToView(bytes)); })
-      .def("encode", [](const VectorSplit& self) { return ToBytes(self.Encode()); })
-      .def("json", [](const VectorSplit& self) { return ToJson(self); })
-      .def("relocated", [](VectorSplit self, const std::string& from, const std::string& to) {
-        self.Relocate(from, to);
+                  [](const nb::bytes& bytes) { return Split{DecodeSearchSplit(ToView(bytes))}; })
+      .def("encode",
+           [](const Split& self) {
+             return ToBytes(std::visit([](const auto& own) { return own.Encode(); }, self.value));
+           })
+      .def("json",
+           [](const Split& self) {
+             return std::visit([](const auto& own) { return ToJson(own); }, self.value);
+           })
+      .def("relocated", [](Split self, const std::string& from, const std::string& to) {
+        std::visit([&](auto& own) { own.Relocate(from, to); }, self.value);
         return self;
       });
 }

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -250,6 +251,30 @@ def test_rival_refreshes_both_succeed_and_leave_no_stray_files(path, tmp_path):
     assert_search_agrees_with_scan(tables[1], "l2")
 
 
+def test_processes_refresh_at_once_and_any_may_be_killed(path, tmp_path):
+    writer = create(path, items(range(5000)))
+    side = tmp_path / "side"
+    table = lakevec.open(path, index_dir=side)
+    table.add_index(metric="l2")
+    command = [PROGRAM, "index", path, "--index-dir", side, "--replace"]
+    started = time.monotonic()
+    subprocess.run(command, check=True, capture_output=True)
+    duration = time.monotonic() - started
+    for turn in range(8):
+        writer.upsert(items(range(4000 + 500 * turn, 5500 + 500 * turn), seed=turn + 1))
+        refresh = [PROGRAM, "maintain", path, "--index-dir", side]
+        doomed, *rivals = (
+            subprocess.Popen(c, stderr=subprocess.DEVNULL) for c in (command, refresh, refresh)
+        )
+        time.sleep(duration * turn / 4)
+        doomed.kill()
+        doomed.wait()
+        assert [rival.wait() for rival in rivals] == [0, 0]
+        assert table.info().index_coverage == 1
+        assert table.verify().problems == []
+    assert_search_agrees_with_scan(table, "l2")
+
+
 def test_what_a_crash_left_is_removed_once_it_is_old(path):
     table = create(path, items(range(2000)))
     table.add_index(side=True)
@@ -283,8 +308,7 @@ def test_a_second_column_gets_a_side_index_and_takes_over(path):
 
     table.drop_index("embedding")
     assert (table.info().vector, methods(table)) == ("v2", {"ivf-pq"})
-    with pytest.raises(lakevec.UnsupportedError, match="splits cannot use the side index"):
-        table.plan()
+    assert table.search_splits(table.plan(), QUERIES) == table.search(QUERIES)
     table.drop_column("embedding")
     table.add_index(index="ivf-sq", replace=True, side=False)
     assert (table.info().side_indexes, table.info().metric) == ([], "inner_product")

@@ -2,11 +2,13 @@
 
 import random
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import lakevec
+from oracle import items
 
 COLUMNS = ["a", "b", "version"]
 
@@ -78,3 +80,21 @@ def test_without_an_id_such_a_write_makes_no_snapshot(path):
     assert (
         table.delete(where="n > 50") == table.update({"id": [9], "n": [1]}) == lakevec.Commit(2, 0)
     )
+
+
+def test_an_update_may_be_larger_than_the_memory_limit(path):
+    count, step = 60_000, 2000
+    table = lakevec.create(path, items(range(count)), index="none")
+    table.add_column("second", "VECTOR<FLOAT, 512>")
+    lakevec.configure(memory_limit="96 MiB")
+
+    def batch(first):
+        ids = np.arange(first, first + step)
+        vectors = pa.FixedSizeListArray.from_arrays(np.repeat(ids.astype("f4"), 512), 512)
+        return pa.record_batch({"id": ids, "name": ids.astype(str), "second": vectors})
+
+    batches = map(batch, range(count - step, -1, -step))
+    assert table.update(pa.RecordBatchReader.from_batches(batch(0).schema, batches)).rows == count
+    found = table.get(range(0, count, 997))
+    assert [vector[511] for vector in found["second"].to_pylist()] == list(range(0, count, 997))
+    assert found["name"].to_pylist() == [str(key) for key in range(0, count, 997)]

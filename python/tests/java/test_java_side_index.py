@@ -7,6 +7,11 @@ import lakevec
 from oracle import clustered, recall
 
 QUERIES = clustered(100, seed=99)
+EVOLVING = {
+    "row-tracking.enabled": "true",
+    "data-evolution.enabled": "true",
+    "compaction.min.file-num": "2",
+}
 KINDS = {
     "defaults": {},
     "fixed buckets": {"options": {"bucket": "3"}},
@@ -23,6 +28,9 @@ KINDS = {
     },
     "append": {"primary_key": []},
     "bucketed append": {"primary_key": [], "options": {"bucket": "2", "bucket-key": "id"}},
+    "data evolution": {"primary_key": [], "options": EVOLVING},
+    "orc": {"options": {"file.format": "orc"}},
+    "orc doubles": {"element": "DOUBLE", "primary_key": [], "options": {"file.format": "orc"}},
 }
 
 
@@ -35,6 +43,18 @@ def rows(ids, seed):
         {"id": key, "day": key % 3, "embedding": vector.tolist()}
         for key, vector in zip(ids, clustered(len(ids), seed=seed), strict=True)
     ]
+
+
+def vectors_of(ids, seed):
+    return [{"embedding": row["embedding"]} for row in rows(ids, seed)]
+
+
+def recall_of_splits(table):
+    """Also checks that the splits have each row once."""
+    splits, stored = table.plan(), table.to_arrow(["id", "embedding"])
+    ids, vectors = stored["id"].to_numpy(), np.stack(stored["embedding"].to_numpy())
+    assert sorted(table.search_splits(splits, QUERIES[0], 10**6)["id"].to_pylist()) == sorted(ids)
+    return recall(table.search_splits(splits, QUERIES), "l2", QUERIES, ids, vectors)
 
 
 def contents(path):
@@ -70,7 +90,10 @@ def test_search_agrees_with_javas_scan_at_every_step(path, tmp_path, java, kind)
             changes += rows(range(step, 4000, 11), step + 10)
             changes += [row | {"_kind": "-D"} for row in rows(range(step + 5, 4000, 22), 0)]
         java("job writes", rows=changes)
+        if kind == "data evolution":
+            java("update columns", first=3500 + 500 * step, rows=vectors_of(range(500), step + 20))
         check()
+        assert recall_of_splits(table) >= 0.95
         without_changing_the_table(table.maintain)
         assert not any("side index" in note for note in table.verify().notes)
         # A row that the merge engine computes from several versions is in no file.
@@ -79,6 +102,8 @@ def test_search_agrees_with_javas_scan_at_every_step(path, tmp_path, java, kind)
     java("job stops")
     if "bucket" in options or layout["primary_key"]:
         java("compact")
+    elif kind == "data evolution":
+        java("compact row ranges")
     java("expire")
     check()
     table.maintain()
@@ -98,7 +123,54 @@ def test_an_append_table_has_no_keys_and_is_not_written(path, java):
         lambda: table.duplicates(0.1),
         lambda: table.upsert(rows([3], 0)),
         table.claim,
-        table.plan,
     ):
         with pytest.raises(lakevec.UnsupportedError, match="append table"):
             refused()
+
+
+@pytest.mark.parametrize("vector_files", [False, True])
+def test_data_evolution_under_javas_global_index(path, java, vector_files):
+    options = EVOLVING | {"global-index.column-update-action": "IGNORE"}
+    column = array_of("FLOAT")
+    if vector_files:
+        options |= {"vector.file.format": "parquet", "vector.target-file-size": "20 kb"}
+        column = {"type": "VECTOR", "element": "FLOAT", "length": 24}
+    java(
+        "create",
+        options,
+        columns={"id": "BIGINT", "day": "INT", "embedding": column},
+        primary_key=[],
+    )
+    for first in range(0, 9000, 3000):
+        java("write", rows=rows(range(first, first + 3000), first))
+    assert vector_files == (len(list(path.glob("*/*.vector.*"))) > 3)
+    table = lakevec.open(path)
+
+    def check(indexed_rows):
+        scanned = sorted(java("read"), key=lambda row: row["id"])
+        assert table.to_arrow().sort_by("id").to_pylist() == scanned
+        ids, vectors = (np.array([row[name] for row in scanned]) for name in ("id", "embedding"))
+        hits = table.search(QUERIES, columns=["id", "_ROW_ID"])
+        assert recall(hits, "l2", QUERIES, ids, vectors) == 1  # This index has one list.
+        assert hits["_ROW_ID"].to_pylist() == hits["id"].to_pylist()
+        assert recall_of_splits(table) == 1
+        assert table.to_arrow(["id"], "day = 7").num_rows == sum(row["day"] == 7 for row in scanned)
+        assert (table.info().indexed_rows, table.verify().problems) == (indexed_rows, [])
+
+    check(0)
+    # Payloads begin and end inside files.
+    java("index row range", first=0, last=3999)
+    java("index row range", first=4000, last=7499)
+    check(7500)
+    javas = [row["id"] for row in java("search", query=QUERIES[0].tolist())]
+    assert sorted(javas) == sorted(table.search(QUERIES[0], where="id < 7500")["id"].to_pylist())
+    java("update columns", first=3000, rows=[{"day": 7}] * 3000)
+    check(7500)
+    if not vector_files:
+        java("update columns", first=3000, rows=vectors_of(range(3000), 77))
+        check(4500)
+    java("compact row ranges")
+    check(7500 if vector_files else 0)
+    table.add_index()
+    assert table.info().metric == "l2"
+    assert table.info().side_indexes[0].indexed_rows == 9000

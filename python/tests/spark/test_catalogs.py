@@ -23,7 +23,7 @@ from sparks import (
 )
 
 import lakevec
-from oracle import edit_schema, items, set_options
+from oracle import items, set_options
 
 SECRET = "made-up-vault-secret"
 
@@ -54,7 +54,12 @@ def test_the_binding_works_without_spark(path, tmp_path):
     copy = lakevec.open(tmp_path / "copy")
     assert len(copy) == 290
     nearest = str(copy.search(np.zeros(24), 5)["id"].to_pylist())
-    assert lines == ["200", "10", nearest, nearest, "CORRUPT", "0"]
+    second = '{"vector":"second","dimension":24,"metric":"inner_product","index":"ivf-sq"}'
+    assert (
+        len(lakevec.open(tmp_path / "copy", index_dir=tmp_path / "copy-side").info().side_indexes)
+        == 1
+    )
+    assert lines == ["200", "10", nearest, second, "[]", nearest, "CORRUPT", "0"]
 
 
 def test_names_resolve_without_paimon_and_options_follow_them(spark, shop, tmp_path):
@@ -141,7 +146,6 @@ def test_what_lakevec_cannot_serve_goes_to_paimon(cluster, tmp_path, order):
         "lumina": lambda path: set_options(
             path, {"fields.embedding.pk-vector.index.type": "lumina"}
         ),
-        "keyless": lambda path: edit_schema(path, lambda schema: schema.update(primaryKeys=[])),
     }
     for name, change in changes.items():
         lakevec.create(tmp_path / name, items(range(20)))
@@ -157,7 +161,7 @@ def test_what_lakevec_cannot_serve_goes_to_paimon(cluster, tmp_path, order):
     assert first_column(parent, "served") == "id"
     clone = SparkSession(cluster.sparkContext, parent._jsparkSession.cloneSession())
     for spark in (parent, clone):
-        assert [first_column(spark, name) for name in changes] == ["id"] + ["served_by"] * 4
+        assert [first_column(spark, name) for name in changes] == ["id"] + ["served_by"] * 3
         with pytest.raises(
             Exception, match="cannot serve this search: the index has the type 'lumina'"
         ):

@@ -23,7 +23,7 @@ from sparks import (
 )
 
 import lakevec
-from oracle import METRICS, clustered, distances, edit_schema, every_type, items, set_options
+from oracle import METRICS, clustered, distances, every_type, items, set_options
 
 QUERY = literal(QUERIES[0])
 
@@ -293,19 +293,15 @@ def test_the_snapshot_is_pinned_and_can_be_chosen(spark, path, tmp_path):
         doomed.collect()
 
 
-def test_the_engine_says_which_column_is_searched(spark, path):
-    vectors = pa.array([[0, 0], [3, 4]], pa.list_(pa.float32(), 2))
-    data = {"id": [1, 2], "other": vectors.take([1, 0]), "embedding": vectors}
+def test_any_vector_column_is_searched_under_its_own_metric(spark, path):
+    vectors = pa.array([[1, 1], [3, 4]], pa.list_(pa.float32(), 2))
+    data = {"id": [1, 2], "other": vectors, "embedding": vectors}
     lakevec.create(path, data, metric="l2", index="none")
     search = plain(path, 1, vector="array(3f, 3f)")
     assert ids(spark.sql(search)) == [2]
-    with pytest.raises(Exception, match="not the table's vector column, which is 'embedding'"):
-        spark.sql(search.replace("'embedding'", "'other'"))
-
-    key = "fields.embedding.pk-vector.distance.metric"
-    edit_schema(path, lambda schema: schema["options"].pop(key))
-    with pytest.raises(Exception, match=r"'embedding' cannot be searched: .* several and no index"):
-        spark.sql(search)
+    assert ids(spark.sql(search.replace("'embedding'", "'other'"))) == [1]
+    with pytest.raises(Exception, match=r"'id' cannot be searched: .* is BIGINT"):
+        spark.sql(search.replace("'embedding'", "'id'"))
 
 
 def test_the_engines_warnings_reach_sparks_log(spark, path):

@@ -25,6 +25,11 @@ class Bitmap {
     words_[row / 64] |= uint64_t{1} << (row % 64);
   }
 
+  void Clear(size_t row) {
+    count_ -= Test(row) ? 1 : 0;
+    words_[row / 64] &= ~(uint64_t{1} << (row % 64));
+  }
+
   // Sets the rows in [begin, end).
   void SetRange(size_t begin, size_t end) {
     for (size_t next = 0; begin < end; begin = next) {
@@ -40,6 +45,19 @@ class Bitmap {
       Include(first / 64 + i, other.words_[i] << shift);
       if (shift != 0) Include(first / 64 + i + 1, other.words_[i] >> (64 - shift));
     }
+  }
+
+  // The `size` rows from `first` on, renumbered from 0.
+  Bitmap Slice(size_t first, size_t size) const {
+    Bitmap slice(size);
+    const size_t shift = first % 64;
+    for (size_t i = 0, from = first / 64; i < slice.words_.size(); ++i, ++from) {
+      uint64_t bits = words_[from] >> shift;
+      if (shift != 0 && from + 1 < words_.size()) bits |= words_[from + 1] << (64 - shift);
+      if (size - i * 64 < 64) bits &= (uint64_t{1} << size % 64) - 1;
+      slice.Include(i, bits);
+    }
+    return slice;
   }
 
   void Invert() {

@@ -26,6 +26,8 @@ inline constexpr MemoryShare kMappedFiles{4};
 
 // The row groups of an input Parquet file that are being decoded, over all threads.
 inline constexpr MemoryShare kInputRowGroups{16};
+// The input of a write that may have to start again. The rest waits in a temporary file.
+inline constexpr MemoryShare kHeldInput{8};
 // The rows of a write, before they are sorted and flushed to level 0.
 inline constexpr MemoryShare kWriteBuffer{4};
 // The row groups of new data files that are being encoded, over all threads.

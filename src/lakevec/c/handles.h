@@ -151,7 +151,7 @@ struct lakevec_table : lakevec::c::WithEnvironment<lakevec::engine::Dataset> {};
 struct lakevec_splits : lakevec::c::WithEnvironment<lakevec::engine::OpenSplits> {};
 struct lakevec_worker : lakevec::c::WithEnvironment<lakevec::engine::Worker> {
   // lakevec_worker_vector_field lends pointers into these.
-  lakevec::VectorField field = value.vector_field();
-  std::string metric{lakevec::MetricName(field.metric)};
+  std::optional<lakevec::VectorField> field = value.vector_field();
+  std::string metric{field ? lakevec::MetricName(field->metric) : ""};
 };
 // NOLINTEND(readability-identifier-naming)

@@ -567,6 +567,41 @@ TEST_F(CInterface, AWorkerNamesTheVectorColumn) {
   EXPECT_EQ(lakevec_worker_vector_field(worker.get(), nullptr, nullptr), LAKEVEC_INVALID_ARGUMENT);
 }
 
+TEST_F(CInterface, ASideIndexIsBuiltAtOnceOrByWorkers) {
+  CreateOptions create;
+  create.index = "none";
+  create.buckets = 3;
+  Table::Create({path_}, Rows(Range(3000), 1), create);
+  const Place place{.location = path_, .index_dir = path_ + "/elsewhere"};
+  const Table table = Table::Open(place);
+  search_.vector = "v";
+  search_.metric = "l2";
+  const std::vector<int64_t> exact = SortedIds(table.Search(queries_, search_));
+
+  IndexOptions index;
+  index.metric = "l2";
+  index.side = 1;
+  table.AddIndex(index);
+  EXPECT_THAT(table.VectorInfo(), HasSubstr(R"("metric":"l2","index":"ivf-sq")"));
+  EXPECT_THAT(Table::Open({path_}).VectorInfo("v"), HasSubstr(R"("index":null)"));
+
+  index.replace = 1;
+  index.index = "ivf-flat";
+  const Plan plan = table.PlanIndex(index, 1);
+  ASSERT_EQ(plan.splits.size(), 3);
+  const Worker worker(place, plan.schema);
+  std::vector<std::string> segments;
+  for (const std::string& split : plan.splits) segments.push_back(worker.BuildSegment(split));
+  EXPECT_THAT([&] { table.CommitIndex({"{"}, index); }, FailsWith(LAKEVEC_CORRUPT));
+  table.CommitIndex(segments, index);
+  EXPECT_THAT(table.VectorInfo(), HasSubstr("ivf-flat"));
+  search_.nprobe = 9999;
+  EXPECT_EQ(SortedIds(worker.Open(table.PlanSplits({}, "v").splits).Search(queries_, search_)),
+            exact);
+  search_.metric = "cosine";
+  EXPECT_THAT([&] { table.Search(queries_, search_); }, FailsWith(LAKEVEC_INVALID_ARGUMENT));
+}
+
 TEST_F(CInterface, AJoinOutlivesItsTableAndCanBeCancelled) {
   search_.k = 2;
   const Task task(0);

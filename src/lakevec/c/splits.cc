@@ -1,10 +1,11 @@
-// The C functions for a search that is divided among processes: workers, splits and candidates.
+// The C functions for work that is divided among processes: plans, workers, splits and candidates.
 #include "lakevec/c/arguments.h"
 #include "lakevec/c/streams.h"
 #include "lakevec/engine/support.h"
 
 using namespace lakevec;
 using namespace lakevec::c;
+using engine::Dataset;
 using engine::OpenSplits;
 
 namespace {
@@ -19,7 +20,60 @@ std::string_view ToCandidates(const lakevec_bytes* bytes) {
   return ToView(Need(bytes, "candidates"));
 }
 
+// Guards `make`, and hands out the parts of the plan that it returns.
+int GivePlan(lakevec_buffers** splits, lakevec_buffers** schema, int64_t* snapshot_id,
+             lakevec_error* error, auto make) noexcept {
+  return Guard(error, [&] {
+    auto& result = Need(splits, "splits");
+    engine::SplitPlan plan = make();
+    Buffers json = ToBuffers({plan.schema_json});
+    result = ToBuffers(std::move(plan.splits)).release();
+    if (schema != nullptr) *schema = json.release();
+    if (snapshot_id != nullptr) *snapshot_id = plan.snapshot_id;
+  });
+}
+
 }  // namespace
+
+int lakevec_plan(lakevec_table* table, const lakevec_filter* where, lakevec_buffers** splits,
+                 lakevec_buffers** schema, int64_t* snapshot_id, lakevec_error* error) {
+  return lakevec_plan_column(table, nullptr, where, splits, schema, snapshot_id, error);
+}
+
+int lakevec_plan_column(lakevec_table* table, const char* vector, const lakevec_filter* where,
+                        lakevec_buffers** splits, lakevec_buffers** schema, int64_t* snapshot_id,
+                        lakevec_error* error) {
+  return GivePlan(splits, schema, snapshot_id, error, [&] {
+    return Invoke(Need(table, "table"), nullptr, &Dataset::Plan,
+                  engine::PlanRequest{ToWhere(where), UnlessNull(vector)});
+  });
+}
+
+int lakevec_plan_index(lakevec_table* table, const lakevec_index_options* options,
+                       int64_t segment_rows, lakevec_buffers** splits, lakevec_buffers** schema,
+                       int64_t* snapshot_id, lakevec_error* error) {
+  return GivePlan(splits, schema, snapshot_id, error, [&] {
+    return Invoke(Need(table, "table"), nullptr, &Dataset::PlanIndex, ToAddIndexRequest(options),
+                  UnlessZero(segment_rows));
+  });
+}
+
+int lakevec_build_segment(lakevec_worker* worker, lakevec_task* task, const lakevec_bytes* split,
+                          lakevec_buffers** out, lakevec_error* error) {
+  return GiveBuffers(out, error, [&] {
+    return Invoke(Need(worker, "worker"), task, &engine::Worker::BuildSegment,
+                  ToView(Need(split, "split")));
+  });
+}
+
+int lakevec_commit_index(lakevec_table* table, lakevec_task* task,
+                         const lakevec_index_options* options, const lakevec_bytes* segments,
+                         size_t count, lakevec_error* error) {
+  return Guard(error, [&] {
+    Invoke(Need(table, "table"), task, &Dataset::CommitIndex, ToAddIndexRequest(options),
+           ToViews(segments, count, "segments"));
+  });
+}
 
 int lakevec_split_to_json(const lakevec_bytes* split, lakevec_buffers** out, lakevec_error* error) {
   return GiveBuffers(out, error, [&] { return SplitToJson(ToView(Need(split, "split"))); });
@@ -41,8 +95,10 @@ int lakevec_worker_vector_field(const lakevec_worker* worker, lakevec_vector_fie
                                 lakevec_error* error) {
   return Guard(error, [&] {
     CheckStructSize(&Need(out, "out"), "out");
-    const VectorField& field = Need(worker, "worker").field;
-    WriteSizedStruct({0, field.name.c_str(), field.dim, worker->metric.c_str()}, out);
+    const std::optional<VectorField>& field = Need(worker, "worker").field;
+    if (!field)
+      Fail(Errc::kInvalidArgument, "the schema does not say which column to search; its splits do");
+    WriteSizedStruct({0, field->name.c_str(), field->dim, worker->metric.c_str()}, out);
   });
 }
 

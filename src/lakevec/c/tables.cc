@@ -75,6 +75,13 @@ int lakevec_info(lakevec_table* table, lakevec_task* task, lakevec_buffers** out
                      [&] { return ToJson(Invoke(Need(table, "table"), task, &Dataset::Info)); });
 }
 
+int lakevec_vector_info(lakevec_table* table, lakevec_task* task, const char* vector,
+                        lakevec_buffers** out, lakevec_error* error) {
+  return GiveBuffers(out, error, [&] {
+    return Invoke(Need(table, "table"), task, &Dataset::VectorInfo, UnlessNull(vector));
+  });
+}
+
 int lakevec_verify(lakevec_table* table, lakevec_task* task, lakevec_buffers** out,
                    lakevec_error* error) {
   return GiveBuffers(out, error, [&] {
@@ -132,17 +139,5 @@ int lakevec_recall(lakevec_table* table, lakevec_task* task, const lakevec_vecto
   return Give(out, error, [&] {
     const auto given = queries != nullptr ? std::optional(ToMatrix(queries)) : std::nullopt;
     return Invoke(Need(table, "table"), task, &Dataset::Recall, given, ToSearchRequest(search));
-  });
-}
-
-int lakevec_plan(lakevec_table* table, const lakevec_filter* where, lakevec_buffers** splits,
-                 lakevec_buffers** schema, int64_t* snapshot_id, lakevec_error* error) {
-  return Guard(error, [&] {
-    auto& result = Need(splits, "splits");
-    engine::SplitPlan plan = Invoke(Need(table, "table"), nullptr, &Dataset::Plan, ToWhere(where));
-    Buffers json = ToBuffers({plan.schema_json});
-    result = ToBuffers(std::move(plan.splits)).release();
-    if (schema != nullptr) *schema = json.release();
-    if (snapshot_id != nullptr) *snapshot_id = plan.snapshot_id;
   });
 }

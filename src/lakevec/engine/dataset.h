@@ -43,6 +43,8 @@ class Dataset {
   // The rows of the keys that exist, in the order of the keys.
   RowsResult Get(Context& context, const GetRequest& request) const;
   Result<TableInfo> Info(Context& context) const;
+  // As JSON, what Info says of the searched column, but for the column `vector` if one is given.
+  Result<std::string> VectorInfo(Context& context, const std::optional<std::string>& vector) const;
   RowsResult History(Context& context) const;
   Result<Verification> Verify(Context& context) const;
   // Loads what searches read. Returns the id of the snapshot.
@@ -64,8 +66,8 @@ class Dataset {
                         const SearchRequest& request) const;
   Result<std::vector<RecallPoint>> RecallCurve(Context& context, std::optional<Matrix> queries,
                                                const SearchRequest& request) const;
-  // One split for each bucket of the partitions that can pass `where`.
-  Result<SplitPlan> Plan(Context& context, const std::optional<Where>& where) const;
+  // Cuts a search into splits for workers.
+  Result<SplitPlan> Plan(Context& context, const PlanRequest& request) const;
   // A worker with the table's present schema, which shares this handle's warm files.
   Result<Worker> MakeWorker(Context& context) const;
 
@@ -82,6 +84,12 @@ class Dataset {
   // Returns the id of the table's schema afterwards.
   Result<int64_t> Alter(Context& context, const AlterRequest& request) const;
   Result<Written> AddIndex(Context& context, const AddIndexRequest& request) const;
+  // These two divide the building of a side index among workers, each of which runs BuildSegment
+  // on some of the splits. Both take the same request. See side_changes.h.
+  Result<SplitPlan> PlanIndex(Context& context, const AddIndexRequest& request,
+                              std::optional<int64_t> segment_rows) const;
+  Result<Written> CommitIndex(Context& context, const AddIndexRequest& request,
+                              std::span<const std::string_view> segments) const;
   // An empty `column` means the one that a search uses by default.
   Result<Written> DropIndex(Context& context, const std::string& column) const;
 

@@ -76,6 +76,13 @@ Result<TableInfo> Dataset::Info(Context& context) const {
                       [&] { return Describe(context, table_->Current(), table_->side()); });
 }
 
+Result<std::string> Dataset::VectorInfo(Context& context,
+                                        const std::optional<std::string>& vector) const {
+  return RunOperation(context, [&] {
+    return DescribeVectorColumn(context, table_->Current(), table_->side(), vector);
+  });
+}
+
 RowsResult Dataset::History(Context& context) const {
   return RunOperation(context, [&] { return lakevec::History(context, *table_->Current()); });
 }
@@ -149,19 +156,20 @@ Result<std::vector<RecallPoint>> Dataset::RecallCurve(Context& context,
   });
 }
 
-Result<SplitPlan> Dataset::Plan(Context& context, const std::optional<Where>& where) const {
+Result<SplitPlan> Dataset::Plan(Context& context, const PlanRequest& request) const {
   return RunOperation(context, [&] {
     const VersionPtr version = table_->Current();
     table_->WarnOfUnpublishedRows(context, *version);
-    CheckSplitsCanSearch(context, version, table_->side());
     return SplitPlan{version->snapshot_id(), version->definition->schema.Encode(),
-                     PlanSplits(*version, where)};
+                     PlanSplits(context, version, table_->side(), request.where, request.vector)};
   });
 }
 
 Result<Worker> Dataset::MakeWorker(Context& context) const {
-  return RunOperation(
-      context, [&] { return Worker(table_->store(), table_->CurrentDefinition(), split_opener_); });
+  return RunOperation(context, [&] {
+    return Worker({table_->store(), table_->CurrentDefinition(), table_->side().folder()},
+                  split_opener_);
+  });
 }
 
 }  // namespace lakevec::engine

@@ -1,5 +1,6 @@
 // Dataset's operations that change the table.
 #include "lakevec/engine/dataset.h"
+#include "lakevec/table/side/side_changes.h"
 #include "lakevec/table/upkeep/tags.h"
 #include "lakevec/table/write/alter.h"
 #include "lakevec/table/write/alter_index.h"
@@ -89,6 +90,35 @@ Result<int64_t> Dataset::Alter(Context& context, const AlterRequest& request) co
 Result<Written> Dataset::AddIndex(Context& context, const AddIndexRequest& request) const {
   return RunWrite(context, nullptr, [&] {
     return lakevec::AddIndex(context, *table_, request.index, request.replace, request.side);
+  });
+}
+
+Result<SplitPlan> Dataset::PlanIndex(Context& context, const AddIndexRequest& request,
+                                     std::optional<int64_t> segment_rows) const {
+  // Segments of this size take a minute or two, and are large enough to be searched efficiently.
+  constexpr int64_t kUsualSegmentRows = 4 << 20;
+  return RunOperation(context, [&] {
+    const IndexRequest index = ResolveSideRequest(context, *table_, request.index);
+    const VersionPtr version = table_->Latest();
+    SplitPlan plan{version->snapshot_id(), version->definition->schema.Encode()};
+    for (const SegmentSplit& split :
+         PlanSideIndex(context, version, table_->side(), index, request.replace,
+                       segment_rows.value_or(kUsualSegmentRows))) {
+      plan.splits.push_back(split.Encode());
+    }
+    return plan;
+  });
+}
+
+Result<Written> Dataset::CommitIndex(Context& context, const AddIndexRequest& request,
+                                     std::span<const std::string_view> segments) const {
+  return RunWrite(context, nullptr, [&] {
+    std::vector<SideColumn> built;
+    for (const std::string_view bytes : segments) built.push_back(SideColumn::Decode(bytes));
+    CommitSideIndex(
+        context, [&] { return table_->Latest(); }, table_->side(),
+        ResolveSideRequest(context, *table_, request.index), request.replace, built);
+    return WriteResult{table_->Latest()->snapshot_id()};
   });
 }
 

@@ -134,11 +134,16 @@ struct TableSchema {
   std::vector<std::string> primary_key;
 };
 
-// A search's work, cut up for workers.
+struct PlanRequest {
+  std::optional<Where> where;         // Leaves out the partitions that cannot pass it.
+  std::optional<std::string> vector;  // The column to search, if not the default.
+};
+
+// The work of a search or an index build, cut up for workers.
 struct SplitPlan {
   int64_t snapshot_id = 0;
   std::string schema_json;
-  std::vector<std::string> splits;  // Encoded, and ordered by bucket.
+  std::vector<std::string> splits;  // Encoded.
 };
 
 }  // namespace lakevec::engine

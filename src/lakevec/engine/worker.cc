@@ -1,5 +1,7 @@
 #include "lakevec/engine/worker.h"
 
+#include "lakevec/table/side/side_changes.h"
+
 namespace lakevec::engine {
 namespace {
 
@@ -10,7 +12,19 @@ std::shared_ptr<const Definition> DefinitionOf(std::string_view schema_json) try
        error.what());
 }
 
+WorkerTable OpenTable(const Place& place, std::string_view schema_json) {
+  const auto store = std::make_shared<Store>(place.OpenFileSystem(), place.location);
+  return {store, DefinitionOf(schema_json),
+          place.OpenSideFolder().value_or(SideFolder::Of(*store))};
+}
+
 }  // namespace
+
+Result<QueryVectors> OpenSplits::ReadQueries(Context& context, const Data& rows,
+                                             const SearchRequest& request) const {
+  return RunOperation(context,
+                      [&] { return QueryVectors::Read(context, scope_.FieldFor(request), rows); });
+}
 
 RowsResult OpenSplits::Search(Context& context, const QuerySource& queries,
                               const SearchRequest& request, Explanation* explanation) const {
@@ -54,23 +68,22 @@ Result<std::vector<std::string>> OpenSplits::Locate(Context& context, Matrix que
 }
 
 Worker::Worker(const Place& place, std::string_view schema_json)
-    : store_(std::make_shared<Store>(place.OpenFileSystem(), place.location)),
-      definition_(DefinitionOf(schema_json)),
-      opener_(std::make_shared<SplitOpener>()) {
+    : Worker(OpenTable(place, schema_json), std::make_shared<SplitOpener>()) {
   // A table that cannot be searched fails now, and not at the first search.
-  definition_->RequireKey("searching splits");
-  vector_field();
-}
-
-Result<QueryVectors> Worker::ReadQueries(Context& context, const Data& rows,
-                                         const SearchRequest& request) const {
-  return RunOperation(context, [&] {
-    return QueryVectors::Read(context, ResolveVectorField(*definition_, request.vector), rows);
-  });
+  RequireSearchableColumn(*table_.definition);
 }
 
 OpenSplits Worker::Open(std::span<const std::string_view> splits) const {
-  return OpenSplits(opener_->Open(store_, definition_, splits));
+  return OpenSplits(opener_->Open(table_, splits));
+}
+
+Result<std::string> Worker::BuildSegment(Context& context, std::string_view split) const {
+  return RunOperation(context, [&] {
+    // Its own opener lets go of the files afterwards.
+    const auto coverage = SplitOpener().Open(table_, {&split, 1}).shards.front().coverage;
+    Require(coverage != nullptr, "the split was planned for a search, not for building an index");
+    return BuildSideSegments(context, *coverage, table_.side_folder).Encode();
+  });
 }
 
 std::string MergeCandidates(std::span<const std::string_view> candidates) {

@@ -3,9 +3,9 @@
 // manifest.
 //
 // One worker with all splits can simply Search. Otherwise the planner takes the Shortlist, each
-// worker runs FindCandidates, someone merges those, and Fetch reranks them and reads the rows. The
-// result is that of one local search. Splits and candidates travel as bytes. All of it is
-// thread-safe.
+// worker runs FindCandidates, someone merges those, and Fetch reranks them and reads the rows.
+// Splits and candidates travel as bytes. A side index is built in the same way: see
+// Dataset::PlanIndex. All of it is thread-safe.
 #pragma once
 
 #include <span>
@@ -24,13 +24,15 @@ class OpenSplits {
  public:
   explicit OpenSplits(SearchScope scope) : scope_(std::move(scope)) {}
 
+  Result<QueryVectors> ReadQueries(Context& context, const Data& rows,
+                                   const SearchRequest& request) const;
   RowsResult Search(Context& context, const QuerySource& queries, const SearchRequest& request,
                     Explanation* explanation = nullptr) const;
 
   // The value of SearchRequest::shortlist for every worker. These must be all of the search's
   // splits.
   int64_t Shortlist(const SearchRequest& request) const;
-  // What each split would cost a worker to hold, in the order of their buckets.
+  // What each split would cost a worker to hold, in the order of the plan.
   std::vector<SplitSize> Measure(const SearchRequest& request) const;
 
   Result<std::string> FindCandidates(Context& context, Matrix queries, const SearchRequest& request,
@@ -51,20 +53,19 @@ class OpenSplits {
 class Worker {
  public:
   Worker(const Place& place, std::string_view schema_json);
-  Worker(std::shared_ptr<Store> store, std::shared_ptr<const Definition> definition,
-         std::shared_ptr<SplitOpener> opener)
-      : store_(std::move(store)), definition_(std::move(definition)), opener_(std::move(opener)) {}
+  Worker(WorkerTable table, std::shared_ptr<SplitOpener> opener)
+      : table_(std::move(table)), opener_(std::move(opener)) {}
 
-  // The column that a search of this table uses, with its dimension and metric.
-  VectorField vector_field() const { return ResolveVectorField(*definition_); }
-  Result<QueryVectors> ReadQueries(Context& context, const Data& rows,
-                                   const SearchRequest& request) const;
-  // Throws unless there is a split, all are from one snapshot, and no two are of one bucket.
+  // The column that a search of PKVSPLITs uses by default, with its dimension and metric. Empty if
+  // the schema has none.
+  std::optional<VectorField> vector_field() const { return DefaultVectorField(*table_.definition); }
+  // Throws unless there is a split, all are from one plan, and none comes twice.
   OpenSplits Open(std::span<const std::string_view> splits) const;
+  // Indexes one of the splits of Dataset::PlanIndex. The result is for Dataset::CommitIndex.
+  Result<std::string> BuildSegment(Context& context, std::string_view split) const;
 
  private:
-  std::shared_ptr<Store> store_;
-  std::shared_ptr<const Definition> definition_;
+  WorkerTable table_;
   std::shared_ptr<SplitOpener> opener_;
 };
 

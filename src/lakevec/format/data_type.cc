@@ -17,7 +17,7 @@ struct Spelling {
 };
 
 // In the order of TypeKind, and then the aliases.
-constexpr std::array<Spelling, 26> kSpellings = {{
+constexpr std::array<Spelling, 27> kSpellings = {{
     {"BOOLEAN", TypeKind::kBoolean},
     {"TINYINT", TypeKind::kTinyInt},
     {"SMALLINT", TypeKind::kSmallInt},
@@ -41,6 +41,7 @@ constexpr std::array<Spelling, 26> kSpellings = {{
     {"ROW", TypeKind::kRow},
     {"STRING", TypeKind::kVarChar, DataType::kMaxLength},
     {"BYTES", TypeKind::kVarBinary, DataType::kMaxLength},
+    {"BLOB", TypeKind::kVarBinary, DataType::kBlobLength},
     {"INTEGER", TypeKind::kInt},
     {"NUMERIC", TypeKind::kDecimal, 10},
     {"DEC", TypeKind::kDecimal, 10},
@@ -70,7 +71,7 @@ class TypeParser {
     DataType type{.kind = spelling->kind, .size = spelling->default_size};
     if (type.is_nested()) {
       Children(type, depth + 1);
-    } else if (Take("(")) {
+    } else if (!type.is_blob() && Take("(")) {
       type.size = Number();
       if (Take(",")) type.scale = Number();
       Expect(")");
@@ -149,6 +150,7 @@ std::string Spell(const DataType& type) {
   }
   if (type.size == DataType::kMaxLength && type.kind == TypeKind::kVarChar) return "STRING";
   if (type.size == DataType::kMaxLength && type.kind == TypeKind::kVarBinary) return "BYTES";
+  if (type.is_blob()) return "BLOB";
   if (type.kind == TypeKind::kDecimal) return fmt::format("DECIMAL({}, {})", type.size, type.scale);
   if (type.kind == TypeKind::kZonedTimestamp) {
     return fmt::format("TIMESTAMP({}) WITH LOCAL TIME ZONE", type.size);

@@ -38,6 +38,7 @@ struct Field;
 
 struct DataType {
   static constexpr int32_t kMaxLength = 2147483647;  // STRING and BYTES have this length.
+  static constexpr int32_t kBlobLength = -1;         // A BLOB is a VARBINARY of this length.
   static constexpr int kMaxDepth = 64;
 
   TypeKind kind = TypeKind::kInt;
@@ -53,6 +54,7 @@ struct DataType {
   bool is_real() const { return kind == TypeKind::kFloat || kind == TypeKind::kDouble; }
   bool is_text() const { return kind == TypeKind::kChar || kind == TypeKind::kVarChar; }
   bool is_bytes() const { return kind == TypeKind::kBinary || kind == TypeKind::kVarBinary; }
+  bool is_blob() const { return kind == TypeKind::kVarBinary && size == kBlobLength; }
   bool is_timestamp() const {
     return kind == TypeKind::kTimestamp || kind == TypeKind::kZonedTimestamp;
   }

@@ -113,7 +113,7 @@ struct GlobalIndexMeta {
   int32_t field_id = 0;
   std::optional<std::vector<int32_t>> extra_field_ids;
   std::optional<std::string> index_meta;
-  // See source_meta.h. Only an index of a primary-key table has it.
+  // For a primary-key table, see source_meta.h, and for data evolution, global_index.cc.
   std::optional<std::string> source_meta;
 
   bool operator==(const GlobalIndexMeta&) const = default;

@@ -15,10 +15,23 @@ Json SegmentToJson(const SideSegment& segment) {
   Json sources = Json::array();
   for (const SideSource& source : segment.sources) {
     sources.push_back({{"path", source.path}, {"rows", source.rows}, {"bytes", source.bytes}});
+    if (source.first > 0) sources.back()["first"] = source.first;
   }
-  return {{"name", segment.name},         {"bytes", segment.bytes},
-          {"checksum", segment.checksum}, {"vectors", segment.vectors},
-          {"sources", sources},           {"calibration", segment.calibration}};
+  Json json = {{"name", segment.name},         {"bytes", segment.bytes},
+               {"checksum", segment.checksum}, {"vectors", segment.vectors},
+               {"sources", sources},           {"calibration", segment.calibration}};
+  PutOptional(json, "external_path", segment.external_path);
+  return json;
+}
+
+Json ColumnToJson(const SideColumn& column) {
+  Json segments = Json::array();
+  for (const SideSegment& segment : column.segments) segments.push_back(SegmentToJson(segment));
+  Json json = {{"field_id", column.field_id}, {"dimension", column.dim},
+               {"metric", column.metric},     {"index", column.type},
+               {"options", column.options},   {"segments", segments}};
+  if (column.is_global) json["global"] = true;
+  return json;
 }
 
 SideSegment SegmentFromJson(const Json& json) {
@@ -26,14 +39,17 @@ SideSegment SegmentFromJson(const Json& json) {
                       .bytes = GetInteger<int64_t>(json, "bytes"),
                       .checksum = static_cast<uint32_t>(GetInteger<int64_t>(json, "checksum")),
                       .vectors = GetInteger<int64_t>(json, "vectors"),
-                      .calibration = ToProperties(json.at("calibration"), Errc::kCorrupt)};
+                      .calibration = ToProperties(json.at("calibration"), Errc::kCorrupt),
+                      .external_path = GetOptional<std::string>(json, "external_path")};
   if (!segment.name.empty()) CheckFileName(segment.name, Errc::kCorrupt);
   int64_t rows = 0;
   for (const Json& item : json.at("sources")) {
     const SideSource& source = segment.sources.emplace_back(SideSource{
-        item.at("path"), GetInteger<int32_t>(item, "rows"), GetInteger<int64_t>(item, "bytes")});
+        item.at("path"), GetInteger<int32_t>(item, "rows"), GetInteger<int64_t>(item, "bytes"),
+        GetOptional<int32_t>(item, "first").value_or(0)});
     rows += source.rows;
-    if (source.rows <= 0 || !std::in_range<int32_t>(rows) || segment.bytes < 0) {
+    if (source.rows <= 0 || source.first < 0 || !std::in_range<int32_t>(rows) ||
+        segment.bytes < 0) {
       Fail(Errc::kCorrupt, "a segment has an impossible size");
     }
   }
@@ -45,7 +61,8 @@ SideColumn ColumnFromJson(const Json& json) {
                     .dim = GetInteger<int32_t>(json, "dimension"),
                     .metric = json.at("metric"),
                     .type = json.at("index"),
-                    .options = ToProperties(json.at("options"), Errc::kCorrupt)};
+                    .options = ToProperties(json.at("options"), Errc::kCorrupt),
+                    .is_global = json.value("global", false)};
   if (column.dim < 1) Fail(Errc::kCorrupt, "a column has {} dimensions", column.dim);
   for (const Json& segment : json.at("segments")) {
     column.segments.push_back(SegmentFromJson(segment));
@@ -55,6 +72,18 @@ SideColumn ColumnFromJson(const Json& json) {
 
 }  // namespace
 
+uint32_t SideSegment::ordinals() const {
+  uint32_t rows = 0;
+  for (const SideSource& source : sources) rows += source.rows;
+  return rows;
+}
+
+std::string SideColumn::Encode() const { return WriteJson(ColumnToJson(*this)); }
+
+SideColumn SideColumn::Decode(std::string_view json) {
+  return ReadJson(json, Errc::kCorrupt, ColumnFromJson);
+}
+
 const SideColumn* SideManifest::Find(int32_t field_id) const {
   const auto found = std::ranges::find(columns, field_id, &SideColumn::field_id);
   return found == columns.end() ? nullptr : &*found;
@@ -62,16 +91,7 @@ const SideColumn* SideManifest::Find(int32_t field_id) const {
 
 std::string SideManifest::Encode() const {
   Json all = Json::array();
-  for (const SideColumn& column : columns) {
-    Json segments = Json::array();
-    for (const SideSegment& segment : column.segments) segments.push_back(SegmentToJson(segment));
-    all.push_back({{"field_id", column.field_id},
-                   {"dimension", column.dim},
-                   {"metric", column.metric},
-                   {"index", column.type},
-                   {"options", column.options},
-                   {"segments", segments}});
-  }
+  for (const SideColumn& column : columns) all.push_back(ColumnToJson(column));
   const std::string line = WriteJson(
       {{"version", kVersion}, {"table_id", table_id}, {"location", location}, {"columns", all}});
   return line + ChecksumLine(line);
@@ -87,8 +107,11 @@ SideManifest SideManifest::Decode(std::string_view bytes) {
            kVersion);
     }
     SideManifest manifest{json.at("table_id"), json.at("location")};
-    for (const Json& column : json.at("columns"))
-      manifest.columns.push_back(ColumnFromJson(column));
+    for (const Json& column : json.at("columns")) {
+      if (manifest.columns.emplace_back(ColumnFromJson(column)).is_global) {
+        Fail(Errc::kCorrupt, "it lists a global index");
+      }
+    }
     return manifest;
   });
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,11 +14,12 @@
 
 namespace lakevec {
 
-// Identifies a data file. Those are immutable, so equal sources have equal rows.
+// Identifies rows of a data file. Those are immutable, so equal sources have equal rows.
 struct SideSource {
-  std::string path;  // Its partition's folders, its bucket and its name.
+  std::string path;  // Its partition's folders, its bucket and its name. Empty for absent rows.
   int64_t rows = 0;
-  int64_t bytes = 0;
+  int64_t bytes = 0;  // Of the whole file.
+  int64_t first = 0;  // Only under data evolution can a source be less than a whole file.
 
   auto operator<=>(const SideSource&) const = default;
 };
@@ -30,6 +32,9 @@ struct SideSegment {
   int64_t vectors = 0;
   std::vector<SideSource> sources;
   Properties calibration;
+  std::optional<std::string> external_path;  // Only a global index can have one.
+
+  uint32_t ordinals() const;  // The rows of all sources.
 
   bool operator==(const SideSegment&) const = default;
 };
@@ -42,6 +47,12 @@ struct SideColumn {
   std::string type;
   Properties options;
   std::vector<SideSegment> segments;  // Largest first.
+  // Whether this describes Paimon's global index instead of a side index. No manifest has such.
+  bool is_global = false;
+
+  // As JSON, for passing between processes. Decode throws kCorrupt for any damage.
+  std::string Encode() const;
+  static SideColumn Decode(std::string_view json);
 
   bool operator==(const SideColumn&) const = default;
 };

@@ -77,6 +77,15 @@ class SplitWriter {
     }
   }
 
+  void Put(const SegmentSplit& split) {
+    Head(SegmentSplit::kMagic, SegmentSplit::kVersion);
+    PutBig(out_, split.snapshot_id);
+    PutBig(out_, split.number);
+    Sized(split.column.Encode());
+    Int(split.buckets.size());
+    for (const DataSplit& bucket : split.buckets) Put(bucket);
+  }
+
   void Put(const IndexedSplit& split) {
     Head(kIndexedMagic, kIndexedVersion);
     Put(split.data);
@@ -174,6 +183,17 @@ class SplitReader {
       Check(file != rows_by_name_.end(), "it has ranges for {}, but no such file", name);
       Check(!split.row_ranges.contains(name), "it has ranges for {} twice", name);
       split.row_ranges[name] = Ranges(file->second);
+    }
+    return split;
+  }
+
+  SegmentSplit Segment() {
+    Head(SegmentSplit::kMagic, "segment split", SegmentSplit::kVersion);
+    SegmentSplit split{Next().Big<int64_t>(), in_.Big<int32_t>(), SideColumn::Decode(Sized())};
+    Check(split.column.segments.size() == 1, "it has {} segments", split.column.segments.size());
+    for (size_t count = Count(kDataMagic.size()); count > 0; --count) {
+      rows_by_name_.clear();
+      split.buckets.push_back(Data());
     }
     return split;
   }
@@ -283,6 +303,11 @@ class SplitReader {
   std::map<std::string, int64_t> rows_by_name_;
 };
 
+void RelocatePath(std::string& path, std::string_view from, std::string_view to) {
+  const std::string folder = std::string(from) + (from.ends_with('/') ? "" : "/");
+  if (path.starts_with(folder)) path.replace(0, folder.size() - 1, to);
+}
+
 }  // namespace
 
 std::string_view DataSplit::first_absent_field() const {
@@ -313,18 +338,41 @@ VectorSplit VectorSplit::Decode(std::string_view bytes) {
   return SplitReader::Decode(bytes, &SplitReader::Vector);
 }
 
-void VectorSplit::Relocate(std::string_view from, std::string_view to) {
-  const std::string folder = std::string(from) + (from.ends_with('/') ? "" : "/");
-  const auto move = [&](std::string& path) {
-    if (path.starts_with(folder)) path.replace(0, folder.size() - 1, to);
-  };
-  move(data.bucket_path);
-  for (size_t i = 0; i < data.files.size(); ++i) {
-    if (data.files[i].external_path) move(*data.files[i].external_path);
-    if (data.deletion_files && (*data.deletion_files)[i]) move((*data.deletion_files)[i]->path);
+std::string SegmentSplit::Encode() const {
+  SplitWriter out;
+  out.Put(*this);
+  return out.Finish();
+}
+
+SegmentSplit SegmentSplit::Decode(std::string_view bytes) {
+  return SplitReader::Decode(bytes, &SplitReader::Segment);
+}
+
+SearchSplit DecodeSearchSplit(std::string_view bytes) {
+  if (bytes.starts_with(SegmentSplit::kMagic)) return SegmentSplit::Decode(bytes);
+  return VectorSplit::Decode(bytes);
+}
+
+void DataSplit::Relocate(std::string_view from, std::string_view to) {
+  RelocatePath(bucket_path, from, to);
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (auto& path = files[i].external_path) RelocatePath(*path, from, to);
+    if (!deletion_files) continue;
+    if (auto& deletions = (*deletion_files)[i]) RelocatePath(deletions->path, from, to);
   }
+}
+
+void VectorSplit::Relocate(std::string_view from, std::string_view to) {
+  data.Relocate(from, to);
   for (IndexFileMeta& payload : payloads) {
-    if (payload.external_path) move(*payload.external_path);
+    if (payload.external_path) RelocatePath(*payload.external_path, from, to);
+  }
+}
+
+void SegmentSplit::Relocate(std::string_view from, std::string_view to) {
+  for (DataSplit& bucket : buckets) bucket.Relocate(from, to);
+  for (SideSegment& segment : column.segments) {
+    if (segment.external_path) RelocatePath(*segment.external_path, from, to);
   }
 }
 

@@ -1,5 +1,5 @@
-// The units of work that Paimon's planners hand to workers, in Java's byte forms. Integers are
-// big-endian, except inside the rows that describe files (meta_row.h).
+// The units of work that planners hand to workers. All but SegmentSplit are in Java's byte forms.
+// Integers are big-endian, except inside the rows that describe files (meta_row.h).
 //
 // Decoding throws kUnsupported for a version from the future, and otherwise kCorrupt with the
 // offset. What Java wrote encodes back to the same bytes.
@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "lakevec/format/manifest.h"
+#include "lakevec/format/side_manifest.h"
 
 namespace lakevec {
 
@@ -40,6 +41,10 @@ struct DataSplit {
   std::optional<std::vector<std::optional<DeletionFile>>> deletion_files;  // One for each file.
   bool streaming = false;
   bool raw_convertible = false;
+
+  // Replaces the leading folder `from` with `to` in every path, for a worker that reaches the table
+  // at another location than the planner did.
+  void Relocate(std::string_view from, std::string_view to);
 
   // The first of DataFileMeta's fields that this version lacks. Empty for the latest.
   std::string_view first_absent_field() const;
@@ -77,12 +82,38 @@ struct VectorSplit {
   std::string Encode() const;
   static VectorSplit Decode(std::string_view bytes);
 
-  // Replaces the leading folder `from` with `to` in every path, for a worker that reaches the table
-  // at another location than the planner did.
   void Relocate(std::string_view from, std::string_view to);
 
   bool operator==(const VectorSplit&) const = default;
 };
+
+// One segment of a side or global index, or some rows that have none, for a search that a
+// VectorSplit cannot describe. This form is lakevec's own:
+//
+//   "LVSEGSPL" | version | snapshot | number | the column as JSON | count, DataSplits
+struct SegmentSplit {
+  static constexpr std::string_view kMagic = "LVSEGSPL";
+  static constexpr int32_t kVersion = 1;
+
+  int64_t snapshot_id = 0;
+  int32_t number = 0;  // Its place in the plan, which identifies it and breaks ties.
+  // The searched column, with exactly one segment, whose sources are the rows of this split. If
+  // the segment has no name, they are scanned.
+  SideColumn column;
+  // The files that hold those rows, and any others that decide which of them are visible.
+  std::vector<DataSplit> buckets;
+
+  std::string Encode() const;
+  static SegmentSplit Decode(std::string_view bytes);
+
+  void Relocate(std::string_view from, std::string_view to);
+
+  bool operator==(const SegmentSplit&) const = default;
+};
+
+// What a worker can search.
+using SearchSplit = std::variant<VectorSplit, SegmentSplit>;
+SearchSplit DecodeSearchSplit(std::string_view bytes);
 
 // Chosen rows of one file: the form in which Java takes hits back, and reads their columns.
 struct IndexedSplit {
@@ -102,8 +133,9 @@ FramedSplit DecodeFramed(std::string_view bytes);
 // A split as JSON for people to read, with Java's field names, and bytes in hexadecimal.
 std::string ToJson(const DataSplit& split);
 std::string ToJson(const VectorSplit& split);
+std::string ToJson(const SegmentSplit& split);
 std::string ToJson(const IndexedSplit& split);
-// Decodes a VectorSplit or a FramedSplit, whichever `bytes` holds, and returns its JSON.
+// Decodes a SearchSplit or a FramedSplit, whichever `bytes` holds, and returns its JSON.
 std::string SplitToJson(std::string_view bytes);
 
 }  // namespace lakevec

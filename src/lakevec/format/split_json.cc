@@ -61,6 +61,16 @@ std::string ToJson(const VectorSplit& split) {
                      2);
 }
 
+std::string ToJson(const SegmentSplit& split) {
+  Json buckets = Json::array();
+  for (const DataSplit& bucket : split.buckets) buckets.push_back(DescribeData(bucket));
+  return WriteReport({{"snapshotId", split.snapshot_id},
+                      {"number", split.number},
+                      {"column", Json::parse(split.column.Encode())},
+                      {"dataSplits", buckets}},
+                     2);
+}
+
 std::string ToJson(const IndexedSplit& split) {
   return WriteReport({{"dataSplit", DescribeData(split.data)},
                       {"rowRanges", Describe(split.ranges)},
@@ -69,8 +79,9 @@ std::string ToJson(const IndexedSplit& split) {
 }
 
 std::string SplitToJson(std::string_view bytes) {
-  if (!bytes.starts_with(kFrameMagic)) return ToJson(VectorSplit::Decode(bytes));
-  return std::visit([](const auto& split) { return ToJson(split); }, DecodeFramed(bytes));
+  const auto to_json = [](const auto& split) { return ToJson(split); };
+  return bytes.starts_with(kFrameMagic) ? std::visit(to_json, DecodeFramed(bytes))
+                                        : std::visit(to_json, DecodeSearchSplit(bytes));
 }
 
 }  // namespace lakevec

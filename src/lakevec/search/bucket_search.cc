@@ -81,9 +81,7 @@ class BucketSearcher {
     size_t stored_rows;
   };
 
-  const BucketLayout* layout() const {
-    return shard_.shard != nullptr ? &shard_.shard->layout() : nullptr;
-  }
+  const BucketLayout* layout() const { return shard_.shard->bucket.get(); }
 
   // A shortlist is cut to the live rows of all shards, so its length could otherwise make this
   // shard's search depend on which other shards a worker has.

@@ -1,9 +1,9 @@
 #include "lakevec/search/divided.h"
 
 #include <algorithm>
-#include <set>
 
 #include "lakevec/search/hit_table.h"
+#include "lakevec/table/version/bucket_split.h"
 
 namespace lakevec {
 namespace {
@@ -38,10 +38,10 @@ class RerankedHits {
     Require(candidates.snapshot_id == splits.snapshot_id,
             "the candidates are from snapshot {}, but the splits from {}", candidates.snapshot_id,
             splits.snapshot_id);
-    SearchScope narrow{splits.definition, splits.snapshot_id};
+    SearchScope narrow{splits.definition, splits.snapshot_id, {}, splits.field};
     for (const BucketId& id : candidates.buckets) {
       const auto found = std::ranges::lower_bound(splits.shards, id, {}, &Shard::id);
-      Require(found != splits.shards.end() && found->id() == id,
+      Require(found != splits.shards.end() && found->id == id,
               "some candidates' split, of bucket {}, is missing", id.bucket);
       narrow.shards.push_back(*found);
     }
@@ -66,7 +66,7 @@ class RerankedHits {
 IndexedSplit ToIndexedSplit(const SearchPlan& plan, int64_t snapshot_id, uint32_t part,
                             const std::map<uint32_t, float>& scores) {
   const auto holds_part = [&](const ShardPlan& shard) { return part < shard.parts.end; };
-  const BucketLayout& bucket = std::ranges::find_if(plan.shards, holds_part)->shard->layout();
+  const BucketLayout& bucket = *std::ranges::find_if(plan.shards, holds_part)->shard->bucket;
   const auto entry = std::ranges::find_if(bucket.files(), [&](const ManifestEntry& candidate) {
     return bucket.store().DataPath(*bucket.definition(), bucket.id(), candidate.file) ==
            plan.parts[part].file->path();
@@ -87,6 +87,36 @@ IndexedSplit ToIndexedSplit(const SearchPlan& plan, int64_t snapshot_id, uint32_
   return split;
 }
 
+SplitSize MeasureRows(const Bucket& bucket, const VectorField& field, bool exact) {
+  SplitSize size;
+  for (const ManifestEntry& entry : bucket.files()) {
+    size.rows += entry.file.rows;
+    const bool covered =
+        CanBeIndexed(entry.file) && bucket.coverage().FindSegment(entry.file.level) != nullptr;
+    if (exact || !(covered || SkipsUnindexedFiles(*bucket.definition()))) {
+      size.scanned_bytes += entry.file.rows * field.row_bytes();
+    }
+  }
+  return size;
+}
+
+SplitSize MeasureRows(const ColumnCoverage& coverage, bool exact) {
+  SplitSize size;
+  for (const SideSource& source : coverage.sources()) size.rows += source.rows;
+  if (exact || coverage.segments().empty())
+    size.scanned_bytes = size.rows * coverage.field().row_bytes();
+  return size;
+}
+
+uint64_t CountDeletedRows(const Bucket& bucket) {
+  uint64_t rows = 0;
+  for (const IndexFileMeta& file : bucket.index_files()) {
+    if (!file.deletion_ranges) continue;
+    for (const DeletionRange& range : *file.deletion_ranges) rows += range.cardinality.value_or(0);
+  }
+  return rows;
+}
+
 }  // namespace
 
 int64_t PlanShortlist(const SearchScope& splits, const SearchRequest& request) {
@@ -104,24 +134,11 @@ std::vector<SplitSize> MeasureSplits(const SearchScope& splits, const SearchRequ
   std::vector<SplitSize> sizes(splits.shards.size());
   for (const Shard* shard : ShardsToSearch(splits, filter.get())) {
     SplitSize& size = sizes[shard - splits.shards.data()];
-    std::set<int32_t> indexed_levels;
-    for (const Segment& segment : shard->segments) {
-      indexed_levels.insert(segment.sources.meta.level);
+    size = shard->bucket ? MeasureRows(*shard->bucket, field, exact)
+                         : MeasureRows(*shard->coverage, exact);
+    for (const Segment& segment : shard->segments)
       size.payload_bytes += exact ? 0 : segment.file->size;
-    }
-    for (const ManifestEntry& entry : shard->layout().files()) {
-      size.rows += entry.file.rows;
-      const bool covered = CanBeIndexed(entry.file) && indexed_levels.contains(entry.file.level);
-      if (exact || !(covered || SkipsUnindexedFiles(definition))) {
-        size.scanned_bytes += entry.file.rows * field.row_bytes();
-      }
-    }
-    for (const IndexFileMeta& file : shard->layout().index_files()) {
-      if (!file.deletion_ranges) continue;
-      for (const DeletionRange& range : *file.deletion_ranges) {
-        size.deleted_rows += range.cardinality.value_or(0);
-      }
-    }
+    for (const Bucket* bucket : shard->Buckets()) size.deleted_rows += CountDeletedRows(*bucket);
   }
   return sizes;
 }
@@ -149,6 +166,8 @@ std::vector<std::string> LocateHits(Context& context, const SearchScope& splits,
                                     const SearchRequest& request,
                                     const WorkerCandidates& candidates) {
   Require(query.rows == 1, "indexed splits hold the hits of one query, not of {}", query.rows);
+  if (splits.field)
+    Fail(Errc::kUnsupported, "only the hits of PKVSPLITs can be located; fetch these");
   RerankedHits reranked(context, splits, query, request, candidates, nullptr);
   const Hits& hits = reranked.hits();
   std::map<uint32_t, std::map<uint32_t, float>> scores;  // By part, and then by position.

@@ -1,6 +1,7 @@
 // A search that is divided among processes. A planner cuts the table into splits and chooses the
 // shortlist; each worker finds candidates in some splits; whoever has merged those reranks them and
-// fetches the rows. The result is that of one local search.
+// fetches the rows. The result does not depend on how the splits were shared out, and with Paimon's
+// splits it is that of one local search.
 #pragma once
 
 #include <memory>
@@ -23,7 +24,7 @@ struct SplitSize {
   uint64_t payload_bytes = 0;
   uint64_t scanned_bytes = 0;  // The size of the vectors that must be scanned exactly.
 };
-// Returns one size for each split, in bucket order, which is also the order of PlanSplits.
+// Returns one size for each split, in the order of PlanSplits.
 std::vector<SplitSize> MeasureSplits(const SearchScope& splits, const SearchRequest& request);
 
 WorkerCandidates FindCandidates(Context& context, const SearchScope& splits, Matrix queries,

@@ -41,8 +41,10 @@ HitTable::HitTable(const SearchScope& scope, const SearchRequest& request)
       number_queries_(request.number_queries) {
   if (!request.columns) {
     columns_ = definition_.Select(std::nullopt);
-    std::erase_if(columns_,
-                  [&](size_t column) { return definition_.stored[column].type.is_searchable(); });
+    std::erase_if(columns_, [&](size_t column) {
+      const DataType& type = definition_.stored[column].type;
+      return type.is_searchable() || type.is_blob();
+    });
     return;
   }
   for (const std::string& name : *request.columns) {
@@ -67,7 +69,9 @@ std::shared_ptr<arrow::Table> HitTable::Fetch(Context& context, std::span<const 
       InsertColumn(table, position, name, std::move(scores));
     } else {
       std::vector<int64_t> positions;
-      for (const RowRef row : hits.rows) positions.push_back(row.position);
+      for (const RowRef row : hits.rows) {
+        positions.push_back(parts[row.source].file->first_row_id() + row.position);
+      }
       InsertColumn(table, position, name, std::move(positions));
     }
   }

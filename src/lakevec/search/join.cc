@@ -130,6 +130,7 @@ arrow::RecordBatchVector Joiner::Join(Context& context, const arrow::RecordBatch
                        hits.rows[i].position};
       all.Add(row, hits.distances[i], rows[hits.queries[i]]);
     }
+    if (!has_warned_) has_warned_ = nearest.plan().WarnOfRowsLeftOut(context);
     for (const Part& part : nearest.plan().parts) parts.push_back({part.file});
   }
   all.SortByQuery();

@@ -45,6 +45,7 @@ class Joiner {
   JoinRequest request_;
   HitTable hit_table_;
   std::shared_ptr<arrow::Schema> schema_;
+  mutable std::atomic<bool> has_warned_ = false;
 };
 
 }  // namespace lakevec

@@ -221,7 +221,7 @@ WorkerCandidates NearestRows::FindCandidates(Matrix queries) const {
   WorkerCandidates found{scope_.snapshot_id, searcher.shortlist()};
   std::vector<uint32_t> first_rows;
   for (const ShardPlan& shard : plan_.shards) {
-    found.buckets.push_back(shard.shard->id());
+    found.buckets.push_back(shard.shard->id);
     first_rows.push_back(plan_.first_rows[shard.parts.begin]);
   }
   const size_t most = queries.rows * std::min(found.shortlist, plan_.live_rows);
@@ -247,9 +247,9 @@ Hits NearestRows::Rerank(Matrix queries, const WorkerCandidates& candidates) con
   std::vector<PartRange> bucket_parts;
   for (const BucketId& id : candidates.buckets) {
     const auto shard = std::ranges::lower_bound(
-        plan_.shards, id, {}, [](const ShardPlan& s) -> auto& { return s.shard->id(); });
-    bucket_parts.push_back(shard != plan_.shards.end() && shard->shard->id() == id ? shard->parts
-                                                                                   : PartRange());
+        plan_.shards, id, {}, [](const ShardPlan& s) -> auto& { return s.shard->id; });
+    bucket_parts.push_back(shard != plan_.shards.end() && shard->shard->id == id ? shard->parts
+                                                                                 : PartRange());
   }
   Searcher searcher(*this, request_.k);
   const Reservation memory = searcher.ReserveHits(queries);

@@ -16,16 +16,16 @@ size_t GatherLive(Context& context, const SearchPlan& plan, size_t column, size_
     const size_t first = plan.first_rows[source];
     const size_t stop = std::min<size_t>(part.file->rows(), end - first);
     size_t position = part.NextLive(from);
-    const auto pages = position < stop ? part.file->Vectors(context, column) : nullptr;
+    const auto pages = position < stop ? part.file->Vectors(context, column) : FileVectors();
     if (!pages) {
       row = first + stop;
       continue;
     }
-    out.pins.push_back(pages);
+    out.pins.push_back(pages.pages());
     for (; position < stop && out.vectors.size() < limit; position = part.NextLive(position + 1)) {
-      const RawVector vector = pages->Row(context, position, plan.field.dim, out.pins);
+      const RawVector vector = pages.Row(context, position, plan.field.dim, out.pins);
       if (vector == nullptr) {
-        if (plan.field.is_array && pages->Length(context, position) > 0)
+        if (plan.field.is_array && pages.Length(context, position) > 0)
           plan.NoteOtherLength(first + position);
         continue;
       }

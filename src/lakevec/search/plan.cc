@@ -5,7 +5,6 @@
 
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/search/search_options.h"
-#include "lakevec/table/version/row_selection.h"
 
 namespace lakevec {
 namespace {
@@ -27,8 +26,8 @@ std::vector<std::shared_ptr<const Selection>> SelectAll(Context& context,
   size_t files = 0;
   for (size_t s = 0; s < shards.size(); ++s) {
     const Shard& shard = *shards[s];
-    const auto select = [&, s] { selections[s] = shards[s]->reader->Select(context, filter); };
-    if (!shard.layout().store().remote() || shard.reader->has_read_deletions()) {
+    const auto select = [&, s] { selections[s] = shards[s]->Select(context, filter); };
+    if (!shard.bucket || !shard.is_remote() || shard.bucket->reader().has_read_deletions()) {
       context.Check();
       select();
       continue;
@@ -37,8 +36,7 @@ std::vector<std::shared_ptr<const Selection>> SelectAll(Context& context,
     for (const Segment& segment : shard.segments) {
       if (!exact && segment.payload) reads.emplace_back([&] { segment.HasFormerMetric(context); });
     }
-    const size_t visible = shard.layout().visible_files().size();
-    for (const Part& part : std::span(shard.layout().parts()).first(visible)) {
+    for (const Part& part : shard.bucket->visible_parts()) {
       if (++files > kFilesOpenedAhead) break;
       reads.emplace_back([&] { part.file->CheckRows(context); });
     }
@@ -58,8 +56,7 @@ bool HasPayloadOfFormerIndex(const BucketLayout& layout) {
 std::vector<const Shard*> ShardsToSearch(const SearchScope& scope, const Filter* filter) {
   std::vector<const Shard*> shards;
   for (const Shard& shard : scope.shards) {
-    if (shard.layout().visible_files().empty()) continue;
-    if (filter == nullptr || PartitionMayMatch(shard.layout(), *filter)) shards.push_back(&shard);
+    if (shard.MayMatch(filter)) shards.push_back(&shard);
   }
   return shards;
 }
@@ -71,13 +68,8 @@ size_t ChooseShortlist(const SearchScope& scope, const Filter* filter, const Sea
   if (request.exact || request.refine == 0) return k;
   const double recall = RecallToAimFor(request);
   size_t shortlist = k;
-  std::vector<std::span<const Segment>> groups;
-  if (scope.side() != nullptr) {
-    groups.emplace_back(scope.side()->segments());
-  } else {
-    for (const Shard* shard : ShardsToSearch(scope, filter)) groups.push_back(shard->segments);
-  }
-  for (const std::span<const Segment> segments : groups) {
+  for (const Shard* shard : ShardsToSearch(scope, filter)) {
+    const std::span<const Segment> segments = shard->segments;
     double rows = 1;
     for (const Segment& segment : segments)
       rows += static_cast<double>(segment.sources.meta.rows());
@@ -98,31 +90,25 @@ size_t ChooseShortlist(const SearchScope& scope, const Filter* filter, const Sea
 SearchPlan::SearchPlan(Context& context, const SearchScope& scope, VectorField searched,
                        const Filter* filter, bool exact)
     : field(std::move(searched)) {
-  if (const SideCoverage* side = scope.side()) {
-    AddShard(context, {nullptr, side->Select(context, filter), side->version()->store->remote()},
-             side->segments(), exact, /*skips_unindexed=*/false);
-    return;
-  }
   const bool skips_unindexed = !exact && SkipsUnindexedFiles(*scope.definition);
   const std::vector<const Shard*> chosen = ShardsToSearch(scope, filter);
   auto selections = SelectAll(context, chosen, filter, exact);
   for (size_t s = 0; s < chosen.size(); ++s) {
+    const Shard& shard = *chosen[s];
     // While an index is being replaced, the rows that the old one covered must not go missing.
-    AddShard(context, {chosen[s], std::move(selections[s]), chosen[s]->layout().store().remote()},
-             chosen[s]->segments, exact,
-             skips_unindexed && !HasPayloadOfFormerIndex(chosen[s]->layout()));
+    AddShard(context, {&shard, std::move(selections[s]), shard.is_remote()}, exact,
+             skips_unindexed && shard.bucket && !HasPayloadOfFormerIndex(*shard.bucket));
   }
 }
 
 // The parts of each segment come first, in the order of its ordinals. An exact search numbers them
 // in the same way, so that it breaks ties as any other search does.
-void SearchPlan::AddShard(Context& context, ShardPlan shard, std::span<const Segment> segments,
-                          bool exact, bool skips_unindexed) {
+void SearchPlan::AddShard(Context& context, ShardPlan shard, bool exact, bool skips_unindexed) {
   const LsmTree& tree = *shard.selection->tree();
   const auto next = [&] { return static_cast<uint32_t>(parts.size()); };
   const uint32_t first_part = next();
   std::vector<bool> covered(tree.parts.size());
-  for (const Segment& segment : segments) {
+  for (const Segment& segment : shard.shard->segments) {
     if (!exact && !segment.is_side && segment.HasFormerMetric(context)) {
       skips_unindexed = false;
       continue;
@@ -169,12 +155,13 @@ void SearchPlan::NoteOtherLength(uint32_t row) const {
   other_lengths_->Set(row);
 }
 
-void SearchPlan::WarnOfRowsLeftOut(Context& context) const {
+bool SearchPlan::WarnOfRowsLeftOut(Context& context) const {
   if (other_lengths_) context.Warn(DescribeOtherLengths(field, other_lengths_->count()));
-  if (rows_left_out == 0) return;
+  if (rows_left_out == 0) return other_lengths_.has_value();
   context.Warn(fmt::format(
       "search-mode=fast left out {} rows that are not indexed; compact the table to index them",
       rows_left_out));
+  return true;
 }
 
 RowRef SearchPlan::Locate(uint32_t row) const {

@@ -28,7 +28,7 @@ struct IndexedParts {
 };
 
 struct ShardPlan {
-  const Shard* shard;  // Null if this is the whole table, under a side index.
+  const Shard* shard;
   std::shared_ptr<const Selection> selection;
   bool is_remote = false;
   std::vector<IndexedParts> indexed;  // The oldest and largest first: it sets the tightest bounds.
@@ -59,7 +59,8 @@ struct SearchPlan {
   size_t LiveRows(PartRange range) const;
   // Records that a scan skipped a row of an ARRAY column for its length. Thread-safe.
   void NoteOtherLength(uint32_t row) const;
-  void WarnOfRowsLeftOut(Context& context) const;
+  // Returns whether there was anything to warn of.
+  bool WarnOfRowsLeftOut(Context& context) const;
 
   VectorField field;
   std::vector<ShardPlan> shards;
@@ -69,8 +70,7 @@ struct SearchPlan {
   size_t rows_left_out = 0;  // By vector-index.search-mode=fast, which skips what is not indexed.
 
  private:
-  void AddShard(Context& context, ShardPlan shard, std::span<const Segment> segments, bool exact,
-                bool skips_unindexed);
+  void AddShard(Context& context, ShardPlan shard, bool exact, bool skips_unindexed);
   void AddPart(const Part& part);
 
   mutable std::mutex mutex_;  // Guards `other_lengths_`.

@@ -14,7 +14,8 @@ namespace lakevec {
 inline constexpr const char* kQueryColumn = "_query";
 inline constexpr const char* kDistanceColumn = "_distance";
 inline constexpr const char* kScoreColumn = "__paimon_search_score";
-inline constexpr const char* kPositionColumn = "_ROW_ID";  // As in Java: within a data file.
+// As in Java: the position within a data file, or under data evolution the row id.
+inline constexpr const char* kPositionColumn = "_ROW_ID";
 
 inline constexpr double kDefaultRecall = 0.95;
 

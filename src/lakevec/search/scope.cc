@@ -1,6 +1,26 @@
 #include "lakevec/search/scope.h"
 
+#include <algorithm>
+
+#include "lakevec/table/version/row_selection.h"
+
 namespace lakevec {
+
+std::vector<const Bucket*> Shard::Buckets() const {
+  if (bucket) return {bucket.get()};
+  std::vector<const Bucket*> buckets;
+  for (const auto& entry : coverage->version()->buckets) buckets.push_back(entry.second.get());
+  return buckets;
+}
+
+bool Shard::MayMatch(const Filter* filter) const {
+  const auto may_match = [&](const Bucket& own) {
+    return !own.visible_files().empty() && (filter == nullptr || PartitionMayMatch(own, *filter));
+  };
+  if (bucket) return may_match(*bucket);
+  return std::ranges::any_of(coverage->version()->buckets,
+                             [&](const auto& entry) { return may_match(*entry.second); });
+}
 
 SearchScope SearchScope::Of(const Version& version) {
   SearchScope scope{version.definition, version.snapshot_id()};
@@ -11,9 +31,12 @@ SearchScope SearchScope::Of(const Version& version) {
 
 SearchScope SearchScope::Of(Context& context, const VersionPtr& version, SideIndex& side,
                             const SearchRequest& request, size_t query_dim) {
-  SearchScope scope = Of(*version);
-  VectorField& field =
-      scope.searched.emplace(ResolveSearchedField(context, version, side, request.vector)).field;
+  SearchedField searched = ResolveSearchedField(context, version, side, request.vector);
+  SearchScope scope = searched.coverage ? SearchScope{version->definition,
+                                                      version->snapshot_id(),
+                                                      {Shard::Of(searched.coverage, 0)}}
+                                        : Of(*version);
+  VectorField& field = scope.field.emplace(std::move(searched.field));
   if (field.dim == 0) field.dim = query_dim;
   Require(field.dim > 0, "no row has a vector in column '{}' yet, so its dimension is unknown",
           field.name);
@@ -21,7 +44,11 @@ SearchScope SearchScope::Of(Context& context, const VersionPtr& version, SideInd
 }
 
 VectorField SearchScope::FieldFor(const SearchRequest& request) const {
-  return WithMetric(searched ? searched->field : ResolveVectorField(*definition, request.vector),
+  if (field && request.vector) {
+    Require(definition->schema.IndexOf(*request.vector) == field->column,
+            "the splits were planned for column '{}', not '{}'", field->name, *request.vector);
+  }
+  return WithMetric(field ? *field : ResolveVectorField(*definition, request.vector),
                     request.metric, request.exact || request.recall == 1);
 }
 

@@ -11,19 +11,30 @@
 
 namespace lakevec {
 
-// The rows of one bucket, and the indexes over them.
+// Rows that are searched together, and the indexes over them. They are those of one bucket, under
+// Paimon's primary-key index, or else those of a coverage, which may span buckets.
 struct Shard {
-  std::shared_ptr<const BucketReader> reader;
-  std::span<const Segment> segments;  // Their sources are parts of the reader's trees.
-  std::shared_ptr<const void> owner;  // Keeps `segments` alive.
+  BucketId id;                           // For a coverage, only its number counts.
+  std::shared_ptr<const Bucket> bucket;  // Exactly one of these two is set.
+  std::shared_ptr<const ColumnCoverage> coverage;
+  std::span<const Segment> segments;  // Their sources are parts of the trees that Select gives.
 
-  // With the segments that Paimon's index manifest lists.
   static Shard Of(const std::shared_ptr<const Bucket>& bucket) {
-    return {{bucket, &bucket->reader()}, bucket->coverage().segments(), bucket};
+    return {bucket->id(), bucket, nullptr, bucket->coverage().segments()};
+  }
+  static Shard Of(const std::shared_ptr<const ColumnCoverage>& coverage, int32_t number) {
+    return {{"", number}, nullptr, coverage, coverage->segments()};
   }
 
-  const BucketLayout& layout() const { return reader->layout(); }
-  const BucketId& id() const { return layout().id(); }
+  std::vector<const Bucket*> Buckets() const;
+  bool is_remote() const {
+    return bucket ? bucket->store().remote() : coverage->version()->store->remote();
+  }
+  // False only if no visible row can pass `filter`, which may be null. Reads no file.
+  bool MayMatch(const Filter* filter) const;
+  std::shared_ptr<const Selection> Select(Context& context, const Filter* filter) const {
+    return bucket ? bucket->reader().Select(context, filter) : coverage->Select(context, filter);
+  }
 };
 
 struct SearchScope {
@@ -31,9 +42,9 @@ struct SearchScope {
   int64_t snapshot_id = 0;
   std::vector<Shard> shards;  // By ascending id.
 
-  // Set for a table's version, and empty for splits. A side index takes the place of the shards'
-  // own segments.
-  std::optional<SearchedField> searched;
+  // The column to search. Empty for Paimon's splits, which leave that to the schema and the
+  // request.
+  std::optional<VectorField> field;
 
   // With what the schema and Paimon's index manifest say, and no more.
   static SearchScope Of(const Version& version);
@@ -41,7 +52,6 @@ struct SearchScope {
   static SearchScope Of(Context& context, const VersionPtr& version, SideIndex& side,
                         const SearchRequest& request, size_t query_dim = 0);
 
-  const SideCoverage* side() const { return searched ? searched->side.get() : nullptr; }
   VectorField FieldFor(const SearchRequest& request) const;
 };
 

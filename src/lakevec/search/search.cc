@@ -26,7 +26,9 @@ std::vector<float> VectorsOfKeys(Context& context, const SearchScope& scope,
   const Definition& definition = *scope.definition;
   const size_t dim = field.dim;
   std::vector<const BucketReader*> buckets;
-  for (const Shard& shard : scope.shards) buckets.push_back(shard.reader.get());
+  for (const Shard& shard : scope.shards) {
+    for (const Bucket* bucket : shard.Buckets()) buckets.push_back(&bucket->reader());
+  }
   std::vector<float> vectors;
   keys(definition, [&](const Columns& batch) {
     const FoundRows found = FindRows(context, definition, buckets, batch);

@@ -90,12 +90,13 @@ TEST_F(SearchTest, FindsWhatBruteForceDoesUnderAnyFilter) {
 
 TEST_F(SearchTest, WorkersGiveTheLocalAnswer) {
   const VersionPtr version = table_->Current();
-  const std::vector<std::string> encoded = PlanSplits(*version, std::nullopt);
+  const std::vector<std::string> encoded =
+      PlanSplits(context_, version, table_->side(), std::nullopt);
   const std::vector<std::string_view> splits(encoded.begin(), encoded.end());
   ASSERT_EQ(splits.size(), 2);
   SplitOpener opener;
   const auto open = [&](std::span<const std::string_view> some) {
-    return opener.Open(version->store, version->definition, some);
+    return opener.Open({version->store, version->definition, table_->side().folder()}, some);
   };
   std::vector<float> values(40);
   for (float& value : values) value = Coordinate();

@@ -3,108 +3,28 @@
 #include <algorithm>
 
 #include "lakevec/search/plan.h"
-#include "lakevec/search/search_options.h"
+#include "lakevec/table/side/segment_split.h"
+#include "lakevec/table/version/bucket_split.h"
 
 namespace lakevec {
 namespace {
 
 constexpr size_t kRememberedSplits = 4;
 
-// Every file gets its full path, since the worker may know the table by a different path.
-std::vector<ManifestEntry> DataFilesOf(const VectorSplit& split, const Definition& definition) {
-  std::vector<ManifestEntry> entries;
-  for (DataFileMeta file : split.data.files) {
-    file.CheckUsable();
-    if (file.level == 0 && definition.unique_above_level0) continue;  // Not yet visible.
-    if (!file.external_path) file.external_path = split.data.bucket_path + "/" + file.name;
-    entries.push_back({false, split.data.bucket,
-                       split.data.total_buckets.value_or(definition.buckets), std::move(file)});
-  }
-  return entries;
+// Whether a worker that knows only the schema would search the same column in the same way.
+bool SchemaDescribes(const Definition& definition, const SearchedField& searched) {
+  if (definition.is_append() || searched.coverage) return false;
+  const std::optional<VectorField> usual = DefaultVectorField(definition);
+  return usual && usual->column == searched.field.column && usual->metric == searched.field.metric;
 }
 
-std::vector<IndexFileMeta> IndexFilesOf(const VectorSplit& split, const Definition& definition) {
-  std::vector<IndexFileMeta> files;
-  for (IndexFileMeta payload : split.payloads) {
-    payload.deletion_ranges.reset();
-    if (!payload.external_path && definition.options.index_beside_data) {
-      payload.external_path = split.data.bucket_path + "/" + payload.name;
-    }
-    files.push_back(std::move(payload));
-  }
-  std::map<std::string, std::vector<DeletionRange>> by_path;
-  for (size_t i = 0; split.data.deletion_files && i < split.data.files.size(); ++i) {
-    const std::optional<DeletionFile>& file = (*split.data.deletion_files)[i];
-    if (!file) continue;
-    if (!std::in_range<int32_t>(file->offset) || !std::in_range<int32_t>(file->length)) {
-      Fail(Errc::kCorrupt, "a deletion vector claims {} bytes at {}", file->length, file->offset);
-    }
-    by_path[file->path].push_back({split.data.files[i].name, static_cast<int32_t>(file->offset),
-                                   static_cast<int32_t>(file->length), file->cardinality});
-  }
-  for (auto& [path, ranges] : by_path) {
-    files.push_back({.type = std::string(kDeletionVectorsType),
-                     .deletion_ranges = std::move(ranges),
-                     .external_path = path});
-  }
-  return files;
-}
-
-}  // namespace
-
-DataSplit ToDataSplit(const BucketLayout& bucket, int64_t snapshot_id,
-                      std::span<const ManifestEntry> files) {
-  const Definition& definition = *bucket.definition();
-  std::map<std::string_view, DeletionFile> deletions;
-  for (const IndexFileMeta& file : bucket.index_files()) {
-    if (file.type != kDeletionVectorsType || !file.deletion_ranges) continue;
-    const std::string path = bucket.store().IndexPath(definition, bucket.id(), file);
-    for (const DeletionRange& range : *file.deletion_ranges) {
-      deletions[range.data_file] = {path, range.offset, range.length, range.cardinality};
-    }
-  }
-  DataSplit split{.snapshot_id = snapshot_id,
-                  .bucket = bucket.id(),
-                  .bucket_path = bucket.store().BucketFolder(definition, bucket.id()),
-                  .total_buckets = files.front().total_buckets};
-  for (size_t i = 0; i < files.size(); ++i) {
-    split.files.push_back(files[i].file);
-    const auto found = deletions.find(files[i].file.name);
-    if (found == deletions.end()) continue;
-    if (!split.deletion_files) split.deletion_files.emplace(files.size());
-    (*split.deletion_files)[i] = found->second;
-  }
-  return split;
-}
-
-void CheckSplitsCanSearch(Context& context, const VersionPtr& version, SideIndex& side) {
-  version->definition->RequireKey("searching splits");
-  const std::optional<SearchedField> local = FindSearchedField(context, version, side);
-  if (!local) return;
-  const std::optional<VectorField> divided = DefaultVectorField(*version->definition);
-  if (local->field.is_array) {
-    Fail(Errc::kUnsupported, "column '{}' is an ARRAY, which splits cannot search",
-         local->field.name);
-  }
-  if (divided &&
-      (divided->column != local->field.column || divided->metric != local->field.metric)) {
-    Fail(Errc::kUnsupported,
-         "splits cannot use the side index, which makes searches use column '{}' and {}",
-         local->field.name, MetricName(local->field.metric));
-  }
-  if (local->side)
-    context.Warn("splits cannot use the side index, so their search does without it");
-}
-
-std::vector<std::string> PlanSplits(const Version& version, const std::optional<Where>& where) {
-  ResolveVectorField(*version.definition);
+std::vector<std::string> PlanBuckets(const Version& version, const Filter* filter) {
   Require(IsUtf8(version.store->root()), "a split cannot name {}, which is not UTF-8",
           version.store->root());
   std::vector<std::string> splits;
-  const auto filter = Filter::Bind(where, version.definition->schema);
   const SearchScope scope = SearchScope::Of(version);
-  for (const Shard* shard : ShardsToSearch(scope, filter.get())) {
-    const BucketLayout& bucket = shard->layout();
+  for (const Shard* shard : ShardsToSearch(scope, filter)) {
+    const Bucket& bucket = *shard->bucket;
     VectorSplit split{ToDataSplit(bucket, scope.snapshot_id, bucket.visible_files())};
     std::ranges::copy_if(bucket.index_files(), std::back_inserter(split.payloads),
                          [&](const auto& file) { return IsPayload(*scope.definition, file); });
@@ -113,53 +33,111 @@ std::vector<std::string> PlanSplits(const Version& version, const std::optional<
   return splits;
 }
 
-SearchScope SplitOpener::Open(const std::shared_ptr<Store>& store,
-                              const std::shared_ptr<const Definition>& definition,
-                              std::span<const std::string_view> splits) {
-  Require(!splits.empty(), "there are no splits to search");
-  SearchScope scope{definition};
-  std::map<BucketId, std::shared_ptr<const Bucket>> buckets;
-  for (size_t i = 0; i < splits.size(); ++i) {
-    WithErrorContext(fmt::format("split {}", i), [&] {
-      VectorSplit split = VectorSplit::Decode(splits[i]);
-      const int64_t snapshot_id = std::exchange(split.data.snapshot_id, 0);
-      if (i == 0) scope.snapshot_id = snapshot_id;
-      Require(snapshot_id == scope.snapshot_id, "it is from snapshot {}, but the first is from {}",
-              snapshot_id, scope.snapshot_id);
-      const std::string partition = Store::PartitionPath(*definition, split.data.bucket.partition);
-      auto& bucket = buckets[split.data.bucket];
-      Require(!bucket, "it repeats {}bucket {}", partition.empty() ? "" : partition + ", ",
-              split.data.bucket.bucket);
-      bucket = OpenBucket(store, definition, std::move(split));
-    });
-  }
-  for (const auto& [id, bucket] : buckets) scope.shards.push_back(Shard::Of(bucket));
-  return scope;
-}
-
-std::shared_ptr<const Bucket> SplitOpener::OpenBucket(
-    const std::shared_ptr<Store>& store, const std::shared_ptr<const Definition>& definition,
-    VectorSplit split) {
-  // Where readers merge levels, hiding a row's latest version would bring back an older one.
-  if (!split.row_ranges.empty() && !definition->unique_above_level0) {
-    Fail(Errc::kUnsupported, "row ranges need a table with deletion vectors");
-  }
-  const std::lock_guard lock(mutex_);
-  std::deque<OpenedSplit>& recent = opened_[split.data.bucket];
-  const auto same = std::ranges::find_if(recent, [&](const OpenedSplit& opened) {
-    return opened.bucket->definition() == definition && opened.split == split;
+// Returns what `recent` has for `split`, if `is_usable`, or else the result of `open`.
+template <typename Queue, typename Split>
+auto FindOrOpen(Queue& recent, Split split, auto is_usable, auto open) {
+  const auto same = std::ranges::find_if(recent, [&](const auto& opened) {
+    return is_usable(*opened.second) && opened.first == split;
   });
   if (same != recent.end()) {
     std::rotate(recent.begin(), same, same + 1);
   } else {
-    auto bucket = std::make_shared<Bucket>(
-        BucketLayout(store, definition, split.data.bucket, DataFilesOf(split, *definition),
-                     IndexFilesOf(split, *definition)),
-        split.row_ranges);
-    recent.push_front({std::move(split), std::move(bucket)});
+    auto opened = open(split);
+    recent.emplace_front(std::move(split), std::move(opened));
     if (recent.size() > kRememberedSplits) recent.pop_back();
   }
-  return recent.front().bucket;
+  return recent.front().second;
+}
+
+int64_t SnapshotOf(const VectorSplit& split) { return split.data.snapshot_id; }
+int64_t SnapshotOf(const SegmentSplit& split) { return split.snapshot_id; }
+
+std::optional<VectorField> FieldOf(const Shard& shard) {
+  return shard.coverage ? std::optional(shard.coverage->field()) : std::nullopt;
+}
+
+std::string NameOf(const Definition& definition, const Shard& shard) {
+  if (shard.coverage) return fmt::format("the split with the number {}", shard.id.bucket);
+  const std::string partition = Store::PartitionPath(definition, shard.id.partition);
+  return fmt::format("{}bucket {}", partition.empty() ? "" : partition + ", ", shard.id.bucket);
+}
+
+}  // namespace
+
+std::vector<std::string> PlanSplits(Context& context, const VersionPtr& version, SideIndex& side,
+                                    const std::optional<Where>& where,
+                                    const std::optional<std::string>& vector) {
+  const Definition& definition = *version->definition;
+  auto [field, coverage] = ResolveSearchedField(context, version, side, vector);
+  const auto filter = Filter::Bind(where, definition.schema);
+  if (SchemaDescribes(definition, {field, coverage})) return PlanBuckets(*version, filter.get());
+  if (field.dim == 0) return {};  // No row has a vector.
+  if (!coverage) {
+    coverage = std::make_shared<const ColumnCoverage>(
+        version, side.folder(),
+        SideColumn{definition.stored[field.column].id, static_cast<int32_t>(field.dim),
+                   std::string(MetricName(field.metric))});
+  }
+  std::vector<std::string> splits;
+  for (const SegmentSplit& split : PlanSegmentSplits(*coverage, filter.get())) {
+    splits.push_back(split.Encode());
+  }
+  return splits;
+}
+
+SearchScope SplitOpener::Open(const WorkerTable& table, std::span<const std::string_view> splits) {
+  Require(!splits.empty(), "there are no splits to search");
+  SearchScope scope{table.definition};
+  std::map<BucketId, Shard> shards;
+  for (size_t i = 0; i < splits.size(); ++i) {
+    WithErrorContext(fmt::format("split {}", i), [&] {
+      SearchSplit split = DecodeSearchSplit(splits[i]);
+      const int64_t snapshot_id =
+          std::visit([](const auto& own) { return SnapshotOf(own); }, split);
+      if (i == 0) scope.snapshot_id = snapshot_id;
+      Require(snapshot_id == scope.snapshot_id, "it is from snapshot {}, but the first is from {}",
+              snapshot_id, scope.snapshot_id);
+      const std::lock_guard lock(mutex_);
+      const Shard shard =
+          std::visit([&](auto& own) { return OpenShard(table, std::move(own)); }, split);
+      Require(shard.coverage || !table.definition->is_append(),
+              "it is a PKVSPLIT, but the table has no primary key");
+      if (i == 0) scope.field = FieldOf(shard);
+      Require(FieldOf(shard) == scope.field, "it is for another column or index than the first");
+      const std::string name = NameOf(*table.definition, shard);
+      Require(shards.emplace(shard.id, shard).second, "it repeats {}", name);
+    });
+  }
+  for (auto& [id, shard] : shards) scope.shards.push_back(std::move(shard));
+  return scope;
+}
+
+Shard SplitOpener::OpenShard(const WorkerTable& table, VectorSplit split) {
+  split.data.snapshot_id = 0;
+  auto& recent = buckets_[split.data.bucket];
+  const auto is_usable = [&](const Bucket& bucket) {
+    return bucket.definition() == table.definition;
+  };
+  const Bucket* earlier =
+      !recent.empty() && is_usable(*recent.front().second) ? recent.front().second.get() : nullptr;
+  return Shard::Of(FindOrOpen(recent, std::move(split), is_usable, [&](const VectorSplit& own) {
+    return OpenSplitAsBucket(table.store, table.definition, own, earlier);
+  }));
+}
+
+Shard SplitOpener::OpenShard(const WorkerTable& table, SegmentSplit split) {
+  split.snapshot_id = 0;
+  for (DataSplit& bucket : split.buckets) bucket.snapshot_id = 0;
+  const int32_t number = split.number;
+  const auto is_usable = [&](const ColumnCoverage& coverage) {
+    return coverage.version()->definition == table.definition;
+  };
+  const auto open = [&](const SegmentSplit& own) {
+    return OpenSegmentSplit(
+        table.store, table.definition, table.side_folder, own,
+        [&](const DataSplit& data) { return OpenShard(table, VectorSplit{data}).bucket; });
+  };
+  return Shard::Of(FindOrOpen(coverages_[number], std::move(split), is_usable, open), number);
 }
 
 }  // namespace lakevec

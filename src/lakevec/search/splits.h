@@ -1,5 +1,8 @@
-// A version cut into splits, one for each bucket, and splits opened as the scope of a search. In
-// between they are bytes, which Java's planner can make too.
+// A version cut into splits, and splits opened as the scope of a search. In between they are bytes.
+//
+// If the schema alone says what is searched, in a table with a primary key, there is one of
+// Paimon's VectorSplits for each bucket, which Java's planner can make too. Otherwise there are
+// SegmentSplits, which name their column and their segment.
 #pragma once
 
 #include <deque>
@@ -15,40 +18,40 @@
 
 namespace lakevec {
 
-// A worker knows only the schema. This throws kUnsupported if a local search would so use another
-// column or metric, and otherwise warns if it would use a side index.
-void CheckSplitsCanSearch(Context& context, const VersionPtr& version, SideIndex& side);
+// The encoded splits that can hold a row that passes `where`, for a search of the column `vector`
+// or the default. Only partitions are pruned, so workers must apply the filter too.
+std::vector<std::string> PlanSplits(Context& context, const VersionPtr& version, SideIndex& side,
+                                    const std::optional<Where>& where,
+                                    const std::optional<std::string>& vector = std::nullopt);
 
-// One encoded VectorSplit for each bucket that can hold a row that passes `where`. Only partitions
-// are pruned, so that a split does not depend on the filter; workers must apply it.
-std::vector<std::string> PlanSplits(const Version& version, const std::optional<Where>& where);
+// What a worker knows of its table.
+struct WorkerTable {
+  std::shared_ptr<Store> store;
+  std::shared_ptr<const Definition> definition;
+  SideFolder side_folder;
+};
 
-// Describes `files`, which belong to `bucket`, and their deletion vectors as a DataSplit.
-DataSplit ToDataSplit(const BucketLayout& bucket, int64_t snapshot_id,
-                      std::span<const ManifestEntry> files);
-
-// Opens splits for a worker. It remembers the last few splits of each bucket, which keeps their
-// files in the cache. Thread-safe.
+// Opens splits for a worker. It remembers the last few splits of each bucket and each number, which
+// keeps their files in the cache. Thread-safe.
 class SplitOpener {
  public:
   // Reads no snapshot or manifest. Throws unless there is at least one split, all are from one
-  // snapshot, and no two are of the same bucket.
-  SearchScope Open(const std::shared_ptr<Store>& store,
-                   const std::shared_ptr<const Definition>& definition,
-                   std::span<const std::string_view> splits);
+  // plan, and none comes twice.
+  SearchScope Open(const WorkerTable& table, std::span<const std::string_view> splits);
 
  private:
-  struct OpenedSplit {
-    VectorSplit split;  // Without its snapshot's id.
-    std::shared_ptr<const Bucket> bucket;
-  };
+  // The most recently used come first. No split here has its snapshot's id, so that one that a
+  // commit left unchanged is found again.
+  template <typename Split, typename Opened>
+  using Recent = std::deque<std::pair<Split, std::shared_ptr<const Opened>>>;
 
-  std::shared_ptr<const Bucket> OpenBucket(const std::shared_ptr<Store>& store,
-                                           const std::shared_ptr<const Definition>& definition,
-                                           VectorSplit split);
+  // The caller holds `mutex_`.
+  Shard OpenShard(const WorkerTable& table, VectorSplit split);
+  Shard OpenShard(const WorkerTable& table, SegmentSplit split);
 
-  std::mutex mutex_;  // Guards `opened_`, whose queues have the most recently used first.
-  std::map<BucketId, std::deque<OpenedSplit>> opened_;
+  std::mutex mutex_;  // Guards all below.
+  std::map<BucketId, Recent<VectorSplit, Bucket>> buckets_;
+  std::map<int32_t, Recent<SegmentSplit, ColumnCoverage>> coverages_;
 };
 
 }  // namespace lakevec

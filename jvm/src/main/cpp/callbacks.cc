@@ -34,6 +34,11 @@ struct Host {
   jmethodID stat;
   jmethodID list;
   jmethodID read;
+  jmethodID create;
+  jmethodID append;
+  jmethodID close;
+  jmethodID put;
+  jmethodID remove;
   jmethodID describe;
 
   // Runs body(env, host, path), and turns a Java exception into a code and a message.
@@ -97,6 +102,53 @@ int Read(void* host, const char* path, uint64_t offset, size_t size, void* out,
   });
 }
 
+// A `file` is a global reference to the object that Callbacks.create returned.
+int Create(void* host, const char* path, void** file, lakevec_error* error) {
+  return Host::Call(host, path, error, [&](JNIEnv* env, const Host& self, jbyteArray name) {
+    jobject output = Checked(env, env->CallObjectMethod(self.callbacks, self.create, name));
+    *file = Checked(env, env->NewGlobalRef(output));
+    return LAKEVEC_OK;
+  });
+}
+
+int Append(void* host, void* file, const void* data, size_t size, lakevec_error* error) {
+  return Host::Call(host, "", error, [&](JNIEnv* env, const Host& self, jbyteArray /*name*/) {
+    constexpr size_t kPieceBytes = 4 << 20;  // Each piece is copied to Java's heap.
+    const std::string_view bytes(static_cast<const char*>(data), size);
+    for (size_t done = 0; done < size; done += kPieceBytes) {
+      jbyteArray piece = ToArray(env, bytes.substr(done, kPieceBytes));
+      env->CallVoidMethod(self.callbacks, self.append, static_cast<jobject>(file), piece);
+      env->DeleteLocalRef(Checked(env, piece));
+    }
+    return LAKEVEC_OK;
+  });
+}
+
+int Close(void* host, void* file, int32_t keep, lakevec_error* error) {
+  return Host::Call(host, "", error, [&](JNIEnv* env, const Host& self, jbyteArray /*name*/) {
+    env->CallVoidMethod(self.callbacks, self.close, static_cast<jobject>(file), keep != 0);
+    env->DeleteGlobalRef(static_cast<jobject>(file));
+    return LAKEVEC_OK;
+  });
+}
+
+int Put(void* host, const char* path, const void* data, size_t size, int32_t replace,
+        lakevec_error* error) {
+  return Host::Call(host, path, error, [&](JNIEnv* env, const Host& self, jbyteArray name) {
+    jbyteArray contents = ToArray(env, {static_cast<const char*>(data), size});
+    const jboolean is_put =
+        env->CallBooleanMethod(self.callbacks, self.put, name, contents, replace != 0);
+    return is_put == JNI_TRUE ? LAKEVEC_OK : LAKEVEC_ALREADY_EXISTS;
+  });
+}
+
+int Remove(void* host, const char* path, lakevec_error* error) {
+  return Host::Call(host, path, error, [&](JNIEnv* env, const Host& self, jbyteArray name) {
+    env->CallVoidMethod(self.callbacks, self.remove, name);
+    return LAKEVEC_OK;
+  });
+}
+
 // The `state` of a lakevec_warning_handler: a lakevec.Warnings and its method.
 struct WarningReceiver {
   JavaVM* vm = nullptr;
@@ -135,10 +187,29 @@ lakevec_file_system ToFileSystem(JNIEnv* env, jobject callbacks) {
   Host host{.stat = method("stat", "([B)[J"),
             .list = method("list", "([B)[[B"),
             .read = method("read", "([BJLjava/nio/ByteBuffer;)V"),
+            .create = method("create", "([B)Llakevec/Callbacks$Output;"),
+            .append = method("append", "(Llakevec/Callbacks$Output;[B)V"),
+            .close = method("close", "(Llakevec/Callbacks$Output;Z)V"),
+            .put = method("put", "([B[BZ)Z"),
+            .remove = method("remove", "([B)V"),
             .describe = method("describe", "(Ljava/lang/Throwable;Ljava/nio/ByteBuffer;)I")};
+  const bool writes = env->CallBooleanMethod(callbacks, method("writes", "()Z")) == JNI_TRUE;
+  Checked(env, callbacks);
   env->GetJavaVM(&host.vm);
   host.callbacks = Checked(env, env->NewGlobalRef(callbacks));
-  return {sizeof(lakevec_file_system), new Host(host), Release<Host>, Stat, List, Read};
+  if (!writes)
+    return {sizeof(lakevec_file_system), new Host(host), Release<Host>, Stat, List, Read};
+  return {sizeof(lakevec_file_system),
+          new Host(host),
+          Release<Host>,
+          Stat,
+          List,
+          Read,
+          Create,
+          Append,
+          Close,
+          Put,
+          Remove};
 }
 
 lakevec_warning_handler ToWarningHandler(JNIEnv* env, jobject warnings) {

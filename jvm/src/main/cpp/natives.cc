@@ -42,7 +42,8 @@ NATIVE(jlongArray, work, jlong task) {
 NATIVE(void, freeTask, jlong task) { lakevec_task_free(At<lakevec_task>(task)); }
 
 NATIVE(jlong, newSearch, jlong k, jobjectArray columns, jbyteArray sql, jobjectArray values,
-       jdouble recall, jobjectArray options, jlong shortlist) {
+       jdouble recall, jobjectArray options, jlong shortlist, jbyteArray vector,
+       jbyteArray metric) {
   return Guard(env, [&] {
     auto search = std::make_unique<Search>(Search{Texts(env)});
     search->columns = search->texts.Names(columns);
@@ -53,6 +54,8 @@ NATIVE(jlong, newSearch, jlong k, jobjectArray columns, jbyteArray sql, jobjectA
     out.recall = recall;
     out.options = search->texts.Options(options);
     out.shortlist = shortlist;
+    out.vector = search->texts.One(vector);
+    out.metric = search->texts.One(metric);
     return reinterpret_cast<jlong>(search.release());
   });
 }
@@ -74,12 +77,12 @@ NATIVE(jlong, nextBatch, jlong rows) {
 NATIVE(void, freeRows, jlong rows) { delete At<OpenRows>(rows); }
 
 NATIVE(jlong, newWorker, jbyteArray location, jlong engine, jobject callbacks, jobject warnings,
-       jbyteArray schema) {
+       jbyteArray schema, jbyteArray index_dir) {
   return Guard(env, [&] {
     const std::string json = ToString(env, schema);
-    return Make<lakevec_worker>(lakevec_worker_new,
-                                PlaceArgument(env, location, engine, callbacks, warnings).get(),
-                                json.c_str());
+    return Make<lakevec_worker>(
+        lakevec_worker_new,
+        PlaceArgument(env, location, engine, callbacks, warnings, index_dir).get(), json.c_str());
   });
 }
 
@@ -91,6 +94,14 @@ NATIVE(jobjectArray, vectorField, jlong worker) {
     const auto field = Output<lakevec::Sized<lakevec_vector_field>>(lakevec_worker_vector_field,
                                                                     At<lakevec_worker>(worker));
     return ToArrays(env, {field.name, std::to_string(field.dim), field.metric});
+  });
+}
+
+NATIVE(jbyteArray, buildSegment, jlong worker, jlong task, jbyteArray split) {
+  return Guard(env, [&] {
+    const std::vector given = {ToString(env, split)};
+    return ToArray(env, Strings(lakevec_build_segment, At<lakevec_worker>(worker),
+                                At<lakevec_task>(task), Views(given).data())[0]);
   });
 }
 

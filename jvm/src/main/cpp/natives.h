@@ -123,16 +123,18 @@ class Queries {
 };
 
 // A lakevec_place. Make it after every other argument, and pass it to exactly one C call: only that
-// call releases the references to `callbacks` and `warnings`. `callbacks` may be null.
+// call releases the references to `callbacks` and `warnings`. `callbacks` and `index_dir` may be
+// null.
 class PlaceArgument {
  public:
   PlaceArgument(JNIEnv* env, jbyteArray location, jlong runtime, jobject callbacks,
-                jobject warnings)
-      : location_(ToString(env, location)),
+                jobject warnings, jbyteArray index_dir = nullptr)
+      : texts_(env),
         view_{.struct_size = sizeof(lakevec_place),
-              .location = location_.c_str(),
+              .location = texts_.One(location),
               .runtime = At<lakevec_runtime>(runtime),
-              .warnings = ToWarningHandler(env, warnings)} {
+              .index_dir = texts_.One(index_dir)} {
+    view_.warnings = ToWarningHandler(env, warnings);
     if (callbacks == nullptr) return;
     try {
       files_ = ToFileSystem(env, callbacks);
@@ -145,7 +147,7 @@ class PlaceArgument {
   const lakevec_place* get() const { return &view_; }
 
  private:
-  std::string location_;
+  Texts texts_;
   lakevec_file_system files_{};
   lakevec_place view_;
 };

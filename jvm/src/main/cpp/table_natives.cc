@@ -49,6 +49,25 @@ auto OnTable(JNIEnv* env, jlong table, jlong task, auto body) noexcept {
   });
 }
 
+// `names` are the column, the metric and the type, of which an empty one means the default.
+lakevec_index_options ToIndexOptions(Texts& texts, jobjectArray names, jobjectArray options,
+                                     jboolean replace, jint side = 0) {
+  const lakevec_names given = texts.Names(names);
+  return {sizeof(lakevec_index_options),
+          given.items[0],
+          given.items[1],
+          given.items[2],
+          texts.Options(options),
+          replace,
+          side};
+}
+
+// Returns the snapshot's id in decimal digits, the schema, and then the splits.
+jobjectArray ToPlanParts(JNIEnv* env, lakevec::Plan plan) {
+  plan.splits.insert(plan.splits.begin(), {std::to_string(plan.snapshot_id), plan.schema});
+  return ToArrays(env, plan.splits);
+}
+
 }  // namespace
 
 NATIVE(jlong, create, jbyteArray location, jlong engine, jobject warnings, jlong task, jlong rows,
@@ -67,12 +86,13 @@ NATIVE(jlong, create, jbyteArray location, jlong engine, jobject warnings, jlong
 }
 
 NATIVE(jlong, open, jbyteArray location, jlong engine, jobject callbacks, jobject warnings,
-       jlong snapshot, jbyteArray tag, jlong as_of_millis) {
+       jlong snapshot, jbyteArray tag, jlong as_of_millis, jbyteArray index_dir) {
   return Guard(env, [&] {
     Texts texts(env);
     const lakevec_point_in_time at{sizeof(at), snapshot, texts.One(tag), as_of_millis};
     return Make<lakevec_table>(
-        lakevec_open, PlaceArgument(env, location, engine, callbacks, warnings).get(), &at);
+        lakevec_open, PlaceArgument(env, location, engine, callbacks, warnings, index_dir).get(),
+        &at);
   });
 }
 
@@ -145,17 +165,31 @@ NATIVE(void, setOptions, jlong table, jlong task, jobjectArray options, jobjectA
   });
 }
 
-NATIVE(jlongArray, addIndex, jlong table, jlong task, jbyteArray vector, jbyteArray metric,
-       jbyteArray index, jobjectArray index_options, jboolean replace) {
+NATIVE(jlongArray, addIndex, jlong table, jlong task, jobjectArray names, jobjectArray options,
+       jboolean replace, jint side) {
   return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
-    const lakevec_index_options options{sizeof(options),
-                                        texts.One(vector),
-                                        texts.One(metric),
-                                        texts.One(index),
-                                        texts.Options(index_options),
-                                        replace,
-                                        0};
-    return call.Commit(lakevec_add_index, &options);
+    const lakevec_index_options index = ToIndexOptions(texts, names, options, replace, side);
+    return call.Commit(lakevec_add_index, &index);
+  });
+}
+
+NATIVE(jobjectArray, planIndex, jlong table, jobjectArray names, jobjectArray options,
+       jboolean replace, jlong segment_rows) {
+  return Guard(env, [&] {
+    Texts texts(env);
+    const lakevec_index_options index = ToIndexOptions(texts, names, options, replace);
+    return ToPlanParts(
+        env, lakevec::internal::MakePlan(lakevec_plan_index, At<lakevec_table>(table), &index,
+                                         segment_rows));
+  });
+}
+
+NATIVE(void, commitIndex, jlong table, jlong task, jobjectArray names, jobjectArray options,
+       jboolean replace, jobjectArray segments) {
+  OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    const lakevec_index_options index = ToIndexOptions(texts, names, options, replace);
+    const std::vector<std::string> built = ToStrings(env, segments);
+    call.Run(lakevec_commit_index, &index, Views(built).data(), built.size());
   });
 }
 
@@ -240,6 +274,12 @@ NATIVE(jbyteArray, info, jlong table, jlong task) {
   return OnTable(env, table, task, [&](TableCall call, Texts&) { return call.Json(lakevec_info); });
 }
 
+NATIVE(jbyteArray, vectorInfo, jlong table, jlong task, jbyteArray vector) {
+  return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    return call.Json(lakevec_vector_info, texts.One(vector));
+  });
+}
+
 NATIVE(jbyteArray, verify, jlong table, jlong task) {
   return OnTable(env, table, task,
                  [&](TableCall call, Texts&) { return call.Json(lakevec_verify); });
@@ -284,11 +324,10 @@ NATIVE(jdouble, recall, jlong table, jlong task, jfloatArray queries, jint dim, 
   });
 }
 
-// Returns the snapshot's id in decimal digits, the schema, and then the splits.
-NATIVE(jobjectArray, plan, jlong table) {
+NATIVE(jobjectArray, plan, jlong table, jbyteArray vector) {
   return Guard(env, [&] {
-    lakevec::Plan plan = lakevec::internal::PlanSplits(At<lakevec_table>(table), {});
-    plan.splits.insert(plan.splits.begin(), {std::to_string(plan.snapshot_id), plan.schema});
-    return ToArrays(env, plan.splits);
+    return ToPlanParts(env,
+                       lakevec::internal::MakePlan(lakevec_plan_column, At<lakevec_table>(table),
+                                                   Texts(env).One(vector), nullptr));
   });
 }

@@ -23,15 +23,18 @@ float CosineDistance(float similarity) { return 1 - std::clamp(similarity, -1.0F
 
 std::string_view MetricName(Metric metric) { return kMetricNames.at(static_cast<size_t>(metric)); }
 
-Metric ParseMetric(std::string_view name) {
+std::optional<Metric> FindMetric(std::string_view name) {
   std::string plain = Lower(name);
   std::ranges::replace(plain, '-', '_');
   const auto* found = std::ranges::find(kMetricNames, plain);
-  if (found == kMetricNames.end()) {
-    const std::vector<std::string> names(kMetricNames.begin(), kMetricNames.end());
-    Fail(Errc::kInvalidArgument, "unknown metric '{}'; {}", name, Suggest(name, names));
-  }
+  if (found == kMetricNames.end()) return std::nullopt;
   return static_cast<Metric>(found - kMetricNames.begin());
+}
+
+Metric ParseMetric(std::string_view name) {
+  if (const std::optional<Metric> metric = FindMetric(name)) return *metric;
+  const std::vector<std::string> names(kMetricNames.begin(), kMetricNames.end());
+  Fail(Errc::kInvalidArgument, "unknown metric '{}'; {}", name, Suggest(name, names));
 }
 
 Metric MetricOfCode(uint32_t code) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,7 @@ inline constexpr float kMaxMagnitude = 1e16F;
 std::string_view MetricName(Metric metric);
 // Accepts Paimon's spellings: any case, and '-' for '_'.
 Metric ParseMetric(std::string_view name);
+std::optional<Metric> FindMetric(std::string_view name);  // Empty where ParseMetric throws.
 // Throws kCorrupt for an unknown code.
 Metric MetricOfCode(uint32_t code);
 

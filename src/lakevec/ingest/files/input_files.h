@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "lakevec/ingest/rows/input.h"
-#include "lakevec/ingest/text/spool.h"
+#include "lakevec/ingest/text/spooled_input.h"
 
 namespace lakevec {
 

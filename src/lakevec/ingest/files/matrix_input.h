@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "lakevec/ingest/rows/input.h"
-#include "lakevec/ingest/text/spool.h"
+#include "lakevec/ingest/text/spooled_input.h"
 
 namespace lakevec {
 

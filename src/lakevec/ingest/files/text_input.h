@@ -4,7 +4,7 @@
 #pragma once
 
 #include "lakevec/ingest/rows/input.h"
-#include "lakevec/ingest/text/spool.h"
+#include "lakevec/ingest/text/spooled_input.h"
 
 namespace lakevec {
 

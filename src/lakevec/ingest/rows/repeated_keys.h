@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "lakevec/base/memory.h"
-#include "lakevec/ingest/text/spool.h"
+#include "lakevec/io/spool.h"
 #include "lakevec/table/files/keys.h"
 #include "lakevec/table/write/write.h"
 

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "lakevec/ingest/text/spool.h"
+#include "lakevec/ingest/text/spooled_input.h"
 
 namespace lakevec {
 

@@ -15,10 +15,6 @@ namespace {
        store.root());
 }
 
-SideFolder DefaultSideFolder(const Store& store) {
-  return {store.file_system(), store.Path(kDefaultSideFolder)};
-}
-
 std::shared_ptr<const Definition> LoadDefinition(const Store& store, int64_t schema_id,
                                                  const Version* previous) {
   const Schema schema = store.ReadSchema(schema_id);
@@ -32,7 +28,7 @@ std::shared_ptr<const Definition> LoadDefinition(const Store& store, int64_t sch
 Table::Table(std::string_view location, const PointInTime& at, std::shared_ptr<FileSystem> files,
              std::optional<SideFolder> side_folder)
     : store_(std::make_shared<Store>(std::move(files), location)),
-      side_(side_folder ? std::move(*side_folder) : DefaultSideFolder(*store_)),
+      side_(side_folder ? std::move(*side_folder) : SideFolder::Of(*store_)),
       pinned_(!at.is_latest()) {
   if (pinned_) {
     store_->LatestSchemaId();  // Throws the right error if the location has no table.
@@ -44,7 +40,7 @@ Table::Table(std::string_view location, const PointInTime& at, std::shared_ptr<F
 
 Table::Table(std::string_view location, Schema schema, std::shared_ptr<FileSystem> files)
     : store_(std::make_shared<Store>(std::move(files), location)),
-      side_(DefaultSideFolder(*store_)),
+      side_(SideFolder::Of(*store_)),
       established_(false) {
   if (!store_->SchemaIds().empty() || !store_->snapshots().Ids().empty()) {
     FailExists(*store_);

@@ -84,6 +84,7 @@ DataFile::DataFile(std::string path, Opener open, const DataFileMeta& meta,
       rows_(meta.rows),
       definition_(std::move(definition)),
       vectors_(definition_->width()),
+      page_histories_(definition_->width()),
       hashes_(definition_->width()) {
   const std::vector<Field> old_fields = StoredFields(written_as);
   for (const Field& field : definition_->stored) {
@@ -97,15 +98,27 @@ DataFile::DataFile(std::string path, Opener open, const DataFileMeta& meta,
   });
 }
 
-DataFile::DataFile(std::string path, uint32_t rows, std::shared_ptr<const Definition> definition)
+DataFile::DataFile(std::string path, uint32_t rows, std::shared_ptr<const Definition> definition,
+                   bool remote, int64_t first_row_id)
     : path_(std::move(path)),
       open_([]() -> std::shared_ptr<const ByteSource> {
         Fail(Errc::kInvalidArgument, "it is not among the files that are searched");
       }),
-      remote_(false),
+      remote_(remote),
       rows_(rows),
+      first_row_id_(first_row_id),
       definition_(std::move(definition)),
-      written_as_(definition_->stored.size()) {}
+      written_as_(definition_->stored.size()),
+      hashes_(definition_->width()) {}
+
+void DataFile::CheckRows(Context& context) const {
+  for (const DataFile* file : StoredFiles()) file->Opened(context);
+}
+
+bool DataFile::is_open() const {
+  return std::ranges::all_of(StoredFiles(),
+                             [](const DataFile* file) { return file->opened_.is_loaded(); });
+}
 
 std::shared_ptr<const DataFile::OpenState> DataFile::Opened(Context& context) const {
   return opened_.Get(context.memory(), [&] {
@@ -169,10 +182,10 @@ Column DataFile::ReadChunk(Context& context, size_t column, size_t chunk, Reuse 
   return cached.Get(context.memory(), load)->column;
 }
 
-std::shared_ptr<const VectorPages> DataFile::Vectors(Context& context, size_t column) const {
+FileVectors DataFile::Vectors(Context& context, size_t column) const {
   const std::optional<Field>& stored = written_as_[column];
-  if (!stored) return nullptr;
-  return vectors_[column].Get(context.memory(), [&] {
+  if (!stored) return {};
+  auto pages = vectors_[column].Get(context.memory(), [&] {
     return WithDataFileErrors(path_, [&]() -> std::shared_ptr<VectorPages> {
       const DataType& wanted = definition_->stored[column].type;
       const auto dim = [](const DataType& type) { return type.is_float_vector() ? type.size : 0; };
@@ -180,22 +193,25 @@ std::shared_ptr<const VectorPages> DataFile::Vectors(Context& context, size_t co
         Fail(Errc::kUnsupported, "column '{}': reading {} as {} is not supported", stored->name,
              stored->type.ToString(), wanted.ToString());
       }
-      return Opened(context)->file->OpenVectors(stored->name, dim(wanted));
+      auto opened = Opened(context)->file->OpenVectors(stored->name, dim(wanted));
+      opened->KeepHistoryIn(page_histories_[column]);
+      return opened;
     });
   });
+  return {std::move(pages), 0, rows_};
 }
 
 void DataFile::ForEachChunk(Context& context, std::span<const size_t> columns,
                             const std::function<void(const Columns&)>& visit) const {
-  const auto open = Opened(context);
-  const size_t chunks = open->starts.size() - 1;
+  const size_t chunks = ChunkStarts(context).size() - 1;
   const size_t step = remote_ ? kChunksAtOnce : 1;
   for (size_t first = 0; first < chunks; first += step) {
     context.Check();
     std::vector<Columns> batches(std::min(step, chunks - first), Columns(written_as_.size()));
     ParallelIo(remote_, batches.size() * columns.size(), [&](size_t i) {
       const size_t column = columns[i % columns.size()];
-      batches[i / columns.size()][column] = Decode(*open, column, first + i / columns.size());
+      batches[i / columns.size()][column] =
+          ReadChunk(context, column, first + i / columns.size(), Reuse::kNo);
     });
     std::ranges::for_each(batches, visit);
   }

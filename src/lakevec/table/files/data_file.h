@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "lakevec/table/files/file_vectors.h"
 #include "lakevec/table/files/keys.h"
-#include "lakevec/table/parquet/vector_pages.h"
 
 namespace lakevec {
 
@@ -32,7 +32,8 @@ struct ValueHashes {
 // Whether a decoded chunk is likely to be needed again.
 enum class Reuse { kLikely, kNo };
 
-// Thread-safe. Columns are numbered as in Definition::stored.
+// Thread-safe. Columns are numbered as in Definition::stored. The virtual methods are those in
+// which a StitchedFile (stitched_file.h) differs.
 class DataFile {
  public:
   using Opener = std::function<std::shared_ptr<const ByteSource>()>;
@@ -41,28 +42,36 @@ class DataFile {
   DataFile(std::string path, Opener open, const DataFileMeta& meta,
            std::shared_ptr<const Definition> definition, const Schema& written_as,
            bool remote = false);
-  // A file that a payload lists but a read lacks. It has only its number of rows.
-  DataFile(std::string path, uint32_t rows, std::shared_ptr<const Definition> definition);
+  // A file that has only its number of rows, such as one that a payload lists but a read lacks.
+  DataFile(std::string path, uint32_t rows, std::shared_ptr<const Definition> definition,
+           bool remote = false, int64_t first_row_id = 0);
+  virtual ~DataFile() = default;
 
   const std::string& path() const { return path_; }
+  const std::shared_ptr<const Definition>& definition() const { return definition_; }
   bool remote() const { return remote_; }
   uint32_t rows() const { return rows_; }
+  int64_t first_row_id() const { return first_row_id_; }   // 0 without data evolution.
   const std::string& min_key() const { return min_key_; }  // Encoded by SortKey.
   const std::string& max_key() const { return max_key_; }
 
   // Throws kCorrupt unless the file has rows() rows, so that memory can be sized by that.
-  void CheckRows(Context& context) const { Opened(context); }
-  bool is_open() const { return opened_.is_loaded(); }
+  void CheckRows(Context& context) const;
+  bool is_open() const;
+  // The files in storage from which the rows are read.
+  virtual std::vector<const DataFile*> StoredFiles() const { return {this}; }
+  // Only for one of those.
   std::shared_ptr<const ByteSource> Source(Context& context) const;
 
   // A chunk is a Parquet row group or an ORC stripe. Returns the first row of each chunk, followed
   // by the file's row count.
-  std::vector<uint32_t> ChunkStarts(Context& context) const;
-  bool HasChunk(Context& context, size_t column, size_t chunk) const;  // Whether it is cached.
-  Column ReadChunk(Context& context, size_t column, size_t chunk, Reuse reuse) const;
+  virtual std::vector<uint32_t> ChunkStarts(Context& context) const;
+  // Whether the chunk is cached.
+  virtual bool HasChunk(Context& context, size_t column, size_t chunk) const;
+  virtual Column ReadChunk(Context& context, size_t column, size_t chunk, Reuse reuse) const;
 
-  // Returns random access to a searchable column, or null if the file predates the column.
-  std::shared_ptr<const VectorPages> Vectors(Context& context, size_t column) const;
+  // Returns random access to a searchable column. It is false if the file predates the column.
+  virtual FileVectors Vectors(Context& context, size_t column) const;
   std::shared_ptr<const Keys> ReadKeys(Context& context) const;
   std::shared_ptr<const RowStamps> ReadStamps(Context& context) const;
   // The column must not be nested.
@@ -80,6 +89,7 @@ class DataFile {
   Opener open_;
   bool remote_;
   uint32_t rows_;
+  int64_t first_row_id_ = 0;
   std::shared_ptr<const Definition> definition_;
   // Each stored column as the file has it, or empty if the file predates the column.
   std::vector<std::optional<Field>> written_as_;
@@ -87,7 +97,9 @@ class DataFile {
   std::string max_key_;
   Cached<OpenState> opened_;
   std::vector<Cached<VectorPages>> vectors_;  // By column.
-  std::vector<Cached<ValueHashes>> hashes_;   // By column.
+  // By column. Each is guarded by the loading of its element of `vectors_`.
+  mutable std::vector<std::shared_ptr<VectorPages::History>> page_histories_;
+  std::vector<Cached<ValueHashes>> hashes_;  // By column.
   Cached<Keys> keys_;
   Cached<RowStamps> stamps_;
 };

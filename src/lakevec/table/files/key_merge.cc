@@ -19,8 +19,8 @@ KeyMerger::KeyMerger(Context& context, std::span<const Part> parts, std::span<co
 bool KeyMerger::SeekLiveRow(RunCursor& cursor) {
   for (RowRef& row = cursor.row; row.source < cursor.end_part; row = {row.source + 1, 0}) {
     const Part& part = parts_[row.source];
-    while (row.position < part.file->rows() && part.Hides(row.position)) ++row.position;
-    if (row.position == part.file->rows()) {
+    row.position = part.NextLive(row.position);
+    if (row.position >= part.file->rows()) {
       cursor.keys = nullptr;
       continue;
     }

@@ -1,6 +1,7 @@
 #include "lakevec/table/files/part.h"
 
 #include <functional>
+#include <set>
 
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/base/read_meter.h"
@@ -49,6 +50,13 @@ Part AllHidden(std::shared_ptr<const DataFile> file) {
   return {std::move(file), std::move(hidden)};
 }
 
+std::shared_ptr<const Bitmap> SliceHidden(const std::shared_ptr<const Bitmap>& hidden,
+                                          uint32_t first, uint32_t rows) {
+  if (!hidden || hidden->size() == rows) return hidden;
+  auto slice = std::make_shared<const Bitmap>(hidden->Slice(first, rows));
+  return slice->count() > 0 ? slice : nullptr;
+}
+
 void LoadVectors(Context& context, std::span<const Part> parts, size_t column,
                  std::span<const RowRef> rows) {
   if (!AnyRemote(parts)) return;
@@ -61,8 +69,8 @@ void LoadVectors(Context& context, std::span<const Part> parts, size_t column,
   std::erase_if(sources, [&](uint32_t source) {
     const DataFile& file = *parts[source].file;
     std::ranges::sort(positions[source]);
-    const auto pages = file.is_open() ? file.Vectors(context, column) : nullptr;
-    return pages && pages->Has(positions[source]);
+    const auto pages = file.is_open() ? file.Vectors(context, column) : FileVectors();
+    return pages && pages.Has(positions[source]);
   });
   ParallelIo(true, sources.size(), [&](size_t i) {
     const std::vector<uint32_t>& own = positions[sources[i]];
@@ -71,24 +79,28 @@ void LoadVectors(Context& context, std::span<const Part> parts, size_t column,
         const auto found = std::ranges::lower_bound(own, row);
         return found == own.end() ? RowRef::kNull : *found;
       };
-      pages->Load(context, 0, next, context.memory().lookahead() / rows.size() * own.size());
+      pages.Load(context, 0, next, context.memory().lookahead() / rows.size() * own.size());
     }
   });
 }
 
 uint32_t LoadVectorsFrom(Context& context, const Part& part, size_t column, uint32_t first) {
-  const auto pages = part.live_rows() > 0 ? part.file->Vectors(context, column) : nullptr;
+  const auto pages = part.live_rows() > 0 ? part.file->Vectors(context, column) : FileVectors();
   if (!pages) return part.file->rows();
-  return pages->Load(
+  return pages.Load(
       context, first, [&](uint32_t row) { return part.NextLive(row); },
       context.memory().lookahead());
 }
 
 void ReleaseLargeFiles(Context& context, std::span<const Part> parts) {
-  std::vector<std::shared_ptr<const ByteSource>> sources;
+  std::set<std::shared_ptr<const ByteSource>> sources;
   uint64_t bytes = 0;
   for (const Part& part : parts) {
-    if (part.file->is_open()) bytes += sources.emplace_back(part.file->Source(context))->size();
+    for (const DataFile* file : part.file->StoredFiles()) {
+      if (!file->is_open()) continue;
+      const auto [source, is_new] = sources.insert(file->Source(context));
+      if (is_new) bytes += (*source)->size();
+    }
   }
   if (bytes <= context.memory().ShareFor(share::kMappedFiles)) return;
   for (const auto& source : sources) source->ReleasePages({0, source->size()});

@@ -25,6 +25,9 @@ struct Part {
 };
 
 Part AllHidden(std::shared_ptr<const DataFile> file);
+// The bits of `hidden`, which may be null, for `rows` rows from `first` on. Null if none is set.
+std::shared_ptr<const Bitmap> SliceHidden(const std::shared_ptr<const Bitmap>& hidden,
+                                          uint32_t first, uint32_t rows);
 
 // Finds the vectors of rows of some parts, which must outlive it. For one thread.
 class VectorLocator {
@@ -36,7 +39,7 @@ class VectorLocator {
   RawVector operator()(RowRef row) {
     auto& pages = pages_[row.source];
     if (!pages) pages = parts_[row.source].file->Vectors(context_, column_);
-    return pages ? pages->Row(context_, row.position, dim_, pins_) : nullptr;
+    return pages ? pages.Row(context_, row.position, dim_, pins_) : nullptr;
   }
   void Release() { pins_.clear(); }
 
@@ -45,7 +48,7 @@ class VectorLocator {
   std::span<const Part> parts_;
   size_t column_;
   size_t dim_;
-  std::vector<std::shared_ptr<const VectorPages>> pages_;
+  std::vector<FileVectors> pages_;
   Pins pins_;
 };
 

@@ -116,9 +116,11 @@ class OrcFile final : public ColumnarFile {
     return batch->column(0);
   }
 
-  std::unique_ptr<VectorPages> OpenVectors(const std::string& column,
-                                           size_t /*dim*/) const override {
-    Fail(Errc::kUnsupported, "column '{}': vectors in ORC files are not supported", column);
+  std::unique_ptr<VectorPages> OpenVectors(const std::string& column, size_t dim) const override {
+    const auto read = [source = source_, column](size_t chunk) {
+      return OrcFile(source).Read(column, chunk);
+    };
+    return std::make_unique<VectorPages>(source_, ChunkSizes(), read, dim);
   }
 
  private:

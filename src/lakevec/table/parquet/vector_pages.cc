@@ -1,5 +1,7 @@
 #include "lakevec/table/parquet/vector_pages.h"
 
+#include <arrow/array/array_nested.h>
+#include <arrow/array/array_primitive.h>
 #include <arrow/io/memory.h>
 #include <parquet/column_page.h>
 #include <parquet/column_reader.h>
@@ -13,6 +15,7 @@
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
+#include "lakevec/io/spool.h"
 
 namespace lakevec {
 
@@ -26,10 +29,47 @@ struct VectorPages::DecodedPage {
   Blob page;                     // Owns `values`, unless they are mapped or in `copy`.
   std::vector<float> copy;
   std::vector<Extent> rows;  // Empty if all rows are vectors of the column's dimension.
+  Blob spilled_rows;         // In a spilled page, these take the place of `rows`.
+  Blob spilled_values;       // And these own `values`.
+
+  std::span<const Extent> extents() const {
+    if (!spilled_rows.owner) return rows;
+    return {reinterpret_cast<const Extent*>(spilled_rows.bytes.data()),
+            spilled_rows.bytes.size() / sizeof(Extent)};
+  }
+
+  // Returns a page with the same rows that holds none of them in memory, or null.
+  std::shared_ptr<const DecodedPage> Spilled() const {
+    const std::optional<Blob> floats = TrySpill(AsBytes<float>(copy));
+    const std::optional<Blob> extents = floats ? TrySpill(AsBytes<Extent>(rows)) : std::nullopt;
+    if (!floats || !extents) return nullptr;
+    return std::make_shared<DecodedPage>(DecodedPage{
+        .values = floats->bytes.data(), .spilled_rows = *extents, .spilled_values = *floats});
+  }
 
   size_t MemoryBytes() const {
     return page.bytes.size() + copy.size() * sizeof(float) + rows.size() * sizeof(Extent);
   }
+};
+
+struct VectorPages::History {
+  std::shared_ptr<const DecodedPage> FindSpilled(size_t page) {
+    const std::lock_guard lock(mutex);
+    const auto found = decoded_pages.find(page);
+    return found != decoded_pages.end() ? found->second : nullptr;
+  }
+
+  // Returns `decoded`, or its spilled form if the page has been decoded before.
+  std::shared_ptr<const DecodedPage> Record(size_t page,
+                                            std::shared_ptr<const DecodedPage> decoded) {
+    const std::lock_guard lock(mutex);
+    const auto [known, is_new] = decoded_pages.try_emplace(page);
+    if (!is_new && !known->second) known->second = decoded->Spilled();
+    return known->second ? known->second : std::move(decoded);
+  }
+
+  std::mutex mutex;  // Guards `decoded_pages`, whose values are null unless they were spilled.
+  std::map<size_t, std::shared_ptr<const DecodedPage>> decoded_pages;
 };
 
 VectorPages::VectorPages(std::shared_ptr<const ByteSource> source,
@@ -75,21 +115,43 @@ VectorPages::VectorPages(std::shared_ptr<const ByteSource> source,
               end - pages[p].first_row_index);
     }
   }
-  const uint32_t rows = first_rows_.back();
-  if (rows != footer_->num_rows()) {
+  if (first_rows_.back() != footer_->num_rows()) {
     Fail(Errc::kCorrupt, "{}: its pages do not add up to its rows", name_);
   }
+  IndexPages();
+}
 
+VectorPages::VectorPages(std::shared_ptr<const ByteSource> source,
+                         std::span<const int64_t> chunk_rows, std::function<Column(size_t)> read,
+                         size_t dim)
+    : source_(std::move(source)),
+      name_(source_->name()),
+      read_chunk_(std::move(read)),
+      row_bytes_(dim * sizeof(float)) {
+  for (const int64_t rows : chunk_rows) {
+    AddPage({.size = source_->size() / chunk_rows.size()}, rows);
+  }
+  IndexPages();
+}
+
+void VectorPages::IndexPages() {
+  const uint32_t rows = first_rows_.back();
   directory_shift_ = static_cast<int>(std::bit_width(rows / (2 * page_ranges_.size() + 1)));
   for (uint32_t page = 0; page < page_ranges_.size(); ++page) {
     directory_.resize(CeilDiv(first_rows_[page + 1], size_t{1} << directory_shift_), page);
   }
   dense_values_ = std::vector<std::atomic<const char*>>(page_ranges_.size());
   decoded_ = std::vector<Cached<DecodedPage>>(page_ranges_.size());
+  history_ = std::make_shared<History>();
+}
+
+void VectorPages::KeepHistoryIn(std::shared_ptr<History>& kept) {
+  if (!kept) kept = history_;
+  history_ = kept;
 }
 
 void VectorPages::AddPage(PageRange range, int64_t rows) {
-  if (rows < 0 || rows > footer_->num_rows() - first_rows_.back()) {
+  if (rows < 0 || rows > int64_t{INT32_MAX} - first_rows_.back()) {
     Fail(Errc::kCorrupt, "{}: a page claims {} rows", name_, rows);
   }
   page_ranges_.push_back(range);
@@ -221,6 +283,36 @@ std::shared_ptr<VectorPages::DecodedPage> VectorPages::Decode(size_t page,
   return decoded;
 }
 
+std::shared_ptr<VectorPages::DecodedPage> VectorPages::FromLists(size_t page,
+                                                                 const Column& lists) const {
+  const auto* rows = dynamic_cast<const arrow::ListArray*>(lists.get());
+  const auto* floats =
+      rows ? dynamic_cast<const arrow::FloatArray*>(rows->values().get()) : nullptr;
+  const auto* doubles =
+      rows ? dynamic_cast<const arrow::DoubleArray*>(rows->values().get()) : nullptr;
+  if ((floats == nullptr && doubles == nullptr) ||
+      rows->length() != first_rows_[page + 1] - first_rows_[page]) {
+    Fail(Errc::kCorrupt, "the rows from {} on are not lists of floats", first_rows_[page]);
+  }
+  const arrow::Array& elements = *rows->values();
+  auto decoded = std::make_shared<DecodedPage>();
+  if (floats != nullptr) {
+    decoded->copy.assign(floats->raw_values(), floats->raw_values() + elements.length());
+  } else {
+    decoded->copy.assign(doubles->raw_values(), doubles->raw_values() + elements.length());
+  }
+  decoded->values = reinterpret_cast<const char*>(decoded->copy.data());
+  for (int64_t row = 0; row < rows->length(); ++row) {
+    const uint32_t first = rows->value_offset(row);
+    uint32_t length = rows->IsNull(row) ? 0 : rows->value_length(row);
+    for (uint32_t i = 0; elements.null_count() > 0 && i < length; ++i) {
+      if (elements.IsNull(first + i)) length = 0;
+    }
+    decoded->rows.push_back({first, length});
+  }
+  return decoded;
+}
+
 std::shared_ptr<VectorPages::DecodedPage> VectorPages::Parse(size_t page, const Blob& bytes) const {
   if (row_bytes_ == 0) return Decode(page, bytes);
   const std::string_view plain = PlainValues(page, bytes);
@@ -239,17 +331,17 @@ std::shared_ptr<VectorPages::DecodedPage> VectorPages::Parse(size_t page, const 
 
 std::shared_ptr<const VectorPages::DecodedPage> VectorPages::LoadPage(Context& context, size_t page,
                                                                       const Blob* bytes) const {
-  const auto load = [&] {
-    return Parse(
-        page, bytes != nullptr ? *bytes : Read(page_ranges_[page].offset, page_ranges_[page].size));
+  const auto load = [&]() -> std::shared_ptr<const DecodedPage> {
+    if (auto spilled = history_->FindSpilled(page)) return spilled;
+    const PageRange& range = page_ranges_[page];
+    auto decoded = read_chunk_
+                       ? FromLists(page, read_chunk_(page))
+                       : Parse(page, bytes != nullptr ? *bytes : Read(range.offset, range.size));
+    return decoded->copy.empty() ? decoded : history_->Record(page, decoded);
   };
   return decoded_[page].Get(context.memory(), [&] {
     return WithErrorContext(name_, [&] { return CatchForeign(name_, Errc::kCorrupt, load); });
   });
-}
-
-bool VectorPages::Has(std::span<const uint32_t> rows) const {
-  return std::ranges::all_of(rows, [&](uint32_t row) { return IsLoaded(PageOf(row)); });
 }
 
 uint32_t VectorPages::Load(Context& context, uint32_t first,
@@ -260,7 +352,12 @@ uint32_t VectorPages::Load(Context& context, uint32_t first,
     const size_t page = PageOf(row);
     row = next(first_rows_[page + 1]);
     total += page_ranges_[page].size;
-    if (!IsLoaded(page)) missing.Add(page, {page_ranges_[page].offset, page_ranges_[page].size});
+    if (IsLoaded(page)) continue;
+    if (read_chunk_) {
+      LoadPage(context, page);
+    } else {
+      missing.Add(page, {page_ranges_[page].offset, page_ranges_[page].size});
+    }
   }
   missing.Run(context, *source_,
               [&](size_t page, const Blob& stored) { LoadPage(context, page, &stored); });
@@ -270,15 +367,16 @@ uint32_t VectorPages::Load(Context& context, uint32_t first,
 RawVector VectorPages::RowThroughCache(Context& context, size_t page, size_t index, size_t dim,
                                        Pins& pins) const {
   const auto decoded = LoadPage(context, page);
-  const bool is_dense = decoded->rows.empty();
-  if (!is_dense && (decoded->rows[index].length != dim || dim == 0)) return nullptr;
+  const auto extents = decoded->extents();
+  const bool is_dense = extents.empty();
+  if (!is_dense && (extents[index].length != dim || dim == 0)) return nullptr;
   if (pins.empty() || pins.back() != decoded) pins.push_back(decoded);
-  return decoded->values + (is_dense ? index * dim : decoded->rows[index].first) * sizeof(float);
+  return decoded->values + (is_dense ? index * dim : extents[index].first) * sizeof(float);
 }
 
 size_t VectorPages::Length(Context& context, uint32_t row) const {
   const size_t page = PageOf(row);
-  return LoadPage(context, page)->rows.at(row - first_rows_[page]).length;
+  return LoadPage(context, page)->extents()[row - first_rows_[page]].length;
 }
 
 size_t VectorPages::UsualLength(Context& context) const {
@@ -288,7 +386,7 @@ size_t VectorPages::UsualLength(Context& context) const {
   for (size_t page = 0, seen = 0; page < page_ranges_.size() && seen < kSampleRows; ++page) {
     context.Check();
     const auto decoded = LoadPage(context, page);
-    for (const DecodedPage::Extent row : decoded->rows) {
+    for (const DecodedPage::Extent row : decoded->extents()) {
       if (row.length == 0) continue;
       ++rows_by_length[row.length];
       ++seen;

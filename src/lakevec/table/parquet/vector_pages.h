@@ -7,7 +7,10 @@
 // is first used.
 //
 // An ARRAY column is read in the same way, but its rows may have any length, and doubles are
-// narrowed to floats.
+// narrowed to floats. In an ORC file, each stripe is a page, which Arrow decodes.
+//
+// A page that must be decoded a second time shows that the column does not fit the cache. It is
+// then spilled to a temporary file, from which rows cost as little as from lakevec's own files.
 #pragma once
 
 #include <atomic>
@@ -18,6 +21,7 @@
 #include "lakevec/base/byte_source.h"
 #include "lakevec/base/context.h"
 #include "lakevec/simd/kernels.h"
+#include "lakevec/table/columns/columns.h"
 
 namespace parquet {
 class FileMetaData;
@@ -38,8 +42,16 @@ class VectorPages {
   // `leaf` numbers the Parquet column of the vectors' elements. `dim` is 0 for an ARRAY.
   VectorPages(std::shared_ptr<const ByteSource> source,
               std::shared_ptr<parquet::FileMetaData> footer, int leaf, size_t dim);
+  // For a file of another format. read(i) gives chunk i as lists, of which it has chunk_rows[i].
+  VectorPages(std::shared_ptr<const ByteSource> source, std::span<const int64_t> chunk_rows,
+              std::function<Column(size_t)> read, size_t dim);
 
   size_t MemoryBytes() const;
+
+  // Which pages have been decoded, and those that were spilled. The cache may evict this object
+  // itself, so the file's owner keeps that in `kept`. Call this before the object is used.
+  struct History;
+  void KeepHistoryIn(std::shared_ptr<History>& kept);
 
   // Null if the row has no vector of `dim` elements. Valid while both this object and `pins` live.
   RawVector Row(Context& context, uint32_t row, size_t dim, Pins& pins) const {
@@ -55,8 +67,8 @@ class VectorPages {
   // For an ARRAY: the commonest length among the first rows that have one, or 0 if none has.
   size_t UsualLength(Context& context) const;
 
-  // Whether the pages of all `rows` are loaded, so that Row needs no I/O for them.
-  bool Has(std::span<const uint32_t> rows) const;
+  // Whether the row's page is loaded, so that Row needs no I/O for it.
+  bool Has(uint32_t row) const { return IsLoaded(PageOf(row)); }
   // Loads in one batch the pages of the wanted rows from `first` on. next(row) must return the
   // first wanted row at or after `row`. Stops after about `bytes`, and returns the row at which to
   // resume.
@@ -81,12 +93,14 @@ class VectorPages {
     return dense_values_[page] != nullptr || decoded_[page].is_loaded();
   }
   void AddPage(PageRange range, int64_t rows);
+  void IndexPages();
   Blob Read(uint64_t offset, uint64_t size) const;
   std::unique_ptr<parquet::PageReader> OpenPage(size_t page, const Blob& bytes) const;
   std::string_view PlainValues(size_t page, const Blob& bytes) const;
   template <typename Reader>
   void ReadRows(size_t page, Reader& reader, DecodedPage& out) const;
   std::shared_ptr<DecodedPage> Decode(size_t page, const Blob& bytes) const;
+  std::shared_ptr<DecodedPage> FromLists(size_t page, const Column& lists) const;
   std::shared_ptr<DecodedPage> Parse(size_t page, const Blob& bytes) const;
   // `bytes` holds the stored page if the caller has already read it, and is otherwise null.
   std::shared_ptr<const DecodedPage> LoadPage(Context& context, size_t page,
@@ -97,9 +111,10 @@ class VectorPages {
   std::shared_ptr<const ByteSource> source_;
   const std::string& name_;
   Blob mapped_;  // The whole file, or empty if it cannot be mapped.
-  std::shared_ptr<parquet::FileMetaData> footer_;
-  int leaf_;
-  size_t row_bytes_;  // 0 for an ARRAY.
+  std::shared_ptr<parquet::FileMetaData> footer_;  // Null unless the file is Parquet.
+  int leaf_ = 0;
+  std::function<Column(size_t)> read_chunk_;  // Empty if it is.
+  size_t row_bytes_;                          // 0 for an ARRAY.
   std::vector<PageRange> page_ranges_;
   std::vector<uint32_t> first_rows_ = {0};  // Each page's first row, then the row count.
   std::vector<uint32_t> directory_;         // The page of every (1 << directory_shift_)-th row.
@@ -107,6 +122,7 @@ class VectorPages {
   // The values of each page that has been found to be mapped, plain and without nulls.
   mutable std::vector<std::atomic<const char*>> dense_values_;
   std::vector<Cached<DecodedPage>> decoded_;
+  std::shared_ptr<History> history_;
   mutable std::atomic<int64_t> usual_length_ = -1;  // Negative until it is measured.
 };
 

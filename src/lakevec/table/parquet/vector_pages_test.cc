@@ -7,6 +7,7 @@
 
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
+#include "lakevec/io/spool.h"
 #include "lakevec/table/files/data_file_writer.h"
 #include "lakevec/table/parquet/columnar_file.h"
 #include "lakevec/table/testing.h"
@@ -95,6 +96,31 @@ TEST(VectorPages, OtherWritersFilesAreDecodedWhereTheyMustBe) {
     EXPECT_FALSE(
         reads_in_place([](Settings& s) { s.encoding(parquet::Encoding::BYTE_STREAM_SPLIT); }));
   }
+}
+
+TEST(VectorPages, PagesThatAreDecodedTwiceLeaveTheCache) {
+  if (!TrySpill("x")) GTEST_SKIP() << "TMPDIR is in memory, or is nearly full";
+  const Vectors vectors = MixedVectors();
+  Settings settings;
+  settings.disable_dictionary()->enable_write_page_index()->compression(parquet::Compression::ZSTD);
+  const std::string file = WriteWithArrow(vectors, settings);
+  std::shared_ptr<VectorPages::History> history;
+  std::vector<size_t> cached_bytes;
+  for (int pass = 0; pass < 3; ++pass) {
+    Runtime runtime{ThreadPool(1), MemoryBudget(64 << 20)};
+    Context context(nullptr, runtime);
+    const auto pages = OpenColumnarFile(MemorySource("x.parquet", {file}))->OpenVectors("v", 2);
+    pages->KeepHistoryIn(history);
+    for (uint32_t row = 0; row < vectors.size(); ++row) {
+      Pins pins;
+      const auto* found = static_cast<const float*>(pages->Row(context, row, 2, pins));
+      ASSERT_EQ(found != nullptr ? std::optional(std::vector(found, found + 2)) : std::nullopt,
+                vectors[row]);
+    }
+    cached_bytes.push_back(runtime.memory.cached_bytes());
+  }
+  EXPECT_LT(cached_bytes[1], cached_bytes[0] / 10);
+  EXPECT_EQ(cached_bytes[2], cached_bytes[1]);
 }
 
 TEST(VectorPages, AVectorOfTheWrongLengthNamesItsRow) {

@@ -6,6 +6,7 @@
 #include "lakevec/base/text.h"
 #include "lakevec/format/json.h"
 #include "lakevec/table/read/scan.h"
+#include "lakevec/table/side/global_index.h"
 #include "lakevec/table/side/searched_field.h"
 
 namespace lakevec {
@@ -44,11 +45,12 @@ void DescribeBucket(Context& context, const Bucket& bucket, TableInfo& info) {
     }
     LevelInfo& level = info.levels.back();
     for (uint32_t i = run.begin; i < run.end; ++i) {
-      const DataFileMeta& file = bucket.files()[i].file;
+      const Part& part = tree->parts[i];
+      level.rows += part.file->rows();
+      level.deleted_rows += part.file->rows() - static_cast<int64_t>(part.live_rows());
+      if (bucket.definition()->evolves) continue;
       ++level.files;
-      level.rows += file.rows;
-      level.deleted_rows += file.rows - static_cast<int64_t>(tree->parts[i].live_rows());
-      level.bytes += file.size;
+      level.bytes += bucket.files()[i].file.size;
     }
     const Segment* segment = bucket.coverage().FindSegment(run.level);
     if (segment == nullptr) continue;
@@ -58,10 +60,14 @@ void DescribeBucket(Context& context, const Bucket& bucket, TableInfo& info) {
       info.indexed_rows += static_cast<int64_t>(tree->parts[part].live_rows());
     }
   }
+  // Under data evolution, parts are not files, and all are shown as one level.
+  if (!bucket.definition()->evolves || bucket.runs().empty()) return;
+  info.levels.back().files = std::ssize(bucket.files());
+  for (const ManifestEntry& entry : bucket.files()) info.levels.back().bytes += entry.file.size;
 }
 
-SideIndexInfo DescribeSide(Context& context, const SideCoverage& coverage,
-                           const SideFolder& folder) {
+SideIndexInfo DescribeSegments(Context& context, const ColumnCoverage& coverage,
+                               const SideFolder& folder) {
   const SideColumn& column = coverage.column();
   SideIndexInfo info{coverage.field().name, column.metric, column.type, folder.path(),
                      std::ssize(column.segments)};
@@ -69,6 +75,7 @@ SideIndexInfo DescribeSide(Context& context, const SideCoverage& coverage,
   for (const Segment& segment : coverage.segments()) {
     info.bytes += segment.file->size;
     info.skipped_rows += segment.sources.meta.rows() - segment.file->rows;
+    if (!segment.is_side && segment.HasFormerMetric(context)) continue;
     if (segment.payload && !TrySidePayload(segment, [&] { segment.payload->Open(context); }))
       continue;
     for (const uint32_t part : segment.sources.parts) {
@@ -86,12 +93,16 @@ void DescribeVectors(Context& context, const VersionPtr& version, SideIndex& sid
     info.dimension = static_cast<int32_t>(searched->field.dim);
     info.metric = MetricName(searched->field.metric);
     info.index = searched->field.index;
+    if (searched->coverage && !searched->has_side_index()) {
+      info.indexed_rows =
+          DescribeSegments(context, *searched->coverage, side.folder()).indexed_rows;
+    }
   }
   const auto view = side.Current(context, *version);
   for (const SideColumn& column : view->columns()) {
     if (column.type.empty() || !FindSideColumn(*version->definition, column)) continue;
     const SideIndexInfo& described = info.side_indexes.emplace_back(
-        DescribeSide(context, *side.Cover(version, view, column), side.folder()));
+        DescribeSegments(context, *side.Cover(version, view, column), side.folder()));
     if (described.column != info.vector) continue;
     info.indexed_rows = described.indexed_rows;
     info.skipped_rows = described.skipped_rows;
@@ -120,6 +131,17 @@ TableInfo Describe(Context& context, const VersionPtr& shared, SideIndex& side) 
   for (const auto& [id, bucket] : version.buckets) DescribeBucket(context, *bucket, info);
   DescribeVectors(context, shared, side, info);
   return info;
+}
+
+std::string DescribeVectorColumn(Context& context, const VersionPtr& version, SideIndex& side,
+                                 const std::optional<std::string>& name) {
+  const VectorField field = ResolveSearchedField(context, version, side, name).field;
+  const std::string index =
+      field.index.empty() ? GlobalIndexType(*version, field.column) : field.index;
+  return WriteReport({{"vector", field.name},
+                      {"dimension", OrNull(field.dim)},
+                      {"metric", MetricName(field.metric)},
+                      {"index", OrNull(index)}});
 }
 
 double TableInfo::deleted_share() const {

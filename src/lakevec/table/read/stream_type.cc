@@ -1,7 +1,5 @@
 #include "lakevec/table/read/stream_type.h"
 
-#include <algorithm>
-
 #include "lakevec/table/columns/arrow_types.h"
 #include "lakevec/table/columns/timestamps.h"
 #include "lakevec/table/version/row_selection.h"
@@ -9,16 +7,15 @@
 namespace lakevec {
 namespace {
 
-bool KnownToFitNanoseconds(const Bucket& bucket, size_t column) try {
+bool KnownToFitNanoseconds(const Bucket& bucket, size_t column) {
   const auto fits = [](const Datum& bound) {
     return !IsNull(bound) && FitsNanoseconds(std::get<Int128>(bound));
   };
-  return std::ranges::all_of(bucket.visible_files(), [&](const ManifestEntry& entry) {
-    const Bounds bounds = FileBounds(bucket, entry.file)[column];
-    return !bounds.may_be_set || (fits(bounds.min) && fits(bounds.max));
-  });
-} catch (const Error&) {
-  return false;  // Statistics that do not decode prove nothing.
+  for (size_t part = 0; part < bucket.visible_parts().size(); ++part) {
+    const Bounds bounds = PartBounds(bucket, part, column);
+    if (bounds.may_be_set && !(fits(bounds.min) && fits(bounds.max))) return false;
+  }
+  return true;
 }
 
 }  // namespace

@@ -10,7 +10,8 @@ void WarmColumns(Context& context, const Definition& definition, const DataFile&
   const size_t chunks = file.ChunkStarts(context).size() - 1;
   ParallelReads(context, file.remote(), chunks * definition.width(), [&](size_t i) {
     const size_t column = i % definition.width();
-    if (definition.stored[column].type.is_searchable() || !context.memory().has_room()) return;
+    const DataType& type = definition.stored[column].type;
+    if (type.is_searchable() || type.is_blob() || !context.memory().has_room()) return;
     file.ReadChunk(context, column, i / definition.width(), Reuse::kLikely);
   });
 }
@@ -21,11 +22,11 @@ void WarmVectors(Context& context, size_t column, const Part& part) {
   }
 }
 
-void WarmSide(Context& context, const SideCoverage& coverage) {
+void WarmSegments(Context& context, const ColumnCoverage& coverage) {
   coverage.Select(context, nullptr);
   for (const Segment& segment : coverage.segments()) {
-    if (segment.payload)
-      TrySidePayload(segment, [&] { segment.payload->Open(context)->Warm(context); });
+    if (!segment.payload || (!segment.is_side && segment.HasFormerMetric(context))) continue;
+    TrySidePayload(segment, [&] { segment.payload->Open(context)->Warm(context); });
   }
 }
 
@@ -44,11 +45,11 @@ void Warm(Context& context, const VersionPtr& version, SideIndex& side) {
     }
   }
   for (const Part& part : parts) {
-    part.file->Source(context)->Warm();
+    for (const DataFile* file : part.file->StoredFiles()) file->Source(context)->Warm();
     WarmColumns(context, definition, *part.file);
   }
   const std::optional<SearchedField> searched = FindSearchedField(context, version, side);
-  if (searched && searched->side) WarmSide(context, *searched->side);
+  if (searched && searched->coverage) WarmSegments(context, *searched->coverage);
   for (size_t i = 0; searched && i < parts.size(); ++i) {
     WarmVectors(context, searched->field.column, parts[i]);
     context.Advance(parts[i].live_rows());

@@ -24,21 +24,34 @@ void CheckType(const std::string& column, const DataType& type, bool top_level) 
       Fail(Errc::kUnsupported, "column '{}' has {} dimensions; the limits are 1 and {}", column,
            type.size, kMaxDimension);
     }
+  } else if (type.is_blob()) {
+    Fail(Errc::kUnsupported, "column '{}': the type BLOB is not supported here", column);
   } else if (type.is_timestamp() && type.size > 9) {
     Fail(Errc::kInvalidArgument, "column '{}' is {}; the finest is 9", column, type.ToString());
   }
   for (const Field& child : type.children) CheckType(column, child.type, false);
 }
 
+bool IsOn(const Schema& schema, const std::string& option) {
+  return Lower(Trim(Options(schema.options).Text(option, ""))) == "true";
+}
+
+bool HasDataEvolution(const Schema& schema) {
+  return schema.primary_keys.empty() && IsOn(schema, "data-evolution.enabled");
+}
+
 // Validates `schema` before the other members of Definition are derived from it.
 Schema Checked(Schema schema) {
   RefuseUnsupportedOptions(schema.options, Access::kRead);
+  const bool evolves = HasDataEvolution(schema);
+  if (!evolves) RefuseUnsupportedOptions(schema.options, Access::kReadWithoutEvolution);
   std::set<std::string_view> names;
   for (const Field& field : schema.fields) {
     if (!names.insert(field.name).second) {
       Fail(Errc::kInvalidArgument, "two columns are named '{}'", field.name);
     }
-    CheckType(field.name, field.type, true);
+    // Such a BLOB is in files of its own, so the other columns can be read without it.
+    if (!evolves || !field.type.is_blob()) CheckType(field.name, field.type, true);
   }
   return schema;
 }
@@ -76,8 +89,28 @@ std::vector<Field> StoredFields(const Schema& schema) {
   return fields;
 }
 
+std::vector<Field> WrittenFields(const Schema& written_as, const DataFileMeta& file) {
+  std::vector<Field> fields;
+  if (file.write_columns) {
+    for (const std::string& name : *file.write_columns) {
+      const auto field = std::ranges::find(written_as.fields, name, &Field::name);
+      if (field != written_as.fields.end()) fields.push_back(*field);  // Others are system columns.
+    }
+    return fields;
+  }
+  fields = written_as.fields;
+  if (IsOn(written_as, "data-evolution.write-cols-optimization.enabled")) {
+    const bool has_vector_files = written_as.options.contains("vector.file.format");
+    std::erase_if(fields, [&](const Field& field) {
+      return field.type.is_blob() || (has_vector_files && field.type.kind == TypeKind::kVector);
+    });
+  }
+  return fields;
+}
+
 Definition::Definition(Schema table_schema)
     : schema(Checked(std::move(table_schema))),
+      evolves(HasDataEvolution(schema)),
       options(TableOptions::Parse(schema.options)),
       stored(StoredFields(schema)),
       primary_key(KeyColumns(schema, "primary key", schema.primary_keys)),

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "lakevec/format/manifest.h"
 #include "lakevec/format/partition_path.h"
 #include "lakevec/format/schema.h"
 #include "lakevec/table/schema/index_definition.h"
@@ -48,6 +49,9 @@ struct Definition {
   std::vector<size_t> Select(const std::optional<std::vector<std::string>>& names) const;
 
   Schema schema;
+  // Whether this is an append table with data evolution, in which a row's columns may lie in
+  // several files: see row_id_slices.h.
+  bool evolves;
   TableOptions options;
   std::vector<Field> stored;  // The table's columns, and then _SEQUENCE_NUMBER and _VALUE_KIND.
   ColumnSet primary_key;
@@ -68,5 +72,8 @@ using SchemaEdit = std::function<void(const Definition& old, Schema& next)>;
 
 // The stored fields of a schema: see Definition::stored.
 std::vector<Field> StoredFields(const Schema& schema);
+
+// The columns that `file` holds, in its order. It was written with the schema `written_as`.
+std::vector<Field> WrittenFields(const Schema& written_as, const DataFileMeta& file);
 
 }  // namespace lakevec

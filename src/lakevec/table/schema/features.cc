@@ -22,7 +22,7 @@ constexpr auto kRules = std::to_array<FeatureRule>({
     {kRead, "type", "table"},
     {kRead, "branch", "main"},
     {kRead, "chain-table.enabled", "false"},
-    {kRead, "data-evolution.enabled", "false"},
+    {kRead, "data-evolution.nested-field.enabled", "false"},
     {kRead, "deletion-vectors.merge-on-read", "false"},
     {kRead, "manifest.format", "avro"},
     {kRead, "*.map.storage-layout", "default"},
@@ -30,11 +30,14 @@ constexpr auto kRules = std::to_array<FeatureRule>({
     {kRead, "postpone.merge-on-read", "false"},
     {kRead, "primary-key.nullable", "false"},
     {kRead, "query-auth.enabled", "false"},
-    {kRead, "row-tracking.enabled", "false"},
     {kRead, "scan.fallback-branch", ""},
     {kRead, "scan.primary-branch", ""},
     {kRead, "sequence.snapshot-ordering", "false"},
-    {kRead, "vector.file.format", ""},
+    {kRead, "video-frame-field", ""},
+
+    {kReadWithoutEvolution, "data-evolution.enabled", "false"},
+    {kReadWithoutEvolution, "row-tracking.enabled", "false"},
+    {kReadWithoutEvolution, "vector.file.format", ""},
 
     {kWrite, "bucket-function.type", "default"},
     {kWrite, "changelog-producer", "none"},
@@ -66,7 +69,7 @@ bool Matches(std::string_view pattern, std::string_view key) {
 }  // namespace
 
 void RefuseUnsupportedOptions(const Properties& options, Access access) {
-  constexpr std::array kVerbs = {"read", "write", "expire", "tag"};
+  constexpr std::array kVerbs = {"read", "read", "write", "expire", "tag"};
   for (const auto& [key, value] : options) {
     for (const FeatureRule& rule : kRules) {
       if (rule.access != access || !Matches(rule.key, key)) continue;

@@ -5,7 +5,8 @@
 
 namespace lakevec {
 
-enum class Access { kRead, kWrite, kExpire, kTag };
+// The rules of kReadWithoutEvolution hold for every table but one with data evolution.
+enum class Access { kRead, kReadWithoutEvolution, kWrite, kExpire, kTag };
 
 // Throws kUnsupported if an option turns on something that `access` would get wrong.
 void RefuseUnsupportedOptions(const Properties& options, Access access);

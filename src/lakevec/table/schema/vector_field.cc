@@ -1,16 +1,44 @@
 #include "lakevec/table/schema/vector_field.h"
 
+#include <algorithm>
+#include <set>
+
 #include "lakevec/base/text.h"
 
 namespace lakevec {
+namespace {
+
+// Paimon's own search of a data-evolution table takes the metric of a column without an index from
+// these options. Failing those, it takes the one on which all options named so agree, or else l2.
+Metric MetricUnderEvolution(const Properties& options, const std::string& column) {
+  const std::string own = "fields." + column + ".";
+  for (const std::string& key :
+       std::vector<std::string>{own + "distance.metric", own + "metric", "lumina.distance.metric",
+                                "distance.metric", "metric"}) {
+    if (const auto found = options.find(key); found != options.end()) {
+      return WithErrorContext(key, [&] { return ParseMetric(Trim(found->second)); });
+    }
+  }
+  std::set<Metric> named;
+  for (const auto& [key, value] : options) {
+    const auto metric = key.ends_with(".metric") ? FindMetric(Trim(value)) : std::nullopt;
+    if (metric) named.insert(*metric);
+  }
+  return named.size() == 1 ? *named.begin() : Metric::kL2;
+}
+
+Metric MetricWithoutIndex(const Definition& definition, const std::string& column) {
+  if (definition.evolves) return MetricUnderEvolution(definition.schema.options, column);
+  return ParseMetric(Options(definition.schema.options).Text(MetricKey(column), "cosine"));
+}
+
+}  // namespace
 
 VectorField VectorFieldAt(const Definition& definition, size_t column) {
   const Field& field = definition.stored[column];
   const bool indexed = definition.index && definition.index->column == column;
   const Metric metric =
-      indexed
-          ? definition.index->metric
-          : ParseMetric(Options(definition.schema.options).Text(MetricKey(field.name), "cosine"));
+      indexed ? definition.index->metric : MetricWithoutIndex(definition, field.name);
   const bool is_array = !field.type.is_float_vector();
   return {column,
           field.name,
@@ -18,6 +46,11 @@ VectorField VectorFieldAt(const Definition& definition, size_t column) {
           metric,
           indexed ? definition.index->type : "",
           is_array};
+}
+
+void RequireSearchableColumn(const Definition& definition) {
+  Require(std::ranges::any_of(definition.schema.fields, &DataType::is_searchable, &Field::type),
+          "the table has no VECTOR<FLOAT> column, nor an ARRAY of FLOAT or DOUBLE");
 }
 
 size_t SearchableColumn(const Definition& definition, const std::string& name) {
@@ -66,8 +99,7 @@ VectorField ResolveVectorField(const Definition& definition,
          "the table has no VECTOR<FLOAT> column to search, or several and no index");
   }
   VectorField field = VectorFieldAt(definition, SearchableColumn(definition, *name));
-  if (field.is_array)
-    Fail(Errc::kUnsupported, "column '{}' is an ARRAY, which splits cannot search", *name);
+  Require(!field.is_array, "column '{}' is an ARRAY; name it when you plan the splits", *name);
   return field;
 }
 

@@ -20,7 +20,12 @@ struct VectorField {
   size_t row_bytes() const { return dim * sizeof(float); }
   // What users' queries are converted to.
   Field QueryField() const { return {0, name, DataType::FloatVector(static_cast<int32_t>(dim))}; }
+
+  bool operator==(const VectorField&) const = default;
 };
+
+// Throws kInvalidArgument if the table has no column that can be searched.
+void RequireSearchableColumn(const Definition& definition);
 
 // The position of the column `name`. Throws kInvalidArgument unless it is searchable.
 size_t SearchableColumn(const Definition& definition, const std::string& name);

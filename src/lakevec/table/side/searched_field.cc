@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lakevec/base/text.h"
+#include "lakevec/table/side/global_index.h"
 
 namespace lakevec {
 namespace {
@@ -23,10 +24,15 @@ std::optional<size_t> DefaultUnindexedColumn(const Definition& definition) {
   return definition.schema.IndexOf(kUsualVectorColumn);
 }
 
-std::optional<size_t> DefaultColumn(const Definition& definition, const SideIndex::View& side) {
+std::optional<size_t> DefaultColumn(const Version& version, const SideIndex::View& side) {
+  const Definition& definition = *version.definition;
   for (const SideColumn& column : side.columns()) {
     const std::optional<size_t> position = FindSideColumn(definition, column);
     if (position && !column.type.empty()) return position;
+  }
+  for (size_t column = 0; definition.evolves && column < definition.width(); ++column) {
+    const bool is_searchable = definition.stored[column].type.is_searchable();
+    if (is_searchable && !GlobalIndexType(version, column).empty()) return column;
   }
   return DefaultUnindexedColumn(definition);
 }
@@ -36,14 +42,14 @@ std::optional<size_t> DefaultColumn(const Definition& definition, const SideInde
 size_t UsualLength(Context& context, const Version& version, size_t column) {
   std::vector<const DataFile*> files;
   for (const auto& [id, bucket] : version.buckets) {
-    for (const Part& part : std::span(bucket->parts()).first(bucket->visible_files().size())) {
+    for (const Part& part : bucket->visible_parts()) {
       files.push_back(part.file.get());
     }
   }
   while (!files.empty()) {
     const auto largest = std::ranges::max_element(files, {}, &DataFile::rows);
     const auto pages = (*largest)->Vectors(context, column);
-    if (const size_t length = pages ? pages->UsualLength(context) : 0; length > 0) {
+    if (const size_t length = pages ? pages.pages()->UsualLength(context) : 0; length > 0) {
       Require(length <= kMaxDimension, "column '{}' has {} dimensions; the limit is {}",
               version.definition->stored[column].name, length, kMaxDimension);
       return length;
@@ -69,7 +75,7 @@ std::optional<SearchedField> FindSearchedField(Context& context, const VersionPt
     return SearchedField{VectorFieldAt(definition, definition.index->column)};
   }
   const auto view = side.Current(context, *version);
-  if (!column) column = DefaultColumn(definition, *view);
+  if (!column) column = DefaultColumn(*version, *view);
   if (!column) return std::nullopt;
 
   VectorField field = VectorFieldAt(definition, *column);
@@ -81,6 +87,9 @@ std::optional<SearchedField> FindSearchedField(Context& context, const VersionPt
     }
     if (field.index.empty()) field.metric = ParseMetric(declared->metric);
   }
+  if (const auto coverage = side.CoverGlobally(context, version, *column)) {
+    return SearchedField{coverage->field(), coverage};
+  }
   if (field.is_array) field.dim = UsualLength(context, *version, *column);
   return SearchedField{std::move(field)};
 }
@@ -88,10 +97,9 @@ std::optional<SearchedField> FindSearchedField(Context& context, const VersionPt
 SearchedField ResolveSearchedField(Context& context, const VersionPtr& version, SideIndex& side,
                                    const std::optional<std::string>& name) {
   if (auto found = FindSearchedField(context, version, side, name)) return std::move(*found);
-  const std::vector<std::string> names = SearchableNames(*version->definition);
-  Require(!names.empty(), "the table has no VECTOR<FLOAT> column, nor an ARRAY of FLOAT or DOUBLE");
+  RequireSearchableColumn(*version->definition);
   Fail(Errc::kInvalidArgument, "the table has several vector columns and no index; name one of {}",
-       Join(names));
+       Join(SearchableNames(*version->definition)));
 }
 
 }  // namespace lakevec

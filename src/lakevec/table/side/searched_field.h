@@ -1,5 +1,6 @@
 // Decides which column a call searches, with which dimension, metric and index. The schema alone
-// cannot say: a side index declares its own, and the dimension of an ARRAY is that of its rows.
+// cannot say: a side or global index has its own, and the dimension of an ARRAY is that of its
+// rows.
 #pragma once
 
 #include <optional>
@@ -11,12 +12,16 @@ namespace lakevec {
 
 struct SearchedField {
   VectorField field;  // Its dimension is 0 for an ARRAY column in which no row has a vector.
-  std::shared_ptr<const SideCoverage> side;  // Null unless a side index serves the column.
+  // Null unless a side index or a global index serves the column.
+  std::shared_ptr<const ColumnCoverage> coverage;
+
+  bool has_side_index() const { return coverage && !coverage->column().is_global; }
 };
 
 // The column called `name`, or by default the first of these: the one with Paimon's index, the
-// first with a side index, DefaultVectorField, the only searchable column, or kUsualVectorColumn.
-// Empty if there is no default. Throws kInvalidArgument if `name` cannot be searched.
+// first with a side index, the first with a global index, DefaultVectorField, the only searchable
+// column, or kUsualVectorColumn. Empty if there is no default. Throws kInvalidArgument if `name`
+// cannot be searched.
 std::optional<SearchedField> FindSearchedField(
     Context& context, const VersionPtr& version, SideIndex& side,
     const std::optional<std::string>& name = std::nullopt);

@@ -14,9 +14,36 @@ namespace {
 // segments, and a row is encoded again only a few times in its life.
 constexpr size_t kSegmentSizeRatio = 4;
 
+SegmentSize SizeOf(const ColumnCoverage& coverage, const SideFolder& folder, size_t number) {
+  const Segment& segment = coverage.segments()[number];
+  SegmentSize size{static_cast<size_t>(segment.sources.meta.rows()), coverage.PresentRows(segment)};
+  if (!segment.payload) return size;
+  const SideSegment& stored = coverage.column().segments[number];
+  size.is_damaged = segment.payload->is_damaged() || !folder.Has(stored);
+  return size;
+}
+
+std::vector<IndexSources> GroupParts(const ColumnCoverage& coverage,
+                                     const std::vector<bool>& is_covered, size_t max_rows) {
+  std::vector<IndexSources> groups;
+  size_t rows = 0;
+  for (uint32_t part = 0; coverage.IsPresent(part); ++part) {
+    const SideSource& source = coverage.sources()[part];
+    if (is_covered[part]) continue;
+    if (groups.empty() || rows + source.rows > max_rows) {
+      groups.emplace_back();
+      rows = 0;
+    }
+    groups.back().meta.files.push_back({source.path, source.rows});
+    groups.back().parts.push_back(part);
+    rows += source.rows;
+  }
+  return groups;
+}
+
 class SegmentUpdater {
  public:
-  SegmentUpdater(Context& context, const SideCoverage& coverage, const SideFolder& folder,
+  SegmentUpdater(Context& context, const ColumnCoverage& coverage, const SideFolder& folder,
                  NewFiles& new_files, Pins& opened)
       : context_(context),
         coverage_(coverage),
@@ -26,63 +53,19 @@ class SegmentUpdater {
         opened_(opened) {}
 
   SideColumn Run() {
-    const std::vector<Segment>& segments = coverage_.segments();
-    size_t new_rows = 0;
-    for (const SideSource& source : coverage_.sources()) new_rows += source.rows;
-    std::vector<SegmentSize> sizes;
-    for (size_t i = 0; i < segments.size(); ++i)
-      new_rows -= sizes.emplace_back(SizeOf(i)).present_rows;
-    const std::vector<bool> keeps = ChooseSegmentsToKeep(sizes, new_rows);
-
+    const SegmentPlan plan = PlanSegments(coverage_, folder_, kMaxSideSegmentRows);
+    largest_retired_ = plan.largest_retired;
     SideColumn column = coverage_.column();
     column.segments.clear();
-    std::vector<bool> is_covered(coverage_.files().parts.size());
-    for (size_t i = 0; i < segments.size(); ++i) {
-      if (keeps[i]) {
-        column.segments.push_back(coverage_.column().segments[i]);
-        for (const uint32_t part : segments[i].sources.parts) is_covered[part] = true;
-      } else if (largest_retired_ == nullptr && !sizes[i].is_damaged) {
-        largest_retired_ = &segments[i];
-      }
+    for (size_t i = 0; i < plan.keeps.size(); ++i) {
+      if (plan.keeps[i]) column.segments.push_back(coverage_.column().segments[i]);
     }
-    for (const IndexSources& sources : GroupFiles(is_covered))
-      column.segments.push_back(Build(sources));
+    for (const IndexSources& sources : plan.groups) column.segments.push_back(Build(sources));
     std::ranges::stable_sort(column.segments, std::greater(), &SideSegment::vectors);
     return column;
   }
 
  private:
-  SegmentSize SizeOf(size_t number) const {
-    const Segment& segment = coverage_.segments()[number];
-    SegmentSize size{.stored_rows = static_cast<size_t>(segment.sources.meta.rows())};
-    for (const uint32_t part : segment.sources.parts) {
-      if (coverage_.IsPresent(part)) size.present_rows += coverage_.sources()[part].rows;
-    }
-    if (!segment.payload) return size;
-    const SideSegment& stored = coverage_.column().segments[number];
-    const std::optional<FileStatus> status = folder_.files()->Stat(folder_.PathOf(stored.name));
-    size.is_damaged =
-        segment.payload->is_damaged() || !status || status->size != SealOf(stored).file_bytes();
-    return size;
-  }
-
-  std::vector<IndexSources> GroupFiles(const std::vector<bool>& is_covered) const {
-    std::vector<IndexSources> groups;
-    size_t rows = 0;
-    for (uint32_t part = 0; coverage_.IsPresent(part); ++part) {
-      const SideSource& source = coverage_.sources()[part];
-      if (is_covered[part] || source.rows == 0) continue;
-      if (groups.empty() || rows + source.rows > kMaxSideSegmentRows) {
-        groups.emplace_back();
-        rows = 0;
-      }
-      groups.back().meta.files.push_back({source.path, source.rows});
-      groups.back().parts.push_back(part);
-      rows += source.rows;
-    }
-    return groups;
-  }
-
   // Offers the model of the largest segment that is being replaced. The rows of that segment's
   // files that are still there stay in their lists. `old_index` keeps the result's index alive.
   std::optional<Predecessor> Inherit(const IndexSources& sources, const LevelVectors& vectors,
@@ -134,7 +117,7 @@ class SegmentUpdater {
   }
 
   Context& context_;
-  const SideCoverage& coverage_;
+  const ColumnCoverage& coverage_;
   const VectorField& field_;
   const SideFolder& folder_;
   NewFiles& new_files_;
@@ -144,7 +127,8 @@ class SegmentUpdater {
 
 }  // namespace
 
-std::vector<bool> ChooseSegmentsToKeep(std::span<const SegmentSize> segments, size_t new_rows) {
+std::vector<bool> ChooseSegmentsToKeep(std::span<const SegmentSize> segments, size_t new_rows,
+                                       size_t max_rows) {
   std::vector<bool> keeps(segments.size());
   size_t to_index = new_rows;
   for (size_t i = 0; i < segments.size(); ++i) {
@@ -156,16 +140,36 @@ std::vector<bool> ChooseSegmentsToKeep(std::span<const SegmentSize> segments, si
   std::ranges::stable_sort(smallest_first, {}, [&](size_t i) { return segments[i].present_rows; });
   for (const size_t i : smallest_first) {
     const size_t rows = segments[i].present_rows;
-    if (!keeps[i] || rows >= kSegmentSizeRatio * to_index || rows + to_index > kMaxSideSegmentRows)
-      continue;
+    if (!keeps[i] || rows >= kSegmentSizeRatio * to_index || rows + to_index > max_rows) continue;
     keeps[i] = false;
     to_index += rows;
   }
   return keeps;
 }
 
-SideColumn UpdateSegments(Context& context, const SideCoverage& coverage, const SideFolder& folder,
-                          NewFiles& new_files, Pins& opened) {
+SegmentPlan PlanSegments(const ColumnCoverage& coverage, const SideFolder& folder,
+                         size_t max_rows) {
+  const std::vector<Segment>& segments = coverage.segments();
+  size_t new_rows = 0;
+  for (const uint32_t part : coverage.UncoveredParts()) new_rows += coverage.sources()[part].rows;
+  std::vector<SegmentSize> sizes;
+  for (size_t i = 0; i < segments.size(); ++i) sizes.push_back(SizeOf(coverage, folder, i));
+
+  SegmentPlan plan{ChooseSegmentsToKeep(sizes, new_rows, max_rows)};
+  std::vector<bool> is_covered(coverage.files().parts.size());
+  for (size_t i = 0; i < segments.size(); ++i) {
+    if (plan.keeps[i]) {
+      for (const uint32_t part : segments[i].sources.parts) is_covered[part] = true;
+    } else if (plan.largest_retired == nullptr && !sizes[i].is_damaged) {
+      plan.largest_retired = &segments[i];
+    }
+  }
+  plan.groups = GroupParts(coverage, is_covered, max_rows);
+  return plan;
+}
+
+SideColumn UpdateSegments(Context& context, const ColumnCoverage& coverage,
+                          const SideFolder& folder, NewFiles& new_files, Pins& opened) {
   return SegmentUpdater(context, coverage, folder, new_files, opened).Run();
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "lakevec/table/files/new_files.h"
-#include "lakevec/table/side/side_coverage.h"
+#include "lakevec/table/side/column_coverage.h"
 
 namespace lakevec {
 
@@ -21,11 +21,22 @@ struct SegmentSize {
 // Which segments stay as they are. The present files of the others are indexed again, together
 // with the `new_rows` that no segment covers. Those others are the damaged ones, those that are
 // mostly gone, and those so small that merging them costs little more than the new rows do.
-std::vector<bool> ChooseSegmentsToKeep(std::span<const SegmentSize> segments, size_t new_rows);
+std::vector<bool> ChooseSegmentsToKeep(std::span<const SegmentSize> segments, size_t new_rows,
+                                       size_t max_rows = kMaxSideSegmentRows);
+
+// What it takes to cover every visible row of a version.
+struct SegmentPlan {
+  std::vector<bool> keeps;                   // For each of the coverage's segments.
+  std::vector<IndexSources> groups;          // The sources of each segment that must be built.
+  const Segment* largest_retired = nullptr;  // Its model may serve the new ones.
+};
+
+// A group has more than `max_rows` only if it is a single part.
+SegmentPlan PlanSegments(const ColumnCoverage& coverage, const SideFolder& folder, size_t max_rows);
 
 // Returns the column with segments that cover every visible file of the coverage's version.
 // `opened` keeps the new payloads, which calibration has loaded, warm for the first search.
-SideColumn UpdateSegments(Context& context, const SideCoverage& coverage, const SideFolder& folder,
-                          NewFiles& new_files, Pins& opened);
+SideColumn UpdateSegments(Context& context, const ColumnCoverage& coverage,
+                          const SideFolder& folder, NewFiles& new_files, Pins& opened);
 
 }  // namespace lakevec

@@ -4,6 +4,7 @@
 
 #include "lakevec/base/text.h"
 #include "lakevec/table/side/searched_field.h"
+#include "lakevec/table/side/segment_split.h"
 #include "lakevec/table/side/side_builder.h"
 
 namespace lakevec {
@@ -37,7 +38,7 @@ bool CommitColumn(const Version& version, SideIndex& side, int32_t field_id,
 
 // Builds what `coverage` lacks and commits it, as CommitColumn does. Returns the number of segments
 // built, or nothing if the work must be done again.
-std::optional<int64_t> TryUpdate(Context& context, SideIndex& side, const SideCoverage& coverage,
+std::optional<int64_t> TryUpdate(Context& context, SideIndex& side, const ColumnCoverage& coverage,
                                  const SideColumn* expected) {
   const SideFolder& folder = side.folder();
   const VersionPtr& version = coverage.version();
@@ -74,8 +75,14 @@ void Clean(const Version& version, SideIndex& side, bool spare_readers) {
 }
 
 // The index that `request` asks for, as yet without segments.
-SideColumn Declare(Context& context, const Version& version, const View& view,
-                   const IndexRequest& request, bool replace) {
+SideColumn Declare(Context& context, const Version& version, const SideFolder& folder,
+                   const View& view, const IndexRequest& request, bool replace) {
+  const std::string& owner = view.state.manifest.location;
+  if (view.is_of_another_table() && owner != Printable(version.store->root()) && !replace) {
+    Fail(Errc::kAlreadyExists,
+         "{} has the side index of the table {}; choose another folder, or ask to replace it",
+         folder.path(), owner);
+  }
   const Definition& definition = *version.definition;
   const VectorField field = VectorFieldAt(definition, SearchableColumn(definition, request.column));
   SideColumn column{.field_id = definition.stored[field.column].id,
@@ -104,6 +111,47 @@ SideColumn Declare(Context& context, const Version& version, const View& view,
   return column;
 }
 
+// The column's side index, if it has one that is just what `request` asks for. Otherwise null.
+const SideColumn* FindRequested(const Definition& definition, const View& view,
+                                const IndexRequest& request) {
+  const SideColumn* found =
+      view.Find(definition.stored[SearchableColumn(definition, request.column)].id);
+  const bool agrees =
+      found != nullptr && !found->type.empty() && FindSideColumn(definition, *found) &&
+      (request.metric.empty() || ParseMetric(request.metric) == ParseMetric(found->metric)) &&
+      (request.type.empty() || request.type == found->type) &&
+      (request.options.empty() || request.options == found->options);
+  return agrees ? found : nullptr;
+}
+
+// Returns `declared` with the `built` segments, and with those of its own that are still of use.
+SideColumn WithSegments(const VersionPtr& version, const SideFolder& folder, SideColumn declared,
+                        std::span<const SideColumn> built) {
+  const std::vector<SideSegment> former = std::exchange(declared.segments, {});
+  SideColumn next = declared;
+  for (SideColumn column : built) {
+    for (SideSegment& segment : std::exchange(column.segments, {})) {
+      if (!segment.name.empty() && !folder.Has(segment)) {
+        Fail(Errc::kNotFound, "{} is missing; give the workers the same folder for the side index",
+             folder.PathOf(segment.name));
+      }
+      next.segments.push_back(std::move(segment));
+    }
+    Require(column == declared, "a segment was built for another column or index; plan again");
+  }
+  // The new segments come first, so they take the rows of those that they replace.
+  const size_t new_segments = next.segments.size();
+  next.segments.insert(next.segments.end(), former.begin(), former.end());
+  const ColumnCoverage coverage(version, folder, next);
+  next.segments.resize(new_segments);
+  for (size_t i = 0; i < former.size(); ++i) {
+    if (coverage.PresentRows(coverage.segments()[new_segments + i]) > 0)
+      next.segments.push_back(former[i]);
+  }
+  std::ranges::stable_sort(next.segments, std::greater(), &SideSegment::vectors);
+  return next;
+}
+
 }  // namespace
 
 void AddSideIndex(Context& context, const LatestVersion& latest, SideIndex& side,
@@ -111,14 +159,8 @@ void AddSideIndex(Context& context, const LatestVersion& latest, SideIndex& side
   for (;; context.Check()) {
     const VersionPtr version = latest();
     const auto view = side.Latest(*version);
-    const std::string& owner = view->state.manifest.location;
-    if (view->is_of_another_table() && owner != Printable(version->store->root()) && !replace) {
-      Fail(Errc::kAlreadyExists,
-           "{} has the side index of the table {}; choose another folder, or ask to replace it",
-           side.folder().path(), owner);
-    }
-    const SideCoverage coverage(version, side.folder(),
-                                Declare(context, *version, *view, request, replace));
+    const ColumnCoverage coverage(
+        version, side.folder(), Declare(context, *version, side.folder(), *view, request, replace));
     if (TryUpdate(context, side, coverage, nullptr)) return Clean(*version, side, true);
   }
 }
@@ -148,6 +190,57 @@ int64_t RefreshSideIndex(Context& context, const LatestVersion& latest, SideInde
   }
   Clean(*version, side, /*spare_readers=*/true);
   return built;
+}
+
+std::vector<SegmentSplit> PlanSideIndex(Context& context, const VersionPtr& version,
+                                        SideIndex& side, const IndexRequest& request, bool replace,
+                                        size_t segment_rows) {
+  Require(segment_rows >= 1 && segment_rows <= kMaxSideSegmentRows,
+          "a segment must have from 1 to {} rows", kMaxSideSegmentRows);
+  const auto view = side.Latest(*version);
+  const SideColumn* former =
+      replace ? nullptr : FindRequested(*version->definition, *view, request);
+  const ColumnCoverage coverage(
+      version, side.folder(),
+      former != nullptr ? *former
+                        : Declare(context, *version, side.folder(), *view, request, replace));
+  std::vector<SegmentSplit> splits;
+  for (const IndexSources& group : PlanSegments(coverage, side.folder(), segment_rows).groups) {
+    splits.push_back(MakeSegmentSplit(coverage, {}, group.parts, splits.size()));
+  }
+  return splits;
+}
+
+SideColumn BuildSideSegments(Context& context, const ColumnCoverage& split,
+                             const SideFolder& folder) {
+  Require(split.segments().empty() && !split.column().type.empty() && !split.column().is_global,
+          "the split was planned for a search, not for building an index");
+  NewFiles new_files(*folder.files());
+  Pins opened;
+  SideColumn built = UpdateSegments(context, split, folder, new_files, opened);
+  new_files.Sync();
+  if (!opened.empty()) folder.files()->SyncFolder(folder.path());
+  new_files.Keep();
+  return built;
+}
+
+void CommitSideIndex(Context& context, const LatestVersion& latest, SideIndex& side,
+                     const IndexRequest& request, bool replace, std::span<const SideColumn> built) {
+  for (;; context.Check()) {
+    const VersionPtr version = latest();
+    const auto view = side.Latest(*version);
+    const SideColumn* former =
+        replace ? nullptr : FindRequested(*version->definition, *view, request);
+    const SideColumn next = WithSegments(
+        version, side.folder(),
+        former != nullptr ? *former
+                          : Declare(context, *version, side.folder(), *view, request, replace),
+        built);
+    const bool is_unchanged = former != nullptr && next == *former;
+    if (is_unchanged || CommitColumn(*version, side, next.field_id, next, former)) {
+      return Clean(*version, side, /*spare_readers=*/true);
+    }
+  }
 }
 
 bool DropSideIndex(const Version& version, SideIndex& side, size_t position, bool keep_metric) {

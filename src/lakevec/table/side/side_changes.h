@@ -20,6 +20,20 @@ void AddSideIndex(Context& context, const LatestVersion& latest, SideIndex& side
 // of segments built. Does nothing if there is no side index.
 int64_t RefreshSideIndex(Context& context, const LatestVersion& latest, SideIndex& side);
 
+// These three divide AddSideIndex among processes. Without `replace`, they bring a side index that
+// the column has up to date, provided that the request asks for nothing else.
+//
+// PlanSideIndex gives a split for each segment to build, of at most `segment_rows` rows unless one
+// file has more. BuildSideSegments writes that segment to `folder`, and returns the column with it.
+// No search uses it until CommitSideIndex is given all the results, which must be within a day.
+std::vector<SegmentSplit> PlanSideIndex(Context& context, const VersionPtr& version,
+                                        SideIndex& side, const IndexRequest& request, bool replace,
+                                        size_t segment_rows);
+SideColumn BuildSideSegments(Context& context, const ColumnCoverage& split,
+                             const SideFolder& folder);
+void CommitSideIndex(Context& context, const LatestVersion& latest, SideIndex& side,
+                     const IndexRequest& request, bool replace, std::span<const SideColumn> built);
+
 // Returns false if the column at `position` has no side index. With `keep_metric`, later searches
 // of the column still use the index's metric.
 bool DropSideIndex(const Version& version, SideIndex& side, size_t position, bool keep_metric);

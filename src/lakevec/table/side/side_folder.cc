@@ -43,6 +43,11 @@ SideManifest SideFolder::ReadManifest(int64_t id) const {
   return WithErrorContext(ManifestPath(id), [&] { return SideManifest::Decode(contents.bytes); });
 }
 
+bool SideFolder::Has(const SideSegment& segment) const {
+  const std::optional<FileStatus> status = files_->Stat(PathOf(segment.name));
+  return status && status->size == SealOf(segment).file_bytes();
+}
+
 bool SideFolder::IsCurrent(const SideState& state) const {
   if (state.id == 0) return ManifestIds().empty();
   // The successor may be absent because it has been cleaned away, but then so has this one.

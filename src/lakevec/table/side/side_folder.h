@@ -14,6 +14,7 @@
 
 #include "lakevec/format/side_manifest.h"
 #include "lakevec/io/checked_file.h"
+#include "lakevec/table/version/store.h"
 
 namespace lakevec {
 
@@ -34,9 +35,17 @@ class SideFolder {
   SideFolder(std::shared_ptr<FileSystem> files, std::string path)
       : files_(std::move(files)), path_(std::move(path)) {}
 
+  // The folder inside the table's own.
+  static SideFolder Of(const Store& store) {
+    return {store.file_system(), store.Path(kDefaultSideFolder)};
+  }
+
   const std::shared_ptr<FileSystem>& files() const { return files_; }
   const std::string& path() const { return path_; }
   std::string PathOf(const std::string& name) const { return path_ + "/" + name; }
+
+  // Whether the segment's file is there, and has the right size.
+  bool Has(const SideSegment& segment) const;
 
   // Whether `state` is still what Read would return. This reads no file.
   bool IsCurrent(const SideState& state) const;

@@ -1,6 +1,8 @@
 #include "lakevec/table/side/side_index.h"
 
+#include "lakevec/base/parallel_io.h"
 #include "lakevec/io/checksum.h"
+#include "lakevec/table/side/global_index.h"
 
 namespace lakevec {
 
@@ -54,18 +56,39 @@ std::shared_ptr<const SideIndex::View> SideIndex::Current(Context& context,
   return view;
 }
 
-std::shared_ptr<const SideCoverage> SideIndex::Cover(const VersionPtr& version,
-                                                     const std::shared_ptr<const View>& view,
-                                                     const SideColumn& column) {
+std::shared_ptr<const ColumnCoverage> SideIndex::Cover(const VersionPtr& version,
+                                                       const std::shared_ptr<const View>& view,
+                                                       const SideColumn& column) {
   std::unique_lock lock(mutex_);
   // The former coverage lives until the new one is made, which so inherits its warm payloads.
   const CachedCoverage former = coverages_[column.field_id];
   if (former.view == view && former.coverage->version() == version) return former.coverage;
   lock.unlock();
-  const auto coverage = std::make_shared<const SideCoverage>(version, folder_, column);
+  const auto coverage = std::make_shared<const ColumnCoverage>(version, folder_, column);
   lock.lock();
   coverages_[column.field_id] = {view, coverage};
   return coverage;
+}
+
+std::shared_ptr<const ColumnCoverage> SideIndex::CoverGlobally(Context& context,
+                                                               const VersionPtr& version,
+                                                               size_t position) {
+  if (!version->definition->evolves) return nullptr;
+  const int32_t field_id = version->definition->stored[position].id;
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<const ColumnCoverage> former = global_coverages_[field_id];
+  lock.unlock();
+  if (former && former->version() == version) return former;
+  std::shared_ptr<const ColumnCoverage> coverage;
+  if (auto column = ListGlobalIndex(*version, position, former ? &former->column() : nullptr)) {
+    coverage = std::make_shared<const ColumnCoverage>(version, folder_, std::move(*column));
+    // Planning a search would open the payloads one after another.
+    const std::vector<Segment>& segments = coverage->segments();
+    ParallelReads(context, version->store->remote(), segments.size(),
+                  [&](size_t i) { segments[i].HasFormerMetric(context); });
+  }
+  lock.lock();
+  return global_coverages_[field_id] = coverage;
 }
 
 }  // namespace lakevec

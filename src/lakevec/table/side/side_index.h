@@ -1,5 +1,6 @@
 // A handle's view of its table's side index (side_folder.h). It caches the latest manifest, and
-// for each column the coverage of the version that was last searched. Thread-safe.
+// for each column the coverage of the version that was last searched, be it by the side index or
+// by Paimon's global index. Thread-safe.
 #pragma once
 
 #include <chrono>
@@ -7,7 +8,7 @@
 #include <memory>
 #include <mutex>
 
-#include "lakevec/table/side/side_coverage.h"
+#include "lakevec/table/side/column_coverage.h"
 
 namespace lakevec {
 
@@ -50,16 +51,19 @@ class SideIndex {
   std::shared_ptr<const View> Current(Context& context, const Version& version);
 
   // `column` must be one of `view`'s that the version has.
-  std::shared_ptr<const SideCoverage> Cover(const VersionPtr& version,
-                                            const std::shared_ptr<const View>& view,
-                                            const SideColumn& column);
+  std::shared_ptr<const ColumnCoverage> Cover(const VersionPtr& version,
+                                              const std::shared_ptr<const View>& view,
+                                              const SideColumn& column);
+  // The same for the global index of the column at `position`. Null if there is none to use.
+  std::shared_ptr<const ColumnCoverage> CoverGlobally(Context& context, const VersionPtr& version,
+                                                      size_t position);
 
  private:
   using Clock = std::chrono::steady_clock;
 
   struct CachedCoverage {
     std::shared_ptr<const View> view;
-    std::shared_ptr<const SideCoverage> coverage;
+    std::shared_ptr<const ColumnCoverage> coverage;
   };
 
   const SideFolder folder_;
@@ -69,6 +73,7 @@ class SideIndex {
   std::shared_ptr<const View> view_;
   Clock::time_point checked_;
   std::map<int32_t, CachedCoverage> coverages_;  // By field id.
+  std::map<int32_t, std::shared_ptr<const ColumnCoverage>> global_coverages_;
 };
 
 // A text that stays the same for a table and its copies, and differs for any other table.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lakevec/table/commit/ownership.h"
+#include "lakevec/table/side/global_index.h"
 #include "lakevec/table/upkeep/references.h"
 #include "lakevec/table/upkeep/revived_rows.h"
 #include "lakevec/table/version/level_vectors.h"
@@ -46,6 +47,9 @@ class Verifier {
     context_.BeginStage("verifying", rows);
     for (const auto& entry : version_.buckets) Check([&] { CheckBucket(*entry.second); });
     if (side != nullptr) Check([&] { CheckSideIndex(*side); });
+    for (size_t column = 0; column < definition_.width(); ++column) {
+      if (definition_.stored[column].type.is_searchable()) Check([&] { CheckGlobalIndex(column); });
+    }
     if (history_is_whole && !definition_.is_append()) Check([&] { CheckOtherEnginesCommits(); });
     if (const size_t files = version_.UnpublishedFiles(); files > 0) {
       result_.notes.push_back(
@@ -123,7 +127,8 @@ class Verifier {
     const auto tree = bucket.reader().Stored(context_);
     bool readable = true;
     for (size_t i = 0; i < tree->parts.size(); ++i) {
-      readable &= Check([&] { CheckFile(bucket, bucket.files()[i], {tree->parts[i].file}); });
+      const ManifestEntry& entry = bucket.files()[bucket.OriginOf(i).file];
+      readable &= Check([&] { CheckFile(bucket, entry, {tree->parts[i].file}); });
     }
     Check([&] { CheckDeletionVectors(bucket, *tree); });
     if (!readable) return;
@@ -161,14 +166,11 @@ class Verifier {
     }
     for (const SideColumn& column : view->columns()) {
       if (column.type.empty() || !FindSideColumn(definition_, column)) continue;
-      const SideCoverage coverage(std::make_shared<const Version>(version_), folder, column);
-      size_t uncovered = std::ranges::count_if(coverage.sources(), &SideSource::rows);
+      const ColumnCoverage coverage(std::make_shared<const Version>(version_), folder, column);
       for (size_t i = 0; i < column.segments.size(); ++i) {
-        const std::vector<uint32_t>& parts = coverage.segments()[i].sources.parts;
-        uncovered -=
-            std::ranges::count_if(parts, [&](uint32_t part) { return coverage.IsPresent(part); });
         Check([&] { CheckSideSegment(folder, coverage, i); });
       }
+      const size_t uncovered = coverage.UncoveredParts().size();
       if (uncovered == 0) continue;
       result_.notes.push_back(fmt::format(
           "the side index of column '{}' does not cover {} files; maintain brings it up to date",
@@ -176,7 +178,20 @@ class Verifier {
     }
   }
 
-  void CheckSideSegment(const SideFolder& folder, const SideCoverage& coverage, size_t number) {
+  void CheckGlobalIndex(size_t position) {
+    std::optional<SideColumn> column = ListGlobalIndex(version_, position, nullptr);
+    if (!column) return;
+    const ColumnCoverage coverage(std::make_shared<const Version>(version_),
+                                  SideFolder::Of(*version_.store), std::move(*column));
+    for (const Segment& segment : coverage.segments()) {
+      Check([&] {
+        if (!segment.HasFormerMetric(context_))
+          segment.payload->Open(context_)->CheckStructure(context_);
+      });
+    }
+  }
+
+  void CheckSideSegment(const SideFolder& folder, const ColumnCoverage& coverage, size_t number) {
     constexpr uint64_t kReadBytes = 8 << 20;
     const SideSegment& stored = coverage.column().segments[number];
     if (stored.name.empty()) return;
@@ -217,8 +232,13 @@ class Verifier {
     for (size_t chunk = 1; chunk < starts.size(); ++chunk) {
       std::vector<RowRef> rows;
       for (uint32_t row = starts[chunk - 1]; row < starts[chunk]; ++row) rows.push_back({0, row});
-      const Columns batch = TakeRows(context_, definition_, {&part, 1}, rows,
-                                     definition_.Select(std::nullopt), Reuse::kNo);
+      Columns batch(definition_.width());
+      for (size_t column = 0; column < batch.size(); ++column) {
+        const DataType& type = definition_.stored[column].type;
+        batch[column] = type.is_blob() ? BlankColumn(type, rows.size())
+                                       : TakeRows(context_, definition_, {&part, 1}, rows,
+                                                  {&column, 1}, Reuse::kNo)[0];
+      }
       RowsByBucket routes;
       RouteRows(definition_, hashed ? entry.total_buckets : 1, batch, starts[chunk - 1], routes);
       for (const auto& [id, strays] : routes) {
@@ -237,15 +257,18 @@ class Verifier {
         definition_.is_append() || std::ranges::count_if(bucket.index_files(), is_deletions) <= 1,
         "{} has several deletion-vector files",
         version_.store->BucketFolder(definition_, bucket.id()));
+    std::map<std::string_view, int64_t> deleted;  // By the name of a file without retractions.
+    for (size_t i = 0; i < tree.parts.size(); ++i) {
+      const DataFileMeta& file = bucket.files()[bucket.OriginOf(i).file].file;
+      if (file.retractions != 0) continue;
+      deleted[file.name] +=
+          tree.parts[i].file->rows() - static_cast<int64_t>(tree.parts[i].live_rows());
+    }
     for (const IndexFileMeta& file : bucket.index_files()) {
       for (const DeletionRange& range :
            file.deletion_ranges.value_or(std::vector<DeletionRange>())) {
-        const auto entry = std::ranges::find(bucket.files(), range.data_file,
-                                             [](const ManifestEntry& e) { return e.file.name; });
-        if (entry == bucket.files().end() || entry->file.retractions != 0) continue;
-        const auto count =
-            entry->file.rows -
-            static_cast<int64_t>(tree.parts[entry - bucket.files().begin()].live_rows());
+        if (!deleted.contains(range.data_file)) continue;
+        const int64_t count = deleted.at(range.data_file);
         Expect(range.cardinality.value_or(count) == count,
                "{} deletes {} rows of {}, unlike its manifest entry", file.name, count,
                range.data_file);

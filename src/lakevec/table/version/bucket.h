@@ -11,7 +11,9 @@ namespace lakevec {
 class Bucket : public BucketLayout {
  public:
   // `split_rows` is set if the layout comes from a split, and has that split's row ranges.
-  explicit Bucket(BucketLayout layout, std::optional<RowRanges> split_rows = std::nullopt);
+  // `earlier`, which may be null, is the same bucket under the same definition at another snapshot.
+  explicit Bucket(BucketLayout layout, std::optional<RowRanges> split_rows = std::nullopt,
+                  const Bucket* earlier = nullptr);
 
   const IndexCoverage& coverage() const { return coverage_; }
   const BucketReader& reader() const { return reader_; }

@@ -7,9 +7,16 @@
 #include <vector>
 
 #include "lakevec/table/files/key_merge.h"
+#include "lakevec/table/version/row_id_slices.h"
 #include "lakevec/table/version/store.h"
 
 namespace lakevec {
+
+// Where a part's rows begin in one of its bucket's files.
+struct PartOrigin {
+  uint32_t file = 0;  // An index into BucketLayout::files.
+  uint32_t first = 0;
+};
 
 class BucketLayout {
  public:
@@ -25,16 +32,22 @@ class BucketLayout {
 
   // The data files, oldest first: the highest level, ordered by key, and so on down to level 0.
   const std::vector<ManifestEntry>& files() const { return files_; }
-  // One part for each of files(), with no row hidden.
+  // One part for each of files(), with no row hidden. Under data evolution there is instead one for
+  // each of slices(), which is otherwise empty.
   const std::vector<Part>& parts() const { return parts_; }
+  const std::vector<RowIdSlice>& slices() const { return slices_; }
+  // The file from which a part reads `column`. If none is given or no file has it, this is the file
+  // under whose name the part's deletions are stored.
+  PartOrigin OriginOf(size_t part, std::optional<size_t> column = std::nullopt) const;
   // Each level above 0 is one run, and each level-0 file is another. In an append table, every
-  // file is one.
+  // part is one.
   const std::vector<SortedRun>& runs() const { return runs_; }
   size_t upper_runs() const { return upper_runs_; }  // The number of runs above level 0.
   bool has_level0() const { return upper_runs_ < runs_.size(); }
   std::span<const ManifestEntry> level0_files() const;
   // The leading files() that readers see: all of them, unless level 0 awaits publishing.
   std::span<const ManifestEntry> visible_files() const;
+  std::span<const Part> visible_parts() const;
   // A sequence number above that of every stored row.
   int64_t next_sequence() const;
 
@@ -45,6 +58,7 @@ class BucketLayout {
 
  private:
   void ArrangeRuns();
+  void ArrangeSlices();
 
   std::shared_ptr<Store> store_;
   std::shared_ptr<const Definition> definition_;
@@ -52,6 +66,7 @@ class BucketLayout {
   std::vector<ManifestEntry> files_;
   std::vector<IndexFileMeta> index_files_;
   std::vector<Part> parts_;
+  std::vector<RowIdSlice> slices_;
   std::vector<SortedRun> runs_;
   size_t upper_runs_ = 0;
 };

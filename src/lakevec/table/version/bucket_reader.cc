@@ -11,6 +11,12 @@ namespace {
 
 constexpr size_t kRememberedFilters = 32;
 
+bool IsClean(const ManifestEntry& entry) { return entry.file.retractions == 0; }
+
+bool IsOneCleanRun(const BucketLayout& layout) {
+  return layout.runs().size() == 1 && std::ranges::all_of(layout.files(), IsClean);
+}
+
 void HideAllBut(std::vector<PositionRange> ranges, Part& part) {
   Bitmap hidden = part.hidden ? *part.hidden : Bitmap(part.file->rows());
   std::ranges::sort(ranges, {}, &PositionRange::first);
@@ -42,10 +48,18 @@ std::shared_ptr<const Bitmap> Selection::HiddenOrdinals(Context& context,
   });
 }
 
+BucketReader::BucketReader(const BucketLayout& layout, std::optional<RowMask> mask,
+                           const BucketReader* earlier)
+    : layout_(layout), mask_(std::move(mask)) {
+  if (earlier == nullptr || IsOneCleanRun(layout)) return;
+  const std::lock_guard lock(earlier->mutex_);
+  inherited_ = earlier->inherited_ ? earlier->inherited_ : earlier->merged_.lock();
+}
+
 void BucketReader::ApplyDeletionVectors(Context& context, LsmTree& tree) const {
-  std::map<std::string_view, Part*> by_name;
-  for (size_t i = 0; i < tree.parts.size(); ++i) {
-    by_name[layout_.files()[i].file.name] = &tree.parts[i];
+  std::map<std::string_view, std::vector<uint32_t>> parts_by_file;
+  for (uint32_t i = 0; i < tree.parts.size(); ++i) {
+    parts_by_file[layout_.files()[layout_.OriginOf(i).file].file.name].push_back(i);
   }
   const Store& store = layout_.store();
   for (const IndexFileMeta& file : layout_.index_files()) {
@@ -55,11 +69,16 @@ void BucketReader::ApplyDeletionVectors(Context& context, LsmTree& tree) const {
     auto source = store.Opener(store.IndexPath(*layout_.definition(), layout_.id(), file), size)();
     const Blob whole = ReadAhead(source, {0, source->size()});
     for (const DeletionRange& range : *file.deletion_ranges) {
-      const auto found = by_name.find(range.data_file);
-      if (found == by_name.end()) continue;
-      Part& part = *found->second;
-      if (mask_) part.file->CheckRows(context);  // A split's row count sizes the bitmap.
-      part.hidden = std::make_shared<Bitmap>(ReadDeletionVector(*source, range, part.file->rows()));
+      const auto found = parts_by_file.find(range.data_file);
+      if (found == parts_by_file.end()) continue;
+      const uint32_t any = found->second.front();
+      if (mask_) tree.parts[any].file->CheckRows(context);  // A split's row count sizes the bitmap.
+      const int64_t rows = layout_.files()[layout_.OriginOf(any).file].file.rows;
+      const auto deleted = std::make_shared<const Bitmap>(ReadDeletionVector(*source, range, rows));
+      for (const uint32_t i : found->second) {
+        Part& part = tree.parts[i];
+        part.hidden = SliceHidden(deleted, layout_.OriginOf(i).first, part.file->rows());
+      }
     }
   }
 }
@@ -84,7 +103,7 @@ void BucketReader::HideRetractions(Context& context, LsmTree& tree) const {
 // A split is outside input, so each row count is checked before a bitmap is sized by it.
 void BucketReader::ApplyMask(Context& context, LsmTree& tree) const {
   const RowMask& mask = mask_.value();
-  for (size_t i = 0; i < tree.parts.size(); ++i) {
+  for (size_t i = 0; i < tree.parts.size() && !mask.kept.empty(); ++i) {
     const auto ranges = mask.kept.find(layout_.files()[i].file.name);
     if (ranges == mask.kept.end()) continue;
     tree.parts[i].file->CheckRows(context);
@@ -94,6 +113,26 @@ void BucketReader::ApplyMask(Context& context, LsmTree& tree) const {
     if (pruned.payload) pruned.payload->HasFormerMetric(context);  // Loading it checks its size.
     tree.parts.push_back(AllHidden(pruned.part.file));
   }
+}
+
+void BucketReader::Merge(Context& context, const std::shared_ptr<LsmTree>& tree) const {
+  const auto hides_rows = [](const Part& part) { return part.hidden != nullptr; };
+  if (tree->runs.empty() || std::ranges::any_of(tree->parts, hides_rows)) {
+    return MergeOnRead(context, layout_.definition(), *tree, nullptr);
+  }
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<const LsmTree> earlier = inherited_;
+  lock.unlock();
+  // The oldest run is usually the largest. If it has no retractions, it is a merged tree by itself.
+  const SortedRun& oldest = tree->runs.front();
+  if (!earlier && std::ranges::all_of(std::span(layout_.files()).first(oldest.end), IsClean)) {
+    earlier = std::make_shared<LsmTree>(
+        LsmTree{{tree->parts.begin(), tree->parts.begin() + oldest.end}, {oldest}});
+  }
+  MergeOnRead(context, layout_.definition(), *tree, earlier.get());
+  lock.lock();
+  inherited_ = nullptr;
+  merged_ = tree;
 }
 
 std::shared_ptr<const LsmTree> BucketReader::Stored(Context& context) const {
@@ -110,10 +149,7 @@ std::shared_ptr<const LsmTree> BucketReader::Visible(Context& context) const {
   if (layout_.definition()->is_append()) return Stored(context);
   const bool postponed = layout_.id().bucket < 0;
   const bool unique = layout_.definition()->unique_above_level0;
-  const auto is_clean = [](const ManifestEntry& entry) { return entry.file.retractions == 0; };
-  const bool needs_nothing_hidden =
-      unique ? !layout_.has_level0()
-             : layout_.runs().size() == 1 && std::ranges::all_of(layout_.files(), is_clean);
+  const bool needs_nothing_hidden = unique ? !layout_.has_level0() : IsOneCleanRun(layout_);
   if (!postponed && needs_nothing_hidden) return Stored(context);
   return visible_.Get(context.memory(), [&] {
     if (postponed) return std::make_shared<LsmTree>();
@@ -122,7 +158,7 @@ std::shared_ptr<const LsmTree> BucketReader::Visible(Context& context) const {
       tree->parts.resize(layout_.visible_files().size());
       tree->runs.resize(layout_.upper_runs());
     } else {
-      MergeOnRead(context, layout_.definition(), *tree);
+      Merge(context, tree);
     }
     return tree;
   });

@@ -68,12 +68,14 @@ struct RowMask {
 class BucketReader {
  public:
   // `layout` must outlive the reader. `mask` is set if, and only if, the layout is from a split.
-  BucketReader(const BucketLayout& layout, std::optional<RowMask> mask)
-      : layout_(layout), mask_(std::move(mask)) {}
+  // `earlier`, which may be null, reads the same bucket under the same definition at another
+  // snapshot. What it has merged on read need not be merged again.
+  BucketReader(const BucketLayout& layout, std::optional<RowMask> mask,
+               const BucketReader* earlier);
 
   const BucketLayout& layout() const { return layout_; }
 
-  // In all three views, part i is file i of the layout, as long as the view has that file.
+  // In all three views, part i is that of the layout, as long as the view has it.
   std::shared_ptr<const LsmTree> Stored(Context& context) const;
   std::shared_ptr<const LsmTree> Visible(Context& context) const;
   // `filter` may be null. The selections of the last few filters stay in the cache.
@@ -85,6 +87,7 @@ class BucketReader {
   void ApplyDeletionVectors(Context& context, LsmTree& tree) const;
   void HideRetractions(Context& context, LsmTree& tree) const;
   void ApplyMask(Context& context, LsmTree& tree) const;
+  void Merge(Context& context, const std::shared_ptr<LsmTree>& tree) const;
 
   const BucketLayout& layout_;
   const std::optional<RowMask> mask_;
@@ -92,6 +95,12 @@ class BucketReader {
   Cached<LsmTree> stored_;
   Cached<LsmTree> visible_;
   SelectionCache selections_;
+
+  mutable std::mutex mutex_;  // Guards all below.
+  // What an earlier reader had merged, until this one has a result of its own, which it then offers
+  // to a later reader for as long as the cache keeps it.
+  mutable std::shared_ptr<const LsmTree> inherited_;
+  mutable std::weak_ptr<const LsmTree> merged_;
 };
 
 }  // namespace lakevec

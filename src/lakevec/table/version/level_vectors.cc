@@ -40,7 +40,7 @@ void LevelVectors::Read(Context& context, const Visit& visit) const {
         rows[i] = part.Hides(first + i) ? nullptr : locate({source, first + i});
         if (is_array_ && rows[i] == nullptr && !part.Hides(first + i)) {
           const auto pages = part.file->Vectors(context, column_);
-          other_lengths_ += pages && pages->Length(context, first + i) > 0 ? 1 : 0;
+          other_lengths_ += pages && pages.Length(context, first + i) > 0 ? 1 : 0;
         }
       }
       visit(OrdinalOf({source, first}), rows);

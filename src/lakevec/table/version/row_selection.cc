@@ -3,6 +3,7 @@
 #include <arrow/array/array_nested.h>
 
 #include <algorithm>
+#include <map>
 
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/format/binary_row.h"
@@ -88,54 +89,54 @@ std::vector<Bounds> PartitionBounds(const BucketLayout& bucket) {
   return bounds;
 }
 
-bool MayMatch(const Filter& filter, const std::vector<Bounds>& bounds) {
-  return MayMatch(filter.predicate(), [&](size_t column) { return bounds[column]; });
+// A file's statistics are laid out by the schema that it was written with.
+Bounds FileBounds(const BucketLayout& bucket, const DataFileMeta& file, const Field& wanted) {
+  const auto written_as = bucket.store().SchemaOf(bucket.definition(), file);
+  std::vector<Field> fields;
+  if (file.value_stats_columns) {
+    for (const size_t index : written_as->IndexesOf(*file.value_stats_columns)) {
+      fields.push_back(written_as->fields[index]);
+    }
+  } else {
+    fields = WrittenFields(*written_as, file);
+  }
+  const size_t i = std::ranges::find(fields, wanted.id, &Field::id) - fields.begin();
+  // Writers disagree on how NaN enters the bounds of floats.
+  if (i == fields.size() || fields[i].type != wanted.type || wanted.type.is_real() ||
+      wanted.type.is_nested() || wanted.type.is_blob()) {
+    return {};
+  }
+  std::vector<DataType> types;
+  for (const Field& field : fields) types.push_back(field.type);
+  const auto& null_counts = file.value_stats.null_counts;
+  const int64_t nulls =
+      null_counts && i < null_counts->size() ? (*null_counts)[i].value_or(-1) : -1;
+  return {DecodeRow(types, file.value_stats.min)[i], DecodeRow(types, file.value_stats.max)[i],
+          nulls != 0, nulls != file.rows};
 }
 
-bool StatisticsAllow(const BucketLayout& bucket, size_t part, const Filter& filter) try {
-  return part >= bucket.files().size() ||
-         MayMatch(filter, FileBounds(bucket, bucket.files()[part].file));
-} catch (const Error&) {
-  return true;  // Statistics that do not decode prune nothing.
+bool StatisticsAllow(const BucketLayout& bucket, size_t part, const Filter& filter) {
+  if (part >= bucket.parts().size()) return true;  // It was merged in memory.
+  std::map<size_t, Bounds> known;
+  return MayMatch(filter.predicate(), [&](size_t column) {
+    const auto [bounds, is_new] = known.try_emplace(column);
+    if (is_new) bounds->second = PartBounds(bucket, part, column);
+    return bounds->second;
+  });
 }
 
 }  // namespace
 
-// A file's statistics are laid out by the schema that it was written with.
-std::vector<Bounds> FileBounds(const BucketLayout& bucket, const DataFileMeta& file) {
-  const Definition& definition = *bucket.definition();
-  const auto written_as = bucket.store().SchemaOf(bucket.definition(), file);
-  std::vector<Field> fields = written_as->fields;
-  if (file.value_stats_columns) {
-    fields.clear();
-    for (const size_t index : written_as->IndexesOf(*file.value_stats_columns)) {
-      fields.push_back(written_as->fields[index]);
-    }
-  }
-  std::vector<DataType> types;
-  for (const Field& field : fields) types.push_back(field.type);
-  const std::vector<Datum> mins = DecodeRow(types, file.value_stats.min);
-  const std::vector<Datum> maxes = DecodeRow(types, file.value_stats.max);
-  const auto null_counts =
-      file.value_stats.null_counts.value_or(std::vector<std::optional<int64_t>>());
-
-  std::vector<Bounds> bounds(definition.width());
-  for (size_t i = 0; i < fields.size(); ++i) {
-    const auto current = std::ranges::find(definition.schema.fields, fields[i].id, &Field::id);
-    // Writers disagree on how NaN enters the bounds of floats.
-    if (current == definition.schema.fields.end() || current->type != types[i] ||
-        types[i].is_real() || types[i].is_nested()) {
-      continue;
-    }
-    const std::optional<int64_t> nulls = i < null_counts.size() ? null_counts[i] : std::nullopt;
-    bounds[current - definition.schema.fields.begin()] = {mins[i], maxes[i], nulls != 0,
-                                                          nulls != file.rows};
-  }
-  return bounds;
+Bounds PartBounds(const BucketLayout& bucket, size_t part, size_t column) try {
+  return FileBounds(bucket, bucket.files()[bucket.OriginOf(part, column).file].file,
+                    bucket.definition()->stored[column]);
+} catch (const Error&) {
+  return {};
 }
 
 bool PartitionMayMatch(const BucketLayout& bucket, const Filter& filter) {
-  return MayMatch(filter, PartitionBounds(bucket));
+  const std::vector<Bounds> bounds = PartitionBounds(bucket);
+  return MayMatch(filter.predicate(), [&](size_t column) { return bounds[column]; });
 }
 
 LsmTree SelectRows(Context& context, const BucketLayout& bucket, LsmTree tree,

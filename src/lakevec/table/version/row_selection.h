@@ -11,9 +11,9 @@ namespace lakevec {
 // False only if no row of the bucket's partition can pass.
 bool PartitionMayMatch(const BucketLayout& bucket, const Filter& filter);
 
-// Returns the bounds of each table column from the statistics of `file`. Throws if they do not
-// decode.
-std::vector<Bounds> FileBounds(const BucketLayout& bucket, const DataFileMeta& file);
+// Returns bounds of a column's values in one of the bucket's parts, from the statistics of its
+// file. Statistics that do not decode give none.
+Bounds PartBounds(const BucketLayout& bucket, size_t part, size_t column);
 
 // Returns `tree`, the bucket's visible rows, hiding also the rows that fail `filter`. Files that
 // their statistics rule out are not read. They stay in the tree, so that payloads still cover it.

@@ -40,8 +40,10 @@ std::shared_ptr<const Version> Version::Load(std::shared_ptr<Store> store,
         continue;
       }
     }
-    bucket = std::make_shared<Bucket>(BucketLayout(
-        version->store, version->definition, id, std::move(own.files), std::move(own.index_files)));
+    bucket =
+        std::make_shared<Bucket>(BucketLayout(version->store, version->definition, id,
+                                              std::move(own.files), std::move(own.index_files)),
+                                 std::nullopt, bucket.get());
   }
   return version;
 }

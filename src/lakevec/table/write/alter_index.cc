@@ -13,6 +13,16 @@ void RequireLatest(const Table& table) {
   Require(!table.pinned(), "this handle is at a point in time, and cannot change an index");
 }
 
+// Puts in `request` the name of the column that it means, and returns that column.
+SearchedField NameColumn(Context& context, Table& table, const VersionPtr& version,
+                         IndexRequest& request) {
+  Require(request.type != "none", "'none' is not a type of index; to have none, drop the index");
+  const auto named = request.column.empty() ? std::nullopt : std::optional(request.column);
+  SearchedField searched = ResolveSearchedField(context, version, table.side(), named);
+  request.column = searched.field.name;
+  return searched;
+}
+
 WriteResult AddPaimonIndex(Context& context, Table& table, const IndexRequest& request,
                            bool replace) {
   const SchemaEdit edit = [&](const Definition& old, Schema& schema) {
@@ -87,14 +97,27 @@ WriteResult Reindex(Context& context, WriteTurn& turn, const SchemaEdit& edit) {
   return FinishWrite(context, turn, *previous, compactor);
 }
 
-WriteResult AddIndex(Context& context, Table& table, IndexRequest request, bool replace,
-                     std::optional<bool> side) {
-  Require(request.type != "none", "'none' is not a type of index; to have none, drop the index");
+IndexRequest ResolveSideRequest(Context& context, Table& table, IndexRequest request) {
+  RequireLatest(table);
   const VersionPtr version = table.Latest();
   const Definition& definition = *version->definition;
-  const auto named = request.column.empty() ? std::nullopt : std::optional(request.column);
-  const SearchedField searched = ResolveSearchedField(context, version, table.side(), named);
-  request.column = searched.field.name;
+  const SearchedField searched = NameColumn(context, table, version, request);
+  if (definition.index && definition.index->column == searched.field.column &&
+      (definition.owned() || IsAdoptable(*version))) {
+    Fail(Errc::kAlreadyExists, "column '{}' already has Paimon's own index; drop that first",
+         request.column);
+  }
+  // A global index's metric is in no option.
+  if (request.metric.empty() && searched.coverage)
+    request.metric = MetricName(searched.field.metric);
+  return request;
+}
+
+WriteResult AddIndex(Context& context, Table& table, IndexRequest request, bool replace,
+                     std::optional<bool> side) {
+  const VersionPtr version = table.Latest();
+  const Definition& definition = *version->definition;
+  const SearchedField searched = NameColumn(context, table, version, request);
   const size_t column = searched.field.column;
   const bool has_paimon_index = definition.index && definition.index->column == column;
   const bool is_ours = definition.owned() || IsAdoptable(*version);
@@ -102,8 +125,9 @@ WriteResult AddIndex(Context& context, Table& table, IndexRequest request, bool 
   const bool can_be_paimons =
       is_ours && (!definition.index || has_paimon_index || replace) &&
       AllowsPaimonIndex(definition.schema, definition.options, definition.stored[column]);
-  if (!side.value_or(searched.side || (!can_be_paimons && (!has_paimon_index || replace)))) {
-    if (searched.side && !replace) {
+  if (!side.value_or(searched.has_side_index() ||
+                     (!can_be_paimons && (!has_paimon_index || replace)))) {
+    if (searched.has_side_index() && !replace) {
       Fail(Errc::kAlreadyExists, "column '{}' already has a side index; ask to replace it",
            request.column);
     }
@@ -112,12 +136,9 @@ WriteResult AddIndex(Context& context, Table& table, IndexRequest request, bool 
     DropSideIndex(*version, table.side(), column, /*keep_metric=*/false);
     return result;
   }
-  RequireLatest(table);
-  if (has_paimon_index && is_ours) {
-    Fail(Errc::kAlreadyExists, "column '{}' already has Paimon's own index; drop that first",
-         request.column);
-  }
-  AddSideIndex(context, [&] { return table.Latest(); }, table.side(), request, replace);
+  AddSideIndex(
+      context, [&] { return table.Latest(); }, table.side(),
+      ResolveSideRequest(context, table, request), replace);
   return {version->snapshot_id()};
 }
 
@@ -129,7 +150,7 @@ WriteResult DropIndex(Context& context, Table& table, const std::string& column)
       version->definition->stored[version->definition->schema.IndexOf(column)].type.is_searchable();
   const auto searched =
       can_be_searched ? FindSearchedField(context, version, table.side(), named) : std::nullopt;
-  if (!searched || !searched->side) return DropPaimonIndex(context, table, column);
+  if (!searched || !searched->has_side_index()) return DropPaimonIndex(context, table, column);
   RequireLatest(table);
   DropSideIndex(*version, table.side(), searched->field.column, /*keep_metric=*/true);
   return {version->snapshot_id()};

@@ -21,4 +21,8 @@ WriteResult AddIndex(Context& context, Table& table, IndexRequest request, bool 
 // Searches then scan, under the same metric. `column` may be empty.
 WriteResult DropIndex(Context& context, Table& table, const std::string& column);
 
+// Returns `request` with its column's name, and with the metric of an index that serves the column.
+// Throws if the column cannot have a side index.
+IndexRequest ResolveSideRequest(Context& context, Table& table, IndexRequest request);
+
 }  // namespace lakevec

@@ -1,5 +1,6 @@
-// Keeps a write's input in memory. A write that depends on stored rows starts again if it loses a
-// race, but the caller's input can be read only once.
+// Keeps a write's input. A write that depends on stored rows starts again if it loses a race, but
+// the caller's input can be read only once. What exceeds a share of the memory limit goes to a
+// temporary file, and is mapped, so the input may have any size.
 #pragma once
 
 #include <deque>
@@ -16,12 +17,15 @@ class HeldInput {
 
   // Throws kConflict if the input was read for another table, or for other columns.
   const std::vector<Columns>& BatchesFor(const Version& base) const;
+  // Returns the mapped pages that have been read so far to the system.
+  void ReleasePages() const;
 
  private:
   TableIdentity identity_;
   std::shared_ptr<const Definition> definition_;
   std::vector<Columns> batches_;
   std::deque<Reservation> memory_;
+  std::shared_ptr<const ByteSource> spooled_;  // Null if all is in memory.
 };
 
 }  // namespace lakevec

@@ -14,11 +14,12 @@ namespace {
 
 class Patcher {
  public:
-  Patcher(Context& context, const Version& base, const std::vector<Columns>& batches)
+  Patcher(Context& context, const Version& base, const HeldInput& input)
       : context_(context),
         definition_(*base.definition),
-        batches_(batches),
-        stored_source_(batches.size()),
+        input_(input),
+        batches_(input.BatchesFor(base)),
+        stored_source_(batches_.size()),
         ordering_(definition_.engine.OrderingColumns()) {
     FindPatches(base);
   }
@@ -34,6 +35,8 @@ class Patcher {
                         changed += static_cast<int64_t>(RowCount(batch));
                         buffer.Add(std::move(batch), RowKind::kUpdateAfter);
                       });
+      input_.ReleasePages();
+      ReleaseLargeFiles(context_, parts_);
     }
     return changed;
   }
@@ -127,6 +130,7 @@ class Patcher {
 
   Context& context_;
   const Definition& definition_;
+  const HeldInput& input_;
   const std::vector<Columns>& batches_;
   const uint32_t stored_source_;  // The source of a cell that no batch has supplied.
   const std::vector<size_t> ordering_;
@@ -146,7 +150,7 @@ WriteResult Update(Context& context, const WriteTarget& target, const BatchSourc
   const HeldInput input(context, target.table, rows);
   return Write(context, target, {.on_written_buckets = true},
                [&](const Version& base, WriteBuffer& buffer) {
-                 return Patcher(context, base, input.BatchesFor(base)).WriteTo(buffer);
+                 return Patcher(context, base, input).WriteTo(buffer);
                });
 }
 

@@ -2,6 +2,7 @@ package lakevec;
 
 import java.io.FileNotFoundException;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.nio.CharBuffer;
 import java.nio.charset.StandardCharsets;
@@ -30,6 +31,43 @@ record Callbacks(Storage storage) {
     if (out.hasRemaining()) {
       throw new IOException("the storage left " + out.remaining() + " bytes unread");
     }
+  }
+
+  /** A file that is being written. */
+  record Output(String path, OutputStream stream) {}
+
+  boolean writes() {
+    return storage instanceof Storage.Writable;
+  }
+
+  private Storage.Writable writable() {
+    return (Storage.Writable) storage;
+  }
+
+  Output create(byte[] path) throws IOException {
+    return new Output(Native.string(path), writable().create(Native.string(path)));
+  }
+
+  void append(Output file, byte[] bytes) throws IOException {
+    file.stream().write(bytes);
+  }
+
+  void close(Output file, boolean keep) throws IOException {
+    try {
+      file.stream().close();
+    } finally {
+      if (!keep) {
+        writable().remove(file.path());
+      }
+    }
+  }
+
+  boolean put(byte[] path, byte[] contents, boolean replace) throws IOException {
+    return writable().put(Native.string(path), contents, replace);
+  }
+
+  void remove(byte[] path) throws IOException {
+    writable().remove(Native.string(path));
   }
 
   /** Fills a lakevec_error's message with as much of a failure's as fits, and returns its code. */

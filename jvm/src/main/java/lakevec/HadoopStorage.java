@@ -24,11 +24,13 @@ public final class HadoopStorage extends StreamStorage<FSDataInputStream> {
     this.configuration = configuration;
   }
 
-  private interface Action<T> {
+  /** Something to do with a path and its file system. */
+  public interface Action<T> {
     T run(FileSystem files, Path path) throws IOException;
   }
 
-  private <T> T at(String location, Action<T> action) throws IOException {
+  /** Runs an action as the user who made this object. */
+  public <T> T at(String location, Action<T> action) throws IOException {
     Path path = new Path(location);
     return asOwner(() -> action.run(path.getFileSystem(configuration), path));
   }

@@ -73,7 +73,9 @@ final class Native {
       byte[][] values,
       double recall,
       byte[][] options,
-      long shortlist);
+      long shortlist,
+      byte[] vector,
+      byte[] metric);
 
   static native void freeSearch(long search);
 
@@ -101,7 +103,8 @@ final class Native {
       Warnings warnings,
       long snapshot,
       byte[] tag,
-      long asOfMillis);
+      long asOfMillis,
+      byte[] indexDir);
 
   static native void freeTable(long table);
 
@@ -135,13 +138,13 @@ final class Native {
   static native void setOptions(long table, long task, byte[][] options, byte[][] reset);
 
   static native long[] addIndex(
-      long table,
-      long task,
-      byte[] vector,
-      byte[] metric,
-      byte[] index,
-      byte[][] indexOptions,
-      boolean replace);
+      long table, long task, byte[][] names, byte[][] options, boolean replace, int side);
+
+  static native byte[][] planIndex(
+      long table, byte[][] names, byte[][] options, boolean replace, long segmentRows);
+
+  static native void commitIndex(
+      long table, long task, byte[][] names, byte[][] options, boolean replace, byte[][] segments);
 
   static native long[] dropIndex(long table, long task, byte[] column);
 
@@ -170,6 +173,8 @@ final class Native {
 
   static native byte[] info(long table, long task);
 
+  static native byte[] vectorInfo(long table, long task, byte[] vector);
+
   static native byte[] verify(long table, long task);
 
   static native void warm(long table, long task);
@@ -192,14 +197,21 @@ final class Native {
 
   static native double recall(long table, long task, float[] queries, int dim, long search);
 
-  static native byte[][] plan(long table);
+  static native byte[][] plan(long table, byte[] vector);
 
   static native long newWorker(
-      byte[] location, long engine, Callbacks storage, Warnings warnings, byte[] schema);
+      byte[] location,
+      long engine,
+      Callbacks storage,
+      Warnings warnings,
+      byte[] schema,
+      byte[] indexDir);
 
   static native void freeWorker(long worker);
 
   static native byte[][] vectorField(long worker);
+
+  static native byte[] buildSegment(long worker, long task, byte[] split);
 
   static native long openSplits(long worker, byte[][] splits);
 

@@ -15,6 +15,8 @@ import java.util.function.LongFunction;
  * @param options Paimon's, such as "ivf.nprobe" and "refine_factor"
  * @param shortlist 0, unless a worker searches only some splits. It is then what {@link
  *     Splits#shortlist} gave for all of them
+ * @param vector the column to search, or null for the default
+ * @param metric null for that of the column's index or options
  */
 public record Search(
     long k,
@@ -22,7 +24,9 @@ public record Search(
     Filter where,
     double recall,
     Map<String, String> options,
-    long shortlist)
+    long shortlist,
+    String vector,
+    String metric)
     implements Serializable {
 
   /** Copies the collections. */
@@ -38,8 +42,23 @@ public record Search(
     this(k, columns, where, 0, Map.of(), 0);
   }
 
+  public Search(
+      long k,
+      List<String> columns,
+      Filter where,
+      double recall,
+      Map<String, String> options,
+      long shortlist) {
+    this(k, columns, where, recall, options, shortlist, null, null);
+  }
+
   public Search withShortlist(long length) {
-    return new Search(k, columns, where, recall, options, length);
+    return new Search(k, columns, where, recall, options, length, vector, metric);
+  }
+
+  /** Either may be null. */
+  public Search withVector(String column, String columnMetric) {
+    return new Search(k, columns, where, recall, options, shortlist, column, columnMetric);
   }
 
   /** Runs {@code call} with the address of a native copy, which is freed afterwards. */
@@ -53,7 +72,9 @@ public record Search(
             filter.values,
             recall,
             Native.utf8(options),
-            shortlist);
+            shortlist,
+            Native.utf8(vector),
+            Native.utf8(metric));
     try {
       return call.apply(search);
     } finally {

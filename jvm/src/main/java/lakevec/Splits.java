@@ -35,7 +35,7 @@ public final class Splits extends Handle {
     return search.run(this, null, (splits, task, s) -> Native.shortlist(splits, s));
   }
 
-  /** One size for each split, ordered by partition and bucket as in {@link Table#plan}. */
+  /** One size for each split, ordered as in {@link Table#plan}. */
   public List<Size> measure(Search search) {
     long[] all = search.run(this, null, (splits, task, s) -> Native.measure(splits, count, s));
     return IntStream.range(0, count)

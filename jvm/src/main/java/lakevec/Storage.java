@@ -1,6 +1,7 @@
 package lakevec;
 
 import java.io.IOException;
+import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.util.List;
 
@@ -19,4 +20,19 @@ public interface Storage {
 
   /** Fills all of {@code out}, which is valid only during the call. */
   void read(String path, long offset, ByteBuffer out) throws IOException;
+
+  /** A Storage that the engine may also change. Writing a file makes any missing folders. */
+  interface Writable extends Storage {
+    /** Once the stream is closed, the file must be durable. */
+    OutputStream create(String path) throws IOException;
+
+    /**
+     * Makes a whole file appear at once. Without {@code replace}, it returns false if the name is
+     * taken. Commits to a table are safe only if that holds even in a race.
+     */
+    boolean put(String path, byte[] contents, boolean replace) throws IOException;
+
+    /** Removes a file or an empty folder, if there is one. */
+    void remove(String path) throws IOException;
+  }
 }

@@ -7,10 +7,11 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 
 /**
- * A Paimon primary-key table, which any number of threads may share. Each method calls the function
- * of lakevec.h that has its name, and that header says more of what it does.
+ * A Paimon table, which any number of threads may share. Each method calls the function of
+ * lakevec.h that has its name, and that header says more of what it does.
  *
  * <p>Rows and keys go in as the address of an ArrowArrayStream, which is consumed. Arrow Java's
  * {@code Data.exportArrayStream} fills one, and {@link Rows#stream} gives one.
@@ -33,9 +34,21 @@ public final class Table extends Handle {
    */
   public record UpsertOptions(String commitId, boolean missingAsNull, Filter replaceWhere) {}
 
-  /** A vector index: its column, metric, type and options. A null text means the default. */
+  /**
+   * A vector index: its column, metric, type and options. A null text means the default.
+   *
+   * @param side whether it is a side index, or null for Paimon's own index where that is possible
+   */
   public record IndexOptions(
-      String vector, String metric, String index, Map<String, String> options) {}
+      String vector, String metric, String index, Map<String, String> options, Boolean side) {
+    public IndexOptions(String vector, String metric, String index, Map<String, String> options) {
+      this(vector, metric, index, options, null);
+    }
+
+    private byte[][] names() {
+      return utf8(Stream.of(vector, metric, index).map(name -> name == null ? "" : name).toList());
+    }
+  }
 
   /**
    * The arguments of a join, apart from those of its search.
@@ -66,8 +79,15 @@ public final class Table extends Handle {
   /** What {@link #expire} removed. The orphans are those of the files that no snapshot named. */
   public record Expiry(long snapshots, long files, long orphans) {}
 
-  /** A snapshot as one PKVSPLIT for each bucket, with the schema that a {@link Worker} needs. */
-  public record Plan(long snapshotId, String schemaJson, List<byte[]> splits) {}
+  /** A snapshot as splits, with the schema that a {@link Worker} needs. */
+  public record Plan(long snapshotId, String schemaJson, List<byte[]> splits) {
+    private static Plan of(byte[][] parts) {
+      return new Plan(
+          Long.parseLong(Native.string(parts[0])),
+          Native.string(parts[1]),
+          List.of(Arrays.copyOfRange(parts, 2, parts.length)));
+    }
+  }
 
   private Table(long address) {
     super(address, Native::freeTable);
@@ -78,15 +98,27 @@ public final class Table extends Handle {
     return open(location, engine, storage, at, null);
   }
 
+  /** Opens a table whose side index, if it has one, is in the table's folder. */
+  public static Table open(
+      String location, Engine engine, Storage storage, PointInTime at, Consumer<String> onWarning) {
+    return open(location, engine, storage, at, onWarning, null);
+  }
+
   /**
    * Opens a table.
    *
-   * @param storage null for a local table or one on S3. Through a Storage, a table can only be read
+   * @param storage null for a local table or one on S3. Changes need a {@link Storage.Writable}
    * @param onWarning gets each warning on the calling thread, before the call returns. An exception
    *     from it is printed, and does not fail the call. If it is null, warnings are logged
+   * @param indexDir the side index's folder, or null for lakevec-index in the table's
    */
   public static Table open(
-      String location, Engine engine, Storage storage, PointInTime at, Consumer<String> onWarning) {
+      String location,
+      Engine engine,
+      Storage storage,
+      PointInTime at,
+      Consumer<String> onWarning,
+      String indexDir) {
     Callbacks callbacks = Callbacks.of(storage);
     Warnings warnings = new Warnings(onWarning);
     byte[] path = utf8(location);
@@ -94,7 +126,16 @@ public final class Table extends Handle {
     return new Table(
         with(
             engine,
-            e -> Native.open(path, e, callbacks, warnings, at.snapshot(), tag, at.asOfMillis())));
+            e ->
+                Native.open(
+                    path,
+                    e,
+                    callbacks,
+                    warnings,
+                    at.snapshot(),
+                    tag,
+                    at.asOfMillis(),
+                    utf8(indexDir))));
   }
 
   /** Makes a table whose warnings go to the System.Logger named "lakevec". */
@@ -197,12 +238,35 @@ public final class Table extends Handle {
 
   /** With {@code replace}, an existing index is replaced, and its settings are the defaults. */
   public Commit addIndex(Task task, IndexOptions index, boolean replace) {
-    byte[] vector = utf8(index.vector());
-    byte[] metric = utf8(index.metric());
-    byte[] type = utf8(index.index());
-    byte[][] options = utf8(index.options());
+    int side = index.side() == null ? 0 : index.side() ? 1 : -1;
     return commit(
-        task, (table, t) -> Native.addIndex(table, t, vector, metric, type, options, replace));
+        task,
+        (table, t) ->
+            Native.addIndex(table, t, index.names(), utf8(index.options()), replace, side));
+  }
+
+  /**
+   * Divides the building of a side index into splits for {@link Worker#buildSegment}. Without
+   * {@code replace}, a side index that the column has is brought up to date.
+   *
+   * @param segmentRows the most rows in a split, unless one file has more, or 0 for 2^22
+   */
+  public Plan planIndex(IndexOptions index, boolean replace, long segmentRows) {
+    return Plan.of(
+        with(
+            this,
+            table ->
+                Native.planIndex(
+                    table, index.names(), utf8(index.options()), replace, segmentRows)));
+  }
+
+  /** Puts in use the segments that workers built for {@link #planIndex} with these arguments. */
+  public void commitIndex(Task task, IndexOptions index, boolean replace, List<byte[]> segments) {
+    byte[][] built = segments.toArray(byte[][]::new);
+    run(
+        task,
+        (table, t) ->
+            Native.commitIndex(table, t, index.names(), utf8(index.options()), replace, built));
   }
 
   /** The column may be null, for the one that searches use. */
@@ -283,6 +347,11 @@ public final class Table extends Handle {
     return Native.string(call(this, task, Native::info));
   }
 
+  /** The "vector", "dimension", "metric" and "index" of {@link #info}, for any column or null. */
+  public String vectorInfo(Task task, String column) {
+    return Native.string(call(this, task, (table, t) -> Native.vectorInfo(table, t, utf8(column))));
+  }
+
   /** Reads and checks every file. Returns a JSON object, whose "ok" is false if one is damaged. */
   public String verify(Task task) {
     return Native.string(call(this, task, Native::verify));
@@ -337,11 +406,12 @@ public final class Table extends Handle {
   }
 
   public Plan plan() {
-    List<byte[]> parts = Arrays.asList(with(this, Native::plan));
-    return new Plan(
-        Long.parseLong(Native.string(parts.get(0))),
-        Native.string(parts.get(1)),
-        List.copyOf(parts.subList(2, parts.size())));
+    return plan(null);
+  }
+
+  /** Plans a search of the column {@code vector}, or with null the default. */
+  public Plan plan(String vector) {
+    return Plan.of(with(this, table -> Native.plan(table, utf8(vector))));
   }
 
   /** A native method, given the addresses of a handle and a task. */

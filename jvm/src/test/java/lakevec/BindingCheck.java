@@ -20,6 +20,28 @@ public final class BindingCheck {
     }
   }
 
+  /** Gives a second column a side index, first in one call and then in a worker. */
+  private static void indexAside(String location, Engine engine, Vectors query, Search search) {
+    String side = location + "-side";
+    Table.IndexOptions index =
+        new Table.IndexOptions("second", "inner_product", null, Map.of(), true);
+    try (Table table = Table.open(location, engine, null, Table.PointInTime.LATEST, null, side)) {
+      table.addColumn(null, "second", "VECTOR<FLOAT, 24>");
+      table.addIndex(null, index, false);
+      Table.Plan plan = table.planIndex(index, true, 0);
+      try (Worker worker = new Worker(location, engine, null, plan.schemaJson(), null, side)) {
+        table.commitIndex(
+            null,
+            index,
+            true,
+            plan.splits().stream().map(s -> worker.buildSegment(null, s)).toList());
+      }
+      System.out.println(table.vectorInfo(null, "second"));
+      System.out.println(
+          ids(table.search(null, query, search.withVector("second", "inner_product"))));
+    }
+  }
+
   /** Prints one line for each step. */
   public static void main(String[] arguments) {
     Vectors query = new Vectors(new float[24], 24);
@@ -42,6 +64,8 @@ public final class BindingCheck {
       System.out.println(copy.upsert(null, high.stream()).rows());
       System.out.println(copy.delete(null, gone.stream()).rows());
       System.out.println(ids(copy.search(null, query, search)));
+
+      indexAside(arguments[1], engine, query, search);
 
       Table.Plan plan = copy.plan();
       try (Worker worker = new Worker(arguments[1], engine, null, plan.schemaJson());

@@ -99,6 +99,9 @@ public final class Driver {
       case "write", "compact" -> write(action.equals("compact"));
       case "job writes" ->
           JOBS.computeIfAbsent(table.location(), path -> new Job(table)).write(request);
+      case "update columns" -> Evolution.update(table, request);
+      case "compact row ranges" -> Evolution.compact(table);
+      case "index row range" -> Evolution.index(table, request);
       case "job resumes" -> JOBS.get(table.location()).resume();
       case "job stops" -> JOBS.remove(table.location()).stop();
       case "tag" ->

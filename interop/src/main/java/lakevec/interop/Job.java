@@ -1,11 +1,18 @@
 package lakevec.interop;
 
+import java.io.File;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.FloatBuffer;
 import java.nio.file.Files;
 import java.nio.file.StandardCopyOption;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import org.apache.paimon.data.GenericArray;
+import org.apache.paimon.data.GenericRow;
+import org.apache.paimon.data.InternalRow;
 import org.apache.paimon.disk.IOManager;
 import org.apache.paimon.fs.Path;
 import org.apache.paimon.fs.local.LocalFileIO;
@@ -37,15 +44,16 @@ final class Job {
     commit = table.newCommit(user);
   }
 
-  /** Commits "rows". With "pause", it returns once the commit stands just before its rename. */
+  /**
+   * Commits "rows", and the rows of "ids" with the vectors in the file "vectors". With "pause", it
+   * returns once the commit stands just before its rename.
+   */
   void write(JsonNode request) throws Exception {
     for (JsonNode row : request.path("rows")) {
-      if (table.bucketMode() == BucketMode.HASH_DYNAMIC) {
-        // In Flink an operator before the writer assigns buckets. Any lasting choice will do.
-        write.write(Values.toRow(row, table.rowType()), row.get("id").asInt() % 2);
-      } else {
-        write.write(Values.toRow(row, table.rowType()));
-      }
+      write(Values.toRow(row, table.rowType()), row.path("id").asLong());
+    }
+    if (request.has("vectors")) {
+      writeVectors(request.get("ids"), new File(request.get("vectors").asText()));
     }
     Long watermark = request.has("watermark") ? request.get("watermark").asLong() : null;
     ManifestCommittable committable = new ManifestCommittable(++checkpoint, watermark);
@@ -53,6 +61,28 @@ final class Job {
     CompletableFuture<Void> paused = files.prepare(request.path("pause").asBoolean());
     committing = CompletableFuture.runAsync(() -> commit.commit(committable));
     CompletableFuture.anyOf(paused, committing).join();
+  }
+
+  private void write(InternalRow row, long id) throws Exception {
+    if (table.bucketMode() == BucketMode.HASH_DYNAMIC) {
+      // In Flink an operator before the writer assigns buckets. Any lasting choice will do.
+      write.write(row, (int) (id % 2));
+    } else {
+      write.write(row);
+    }
+  }
+
+  /** For a table of only a BIGINT and an ARRAY of FLOAT. The file has little-endian floats. */
+  private void writeVectors(JsonNode ids, File file) throws Exception {
+    FloatBuffer floats =
+        ByteBuffer.wrap(Files.readAllBytes(file.toPath()))
+            .order(ByteOrder.LITTLE_ENDIAN)
+            .asFloatBuffer();
+    float[] vector = new float[floats.remaining() / ids.size()];
+    for (JsonNode id : ids) {
+      floats.get(vector);
+      write(GenericRow.of(id.asLong(), new GenericArray(vector.clone())), id.asLong());
+    }
   }
 
   /** Lets a paused commit rename its snapshot, and waits for it to report success. */

@@ -7,6 +7,7 @@ import org.apache.spark.sql.lakevec._
 class Extension extends (SparkSessionExtensions => Unit) {
   override def apply(extensions: SparkSessionExtensions): Unit = {
     extensions.injectTableFunction(SearchFunction.own)
+    extensions.injectTableFunction(BuildIndex.function)
     // Spark builds rules after every extension has injected its functions, so Paimon's
     // vector_search is there to be wrapped, whatever the order of the extensions.
     extensions.injectPostHocResolutionRule { session =>

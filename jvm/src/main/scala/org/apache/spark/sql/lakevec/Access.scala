@@ -1,6 +1,6 @@
 package org.apache.spark.sql.lakevec
 
-import java.io.{DataInputStream, InputStream}
+import java.io.{Closeable, DataInputStream, InputStream}
 import java.lang.reflect.InvocationTargetException
 import java.util.{List => JavaList}
 
@@ -16,21 +16,32 @@ sealed abstract class Access extends Serializable {
    * Opens the storage, which the caller closes. None means that the engine reads local files
    * itself.
    */
-  def connect(): Option[StreamStorage[_]]
+  def connect(): Option[Storage with Closeable]
 }
 
 object Access {
   object Local extends Access {
-    override def connect(): Option[StreamStorage[_]] = None
+    override def connect(): Option[Storage with Closeable] = None
   }
 
   final class Hadoop(configuration: SerializableConfiguration) extends Access {
-    override def connect(): Option[StreamStorage[_]] = Some(new HadoopStorage(configuration.value))
+    override def connect(): Option[Storage with Closeable] = Some(
+      new HadoopStorage(configuration.value))
   }
 
   /** Reads through a catalog's `org.apache.paimon.fs.FileIO`, which renews its own tokens. */
   final class PaimonFileIO(fileIO: AnyRef) extends Access {
-    override def connect(): Option[StreamStorage[_]] = Some(new FileIOStorage(fileIO))
+    override def connect(): Option[Storage with Closeable] = Some(new FileIOStorage(fileIO))
+  }
+
+  /** Reads the table through `table`, and reads and writes its side index through Hadoop. */
+  final class WithIndexFolder(
+      table: Access,
+      folder: String,
+      configuration: SerializableConfiguration)
+      extends Access {
+    override def connect(): Option[Storage with Closeable] =
+      table.connect().map(new IndexFolderStorage(_, folder, new HadoopStorage(configuration.value)))
   }
 
   /** Calls a public method by name, since Paimon's classes may not be there to link against. */

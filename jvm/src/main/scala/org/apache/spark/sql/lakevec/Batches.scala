@@ -135,7 +135,8 @@ object Batches {
 
     private def checked(row: InternalRow, at: Int): Array[Float] = {
       val array = row.getArray(at)
-      if (array.numElements() != dimension) {
+      // A column without any vector has no dimension yet, and nothing to search.
+      if (dimension > 0 && array.numElements() != dimension) {
         throw new IllegalArgumentException(
           s"a query vector has ${array.numElements()} elements, but the column has $dimension")
       }

@@ -1,6 +1,6 @@
 package org.apache.spark.sql.lakevec
 
-import java.util.concurrent.TimeUnit
+import java.util.concurrent.{Future, TimeUnit}
 
 import _root_.lakevec.{LakevecException, Rows, Splits, Task, Vectors}
 import _root_.lakevec.LakevecException.Code
@@ -19,12 +19,7 @@ final class ExecutorTask(job: Job, own: Seq[Array[Byte]], metrics: Map[String, S
   private var rows: Rows = _
   private var ended = false
 
-  // Spark kills a task with an interrupt, which native code does not notice.
-  private val watch = ExecutorTask.watcher.scheduleWithFixedDelay(
-    () => if (context.isInterrupted()) task.cancel(),
-    ExecutorTask.WatchMillis,
-    ExecutorTask.WatchMillis,
-    TimeUnit.MILLISECONDS)
+  private val watch = ExecutorTask.cancelIfKilled(context, task)
 
   context.addTaskCompletionListener[Unit] { _ =>
     watch.cancel(false)
@@ -89,4 +84,11 @@ final class ExecutorTask(job: Job, own: Seq[Array[Byte]], metrics: Map[String, S
 object ExecutorTask {
   private val WatchMillis = 100L
   private lazy val watcher = ThreadUtils.newDaemonSingleThreadScheduledExecutor("lakevec-kills")
+
+  /** Spark kills a task with an interrupt, which native code does not notice. Cancel the result. */
+  def cancelIfKilled(context: TaskContext, task: Task): Future[_] = watcher.scheduleWithFixedDelay(
+    () => if (context.isInterrupted()) task.cancel(),
+    WatchMillis,
+    WatchMillis,
+    TimeUnit.MILLISECONDS)
 }

@@ -1,11 +1,12 @@
 package org.apache.spark.sql.lakevec
 
+import java.io.Closeable
 import java.nio.ByteBuffer
 import java.util.{LinkedHashMap, List => JavaList}
 
 import scala.collection.JavaConverters._
 
-import _root_.lakevec.{Engine, Splits, Storage, StreamStorage, Worker}
+import _root_.lakevec.{Engine, Splits, Storage, Worker}
 import org.apache.hadoop.security.UserGroupInformation
 import org.apache.spark.SparkContext
 import org.apache.spark.scheduler.ExecutorCacheTaskLocation
@@ -19,7 +20,7 @@ object Executors {
   private val MaxWorkers = 16
 
   /** Reads with the credentials of the latest task, since those of the first may have expired. */
-  private final class Renewed(@volatile var current: StreamStorage[_]) extends Storage {
+  private final class Renewed(@volatile var current: Storage with Closeable) extends Storage {
     override def stat(path: String): Storage.Status = current.stat(path)
     override def list(folder: String): JavaList[String] = current.list(folder)
     override def read(path: String, offset: Long, out: ByteBuffer): Unit =
@@ -37,16 +38,23 @@ object Executors {
   private var engine: Engine = _
   private val workers = new LinkedHashMap[AnyRef, Entry](MaxWorkers, 0.75f, true)
 
-  def open(job: Job, splits: Seq[Array[Byte]]): Splits = synchronized {
-    if (limit != job.settings.executorMemory) {
+  /** The result is valid until the limit changes, or for as long as a worker that it made. */
+  def engineFor(settings: Settings): Engine = synchronized {
+    if (limit != settings.executorMemory) {
       workers.values.asScala.foreach(_.close())
       workers.clear()
       Option(engine).foreach(_.close())
-      engine = new Engine(1, job.settings.executorMemory)
-      limit = job.settings.executorMemory
+      engine = new Engine(1, settings.executorMemory)
+      limit = settings.executorMemory
     }
-    val storage = job.access.connect()
-    val key = (job.location, job.schemaJson, UserGroupInformation.getCurrentUser.getUserName)
+    engine
+  }
+
+  def open(job: Job, splits: Seq[Array[Byte]]): Splits = synchronized {
+    val shared = engineFor(job.settings)
+    val storage = job.place.access.connect()
+    val user = UserGroupInformation.getCurrentUser.getUserName
+    val key = (job.place.location, job.place.indexDir, job.schemaJson, user)
     Option(workers.get(key)) match {
       case Some(entry) =>
         for (renewed <- entry.storage; fresh <- storage) {
@@ -55,11 +63,7 @@ object Executors {
         }
       case None =>
         val renewed = storage.map(new Renewed(_))
-        workers.put(
-          key,
-          new Entry(
-            new Worker(job.location, engine, renewed.orNull, job.schemaJson, EngineWarnings),
-            renewed))
+        workers.put(key, new Entry(job.place.newWorker(shared, renewed, job.schemaJson), renewed))
         if (workers.size > MaxWorkers) workers.remove(workers.keySet.iterator.next()).close()
     }
     workers.get(key).worker.open(splits.asJava)

@@ -13,8 +13,7 @@ import _root_.lakevec.{Filter, Search, Splits, Table}
  *   the estimated share of each index file that one query scans
  */
 final class Job(
-    val location: String,
-    val access: Access,
+    val place: Place,
     val schemaJson: String,
     val snapshotId: Long,
     val splits: IndexedSeq[Array[Byte]],
@@ -49,7 +48,8 @@ object Job {
       columns: Seq[String],
       filter: Option[Prefilter.Sql]): Job = {
     val schema = new PaimonSchema(plan.schemaJson)
-    if (!call.schema.columns.forall(schema.columns.contains)) {
+    val gainedVectors = call.dimension == 0 && !plan.splits.isEmpty
+    if (gainedVectors || !call.schema.columns.forall(schema.columns.contains)) {
       throw new SearchException(
         s"the columns of ${call.source.location} have changed; submit the query again")
     }
@@ -61,19 +61,28 @@ object Job {
         throw new SearchException(s"the options: recall is '$text'; expected a number above 0")
       }
     }
+    // Paimon takes a metric under many keys, all of which end so.
+    val metrics = call.options.filter { case (key, _) =>
+      key == "metric" || key.endsWith(".metric")
+    }
+    if (metrics.values.toSet.size > 1) {
+      throw new SearchException(s"the options: ${metrics.keys.mkString(" and ")} disagree")
+    }
     val search = new Search(
       call.k,
       columns.asJava,
       filter.map(sql => new Filter(sql.text, sql.values: _*)).orNull,
       recall.getOrElse(0.0),
-      (call.options - "recall").asJava,
-      0)
+      (call.options - "recall" - Arguments.IndexDir -- metrics.keys).asJava,
+      0,
+      call.field.name,
+      metrics.values.headOption.orNull
+    )
     val (sizes, shortlist) = measure(call, json, plan, search)
     val left =
       plan.splits.asScala.toIndexedSeq.zip(sizes).filter { case (_, size) => size.rows > 0 }
     new Job(
-      call.source.location,
-      call.source.access,
+      call.source.place,
       json,
       plan.snapshotId,
       left.map(_._1),
@@ -94,11 +103,7 @@ object Job {
       search: Search): (Seq[Splits.Size], Long) =
     if (plan.splits.isEmpty) (Nil, search.k)
     else {
-      call.source.withWorker(json) { worker =>
-        if (worker.vectorField.name != call.field.name) {
-          throw new SearchException(
-            s"the vector column of ${call.source.location} has changed; submit the query again")
-        }
+      call.source.place.withWorker(null, json) { worker =>
         val splits = worker.open(plan.splits)
         try splits.measure(search).asScala.toList -> splits.shortlist(search)
         finally splits.close()

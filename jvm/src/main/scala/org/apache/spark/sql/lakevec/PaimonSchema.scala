@@ -20,6 +20,15 @@ final class PaimonSchema(val json: String) {
 
   val options: Map[String, String] = textsOf(root.get("options"))
 
+  /** The name of the column that is the `same` as `name`, as the schema spells it. */
+  def columnName(name: String, same: (String, String) => Boolean): String = {
+    val names = columns.map(_.field.name)
+    names.find(same(_, name)).getOrElse {
+      throw new SearchException(
+        s"the column '$name' is unknown; the table has ${names.mkString(", ")}")
+    }
+  }
+
   /** The schema's JSON, with `more` added to its options. */
   def jsonWith(more: Map[String, String]): String = {
     val copy = Json.readTree(json)
@@ -38,7 +47,8 @@ object PaimonSchema {
     def isTime: Boolean = keyword(stored) == "TIME"
   }
 
-  def parseOptions(json: String): Map[String, String] = textsOf(Json.readTree(json))
+  def parseJson(json: String): JsonNode = Json.readTree(json)
+  def parseOptions(json: String): Map[String, String] = textsOf(parseJson(json))
 
   private def textsOf(node: JsonNode): Map[String, String] =
     node.fieldNames.asScala.map(key => key -> node.get(key).asText).toMap

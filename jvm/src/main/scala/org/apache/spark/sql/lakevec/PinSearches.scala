@@ -16,13 +16,15 @@ import org.apache.spark.sql.catalyst.rules.Rule
  * are chosen.
  */
 object PinSearches extends Rule[LogicalPlan] with PredicateHelper {
+  private type Plans = mutable.Map[(String, Option[String]), Table.Plan]
+
   // A query and its subqueries must see one snapshot. They are optimized separately but share a
-  // tracker, so the table's plan is remembered under that.
-  private val pinned = new WeakHashMap[QueryPlanningTracker, mutable.Map[AnyRef, Table.Plan]]
+  // tracker, so each table's plans are remembered under that, by column and side index.
+  private val pinned = new WeakHashMap[QueryPlanningTracker, mutable.Map[AnyRef, Plans]]
 
   override def apply(plan: LogicalPlan): LogicalPlan = {
     val snapshots = pinned.synchronized {
-      val fresh = mutable.Map.empty[AnyRef, Table.Plan]
+      val fresh = mutable.Map.empty[AnyRef, Plans]
       QueryPlanningTracker.get.fold(fresh)(pinned.computeIfAbsent(_, _ => fresh))
     }
     // `used` are the columns that the operators above the conditions need.
@@ -30,11 +32,15 @@ object PinSearches extends Rule[LogicalPlan] with PredicateHelper {
       val source = search.call.source
       val (early, late) = divide(search, conjuncts)
       val pruned = NarrowSearches.prune(search, used ++ AttributeSet(late))
+      val plans = snapshots.getOrElseUpdate(source.identity, mutable.Map.empty)
+      val column = search.call.field.name
+      val pinnedId = plans.values.headOption.map(_.snapshotId)
       val job = Job(
         search.call,
-        snapshots.getOrElseUpdate(source.identity, source.plan()),
+        plans.getOrElseUpdate((column, source.place.indexDir), source.plan(column, pinnedId)),
         pruned.hit.map(_.name),
-        Some(early).filter(_.nonEmpty).map(Prefilter.all(_)))
+        Some(early).filter(_.nonEmpty).map(Prefilter.all(_))
+      )
       NarrowSearches.filtered(late, pruned.copy(required = Nil, job = Some(job)))
     }
     plan.transformDown {

@@ -5,12 +5,10 @@ import java.util.Optional
 import scala.collection.JavaConverters._
 import scala.util.Try
 
-import _root_.lakevec.{LakevecException, Table, Worker}
+import _root_.lakevec.{LakevecException, Table}
 import _root_.lakevec.LakevecException.Code
-import org.apache.hadoop.fs.Path
 import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.connector.catalog.{Identifier, TableCatalog}
-import org.apache.spark.util.SerializableConfiguration
 
 /**
  * The table that a query names: where it is, how to reach its files, and which snapshot to read.
@@ -22,10 +20,11 @@ import org.apache.spark.util.SerializableConfiguration
  *   the table's files
  */
 final class Source(
-    val location: String,
-    val access: Access,
+    val place: Place,
     val overrides: Map[String, String],
     catalogSnapshot: () => Option[Long] = () => None) {
+
+  def location: String = place.location
 
   private def number(key: String): Option[Long] = overrides.get(key).map { text =>
     Try(text.trim.toLong).filter(_ > 0).getOrElse {
@@ -50,36 +49,27 @@ final class Source(
     if (found.isEmpty) Seq(at()) else found.toList
   }
 
-  private def read[T](points: Seq[Table.PointInTime])(body: Table => T): T = {
-    val storage = access.connect()
-    try {
-      val table = Table.open(location, null, storage.orNull, points.head, EngineWarnings)
-      try body(table)
-      finally table.close()
-    } catch {
+  private def read[T](points: Seq[Table.PointInTime])(body: Table => T): T =
+    try place.withTable(points.head)(body)
+    catch {
       case e: LakevecException if e.code == Code.NOT_FOUND && points.size > 1 =>
         read(points.tail)(body)
       case e: LakevecException if e.code == Code.UNSUPPORTED =>
         throw new UnservedException(e.getMessage)
-    } finally storage.foreach(_.close())
-  }
+    }
 
-  def schema(): PaimonSchema = new PaimonSchema(read(points)(_.schemaJson))
+  def withTable[T](body: Table => T): T = read(points)(body)
 
-  /** Runs `body` on the driver, with a worker that is closed afterwards. */
-  def withWorker[T](schemaJson: String)(body: Worker => T): T = {
-    val storage = access.connect()
-    try {
-      val worker = new Worker(location, null, storage.orNull, schemaJson, EngineWarnings)
-      try body(worker)
-      finally worker.close()
-    } finally storage.foreach(_.close())
-  }
-
-  def plan(): Table.Plan = {
-    val plan = read(points)(_.plan)
-    val owned = if (points == Seq(at())) catalogSnapshot() else None
-    owned.filter(_ != plan.snapshotId).fold(plan)(id => read(Seq(at(id)))(_.plan))
+  /**
+   * `pinned` is the snapshot that the query's other searches of this table use, if there are any.
+   */
+  def plan(column: String, pinned: Option[Long]): Table.Plan = {
+    val plan = withTable(_.plan(column))
+    val wanted = pinned.orElse(if (points == Seq(at())) catalogSnapshot() else None)
+    wanted.filter(_ != plan.snapshotId).fold(plan) {
+      case 0L => new Table.Plan(0, plan.schemaJson, java.util.List.of())
+      case id => read(Seq(at(id)))(_.plan(column))
+    }
   }
 
   /** Equal for two sources that should see one snapshot. */
@@ -102,17 +92,31 @@ object Source {
 
   private val Uri = "(?s)/.*|[a-zA-Z][a-zA-Z0-9+.-]*:/.*".r.pattern
 
-  def resolve(session: SparkSession, argument: String): Source = {
-    val source =
-      if (Uri.matcher(argument).matches) located(session, argument, Nil, Map.empty)
-      else named(session, argument)
+  private val IndexDirOption = "lakevec.index-dir"
+
+  /** What a name or a path has been resolved to. `fileIO` is that of the table's catalog. */
+  private final case class Found(
+      location: String,
+      name: Seq[String] = Nil,
+      properties: Map[String, String] = Map.empty,
+      fileIO: Option[AnyRef] = None,
+      latest: () => Option[Long] = () => None)
+
+  /** `indexDir` outranks the folder that the options name for the side index. */
+  def resolve(session: SparkSession, argument: String, indexDir: Option[String]): Source = {
+    val found = if (Uri.matcher(argument).matches) Found(argument) else named(session, argument)
+    val options = found.properties ++ Settings.sessionOptions(session.sessionState.conf, found.name)
+    val folder = indexDir.orElse(options.get(IndexDirOption))
+    val place =
+      Place.resolve(session.sessionState.newHadoopConf(), found.location, folder, found.fileIO)
+    val source = new Source(place, options, found.latest)
     for ((key, harmless) <- Unserved; value <- source.overrides.get(key)) {
       if (!harmless(value.trim.toLowerCase)) throw new UnservedException(s"the option $key is set")
     }
     source
   }
 
-  private def named(session: SparkSession, argument: String): Source = {
+  private def named(session: SparkSession, argument: String): Found = {
     val catalogs = session.sessionState.catalogManager
     val parts = session.sessionState.sqlParser.parseMultipartIdentifier(argument).toList
     if (parts.size > 3)
@@ -124,12 +128,12 @@ object Source {
       case Some(_) if name.tail.exists(part => part.exists("/$".contains(_))) =>
         throw new UnservedException(s"'$argument' is not the name of a plain table")
       case Some(warehouse) =>
-        located(session, s"$warehouse/${name(1)}.db/${name(2)}", name, Map.empty)
+        Found(s"$warehouse/${name(1)}.db/${name(2)}", name)
       case None => loaded(session, name, key)
     }
   }
 
-  private def loaded(session: SparkSession, name: Seq[String], warehouseKey: String): Source = {
+  private def loaded(session: SparkSession, name: Seq[String], warehouseKey: String): Found = {
     val table = Try(session.sessionState.catalogManager.catalog(name.head)).toOption
       .collect { case catalog: TableCatalog => catalog }
       .filter(_.tableExists(Identifier.of(Array(name(1)), name(2))))
@@ -150,33 +154,6 @@ object Source {
         Option(Access.call[Optional[AnyRef]](inner, "latestSnapshot").orElse(null))
           .map(Access.call[Long](_, "id"))
       }
-    located(session, location.get, name, properties, fileIO, latest)
-  }
-
-  private def located(
-      session: SparkSession,
-      location: String,
-      name: Seq[String],
-      properties: Map[String, String],
-      fileIO: Option[AnyRef] = None,
-      latest: () => Option[Long] = () => None): Source = {
-    val hadoop = session.sessionState.newHadoopConf()
-    val written = new Path(location)
-    val path =
-      if (written.toUri.getScheme == null) written.getFileSystem(hadoop).makeQualified(written)
-      else written
-    // A password in the location would show in every split, plan and error message.
-    if (Option(path.toUri.getAuthority).exists(_.matches(".*:.*@.*"))) {
-      throw new SearchException(
-        "the table's URI holds a password; put it in Hadoop's configuration")
-    }
-    val local = path.toUri.getScheme == "file"
-    val access =
-      if (local) Access.Local
-      else
-        fileIO.fold[Access](new Access.Hadoop(new SerializableConfiguration(hadoop)))(
-          new Access.PaimonFileIO(_))
-    val options = properties ++ Settings.sessionOptions(session.sessionState.conf, name)
-    new Source(if (local) path.toUri.getPath else path.toString, access, options, latest)
+    Found(location.get, name, properties, fileIO, latest)
   }
 }

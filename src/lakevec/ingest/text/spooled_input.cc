@@ -1,4 +1,4 @@
-#include "lakevec/ingest/text/spool.h"
+#include "lakevec/ingest/text/spooled_input.h"
 
 #include <arrow/buffer.h>
 #include <arrow/io/compressed.h>
@@ -8,13 +8,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <system_error>
 
 #include "lakevec/base/context.h"
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/io/file_system.h"
 
 namespace lakevec {
 namespace {
@@ -25,40 +23,13 @@ constexpr size_t kPieceBytes = 4 << 20;
   Fail(Errc::kIo, "cannot {}: {}", action, std::generic_category().message(errno));
 }
 
-std::shared_ptr<void> Closing(int descriptor) {
-  return {nullptr, [descriptor](void*) { close(descriptor); }};
-}
-
 }  // namespace
-
-Spool::Spool() {
-  const char* folder = std::getenv("TMPDIR");
-  std::string name = fmt::format("{}/lakevec-XXXXXX", folder != nullptr ? folder : "/tmp");
-  file_ = mkostemp(name.data(), O_CLOEXEC);
-  if (file_ < 0) FailSystem("make a file under TMPDIR");
-  closer_ = Closing(file_);
-  unlink(name.c_str());
-}
-
-void Spool::Append(std::string_view bytes) const {
-  CheckCancellation();
-  while (!bytes.empty()) {
-    const ssize_t written = write(file_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) FailSystem("write a file under TMPDIR");
-    bytes.remove_prefix(std::max<ssize_t>(written, 0));
-  }
-}
-
-ByteSourcePtr Spool::Finish() const {
-  const ByteSourcePtr file = LocalFileSystem()->Open(fmt::format("/proc/self/fd/{}", file_));
-  return file->Map().bytes.empty() ? MemorySource("", file->ReadAll()) : file;
-}
 
 ByteSourcePtr SpoolPipe(const std::string& path) {
   const int pipe =
       path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (pipe < 0) FailSystem("open " + path);
-  const auto closer = Closing(pipe);
+  const std::shared_ptr<void> closer(nullptr, [pipe](void*) { close(pipe); });
   const Spool spool;
   for (std::string buffer(kPieceBytes, '\0');;) {
     CheckCancellation();

@@ -1,6 +1,7 @@
-// One column's side index, laid over one version of its table. The visible files of all buckets
-// form one list of parts, and each segment finds its sources among them. A source that the version
-// lacks gets a part whose rows are all hidden, so a segment serves any snapshot, older or newer.
+// One column's segments, of a side index or a global index, laid over one version of its table. The
+// visible rows of all buckets form one list of parts, and each segment finds its sources among
+// them. Rows that the version lacks get a part in which all are hidden, so a segment serves any
+// snapshot, older or newer. A part is a whole file unless a source begins or ends inside that.
 //
 // Thread-safe.
 #pragma once
@@ -14,28 +15,46 @@
 
 namespace lakevec {
 
-class SideCoverage {
+// Which rows of the version a coverage has.
+enum class CoveredRows { kAll, kOnlyListed };
+
+class ColumnCoverage {
  public:
-  // The version must have the column.
-  SideCoverage(VersionPtr version, const SideFolder& folder, SideColumn column);
+  // Where a part comes from: the rows from `first` on of one of a bucket's parts.
+  struct Origin {
+    const Bucket* bucket;
+    uint32_t part;
+    uint32_t first;
+  };
+
+  // The version must have the column. With kOnlyListed, the rows are just the segments' sources,
+  // and a segment without a name stands for rows that no index covers.
+  ColumnCoverage(VersionPtr version, const SideFolder& folder, SideColumn column,
+                 CoveredRows rows = CoveredRows::kAll);
 
   const VersionPtr& version() const { return version_; }
   const SideColumn& column() const { return column_; }
   const VectorField& field() const { return field_; }
 
-  // One for each of the column's, in the same order.
+  // One for each of the column's, in the same order, except for those that stand for no index.
   const std::vector<Segment>& segments() const { return segments_; }
   // The version's visible files with no row hidden, and after them the sources that it lacks.
   const LsmTree& files() const { return files_; }
-  // One for each of the version's own files.
+  // These two have an element for each part that the version has.
   const std::vector<SideSource>& sources() const { return sources_; }
+  const std::vector<Origin>& origins() const { return origins_; }
   bool IsPresent(uint32_t part) const { return part < sources_.size(); }
+  size_t PresentRows(const Segment& segment) const;
+  // Those of the version's parts that no segment has, ascending.
+  std::vector<uint32_t> UncoveredParts() const;
 
   // As BucketReader::Select, for all buckets together. Its parts are numbered as in files(), and
   // any that were merged in memory come last.
   std::shared_ptr<const Selection> Select(Context& context, const Filter* filter) const;
 
  private:
+  void AddPresentParts(CoveredRows rows);
+  void AddSegments(const SideFolder& folder, CoveredRows rows);
   LsmTree SelectRows(Context& context, const Filter* filter) const;
 
   VersionPtr version_;
@@ -43,6 +62,7 @@ class SideCoverage {
   VectorField field_;
   LsmTree files_;
   std::vector<SideSource> sources_;
+  std::vector<Origin> origins_;
   std::vector<IndexFileMeta> payload_files_;
   std::vector<Segment> segments_;
   SelectionCache selections_;
@@ -61,12 +81,18 @@ bool TrySidePayload(const Segment& segment, Use use) try {
   return false;
 }
 
+// For each visible part of the bucket, the stored rows from which it reads `column`.
+std::vector<SideSource> SourcesOfParts(const Bucket& bucket, size_t column);
+
 // The position of the column in the table, or empty if it has been dropped or can no longer be
 // searched.
 std::optional<size_t> FindSideColumn(const Definition& definition, const SideColumn& column);
 
-// The column at `position`, with the dimension, metric and index that the side index gives it.
+// The column at `position`, with the dimension, metric and index that its segments give it.
 VectorField FieldOf(const Definition& definition, size_t position, const SideColumn& column);
+
+// The path of a payload of Paimon's global index.
+std::string GlobalPayloadPath(const Store& store, const SideSegment& segment);
 
 std::shared_ptr<const Payload> OpenSidePayload(Store& store, const SideFolder& folder,
                                                const VectorField& field,

@@ -1,0 +1,219 @@
+#include "lakevec/table/side/column_coverage.h"
+
+#include <map>
+
+#include "lakevec/base/parallel_io.h"
+#include "lakevec/table/files/stitched_file.h"
+
+namespace lakevec {
+namespace {
+
+// One row of a data file. Ordered by file, and then by position.
+struct StoredRow {
+  std::string_view path;
+  int64_t bytes;
+  int64_t position;
+
+  static StoredRow Of(const SideSource& source, int64_t offset) {
+    return {source.path, source.bytes, source.first + offset};
+  }
+  bool InSameFile(const StoredRow& other) const {
+    return path == other.path && bytes == other.bytes;
+  }
+  // How many of the `most` rows from this one on lie before the next key of `map`.
+  template <typename T>
+  int64_t RowsBeforeNext(const std::map<StoredRow, T>& map, int64_t most) const {
+    const auto next = map.upper_bound(*this);
+    if (next == map.end() || !InSameFile(next->first)) return most;
+    return std::min(most, next->first.position - position);
+  }
+
+  std::strong_ordering operator<=>(const StoredRow&) const = default;
+};
+
+std::shared_ptr<const Payload> OpenGlobalPayload(Store& store, const VectorField& field,
+                                                 const SideSegment& segment) {
+  const std::string path = GlobalPayloadPath(store, segment);
+  return store.OpenPayload(path, store.Opener(path, segment.bytes),
+                           {field.dim, field.metric, field.index}, segment.ordinals());
+}
+
+}  // namespace
+
+std::vector<SideSource> SourcesOfParts(const Bucket& bucket, size_t column) {
+  const std::string partition = Store::PartitionPath(*bucket.definition(), bucket.id().partition);
+  const std::string folder =
+      fmt::format("{}{}bucket-{}/", partition, partition.empty() ? "" : "/", bucket.id().bucket);
+  std::vector<SideSource> sources;
+  for (const Part& part : bucket.visible_parts()) {
+    const PartOrigin origin = bucket.OriginOf(sources.size(), column);
+    const DataFileMeta& file = bucket.files()[origin.file].file;
+    sources.push_back({folder + file.name, part.file->rows(), file.size, origin.first});
+  }
+  return sources;
+}
+
+std::string GlobalPayloadPath(const Store& store, const SideSegment& segment) {
+  if (!segment.external_path) return store.Path("index/" + segment.name);
+  return store.files().Resolve(*segment.external_path, PathSource::kMetadata);
+}
+
+std::optional<size_t> FindSideColumn(const Definition& definition, const SideColumn& column) {
+  const std::vector<Field>& fields = definition.schema.fields;
+  const auto field = std::ranges::find(fields, column.field_id, &Field::id);
+  if (field == fields.end() || !field->type.is_searchable()) return std::nullopt;
+  if (field->type.is_float_vector() && field->type.size != column.dim) return std::nullopt;
+  return field - fields.begin();
+}
+
+VectorField FieldOf(const Definition& definition, size_t position, const SideColumn& column) {
+  VectorField field = VectorFieldAt(definition, position);
+  field.dim = column.dim;
+  field.metric = ParseMetric(column.metric);
+  field.index = column.type;
+  return field;
+}
+
+std::shared_ptr<const Payload> OpenSidePayload(Store& store, const SideFolder& folder,
+                                               const VectorField& field,
+                                               const SideSegment& segment) {
+  if (segment.name.empty()) return nullptr;
+  const std::string path = folder.PathOf(segment.name);
+  const auto open = [files = folder.files(), path, seal = SealOf(segment)] {
+    return OpenChecked(*files, path, seal);
+  };
+  return store.OpenPayload(path, open, {field.dim, field.metric, field.index}, segment.ordinals());
+}
+
+ColumnCoverage::ColumnCoverage(VersionPtr version, const SideFolder& folder, SideColumn column,
+                               CoveredRows rows)
+    : version_(std::move(version)), column_(std::move(column)) {
+  const Definition& definition = *version_->definition;
+  field_ = FieldOf(definition, FindSideColumn(definition, column_).value(), column_);
+  AddPresentParts(rows);
+  AddSegments(folder, rows);
+}
+
+void ColumnCoverage::AddPresentParts(CoveredRows rows) {
+  // Each row at which a listed source begins (true), or that follows one (false).
+  std::map<StoredRow, bool> edges;
+  for (const SideSegment& segment : column_.segments) {
+    for (const SideSource& source : segment.sources) {
+      edges[StoredRow::Of(source, 0)] = true;
+      edges.try_emplace(StoredRow::Of(source, source.rows), false);
+    }
+  }
+  const auto is_listed = [&](const StoredRow& row) {
+    const auto next = edges.upper_bound(row);
+    return next != edges.begin() && std::prev(next)->second &&
+           row.InSameFile(std::prev(next)->first);
+  };
+  for (const auto& [id, bucket] : version_->buckets) {
+    const std::vector<SideSource> whole = SourcesOfParts(*bucket, field_.column);
+    for (uint32_t part = 0; part < whole.size(); ++part) {
+      const SideSource& source = whole[part];
+      for (uint32_t first = 0, count = 0; first < source.rows; first += count) {
+        const StoredRow row = StoredRow::Of(source, first);
+        count = row.RowsBeforeNext(edges, source.rows - first);
+        if (rows == CoveredRows::kOnlyListed && !is_listed(row)) continue;
+        sources_.push_back({source.path, count, source.bytes, row.position});
+        origins_.push_back({bucket.get(), part, first});
+        files_.parts.push_back({SliceFile(bucket->parts()[part].file, first, count)});
+      }
+    }
+  }
+}
+
+void ColumnCoverage::AddSegments(const SideFolder& folder, CoveredRows rows) {
+  std::map<StoredRow, uint32_t> uncovered;  // The parts, by their first rows.
+  for (uint32_t part = 0; IsPresent(part); ++part) {
+    uncovered[StoredRow::Of(sources_[part], 0)] = part;
+  }
+  // Returns the part that has the source's rows from `offset` on, or as many of them as it can.
+  const auto take_part = [&](const SideSource& source, int64_t offset) -> uint32_t {
+    const StoredRow row = StoredRow::Of(source, offset);
+    if (const auto present = uncovered.extract(row)) return present.mapped();
+    const uint32_t absent = row.RowsBeforeNext(uncovered, source.rows - offset);
+    files_.parts.push_back(
+        AllHidden(std::make_shared<DataFile>(source.path, absent, version_->definition)));
+    return files_.parts.size() - 1;
+  };
+
+  payload_files_.reserve(column_.segments.size());  // Segments point into it.
+  for (const SideSegment& stored : column_.segments) {
+    if (rows == CoveredRows::kOnlyListed && stored.name.empty()) continue;
+    IndexSources own{{.level = static_cast<int32_t>(segments_.size())}};
+    for (const SideSource& source : stored.sources) {
+      for (int64_t offset = 0; offset < source.rows; offset += own.meta.files.back().rows) {
+        own.parts.push_back(take_part(source, offset));
+        own.meta.files.push_back({source.path, files_.parts[own.parts.back()].file->rows()});
+      }
+    }
+    Store& store = *version_->store;
+    payload_files_.push_back({column_.type, stored.name, stored.bytes, stored.vectors});
+    segments_.push_back({std::move(own), &payload_files_.back(),
+                         column_.is_global ? OpenGlobalPayload(store, field_, stored)
+                                           : OpenSidePayload(store, folder, field_, stored),
+                         Calibration::FromProperties(stored.calibration),
+                         /*is_side=*/!column_.is_global});
+  }
+}
+
+size_t ColumnCoverage::PresentRows(const Segment& segment) const {
+  size_t rows = 0;
+  for (const uint32_t part : segment.sources.parts)
+    rows += IsPresent(part) ? sources_[part].rows : 0;
+  return rows;
+}
+
+std::vector<uint32_t> ColumnCoverage::UncoveredParts() const {
+  std::vector<bool> is_covered(files_.parts.size());
+  for (const Segment& segment : segments_) {
+    for (const uint32_t part : segment.sources.parts) is_covered[part] = true;
+  }
+  std::vector<uint32_t> parts;
+  for (uint32_t part = 0; IsPresent(part); ++part) {
+    if (!is_covered[part]) parts.push_back(part);
+  }
+  return parts;
+}
+
+LsmTree ColumnCoverage::SelectRows(Context& context, const Filter* filter) const {
+  std::vector<const Bucket*> buckets;
+  for (const Origin& origin : origins_) {
+    if (buckets.empty() || buckets.back() != origin.bucket) buckets.push_back(origin.bucket);
+  }
+  std::vector<std::shared_ptr<const LsmTree>> trees(buckets.size());
+  ParallelReads(context, version_->store->remote(), buckets.size(),
+                [&](size_t b) { trees[b] = buckets[b]->reader().Select(context, filter)->tree(); });
+
+  LsmTree all = files_;
+  for (size_t i = 0, b = 0; i < origins_.size(); ++i) {
+    const auto [bucket, part, first] = origins_[i];
+    if (bucket != buckets[b]) ++b;
+    const std::vector<Part>& own = trees[b]->parts;
+    if (own.empty()) {  // The bucket's partition fails the filter.
+      all.parts[i] = AllHidden(all.parts[i].file);
+      continue;
+    }
+    const uint32_t rows = all.parts[i].file->rows();
+    all.parts[i].hidden = SliceHidden(own[part].hidden, first, rows);
+    // Rows that were merged in memory go with their bucket's last stored row, so that exactly one
+    // of the splits of a plan has them.
+    const auto later = bucket->visible_parts().subspan(part + 1);
+    const auto is_empty = [](const Part& other) { return other.file->rows() == 0; };
+    if (first + rows < own[part].file->rows() || !std::ranges::all_of(later, is_empty)) continue;
+    std::ranges::copy(std::span(own).subspan(bucket->visible_parts().size()),
+                      std::back_inserter(all.parts));
+    all.own_bytes += trees[b]->own_bytes;
+  }
+  return all;
+}
+
+std::shared_ptr<const Selection> ColumnCoverage::Select(Context& context,
+                                                        const Filter* filter) const {
+  return selections_.Get(context, filter,
+                         [&] { return std::make_shared<LsmTree>(SelectRows(context, filter)); });
+}
+
+}  // namespace lakevec

@@ -1,0 +1,120 @@
+#include "lakevec/table/side/segment_split.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "lakevec/base/text.h"
+#include "lakevec/table/version/bucket_split.h"
+#include "lakevec/table/version/row_selection.h"
+
+namespace lakevec {
+namespace {
+
+// Rows without an index are cut into splits with about this many bytes of vectors.
+constexpr size_t kScannedBytesPerSplit = 128 << 20;
+
+// Adds the files that a worker needs to read one part, and to know which of its rows are visible.
+void AddNeededFiles(const Bucket& bucket, uint32_t part, std::set<uint32_t>& files) {
+  const Definition& definition = *bucket.definition();
+  if (!definition.is_append() && !definition.unique_above_level0) {  // Readers merge all of them.
+    for (uint32_t file = files.size(); file < bucket.files().size(); ++file) files.insert(file);
+    return;
+  }
+  files.insert(bucket.OriginOf(part).file);
+  for (size_t column = 0; definition.evolves && column < definition.width(); ++column) {
+    files.insert(bucket.OriginOf(part, column).file);
+  }
+}
+
+// Groups of the parts that must be scanned, each within one bucket.
+std::vector<std::vector<uint32_t>> GroupUncoveredParts(const ColumnCoverage& coverage) {
+  std::vector<std::vector<uint32_t>> groups;
+  const Bucket* bucket = nullptr;
+  size_t bytes = 0;
+  for (const uint32_t part : coverage.UncoveredParts()) {
+    const size_t more = coverage.sources()[part].rows * coverage.field().row_bytes();
+    if (coverage.origins()[part].bucket != bucket || bytes + more > kScannedBytesPerSplit) {
+      groups.emplace_back();
+      bucket = coverage.origins()[part].bucket;
+      bytes = 0;
+    }
+    groups.back().push_back(part);
+    bytes += more;
+  }
+  return groups;
+}
+
+}  // namespace
+
+SegmentSplit MakeSegmentSplit(const ColumnCoverage& coverage, SideSegment segment,
+                              std::span<const uint32_t> parts, size_t number) {
+  const Version& version = *coverage.version();
+  Require(IsUtf8(version.store->root()), "a split cannot name {}, which is not UTF-8",
+          version.store->root());
+  std::map<BucketId, std::set<uint32_t>> needed;
+  // Rows that the coverage gave to another segment go as absent ones, lest two splits have them.
+  segment.sources.clear();
+  for (const uint32_t part : parts) {
+    if (!coverage.IsPresent(part)) {
+      segment.sources.push_back({.rows = coverage.files().parts[part].file->rows()});
+      continue;
+    }
+    segment.sources.push_back(coverage.sources()[part]);
+    const ColumnCoverage::Origin& origin = coverage.origins()[part];
+    AddNeededFiles(*origin.bucket, origin.part, needed[origin.bucket->id()]);
+  }
+
+  const SideColumn& column = coverage.column();
+  SegmentSplit split{version.snapshot_id(),
+                     static_cast<int32_t>(number),
+                     {column.field_id,
+                      column.dim,
+                      column.metric,
+                      column.type,
+                      column.options,
+                      {std::move(segment)},
+                      column.is_global}};
+  for (const auto& [id, numbers] : needed) {
+    const Bucket& bucket = *version.buckets.at(id);
+    std::vector<ManifestEntry> files;
+    for (const uint32_t file : numbers) files.push_back(bucket.files()[file]);
+    split.buckets.push_back(ToDataSplit(bucket, split.snapshot_id, files));
+  }
+  return split;
+}
+
+std::vector<SegmentSplit> PlanSegmentSplits(const ColumnCoverage& coverage, const Filter* filter) {
+  const auto is_wanted = [&](uint32_t part) {
+    return coverage.IsPresent(part) &&
+           (filter == nullptr || PartitionMayMatch(*coverage.origins()[part].bucket, *filter));
+  };
+  std::vector<SegmentSplit> splits;
+  const auto add = [&](const SideSegment& segment, std::span<const uint32_t> parts) {
+    if (std::ranges::none_of(parts, is_wanted)) return;
+    splits.push_back(MakeSegmentSplit(coverage, segment, parts, splits.size()));
+  };
+  for (size_t i = 0; i < coverage.segments().size(); ++i) {
+    add(coverage.column().segments[i], coverage.segments()[i].sources.parts);
+  }
+  for (const std::vector<uint32_t>& parts : GroupUncoveredParts(coverage)) add({}, parts);
+  return splits;
+}
+
+std::shared_ptr<const ColumnCoverage> OpenSegmentSplit(
+    const std::shared_ptr<Store>& store, const std::shared_ptr<const Definition>& definition,
+    const SideFolder& folder, const SegmentSplit& split,
+    const std::function<std::shared_ptr<const Bucket>(const DataSplit&)>& open_bucket) {
+  Require(FindSideColumn(*definition, split.column).has_value(),
+          "its column, with the id {} and {} dimensions, is not in the schema",
+          split.column.field_id, split.column.dim);
+  auto version = std::make_shared<Version>(Version{store, definition});
+  for (const DataSplit& bucket : split.buckets) {
+    Require(version->buckets.emplace(bucket.bucket, open_bucket(bucket)).second,
+            "it has bucket {} twice", bucket.bucket.bucket);
+  }
+  return std::make_shared<const ColumnCoverage>(version, folder, split.column,
+                                                CoveredRows::kOnlyListed);
+}
+
+}  // namespace lakevec
