@@ -79,16 +79,36 @@ def test_workers_build_an_index_and_search_it_however_it_is_shared_out(
     assert (table.info().metric, table.info().index_coverage) == ("cosine", 1)
 
 
-def test_rows_that_are_computed_on_read_are_in_one_split(path):
+def test_rows_that_are_computed_on_read_are_in_one_split_and_keep_their_places(path):
     options = {"deletion-vectors.enabled": False, "merge-engine": "partial-update"}
-    table = create(path, items(range(6000)), buckets=2, options=options)
+    table = create(
+        path, shops(range(6000)), primary_key=["id", "shop"], partition_by="shop", options=options
+    )
     table.add_index(metric="l2", side=True)
-    table.upsert({"id": range(0, 6000, 50), "name": ["new"] * 120})
+    changed = np.arange(0, 6000, 50)
+    table.upsert({"id": changed, "shop": changed % 3, "name": ["new"] * len(changed)})
+    for _ in range(2):
+        splits = table.plan()
+        found = [table.search_splits([split], QUERIES[0], 10**6) for split in splits]
+        hits = pa.concat_tables(found).select(["id", "name"]).sort_by("id")
+        assert hits == table.to_arrow(["id", "name"]).sort_by("id")
+        worker, where = lakevec.Worker(path, table.schema_json), "shop = 2 AND name = 'new'"
+        assert divided(worker, splits, 2, where=where) == table.search(QUERIES, where=where)
+        table.add_index(replace=True)  # Now one segment has the last files of all partitions.
+
+
+def test_splits_and_candidates_know_their_plan(path):
+    table = changed_shops(path)
+    worker = lakevec.Worker(path, table.schema_json)
+    build(table, worker)
     splits = table.plan()
-    assert len(splits) > 1
-    found = [table.search_splits([split], QUERIES[0], 10**6) for split in splits]
-    hits = pa.concat_tables(found).select(["id", "name"]).sort_by("id")
-    assert hits == table.to_arrow(["id", "name"]).sort_by("id")
+    assert set(table.plan("shop = 2")) < set(splits)
+    found = worker.candidates(splits, QUERIES, shortlist=10)
+    table.add_index(replace=True, side=True)
+    with pytest.raises(ValueError, match="of another plan"):
+        worker.fetch(table.plan(), QUERIES, found)
+    with pytest.raises(ValueError, match="the index changed"):
+        worker.search([splits[-1], *table.plan()], QUERIES)
 
 
 def test_a_split_names_its_column_and_travels(path, tmp_path):
@@ -129,6 +149,8 @@ def test_a_split_names_its_column_and_travels(path, tmp_path):
     for length in range(len(encoded)):
         with pytest.raises(lakevec.CorruptError):
             lakevec.Split.from_bytes(encoded[:length])
+    with pytest.raises(lakevec.CorruptError, match="checksum"):
+        lakevec.Split.from_bytes(encoded.replace(b"bucket-0/", b"bucket-1/", 1))
 
 
 def test_a_worker_with_another_index_folder_scans_and_cannot_build(path, tmp_path):

@@ -3,9 +3,14 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from pypaimon.globalindex.global_index_meta import GlobalIndexMeta
+from pypaimon.index.index_file_meta import IndexFileMeta
+from pypaimon.manifest.index_manifest_entry import IndexManifestEntry
+from pypaimon.table.row.generic_row import GenericRow
+from pypaimon.write.commit_message import CommitMessage
 
 import lakevec
-from oracle import INDEXES, METRICS, clustered, recall
+from oracle import INDEXES, METRICS, clustered, recall, set_options
 from peers.test_pypaimon import catalog, create, read, write
 
 QUERIES = clustered(100, seed=99)
@@ -156,6 +161,42 @@ def test_vectors_that_changed_after_they_were_indexed_are_scanned(path, tmp_path
         assert each.info().indexed_rows == 5000
         assert each.search(QUERIES, 1)["id"].to_pylist() == list(range(5002, 5102))
         assert_agrees(path, each)
+
+
+def test_a_damaged_global_index_costs_time_and_never_rows(path):
+    make(path)
+    index(path, metric="cosine")
+    exact = lakevec.open(path).search(QUERIES, exact=True)
+    spared, *others = path.glob("index/*")
+    for payload in others:
+        payload.write_bytes(b"\0" * payload.stat().st_size)
+    table = lakevec.open(path)
+    with pytest.warns(lakevec.LakevecWarning, match="global index's file .* is damaged"):
+        assert table.search(QUERIES, nprobe=32) == exact
+    assert len(table.verify().problems) == len(others)
+
+    spared.unlink()
+    table = lakevec.open(path)
+    with pytest.warns(
+        lakevec.LakevecWarning, match="is not used, and the metric is taken to be l2"
+    ):
+        table.add_index(metric="cosine")
+    assert table.search(QUERIES, exact=True) == exact
+
+
+def test_an_index_of_another_type_still_gives_its_metric(path):
+    table = make(path)
+    meta = GlobalIndexMeta(0, 4999, 3, index_meta=b'{"distance.metric": "inner_product"}')
+    payload = IndexFileMeta("lumina", "absent.index", 1, 5000, global_index_meta=meta)
+    entry = IndexManifestEntry(kind=0, partition=GenericRow([], []), bucket=0, index_file=payload)
+    change(path, lambda _: [CommitMessage((), 0, [], index_adds=[entry])])
+    with pytest.warns(lakevec.LakevecWarning, match="does not implement the type 'lumina'"):
+        hits = table.search(QUERIES)
+    with pytest.warns(lakevec.LakevecWarning):
+        assert hits == table.search(QUERIES, metric="inner_product")
+    set_options(path, {"vector.file.format": "vortex"})
+    with pytest.raises(lakevec.UnsupportedError, match=r"vector\.file\.format=vortex"):
+        lakevec.open(path)
 
 
 def test_without_an_index_the_metric_is_the_one_that_paimon_would_use(tmp_path):

@@ -143,6 +143,7 @@ def test_what_lakevec_cannot_serve_goes_to_paimon(cluster, tmp_path, order):
         "served": lambda path: None,
         "guarded": lambda path: set_options(path, {"query-auth.enabled": "true"}),
         "evolving": lambda path: set_options(path, {"data-evolution.enabled": "true"}),
+        "vortex": lambda path: set_options(path, {"file.format": "vortex"}),
         "lumina": lambda path: set_options(
             path, {"fields.embedding.pk-vector.index.type": "lumina"}
         ),
@@ -161,7 +162,7 @@ def test_what_lakevec_cannot_serve_goes_to_paimon(cluster, tmp_path, order):
     assert first_column(parent, "served") == "id"
     clone = SparkSession(cluster.sparkContext, parent._jsparkSession.cloneSession())
     for spark in (parent, clone):
-        assert [first_column(spark, name) for name in changes] == ["id"] + ["served_by"] * 3
+        assert [first_column(spark, name) for name in changes] == ["id"] + ["served_by"] * 4
         with pytest.raises(
             Exception, match="cannot serve this search: the index has the type 'lumina'"
         ):

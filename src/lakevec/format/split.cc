@@ -7,6 +7,7 @@
 #include "lakevec/format/file_name.h"
 #include "lakevec/format/java_string.h"
 #include "lakevec/format/meta_row.h"
+#include "lakevec/io/checksum.h"
 
 namespace lakevec {
 namespace {
@@ -80,10 +81,12 @@ class SplitWriter {
   void Put(const SegmentSplit& split) {
     Head(SegmentSplit::kMagic, SegmentSplit::kVersion);
     PutBig(out_, split.snapshot_id);
+    PutBig(out_, split.plan);
     PutBig(out_, split.number);
     Sized(split.column.Encode());
     Int(split.buckets.size());
     for (const DataSplit& bucket : split.buckets) Put(bucket);
+    PutBig(out_, Crc32(out_));
   }
 
   void Put(const IndexedSplit& split) {
@@ -189,12 +192,15 @@ class SplitReader {
 
   SegmentSplit Segment() {
     Head(SegmentSplit::kMagic, "segment split", SegmentSplit::kVersion);
-    SegmentSplit split{Next().Big<int64_t>(), in_.Big<int32_t>(), SideColumn::Decode(Sized())};
+    SegmentSplit split{Next().Big<int64_t>(), in_.Big<uint32_t>(), in_.Big<int32_t>(),
+                       SideColumn::Decode(Sized())};
     Check(split.column.segments.size() == 1, "it has {} segments", split.column.segments.size());
     for (size_t count = Count(kDataMagic.size()); count > 0; --count) {
       rows_by_name_.clear();
       split.buckets.push_back(Data());
     }
+    const uint32_t checksum = Crc32(bytes_.substr(0, in_.offset()));
+    Check(Next().Big<uint32_t>() == checksum, "its checksum is wrong");
     return split;
   }
 
@@ -212,7 +218,7 @@ class SplitReader {
   }
 
  private:
-  explicit SplitReader(std::string_view bytes) : in_(bytes) {}
+  explicit SplitReader(std::string_view bytes) : bytes_(bytes), in_(bytes) {}
 
   template <typename... Args>
   static void Check(bool holds, fmt::format_string<Args...> format, Args&&... args) {
@@ -298,6 +304,7 @@ class SplitReader {
     return ranges;
   }
 
+  std::string_view bytes_;
   ByteReader in_;
   size_t item_offset_ = 0;
   std::map<std::string, int64_t> rows_by_name_;

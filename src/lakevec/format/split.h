@@ -90,13 +90,15 @@ struct VectorSplit {
 // One segment of a side or global index, or some rows that have none, for a search that a
 // VectorSplit cannot describe. This form is lakevec's own:
 //
-//   "LVSEGSPL" | version | snapshot | number | the column as JSON | count, DataSplits
+//   "LVSEGSPL" | version | snapshot | plan | number | column as JSON | count, DataSplits | CRC-32
 struct SegmentSplit {
   static constexpr std::string_view kMagic = "LVSEGSPL";
   static constexpr int32_t kVersion = 1;
 
   int64_t snapshot_id = 0;
-  int32_t number = 0;  // Its place in the plan, which identifies it and breaks ties.
+  uint32_t plan =
+      0;  // A checksum of all of the column's segments, which can change within a snapshot.
+  int32_t number = 0;  // Its place in a plan without a filter, which identifies it and breaks ties.
   // The searched column, with exactly one segment, whose sources are the rows of this split. If
   // the segment has no name, they are scanned.
   SideColumn column;

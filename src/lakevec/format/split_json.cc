@@ -65,6 +65,7 @@ std::string ToJson(const SegmentSplit& split) {
   Json buckets = Json::array();
   for (const DataSplit& bucket : split.buckets) buckets.push_back(DescribeData(bucket));
   return WriteReport({{"snapshotId", split.snapshot_id},
+                      {"plan", split.plan},
                       {"number", split.number},
                       {"column", Json::parse(split.column.Encode())},
                       {"dataSplits", buckets}},

@@ -67,23 +67,24 @@ class SpillMapping {
 
 class Spiller {
  public:
-  std::optional<Blob> TrySpill(std::string_view bytes) {
-    const size_t padded = RoundUp(bytes.size(), kSpillAlignment);
+  std::optional<Blob> TrySpill(std::initializer_list<std::string_view> pieces) {
+    size_t size = 0;
+    for (const std::string_view piece : pieces) size += piece.size();
+    const size_t padded = RoundUp(size, kSpillAlignment);
     const std::lock_guard lock(mutex_);
     // After a fork, both processes would append to the same file.
     const bool fits =
         mapping_ && process_ == getpid() && used_ + padded <= mapping_->bytes().size();
     try {
       if (!fits && !StartFile(padded)) return std::nullopt;
-      spool_.value().Append(bytes);
-      spool_.value().Append(std::string(padded - bytes.size(), '\0'));
+      for (const std::string_view piece : pieces) spool_.value().Append(piece);
+      spool_.value().Append(std::string(padded - size, '\0'));
     } catch (const Error& error) {
       mapping_ = nullptr;  // The file's length is no longer known.
       if (error.code() != Errc::kIo) throw;
       return std::nullopt;
     }
-    return Blob{mapping_->bytes().substr(std::exchange(used_, used_ + padded), bytes.size()),
-                mapping_};
+    return Blob{mapping_->bytes().substr(std::exchange(used_, used_ + padded), size), mapping_};
   }
 
  private:
@@ -131,9 +132,9 @@ ByteSourcePtr Spool::Finish() const {
   return file->Map().bytes.empty() ? MemorySource("", file->ReadAll()) : file;
 }
 
-std::optional<Blob> TrySpill(std::string_view bytes) {
+std::optional<Blob> TrySpill(std::initializer_list<std::string_view> pieces) {
   static auto* const spiller = new Spiller;
-  return spiller->TrySpill(bytes);
+  return spiller->TrySpill(pieces);
 }
 
 }  // namespace lakevec

@@ -27,11 +27,11 @@ class Spool {
   std::shared_ptr<void> closer_;
 };
 
-// Copies `bytes`, which could be computed again, to a mapped temporary file, where the system
-// caches them outside the memory limit. The disk space is freed some time after the result.
+// Copies `pieces`, which could be computed again, end to end to a mapped temporary file, where the
+// system caches them outside the memory limit. The disk space is freed some time after the result.
 //
 // Empty if TMPDIR is itself in memory or is running out of space, or if the process has already
 // spilled as much as the disk cache's size (disk_cache.h). Thread-safe.
-std::optional<Blob> TrySpill(std::string_view bytes);
+std::optional<Blob> TrySpill(std::initializer_list<std::string_view> pieces);
 
 }  // namespace lakevec

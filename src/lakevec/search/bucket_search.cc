@@ -47,7 +47,7 @@ class BucketSearcher {
 
   void Run() {
     if (FitsTheShortlist()) return ScanAll(shard_.parts);
-    // A side index's payload that fails midway has left some of its rows in the lists. The next
+    // An optional payload that fails midway has left some of its rows in the lists. The next
     // attempt starts afresh, and scans its rows.
     for (bool is_done = levels_.empty(); !is_done;) {
       Shortlists found(query_.queries.rows, capacity_, shared_.groups());
@@ -63,7 +63,7 @@ class BucketSearcher {
     ParallelIo(true, levels_.size(), [&](size_t i) {
       const Level& level = levels_[i];
       bool scans = true;
-      TrySidePayload(level.segment, [&] {
+      TryPayload(level.segment, [&] {
         const auto index = level.segment.payload->Open(context_);
         const size_t width = ChooseWidth(level, *index);
         scans = PrefersScan(level, *index, width);
@@ -132,11 +132,13 @@ class BucketSearcher {
     const int32_t number = level.segment.sources.meta.level;
     StepMeter meter(query_.explanation, "search");
     std::shared_ptr<const Index> index;
-    if (!TrySidePayload(level.segment, [&] { index = level.segment.payload->Open(context_); })) {
+    if (!TryPayload(level.segment, [&] { index = level.segment.payload->Open(context_); })) {
+      const bool is_global = shard_.shard->coverage->column().is_global;
       context_.Warn(
-          fmt::format("the side index's file {} is damaged or missing, so its rows were scanned; "
-                      "add the index again, replacing it",
-                      level.segment.file->name));
+          fmt::format("the {} index's file {} is damaged or missing, so its rows were scanned; {}",
+                      is_global ? "global" : "side", level.segment.file->name,
+                      is_global ? "build that index again, or add a side index"
+                                : "add the index again, replacing it"));
     }
     const size_t width = index ? ChooseWidth(level, *index) : 0;
     if (!index || PrefersScan(level, *index, width)) {
@@ -151,7 +153,7 @@ class BucketSearcher {
     search.excluded = excluded.get();
     SearchOutcome outcome;
     const auto run = [&] { outcome = index->Search(context_, query_.queries, search, found); };
-    if (!TrySidePayload(level.segment, run)) return false;
+    if (!TryPayload(level.segment, run)) return false;
     context_.Advance((query_.queries.rows - outcome.declined.size()) * level.stored_rows);
     meter.Describe(layout(), number, IndexTypeName(facts.type), level.live_rows);
     meter.Finish(outcome.work);

@@ -42,7 +42,8 @@ class RerankedHits {
     for (const BucketId& id : candidates.buckets) {
       const auto found = std::ranges::lower_bound(splits.shards, id, {}, &Shard::id);
       Require(found != splits.shards.end() && found->id == id,
-              "some candidates' split, of bucket {}, is missing", id.bucket);
+              "some candidates' split, {} {}, is missing",
+              splits.field ? "of another plan or with the number" : "of bucket", id.bucket);
       narrow.shards.push_back(*found);
     }
     return narrow;

@@ -109,7 +109,7 @@ void SearchPlan::AddShard(Context& context, ShardPlan shard, bool exact, bool sk
   const uint32_t first_part = next();
   std::vector<bool> covered(tree.parts.size());
   for (const Segment& segment : shard.shard->segments) {
-    if (!exact && !segment.is_side && segment.HasFormerMetric(context)) {
+    if (!exact && !segment.is_optional && segment.HasFormerMetric(context)) {
       skips_unindexed = false;
       continue;
     }

@@ -32,10 +32,10 @@ SearchScope SearchScope::Of(const Version& version) {
 SearchScope SearchScope::Of(Context& context, const VersionPtr& version, SideIndex& side,
                             const SearchRequest& request, size_t query_dim) {
   SearchedField searched = ResolveSearchedField(context, version, side, request.vector);
-  SearchScope scope = searched.coverage ? SearchScope{version->definition,
-                                                      version->snapshot_id(),
-                                                      {Shard::Of(searched.coverage, 0)}}
-                                        : Of(*version);
+  SearchScope scope =
+      searched.coverage
+          ? SearchScope{version->definition, version->snapshot_id(), {Shard::Of(searched.coverage)}}
+          : Of(*version);
   VectorField& field = scope.field.emplace(std::move(searched.field));
   if (field.dim == 0) field.dim = query_dim;
   Require(field.dim > 0, "no row has a vector in column '{}' yet, so its dimension is unknown",

@@ -14,7 +14,8 @@ namespace lakevec {
 // Rows that are searched together, and the indexes over them. They are those of one bucket, under
 // Paimon's primary-key index, or else those of a coverage, which may span buckets.
 struct Shard {
-  BucketId id;                           // For a coverage, only its number counts.
+  // For a SegmentSplit, the split's plan stands for the partition, and its number for the bucket.
+  BucketId id;
   std::shared_ptr<const Bucket> bucket;  // Exactly one of these two is set.
   std::shared_ptr<const ColumnCoverage> coverage;
   std::span<const Segment> segments;  // Their sources are parts of the trees that Select gives.
@@ -22,8 +23,8 @@ struct Shard {
   static Shard Of(const std::shared_ptr<const Bucket>& bucket) {
     return {bucket->id(), bucket, nullptr, bucket->coverage().segments()};
   }
-  static Shard Of(const std::shared_ptr<const ColumnCoverage>& coverage, int32_t number) {
-    return {{"", number}, nullptr, coverage, coverage->segments()};
+  static Shard Of(const std::shared_ptr<const ColumnCoverage>& coverage, BucketId id = {}) {
+    return {std::move(id), nullptr, coverage, coverage->segments()};
   }
 
   std::vector<const Bucket*> Buckets() const;

@@ -104,6 +104,8 @@ SearchScope SplitOpener::Open(const WorkerTable& table, std::span<const std::str
               "it is a PKVSPLIT, but the table has no primary key");
       if (i == 0) scope.field = FieldOf(shard);
       Require(FieldOf(shard) == scope.field, "it is for another column or index than the first");
+      Require(i == 0 || shard.bucket || shard.id.partition == shards.begin()->first.partition,
+              "the index changed between its plan and that of the first");
       const std::string name = NameOf(*table.definition, shard);
       Require(shards.emplace(shard.id, shard).second, "it repeats {}", name);
     });
@@ -128,7 +130,7 @@ Shard SplitOpener::OpenShard(const WorkerTable& table, VectorSplit split) {
 Shard SplitOpener::OpenShard(const WorkerTable& table, SegmentSplit split) {
   split.snapshot_id = 0;
   for (DataSplit& bucket : split.buckets) bucket.snapshot_id = 0;
-  const int32_t number = split.number;
+  const BucketId id{std::to_string(std::exchange(split.plan, 0)), split.number};
   const auto is_usable = [&](const ColumnCoverage& coverage) {
     return coverage.version()->definition == table.definition;
   };
@@ -137,7 +139,7 @@ Shard SplitOpener::OpenShard(const WorkerTable& table, SegmentSplit split) {
         table.store, table.definition, table.side_folder, own,
         [&](const DataSplit& data) { return OpenShard(table, VectorSplit{data}).bucket; });
   };
-  return Shard::Of(FindOrOpen(coverages_[number], std::move(split), is_usable, open), number);
+  return Shard::Of(FindOrOpen(coverages_[id.bucket], std::move(split), is_usable, open), id);
 }
 
 }  // namespace lakevec

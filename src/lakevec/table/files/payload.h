@@ -29,8 +29,8 @@ class Payload {
   // storing the new schema and replacing them, and searches scan their levels exactly meanwhile.
   bool HasFormerMetric(Context& context) const;
 
-  // A side index's payload is marked once a read of it has failed for good. Its rows are then
-  // scanned.
+  // The payload of a side or global index is marked once a read of it has failed for good. Its rows
+  // are then scanned.
   bool is_damaged() const { return is_damaged_; }
   void MarkDamaged() const { is_damaged_ = true; }
 

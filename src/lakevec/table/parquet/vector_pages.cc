@@ -29,22 +29,20 @@ struct VectorPages::DecodedPage {
   Blob page;                     // Owns `values`, unless they are mapped or in `copy`.
   std::vector<float> copy;
   std::vector<Extent> rows;  // Empty if all rows are vectors of the column's dimension.
-  Blob spilled_rows;         // In a spilled page, these take the place of `rows`.
-  Blob spilled_values;       // And these own `values`.
+  Blob spilled;              // In a spilled page, this has the extents and then `values`.
 
   std::span<const Extent> extents() const {
-    if (!spilled_rows.owner) return rows;
-    return {reinterpret_cast<const Extent*>(spilled_rows.bytes.data()),
-            spilled_rows.bytes.size() / sizeof(Extent)};
+    if (!spilled.owner) return rows;
+    return {reinterpret_cast<const Extent*>(spilled.bytes.data()),
+            reinterpret_cast<const Extent*>(values)};
   }
 
   // Returns a page with the same rows that holds none of them in memory, or null.
   std::shared_ptr<const DecodedPage> Spilled() const {
-    const std::optional<Blob> floats = TrySpill(AsBytes<float>(copy));
-    const std::optional<Blob> extents = floats ? TrySpill(AsBytes<Extent>(rows)) : std::nullopt;
-    if (!floats || !extents) return nullptr;
-    return std::make_shared<DecodedPage>(DecodedPage{
-        .values = floats->bytes.data(), .spilled_rows = *extents, .spilled_values = *floats});
+    const std::optional<Blob> blob = TrySpill({AsBytes<Extent>(rows), AsBytes<float>(copy)});
+    if (!blob) return nullptr;
+    return std::make_shared<DecodedPage>(
+        DecodedPage{.values = blob->bytes.data() + rows.size() * sizeof(Extent), .spilled = *blob});
   }
 
   size_t MemoryBytes() const {
@@ -352,7 +350,7 @@ uint32_t VectorPages::Load(Context& context, uint32_t first,
     const size_t page = PageOf(row);
     row = next(first_rows_[page + 1]);
     total += page_ranges_[page].size;
-    if (IsLoaded(page)) continue;
+    if (IsLoaded(page) || history_->FindSpilled(page)) continue;
     if (read_chunk_) {
       LoadPage(context, page);
     } else {

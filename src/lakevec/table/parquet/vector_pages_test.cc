@@ -99,7 +99,7 @@ TEST(VectorPages, OtherWritersFilesAreDecodedWhereTheyMustBe) {
 }
 
 TEST(VectorPages, PagesThatAreDecodedTwiceLeaveTheCache) {
-  if (!TrySpill("x")) GTEST_SKIP() << "TMPDIR is in memory, or is nearly full";
+  if (!TrySpill({"x"})) GTEST_SKIP() << "TMPDIR is in memory, or is nearly full";
   const Vectors vectors = MixedVectors();
   Settings settings;
   settings.disable_dictionary()->enable_write_page_index()->compression(parquet::Compression::ZSTD);

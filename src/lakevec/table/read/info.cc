@@ -75,8 +75,9 @@ SideIndexInfo DescribeSegments(Context& context, const ColumnCoverage& coverage,
   for (const Segment& segment : coverage.segments()) {
     info.bytes += segment.file->size;
     info.skipped_rows += segment.sources.meta.rows() - segment.file->rows;
-    if (!segment.is_side && segment.HasFormerMetric(context)) continue;
-    if (segment.payload && !TrySidePayload(segment, [&] { segment.payload->Open(context); }))
+    // A global index can have thousands of payloads, so those are left to verify.
+    if (segment.payload && !column.is_global &&
+        !TryPayload(segment, [&] { segment.payload->Open(context); }))
       continue;
     for (const uint32_t part : segment.sources.parts) {
       info.indexed_rows += static_cast<int64_t>(tree->parts[part].live_rows());
@@ -136,8 +137,8 @@ TableInfo Describe(Context& context, const VersionPtr& shared, SideIndex& side) 
 std::string DescribeVectorColumn(Context& context, const VersionPtr& version, SideIndex& side,
                                  const std::optional<std::string>& name) {
   const VectorField field = ResolveSearchedField(context, version, side, name).field;
-  const std::string index =
-      field.index.empty() ? GlobalIndexType(*version, field.column) : field.index;
+  const IndexFileMeta* global = FindGlobalPayload(*version, field.column);
+  const std::string index = field.index.empty() && global != nullptr ? global->type : field.index;
   return WriteReport({{"vector", field.name},
                       {"dimension", OrNull(field.dim)},
                       {"metric", MetricName(field.metric)},

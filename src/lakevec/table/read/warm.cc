@@ -25,8 +25,8 @@ void WarmVectors(Context& context, size_t column, const Part& part) {
 void WarmSegments(Context& context, const ColumnCoverage& coverage) {
   coverage.Select(context, nullptr);
   for (const Segment& segment : coverage.segments()) {
-    if (!segment.payload || (!segment.is_side && segment.HasFormerMetric(context))) continue;
-    TrySidePayload(segment, [&] { segment.payload->Open(context)->Warm(context); });
+    if (!segment.payload) continue;
+    TryPayload(segment, [&] { segment.payload->Open(context)->Warm(context); });
   }
 }
 

@@ -36,6 +36,9 @@ struct Definition {
   // Throws kUnsupported, naming `what` as the reason, for an append table.
   void RequireKey(std::string_view what) const;
 
+  // Whether all of a bucket's files are needed to know which of its rows are visible.
+  bool merges_on_read() const { return !is_append() && !unique_above_level0; }
+
   size_t width() const { return schema.fields.size(); }
   size_t sequence_column() const { return width(); }
   size_t kind_column() const { return width() + 1; }

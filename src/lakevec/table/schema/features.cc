@@ -33,6 +33,7 @@ constexpr auto kRules = std::to_array<FeatureRule>({
     {kRead, "scan.fallback-branch", ""},
     {kRead, "scan.primary-branch", ""},
     {kRead, "sequence.snapshot-ordering", "false"},
+    {kRead, "vector.file.format", "parquet"},
     {kRead, "video-frame-field", ""},
 
     {kReadWithoutEvolution, "data-evolution.enabled", "false"},

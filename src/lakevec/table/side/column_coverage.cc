@@ -87,14 +87,14 @@ std::shared_ptr<const Payload> OpenSidePayload(Store& store, const SideFolder& f
 
 ColumnCoverage::ColumnCoverage(VersionPtr version, const SideFolder& folder, SideColumn column,
                                CoveredRows rows)
-    : version_(std::move(version)), column_(std::move(column)) {
+    : version_(std::move(version)), column_(std::move(column)), rows_(rows) {
   const Definition& definition = *version_->definition;
   field_ = FieldOf(definition, FindSideColumn(definition, column_).value(), column_);
-  AddPresentParts(rows);
-  AddSegments(folder, rows);
+  AddPresentParts();
+  AddSegments(folder);
 }
 
-void ColumnCoverage::AddPresentParts(CoveredRows rows) {
+void ColumnCoverage::AddPresentParts() {
   // Each row at which a listed source begins (true), or that follows one (false).
   std::map<StoredRow, bool> edges;
   for (const SideSegment& segment : column_.segments) {
@@ -115,7 +115,7 @@ void ColumnCoverage::AddPresentParts(CoveredRows rows) {
       for (uint32_t first = 0, count = 0; first < source.rows; first += count) {
         const StoredRow row = StoredRow::Of(source, first);
         count = row.RowsBeforeNext(edges, source.rows - first);
-        if (rows == CoveredRows::kOnlyListed && !is_listed(row)) continue;
+        if (rows_ == CoveredRows::kOnlyListed && !is_listed(row)) continue;
         sources_.push_back({source.path, count, source.bytes, row.position});
         origins_.push_back({bucket.get(), part, first});
         files_.parts.push_back({SliceFile(bucket->parts()[part].file, first, count)});
@@ -124,7 +124,7 @@ void ColumnCoverage::AddPresentParts(CoveredRows rows) {
   }
 }
 
-void ColumnCoverage::AddSegments(const SideFolder& folder, CoveredRows rows) {
+void ColumnCoverage::AddSegments(const SideFolder& folder) {
   std::map<StoredRow, uint32_t> uncovered;  // The parts, by their first rows.
   for (uint32_t part = 0; IsPresent(part); ++part) {
     uncovered[StoredRow::Of(sources_[part], 0)] = part;
@@ -141,7 +141,7 @@ void ColumnCoverage::AddSegments(const SideFolder& folder, CoveredRows rows) {
 
   payload_files_.reserve(column_.segments.size());  // Segments point into it.
   for (const SideSegment& stored : column_.segments) {
-    if (rows == CoveredRows::kOnlyListed && stored.name.empty()) continue;
+    if (rows_ == CoveredRows::kOnlyListed && stored.name.empty()) continue;
     IndexSources own{{.level = static_cast<int32_t>(segments_.size())}};
     for (const SideSource& source : stored.sources) {
       for (int64_t offset = 0; offset < source.rows; offset += own.meta.files.back().rows) {
@@ -155,7 +155,7 @@ void ColumnCoverage::AddSegments(const SideFolder& folder, CoveredRows rows) {
                          column_.is_global ? OpenGlobalPayload(store, field_, stored)
                                            : OpenSidePayload(store, folder, field_, stored),
                          Calibration::FromProperties(stored.calibration),
-                         /*is_side=*/!column_.is_global});
+                         /*is_optional=*/true});
   }
 }
 
@@ -178,6 +178,22 @@ std::vector<uint32_t> ColumnCoverage::UncoveredParts() const {
   return parts;
 }
 
+void ColumnCoverage::AddMergedParts(Context& context, const Bucket& bucket, const LsmTree& selected,
+                                    LsmTree& all) const {
+  const size_t stored = bucket.visible_parts().size();
+  for (size_t i = stored; i < selected.parts.size(); ++i) all.parts.push_back(selected.parts[i]);
+  all.own_bytes += selected.own_bytes;
+  // A split's rows must have the same numbers under any filter, since candidates are fetched by
+  // those. So the merged rows of a partition that fails the filter still take their places.
+  if (!selected.parts.empty() || rows_ == CoveredRows::kAll ||
+      !bucket.definition()->merges_on_read())
+    return;
+  const auto visible = bucket.reader().Visible(context);
+  for (size_t i = stored; i < visible->parts.size(); ++i)
+    all.parts.push_back(AllHidden(visible->parts[i].file));
+  all.own_bytes += visible->own_bytes;
+}
+
 LsmTree ColumnCoverage::SelectRows(Context& context, const Filter* filter) const {
   std::vector<const Bucket*> buckets;
   for (const Origin& origin : origins_) {
@@ -192,20 +208,19 @@ LsmTree ColumnCoverage::SelectRows(Context& context, const Filter* filter) const
     const auto [bucket, part, first] = origins_[i];
     if (bucket != buckets[b]) ++b;
     const std::vector<Part>& own = trees[b]->parts;
-    if (own.empty()) {  // The bucket's partition fails the filter.
-      all.parts[i] = AllHidden(all.parts[i].file);
-      continue;
-    }
     const uint32_t rows = all.parts[i].file->rows();
-    all.parts[i].hidden = SliceHidden(own[part].hidden, first, rows);
+    // A bucket whose partition fails the filter has no parts.
+    all.parts[i] = own.empty()
+                       ? AllHidden(all.parts[i].file)
+                       : Part{all.parts[i].file, SliceHidden(own[part].hidden, first, rows)};
     // Rows that were merged in memory go with their bucket's last stored row, so that exactly one
     // of the splits of a plan has them.
-    const auto later = bucket->visible_parts().subspan(part + 1);
+    const auto rest = bucket->visible_parts().subspan(part);
     const auto is_empty = [](const Part& other) { return other.file->rows() == 0; };
-    if (first + rows < own[part].file->rows() || !std::ranges::all_of(later, is_empty)) continue;
-    std::ranges::copy(std::span(own).subspan(bucket->visible_parts().size()),
-                      std::back_inserter(all.parts));
-    all.own_bytes += trees[b]->own_bytes;
+    if (first + rows == rest.front().file->rows() &&
+        std::ranges::all_of(rest.subspan(1), is_empty)) {
+      AddMergedParts(context, *bucket, *trees[b], all);
+    }
   }
   return all;
 }

@@ -53,12 +53,15 @@ class ColumnCoverage {
   std::shared_ptr<const Selection> Select(Context& context, const Filter* filter) const;
 
  private:
-  void AddPresentParts(CoveredRows rows);
-  void AddSegments(const SideFolder& folder, CoveredRows rows);
+  void AddPresentParts();
+  void AddSegments(const SideFolder& folder);
+  void AddMergedParts(Context& context, const Bucket& bucket, const LsmTree& selected,
+                      LsmTree& all) const;
   LsmTree SelectRows(Context& context, const Filter* filter) const;
 
   VersionPtr version_;
   SideColumn column_;
+  CoveredRows rows_;
   VectorField field_;
   LsmTree files_;
   std::vector<SideSource> sources_;
@@ -68,15 +71,15 @@ class ColumnCoverage {
   SelectionCache selections_;
 };
 
-// Runs `use`, which reads the segment's payload and no other file. If that is a side index's, and
+// Runs `use`, which reads the segment's payload and no other file. If that is optional, and
 // is damaged or gone, this marks it so and returns false.
 template <typename Use>
-bool TrySidePayload(const Segment& segment, Use use) try {
+bool TryPayload(const Segment& segment, Use use) try {
   if (segment.payload->is_damaged()) return false;
   use();
   return true;
 } catch (const Error& error) {
-  if (!segment.is_side || !IsDamage(error)) throw;
+  if (!segment.is_optional || !IsDamage(error)) throw;
   segment.payload->MarkDamaged();
   return false;
 }

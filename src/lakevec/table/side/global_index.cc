@@ -76,39 +76,53 @@ SideSegment ListSegment(const Bucket& bucket, std::span<const SideSource> source
 }
 
 void ReadMetricAndDimension(const Store& store, const SideColumn* earlier, SideColumn& column) {
-  const SideSegment& largest = column.segments.front();
-  if (earlier != nullptr && earlier->segments.front().name == largest.name) {
+  if (earlier != nullptr && earlier->segments.front().name == column.segments.front().name) {
     column.dim = earlier->dim;
     column.metric = earlier->metric;
     return;
   }
-  const auto source = store.Opener(GlobalPayloadPath(store, largest), largest.bytes)();
-  const IndexFacts facts = OpenIndex(source, largest.ordinals())->facts();
-  column.dim = static_cast<int32_t>(facts.dim);
-  column.metric = MetricName(facts.metric);
+  for (const SideSegment& segment : column.segments) {
+    try {
+      const auto source = store.Opener(GlobalPayloadPath(store, segment), segment.bytes)();
+      const IndexFacts facts = OpenIndex(source, segment.ordinals())->facts();
+      column.dim = static_cast<int32_t>(facts.dim);
+      column.metric = MetricName(facts.metric);
+      return;
+    } catch (const Error& error) {
+      if (!IsDamage(error) || &segment == &column.segments.back()) throw;
+    }
+  }
 }
 
 }  // namespace
 
-std::string GlobalIndexType(const Version& version, size_t column) {
-  if (!version.definition->evolves) return "";
-  std::string other;
+const IndexFileMeta* FindGlobalPayload(const Version& version, size_t column) {
+  if (!version.definition->evolves) return nullptr;
+  const IndexFileMeta* other = nullptr;
   for (const auto& [id, bucket] : version.buckets) {
     for (const IndexFileMeta& file : bucket->index_files()) {
       if (!IsIndexOf(file, version.definition->stored[column].id)) continue;
-      if (FindIndexType(file.type)) return file.type;
-      other = file.type;
+      if (FindIndexType(file.type)) return &file;
+      other = &file;
     }
   }
   return other;
 }
 
+std::optional<Metric> RecordedMetric(const IndexFileMeta& payload) try {
+  const Properties meta =
+      DecodeProperties(payload.global.value().index_meta.value_or(""), Errc::kCorrupt);
+  return FindMetric(Options(meta).Text("distance.metric"));
+} catch (const Error&) {
+  return std::nullopt;  // Each type has its own form, which need not be JSON.
+}
+
 std::optional<SideColumn> ListGlobalIndex(const Version& version, size_t column,
                                           const SideColumn* earlier) {
   const Field& field = version.definition->stored[column];
-  SideColumn listed{
-      .field_id = field.id, .type = GlobalIndexType(version, column), .is_global = true};
-  if (!FindIndexType(listed.type)) return std::nullopt;
+  const IndexFileMeta* any = FindGlobalPayload(version, column);
+  if (any == nullptr || !FindIndexType(any->type)) return std::nullopt;
+  SideColumn listed{.field_id = field.id, .type = any->type, .is_global = true};
   for (const auto& [id, bucket] : version.buckets) {
     const std::vector<SideSource> sources = SourcesOfParts(*bucket, column);
     for (const IndexFileMeta& file : bucket->index_files()) {

@@ -14,12 +14,17 @@
 
 namespace lakevec {
 
-// The type of the column's global index, which lakevec need not implement. Empty if it has none.
-std::string GlobalIndexType(const Version& version, size_t column);
+// Returns a payload of the column's global index, of a type that lakevec implements if there is
+// one. Null if the column has no global index.
+const IndexFileMeta* FindGlobalPayload(const Version& version, size_t column);
+
+// The metric in the entry of a payload of a type that lakevec lacks, as lumina records it.
+std::optional<Metric> RecordedMetric(const IndexFileMeta& payload);
 
 // Lists each payload with the stored rows that it serves. Rows whose vectors have been updated
 // since it was built are left out, and so are scanned. Empty if there is no index that lakevec can
 // use. `earlier` may be null, or the result for another version, which can save reading a header.
+// Throws if no payload has a header that can be read.
 std::optional<SideColumn> ListGlobalIndex(const Version& version, size_t column,
                                           const SideColumn* earlier);
 

@@ -32,9 +32,29 @@ std::optional<size_t> DefaultColumn(const Version& version, const SideIndex::Vie
   }
   for (size_t column = 0; definition.evolves && column < definition.width(); ++column) {
     const bool is_searchable = definition.stored[column].type.is_searchable();
-    if (is_searchable && !GlobalIndexType(version, column).empty()) return column;
+    if (is_searchable && FindGlobalPayload(version, column) != nullptr) return column;
   }
   return DefaultUnindexedColumn(definition);
+}
+
+// Returns the coverage of the column's global index. If it has one that cannot be used, this warns,
+// and gives `field` that index's metric if it is known.
+std::shared_ptr<const ColumnCoverage> TryGlobalIndex(Context& context, const VersionPtr& version,
+                                                     SideIndex& side, VectorField& field) {
+  const IndexFileMeta* payload = FindGlobalPayload(*version, field.column);
+  if (payload == nullptr) return nullptr;
+  std::string reason = fmt::format("lakevec does not implement the type '{}'", payload->type);
+  try {
+    if (auto coverage = side.CoverGlobally(version, field.column)) return coverage;
+  } catch (const Error& error) {
+    if (!IsDamage(error)) throw;
+    reason = error.what();
+  }
+  field.metric = RecordedMetric(*payload).value_or(field.metric);
+  context.Warn(fmt::format(
+      "the global index of column '{}' is not used, and the metric is taken to be {}: {}",
+      field.name, MetricName(field.metric), reason));
+  return nullptr;
 }
 
 }  // namespace
@@ -87,7 +107,7 @@ std::optional<SearchedField> FindSearchedField(Context& context, const VersionPt
     }
     if (field.index.empty()) field.metric = ParseMetric(declared->metric);
   }
-  if (const auto coverage = side.CoverGlobally(context, version, *column)) {
+  if (const auto coverage = TryGlobalIndex(context, version, side, field)) {
     return SearchedField{coverage->field(), coverage};
   }
   if (field.is_array) field.dim = UsualLength(context, *version, *column);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "lakevec/base/text.h"
+#include "lakevec/io/checksum.h"
 #include "lakevec/table/version/bucket_split.h"
 #include "lakevec/table/version/row_selection.h"
 
@@ -14,10 +15,14 @@ namespace {
 // Rows without an index are cut into splits with about this many bytes of vectors.
 constexpr size_t kScannedBytesPerSplit = 128 << 20;
 
-// Adds the files that a worker needs to read one part, and to know which of its rows are visible.
-void AddNeededFiles(const Bucket& bucket, uint32_t part, std::set<uint32_t>& files) {
+enum class Purpose { kSearch, kBuild };
+
+// Adds the files that a worker needs to read one part, and for a search to know which of its rows
+// are visible.
+void AddNeededFiles(const Bucket& bucket, uint32_t part, Purpose purpose,
+                    std::set<uint32_t>& files) {
   const Definition& definition = *bucket.definition();
-  if (!definition.is_append() && !definition.unique_above_level0) {  // Readers merge all of them.
+  if (purpose == Purpose::kSearch && definition.merges_on_read()) {
     for (uint32_t file = files.size(); file < bucket.files().size(); ++file) files.insert(file);
     return;
   }
@@ -27,14 +32,17 @@ void AddNeededFiles(const Bucket& bucket, uint32_t part, std::set<uint32_t>& fil
   }
 }
 
-// Groups of the parts that must be scanned, each within one bucket.
+// Groups of the parts that must be scanned, each within one bucket. A bucket that is merged on
+// read stays whole, since each of its splits would have to merge all of it.
 std::vector<std::vector<uint32_t>> GroupUncoveredParts(const ColumnCoverage& coverage) {
   std::vector<std::vector<uint32_t>> groups;
   const Bucket* bucket = nullptr;
   size_t bytes = 0;
   for (const uint32_t part : coverage.UncoveredParts()) {
     const size_t more = coverage.sources()[part].rows * coverage.field().row_bytes();
-    if (coverage.origins()[part].bucket != bucket || bytes + more > kScannedBytesPerSplit) {
+    const bool is_full =
+        bytes + more > kScannedBytesPerSplit && !coverage.version()->definition->merges_on_read();
+    if (coverage.origins()[part].bucket != bucket || is_full) {
       groups.emplace_back();
       bucket = coverage.origins()[part].bucket;
       bytes = 0;
@@ -45,10 +53,9 @@ std::vector<std::vector<uint32_t>> GroupUncoveredParts(const ColumnCoverage& cov
   return groups;
 }
 
-}  // namespace
-
-SegmentSplit MakeSegmentSplit(const ColumnCoverage& coverage, SideSegment segment,
-                              std::span<const uint32_t> parts, size_t number) {
+// A split of the coverage's `parts`, which are the sources of `segment`. That may have no name.
+SegmentSplit MakeSplit(const ColumnCoverage& coverage, SideSegment segment,
+                       std::span<const uint32_t> parts, size_t number, Purpose purpose) {
   const Version& version = *coverage.version();
   Require(IsUtf8(version.store->root()), "a split cannot name {}, which is not UTF-8",
           version.store->root());
@@ -62,11 +69,12 @@ SegmentSplit MakeSegmentSplit(const ColumnCoverage& coverage, SideSegment segmen
     }
     segment.sources.push_back(coverage.sources()[part]);
     const ColumnCoverage::Origin& origin = coverage.origins()[part];
-    AddNeededFiles(*origin.bucket, origin.part, needed[origin.bucket->id()]);
+    AddNeededFiles(*origin.bucket, origin.part, purpose, needed[origin.bucket->id()]);
   }
 
   const SideColumn& column = coverage.column();
   SegmentSplit split{version.snapshot_id(),
+                     /*plan=*/0,
                      static_cast<int32_t>(number),
                      {column.field_id,
                       column.dim,
@@ -84,15 +92,25 @@ SegmentSplit MakeSegmentSplit(const ColumnCoverage& coverage, SideSegment segmen
   return split;
 }
 
+}  // namespace
+
+SegmentSplit MakeBuildSplit(const ColumnCoverage& coverage, std::span<const uint32_t> parts,
+                            size_t number) {
+  return MakeSplit(coverage, {}, parts, number, Purpose::kBuild);
+}
+
 std::vector<SegmentSplit> PlanSegmentSplits(const ColumnCoverage& coverage, const Filter* filter) {
   const auto is_wanted = [&](uint32_t part) {
     return coverage.IsPresent(part) &&
            (filter == nullptr || PartitionMayMatch(*coverage.origins()[part].bucket, *filter));
   };
   std::vector<SegmentSplit> splits;
+  const uint32_t plan = Crc32(coverage.column().Encode());
+  size_t next_number = 0;
   const auto add = [&](const SideSegment& segment, std::span<const uint32_t> parts) {
+    const size_t number = next_number++;
     if (std::ranges::none_of(parts, is_wanted)) return;
-    splits.push_back(MakeSegmentSplit(coverage, segment, parts, splits.size()));
+    splits.emplace_back(MakeSplit(coverage, segment, parts, number, Purpose::kSearch)).plan = plan;
   };
   for (size_t i = 0; i < coverage.segments().size(); ++i) {
     add(coverage.column().segments[i], coverage.segments()[i].sources.parts);

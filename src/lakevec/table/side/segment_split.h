@@ -13,9 +13,9 @@ namespace lakevec {
 // partitions that `filter`, which may be null, rules out.
 std::vector<SegmentSplit> PlanSegmentSplits(const ColumnCoverage& coverage, const Filter* filter);
 
-// A split of the coverage's `parts`, which are the sources of `segment`. That may have no name.
-SegmentSplit MakeSegmentSplit(const ColumnCoverage& coverage, SideSegment segment,
-                              std::span<const uint32_t> parts, size_t number);
+// A split from which a worker can build a segment over the coverage's `parts`, but not search them.
+SegmentSplit MakeBuildSplit(const ColumnCoverage& coverage, std::span<const uint32_t> parts,
+                            size_t number);
 
 // `open_bucket` may return a bucket that it has opened before.
 std::shared_ptr<const ColumnCoverage> OpenSegmentSplit(

@@ -72,7 +72,7 @@ class SegmentUpdater {
                                      std::shared_ptr<const IvfIndex>& old_index) const {
     const Segment* old = largest_retired_;
     if (old == nullptr || !old->payload || !old->calibration.baseline) return std::nullopt;
-    const bool is_whole = TrySidePayload(*old, [&] {
+    const bool is_whole = TryPayload(*old, [&] {
       old_index = std::dynamic_pointer_cast<const IvfIndex>(old->payload->Open(context_));
       if (old_index) old_index->CheckStructure(context_);
     });

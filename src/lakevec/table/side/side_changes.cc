@@ -206,7 +206,7 @@ std::vector<SegmentSplit> PlanSideIndex(Context& context, const VersionPtr& vers
                         : Declare(context, *version, side.folder(), *view, request, replace));
   std::vector<SegmentSplit> splits;
   for (const IndexSources& group : PlanSegments(coverage, side.folder(), segment_rows).groups) {
-    splits.push_back(MakeSegmentSplit(coverage, {}, group.parts, splits.size()));
+    splits.push_back(MakeBuildSplit(coverage, group.parts, splits.size()));
   }
   return splits;
 }

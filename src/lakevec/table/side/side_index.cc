@@ -1,6 +1,5 @@
 #include "lakevec/table/side/side_index.h"
 
-#include "lakevec/base/parallel_io.h"
 #include "lakevec/io/checksum.h"
 #include "lakevec/table/side/global_index.h"
 
@@ -70,8 +69,7 @@ std::shared_ptr<const ColumnCoverage> SideIndex::Cover(const VersionPtr& version
   return coverage;
 }
 
-std::shared_ptr<const ColumnCoverage> SideIndex::CoverGlobally(Context& context,
-                                                               const VersionPtr& version,
+std::shared_ptr<const ColumnCoverage> SideIndex::CoverGlobally(const VersionPtr& version,
                                                                size_t position) {
   if (!version->definition->evolves) return nullptr;
   const int32_t field_id = version->definition->stored[position].id;
@@ -82,10 +80,6 @@ std::shared_ptr<const ColumnCoverage> SideIndex::CoverGlobally(Context& context,
   std::shared_ptr<const ColumnCoverage> coverage;
   if (auto column = ListGlobalIndex(*version, position, former ? &former->column() : nullptr)) {
     coverage = std::make_shared<const ColumnCoverage>(version, folder_, std::move(*column));
-    // Planning a search would open the payloads one after another.
-    const std::vector<Segment>& segments = coverage->segments();
-    ParallelReads(context, version->store->remote(), segments.size(),
-                  [&](size_t i) { segments[i].HasFormerMetric(context); });
   }
   lock.lock();
   return global_coverages_[field_id] = coverage;

@@ -55,8 +55,7 @@ class SideIndex {
                                               const std::shared_ptr<const View>& view,
                                               const SideColumn& column);
   // The same for the global index of the column at `position`. Null if there is none to use.
-  std::shared_ptr<const ColumnCoverage> CoverGlobally(Context& context, const VersionPtr& version,
-                                                      size_t position);
+  std::shared_ptr<const ColumnCoverage> CoverGlobally(const VersionPtr& version, size_t position);
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -184,10 +184,7 @@ class Verifier {
     const ColumnCoverage coverage(std::make_shared<const Version>(version_),
                                   SideFolder::Of(*version_.store), std::move(*column));
     for (const Segment& segment : coverage.segments()) {
-      Check([&] {
-        if (!segment.HasFormerMetric(context_))
-          segment.payload->Open(context_)->CheckStructure(context_);
-      });
+      Check([&] { segment.payload->Open(context_)->CheckStructure(context_); });
     }
   }
 

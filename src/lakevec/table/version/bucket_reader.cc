@@ -53,7 +53,7 @@ BucketReader::BucketReader(const BucketLayout& layout, std::optional<RowMask> ma
     : layout_(layout), mask_(std::move(mask)) {
   if (earlier == nullptr || IsOneCleanRun(layout)) return;
   const std::lock_guard lock(earlier->mutex_);
-  inherited_ = earlier->inherited_ ? earlier->inherited_ : earlier->merged_.lock();
+  inherited_ = earlier->merged_.lock();
 }
 
 void BucketReader::ApplyDeletionVectors(Context& context, LsmTree& tree) const {

@@ -25,7 +25,9 @@ struct Segment {
   const IndexFileMeta* file = nullptr;
   std::shared_ptr<const Payload> payload;  // Null if no row has a vector.
   Calibration calibration;
-  bool is_side = false;  // Whether a side index lists it, so that it may be lost or damaged.
+  // Whether a side or global index lists it. If its payload is lost or damaged, its rows are
+  // scanned.
+  bool is_optional = false;
 
   // How many of the payload's candidates must be reranked to find `recall` of the k nearest rows.
   size_t ChooseRerankCount(size_t k, double recall) const;

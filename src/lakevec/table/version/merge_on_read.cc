@@ -9,8 +9,8 @@ namespace lakevec {
 namespace {
 
 constexpr size_t kKeysPerChunk = 8192;
-// Looking a key up in every run costs about this many steps of a merge.
-constexpr size_t kStepsPerLookup = 8;
+// Looking a key up in one run costs about this many steps of a merge.
+constexpr size_t kStepsPerLookup = 2;
 
 // The level and the hidden rows of each file of a tree. Its level decides how a file's versions
 // rank.
@@ -71,7 +71,7 @@ std::vector<Part> InheritHiddenRows(Context& context, const LsmTree& earlier, Ls
   for (const auto& [file, hidden] : gone) changed.push_back(file.first);
   size_t changed_rows = 0;
   for (const DataFile* file : changed) changed_rows += file->rows();
-  if (changed_rows * kStepsPerLookup > rows) return tree.parts;
+  if (changed_rows * tree.runs.size() * kStepsPerLookup > rows) return tree.parts;
   try {
     std::vector<Part> undecided = VersionsOfKeysIn(context, tree, changed);
     tree.parts = std::move(inherited);

@@ -108,7 +108,7 @@ IndexRequest ResolveSideRequest(Context& context, Table& table, IndexRequest req
          request.column);
   }
   // A global index's metric is in no option.
-  if (request.metric.empty() && searched.coverage)
+  if (request.metric.empty() && definition.evolves)
     request.metric = MetricName(searched.field.metric);
   return request;
 }

@@ -29,6 +29,7 @@ final class SearchCall private (
 
 object SearchCall extends Logging {
   private val IndexTypes = Set("ivf-flat", "ivf-sq", "ivf-pq", "ivf-rq", "diskann")
+  private val FileFormats = Set("parquet", "orc")
 
   /** Throws UnservedException if the call should be left to Paimon's own extension. */
   def apply(session: SparkSession, arguments: Seq[Expression]): SearchCall = {
@@ -44,6 +45,9 @@ object SearchCall extends Logging {
       val name =
         schema.columnName(text("the column", arguments(1)), session.sessionState.conf.resolver)
       (schema, searchedField(table, name))
+    }
+    for (format <- schema.options.get("file.format") if !FileFormats(format.trim.toLowerCase)) {
+      throw new UnservedException(s"the table's file.format is '$format'")
     }
     val all = schema.options ++ source.overrides
     if (all.contains("scan.plan-auto-tag-for-read.time-retained")) {
