@@ -41,7 +41,8 @@ class JavaJob:
         self._ask("create", columns=columns, primary_key=["id"])
 
     def _ask(self, action: str, **more: Any) -> None:
-        assert self._process.stdin and self._process.stdout
+        assert self._process.stdin
+        assert self._process.stdout
         request = {"action": action, "path": str(self.path), "options": {}} | more
         self._process.stdin.write(json.dumps(request).encode() + b"\n")
         self._process.stdin.flush()
@@ -65,7 +66,7 @@ def in_turns(runs: int, *works: Callable[[], object]) -> list[float]:
 
 
 def apart(runs: int, *works: Callable[[], object]) -> list[float]:
-    """The same for works that would evict each other's data. A page is spilled at its second use."""
+    """The same for works that would evict each other's data. Spilling takes a few turns."""
     return [statistics.median([seconds(work) for _ in range(runs + 3)][3:]) for work in works]
 
 
@@ -99,7 +100,8 @@ def measure_small_commits(data: Dataset, job: JavaJob, side: lakevec.Table, runs
         refreshes.append(seconds(side.maintain))
     return (
         f"the first search {1e3 * statistics.median(searches):.1f} ms, "
-        f"a refresh {1e3 * statistics.median(refreshes):.0f} ms (at most {1e3 * max(refreshes):.0f})"
+        f"a refresh {1e3 * statistics.median(refreshes):.0f} ms "
+        f"(at most {1e3 * max(refreshes):.0f})"
     )
 
 

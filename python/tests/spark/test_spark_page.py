@@ -15,6 +15,11 @@ def test_the_queries_give_the_hits_of_a_local_search(spark, tmp_path):
     define_users(spark, tmp_path, vectors[:3])
 
     expected = [table.search([0.5, 1.5], where="market = 'de'"), table.search(vectors[:3])]
-    for block, hits in zip(blocks(ROOT / "docs/spark.md", "sql"), expected, strict=True):
+    *searches, build = blocks(ROOT / "docs/spark.md", "sql")
+    for block, hits in zip(searches, expected, strict=True):
         found = spark.sql(block.code).collect()
         assert sorted(row.sku for row in found) == sorted(hits["sku"].to_pylist())
+
+    events = lakevec.create(tmp_path / "shop.db/events", data, "sku", index="none")
+    assert spark.sql(build.code).first().asDict() == {"snapshot_id": 2, "built_segments": 1}
+    assert (events.info().metric, events.info().index_coverage) == ("l2", 1)
