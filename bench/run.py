@@ -15,13 +15,14 @@ for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
 import batch_rows  # noqa: E402
 import corpus  # noqa: E402
 import lakevec  # noqa: E402
+import peer_rows  # noqa: E402
 import table_rows  # noqa: E402
 from arena import Arena  # noqa: E402
 from report import Report  # noqa: E402
-from rivals import faiss_indexes, lance_tables, vindex_reader  # noqa: E402
+from rivals import faiss_indexes, lance_tables, symphony_graph, vindex_reader  # noqa: E402
 
 BUILD = Path(__file__).parents[1] / "build"
-ROWS = dict(sorted((batch_rows.ROWS | table_rows.ROWS).items()))
+ROWS = dict(sorted((batch_rows.ROWS | table_rows.ROWS | peer_rows.ROWS).items()))
 QUICK_ROWS = (1, 2, 3, 6, 7, 8, 10, 12, 15, 16)
 MILLION_ROW_ONLY = (11,)
 
@@ -46,6 +47,7 @@ def describe_machine() -> dict[str, Any]:
         "lakevec": lakevec.__version__,
         "faiss": faiss_indexes.describe(settings.threads),
         "lancedb": lance_tables.VERSION,
+        "rabitqlib": symphony_graph.VERSION,
         "paimon-vindex": vindex_reader.VERSION,
     }
 

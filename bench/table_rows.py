@@ -87,7 +87,7 @@ def loading(arena: Arena) -> None:
     create = partial(lakevec.create, data=arena.data.parquet, metric=arena.data.metric)
     ours = Entry("lakevec", partial(on_a_quiet_disk, create))
     race([ours, rival], arena.runs)
-    arena.report.add(8, arena.data.name, "file to table", ours, rival, 3)
+    arena.report.add(8, arena.data.name, "file to table", ours, rival, 1)
 
 
 def building(arena: Arena) -> None:
