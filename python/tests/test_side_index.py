@@ -83,6 +83,8 @@ def test_arrays_of_another_length_are_skipped_and_counted(path):
     with pytest.warns(lakevec.LakevecWarning, match="skipped 2 rows .* 2 elements"):
         assert table.search([0, 1], 99, metric="l2")["id"].to_pylist() == list(range(7, 27))
     with pytest.warns(lakevec.LakevecWarning, match="skipped 2 rows .* 2 elements"):
+        assert table.join({"q": [[0.0, 1.0]]}, k=1).read_all()["id"].to_pylist() == [7]
+    with pytest.warns(lakevec.LakevecWarning, match="skipped 2 rows .* 2 elements"):
         table.add_index(metric="l2")
     assert table.info().skipped_rows == len(odd)
     assert table.search([0, 1], 3)["id"].to_pylist() == [7, 8, 9]

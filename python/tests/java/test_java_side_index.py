@@ -174,3 +174,20 @@ def test_data_evolution_under_javas_global_index(path, java, vector_files):
     table.add_index()
     assert table.info().metric == "l2"
     assert table.info().side_indexes[0].indexed_rows == 9000
+
+
+@pytest.mark.parametrize("file_format", ["parquet", "orc"])
+def test_data_evolution_is_searched_on_s3_as_on_disk(path, java, s3, file_format):
+    columns = {"id": "BIGINT", "day": "INT", "embedding": array_of("FLOAT")}
+    java("create", EVOLVING | {"file.format": file_format}, columns=columns, primary_key=[])
+    java("write", rows=rows(range(9000), 0))
+    java("update columns", first=0, rows=[{"day": key % 5} for key in range(9000)])
+    java("index row range", first=1000, last=4999)
+    java("index row range", first=5000, last=7999)
+    for file, data in contents(path).items():
+        s3.call("PUT", f"/lake/{s3.folder}/{file.relative_to(path)}", data)
+    remote, local = lakevec.open(s3.table, storage_options=s3.options), lakevec.open(path)
+    for search in ({}, {"where": "day = 4", "columns": ["id", "embedding"]}, {"exact": True}):
+        assert remote.search(QUERIES, **search) == local.search(QUERIES, **search)
+    remote.add_index()
+    assert (remote.info().index_coverage, remote.verify().problems) == (1, [])
