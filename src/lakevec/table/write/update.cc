@@ -35,6 +35,8 @@ class Patcher {
                         changed += static_cast<int64_t>(RowCount(batch));
                         buffer.Add(std::move(batch), RowKind::kUpdateAfter);
                       });
+      // A small update must not cost searches their mapped pages.
+      if (rows_.size() <= kRowsAtOnce) break;
       input_.ReleasePages();
       ReleaseLargeFiles(context_, parts_);
     }
