@@ -453,7 +453,7 @@ LAKEVEC_API int lakevec_info(lakevec_table* table, lakevec_task* task, lakevec_b
                              lakevec_error* error);
 
 /* One buffer: a JSON object with the "vector", "dimension", "metric" and "index" of lakevec_info,
- * but for the column `vector`, unless that is NULL. It costs much less. */
+ * but for the column `vector`, unless that is NULL. Unlike lakevec_info, it does not count rows. */
 LAKEVEC_API int lakevec_vector_info(lakevec_table* table, lakevec_task* task, const char* vector,
                                     lakevec_buffers** out, lakevec_error* error);
 

@@ -43,7 +43,7 @@ class Dataset {
   // The rows of the keys that exist, in the order of the keys.
   RowsResult Get(Context& context, const GetRequest& request) const;
   Result<TableInfo> Info(Context& context) const;
-  // As JSON, what Info says of the searched column, but for the column `vector` if one is given.
+  // The name, dimension, metric and index of the column `vector`, or of the default one, as JSON.
   Result<std::string> VectorInfo(Context& context, const std::optional<std::string>& vector) const;
   RowsResult History(Context& context) const;
   Result<Verification> Verify(Context& context) const;

@@ -95,7 +95,7 @@ Result<Written> Dataset::AddIndex(Context& context, const AddIndexRequest& reque
 
 Result<SplitPlan> Dataset::PlanIndex(Context& context, const AddIndexRequest& request,
                                      std::optional<int64_t> segment_rows) const {
-  // Segments of this size take a minute or two, and are large enough to be searched efficiently.
+  // Each segment adds to the cost of every query, so they are large by default.
   constexpr int64_t kUsualSegmentRows = 4 << 20;
   return RunOperation(context, [&] {
     const IndexRequest index = ResolveSideRequest(context, *table_, request.index);

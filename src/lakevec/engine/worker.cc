@@ -79,7 +79,7 @@ OpenSplits Worker::Open(std::span<const std::string_view> splits) const {
 
 Result<std::string> Worker::BuildSegment(Context& context, std::string_view split) const {
   return RunOperation(context, [&] {
-    // Its own opener lets go of the files afterwards.
+    // A temporary opener is used, so that the build's files do not stay in the worker's cache.
     const auto coverage = SplitOpener().Open(table_, {&split, 1}).shards.front().coverage;
     Require(coverage != nullptr, "the split was planned for a search, not for building an index");
     return BuildSideSegments(context, *coverage, table_.side_folder).Encode();

@@ -47,7 +47,8 @@ struct SideColumn {
   std::string type;
   Properties options;
   std::vector<SideSegment> segments;  // Largest first.
-  // Whether this describes Paimon's global index instead of a side index. No manifest has such.
+  // Whether this describes Paimon's global index instead of a side index. It is never set in a
+  // manifest.
   bool is_global = false;
 
   // As JSON, for passing between processes. Decode throws kCorrupt for any damage.

@@ -28,7 +28,8 @@ class Spool {
 };
 
 // Copies `pieces`, which could be computed again, end to end to a mapped temporary file, where the
-// system caches them outside the memory limit. The disk space is freed some time after the result.
+// system caches them outside the memory limit. The file's space is freed once all the results that
+// share it are destroyed.
 //
 // Empty if TMPDIR is itself in memory or is running out of space, or if the process has already
 // spilled as much as the disk cache's size (disk_cache.h). Thread-safe.

@@ -14,7 +14,8 @@ namespace lakevec {
 // Rows that are searched together, and the indexes over them. They are those of one bucket, under
 // Paimon's primary-key index, or else those of a coverage, which may span buckets.
 struct Shard {
-  // For a SegmentSplit, the split's plan stands for the partition, and its number for the bucket.
+  // Candidates name their shard by this id. A SegmentSplit is not a bucket, so its id has the
+  // split's `plan` in place of a partition, and its `number` in place of a bucket.
   BucketId id;
   std::shared_ptr<const Bucket> bucket;  // Exactly one of these two is set.
   std::shared_ptr<const ColumnCoverage> coverage;

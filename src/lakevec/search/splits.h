@@ -40,8 +40,8 @@ class SplitOpener {
   SearchScope Open(const WorkerTable& table, std::span<const std::string_view> splits);
 
  private:
-  // The most recently used come first. No split here has its snapshot's id or its plan, so that one
-  // that a commit left unchanged is found again.
+  // The most recently used come first. Each split is kept with its snapshot id and `plan` zeroed,
+  // so that it still matches after a commit that left its files unchanged.
   template <typename Split, typename Opened>
   using Recent = std::deque<std::pair<Split, std::shared_ptr<const Opened>>>;
 

@@ -60,7 +60,7 @@ class DataFile {
   bool is_open() const;
   // The files in storage from which the rows are read.
   virtual std::vector<const DataFile*> StoredFiles() const { return {this}; }
-  // Only for one of those.
+  // The file's bytes. Call it only on an element of StoredFiles().
   std::shared_ptr<const ByteSource> Source(Context& context) const;
 
   // A chunk is a Parquet row group or an ORC stripe. Returns the first row of each chunk, followed
@@ -70,7 +70,8 @@ class DataFile {
   virtual bool HasChunk(Context& context, size_t column, size_t chunk) const;
   virtual Column ReadChunk(Context& context, size_t column, size_t chunk, Reuse reuse) const;
 
-  // Returns random access to a searchable column. It is false if the file predates the column.
+  // Returns random access to a searchable column. The result is empty if the file predates the
+  // column.
   virtual FileVectors Vectors(Context& context, size_t column) const;
   std::shared_ptr<const Keys> ReadKeys(Context& context) const;
   std::shared_ptr<const RowStamps> ReadStamps(Context& context) const;

@@ -1,5 +1,5 @@
-// The vectors of one column of a DataFile, by that file's row numbers. They are some or all of the
-// rows of a VectorPages, whose methods these are. Thread-safe.
+// The vectors of one column of a DataFile, by that file's row numbers. It is a range of the rows of
+// a VectorPages, and forwards each call to that with the row number shifted. Thread-safe.
 #pragma once
 
 #include <algorithm>

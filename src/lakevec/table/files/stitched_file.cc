@@ -12,7 +12,8 @@
 
 namespace lakevec {
 
-// A chunk ends wherever one of any source's does, so that it lies within one chunk of each source.
+// The rows are cut at every chunk boundary of every source file, so that each chunk lies within one
+// chunk of each source.
 struct StitchedFile::Chunks {
   std::vector<uint32_t> starts;
   std::map<const DataFile*, std::vector<uint32_t>> source_starts;
@@ -84,7 +85,8 @@ Column StitchedFile::ReadChunk(Context& context, size_t column, size_t chunk, Re
   if (starts[containing + 1] - starts[containing] == count) {
     return source.file->ReadChunk(context, column, containing, reuse);
   }
-  // The neighbouring chunks need the rest of the source's.
+  // The source's chunk is cached whatever `reuse` says, since neighbouring chunks need the rest of
+  // it.
   return source.file->ReadChunk(context, column, containing, Reuse::kLikely)
       ->Slice(source.first + chunks->starts[chunk] - starts[containing], count);
 }

@@ -48,8 +48,9 @@ class VectorPages {
 
   size_t MemoryBytes() const;
 
-  // Which pages have been decoded, and those that were spilled. The cache may evict this object
-  // itself, so the file's owner keeps that in `kept`. Call this before the object is used.
+  // A History records which pages have been decoded, and owns the spilled ones. It must outlive
+  // this object, which the cache may evict. So the caller holds it in `kept`, and passes the same
+  // variable to each new VectorPages of the column, before using that.
   struct History;
   void KeepHistoryIn(std::shared_ptr<History>& kept);
 

@@ -67,8 +67,9 @@ TableInfo Describe(Context& context, const VersionPtr& version, SideIndex& side)
 // One object, whose keys are the members' names. What is empty or absent is null.
 std::string ToJson(const TableInfo& info);
 
-// The part of that JSON which is about the searched column, for the column `name` or the default.
-// It costs much less. The index may be of a type that lakevec does not implement.
+// The name, dimension, metric and index of the column `name`, or of the default one, as JSON.
+// Unlike Describe, it does not count rows. The index may be of a type that lakevec does not
+// implement.
 std::string DescribeVectorColumn(Context& context, const VersionPtr& version, SideIndex& side,
                                  const std::optional<std::string>& name);
 

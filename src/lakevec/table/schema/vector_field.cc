@@ -9,7 +9,8 @@ namespace lakevec {
 namespace {
 
 // Paimon's own search of a data-evolution table takes the metric of a column without an index from
-// these options. Failing those, it takes the one on which all options named so agree, or else l2.
+// these options. Failing those, it takes the metric on which all options that end in .metric agree,
+// or else l2.
 Metric MetricUnderEvolution(const Properties& options, const std::string& column) {
   const std::string own = "fields." + column + ".";
   for (const std::string& key :

@@ -36,7 +36,8 @@ class ColumnCoverage {
   const SideColumn& column() const { return column_; }
   const VectorField& field() const { return field_; }
 
-  // One for each of the column's, in the same order, except for those that stand for no index.
+  // One for each of column().segments, in the same order. With kOnlyListed, those without a name
+  // are left out.
   const std::vector<Segment>& segments() const { return segments_; }
   // The version's visible files with no row hidden, and after them the sources that it lacks.
   const LsmTree& files() const { return files_; }
@@ -71,8 +72,8 @@ class ColumnCoverage {
   SelectionCache selections_;
 };
 
-// Runs `use`, which reads the segment's payload and no other file. If that is optional, and
-// is damaged or gone, this marks it so and returns false.
+// Runs `use`, which reads the segment's payload and no other file. If the segment is optional, and
+// its payload is damaged or gone, this marks it so and returns false.
 template <typename Use>
 bool TryPayload(const Segment& segment, Use use) try {
   if (segment.payload->is_damaged()) return false;

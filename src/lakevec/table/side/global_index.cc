@@ -30,7 +30,7 @@ bool MayBeStale(const Bucket& bucket, size_t part, size_t column, const GlobalIn
   const DataFileMeta& file = bucket.files()[bucket.OriginOf(part, column).file].file;
   const DataFileMeta& anchor = bucket.files()[bucket.OriginOf(part).file].file;
   const bool is_compacted = file.source == kCompactedFile;
-  // Otherwise writers refuse to update an indexed column, or drop its index.
+  // Unless this option is IGNORE, writers refuse to update an indexed column, or drop its index.
   const bool updates_leave_index =
       Lower(Trim(Options(bucket.definition()->schema.options)
                      .Text("global-index.column-update-action"))) == "ignore";

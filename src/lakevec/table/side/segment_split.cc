@@ -53,14 +53,16 @@ std::vector<std::vector<uint32_t>> GroupUncoveredParts(const ColumnCoverage& cov
   return groups;
 }
 
-// A split of the coverage's `parts`, which are the sources of `segment`. That may have no name.
+// A split of the coverage's `parts`, which are the sources of `segment`. If the rows have no index,
+// `segment` has no name.
 SegmentSplit MakeSplit(const ColumnCoverage& coverage, SideSegment segment,
                        std::span<const uint32_t> parts, size_t number, Purpose purpose) {
   const Version& version = *coverage.version();
   Require(IsUtf8(version.store->root()), "a split cannot name {}, which is not UTF-8",
           version.store->root());
   std::map<BucketId, std::set<uint32_t>> needed;
-  // Rows that the coverage gave to another segment go as absent ones, lest two splits have them.
+  // If two segments list the same rows, the coverage gives them to the first. The second's split
+  // lists them as absent, so that no row is in two splits.
   segment.sources.clear();
   for (const uint32_t part : parts) {
     if (!coverage.IsPresent(part)) {

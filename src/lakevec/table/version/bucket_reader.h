@@ -97,8 +97,9 @@ class BucketReader {
   SelectionCache selections_;
 
   mutable std::mutex mutex_;  // Guards all below.
-  // What an earlier reader had merged, until this one has a result of its own, which it then offers
-  // to a later reader for as long as the cache keeps it.
+  // `inherited_` is the earlier reader's merged tree, which is released once this reader has
+  // merged. `merged_` is this reader's own, which a later reader inherits if the cache still has
+  // it.
   mutable std::shared_ptr<const LsmTree> inherited_;
   mutable std::weak_ptr<const LsmTree> merged_;
 };

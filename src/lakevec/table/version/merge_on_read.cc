@@ -49,10 +49,10 @@ std::vector<Part> VersionsOfKeysIn(Context& context, const LsmTree& tree,
   return parts;
 }
 
-// Gives the files of `tree` the hidden rows that they had in `earlier`, and returns its parts with
-// only those rows live whose fate may have changed since. Those are the versions of the keys in any
-// file that came or went, and the part that was merged in memory counts as one that went. If that
-// would save no work, it leaves the tree as it is, and returns all of its rows.
+// Copies the hidden rows of `earlier` to the same files in `tree`. Returns the parts of `tree` with
+// only the rows that must be merged again left live: the versions of each key in a file that was
+// added or removed since. The earlier in-memory part counts as removed. If that would save no work,
+// it leaves `tree` unchanged and returns all of its rows.
 std::vector<Part> InheritHiddenRows(Context& context, const LsmTree& earlier, LsmTree& tree) {
   FileStates gone = StatesOf(earlier);
   std::vector<Part> inherited = tree.parts;

@@ -56,7 +56,7 @@ public record Search(
     return new Search(k, columns, where, recall, options, length, vector, metric);
   }
 
-  /** Either may be null. */
+  /** A copy that searches another column, or under another metric. Null means the default. */
   public Search withVector(String column, String columnMetric) {
     return new Search(k, columns, where, recall, options, shortlist, column, columnMetric);
   }

@@ -85,7 +85,10 @@ object ExecutorTask {
   private val WatchMillis = 100L
   private lazy val watcher = ThreadUtils.newDaemonSingleThreadScheduledExecutor("lakevec-kills")
 
-  /** Spark kills a task with an interrupt, which native code does not notice. Cancel the result. */
+  /**
+   * Spark kills a task with an interrupt, which native code does not notice. This polls for that
+   * until the caller cancels the returned future.
+   */
   def cancelIfKilled(context: TaskContext, task: Task): Future[_] = watcher.scheduleWithFixedDelay(
     () => if (context.isInterrupted()) task.cancel(),
     WatchMillis,

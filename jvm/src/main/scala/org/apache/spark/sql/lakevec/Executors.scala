@@ -38,7 +38,7 @@ object Executors {
   private var engine: Engine = _
   private val workers = new LinkedHashMap[AnyRef, Entry](MaxWorkers, 0.75f, true)
 
-  /** The result is valid until the limit changes, or for as long as a worker that it made. */
+  /** The executor's engine. If the memory limit has changed, the old one is closed and replaced. */
   def engineFor(settings: Settings): Engine = synchronized {
     if (limit != settings.executorMemory) {
       workers.values.asScala.foreach(_.close())

@@ -61,7 +61,7 @@ object Job {
         throw new SearchException(s"the options: recall is '$text'; expected a number above 0")
       }
     }
-    // Paimon takes a metric under many keys, all of which end so.
+    // Paimon accepts the metric as `metric`, and under several keys that end in `.metric`.
     val metrics = call.options.filter { case (key, _) =>
       key == "metric" || key.endsWith(".metric")
     }
