@@ -1,7 +1,9 @@
 """Test data, and what the answers should be, worked out without lakevec."""
 
 import datetime as dt
+import errno
 import json
+import os
 from decimal import Decimal
 
 import numpy as np
@@ -134,3 +136,13 @@ def claim(table):
 
 def table_files(path):
     return {file.relative_to(path) for file in path.rglob("*") if file.is_file()}
+
+
+def read_screen(screen):
+    """The next bytes from a pseudo-terminal, which gives its output in pieces. Empty at the end."""
+    try:
+        return os.read(screen, 1 << 16)
+    except OSError as error:
+        if error.errno != errno.EIO:
+            raise
+        return b""

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import lakevec
-from oracle import clustered, every_type
+from oracle import clustered, every_type, read_screen
 
 PROGRAM = Path(sys.executable).with_name("lakevec")
 ROWS = pa.table(
@@ -252,7 +252,11 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_stops_the_work(tmp_path):
     ) as child:
         os.close(terminal)
         try:
-            assert b"searching" in os.read(screen, 4096)
+            shown = b""
+            while b"searching" not in shown:
+                more = read_screen(screen)
+                assert more, shown
+                shown += more
             child.send_signal(signal.SIGINT)
             assert child.wait(timeout=60) == 130
         finally:

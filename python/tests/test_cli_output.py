@@ -18,7 +18,7 @@ import numpy as np
 import pytest
 
 import lakevec
-from oracle import clustered, every_type
+from oracle import clustered, every_type, read_screen
 
 PROGRAM = Path(sys.executable).with_name("lakevec")
 AWKWARD = [
@@ -50,10 +50,12 @@ def run(tmp_path):
 def on_terminal(folder, width, *arguments):
     screen, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, width, 0, 0))
-    subprocess.run([PROGRAM, *arguments], cwd=folder, stdout=terminal, check=True)
-    os.close(terminal)
-    with open(screen, "rb", buffering=0) as file:
-        return file.read(1 << 16).decode().splitlines()
+    with subprocess.Popen([PROGRAM, *arguments], cwd=folder, stdout=terminal) as child:
+        os.close(terminal)
+        shown = b"".join(iter(lambda: read_screen(screen), b""))
+    os.close(screen)
+    assert child.returncode == 0
+    return shown.decode().splitlines()
 
 
 @pytest.mark.parametrize("width", [50, 80, 120])
