@@ -5,6 +5,7 @@ PYTHON ?= python3
 WERROR ?= ON
 VENV := $(CURDIR)/.venv
 PEERS := $(CURDIR)/build/peers
+EMBEDDER := $(CURDIR)/build/embedder
 PIP := -m pip --disable-pip-version-check --quiet
 VENV_INSTALL := flock $(VENV) $(VENV)/bin/python $(PIP) install
 
@@ -44,7 +45,7 @@ SIDE_BY_SIDE := --jobs=$(shell nproc) --output-sync=target --keep-going --no-pri
 
 .PHONY: demo examples check test $(TESTS) test-spark test-flink test-git-install stress fuzz lint format \
   bench recall soak memory-bench s3-bench side-bench text-bench spark-bench spark-demo \
-  wheel install install-peers install-native interop jars build packages clean
+  wheel install install-peers install-native embedder interop jars build packages clean
 
 demo: install
 	@scripts/ensure-packages $(DEMO_PACKAGES)
@@ -262,7 +263,7 @@ build: $(VENV)/.dev
 packages:
 	@scripts/ensure-packages $(BUILD_PACKAGES)
 
-$(VENV)/pyvenv.cfg $(PEERS)/pyvenv.cfg: | packages
+$(VENV)/pyvenv.cfg $(PEERS)/pyvenv.cfg $(EMBEDDER)/pyvenv.cfg: | packages
 	$(PYTHON) -m venv $(@D)
 
 $(VENV)/.%: requirements/%.txt requirements/build.txt $(VENV)/pyvenv.cfg
@@ -272,6 +273,10 @@ $(VENV)/.%: requirements/%.txt requirements/build.txt $(VENV)/pyvenv.cfg
 $(PEERS)/.ready: requirements/peers.txt $(PEERS)/pyvenv.cfg
 	$(PEERS)/bin/python $(PIP) install --requirement $<
 	@touch $@
+
+# The benchmarks ask for this when they first need their data of 768 dimensions.
+embedder: requirements/embedder.txt $(EMBEDDER)/pyvenv.cfg
+	$(EMBEDDER)/bin/python $(PIP) install --requirement $<
 
 clean:
 	rm -rf build .venv

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import lakevec
-from contest import Entry, Searcher, fastest
+from contest import Entry, Searcher, Sweep, fastest
 from corpus import Dataset, Ids, Matrix
 from measure import K, nearest, recall
 from report import Report
@@ -88,13 +88,22 @@ class Arena:
             self._tables[index, lists] = self.load(name, index=index, index_options=options)
         return self._tables[index, lists]
 
-    def _settle(self, key: str, searchers: Iterator[Searcher]) -> tuple[Searcher, Entry]:
+    def sweep(self, queries: str = "own", batch: int | None = None) -> Sweep:
+        """For the rivals, with a named set of queries, in batches of this size or all at once."""
+        machine = self.report.machine
+        versions = "-".join(machine[rival].split()[0] for rival in ("faiss", "rabitqlib"))
+        timing = f"{machine['cpu']}, {machine['simd']}, {self.threads} threads, batch {batch}"
+        return Sweep(self.data.folder, f"{versions}-{queries}", timing)
+
+    def _settle(
+        self, key: str, searchers: Iterator[Searcher], sweep: Sweep | None = None
+    ) -> tuple[Searcher, Entry]:
         if key not in self._best:
-            self._best[key] = fastest(searchers, self.data.queries, self.truth)
+            self._best[key] = fastest(searchers, self.data.queries, self.truth, sweep)
         return self._best[key]
 
     def best_faiss(self, kind: str) -> tuple[Searcher, Entry]:
-        return self._settle(kind, self.faiss.searchers(kind))
+        return self._settle(kind, self.faiss.searchers(kind), self.sweep())
 
     def best_lakevec(self, index: str) -> tuple[Searcher, Entry]:
         def searchers() -> Iterator[Searcher]:

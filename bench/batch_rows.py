@@ -11,7 +11,7 @@ from arena import DEFAULT_INDEX, Arena, at_defaults, search, searchers_of
 from contest import RECALL, Entry, curve, fastest, race
 from corpus import Ids, Matrix
 from measure import K, best_seconds, nearest, recall
-from rivals import faiss_indexes, scann_index, vindex_reader
+from rivals import faiss_indexes, scann_index, symphony_graph, vindex_reader
 
 SAME_KIND = {"ivf-flat": "IVF flat", "ivf-sq": "IVF SQ8", "ivf-pq": "IVF PQ"}
 SLOW_RIVAL_QUERIES = 2000  # Both sides then get this many, which costs lakevec more than the rival.
@@ -28,7 +28,9 @@ def best_faiss(arena: Arena) -> None:
     data, queries = arena.data, arena.data.queries
     contenders = [arena.best_lakevec(DEFAULT_INDEX), *map(arena.best_faiss, faiss_indexes.KINDS)]
     try:
-        contenders.append(fastest(scann_index.searchers(data, arena.threads), queries, arena.truth))
+        contenders.append(
+            fastest(scann_index.searchers(data, arena.threads), queries, arena.truth, arena.sweep())
+        )
     except ImportError as error:
         print(f"ScaNN does not run here: {error}")
     ours, *rivals = (entry for _, entry in contenders)
@@ -47,6 +49,8 @@ def best_faiss(arena: Arena) -> None:
     )
     for rival in rivals[len(faiss_indexes.KINDS) :]:
         add("ScaNN", ours, rival, None)
+    graphs = symphony_graph.searchers(data, arena.threads, arena.thorough)
+    contenders.append(fastest(graphs, queries, arena.truth, arena.sweep()))
     curves = {s.name: curve(s, entry.width or 1, queries, arena.truth) for s, entry in contenders}
     arena.report.plot(data.name, curves)
 
@@ -171,7 +175,9 @@ def threads(arena: Arena) -> None:
 
 def splits(arena: Arena) -> None:
     """What it costs to go through encoded splits, alone and with candidates passed as bytes."""
-    table, queries = arena.load("split", buckets=4), arena.data.queries
+    # Both sides must search the same payloads. Row 22 has the splits of a table-wide index.
+    table = arena.load("split", buckets=4, options={"lakevec.table-wide-index": False})
+    queries = arena.data.queries
     table.delete(range(0, len(arena.data.vectors), 100))
     worker, plan = lakevec.Worker(table.info().path, table.schema_json), table.plan()
 

@@ -1,9 +1,13 @@
 """How every system is treated alike: swept for its fastest setting, and then timed in turns."""
 
+import json
 import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 from corpus import Ids, Matrix
 from measure import best_seconds, recall, seconds
@@ -72,19 +76,45 @@ def least_width(searcher: Searcher, queries: Matrix, truth: Ids, start: int = 8)
     return high
 
 
-def fastest(searchers: Iterable[Searcher], queries: Matrix, truth: Ids) -> tuple[Searcher, Entry]:
+class Sweep:
+    """Remembers what a sweep of the rivals found, so that a row can be run again in a minute.
+
+    `queries` names the set of queries, and `timing` all else that a rival's speed depends on.
+    Without a folder it remembers nothing, which is right for lakevec, whose code changes.
+    """
+
+    def __init__(self, folder: Path | None = None, queries: str = "", timing: str = "") -> None:
+        self._path = folder / f"sweep-{queries}.json" if folder else None
+        self.timing = timing
+
+    def remembered(self, key: str, measure: Callable[[], Any]) -> Any:
+        if self._path is None:
+            return measure()
+        known = json.loads(self._path.read_text()) if self._path.exists() else {}
+        if key not in known:
+            known[key] = measure()
+            self._path.write_text(json.dumps(known, indent=1))
+        return known[key]
+
+
+def fastest(
+    searchers: Iterable[Searcher], queries: Matrix, truth: Ids, sweep: Sweep | None = None
+) -> tuple[Searcher, Entry]:
     """The searcher and the width that answer these queries soonest at the required recall."""
+    sweep = sweep or Sweep()
     few, width = slice(SWEEP_QUERIES), 8
     trials: list[tuple[float, int, Searcher]] = []
     past_their_best: set[str] = set()
     for searcher in searchers:
         if searcher.index in past_their_best:
             continue
-        if (found := least_width(searcher, queries[few], truth[few], width)) is None:
+        find_width = partial(least_width, searcher, queries[few], truth[few], width)
+        if (found := sweep.remembered(searcher.name, find_width)) is None:
             print(f"    {searcher.name}: does not reach the recall", flush=True)
             continue
         width = found
-        taken = best_seconds(searcher.search, queries[few], width, runs=2)
+        time = partial(best_seconds, searcher.search, queries[few], width, runs=2)
+        taken = sweep.remembered(f"{searcher.name}; {sweep.timing}", time)
         print(f"    {searcher.name}, width {width}: {len(truth[few]) / taken:,.0f}/s", flush=True)
         if trials and trials[-1][2].index == searcher.index and taken > 1.1 * trials[-1][0]:
             past_their_best.add(searcher.index)  # A still deeper rerank would only be slower.

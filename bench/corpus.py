@@ -1,7 +1,10 @@
 """Real vectors, made from Debian's packages and cached outside the checkout."""
 
+import json
 import os
+import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,6 +23,7 @@ Matrix = npt.NDArray[np.float32]
 Ids = npt.NDArray[np.int64]
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "lakevec", "datasets")
+CHECKOUT = Path(__file__).parents[1]
 
 
 def _cached(path: Path, make: Callable[[], npt.NDArray[Any]]) -> npt.NDArray[Any]:
@@ -132,6 +136,17 @@ def _embedded_definitions() -> Matrix:
     return np.random.default_rng(0).permutation(encoder.embed(texts)[by_length])
 
 
+def _definitions_by_mpnet() -> Matrix:
+    """The same texts in 768 dimensions. The model is by Sentence Transformers (Apache 2.0)."""
+    subprocess.run(["make", "--silent", "embedder"], cwd=CHECKOUT, check=True)
+    texts = json.dumps(sorted({sense["definition"] for sense in glosses.senses()}))
+    with tempfile.NamedTemporaryFile(suffix=".npy") as output:
+        program = [CHECKOUT / "build/embedder/bin/python", CHECKOUT / "bench/embed.py"]
+        model = "sentence-transformers/all-mpnet-base-v2"
+        subprocess.run([*program, model, output.name], input=texts, text=True, check=True)
+        return np.random.default_rng(0).permutation(np.load(output.name))
+
+
 def _fashion() -> Dataset:
     return Dataset("fashion", "l2", fashion_mnist.images("train"), fashion_mnist.images("t10k"))
 
@@ -154,6 +169,11 @@ def _glosses() -> Dataset:
     return Dataset("glosses", "cosine", rows[2000:], rows[:2000])
 
 
+def _glosses_768() -> Dataset:
+    rows = _cached(CACHE / "glosses-768.npy", _definitions_by_mpnet)
+    return Dataset("glosses-768", "cosine", rows[2000:], rows[:2000])
+
+
 def _glosses_asked_with(name: str, texts: Callable[[], Iterable[str]]) -> Dataset:
     """The rows of `glosses`, with queries of another kind."""
 
@@ -169,6 +189,7 @@ MAKERS: dict[str, Callable[[], Dataset]] = {
     "sift": _sift,
     "sift-rotated": _rotated_sift,
     "glosses": _glosses,
+    "glosses-768": _glosses_768,
     "glosses-ip": lambda: replace(_glosses(), name="glosses-ip", metric="inner_product"),
     "words": lambda: _glosses_asked_with("words", lambda: (s["word"] for s in glosses.senses())),
     "sentences": lambda: _glosses_asked_with("sentences", glosses.sentences),

@@ -39,13 +39,21 @@ def _unset(name: str, table: lakevec.Table, size: int, queries: Matrix, truth: I
 
 
 def _against_fastest(
-    arena: Arena, row: int, what: str, size: int, queries: Matrix, truth: Ids, must: float
+    arena: Arena,
+    row: int,
+    what: str,
+    size: int,
+    queries: Matrix,
+    truth: Ids,
+    must: float,
+    kind: str = "own",
 ) -> None:
     """The peers are swept for just these queries and this size of batch."""
     peers = (
         replace(peer, search=partial(_in_batches, size, peer.search)) for peer in _peers(arena)
     )
-    rival = fastest(peers, queries, truth)[1]
+    sweep = arena.sweep(kind, size if size < len(queries) else None)
+    rival = fastest(peers, queries, truth, sweep)[1]
     ours = _unset("lakevec, no settings", arena.table(), size, queries, truth)
     race([ours, rival], arena.runs)
     arena.report.add(row, arena.data.name, what, ours, rival, must, len(queries))
@@ -69,7 +77,17 @@ def unlike_queries(arena: Arena) -> None:
     """Only `glosses` has queries of other kinds."""
     for name in ("words", "sentences") if arena.data.name == "glosses" else ():
         queries = corpus.load(name).queries
-        _against_fastest(arena, 21, name, len(queries), queries, nearest(arena.data, queries, K), 1)
+        _against_fastest(
+            arena, 21, name, len(queries), queries, nearest(arena.data, queries, K), 1, name
+        )
+
+
+def _as_a_task(name: str, table: lakevec.Table, queries: Matrix) -> Entry:
+    """Searches the splits that Spark would plan, as one of its tasks does."""
+    worker = lakevec.Worker(table.info().path, table.schema_json)
+    work = partial(worker.search, table.plan(by_bucket=False), queries, K, columns=["id"])
+    work()
+    return Entry(f"lakevec, {name}", work)
 
 
 def many_buckets(arena: Arena) -> None:
@@ -97,6 +115,13 @@ def many_buckets(arena: Arena) -> None:
             arena.report.add(
                 22, data.name, f"{name}, {what}", entries[0], entries[1], must, len(case[1])
             )
+        entries = [
+            _as_a_task(name, table, data.queries),
+            _as_a_task("one bucket", arena.table(), data.queries),
+        ]
+        race(entries, arena.runs)
+        what = f"{name}, one batch through splits"
+        arena.report.add(22, data.name, what, entries[0], entries[1], must, len(data.queries))
 
 
 ROWS: dict[int, Callable[[Arena], None]] = {

@@ -63,7 +63,7 @@ def main() -> None:
     arguments = parser.parse_args()
     report = Report(describe_machine(), arguments.output)
     print(report.machine)
-    everything = ["sift", "sift-rotated", "fashion", "glosses"]
+    everything = ["sift", "sift-rotated", "fashion", "glosses", "glosses-768"]
     for name in arguments.data or (["fashion"] if arguments.quick else everything):
         data = corpus.load(name)
         with tempfile.TemporaryDirectory(dir=data.folder) as scratch:

@@ -552,6 +552,12 @@ LAKEVEC_API int lakevec_plan_column(lakevec_table* table, const char* vector,
                                     lakevec_buffers** schema, int64_t* snapshot_id,
                                     lakevec_error* error);
 
+/* The splits that serve `search` best, of all partitions. For a table of many buckets those may be
+ * the segments of its table-wide index, which only lakevec's workers can read. */
+LAKEVEC_API int lakevec_plan_search(lakevec_table* table, const lakevec_search_options* search,
+                                    lakevec_buffers** splits, lakevec_buffers** schema,
+                                    int64_t* snapshot_id, lakevec_error* error);
+
 /* One buffer: the JSON of a split of a plan, or of one that lakevec_locate made. */
 LAKEVEC_API int lakevec_split_to_json(const lakevec_bytes* split, lakevec_buffers** out,
                                       lakevec_error* error);

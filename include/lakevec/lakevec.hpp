@@ -370,6 +370,9 @@ class Table {
   Plan PlanSplits(const lakevec_filter& where = {}, const char* vector = nullptr) const {
     return internal::MakePlan(lakevec_plan_column, get(), vector, &where);
   }
+  Plan PlanSearch(const SearchOptions& search = {}) const {
+    return internal::MakePlan(lakevec_plan_search, get(), &search);
+  }
   std::string VectorInfo(const char* vector = nullptr, const Task& task = {}) const {
     return internal::Strings(lakevec_vector_info, get(), task.get(), vector)[0];
   }

@@ -264,11 +264,15 @@ class Table:
         where: str | None = None,
         params: Sequence[Any] | None = None,
         vector: str | None = None,
+        by_bucket: bool = True,
     ) -> list[bytes]:
         """The latest snapshot as splits, of the partitions that can pass `where`, for a search of
-        the column `vector`. The splits do not carry the filter, so give it to their search too."""
+        the column `vector`. The splits do not carry the filter, so give it to their search too.
+
+        With `by_bucket=False`, a table of many buckets gives the segments of its table-wide index,
+        which are quicker to search, but which only lakevec's workers can read."""
         column = check.optional_text("vector", vector)
-        return list(self._handle.plan(_filter.where(where, params), column))
+        return list(self._handle.plan(_filter.where(where, params), column, bool(by_bucket)))
 
     def search_splits(
         self, splits: Splits, queries: Any, k: int = 10, *more: Any, **search: Any

@@ -93,8 +93,10 @@ void DefineSplits(nb::module_& module, nb::class_<Dataset>& table) {
   DefineWorker(module);
   table.def("schema_json", [](const Dataset& self) { return Invoke(self, &Dataset::SchemaJson); });
   table.def("plan", [](const Dataset& self, const std::optional<nb::tuple>& where,
-                       const std::optional<std::string>& vector) {
-    return ToList(Invoke(self, &Dataset::Plan, engine::PlanRequest{ToWhere(where), vector}).splits);
+                       const std::optional<std::string>& vector, bool by_bucket) {
+    engine::PlanRequest request{ToWhere(where), vector};
+    if (!by_bucket) request.search = SearchRequest{.where = request.where, .vector = vector};
+    return ToList(Invoke(self, &Dataset::Plan, request).splits);
   });
   table.def("plan_index",
             [](const Dataset& self, const std::string& column, const std::string& metric,

@@ -382,6 +382,18 @@ def test_a_first_query_takes_few_round_trips(s3, served):
     assert round_trips(requests) <= 12
 
 
+def test_a_table_wide_index_costs_few_round_trips_cold_and_none_warm(s3):
+    create(s3, items(range(33_000)), buckets=4).delete(range(0, 33_000, 20))
+    table = reopen(s3)
+    assert [step.bucket for step in table.explain(clustered(1)).steps if step.method] == [None]
+    table.warm()
+    requests = requests_of(s3, lambda: table.search(clustered(1, seed=2)))
+    assert [request.method for request in requests] == ["HEAD", "HEAD"]
+    s3.meddle = lambda request: time.sleep(0.3 - time.monotonic() % 0.3)
+    requests = requests_of(s3, lambda: reopen(s3).search(clustered(1, seed=2)))
+    assert round_trips(requests) <= 12
+
+
 def test_once_warm_a_query_only_checks_the_snapshot(s3, served):
     table = reopen(s3)
     table.warm()

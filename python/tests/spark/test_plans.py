@@ -55,6 +55,18 @@ def test_every_layout_gives_the_rows_and_bits_of_a_local_search(
         assert 100 <= counts["largestGroup"] < 200
 
 
+@pytest.mark.parametrize("plan", PLANS)
+def test_many_buckets_are_one_split_of_their_table_wide_index(spark, path, tmp_path, plan):
+    table = lakevec.create(
+        path, Shop.rows(range(33_000)), ["id", "shop"], buckets=2, partition_by="shop"
+    )
+    define_users(spark, tmp_path)
+    use_plan(spark, plan)
+    query = spark.sql(lateral(path))
+    assert rows(query) == expected(table)
+    assert "splits=1" in plan_of(query)
+
+
 def test_equal_distances_break_as_they_do_locally(spark, path, tmp_path):
     data = Shop.rows(range(300)) | {"embedding": np.ones((300, 24), "f4")}
     table = lakevec.create(path, data, ["id", "shop"], buckets=4, partition_by="shop")

@@ -8,6 +8,7 @@
 #include <array>
 #include <cmath>
 
+#include "lakevec/ann/narrow_codes.h"
 #include "lakevec/ann/sample_queries.h"
 
 namespace lakevec {
@@ -33,6 +34,12 @@ constexpr size_t kMaxRerankCount = 4096;
 constexpr double kStep = 1.04;
 constexpr size_t kMaxSteps = 400;
 constexpr double kLeastMargin = 1e-5;
+// A sample whose hits are far apart needs no margin for narrow codes, but behind a filter they may
+// be close. So a margin is at least this many deviations of those codes.
+constexpr double kLeastDeviations = 2;
+// Narrow codes usually need a margin of this many, for the recall by which their cost is judged.
+constexpr float kUsualDeviations = 3;
+constexpr double kUsualRecall = 0.95;
 
 // One exact neighbour of a query, and what a search needs in order to return it.
 struct TrueNeighbor {
@@ -117,15 +124,19 @@ std::optional<double> LeastReal(double least, Enough enough) {
 
 class Calibrator {
  public:
-  Calibrator(Context& context, const Index& index, const IndexRows& rows)
+  // `deviation` is the error that codes of `bits` add: see NarrowCodeJudge.
+  Calibrator(Context& context, const Index& index, const SampleQueries& sample, CodeBits bits,
+             float deviation)
       : context_(context),
         index_(index),
         facts_(index.facts()),
-        sample_(MakeSampleQueries(context, rows, facts_.metric, kTruthDepth)),
-        queries_(sample_.matrix()) {}
+        sample_(sample),
+        queries_(sample_.matrix()),
+        least_margin_(std::max(kLeastMargin, kLeastDeviations * deviation)) {
+    calibration_.code_bits = bits;
+  }
 
   Calibration Run() {
-    if (sample_.row_queries == 0) return {};
     TraceSearches();
     if (facts_.type != IndexType::kDiskAnn) RankByCodes();
     for (const size_t k : kMeasuredKs) {
@@ -148,7 +159,7 @@ class Calibrator {
       traces_[q].own_ordinal = sample_.own_ordinals[q];
       for (const Candidate row : sample_.neighbors[q]) traces_[q].wanted.push_back(row.row());
     }
-    index_.Trace(context_, queries_, traces_);
+    index_.Trace(context_, queries_, calibration_.code_bits, traces_);
     for (size_t q = 0; q < queries_.rows; ++q) {
       for (size_t i = 0; i < traces_[q].wanted.size(); ++i) {
         truth_[q].push_back({traces_[q].found_at[i], sample_.neighbors[q][i].distance()});
@@ -172,7 +183,8 @@ class Calibrator {
     std::vector<float> errors(queries_.rows);
     for (size_t count = kTruthDepth * 3 / 2; count <= kMaxRerankCount; count *= 4) {
       Shortlists found(queries_.rows, count);
-      index_.Search(context_, queries_, {.width = *wide}, found);
+      index_.Search(context_, queries_, {.width = *wide, .code_bits = calibration_.code_bits},
+                    found);
       rivals_.resize(queries_.rows);
       std::atomic<size_t> crowded_out = 0;
       context_.ParallelFor(queries_.rows, [&](size_t q) {
@@ -292,13 +304,13 @@ class Calibrator {
     const size_t count = Least(kMaxRerankCount, [&](size_t n) {
       return loses_at_most(groups[0], {n, 0}, kRerankCountLoss);
     });
-    const std::optional<double> margin = LeastReal(kLeastMargin, [&](double m) {
+    const std::optional<double> margin = LeastReal(least_margin_, [&](double m) {
       return std::ranges::all_of(groups, [&](const TrialGroup& group) {
         return loses_at_most(group, {k, static_cast<float>(m)}, kRerankMarginLoss);
       });
     });
     // One to spare, since a sample this small says little about rare near-ties.
-    return {std::max(k, count) + 1, static_cast<float>(margin.value_or(kLeastMargin))};
+    return {std::max(k, count) + 1, static_cast<float>(margin.value_or(least_margin_))};
   }
 
   void Fit(std::span<const TrialGroup> groups, size_t k, double recall) {
@@ -332,8 +344,9 @@ class Calibrator {
   Context& context_;
   const Index& index_;
   IndexFacts facts_;
-  SampleQueries sample_;
+  const SampleQueries& sample_;
   Matrix queries_;
+  double least_margin_;
   // The next three are by query.
   std::vector<SearchTrace> traces_;
   std::vector<std::vector<TrueNeighbor>> truth_;  // Nearest first.
@@ -342,10 +355,35 @@ class Calibrator {
   Calibration calibration_;
 };
 
+// Calibrates the narrowest codes that pay, if any do. `spread` is ModelFit::error.
+std::optional<Calibration> TryNarrowCodes(Context& context, const Index& index,
+                                          const SampleQueries& sample, float spread) {
+  const IndexFacts facts = index.facts();
+  const NarrowCodeJudge judge(context, index, sample, spread);
+  for (const CodeBits bits : {2, 4}) {
+    const float deviation = judge.MeasureDeviation(bits);
+    if (!judge.CanAfford(kUsualDeviations * deviation)) continue;
+    Calibration calibration = Calibrator(context, index, sample, bits, deviation).Run();
+    // Errors with heavy tails need a wider margin. That of coarse codes is wide at any width.
+    if (HasCoarseCodes(facts.type) ||
+        judge.CanAfford(calibration.ChooseRerankMargin(kUsualRecall, facts))) {
+      return calibration;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-Calibration Calibrate(Context& context, const Index& index, const IndexRows& rows) {
-  return Calibrator(context, index, rows).Run();
+Calibration Calibrate(Context& context, const Index& index, const IndexRows& rows,
+                      std::optional<ModelFit> fit) {
+  const SampleQueries sample = MakeSampleQueries(context, rows, index.facts().metric, kTruthDepth);
+  if (sample.row_queries == 0) return {};
+  std::optional<Calibration> calibration;
+  if (fit) calibration = TryNarrowCodes(context, index, sample, static_cast<float>(fit->error));
+  if (!calibration) calibration = Calibrator(context, index, sample, kFullCodeBits, 0).Run();
+  calibration->baseline = fit;
+  return std::move(*calibration);
 }
 
 }  // namespace lakevec

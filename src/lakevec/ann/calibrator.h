@@ -7,7 +7,9 @@
 
 namespace lakevec {
 
-// `rows` are those that `index` was built from. The result has no baseline: IndexBuilder adds it.
-Calibration Calibrate(Context& context, const Index& index, const IndexRows& rows);
+// `rows` are those that `index` was built from. `fit` is that of an IVF model, and becomes the
+// baseline.
+Calibration Calibrate(Context& context, const Index& index, const IndexRows& rows,
+                      std::optional<ModelFit> fit);
 
 }  // namespace lakevec

@@ -33,9 +33,7 @@ class IndexBuilder {
   // Calibrates the payload that Write produced. The result is empty below kMinRowsForModel rows.
   Calibration Measure(const Index& written) const {
     if (rows_.held_out().empty()) return {};
-    Calibration calibration = Calibrate(context_, written, rows_);
-    calibration.baseline = baseline_;
-    return calibration;
+    return Calibrate(context_, written, rows_, baseline_);
   }
 
  private:

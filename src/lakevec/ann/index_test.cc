@@ -40,6 +40,7 @@ IndexSearch Calibrated(const Built& built, double recall) {
   return {.width = calibration.ChooseUsualWidth(10, recall, *built.index),
           .k = 10,
           .confidence = calibration.ChooseConfidence(10, recall, facts.type),
+          .code_bits = calibration.code_bits,
           .bias = calibration.bias,
           .rerank_margin = calibration.ChooseRerankMargin(recall, facts)};
 }
@@ -79,7 +80,7 @@ TEST_P(EveryIndexTest, TheCalibratedSearchReachesItsRecallOnRowsAndOnUnlikeQueri
         std::ranges::sort(sorted);
         for (const Candidate candidate : found.Take(q)) {
           hits += exact[candidate.row()] <= sorted[9] ? 1 : 0;
-          if (HasCoarseCodes(options_.type)) continue;
+          if (HasCoarseCodes(options_.type) || search.code_bits != kFullCodeBits) continue;
           ASSERT_NEAR(candidate.distance(), exact[candidate.row()], 0.05 * std::abs(sorted[9]));
         }
       }
@@ -89,7 +90,7 @@ TEST_P(EveryIndexTest, TheCalibratedSearchReachesItsRecallOnRowsAndOnUnlikeQueri
 }
 
 TEST_P(EveryIndexTest, NothingDependsOnThreadsBatchSizeOrMemory) {
-  options_.samples_per_list = 64;  // So that the memory limit below does not cut the sample.
+  options_.samples_per_list = 48;  // So that the memory limit below does not cut the sample.
   const Built built = Build(context_, reader_, options_);
   const IndexSearch search = Calibrated(built, 0.9);
   const auto together = Search(context_, *built.index, queries_, 20, search);
@@ -105,6 +106,51 @@ TEST_P(EveryIndexTest, NothingDependsOnThreadsBatchSizeOrMemory) {
   for (size_t q = 0; q < queries_.rows; ++q) {
     ASSERT_EQ(Search(context, *again.index, queries_.Slice(q, q + 1), 20, search)[0], together[q]);
   }
+}
+
+// The batches are sized so that threads divide the queries finely, the lists, and the queries
+// coarsely.
+TEST(IvfSearch, NoWidthOfCodeDependsOnHowThreadsDivideABatch) {
+  Runtime runtime{ThreadPool(3), MemoryBudget(1 << 30)};
+  Context context(nullptr, runtime);
+  const Built built = Build(context, ArrayReader(Clustered(6000, 1)), {kIvfSq, Metric::kL2, 40});
+  const std::vector<float> values = Clustered(200, 2);
+  const Matrix queries{values.data(), 200, kDim};
+  for (const CodeBits bits : {2, 4, 8}) {
+    const IndexSearch search{
+        .width = 4, .k = 10, .confidence = 20, .code_bits = bits, .rerank_margin = 0.1F};
+    const auto together = Search(context, *built.index, queries, 20, search);
+    for (const size_t batch : {1, 20, 50}) {
+      for (size_t first = 0; first < queries.rows; first += batch) {
+        ASSERT_THAT(Search(context, *built.index, queries.Slice(first, first + batch), 20, search),
+                    testing::ElementsAreArray(&together[first], batch));
+      }
+    }
+  }
+}
+
+TEST(Calibration, CodesAreNarrowOnlyWhereTheNearestRowsStandApart) {
+  Context context;
+  // Rows vary in five directions, or as much in all, which crowds the nearest together.
+  const std::vector<float> mixing = Gaussian(5 * kDim, 3);
+  const std::vector<float> causes = Gaussian(20000 * 5, 4);
+  std::vector<float> flat(20000 * kDim);
+  for (size_t at = 0; at < flat.size(); ++at) {
+    flat[at] = Dot(&causes[at / kDim * 5], &mixing[at % kDim * 5], 5);
+  }
+  EXPECT_LT(Build(context, ArrayReader(flat), {kIvfSq}).calibration.code_bits, kFullCodeBits);
+  EXPECT_EQ(Build(context, ArrayReader(Gaussian(2000 * kDim, 1)), {kIvfSq}).calibration.code_bits,
+            kFullCodeBits);
+}
+
+TEST(Calibration, NarrowCodesAreIgnoredWithoutTheirRerankDepths) {
+  std::map<std::string, std::string> properties = {{"lakevec.code-bits", "2"},
+                                                   {"lakevec.rerank@10", "0.95:20"}};
+  EXPECT_EQ(Calibration::FromProperties(properties).code_bits, kFullCodeBits);
+  properties["lakevec.rerank-margin@10"] = "0.95:0.05";
+  EXPECT_EQ(Calibration::FromProperties(properties).code_bits, 2);
+  properties["lakevec.code-bits"] = "3";
+  EXPECT_EQ(Calibration::FromProperties(properties).code_bits, kFullCodeBits);
 }
 
 TEST_P(EveryIndexTest, ExcludedRowsTakeNoPlace) {

@@ -69,6 +69,7 @@ void MemoryBudget::EvictToFit(Evicted& evicted) {
     }
     const std::lock_guard lock(slot.mutex_);
     evicted.push_back(std::move(slot.value_));
+    slot.filled_ = false;
     HeapTrimmer::freed() += slot.bytes_;
     cached_ -= std::exchange(slot.bytes_, 0);
     filled_.pop_front();
@@ -103,11 +104,6 @@ CacheSlot::~CacheSlot() {
   budget_->filled_.erase(place_);
 }
 
-bool CacheSlot::filled() {
-  const std::lock_guard lock(mutex_);
-  return value_ != nullptr;
-}
-
 std::shared_ptr<const void> CacheSlot::Peek() {
   const std::lock_guard lock(mutex_);
   used_.store(true, std::memory_order_relaxed);
@@ -127,6 +123,7 @@ void CacheSlot::Fill(MemoryBudget& budget, std::shared_ptr<const void> value, si
   {
     const std::lock_guard lock(mutex_);
     value_ = std::move(value);
+    filled_ = true;
   }
   budget.EvictToFit(evicted);
 }

@@ -75,7 +75,7 @@ class CacheSlot {
   CacheSlot(const CacheSlot&) = delete;
   CacheSlot& operator=(const CacheSlot&) = delete;
 
-  bool filled();
+  bool filled() const { return filled_.load(std::memory_order_relaxed); }
   std::shared_ptr<const void> Peek();
   void Fill(MemoryBudget& budget, std::shared_ptr<const void> value, size_t bytes);
 
@@ -84,6 +84,7 @@ class CacheSlot {
 
   std::mutex mutex_;  // Guards `value_`. Taken after the budget's.
   std::shared_ptr<const void> value_;
+  std::atomic<bool> filled_ = false;  // Whether there is a value, for those who lack the lock.
   std::atomic<bool> used_ = false;
   MemoryBudget* budget_ = nullptr;
   size_t bytes_ = 0;                       // Zero if empty. Guarded by the budget's lock.
@@ -95,13 +96,15 @@ template <typename T>
 class Cached {
  public:
   bool is_loaded() const { return slot_.filled(); }
+  // Returns the value, or null if it is not loaded.
+  std::shared_ptr<const T> Peek() const { return std::static_pointer_cast<const T>(slot_.Peek()); }
 
   // `load` returns a std::shared_ptr to a T. Threads that miss together share one call of it.
   template <typename Loader>
   std::shared_ptr<const T> Get(MemoryBudget& budget, Loader load) const {
-    if (auto value = slot_.Peek()) return std::static_pointer_cast<const T>(std::move(value));
+    if (auto value = Peek()) return value;
     const std::lock_guard lock(loading_);
-    if (auto value = slot_.Peek()) return std::static_pointer_cast<const T>(std::move(value));
+    if (auto value = Peek()) return value;
     std::shared_ptr<const T> value = load();
     slot_.Fill(budget, value, sizeof(T) + value->MemoryBytes());
     return value;

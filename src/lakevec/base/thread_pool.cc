@@ -14,16 +14,26 @@
 #include <vector>
 
 #include "lakevec/base/error.h"
+#include "lakevec/base/system.h"
 
 namespace lakevec {
 namespace {
+
+// Waking a thread takes tens of microseconds, which is as long as a step of a small search. So a
+// thread that has a CPU to itself polls for this long before it sleeps.
+constexpr std::chrono::microseconds kPollingTime(100);
+
+void PollBriefly(const auto& is_ready) {
+  const auto end = std::chrono::steady_clock::now() + kPollingTime;
+  while (!is_ready() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+}
 
 // One call of ThreadPool::Run. Pool threads that join the caller in it are its helpers.
 struct ParallelLoop {
   const std::function<void(size_t)>& task;
   const size_t count;
-  size_t vacancies;    // Helpers that may still join. Guarded by Workers::mutex_.
-  size_t helpers = 0;  // Helpers at work. Guarded by Workers::mutex_.
+  size_t vacancies;                 // Helpers that may still join. Guarded by Workers::mutex_.
+  std::atomic<size_t> helpers = 0;  // Helpers at work. Changed only under Workers::mutex_.
   std::atomic<size_t> next = 0;
   std::atomic<bool> failed = false;
   std::exception_ptr failure;  // Written by whoever sets `failed`.
@@ -61,12 +71,15 @@ class ThreadPool::Workers {
     demand_ += wanted;
     Grow(std::min(demand_, most_threads));
     open_.push_back(&loop);
+    const bool polls = may_poll();
     lock.unlock();
+    ++loops_posted_;
     loop_posted_.notify_all();
     loop.Work();
+    const auto done = [&] { return loop.helpers == 0; };
+    if (polls) PollBriefly(done);
     lock.lock();
     std::erase(open_, &loop);
-    const auto done = [&] { return loop.helpers == 0; };
     while (!helper_left_.wait_for(lock, std::chrono::milliseconds(20), done)) {
       lock.unlock();
       idle();
@@ -76,6 +89,8 @@ class ThreadPool::Workers {
   }
 
  private:
+  bool may_poll() const { return threads_.size() < cpus_; }
+
   void Grow(size_t size) try {
     while (threads_.size() < size) threads_.emplace_back([this] { Serve(); });
   } catch (const std::system_error&) {
@@ -85,6 +100,12 @@ class ThreadPool::Workers {
   void Serve() {
     std::unique_lock lock(mutex_);
     while (true) {
+      if (open_.empty() && may_poll()) {
+        const size_t seen = loops_posted_;
+        lock.unlock();
+        PollBriefly([&] { return loops_posted_ != seen; });
+        lock.lock();
+      }
       loop_posted_.wait(lock, [&] { return stopping_ || !open_.empty(); });
       if (stopping_) return;
       ParallelLoop& loop = *open_.front();
@@ -99,6 +120,8 @@ class ThreadPool::Workers {
   }
 
   const pid_t process_ = getpid();
+  const size_t cpus_ = AvailableCpus();
+  std::atomic<size_t> loops_posted_ = 0;
   std::mutex mutex_;  // Guards all below.
   std::condition_variable loop_posted_;
   std::condition_variable helper_left_;

@@ -49,6 +49,15 @@ int lakevec_plan_column(lakevec_table* table, const char* vector, const lakevec_
   });
 }
 
+int lakevec_plan_search(lakevec_table* table, const lakevec_search_options* search,
+                        lakevec_buffers** splits, lakevec_buffers** schema, int64_t* snapshot_id,
+                        lakevec_error* error) {
+  return GivePlan(splits, schema, snapshot_id, error, [&] {
+    return Invoke(Need(table, "table"), nullptr, &Dataset::Plan,
+                  engine::PlanRequest{.search = ToNumberedSearchRequest(search)});
+  });
+}
+
 int lakevec_plan_index(lakevec_table* table, const lakevec_index_options* options,
                        int64_t segment_rows, lakevec_buffers** splits, lakevec_buffers** schema,
                        int64_t* snapshot_id, lakevec_error* error) {

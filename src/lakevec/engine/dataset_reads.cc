@@ -160,8 +160,10 @@ Result<SplitPlan> Dataset::Plan(Context& context, const PlanRequest& request) co
   return RunOperation(context, [&] {
     const VersionPtr version = table_->Current();
     table_->WarnOfUnpublishedRows(context, *version);
+    const SearchRequest* search = request.search ? &*request.search : nullptr;
     return SplitPlan{version->snapshot_id(), version->definition->schema.Encode(),
-                     PlanSplits(context, version, table_->side(), request.where, request.vector)};
+                     PlanSplits(context, version, table_->side(), request.where,
+                                search ? search->vector : request.vector, search)};
   });
 }
 

@@ -137,6 +137,9 @@ struct TableSchema {
 struct PlanRequest {
   std::optional<Where> where;         // Leaves out the partitions that cannot pass it.
   std::optional<std::string> vector;  // The column to search, if not the default.
+  // The search that the splits are for, whose column they then have. Where a local search would use
+  // a table-wide index, they are its segments, which only lakevec's workers can read.
+  std::optional<SearchRequest> search;
 };
 
 // The work of a search or an index build, cut up for workers.

@@ -31,6 +31,7 @@ Json ColumnToJson(const SideColumn& column) {
                {"metric", column.metric},     {"index", column.type},
                {"options", column.options},   {"segments", segments}};
   if (column.is_global) json["global"] = true;
+  if (column.is_table_wide) json["table_wide"] = true;
   return json;
 }
 
@@ -62,7 +63,8 @@ SideColumn ColumnFromJson(const Json& json) {
                     .metric = json.at("metric"),
                     .type = json.at("index"),
                     .options = ToProperties(json.at("options"), Errc::kCorrupt),
-                    .is_global = json.value("global", false)};
+                    .is_global = json.value("global", false),
+                    .is_table_wide = json.value("table_wide", false)};
   if (column.dim < 1) Fail(Errc::kCorrupt, "a column has {} dimensions", column.dim);
   for (const Json& segment : json.at("segments")) {
     column.segments.push_back(SegmentFromJson(segment));

@@ -50,6 +50,8 @@ struct SideColumn {
   // Whether this describes Paimon's global index instead of a side index. It is never set in a
   // manifest.
   bool is_global = false;
+  // Whether lakevec keeps it unasked, beside Paimon's index: see table/side/table_wide_index.h.
+  bool is_table_wide = false;
 
   // As JSON, for passing between processes. Decode throws kCorrupt for any damage.
   std::string Encode() const;

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
 #include <utility>
 
 #include "lakevec/base/bytes.h"
+#include "lakevec/base/parallel_io.h"
 #include "lakevec/io/checksum.h"
 
 namespace lakevec {
@@ -15,12 +17,8 @@ class CheckedSource final : public ByteSource {
   CheckedSource(const std::shared_ptr<const ByteSource>& file, FileSeal seal)
       : ByteSource(file->name(), seal.bytes, file->remote()),
         file_(file),
-        checksums_(file->Read(seal.bytes, seal.file_bytes() - seal.bytes)),
-        is_verified_(checksums_.bytes.size() / sizeof(uint32_t)) {
-    if (Crc32(checksums_.bytes) != seal.checksum) {
-      Fail(Errc::kCorrupt, "{}: its checksums are damaged", name());
-    }
-  }
+        seal_(seal),
+        is_verified_(CeilDiv(seal.bytes, kCheckedBlockBytes)) {}
 
   void Warm() const override { file_->Warm(); }
 
@@ -33,12 +31,18 @@ class CheckedSource final : public ByteSource {
       return file_->Read(offset, length);
     }
     const uint64_t begin = first * kCheckedBlockBytes;
-    const Blob blocks =
-        file_->Read(begin, std::min<uint64_t>(end * kCheckedBlockBytes, size()) - begin);
+    Blob blocks;
+    std::string_view checksums;
+    ParallelIo(remote() && !has_checksums_,
+               {[&] { checksums = Checksums(); },
+                [&] {
+                  blocks = file_->Read(
+                      begin, std::min<uint64_t>(end * kCheckedBlockBytes, size()) - begin);
+                }});
     for (size_t block = first; block < end; ++block) {
       const auto bytes =
           blocks.bytes.substr((block - first) * kCheckedBlockBytes, kCheckedBlockBytes);
-      if (Crc32(bytes) != Load<uint32_t>(&checksums_.bytes[block * sizeof(uint32_t)])) {
+      if (Crc32(bytes) != Load<uint32_t>(&checksums[block * sizeof(uint32_t)])) {
         Fail(Errc::kCorrupt, "{}: the block at byte {} has a wrong checksum", name(),
              block * kCheckedBlockBytes);
       }
@@ -47,8 +51,23 @@ class CheckedSource final : public ByteSource {
     return {blocks.bytes.substr(offset - begin, length), blocks.owner};
   }
 
+  // They are read together with the first blocks, which saves a round trip.
+  std::string_view Checksums() const {
+    const std::lock_guard lock(mutex_);
+    if (has_checksums_) return checksums_.bytes;
+    checksums_ = file_->Read(size(), seal_.file_bytes() - size());
+    if (Crc32(checksums_.bytes) != seal_.checksum) {
+      Fail(Errc::kCorrupt, "{}: its checksums are damaged", name());
+    }
+    has_checksums_ = true;
+    return checksums_.bytes;
+  }
+
   std::shared_ptr<const ByteSource> file_;
-  Blob checksums_;
+  FileSeal seal_;
+  mutable std::mutex mutex_;  // Guards `checksums_` until it has been read.
+  mutable Blob checksums_;
+  mutable std::atomic<bool> has_checksums_ = false;
   mutable std::vector<std::atomic<bool>> is_verified_;  // By block.
 };
 

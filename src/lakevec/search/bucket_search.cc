@@ -67,7 +67,7 @@ class BucketSearcher {
         const auto index = level.segment.payload->Open(context_);
         const size_t width = ChooseWidth(level, *index);
         scans = PrefersScan(level, *index, width);
-        if (!scans) index->Preload(context_, query_.queries, width);
+        if (!scans) index->Preload(context_, query_.queries, Prepare(level, index->facts(), width));
       });
       if (scans) PrefetchParts(context_, plan_, level.parts);
     });
@@ -122,7 +122,9 @@ class BucketSearcher {
     }
     if (request_.max_distance) search.max_distance = static_cast<float>(*request_.max_distance);
     if (request_.refine != 0) search.bias = calibration.bias;
+    // A caller who sets the rerank depth cannot allow for the error of narrow codes.
     if (!request_.refine) {
+      search.code_bits = calibration.code_bits;
       search.rerank_margin = calibration.ChooseRerankMargin(recall_, facts);
     }
     return search;
@@ -179,21 +181,23 @@ class BucketSearcher {
   void Merge(Shortlists& found) const {
     // The last few contenders are at the margin's far edge, and are very unlikely to be hits.
     const size_t most = shared_.capacity() + query_.k / 4;
+    std::vector<uint8_t> is_crowded(query_.queries.rows);
+    context_.ParallelRanges(is_crowded.size(), kQueriesPerMergeTask, [&](size_t begin, size_t end) {
+      for (size_t q = begin; q < end; ++q) {
+        is_crowded[q] = found.CountContenders(q) > most ? 1 : 0;
+        if (is_crowded[q] == 0) {
+          for (const Shortlists::Entry& entry : found.Sorted(q)) shared_.Offer(q, entry.candidate);
+        }
+      }
+    });
     std::vector<uint32_t> crowded;
-    for (uint32_t q = 0; q < query_.queries.rows; ++q) {
-      if (found.CountContenders(q) > most) crowded.push_back(q);
+    for (uint32_t q = 0; q < is_crowded.size(); ++q) {
+      if (is_crowded[q] != 0) crowded.push_back(q);
     }
     if (!crowded.empty()) {
       const std::vector<uint32_t> in_doubt = RerankCrowded(crowded, found);
       for (const Level& level : levels_) ScanFor(in_doubt, level, shared_);
     }
-    context_.ParallelRanges(query_.queries.rows, kQueriesPerMergeTask,
-                            [&](size_t begin, size_t end) {
-                              for (size_t q = begin; q < end; ++q) {
-                                for (const Shortlists::Entry& entry : found.Sorted(q))
-                                  shared_.Offer(q, entry.candidate);
-                              }
-                            });
   }
 
   // Where very many rows are almost equally near, those that lead by their codes are just the most
@@ -223,11 +227,13 @@ class BucketSearcher {
       for (const uint32_t q : own) candidates.push_back(found.Take(q));
       const std::vector<std::vector<Candidate>> estimated = candidates;
       const std::vector<float> values = GatherQueries(query_.queries, own);
-      Reranker(context_, plan_).Rescore({values.data(), own.size(), dim}, candidates);
+      reranked += Reranker(context_, plan_).Rescore({values.data(), own.size(), dim}, candidates);
       for (size_t i = 0; i < own.size(); ++i) {
-        reranked += candidates[i].size();
         is_in_doubt[begin + i] = MarginWasTooNarrow(estimated[i], candidates[i]) ? 1 : 0;
+        if (!query_.is_reranked.empty()) query_.is_reranked[own[i]] = 1;
         if (is_in_doubt[begin + i] != 0) continue;
+        if (shared_.groups() == nullptr)
+          candidates[i].resize(std::min(candidates[i].size(), shared_.capacity()));
         for (const Candidate candidate : candidates[i]) shared_.Offer(own[i], candidate);
       }
     });

@@ -19,6 +19,9 @@ struct BucketQuery {
   size_t k;
   const SearchRequest& request;  // Resolved.
   Explanation* explanation;      // May be null.
+  // If this is not empty, the shard sets the element of each query to which it offers only exact
+  // distances, although it used an index.
+  std::span<uint8_t> is_reranked;
 };
 
 void SearchBucket(Context& context, const SearchPlan& plan, const ShardPlan& shard,

@@ -38,7 +38,7 @@ class RerankedHits {
     Require(candidates.snapshot_id == splits.snapshot_id,
             "the candidates are from snapshot {}, but the splits from {}", candidates.snapshot_id,
             splits.snapshot_id);
-    SearchScope narrow{splits.definition, splits.snapshot_id, {}, splits.field};
+    SearchScope narrow{splits.definition, splits.snapshot_id, {}, {}, splits.field};
     for (const BucketId& id : candidates.buckets) {
       const auto found = std::ranges::lower_bound(splits.shards, id, {}, &Shard::id);
       Require(found != splits.shards.end() && found->id == id,
@@ -133,7 +133,7 @@ std::vector<SplitSize> MeasureSplits(const SearchScope& splits, const SearchRequ
   const bool exact = ResolveRequest(definition, field, request).exact;
   const auto filter = Filter::Bind(request.where, definition.schema);
   std::vector<SplitSize> sizes(splits.shards.size());
-  for (const Shard* shard : ShardsToSearch(splits, filter.get())) {
+  for (const Shard* shard : ShardsToSearch(splits, filter.get(), {})) {
     SplitSize& size = sizes[shard - splits.shards.data()];
     size = shard->bucket ? MeasureRows(*shard->bucket, field, exact)
                          : MeasureRows(*shard->coverage, exact);

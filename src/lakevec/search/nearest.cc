@@ -87,9 +87,10 @@ class NearestRows::Searcher {
     }
   }
 
-  void SearchBuckets(Matrix queries, Shortlists& shortlists) const {
-    const BucketQuery query{queries, k_, request_, explanation_};
+  void SearchBuckets(Matrix queries, Shortlists& shortlists) {
     const std::vector<ShardPlan>& shards = plan_.shards;
+    is_reranked_.assign(shards.size() == 1 ? queries.rows : 0, 0);
+    const BucketQuery query{queries, k_, request_, explanation_, is_reranked_};
     const size_t most = std::max<size_t>(1, kMaxPrefetchedSearches / queries.rows);
     for (size_t i = 0; i < shards.size(); ++i) {
       if (shards[i].is_remote && i % most == 0) {
@@ -110,14 +111,21 @@ class NearestRows::Searcher {
         std::ranges::any_of(plan_.shards, [](const ShardPlan& s) { return !s.indexed.empty(); });
     StepMeter meter(rerank ? explanation_ : nullptr, "rerank");
     const size_t grain = Reranker::QueriesPerTask(queries.dim, capacity_);
+    std::atomic<uint64_t> reranked = 0;
     context_.ParallelRanges(queries.rows, grain, [&](size_t begin, size_t end) {
-      for (size_t q = begin; q < end; ++q) best[q] = shortlists.Take(q);
+      const auto needs_rerank = [&](size_t q) {
+        return rerank && (is_reranked_.empty() || is_reranked_[q] == 0);
+      };
+      for (size_t q = begin; q < end; ++q) {
+        if (needs_rerank(q)) best[q] = shortlists.Take(q);
+      }
       const auto own = std::span(best).subspan(begin, end - begin);
-      if (rerank) Reranker(context_, plan_).Rescore(queries.Slice(begin, end), own);
+      if (rerank) reranked += Reranker(context_, plan_).Rescore(queries.Slice(begin, end), own);
+      for (size_t q = begin; q < end; ++q) {
+        if (!needs_rerank(q)) best[q] = shortlists.Take(q);
+      }
     });
-    SearchWork work;
     for (size_t q = 0; q < queries.rows; ++q) {
-      work.rows_scanned += best[q].size();
       if (groups_) KeepBestOfEachGroup(best[q]);
       for (const Candidate hit : std::span(best[q]).first(std::min(k_, best[q].size()))) {
         if (request_.max_distance && hit.distance() > static_cast<float>(*request_.max_distance)) {
@@ -130,7 +138,7 @@ class NearestRows::Searcher {
         hits.Add(plan_.Locate(hit.row()), distance, static_cast<int64_t>(first_query + q));
       }
     }
-    meter.Finish(work);
+    meter.Finish({.rows_scanned = reranked});
   }
 
  private:
@@ -182,6 +190,7 @@ class NearestRows::Searcher {
   size_t shortlist_;
   size_t capacity_;
   std::optional<RowGroups> groups_;
+  std::vector<uint8_t> is_reranked_;  // For the present batch: see BucketQuery.
 };
 
 void Hits::SortByQuery() {
@@ -202,7 +211,7 @@ NearestRows::NearestRows(Context& context, const SearchScope& scope, const Searc
       request_(ResolveRequest(*scope.definition, field_, request)),
       filter_(Filter::Bind(request.where, scope.definition->schema)),
       explanation_(explanation),
-      plan_(context, scope, field_, filter_.get(), request_.exact) {}
+      plan_(context, scope, field_, filter_.get(), request_) {}
 
 Hits NearestRows::FindNearest(Matrix queries, int64_t k) const {
   Searcher searcher(*this, k);

@@ -5,6 +5,7 @@
 
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/search/search_options.h"
+#include "lakevec/table/side/table_wide_index.h"
 
 namespace lakevec {
 namespace {
@@ -15,6 +16,12 @@ constexpr double kWeightyShare = 0.1;
 // A search reads few data files, but learns late which. Opening this many blindly saves a round
 // trip.
 constexpr size_t kFilesOpenedAhead = 16;
+
+bool HasReadDeletions(const Shard& shard) {
+  return std::ranges::all_of(shard.Buckets(), [](const Bucket* bucket) {
+    return bucket->visible_files().empty() || bucket->reader().has_read_deletions();
+  });
+}
 
 // Applies the filter to each shard. On cold remote storage, the deletion vectors, the payloads'
 // heads and the data files' footers are all fetched at once.
@@ -27,16 +34,17 @@ std::vector<std::shared_ptr<const Selection>> SelectAll(Context& context,
   for (size_t s = 0; s < shards.size(); ++s) {
     const Shard& shard = *shards[s];
     const auto select = [&, s] { selections[s] = shards[s]->Select(context, filter); };
-    if (!shard.bucket || !shard.is_remote() || shard.bucket->reader().has_read_deletions()) {
+    if (!shard.is_remote() || HasReadDeletions(shard)) {
       context.Check();
       select();
       continue;
     }
     reads.emplace_back(select);
     for (const Segment& segment : shard.segments) {
-      if (!exact && segment.payload) reads.emplace_back([&] { segment.HasFormerMetric(context); });
+      if (exact || !segment.payload) continue;
+      reads.emplace_back([&] { TryPayload(segment, [&] { segment.HasFormerMetric(context); }); });
     }
-    for (const Part& part : shard.bucket->visible_parts()) {
+    for (const Part& part : shard.visible_parts()) {
       if (++files > kFilesOpenedAhead) break;
       reads.emplace_back([&] { part.file->CheckRows(context); });
     }
@@ -53,10 +61,16 @@ bool HasPayloadOfFormerIndex(const BucketLayout& layout) {
 
 }  // namespace
 
-std::vector<const Shard*> ShardsToSearch(const SearchScope& scope, const Filter* filter) {
+std::vector<const Shard*> ShardsToSearch(const SearchScope& scope, const Filter* filter,
+                                         const SearchRequest& request) {
   std::vector<const Shard*> shards;
   for (const Shard& shard : scope.shards) {
     if (shard.MayMatch(filter)) shards.push_back(&shard);
+  }
+  // A caller's nprobe is for each of Paimon's payloads, as it is in other engines.
+  if (scope.table_wide && !request.exact && !request.nprobe &&
+      TableWideIsCheaper(shards.size(), scope.shards.size())) {
+    return {&*scope.table_wide};
   }
   return shards;
 }
@@ -68,7 +82,7 @@ size_t ChooseShortlist(const SearchScope& scope, const Filter* filter, const Sea
   if (request.exact || request.refine == 0) return k;
   const double recall = RecallToAimFor(request);
   size_t shortlist = k;
-  for (const Shard* shard : ShardsToSearch(scope, filter)) {
+  for (const Shard* shard : ShardsToSearch(scope, filter, request)) {
     const std::span<const Segment> segments = shard->segments;
     double rows = 1;
     for (const Segment& segment : segments)
@@ -88,10 +102,11 @@ size_t ChooseShortlist(const SearchScope& scope, const Filter* filter, const Sea
 }
 
 SearchPlan::SearchPlan(Context& context, const SearchScope& scope, VectorField searched,
-                       const Filter* filter, bool exact)
+                       const Filter* filter, const SearchRequest& request)
     : field(std::move(searched)) {
+  const bool exact = request.exact;
   const bool skips_unindexed = !exact && SkipsUnindexedFiles(*scope.definition);
-  const std::vector<const Shard*> chosen = ShardsToSearch(scope, filter);
+  const std::vector<const Shard*> chosen = ShardsToSearch(scope, filter, request);
   auto selections = SelectAll(context, chosen, filter, exact);
   for (size_t s = 0; s < chosen.size(); ++s) {
     const Shard& shard = *chosen[s];

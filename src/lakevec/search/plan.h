@@ -37,7 +37,9 @@ struct ShardPlan {
 };
 
 // The shards that can hold a visible row that passes `filter`, which may be null. Reads no file.
-std::vector<const Shard*> ShardsToSearch(const SearchScope& scope, const Filter* filter);
+// `request` must be resolved.
+std::vector<const Shard*> ShardsToSearch(const SearchScope& scope, const Filter* filter,
+                                         const SearchRequest& request);
 
 // The length of each query's shortlist, the candidates that are reranked to give `k` hits. It is
 // one number for all shards, so that how they are divided among workers cannot matter. `request`
@@ -48,9 +50,9 @@ size_t ChooseShortlist(const SearchScope& scope, const Filter* filter, const Sea
 // The rows of all parts are numbered end to end, so a payload's ordinal is a row number less a
 // constant, and a candidate fits one integer. The numbers also break ties between equal distances.
 struct SearchPlan {
-  // `filter` may be null. With `exact`, no payload is used. `scope` must outlive the plan.
+  // `filter` may be null. `request` must be resolved. `scope` must outlive the plan.
   SearchPlan(Context& context, const SearchScope& scope, VectorField searched, const Filter* filter,
-             bool exact);
+             const SearchRequest& request);
 
   RowRef Locate(uint32_t row) const;
   size_t StoredRows(PartRange range) const {

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "lakevec/ann/core/sort_candidates.h"
 #include "lakevec/base/prefetch.h"
 #include "lakevec/base/read_meter.h"
 
 namespace lakevec {
 
-void Reranker::Rescore(Matrix queries, std::span<std::vector<Candidate>> candidates) {
+size_t Reranker::Rescore(Matrix queries, std::span<std::vector<Candidate>> candidates) {
   if (AnyRemote(plan_.parts)) {
     std::vector<RowRef> rows;
     for (const std::vector<Candidate>& own : candidates) {
@@ -15,7 +16,12 @@ void Reranker::Rescore(Matrix queries, std::span<std::vector<Candidate>> candida
     }
     LoadVectors(context_, plan_.parts, plan_.field.column, rows);
   }
-  for (size_t q = 0; q < queries.rows; ++q) RescoreOne(queries.Slice(q, q + 1), candidates[q]);
+  size_t count = 0;
+  for (size_t q = 0; q < queries.rows; ++q) {
+    if (!candidates[q].empty()) RescoreOne(queries.Slice(q, q + 1), candidates[q]);
+    count += candidates[q].size();
+  }
+  return count;
 }
 
 void Reranker::RescoreOne(Matrix query, std::span<Candidate> candidates) {
@@ -33,7 +39,7 @@ void Reranker::RescoreOne(Matrix query, std::span<Candidate> candidates) {
   const std::span<const float> distances = scorer_.Score(query, vectors_);
   for (size_t i = 0; i < candidates.size(); ++i)
     candidates[i] = {distances[i], candidates[i].row()};
-  std::ranges::sort(candidates, std::less());
+  SortCandidates(candidates);
   locate_.Release();
   ReadMeter::Count(candidates.size(), candidates.size() * row_bytes);
 }

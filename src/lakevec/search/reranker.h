@@ -22,12 +22,12 @@ class Reranker {
 
   // The number of queries, with `shortlist` candidates each, that makes a task worth a thread.
   static size_t QueriesPerTask(size_t dim, size_t shortlist) {
-    constexpr size_t kTaskBytes = 1 << 20;
+    constexpr size_t kTaskBytes = 256 << 10;
     return CeilDiv(CeilDiv(kTaskBytes, std::max<size_t>(dim, 128) * sizeof(float)), shortlist);
   }
 
-  // Rescores candidates[q] in place against query q, and sorts them.
-  void Rescore(Matrix queries, std::span<std::vector<Candidate>> candidates);
+  // Rescores candidates[q] in place against query q, and sorts them. Returns their number.
+  size_t Rescore(Matrix queries, std::span<std::vector<Candidate>> candidates);
 
  private:
   void RescoreOne(Matrix query, std::span<Candidate> candidates);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lakevec/table/side/table_wide_index.h"
 #include "lakevec/table/version/row_selection.h"
 
 namespace lakevec {
@@ -36,6 +37,11 @@ SearchScope SearchScope::Of(Context& context, const VersionPtr& version, SideInd
       searched.coverage
           ? SearchScope{version->definition, version->snapshot_id(), {Shard::Of(searched.coverage)}}
           : Of(*version);
+  const std::optional<IndexDefinition>& index = version->definition->index;
+  if (!searched.coverage && index && index->column == searched.field.column && !request.exact) {
+    if (const auto coverage = FindTableWideIndex(context, version, side))
+      scope.table_wide = Shard::Of(coverage);
+  }
   VectorField& field = scope.field.emplace(std::move(searched.field));
   if (field.dim == 0) field.dim = query_dim;
   Require(field.dim > 0, "no row has a vector in column '{}' yet, so its dimension is unknown",

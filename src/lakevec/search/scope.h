@@ -29,6 +29,10 @@ struct Shard {
   }
 
   std::vector<const Bucket*> Buckets() const;
+  std::span<const Part> visible_parts() const {
+    return bucket ? bucket->visible_parts()
+                  : std::span(coverage->files().parts).first(coverage->sources().size());
+  }
   bool is_remote() const {
     return bucket ? bucket->store().remote() : coverage->version()->store->remote();
   }
@@ -43,6 +47,9 @@ struct SearchScope {
   std::shared_ptr<const Definition> definition;
   int64_t snapshot_id = 0;
   std::vector<Shard> shards;  // By ascending id.
+  // The same rows as all of `shards`, under a table-wide index. ShardsToSearch chooses between
+  // them.
+  std::optional<Shard> table_wide;
 
   // The column to search. Empty for Paimon's splits, which leave that to the schema and the
   // request.

@@ -51,7 +51,7 @@ std::vector<float> VectorsOfKeys(Context& context, const SearchScope& scope,
 std::shared_ptr<arrow::Table> Search(Context& context, Table& table, const Queries& queries,
                                      const SearchRequest& request, Explanation* explanation) {
   StepMeter planning(explanation, "plan");
-  auto version = table.Current();
+  auto version = table.CurrentForSearch(context);
   planning.Finish();
   for (;;) {
     try {

@@ -91,7 +91,7 @@ TEST_F(SearchTest, FindsWhatBruteForceDoesUnderAnyFilter) {
 TEST_F(SearchTest, WorkersGiveTheLocalAnswer) {
   const VersionPtr version = table_->Current();
   const std::vector<std::string> encoded =
-      PlanSplits(context_, version, table_->side(), std::nullopt);
+      PlanSplits(context_, version, table_->side(), std::nullopt, std::nullopt);
   const std::vector<std::string_view> splits(encoded.begin(), encoded.end());
   ASSERT_EQ(splits.size(), 2);
   SplitOpener opener;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lakevec/search/plan.h"
+#include "lakevec/search/search_options.h"
 #include "lakevec/table/side/segment_split.h"
 #include "lakevec/table/version/bucket_split.h"
 
@@ -23,7 +24,7 @@ std::vector<std::string> PlanBuckets(const Version& version, const Filter* filte
           version.store->root());
   std::vector<std::string> splits;
   const SearchScope scope = SearchScope::Of(version);
-  for (const Shard* shard : ShardsToSearch(scope, filter)) {
+  for (const Shard* shard : ShardsToSearch(scope, filter, {})) {
     const Bucket& bucket = *shard->bucket;
     VectorSplit split{ToDataSplit(bucket, scope.snapshot_id, bucket.visible_files())};
     std::ranges::copy_if(bucket.index_files(), std::back_inserter(split.payloads),
@@ -31,6 +32,18 @@ std::vector<std::string> PlanBuckets(const Version& version, const Filter* filte
     splits.push_back(split.Encode());
   }
   return splits;
+}
+
+// The table-wide index, if a local search would use it. Otherwise null.
+std::shared_ptr<const ColumnCoverage> TableWideFor(Context& context, const VersionPtr& version,
+                                                   SideIndex& side, const SearchRequest& search) {
+  const SearchScope scope = SearchScope::Of(context, version, side, search);
+  if (!scope.table_wide) return nullptr;
+  const Definition& definition = *version->definition;
+  const auto filter = Filter::Bind(search.where, definition.schema);
+  const auto shards = ShardsToSearch(scope, filter.get(),
+                                     ResolveRequest(definition, scope.FieldFor(search), search));
+  return shards.empty() ? nullptr : shards[0]->coverage;
 }
 
 // Returns what `recent` has for `split`, if `is_usable`, or else the result of `open`.
@@ -66,11 +79,15 @@ std::string NameOf(const Definition& definition, const Shard& shard) {
 
 std::vector<std::string> PlanSplits(Context& context, const VersionPtr& version, SideIndex& side,
                                     const std::optional<Where>& where,
-                                    const std::optional<std::string>& vector) {
+                                    const std::optional<std::string>& vector,
+                                    const SearchRequest* search) {
   const Definition& definition = *version->definition;
   auto [field, coverage] = ResolveSearchedField(context, version, side, vector);
   const auto filter = Filter::Bind(where, definition.schema);
-  if (SchemaDescribes(definition, {field, coverage})) return PlanBuckets(*version, filter.get());
+  if (SchemaDescribes(definition, {field, coverage})) {
+    if (search != nullptr) coverage = TableWideFor(context, version, side, *search);
+    if (!coverage) return PlanBuckets(*version, filter.get());
+  }
   if (field.dim == 0) return {};  // No row has a vector.
   if (!coverage) {
     coverage = std::make_shared<const ColumnCoverage>(

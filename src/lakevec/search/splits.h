@@ -20,9 +20,11 @@ namespace lakevec {
 
 // The encoded splits that can hold a row that passes `where`, for a search of the column `vector`
 // or the default. Only partitions are pruned, so workers must apply the filter too.
+// With `search`, they are the segments of the table-wide index, if that search would use it.
 std::vector<std::string> PlanSplits(Context& context, const VersionPtr& version, SideIndex& side,
                                     const std::optional<Where>& where,
-                                    const std::optional<std::string>& vector = std::nullopt);
+                                    const std::optional<std::string>& vector,
+                                    const SearchRequest* search = nullptr);
 
 // What a worker knows of its table.
 struct WorkerTable {

@@ -4,10 +4,6 @@
 #define SIMDE_NO_NATIVE
 #include <simde/x86/avx512.h>
 
-// SIMDe 0.7.4 gives this alias the wrong number of arguments.
-#undef _mm512_madd_epi16
-#define _mm512_madd_epi16 simde_mm512_madd_epi16  // NOLINT(bugprone-reserved-identifier)
-
 #include "lakevec/simd/tile_vnni_inl.h"
 
 namespace lakevec {

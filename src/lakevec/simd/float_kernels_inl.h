@@ -175,18 +175,18 @@ HWY_FLATTEN void SquaredNorms(const RawVector* rows, size_t row_count, size_t di
   }
 }
 
-// Stores the first `count` codes, plus `zero`, as bytes, and returns the squares of all.
-HWY_INLINE Ints StoreCodes(Ints codes, size_t count, int zero, int8_t* out) {
+// Stores the first `count` codes as bytes, and returns the squares of all.
+HWY_INLINE Ints StoreCodes(Ints codes, size_t count, int8_t* out) {
   const hn::Rebind<int8_t, decltype(kFloats)> bytes;
   int8_t narrow[kLanes];
-  hn::StoreU(hn::DemoteTo(bytes, hn::Add(codes, hn::Set(kInts, zero))), bytes, narrow);
+  hn::StoreU(hn::DemoteTo(bytes, codes), bytes, narrow);
   __builtin_memcpy(out, narrow, count);
   return hn::Mul(codes, codes);
 }
 
 // Like StoreCodes for four full registers, which x86 narrows together with a third of the shuffles.
 // The returned squares are partly summed, so only their total is meaningful.
-HWY_INLINE Ints StoreFourCodes(const Ints (&codes)[4], int zero, int8_t* out) {
+HWY_INLINE Ints StoreFourCodes(const Ints (&codes)[4], int8_t* out) {
 #if HWY_ARCH_X86
   const hn::Repartition<int16_t, decltype(kInts)> shorts;
   const hn::Repartition<int8_t, decltype(kInts)> bytes;
@@ -204,11 +204,11 @@ HWY_INLINE Ints StoreFourCodes(const Ints (&codes)[4], int zero, int8_t* out) {
   int32_t order[kLanes];
   for (int i = 0; i < 4 * kParts; ++i) order[i] = i % kParts * 4 + i / kParts;
   const Ints ordered = hn::TableLookupLanes(mixed, hn::SetTableIndices(kInts, order));
-  hn::StoreU(hn::BitCast(bytes, ordered) + hn::Set(bytes, static_cast<int8_t>(zero)), bytes, out);
+  hn::StoreU(hn::BitCast(bytes, ordered), bytes, out);
 #else
   Ints squares = hn::Zero(kInts);
   for (size_t i = 0; i < 4; ++i) {
-    squares = hn::Add(squares, StoreCodes(codes[i], kLanes, zero, out + i * kLanes));
+    squares = hn::Add(squares, StoreCodes(codes[i], kLanes, out + i * kLanes));
   }
 #endif
   return squares;
@@ -248,7 +248,7 @@ HWY_FLATTEN Quantized Quantize(const float* vector, const float* center, size_t 
   const float magnitude = Greatest(hn::Max(magnitudes[0], magnitudes[1]));
   const float step = check == 0 ? ChooseStep(magnitude, Greatest(max_lanes), range) : 0;
   if (step == 0) {
-    __builtin_memset(codes, range.zero, dim);
+    __builtin_memset(codes, 0, dim);
     return {0, check};
   }
 
@@ -261,33 +261,28 @@ HWY_FLATTEN Quantized Quantize(const float* vector, const float* center, size_t 
   for (; done + 4 * kLanes <= dim; done += 4 * kLanes) {
     const Ints four[] = {round(done, kLanes), round(done + kLanes, kLanes),
                          round(done + 2 * kLanes, kLanes), round(done + 3 * kLanes, kLanes)};
-    squares = hn::Add(squares, StoreFourCodes(four, range.zero, codes + done));
+    squares = hn::Add(squares, StoreFourCodes(four, codes + done));
   }
   ForEachRegister(done, dim, [&](size_t at, size_t count) {
-    squares = hn::Add(squares, StoreCodes(round(at, count), count, range.zero, codes + at));
+    squares = hn::Add(squares, StoreCodes(round(at, count), count, codes + at));
   });
   return {step, static_cast<float>(hn::GetLane(hn::SumOfLanes(kInts, squares))) * step * step};
 }
 
-HWY_FLATTEN float DotCodes(const int8_t* codes, const float* vector, size_t dim) {
-  const auto widen = [](const int8_t* some) {
-    const hn::Rebind<int8_t, decltype(kInts)> narrow;
-    return hn::ConvertTo(kFloats, hn::PromoteTo(kInts, hn::LoadU(narrow, some)));
+HWY_FLATTEN int32_t DotCodes(const int8_t* a, const int8_t* b, size_t dim) {
+  const hn::Repartition<int16_t, decltype(kInts)> shorts;
+  const auto widen = [&](const int8_t* some) {
+    return hn::PromoteTo(shorts, hn::LoadU(hn::Rebind<int8_t, decltype(shorts)>(), some));
   };
-  Floats sums[4];
-  for (Floats& chain : sums) chain = hn::Zero(kFloats);
+  Ints sums = hn::Zero(kInts);
+  Ints more = hn::Zero(kInts);
   size_t done = 0;
-  for (; done + 4 * kLanes <= dim; done += 4 * kLanes) {
-    for (size_t i = 0, at = done; i < 4; ++i, at += kLanes) {
-      sums[i] = hn::MulAdd(widen(codes + at), hn::LoadU(kFloats, vector + at), sums[i]);
-    }
+  for (; done + 2 * kLanes <= dim; done += 2 * kLanes) {
+    sums = hn::ReorderWidenMulAccumulate(kInts, widen(a + done), widen(b + done), sums, more);
   }
-  ForEachRegister(done, dim, [&](size_t at, size_t count) {
-    int8_t some[kLanes] = {};
-    __builtin_memcpy(some, codes + at, count);
-    sums[0] = hn::MulAdd(widen(some), LoadSome(vector, at, count), sums[0]);
-  });
-  return Total(hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])));
+  int32_t sum = hn::GetLane(hn::SumOfLanes(kInts, hn::Add(sums, more)));
+  for (; done < dim; ++done) sum += a[done] * b[done];
+  return sum;
 }
 
 void FoldMinima(const float* values, size_t count, size_t width, float* minima) {

@@ -3,6 +3,7 @@
 
 #include "lakevec/simd/code_kernels_inl.h"
 #include "lakevec/simd/float_kernels_inl.h"
+#include "lakevec/simd/narrow_inl.h"
 
 namespace lakevec {
 namespace {
@@ -14,6 +15,7 @@ constexpr Kernels HighwayKernels(const char* name, decltype(Kernels::score_tile)
       .dot = Pairwise<AddProduct>,
       .squared_norms = SquaredNorms,
       .quantize = Quantize,
+      .narrow = Narrow,
       .dot_codes = DotCodes,
       .score_tile = score_tile,
       .fold_minima = FoldMinima,

@@ -48,8 +48,11 @@ struct Kernels {
   Quantized (*quantize)(const float* vector, const float* center, size_t dim, CodeRange range,
                         int8_t* codes);
 
-  // The sum of codes[j] * vector[j].
-  float (*dot_codes)(const int8_t* codes, const float* vector, size_t dim);
+  // Replaces each full code with the odd number nearest to 2 * code / spacing, up to 2^bits - 1 in
+  // size. Returns the dot product of the old codes with the new. `spacing` is at least 1.
+  int32_t (*narrow)(int8_t* codes, size_t dim, float spacing, CodeBits bits);
+
+  int32_t (*dot_codes)(const int8_t* a, const int8_t* b, size_t dim);
 
   // Scores 1 to kTileQueries queries against a tile: scores[i * stride + j] for query i and row j.
   // Bit j of passed[i] is set if that score is at most the query's bound. Every table gives the

@@ -104,23 +104,22 @@ std::vector<RawVector> Rows(const std::vector<float>& values, size_t dim) {
   return rows;
 }
 
-void AddTiles(const Kernels& kernels, const std::string& suffix, size_t dim, double peak) {
+void AddTiles(const Kernels& kernels, const std::string& suffix, size_t dim, CodeBits bits,
+              double peak) {
   constexpr size_t kTiles = 4;
-  const size_t tile_bytes = kTileBlocks * BlockBytes(dim);
+  const size_t tile_bytes = kTileBlocks * (CodeLines(dim, bits) + 2) * kLineBytes;
   for (const size_t count : {size_t{1}, kTileQueries}) {
-    Add("Tile" + suffix + "/queries:" + std::to_string(count), kTiles * kTileRows * count * dim,
-        peak,
-        [=, &kernels, storage = std::vector<int8_t>(kTiles * tile_bytes + kGroupBytes, 1),
-         floats = Noise(kTileQueries * kTileRows),
+    Add("Tile" + suffix + "/bits:" + std::to_string(bits) + "/queries:" + std::to_string(count),
+        kTiles * kTileRows * count * dim, peak,
+        [=, &kernels, storage = std::vector<uint8_t>(kTiles * tile_bytes + kLineBytes, 60),
+         codes = std::vector<int8_t>(count * QueryBytes(dim), 1),
          scores = Noise(kTileQueries * kTileRows)]() mutable {
-          const int8_t* codes =
-              &storage[-reinterpret_cast<uintptr_t>(storage.data()) % kGroupBytes];
+          const uint8_t* rows = &storage[-reinterpret_cast<uintptr_t>(storage.data()) % kLineBytes];
           std::array<TileQuery, kTileQueries> queries{};
-          for (size_t q = 0; q < count; ++q) queries[q] = {codes + q * dim, 1, 0, 0};
+          for (size_t q = 0; q < count; ++q) queries[q] = {&codes[q * QueryBytes(dim)], 0, 1, 0, 0};
           std::array<uint64_t, kTileQueries> passed{};
           for (size_t t = 0; t < kTiles; ++t) {
-            const Tile tile{codes + t * tile_bytes, floats.data(),  floats.data(), kTileBlocks,
-                            dim / kGroupDims,       BlockBytes(dim)};
+            const Tile tile{rows + t * tile_bytes, kTileBlocks, CodeLines(dim, bits), bits};
             kernels.score_tile(queries.data(), count, tile, scores.data(), kTileRows,
                                passed.data());
           }
@@ -175,7 +174,7 @@ void AddAll() {
     const double floats = known ? Rate(peak->floats) : 0;
     for (const size_t dim : {128, 384, 784}) {
       const std::string suffix = std::string("/") + kernels->name + "/" + std::to_string(dim);
-      AddTiles(*kernels, suffix, dim, int8);
+      for (const CodeBits bits : {8, 4, 2}) AddTiles(*kernels, suffix, dim, bits, int8);
       AddFloatKernels(*kernels, suffix, dim, floats);
     }
   }

@@ -6,7 +6,7 @@
 
 #include "lakevec/simd/highway_table_inl.h"
 #include "lakevec/simd/kernel_tables.h"
-#include "lakevec/simd/with_count_inl.h"
+#include "lakevec/simd/tile_shapes_inl.h"
 
 namespace lakevec {
 namespace {
@@ -16,54 +16,59 @@ static_assert(HWY_TARGET == HWY_NEON);
 constexpr size_t kQuarters = 4;
 constexpr size_t kQuarterRows = kBlockRows / kQuarters;
 
-int8x16_t LoadQuarter(const int8_t* group, size_t quarter) {
-  return vld1q_s8(group + 16 * quarter);
+// NEON multiplies signed bytes. Narrow codes are those already, and full ones lose RowZero here.
+template <CodeBits kBits>
+HWY_INLINE int8x16_t LoadQuarter(const uint8_t* line, size_t group, size_t quarter) {
+  const uint8x16_t codes = vld1q_u8(line + 16 * quarter);
+  if constexpr (kBits == kFullCodeBits) return vreinterpretq_s8_u8(codes ^ 0x80);
+  return vreinterpretq_s8_u8(codes >> static_cast<int>(group * kBits) & ((1 << kBits) - 1));
 }
 
-template <size_t kQueries>
-HWY_INLINE void SumBlock(const TileQuery* queries, const int8_t* block, size_t groups,
-                         int32x4_t (&dots)[kQueries][kQuarters]) {
-  // The lane sums give each row's correction for the queries' zero point.
-  for (size_t p = 0; p < kQuarters; ++p) {
-    int32x4_t sums = vdupq_n_s32(0);
-    for (size_t begin = 0; begin < groups; begin += kBandGroups) {
-      const int8_t* first = block + (begin + begin / kBandGroups) * kGroupBytes;
-      sums = vpadalq_s16(sums, vreinterpretq_s16_s8(LoadQuarter(first, p)));
-    }
-    for (size_t q = 0; q < kQueries; ++q) dots[q][p] = vmulq_n_s32(sums, -kQueryCodes.zero);
+template <CodeBits kBits, size_t kQueries>
+HWY_INLINE void SumBlock(const TileQuery* queries, const uint8_t* block, size_t lines,
+                         Lookahead& ahead, int32x4_t (&dots)[kQueries][kQuarters]) {
+  constexpr size_t kLineGroups = kFullCodeBits / kBits;
+  for (size_t q = 0; q < kQueries; ++q) {
+    for (int32x4_t& dot : dots[q]) dot = vdupq_n_s32(kBits == kFullCodeBits ? 0 : queries[q].start);
   }
-  for (size_t group = 0; group < groups; ++group) {
-    const int8_t* codes = block + (group + group / kBandGroups + 1) * kGroupBytes;
-    int8x16_t rows[kQuarters];
-    for (size_t p = 0; p < kQuarters; ++p) rows[p] = LoadQuarter(codes, p);
-#pragma GCC unroll 6
-    for (size_t q = 0; q < kQueries; ++q) {
-      int32_t four = 0;
-      __builtin_memcpy(&four, queries[q].codes + group * kGroupDims, kGroupDims);
-      const int8x16_t query = vreinterpretq_s8_s32(vdupq_n_s32(four));
+  for (size_t line = 0; line < lines; ++line) {
+    ahead.Step();
 #pragma GCC unroll 4
-      for (size_t p = 0; p < kQuarters; ++p) dots[q][p] = vdotq_s32(dots[q][p], rows[p], query);
+    for (size_t group = 0; group < kLineGroups; ++group) {
+      int8x16_t rows[kQuarters];
+      for (size_t p = 0; p < kQuarters; ++p) {
+        rows[p] = LoadQuarter<kBits>(block + line * kLineBytes, group, p);
+      }
+#pragma GCC unroll 6
+      for (size_t q = 0; q < kQueries; ++q) {
+        const int32_t four = FourCodes(queries[q], line * kLineGroups + group);
+        const int8x16_t query = vreinterpretq_s8_s32(vdupq_n_s32(four));
+#pragma GCC unroll 4
+        for (size_t p = 0; p < kQuarters; ++p) dots[q][p] = vdotq_s32(dots[q][p], rows[p], query);
+      }
     }
   }
 }
 
-template <size_t kQueries>
+template <CodeBits kBits, size_t kQueries>
 void ScoreBlocks(const TileQuery* queries, const Tile& tile, float* scores, size_t stride,
                  uint64_t* passed) {
   for (size_t q = 0; q < kQueries; ++q) passed[q] = 0;
-  for (size_t first = 0; first < tile.blocks * kBlockRows; first += kBlockRows) {
+  Lookahead ahead(tile, tile.blocks * tile.code_lines);
+  for (size_t block = 0; block < tile.blocks; ++block) {
+    const size_t first = block * kBlockRows;
     int32x4_t dots[kQueries][kQuarters];
-    SumBlock(queries, tile.codes + first / kBlockRows * tile.block_bytes, tile.groups, dots);
+    SumBlock<kBits>(queries, tile.codes(block), tile.code_lines, ahead, dots);
 #pragma GCC unroll 6
     for (size_t q = 0; q < kQueries; ++q) {
       uint32x4_t bits = vdupq_n_u32(0);
 #pragma GCC unroll 4
       for (size_t p = 0; p < kQuarters; ++p) {
-        const size_t row = first + p * kQuarterRows;
+        const size_t row = p * kQuarterRows;
         const float32x4_t score =
-            vcvtq_f32_s32(dots[q][p]) * vld1q_f32(tile.steps + row) * queries[q].weight +
-            vld1q_f32(tile.biases + row) + queries[q].offset;
-        vst1q_f32(scores + q * stride + row, score);
+            vcvtq_f32_s32(dots[q][p]) * vld1q_f32(tile.steps(block) + row) * queries[q].weight +
+            vld1q_f32(tile.biases(block) + row) + queries[q].offset;
+        vst1q_f32(scores + q * stride + first + row, score);
         bits |= vcleq_f32(score, vdupq_n_f32(queries[q].bound)) &
                 (uint32x4_t{1, 2, 4, 8} << p * kQuarterRows);
       }
@@ -74,8 +79,10 @@ void ScoreBlocks(const TileQuery* queries, const Tile& tile, float* scores, size
 
 void ScoreTile(const TileQuery* queries, size_t query_count, const Tile& tile, float* scores,
                size_t stride, uint64_t* passed) {
-  WithCount<kTileQueries>(query_count, [&]<size_t kQueries>() {
-    ScoreBlocks<kQueries>(queries, tile, scores, stride, passed);
+  WithCodeBits(tile.bits, [&]<CodeBits kBits>() {
+    WithCount<kTileQueries>(query_count, [&]<size_t kQueries>() {
+      ScoreBlocks<kBits, kQueries>(queries, tile, scores, stride, passed);
+    });
   });
 }
 

@@ -7,6 +7,7 @@
 #include "lakevec/base/bytes.h"
 #include "lakevec/simd/half.h"
 #include "lakevec/simd/kernel_tables.h"
+#include "lakevec/simd/narrow_inl.h"
 
 namespace lakevec {
 namespace {
@@ -54,24 +55,29 @@ Quantized Quantize(const float* vector, const float* center, size_t dim, CodeRan
   }
   const float step = std::isfinite(total) ? ChooseStep(max_magnitude, max_lane, range) : 0;
   if (step == 0) {
-    std::fill_n(codes, dim, range.zero);
+    std::fill_n(codes, dim, 0);
     return {0, total * 0};
   }
   float squared_norm = 0;
   for (size_t j = 0; j < dim; ++j) {
     const float code = std::rint((vector[j] - center[j]) * (1 / step));
     squared_norm += code * code;
-    codes[j] = static_cast<int8_t>(static_cast<int>(code) + range.zero);
+    codes[j] = static_cast<int8_t>(code);
   }
   return {step, squared_norm * step * step};
 }
 
-std::array<int32_t, kBlockRows> BlockDots(const int8_t* query, const int8_t* block, size_t groups) {
+std::array<int32_t, kBlockRows> BlockDots(const TileQuery& query, const Tile& tile, size_t block) {
   std::array<int32_t, kBlockRows> dots{};
-  for (size_t group = 0; group < groups; ++group, query += kGroupDims) {
-    if (group % kBandGroups == 0) block += kGroupBytes;  // Signed arithmetic needs no sums.
-    for (int32_t& dot : dots) {
-      for (size_t j = 0; j < kGroupDims; ++j) dot += (query[j] - kQueryCodes.zero) * *block++;
+  dots.fill(query.start);
+  const int8_t* four = query.codes;
+  const int mask = (1 << tile.bits) - 1;
+  for (size_t line = 0; line < tile.code_lines; ++line) {
+    for (CodeBits shift = 0; shift < kFullCodeBits; shift += tile.bits, four += kGroupDims) {
+      const uint8_t* code = tile.codes(block) + line * kLineBytes;
+      for (int32_t& dot : dots) {
+        for (size_t j = 0; j < kGroupDims; ++j) dot += four[j] * (*code++ >> shift & mask);
+      }
     }
   }
   return dots;
@@ -82,23 +88,21 @@ void ScoreTile(const TileQuery* queries, size_t query_count, const Tile& tile, f
   for (size_t q = 0; q < query_count; ++q) {
     const TileQuery& query = queries[q];
     passed[q] = 0;
-    size_t row = 0;
-    for (size_t block = 0; block < tile.blocks; ++block) {
-      for (const int32_t dot :
-           BlockDots(query.codes, tile.codes + block * tile.block_bytes, tile.groups)) {
-        const float score = static_cast<float>(dot) * tile.steps[row] * query.weight +
-                            tile.biases[row] + query.offset;
+    for (size_t block = 0, row = 0; block < tile.blocks; ++block) {
+      const std::array<int32_t, kBlockRows> dots = BlockDots(query, tile, block);
+      for (size_t i = 0; i < kBlockRows; ++i, ++row) {
+        const float score = static_cast<float>(dots[i]) * tile.steps(block)[i] * query.weight +
+                            tile.biases(block)[i] + query.offset;
         scores[q * stride + row] = score;
         if (score <= query.bound) passed[q] |= uint64_t{1} << row;
-        ++row;
       }
     }
   }
 }
 
-float DotCodes(const int8_t* codes, const float* vector, size_t dim) {
-  float sum = 0;
-  for (size_t j = 0; j < dim; ++j) sum += static_cast<float>(codes[j]) * vector[j];
+int32_t DotCodes(const int8_t* a, const int8_t* b, size_t dim) {
+  int32_t sum = 0;
+  for (size_t j = 0; j < dim; ++j) sum += a[j] * b[j];
   return sum;
 }
 
@@ -179,6 +183,7 @@ const Kernels kPortableKernels = {
     .dot = Pairwise<Product>,
     .squared_norms = SquaredNorms,
     .quantize = Quantize,
+    .narrow = Narrow,
     .dot_codes = DotCodes,
     .score_tile = ScoreTile,
     .fold_minima = FoldMinima,

@@ -124,7 +124,7 @@ TEST_P(KernelsTest, QuantizingRoundsToTheNearestCodeWithinTheLaneLimits) {
       std::vector<int> lanes(2 * CeilDiv(dim, kBandDims));
       double norm = 0;
       for (size_t j = 0; j < dim; ++j) {
-        const int code = codes[j] - range.zero;
+        const int code = codes[j];
         ASSERT_LE(std::abs(code), range.max_code);
         ASSERT_NEAR(code * double{quantized.step}, vector[j] - center[j], quantized.step * 0.501);
         lanes[j / kBandDims * 2 + j / 2 % 2] += code * code;
@@ -148,48 +148,90 @@ TEST_P(KernelsTest, AVectorThatIsNotFiniteQuantizesToNaN) {
   }
 }
 
-TEST_P(KernelsTest, TilesGiveExactIntegerProductsInEveryShape) {
-  const Kernels& kernels = GetParam();
-  for (const size_t dim : kDims) {
-    const std::vector<float> origin(dim);
-    const size_t stride = RoundUp(dim, kGroupDims);
-    std::vector<int8_t> rows(kTileRows * stride);
-    std::vector<int8_t> packed(kTileBlocks * BlockBytes(dim));
-    for (uint32_t r = 0; r < kTileRows; ++r) {
-      kernels.quantize(AwkwardVector(dim, r).data(), origin.data(), dim, kRowCodes,
-                       &rows[r * stride]);
-      PackRow(&rows[r * stride], dim, r % kBlockRows, &packed[r / kBlockRows * BlockBytes(dim)]);
+TEST_P(KernelsTest, NarrowingRoundsToTheNearestOddCodeInRange) {
+  std::vector<int8_t> full(255);
+  std::iota(full.begin(), full.end(), -127);
+  for (const CodeBits bits : {2, 4}) {
+    for (const float spacing : {1.0F, 9.7F, 31.0F, 127.0F}) {
+      std::vector<int8_t> narrow = full;
+      const int32_t product = GetParam().narrow(narrow.data(), narrow.size(), spacing, bits);
+      EXPECT_EQ(product, std::inner_product(full.begin(), full.end(), narrow.begin(), 0));
+      const auto top = static_cast<float>((1 << bits) - 1);
+      for (size_t j = 0; j < full.size(); ++j) {
+        ASSERT_NE(narrow[j] % 2, 0);
+        ASSERT_NEAR(narrow[j], std::clamp(2.0F * full[j] / spacing, -top, top), 1.01);
+      }
     }
-    std::vector<int8_t> codes(kTileQueries * stride, 77);
-    std::array<TileQuery, kTileQueries> queries{};
-    for (uint32_t q = 0; q < kTileQueries; ++q) {
-      kernels.quantize(AwkwardVector(dim, q).data(), origin.data(), dim, kQueryCodes,
-                       &codes[q * stride]);
-      queries[q] = {&codes[q * stride], -0.3F, 1.5F, 0.75F};
-    }
-    const std::vector<float> steps = Gaussian(kTileRows, 3);
-    std::vector<float> biases = Gaussian(kTileRows, 4);
-    biases[5] = NAN;
+  }
+}
 
+// A full tile of awkward rows, and queries for it.
+struct TileCase {
+  TileCase(const Kernels& kernels, size_t dims, CodeBits width)
+      : dim(dims),
+        bits(width),
+        padded(PaddedDims(dim)),
+        lines(CodeLines(dim, bits)),
+        rows(kTileRows * padded, 1),
+        packed(kTileBlocks * (lines + 2) * kLineBytes),
+        codes(kTileQueries * QueryBytes(dim), 77) {
+    const std::vector<float> origin(dim);
+    biases[5] = NAN;
+    for (uint32_t r = 0; r < kTileRows; ++r) {
+      int8_t* row = &rows[r * padded];
+      kernels.quantize(AwkwardVector(dim, r).data(), origin.data(), dim, kRowCodes, row);
+      if (bits != kFullCodeBits) kernels.narrow(row, dim, 4, bits);
+      uint8_t* block = &packed[r / kBlockRows * (lines + 2) * kLineBytes];
+      PackRow(row, padded, bits, r % kBlockRows, block);
+      uint8_t* step = block + lines * kLineBytes + r % kBlockRows * sizeof(float);
+      std::memcpy(step, &steps[r], sizeof(float));
+      std::memcpy(step + kLineBytes, &biases[r], sizeof(float));
+    }
+    for (uint32_t q = 0; q < kTileQueries; ++q) {
+      int8_t* query = &codes[q * QueryBytes(dim)];
+      kernels.quantize(AwkwardVector(dim, q).data(), origin.data(), dim, kQueryCodes, query);
+      queries[q] = {query, QueryStart(PackQuery(dim, query), bits), -0.3F, 1.5F, 0.75F};
+    }
+  }
+
+  // A narrow code counts half. QueryStart drops the half that an odd sum of the query leaves.
+  float Expected(size_t q, size_t r) const {
+    const int8_t* query = queries[q].codes;
+    int dot = std::inner_product(query, query + dim, &rows[r * padded], 0);
+    if (bits != kFullCodeBits) dot = (dot + std::accumulate(query, query + dim, 0) % 2) / 2;
+    return static_cast<float>(dot) * steps[r] * -0.3F + biases[r] + 1.5F;
+  }
+
+  size_t dim;
+  CodeBits bits;
+  size_t padded;
+  size_t lines;
+  std::vector<int8_t> rows;
+  std::vector<uint8_t> packed;
+  std::vector<int8_t> codes;
+  std::array<TileQuery, kTileQueries> queries{};
+  std::vector<float> steps = Gaussian(kTileRows, 3);
+  std::vector<float> biases = Gaussian(kTileRows, 4);
+};
+
+TEST_P(KernelsTest, TilesGiveExactIntegerProductsInEveryShape) {
+  for (size_t kind = 0; kind < 3 * kDims.size(); ++kind) {
+    const TileCase all(GetParam(), kDims[kind / 3], 2 << kind % 3);
     for (size_t shape = 0; shape < kTileQueries * kTileBlocks; ++shape) {
       const size_t count = 1 + shape / kTileBlocks;
-      const Tile tile{packed.data(),           steps.data(),        biases.data(),
-                      1 + shape % kTileBlocks, stride / kGroupDims, BlockBytes(dim)};
+      const Tile tile{all.packed.data(), 1 + shape % kTileBlocks, all.lines,
+                      all.bits,          all.packed.data(),       shape % 4};
       std::vector<float> scores(kTileQueries * 100);
       std::array<uint64_t, kTileQueries> passed{};
       passed.fill(~0ULL);
-      kernels.score_tile(queries.data(), count, tile, scores.data(), 100, passed.data());
+      GetParam().score_tile(all.queries.data(), count, tile, scores.data(), 100, passed.data());
       for (size_t q = 0; q < count; ++q) {
         uint64_t expected_bits = 0;
         for (size_t r = 0; r < tile.blocks * kBlockRows; ++r) {
           if (r == 5) continue;
-          int dot = 0;
-          for (size_t j = 0; j < dim; ++j) {
-            dot += (codes[q * stride + j] - kQueryCodes.zero) * rows[r * stride + j];
-          }
-          const float expected = static_cast<float>(dot) * steps[r] * -0.3F + biases[r] + 1.5F;
+          const float expected = all.Expected(q, r);
           ASSERT_EQ(scores[q * 100 + r], expected)
-              << "dim " << dim << " query " << q << " row " << r;
+              << "dim " << all.dim << " bits " << all.bits << " query " << q << " row " << r;
           if (expected <= 0.75F) expected_bits |= uint64_t{1} << r;
         }
         ASSERT_EQ(passed[q], expected_bits);
@@ -219,14 +261,15 @@ TEST_P(KernelsTest, SelectionAgreesWithPlainLoops) {
 
 TEST_P(KernelsTest, CodesAreMultipliedAsByAPlainLoop) {
   for (size_t dim = 1; dim < 150; ++dim) {
-    const std::vector<float> vector = Gaussian(dim, 1);
-    std::vector<int8_t> codes(dim);
-    double expected = 0;
+    std::vector<int8_t> a(dim);
+    std::vector<int8_t> b(dim);
     for (size_t j = 0; j < dim; ++j) {
-      codes[j] = static_cast<int8_t>(j * 37);
-      expected += codes[j] * double{vector[j]};
+      a[j] = static_cast<int8_t>(j * 37);
+      b[j] = static_cast<int8_t>(128 + j * j);
     }
-    ASSERT_NEAR(GetParam().dot_codes(codes.data(), vector.data(), dim), expected, 1e-3) << dim;
+    ASSERT_EQ(GetParam().dot_codes(a.data(), b.data(), dim),
+              std::inner_product(a.begin(), a.end(), b.begin(), 0))
+        << dim;
   }
 }
 

@@ -10,35 +10,42 @@
 
 namespace lakevec {
 
-size_t BlockBytes(size_t dim) {
-  return (CeilDiv(dim, kGroupDims) + CeilDiv(dim, kBandDims)) * kGroupBytes;
+void PackRow(const int8_t* codes, size_t padded_dims, CodeBits bits, size_t row, uint8_t* block) {
+  uint8_t* out = block + row * kGroupDims;
+  const int8_t* const end = codes + padded_dims;
+  const uint32_t excess = (129 - (1U << bits)) * 0x01010101;
+  const auto next = [&] {
+    const uint32_t plus_128 = Load<uint32_t>(std::exchange(codes, codes + kGroupDims)) ^ 0x80808080;
+    return bits == kFullCodeBits ? plus_128 : (plus_128 - excess) / 2;
+  };
+  for (; codes < end; out += kLineBytes) {
+    uint32_t word = next();
+    for (CodeBits shift = bits; shift < kFullCodeBits; shift += bits) word |= next() << shift;
+    std::memcpy(out, &word, kGroupDims);
+  }
 }
 
-void PackRow(const int8_t* codes, size_t dim, size_t row, int8_t* block) {
-  int8_t* out = block + row * kGroupDims;
+size_t QueryBytes(size_t dim) { return PaddedDims(dim) + CeilDiv(dim, kBandDims) * kGroupDims; }
+
+int32_t PackQuery(size_t dim, int8_t* query) {
+  const size_t padded = PaddedDims(dim);
+  std::fill(query + dim, query + padded, 0);
+  int32_t total = 0;
   for (size_t begin = 0; begin < dim; begin += kBandDims) {
-    int8_t* const sums = std::exchange(out, out + kGroupBytes);
     // The two lanes are summed in the halves of one word, with 128 added to each code.
+    const size_t groups = std::min(kBandDims, padded - begin) / kGroupDims;
     uint32_t lanes = 0;
-    uint32_t excess = 0;
-    const auto put = [&](uint32_t group) {
-      std::memcpy(std::exchange(out, out + kGroupBytes), &group, kGroupDims);
-      group ^= 0x80808080;
+    for (size_t g = 0; g < groups; ++g) {
+      const uint32_t group = Load<uint32_t>(query + begin + g * kGroupDims) ^ 0x80808080;
       lanes += (group & 0x00FF00FF) + (group >> 8 & 0x00FF00FF);
-      excess += 2 * 128;
-    };
-    const size_t end = std::min(dim, begin + kBandDims);
-    size_t j = begin;
-    for (; j + kGroupDims <= end; j += kGroupDims) put(Load<uint32_t>(codes + j));
-    if (j < end) {
-      uint32_t last = 0;
-      std::memcpy(&last, codes + j, end - j);
-      put(last);
     }
+    const size_t excess = groups * 2 * 128;
     const std::array both = {static_cast<int16_t>(lanes - excess),
                              static_cast<int16_t>((lanes >> 16) - excess)};
-    std::memcpy(sums, both.data(), kGroupDims);
+    std::memcpy(query + padded + begin / kBandDims * kGroupDims, both.data(), kGroupDims);
+    total += both[0] + both[1];
   }
+  return total;
 }
 
 float ChooseStep(float max_magnitude, float max_lane_squared_norm, CodeRange range) {

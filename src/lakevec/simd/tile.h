@@ -1,8 +1,10 @@
-// The int8 tile: the memory layout that turns a batch of searches into a matrix product.
+// The tile: the memory layout that turns a batch of searches into an integer matrix product.
 //
-// Rows are stored in blocks of 16. A *group* is 64 bytes: four consecutive dimensions of each of
-// the block's rows. One multiply of a group by four broadcast query bytes thus advances 16 dot
-// products, and nothing is ever summed across a register.
+// Rows are stored in blocks of 16. A *group* is 64 unsigned bytes: four consecutive dimensions of
+// each of the block's rows. One multiply of a group by four broadcast query bytes thus advances 16
+// dot products, and nothing is ever summed across a register. Codes of 4 or 2 bits save memory
+// traffic: two or four consecutive groups then share one *line* of 64 bytes, from the low bits up.
+// After its lines of codes, a block has a line of its rows' steps and a line of their biases.
 //
 // AVX2 has no instruction that sums bytes into 32 bits, and widening after each multiply halves its
 // speed. So the codes are scaled until 16 bits are enough. Dimensions are cut into *bands* of
@@ -10,8 +12,8 @@
 // group, or 2 and 3. Row lanes have a norm of at most 255 and query lanes of at most 128, so by
 // Cauchy-Schwarz a lane's dot product fits 16 bits. Partial sums may wrap; the total is right.
 //
-// The multiply wants one unsigned operand, so query codes are stored plus 64. To undo that, each
-// band of a block starts with one extra group: for each row, the int16 sums of its two lanes.
+// A row's code stands for its difference from RowZero. To undo that offset, a query carries the
+// sums of its lanes.
 #pragma once
 
 #include <cstddef>
@@ -23,42 +25,76 @@ inline constexpr size_t kGroupDims = 4;
 inline constexpr size_t kBandDims = 128;
 inline constexpr size_t kBandGroups = kBandDims / kGroupDims;
 inline constexpr size_t kBlockRows = 16;
-inline constexpr size_t kGroupBytes = kGroupDims * kBlockRows;
+inline constexpr size_t kLineBytes = kGroupDims * kBlockRows;
 inline constexpr size_t kTileBlocks = 4;
 inline constexpr size_t kTileRows = kTileBlocks * kBlockRows;
 inline constexpr size_t kTileQueries = 6;
 
+// The width of a row's codes: 8, 4 or 2.
+using CodeBits = uint32_t;
+inline constexpr CodeBits kFullCodeBits = 8;
+
+// Narrow codes have too few values to spend one on zero, so theirs lies between the middle two.
+constexpr float RowZero(CodeBits bits) {
+  return bits == kFullCodeBits ? 128 : static_cast<float>((1 << bits) - 1) / 2;
+}
+
 struct CodeRange {
   float max_code;
   float max_lane_norm;  // Before rounding, which can add sqrt(64) / 2.
-  int zero;             // Added to each code.
 };
-inline constexpr CodeRange kRowCodes{127, 255 - 4.5F, 0};
-inline constexpr CodeRange kQueryCodes{63, 128 - 4.5F, 64};
+inline constexpr CodeRange kRowCodes{127, 255 - 4.5F};
+inline constexpr CodeRange kQueryCodes{63, 128 - 4.5F};
 
-// score = dot(codes) * row step * weight + row bias + offset, evaluated in that order.
+// score = (dot(codes) + start) * row step * weight + row bias + offset, evaluated in that order.
 struct TileQuery {
-  const int8_t* codes;  // Padded with anything to whole groups.
+  const int8_t* codes;  // As PackQuery leaves them.
+  int32_t start;        // QueryStart.
   float weight;
   float offset;
   float bound;
 };
 
-// One to kTileBlocks consecutive blocks.
+// One to kTileBlocks consecutive blocks. Rows that pad a block have a bias of NaN, so that they
+// never pass a bound.
 struct Tile {
-  const int8_t* codes;
-  const float* steps;  // One for each row.
-  // One for each row. Rows that pad a block have NaN, so that they never pass a bound.
-  const float* biases;
+  const uint8_t* data;
   size_t blocks;
-  size_t groups;       // Groups of codes in a block, not counting those of lane sums.
-  size_t block_bytes;  // BlockBytes(dim).
+  size_t code_lines;  // Of one block.
+  CodeBits bits;
+  // Lines that will be scored soon. The kernel prefetches a few with each line of codes, since a
+  // burst of prefetches would stall it.
+  const uint8_t* ahead = nullptr;
+  size_t ahead_lines = 0;
+
+  // These are forced inline, or the linker could give every caller a kernel's AVX-512 copy.
+  [[gnu::always_inline]] const uint8_t* codes(size_t block) const {
+    return data + block * (code_lines + 2) * kLineBytes;
+  }
+  [[gnu::always_inline]] const float* steps(size_t block) const {
+    return reinterpret_cast<const float*>(codes(block) + code_lines * kLineBytes);
+  }
+  [[gnu::always_inline]] const float* biases(size_t block) const {
+    return steps(block) + kBlockRows;
+  }
 };
 
-size_t BlockBytes(size_t dim);
+// Codes are padded with zeros to this many dimensions, which fill whole lines at any width.
+constexpr size_t PaddedDims(size_t dim) { return (dim + 15) / 16 * 16; }
+constexpr size_t CodeLines(size_t dim, CodeBits bits) { return PaddedDims(dim) * bits / 32; }
 
-// Stores `dim` codes as row `row` (0 to 15) of a zero-filled block.
-void PackRow(const int8_t* codes, size_t dim, size_t row, int8_t* block);
+// Stores `padded_dims` signed codes as row `row` (0 to 15) of a block. A full code is stored plus
+// RowZero. A narrow one is odd (see Kernels::narrow), and half of it is stored plus RowZero.
+void PackRow(const int8_t* codes, size_t padded_dims, CodeBits bits, size_t row, uint8_t* block);
+
+// A query is its padded codes, and then two int16 lane sums for each band.
+size_t QueryBytes(size_t dim);
+// Completes a query whose `dim` codes are in place, and returns their sum.
+int32_t PackQuery(size_t dim, int8_t* query);
+// What cancels RowZero for a query with this sum: exactly for full codes, and else to within 1/2.
+constexpr int32_t QueryStart(int32_t sum, CodeBits bits) {
+  return -sum * static_cast<int32_t>(2 * RowZero(bits)) / 2;
+}
 
 // Returns the smallest quantization step that keeps a vector's codes within `range`, or zero if the
 // vector is too close to zero to quantize.

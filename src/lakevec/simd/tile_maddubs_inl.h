@@ -5,7 +5,7 @@
 #include <immintrin.h>
 
 #include "lakevec/simd/float_kernels_inl.h"
-#include "lakevec/simd/with_count_inl.h"
+#include "lakevec/simd/tile_shapes_inl.h"
 
 namespace lakevec {
 namespace {
@@ -29,32 +29,49 @@ HWY_INLINE Ints AddPairs(Int16s v) { return {_mm512_madd_epi16(__m512i(v), _mm51
 
 constexpr size_t kParts = kBlockRows / kLanes;  // The registers that a group fills.
 // With few queries the kernel waits for memory, and the hardware's prefetch stops at each page.
-constexpr size_t kPrefetchBytes = 2048;
+constexpr size_t kPrefetchBytes = 1024;
 
-HWY_INLINE Ints LoadPart(const int8_t* group, size_t part) {
-  return hn::LoadU(kInts, reinterpret_cast<const int32_t*>(group) + part * kLanes);
+template <CodeBits kBits>
+HWY_INLINE Ints LoadPart(const uint8_t* line, size_t group, size_t part) {
+  const Ints codes = hn::LoadU(kInts, reinterpret_cast<const int32_t*>(line) + part * kLanes);
+  if constexpr (kBits == kFullCodeBits) return codes;
+  return hn::ShiftRightSame(codes, static_cast<int>(group * kBits)) &
+         hn::Set(kInts, kLowCodes<kBits>);
 }
 
-// Adds one band's dot products to `dots`.
-template <size_t kQueries>
-HWY_INLINE void AddBand(const int8_t* const* queries, size_t begin, size_t end, const int8_t* codes,
-                        Ints (&dots)[kQueries][kParts]) {
-  Int16s lanes[kQueries][kParts];
-  for (size_t p = 0; p < kParts; ++p) {
-    const Int16s start = Int16s(LoadPart(codes, p).raw) * static_cast<uint16_t>(-kQueryCodes.zero);
-    for (size_t q = 0; q < kQueries; ++q) lanes[q][p] = start;
-  }
-#pragma GCC unroll 4
-  for (size_t group = begin; group < end; ++group) {
-    codes += kGroupBytes;
-    __builtin_prefetch(codes + kPrefetchBytes);
-    Ints rows[kParts];
-    for (size_t p = 0; p < kParts; ++p) rows[p] = LoadPart(codes, p);
+// Adds one band's dot products to `dots`. Only with full codes could a lane overflow before
+// RowZero is cancelled, so they cancel it here, and narrow ones at the end.
+template <CodeBits kBits, size_t kQueries>
+HWY_INLINE void AddBand(const TileQuery* queries, const uint8_t* block, size_t lines, size_t band,
+                        Lookahead& ahead, Ints (&dots)[kQueries][kParts]) {
+  constexpr size_t kLineGroups = kFullCodeBits / kBits;
+  constexpr size_t kBandLines = kBandGroups / kLineGroups;
+  Int16s lanes[kQueries][kParts] = {};
+  if constexpr (kBits == kFullCodeBits) {
     for (size_t q = 0; q < kQueries; ++q) {
-      int32_t four = 0;
-      __builtin_memcpy(&four, queries[q] + group * kGroupDims, kGroupDims);
-      const Ints query = hn::Set(kInts, four);
-      for (size_t p = 0; p < kParts; ++p) lanes[q][p] += MultiplyBytes(query, rows[p]);
+      const auto sums = Int16s(hn::Set(kInts, FourCodes(queries[q], lines + band)).raw);
+      for (size_t p = 0; p < kParts; ++p) lanes[q][p] = -(sums << (kBits - 1));
+    }
+  }
+  const size_t end = HWY_MIN(lines, (band + 1) * kBandLines);
+#pragma GCC unroll 2
+  for (size_t line = band * kBandLines; line < end; ++line) {
+    const uint8_t* codes = block + line * kLineBytes;
+    __builtin_prefetch(codes + kPrefetchBytes);
+    ahead.Step();
+#pragma GCC unroll 4
+    for (size_t group = 0; group < kLineGroups; ++group) {
+      Ints rows[kParts];
+      for (size_t p = 0; p < kParts; ++p) rows[p] = LoadPart<kBits>(codes, group, p);
+#pragma GCC unroll 6
+      for (size_t q = 0; q < kQueries; ++q) {
+        const Ints query = hn::Set(kInts, FourCodes(queries[q], line * kLineGroups + group));
+        for (size_t p = 0; p < kParts; ++p) {
+          lanes[q][p] += MultiplyBytes(rows[p], query);
+          // Otherwise GCC adds the groups' products to each other first, and runs out of registers.
+          asm("" : "+v"(lanes[q][p]));
+        }
+      }
     }
   }
   for (size_t q = 0; q < kQueries; ++q) {
@@ -62,25 +79,27 @@ HWY_INLINE void AddBand(const int8_t* const* queries, size_t begin, size_t end, 
   }
 }
 
-template <size_t kQueries>
-void ScoreBlocks(const TileQuery* queries, const Tile& tile, float* scores, size_t stride,
+template <CodeBits kBits, size_t kQueries>
+void ScoreBlocks(const TileQuery* shared, const Tile tile, float* scores, size_t stride,
                  uint64_t* passed) {
-  const int8_t* query_codes[kQueries];
+  TileQuery queries[kQueries];  // A copy that the stores below cannot alias.
   for (size_t q = 0; q < kQueries; ++q) {
-    query_codes[q] = queries[q].codes;
+    queries[q] = shared[q];
     passed[q] = 0;
   }
+  Lookahead ahead(tile, tile.blocks * tile.code_lines);
   for (size_t block = 0; block < tile.blocks; ++block) {
-    Ints dots[kQueries][kParts] = {};
-    const int8_t* codes = tile.codes + block * tile.block_bytes;
-    for (size_t begin = 0; begin < tile.groups; begin += kBandGroups) {
-      AddBand(query_codes, begin, HWY_MIN(tile.groups, begin + kBandGroups), codes, dots);
-      codes += (1 + kBandGroups) * kGroupBytes;
+    Ints dots[kQueries][kParts];
+    for (size_t q = 0; q < kQueries; ++q) {
+      for (Ints& dot : dots[q]) dot = hn::Set(kInts, kBits == kFullCodeBits ? 0 : queries[q].start);
+    }
+    for (size_t band = 0; band * kBandGroups * kBits < tile.code_lines * kFullCodeBits; ++band) {
+      AddBand<kBits>(queries, tile.codes(block), tile.code_lines, band, ahead, dots);
     }
     for (size_t p = 0; p < kParts; ++p) {
       const size_t row = block * kBlockRows + p * kLanes;
-      const Floats steps = hn::LoadU(kFloats, tile.steps + row);
-      const Floats biases = hn::LoadU(kFloats, tile.biases + row);
+      const Floats steps = hn::LoadU(kFloats, tile.steps(block) + p * kLanes);
+      const Floats biases = hn::LoadU(kFloats, tile.biases(block) + p * kLanes);
       for (size_t q = 0; q < kQueries; ++q) {
         const Floats score =
             hn::ConvertTo(kFloats, dots[q][p]) * steps * hn::Set(kFloats, queries[q].weight) +
@@ -97,8 +116,10 @@ void ScoreBlocks(const TileQuery* queries, const Tile& tile, float* scores, size
 
 void ScoreTileMaddubs(const TileQuery* queries, size_t query_count, const Tile& tile, float* scores,
                       size_t stride, uint64_t* passed) {
-  WithCount<kTileQueries>(query_count, [&]<size_t kQueries>() {
-    ScoreBlocks<kQueries>(queries, tile, scores, stride, passed);
+  WithCodeBits(tile.bits, [&]<CodeBits kBits>() {
+    WithCount<kTileQueries>(query_count, [&]<size_t kQueries>() {
+      ScoreBlocks<kBits, kQueries>(queries, tile, scores, stride, passed);
+    });
   });
 }
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "lakevec/simd/tile.h"
-#include "lakevec/simd/with_count_inl.h"
+#include "lakevec/simd/tile_shapes_inl.h"
 
 namespace lakevec {
 namespace {
@@ -14,53 +14,56 @@ namespace {
 // Sums of type __m512i would make GCC 12 copy each of them between registers on every pass.
 using Int32s = int32_t __attribute__((vector_size(64)));
 
-template <size_t kQueries, size_t kBlocks>
+template <CodeBits kBits>
+inline __m512i LoadGroup(const uint8_t* line, size_t group) {
+  const __m512i codes = _mm512_loadu_si512(line);
+  if constexpr (kBits == kFullCodeBits) return codes;
+  return __m512i(Int32s(codes) >> (group * kBits) & kLowCodes<kBits>);
+}
+
+template <CodeBits kBits, size_t kQueries, size_t kBlocks>
 void ScoreBlocksVnni(const TileQuery* queries, const Tile& tile, float* scores, size_t stride,
                      uint64_t* passed) {
-  // The lane sums give each row's correction for the queries' zero point.
-  const size_t bands = (tile.groups + kBandGroups - 1) / kBandGroups;
-  Int32s dots[kQueries][kBlocks];
+  constexpr size_t kLineGroups = kFullCodeBits / kBits;
+  // With few sums, each multiply would wait for the last. The groups of a line then take turns.
+  constexpr size_t kChains = kLineGroups > 1 && kQueries * kBlocks < 8 ? 2 : 1;
+  Int32s dots[kChains][kQueries][kBlocks] = {};
+  Lookahead ahead(tile, tile.code_lines);
+  for (size_t line = 0; line < tile.code_lines; ++line) {
+    ahead.Step();
 #pragma GCC unroll 4
-  for (size_t b = 0; b < kBlocks; ++b) {
-    __m512i start = _mm512_setzero_si512();
-    for (size_t s = 0; s < bands; ++s) {
-      const __m512i sums = _mm512_loadu_si512(tile.codes + b * tile.block_bytes +
-                                              s * (1 + kBandGroups) * kGroupBytes);
-      start =
-          _mm512_add_epi32(start, _mm512_madd_epi16(sums, _mm512_set1_epi16(-kQueryCodes.zero)));
-    }
-#pragma GCC unroll 6
-    for (size_t q = 0; q < kQueries; ++q) dots[q][b] = Int32s(start);
-  }
-
-  for (size_t group = 0; group < tile.groups; ++group) {
-    const int8_t* codes = tile.codes + (group + group / kBandGroups + 1) * kGroupBytes;
-    __m512i rows[kBlocks];
-    for (size_t b = 0; b < kBlocks; ++b) rows[b] = _mm512_loadu_si512(codes + b * tile.block_bytes);
-#pragma GCC unroll 6
-    for (size_t q = 0; q < kQueries; ++q) {
-      int32_t four = 0;
-      __builtin_memcpy(&four, queries[q].codes + group * kGroupDims, kGroupDims);
-      const __m512i query = _mm512_set1_epi32(four);
+    for (size_t group = 0; group < kLineGroups; ++group) {
+      __m512i rows[kBlocks];
 #pragma GCC unroll 4
       for (size_t b = 0; b < kBlocks; ++b) {
-        dots[q][b] = Int32s(_mm512_dpbusd_epi32(__m512i(dots[q][b]), query, rows[b]));
+        rows[b] = LoadGroup<kBits>(tile.codes(b) + line * kLineBytes, group);
+      }
+#pragma GCC unroll 6
+      for (size_t q = 0; q < kQueries; ++q) {
+        const __m512i query = _mm512_set1_epi32(FourCodes(queries[q], line * kLineGroups + group));
+#pragma GCC unroll 4
+        for (size_t b = 0; b < kBlocks; ++b) {
+          Int32s& dot = dots[group % kChains][q][b];
+          dot = Int32s(_mm512_dpbusd_epi32(__m512i(dot), rows[b], query));
+        }
       }
     }
   }
 
 #pragma GCC unroll 6
   for (size_t q = 0; q < kQueries; ++q) {
+    const TileQuery query = queries[q];
     uint64_t bits = 0;
 #pragma GCC unroll 4
     for (size_t b = 0; b < kBlocks; ++b) {
-      const size_t row = b * kBlockRows;
-      const __m512 score = __builtin_convertvector(dots[q][b], __m512) *
-                               _mm512_loadu_ps(tile.steps + row) * queries[q].weight +
-                           _mm512_loadu_ps(tile.biases + row) + queries[q].offset;
-      _mm512_storeu_ps(scores + q * stride + row, score);
-      const __m512 bound = _mm512_set1_ps(queries[q].bound);
-      bits |= static_cast<uint64_t>(_mm512_cmp_ps_mask(score, bound, _CMP_LE_OQ)) << row;
+      Int32s dot = dots[0][q][b] + query.start;
+      if constexpr (kChains == 2) dot += dots[1][q][b];
+      const __m512 score =
+          __builtin_convertvector(dot, __m512) * _mm512_loadu_ps(tile.steps(b)) * query.weight +
+          _mm512_loadu_ps(tile.biases(b)) + query.offset;
+      _mm512_storeu_ps(scores + q * stride + b * kBlockRows, score);
+      const uint64_t within = _mm512_cmp_ps_mask(score, _mm512_set1_ps(query.bound), _CMP_LE_OQ);
+      bits |= within << b * kBlockRows;
     }
     passed[q] = bits;
   }
@@ -68,9 +71,11 @@ void ScoreBlocksVnni(const TileQuery* queries, const Tile& tile, float* scores, 
 
 void ScoreTileVnni(const TileQuery* queries, size_t query_count, const Tile& tile, float* scores,
                    size_t stride, uint64_t* passed) {
-  WithCount<kTileQueries>(query_count, [&]<size_t kQueries>() {
-    WithCount<kTileBlocks>(tile.blocks, [&]<size_t kBlocks>() {
-      ScoreBlocksVnni<kQueries, kBlocks>(queries, tile, scores, stride, passed);
+  WithCodeBits(tile.bits, [&]<CodeBits kBits>() {
+    WithCount<kTileQueries>(query_count, [&]<size_t kQueries>() {
+      WithCount<kTileBlocks>(tile.blocks, [&]<size_t kBlocks>() {
+        ScoreBlocksVnni<kBits, kQueries, kBlocks>(queries, Tile(tile), scores, stride, passed);
+      });
     });
   });
 }

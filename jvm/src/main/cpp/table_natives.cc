@@ -324,6 +324,13 @@ NATIVE(jdouble, recall, jlong table, jlong task, jfloatArray queries, jint dim, 
   });
 }
 
+NATIVE(jobjectArray, planSearch, jlong table, jlong search) {
+  return Guard(env, [&] {
+    return ToPlanParts(env, lakevec::internal::MakePlan(
+                                lakevec_plan_search, At<lakevec_table>(table), OptionsAt(search)));
+  });
+}
+
 NATIVE(jobjectArray, plan, jlong table, jbyteArray vector) {
   return Guard(env, [&] {
     return ToPlanParts(env,

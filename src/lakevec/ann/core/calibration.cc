@@ -15,6 +15,7 @@ constexpr std::string_view kNprobePrefix = "lakevec.nprobe@";
 constexpr std::string_view kBeamWidthPrefix = "lakevec.l_search@";
 constexpr std::string_view kRerankPrefix = "lakevec.rerank@";
 constexpr std::string_view kMarginPrefix = "lakevec.rerank-margin@";
+constexpr const char* kCodeBitsKey = "lakevec.code-bits";
 constexpr const char* kBiasKey = "lakevec.bias";
 constexpr const char* kErrorKey = "lakevec.trained-error";
 constexpr const char* kImbalanceKey = "lakevec.trained-imbalance";
@@ -175,6 +176,7 @@ std::map<std::string, std::string> Calibration::ToProperties(IndexType type) con
   PrintInto(properties, kConfidencePrefix, confidences);
   PrintInto(properties, kMarginPrefix, rerank_margins);
   PrintInto(properties, kRerankPrefix, rerank_counts);
+  if (code_bits != kFullCodeBits) properties[kCodeBitsKey] = std::to_string(code_bits);
   if (bias != 0) properties[kBiasKey] = fmt::format("{:.4g}", bias);
   if (baseline) {
     properties[kErrorKey] = fmt::format("{:.6g}", baseline->error);
@@ -197,6 +199,12 @@ Calibration Calibration::FromProperties(const std::map<std::string, std::string>
     const auto value = found == properties.end() ? std::nullopt : ParseDouble(found->second);
     return value && std::abs(*value) < 1e38 ? value : std::nullopt;
   };
+  // Narrow codes are safe only with the rerank depths that were measured for them.
+  if (const auto bits = number(kCodeBitsKey); (bits == 2 || bits == 4) &&
+                                              !calibration.rerank_counts.empty() &&
+                                              !calibration.rerank_margins.empty()) {
+    calibration.code_bits = static_cast<CodeBits>(*bits);
+  }
   calibration.bias = static_cast<float>(number(kBiasKey).value_or(0));
   if (const auto error = number(kErrorKey), imbalance = number(kImbalanceKey); error && imbalance) {
     calibration.baseline = ModelFit{*error, *imbalance};

@@ -16,9 +16,11 @@ class Candidate {
   }
 
   float distance() const {
-    const auto bits = static_cast<uint32_t>(key_ >> 32);
+    const uint32_t bits = ordered_bits();
     return std::bit_cast<float>((bits & kSign) != 0 ? bits ^ kSign : ~bits);
   }
+  // The distance as an integer that sorts in the same order.
+  uint32_t ordered_bits() const { return static_cast<uint32_t>(key_ >> 32); }
   uint32_t row() const { return static_cast<uint32_t>(key_); }
 
   bool operator<(Candidate other) const { return key_ < other.key_; }

@@ -47,6 +47,8 @@ struct IndexSearch {
   std::optional<double> confidence;
   // Rows beyond this distance are of no use, so a query need not go on for their sake.
   float max_distance = std::numeric_limits<float>::infinity();
+  // The width of the codes that an IVF index scans. Each width has its own copy in the cache.
+  CodeBits code_bits = kFullCodeBits;
   // These correct for the error of IVF codes: see Calibration. A graph offers exact distances.
   float bias = 0;
   float rerank_margin = 0;
@@ -121,13 +123,15 @@ class Index {
   // the batch.
   virtual SearchOutcome Search(Context& context, Matrix queries, const IndexSearch& search,
                                Shortlists& out) const = 0;
-  // Completes traces[i] for query i.
-  virtual void Trace(Context& context, Matrix queries, std::span<SearchTrace> traces) const = 0;
+  // Completes traces[i] for query i. It may load codes of the given width.
+  virtual void Trace(Context& context, Matrix queries, CodeBits bits,
+                     std::span<SearchTrace> traces) const = 0;
 
-  // Optional. For a remote file, fetches in one round trip what a search of this width would read.
-  virtual void Preload(Context& /*context*/, Matrix /*queries*/, size_t /*width*/) const {}
-  // Loads what searches read, while the cache has room.
-  virtual void Warm(Context& context) const = 0;
+  // Optional. For a remote file, fetches in one round trip what this search would read first.
+  virtual void Preload(Context& /*context*/, Matrix /*queries*/,
+                       const IndexSearch& /*search*/) const {}
+  // Loads what searches with these codes read, while the cache has room.
+  virtual void Warm(Context& context, CodeBits bits) const = 0;
 
   // Reads the structure that leads to the rows, such as id lists or edges, and throws kCorrupt if
   // it is damaged.

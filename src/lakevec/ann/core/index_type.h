@@ -53,6 +53,9 @@ inline bool HasCoarseCodes(IndexType type) {
 // Below this many vectors, clustering saves no time: an IVF payload gets one list, and no payload
 // is calibrated.
 inline constexpr size_t kMinRowsForModel = 1024;
+// By default an IVF index has this many lists for each unit of the square root of its rows. More
+// would scan fewer rows, but ranking their centroids and building them would cost as much.
+inline constexpr double kListsPerRoot = 3;
 
 // Product quantization, for ivf-pq and diskann.
 struct PqOptions {

@@ -3,46 +3,37 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "lakevec/ann/core/sort_candidates.h"
+
 namespace lakevec {
 namespace {
 
-// Up to this capacity, inserting each offer in its place is quicker than sorting now and then.
-constexpr size_t kMaxSortedCapacity = 48;
 // A list is pruned when it has grown by half, but by at least this many entries.
-constexpr size_t kMinOffersPerPrune = 8;
+constexpr size_t kMinOffersPerPrune = 16;
 // Room for this many entries is made at once, to save short lists several reallocations.
 constexpr size_t kMaxReservedEntries = 64;
+// Up to this length, sorting a list again is quicker than merging its new entries into it.
+constexpr size_t kMaxSortedWhole = 256;
 
 }  // namespace
 
 Shortlists::Shortlists(size_t queries, size_t capacity, const RowGroups* groups)
-    : capacity_(capacity),
-      groups_(groups),
-      keeps_sorted_(groups == nullptr && capacity <= kMaxSortedCapacity),
-      lists_(queries) {
+    : capacity_(capacity), groups_(groups), lists_(queries) {
   for (List& list : lists_) {
     list.prune_at = capacity;
-    list.entries.reserve(std::min(capacity + kMinOffersPerPrune, kMaxReservedEntries));
-    list.first_storage = list.entries.data();
+    list.entries.reserve(std::min(capacity + 2 * kMinOffersPerPrune, kMaxReservedEntries));
   }
-}
-
-void Shortlists::Insert(List& list, Entry entry) const {
-  std::vector<Entry>& entries = list.entries;
-  size_t place = entries.size();
-  entries.push_back(entry);
-  for (; place > 0 && entry.candidate < entries[place - 1].candidate; --place) {
-    entries[place] = entries[place - 1];
-  }
-  entries[place] = entry;
-  CutBack(list, entries);
 }
 
 void Shortlists::Prune(List& list) const {
   std::vector<Entry>& entries = list.entries;
-  const auto nearer = [](const Entry& a, const Entry& b) { return a.candidate < b.candidate; };
-  std::sort(entries.begin() + list.sorted, entries.end(), nearer);
-  std::inplace_merge(entries.begin(), entries.begin() + list.sorted, entries.end(), nearer);
+  if (entries.size() <= kMaxSortedWhole) {
+    SortCandidates(std::span(entries), &Entry::candidate);
+  } else {
+    SortCandidates(std::span(entries).subspan(list.sorted), &Entry::candidate);
+    std::ranges::inplace_merge(entries, entries.begin() + list.sorted, std::less(),
+                               &Entry::candidate);
+  }
   if (groups_ == nullptr) {
     CutBack(list, entries);
   } else {

@@ -1,7 +1,7 @@
 // The best candidates so far for each query of a batch, into which indexes and scans offer rows.
 // What a list ends up holding does not depend on the order of the offers.
 //
-// A short list is kept sorted. Offers to any other are appended, and every so often it is sorted
+// Offers are appended to a list, and every so often it is sorted
 // and cut back, which tightens its bound. Threads may use the lists of different queries at once.
 // Threads that share a query must hold its Lock for anything but reading its bound.
 #pragma once
@@ -74,7 +74,7 @@ class Shortlists {
   // offering to a query, and the second just before.
   void PrefetchBound(size_t query) const { Prefetch(&lists_[query], sizeof(List)); }
   void PrefetchEntries(size_t query) const {
-    Prefetch(lists_[query].first_storage, (capacity_ + 1) * sizeof(Entry));
+    Prefetch(lists_[query].next_entry.load(std::memory_order_relaxed), 2 * sizeof(Entry));
   }
 
   [[nodiscard]] std::lock_guard<std::mutex> Lock(size_t query) {
@@ -85,9 +85,9 @@ class Shortlists {
   void Offer(size_t query, Candidate candidate, uint32_t found_at = 0) {
     List& list = lists_[query];
     if (!(candidate < list.bound.load(std::memory_order_relaxed))) return;
-    if (keeps_sorted_) return Insert(list, {candidate, found_at});
     list.entries.push_back({candidate, found_at});
     if (list.entries.size() >= list.prune_at) Prune(list);
+    list.next_entry.store(list.entries.data() + list.entries.size(), std::memory_order_relaxed);
   }
 
   // From now on, the list also keeps the candidates within `margin`, or a wider one given earlier.
@@ -109,24 +109,23 @@ class Shortlists {
     return {std::numeric_limits<float>::max(), std::numeric_limits<uint32_t>::max()};
   }
 
-  struct List {
+  struct alignas(kCacheLine) List {
     std::atomic<Candidate> bound = NoBound();
     std::vector<Entry> entries;
-    const void* first_storage = nullptr;  // Where `entries` began. It can be read without the lock.
+    // Near where the next offer will go. It can be read without the lock.
+    std::atomic<const Entry*> next_entry = nullptr;
     uint32_t sorted = 0;  // The entries that the last Prune left. Those after them are new.
     size_t prune_at = 0;  // The number of entries that calls for the next Prune.
     RerankMargin margin;
     std::mutex mutex;
   };
 
-  void Insert(List& list, Entry entry) const;
   void Prune(List& list) const;
   std::vector<Entry> ThinGroups(std::vector<Entry>& entries) const;
   void CutBack(List& list, std::span<const Entry> leaders) const;
 
   size_t capacity_;
   const RowGroups* groups_;
-  bool keeps_sorted_;
   std::vector<List> lists_;
 };
 

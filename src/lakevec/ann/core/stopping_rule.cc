@@ -16,10 +16,10 @@ constexpr size_t kGraphFirstWaveDivisor = 2;
 constexpr size_t kMinFirstWidth = 2;
 
 // The powers to which the factors of an IVF confidence are raised.
-constexpr double kClearancePower = 4;
-constexpr double kRecessionPower = 1.2;
-constexpr double kLeadPower = 0.85;
-constexpr double kHitCountPower = 0.14;
+constexpr float kClearancePower = 4;
+constexpr float kRecessionPower = 1.2F;
+constexpr float kLeadPower = 0.85F;
+constexpr float kHitCountPower = 0.14F;
 // Keeps the confidence above zero where many centroids are equally far.
 constexpr double kMinRecession = 0.02;
 
@@ -108,10 +108,12 @@ double StoppingRule::IvfConfidence(const Frontier& frontier, const Standing& sta
   // This is exp(asinh(clearance / 2)), which grows in proportion to a large clearance, and falls in
   // inverse proportion to a large overlap.
   const double clear = clearance / 2 + std::sqrt(clearance * clearance / 4 + 1);
-  return std::pow(clear, kClearancePower) *
-         std::pow(std::max(recession, 0.0) + kMinRecession, kRecessionPower) *
-         std::pow(Lead(frontier, standing), kLeadPower) *
-         std::pow(static_cast<double>(standing.count) / kMinHitsJudged, kHitCountPower);
+  // A search asks this some twenty times, so it is in single precision, with one exponential.
+  const auto log = [](double factor) { return std::log(static_cast<float>(factor)); };
+  return std::exp(kClearancePower * log(clear) +
+                  kRecessionPower * log(std::max(recession, 0.0) + kMinRecession) +
+                  kLeadPower * log(Lead(frontier, standing)) +
+                  kHitCountPower * log(static_cast<double>(standing.count) / kMinHitsJudged));
 }
 
 // The beam must be wide beside the places at which the hits were found, and the more so if the

@@ -236,7 +236,8 @@ SearchOutcome GraphIndex::Search(Context& context, Matrix queries, const IndexSe
   return total;
 }
 
-void GraphIndex::Trace(Context& context, Matrix queries, std::span<SearchTrace> traces) const {
+void GraphIndex::Trace(Context& context, Matrix queries, CodeBits /*bits*/,
+                       std::span<SearchTrace> traces) const {
   const IndexSearch unfiltered;
   Shortlists unused(0, 1);
   context.ParallelRanges(queries.rows, kTraceGrain, [&](size_t begin, size_t end) {

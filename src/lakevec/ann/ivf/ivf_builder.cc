@@ -19,6 +19,8 @@ namespace {
 
 constexpr size_t kBytesPerRow = 20;
 constexpr size_t kMinRowsPerList = 16;
+// Starting on a list costs about as much as scanning 60 rows, so by default lists are longer.
+constexpr size_t kUsualRowsPerList = 96;
 constexpr size_t kEncodeGrain = 4 * kRunRows;
 constexpr uint32_t kUnassigned = std::numeric_limits<uint32_t>::max();
 
@@ -83,10 +85,10 @@ class IvfBuilder {
     if (rows_.count() < kMinRowsForModel) return 1;
     const size_t most = rows_.count() / kMinRowsPerList;
     if (options_.lists > 0) return std::min(options_.lists, most);
-    // With 2 * sqrt(rows) lists, ranking the centroids costs about as much as scanning a few lists.
     const size_t size = options_.expected_rows > 0 ? options_.expected_rows : rows_.count();
-    const auto balanced = static_cast<size_t>(2 * std::sqrt(static_cast<double>(size)));
-    return std::clamp<size_t>(RoundUp(std::min(balanced, size / 128), kBlockRows), 1, most);
+    const auto balanced = static_cast<size_t>(kListsPerRoot * std::sqrt(static_cast<double>(size)));
+    return std::clamp<size_t>(RoundUp(std::min(balanced, size / kUsualRowsPerList), kBlockRows), 1,
+                              most);
   }
 
   // Tries the predecessor's centroids, assigning only the rows that it lacks. Returns false if a

@@ -1,6 +1,7 @@
 #include "lakevec/ann/ivf/ivf_index.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "lakevec/ann/ivf/ivf_search.h"
@@ -26,7 +27,13 @@ IvfIndex::IvfIndex(std::shared_ptr<const ByteSource> source, uint32_t ordinals)
     : payload_(std::move(source)),
       model_(*payload_.model()),
       centroids_(ProbeMetric(model_.metric), model_.centroid_matrix()),
-      lists_(payload_, ordinals) {}
+      ordinals_(ordinals) {}
+
+const ListCache& IvfIndex::ListsWith(CodeBits bits) const {
+  const size_t at = std::countr_zero(bits) - 1;
+  std::call_once(cache_made_[at], [&] { caches_[at].emplace(payload_, ordinals_, bits); });
+  return *caches_[at];
+}
 
 IndexFacts IvfIndex::facts() const {
   return {payload_.name(), model_.type(), model_.metric, model_.dim, payload_.rows(), lists()};
@@ -38,7 +45,7 @@ double IvfIndex::Cost(size_t nprobe, double /*live_share*/) const {
 }
 
 size_t IvfIndex::MemoryBytes() const {
-  return payload_.MemoryBytes() + centroids_.MemoryBytes() + lists_.MemoryBytes();
+  return payload_.MemoryBytes() + centroids_.MemoryBytes() + ListCache::MemoryBytes(lists());
 }
 
 void IvfIndex::ForEachList(
@@ -49,32 +56,34 @@ void IvfIndex::ForEachList(
     const std::vector<Blob> blocks = ReadRanges(payload_.source(), ranges);
     for (size_t list = begin; list < end; ++list) {
       const std::vector<int64_t> ids = payload_.DecodeIds(list, blocks[list - begin].bytes);
-      visit(list, ToOrdinals(payload_.name(), ids, lists_.ordinals()));
+      visit(list, ToOrdinals(payload_.name(), ids, ordinals_));
     }
   });
 }
 
-void IvfIndex::Preload(Context& context, Matrix queries, size_t nprobe) const {
-  if (!lists_.MayFetchRemotely()) return;
+void IvfIndex::Preload(Context& context, Matrix queries, const IndexSearch& search) const {
+  const ListCache& cache = ListsWith(search.code_bits);
+  if (!cache.MayFetchRemotely()) return;
+  const size_t nprobe = search.width;
   std::vector<float> rotated;
   const Matrix some =
       RotateQueries(context, queries.Slice(0, std::min(queries.rows, kPreloadedQueries)), rotated);
   Bitmap probed(lists());
   for (ProbeOrder& order :
-       ProbeOrder::Rank(context, centroids_, lists_, some, nprobe, ProbeOrder::Precision::kExact)) {
+       ProbeOrder::Rank(context, centroids_, cache, some, nprobe, ProbeOrder::Precision::kExact)) {
     for (size_t at = 0; at < std::min(nprobe, lists()); ++at) probed.Set(order[at]);
   }
   std::vector<uint32_t> ascending;
   probed.ForEach([&](size_t list) { ascending.push_back(list); });
-  lists_.Load(context, ascending);
+  cache.Load(context, ascending);
 }
 
-void IvfIndex::Warm(Context& context) const {
+void IvfIndex::Warm(Context& context, CodeBits bits) const {
   payload_.source().Warm();
   std::vector<uint32_t> all(lists());
   std::iota(all.begin(), all.end(), 0);
   for (std::span<const uint32_t> rest = all; !rest.empty() && context.memory().has_room();) {
-    rest = rest.subspan(lists_.Load(context, rest));
+    rest = rest.subspan(ListsWith(bits).Load(context, rest));
   }
 }
 
@@ -88,21 +97,22 @@ Matrix IvfIndex::RotateQueries(Context& context, Matrix queries,
 SearchOutcome IvfIndex::Search(Context& context, Matrix queries, const IndexSearch& search,
                                Shortlists& out) const {
   std::vector<float> rotated;
-  return SearchInWaves(context, centroids_, lists_, RotateQueries(context, queries, rotated),
-                       search, out);
+  return SearchInWaves(context, centroids_, ListsWith(search.code_bits),
+                       RotateQueries(context, queries, rotated), search, out);
 }
 
 // No list needs to be scanned: a row is found at the rank of its list among the query's centroids.
-void IvfIndex::Trace(Context& context, Matrix queries, std::span<SearchTrace> traces) const {
-  std::vector<uint32_t> list_of(lists_.ordinals());
+void IvfIndex::Trace(Context& context, Matrix queries, CodeBits bits,
+                     std::span<SearchTrace> traces) const {
+  std::vector<uint32_t> list_of(ordinals_);
   ForEachList(context, [&](uint32_t list, std::span<const uint32_t> ordinals) {
     for (const uint32_t ordinal : ordinals) list_of[ordinal] = list;
   });
-  Warm(context);
+  Warm(context, bits);
   std::vector<float> rotated;
-  std::vector<ProbeOrder> orders =
-      ProbeOrder::Rank(context, centroids_, lists_, RotateQueries(context, queries, rotated),
-                       lists(), ProbeOrder::Precision::kRough);
+  std::vector<ProbeOrder> orders = ProbeOrder::Rank(context, centroids_, ListsWith(bits),
+                                                    RotateQueries(context, queries, rotated),
+                                                    lists(), ProbeOrder::Precision::kRough);
   context.ParallelFor(queries.rows, [&](size_t query) {
     ProbeOrder& order = orders[query];
     SearchTrace& trace = traces[query];
@@ -128,7 +138,7 @@ void IvfIndex::CheckRows(Context& context, const Fetch& fetch) const {
     context.Check();
     const auto [ids, found] = payload_.ReadList(list);
     if (ids.empty()) continue;
-    const std::vector<uint32_t> ordinals = ToOrdinals(payload_.name(), ids, lists_.ordinals());
+    const std::vector<uint32_t> ordinals = ToOrdinals(payload_.name(), ids, ordinals_);
     const std::vector<float> values = fetch(ordinals);
     const Matrix rows = model_.ToModelSpace({values.data(), ids.size(), dim}, rotated);
     std::string encoded(ids.size() * model_.row_bytes(), '\0');

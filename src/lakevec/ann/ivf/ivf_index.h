@@ -1,8 +1,11 @@
 // An open IVF payload of any of the four types. ivf_search.h does its searching. Thread-safe.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <vector>
 
 #include "lakevec/ann/core/index.h"
@@ -17,7 +20,7 @@ class IvfIndex final : public Index {
   IvfIndex(std::shared_ptr<const ByteSource> source, uint32_t ordinals);
 
   const IvfPayload& payload() const { return payload_; }
-  size_t lists() const { return lists_.size(); }
+  size_t lists() const { return model_.lists(); }
   // Calls visit(list, ordinals) for each list, from several threads.
   void ForEachList(Context& context,
                    const std::function<void(uint32_t, std::span<const uint32_t>)>& visit) const;
@@ -28,19 +31,24 @@ class IvfIndex final : public Index {
   double Cost(size_t nprobe, double live_share) const override;
   SearchOutcome Search(Context& context, Matrix queries, const IndexSearch& search,
                        Shortlists& out) const override;
-  void Trace(Context& context, Matrix queries, std::span<SearchTrace> traces) const override;
-  void Preload(Context& context, Matrix queries, size_t nprobe) const override;
-  void Warm(Context& context) const override;
+  void Trace(Context& context, Matrix queries, CodeBits bits,
+             std::span<SearchTrace> traces) const override;
+  void Preload(Context& context, Matrix queries, const IndexSearch& search) const override;
+  void Warm(Context& context, CodeBits bits) const override;
   void CheckStructure(Context& context) const override;
   void CheckRows(Context& context, const Fetch& fetch) const override;
 
  private:
   Matrix RotateQueries(Context& context, Matrix queries, std::vector<float>& rotated) const;
+  const ListCache& ListsWith(CodeBits bits) const;
 
   IvfPayload payload_;
   const IvfModel& model_;
   CentroidIndex centroids_;
-  ListCache lists_;
+  uint32_t ordinals_;
+  // For codes of 2, 4 and 8 bits. Each is made when it is first used.
+  mutable std::array<std::optional<ListCache>, 3> caches_;
+  mutable std::array<std::once_flag, 3> cache_made_;
 };
 
 }  // namespace lakevec

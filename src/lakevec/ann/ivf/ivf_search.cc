@@ -26,26 +26,28 @@ constexpr size_t kMaxProbesAtOnce = 4 << 20;
 constexpr size_t kHardQueryFactor = 16;
 
 constexpr size_t kQueriesPerPlanningTask = 32;
+// With fewer probes of a list than this, over all waves, queries hardly share the reading of it.
+constexpr size_t kLeastSharing = 4;
 
 class WaveSearch {
  public:
   WaveSearch(Context& context, const CentroidIndex& centroids, const ListCache& lists,
-             Matrix queries, const IndexSearch& search, Shortlists& out)
+             const RoundedQueries& queries, const IndexSearch& search, Shortlists& out)
       : context_(context),
         centroids_(centroids),
         lists_(lists),
         model_(*lists.payload().model()),
-        queries_(queries),
-        rounded_(context, model_.metric, queries, lists.origin()),
+        queries_(queries.exact()),
+        rounded_(queries),
         search_(search),
         out_(out),
         usual_width_(std::clamp<size_t>(search.width, 1, lists.size())) {}
 
-  SearchOutcome Run() {
-    const size_t at_once =
-        CeilDiv(kMaxProbesAtOnce, std::min(lists_.size(), kHardQueryFactor * usual_width_));
-    for (size_t first = 0; first < queries_.rows; first += at_once) {
-      std::vector<ActiveQuery> active = Begin(first, std::min(queries_.rows, first + at_once));
+  SearchOutcome Run(size_t begin, size_t end) {
+    const size_t at_once = CeilDiv(kMaxProbesAtOnce / context_.threads(),
+                                   std::min(lists_.size(), kHardQueryFactor * usual_width_));
+    for (size_t first = begin; first < end; first += at_once) {
+      std::vector<ActiveQuery> active = Begin(first, std::min(end, first + at_once));
       for (bool first_wave = true; !active.empty(); first_wave = false) {
         ScanWave(active, first_wave);
         PlanWave(active);
@@ -93,8 +95,14 @@ class WaveSearch {
       }
     }
     outcome_.work.lists_probed += probes.size();
-    SortByList(probes, lists_.size());
-    if (lists_.LacksLists()) LoadProbed(context_, lists_, probes);
+    // Queries that share few lists go one after another, each from its nearest list, which sets a
+    // tight bound soonest. Lists are loaded in the order of the file.
+    const bool must_load =
+        lists_.LacksLists() &&
+        !std::ranges::all_of(probes, [&](ListProbe probe) { return lists_.is_loaded(probe.list); });
+    if (must_load || (active.size() > 1 && probes.size() > lists_.size() / 2))
+      SortByList(probes, lists_.size());
+    if (must_load) LoadProbed(context_, lists_, probes);
     if (first_wave && search_.rerank_margin > 0) {
       for (ActiveQuery& query : active) {
         const float spread = lists_.Spread(context_, query.order[0]);
@@ -171,19 +179,46 @@ class WaveSearch {
   const ListCache& lists_;
   const IvfModel& model_;
   Matrix queries_;
-  RoundedQueries rounded_;
+  const RoundedQueries& rounded_;
   const IndexSearch& search_;
   Shortlists& out_;
   size_t usual_width_;
   SearchOutcome outcome_;
 };
 
+// The number of queries that one thread should take through all of their waves. Threads then share
+// nothing, and never wait for each other. But each reads the lists for itself, so a batch in which
+// that would add much reading is kept whole, and its threads divide each wave's lists instead.
+size_t QueriesPerSlice(Context& context, const ListCache& lists, size_t queries, size_t width) {
+  const size_t threads = context.threads();
+  if (threads == 1 || queries == 1 || lists.MayFetchRemotely() || !context.memory().has_room())
+    return queries;
+  const size_t probes_per_list = queries * width / lists.size();
+  if (probes_per_list < kLeastSharing) {
+    return std::min(CeilDiv(queries, threads), kTileQueries);
+  }
+  return probes_per_list < kLeastSharing * threads ? queries : CeilDiv(queries, threads);
+}
+
 }  // namespace
 
 SearchOutcome SearchInWaves(Context& context, const CentroidIndex& centroids,
                             const ListCache& lists, Matrix queries, const IndexSearch& search,
                             Shortlists& out) {
-  return WaveSearch(context, centroids, lists, queries, search, out).Run();
+  SearchOutcome all;
+  if (queries.rows == 0) return all;
+  const RoundedQueries rounded(context, lists.payload().model()->metric, queries, lists.origin());
+  const size_t slice = QueriesPerSlice(context, lists, queries.rows, search.width);
+  std::vector<SearchOutcome> outcomes(CeilDiv(queries.rows, slice));
+  context.ParallelRanges(queries.rows, slice, [&](size_t begin, size_t end) {
+    outcomes[begin / slice] =
+        WaveSearch(context, centroids, lists, rounded, search, out).Run(begin, end);
+  });
+  for (const SearchOutcome& some : outcomes) {
+    all.work += some.work;
+    all.declined.insert(all.declined.end(), some.declined.begin(), some.declined.end());
+  }
+  return all;
 }
 
 }  // namespace lakevec

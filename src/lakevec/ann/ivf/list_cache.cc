@@ -21,11 +21,13 @@ float MeanSquaredDistance(Matrix rows, const float* center) {
 
 }  // namespace
 
-ListCache::ListCache(const IvfPayload& payload, uint32_t ordinals)
+ListCache::ListCache(const IvfPayload& payload, uint32_t ordinals, CodeBits bits)
     : payload_(payload),
       ordinals_(ordinals),
+      bits_(bits),
       origin_(Mean(payload.model()->centroid_matrix())),
       lists_(payload.model()->lists()),
+      last_addresses_(size()),
       spreads_(size()) {
   size_t filled = 0;
   for (size_t list = 0; list < size(); ++list) {
@@ -51,10 +53,14 @@ std::shared_ptr<const PackedList> ListCache::Get(Context& context, size_t list,
     const bool takes_origin = model.metric == Metric::kInnerProduct ||
                               SquaredL2(model.centroid(list), origin_.data(), model.dim) <=
                                   kMaxSpreadsFromOrigin * spreads_[list];
-    PackedRows packed(model.metric, rows, {model.centroid(list), model.dim}, decoded.biases,
-                      takes_origin ? origin() : std::span<const float>());
-    return std::make_shared<PackedList>(
+    PackedRows packed(model.metric, rows, {model.centroid(list), model.dim},
+                      {.bits = bits_,
+                       .origin = takes_origin ? origin() : std::span<const float>(),
+                       .biases = decoded.biases});
+    auto loaded = std::make_shared<PackedList>(
         PackedList{std::move(packed), ToOrdinals(payload_.name(), ids, ordinals_), filled_lists_});
+    last_addresses_[list] = loaded.get();
+    return loaded;
   });
 }
 

@@ -1,5 +1,5 @@
 // The lists of an IVF payload, in the form that searches scan. Whatever the file's type, a list is
-// decoded and packed into int8 tiles when it is first probed, and then cached, so one kernel scans
+// decoded and packed into tiles when it is first probed, and then cached, so one kernel scans
 // all four types. Thread-safe.
 #pragma once
 
@@ -12,6 +12,7 @@
 #include "lakevec/ann/ivf/ivf_payload.h"
 #include "lakevec/ann/scan/packed_rows.h"
 #include "lakevec/base/context.h"
+#include "lakevec/base/prefetch.h"
 
 namespace lakevec {
 
@@ -27,14 +28,16 @@ struct PackedList {
 class ListCache {
  public:
   // `payload` must outlive the cache. Its row ids must be below `ordinals`.
-  ListCache(const IvfPayload& payload, uint32_t ordinals);
+  ListCache(const IvfPayload& payload, uint32_t ordinals, CodeBits bits);
 
   const IvfPayload& payload() const { return payload_; }
   uint32_t ordinals() const { return ordinals_; }
   size_t size() const { return lists_.size(); }
-  size_t MemoryBytes() const {
-    return size() * sizeof(Cached<PackedList>) + (size() + origin_.size()) * sizeof(float);
+  static size_t MemoryBytes(size_t lists) {
+    return lists * (sizeof(Cached<PackedList>) + sizeof(void*) + sizeof(float));
   }
+  // The mean size of a loaded list's codes.
+  size_t mean_list_bytes() const { return payload_.rows() * origin_.size() * bits_ / 8 / size(); }
   // What queries are rounded around: see RoundedQueries.
   std::span<const float> origin() const { return origin_; }
 
@@ -43,6 +46,12 @@ class ListCache {
   bool LacksLists() const;
   bool MayFetchRemotely() const { return payload_.source().remote() && LacksLists(); }
 
+  // Returns the list, or null if it is not in memory. PrefetchEntry shortens the wait for it.
+  std::shared_ptr<const PackedList> Peek(size_t list) const { return lists_[list].Peek(); }
+  void PrefetchEntry(size_t list) const {
+    Prefetch(&lists_[list], sizeof(Cached<PackedList>));
+    Prefetch(last_addresses_[list].load(std::memory_order_relaxed), sizeof(PackedList));
+  }
   // Returns a non-empty list from the cache, or loads it. `bytes` is its stored form, if the caller
   // has already read it.
   std::shared_ptr<const PackedList> Get(Context& context, size_t list,
@@ -58,8 +67,11 @@ class ListCache {
  private:
   const IvfPayload& payload_;
   uint32_t ordinals_;
+  CodeBits bits_;
   std::vector<float> origin_;
   std::vector<Cached<PackedList>> lists_;
+  // Where each list was last loaded to. It may be gone from there, so this is only for prefetching.
+  mutable std::vector<std::atomic<const PackedList*>> last_addresses_;
   mutable std::vector<std::atomic<float>> spreads_;  // Negative until measured.
   // The number of non-empty lists. Each loaded list holds a copy of this pointer, so LacksLists can
   // compare use_count() with the number instead of checking every list.

@@ -14,7 +14,13 @@ namespace {
 // Scanning this much takes about as long as waking a thread and waiting for it.
 constexpr size_t kBytesWorthAThread = 512 << 10;
 // There are many more pieces of work than threads, since a thread may be slow to wake.
-constexpr size_t kPiecesPerThread = 16;
+constexpr size_t kPiecesPerThread = 8;
+// Lists are looked up this many at a time, which keeps them in memory until they are scanned.
+constexpr size_t kListsAtOnce = 64;
+// Scoring one block may prefetch at most this many.
+constexpr size_t kMostBlocksAhead = 4;
+// Checking for cancellation reads the clock, which takes as long as scoring 16 rows for a tile.
+constexpr size_t kTilesPerCheck = 16;
 
 // The scratch space of one thread.
 class ListScanner {
@@ -31,44 +37,83 @@ class ListScanner {
   // Scans the first `count` of `probes`. The rest only tell it which lists to fetch ahead.
   void Scan(std::span<const ListProbe> probes, size_t count) {
     for (size_t at = 0; at < count;) {
-      const uint32_t id = probes[at].list;
-      if (lists_.MayFetchRemotely() && !lists_.is_loaded(id)) {
-        LoadProbed(context_, lists_, probes.subspan(at));
-      }
-      const std::shared_ptr<const PackedList> list = lists_.Get(context_, id);
-      size_t end = at + 1;
-      while (end < count && probes[end].list == id) ++end;
-      size_t tiles = CeilDiv(end - at, kTileQueries);
-      const bool has_next = end < count && lists_.is_loaded(probes[end].list);
-      const auto next = has_next ? lists_.Get(context_, probes[end].list) : nullptr;
-      GradualPrefetch ahead(next ? next->rows.code_bytes() : std::span<const std::byte>(),
-                            tiles * CeilDiv(list->rows.size(), kTileRows));
-      // Spread the list's queries evenly over the tiles, since a nearly empty tile would run the
-      // kernel at a fraction of its speed.
-      for (; tiles > 0; --tiles) {
-        const size_t slots = CeilDiv(end - at, tiles);
-        context_.Check();
-        for (size_t i = at + slots; i < std::min(count, at + slots + kTileQueries); ++i) {
-          PrefetchQuery(probes[i].query, list->rows);
-        }
-        ScanList(*list, probes.subspan(at, slots), ahead);
-        at += slots;
+      context_.Check();
+      const std::span<Visit> visits = LookUp(probes.first(count).subspan(at));
+      for (size_t i = 0; i < visits.size(); at += visits[i++].probes) {
+        std::shared_ptr<const PackedList> list = std::move(visits[i].list);
+        if (list == nullptr) list = Load(probes.subspan(at));
+        const PackedList* next = i + 1 < visits.size() ? visits[i + 1].list.get() : nullptr;
+        ScanList(*list, probes.first(count).subspan(at), visits[i].probes, next);
       }
     }
   }
 
  private:
+  // Consecutive probes of one list, which is null if it is not loaded.
+  struct Visit {
+    uint32_t id;
+    uint32_t probes;
+    std::shared_ptr<const PackedList> list;
+  };
+
+  // Finds the first few lists of `probes` in the cache, all together so that the CPU's cache misses
+  // overlap.
+  std::span<Visit> LookUp(std::span<const ListProbe> probes) {
+    size_t count = 0;
+    for (const ListProbe probe : probes) {
+      if (count == 0 || visits_[count - 1].id != probe.list) {
+        if (count == visits_.size()) break;
+        visits_[count++] = {probe.list, 0};
+        lists_.PrefetchEntry(probe.list);
+      }
+      ++visits_[count - 1].probes;
+    }
+    for (Visit& visit : std::span(visits_).first(count)) visit.list = lists_.Peek(visit.id);
+    return std::span(visits_).first(count);
+  }
+
+  std::shared_ptr<const PackedList> Load(std::span<const ListProbe> probes) const {
+    context_.Check();
+    if (lists_.MayFetchRemotely() && !lists_.is_loaded(probes[0].list)) {
+      LoadProbed(context_, lists_, probes);
+    }
+    return lists_.Get(context_, probes[0].list);
+  }
+
+  // Scans `list` for the first `count` of `probes`, and meanwhile prefetches what comes next.
+  void ScanList(const PackedList& list, std::span<const ListProbe> probes, size_t count,
+                const PackedList* next) {
+    size_t tiles = CeilDiv(count, kTileQueries);
+    ahead_ = next != nullptr ? next->rows.bytes() : std::span<const uint8_t>();
+    ahead_per_block_ =
+        std::min(CeilDiv(ahead_.size() / kLineBytes, tiles * list.rows.padded_size() / kBlockRows),
+                 kMostBlocksAhead * list.rows.block_lines());
+    if (next != nullptr && (count > 1 || search_.excluded != nullptr))
+      Prefetch(next->ordinals.data(), next->ordinals.size() * sizeof(uint32_t));
+    // Spread the list's queries evenly over the tiles, since a nearly empty tile would run the
+    // kernel at a fraction of its speed.
+    for (size_t at = 0; tiles > 0; --tiles) {
+      const size_t slots = CeilDiv(count - at, tiles);
+      if (tiles % kTilesPerCheck == 0) context_.Check();
+      for (size_t i = at + slots; i < std::min(probes.size(), at + slots + kTileQueries); ++i) {
+        if (probes[i].query != probes[i - 1].query) PrefetchQuery(probes[i].query, list.rows);
+      }
+      ScanTiles(list, probes.subspan(at, slots));
+      at += slots;
+    }
+  }
+
   void PrefetchQuery(uint32_t query, const PackedRows& rows) const {
     const Matrix exact = queries_.exact();
-    GradualPrefetch(rows.needs_only_codes() ? std::as_bytes(queries_.codes(query))
-                                            : std::as_bytes(std::span(exact.row(query), exact.dim)),
-                    1)
-        .Step();
+    if (rows.needs_only_codes()) {
+      Prefetch(queries_.codes(query).data(), queries_.codes(query).size());
+    } else {
+      Prefetch(exact.row(query), exact.dim * sizeof(float));
+    }
     out_.PrefetchBound(query);
   }
 
-  void ScanList(const PackedList& list, std::span<const ListProbe> probes, GradualPrefetch& ahead) {
-    if (search_.excluded != nullptr) Prefetch(list.ordinals.data(), kTileRows * sizeof(uint32_t));
+  void ScanTiles(const PackedList& list, std::span<const ListProbe> probes) {
     for (size_t slot = 0; slot < probes.size(); ++slot) {
       out_.PrefetchEntries(probes[slot].query);
       tile_.Set(slot, queries_, probes[slot].query, list.rows);
@@ -78,9 +123,12 @@ class ListScanner {
       for (size_t slot = 0; slot < probes.size(); ++slot) {
         tile_.set_bound(slot, out_.bound(probes[slot].query));
       }
-      ahead.Step();
+      Tile rows = list.rows.TileAt(first);
+      rows.ahead = ahead_.data();
+      rows.ahead_lines = std::min(ahead_.size() / kLineBytes, rows.blocks * ahead_per_block_);
+      ahead_ = ahead_.subspan(rows.ahead_lines * kLineBytes);
       std::array<uint64_t, kTileQueries> passed{};
-      tile_.Score(probes.size(), list.rows.TileAt(first), scores_.data(), kTileRows, passed.data());
+      tile_.Score(probes.size(), rows, scores_.data(), kTileRows, passed.data());
       for (size_t slot = 0; slot < probes.size(); ++slot) {
         if (passed[slot] == 0) continue;
         Offer(probes[slot], passed[slot], &scores_[slot * kTileRows], &list.ordinals[first]);
@@ -132,16 +180,15 @@ class ListScanner {
   const IndexSearch& search_;
   Shortlists& out_;
   QueryTile tile_;
-  std::array<float, kTileQueries * kTileRows> scores_{};
+  std::array<Visit, kListsAtOnce> visits_{};
+  std::span<const uint8_t> ahead_;  // What is left to prefetch of the next list.
+  size_t ahead_per_block_ = 0;      // Its lines that go with each block of the present one.
+  alignas(kCacheLine) std::array<float, kTileQueries * kTileRows> scores_{};
 };
 
 }  // namespace
 
 void SortByList(std::vector<ListProbe>& probes, size_t lists) {
-  if (probes.size() * 8 < lists) {
-    std::ranges::sort(probes, {}, &ListProbe::list);
-    return;
-  }
   const Grouping groups(probes.size(), lists, [&](size_t i) { return probes[i].list; });
   std::vector<ListProbe> sorted;
   sorted.reserve(probes.size());
@@ -150,18 +197,18 @@ void SortByList(std::vector<ListProbe>& probes, size_t lists) {
 }
 
 void LoadProbed(Context& context, const ListCache& lists, std::span<const ListProbe> probes) {
-  std::vector<uint32_t> distinct;
+  std::vector<uint32_t> missing;
   for (const ListProbe probe : probes) {
-    if (distinct.empty() || distinct.back() != probe.list) distinct.push_back(probe.list);
+    if (!lists.is_loaded(probe.list) && (missing.empty() || missing.back() != probe.list))
+      missing.push_back(probe.list);
   }
-  lists.Load(context, distinct);
+  if (!missing.empty()) lists.Load(context, missing);
 }
 
 void ScanLists(Context& context, const ListCache& lists, const RoundedQueries& queries,
                std::span<const ListProbe> probes, const IndexSearch& search, Shortlists& out) {
-  const size_t list_bytes = lists.payload().rows() * queries.exact().dim / lists.size();
-  const size_t threads =
-      std::clamp<size_t>(probes.size() * list_bytes / kBytesWorthAThread, 1, context.threads());
+  const size_t threads = std::clamp<size_t>(
+      probes.size() * lists.mean_list_bytes() / kBytesWorthAThread, 1, context.threads());
   const size_t piece = CeilDiv(probes.size(), threads == 1 ? 1 : kPiecesPerThread * threads);
   std::atomic<size_t> next = 0;
   context.ParallelFor(threads, [&](size_t /*thread*/) {

@@ -23,8 +23,8 @@ void SortByList(std::vector<ListProbe>& probes, size_t lists);
 // Loads the lists of `probes`, which are sorted by list, as far as the memory lookahead allows.
 void LoadProbed(Context& context, const ListCache& lists, std::span<const ListProbe> probes);
 
-// Offers the live rows of each probe's list to its query. `probes` are sorted by list, and
-// `queries` are in the model's space.
+// Offers the live rows of each probe's list to its query. Consecutive probes of a list share one
+// pass over it. `queries` are in the model's space.
 void ScanLists(Context& context, const ListCache& lists, const RoundedQueries& queries,
                std::span<const ListProbe> probes, const IndexSearch& search, Shortlists& out);
 

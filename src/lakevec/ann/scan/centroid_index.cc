@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "lakevec/ann/core/sort_candidates.h"
 #include "lakevec/base/bytes.h"
 
 namespace lakevec {
@@ -12,15 +13,13 @@ namespace {
 
 // Int8 distances stand in for exact ones if their rounding margin is at most this share of them.
 constexpr float kRoughEnough = 0.05F;
-// Sorting by counting takes quadratic time, which pays up to this many centroids.
-constexpr size_t kMaxSortedByCounting = 512;
 
 PackedRows PackMembers(Matrix centroids, std::span<const uint32_t> members, const float* center) {
   std::vector<float> values;
   values.reserve(members.size() * centroids.dim);
   for (const uint32_t c : members)
     values.insert(values.end(), centroids.row(c), centroids.row(c + 1));
-  return {Metric::kL2, {values.data(), members.size(), centroids.dim}, {center, centroids.dim}};
+  return {Metric::kL2, {values.data(), members.size(), centroids.dim}, {center, centroids.dim}, {}};
 }
 
 }  // namespace
@@ -75,26 +74,11 @@ class CentroidIndex::NearestSelector {
 
  private:
   std::vector<Candidate> SortContenders(const float* scores, size_t count) {
-    const auto candidate = [&](size_t i) {
-      return Candidate(scores[contenders_[i]], index_.members_[contenders_[i]]);
-    };
     std::vector<Candidate> sorted(count);
-    if (count > kMaxSortedByCounting) {
-      for (size_t i = 0; i < count; ++i) sorted[i] = candidate(i);
-      std::ranges::sort(sorted, std::less());
-      return sorted;
-    }
-    std::array<float, kMaxSortedByCounting> values;
-    std::array<uint32_t, kMaxSortedByCounting> places;
-    const size_t padded = RoundUp(count, kBlockRows);
-    for (size_t i = 0; i < count; ++i) values[i] = scores[contenders_[i]];
-    std::fill(values.begin() + count, values.begin() + padded, INFINITY);
-    kernels_.count_smaller(values.data(), padded, places.data());
     for (size_t i = 0; i < count; ++i) {
-      // Equal scores have the same count, and take the places from there on.
-      while (sorted[places[i]] != Candidate()) ++places[i];
-      sorted[places[i]] = candidate(i);
+      sorted[i] = {scores[contenders_[i]], index_.members_[contenders_[i]]};
     }
+    SortCandidates(std::span(sorted));
     return sorted;
   }
 
@@ -135,7 +119,7 @@ CentroidIndex::CentroidIndex(Metric metric, Matrix centroids, const std::vector<
     : metric_(metric),
       centroids_(centroids),
       members_(centroids.rows),
-      packed_(metric, centroids, mean) {
+      packed_(metric, centroids, mean, {}) {
   std::iota(members_.begin(), members_.end(), 0);
   if (metric != Metric::kInnerProduct) return;
   const RawVector center = mean.data();

@@ -127,7 +127,7 @@ class StripScanner {
       if (!LoadRow(rows[i * (rows.size() / kCenterSamples)])) continue;
       for (size_t j = 0; j < center_.size(); ++j) center_[j] += values_[j] / kCenterSamples;
     }
-    packed_.emplace(metric_, rows.size(), center_);
+    packed_.emplace(metric_, rows.size(), center_, PackedRows::Options());
     for (size_t r = 0; r < rows.size(); ++r) {
       if (r + 2 < rows.size()) Prefetch(rows[r + 2], queries_.dim * sizeof(float));
       if (LoadRow(rows[r])) packed_->Set(r, values_.data());
@@ -135,7 +135,10 @@ class StripScanner {
     largest_steps_.clear();
     for (size_t row = 0; row < rows.size(); row += kTileRows) {
       const Tile tile = packed_->TileAt(row);
-      largest_steps_.push_back(std::ranges::max(std::span(tile.steps, tile.blocks * kBlockRows)));
+      float& largest = largest_steps_.emplace_back();
+      for (size_t block = 0; block < tile.blocks; ++block) {
+        largest = std::max(largest, std::ranges::max(std::span(tile.steps(block), kBlockRows)));
+      }
     }
   }
 

@@ -1,7 +1,8 @@
 #include "lakevec/ann/scan/packed_rows.h"
 
+#include <cmath>
+#include <cstring>
 #include <limits>
-#include <numeric>
 
 #include "lakevec/base/bytes.h"
 
@@ -13,118 +14,147 @@ constexpr size_t kQueriesPerRoundingTask = 256;
 // Between unit vectors, 1 - cosine is half of the squared L2 distance.
 float SquaredL2Weight(Metric metric) { return metric == Metric::kCosine ? 0.5F : 1.0F; }
 
+// Replaces full codes, of the given step, with narrow ones, and returns the step of those.
+float NarrowCodes(std::span<int8_t> codes, float step, CodeBits bits) {
+  const Kernels& kernels = BestKernels();
+  const auto squares =
+      static_cast<float>(kernels.dot_codes(codes.data(), codes.data(), codes.size()));
+  // These spacings, in standard deviations, round a normal distribution with the least error. The
+  // one for 4 bits is a fifth wider, since real elements have heavier tails.
+  const float spacing = bits == 2 ? 1.0F : 0.4F;
+  const float deviation = std::sqrt(squares / static_cast<float>(codes.size()));
+  const int32_t product =
+      kernels.narrow(codes.data(), codes.size(), std::max(spacing * deviation, 1.0F), bits);
+  return product > 0 ? step * squares / static_cast<float>(product) : 0;
+}
+
+QueryRounding RoundQuery(const float* query, const float* center, size_t dim, int8_t* codes) {
+  const Quantized quantized = BestKernels().quantize(query, center, dim, kQueryCodes, codes);
+  return {quantized, PackQuery(dim, codes)};
+}
+
 }  // namespace
 
 PackedRows::PackedRows(Metric metric, Matrix rows, std::span<const float> center,
-                       std::span<const float> biases, std::span<const float> origin)
-    : PackedRows(metric, rows.rows, center) {
-  for (size_t j = 0; j < origin.size(); ++j) shift_.push_back(center[j] - origin[j]);
-  shift_sum_ = static_cast<float>(std::accumulate(shift_.begin(), shift_.end(), 0.0));
-  if (!shift_.empty()) shift_squared_norm_ = SquaredNorm(shift_.data(), shift_.size());
-  for (size_t i = 0; i < size_; ++i) Set(i, rows.row(i), biases.empty() ? 0 : biases[i]);
+                       const Options& options)
+    : PackedRows(metric, rows.rows, center, options) {
+  for (size_t i = 0; i < size_; ++i) {
+    Set(i, rows.row(i), options.biases.empty() ? 0 : options.biases[i]);
+  }
 }
 
-PackedRows::PackedRows(Metric metric, size_t size, std::span<const float> center)
+PackedRows::PackedRows(Metric metric, size_t size, std::span<const float> center,
+                       const Options& options)
     : metric_(metric),
+      bits_(options.bits),
+      has_origin_(!options.origin.empty()),
       size_(size),
-      groups_per_block_(BlockBytes(center.size()) / kGroupBytes),
-      center_(center.begin(), center.end()),
-      codes_(CeilDiv(size_, kBlockRows) * groups_per_block_),
-      steps_(RoundUp(size_, kBlockRows)),
-      biases_(steps_.size(), std::numeric_limits<float>::quiet_NaN()) {}
+      code_lines_(CodeLines(center.size(), bits_)),
+      shift_lines_(metric == Metric::kInnerProduct ? 0
+                                                   : CeilDiv(options.origin.size(), kLineBytes)),
+      lines_(FirstLine(padded_size())),
+      center_(center.begin(), center.end()) {
+  for (size_t row = 0; row < padded_size(); ++row) {
+    SetStepAndBias(row, 0, std::numeric_limits<float>::quiet_NaN());
+  }
+  if (shift_lines_ == 0) return;
+  auto* const codes = reinterpret_cast<int8_t*>(lines_.data());
+  shift_ =
+      BestKernels().quantize(center.data(), options.origin.data(), center.size(), kRowCodes, codes);
+  for (size_t j = 0; j < center.size(); ++j) {
+    center_[j] = options.origin[j] + shift_.step * static_cast<float>(codes[j]);
+  }
+}
+
+void PackedRows::SetStepAndBias(size_t row, float step, float bias) {
+  const size_t line = FirstLine(row) + code_lines_;
+  const size_t at = row % kBlockRows * sizeof(float);
+  std::memcpy(&lines_[line].bytes[at], &step, sizeof(float));
+  std::memcpy(&lines_[line + 1].bytes[at], &bias, sizeof(float));
+}
 
 void PackedRows::Set(size_t row, const float* values, float bias) {
+  const Kernels& kernels = BestKernels();
   const size_t dim = center_.size();
   thread_local std::vector<int8_t> codes;
-  codes.resize(dim);
-  const Quantized quantized =
-      BestKernels().quantize(values, center_.data(), dim, kRowCodes, codes.data());
-  PackRow(codes.data(), dim, row % kBlockRows,
-          codes_[row / kBlockRows * groups_per_block_].bytes.data());
-  steps_[row] = quantized.step;
-  biases_[row] = bias;
-  if (metric_ == Metric::kInnerProduct) return;
-  float squared_norm = quantized.squared_norm;  // Around the point that queries are rounded around.
-  if (!shift_.empty()) {
-    squared_norm += shift_squared_norm_ +
-                    2 * quantized.step * BestKernels().dot_codes(codes.data(), shift_.data(), dim);
-  }
-  biases_[row] += SquaredL2Weight(metric_) * squared_norm;
-  // A zero vector is at distance 1 from a unit query, but half its squared L2 is only 0.5.
-  if (metric_ == Metric::kCosine && SquaredNorm(values, dim) + 2 * bias < 0.25F) {
-    biases_[row] += 0.5F;
-  }
-}
+  codes.resize(PaddedDims(dim));
+  // The padding is a valid code at any width, and the queries' zeros cancel it.
+  std::fill(codes.begin() + static_cast<ptrdiff_t>(dim), codes.end(), 1);
+  auto [step, squared_norm] =
+      kernels.quantize(values, center_.data(), dim, kRowCodes, codes.data());
+  if (bits_ != kFullCodeBits) step = NarrowCodes({codes.data(), dim}, step, bits_);
+  PackRow(codes.data(), codes.size(), bits_, row % kBlockRows, lines_[FirstLine(row)].bytes.data());
 
-size_t PackedRows::MemoryBytes() const {
-  return codes_.size() * kGroupBytes +
-         (center_.size() + shift_.size() + 2 * steps_.size()) * sizeof(float);
+  if (metric_ != Metric::kInnerProduct) {
+    // A zero vector is at distance 1 from a unit query, but half its squared L2 is only 0.5.
+    if (metric_ == Metric::kCosine && SquaredNorm(values, dim) + 2 * bias < 0.25F) bias += 0.5F;
+    if (shift_lines_ > 0) {  // The norm must be around the point that queries are rounded around.
+      const auto along_shift =
+          static_cast<float>(kernels.dot_codes(codes.data(), shift_codes(), dim));
+      squared_norm += shift_.squared_norm + 2 * step * shift_.step * along_shift;
+    }
+    bias += SquaredL2Weight(metric_) * squared_norm;
+  }
+  // Packing halves narrow codes, which are all odd.
+  SetStepAndBias(row, bits_ == kFullCodeBits ? step : 2 * step, bias);
 }
 
 RoundedQueries::RoundedQueries(Context& context, Metric metric, Matrix queries,
                                std::span<const float> origin)
     : queries_(queries),
-      stride_(RoundUp(queries.dim, kGroupDims)),
+      stride_(QueryBytes(queries.dim)),
       codes_(queries.rows * stride_),
       roundings_(queries.rows) {
   const std::vector<float> zeros(metric == Metric::kInnerProduct ? queries.dim : 0);
   const float* center = zeros.empty() ? origin.data() : zeros.data();
   context.ParallelRanges(queries.rows, kQueriesPerRoundingTask, [&](size_t begin, size_t end) {
     for (size_t q = begin; q < end; ++q) {
-      roundings_[q] = BestKernels().quantize(queries.row(q), center, queries.dim, kQueryCodes,
-                                             &codes_[q * stride_]);
+      roundings_[q] = RoundQuery(queries.row(q), center, queries.dim, &codes_[q * stride_]);
     }
   });
 }
 
-QueryTile::QueryTile(size_t dim, float bias)
-    : bias_(bias),
-      zeros_(dim),
-      code_stride_(RoundUp(dim, kGroupDims)),
-      codes_(kTileQueries * code_stride_) {}
-
 float QueryTile::Set(size_t slot, const float* query, const PackedRows& rows) {
-  const size_t dim = zeros_.size();
-  int8_t* codes = &codes_[slot * code_stride_];
-  TileQuery& out = queries_[slot];
-  out.codes = codes;
-  out.bound = std::numeric_limits<float>::infinity();
-
-  if (rows.metric_ == Metric::kInnerProduct) {
-    // -<q, x> = -<q, center> - <q, offset>. The query's length is arbitrary, so it is not centered.
-    const float step = kernels_.quantize(query, zeros_.data(), dim, kQueryCodes, codes).step;
-    out.offset = bias_ - Dot(query, rows.center_.data(), dim);
-    out.weight = -step;
-    return step;
-  }
-  const Quantized quantized =
-      kernels_.quantize(query, rows.center_.data(), dim, kQueryCodes, codes);
-  out.offset = bias_ + SquaredL2Weight(rows.metric_) * quantized.squared_norm;
-  out.weight = SquaredL2Weight(rows.metric_) * -2 * quantized.step;
-  return quantized.step;
+  // Under inner product the query's length is arbitrary, so it is not centered.
+  if (rows.metric_ == Metric::kInnerProduct) zeros_.resize(dim_);
+  const float* center = rows.metric_ == Metric::kInnerProduct ? zeros_.data() : rows.center_.data();
+  const size_t stride = QueryBytes(dim_);
+  codes_.resize(kTileQueries * stride);
+  const QueryRounding rounding = RoundQuery(query, center, dim_, &codes_[slot * stride]);
+  Fill(slot, query, &codes_[slot * stride], rounding, rows);
+  return rounding.quantized.step;
 }
 
 void QueryTile::Set(size_t slot, const RoundedQueries& queries, size_t query,
                     const PackedRows& rows) {
   const float* exact = queries.exact().row(query);
-  if (rows.shift_.empty()) {
+  if (rows.has_origin_) {
+    Fill(slot, exact, queries.codes(query).data(), queries.rounding(query), rows);
+  } else {
     Set(slot, exact, rows);
-    return;
   }
-  const size_t dim = zeros_.size();
-  const auto [step, squared_norm] = queries.rounding(query);
+}
+
+// The tile multiplies the query only by a row's offset from the center. Its product with the center
+// is the same for all rows, and goes into TileQuery::offset.
+void QueryTile::Fill(size_t slot, const float* query, const int8_t* codes, QueryRounding rounding,
+                     const PackedRows& rows) {
   TileQuery& out = queries_[slot];
-  out.codes = queries.codes(query).data();
+  out.codes = codes;
+  out.start = QueryStart(rounding.code_sum, rows.bits_);
   out.bound = std::numeric_limits<float>::infinity();
+  auto [step, squared_norm] = rounding.quantized;
   if (rows.metric_ == Metric::kInnerProduct) {
-    out.offset = bias_ - Dot(exact, rows.center_.data(), dim);
+    out.offset = bias_ - Dot(query, rows.center_.data(), dim_);
     out.weight = -step;
     return;
   }
-  // A row is shift + offset from the origin, and the tile multiplies the query only by the offset.
-  const float along_shift = kernels_.dot_codes(out.codes, rows.shift_.data(), dim) -
-                            static_cast<float>(kQueryCodes.zero) * rows.shift_sum_;
-  out.offset = bias_ + SquaredL2Weight(rows.metric_) * (squared_norm - 2 * step * along_shift);
+  if (rows.shift_lines_ > 0) {
+    const auto along_shift =
+        static_cast<float>(kernels_.dot_codes(codes, rows.shift_codes(), dim_));
+    squared_norm -= 2 * step * rows.shift_.step * along_shift;
+  }
+  out.offset = bias_ + SquaredL2Weight(rows.metric_) * squared_norm;
   out.weight = SquaredL2Weight(rows.metric_) * -2 * step;
 }
 

@@ -1,8 +1,9 @@
-// Vectors as int8 offsets from a center, laid out for the tile kernel (simd/tile.h).
+// Vectors as quantized offsets from a center, laid out for the tile kernel (simd/tile.h).
 //
-// For L2 and cosine a query is quantized around the same center, and a score is the exact distance
-// between the two rounded vectors. Its error therefore shrinks with the distance itself, and is
-// smallest for the near rows that matter.
+// For L2 and cosine a query is quantized around the same center, and with full codes a score is the
+// exact distance between the two rounded vectors. Its error therefore shrinks with the distance
+// itself, and is smallest for the near rows that matter. Narrow codes keep that property, and have
+// no bias, because each is scaled until its error is at right angles to its row, as in RaBitQ.
 //
 // Quantizing a query anew for each of many small sets takes a sixth of a search. So sets can have a
 // common *origin*, around which a query is quantized once. That suits a set that is not much
@@ -24,50 +25,67 @@ namespace lakevec {
 // A set of quantized rows. Threads may share it once all rows are set.
 class PackedRows {
  public:
-  // For cosine the rows must be normalized, or nearly so. If `biases` is not empty, biases[i] is
-  // added to every score of row i. If `origin` is not empty, the queries must be RoundedQueries
-  // with that origin.
-  PackedRows(Metric metric, Matrix rows, std::span<const float> center,
-             std::span<const float> biases = {}, std::span<const float> origin = {});
+  struct Options {
+    CodeBits bits = kFullCodeBits;
+    // If it is not empty, the queries must be RoundedQueries with this origin.
+    std::span<const float> origin;
+    // If it is not empty, biases[i] is added to every score of row i.
+    std::span<const float> biases;
+  };
+
+  // For cosine the rows must be normalized, or nearly so.
+  PackedRows(Metric metric, Matrix rows, std::span<const float> center, const Options& options);
   // Makes room for `size` rows. Until a row is Set, its score is NaN and passes no bound.
-  PackedRows(Metric metric, size_t size, std::span<const float> center);
+  PackedRows(Metric metric, size_t size, std::span<const float> center, const Options& options);
 
   void Set(size_t row, const float* values, float bias = 0);
 
   size_t size() const { return size_; }
-  size_t padded_size() const { return steps_.size(); }
-  size_t MemoryBytes() const;
+  size_t padded_size() const { return (size_ + kBlockRows - 1) / kBlockRows * kBlockRows; }
+  size_t MemoryBytes() const { return bytes().size() + center_.size() * sizeof(float); }
   // Whether scoring reads only the codes of RoundedQueries, and not the queries themselves.
-  bool needs_only_codes() const { return !shift_.empty() && metric_ != Metric::kInnerProduct; }
-  std::span<const std::byte> code_bytes() const { return std::as_bytes(std::span(codes_)); }
+  bool needs_only_codes() const { return shift_lines_ > 0; }
+  // What scoring reads.
+  std::span<const uint8_t> bytes() const {
+    return {reinterpret_cast<const uint8_t*>(lines_.data()), lines_.size() * kLineBytes};
+  }
+  size_t block_lines() const { return code_lines_ + 2; }
 
   // The tile that starts at `first_row`, a multiple of kBlockRows.
-  Tile TileAt(size_t first_row, size_t blocks = kTileBlocks) const {
-    const size_t block = first_row / kBlockRows;
-    return {.codes = codes_[block * groups_per_block_].bytes.data(),
-            .steps = &steps_[first_row],
-            .biases = &biases_[first_row],
-            .blocks = std::min(blocks, padded_size() / kBlockRows - block),
-            .groups = (center_.size() + kGroupDims - 1) / kGroupDims,
-            .block_bytes = groups_per_block_ * kGroupBytes};
+  Tile TileAt(size_t first_row) const {
+    return {.data = lines_[FirstLine(first_row)].bytes.data(),
+            .blocks = std::min(kTileBlocks, (padded_size() - first_row) / kBlockRows),
+            .code_lines = code_lines_,
+            .bits = bits_};
   }
 
  private:
   friend class QueryTile;
-  struct alignas(kGroupBytes) Group {
-    std::array<int8_t, kGroupBytes> bytes;
+  struct alignas(kLineBytes) Line {
+    std::array<uint8_t, kLineBytes> bytes;
   };
 
+  size_t FirstLine(size_t row) const { return shift_lines_ + row / kBlockRows * block_lines(); }
+  void SetStepAndBias(size_t row, float step, float bias);
+  const int8_t* shift_codes() const { return reinterpret_cast<const int8_t*>(lines_.data()); }
+
   Metric metric_;
-  size_t size_;
-  size_t groups_per_block_;
+  CodeBits bits_;
+  bool has_origin_;
+  uint32_t size_;
+  uint32_t code_lines_;  // Of one block.
+  // Under L2 and cosine, the *shift* from the origin to the center is quantized, and the center is
+  // moved to match. The shift's codes come first in `lines_`.
+  uint32_t shift_lines_;
+  Quantized shift_;
+  std::vector<Line> lines_;
   std::vector<float> center_;
-  std::vector<float> shift_;  // The center less the origin, or empty without an origin.
-  float shift_sum_ = 0;       // Of the elements of `shift_`.
-  float shift_squared_norm_ = 0;
-  std::vector<Group> codes_;
-  std::vector<float> steps_;
-  std::vector<float> biases_;
+};
+
+// A query after PackQuery.
+struct QueryRounding {
+  Quantized quantized;
+  int32_t code_sum = 0;
 };
 
 // A batch of queries, each quantized once around an origin, which inner product ignores.
@@ -78,20 +96,20 @@ class RoundedQueries {
 
   Matrix exact() const { return queries_; }
   std::span<const int8_t> codes(size_t query) const { return {&codes_[query * stride_], stride_}; }
-  Quantized rounding(size_t query) const { return roundings_[query]; }
+  QueryRounding rounding(size_t query) const { return roundings_[query]; }
 
  private:
   Matrix queries_;
   size_t stride_;
   std::vector<int8_t> codes_;
-  std::vector<Quantized> roundings_;
+  std::vector<QueryRounding> roundings_;
 };
 
 // Up to kTileQueries queries, quantized for one PackedRows. Reusable scratch space for one thread.
 class QueryTile {
  public:
   // `bias` is added to every score.
-  explicit QueryTile(size_t dim, float bias = 0);
+  explicit QueryTile(size_t dim, float bias = 0) : dim_(dim), bias_(bias) {}
 
   // Puts `query` in `slot`, with no bound, and returns the size of its rounding step.
   float Set(size_t slot, const float* query, const PackedRows& rows);
@@ -105,10 +123,13 @@ class QueryTile {
   }
 
  private:
+  void Fill(size_t slot, const float* query, const int8_t* codes, QueryRounding rounding,
+            const PackedRows& rows);
+
   const Kernels& kernels_ = BestKernels();
+  size_t dim_;
   float bias_;
-  std::vector<float> zeros_;
-  size_t code_stride_;
+  std::vector<float> zeros_;  // This and `codes_` are empty until they are needed.
   std::vector<int8_t> codes_;
   std::array<TileQuery, kTileQueries> queries_{};
 };

@@ -87,7 +87,7 @@ Assigner::Assigner(Context& context, Matrix centroids, Matrix sample, size_t vec
   std::ranges::sort(needs);
   const size_t neighbors = RoundUp(
       needs[static_cast<size_t>(exact_share * static_cast<double>(needs.size() - 1))], kBlockRows);
-  const size_t bytes = pivots * neighbors / kBlockRows * BlockBytes(centroids.dim);
+  const size_t bytes = pivots * neighbors * (PaddedDims(centroids.dim) + 2 * sizeof(float));
   if (2 * (pivots + neighbors + kStepCost) > count ||
       bytes > context.memory().ShareFor(share::kCentroidNeighbours))
     return;

@@ -6,6 +6,7 @@
 #include "lakevec/base/system.h"
 #include "lakevec/base/text.h"
 #include "lakevec/table/read/warm.h"
+#include "lakevec/table/side/table_wide_index.h"
 
 namespace lakevec {
 namespace {
@@ -150,6 +151,16 @@ std::shared_ptr<const Version> Table::Current() {
     if (!changed && Clock::now() - known.time < max_staleness_) return known.version;
   }
   return UpdateCache(known, Revalidate(known, changed || !store_->remote()));
+}
+
+std::shared_ptr<const Version> Table::CurrentForSearch(Context& context) {
+  if (!store_->remote() || side_.was_read()) return Current();
+  const VersionPtr known = ReadCache().version;
+  if (!DeclareTableWideIndex(*known)) return Current();
+  VersionPtr current;
+  ParallelIo(true,
+             {[&] { current = Current(); }, [&] { FindTableWideIndex(context, known, side_); }});
+  return current;
 }
 
 std::shared_ptr<const Version> Table::Latest() {

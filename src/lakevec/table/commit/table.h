@@ -41,6 +41,9 @@ class Table {
 
   // What a read should see. When nothing has been committed since, this reads no file.
   std::shared_ptr<const Version> Current();
+  // The same. A first search of remote storage also finds the table-wide index meanwhile, which
+  // saves it round trips.
+  std::shared_ptr<const Version> CurrentForSearch(Context& context);
   // What a write must start from. It is never stale, and even on remote storage it notices a new
   // schema that no snapshot names yet.
   std::shared_ptr<const Version> Latest();

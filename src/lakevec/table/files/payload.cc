@@ -10,7 +10,8 @@ namespace {
 
 // Enough for the model and the list table of an ivf-sq payload with the usual number of lists.
 size_t GuessHeadBytes(size_t rows, size_t dim) {
-  const auto lists = static_cast<size_t>(2.1 * std::sqrt(static_cast<double>(rows))) + 64;
+  const auto lists =
+      static_cast<size_t>(1.05 * kListsPerRoot * std::sqrt(static_cast<double>(rows))) + 64;
   return lists * (3 * dim * sizeof(float) + 16);
 }
 

@@ -104,7 +104,7 @@ void DescribeVectors(Context& context, const VersionPtr& version, SideIndex& sid
     if (column.type.empty() || !FindSideColumn(*version->definition, column)) continue;
     const SideIndexInfo& described = info.side_indexes.emplace_back(
         DescribeSegments(context, *side.Cover(version, view, column), side.folder()));
-    if (described.column != info.vector) continue;
+    if (described.column != info.vector || column.is_table_wide) continue;
     info.indexed_rows = described.indexed_rows;
     info.skipped_rows = described.skipped_rows;
   }

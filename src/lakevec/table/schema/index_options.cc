@@ -19,7 +19,7 @@ constexpr int64_t kIdBytes = 10;
 constexpr int64_t kNodeBytes = 30;
 
 constexpr auto kIndexOptions = std::to_array<IndexOptionInfo>({
-    {{"nlist", "About 2√n, with 128 rows or more each",
+    {{"nlist", "About 3√n, with 96 rows or more each",
       "Lists, with at least 16 rows each. A few far outliers get extra ones."},
      "ivf-*"},
     {{"expected-vector-count", "The level's rows", "The n of nlist"}, "*"},

@@ -57,6 +57,7 @@ struct TableOptions {
   bool write_only = false;
   std::optional<bool> lakevec_compacts;  // False once lakevec has released the table.
   bool key_is_guessed = false;
+  bool table_wide_index = true;
   ChangelogProducer changelog_producer = ChangelogProducer::kNone;
   int64_t write_buffer_bytes = int64_t{2} << 30;  // Above Java's default, as memory is budgeted.
   int64_t target_file_bytes = 128 << 20;

@@ -92,6 +92,7 @@ ColumnCoverage::ColumnCoverage(VersionPtr version, const SideFolder& folder, Sid
   field_ = FieldOf(definition, FindSideColumn(definition, column_).value(), column_);
   AddPresentParts();
   AddSegments(folder);
+  for (const uint32_t part : UncoveredParts()) uncovered_rows_ += sources_[part].rows;
 }
 
 void ColumnCoverage::AddPresentParts() {

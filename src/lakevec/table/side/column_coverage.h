@@ -48,6 +48,7 @@ class ColumnCoverage {
   size_t PresentRows(const Segment& segment) const;
   // Those of the version's parts that no segment has, ascending.
   std::vector<uint32_t> UncoveredParts() const;
+  size_t uncovered_rows() const { return uncovered_rows_; }
 
   // As BucketReader::Select, for all buckets together. Its parts are numbered as in files(), and
   // any that were merged in memory come last.
@@ -69,6 +70,7 @@ class ColumnCoverage {
   std::vector<Origin> origins_;
   std::vector<IndexFileMeta> payload_files_;
   std::vector<Segment> segments_;
+  size_t uncovered_rows_ = 0;
   SelectionCache selections_;
 };
 

@@ -28,7 +28,7 @@ std::optional<size_t> DefaultColumn(const Version& version, const SideIndex::Vie
   const Definition& definition = *version.definition;
   for (const SideColumn& column : side.columns()) {
     const std::optional<size_t> position = FindSideColumn(definition, column);
-    if (position && !column.type.empty()) return position;
+    if (position && !column.type.empty() && !column.is_table_wide) return position;
   }
   for (size_t column = 0; definition.evolves && column < definition.width(); ++column) {
     const bool is_searchable = definition.stored[column].type.is_searchable();
@@ -89,8 +89,8 @@ std::optional<SearchedField> FindSearchedField(Context& context, const VersionPt
   } else if (definition.index) {
     column = definition.index->column;
   }
-  // lakevec keeps Paimon's index of its own tables complete, so their searches need look no
-  // further.
+  // lakevec keeps Paimon's index of its own tables complete, so it has the last word on their
+  // field.
   if (definition.owned() && definition.index && column == definition.index->column) {
     return SearchedField{VectorFieldAt(definition, definition.index->column)};
   }
@@ -99,7 +99,7 @@ std::optional<SearchedField> FindSearchedField(Context& context, const VersionPt
   if (!column) return std::nullopt;
 
   VectorField field = VectorFieldAt(definition, *column);
-  const SideColumn* declared = view->Find(definition.stored[*column].id);
+  const SideColumn* declared = view->FindAskedFor(definition.stored[*column].id);
   if (declared != nullptr && FindSideColumn(definition, *declared)) {
     if (!declared->type.empty()) {
       const auto coverage = side.Cover(version, view, *declared);

@@ -150,12 +150,10 @@ std::vector<bool> ChooseSegmentsToKeep(std::span<const SegmentSize> segments, si
 SegmentPlan PlanSegments(const ColumnCoverage& coverage, const SideFolder& folder,
                          size_t max_rows) {
   const std::vector<Segment>& segments = coverage.segments();
-  size_t new_rows = 0;
-  for (const uint32_t part : coverage.UncoveredParts()) new_rows += coverage.sources()[part].rows;
   std::vector<SegmentSize> sizes;
   for (size_t i = 0; i < segments.size(); ++i) sizes.push_back(SizeOf(coverage, folder, i));
 
-  SegmentPlan plan{ChooseSegmentsToKeep(sizes, new_rows, max_rows)};
+  SegmentPlan plan{ChooseSegmentsToKeep(sizes, coverage.uncovered_rows(), max_rows)};
   std::vector<bool> is_covered(coverage.files().parts.size());
   for (size_t i = 0; i < segments.size(); ++i) {
     if (plan.keeps[i]) {

@@ -6,6 +6,7 @@
 #include "lakevec/table/side/searched_field.h"
 #include "lakevec/table/side/segment_split.h"
 #include "lakevec/table/side/side_builder.h"
+#include "lakevec/table/side/table_wide_index.h"
 
 namespace lakevec {
 namespace {
@@ -74,14 +75,39 @@ void Clean(const Version& version, SideIndex& side, bool spare_readers) {
   side.folder().Clean(side.Latest(version)->state, spare_readers);
 }
 
+// A table that was dropped and made again in the same place does not count as another.
+bool ServesAnotherPlace(const Version& version, const View& view) {
+  return view.is_of_another_table() &&
+         view.state.manifest.location != Printable(version.store->root());
+}
+
+// Builds the table-wide index if the version should have one and lacks it. Returns the number of
+// segments built.
+int64_t StartTableWideIndex(Context& context, const VersionPtr& version, SideIndex& side,
+                            size_t most_rows) {
+  const std::optional<SideColumn> declared = DeclareTableWideIndex(*version);
+  if (!declared || CountStoredRows(*version) > most_rows) return 0;
+  const auto view = side.Latest(*version);
+  const SideColumn* found = view->Find(declared->field_id);
+  if (ServesAnotherPlace(*version, *view) || (found != nullptr && IsSameIndex(*found, *declared)))
+    return 0;
+  return TryUpdate(context, side, ColumnCoverage(version, side.folder(), *declared), nullptr)
+      .value_or(0);
+}
+
+bool IsWanted(const Version& version, const SideColumn& column) {
+  if (!column.is_table_wide) return FindSideColumn(*version.definition, column).has_value();
+  const std::optional<SideColumn> declared = DeclareTableWideIndex(version);
+  return declared && IsSameIndex(column, *declared);
+}
+
 // The index that `request` asks for, as yet without segments.
 SideColumn Declare(Context& context, const Version& version, const SideFolder& folder,
                    const View& view, const IndexRequest& request, bool replace) {
-  const std::string& owner = view.state.manifest.location;
-  if (view.is_of_another_table() && owner != Printable(version.store->root()) && !replace) {
+  if (ServesAnotherPlace(version, view) && !replace) {
     Fail(Errc::kAlreadyExists,
          "{} has the side index of the table {}; choose another folder, or ask to replace it",
-         folder.path(), owner);
+         folder.path(), view.state.manifest.location);
   }
   const Definition& definition = *version.definition;
   const VectorField field = VectorFieldAt(definition, SearchableColumn(definition, request.column));
@@ -89,7 +115,7 @@ SideColumn Declare(Context& context, const Version& version, const SideFolder& f
                     .metric = std::string(MetricName(field.metric)),
                     .type = request.type,
                     .options = request.options};
-  if (const SideColumn* former = view.Find(column.field_id)) {
+  if (const SideColumn* former = view.FindAskedFor(column.field_id)) {
     if (!former->type.empty() && !replace) {
       Fail(
           Errc::kAlreadyExists,
@@ -115,7 +141,7 @@ SideColumn Declare(Context& context, const Version& version, const SideFolder& f
 const SideColumn* FindRequested(const Definition& definition, const View& view,
                                 const IndexRequest& request) {
   const SideColumn* found =
-      view.Find(definition.stored[SearchableColumn(definition, request.column)].id);
+      view.FindAskedFor(definition.stored[SearchableColumn(definition, request.column)].id);
   const bool agrees =
       found != nullptr && !found->type.empty() && FindSideColumn(definition, *found) &&
       (request.metric.empty() || ParseMetric(request.metric) == ParseMetric(found->metric)) &&
@@ -165,17 +191,18 @@ void AddSideIndex(Context& context, const LatestVersion& latest, SideIndex& side
   }
 }
 
-int64_t RefreshSideIndex(Context& context, const LatestVersion& latest, SideIndex& side) {
+int64_t RefreshSideIndex(Context& context, const LatestVersion& latest, SideIndex& side,
+                         size_t most_rows) {
   VersionPtr version = latest();
+  int64_t built = StartTableWideIndex(context, version, side, most_rows);
   const auto first = side.Latest(*version);
-  if (first->columns().empty()) return 0;
-  int64_t built = 0;
+  if (first->columns().empty()) return built;
   for (const SideColumn& listed : first->columns()) {
     for (auto view = first;; version = latest(), view = side.Latest(*version)) {
       context.Check();
       const SideColumn* column = view->Find(listed.field_id);
       if (column == nullptr) break;
-      if (!FindSideColumn(*version->definition, *column)) {
+      if (!IsWanted(*version, *column)) {
         // Field ids only grow, so a higher one is a column that this version does not yet have.
         if (column->field_id <= version->definition->schema.highest_field_id) {
           CommitColumn(*version, side, column->field_id, std::nullopt, column);
@@ -246,7 +273,7 @@ void CommitSideIndex(Context& context, const LatestVersion& latest, SideIndex& s
 bool DropSideIndex(const Version& version, SideIndex& side, size_t position, bool keep_metric) {
   const VectorField field = VectorFieldAt(*version.definition, position);
   const auto view = side.Latest(version);
-  const SideColumn* column = view->Find(version.definition->stored[position].id);
+  const SideColumn* column = view->FindAskedFor(version.definition->stored[position].id);
   if (column == nullptr || (column->type.empty() && keep_metric)) return false;
   std::optional<SideColumn> rest;
   if (keep_metric && column->metric != MetricName(field.metric)) {
@@ -255,6 +282,15 @@ bool DropSideIndex(const Version& version, SideIndex& side, size_t position, boo
   CommitColumn(version, side, column->field_id, rest);
   Clean(version, side, /*spare_readers=*/false);
   return !column->type.empty();
+}
+
+void DropTableWideIndex(const Version& version, SideIndex& side) {
+  const auto view = side.Latest(version);
+  for (const SideColumn& column : view->columns()) {
+    if (!column.is_table_wide) continue;
+    CommitColumn(version, side, column.field_id, std::nullopt, &column);
+    Clean(version, side, /*spare_readers=*/true);
+  }
 }
 
 }  // namespace lakevec

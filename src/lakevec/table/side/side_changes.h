@@ -17,8 +17,10 @@ void AddSideIndex(Context& context, const LatestVersion& latest, SideIndex& side
                   const IndexRequest& request, bool replace);
 
 // Indexes the files that no segment covers, and drops what is no longer needed. Returns the number
-// of segments built. Does nothing if there is no side index.
-int64_t RefreshSideIndex(Context& context, const LatestVersion& latest, SideIndex& side);
+// of segments built. If the table lacks the table-wide index that it should have, this builds that
+// too, unless the table has more than `most_rows`.
+int64_t RefreshSideIndex(Context& context, const LatestVersion& latest, SideIndex& side,
+                         size_t most_rows = SIZE_MAX);
 
 // These three divide AddSideIndex among processes. Without `replace`, they bring a side index that
 // the column has up to date, provided that the request asks for nothing else.
@@ -37,5 +39,8 @@ void CommitSideIndex(Context& context, const LatestVersion& latest, SideIndex& s
 // Returns false if the column at `position` has no side index. With `keep_metric`, later searches
 // of the column still use the index's metric.
 bool DropSideIndex(const Version& version, SideIndex& side, size_t position, bool keep_metric);
+
+// The next refresh builds it again, if the table should have one.
+void DropTableWideIndex(const Version& version, SideIndex& side);
 
 }  // namespace lakevec

@@ -62,15 +62,17 @@ bool SideFolder::IsCurrent(const SideState& state) const {
 SideState SideFolder::Read() const {
   const std::vector<int64_t> ids = ManifestIds();
   if (ids.empty()) return {};
-  SideState state{ids.back(), files_->Stat(ManifestPath(ids.back()))};
+  SideState state{ids.back()};
+  const auto stat = [&] { state.status = files_->Stat(ManifestPath(state.id)); };
   for (const int64_t id : ids | std::views::reverse) {
     try {
-      state.manifest = ReadManifest(id);
+      ParallelIo(files_->remote(), {stat, [&] { state.manifest = ReadManifest(id); }});
       break;
     } catch (const Error& error) {
       if (error.code() == Errc::kNotFound && ManifestIds() != ids) return Read();
       if (!IsDamage(error) && error.code() != Errc::kUnsupported) throw;
       if (!state.problem) state.problem = error;
+      stat();
     }
   }
   return state;

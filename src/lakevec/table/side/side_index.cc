@@ -69,6 +69,14 @@ std::shared_ptr<const ColumnCoverage> SideIndex::Cover(const VersionPtr& version
   return coverage;
 }
 
+std::shared_ptr<const ColumnCoverage> SideIndex::LastCoverage(const VersionPtr& version,
+                                                              int32_t field_id) {
+  const std::lock_guard lock(mutex_);
+  const auto last = coverages_.find(field_id);
+  if (last == coverages_.end() || !last->second.coverage) return nullptr;
+  return last->second.coverage->version() == version ? last->second.coverage : nullptr;
+}
+
 std::shared_ptr<const ColumnCoverage> SideIndex::CoverGlobally(const VersionPtr& version,
                                                                size_t position) {
   if (!version->definition->evolves) return nullptr;

@@ -32,6 +32,11 @@ class SideIndex {
     const SideColumn* Find(int32_t field_id) const {
       return is_of_another_table() ? nullptr : state.manifest.Find(field_id);
     }
+    // As Find, but a table-wide index does not count.
+    const SideColumn* FindAskedFor(int32_t field_id) const {
+      const SideColumn* column = Find(field_id);
+      return column != nullptr && column->is_table_wide ? nullptr : column;
+    }
   };
 
   explicit SideIndex(SideFolder folder) : folder_(std::move(folder)) {}
@@ -54,7 +59,9 @@ class SideIndex {
   std::shared_ptr<const ColumnCoverage> Cover(const VersionPtr& version,
                                               const std::shared_ptr<const View>& view,
                                               const SideColumn& column);
-  // The same for the global index of the column at `position`. Null if there is none to use.
+  // What Cover last gave for the column, if that was for `version`. Otherwise null.
+  std::shared_ptr<const ColumnCoverage> LastCoverage(const VersionPtr& version, int32_t field_id);
+  // As Cover, for the global index of the column at `position`. Null if there is none to use.
   std::shared_ptr<const ColumnCoverage> CoverGlobally(const VersionPtr& version, size_t position);
 
  private:

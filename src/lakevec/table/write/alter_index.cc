@@ -132,6 +132,7 @@ WriteResult AddIndex(Context& context, Table& table, IndexRequest request, bool 
            request.column);
     }
     if (request.metric.empty()) request.metric = MetricName(searched.field.metric);
+    if (replace && is_ours && !table.pinned()) DropTableWideIndex(*version, table.side());
     const WriteResult result = AddPaimonIndex(context, table, request, replace);
     DropSideIndex(*version, table.side(), column, /*keep_metric=*/false);
     return result;

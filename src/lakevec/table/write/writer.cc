@@ -11,6 +11,8 @@
 namespace lakevec {
 namespace {
 
+constexpr size_t kRowsQuickToIndex = 1 << 20;
+
 // Whether `entries`, which were derived from `base`, must be derived again: the schema, or a bucket
 // that the write depends on, differs in `now`.
 bool ConflictsWith(const Version& now, const Version& base, const Dependence& dependence,
@@ -190,8 +192,9 @@ WriteResult FinishWrite(Context& context, WriteTurn& turn, const Version& previo
           [&] { KeepUp(context, turn, LastUpkeepMillis(previous)); });
   or_warn("the side index was not brought up to date", [&] {
     Table& table = turn.table();
-    if (table.side().Latest(previous)->columns().empty()) return;
-    RefreshSideIndex(context, [&] { return table.Latest(); }, table.side());
+    // A small write must not stall while a large table gets its first table-wide index.
+    const size_t most_rows = std::max<size_t>(kRowsQuickToIndex, 4 * totals.rows);
+    RefreshSideIndex(context, [&] { return table.Latest(); }, table.side(), most_rows);
   });
   compactor.ReleaseMemory();
   return result;

@@ -199,6 +199,8 @@ final class Native {
 
   static native byte[][] plan(long table, byte[] vector);
 
+  static native byte[][] planSearch(long table, long search);
+
   static native long newWorker(
       byte[] location,
       long engine,

@@ -414,6 +414,14 @@ public final class Table extends Handle {
     return Plan.of(with(this, table -> Native.plan(table, utf8(vector))));
   }
 
+  /**
+   * The splits that serve the search best. For a table of many buckets those may be the segments of
+   * its table-wide index, which only lakevec's workers can read.
+   */
+  public Plan planFor(Search search) {
+    return Plan.of(search.run(this, null, (table, t, s) -> Native.planSearch(table, s)));
+  }
+
   /** A native method, given the addresses of a handle and a task. */
   private interface Call<T> {
     T run(long handle, long task);

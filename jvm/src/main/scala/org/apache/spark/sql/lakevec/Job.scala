@@ -41,21 +41,7 @@ final class Job(
 
 object Job {
 
-  /** Leaves out the splits whose partitions `filter` rules out. */
-  def apply(
-      call: SearchCall,
-      plan: Table.Plan,
-      columns: Seq[String],
-      filter: Option[Prefilter.Sql]): Job = {
-    val schema = new PaimonSchema(plan.schemaJson)
-    val gainedVectors = call.dimension == 0 && !plan.splits.isEmpty
-    if (gainedVectors || !call.schema.columns.forall(schema.columns.contains)) {
-      throw new SearchException(
-        s"the columns of ${call.source.location} have changed; submit the query again")
-    }
-    val json = schema.jsonWith(call.source.overrides.filter { case (key, _) =>
-      key.endsWith("index.search-mode") || key.matches(".*(refine|rerank)[-_]factor")
-    })
+  def searchFor(call: SearchCall, columns: Seq[String], filter: Option[Prefilter.Sql]): Search = {
     val recall = call.options.get("recall").map { text =>
       Try(text.toDouble).filter(_ > 0).getOrElse {
         throw new SearchException(s"the options: recall is '$text'; expected a number above 0")
@@ -68,7 +54,7 @@ object Job {
     if (metrics.values.toSet.size > 1) {
       throw new SearchException(s"the options: ${metrics.keys.mkString(" and ")} disagree")
     }
-    val search = new Search(
+    new Search(
       call.k,
       columns.asJava,
       filter.map(sql => new Filter(sql.text, sql.values: _*)).orNull,
@@ -78,6 +64,23 @@ object Job {
       call.field.name,
       metrics.values.headOption.orNull
     )
+  }
+
+  /** Leaves out the splits whose partitions `filter`, which is that of `search`, rules out. */
+  def apply(
+      call: SearchCall,
+      plan: Table.Plan,
+      search: Search,
+      filter: Option[Prefilter.Sql]): Job = {
+    val schema = new PaimonSchema(plan.schemaJson)
+    val gainedVectors = call.dimension == 0 && !plan.splits.isEmpty
+    if (gainedVectors || !call.schema.columns.forall(schema.columns.contains)) {
+      throw new SearchException(
+        s"the columns of ${call.source.location} have changed; submit the query again")
+    }
+    val json = schema.jsonWith(call.source.overrides.filter { case (key, _) =>
+      key.endsWith("index.search-mode") || key.matches(".*(refine|rerank)[-_]factor")
+    })
     val (sizes, shortlist) = measure(call, json, plan, search)
     val left =
       plan.splits.asScala.toIndexedSeq.zip(sizes).filter { case (_, size) => size.rows > 0 }

@@ -4,7 +4,6 @@ import java.util.WeakHashMap
 
 import scala.collection.mutable
 
-import _root_.lakevec.Table
 import org.apache.spark.sql.catalyst.QueryPlanningTracker
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Project}
@@ -16,15 +15,14 @@ import org.apache.spark.sql.catalyst.rules.Rule
  * are chosen.
  */
 object PinSearches extends Rule[LogicalPlan] with PredicateHelper {
-  private type Plans = mutable.Map[(String, Option[String]), Table.Plan]
 
   // A query and its subqueries must see one snapshot. They are optimized separately but share a
-  // tracker, so each table's plans are remembered under that, by column and side index.
-  private val pinned = new WeakHashMap[QueryPlanningTracker, mutable.Map[AnyRef, Plans]]
+  // tracker, so each table's snapshot id is remembered under that.
+  private val pinned = new WeakHashMap[QueryPlanningTracker, mutable.Map[AnyRef, Long]]
 
   override def apply(plan: LogicalPlan): LogicalPlan = {
     val snapshots = pinned.synchronized {
-      val fresh = mutable.Map.empty[AnyRef, Plans]
+      val fresh = mutable.Map.empty[AnyRef, Long]
       QueryPlanningTracker.get.fold(fresh)(pinned.computeIfAbsent(_, _ => fresh))
     }
     // `used` are the columns that the operators above the conditions need.
@@ -32,15 +30,11 @@ object PinSearches extends Rule[LogicalPlan] with PredicateHelper {
       val source = search.call.source
       val (early, late) = divide(search, conjuncts)
       val pruned = NarrowSearches.prune(search, used ++ AttributeSet(late))
-      val plans = snapshots.getOrElseUpdate(source.identity, mutable.Map.empty)
-      val column = search.call.field.name
-      val pinnedId = plans.values.headOption.map(_.snapshotId)
-      val job = Job(
-        search.call,
-        plans.getOrElseUpdate((column, source.place.indexDir), source.plan(column, pinnedId)),
-        pruned.hit.map(_.name),
-        Some(early).filter(_.nonEmpty).map(Prefilter.all(_))
-      )
+      val filter = Some(early).filter(_.nonEmpty).map(Prefilter.all(_))
+      val request = Job.searchFor(search.call, pruned.hit.map(_.name), filter)
+      val splits = source.plan(request, snapshots.get(source.identity))
+      snapshots(source.identity) = splits.snapshotId
+      val job = Job(search.call, splits, request, filter)
       NarrowSearches.filtered(late, pruned.copy(required = Nil, job = Some(job)))
     }
     plan.transformDown {

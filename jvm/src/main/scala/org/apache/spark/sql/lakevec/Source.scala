@@ -5,7 +5,7 @@ import java.util.Optional
 import scala.collection.JavaConverters._
 import scala.util.Try
 
-import _root_.lakevec.{LakevecException, Table}
+import _root_.lakevec.{LakevecException, Search, Table}
 import _root_.lakevec.LakevecException.Code
 import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.connector.catalog.{Identifier, TableCatalog}
@@ -63,12 +63,12 @@ final class Source(
   /**
    * `pinned` is the snapshot that the query's other searches of this table use, if there are any.
    */
-  def plan(column: String, pinned: Option[Long]): Table.Plan = {
-    val plan = withTable(_.plan(column))
+  def plan(search: Search, pinned: Option[Long]): Table.Plan = {
+    val plan = withTable(_.planFor(search))
     val wanted = pinned.orElse(if (points == Seq(at())) catalogSnapshot() else None)
     wanted.filter(_ != plan.snapshotId).fold(plan) {
       case 0L => new Table.Plan(0, plan.schemaJson, java.util.List.of())
-      case id => read(Seq(at(id)))(_.plan(column))
+      case id => read(Seq(at(id)))(_.planFor(search))
     }
   }
 
