@@ -35,7 +35,7 @@ std::string Summary(const TableInfo& info) {
                                                              Percent(info.index_coverage()))});
   for (const SideIndexInfo& side : info.side_indexes) {
     facts.push_back(
-        {"side index",
+        {side.table_wide ? "table-wide index" : "side index",
          fmt::format("{}: {}, {}, covering {} in {} of {}, at {}", side.column, side.index,
                      side.metric, Count(side.indexed_rows, "row"), Count(side.segments, "segment"),
                      FormatBytes(side.bytes), side.path)});

@@ -67,6 +67,8 @@ class Level:
     index: str | None
     """What the payload really is: a small level gets `ivf-flat` whatever the table declares."""
     lists: int
+    code_bits: int
+    """What an IVF payload keeps in memory for each element of a row, or else 0."""
     index_bytes: int
 
 
@@ -82,6 +84,8 @@ class SideIndex:
     bytes: int
     indexed_rows: int
     skipped_rows: int
+    table_wide: bool
+    """Whether lakevec keeps it unasked, beside Paimon's index."""
 
 
 @dataclass(frozen=True)

@@ -49,14 +49,14 @@ def test_each_spelling_reaches_the_builder_and_the_columns_own_wins(path):
 
 def test_the_training_sample_follows_its_options(tmp_path):
     def centroids(name, **arguments):
-        lakevec.create(tmp_path / name, clustered(4096), index="ivf-flat", **arguments)
+        lakevec.create(tmp_path / name, clustered(3072), index="ivf-flat", **arguments)
         return header(tmp_path / name, "<56x768f")
 
-    ratio = centroids("a", index_options={"train.sample-ratio": 0.125})
+    ratio = centroids("a", index_options={"train.sample-ratio": 1 / 6})  # 16 for each of 32 lists.
     assert ratio == centroids("b", options={"ivf.train.max-points-per-centroid": 16})
     assert ratio != centroids("c")
     centroids("d", index_options={"expected-vector-count": 10000})
-    assert header(tmp_path / "d", "<4xI") == (80,)
+    assert header(tmp_path / "d", "<4xI") == (112,)
 
 
 def test_a_graph_over_its_memory_budget_fails_the_write_and_loses_nothing(path):

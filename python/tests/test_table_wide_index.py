@@ -56,7 +56,7 @@ def test_many_buckets_are_searched_as_one_and_keep_paimons_index(path):
     assert buckets_searched(table) == 0
     check(table)
     info = table.info()
-    assert [(side.column, side.indexed_rows) for side in info.side_indexes] == [("embedding", ROWS)]
+    assert [(side.table_wide, side.indexed_rows) for side in info.side_indexes] == [(True, ROWS)]
     assert {level.index for level in info.levels} == {"ivf-sq"}
     assert table.verify().ok
 
@@ -112,8 +112,8 @@ def test_the_buckets_stand_in_for_a_lost_one_until_it_is_built_again(path):
         segment.unlink()
     table = lakevec.open(path)
     with pytest.warns(lakevec.LakevecWarning, match="damaged or missing"):
-        check(table)
-    assert buckets_searched(table) == 12
+        assert buckets_searched(table) == 12
+    check(table)
     assert table.maintain().built_payloads == 1
     assert buckets_searched(table) == 0
 
@@ -168,3 +168,44 @@ def test_another_tables_folder_is_left_alone(path, tmp_path):
     before = sorted((tmp_path / "index").iterdir())
     lakevec.open(path, index_dir=tmp_path / "index").upsert(rows([0], VECTORS[:1]))
     assert sorted((tmp_path / "index").iterdir()) == before
+
+
+def test_a_users_side_index_outlasts_a_claim(path):
+    table = lakevec.open(path)
+    table.release(keep_index=True)
+    table.add_index(index="ivf-flat", side=True)
+    with pytest.warns(lakevec.LakevecWarning, match="restart"):
+        table.claim()
+    table.upsert(rows([0], VECTORS[:1]))
+    assert [(s.index, s.table_wide) for s in table.info().side_indexes] == [("ivf-flat", False)]
+
+
+def test_only_replacing_the_index_overwrites_a_damaged_manifest(path):
+    (manifest,) = path.glob("lakevec-index/side-manifest-*")
+    manifest.write_text("{")
+    before = sorted(manifest.parent.iterdir())
+    table = lakevec.open(path)
+    table.upsert(rows([0], VECTORS[:1]))
+    assert sorted(manifest.parent.iterdir()) == before
+    with pytest.warns(lakevec.LakevecWarning, match="replacing it"):
+        assert buckets_searched(table) == 12
+    table.add_index(replace=True)
+    assert buckets_searched(table) == 0
+
+
+def test_replacing_builds_it_afresh_and_a_refused_replacement_keeps_it(path):
+    table = lakevec.open(path)
+    before = set(path.glob("lakevec-index/side-segment-*"))
+    with pytest.raises(lakevec.UnsupportedError, match="ivf-sqq"):
+        table.add_index(index="ivf-sqq", replace=True)
+    assert buckets_searched(table) == 0
+    table.add_index(replace=True)
+    assert len(set(path.glob("lakevec-index/side-segment-*")) - before) == 1
+
+
+def test_a_pinned_handle_lets_go_of_retired_segments(path):
+    table = lakevec.open(path)
+    past = lakevec.open(path, snapshot=table.info().snapshot_id)
+    assert buckets_searched(past) == 0
+    table.upsert(rows(range(ROWS), clustered(ROWS, seed=5)))
+    assert buckets_searched(past) == 12

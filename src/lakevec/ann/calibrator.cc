@@ -124,8 +124,8 @@ std::optional<double> LeastReal(double least, Enough enough) {
 
 class Calibrator {
  public:
-  // `deviation` is the error that codes of `bits` add: see NarrowCodeJudge.
-  Calibrator(Context& context, const Index& index, const SampleQueries& sample, CodeBits bits,
+  // `deviation` is the error that `codes` add: see NarrowCodeJudge.
+  Calibrator(Context& context, const Index& index, const SampleQueries& sample, ScanCodes codes,
              float deviation)
       : context_(context),
         index_(index),
@@ -133,7 +133,7 @@ class Calibrator {
         sample_(sample),
         queries_(sample_.matrix()),
         least_margin_(std::max(kLeastMargin, kLeastDeviations * deviation)) {
-    calibration_.code_bits = bits;
+    calibration_.codes = codes;
   }
 
   Calibration Run() {
@@ -159,7 +159,7 @@ class Calibrator {
       traces_[q].own_ordinal = sample_.own_ordinals[q];
       for (const Candidate row : sample_.neighbors[q]) traces_[q].wanted.push_back(row.row());
     }
-    index_.Trace(context_, queries_, calibration_.code_bits, traces_);
+    index_.Trace(context_, queries_, calibration_.codes, traces_);
     for (size_t q = 0; q < queries_.rows; ++q) {
       for (size_t i = 0; i < traces_[q].wanted.size(); ++i) {
         truth_[q].push_back({traces_[q].found_at[i], sample_.neighbors[q][i].distance()});
@@ -183,8 +183,7 @@ class Calibrator {
     std::vector<float> errors(queries_.rows);
     for (size_t count = kTruthDepth * 3 / 2; count <= kMaxRerankCount; count *= 4) {
       Shortlists found(queries_.rows, count);
-      index_.Search(context_, queries_, {.width = *wide, .code_bits = calibration_.code_bits},
-                    found);
+      index_.Search(context_, queries_, {.width = *wide, .codes = calibration_.codes}, found);
       rivals_.resize(queries_.rows);
       std::atomic<size_t> crowded_out = 0;
       context_.ParallelFor(queries_.rows, [&](size_t q) {
@@ -274,8 +273,8 @@ class Calibrator {
     }
     if (rivals_.empty() || hidden > 0 || rivals_[query].size() < k) return needs;
     const float kth = rivals_[query][k - 1].distance() + calibration_.bias;
-    const float unit =
-        rule.ScaleMargin(k, 1, traces_[query].frontiers[0].spread).LimitBehind(kth) - kth;
+    const float spread = std::max(traces_[query].frontiers[0].spread, calibration_.codes.spread);
+    const float unit = rule.ScaleMargin(k, 1, spread).LimitBehind(kth) - kth;
     for (size_t i = 0; i < needs.size(); ++i) {
       const TrueNeighbor& n = visible[i];
       if (n.place <= k) continue;
@@ -359,11 +358,12 @@ class Calibrator {
 std::optional<Calibration> TryNarrowCodes(Context& context, const Index& index,
                                           const SampleQueries& sample, float spread) {
   const IndexFacts facts = index.facts();
+  if (facts.dim < kBlockRows) return std::nullopt;  // Its codes would save next to nothing.
   const NarrowCodeJudge judge(context, index, sample, spread);
   for (const CodeBits bits : {2, 4}) {
     const float deviation = judge.MeasureDeviation(bits);
     if (!judge.CanAfford(kUsualDeviations * deviation)) continue;
-    Calibration calibration = Calibrator(context, index, sample, bits, deviation).Run();
+    Calibration calibration = Calibrator(context, index, sample, {bits, spread}, deviation).Run();
     // Errors with heavy tails need a wider margin. That of coarse codes is wide at any width.
     if (HasCoarseCodes(facts.type) ||
         judge.CanAfford(calibration.ChooseRerankMargin(kUsualRecall, facts))) {
@@ -381,7 +381,7 @@ Calibration Calibrate(Context& context, const Index& index, const IndexRows& row
   if (sample.row_queries == 0) return {};
   std::optional<Calibration> calibration;
   if (fit) calibration = TryNarrowCodes(context, index, sample, static_cast<float>(fit->error));
-  if (!calibration) calibration = Calibrator(context, index, sample, kFullCodeBits, 0).Run();
+  if (!calibration) calibration = Calibrator(context, index, sample, {}, 0).Run();
   calibration->baseline = fit;
   return std::move(*calibration);
 }

@@ -40,7 +40,7 @@ IndexSearch Calibrated(const Built& built, double recall) {
   return {.width = calibration.ChooseUsualWidth(10, recall, *built.index),
           .k = 10,
           .confidence = calibration.ChooseConfidence(10, recall, facts.type),
-          .code_bits = calibration.code_bits,
+          .codes = calibration.codes,
           .bias = calibration.bias,
           .rerank_margin = calibration.ChooseRerankMargin(recall, facts)};
 }
@@ -80,7 +80,7 @@ TEST_P(EveryIndexTest, TheCalibratedSearchReachesItsRecallOnRowsAndOnUnlikeQueri
         std::ranges::sort(sorted);
         for (const Candidate candidate : found.Take(q)) {
           hits += exact[candidate.row()] <= sorted[9] ? 1 : 0;
-          if (HasCoarseCodes(options_.type) || search.code_bits != kFullCodeBits) continue;
+          if (HasCoarseCodes(options_.type) || search.codes.bits != kFullCodeBits) continue;
           ASSERT_NEAR(candidate.distance(), exact[candidate.row()], 0.05 * std::abs(sorted[9]));
         }
       }
@@ -118,7 +118,7 @@ TEST(IvfSearch, NoWidthOfCodeDependsOnHowThreadsDivideABatch) {
   const Matrix queries{values.data(), 200, kDim};
   for (const CodeBits bits : {2, 4, 8}) {
     const IndexSearch search{
-        .width = 4, .k = 10, .confidence = 20, .code_bits = bits, .rerank_margin = 0.1F};
+        .width = 4, .k = 10, .confidence = 20, .codes = {bits, kDim}, .rerank_margin = 0.1F};
     const auto together = Search(context, *built.index, queries, 20, search);
     for (const size_t batch : {1, 20, 50}) {
       for (size_t first = 0; first < queries.rows; first += batch) {
@@ -138,19 +138,19 @@ TEST(Calibration, CodesAreNarrowOnlyWhereTheNearestRowsStandApart) {
   for (size_t at = 0; at < flat.size(); ++at) {
     flat[at] = Dot(&causes[at / kDim * 5], &mixing[at % kDim * 5], 5);
   }
-  EXPECT_LT(Build(context, ArrayReader(flat), {kIvfSq}).calibration.code_bits, kFullCodeBits);
-  EXPECT_EQ(Build(context, ArrayReader(Gaussian(2000 * kDim, 1)), {kIvfSq}).calibration.code_bits,
+  EXPECT_LT(Build(context, ArrayReader(flat), {kIvfSq}).calibration.codes.bits, kFullCodeBits);
+  EXPECT_EQ(Build(context, ArrayReader(Gaussian(2000 * kDim, 1)), {kIvfSq}).calibration.codes.bits,
             kFullCodeBits);
 }
 
 TEST(Calibration, NarrowCodesAreIgnoredWithoutTheirRerankDepths) {
-  std::map<std::string, std::string> properties = {{"lakevec.code-bits", "2"},
-                                                   {"lakevec.rerank@10", "0.95:20"}};
-  EXPECT_EQ(Calibration::FromProperties(properties).code_bits, kFullCodeBits);
+  std::map<std::string, std::string> properties = {
+      {"lakevec.code-bits", "2"}, {"lakevec.code-spread", "1.5"}, {"lakevec.rerank@10", "0.95:20"}};
+  EXPECT_EQ(Calibration::FromProperties(properties).codes.bits, kFullCodeBits);
   properties["lakevec.rerank-margin@10"] = "0.95:0.05";
-  EXPECT_EQ(Calibration::FromProperties(properties).code_bits, 2);
+  EXPECT_EQ(Calibration::FromProperties(properties).codes.bits, 2);
   properties["lakevec.code-bits"] = "3";
-  EXPECT_EQ(Calibration::FromProperties(properties).code_bits, kFullCodeBits);
+  EXPECT_EQ(Calibration::FromProperties(properties).codes.bits, kFullCodeBits);
 }
 
 TEST_P(EveryIndexTest, ExcludedRowsTakeNoPlace) {

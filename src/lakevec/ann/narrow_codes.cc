@@ -67,7 +67,8 @@ bool NarrowCodeJudge::CanAfford(float margin) const {
 
 std::vector<std::vector<Candidate>> NarrowCodeJudge::Search(CodeBits bits, size_t count) const {
   Shortlists found(queries_.rows, count);
-  index_.Search(context_, queries_, {.width = kLists, .code_bits = bits}, found);
+  index_.Search(context_, queries_,
+                {.width = kLists, .codes = {bits, bits == kFullCodeBits ? 0 : spread_}}, found);
   std::vector<std::vector<Candidate>> rows(queries_.rows);
   for (size_t q = 0; q < queries_.rows; ++q) rows[q] = found.Take(q);
   return rows;

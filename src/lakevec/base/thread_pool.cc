@@ -19,8 +19,9 @@
 namespace lakevec {
 namespace {
 
-// Waking a thread takes tens of microseconds, which is as long as a step of a small search. So a
-// thread that has a CPU to itself polls for this long before it sleeps.
+// Waking a thread takes tens of microseconds, which is as long as a step of a small search. So in a
+// pool with no more threads than CPUs, a thread polls for this long before it sleeps. It yields
+// meanwhile, since other threads may want its CPU.
 constexpr std::chrono::microseconds kPollingTime(100);
 
 void PollBriefly(const auto& is_ready) {

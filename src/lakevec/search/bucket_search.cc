@@ -122,9 +122,9 @@ class BucketSearcher {
     }
     if (request_.max_distance) search.max_distance = static_cast<float>(*request_.max_distance);
     if (request_.refine != 0) search.bias = calibration.bias;
-    // A caller who sets the rerank depth cannot allow for the error of narrow codes.
+    // Narrow codes need their margin, which applies only if the caller left the rerank to lakevec.
     if (!request_.refine) {
-      search.code_bits = calibration.code_bits;
+      search.codes = calibration.codes;
       search.rerank_margin = calibration.ChooseRerankMargin(recall_, facts);
     }
     return search;

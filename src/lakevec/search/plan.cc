@@ -17,10 +17,25 @@ constexpr double kWeightyShare = 0.1;
 // trip.
 constexpr size_t kFilesOpenedAhead = 16;
 
-bool HasReadDeletions(const Shard& shard) {
-  return std::ranges::all_of(shard.Buckets(), [](const Bucket* bucket) {
-    return bucket->visible_files().empty() || bucket->reader().has_read_deletions();
-  });
+// Whether a search should fetch the shard's deletion vectors, payloads and footers all at once.
+bool IsColdAndRemote(const Shard& shard) {
+  const auto was_read = [](const Bucket* bucket) { return bucket->reader().has_read_deletions(); };
+  return shard.is_remote() && (shard.bucket || shard.coverage->column().is_table_wide) &&
+         std::ranges::none_of(shard.Buckets(), was_read);
+}
+
+// Opens the payloads of a table-wide index, and returns whether they are all there.
+bool TryOpenAll(Context& context, const ColumnCoverage& coverage) {
+  for (const Segment& segment : coverage.segments()) {
+    if (segment.payload && !TryPayload(segment, [&] { segment.payload->Open(context); })) {
+      context.Warn(
+          fmt::format("the table-wide index's file {} is damaged or missing, so each bucket was "
+                      "searched apart; add the index again, replacing it",
+                      segment.file->name));
+      return false;
+    }
+  }
+  return true;
 }
 
 // Applies the filter to each shard. On cold remote storage, the deletion vectors, the payloads'
@@ -34,7 +49,7 @@ std::vector<std::shared_ptr<const Selection>> SelectAll(Context& context,
   for (size_t s = 0; s < shards.size(); ++s) {
     const Shard& shard = *shards[s];
     const auto select = [&, s] { selections[s] = shards[s]->Select(context, filter); };
-    if (!shard.is_remote() || HasReadDeletions(shard)) {
+    if (!IsColdAndRemote(shard)) {
       context.Check();
       select();
       continue;
@@ -69,6 +84,7 @@ std::vector<const Shard*> ShardsToSearch(const SearchScope& scope, const Filter*
   }
   // A caller's nprobe is for each of Paimon's payloads, as it is in other engines.
   if (scope.table_wide && !request.exact && !request.nprobe &&
+      IsWhole(*scope.table_wide->coverage) &&
       TableWideIsCheaper(shards.size(), scope.shards.size())) {
     return {&*scope.table_wide};
   }
@@ -106,8 +122,13 @@ SearchPlan::SearchPlan(Context& context, const SearchScope& scope, VectorField s
     : field(std::move(searched)) {
   const bool exact = request.exact;
   const bool skips_unindexed = !exact && SkipsUnindexedFiles(*scope.definition);
-  const std::vector<const Shard*> chosen = ShardsToSearch(scope, filter, request);
+  std::vector<const Shard*> chosen = ShardsToSearch(scope, filter, request);
   auto selections = SelectAll(context, chosen, filter, exact);
+  if (scope.table_wide && std::ranges::count(chosen, &*scope.table_wide) > 0 &&
+      !TryOpenAll(context, *scope.table_wide->coverage)) {
+    chosen = ShardsToSearch(scope, filter, request);
+    selections = SelectAll(context, chosen, filter, exact);
+  }
   for (size_t s = 0; s < chosen.size(); ++s) {
     const Shard& shard = *chosen[s];
     // While an index is being replaced, the rows that the old one covered must not go missing.
@@ -117,7 +138,7 @@ SearchPlan::SearchPlan(Context& context, const SearchScope& scope, VectorField s
 }
 
 // The parts of each segment come first, in the order of its ordinals. An exact search numbers them
-// in the same way, so that it breaks ties as any other search does.
+// in the same way, so that it breaks ties as any other search of the shard does.
 void SearchPlan::AddShard(Context& context, ShardPlan shard, bool exact, bool skips_unindexed) {
   const LsmTree& tree = *shard.selection->tree();
   const auto next = [&] { return static_cast<uint32_t>(parts.size()); };

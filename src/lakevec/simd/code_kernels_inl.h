@@ -106,5 +106,29 @@ void Hadamard(float* rows) {
   }
 }
 
+void ScaleAndMix(float* vector, const float* factors, size_t size) {
+  const Ints lanes = hn::Iota(kInts, 0);
+  for (size_t at = 0; at < size; at += kLanes) {
+    Floats values = hn::Mul(hn::LoadU(kFloats, vector + at), hn::LoadU(kFloats, factors + at));
+#pragma GCC unroll 4
+    for (int span = 1; span < static_cast<int>(kLanes); span *= 2) {
+      const Ints bit = hn::Set(kInts, span);
+      const Floats partners =
+          hn::TableLookupLanes(values, hn::IndicesFromVec(kFloats, hn::Xor(lanes, bit)));
+      const auto is_upper = hn::RebindMask(kFloats, hn::TestBit(lanes, bit));
+      values = hn::Add(partners, hn::IfThenElse(is_upper, hn::Neg(values), values));
+    }
+    hn::StoreU(values, kFloats, vector + at);
+  }
+  for (size_t span = kLanes; span < size; span *= 2) {
+    for (size_t at = 0; at < size; at = (at + kLanes + span) & ~span) {
+      const Floats lower = hn::LoadU(kFloats, vector + at);
+      const Floats upper = hn::LoadU(kFloats, vector + at + span);
+      hn::StoreU(hn::Add(lower, upper), kFloats, vector + at);
+      hn::StoreU(hn::Sub(lower, upper), kFloats, vector + at + span);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace lakevec

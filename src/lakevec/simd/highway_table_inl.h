@@ -27,6 +27,7 @@ constexpr Kernels HighwayKernels(const char* name, decltype(Kernels::score_tile)
       .sum_lookups = SumLookups,
       .widen_halves = WidenHalves,
       .hadamard = Hadamard,
+      .scale_and_mix = ScaleAndMix,
   };
 }
 

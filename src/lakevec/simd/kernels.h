@@ -92,6 +92,10 @@ struct Kernels {
 
   // Multiplies kHadamardSize rows of kRunRows floats by the unscaled Hadamard matrix, in place.
   void (*hadamard)(float* rows);
+
+  // Multiplies one vector by `factors`, element by element, and then by the unscaled Hadamard
+  // matrix, in place. `size` is a power of two, and at least kBlockRows.
+  void (*scale_and_mix)(float* vector, const float* factors, size_t size);
 };
 
 // The tables that this CPU can run, fastest first. The last is the portable reference.

@@ -162,17 +162,24 @@ void WidenHalves(const void* halves, size_t count, float* out) {
   }
 }
 
-void Hadamard(float* rows) {
-  constexpr size_t kFloats = kHadamardSize * kRunRows;
-  for (size_t stride = kRunRows; stride < kFloats; stride *= 2) {
-    for (size_t first = 0; first < kFloats; first += 2 * stride) {
+// Multiplies each column of a row-major matrix by the Hadamard matrix.
+void MixRows(float* values, size_t rows, size_t columns) {
+  for (size_t stride = columns; stride < rows * columns; stride *= 2) {
+    for (size_t first = 0; first < rows * columns; first += 2 * stride) {
       for (size_t i = first; i < first + stride; ++i) {
-        const float sum = rows[i] + rows[i + stride];
-        rows[i + stride] = rows[i] - rows[i + stride];
-        rows[i] = sum;
+        const float sum = values[i] + values[i + stride];
+        values[i + stride] = values[i] - values[i + stride];
+        values[i] = sum;
       }
     }
   }
+}
+
+void Hadamard(float* rows) { MixRows(rows, kHadamardSize, kRunRows); }
+
+void ScaleAndMix(float* vector, const float* factors, size_t size) {
+  for (size_t j = 0; j < size; ++j) vector[j] *= factors[j];
+  MixRows(vector, size, 1);
 }
 
 }  // namespace
@@ -195,6 +202,7 @@ const Kernels kPortableKernels = {
     .sum_lookups = SumLookups,
     .widen_halves = WidenHalves,
     .hadamard = Hadamard,
+    .scale_and_mix = ScaleAndMix,
 };
 
 }  // namespace lakevec

@@ -374,6 +374,21 @@ TEST_P(KernelsTest, HadamardMultipliesByItsMatrix) {
   }
 }
 
+TEST_P(KernelsTest, OneVectorIsScaledAndMultipliedByTheHadamardMatrix) {
+  for (const size_t size : {16, 32, 256}) {
+    const std::vector<float> before = Gaussian(size, 1);
+    const std::vector<float> factors = Gaussian(size, 2);
+    std::vector<float> after = before;
+    GetParam().scale_and_mix(after.data(), factors.data(), size);
+    for (size_t i = 0; i < size; ++i) {
+      double sum = 0;
+      for (size_t j = 0; j < size; ++j)
+        sum += (std::popcount(i & j) % 2 == 0 ? 1.0 : -1.0) * before[j] * factors[j];
+      ASSERT_NEAR(after[i], sum, 1e-4);
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Tables, KernelsTest, testing::ValuesIn(TablesUnderTest()),
                          [](const auto& test) { return test.param.name; });
 

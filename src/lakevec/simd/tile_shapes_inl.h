@@ -24,8 +24,8 @@ inline void WithCodeBits(CodeBits bits, Body body) {
   body.template operator()<kFullCodeBits>();
 }
 
-// A scan reads each line once, so it should not push the centroids and the code out of the
-// second-level cache. On AMD a non-temporal prefetch does just that, and saves a tenth of a small
+// A scan reads each line once. On AMD, a non-temporal prefetch keeps such lines from pushing the
+// centroids out of the second-level cache, which saves a tenth of a small
 // batch. Intel documents it as filling only the first-level cache, which is too small for a list.
 [[gnu::always_inline]] inline void PrefetchForOneUse(const void* line) {
 #if defined(__x86_64__)

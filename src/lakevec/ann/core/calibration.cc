@@ -16,6 +16,7 @@ constexpr std::string_view kBeamWidthPrefix = "lakevec.l_search@";
 constexpr std::string_view kRerankPrefix = "lakevec.rerank@";
 constexpr std::string_view kMarginPrefix = "lakevec.rerank-margin@";
 constexpr const char* kCodeBitsKey = "lakevec.code-bits";
+constexpr const char* kCodeSpreadKey = "lakevec.code-spread";
 constexpr const char* kBiasKey = "lakevec.bias";
 constexpr const char* kErrorKey = "lakevec.trained-error";
 constexpr const char* kImbalanceKey = "lakevec.trained-imbalance";
@@ -176,7 +177,11 @@ std::map<std::string, std::string> Calibration::ToProperties(IndexType type) con
   PrintInto(properties, kConfidencePrefix, confidences);
   PrintInto(properties, kMarginPrefix, rerank_margins);
   PrintInto(properties, kRerankPrefix, rerank_counts);
-  if (code_bits != kFullCodeBits) properties[kCodeBitsKey] = std::to_string(code_bits);
+  if (codes.bits != kFullCodeBits) {
+    properties[kCodeBitsKey] = std::to_string(codes.bits);
+    // With all digits, since the lists that calibration left in the cache were packed by this.
+    properties[kCodeSpreadKey] = fmt::format("{}", double{codes.spread});
+  }
   if (bias != 0) properties[kBiasKey] = fmt::format("{:.4g}", bias);
   if (baseline) {
     properties[kErrorKey] = fmt::format("{:.6g}", baseline->error);
@@ -200,10 +205,11 @@ Calibration Calibration::FromProperties(const std::map<std::string, std::string>
     return value && std::abs(*value) < 1e38 ? value : std::nullopt;
   };
   // Narrow codes are safe only with the rerank depths that were measured for them.
-  if (const auto bits = number(kCodeBitsKey); (bits == 2 || bits == 4) &&
-                                              !calibration.rerank_counts.empty() &&
-                                              !calibration.rerank_margins.empty()) {
-    calibration.code_bits = static_cast<CodeBits>(*bits);
+  const std::optional<double> bits = number(kCodeBitsKey);
+  const std::optional<double> spread = number(kCodeSpreadKey);
+  if ((bits == 2 || bits == 4) && spread > 0 && !calibration.rerank_counts.empty() &&
+      !calibration.rerank_margins.empty()) {
+    calibration.codes = {static_cast<CodeBits>(*bits), static_cast<float>(*spread)};
   }
   calibration.bias = static_cast<float>(number(kBiasKey).value_or(0));
   if (const auto error = number(kErrorKey), imbalance = number(kImbalanceKey); error && imbalance) {

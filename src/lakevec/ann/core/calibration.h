@@ -39,8 +39,8 @@ struct Calibration {
   Curves rerank_counts;
   // More are reranked if they crowd this close behind the k-th: see StoppingRule::ScaleMargin.
   Curves rerank_margins;
-  // The width of the codes for which all the rest was measured: see ann/narrow_codes.h.
-  CodeBits code_bits = kFullCodeBits;
+  // The codes for which all the rest was measured: see ann/narrow_codes.h.
+  ScanCodes codes;
   // The typical amount by which the index underestimates distances; zero except for ivf-pq. Search
   // adds it, or this level's rows would crowd those of other levels out of a shared shortlist.
   float bias = 0;

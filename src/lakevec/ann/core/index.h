@@ -33,6 +33,15 @@ struct IndexFacts {
   size_t lists;  // Zero for a graph.
 };
 
+// The form in which an IVF index holds its lists in memory. Each width has its own copy in the
+// cache.
+struct ScanCodes {
+  CodeBits bits = kFullCodeBits;
+  // For narrow codes, the mean squared distance from a row to its centroid, over the whole index. A
+  // code's error is in proportion to that distance, and the rerank margin allows for this much.
+  float spread = 0;
+};
+
 // The parameters of one Index::Search. A search's *width* is the number of lists that it probes or,
 // for a graph, the size of its beam.
 struct IndexSearch {
@@ -47,8 +56,7 @@ struct IndexSearch {
   std::optional<double> confidence;
   // Rows beyond this distance are of no use, so a query need not go on for their sake.
   float max_distance = std::numeric_limits<float>::infinity();
-  // The width of the codes that an IVF index scans. Each width has its own copy in the cache.
-  CodeBits code_bits = kFullCodeBits;
+  ScanCodes codes;
   // These correct for the error of IVF codes: see Calibration. A graph offers exact distances.
   float bias = 0;
   float rerank_margin = 0;
@@ -123,15 +131,15 @@ class Index {
   // the batch.
   virtual SearchOutcome Search(Context& context, Matrix queries, const IndexSearch& search,
                                Shortlists& out) const = 0;
-  // Completes traces[i] for query i. It may load codes of the given width.
-  virtual void Trace(Context& context, Matrix queries, CodeBits bits,
+  // Completes traces[i] for query i. It may load the lists in the form of `codes`.
+  virtual void Trace(Context& context, Matrix queries, ScanCodes codes,
                      std::span<SearchTrace> traces) const = 0;
 
   // Optional. For a remote file, fetches in one round trip what this search would read first.
   virtual void Preload(Context& /*context*/, Matrix /*queries*/,
                        const IndexSearch& /*search*/) const {}
   // Loads what searches with these codes read, while the cache has room.
-  virtual void Warm(Context& context, CodeBits bits) const = 0;
+  virtual void Warm(Context& context, ScanCodes codes) const = 0;
 
   // Reads the structure that leads to the rows, such as id lists or edges, and throws kCorrupt if
   // it is damaged.

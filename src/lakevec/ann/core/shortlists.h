@@ -1,9 +1,9 @@
 // The best candidates so far for each query of a batch, into which indexes and scans offer rows.
 // What a list ends up holding does not depend on the order of the offers.
 //
-// Offers are appended to a list, and every so often it is sorted
-// and cut back, which tightens its bound. Threads may use the lists of different queries at once.
-// Threads that share a query must hold its Lock for anything but reading its bound.
+// Offers are appended to a list. Every so often it is sorted and cut back, which tightens its
+// bound. Threads may use the lists of different queries at once. Threads that share a query must
+// hold its Lock for anything but reading its bound.
 #pragma once
 
 #include <atomic>
@@ -74,7 +74,8 @@ class Shortlists {
   // offering to a query, and the second just before.
   void PrefetchBound(size_t query) const { Prefetch(&lists_[query], sizeof(List)); }
   void PrefetchEntries(size_t query) const {
-    Prefetch(lists_[query].next_entry.load(std::memory_order_relaxed), 2 * sizeof(Entry));
+    if (const Entry* next = lists_[query].next_entry.load(std::memory_order_relaxed))
+      Prefetch(next, 2 * sizeof(Entry));
   }
 
   [[nodiscard]] std::lock_guard<std::mutex> Lock(size_t query) {

@@ -236,7 +236,7 @@ SearchOutcome GraphIndex::Search(Context& context, Matrix queries, const IndexSe
   return total;
 }
 
-void GraphIndex::Trace(Context& context, Matrix queries, CodeBits /*bits*/,
+void GraphIndex::Trace(Context& context, Matrix queries, ScanCodes /*codes*/,
                        std::span<SearchTrace> traces) const {
   const IndexSearch unfiltered;
   Shortlists unused(0, 1);

@@ -23,9 +23,9 @@ class GraphIndex final : public Index {
   double Cost(size_t beam_width, double live_share) const override;
   SearchOutcome Search(Context& context, Matrix queries, const IndexSearch& search,
                        Shortlists& out) const override;
-  void Trace(Context& context, Matrix queries, CodeBits bits,
+  void Trace(Context& context, Matrix queries, ScanCodes codes,
              std::span<SearchTrace> traces) const override;
-  void Warm(Context& /*context*/, CodeBits /*bits*/) const override { payload_.source().Warm(); }
+  void Warm(Context& /*context*/, ScanCodes /*codes*/) const override { payload_.source().Warm(); }
   void CheckStructure(Context& context) const override;
   void CheckRows(Context& context, const Fetch& fetch) const override;
 

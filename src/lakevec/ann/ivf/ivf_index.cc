@@ -29,9 +29,9 @@ IvfIndex::IvfIndex(std::shared_ptr<const ByteSource> source, uint32_t ordinals)
       centroids_(ProbeMetric(model_.metric), model_.centroid_matrix()),
       ordinals_(ordinals) {}
 
-const ListCache& IvfIndex::ListsWith(CodeBits bits) const {
-  const size_t at = std::countr_zero(bits) - 1;
-  std::call_once(cache_made_[at], [&] { caches_[at].emplace(payload_, ordinals_, bits); });
+const ListCache& IvfIndex::ListsWith(ScanCodes codes) const {
+  const size_t at = std::countr_zero(codes.bits) - 1;
+  std::call_once(cache_made_[at], [&] { caches_[at].emplace(payload_, ordinals_, codes); });
   return *caches_[at];
 }
 
@@ -62,7 +62,7 @@ void IvfIndex::ForEachList(
 }
 
 void IvfIndex::Preload(Context& context, Matrix queries, const IndexSearch& search) const {
-  const ListCache& cache = ListsWith(search.code_bits);
+  const ListCache& cache = ListsWith(search.codes);
   if (!cache.MayFetchRemotely()) return;
   const size_t nprobe = search.width;
   std::vector<float> rotated;
@@ -78,12 +78,12 @@ void IvfIndex::Preload(Context& context, Matrix queries, const IndexSearch& sear
   cache.Load(context, ascending);
 }
 
-void IvfIndex::Warm(Context& context, CodeBits bits) const {
+void IvfIndex::Warm(Context& context, ScanCodes codes) const {
   payload_.source().Warm();
   std::vector<uint32_t> all(lists());
   std::iota(all.begin(), all.end(), 0);
   for (std::span<const uint32_t> rest = all; !rest.empty() && context.memory().has_room();) {
-    rest = rest.subspan(ListsWith(bits).Load(context, rest));
+    rest = rest.subspan(ListsWith(codes).Load(context, rest));
   }
 }
 
@@ -97,20 +97,20 @@ Matrix IvfIndex::RotateQueries(Context& context, Matrix queries,
 SearchOutcome IvfIndex::Search(Context& context, Matrix queries, const IndexSearch& search,
                                Shortlists& out) const {
   std::vector<float> rotated;
-  return SearchInWaves(context, centroids_, ListsWith(search.code_bits),
+  return SearchInWaves(context, centroids_, ListsWith(search.codes),
                        RotateQueries(context, queries, rotated), search, out);
 }
 
 // No list needs to be scanned: a row is found at the rank of its list among the query's centroids.
-void IvfIndex::Trace(Context& context, Matrix queries, CodeBits bits,
+void IvfIndex::Trace(Context& context, Matrix queries, ScanCodes codes,
                      std::span<SearchTrace> traces) const {
   std::vector<uint32_t> list_of(ordinals_);
   ForEachList(context, [&](uint32_t list, std::span<const uint32_t> ordinals) {
     for (const uint32_t ordinal : ordinals) list_of[ordinal] = list;
   });
-  Warm(context, bits);
+  Warm(context, codes);
   std::vector<float> rotated;
-  std::vector<ProbeOrder> orders = ProbeOrder::Rank(context, centroids_, ListsWith(bits),
+  std::vector<ProbeOrder> orders = ProbeOrder::Rank(context, centroids_, ListsWith(codes),
                                                     RotateQueries(context, queries, rotated),
                                                     lists(), ProbeOrder::Precision::kRough);
   context.ParallelFor(queries.rows, [&](size_t query) {

@@ -31,16 +31,16 @@ class IvfIndex final : public Index {
   double Cost(size_t nprobe, double live_share) const override;
   SearchOutcome Search(Context& context, Matrix queries, const IndexSearch& search,
                        Shortlists& out) const override;
-  void Trace(Context& context, Matrix queries, CodeBits bits,
+  void Trace(Context& context, Matrix queries, ScanCodes codes,
              std::span<SearchTrace> traces) const override;
   void Preload(Context& context, Matrix queries, const IndexSearch& search) const override;
-  void Warm(Context& context, CodeBits bits) const override;
+  void Warm(Context& context, ScanCodes codes) const override;
   void CheckStructure(Context& context) const override;
   void CheckRows(Context& context, const Fetch& fetch) const override;
 
  private:
   Matrix RotateQueries(Context& context, Matrix queries, std::vector<float>& rotated) const;
-  const ListCache& ListsWith(CodeBits bits) const;
+  const ListCache& ListsWith(ScanCodes codes) const;
 
   IvfPayload payload_;
   const IvfModel& model_;

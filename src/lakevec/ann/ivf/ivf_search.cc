@@ -32,13 +32,14 @@ constexpr size_t kLeastSharing = 4;
 class WaveSearch {
  public:
   WaveSearch(Context& context, const CentroidIndex& centroids, const ListCache& lists,
-             const RoundedQueries& queries, const IndexSearch& search, Shortlists& out)
+             Matrix queries, const RoundedQueries& rounded, const IndexSearch& search,
+             Shortlists& out)
       : context_(context),
         centroids_(centroids),
         lists_(lists),
         model_(*lists.payload().model()),
-        queries_(queries.exact()),
-        rounded_(queries),
+        queries_(queries),
+        rounded_(rounded),
         search_(search),
         out_(out),
         usual_width_(std::clamp<size_t>(search.width, 1, lists.size())) {}
@@ -104,12 +105,19 @@ class WaveSearch {
       SortByList(probes, lists_.size());
     if (must_load) LoadProbed(context_, lists_, probes);
     if (first_wave && search_.rerank_margin > 0) {
-      for (ActiveQuery& query : active) {
-        const float spread = lists_.Spread(context_, query.order[0]);
-        out_.Widen(query.number, query.rule.ScaleMargin(search_.k, search_.rerank_margin, spread));
-      }
+      for (ActiveQuery& query : active) out_.Widen(query.number, MarginFor(query));
     }
     ScanLists(context_, lists_, rounded_, probes, search_, out_);
+  }
+
+  RerankMargin MarginFor(ActiveQuery& query) const {
+    // The nearest list may be far tighter than those that hold the hits.
+    const float spread = std::max(lists_.Spread(context_, query.order[0]), search_.codes.spread);
+    RerankMargin margin = query.rule.ScaleMargin(search_.k, search_.rerank_margin, spread);
+    // Among near copies of the query, a narrow code's error exceeds the distance itself, so the
+    // k-th estimate can be zero although the true distance is about this.
+    if (search_.codes.bits != kFullCodeBits) margin.fixed += margin.per_root * margin.per_root / 2;
+    return margin;
   }
 
   // Decides each query's next step, and removes those that stop.
@@ -207,12 +215,13 @@ SearchOutcome SearchInWaves(Context& context, const CentroidIndex& centroids,
                             Shortlists& out) {
   SearchOutcome all;
   if (queries.rows == 0) return all;
-  const RoundedQueries rounded(context, lists.payload().model()->metric, queries, lists.origin());
+  std::vector<float> rotated;
+  const RoundedQueries rounded = lists.Round(context, queries, rotated);
   const size_t slice = QueriesPerSlice(context, lists, queries.rows, search.width);
   std::vector<SearchOutcome> outcomes(CeilDiv(queries.rows, slice));
   context.ParallelRanges(queries.rows, slice, [&](size_t begin, size_t end) {
     outcomes[begin / slice] =
-        WaveSearch(context, centroids, lists, rounded, search, out).Run(begin, end);
+        WaveSearch(context, centroids, lists, queries, rounded, search, out).Run(begin, end);
   });
   for (const SearchOutcome& some : outcomes) {
     all.work += some.work;

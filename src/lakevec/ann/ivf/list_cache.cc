@@ -1,8 +1,8 @@
 #include "lakevec/ann/ivf/list_cache.h"
 
+#include <algorithm>
 #include <utility>
 
-#include "lakevec/ann/core/index.h"
 #include "lakevec/base/parallel_io.h"
 
 namespace lakevec {
@@ -12,23 +12,40 @@ namespace {
 // many spreads of that. Their rounding is then at most about twice as coarse.
 constexpr float kMaxSpreadsFromOrigin = 3;
 
-float MeanSquaredDistance(Matrix rows, const float* center) {
+// A list keeps full codes if it has a row whose squared distance from the centroid is this many
+// times ScanCodes::spread. That row's error would be beyond the rerank margin too often.
+constexpr float kMaxSpreadsOfNarrowRow = 4;
+
+constexpr size_t kQueriesPerRotatingTask = 256;
+
+struct Residuals {
+  float mean = 0;  // Both are squared distances from the center.
+  float largest = 0;
+};
+
+Residuals MeasureResiduals(Matrix rows, const float* center) {
   double sum = 0;
-  for (size_t i = 0; i < rows.rows; ++i) sum += SquaredL2(center, rows.row(i), rows.dim);
+  float largest = 0;
+  for (size_t i = 0; i < rows.rows; ++i) {
+    const float squared = SquaredL2(center, rows.row(i), rows.dim);
+    sum += squared;
+    largest = std::max(largest, squared);
+  }
   // A damaged payload can make the sum NaN, which must not be mistaken for an unmeasured list.
-  return sum > 0 ? static_cast<float>(sum / static_cast<double>(rows.rows)) : 0;
+  return {sum > 0 ? static_cast<float>(sum / static_cast<double>(rows.rows)) : 0, largest};
 }
 
 }  // namespace
 
-ListCache::ListCache(const IvfPayload& payload, uint32_t ordinals, CodeBits bits)
+ListCache::ListCache(const IvfPayload& payload, uint32_t ordinals, ScanCodes codes)
     : payload_(payload),
       ordinals_(ordinals),
-      bits_(bits),
+      codes_(codes),
       origin_(Mean(payload.model()->centroid_matrix())),
       lists_(payload.model()->lists()),
       last_addresses_(size()),
       spreads_(size()) {
+  if (codes.bits != kFullCodeBits) rotation_.emplace(origin_.size()).Apply(origin_);
   size_t filled = 0;
   for (size_t list = 0; list < size(); ++list) {
     if (payload.list_rows(list) == 0) continue;
@@ -42,23 +59,50 @@ bool ListCache::LacksLists() const {
   return std::cmp_less_equal(filled_lists_.use_count(), *filled_lists_);
 }
 
+RoundedQueries ListCache::Round(Context& context, Matrix queries,
+                                std::vector<float>& scratch) const {
+  if (rotation_) {
+    scratch.assign(queries.data, queries.row(queries.rows));
+    queries.data = scratch.data();
+    context.ParallelRanges(queries.rows, kQueriesPerRotatingTask, [&](size_t begin, size_t end) {
+      rotation_->Apply(
+          std::span(scratch).subspan(begin * queries.dim, (end - begin) * queries.dim));
+    });
+  }
+  return {context, payload_.model()->metric, queries, origin_};
+}
+
+// Also records the list's spread.
+PackedRows ListCache::Pack(size_t list, DecodedRows decoded) const {
+  const IvfModel& model = *payload_.model();
+  const Matrix rows{decoded.values.data(), payload_.list_rows(list), model.dim};
+  std::vector<float> center(model.centroid(list), model.centroid(list) + model.dim);
+  const Residuals residuals = MeasureResiduals(rows, center.data());
+  spreads_[list] = residuals.mean;
+  if (rotation_) {
+    rotation_->Apply(decoded.values);
+    rotation_->Apply(center);
+  }
+  const bool takes_origin =
+      model.metric == Metric::kInnerProduct ||
+      SquaredL2(center.data(), origin_.data(), model.dim) <= kMaxSpreadsFromOrigin * residuals.mean;
+  const bool has_outlier = residuals.largest > kMaxSpreadsOfNarrowRow * codes_.spread;
+  return {model.metric,
+          rows,
+          center,
+          {.bits = has_outlier ? kFullCodeBits : codes_.bits,
+           .origin = std::span(origin_).first(takes_origin ? model.dim : 0),
+           .biases = decoded.biases}};
+}
+
 std::shared_ptr<const PackedList> ListCache::Get(Context& context, size_t list,
                                                  const Blob* bytes) const {
   return lists_[list].Get(context.memory(), [&] {
-    const IvfModel& model = *payload_.model();
-    const auto [ids, decoded] =
+    auto [ids, decoded] =
         bytes != nullptr ? payload_.DecodeList(list, bytes->bytes) : payload_.ReadList(list);
-    const Matrix rows{decoded.values.data(), ids.size(), model.dim};
-    spreads_[list] = MeanSquaredDistance(rows, model.centroid(list));
-    const bool takes_origin = model.metric == Metric::kInnerProduct ||
-                              SquaredL2(model.centroid(list), origin_.data(), model.dim) <=
-                                  kMaxSpreadsFromOrigin * spreads_[list];
-    PackedRows packed(model.metric, rows, {model.centroid(list), model.dim},
-                      {.bits = bits_,
-                       .origin = takes_origin ? origin() : std::span<const float>(),
-                       .biases = decoded.biases});
     auto loaded = std::make_shared<PackedList>(
-        PackedList{std::move(packed), ToOrdinals(payload_.name(), ids, ordinals_), filled_lists_});
+        PackedList{Pack(list, std::move(decoded)), ToOrdinals(payload_.name(), ids, ordinals_),
+                   filled_lists_});
     last_addresses_[list] = loaded.get();
     return loaded;
   });

@@ -9,8 +9,10 @@
 #include <span>
 #include <vector>
 
+#include "lakevec/ann/core/index.h"
 #include "lakevec/ann/ivf/ivf_payload.h"
 #include "lakevec/ann/scan/packed_rows.h"
+#include "lakevec/ann/scan/quick_rotation.h"
 #include "lakevec/base/context.h"
 #include "lakevec/base/prefetch.h"
 
@@ -28,7 +30,7 @@ struct PackedList {
 class ListCache {
  public:
   // `payload` must outlive the cache. Its row ids must be below `ordinals`.
-  ListCache(const IvfPayload& payload, uint32_t ordinals, CodeBits bits);
+  ListCache(const IvfPayload& payload, uint32_t ordinals, ScanCodes codes);
 
   const IvfPayload& payload() const { return payload_; }
   uint32_t ordinals() const { return ordinals_; }
@@ -37,9 +39,12 @@ class ListCache {
     return lists * (sizeof(Cached<PackedList>) + sizeof(void*) + sizeof(float));
   }
   // The mean size of a loaded list's codes.
-  size_t mean_list_bytes() const { return payload_.rows() * origin_.size() * bits_ / 8 / size(); }
-  // What queries are rounded around: see RoundedQueries.
-  std::span<const float> origin() const { return origin_; }
+  size_t mean_list_bytes() const {
+    return payload_.rows() * origin_.size() * codes_.bits / 8 / size();
+  }
+  // Prepares queries in the model's space for scoring the lists. `queries` and `scratch` must
+  // outlive the result.
+  RoundedQueries Round(Context& context, Matrix queries, std::vector<float>& scratch) const;
 
   bool is_loaded(size_t list) const { return lists_[list].is_loaded(); }
   // Whether some non-empty list is not in memory.
@@ -50,7 +55,8 @@ class ListCache {
   std::shared_ptr<const PackedList> Peek(size_t list) const { return lists_[list].Peek(); }
   void PrefetchEntry(size_t list) const {
     Prefetch(&lists_[list], sizeof(Cached<PackedList>));
-    Prefetch(last_addresses_[list].load(std::memory_order_relaxed), sizeof(PackedList));
+    if (const PackedList* last = last_addresses_[list].load(std::memory_order_relaxed))
+      Prefetch(last, sizeof(PackedList));
   }
   // Returns a non-empty list from the cache, or loads it. `bytes` is its stored form, if the caller
   // has already read it.
@@ -65,10 +71,13 @@ class ListCache {
   float Spread(Context& context, size_t list) const;
 
  private:
+  PackedRows Pack(size_t list, DecodedRows decoded) const;
+
   const IvfPayload& payload_;
   uint32_t ordinals_;
-  CodeBits bits_;
-  std::vector<float> origin_;
+  ScanCodes codes_;
+  std::optional<QuickRotation> rotation_;  // Only narrow codes need one.
+  std::vector<float> origin_;              // What queries are rounded around, after the rotation.
   std::vector<Cached<PackedList>> lists_;
   // Where each list was last loaded to. It may be gone from there, so this is only for prefetching.
   mutable std::vector<std::atomic<const PackedList*>> last_addresses_;

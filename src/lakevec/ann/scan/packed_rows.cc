@@ -19,9 +19,8 @@ float NarrowCodes(std::span<int8_t> codes, float step, CodeBits bits) {
   const Kernels& kernels = BestKernels();
   const auto squares =
       static_cast<float>(kernels.dot_codes(codes.data(), codes.data(), codes.size()));
-  // These spacings, in standard deviations, round a normal distribution with the least error. The
-  // one for 4 bits is a fifth wider, since real elements have heavier tails.
-  const float spacing = bits == 2 ? 1.0F : 0.4F;
+  // These spacings, in standard deviations, round a normal distribution with the least error.
+  const float spacing = bits == 2 ? 1.0F : 0.335F;
   const float deviation = std::sqrt(squares / static_cast<float>(codes.size()));
   const int32_t product =
       kernels.narrow(codes.data(), codes.size(), std::max(spacing * deviation, 1.0F), bits);

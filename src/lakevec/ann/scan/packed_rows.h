@@ -2,8 +2,9 @@
 //
 // For L2 and cosine a query is quantized around the same center, and with full codes a score is the
 // exact distance between the two rounded vectors. Its error therefore shrinks with the distance
-// itself, and is smallest for the near rows that matter. Narrow codes keep that property, and have
-// no bias, because each is scaled until its error is at right angles to its row, as in RaBitQ.
+// itself, and is smallest for the near rows that matter. A narrow code is scaled until its error is
+// at right angles to its row, as in RaBitQ. Its score then has no bias, and an error that also
+// shrinks with the distance, but that can make it negative.
 //
 // Quantizing a query anew for each of many small sets takes a sixth of a search. So sets can have a
 // common *origin*, around which a query is quantized once. That suits a set that is not much

@@ -32,6 +32,7 @@ Table::Table(std::string_view location, const PointInTime& at, std::shared_ptr<F
       side_(side_folder ? std::move(*side_folder) : SideFolder::Of(*store_)),
       pinned_(!at.is_latest()) {
   if (pinned_) {
+    side_.NotePinned();
     store_->LatestSchemaId();  // Throws the right error if the location has no table.
     cached_.version = VersionAt(at);
   } else {
@@ -154,7 +155,7 @@ std::shared_ptr<const Version> Table::Current() {
 }
 
 std::shared_ptr<const Version> Table::CurrentForSearch(Context& context) {
-  if (!store_->remote() || side_.was_read()) return Current();
+  if (!store_->remote() || pinned_ || side_.was_read()) return Current();
   const VersionPtr known = ReadCache().version;
   if (!DeclareTableWideIndex(*known)) return Current();
   VersionPtr current;

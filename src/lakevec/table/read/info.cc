@@ -30,6 +30,7 @@ void DescribePayload(Context& context, const Segment& segment, LevelInfo& level)
   const IndexFacts facts = segment.payload->Open(context)->facts();
   level.index = IndexTypeName(facts.type);
   level.lists = static_cast<int64_t>(facts.lists);
+  level.code_bits = facts.lists > 0 ? segment.calibration.codes.bits : 0;
 } catch (const Error& error) {
   if (error.code() == Errc::kCancelled) throw;
   level.index = error.code() == Errc::kUnsupported ? segment.file->type : "unreadable";
@@ -102,8 +103,9 @@ void DescribeVectors(Context& context, const VersionPtr& version, SideIndex& sid
   const auto view = side.Current(context, *version);
   for (const SideColumn& column : view->columns()) {
     if (column.type.empty() || !FindSideColumn(*version->definition, column)) continue;
-    const SideIndexInfo& described = info.side_indexes.emplace_back(
+    SideIndexInfo& described = info.side_indexes.emplace_back(
         DescribeSegments(context, *side.Cover(version, view, column), side.folder()));
+    described.table_wide = column.is_table_wide;
     if (described.column != info.vector || column.is_table_wide) continue;
     info.indexed_rows = described.indexed_rows;
     info.skipped_rows = described.skipped_rows;
@@ -174,6 +176,7 @@ std::string ToJson(const TableInfo& info) {
                       {"bytes", level.bytes},
                       {"index", OrNull(level.index)},
                       {"lists", level.lists},
+                      {"code_bits", level.code_bits},
                       {"index_bytes", level.index_bytes}});
   }
   Json side_indexes = Json::array();
@@ -185,7 +188,8 @@ std::string ToJson(const TableInfo& info) {
                             {"segments", side.segments},
                             {"bytes", side.bytes},
                             {"indexed_rows", side.indexed_rows},
-                            {"skipped_rows", side.skipped_rows}});
+                            {"skipped_rows", side.skipped_rows},
+                            {"table_wide", side.table_wide}});
   }
   const Json json = {{"path", info.path},
                      {"snapshot_id", OrNull(info.snapshot_id)},

@@ -20,6 +20,7 @@ struct LevelInfo {
   int64_t bytes = 0;
   std::string index;  // The payload's actual type; empty if the level has no payload.
   int64_t lists = 0;
+  int64_t code_bits = 0;  // What an IVF payload keeps in memory for each element, or else zero.
   int64_t index_bytes = 0;
 };
 
@@ -33,6 +34,7 @@ struct SideIndexInfo {
   int64_t bytes = 0;
   int64_t indexed_rows = 0;  // As in TableInfo.
   int64_t skipped_rows = 0;
+  bool table_wide = false;  // Whether lakevec keeps it unasked, beside Paimon's index.
 };
 
 struct TableInfo {

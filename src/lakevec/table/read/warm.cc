@@ -27,9 +27,8 @@ void WarmSegments(Context& context, const ColumnCoverage& coverage) {
   coverage.Select(context, nullptr);
   for (const Segment& segment : coverage.segments()) {
     if (!segment.payload) continue;
-    TryPayload(segment, [&] {
-      segment.payload->Open(context)->Warm(context, segment.calibration.code_bits);
-    });
+    TryPayload(segment,
+               [&] { segment.payload->Open(context)->Warm(context, segment.calibration.codes); });
   }
 }
 
@@ -40,15 +39,13 @@ void Warm(Context& context, const VersionPtr& version, SideIndex& side) {
   context.BeginStage("warming");
   const auto table_wide = FindTableWideIndex(context, version, side);
   if (table_wide) WarmSegments(context, *table_wide);
-  // With a table-wide index, only searches of a few partitions use the buckets' own payloads.
-  const bool uses_payloads = !table_wide || !definition.schema.partition_keys.empty();
   std::vector<Part> parts;
   for (const auto& [id, bucket] : version->buckets) {
     const auto tree = bucket->reader().Select(context, nullptr)->tree();
     parts.insert(parts.end(), tree->parts.begin(), tree->parts.end());
     for (const Segment& segment : bucket->coverage().segments()) {
-      if (!uses_payloads || !segment.payload || segment.HasFormerMetric(context)) continue;
-      segment.payload->Open(context)->Warm(context, segment.calibration.code_bits);
+      if (!segment.payload || segment.HasFormerMetric(context)) continue;
+      segment.payload->Open(context)->Warm(context, segment.calibration.codes);
     }
   }
   for (const Part& part : parts) {

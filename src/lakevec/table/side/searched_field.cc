@@ -89,8 +89,8 @@ std::optional<SearchedField> FindSearchedField(Context& context, const VersionPt
   } else if (definition.index) {
     column = definition.index->column;
   }
-  // lakevec keeps Paimon's index of its own tables complete, so it has the last word on their
-  // field.
+  // lakevec keeps Paimon's index of its own tables complete, so no side index can change
+  // the column's metric or index type.
   if (definition.owned() && definition.index && column == definition.index->column) {
     return SearchedField{VectorFieldAt(definition, definition.index->column)};
   }

@@ -13,6 +13,11 @@ namespace {
 
 using View = SideIndex::View;
 
+// A table-wide index never takes the place of an index that a user added.
+bool BlocksTableWide(const SideColumn* found) {
+  return found != nullptr && !found->is_table_wide && !found->type.empty();
+}
+
 // Sets the entry of `field_id` in the latest manifest, or removes it if `next` is empty. If
 // `expected` is given and a rival has changed that entry from it, this returns false instead.
 bool CommitColumn(const Version& version, SideIndex& side, int32_t field_id,
@@ -23,6 +28,7 @@ bool CommitColumn(const Version& version, SideIndex& side, int32_t field_id,
     if (state.problem && state.problem->code() == Errc::kUnsupported) throw Error(*state.problem);
     const SideColumn* found = view->Find(field_id);
     if (expected != nullptr && (found == nullptr || *found != *expected)) return false;
+    if (next && next->is_table_wide && BlocksTableWide(found)) return false;
 
     SideManifest manifest{TableIdOf(*version.store), Printable(version.store->root())};
     for (const SideColumn& column : view->columns()) {
@@ -81,16 +87,20 @@ bool ServesAnotherPlace(const Version& version, const View& view) {
          view.state.manifest.location != Printable(version.store->root());
 }
 
-// Builds the table-wide index if the version should have one and lacks it. Returns the number of
-// segments built.
+// Builds the table-wide index if the version should have one, and lacks it or is to get it
+// `afresh`. Only then may it replace a damaged manifest, which could have listed other columns.
+// Returns the number of segments built.
 int64_t StartTableWideIndex(Context& context, const VersionPtr& version, SideIndex& side,
-                            size_t most_rows) {
+                            bool afresh) {
   const std::optional<SideColumn> declared = DeclareTableWideIndex(*version);
-  if (!declared || CountStoredRows(*version) > most_rows) return 0;
+  if (!declared || !IsWorthStarting(*version)) return 0;
   const auto view = side.Latest(*version);
   const SideColumn* found = view->Find(declared->field_id);
-  if (ServesAnotherPlace(*version, *view) || (found != nullptr && IsSameIndex(*found, *declared)))
+  const std::optional<Error>& problem = view->state.problem;
+  if (ServesAnotherPlace(*version, *view) || BlocksTableWide(found) ||
+      (problem && !IsDamage(*problem)))
     return 0;
+  if (!afresh && (problem || (found != nullptr && IsSameIndex(*found, *declared)))) return 0;
   return TryUpdate(context, side, ColumnCoverage(version, side.folder(), *declared), nullptr)
       .value_or(0);
 }
@@ -194,7 +204,10 @@ void AddSideIndex(Context& context, const LatestVersion& latest, SideIndex& side
 int64_t RefreshSideIndex(Context& context, const LatestVersion& latest, SideIndex& side,
                          size_t most_rows) {
   VersionPtr version = latest();
-  int64_t built = StartTableWideIndex(context, version, side, most_rows);
+  int64_t built = 0;
+  if (CountStoredRows(*version) <= most_rows)
+    built = StartTableWideIndex(context, version, side, /*afresh=*/false);
+  if (built > 0) version = latest();
   const auto first = side.Latest(*version);
   if (first->columns().empty()) return built;
   for (const SideColumn& listed : first->columns()) {
@@ -284,13 +297,9 @@ bool DropSideIndex(const Version& version, SideIndex& side, size_t position, boo
   return !column->type.empty();
 }
 
-void DropTableWideIndex(const Version& version, SideIndex& side) {
-  const auto view = side.Latest(version);
-  for (const SideColumn& column : view->columns()) {
-    if (!column.is_table_wide) continue;
-    CommitColumn(version, side, column.field_id, std::nullopt, &column);
-    Clean(version, side, /*spare_readers=*/true);
-  }
+void RebuildTableWideIndex(Context& context, const VersionPtr& version, SideIndex& side) {
+  if (StartTableWideIndex(context, version, side, /*afresh=*/true) > 0)
+    Clean(*version, side, /*spare_readers=*/true);
 }
 
 }  // namespace lakevec

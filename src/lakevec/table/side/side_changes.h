@@ -40,7 +40,7 @@ void CommitSideIndex(Context& context, const LatestVersion& latest, SideIndex& s
 // of the column still use the index's metric.
 bool DropSideIndex(const Version& version, SideIndex& side, size_t position, bool keep_metric);
 
-// The next refresh builds it again, if the table should have one.
-void DropTableWideIndex(const Version& version, SideIndex& side);
+// Does nothing if the table should have none.
+void RebuildTableWideIndex(Context& context, const VersionPtr& version, SideIndex& side);
 
 }  // namespace lakevec

@@ -73,7 +73,7 @@ std::shared_ptr<const ColumnCoverage> SideIndex::LastCoverage(const VersionPtr& 
                                                               int32_t field_id) {
   const std::lock_guard lock(mutex_);
   const auto last = coverages_.find(field_id);
-  if (last == coverages_.end() || !last->second.coverage) return nullptr;
+  if (is_pinned_ || last == coverages_.end() || !last->second.coverage) return nullptr;
   return last->second.coverage->version() == version ? last->second.coverage : nullptr;
 }
 

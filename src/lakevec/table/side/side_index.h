@@ -46,6 +46,9 @@ class SideIndex {
   // Lets Current return a view this old without asking storage. Call it before sharing the object.
   void AllowStaleness(std::chrono::milliseconds staleness) { max_staleness_ = staleness; }
 
+  // Says that the version stays behind while the index moves on. Call it before sharing the object.
+  void NotePinned() { is_pinned_ = true; }
+
   bool was_read() {
     const std::lock_guard lock(mutex_);
     return view_ != nullptr;
@@ -59,7 +62,8 @@ class SideIndex {
   std::shared_ptr<const ColumnCoverage> Cover(const VersionPtr& version,
                                               const std::shared_ptr<const View>& view,
                                               const SideColumn& column);
-  // What Cover last gave for the column, if that was for `version`. Otherwise null.
+  // What Cover last gave for the column, if that was for `version` and the handle is not pinned.
+  // Otherwise null.
   std::shared_ptr<const ColumnCoverage> LastCoverage(const VersionPtr& version, int32_t field_id);
   // As Cover, for the global index of the column at `position`. Null if there is none to use.
   std::shared_ptr<const ColumnCoverage> CoverGlobally(const VersionPtr& version, size_t position);
@@ -74,6 +78,7 @@ class SideIndex {
 
   const SideFolder folder_;
   std::chrono::milliseconds max_staleness_{0};
+  bool is_pinned_ = false;
 
   std::mutex mutex_;  // Guards all below.
   std::shared_ptr<const View> view_;

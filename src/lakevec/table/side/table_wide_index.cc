@@ -18,13 +18,24 @@ constexpr size_t kMinBucketsPerSegment = 3;
 // a search of the index does.
 constexpr double kUncoveredRowsPerRoot = 4;
 
+// `slack` is the factor by which the table may be smaller or larger than the limits above.
+bool HasShapeThatGains(const Version& version, size_t slack) {
+  if (version.buckets.size() < kMinBucketsPerSegment) return false;
+  const size_t rows = CountStoredRows(version);
+  return rows * slack >= kMinRows &&
+         version.buckets.size() >=
+             kMinBucketsPerSegment * CeilDiv(rows, slack * kMaxSideSegmentRows);
+}
+
+}  // namespace
+
 bool IsWhole(const ColumnCoverage& coverage) {
   return std::ranges::none_of(coverage.segments(), [](const Segment& segment) {
     return segment.payload && segment.payload->is_damaged();
   });
 }
 
-}  // namespace
+bool IsWorthStarting(const Version& version) { return HasShapeThatGains(version, 1); }
 
 size_t CountStoredRows(const Version& version) {
   size_t rows = 0;
@@ -36,19 +47,14 @@ size_t CountStoredRows(const Version& version) {
 
 std::optional<SideColumn> DeclareTableWideIndex(const Version& version) {
   const Definition& definition = *version.definition;
-  if (version.buckets.size() < kMinBucketsPerSegment || !definition.owned() || !definition.index ||
-      !definition.options.table_wide_index) {
+  if (!definition.owned() || !definition.index || !definition.options.table_wide_index ||
+      !HasShapeThatGains(version, 2)) {
     return std::nullopt;
   }
   // A graph takes too long to build twice.
   const IndexDefinition& index = *definition.index;
   if (FindIndexType(index.type).value_or(IndexType::kDiskAnn) == IndexType::kDiskAnn)
     return std::nullopt;
-  const size_t rows = CountStoredRows(version);
-  if (rows < kMinRows ||
-      version.buckets.size() < kMinBucketsPerSegment * CeilDiv(rows, kMaxSideSegmentRows)) {
-    return std::nullopt;
-  }
   // The options of Paimon's index, such as nlist, were chosen for one bucket, and are not copied.
   return SideColumn{.field_id = index.field_id,
                     .dim = static_cast<int32_t>(index.dim),
@@ -69,7 +75,8 @@ std::shared_ptr<const ColumnCoverage> FindTableWideIndex(Context& context,
                                                          SideIndex& side) {
   const std::optional<SideColumn> declared = DeclareTableWideIndex(*version);
   if (!declared) return nullptr;
-  // A later manifest could add nothing to a complete coverage, so storage need not be asked.
+  // A complete index changes only after a commit, which brings a new version. So storage need not
+  // be asked.
   auto coverage = side.LastCoverage(version, declared->field_id);
   if (coverage && IsSameIndex(coverage->column(), *declared) && coverage->uncovered_rows() == 0 &&
       IsWhole(*coverage)) {

@@ -55,6 +55,22 @@ WriteResult AddPaimonIndex(Context& context, Table& table, const IndexRequest& r
                         [&](WriteTurn& turn) { return Reindex(context, turn, edit); });
 }
 
+// A new index of Paimon's gets a new table-wide one, however large the table, unless the write has
+// already built that: that is, unless it lists other segments than it did `before`.
+void RenewTableWideIndex(Context& context, Table& table, const SideIndex::View& before) try {
+  const VersionPtr version = table.Latest();
+  if (!version->definition->index) return;
+  const int32_t field_id = version->definition->index->field_id;
+  const auto now = table.side().Latest(*version);
+  const SideColumn* present = now->Find(field_id);
+  const SideColumn* former = before.Find(field_id);
+  if (present == nullptr || (former != nullptr && *former == *present))
+    RebuildTableWideIndex(context, version, table.side());
+} catch (const Error& error) {
+  if (error.code() != Errc::kCancelled)
+    context.Warn(fmt::format("the table-wide index was not built: {}", error.what()));
+}
+
 WriteResult DropPaimonIndex(Context& context, Table& table, const std::string& column) {
   const SchemaEdit edit = [&](const Definition& old, Schema& schema) {
     if (!old.index)
@@ -132,9 +148,10 @@ WriteResult AddIndex(Context& context, Table& table, IndexRequest request, bool 
            request.column);
     }
     if (request.metric.empty()) request.metric = MetricName(searched.field.metric);
-    if (replace && is_ours && !table.pinned()) DropTableWideIndex(*version, table.side());
+    const auto before = table.side().Latest(*version);
     const WriteResult result = AddPaimonIndex(context, table, request, replace);
     DropSideIndex(*version, table.side(), column, /*keep_metric=*/false);
+    RenewTableWideIndex(context, table, *before);
     return result;
   }
   AddSideIndex(

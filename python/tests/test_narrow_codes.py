@@ -1,0 +1,48 @@
+"""Codes of 2 or 4 bits must cost no recall, even for rows unlike those that they were chosen for."""
+
+import numpy as np
+import pytest
+
+import lakevec
+from oracle import METRICS, recall
+
+DIM = 200
+random = np.random.default_rng(0)
+MIXING = random.standard_normal((10, DIM), "f4") / np.sqrt(10 * DIM, dtype="f4")
+
+
+def usual(rows):
+    """Of about unit length. They vary in few directions, so the nearest stand well apart."""
+    return random.standard_normal((rows, 10), "f4") @ MIXING
+
+
+def in_few_dimensions(rows):
+    return np.pad(random.standard_normal((rows, 8), "f4") / 3, ((0, 0), (0, DIM - 8)))
+
+
+def sparse(rows):
+    return np.pad(
+        random.random((rows, 40), "f4") * (random.random((rows, 40)) < 0.1), ((0, 0), (0, DIM - 40))
+    )
+
+
+ORIGINAL = usual(1)
+MINORITIES = {
+    "near copies": lambda rows: ORIGINAL + 3e-4 * random.standard_normal((rows, DIM), "f4"),
+    "few dimensions": in_few_dimensions,
+    "sparse": sparse,
+    "noise": lambda rows: random.standard_normal((rows, DIM), "f4") / 14,
+    "long": lambda rows: random.standard_normal((rows, DIM), "f4") / 4,
+}
+VECTORS = np.concatenate([usual(40_000), *(make(100) for make in MINORITIES.values())])
+QUERIES = {name: make(100) for name, make in (MINORITIES | {"usual": usual}).items()}
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_a_minority_of_rows_is_not_lost_to_the_codes(path, metric):
+    table = lakevec.create(path, VECTORS, metric=metric)
+    assert table.info().levels[0].code_bits < 8
+    everywhere = table.info().levels[0].lists
+    for name, queries in QUERIES.items():
+        hits = table.search(queries, nprobe=everywhere)
+        assert recall(hits, metric, queries, np.arange(len(VECTORS)), VECTORS) >= 0.98, name

@@ -1,0 +1,31 @@
+#include "lakevec/ann/scan/quick_rotation.h"
+
+#include <bit>
+#include <cmath>
+#include <random>
+
+#include "lakevec/simd/kernels.h"
+
+namespace lakevec {
+
+// After one round, rows that vary in a few dimensions would still have their errors in those.
+QuickRotation::QuickRotation(size_t dim) : dim_(dim), span_(std::bit_floor(dim)) {
+  constexpr size_t kRounds = 2;
+  if (dim < kBlockRows) return;
+  factors_.resize(kRounds * (span_ == dim ? 1 : 2) * span_);
+  const float scale = 1 / std::sqrt(static_cast<float>(span_));
+  std::minstd_rand random(1);
+  for (float& factor : factors_) factor = random() % 2 == 0 ? scale : -scale;
+}
+
+void QuickRotation::Apply(std::span<float> vectors) const {
+  const Kernels& kernels = BestKernels();
+  for (size_t first = 0; first < vectors.size(); first += dim_) {
+    for (size_t step = 0; step * span_ < factors_.size(); ++step) {
+      kernels.scale_and_mix(&vectors[first + step % 2 * (dim_ - span_)], &factors_[step * span_],
+                            span_);
+    }
+  }
+}
+
+}  // namespace lakevec
