@@ -40,6 +40,8 @@ constexpr double kLeastDeviations = 2;
 // Narrow codes usually need a margin of this many, for the recall by which their cost is judged.
 constexpr float kUsualDeviations = 3;
 constexpr double kUsualRecall = 0.95;
+// A calibration is done again with wider codes only if its margin is this many times too wide.
+constexpr float kMarginTolerance = 1.4F;
 
 // One exact neighbour of a query, and what a search needs in order to return it.
 struct TrueNeighbor {
@@ -298,6 +300,11 @@ class Calibrator {
         }
         all += trial.needs.size();
       }
+      // At k = 1, the single worst error would decide. Narrow codes' errors are bell-shaped, so the
+      // margins for larger k, which also apply, are a steadier measure of them.
+      if (depth.margin > 0 && lost == 1 && calibration_.codes.bits != kFullCodeBits &&
+          !HasCoarseCodes(facts_.type))
+        return true;
       return static_cast<double>(lost) <= share * (1 - recall) * static_cast<double>(all);
     };
     const size_t count = Least(kMaxRerankCount, [&](size_t n) {
@@ -366,7 +373,7 @@ std::optional<Calibration> TryNarrowCodes(Context& context, const Index& index,
     Calibration calibration = Calibrator(context, index, sample, {bits, spread}, deviation).Run();
     // Errors with heavy tails need a wider margin. That of coarse codes is wide at any width.
     if (HasCoarseCodes(facts.type) ||
-        judge.CanAfford(calibration.ChooseRerankMargin(kUsualRecall, facts))) {
+        judge.CanAfford(calibration.ChooseRerankMargin(kUsualRecall, facts) / kMarginTolerance)) {
       return calibration;
     }
   }

@@ -14,10 +14,11 @@ constexpr size_t kRowsCompared = 16;
 constexpr size_t kRowsKept = 16 * kRowsCompared;
 
 // A search scans rows in proportion to the square root of the index's. For each unit of that root,
-// narrow codes save about as much time as reranking this many rows takes.
-constexpr double kReranksSavedPerRoot = 0.13;
+// narrow codes are worth reranking this many more rows. They speed up only small batches, and the
+// reranks slow down large ones too.
+constexpr double kReranksSavedPerRoot = 0.06;
 // The mean hides queries with far more. Beyond it, they begin to need exact scans.
-constexpr double kMostExtraReranks = 48;
+constexpr double kMostExtraReranks = 32;
 
 }  // namespace
 
