@@ -186,7 +186,7 @@ class BucketSearcher {
       for (size_t q = begin; q < end; ++q) {
         is_crowded[q] = found.CountContenders(q) > most ? 1 : 0;
         if (is_crowded[q] == 0) {
-          for (const Shortlists::Entry& entry : found.Sorted(q)) shared_.Offer(q, entry.candidate);
+          for (const Candidate candidate : found.Take(q)) shared_.Offer(q, candidate);
         }
       }
     });

@@ -75,10 +75,10 @@ class NearestRows::Searcher {
     const size_t batch = std::clamp<size_t>(kMaxBatchCandidates / rows, 1, kMaxBatchQueries);
     for (size_t first = 0; first < queries.rows; first += batch) {
       Matrix some = queries.Slice(first, std::min(queries.rows, first + batch));
-      std::vector<float> normalized;
+      std::unique_ptr<float[]> normalized;
       if (metric_ == Metric::kCosine) {
         normalized = Normalized(some);
-        some.data = normalized.data();
+        some.data = normalized.get();
       }
       const Reservation memory(context_.memory(), some.rows * Shortlists::BytesPerQuery(rows),
                                "searching");
@@ -142,13 +142,13 @@ class NearestRows::Searcher {
   }
 
  private:
-  std::vector<float> Normalized(Matrix queries) const {
-    std::vector<float> values(queries.data, queries.row(queries.rows));
-    context_.ParallelRanges(queries.rows, kQueriesPerNormalizingTask,
-                            [&](size_t begin, size_t end) {
-                              for (size_t q = begin; q < end; ++q)
-                                Normalize(&values[q * queries.dim], queries.dim);
-                            });
+  std::unique_ptr<float[]> Normalized(Matrix queries) const {
+    auto values = std::make_unique_for_overwrite<float[]>(queries.rows * queries.dim);
+    context_.ParallelRanges(
+        queries.rows, kQueriesPerNormalizingTask, [&](size_t begin, size_t end) {
+          std::copy(queries.row(begin), queries.row(end), &values[begin * queries.dim]);
+          for (size_t q = begin; q < end; ++q) Normalize(&values[q * queries.dim], queries.dim);
+        });
     return values;
   }
 

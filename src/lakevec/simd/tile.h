@@ -62,7 +62,7 @@ struct Tile {
   size_t blocks;
   size_t code_lines;  // Of one block.
   CodeBits bits;
-  // Lines that will be scored soon. The kernel prefetches a few with each line of codes, since a
+  // Lines that will be scored soon. The kernel prefetches a few at a time as it goes, since a
   // burst of prefetches would stall it.
   const uint8_t* ahead = nullptr;
   size_t ahead_lines = 0;

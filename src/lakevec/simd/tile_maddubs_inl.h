@@ -39,43 +39,64 @@ HWY_INLINE Ints LoadPart(const uint8_t* line, size_t group, size_t part) {
          hn::Set(kInts, kLowCodes<kBits>);
 }
 
+// Adds one line's products to `lanes`. Its groups take turns among the chains of sums.
+template <CodeBits kBits, size_t kChains, size_t kQueries>
+HWY_INLINE void AddLine(const TileQuery* queries, const uint8_t* block, size_t line,
+                        size_t first_chain, Int16s (&lanes)[kChains][kQueries][kParts]) {
+  constexpr size_t kLineGroups = kFullCodeBits / kBits;
+  const uint8_t* codes = block + line * kLineBytes;
+  __builtin_prefetch(codes + kPrefetchBytes);
+#pragma GCC unroll 4
+  for (size_t group = 0; group < kLineGroups; ++group) {
+    Ints rows[kParts];
+#pragma GCC unroll 2
+    for (size_t p = 0; p < kParts; ++p) rows[p] = LoadPart<kBits>(codes, group, p);
+#pragma GCC unroll 6
+    for (size_t q = 0; q < kQueries; ++q) {
+      const Ints query = hn::Set(kInts, FourCodes(queries[q], line * kLineGroups + group));
+#pragma GCC unroll 2
+      for (size_t p = 0; p < kParts; ++p) {
+        Int16s& sum = lanes[(first_chain + group) % kChains][q][p];
+        sum += MultiplyBytes(rows[p], query);
+        // Otherwise GCC adds the groups' products to each other first, and runs out of registers.
+        asm("" : "+v"(sum));
+      }
+    }
+  }
+}
+
 // Adds one band's dot products to `dots`. Only with full codes could a lane overflow before
 // RowZero is cancelled, so they cancel it here, and narrow ones at the end.
 template <CodeBits kBits, size_t kQueries>
 HWY_INLINE void AddBand(const TileQuery* queries, const uint8_t* block, size_t lines, size_t band,
-                        Lookahead& ahead, Ints (&dots)[kQueries][kParts]) {
-  constexpr size_t kLineGroups = kFullCodeBits / kBits;
-  constexpr size_t kBandLines = kBandGroups / kLineGroups;
-  Int16s lanes[kQueries][kParts] = {};
-  if constexpr (kBits == kFullCodeBits) {
-    for (size_t q = 0; q < kQueries; ++q) {
-      const auto sums = Int16s(hn::Set(kInts, FourCodes(queries[q], lines + band)).raw);
-      for (size_t p = 0; p < kParts; ++p) lanes[q][p] = -(sums << (kBits - 1));
+                        Ints (&dots)[kQueries][kParts]) {
+  // With few sums, each addition would wait for the last.
+  constexpr size_t kChains = kQueries * kParts < 4 ? 2 : 1;
+  // A step is four groups, which is what the dimensions are padded to.
+  constexpr size_t kStepLines = kBits / 2;
+  constexpr size_t kBandLines = kBandGroups * kBits / kFullCodeBits;
+  Int16s lanes[kChains][kQueries][kParts];
+#pragma GCC unroll 6
+  for (size_t q = 0; q < kQueries; ++q) {
+    const int32_t sums = kBits == kFullCodeBits ? FourCodes(queries[q], lines + band) : 0;
+#pragma GCC unroll 2
+    for (size_t p = 0; p < kParts; ++p) {
+      lanes[kChains - 1][q][p] = Int16s{};
+      lanes[0][q][p] = -(Int16s(hn::Set(kInts, sums).raw) << (kFullCodeBits - 1));
     }
   }
   const size_t end = HWY_MIN(lines, (band + 1) * kBandLines);
-#pragma GCC unroll 2
-  for (size_t line = band * kBandLines; line < end; ++line) {
-    const uint8_t* codes = block + line * kLineBytes;
-    __builtin_prefetch(codes + kPrefetchBytes);
-    ahead.Step();
+  for (size_t line = band * kBandLines; line < end; line += kStepLines) {
 #pragma GCC unroll 4
-    for (size_t group = 0; group < kLineGroups; ++group) {
-      Ints rows[kParts];
-      for (size_t p = 0; p < kParts; ++p) rows[p] = LoadPart<kBits>(codes, group, p);
-#pragma GCC unroll 6
-      for (size_t q = 0; q < kQueries; ++q) {
-        const Ints query = hn::Set(kInts, FourCodes(queries[q], line * kLineGroups + group));
-        for (size_t p = 0; p < kParts; ++p) {
-          lanes[q][p] += MultiplyBytes(rows[p], query);
-          // Otherwise GCC adds the groups' products to each other first, and runs out of registers.
-          asm("" : "+v"(lanes[q][p]));
-        }
-      }
-    }
+    for (size_t i = 0; i < kStepLines; ++i) AddLine<kBits>(queries, block, line + i, i, lanes);
   }
+#pragma GCC unroll 6
   for (size_t q = 0; q < kQueries; ++q) {
-    for (size_t p = 0; p < kParts; ++p) dots[q][p] = hn::Add(dots[q][p], AddPairs(lanes[q][p]));
+#pragma GCC unroll 2
+    for (size_t p = 0; p < kParts; ++p) {
+      if constexpr (kChains == 2) lanes[0][q][p] += lanes[1][q][p];
+      dots[q][p] = hn::Add(dots[q][p], AddPairs(lanes[0][q][p]));
+    }
   }
 }
 
@@ -87,14 +108,16 @@ void ScoreBlocks(const TileQuery* shared, const Tile tile, float* scores, size_t
     queries[q] = shared[q];
     passed[q] = 0;
   }
-  Lookahead ahead(tile, tile.blocks * tile.code_lines);
+  const size_t bands = (tile.code_lines * kFullCodeBits / kBits + kBandGroups - 1) / kBandGroups;
+  Lookahead ahead(tile, tile.blocks * bands);
   for (size_t block = 0; block < tile.blocks; ++block) {
     Ints dots[kQueries][kParts];
     for (size_t q = 0; q < kQueries; ++q) {
       for (Ints& dot : dots[q]) dot = hn::Set(kInts, kBits == kFullCodeBits ? 0 : queries[q].start);
     }
-    for (size_t band = 0; band * kBandGroups * kBits < tile.code_lines * kFullCodeBits; ++band) {
-      AddBand<kBits>(queries, tile.codes(block), tile.code_lines, band, ahead, dots);
+    for (size_t band = 0; band < bands; ++band) {
+      ahead.Step();
+      AddBand<kBits>(queries, tile.codes(block), tile.code_lines, band, dots);
     }
     for (size_t p = 0; p < kParts; ++p) {
       const size_t row = block * kBlockRows + p * kLanes;

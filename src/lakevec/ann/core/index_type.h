@@ -92,7 +92,7 @@ struct BuildOptions {
   // would be nearly empty.
   size_t lists = 0;
   size_t expected_rows = 0;  // If not zero, replaces the row count in that choice.
-  size_t samples_per_list = 128;
+  size_t samples_per_list = 96;
   double sample_ratio = 1;  // The largest share of the rows to train on.
   size_t rq_bits = 4;
   PqOptions pq;

@@ -19,10 +19,12 @@ constexpr size_t kMaxSortedWhole = 256;
 
 Shortlists::Shortlists(size_t queries, size_t capacity, const RowGroups* groups)
     : capacity_(capacity), groups_(groups), lists_(queries) {
-  for (List& list : lists_) {
-    list.prune_at = capacity;
-    list.entries.reserve(std::min(capacity + 2 * kMinOffersPerPrune, kMaxReservedEntries));
-  }
+  for (List& list : lists_) list.prune_at = capacity;
+}
+
+// Allocating here, and not in the constructor, leaves it to the many threads that offer.
+void Shortlists::Reserve(List& list) const {
+  list.entries.reserve(std::min(capacity_ + 2 * kMinOffersPerPrune, kMaxReservedEntries));
 }
 
 void Shortlists::Prune(List& list) const {

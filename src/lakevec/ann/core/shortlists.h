@@ -86,6 +86,7 @@ class Shortlists {
   void Offer(size_t query, Candidate candidate, uint32_t found_at = 0) {
     List& list = lists_[query];
     if (!(candidate < list.bound.load(std::memory_order_relaxed))) return;
+    if (list.entries.empty()) Reserve(list);
     list.entries.push_back({candidate, found_at});
     if (list.entries.size() >= list.prune_at) Prune(list);
     list.next_entry.store(list.entries.data() + list.entries.size(), std::memory_order_relaxed);
@@ -121,6 +122,7 @@ class Shortlists {
     std::mutex mutex;
   };
 
+  void Reserve(List& list) const;
   void Prune(List& list) const;
   std::vector<Entry> ThinGroups(std::vector<Entry>& entries) const;
   void CutBack(List& list, std::span<const Entry> leaders) const;

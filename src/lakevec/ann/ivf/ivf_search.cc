@@ -88,7 +88,10 @@ class WaveSearch {
 
   void ScanWave(std::span<ActiveQuery> active, bool first_wave) {
     std::vector<ListProbe> probes;
-    probes.reserve(active.size() * usual_width_);
+    size_t count = 0;
+    for (const ActiveQuery& query : active)
+      count += std::get<size_t>(query.next) - query.order.width();
+    probes.reserve(count);
     for (ActiveQuery& query : active) {
       for (uint32_t at = query.order.width(); at < std::get<size_t>(query.next); ++at) {
         const uint32_t list = query.order[at];
@@ -215,7 +218,7 @@ SearchOutcome SearchInWaves(Context& context, const CentroidIndex& centroids,
                             Shortlists& out) {
   SearchOutcome all;
   if (queries.rows == 0) return all;
-  std::vector<float> rotated;
+  std::unique_ptr<float[]> rotated;
   const RoundedQueries rounded = lists.Round(context, queries, rotated);
   const size_t slice = QueriesPerSlice(context, lists, queries.rows, search.width);
   std::vector<SearchOutcome> outcomes(CeilDiv(queries.rows, slice));

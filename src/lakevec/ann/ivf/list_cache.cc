@@ -60,14 +60,14 @@ bool ListCache::LacksLists() const {
 }
 
 RoundedQueries ListCache::Round(Context& context, Matrix queries,
-                                std::vector<float>& scratch) const {
+                                std::unique_ptr<float[]>& scratch) const {
   if (rotation_) {
-    scratch.assign(queries.data, queries.row(queries.rows));
-    queries.data = scratch.data();
+    scratch = std::make_unique_for_overwrite<float[]>(queries.rows * queries.dim);
     context.ParallelRanges(queries.rows, kQueriesPerRotatingTask, [&](size_t begin, size_t end) {
-      rotation_->Apply(
-          std::span(scratch).subspan(begin * queries.dim, (end - begin) * queries.dim));
+      float* const some = &scratch[begin * queries.dim];
+      rotation_->Apply({some, std::copy(queries.row(begin), queries.row(end), some)});
     });
+    queries.data = scratch.get();
   }
   return {context, payload_.model()->metric, queries, origin_};
 }

@@ -44,7 +44,7 @@ class ListCache {
   }
   // Prepares queries in the model's space for scoring the lists. `queries` and `scratch` must
   // outlive the result.
-  RoundedQueries Round(Context& context, Matrix queries, std::vector<float>& scratch) const;
+  RoundedQueries Round(Context& context, Matrix queries, std::unique_ptr<float[]>& scratch) const;
 
   bool is_loaded(size_t list) const { return lists_[list].is_loaded(); }
   // Whether some non-empty list is not in memory.

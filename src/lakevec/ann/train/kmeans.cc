@@ -13,9 +13,9 @@ namespace {
 // Each round assigns the next batch of the points. In the first kPlacingRounds, a centroid becomes
 // the mean of that batch's points alone, and a starved one may be moved to another cluster. In
 // later rounds it is a running mean, in which older batches count for less.
-constexpr size_t kRounds = 16;
+constexpr size_t kRounds = 12;
 constexpr size_t kRoundsOfOneBatch = 10;
-constexpr size_t kPlacingRounds = 6;
+constexpr size_t kPlacingRounds = 5;
 constexpr size_t kMaxBatches = 8;
 constexpr size_t kMinPointsPerCentroid = 16;
 constexpr double kExactPoints = 0.95;  // A point in its second-best cluster hardly moves a mean.

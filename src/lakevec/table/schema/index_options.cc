@@ -29,7 +29,7 @@ constexpr auto kIndexOptions = std::to_array<IndexOptionInfo>({
       "memory, local, remote or object_store. Chooses storage-layout."},
      "*"},
     {{"train.sample-ratio", "1", "The largest share of the rows in the training sample"}, "*"},
-    {{"ivf.train.max-points-per-centroid", "128", "The size of the sample for the lists"}, "ivf-*"},
+    {{"ivf.train.max-points-per-centroid", "96", "The size of the sample for the lists"}, "ivf-*"},
     {{"pq.train.max-points-per-centroid", "64", "The size of the sample for the codes"},
      "ivf-pq, diskann"},
     {{"pq.m", "By pq.code-ratio", "Chunks of a code. For ivf-pq they divide the dimension."},
