@@ -1,4 +1,4 @@
-"""Codes of 2 or 4 bits must cost no recall, even for rows unlike those that they were chosen for."""
+"""Codes of 2 or 4 bits must cost no recall, even for rows unlike most of the table's."""
 
 import numpy as np
 import pytest
@@ -42,7 +42,7 @@ QUERIES = {name: make(100) for name, make in (MINORITIES | {"usual": usual}).ite
 def test_a_minority_of_rows_is_not_lost_to_the_codes(path, metric):
     table = lakevec.create(path, VECTORS, metric=metric)
     assert table.info().levels[0].code_bits < 8
-    everywhere = table.info().levels[0].lists
+    nearly_all = table.info().levels[0].lists - 1  # With all, the full codes would be used.
     for name, queries in QUERIES.items():
-        hits = table.search(queries, nprobe=everywhere)
+        hits = table.search(queries, nprobe=nearly_all)
         assert recall(hits, metric, queries, np.arange(len(VECTORS)), VECTORS) >= 0.98, name

@@ -186,6 +186,8 @@ TEST_P(EveryIndexTest, AQueryWithTooFewLiveRowsIsDeclinedAndLeavesNothingBehind)
 }
 
 TEST_P(EveryIndexTest, NearHitsFromOtherLevelsShortenTheSearch) {
+  options_.lists =
+      96;  // More than the clusters, so that a search has further to go than its first wave.
   const Built built = Build(context_, reader_, options_);
   IndexSearch search = Calibrated(built, 0.99);
   search.width = 1;

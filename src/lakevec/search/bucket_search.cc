@@ -124,7 +124,8 @@ class BucketSearcher {
     if (request_.refine != 0) search.bias = calibration.bias;
     // Narrow codes need their margin, which applies only if the caller left the rerank to lakevec.
     if (!request_.refine) {
-      search.codes = calibration.codes;
+      // A caller who probes every list expects to lose nothing.
+      if (!given_width_ || width < facts.lists) search.codes = calibration.codes;
       search.rerank_margin = calibration.ChooseRerankMargin(recall_, facts);
     }
     return search;

@@ -21,7 +21,8 @@ template <CodeBits kBits>
 HWY_INLINE int8x16_t LoadQuarter(const uint8_t* line, size_t group, size_t quarter) {
   const uint8x16_t codes = vld1q_u8(line + 16 * quarter);
   if constexpr (kBits == kFullCodeBits) return vreinterpretq_s8_u8(codes ^ 0x80);
-  return vreinterpretq_s8_u8(codes >> static_cast<int>(group * kBits) & ((1 << kBits) - 1));
+  return vreinterpretq_s8_u8(vshlq_u8(codes, vdupq_n_s8(-static_cast<int>(group * kBits))) &
+                             vdupq_n_u8((1 << kBits) - 1));
 }
 
 template <CodeBits kBits, size_t kQueries>

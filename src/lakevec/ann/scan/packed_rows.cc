@@ -32,6 +32,21 @@ QueryRounding RoundQuery(const float* query, const float* center, size_t dim, in
   return {quantized, PackQuery(dim, codes)};
 }
 
+// Scales a quantized query until its error is at right angles to it, as NarrowCodes does for a row.
+// A score then has only the part of that error that lies across the query. `scratch` is 2 * dim.
+Quantized WithoutBias(Quantized quantized, const float* query, const float* center,
+                      const int8_t* codes, std::span<float> scratch) {
+  const size_t dim = scratch.size() / 2;
+  float* const offset = scratch.data();
+  float* const rounded = offset + dim;
+  for (size_t j = 0; j < dim; ++j) offset[j] = query[j] - center[j];
+  std::copy_n(codes, dim, rounded);
+  const float squared_norm = SquaredNorm(offset, dim);
+  // The square of a tiny query has lost its digits.
+  if (quantized.step == 0 || !std::isnormal(squared_norm)) return quantized;
+  return {squared_norm / Dot(offset, rounded, dim), squared_norm};
+}
+
 }  // namespace
 
 PackedRows::PackedRows(Metric metric, Matrix rows, std::span<const float> center,
@@ -107,8 +122,11 @@ RoundedQueries::RoundedQueries(Context& context, Metric metric, Matrix queries,
   const std::vector<float> zeros(metric == Metric::kInnerProduct ? queries.dim : 0);
   const float* center = zeros.empty() ? origin.data() : zeros.data();
   context.ParallelRanges(queries.rows, kQueriesPerRoundingTask, [&](size_t begin, size_t end) {
+    std::vector<float> scratch(2 * queries.dim);
     for (size_t q = begin; q < end; ++q) {
-      roundings_[q] = RoundQuery(queries.row(q), center, queries.dim, &codes_[q * stride_]);
+      int8_t* const codes = &codes_[q * stride_];
+      const auto [quantized, code_sum] = RoundQuery(queries.row(q), center, queries.dim, codes);
+      roundings_[q] = {WithoutBias(quantized, queries.row(q), center, codes, scratch), code_sum};
     }
   });
 }
