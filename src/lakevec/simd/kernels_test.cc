@@ -124,7 +124,7 @@ TEST_P(KernelsTest, QuantizingRoundsToTheNearestCodeWithinTheLaneLimits) {
       std::vector<int> lanes(2 * CeilDiv(dim, kBandDims));
       double norm = 0;
       for (size_t j = 0; j < dim; ++j) {
-        const int code = codes[j];
+        const int8_t code = codes[j];
         ASSERT_LE(std::abs(code), range.max_code);
         ASSERT_NEAR(code * double{quantized.step}, vector[j] - center[j], quantized.step * 0.501);
         lanes[j / kBandDims * 2 + j / 2 % 2] += code * code;
