@@ -107,6 +107,12 @@ class BucketSearcher {
     return live < index.Cost(width, live / static_cast<double>(level.stored_rows));
   }
 
+  // A caller who asks for that expects to lose nothing. Such a search uses full codes, and reranks
+  // all of the shard's contenders before they must compete with those of other shards.
+  bool ProbesEveryList(const IndexFacts& facts, size_t width) const {
+    return given_width_ && !request_.refine && facts.lists > 1 && width >= facts.lists;
+  }
+
   IndexSearch Prepare(const Level& level, const IndexFacts& facts, size_t width) const {
     const Calibration& calibration = level.segment.calibration;
     IndexSearch search{
@@ -124,14 +130,13 @@ class BucketSearcher {
     if (request_.refine != 0) search.bias = calibration.bias;
     // Narrow codes need their margin, which applies only if the caller left the rerank to lakevec.
     if (!request_.refine) {
-      // A caller who probes every list expects to lose nothing.
-      if (!given_width_ || width < facts.lists) search.codes = calibration.codes;
+      if (!ProbesEveryList(facts, width)) search.codes = calibration.codes;
       search.rerank_margin = calibration.ChooseRerankMargin(recall_, facts);
     }
     return search;
   }
 
-  bool TrySearchLevel(const Level& level, Shortlists& found) const {
+  bool TrySearchLevel(const Level& level, Shortlists& found) {
     const int32_t number = level.segment.sources.meta.level;
     StepMeter meter(query_.explanation, "search");
     std::shared_ptr<const Index> index;
@@ -154,6 +159,7 @@ class BucketSearcher {
                               : shard_.selection->HiddenOrdinals(context_, level.segment);
     IndexSearch search = Prepare(level, facts, width);
     search.excluded = excluded.get();
+    reranks_all_ |= ProbesEveryList(facts, width);
     SearchOutcome outcome;
     const auto run = [&] { outcome = index->Search(context_, query_.queries, search, found); };
     if (!TryPayload(level.segment, run)) return false;
@@ -185,7 +191,7 @@ class BucketSearcher {
     std::vector<uint8_t> is_crowded(query_.queries.rows);
     context_.ParallelRanges(is_crowded.size(), kQueriesPerMergeTask, [&](size_t begin, size_t end) {
       for (size_t q = begin; q < end; ++q) {
-        is_crowded[q] = found.CountContenders(q) > most ? 1 : 0;
+        is_crowded[q] = reranks_all_ || found.CountContenders(q) > most ? 1 : 0;
         if (is_crowded[q] == 0) {
           for (const Candidate candidate : found.Take(q)) shared_.Offer(q, candidate);
         }
@@ -271,6 +277,7 @@ class BucketSearcher {
   std::optional<int64_t> given_width_;
   std::vector<Level> levels_;  // The indexed levels that have live rows.
   size_t indexed_live_rows_ = 0;
+  bool reranks_all_ = false;
 };
 
 }  // namespace
