@@ -14,7 +14,7 @@ import numpy.typing as npt
 import corpus
 import glosses
 from corpus import Dataset, Ids, Matrix
-from measure import K, distances, nearest
+from measure import K, distances, nearest, unit
 
 DIM = 48
 QUERIES = 1000
@@ -159,6 +159,26 @@ def _text(name: str) -> Scenario:
     return Scenario(data, cases, {"tag": tag})
 
 
+def _minorities(metric: str) -> Scenario:
+    """Text embeddings, and three groups of 400 rows that vary in only a few directions."""
+    text = corpus.load("glosses").vectors
+    random, dim = np.random.default_rng(7), text.shape[1]
+    basis = _noise(random, 6, dim) / 50
+
+    def draw(count: int) -> dict[str, Matrix]:
+        sparse, narrow = np.zeros((2, count, dim), np.float32)
+        elements = np.argsort(random.random((count, 40)))[:, :4]
+        np.put_along_axis(sparse, elements, random.random((count, 4), np.float32), 1)
+        narrow[:, :8] = _noise(random, count, 8) / 3
+        low_rank = _noise(random, count, 6) @ basis
+        return {"sparse": sparse, "few dimensions": narrow, "low rank": low_rank}
+
+    rows = np.concatenate([unit(text), *draw(400).values()])
+    data = Dataset(f"minorities-{metric}", metric, rows, rows[:0])
+    cases = [Case(name, data, queries, tuned=True) for name, queries in draw(400).items()]
+    return Scenario(data, cases)
+
+
 def _images() -> Scenario:
     data = corpus.load("fashion")
     images = data.queries[:QUERIES].reshape(-1, 28, 28)
@@ -185,5 +205,7 @@ SCENARIOS: dict[str, Callable[[], Scenario]] = {
     "topics": partial(_topics, 0.35),
     "loose-topics": partial(_topics, 0.7),
     "documents": _documents,
+    "minorities": partial(_minorities, "cosine"),
+    "minorities-ip": partial(_minorities, "inner_product"),
     **{f"tenant-{percent}": partial(_tenant, percent) for percent in (2, 5, 20)},
 }

@@ -26,21 +26,24 @@ class IndexBuilder {
     if (options_.type == IndexType::kDiskAnn) {
       BuildGraph(context_, rows_, options_, sink);
     } else {
-      baseline_ = BuildIvf(context_, rows_, options_, predecessor, sink);
+      ivf_ = BuildIvf(context_, rows_, options_, predecessor, sink);
     }
   }
 
   // Calibrates the payload that Write produced. The result is empty below kMinRowsForModel rows.
   Calibration Measure(const Index& written) const {
     if (rows_.held_out().empty()) return {};
-    return Calibrate(context_, written, rows_, baseline_);
+    if (!ivf_) return Calibrate(context_, written, rows_, std::nullopt);
+    Calibration calibration = Calibrate(context_, written, rows_, ivf_->baseline);
+    calibration.irregular_lists = ivf_->irregular_lists;
+    return calibration;
   }
 
  private:
   Context& context_;
   BuildOptions options_;
   IndexRows rows_;
-  std::optional<ModelFit> baseline_;
+  std::optional<IvfFindings> ivf_;
 };
 
 }  // namespace lakevec

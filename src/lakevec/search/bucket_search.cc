@@ -125,6 +125,7 @@ class BucketSearcher {
           static_cast<double>(level.live_rows) / static_cast<double>(level.stored_rows);
       search.confidence =
           calibration.ChooseConfidence(query_.k, recall_, facts.type) * (1 + live * (1 - live));
+      search.irregular_lists = calibration.irregular_lists;
     }
     if (request_.max_distance) search.max_distance = static_cast<float>(*request_.max_distance);
     if (request_.refine != 0) search.bias = calibration.bias;

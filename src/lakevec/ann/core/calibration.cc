@@ -1,9 +1,10 @@
 #include "lakevec/ann/core/calibration.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "lakevec/base/text.h"
 
@@ -17,6 +18,7 @@ constexpr std::string_view kRerankPrefix = "lakevec.rerank@";
 constexpr std::string_view kMarginPrefix = "lakevec.rerank-margin@";
 constexpr const char* kCodeBitsKey = "lakevec.code-bits";
 constexpr const char* kCodeSpreadKey = "lakevec.code-spread";
+constexpr const char* kIrregularKey = "lakevec.irregular-lists";
 constexpr const char* kBiasKey = "lakevec.bias";
 constexpr const char* kErrorKey = "lakevec.trained-error";
 constexpr const char* kImbalanceKey = "lakevec.trained-imbalance";
@@ -91,6 +93,17 @@ Curve ParseCurve(std::string_view text) {
     curve.push_back({recall, amount});
   }
   return curve;
+}
+
+// Parses "3,17,...". Empty unless the numbers ascend.
+std::vector<uint32_t> ParseListNumbers(std::string_view text) {
+  std::vector<uint32_t> lists;
+  for (const std::string& item : SplitText(text, ',')) {
+    const int64_t list = ParseInt(item).value_or(-1);
+    if (!std::in_range<uint32_t>(list) || (!lists.empty() && list <= lists.back())) return {};
+    lists.push_back(list);
+  }
+  return lists;
 }
 
 void ParseInto(Calibration::Curves& curves, std::string_view prefix, std::string_view key,
@@ -182,6 +195,8 @@ std::map<std::string, std::string> Calibration::ToProperties(IndexType type) con
     // With all digits, since the lists that calibration left in the cache were packed by this.
     properties[kCodeSpreadKey] = fmt::format("{}", double{codes.spread});
   }
+  if (!irregular_lists.empty())
+    properties[kIrregularKey] = fmt::format("{}", fmt::join(irregular_lists, ","));
   if (bias != 0) properties[kBiasKey] = fmt::format("{:.4g}", bias);
   if (baseline) {
     properties[kErrorKey] = fmt::format("{:.6g}", baseline->error);
@@ -210,6 +225,9 @@ Calibration Calibration::FromProperties(const std::map<std::string, std::string>
   if ((bits == 2 || bits == 4) && spread > 0 && !calibration.rerank_counts.empty() &&
       !calibration.rerank_margins.empty()) {
     calibration.codes = {static_cast<CodeBits>(*bits), static_cast<float>(*spread)};
+  }
+  if (const auto found = properties.find(kIrregularKey); found != properties.end()) {
+    calibration.irregular_lists = ParseListNumbers(found->second);
   }
   calibration.bias = static_cast<float>(number(kBiasKey).value_or(0));
   if (const auto error = number(kErrorKey), imbalance = number(kImbalanceKey); error && imbalance) {

@@ -44,6 +44,8 @@ struct Calibration {
   // The typical amount by which the index underestimates distances; zero except for ivf-pq. Search
   // adds it, or this level's rows would crowd those of other levels out of a shared shortlist.
   float bias = 0;
+  // Ascending: see ann/ivf/irregular_lists.h.
+  std::vector<uint32_t> irregular_lists;
   // The fit when the model was trained, against which drift is judged.
   std::optional<ModelFit> baseline;
 

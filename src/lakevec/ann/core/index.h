@@ -57,6 +57,7 @@ struct IndexSearch {
   // Rows beyond this distance are of no use, so a query need not go on for their sake.
   float max_distance = std::numeric_limits<float>::infinity();
   ScanCodes codes;
+  std::span<const uint32_t> irregular_lists;  // From Calibration. Used only with a `confidence`.
   // These correct for the error of IVF codes: see Calibration. A graph offers exact distances.
   float bias = 0;
   float rerank_margin = 0;

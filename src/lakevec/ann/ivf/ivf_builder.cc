@@ -7,6 +7,7 @@
 
 #include "lakevec/ann/core/transpose.h"
 #include "lakevec/ann/ivf/flat_model.h"
+#include "lakevec/ann/ivf/irregular_lists.h"
 #include "lakevec/ann/ivf/pq_model.h"
 #include "lakevec/ann/ivf/rq_model.h"
 #include "lakevec/ann/ivf/sq_model.h"
@@ -60,7 +61,7 @@ class IvfBuilder {
         type_(ChooseType(rows.count(), options)),
         coarse_{options.metric, rows.dim()} {}
 
-  ModelFit Build(const Predecessor* predecessor, ByteSink& sink) {
+  IvfFindings Build(const Predecessor* predecessor, ByteSink& sink) {
     const bool inherited = predecessor != nullptr && Inherit(*predecessor);
     const ModelFit baseline = inherited ? predecessor->baseline : Train();
     model_ = MakeModel(inherited ? predecessor->index->payload().model() : nullptr);
@@ -69,6 +70,7 @@ class IvfBuilder {
       return std::min<size_t>(list_of_[ordinal], model_->lists());
     });
     sink.Append(EncodeIvfHead(*model_, lists));
+    alignments_.resize(lists.size());
     // Each pass gathers as many lists as fit in memory.
     const size_t pass_rows = context_.memory().ShareFor(share::kEncodedLists) / model_->row_bytes();
     context_.BeginStage("encoding", rows_.count());
@@ -77,7 +79,7 @@ class IvfBuilder {
       while (end < lists.size() && lists.start(end + 1) - lists.start(begin) <= pass_rows) ++end;
       WriteLists(lists, begin, end, sink);
     }
-    return baseline;
+    return {baseline, ChooseIrregularLists(*model_, alignments_)};
   }
 
  private:
@@ -229,7 +231,7 @@ class IvfBuilder {
                           ListsOf(sample.ordinals), pq);
   }
 
-  void WriteLists(const Grouping& lists, size_t begin, size_t end, ByteSink& sink) const {
+  void WriteLists(const Grouping& lists, size_t begin, size_t end, ByteSink& sink) {
     const size_t row_bytes = model_->row_bytes();
     const size_t bytes = (lists.start(end) - lists.start(begin)) * row_bytes;
     const WorkArray<char> encoded(context_.memory(), bytes, "encoding the index");
@@ -264,7 +266,9 @@ class IvfBuilder {
     for (size_t first = begin; first < end; first += bodies.size()) {
       const size_t count = std::min(bodies.size(), end - first);
       context_.ParallelFor(count, [&](size_t i) {
-        bodies[i] = EncodeIvfList(*model_, lists[first + i], start_of(first + i));
+        const size_t list = first + i;
+        bodies[i] = EncodeIvfList(*model_, lists[list], start_of(list));
+        alignments_[list] = MeasureAlignment(*model_, list, start_of(list), lists[list].size());
       });
       for (size_t i = 0; i < count; ++i) sink.Append(bodies[i]);
     }
@@ -279,11 +283,12 @@ class IvfBuilder {
   std::vector<float> bounds_;      // For ivf-sq only, in SqModel's order.
   std::vector<uint32_t> list_of_;  // By ordinal.
   std::shared_ptr<const IvfModel> model_;
+  std::vector<float> alignments_;  // By list.
 };
 
 }  // namespace
 
-ModelFit BuildIvf(Context& context, const IndexRows& rows, const BuildOptions& options,
+IvfFindings BuildIvf(Context& context, const IndexRows& rows, const BuildOptions& options,
                   const Predecessor* predecessor, ByteSink& sink) {
   return IvfBuilder(context, rows, options).Build(predecessor, sink);
 }

@@ -24,10 +24,15 @@ struct Predecessor {
   std::vector<uint32_t> new_ordinals;
 };
 
-// Writes the payload for `rows`, which must not be empty. `predecessor` may be null. Returns the
-// fit that the model had when it was trained, which for a reused model is the predecessor's
-// baseline.
-ModelFit BuildIvf(Context& context, const IndexRows& rows, const BuildOptions& options,
+// What a build learned that is not in the payload, for its Calibration.
+struct IvfFindings {
+  // The fit that the model had when it was trained. For a reused model it is the predecessor's.
+  ModelFit baseline;
+  std::vector<uint32_t> irregular_lists;
+};
+
+// Writes the payload for `rows`, which must not be empty. `predecessor` may be null.
+IvfFindings BuildIvf(Context& context, const IndexRows& rows, const BuildOptions& options,
                   const Predecessor* predecessor, ByteSink& sink);
 
 }  // namespace lakevec

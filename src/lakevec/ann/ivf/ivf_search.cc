@@ -20,6 +20,9 @@ constexpr double kCostBeyondForecast = 2.75;
 // hit is taken to be farther than it seems, by this share of the rerank margin.
 constexpr float kFlatteryOfMargin = 0.5F;
 
+// A query probes all irregular lists if this many of its leading hits came from some of them.
+constexpr int kIrregularHits = 3;
+
 // A batch is divided so that it has at most this many probes at once, at about 40 bytes each, even
 // if every query goes kHardQueryFactor times as far as usual.
 constexpr size_t kMaxProbesAtOnce = 4 << 20;
@@ -66,6 +69,7 @@ class WaveSearch {
     ProbeOrder order;
     StoppingRule rule;
     NextStep next;
+    bool has_irregular_lists = false;  // Whether all of those are probed, or about to be.
   };
 
   std::vector<ActiveQuery> Begin(size_t begin, size_t end) const {
@@ -152,6 +156,10 @@ class WaveSearch {
       if (std::isfinite(StandingOf(found, search_.k, 0).distance)) return StopReason::kGivenWidth;
       return WidenOrDecline(query.order, std::min(2 * width, lists_.size()), 1);
     }
+    if (!query.has_irregular_lists && IsAmongIrregularLists(query, found)) {
+      query.has_irregular_lists = true;
+      if (const size_t more = query.order.Promote(search_.irregular_lists)) return width + more;
+    }
     const Standing standing = Judge(query, found);
     const auto suffices = [&](size_t lists) {
       return query.rule.Confidence(query.order.FrontierAt(lists), standing) >= *search_.confidence;
@@ -164,6 +172,15 @@ class WaveSearch {
       }
     }
     return WidenOrDecline(query.order, lists_.size(), 1);
+  }
+
+  bool IsAmongIrregularLists(ActiveQuery& query, std::span<const Shortlists::Entry> found) const {
+    const auto is_irregular = [&](const Shortlists::Entry& hit) {
+      return hit.found_at != 0 &&
+             std::ranges::binary_search(search_.irregular_lists, query.order[hit.found_at - 1]);
+    };
+    const auto hits = found.first(std::min(found.size(), kMinHitsJudged));
+    return std::ranges::count_if(hits, is_irregular) >= kIrregularHits;
   }
 
   Standing Judge(ActiveQuery& query, std::span<const Shortlists::Entry> found) const {

@@ -68,6 +68,21 @@ void ProbeOrder::Advance(Context& context, size_t width) {
   }
 }
 
+size_t ProbeOrder::Promote(std::span<const uint32_t> lists) {
+  const float distance = At(width_).distance();
+  Bitmap probed(lists_->size());
+  for (const Candidate list : std::span(ranked_).first(width_)) probed.Set(list.row());
+  std::vector<Candidate> promoted;
+  for (const uint32_t list : lists) {
+    if (list < lists_->size() && !probed.Test(list)) promoted.emplace_back(distance, list);
+  }
+  std::erase_if(ranked_, [&](Candidate list) {
+    return !probed.Test(list.row()) && std::ranges::binary_search(lists, list.row());
+  });
+  ranked_.insert(ranked_.begin() + static_cast<ptrdiff_t>(width_), promoted.begin(), promoted.end());
+  return promoted.size();
+}
+
 Frontier ProbeOrder::FrontierAt(size_t width) {
   return {.width = width,
           .distance = At(std::min(width, lists_->size() - 1)).distance(),

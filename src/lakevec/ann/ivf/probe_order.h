@@ -36,6 +36,10 @@ class ProbeOrder {
   // Records that the first `width` lists have been probed.
   void Advance(Context& context, size_t width);
 
+  // Puts those of `lists` that are not yet probed next in the order, as if their centroids were as
+  // near as the next one. Returns how many those are. `lists` is ascending.
+  size_t Promote(std::span<const uint32_t> lists);
+
   // The frontier of a search of `width` lists. Beyond width() it is a forecast, which assumes that
   // the further lists have the same spread.
   Frontier FrontierAt(size_t width);
