@@ -44,7 +44,7 @@ TESTS := test-arm test-asan test-python test-peers $(SPARK_TESTS) test-tsan test
 SIDE_BY_SIDE := --jobs=$(shell nproc) --output-sync=target --keep-going --no-print-directory
 
 .PHONY: demo examples check test $(TESTS) test-spark test-flink test-git-install stress fuzz lint format \
-  bench recall soak memory-bench s3-bench side-bench text-bench spark-bench spark-demo \
+  bench recall filter-bench soak memory-bench s3-bench side-bench text-bench spark-bench spark-demo \
   wheel install install-peers install-native embedder interop jars build packages clean
 
 demo: install
@@ -210,6 +210,10 @@ bench: install build $(VENV)/.bench $(PEERS)/.ready
 recall: install $(VENV)/.bench
 	@scripts/ensure-packages $(DATA_PACKAGES)
 	PYTHONPATH=examples python bench/recall.py $(ARGS)
+
+filter-bench: install $(VENV)/.bench
+	@scripts/ensure-packages $(DATA_PACKAGES)
+	PYTHONPATH=examples python bench/filters.py $(ARGS)
 
 soak: install
 	python bench/soak.py

@@ -97,8 +97,16 @@ std::optional<std::vector<std::string>> ChosenColumns(const Arguments& arguments
   return names;
 }
 
+Where WithParams(const Arguments& arguments, std::string sql) {
+  Where where{std::move(sql)};
+  for (const std::string& value : arguments.params)
+    where.params.push_back({Literal::Kind::kUntyped, value});
+  return where;
+}
+
 std::optional<Where> GivenFilter(const Arguments& arguments) {
-  return arguments.where ? std::optional(Where{*arguments.where}) : std::nullopt;
+  Require(arguments.where || arguments.params.empty(), "--param was given without a filter");
+  return arguments.where ? std::optional(WithParams(arguments, *arguments.where)) : std::nullopt;
 }
 
 SearchRequest GivenSearch(const Arguments& arguments) {
@@ -161,8 +169,19 @@ void RunUpsert(Invocation& call) {
 }
 
 void RunUpdate(Invocation& call) {
-  const engine::UpdateRequest request{GivenFiles(call), call.arguments.commit_id};
-  Report(call, "updated", Take(call, OpenLatest(call).Update(call.context, request)));
+  const Arguments& arguments = call.arguments;
+  if (arguments.set.empty()) {
+    Require(!GivenFilter(arguments), "--where needs --set");
+    const engine::UpdateRequest request{GivenFiles(call), arguments.commit_id};
+    return Report(call, "updated", Take(call, OpenLatest(call).Update(call.context, request)));
+  }
+  engine::UpdateWhereRequest request{
+      {}, WithParams(arguments, arguments.where.value_or("TRUE")), arguments.commit_id};
+  for (const std::string& pair : arguments.set) {
+    const size_t equals = pair.find('=');
+    request.set.push_back({std::string(Trim(pair.substr(0, equals))), pair.substr(equals + 1)});
+  }
+  Report(call, "updated", Take(call, OpenLatest(call).UpdateWhere(call.context, request)));
 }
 
 void RunDelete(Invocation& call) {
@@ -176,6 +195,10 @@ void RunSearch(Invocation& call) {
   const Dataset table = OpenAtGivenTime(call);
   SearchRequest request = GivenSearch(arguments);
   request.number_queries = !arguments.files.empty();
+  if (!arguments.excluded_keys.empty()) {
+    request.exclude =
+        Take(call, table.ReadExclusions(call.context, {Data::KeysAsText(arguments.excluded_keys)}));
+  }
 
   engine::QueryVectors vectors;
   engine::QuerySource queries;
@@ -274,6 +297,11 @@ void RunScan(Invocation& call) {
     if (batch) call.context.Advance(batch->num_rows());
     return batch;
   });
+}
+
+void RunCount(Invocation& call) {
+  Say(call, std::to_string(Take(
+                call, OpenAtGivenTime(call).Count(call.context, GivenFilter(call.arguments)))));
 }
 
 void RunGet(Invocation& call) {

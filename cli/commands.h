@@ -32,6 +32,9 @@ struct Arguments {
 
   std::vector<std::string> keys;
   std::optional<std::string> where;
+  std::vector<std::string> params;
+  std::vector<std::string> set;
+  std::vector<std::string> excluded_keys;
   SearchRequest search;
   std::optional<std::string> query;
   std::vector<std::string> splits;  // Paths of split files.
@@ -76,6 +79,7 @@ void RunJoin(Invocation& call);
 void RunDuplicates(Invocation& call);
 void RunRecall(Invocation& call);
 void RunScan(Invocation& call);
+void RunCount(Invocation& call);
 void RunGet(Invocation& call);
 void RunInfo(Invocation& call);
 void RunHistory(Invocation& call);

@@ -127,12 +127,14 @@ class Grammar {
     }
   }
 
+  CLI::Option* FileNames(CLI::App& command) {
+    return command.add_option(
+        "FILE", arguments_.files,
+        "Parquet, Arrow, CSV, JSON, .npy or .fvecs; folders, patterns, or - for standard input");
+  }
+
   void Files(CLI::App& command) {
-    command
-        .add_option(
-            "FILE", arguments_.files,
-            "Parquet, Arrow, CSV, JSON, .npy or .fvecs; folders, patterns, or - for standard input")
-        ->required();
+    FileNames(command)->required();
     Reading(command, /*may_skip=*/true);
   }
 
@@ -145,11 +147,22 @@ class Grammar {
     return keys;
   }
 
-  void Where(CLI::App& command) {
+  void Params(CLI::App& command) {
+    Repeatable(command, "--param", arguments_.params,
+               "The value of the next ? in the SQL; it is never read as SQL")
+        ->type_name("VALUE");
+  }
+
+  void FilterText(CLI::App& command) {
     command
         .add_option("--where", arguments_.where,
                     "A filter, such as \"price < 10 AND market = 'de'\"")
         ->type_name("SQL");
+  }
+
+  void Where(CLI::App& command) {
+    FilterText(command);
+    Params(command);
   }
 
   void Index(CLI::App& command) {
@@ -225,6 +238,9 @@ class Grammar {
           "A column of the files, and the table's column that must equal it");
     join.add_option("--suffix", arguments_.join.suffix,
                     "For the table's columns whose names the files have; by default _right");
+    join.add_option("--exclude", arguments_.join.exclude,
+                    "The files' column of lists of keys that its row may not get")
+        ->type_name("COLUMN");
     Nearest(join);
     Rows(join);
 
@@ -276,10 +292,24 @@ class Grammar {
         ->type_name("SQL");
     upsert.add_option("--missing", arguments_.missing, "What a column that the files lack means")
         ->check(CLI::IsMember({"error", "null"}));
-    Files(
-        Write("update", RunUpdate, "Change some columns of existing rows", "items prices.parquet"));
-    Where(
-        Keys(Write("delete", RunDelete, "Delete rows by key or by a filter", "items --key 17 42")));
+    Params(upsert);
+
+    CLI::App& update = Write("update", RunUpdate, "Change some columns of existing rows",
+                             "items --set 'price=price * 0.9' --where 'market = ?' --param de");
+    Pairs(update, "--set", arguments_.set,
+          "In place of files: a column, and SQL for its new value");
+    FileNames(update)->excludes("--set");
+    update.callback([this] {
+      if (arguments_.files.empty() && arguments_.set.empty())
+        throw CLI::RequiredError("FILE or --set");
+    });
+    Where(update);
+    Reading(update, /*may_skip=*/true);
+
+    CLI::App& remove =
+        Write("delete", RunDelete, "Delete rows by key or by a filter", "items --key 17 42");
+    FilterText(Keys(remove));
+    Params(remove);
   }
 
   void AddReads() {
@@ -295,6 +325,8 @@ class Grammar {
                     "Print the plan, the work and the time of each step instead of the hits");
     search.add_option("--splits", arguments_.splits, "Search only these, as plan wrote them")
         ->type_name("FILE");
+    search.add_option("--exclude", arguments_.excluded_keys, "Keys that no query may return")
+        ->type_name("KEY");
     Nearest(search);
     Rows(search);
     Reading(search, /*may_skip=*/false);
@@ -305,6 +337,10 @@ class Grammar {
         ->check(CLI::NonNegativeNumber);
     Where(scan);
     Rows(scan);
+    CLI::App& count =
+        Command("count", RunCount, "Count rows", "items --where 'price < ?' --param 10");
+    Where(count);
+    PointInTime(count);
     CLI::App& get = Command("get", RunGet, "Print the rows of some keys", "items --key 17 42");
     Keys(get);
     Rows(get);

@@ -7,9 +7,11 @@ add_library(lakevec_arrow INTERFACE)
 
 if(NOT SKBUILD)
   find_package(Parquet 27 CONFIG QUIET)
+  find_package(ArrowCompute 27 CONFIG QUIET)
 endif()
-if(Parquet_FOUND)
-  target_link_libraries(lakevec_arrow INTERFACE Parquet::parquet_shared Arrow::arrow_shared)
+if(Parquet_FOUND AND ArrowCompute_FOUND)
+  target_link_libraries(lakevec_arrow INTERFACE
+    Parquet::parquet_shared ArrowCompute::arrow_compute_shared Arrow::arrow_shared)
   return()
 endif()
 
@@ -26,7 +28,7 @@ if(NOT pyarrow)
 endif()
 
 set(originals)
-foreach(name IN ITEMS parquet arrow)
+foreach(name IN ITEMS parquet arrow_compute arrow)
   file(GLOB versions ${pyarrow}/lib${name}.so.*)
   list(GET versions 0 shortest)
   list(APPEND originals ${shortest})

@@ -8,8 +8,8 @@ cmake_minimum_required(VERSION 3.25)
 set(folders
   base simd
   ann/core ann/scan ann/train ann/ivf ann/graph ann
-  io format catalog filter
-  table/columns table/parquet table/schema table/files table/version table/side table/read table/commit
+  io format catalog columns filter
+  table/parquet table/schema table/files table/version table/side table/read table/commit
   table/compact table/upkeep table/write table
   search
   ingest/text ingest/rows ingest/files ingest

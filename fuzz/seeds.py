@@ -19,6 +19,17 @@ FILTERS = [
     'c11 >= ? AND "c4" NOT IN ? AND array_contains(c15, 3) AND c5 <> c6',
     "c13 < TIMESTAMP '2026-01-31 12:30:00.5' OR c12 = '12:00:00' "
     "OR c7 IN (1.5, NULL) OR c10 = 'it''s'",
+    "c16['k'].a + 1 > current_date - c1 OR c15[-1] IS DISTINCT FROM length(c9) % 2",
+    "CASE WHEN c0 THEN c7 * c8 ELSE -c4 // 3 END < round(c6 / c5, 2) + abs(c2) - floor(c7)",
+    "CASE c1 WHEN 1 THEN coalesce(c3, c8) END = greatest(nullif(c4, 0), least(c2, 1), ceil(c8))",
+    "lower(c9) || concat(c13, c5) ILIKE '%é_' OR regexp_full_match(trim(c9), '(a|b)+', 'i')",
+    "starts_with(upper(c9), 'A') OR ends_with(lpad(c9, 9, 'xy'), '1') OR contains(c9, 'a')",
+    "substring(replace(c9, 'é', 'ab'), -3, 2) ~ '^.' OR translate(c9, 'é1', 'e') !~ 'e'",
+    "(c9->'a'->>'$[1].b') IS NULL OR c9->'/a/0' > 0 OR json_extract(c9, '$.a[#-1]')::INT = 1",
+    "TRY_CAST(c9 AS DECIMAL(38, 37)) > CAST(c6 AS BIGINT) OR c11::TIMESTAMPTZ::TIME > c12",
+    "now() - c14 < 2 * INTERVAL '1 month 2 days' OR (c13 + INTERVAL 1 YEAR > c11) IS NOT TRUE",
+    "extract(week FROM c11) = year(date_trunc('quarter', c14)) OR c11 - c11 IN (c1, 0)",
+    "array_has_all(c15, [1, NULL]) OR c15 && ARRAY[2] OR 1 = ANY(c15) OR c3 IN [1] OR if(c0, c0, NULL)",
 ]
 
 TEXTS = [

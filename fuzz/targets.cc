@@ -3,12 +3,14 @@
 #include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
 
+#include <cmath>
 #include <map>
 
 #include "lakevec/ann/core/calibration.h"
 #include "lakevec/ann/open_index.h"
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/text.h"
+#include "lakevec/filter/evaluator.h"
 #include "lakevec/format/avro.h"
 #include "lakevec/format/binary_row.h"
 #include "lakevec/format/deletion_vector.h"
@@ -143,14 +145,47 @@ bool Schemas(std::string_view bytes) {
        [&] { DataType::Parse(bytes).ToString(); }});
 }
 
+// Rows of EveryType(), with its extremes and a null. The nested columns are blank.
+Column ExtremeColumn(size_t column) {
+  const DataType& type = EveryType().fields[column].type;
+  constexpr size_t kRows = 4;
+  if (type.is_nested()) {
+    DataType present = type;
+    present.nullable = false;
+    return BlankColumn(present, kRows);
+  }
+  std::vector<Datum> values = {int64_t{0}, int64_t{INT64_MAX}, int64_t{INT64_MIN}};  // Cut to fit.
+  if (type.kind == TypeKind::kTime) values = {int64_t{0}, int64_t{1}, int64_t{86'399'999}};
+  if (type.is_real()) values = {-0.0, -HUGE_VAL, std::nan("")};
+  if (type.is_text() || type.is_bytes()) {
+    values = {std::string_view(""), std::string_view("é1"),
+              std::string_view(R"({"a": [1, {"b": null}]})")};
+  }
+  if (type.kind == TypeKind::kDecimal || type.is_timestamp()) {
+    const Int128 most =
+        type.is_timestamp() ? Int128{2'900'000} * kNanosPerDay : PowerOfTen(type.size) - 1;
+    values = {Int128{0}, most, -most};
+  }
+  values.resize(kRows);
+  return BuildColumn(type, values);
+}
+
 bool Filters(std::string_view bytes) {
   const Literal text{Literal::Kind::kText, "2026-01-31"};
   const Literal list{Literal::Kind::kList, "", {{Literal::Kind::kNumber, "1e30"}, {}}};
-  const auto bind = [&](std::vector<Literal> params) {
+  const auto run = [&](std::vector<Literal> params) {
     const Filter filter({std::string(bytes), std::move(params)}, EveryType());
-    MayMatch(filter.predicate(), [](size_t) { return Bounds(); });
+    const bool may_match = MayMatch(filter.predicate(), [](size_t) { return Bounds(); });
+    // One row at a time, so that an error in one does not spare the others.
+    Evaluator evaluator(ExtremeColumn);
+    for (const uint32_t row : {0, 1, 2, 3}) {
+      Takes([&] {
+        Expect(evaluator.Passing(filter.predicate(), {row}).empty() || may_match,
+               "a row was pruned");
+      });
+    }
   };
-  return AnyTakes({[&] { bind({}); }, [&] { bind({text, list}); }});
+  return AnyTakes({[&] { run({}); }, [&] { run({text, list}); }});
 }
 
 // Parquet, Arrow and the codecs are Arrow's to fuzz.

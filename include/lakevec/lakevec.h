@@ -320,6 +320,14 @@ LAKEVEC_API int lakevec_update(lakevec_table* table, lakevec_task* task, const c
                                struct ArrowArrayStream* rows, lakevec_commit* out,
                                lakevec_error* error);
 
+/* SQL's UPDATE. Each key of `set` is a column, and its value SQL over the row as it was, such as
+ * "price * 0.9". The ? marks of `set`, in order, take the first of `where`'s values. With NULL for
+ * `where` or for its SQL, every row is changed. */
+LAKEVEC_API int lakevec_update_where(lakevec_table* table, lakevec_task* task,
+                                     const char* commit_id, const lakevec_options* set,
+                                     const lakevec_filter* where, lakevec_commit* out,
+                                     lakevec_error* error);
+
 /* Commits the rows of an earlier snapshot. The columns and the history stay as they are. */
 LAKEVEC_API int lakevec_restore(lakevec_table* table, lakevec_task* task, const char* commit_id,
                                 const lakevec_point_in_time* at, lakevec_commit* out,
@@ -429,6 +437,9 @@ LAKEVEC_API int lakevec_release(lakevec_table* table, lakevec_task* task, int32_
 
 LAKEVEC_API int lakevec_count(lakevec_table* table, lakevec_task* task, int64_t* out,
                               lakevec_error* error);
+LAKEVEC_API int lakevec_count_where(lakevec_table* table, lakevec_task* task,
+                                    const lakevec_filter* where, int64_t* out,
+                                    lakevec_error* error);
 
 /* Loads what searches read, as far as the memory limit and the disk cache allow. */
 LAKEVEC_API int lakevec_warm(lakevec_table* table, lakevec_task* task, lakevec_error* error);
@@ -493,6 +504,14 @@ LAKEVEC_API int lakevec_search(lakevec_table* table, lakevec_task* task,
                                const lakevec_vectors* queries, const lakevec_search_options* search,
                                struct ArrowArrayStream* out, lakevec_error* error);
 
+/* The same, but no query returns its own of `keys`. The first counts[0] of those belong to the
+ * first query, and so on. With NULL for `counts`, all belong to every query. */
+LAKEVEC_API int lakevec_search_excluding(lakevec_table* table, lakevec_task* task,
+                                         const lakevec_vectors* queries,
+                                         const lakevec_search_options* search,
+                                         struct ArrowArrayStream* keys, const int64_t* counts,
+                                         struct ArrowArrayStream* out, lakevec_error* error);
+
 /* Runs lakevec_search, and gives what it did instead of its hits. One buffer: a JSON object. */
 LAKEVEC_API int lakevec_explain(lakevec_table* table, lakevec_task* task,
                                 const lakevec_vectors* queries,
@@ -505,6 +524,7 @@ typedef struct lakevec_join_options {
   int32_t keep_unmatched; /* A left join: a row without hits comes once, with nulls. */
   lakevec_options match; /* Each key is a left column, and its value a column that must equal it. */
   const char* suffix;    /* For a column whose name the left rows have too. By default "_right". */
+  const char* exclude;   /* A left column of lists of keys that its row may not get. */
 } lakevec_join_options;
 
 /* Each row of `left`, in order, beside each of its k nearest rows. `left` is read as `out` is

@@ -266,6 +266,10 @@ class Table {
   lakevec_commit Update(Stream rows, const Task& task = {}, const char* commit_id = nullptr) const {
     return Write(lakevec_update, task, commit_id, rows.get());
   }
+  lakevec_commit UpdateWhere(const lakevec_options& set, const lakevec_filter& where,
+                             const Task& task = {}, const char* commit_id = nullptr) const {
+    return Write(lakevec_update_where, task, commit_id, &set, &where);
+  }
   lakevec_commit Delete(Stream keys, const Task& task = {}, const char* commit_id = nullptr) const {
     return Write(lakevec_delete_once, task, commit_id, keys.get());
   }
@@ -328,6 +332,9 @@ class Table {
   int64_t Count(const Task& task = {}) const {
     return internal::Output<int64_t>(lakevec_count, get(), task.get());
   }
+  int64_t CountWhere(const lakevec_filter& where, const Task& task = {}) const {
+    return internal::Output<int64_t>(lakevec_count_where, get(), task.get(), &where);
+  }
   Stream Scan(const lakevec_names* columns = nullptr, const lakevec_filter& where = {},
               const Task& task = {}) const {
     return internal::Rows(lakevec_scan, get(), task.get(), columns, &where);
@@ -350,6 +357,11 @@ class Table {
 
   Stream Search(Vectors queries, const SearchOptions& search = {}, const Task& task = {}) const {
     return internal::Rows(lakevec_search, get(), task.get(), &queries, &search);
+  }
+  Stream SearchExcluding(Vectors queries, Stream keys, const int64_t* counts,
+                         const SearchOptions& search = {}, const Task& task = {}) const {
+    return internal::Rows(lakevec_search_excluding, get(), task.get(), &queries, &search,
+                          keys.get(), counts);
   }
   std::string Explain(Vectors queries, const SearchOptions& search = {},
                       const Task& task = {}) const {

@@ -238,6 +238,34 @@ def keys(values: Any, primary_key: list[str]) -> Data:
     return rows({name: [key[i] for key in values] for i, name in enumerate(primary_key)})
 
 
+def keys_by_query(lists: Any, primary_key: list[str]) -> tuple[Data, list[int]]:
+    """The keys of all the queries end to end, and how many each has. A null has none."""
+    lists = untensored(
+        lists.to_arrow() if hasattr(lists, "dtype") and hasattr(lists, "to_arrow") else lists
+    )
+    if _is_array(lists, 2) and len(primary_key) == 1:
+        return keys(lists.reshape(-1), primary_key), [lists.shape[1]] * len(lists)
+    if isinstance(lists, pa.ChunkedArray):
+        lists = lists.combine_chunks()
+    if isinstance(lists, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        flat = lists.flatten()
+        flat = pa.RecordBatch.from_struct_array(flat) if isinstance(flat, pa.StructArray) else flat
+        return keys(flat, primary_key), [n or 0 for n in lists.value_lengths().to_pylist()]
+    expected = "a list of keys for each query; to keep the same keys from all of them, use where"
+    if is_tabular(lists) or is_one_key(lists, []):
+        raise check.wrong("exclude", lists, expected)
+    each = [[] if own is None else untensored(own) for own in lists]
+    for own in each:
+        if not isinstance(own, list | np.ndarray) and (
+            is_tabular(own) or is_one_key(own, primary_key)
+        ):
+            raise check.wrong("an item of exclude", own, expected)
+    if each and all(_is_array(own, 1) and own.dtype == each[0].dtype for own in each):
+        return keys(np.concatenate(each), primary_key), [len(own) for own in each]
+    each = [own if isinstance(own, list) else list(own) for own in each]
+    return keys(list(chain.from_iterable(each)), primary_key), [len(own) for own in each]
+
+
 def query_array(queries: Any) -> npt.NDArray[np.float32] | None:
     """One vector or a matrix. None for a column, a table or a file, which the engine reads."""
     if not isinstance(queries, np.ndarray):

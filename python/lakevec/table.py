@@ -88,7 +88,7 @@ class Table:
         return self.info()._repr_html_()
 
     def __len__(self) -> int:
-        return int(self._handle.count())
+        return self.count()
 
     def __bool__(self) -> bool:
         return True
@@ -138,13 +138,29 @@ class Table:
 
     def update(
         self,
-        data: Any,
+        data: Any = None,
         commit_id: str | int | None = None,
         *,
+        set: Mapping[str, Any] | None = None,
+        where: str | None = None,
+        params: Sequence[Any] | None = None,
         on_bad_rows: BadRows = "error",
         read_options: Mapping[str, Any] | None = None,
     ) -> Commit:
-        """Changes only the supplied columns. Keys that are absent are skipped, and not counted."""
+        """Changes some columns of existing rows, in one atomic commit.
+
+        `data` has keys and their new values. Keys that are absent are skipped, and not counted.
+
+        Or `set` changes the rows that pass `where`, by default all. It maps each column to SQL over
+        the row as it was, such as "price * 0.9", or to a value that is not a string. The ? marks of
+        `set`, and then those of `where`, take `params` in order.
+        """
+        if (data is None) == (set is None) or (set is None and (where is not None or params)):
+            raise InvalidArgumentError("give either data, or else set and perhaps where")
+        if set is not None:
+            matching = _filter.where("TRUE" if where is None else where, params)
+            values = _filter.assignments(set)
+            return _commit(self._handle.update_where(values, matching, _id(commit_id)))
         reading = _data.reading(self._storage, on_bad_rows, read_options)
         rows = _data.rows(data, reading, self.schema)
         return _commit(self._handle.update(rows, _id(commit_id)))
@@ -169,29 +185,38 @@ class Table:
         wanted = _data.keys(keys, self.primary_key)
         return _search.to_table(self._handle.get(wanted, check.names("columns", columns)))
 
+    def count(self, where: str | None = None, params: Sequence[Any] | None = None) -> int:
+        """The number of rows that pass `where`."""
+        return int(self._handle.count(_filter.where(where, params)))
+
     def scan(
         self,
         columns: Names | None = None,
         where: str | None = None,
         params: Sequence[Any] | None = None,
+        limit: int | None = None,
     ) -> pa.RecordBatchReader:
         """Streams one snapshot's rows, in no particular order. Each ? in `where` takes a param."""
-        return _to_stream(self._scanner(columns, where, params))
+        return _to_stream(self._scanner(columns, where, params, limit))
 
     def to_arrow(
         self,
         columns: Names | None = None,
         where: str | None = None,
         params: Sequence[Any] | None = None,
+        limit: int | None = None,
     ) -> pa.Table:
         """All that `scan` gives."""
-        scanner = self._scanner(columns, where, params)
+        scanner = self._scanner(columns, where, params, limit)
         return _search.to_table(list(iter(scanner.next, None)) or [scanner.empty()])
 
     def _scanner(
-        self, columns: Names | None, where: str | None, params: Sequence[Any] | None
+        self, columns: Names | None, where: str | None, params: object, limit: int | None
     ) -> Any:
-        return self._handle.scan(check.names("columns", columns), _filter.where(where, params))
+        most = check.optional_integer("limit", limit)
+        return self._handle.scan(
+            check.names("columns", columns), _filter.where(where, params), most
+        )
 
     def search(
         self,
@@ -211,6 +236,7 @@ class Table:
         like: Any = None,
         vector: str | None = None,
         metric: str | None = None,
+        exclude: Any = None,
     ) -> pa.Table:
         """For each query, the k nearest rows that pass `where`, nearest first, with `_distance`.
 
@@ -220,7 +246,8 @@ class Table:
         turns that off. `group_by` gives the best hit of each of the k best values of a column.
         `options` are Paimon's, such as "diskann.l_search". In the place of `queries`, `like` takes
         a key or several, and searches with their vectors. `vector` names the column to search, and
-        `metric` is for one without an index.
+        `metric` is for one without an index. `exclude` has the keys that one query may not return
+        or, for several queries, a list of such keys for each.
         """
         request = _search.request(
             k,
@@ -238,26 +265,45 @@ class Table:
             metric,
         )
         return _search.to_table(
-            self._handle.search(*self._subject(queries, like, request), request)
+            self._handle.search(*self._subject(queries, like, request, exclude))
         )
 
     def explain(
-        self, queries: Any = None, k: int = 10, *, like: Any = None, **search: Any
+        self,
+        queries: Any = None,
+        k: int = 10,
+        *,
+        like: Any = None,
+        exclude: Any = None,
+        **search: Any,
     ) -> Explanation:
         """Runs `search` with these arguments, and returns what it did instead of its hits."""
         request = _search.request(k, **search)
-        report, text = self._handle.explain(*self._subject(queries, like, request), request)
+        report, text = self._handle.explain(*self._subject(queries, like, request, exclude))
         facts = json.loads(report)
         return Explanation(**{**facts, "steps": [Step(**s) for s in facts["steps"]]}, text=text)
 
-    def _subject(self, queries: Any, like: Any, request: Any) -> tuple[Any, bool]:
-        """A matrix or keys, and whether that stands for several queries."""
+    def _subject(
+        self, queries: Any, like: Any, request: Any, exclude: Any
+    ) -> tuple[Any, bool, Any]:
+        """A matrix or keys, whether that stands for several queries, and the completed request."""
         if (queries is None) == (like is None):
             raise InvalidArgumentError("give either queries or like")
-        if like is not None:
+        subject: Any
+        if like is None:
+            subject, several = _search.matrix(self._handle.read_queries, queries, request)
+        else:
             names = self.primary_key
-            return _data.keys(like, names), not _data.is_one_key(like, names)
-        return _search.matrix(self._handle.read_queries, queries, request)
+            subject, several = _data.keys(like, names), not _data.is_one_key(like, names)
+        if exclude is not None:
+            names = self.primary_key
+            keys = (
+                _data.keys_by_query(exclude, names)
+                if several
+                else (_data.keys(exclude, names), None)
+            )
+            request = self._handle.excluding(request, *keys)
+        return subject, several, request
 
     def plan(
         self,
@@ -290,6 +336,7 @@ class Table:
         match: Mapping[str, str] | None = None,
         *,
         suffix: str = "_right",
+        exclude: str | None = None,
         read_options: Mapping[str, Any] | None = None,
         **search: Any,
     ) -> pa.RecordBatchReader:
@@ -297,7 +344,8 @@ class Table:
 
         `on` is the left column of vectors, if there is a choice. `match` maps left columns to
         columns of the table that must equal them. A "left" join also keeps rows without hits.
-        Other keywords are those of `search`.
+        `exclude` is a left column of lists of keys that its row may not get. Other keywords are
+        those of `search`.
         """
         if how not in ("inner", "left"):
             raise check.wrong("how", how, '"inner" or "left"')
@@ -313,6 +361,7 @@ class Table:
             how == "left",
             list(check.options("match", match).items()),
             check.text("suffix", suffix),
+            check.optional_text("exclude", exclude),
         )
         return _to_stream(reader)
 

@@ -8,15 +8,7 @@ namespace {
 
 std::vector<Literal> ToLiterals(nb::handle values) {
   std::vector<Literal> literals;
-  for (const nb::handle value : values) {
-    Literal& literal =
-        literals.emplace_back(Literal{static_cast<Literal::Kind>(nb::cast<int>(value[0]))});
-    if (literal.kind == Literal::Kind::kList) {
-      literal.items = ToLiterals(value[1]);
-    } else {
-      literal.text = ToString(nb::cast<nb::bytes>(value[1]));
-    }
-  }
+  for (const nb::handle value : values) literals.push_back(ToLiteral(value));
   return literals;
 }
 
@@ -89,6 +81,16 @@ void EngineCall::Warn(const std::vector<std::string>& warnings) {
 nb::tuple ToTuple(const engine::QueryVectors& queries) {
   return nb::make_tuple(nb::bytes(queries.values.data(), queries.values.size() * sizeof(float)),
                         queries.dim);
+}
+
+Literal ToLiteral(nb::handle value) {
+  if (nb::isinstance<nb::bytes>(value))
+    return {Literal::Kind::kText, ToString(nb::borrow<nb::bytes>(value))};
+  if (nb::isinstance<nb::int_>(value))
+    return {Literal::Kind::kNumber, std::to_string(nb::cast<int64_t>(value))};
+  const auto kind = static_cast<Literal::Kind>(nb::cast<int>(value[0]));
+  if (kind == Literal::Kind::kList) return {kind, "", ToLiterals(value[1])};
+  return {kind, ToString(nb::cast<nb::bytes>(value[1]))};
 }
 
 std::optional<Where> ToWhere(const std::optional<nb::tuple>& where) {

@@ -95,6 +95,8 @@ auto Invoke(const Owner& owner, Method method, const Arguments&... arguments) {
 // The floats as bytes, and their dimension.
 nb::tuple ToTuple(const engine::QueryVectors& queries);
 
+// `value` is what lakevec._filter.literal returns.
+Literal ToLiteral(nb::handle value);
 // `where` is what lakevec._filter.where returns.
 std::optional<Where> ToWhere(const std::optional<nb::tuple>& where);
 

@@ -46,11 +46,13 @@ void DefineReads(nb::class_<Dataset>& table) {
     const engine::TableSchema schema = Invoke(self, &Dataset::Schema);
     return std::pair(Empty(schema.columns), schema.primary_key);
   });
-  table.def("count", [](const Dataset& self) { return Invoke(self, &Dataset::Count); });
-  table.def("scan",
-            [](const Dataset& self, const std::optional<Names>& columns, const MaybeWhere& where) {
-              return Invoke(self, &Dataset::Scan, engine::ScanRequest{columns, ToWhere(where)});
-            });
+  table.def("count", [](const Dataset& self, const MaybeWhere& where) {
+    return Invoke(self, &Dataset::Count, ToWhere(where));
+  });
+  table.def("scan", [](const Dataset& self, const std::optional<Names>& columns,
+                       const MaybeWhere& where, Number limit) {
+    return Invoke(self, &Dataset::Scan, engine::ScanRequest{columns, ToWhere(where), limit});
+  });
   table.def("get", [](const Dataset& self, nb::handle keys, const std::optional<Names>& columns) {
     return Export(Invoke(self, &Dataset::Get, engine::GetRequest{ToData(keys), columns}));
   });
@@ -86,6 +88,12 @@ void DefineSearches(nb::module_& module, nb::class_<Dataset>& table) {
                          .vector = vector,
                          .metric = metric};
   });
+  table.def("excluding", [](const Dataset& self, SearchRequest request, nb::handle keys,
+                            const std::optional<std::vector<int64_t>>& counts) {
+    request.exclude =
+        Invoke(self, &Dataset::ReadExclusions, engine::ExcludeRequest{ToData(keys), counts});
+    return request;
+  });
   // `queries` is a matrix, or else the data of keys.
   const auto run = [](const Dataset& self, nb::handle queries, bool several, SearchRequest request,
                       Explanation* explanation) {
@@ -117,9 +125,9 @@ void DefineSearches(nb::module_& module, nb::class_<Dataset>& table) {
   table.def("join", [](const Dataset& self, nb::handle left, const SearchRequest& search,
                        const std::string& on, bool keep_unmatched,
                        const std::vector<std::pair<std::string, std::string>>& match,
-                       const std::string& suffix) {
+                       const std::string& suffix, const Text& exclude) {
     return Invoke(self, &Dataset::Join, ToData(left),
-                  JoinRequest{search, on, keep_unmatched, match, suffix});
+                  JoinRequest{search, on, keep_unmatched, match, suffix, exclude});
   });
 }
 
@@ -141,6 +149,18 @@ void DefineWrites(nb::class_<Dataset>& table) {
   table.def("update", [](const Dataset& self, nb::handle rows, const Text& commit_id) {
     return ToCommit(Invoke(self, &Dataset::Update, engine::UpdateRequest{ToData(rows), commit_id}));
   });
+  // Each of `set` is a column, and its SQL as a string or else its value.
+  table.def("update_where",
+            [](const Dataset& self, const std::vector<std::pair<std::string, nb::object>>& set,
+               const nb::tuple& where, const Text& commit_id) {
+              engine::UpdateWhereRequest request{{}, ToWhere(where).value(), commit_id};
+              for (const auto& [column, value] : set) {
+                request.set.push_back(nb::isinstance<nb::str>(value)
+                                          ? Assignment{column, nb::cast<std::string>(value)}
+                                          : Assignment{column, ToLiteral(value)});
+              }
+              return ToCommit(Invoke(self, &Dataset::UpdateWhere, request));
+            });
   table.def("delete", [](const Dataset& self, nb::handle keys, const Text& commit_id) {
     return ToCommit(Invoke(self, &Dataset::Delete, engine::DeleteRequest{ToData(keys), commit_id}));
   });

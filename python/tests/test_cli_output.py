@@ -168,7 +168,7 @@ def test_every_command_has_an_example(run):
     [
         ("se", "search"),
         ("--threads 2 up", "upsert update"),
-        ("search t --ex", "--exact --explain"),
+        ("search t --ex", "--exact --exclude --explain"),
         ("scan t --format js", "json jsonl"),
         ("upsert t --on", "--on-bad-rows"),
         ("upsert t ite", ""),

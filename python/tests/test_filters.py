@@ -77,14 +77,15 @@ def random_filter(choose, depth):
     )
 
 
-@pytest.mark.parametrize("layout", ["one-file", "tiny-files", "partitioned"])
+@pytest.mark.parametrize("layout", ["one-file", "indexed", "tiny-files", "partitioned"])
 def test_random_filters_agree_with_duckdb(path, layout):
     choose = random.Random(layout).choice
+    count = 900 if layout == "indexed" else 150  # A small file gets no value indexes.
     columns = {
-        name: pa.array([choose([*values, None]) for _ in range(150)], kind)
+        name: pa.array([choose([*values, None]) for _ in range(count)], kind)
         for name, (kind, values) in VALUES.items()
     }
-    rows = pa.table({"id": range(150), **columns})
+    rows = pa.table({"id": range(count), **columns})
     arguments = {"options": {"target-file-size": "200 b"}} if layout == "tiny-files" else {}
     if layout == "partitioned":
         rows = rows.filter(np.array(rows["text"].is_valid()) & np.array(rows["day"].is_valid()))
@@ -162,9 +163,9 @@ def test_pruning_follows_renamed_columns_and_leaves_files_unread(path):
             "position 8: column 'name' is STRING, which cannot be compared with a number",
         ),
         ("id = 1O", [], "1O is not a number"),
-        ("id = name", [], "cannot compare BIGINT NOT NULL with STRING"),
+        ("id = name", [], "cannot compare BIGINT with STRING"),
         ("id LIKE '1%'", [], "LIKE needs text"),
-        ("lower(name) = 'a'", [], "unknown function 'lower'"),
+        ("lowr(name) = 'a'", [], "unknown function 'lowr'"),
         ("id", [], "expected a comparison"),
         ("id IN (1,)", [], "position 10: expected a column or a value"),
         ("id IN (1", [], r"expected \)"),

@@ -18,6 +18,7 @@ if(CMAKE_BUILD_TYPE MATCHES "Debug|Sanitize") # But its assertions call the libr
   target_link_libraries(lakevec_simd INTERFACE $<LINK_ONLY:hwy::hwy>)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(base/bitmap.cc PROPERTIES COMPILE_OPTIONS -mpopcnt) # Arrow needs it too.
   set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mf16c -DHWY_COMPILE_ONLY_STATIC -DHWY_DISABLE_PCLMUL_AES)
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
   set_source_files_properties(simd/kernels_avx2.cc PROPERTIES COMPILE_OPTIONS "${avx2}")
@@ -45,7 +46,8 @@ lakevec_layer(io PUBLIC lakevec_base lakevec_arrow ZLIB::ZLIB
 target_include_directories(lakevec_io SYSTEM PRIVATE ${CURL_INCLUDE_DIRS}) # It is loaded on use.
 lakevec_layer(format PUBLIC lakevec_io PRIVATE nlohmann_json::nlohmann_json roaring::roaring)
 lakevec_layer(catalog PUBLIC lakevec_format)
-lakevec_layer(filter PUBLIC lakevec_format)
+lakevec_layer(columns PUBLIC lakevec_format lakevec_simd)
+lakevec_layer(filter PUBLIC lakevec_columns PRIVATE simdjson::simdjson Sodium::sodium)
 lakevec_layer(table PUBLIC lakevec_ann lakevec_catalog lakevec_filter
               PRIVATE nlohmann_json::nlohmann_json)
 lakevec_layer(search PUBLIC lakevec_table PRIVATE nlohmann_json::nlohmann_json)

@@ -168,6 +168,10 @@ static int Run(const Step* step, const char* location, Outputs* out) {
         sizeof options, id, HAS("missing"), {.sql = Text(step, "replace_where")}};
     return lakevec_upsert_with(table, NULL, Input(step), &options, &out->commit, &error);
   }
+  if (HAS("set")) {
+    const lakevec_options set = Pair(Text(step, "set"), &pair);
+    return lakevec_update_where(table, NULL, id, &set, &search.where, &out->commit, &error);
+  }
   if (IS("update")) return lakevec_update(table, NULL, id, Input(step), &out->commit, &error);
   if (IS("delete") && HAS("where")) {
     return lakevec_delete_where_once(table, NULL, id, &search.where, &out->commit, &error);
@@ -214,6 +218,8 @@ static int Run(const Step* step, const char* location, Outputs* out) {
   if (IS("delete_tag")) return lakevec_delete_tag(table, NULL, name, &error);
   if (IS("claim")) return lakevec_claim(table, NULL, &out->commit, &error);
   if (IS("release")) return lakevec_release(table, NULL, HAS("keep_index"), &out->commit, &error);
+  if (IS("count") && HAS("where"))
+    return lakevec_count_where(table, NULL, &search.where, &out->number, &error);
   if (IS("count")) return lakevec_count(table, NULL, &out->number, &error);
   if (IS("scan"))
     return lakevec_scan(table, NULL, search.columns, &search.where, &out->rows, &error);
@@ -222,11 +228,17 @@ static int Run(const Step* step, const char* location, Outputs* out) {
   if (IS("info")) return lakevec_info(table, NULL, &out->json, &error);
   if (IS("verify")) return lakevec_verify(table, NULL, &out->json, &error);
   if (IS("warm")) return lakevec_warm(table, NULL, &error);
+  if (IS("search") && HAS("input")) {
+    const int64_t counts[] = {2};
+    return lakevec_search_excluding(table, NULL, &query, &search, Input(step), counts, &out->rows,
+                                    &error);
+  }
   if (IS("search")) return lakevec_search(table, NULL, &query, &search, &out->rows, &error);
   if (IS("explain")) return lakevec_explain(table, NULL, &query, &search, &out->json, &error);
   if (IS("join")) {
-    const lakevec_join_options join = {sizeof join, Text(step, "on"), HAS("how"),
-                                       Pair(Text(step, "match"), &pair), Text(step, "suffix")};
+    const lakevec_join_options join = {sizeof join,          Text(step, "on"),
+                                       HAS("how"),           Pair(Text(step, "match"), &pair),
+                                       Text(step, "suffix"), Text(step, "exclude")};
     return lakevec_join(table, NULL, Input(step), &join, &search, &out->rows, &error);
   }
   if (IS("duplicates")) {

@@ -131,6 +131,7 @@ std::string Run(Step step, const Table& inputs, const lakevec::Place& place,
     options.replace_where = step.Filter("replace_where");
     return Json(table->UpsertWith(input(), options));
   }
+  if (step.Has("set")) return Json(table->UpdateWhere(step.Pair("set"), search.where, {}, id));
   if (step.Is("update")) return Json(table->Update(input(), {}, id));
   if (step.Is("delete")) {
     return Json(step.Has("where") ? table->DeleteWhere(search.where, {}, id)
@@ -172,12 +173,15 @@ std::string Run(Step step, const Table& inputs, const lakevec::Place& place,
   if (step.Is("create_tag")) return to_string(table->CreateTag(name, step.Number("snapshot")));
   if (step.Is("claim")) return Json(table->Claim());
   if (step.Is("release")) return Json(table->Release(step.Has("keep_index")));
-  if (step.Is("count")) return to_string(table->Count());
+  if (step.Is("count"))
+    return to_string(step.Has("where") ? table->CountWhere(search.where) : table->Count());
   if (step.Is("scan")) return Json(table->Scan(search.columns, search.where));
   if (step.Is("get")) return Json(table->Get(input(), search.columns));
   if (step.Is("history")) return Json(table->History());
   if (step.Is("info")) return table->Info();
   if (step.Is("verify")) return table->Verify();
+  if (step.Is("search") && step.Has("input"))
+    return Json(table->SearchExcluding(query, input(), nullptr, search));
   if (step.Is("search")) return Json(table->Search(query, search));
   if (step.Is("explain")) return table->Explain(query, search);
   if (step.Is("join")) {
@@ -186,6 +190,7 @@ std::string Run(Step step, const Table& inputs, const lakevec::Place& place,
     join.keep_unmatched = step.Has("how");
     join.match = step.Pair("match");
     join.suffix = step.Text("suffix");
+    join.exclude = step.Text("exclude");
     return Json(table->Join(input(), join, search));
   }
   if (step.Is("duplicates"))

@@ -50,7 +50,9 @@ PYTHON_TYPES = {
     **dict.fromkeys(["k", "snapshot", "retain_last"], int),
     **dict.fromkeys(["full", "keep_index", "replace"], json.loads),
     **dict.fromkeys(["columns", "primary_key", "reset"], lambda text: text.split(",")),
-    **dict.fromkeys(["options", "index_options", "match"], lambda text: dict([text.split("=")])),
+    **dict.fromkeys(
+        ["options", "index_options", "match", "set"], lambda text: dict([text.split("=")])
+    ),
     **dict.fromkeys(
         ["older_than", "orphans_older_than"], lambda text: timedelta(milliseconds=int(text))
     ),
@@ -64,13 +66,13 @@ def drive_python(script, inputs, location):
         first = [take_input(inputs, arguments)] if "input" in arguments else []
         first += [take_query(arguments)] if "query" in arguments else []
         keywords = {key: PYTHON_TYPES.get(key, str)(text) for key, text in arguments.items()}
+        if operation == "search" and len(first) == 2:
+            keywords["exclude"] = [first.pop(0)["id"].to_pylist()]
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", lakevec.LakevecWarning)
             try:
                 if operation in ("create", "open"):
                     table, result = getattr(lakevec, operation)(location, *first, **keywords), None
-                elif operation == "count":
-                    result = len(table)
                 else:
                     result = getattr(table, operation)(*first, **keywords)
                 outcome = f"result {json.dumps(result, default=to_plain)}"
@@ -84,7 +86,6 @@ def drive_python(script, inputs, location):
 # are not used here become flags.
 COMMANDS = {
     "open": "info",
-    "count": "info --format json",
     "info": "info --format json",
     "explain": "search --explain --format json",
     "create_tag": "tag {name}",
@@ -110,7 +111,9 @@ def save(rows, path):
 def command_line(operation, arguments, inputs, location):
     template = COMMANDS.get(operation, operation)
     command, *rest = template.format(**arguments).split()
-    if "input" in arguments:
+    if "input" in arguments and operation == "search":
+        rest += ["--exclude", *map(str, take_input(inputs, arguments)["id"])]
+    elif "input" in arguments:
         rest += ["--keys"] if operation in ("get", "delete") else []
         rest += [save(take_input(inputs, arguments), location.with_name("in.arrow"))]
     if "query" in arguments:
@@ -134,10 +137,8 @@ def read_output(operation, text, location):
         return pa.ipc.open_file(location.with_name("out.arrow").read_bytes()).read_all()
     if operation in GIVE_NOTHING or COMMANDS.get(operation, "").startswith("alter"):
         return None
-    if operation in ("info", "explain", "recall"):
+    if operation in ("info", "explain", "recall", "count"):
         return json.loads(text)
-    if operation == "count":
-        return json.loads(text)["rows"]
     if operation == "create_tag":
         return number(r"tagged snapshot (\d+)")
     if operation in ("drop_index", "release"):  # These two do not print the snapshot.

@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from sparks import (
     PLANS,
@@ -181,7 +182,7 @@ def test_mistakes_name_the_argument(spark, shop, tmp_path):
         "no GlobalLimit": lateral(t, where="stock > 0 LIMIT 3"),
         "only the query vector": lateral(t, where="stock > u.uid"),
         "must compare the table's columns with constants": lateral(t, where="stock % 2 = 0"),
-        "Paimon applies .*upper": plain(t, more="WHERE upper(name) = 'X'"),
+        "Paimon applies .*substr": plain(t, more="WHERE substr(name, stock, 1) = 'X'"),
     }
     for message, sql in mistakes.items():
         with pytest.raises(Exception, match=message):
@@ -224,6 +225,62 @@ def test_conditions_on_the_table_act_first_and_others_last(spark, shop, tmp_path
         query = spark.sql(lateral(shop.path, tail=f"WHERE {condition}"))
         assert rows(query) == [hit for hit in hits if passes(*hit)]
     assert metrics(spark, query)["numOutputRows"] == 90  # Only nine users were searched for.
+
+
+FUNCTION_CONDITIONS = [
+    "meta.lang = 'de'",
+    "upper(name) = 'STRASSE'",
+    "upper(name) LIKE '%FI%'",
+    "lower(name) IN ('straße', 'izmir')",
+    "concat(name, '-', meta.lang) > 'b'",
+    "substring(name, 0, 2) = 'St'",
+    "substring(name, -3) <=> 'mir'",
+    "trim(name) = 'a_b%'",
+    "trim(LEADING 'S' FROM name) LIKE 'tr%'",
+    "NOT endswith(rtrim(name), 'b%')",
+    "length(name) = 5",
+    "bit_length(name) = 48",
+    "translate(name, 'ßS', 's') = 'trase'",
+    "overlay(name PLACING 'é' FROM 2) = 'Séraße'",
+    "overlay(name PLACING '' FROM 1 FOR 2) = 'mir'",
+    "lpad(name, 7, '*-') = '*-İzmir'",
+    "rpad(name, 2) = 'St'",
+    "date_add(day, 30) > DATE '2024-02-15'",
+    "datediff(DATE '2024-03-01', day) BETWEEN 0 AND 40",
+    "trunc(day, 'MM') = DATE '2024-02-01'",
+    "year(day) = 2023 OR weekofyear(day) = 3 OR dayofyear(day) = 40",
+    "hour(seen) < 7",
+    "CAST(id AS DOUBLE) > 20.5",
+]
+
+
+def test_conditions_on_functions_act_first_with_sparks_meaning(spark, path, tmp_path):
+    names = ["Straße", "İzmir", " a_b% ", "ﬁn", "izmir", "a_b%\u00a0", None]
+    data = {
+        "id": range(42),
+        "name": [names[i % 7] for i in range(42)],
+        "meta": [[{"lang": "de"}, {"lang": None}, None][i % 3] for i in range(42)],
+        "day": [dt.date(2023, 12, 20) + dt.timedelta(days=3 * i) for i in range(42)],
+        "seen": [dt.datetime(2024, 1, 1, i % 24) for i in range(42)],
+    }
+    pq.write_table(pa.table(data), tmp_path / "rows.parquet")
+    reference = spark.read.parquet(str(tmp_path / "rows.parquet"))
+    more = {
+        "embedding": [[1.0, i] for i in range(42)],
+        "opens": [dt.time(i % 24) for i in range(42)],
+    }
+    lakevec.create(path, data | more, metric="l2")
+
+    def nearest(condition):
+        return ids(spark.sql(plain(path, 3, vector="array(1f, 50f)", more=f"WHERE {condition}")))
+
+    for condition in FUNCTION_CONDITIONS:
+        if "pad(" in condition and spark.version < "4":
+            continue  # Spark 3.5 offers no data source these two.
+        passing = sorted((row.id for row in reference.where(condition).collect()), reverse=True)
+        assert 0 < len(passing) < 42, condition
+        assert nearest(condition) == passing[:3], condition
+    assert nearest("opens < 7200000") == [25, 24, 1]
 
 
 def test_a_search_composes_with_the_rest_of_sql(spark, shop, tmp_path):

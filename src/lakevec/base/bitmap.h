@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace lakevec {
@@ -30,35 +31,18 @@ class Bitmap {
     words_[row / 64] &= ~(uint64_t{1} << (row % 64));
   }
 
+  void SetEach(std::span<const uint32_t> rows);
+  void ClearEach(std::span<const uint32_t> rows);
   // Sets the rows in [begin, end).
-  void SetRange(size_t begin, size_t end) {
-    for (size_t next = 0; begin < end; begin = next) {
-      next = std::min(end, begin / 64 * 64 + 64);
-      Include(begin / 64, ~uint64_t{0} >> (64 - (next - begin)) << begin % 64);
-    }
-  }
-
+  void SetRange(size_t begin, size_t end);
   // Sets first + row for each row in `other`. All the results must be below size().
-  void SetAll(const Bitmap& other, size_t first) {
-    for (size_t i = 0; i < other.words_.size(); ++i) {
-      const size_t shift = first % 64;
-      Include(first / 64 + i, other.words_[i] << shift);
-      if (shift != 0) Include(first / 64 + i + 1, other.words_[i] >> (64 - shift));
-    }
-  }
+  void SetAll(const Bitmap& other, size_t first = 0);
+  // For these two, `other` must have the same size.
+  void IntersectWith(const Bitmap& other);
+  void Subtract(const Bitmap& other);
 
   // The `size` rows from `first` on, renumbered from 0.
-  Bitmap Slice(size_t first, size_t size) const {
-    Bitmap slice(size);
-    const size_t shift = first % 64;
-    for (size_t i = 0, from = first / 64; i < slice.words_.size(); ++i, ++from) {
-      uint64_t bits = words_[from] >> shift;
-      if (shift != 0 && from + 1 < words_.size()) bits |= words_[from + 1] << (64 - shift);
-      if (size - i * 64 < 64) bits &= (uint64_t{1} << size % 64) - 1;
-      slice.Include(i, bits);
-    }
-    return slice;
-  }
+  Bitmap Slice(size_t first, size_t size) const;
 
   void Invert() {
     for (uint64_t& word : words_) word = ~word;
@@ -76,6 +60,15 @@ class Bitmap {
     return row;
   }
 
+  // The first member in [row, end). At least `end` if there is none.
+  size_t NextPresent(size_t row, size_t end) const {
+    for (; row < end; row = row / 64 * 64 + 64) {
+      if (const uint64_t present = words_[row / 64] >> row % 64)
+        return row + std::countr_zero(present);
+    }
+    return row;
+  }
+
   // Calls visit(row) for each member, ascending.
   template <typename Visit>
   void ForEach(Visit visit) const {
@@ -89,11 +82,10 @@ class Bitmap {
   bool operator==(const Bitmap&) const = default;
 
  private:
-  void Include(size_t word, uint64_t bits) {
-    if (bits == 0) return;
-    count_ += std::popcount(bits & ~words_[word]);
-    words_[word] |= bits;
-  }
+  // Returns the number of bits that are new, which the caller must add to the count.
+  size_t Include(size_t word, uint64_t bits);
+  template <typename Combine>
+  void CombineWith(const Bitmap& other, Combine combine);
 
   std::vector<uint64_t> words_;
   size_t size_ = 0;

@@ -107,6 +107,19 @@ engine::AddIndexRequest ToAddIndexRequest(const lakevec_index_options* options) 
           .side = given.side == 0 ? std::nullopt : std::optional(given.side > 0)};
 }
 
+engine::UpdateWhereRequest ToUpdateWhereRequest(const lakevec_options* set,
+                                                const lakevec_filter* where,
+                                                const char* commit_id) {
+  lakevec_filter given = where != nullptr ? *where : lakevec_filter{};
+  if (given.sql == nullptr) given.sql = "TRUE";
+  engine::UpdateWhereRequest request{{}, ToWhere(&given).value(), UnlessNull(commit_id)};
+  for (const lakevec_option& pair : Items(Need(set, "set").items, set->count, "set")) {
+    request.set.push_back(
+        {&Need(pair.key, "a column of set"), std::string(&Need(pair.value, "the SQL of set"))});
+  }
+  return request;
+}
+
 ExpireRequest ToExpireRequest(const lakevec_expire_options* options) {
   const lakevec_expire_options given = ReadSizedStruct(options, "options");
   ExpireRequest request{UnlessZero(given.retain_last), PointedTo(given.older_than_millis)};
@@ -147,6 +160,7 @@ JoinRequest ToJoinRequest(const lakevec_join_options* join, const lakevec_search
                                NeedText(pair.value, "a table's column of match"));
   }
   if (given.suffix != nullptr) request.suffix = given.suffix;
+  request.exclude = UnlessNull(given.exclude);
   return request;
 }
 

@@ -83,6 +83,8 @@ Matrix ToMatrix(const lakevec_vectors* vectors);
 PointInTime ToPointInTime(const lakevec_point_in_time* at);
 CreateRequest ToCreateRequest(const lakevec_create_options* options);
 engine::AddIndexRequest ToAddIndexRequest(const lakevec_index_options* options);
+engine::UpdateWhereRequest ToUpdateWhereRequest(const lakevec_options* set,
+                                                const lakevec_filter* where, const char* commit_id);
 ExpireRequest ToExpireRequest(const lakevec_expire_options* options);
 SearchRequest ToSearchRequest(const lakevec_search_options* search);
 // The same, but the hits get the column "_query", which C's searches have even for one query.

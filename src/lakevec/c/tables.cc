@@ -42,7 +42,13 @@ int lakevec_schema(lakevec_table* table, lakevec_buffers** out, lakevec_error* e
 }
 
 int lakevec_count(lakevec_table* table, lakevec_task* task, int64_t* out, lakevec_error* error) {
-  return Give(out, error, [&] { return Invoke(Need(table, "table"), task, &Dataset::Count); });
+  return lakevec_count_where(table, task, nullptr, out, error);
+}
+
+int lakevec_count_where(lakevec_table* table, lakevec_task* task, const lakevec_filter* where,
+                        int64_t* out, lakevec_error* error) {
+  return Give(out, error,
+              [&] { return Invoke(Need(table, "table"), task, &Dataset::Count, ToWhere(where)); });
 }
 
 int lakevec_scan(lakevec_table* table, lakevec_task* task, const lakevec_names* columns,
@@ -99,6 +105,21 @@ int lakevec_search(lakevec_table* table, lakevec_task* task, const lakevec_vecto
   return Give(out, error, [&] {
     return ExportTable(InvokeSearch(Need(table, "table"), task, &Dataset::Search, ToMatrix(queries),
                                     ToNumberedSearchRequest(search)));
+  });
+}
+
+int lakevec_search_excluding(lakevec_table* table, lakevec_task* task,
+                             const lakevec_vectors* queries, const lakevec_search_options* search,
+                             ArrowArrayStream* keys, const int64_t* counts, ArrowArrayStream* out,
+                             lakevec_error* error) {
+  TakenStream taken(keys);
+  return Give(out, error, [&] {
+    const Matrix vectors = ToMatrix(queries);
+    engine::ExcludeRequest exclude{taken.ToData()};
+    if (counts != nullptr) exclude.counts.emplace(counts, counts + vectors.rows);
+    SearchRequest request = ToNumberedSearchRequest(search);
+    request.exclude = Invoke(Need(table, "table"), task, &Dataset::ReadExclusions, exclude);
+    return ExportTable(InvokeSearch(*table, task, &Dataset::Search, vectors, request));
   });
 }
 

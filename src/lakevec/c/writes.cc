@@ -56,6 +56,13 @@ int lakevec_update(lakevec_table* table, lakevec_task* task, const char* commit_
                    [&] { return engine::UpdateRequest{taken.ToData(), UnlessNull(commit_id)}; });
 }
 
+int lakevec_update_where(lakevec_table* table, lakevec_task* task, const char* commit_id,
+                         const lakevec_options* set, const lakevec_filter* where,
+                         lakevec_commit* out, lakevec_error* error) {
+  return RunCommit(table, task, &Dataset::UpdateWhere, out, error,
+                   [&] { return ToUpdateWhereRequest(set, where, commit_id); });
+}
+
 int lakevec_delete(lakevec_table* table, lakevec_task* task, ArrowArrayStream* keys,
                    lakevec_commit* out, lakevec_error* error) {
   return lakevec_delete_once(table, task, nullptr, keys, out, error);

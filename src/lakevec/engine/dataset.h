@@ -37,7 +37,7 @@ class Dataset {
   Result<TableSchema> Schema(Context& context) const;
   // Paimon's form of the schema, with the table's options. It is all that a Worker needs.
   Result<std::string> SchemaJson(Context& context) const;
-  Result<int64_t> Count(Context& context) const;
+  Result<int64_t> Count(Context& context, const std::optional<Where>& where) const;
   // Streams rows in no particular order.
   Result<RowStream> Scan(Context& context, const ScanRequest& request) const;
   // The rows of the keys that exist, in the order of the keys.
@@ -54,6 +54,9 @@ class Dataset {
 
   Result<QueryVectors> ReadQueries(Context& context, const Data& rows,
                                    const SearchRequest& request) const;
+  // The result is for SearchRequest::exclude.
+  Result<std::shared_ptr<const Exclusions>> ReadExclusions(Context& context,
+                                                           const ExcludeRequest& request) const;
   // For each query in turn, its hits, nearest first. Given an `explanation`, it describes its work.
   RowsResult Search(Context& context, const QuerySource& queries, const SearchRequest& request,
                     Explanation* explanation = nullptr) const;
@@ -75,6 +78,7 @@ class Dataset {
 
   Result<Written> Upsert(Context& context, const UpsertRequest& request) const;
   Result<Written> Update(Context& context, const UpdateRequest& request) const;
+  Result<Written> UpdateWhere(Context& context, const UpdateWhereRequest& request) const;
   Result<Written> Delete(Context& context, const DeleteRequest& request) const;
   // Commits the rows of an earlier snapshot. The columns and the history stay.
   Result<Written> Restore(Context& context, const RestoreRequest& request) const;

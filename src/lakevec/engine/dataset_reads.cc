@@ -40,13 +40,18 @@ Result<std::string> Dataset::SchemaJson(Context& context) const {
   return RunOperation(context, [&] { return table_->CurrentDefinition()->schema.Encode(); });
 }
 
-Result<int64_t> Dataset::Count(Context& context) const {
-  return RunOperation(context,
-                      [&] { return static_cast<int64_t>(CountRows(context, *table_->Current())); });
+Result<int64_t> Dataset::Count(Context& context, const std::optional<Where>& where) const {
+  return RunOperation(context, [&] {
+    const VersionPtr version = table_->Current();
+    const auto filter = Filter::Bind(where, version->definition->schema);
+    return static_cast<int64_t>(CountRows(context, *version, filter.get()));
+  });
 }
 
 Result<RowStream> Dataset::Scan(Context& context, const ScanRequest& request) const {
   return RunOperation(context, [&] {
+    Require(request.limit.value_or(0) >= 0, "limit is {}, but cannot be negative",
+            request.limit.value_or(0));
     const VersionPtr version = table_->Current();
     const auto scanner = std::make_shared<TableScanner>(
         version, version->definition->Select(request.columns), request.where);
@@ -105,6 +110,18 @@ Result<QueryVectors> Dataset::ReadQueries(Context& context, const Data& rows,
                                           const SearchRequest& request) const {
   return RunOperation(context, [&] {
     return QueryVectors::Read(context, ScopeFor(context, request).FieldFor(request), rows);
+  });
+}
+
+Result<std::shared_ptr<const Exclusions>> Dataset::ReadExclusions(
+    Context& context, const ExcludeRequest& request) const {
+  return RunOperation(context, [&] {
+    auto exclusions = WithErrorContext("exclude", [&] {
+      return Exclusions::Read(context, *table_->CurrentDefinition(), request.keys.Keys(),
+                              request.counts);
+    });
+    request.keys.Report(context);
+    return std::make_shared<const Exclusions>(std::move(exclusions));
   });
 }
 

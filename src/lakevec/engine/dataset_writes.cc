@@ -65,6 +65,12 @@ Result<Written> Dataset::Update(Context& context, const UpdateRequest& request) 
   });
 }
 
+Result<Written> Dataset::UpdateWhere(Context& context, const UpdateWhereRequest& request) const {
+  return RunWrite(context, nullptr, [&] {
+    return lakevec::UpdateWhere(context, {*table_, request.commit_id}, request.set, request.where);
+  });
+}
+
 Result<Written> Dataset::Delete(Context& context, const DeleteRequest& request) const {
   const auto* keys = std::get_if<Data>(&request.rows);
   return RunWrite(context, keys, [&] {

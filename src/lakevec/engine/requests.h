@@ -74,6 +74,20 @@ struct UpdateRequest {
   CommitId commit_id;
 };
 
+// SQL's UPDATE. The ? marks of `set`, in order, take the first of the filter's params.
+struct UpdateWhereRequest {
+  std::vector<Assignment> set;
+  Where where;  // "TRUE" for every row.
+  CommitId commit_id;
+};
+
+// The keys that a search's queries may not return.
+struct ExcludeRequest {
+  Data keys;
+  // How many of the keys belong to each query in turn. By default all belong to every query.
+  std::optional<std::vector<int64_t>> counts;
+};
+
 struct DeleteRequest {
   std::variant<Data, Where> rows;  // Their keys, or a filter.
   CommitId commit_id;

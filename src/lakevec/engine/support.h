@@ -8,6 +8,8 @@
 #include "lakevec/base/system.h"
 #include "lakevec/base/text.h"
 #include "lakevec/base/units.h"
+#include "lakevec/columns/arrow_types.h"
+#include "lakevec/columns/columns.h"
 #include "lakevec/format/civil_time.h"
 #include "lakevec/format/split.h"
 #include "lakevec/ingest/text/spellings.h"
@@ -15,6 +17,4 @@
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/io/file_system.h"
-#include "lakevec/table/columns/arrow_types.h"
-#include "lakevec/table/columns/columns.h"
 // IWYU pragma: end_exports

@@ -6,6 +6,8 @@
 
 #include "lakevec/base/testing.h"
 #include "lakevec/base/text.h"
+#include "lakevec/filter/evaluator.h"
+#include "lakevec/filter/syntax.h"
 
 namespace lakevec {
 namespace {
@@ -41,27 +43,26 @@ std::string SpellPredicate(const Predicate& predicate) {
     for (const Predicate& child : predicate.children) parts.push_back(SpellPredicate(child));
     return "(" + Join(parts, all ? " and " : " or ") + ")";
   }
-  const Field& field = TestSchema().fields[predicate.column];
-  const DataType& type = field.type.is_nested() ? field.type.children[0].type : field.type;
-  for (const Datum& value : predicate.values) parts.push_back(FormatDatum(type, value));
-  const std::string values = Join(parts, ",");
-  const std::string subject = field.name + (predicate.negated ? " not" : "");
+  if (predicate.op == Op::kUnknown) return "null";
+  const char* maybe_not = predicate.negated ? " not" : "";
+  if (predicate.op == Op::kIsTrue)
+    return SpellPredicate(predicate.children[0]) + maybe_not + " true";
+  // A computed subject is "path" if it can have a value index, and otherwise "value".
+  const auto name_of = [](const Expression& subject) {
+    return !subject.name.empty() ? subject.name : subject.path.empty() ? "value" : "path";
+  };
+  const DataType& own = predicate.subject->type;
+  const DataType& type = own.is_nested() ? own.children[0].type : own;
+  for (const Datum& value : predicate.values) parts.push_back(Printable(FormatDatum(type, value)));
+  if (predicate.null_is_unknown) parts.emplace_back("null");
+  const std::string values =
+      predicate.op == Op::kCompareSubjects ? name_of(*predicate.other) : Join(parts, ",");
+  const std::string subject = name_of(*predicate.subject) + maybe_not;
+  if (predicate.op == Op::kIsNull) return subject + " null";
+  if (predicate.op == Op::kIn || predicate.op == Op::kArrayContains)
+    return fmt::format("{} {} [{}]", subject, predicate.op == Op::kIn ? "in" : "has", values);
   constexpr std::array kSigns = {"never", "<", "=", "<=", ">", "<>", ">=", "always"};
-  const char* sign = kSigns.at(predicate.accepted);
-  switch (predicate.op) {
-    case Op::kIsNull:
-      return subject + " null";
-    case Op::kCompare:
-      return fmt::format("{} {} {}", subject, sign, values);
-    case Op::kCompareColumns:
-      return fmt::format("{} {} {}", subject, sign,
-                         TestSchema().fields[predicate.other_column].name);
-    case Op::kLike:
-      return fmt::format("{} like {}{}", subject, values,
-                         predicate.escape ? fmt::format(" escape {}", *predicate.escape) : "");
-    default:
-      return fmt::format("{} {} [{}]", subject, predicate.op == Op::kIn ? "in" : "has", values);
-  }
+  return fmt::format("{} {} {}", subject, kSigns.at(predicate.accepted), values);
 }
 
 struct FilterCase {
@@ -99,12 +100,12 @@ TEST(Filter, BindsEachForm) {
       {"flag", "flag = true"},
       {"flag = False", "flag = false"},
       {"a is NOT null", "a not null"},
-      {"a IN (3, 1.5, NULL, 1)", "a in [1,3]"},
+      {"a IN (3, 1.5, NULL, 1)", "a in [1,3,null]"},
       {"a NOT IN (2.5)", "a not in []"},
       {"a BETWEEN 1 AND b", "(a >= 1 and a <= b)"},
       {"1 BETWEEN a AND b", "(a <= 1 and b >= 1)"},
-      {"s LIKE 'it''s%'", "s like it's%"},
-      {"s NOT LIKE 'a!!' ESCAPE '!'", "s not like a!! escape !"},
+      {"s LIKE 'it''s%'", "(s >= it's and s < it't)"},
+      {"s NOT LIKE 'a!!' ESCAPE '!'", "s <> a!"},
       {"ARRAY_CONTAINS(tags, 'new')", "tags has [new]"},
       {"NOT array_contains(ids, 1.5)", "ids not has []"},
       {"day > DATE '2026-01-31'", "day > 2026-01-31"},
@@ -112,6 +113,61 @@ TEST(Filter, BindsEachForm) {
       {"\"not\" = `a`", "not = a"},
       {"array_contains = 1", "array_contains = 1"},
   });
+}
+
+TEST(Filter, ComputesConstantsSoThatTheColumnStaysTheSubject) {
+  ExpectTrees({
+      {"a < 2 * 3 + 0.5", "a <= 6"},
+      {"x > 1 / 4", "x > 0.25"},
+      {"s = lower('A') || 'b'", "s = ab"},
+      {"day >= TIMESTAMP '2026-03-31 12:00:00' - INTERVAL 1 MONTH", "day > 2026-02-28"},
+      {"TIMESTAMP '2026-01-31 00:00:00' - day < INTERVAL 2 DAY", "day > 2026-01-29"},
+      {"a IS NOT DISTINCT FROM 1", "(a = 1 true or (false and a null))"},
+      {"a IN (1, b)", "(a in [1] or a = b)"},
+      {"1 IN (1, 2)", "(true or false)"},
+      {"a = x", "path = x"},
+      {"lower(s) = 'a' AND tags[1] = 'b'", "(path = a and path = b)"},
+      {"a + 1 = 2", "value = 2"},
+      {"array_has_all(tags, ['a', 'b'])", "(tags has [a] and tags has [b])"},
+  });
+}
+
+TEST(Filter, PutsFirstWhatAnIndexAnswersUnlessThatWouldDropAGuard) {
+  const auto parts = [](const std::string& sql) {
+    const Filter filter({sql}, TestSchema());
+    const Filter* indexed = filter.indexed_part();
+    const Predicate* computed = filter.computed_part();
+    EXPECT_TRUE(indexed == nullptr ||
+                (indexed->identity() == filter.identity()) == (computed == nullptr));
+    return fmt::format("{} | {}", indexed != nullptr ? SpellPredicate(indexed->predicate()) : "",
+                       computed != nullptr ? SpellPredicate(*computed) : "");
+  };
+  EXPECT_EQ(parts("a = 1 AND s::INT = 2"), "(a = 1 and path = 2) | ");
+  EXPECT_EQ(parts("a < b AND (flag AND b = 2)"), "(flag = true and b = 2) | a < b");
+  EXPECT_EQ(parts("s ~ '1' AND s::INT = 2 AND a = 1"), "a = 1 | (value = true and path = 2)");
+  EXPECT_EQ(parts("a = 1 OR a < b"), " | (a = 1 or a < b)");
+}
+
+TEST(Filter, GivesAnUntypedValueTheTypeOfItsUse) {
+  const auto untyped = [](const char* text) { return Literal{Kind::kUntyped, text}; };
+  ExpectTrees({
+      {"a = ? AND s = ?", "(a = 7 and s = 007)", {untyped("007"), untyped("007")}},
+      {"flag = ? AND day = ?",
+       "(flag = true and day = 2026-01-31)",
+       {untyped("true"), untyped("2026-01-31")}},
+      {"x < 2 * ?", "x < 3", {untyped("1.5")}},
+  });
+  ExpectRefusals({{"a = ?", "position 5: one is not a number", {untyped("one")}}});
+}
+
+TEST(Filter, ReadsTheClockOnceAndOnlyThenDependsOnIt) {
+  const auto at = [](const char* sql, int64_t millis) {
+    return Filter::Bind(Where{sql, {}, millis}, TestSchema());
+  };
+  EXPECT_EQ(SpellPredicate(at("day = current_date AND day < now()", 86'400'001)->predicate()),
+            "(day = 1970-01-02 and day <= 1970-01-02)");
+  EXPECT_NE(at("day < now()", 1)->identity(), at("day < now()", 2)->identity());
+  EXPECT_EQ(at("a < 1", 1)->identity(), at("a < 1", 2)->identity());
 }
 
 TEST(Filter, FollowsPrecedenceAndPushesNotDown) {
@@ -129,12 +185,12 @@ TEST(Filter, FoldsConstantsInThreeValuedLogic) {
   ExpectTrees({
       {"TRUE", "true"},
       {"NOT TRUE", "false"},
-      {"NULL OR NOT NULL", "(false or false)"},
-      {"a = NULL OR NOT a = NULL", "(false or false)"},
-      {"NULL IS NULL AND 1 IS NULL", "(true and false)"},
-      {"a NOT IN (1, NULL)", "false"},
-      {"s NOT LIKE NULL", "false"},
-      {"NOT array_contains(tags, NULL)", "false"},
+      {"NULL OR NOT NULL", "(null or null)"},
+      {"a = NULL OR NOT a = NULL", "(null or null)"},
+      {"NULL IS NULL AND 1 IS NULL", "false"},
+      {"a NOT IN (1, NULL)", "a not in [1,null]"},
+      {"s NOT LIKE NULL", "null"},
+      {"NOT array_contains(tags, NULL)", "null"},
   });
 }
 
@@ -149,9 +205,9 @@ TEST(Filter, TakesParamsInOrderAndNeverAsSql) {
       {"a IN (3, ?, ?)", "a in [0,1,2,3]", {two_one, NumberParam("0")}},
       {"a IN ?", "false", {ListParam({})}},
       {"a NOT IN ?", "true", {ListParam({})}},
-      {"a NOT IN ?", "false", {ListParam({NumberParam("1"), Literal()})}},
-      {"? IS NULL OR a = ?", "(true or false)", {Literal(), Literal()}},
-      {"s LIKE ? ESCAPE ?", "s like !% escape !", {TextParam("!%"), TextParam("!")}},
+      {"a NOT IN ?", "a not in [1,null]", {ListParam({NumberParam("1"), Literal()})}},
+      {"? IS NULL OR a = ?", "(true or null)", {Literal(), Literal()}},
+      {"s LIKE ? ESCAPE ?", "s = %", {TextParam("!%"), TextParam("!")}},
   });
 }
 
@@ -177,14 +233,15 @@ TEST(Filter, ReportsBadSyntaxWithItsPosition) {
       {"a = 1 'OR' flag", "position 7: expected AND, OR or the end, but found 'OR'"},
       {"s = 'é')", "position 8: expected AND, OR or the end, but found ')'"},
       {"(a = 1", "position 7: expected ), but found the end"},
-      {"a", "position 2: expected a comparison, IN, LIKE, BETWEEN or IS, but found the end"},
-      {"1", "position 2: expected a comparison, IN, LIKE, BETWEEN or IS"},
+      {"a", "position 1: expected a comparison or another condition, but column 'a' is INT"},
+      {"1", "position 1: expected a comparison or another condition, but the value is INT"},
       {"flag NOT = 1", "position 10: expected IN, LIKE or BETWEEN, but found '='"},
-      {"a IS 1", "position 6: expected NULL, but found '1'"},
-      {"a = -b", "position 6: expected a number, but found 'b'"},
+      {"a IS 1", "position 6: expected NULL, TRUE, FALSE or DISTINCT FROM, but found '1'"},
+      {"a = -s", "position 6: a sign needs a number, but column 's' is STRING"},
+      {"a = b = 1", "position 7: expected AND, OR or the end, but found '='"},
       {"a BETWEEN 1 OR 2", "position 13: expected AND, but found 'OR'"},
-      {"lower(s) = 'a'", "position 1: unknown function 'lower'; there is only array_contains"},
-      {"array_contains(tags 'a')", "position 21: expected ,, but found 'a'"},
+      {"lowr(s) = 'a'", "position 1: unknown function 'lowr'; did you mean 'lower'?"},
+      {"array_contains(tags 'a')", "position 21: expected ), but found 'a'"},
       {"array_contains(tags, 'a'", "position 25: expected ), but found the end"},
   });
 }
@@ -192,20 +249,20 @@ TEST(Filter, ReportsBadSyntaxWithItsPosition) {
 TEST(Filter, ReportsWhatDoesNotFitTheSchema) {
   ExpectRefusals({
       {"a = 1 OR Price = 1", "position 10: unknown column 'Price'; did you mean 'price'?"},
-      {"1 = 1", "position 1: expected a column, but found a value"},
+      {"1 = 'a'", "position 5: cannot mix INT with STRING"},
       {"a = 'b'", "position 5: column 'a' is INT, which cannot be compared with text"},
-      {"a = x", "position 5: cannot compare INT with DOUBLE"},
-      {"price = rate", "position 9: cannot compare DECIMAL(5, 2) with DECIMAL(5, 3)"},
+      {"a = s", "position 5: cannot compare INT with STRING"},
+      {"price = day", "position 9: cannot compare DECIMAL(5, 2) with DATE"},
       {"tags = tags", "position 8: cannot compare ARRAY<STRING> with ARRAY<STRING>"},
       {"a LIKE '1%'", "position 1: LIKE needs text, but column 'a' is INT"},
-      {"'a' LIKE s", "position 1: expected a column, but found a value"},
+      {"'a' LIKE s", "position 10: expected a value, but found a column"},
       {"s LIKE s", "position 8: expected a value, but found a column"},
-      {"s LIKE 1", "position 8: column 's' is STRING, which cannot be compared with a number"},
+      {"s LIKE 1", "position 8: LIKE needs text, but the value is INT"},
       {"s LIKE 'a' ESCAPE 1", "position 19: the escape must be one ASCII character"},
       {"s LIKE 'a' ESCAPE 'é'", "position 19: the escape must be one ASCII character"},
       {"s LIKE '!!!' ESCAPE '!'", "position 8: the pattern ends with its escape character"},
       {"array_contains(s, 'a')", "position 16: column 's' is STRING, not an array"},
-      {"array_contains('a', tags)", "position 16: expected a column, but found a value"},
+      {"array_contains('a', tags)", "position 16: the value is STRING, not an array"},
       {"array_contains(tags, s)", "position 22: expected a value, but found a column"},
       {"array_contains(ids, 'a')", "position 21: column 'ids[]' is INT, which cannot be compared"},
   });
@@ -213,19 +270,17 @@ TEST(Filter, ReportsWhatDoesNotFitTheSchema) {
 
 TEST(Filter, ReportsEachMistakeInAnInList) {
   ExpectRefusals({
-      {"1 IN (1)", "position 1: expected a column, but found a value"},
       {"a IN 1", "position 6: expected ( or ?, but found '1'"},
       {"a IN", "position 5: expected ( or ?, but found the end"},
       {"s IN '?'", "position 6: expected ( or ?, but found '?'"},
       {"a IN ()", "position 7: expected a column or a value, but found ')'"},
       {"a IN (1,)", "position 9: expected a column or a value, but found ')'"},
-      {"a IN ((1))", "position 7: expected a column or a value, but found '('"},
       {"a IN (1 2)", "position 9: expected ), but found '2'"},
       {"a IN (1, 2", "position 11: expected ), but found the end"},
-      {"a IN (1, b)", "position 10: expected a value, but found a column"},
+      {"a IN (1, s)", "position 10: cannot compare INT with STRING"},
       {"a IN (1, nothing)", "position 10: unknown column 'nothing'"},
-      {"a IN (1, abs(2))", "position 10: unknown function 'abs'"},
-      {"a IN (1, -)", "position 11: expected a number, but found ')'"},
+      {"a IN (1, f(2))", "position 10: unknown function 'f'"},
+      {"a IN (1, -)", "position 11: expected a column or a value, but found ')'"},
       {"a IN (1, 2x)", "position 10: 2x is not a number"},
       {"a NOT IN (NULL, 'b')",
        "position 17: column 'a' is INT, which cannot be compared with text"},
@@ -247,8 +302,8 @@ TEST(Filter, ReportsMistakesInParams) {
       {"a = ?",
        "position 5: column 'a' is INT, which cannot be compared with a list",
        {ListParam({})}},
-      {"? = 1", "position 1: expected a column, but found a value", {TextParam("a")}},
-      {"a = -?", "position 6: expected a number, but found '?'", {NumberParam("1")}},
+      {"? = 1", "position 5: cannot mix STRING with INT", {TextParam("a")}},
+      {"a = -?", "position 6: a sign needs a number", {TextParam("1")}},
       {"a = ?", "position 5: 1 OR TRUE is not a number", {NumberParam("1 OR TRUE")}},
   });
 }
@@ -257,13 +312,13 @@ TEST(Filter, LimitsTheDepthOfBracketsButNotTheLengthOfChains) {
   const auto nested = [](int depth) {
     return std::string(depth, '(') + "a = 1" + std::string(depth, ')');
   };
-  const std::string deepest = nested(Filter::kMaxDepth);
+  const std::string deepest = nested(kMaxSqlDepth);
   ExpectTrees({
       {deepest + " OR " + deepest, "(a = 1 or a = 1)"},
       {Join(std::vector<std::string>(5001, "NOT"), " ") + " a = 1", "a <> 1"},
   });
   ExpectRefusals({
-      {nested(Filter::kMaxDepth + 1), "position 202: brackets nest more than 200 deep"},
+      {nested(kMaxSqlDepth + 1), "position 202: brackets nest more than 200 deep"},
       {std::string(20'000, '('), "position 202: brackets nest more than 200 deep"},
   });
   const Filter chain({Join(std::vector<std::string>(1000, "(flag)"), " OR ")}, TestSchema());
@@ -280,7 +335,7 @@ TEST(Filter, HasAnIdentityThatTellsParamsApart) {
       {"raw IN (?, ?)", {ListParam({TextParam("b")}), ListParam({})}},
       {"raw NOT IN (?, ?)", {a, TextParam("b")}},
   };
-  std::set<std::string> identities;
+  std::set<Filter::Identity> identities;
   for (const Where& where : filters) {
     const Filter filter(where, TestSchema());
     EXPECT_EQ(Filter::Bind(where, TestSchema())->identity(), filter.identity());
@@ -303,13 +358,13 @@ std::vector<TestRow> EveryRow() {
   return rows;
 }
 
-bool RowPasses(const Predicate& predicate, const TestRow& row) {
-  const auto passes = [&](const Predicate& child) { return RowPasses(child, row); };
-  if (predicate.op == Op::kAll) return std::ranges::all_of(predicate.children, passes);
-  if (predicate.op == Op::kAny) return std::ranges::any_of(predicate.children, passes);
-  return predicate.op == Op::kCompareColumns
-             ? predicate.Passes(row[predicate.column], row[predicate.other_column])
-             : predicate.Passes(row[predicate.column]);
+Evaluator::Rows PassingRows(const Predicate& predicate, const std::vector<TestRow>& rows) {
+  Evaluator evaluator([&](size_t column) {
+    std::vector<Datum> values;
+    for (const TestRow& row : rows) values.push_back(row.at(column));
+    return BuildColumn(TestSchema().fields[column].type, values);
+  });
+  return evaluator.Passing(predicate, Evaluator::FirstRows(rows.size()));
 }
 
 // Makes random SQL together with its meaning, by a plain interpreter that shares no code with the
@@ -449,8 +504,11 @@ TEST(Filter, AgreesWithAThreeValuedInterpreter) {
   for (int round = 0; round < 1000; ++round) {
     const auto [where, truth] = conditions.Next();
     const Filter filter(where, TestSchema());
-    for (size_t i = 0; i < rows.size(); ++i) {
-      ASSERT_EQ(RowPasses(filter.predicate(), rows[i]), truth[i] == 2)
+    const Evaluator::Rows passing = PassingRows(filter.predicate(), rows);
+    const Filter is_unknown({"(" + where.sql + ") IS NULL", where.params}, TestSchema());
+    const Evaluator::Rows unknown = PassingRows(is_unknown.predicate(), rows);
+    for (uint32_t i = 0; i < rows.size(); ++i) {
+      ASSERT_EQ(2 * std::ranges::count(passing, i) + std::ranges::count(unknown, i), truth[i])
           << where.sql << " became " << SpellPredicate(filter.predicate()) << "; row " << i;
       ++seen.at(truth[i]);
     }

@@ -12,12 +12,7 @@
 #include "lakevec/format/uuid.h"
 
 namespace lakevec {
-namespace {
 
-using Kind = Literal::Kind;
-
-// Places the decimal numeral `text`, multiplied by 10^scale, among the integers from `low` to
-// `high`. Returns the value, rounded toward zero and clamped, and the side, as in Placement.
 std::pair<Int128, int> PlaceNumeral(std::string_view text, int scale, Int128 low, Int128 high) {
   const bool negative = text.starts_with('-');
   const std::pair<Int128, int> beyond = negative ? std::pair(low, -1) : std::pair(high, 1);
@@ -36,9 +31,10 @@ std::pair<Int128, int> PlaceNumeral(std::string_view text, int scale, Int128 low
   const auto whole_digits =
       static_cast<int64_t>(point) + scale + static_cast<int64_t>(std::clamp(exponent, -1e4, 1e4));
 
+  const Int128 most = PowerOfTen(37);
   Int128 magnitude = 0;
   for (int64_t i = 0; i < whole_digits; ++i) {
-    if (magnitude >= PowerOfTen(37)) return beyond;
+    if (magnitude >= most) return beyond;
     magnitude = magnitude * 10 + (i < std::ssize(digits) ? digits[i] - '0' : 0);
   }
   const Int128 value = negative ? -magnitude : magnitude;
@@ -48,8 +44,6 @@ std::pair<Int128, int> PlaceNumeral(std::string_view text, int scale, Int128 low
   return {value, more ? beyond.second : 0};
 }
 
-// Parses ISO 8601 text to nanoseconds since 1970. Empty if the text is malformed, or if `zoned`
-// does not match whether it has a time zone.
 std::optional<Int128> ParseIso(std::string text, bool zoned) {
   // Nanoseconds in 64 bits reach only the year 2262, so the fraction is read apart.
   Int128 nanos = 0;
@@ -72,6 +66,14 @@ std::optional<Int128> ParseIso(std::string text, bool zoned) {
   return Int128{seconds} * kNanosPerSecond + nanos;
 }
 
+namespace {
+
+std::string DescribeColumn(const Field& column) {
+  return fmt::format("{} is {}",
+                     column.name.empty() ? "the expression" : "column '" + column.name + "'",
+                     column.type.ToString());
+}
+
 Placement PlaceTime(const std::string& text, const Field& column) {
   const TypeKind kind = column.type.kind;
   const std::optional<Int128> nanos = ParseIso(
@@ -79,9 +81,8 @@ Placement PlaceTime(const std::string& text, const Field& column) {
   if (!nanos) {
     constexpr std::array kExamples = {"2026-01-31", "12:30:00", "2026-01-31 12:30:00",
                                       "2026-01-31 12:30:00Z"};
-    Fail(Errc::kInvalidArgument, "column '{}' is {}, but '{}' is not of the form '{}'", column.name,
-         column.type.ToString(), text,
-         kExamples.at(static_cast<size_t>(kind) - static_cast<size_t>(TypeKind::kDate)));
+    Fail(Errc::kInvalidArgument, "{}, but '{}' is not of the form '{}'", DescribeColumn(column),
+         text, kExamples.at(static_cast<size_t>(kind) - static_cast<size_t>(TypeKind::kDate)));
   }
   if (column.type.is_timestamp()) return {*nanos};
   const Int128 unit = kind == TypeKind::kDate ? kNanosPerDay : kNanosPerMilli;
@@ -108,34 +109,43 @@ Placement PlaceNumber(const std::string& text, const DataType& type) {
 
 }  // namespace
 
+Literal::Kind Literal::KindFor(const DataType& type) const {
+  if (kind != Kind::kUntyped) return kind;
+  if (type.kind == TypeKind::kBoolean && (text == "true" || text == "false")) return Kind::kBoolean;
+  return type.is_number() ? Kind::kNumber : Kind::kText;
+}
+
 Placement Place(const Literal& literal, const Field& column, std::deque<std::string>& texts) {
+  using Kind = Literal::Kind;
   const DataType& type = column.type;
-  if (literal.kind == Kind::kBoolean && type.kind == TypeKind::kBoolean) {
+  const Kind kind = literal.KindFor(type);
+  if (kind == Kind::kBoolean && type.kind == TypeKind::kBoolean) {
     return {int64_t{literal.text == "true" ? 1 : 0}};
   }
-  if (literal.kind == Kind::kNumber && type.kind > TypeKind::kBoolean &&
-      type.kind <= TypeKind::kDecimal) {
+  if (kind == Kind::kNumber && type.is_number()) {
+    if (const auto integer = type.is_integer() ? ParseInt(literal.text) : std::nullopt)
+      return {*integer};
     if (!ParseDouble(literal.text)) {
       Fail(Errc::kInvalidArgument, "{} is not a number, or is out of range", literal.text);
     }
     return PlaceNumber(literal.text, type);
   }
-  if (literal.kind == Kind::kText && type.is_bytes()) {
+  if (kind == Kind::kText && type.is_bytes()) {
     if (const std::optional<std::string> uuid = ParseUuid(literal.text)) {
       return {.value = std::string_view(texts.emplace_back(*uuid)),
               .twin = std::string_view(texts.emplace_back(literal.text))};
     }
   }
-  if ((literal.kind == Kind::kText && type.is_text()) ||
-      (literal.kind >= Kind::kText && literal.kind <= Kind::kBytes && type.is_bytes())) {
+  if ((kind == Kind::kText && type.is_text()) ||
+      (kind >= Kind::kText && kind <= Kind::kBytes && type.is_bytes())) {
     return {std::string_view(texts.emplace_back(literal.text))};
   }
-  if (literal.kind == Kind::kText && type.kind >= TypeKind::kDate && !type.is_nested()) {
+  if (kind == Kind::kText && type.kind >= TypeKind::kDate && !type.is_nested()) {
     return PlaceTime(literal.text, column);
   }
   constexpr std::array kNames = {"null", "a boolean", "a number", "text", "bytes", "a list"};
-  Fail(Errc::kInvalidArgument, "column '{}' is {}, which cannot be compared with {}", column.name,
-       type.ToString(), kNames.at(static_cast<size_t>(literal.kind)));
+  Fail(Errc::kInvalidArgument, "{}, which cannot be compared with {}", DescribeColumn(column),
+       kNames.at(static_cast<size_t>(kind)));
 }
 
 }  // namespace lakevec

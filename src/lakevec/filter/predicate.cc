@@ -2,56 +2,13 @@
 
 #include <algorithm>
 
-#include "lakevec/base/text.h"
+#include "lakevec/filter/expression.h"
 
 namespace lakevec {
 namespace {
 
-// SQL's order differs from Java's only in that -0.0 equals 0.0.
-int Order(const Datum& a, const Datum& b) {
-  if (const auto* real = std::get_if<double>(&a)) {
-    return Compare(*real + 0.0, std::get<double>(b) + 0.0);
-  }
-  return Compare(a, b);
-}
-
 // Predicate::kLess, kEqual or kGreater, as `a` compares with `b`.
-int Outcome(const Datum& a, const Datum& b) { return 1 << (Order(a, b) + 1); }
-bool Before(const Datum& a, const Datum& b) { return Order(a, b) < 0; }
-
-size_t NextCharacter(std::string_view text, size_t at) {
-  for (++at; at < text.size() && !StartsCharacter(text[at]);) ++at;
-  return at;
-}
-
-// SQL's LIKE, where _ matches one UTF-8 character. A mismatch backtracks only to the latest %,
-// whose positions in the text and the pattern `retry` holds, so the time is at most the product of
-// the two lengths.
-bool Like(std::string_view text, std::string_view pattern, std::optional<char> escape) {
-  size_t t = 0;
-  size_t p = 0;
-  std::optional<std::pair<size_t, size_t>> retry;
-  while (t < text.size()) {
-    const bool more = p < pattern.size();
-    const size_t escaped = more && pattern[p] == escape ? 1 : 0;
-    if (more && escaped == 0 && pattern[p] == '%') {
-      retry = {t, ++p};
-    } else if (more && escaped == 0 && pattern[p] == '_') {
-      t = NextCharacter(text, t);
-      ++p;
-    } else if (more && pattern[p + escaped] == text[t]) {
-      ++t;
-      p += 1 + escaped;
-    } else if (retry) {
-      t = retry->first = NextCharacter(text, retry->first);
-      p = retry->second;
-    } else {
-      return false;
-    }
-  }
-  return p == pattern.size() ||
-         (escape != '%' && pattern.find_first_not_of('%', p) == std::string_view::npos);
-}
+int Outcome(const Datum& a, const Datum& b) { return 1 << (CompareAsSql(a, b) + 1); }
 
 bool MayPass(const Predicate& leaf, const Bounds& bounds) {
   if (leaf.op == Predicate::Op::kIsNull) {
@@ -67,40 +24,83 @@ bool MayPass(const Predicate& leaf, const Bounds& bounds) {
     return (leaf.accepted & (2 * highest - lowest)) != 0;
   }
   if (leaf.op == Predicate::Op::kIn && !leaf.negated) {
-    const auto first = std::ranges::lower_bound(leaf.values, bounds.min, Before);
-    return first != leaf.values.end() && !Before(bounds.max, *first);
+    const auto first = std::ranges::lower_bound(leaf.values, bounds.min, PrecedesInSql);
+    return first != leaf.values.end() && !PrecedesInSql(bounds.max, *first);
   }
   return true;
 }
 
 }  // namespace
 
+int CompareAsSql(const Datum& a, const Datum& b) {
+  const auto* integer = std::get_if<int64_t>(&a);
+  if (const auto* other = std::get_if<int64_t>(&b); integer != nullptr && other != nullptr) {
+    return *integer < *other ? -1 : *integer > *other ? 1 : 0;
+  }
+  if (const auto* real = std::get_if<double>(&a)) {
+    return Compare(*real + 0.0, std::get<double>(b) + 0.0);
+  }
+  return Compare(a, b);
+}
+
+Predicate Predicate::Constant(Truth truth) {
+  return {truth == Truth::kTrue ? Op::kAll : truth == Truth::kFalse ? Op::kAny : Op::kUnknown};
+}
+
+void Predicate::Negate() {
+  if (op == Op::kAll || op == Op::kAny) {
+    op = op == Op::kAll ? Op::kAny : Op::kAll;
+    for (Predicate& child : children) child.Negate();
+  } else if (op == Op::kCompare || op == Op::kCompareSubjects) {
+    accepted ^= kLess | kEqual | kGreater;
+  } else {
+    negated = !negated;
+  }
+}
+
 bool Predicate::Lists(const Datum& value) const {
-  return std::ranges::binary_search(values, value, Before);
+  return std::ranges::binary_search(values, value, PrecedesInSql);
 }
 
-bool Predicate::Passes(const Datum& value) const {
-  if (op == Op::kIsNull) return IsNull(value) != negated;
-  if (IsNull(value)) return false;
-  if (op == Op::kCompare) return (accepted & Outcome(value, values[0])) != 0;
-  if (op == Op::kIn) return Lists(value) != negated;
-  return Like(std::get<std::string_view>(value), std::get<std::string_view>(values[0]), escape) !=
-         negated;
+Truth Predicate::Test(const Datum& value, const Datum& right) const {
+  const auto truth = [](bool holds) { return holds ? Truth::kTrue : Truth::kFalse; };
+  if (op == Op::kIsNull) return truth(IsNull(value) != negated);
+  if (IsNull(value)) return Truth::kUnknown;
+  if (op == Op::kIn) {
+    const bool listed = Lists(value);
+    return !listed && null_is_unknown ? Truth::kUnknown : truth(listed != negated);
+  }
+  const Datum& with = op == Op::kCompare ? values[0] : right;
+  return IsNull(with) ? Truth::kUnknown : truth((accepted & Outcome(value, with)) != 0);
 }
 
-bool Predicate::Passes(const Datum& value, const Datum& other) const {
-  return !IsNull(value) && !IsNull(other) && (accepted & Outcome(value, other)) != 0;
+bool Predicate::IsIndexableLeaf() const {
+  if (!subject || subject->path.empty() || op == Op::kCompareSubjects) return false;
+  if (op != Op::kArrayContains) return !subject->type.is_nested() && !subject->type.is_blob();
+  return !subject->type.children[0].type.is_nested() && !(negated && null_is_unknown);
+}
+
+bool Predicate::AllLeaves(const std::function<bool(const Predicate&)>& holds) const {
+  if (subject) return holds(*this);
+  return std::ranges::all_of(children,
+                             [&](const Predicate& child) { return child.AllLeaves(holds); });
 }
 
 bool MayMatch(const Predicate& predicate, const std::function<Bounds(size_t column)>& bounds_of) {
   const auto may_match = [&](const Predicate& child) { return MayMatch(child, bounds_of); };
-  if (predicate.op == Predicate::Op::kAll) {
-    return std::ranges::all_of(predicate.children, may_match);
+  switch (predicate.op) {
+    case Predicate::Op::kAll:
+      return std::ranges::all_of(predicate.children, may_match);
+    case Predicate::Op::kAny:
+      return std::ranges::any_of(predicate.children, may_match);
+    case Predicate::Op::kIsTrue:
+      return predicate.negated || may_match(predicate.children[0]);
+    case Predicate::Op::kUnknown:
+      return false;
+    default:
+      return predicate.subject->kind != Expression::Kind::kColumn ||
+             MayPass(predicate, bounds_of(predicate.subject->column));
   }
-  if (predicate.op == Predicate::Op::kAny) {
-    return std::ranges::any_of(predicate.children, may_match);
-  }
-  return MayPass(predicate, bounds_of(predicate.column));
 }
 
 }  // namespace lakevec

@@ -5,18 +5,44 @@
 
 #include "lakevec/base/testing.h"
 #include "lakevec/base/text.h"
+#include "lakevec/filter/evaluator.h"
+#include "lakevec/filter/filter.h"
 
 namespace lakevec {
 namespace {
 
 using Op = Predicate::Op;
 
-Predicate Comparing(int accepted, const Datum& value) {
-  return {.op = Op::kCompare, .accepted = accepted, .values = {value}};
+// Gives a leaf the first column as its subject.
+Predicate OnColumn(Predicate leaf) {
+  leaf.subject = std::make_shared<Expression>(Expression{Expression::Kind::kColumn});
+  return leaf;
 }
 
-bool PassesLike(std::string_view text, std::string_view pattern, std::optional<char> escape = {}) {
-  return Predicate{.op = Op::kLike, .values = {pattern}, .escape = escape}.Passes(text);
+Predicate Comparing(int accepted, const Datum& value) {
+  return OnColumn({.op = Op::kCompare, .accepted = accepted, .values = {value}});
+}
+
+bool Passes(const Predicate& leaf, const Datum& value, const Datum& other = {}) {
+  return leaf.Test(value, other) == Truth::kTrue;
+}
+
+// A bare column and a computed value take different routes, so this tries both.
+bool PassesLike(const std::string& text, const std::string& pattern,
+                std::optional<char> escape = {}) {
+  Schema schema;
+  schema.AddField("s", DataType::Parse("STRING"));
+  const Datum value = std::string_view(text);
+  Evaluator evaluator(
+      [&](size_t /*column*/) { return BuildColumn(schema.fields[0].type, {&value, 1}); });
+  const auto passes = [&](const char* subject) {
+    const std::string sql =
+        fmt::format("{} LIKE ?{}", subject, escape ? fmt::format(" ESCAPE '{}'", *escape) : "");
+    const Filter filter({sql, {{Literal::Kind::kText, pattern}}}, schema);
+    return !evaluator.Passing(filter.predicate(), {0}).empty();
+  };
+  EXPECT_EQ(passes("s"), passes("s || ''")) << text << " LIKE " << pattern;
+  return passes("s");
 }
 
 TEST(Predicate, OrdersValuesAsSqlDoes) {
@@ -39,14 +65,14 @@ TEST(Predicate, OrdersValuesAsSqlDoes) {
     const auto& [left, right, outcome] = cases[i];
     for (int accepted = 0; accepted < 8; ++accepted) {
       SCOPED_TRACE(fmt::format("case {}, accepting {}", i, accepted));
-      const Predicate columns{.op = Op::kCompareColumns, .accepted = accepted};
-      EXPECT_EQ(Comparing(accepted, right).Passes(left), (accepted & outcome) != 0);
-      EXPECT_EQ(columns.Passes(left, right), (accepted & outcome) != 0);
-      EXPECT_FALSE(Comparing(accepted, right).Passes({}));
-      EXPECT_FALSE(columns.Passes(left, {}) || columns.Passes({}, right));
+      const Predicate columns{.op = Op::kCompareSubjects, .accepted = accepted};
+      EXPECT_EQ(Passes(Comparing(accepted, right), left), (accepted & outcome) != 0);
+      EXPECT_EQ(Passes(columns, left, right), (accepted & outcome) != 0);
+      EXPECT_EQ(Comparing(accepted, right).Test({}), Truth::kUnknown);
+      EXPECT_FALSE(Passes(columns, left, {}) || Passes(columns, {}, right));
     }
     const Predicate in{.op = Op::kIn, .values = {right}};
-    EXPECT_EQ(in.Passes(left), outcome == Predicate::kEqual) << i;
+    EXPECT_EQ(Passes(in, left), outcome == Predicate::kEqual) << i;
   }
 }
 
@@ -115,15 +141,15 @@ bool MayMatchWithin(const Predicate& predicate, const Bounds& bounds) {
 }
 
 TEST(MayMatch, IsExactForComparisonsAndListsOverARangeOfIntegers) {
-  std::vector<Predicate> leaves = {{.op = Op::kIn},
-                                   {.op = Op::kIn, .values = {int64_t{1}, int64_t{4}}}};
+  std::vector<Predicate> leaves = {OnColumn({.op = Op::kIn}),
+                                   OnColumn({.op = Op::kIn, .values = {int64_t{1}, int64_t{4}}})};
   for (int accepted = 0; accepted < 8; ++accepted)
     leaves.push_back(Comparing(accepted, int64_t{2}));
   for (size_t i = 0; i < leaves.size(); ++i) {
     for (int64_t min = 0; min <= 5; ++min) {
       bool some_value_passes = false;
       for (int64_t max = min; max <= 5; ++max) {
-        some_value_passes |= leaves[i].Passes(max);
+        some_value_passes |= Passes(leaves[i], max);
         EXPECT_EQ(MayMatchWithin(leaves[i], {min, max}), some_value_passes)
             << "leaf " << i << " from " << min << " to " << max;
       }
@@ -134,8 +160,8 @@ TEST(MayMatch, IsExactForComparisonsAndListsOverARangeOfIntegers) {
 TEST(MayMatch, UsesNullCountsAndDistrustsUnknownBounds) {
   const Datum one = int64_t{1};
   const Datum two = int64_t{2};
-  const Predicate is_null{.op = Op::kIsNull};
-  const Predicate is_set{.op = Op::kIsNull, .negated = true};
+  const Predicate is_null = OnColumn({.op = Op::kIsNull});
+  const Predicate is_set = OnColumn({.op = Op::kIsNull, .negated = true});
   const Predicate is_one = Comparing(Predicate::kEqual, one);
   const Predicate is_two = Comparing(Predicate::kEqual, two);
   struct Case {
@@ -153,11 +179,14 @@ TEST(MayMatch, UsesNullCountsAndDistrustsUnknownBounds) {
       {"=, no minimum", is_one, {.max = two}, true},
       {"=, no maximum", is_two, {.min = one}, true},
       {"=, zeros of either sign", Comparing(Predicate::kEqual, 0.0), {-1.0, -0.0}, true},
-      {"NOT IN", {.op = Op::kIn, .negated = true, .values = {one}}, {two, two}, true},
+      {"NOT IN", OnColumn({.op = Op::kIn, .negated = true, .values = {one}}), {two, two}, true},
       {"AND", {Op::kAll, {is_one, is_two}}, {one, one}, false},
       {"OR", {Op::kAny, {is_two, is_one}}, {one, one}, true},
       {"TRUE", {Op::kAll}, {.may_be_set = false}, true},
       {"FALSE", {Op::kAny}, {}, false},
+      {"NULL", {Op::kUnknown}, {}, false},
+      {"IS TRUE", {Op::kIsTrue, {is_two}}, {one, one}, false},
+      {"IS NOT TRUE", {.op = Op::kIsTrue, .children = {is_two}, .negated = true}, {one, one}, true},
   };
   for (const auto& [name, predicate, bounds, may_match] : cases) {
     EXPECT_EQ(MayMatchWithin(predicate, bounds), may_match) << name;

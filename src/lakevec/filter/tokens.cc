@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "lakevec/base/error.h"
 #include "lakevec/base/text.h"
 
 namespace lakevec {
@@ -13,18 +12,18 @@ bool IsWordPart(char c) {
   return IsDigit(c) || c == '_' || (c & 0x80) != 0 || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
 }
 
-// Appends to `text` what the quote at `start` encloses, and returns the offset after the closing
+// Gives `token` what the quote at `start` encloses, and returns the offset after the closing
 // quote. A doubled quote stands for one.
-size_t ReadQuoted(std::string_view sql, size_t start, std::string& text) {
+size_t ReadQuoted(std::string_view sql, size_t start, SqlToken& token) {
   const char quote = sql[start];
   for (size_t at = start + 1; at < sql.size(); ++at) {
     if (sql[at] == quote) {
       ++at;
       if (at == sql.size() || sql[at] != quote) return at;
     }
-    text += sql[at];
+    token.text += sql[at];
   }
-  FailInFilter(sql, start, fmt::format("this {} is never closed", quote));
+  token.position.Fail(fmt::format("this {} is never closed", quote));
 }
 
 // Returns the offset after the number at `at`. Letters count as part of it, so that 12x is one bad
@@ -37,30 +36,40 @@ size_t EndOfNumber(std::string_view sql, size_t at) {
   return at;
 }
 
-size_t EndOfSymbol(std::string_view sql, size_t at) {
-  constexpr std::array<std::string_view, 14> kSymbols = {"<=", ">=", "<>", "!=", "==", "<", ">",
-                                                         "=",  "(",  ")",  ",",  "?",  "-", "+"};
+size_t EndOfSymbol(std::string_view sql, size_t at, SqlPosition position) {
+  // A symbol comes before any that it begins with.
+  constexpr std::array<std::string_view, 29> kSymbols = {
+      "->>", "->", "<=", ">=", "<>", "!=", "==", "||", "//", "::", "&&", "@>", "!~", "<", ">",
+      "=",   "(",  ")",  "[",  "]",  ",",  ".",  "?",  "-",  "+",  "*",  "/",  "%",  "~"};
+  const std::string_view rest = sql.substr(at);
+  if (rest.starts_with("--") || rest.starts_with("/*")) position.Fail("comments are not supported");
   for (const std::string_view symbol : kSymbols) {
-    if (sql.substr(at).starts_with(symbol)) return at + symbol.size();
+    if (rest.starts_with(symbol)) return at + symbol.size();
   }
-  FailInFilter(sql, at, fmt::format("unexpected '{}'", Printable(sql.substr(at, 1))));
+  position.Fail(fmt::format("unexpected '{}'", Printable(rest.substr(0, 1))));
 }
 
 }  // namespace
 
-void FailInFilter(std::string_view sql, size_t offset, std::string_view problem) {
-  const auto before = std::ranges::count_if(sql.substr(0, offset), StartsCharacter);
-  Fail(Errc::kInvalidArgument, "filter, at position {}: {}", before + 1, problem);
+void SqlPosition::Fail(std::string_view problem) const {
+  lakevec::Fail(Errc::kInvalidArgument, "{}, at position {}: {}", subject, character, problem);
 }
 
-std::vector<SqlToken> Tokenize(std::string_view sql) {
+std::vector<SqlToken> Tokenize(std::string_view sql, const char* subject) {
   std::vector<SqlToken> tokens;
+  SqlPosition position{subject};
+  size_t start = 0;  // The byte offset of `position`.
+  const auto advance_to = [&](size_t at) {
+    position.character += std::ranges::count_if(sql.substr(start, at - start), StartsCharacter);
+    start = at;
+    return position;
+  };
   for (size_t at = 0; (at = sql.find_first_not_of(" \t\r\n", at)) != std::string_view::npos;) {
     const char c = sql[at];
-    SqlToken& token = tokens.emplace_back(SqlToken{SqlToken::Kind::kSymbol, "", at});
+    SqlToken& token = tokens.emplace_back(SqlToken{SqlToken::Kind::kSymbol, "", advance_to(at)});
     if (c == '\'' || c == '"' || c == '`') {
       token.kind = c == '\'' ? SqlToken::Kind::kText : SqlToken::Kind::kQuotedName;
-      at = ReadQuoted(sql, at, token.text);
+      at = ReadQuoted(sql, at, token);
       continue;
     }
     if (IsDigit(c) || (c == '.' && at + 1 < sql.size() && IsDigit(sql[at + 1]))) {
@@ -70,11 +79,11 @@ std::vector<SqlToken> Tokenize(std::string_view sql) {
       token.kind = SqlToken::Kind::kWord;
       while (at < sql.size() && IsWordPart(sql[at])) ++at;
     } else {
-      at = EndOfSymbol(sql, at);
+      at = EndOfSymbol(sql, at, position);
     }
-    token.text = sql.substr(token.offset, at - token.offset);
+    token.text = sql.substr(start, at - start);
   }
-  tokens.push_back({SqlToken::Kind::kEnd, "", sql.size()});
+  tokens.push_back({SqlToken::Kind::kEnd, "", advance_to(sql.size())});
   return tokens;
 }
 

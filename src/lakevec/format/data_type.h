@@ -52,6 +52,7 @@ struct DataType {
   bool is_nested() const { return kind >= TypeKind::kVector; }
   bool is_integer() const { return kind >= TypeKind::kTinyInt && kind <= TypeKind::kBigInt; }
   bool is_real() const { return kind == TypeKind::kFloat || kind == TypeKind::kDouble; }
+  bool is_number() const { return is_integer() || is_real() || kind == TypeKind::kDecimal; }
   bool is_text() const { return kind == TypeKind::kChar || kind == TypeKind::kVarChar; }
   bool is_bytes() const { return kind == TypeKind::kBinary || kind == TypeKind::kVarBinary; }
   bool is_blob() const { return kind == TypeKind::kVarBinary && size == kBlobLength; }

@@ -20,6 +20,13 @@ uint64_t OrderedBits(double value) {
   return (bits & kSignBit) != 0 ? ~bits : bits | kSignBit;
 }
 
+// A bijection that spreads each bit over the whole word: the finalizer of SplitMix64.
+uint64_t MixBits(uint64_t bits) {
+  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
+  bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
+  return bits ^ bits >> 31;
+}
+
 std::string FormatDecimal(Int128 unscaled, size_t scale) {
   // A damaged file may hold the least integer, which has no negation.
   std::string digits = fmt::format("{}", unscaled).substr(unscaled < 0 ? 1 : 0);
@@ -56,6 +63,18 @@ int Compare(const Datum& a, const Datum& b) {
   }
   return compare(a, b);
 }
+
+uint64_t HashDatum(const Datum& value) {
+  if (const auto* integer = std::get_if<int64_t>(&value)) return MixBits(*integer);
+  if (const auto* real = std::get_if<double>(&value)) return MixBits(OrderedBits(*real + 0.0));
+  if (const auto* wide = std::get_if<Int128>(&value))
+    return CombineHashes(static_cast<uint64_t>(*wide >> 64), MixBits(static_cast<uint64_t>(*wide)));
+  if (const auto* text = std::get_if<std::string_view>(&value))
+    return std::hash<std::string_view>()(*text);
+  return 0x6E756C6C6E756C6C;  // Arbitrary.
+}
+
+uint64_t CombineHashes(uint64_t earlier, uint64_t last) { return MixBits(earlier) + last; }
 
 void AppendSortKey(const Datum& value, bool last, std::string& out) {
   if (const auto* integer = std::get_if<int64_t>(&value)) {

@@ -30,6 +30,11 @@ inline bool IsNull(const Datum& value) { return value.index() == 0; }
 // Returns -1, 0 or 1 in Java's order: the variant's own, but with -0.0 before 0.0 and NaN last.
 int Compare(const Datum& a, const Datum& b);
 
+// Values that SQL takes to be equal have equal hashes, as do nulls. Two integers never share one.
+uint64_t HashDatum(const Datum& value);
+// The hash of a row of values, from that of its last value and that of those before, or 0.
+uint64_t CombineHashes(uint64_t earlier, uint64_t last);
+
 // Appends bytes that sort, as unsigned bytes, in the order of Compare. `value` must not be null.
 // Text and bytes get a terminator unless `last` says that no column of the key follows.
 void AppendSortKey(const Datum& value, bool last, std::string& out);

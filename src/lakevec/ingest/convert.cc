@@ -11,14 +11,14 @@
 
 #include "lakevec/ann/core/metric.h"
 #include "lakevec/base/text.h"
+#include "lakevec/columns/arrow_types.h"
+#include "lakevec/columns/timestamps.h"
 #include "lakevec/ingest/files/int96_input.h"
 #include "lakevec/ingest/rows/exact_cast.h"
 #include "lakevec/ingest/rows/uuid_column.h"
 #include "lakevec/ingest/text/bad_row.h"
 #include "lakevec/ingest/text/text_column.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns/arrow_types.h"
-#include "lakevec/table/columns/timestamps.h"
 
 namespace lakevec {
 namespace {

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include <arrow/array/array_base.h>
+#include <arrow/array/array_nested.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
 #include "lakevec/base/text.h"
+#include "lakevec/columns/arrow_types.h"
+#include "lakevec/columns/timestamps.h"
 #include "lakevec/ingest/convert.h"
 #include "lakevec/ingest/new_columns.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns/arrow_types.h"
-#include "lakevec/table/columns/timestamps.h"
 
 namespace lakevec {
 namespace {
@@ -94,7 +94,30 @@ std::shared_ptr<arrow::RecordBatch> JoinReader::Typed(const InputSlice& slice) c
   return arrow::RecordBatch::Make(arrow::schema(fields), slice.size(), columns);
 }
 
-arrow::RecordBatchVector JoinReader::JoinSlice(Context& context, const InputSlice& slice) const {
+// The column holds lists of keys, or of structs if the key is compound. A null list is empty.
+Exclusions JoinReader::ReadExclusions(Context& context, const InputSlice& slice,
+                                      const std::string& name) const {
+  definition_->RequireKey("exclude");
+  DataType key{TypeKind::kRow};
+  for (const size_t column : definition_->primary_key.indexes) {
+    key.children.push_back(definition_->stored[column]);
+    key.children.back().type.nullable = true;
+  }
+  const bool is_compound = key.children.size() > 1;
+  const DataType type{.kind = TypeKind::kArray,
+                      .children = {{.type = is_compound ? key : key.children[0].type}}};
+  const Column column = Converted(slice, LeftColumn(*left_, name), {.type = type});
+  const auto& lists = static_cast<const arrow::ListArray&>(*column);
+  std::vector<int64_t> counts(lists.length());
+  for (int64_t row = 0; row < lists.length(); ++row)
+    counts[row] = lists.IsNull(row) ? 0 : lists.value_length(row);
+  const Column keys = Unwrap(lists.Flatten());
+  const Columns parts =
+      is_compound ? Unwrap(static_cast<const arrow::StructArray&>(*keys).Flatten()) : Columns{keys};
+  return {context, {&parts, 1}, counts};
+}
+
+arrow::RecordBatchVector JoinReader::JoinSlice(Context& context, const InputSlice& slice) {
   Require(slice.batch->schema()->Equals(*left_) && slice.has_text_to_parse() != text_types_.empty(),
           "its columns are not those of the first file");
   Columns matches;
@@ -104,9 +127,13 @@ arrow::RecordBatchVector JoinReader::JoinSlice(Context& context, const InputSlic
   }
   const auto left = Typed(slice);
   const Field searched = field_.QueryField();
+  const auto exclusions = request_.exclude
+                              ? std::optional(ReadExclusions(context, slice, *request_.exclude))
+                              : std::nullopt;
   return joiner_.Join(
       context, *left,
-      slice.is_from_text_file() ? left->column(on_) : Converted(slice, on_, searched), matches);
+      slice.is_from_text_file() ? left->column(on_) : Converted(slice, on_, searched), matches,
+      exclusions ? &*exclusions : nullptr);
 }
 
 // Bounds a left slice so that its output fits the lookahead budget. Each left row is repeated for

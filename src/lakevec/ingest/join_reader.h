@@ -28,7 +28,9 @@ class JoinReader {
   int ChooseOn();
   std::vector<Field> TypesOfText() const;
   std::shared_ptr<arrow::RecordBatch> Typed(const InputSlice& slice) const;
-  arrow::RecordBatchVector JoinSlice(Context& context, const InputSlice& slice) const;
+  arrow::RecordBatchVector JoinSlice(Context& context, const InputSlice& slice);
+  Exclusions ReadExclusions(Context& context, const InputSlice& slice,
+                            const std::string& name) const;
 
   std::shared_ptr<const Definition> definition_;
   VectorField field_;

@@ -8,10 +8,10 @@
 #include <array>
 
 #include "lakevec/base/text.h"
+#include "lakevec/columns/arrow_types.h"
 #include "lakevec/ingest/convert.h"
 #include "lakevec/ingest/text/bad_row.h"
 #include "lakevec/ingest/text/column_names.h"
-#include "lakevec/table/columns/arrow_types.h"
 
 namespace lakevec {
 namespace {

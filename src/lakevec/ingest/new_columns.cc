@@ -8,11 +8,11 @@
 #include <numeric>
 
 #include "lakevec/base/text.h"
+#include "lakevec/columns/arrow_types.h"
 #include "lakevec/ingest/convert.h"
 #include "lakevec/ingest/key_choice.h"
 #include "lakevec/ingest/text/bad_row.h"
 #include "lakevec/ingest/text/column_names.h"
-#include "lakevec/table/columns/arrow_types.h"
 #include "lakevec/table/schema/origin.h"
 
 namespace lakevec {

@@ -1,8 +1,10 @@
 #include "lakevec/search/bucket_search.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "lakevec/base/parallel_io.h"
+#include "lakevec/filter/evaluator.h"
 #include "lakevec/search/part_scan.h"
 #include "lakevec/search/reranker.h"
 #include "lakevec/search/search_options.h"
@@ -18,6 +20,12 @@ constexpr size_t kDoubtfulCrowding = 2;
 constexpr float kMostOfMargin = 0.55F;
 constexpr size_t kExtremeCrowding = 12;
 constexpr float kMostOfMarginIfExtreme = 0.3F;
+
+// See CodesMisled. A hit is misjudged if its estimate was off by this share of the margin.
+constexpr float kMisjudgedShareOfMargin = 0.8F;
+// Among irregular lists, ivf-pq reaches about this recall, since its codebooks do not fit their
+// rows.
+constexpr double kRecallOfIrregularPq = 0.96;
 
 std::vector<float> GatherQueries(Matrix all, std::span<const uint32_t> numbers) {
   std::vector<float> values;
@@ -50,7 +58,7 @@ class BucketSearcher {
     // An optional payload that fails midway has left some of its rows in the lists. The next
     // attempt starts afresh, and scans its rows.
     for (bool is_done = levels_.empty(); !is_done;) {
-      Shortlists found(query_.queries.rows, capacity_, shared_.groups());
+      Shortlists found = OwnLists(query_.queries.rows, query_.excluded);
       is_done = std::ranges::all_of(
           levels_, [&](const Level& level) { return TrySearchLevel(level, found); });
       if (is_done) Merge(found);
@@ -82,6 +90,13 @@ class BucketSearcher {
   };
 
   const BucketLayout* layout() const { return shard_.shard->bucket.get(); }
+
+  bool IsScreened() const { return shard_.deferred != nullptr || query_.excluded.keys != nullptr; }
+
+  Shortlists OwnLists(size_t queries, const ExcludedRows& excluded) const {
+    return {queries, capacity_, shared_.groups(),
+            MakeScreen(context_, plan_, shard_, queries, excluded)};
+  }
 
   // A shortlist is cut to the live rows of all shards, so its length could otherwise make this
   // shard's search depend on which other shards a worker has.
@@ -121,11 +136,12 @@ class BucketSearcher {
       // Hidden rows may be the central ones of their clusters, which leaves hits that are harder to
       // find than any that calibration saw. That cannot be so if hardly any or nearly all are
       // hidden.
-      const double live =
-          static_cast<double>(level.live_rows) / static_cast<double>(level.stored_rows);
+      const double live = shard_.passing_share * static_cast<double>(level.live_rows) /
+                          static_cast<double>(level.stored_rows);
       search.confidence =
           calibration.ChooseConfidence(query_.k, recall_, facts.type) * (1 + live * (1 - live));
       search.irregular_lists = calibration.irregular_lists;
+      search.declines_irregular = facts.type == IndexType::kIvfPq && recall_ > kRecallOfIrregularPq;
     }
     if (request_.max_distance) search.max_distance = static_cast<float>(*request_.max_distance);
     if (request_.refine != 0) search.bias = calibration.bias;
@@ -161,24 +177,26 @@ class BucketSearcher {
     IndexSearch search = Prepare(level, facts, width);
     search.excluded = excluded.get();
     reranks_all_ |= ProbesEveryList(facts, width);
+    has_coarse_codes_ |=
+        HasCoarseCodes(facts.type) && search.confidence && search.rerank_margin > 0;
     SearchOutcome outcome;
     const auto run = [&] { outcome = index->Search(context_, query_.queries, search, found); };
     if (!TryPayload(level.segment, run)) return false;
     context_.Advance((query_.queries.rows - outcome.declined.size()) * level.stored_rows);
     meter.Describe(layout(), number, IndexTypeName(facts.type), level.live_rows);
     meter.Finish(outcome.work);
-    ScanFor(outcome.declined, level, found);
+    ScanFor(outcome.declined, level.parts, number, found);
     return true;
   }
 
-  // Scans the level for only the queries with these numbers.
-  void ScanFor(std::span<const uint32_t> numbers, const Level& level, Shortlists& out) const {
+  // Scans `parts` for only the queries with these numbers.
+  void ScanFor(std::span<const uint32_t> numbers, PartRange parts, std::optional<int32_t> level,
+               Shortlists& out) const {
     if (numbers.empty()) return;
     StepMeter meter(query_.explanation, "search");
     const std::vector<float> values = GatherQueries(query_.queries, numbers);
-    Shortlists scanned(numbers.size(), capacity_, out.groups());
-    Scan(meter, level.parts, level.segment.sources.meta.level,
-         {values.data(), numbers.size(), query_.queries.dim}, scanned);
+    Shortlists scanned = OwnLists(numbers.size(), query_.excluded.Select(numbers));
+    Scan(meter, parts, level, {values.data(), numbers.size(), query_.queries.dim}, scanned);
     for (size_t i = 0; i < numbers.size(); ++i) {
       for (const Candidate candidate : scanned.Take(i)) out.Offer(numbers[i], candidate);
     }
@@ -204,7 +222,8 @@ class BucketSearcher {
     }
     if (!crowded.empty()) {
       const std::vector<uint32_t> in_doubt = RerankCrowded(crowded, found);
-      for (const Level& level : levels_) ScanFor(in_doubt, level, shared_);
+      for (const Level& level : levels_)
+        ScanFor(in_doubt, level.parts, level.segment.sources.meta.level, shared_);
     }
   }
 
@@ -219,6 +238,21 @@ class BucketSearcher {
     const float most =
         estimated.size() < kExtremeCrowding * capacity_ ? kMostOfMargin : kMostOfMarginIfExtreme;
     return exact[query_.k - 1].distance() - kth > most * (estimated.back().distance() - kth);
+  }
+
+  // Coarse codes are trained on the bulk of the rows, and can be far worse for a minority. The sign
+  // of that is that a third of the hits are misjudged by about the whole margin, which should be
+  // rare.
+  bool CodesMisled(std::span<const Candidate> estimated, std::span<const Candidate> exact) const {
+    if (!has_coarse_codes_ || shared_.groups() != nullptr || estimated.size() <= query_.k)
+      return false;
+    const float margin = estimated.back().distance() - estimated[query_.k - 1].distance();
+    const auto hits = exact.first(std::min(exact.size(), kMinHitsJudged));
+    const size_t misjudged = std::ranges::count_if(hits, [&](Candidate hit) {
+      const Candidate estimate = *std::ranges::find(estimated, hit.row(), &Candidate::row);
+      return std::abs(hit.distance() - estimate.distance()) > kMisjudgedShareOfMargin * margin;
+    });
+    return 3 * misjudged >= hits.size();
   }
 
   // Moves the candidates of these queries to the shared lists, with exact distances. Returns the
@@ -237,7 +271,10 @@ class BucketSearcher {
       const std::vector<float> values = GatherQueries(query_.queries, own);
       reranked += Reranker(context_, plan_).Rescore({values.data(), own.size(), dim}, candidates);
       for (size_t i = 0; i < own.size(); ++i) {
-        is_in_doubt[begin + i] = MarginWasTooNarrow(estimated[i], candidates[i]) ? 1 : 0;
+        is_in_doubt[begin + i] = MarginWasTooNarrow(estimated[i], candidates[i]) ||
+                                         CodesMisled(estimated[i], candidates[i])
+                                     ? 1
+                                     : 0;
         if (!query_.is_reranked.empty()) query_.is_reranked[own[i]] = 1;
         if (is_in_doubt[begin + i] != 0) continue;
         if (shared_.groups() == nullptr)
@@ -255,6 +292,9 @@ class BucketSearcher {
 
   void ScanAll(PartRange parts) const {
     if (plan_.LiveRows(parts) == 0) return;
+    // The shared lists have no screen, since each shard has its own.
+    if (IsScreened())
+      return ScanFor(Evaluator::FirstRows(query_.queries.rows), parts, std::nullopt, shared_);
     StepMeter meter(query_.explanation, "search");
     Scan(meter, parts, std::nullopt, query_.queries, shared_);
   }
@@ -279,6 +319,7 @@ class BucketSearcher {
   std::vector<Level> levels_;  // The indexed levels that have live rows.
   size_t indexed_live_rows_ = 0;
   bool reranks_all_ = false;
+  bool has_coarse_codes_ = false;  // Whether a search for a recall has used some.
 };
 
 }  // namespace

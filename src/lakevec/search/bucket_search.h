@@ -11,6 +11,7 @@
 #include "lakevec/search/explanation.h"
 #include "lakevec/search/plan.h"
 #include "lakevec/search/request.h"
+#include "lakevec/search/screen.h"
 
 namespace lakevec {
 
@@ -22,6 +23,7 @@ struct BucketQuery {
   // If this is not empty, the shard sets the element of each query to which it offers only exact
   // distances, although it used an index.
   std::span<uint8_t> is_reranked;
+  ExcludedRows excluded;
 };
 
 void SearchBucket(Context& context, const SearchPlan& plan, const ShardPlan& shard,

@@ -54,7 +54,9 @@ std::shared_ptr<arrow::Table> FindDuplicates(Context& context, const SearchScope
   }
   const Definition& definition = *scope.definition;
   definition.RequireKey("finding duplicates");
-  const NearestRows nearest(context, scope, request);
+  SearchRequest own_rows = request;
+  own_rows.may_defer_filter = false;
+  const NearestRows nearest(context, scope, own_rows);
   std::vector<DuplicatePair> pairs = FindPairs(context, nearest);
 
   // From here on, a pair holds two indexes into `rows`. Pairs are then sorted by distance and

@@ -10,12 +10,21 @@
 #include <numeric>
 #include <set>
 
+#include "lakevec/columns/timestamps.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns/timestamps.h"
 #include "lakevec/table/read/stream_type.h"
 
 namespace lakevec {
 namespace {
+
+// A group of `match` with fewer rows than this is searched exactly, whether or not it was planned.
+constexpr size_t kLeastRowsOfPlannedGroup = kMinRowsForModel;
+
+// What planning one search costs, as the number of rows that could be put in a MatchIndex
+// meanwhile: once, for each bucket, and for each of this many rows.
+constexpr size_t kFixedPlanCost = 128;
+constexpr size_t kPlanCostOfBucket = 4;
+constexpr size_t kRowsPerPlanCost = 4096;
 
 Literal ToLiteral(const DataType& type, const Datum& value) {
   using Kind = Literal::Kind;
@@ -64,10 +73,15 @@ Joiner::Joiner(Context& context, const Version& version, SearchScope scope, Join
   // The filter is bound here on its own, so that its errors do not mention the match conditions.
   const auto filter = Filter::Bind(request_.search.where, definition.schema);
   for (const auto& [from, to] : request_.match) {
-    if (definition.stored[definition.schema.IndexOf(to)].type.is_nested()) {
-      Fail(Errc::kInvalidArgument, "match: column '{}' is nested", to);
-    }
+    match_columns_.push_back(definition.schema.IndexOf(to));
+    Require(!definition.stored[match_columns_.back()].type.is_nested(),
+            "match: column '{}' is nested", to);
   }
+  for (const auto& [id, bucket] : version.buckets) {
+    for (const Part& part : bucket->visible_parts()) stored_rows_ += part.file->rows();
+  }
+  plan_cost_ =
+      kFixedPlanCost + kPlanCostOfBucket * version.buckets.size() + stored_rows_ / kRowsPerPlanCost;
   arrow::FieldVector fields = left.fields();
   const std::vector<std::string> left_names = left.field_names();
   std::set<std::string> names(left_names.begin(), left_names.end());
@@ -93,7 +107,7 @@ SearchRequest Joiner::RequestFor(std::span<const Datum> values) const {
   where.sql = "(" + where.sql + ")";
   const Definition& definition = *scope_.definition;
   for (size_t i = 0; i < values.size(); ++i) {
-    const Field& field = definition.stored[definition.schema.IndexOf(request_.match[i].second)];
+    const Field& field = definition.stored[match_columns_[i]];
     where.sql += " AND " + Quoted(field.name) + " = ?";
     where.params.push_back(ToLiteral(field.type, values[i]));
   }
@@ -101,8 +115,48 @@ SearchRequest Joiner::RequestFor(std::span<const Datum> values) const {
   return request;
 }
 
+void Joiner::CountGroup(Context& context) {
+  if (match_index_ || ++groups_planned_ * plan_cost_ <= stored_rows_) return;
+  try {
+    match_index_ =
+        std::make_unique<MatchIndex>(context, scope_, AsExact(request_.search), match_columns_);
+  } catch (const Error& error) {
+    // The filter may fail for a row that no group matches.
+    if (error.code() != Errc::kOutOfMemory && error.code() != Errc::kInvalidArgument) throw;
+    plan_cost_ = 0;  // Planning each group gives the same answer.
+  }
+}
+
+void Joiner::SearchGroup(Context& context, std::span<const Datum> values,
+                         std::span<const uint32_t> left_rows, Matrix queries,
+                         const Exclusions* exclusions, Found& found) {
+  const auto collect = [&](const SearchPlan& plan, const Hits& hits) {
+    for (size_t i = 0; i < hits.size(); ++i) {
+      const auto& file = plan.parts[hits.rows[i].source].file;
+      const auto [known, is_new] = found.part_numbers.try_emplace(file.get(), found.parts.size());
+      if (is_new) found.parts.push_back({file});
+      found.hits.Add({known->second, hits.rows[i].position}, hits.distances[i],
+                     left_rows[hits.queries[i]]);
+    }
+    if (!has_warned_) has_warned_ = plan.WarnOfRowsLeftOut(context);
+  };
+  if (!values.empty()) CountGroup(context);
+  if (match_index_) {
+    const std::span<const uint32_t> rows = match_index_->RowsOf(values);
+    if (rows.size() < kLeastRowsOfPlannedGroup)
+      return collect(match_index_->plan(),
+                     match_index_->nearest().FindAmong(context, rows, queries, exclusions));
+  }
+  const SearchRequest request = RequestFor(values);
+  std::optional<NearestRows> nearest(std::in_place, context, scope_, request);
+  if (!values.empty() && nearest->plan().live_rows < kLeastRowsOfPlannedGroup)
+    nearest.emplace(context, scope_, AsExact(request));
+  collect(nearest->plan(), nearest->Find(queries, exclusions));
+}
+
 arrow::RecordBatchVector Joiner::Join(Context& context, const arrow::RecordBatch& left,
-                                      const Column& vectors, const Columns& matches) const {
+                                      const Column& vectors, const Columns& matches,
+                                      const Exclusions* exclusions) {
   const std::vector<RawVector> addresses = VectorAddresses(*vectors);
   std::vector<size_t> match_columns(matches.size());
   std::iota(match_columns.begin(), match_columns.end(), 0);
@@ -115,27 +169,18 @@ arrow::RecordBatchVector Joiner::Join(Context& context, const arrow::RecordBatch
   }
 
   const size_t dim = field_.dim;
-  std::vector<Part> parts;
-  Hits all;
+  Found found;
   for (const auto& [key, rows] : groups) {
     std::vector<float> queries(rows.size() * dim);
     for (size_t i = 0; i < rows.size(); ++i) {
       std::memcpy(&queries[i * dim], addresses[rows[i]], dim * sizeof(float));
     }
-    const SearchRequest request = RequestFor(match_values[rows.front()]);
-    const NearestRows nearest(context, scope_, request);
-    const Hits hits = nearest.Find({queries.data(), rows.size(), dim});
-    for (size_t i = 0; i < hits.size(); ++i) {
-      const RowRef row{static_cast<uint32_t>(parts.size()) + hits.rows[i].source,
-                       hits.rows[i].position};
-      all.Add(row, hits.distances[i], rows[hits.queries[i]]);
-    }
-    if (!has_warned_) has_warned_ = nearest.plan().WarnOfRowsLeftOut(context);
-    for (const Part& part : nearest.plan().parts) parts.push_back({part.file});
+    const auto own = exclusions != nullptr ? std::optional(exclusions->Select(rows)) : std::nullopt;
+    SearchGroup(context, match_values[rows.front()], rows, {queries.data(), rows.size(), dim},
+                own ? &*own : nullptr, found);
   }
-  all.SortByQuery();
-
-  return Assemble(left, all, *hit_table_.Fetch(context, parts, all));
+  found.hits.SortByQuery();
+  return Assemble(left, found.hits, *hit_table_.Fetch(context, found.parts, found.hits));
 }
 
 arrow::RecordBatchVector Joiner::Assemble(const arrow::RecordBatch& left, const Hits& hits,

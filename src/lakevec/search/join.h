@@ -1,11 +1,13 @@
 // The nearest-neighbour join: pairs each row of a left stream with its nearest rows of the table.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "lakevec/search/hit_table.h"
+#include "lakevec/search/match_index.h"
 #include "lakevec/search/search.h"
 
 namespace lakevec {
@@ -18,9 +20,10 @@ struct JoinRequest {
   std::vector<std::pair<std::string, std::string>> match;
   // Appended to a table column's name if the left side has that name too.
   std::string suffix = kRightSuffix;
+  std::optional<std::string> exclude;  // A left column of lists of keys that its row may not get.
 };
 
-// Joins one batch at a time against one version.
+// Joins one batch at a time against one version. For one thread at a time.
 class Joiner {
  public:
   // `scope` is that of `version`.
@@ -31,11 +34,24 @@ class Joiner {
   const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
 
   // `vectors` and `matches` are those of the left columns, in the table's types. The result keeps
-  // the order of the left rows, in as many batches as Arrow's offsets need.
+  // the order of the left rows, in as many batches as Arrow's offsets need. `exclusions`, which may
+  // be null, are by left row.
   arrow::RecordBatchVector Join(Context& context, const arrow::RecordBatch& left,
-                                const Column& vectors, const Columns& matches) const;
+                                const Column& vectors, const Columns& matches,
+                                const Exclusions* exclusions);
 
  private:
+  // The hits of one batch, and the files that they refer to.
+  struct Found {
+    Hits hits;
+    std::vector<Part> parts;
+    std::map<const DataFile*, uint32_t> part_numbers;
+  };
+
+  void SearchGroup(Context& context, std::span<const Datum> values,
+                   std::span<const uint32_t> left_rows, Matrix queries,
+                   const Exclusions* exclusions, Found& found);
+  void CountGroup(Context& context);
   SearchRequest RequestFor(std::span<const Datum> values) const;
   arrow::RecordBatchVector Assemble(const arrow::RecordBatch& left, const Hits& hits,
                                     const arrow::Table& fetched) const;
@@ -45,7 +61,14 @@ class Joiner {
   JoinRequest request_;
   HitTable hit_table_;
   std::shared_ptr<arrow::Schema> schema_;
-  mutable std::atomic<bool> has_warned_ = false;
+  bool has_warned_ = false;
+  std::vector<size_t> match_columns_;
+  // Planning a search for each group of `match` costs about as much as indexing `plan_cost_` rows.
+  // Once that has added up to the table's `stored_rows_`, `match_index_` is built.
+  size_t plan_cost_ = 0;
+  size_t stored_rows_ = 0;
+  size_t groups_planned_ = 0;
+  std::unique_ptr<MatchIndex> match_index_;
 };
 
 }  // namespace lakevec

@@ -1,6 +1,7 @@
 #include "lakevec/search/nearest.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <unordered_set>
@@ -8,6 +9,7 @@
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/search/bucket_search.h"
+#include "lakevec/search/part_scan.h"
 #include "lakevec/search/reranker.h"
 
 namespace lakevec {
@@ -49,15 +51,42 @@ void CheckQueries(const VectorField& field, Matrix queries) {
 class NearestRows::Searcher {
  public:
   Searcher(const NearestRows& owner, int64_t k)
-      : context_(owner.context_),
-        plan_(owner.plan_),
+      : Searcher(owner.context_, owner, owner.plan_, k, owner.groups()) {}
+
+  // `plan` is the owner's, or one narrowed from that. `groups` may be null.
+  Searcher(Context& context, const NearestRows& owner, const SearchPlan& plan, int64_t k,
+           const RowHashes* groups)
+      : context_(context),
+        plan_(plan),
         request_(owner.request_),
         explanation_(owner.explanation_),
         metric_(plan_.field.metric),
         k_(std::min<size_t>(k, plan_.live_rows)),
         shortlist_(ChooseShortlist(owner.scope_, owner.filter_.get(), request_, k)),
         capacity_(std::min(shortlist_, plan_.live_rows)) {
-    if (request_.group_by && k_ > 0) groups_ = LoadGroups(owner);
+    if (groups != nullptr && k_ > 0) groups_ = MakeGroups(owner, *groups);
+  }
+
+  Hits Find(Matrix queries, const ExcludedRows& excluded) {
+    const Reservation memory = ReserveHits(queries);
+    Hits hits;
+    ForEachBatch(queries, [&](Matrix some, size_t first, Shortlists& shortlists) {
+      SearchBuckets(some, excluded.Slice(first, some.rows), shortlists);
+      ChooseHits(some, first, shortlists, hits);
+    });
+    return hits;
+  }
+
+  Hits FindAmong(std::span<const uint32_t> rows, Matrix queries, const ExcludedRows& excluded) {
+    Hits hits;
+    ForEachBatch(queries, [&](Matrix some, size_t first, Shortlists& unscreened) {
+      Shortlists screened(
+          some.rows, capacity_, unscreened.groups(),
+          MakeScreen(context_, plan_, {}, some.rows, excluded.Slice(first, some.rows)));
+      ScanRows(context_, plan_, rows, some, screened);
+      ChooseHits(some, first, screened, hits);
+    });
+    return hits;
   }
 
   // The candidates to keep for each query, before capping at the plan's live rows.
@@ -87,10 +116,10 @@ class NearestRows::Searcher {
     }
   }
 
-  void SearchBuckets(Matrix queries, Shortlists& shortlists) {
+  void SearchBuckets(Matrix queries, const ExcludedRows& excluded, Shortlists& shortlists) {
     const std::vector<ShardPlan>& shards = plan_.shards;
     is_reranked_.assign(shards.size() == 1 ? queries.rows : 0, 0);
-    const BucketQuery query{queries, k_, request_, explanation_, is_reranked_};
+    const BucketQuery query{queries, k_, request_, explanation_, is_reranked_, excluded};
     const size_t most = std::max<size_t>(1, kMaxPrefetchedSearches / queries.rows);
     for (size_t i = 0; i < shards.size(); ++i) {
       if (shards[i].is_remote && i % most == 0) {
@@ -107,7 +136,7 @@ class NearestRows::Searcher {
   void ChooseHits(Matrix queries, size_t first_query, Shortlists& shortlists, Hits& hits) const {
     std::vector<std::vector<Candidate>> best(queries.rows);
     const bool rerank =
-        request_.refine != 0 &&
+        !request_.exact && request_.refine != 0 &&
         std::ranges::any_of(plan_.shards, [](const ShardPlan& s) { return !s.indexed.empty(); });
     StepMeter meter(rerank ? explanation_ : nullptr, "rerank");
     const size_t grain = Reranker::QueriesPerTask(queries.dim, capacity_);
@@ -152,23 +181,13 @@ class NearestRows::Searcher {
     return values;
   }
 
-  // A group is known by the hash of its value. Two of a query's candidates have different values
-  // and the same hash with a chance of about 2^-64.
-  RowGroups LoadGroups(const NearestRows& owner) const {
-    const size_t column = owner.scope_.definition->schema.IndexOf(*request_.group_by);
-    std::vector<std::shared_ptr<const ValueHashes>> hashes(plan_.parts.size());
-    ParallelIo(AnyRemote(plan_.parts), hashes.size(), [&](size_t i) {
-      const Part& part = plan_.parts[i];
-      if (part.live_rows() > 0) hashes[i] = part.file->HashValues(context_, column);
-    });
-    const auto group_of = [&plan = plan_, hashes = std::move(hashes)](uint32_t number) {
-      const RowRef row = plan.Locate(number);
-      return hashes[row.source]->by_row[row.position];
-    };
-    if (request_.exact) return {group_of, 1};
+  static RowGroups MakeGroups(const NearestRows& owner, const RowHashes& groups) {
+    const auto group_of = [&groups](uint32_t row) { return groups[row]; };
+    const SearchRequest& request = owner.request_;
+    if (request.exact) return {group_of, 1};
     // Finding a group's best row is like a search for one hit. The stopping rule needs some rows
     // to judge, even if there are few groups.
-    const size_t for_one_hit = ChooseShortlist(owner.scope_, owner.filter_.get(), request_, 1);
+    const size_t for_one_hit = ChooseShortlist(owner.scope_, owner.filter_.get(), request, 1);
     return {group_of, std::max(for_one_hit, kMinHitsJudged)};
   }
 
@@ -211,16 +230,40 @@ NearestRows::NearestRows(Context& context, const SearchScope& scope, const Searc
       request_(ResolveRequest(*scope.definition, field_, request)),
       filter_(Filter::Bind(request.where, scope.definition->schema)),
       explanation_(explanation),
-      plan_(context, scope, field_, filter_.get(), request_) {}
+      plan_(context, scope, field_, filter_.get(), request_) {
+  if (request_.group_by)
+    groups_.emplace(context, plan_,
+                    std::array{scope.definition->schema.IndexOf(*request_.group_by)});
+}
 
-Hits NearestRows::FindNearest(Matrix queries, int64_t k) const {
-  Searcher searcher(*this, k);
-  const Reservation memory = searcher.ReserveHits(queries);
+ExcludedRows NearestRows::Exclude(Context& context, Matrix queries,
+                                  const Exclusions* exclusions) const {
+  if (exclusions == nullptr) return {};
+  exclusions->CheckQueries(queries.rows);
+  if (!keys_) keys_.emplace(context, plan_, scope_.definition->primary_key.indexes);
+  return {&*keys_, *exclusions};
+}
+
+// With fewer groups than a shortlist holds, it would never fill, and every row would be a
+// candidate. So each group is searched for its one best row, as under a filter. `groups` are their
+// hashes.
+Hits NearestRows::FindInEachGroup(std::span<const uint64_t> groups, Matrix queries,
+                                  const ExcludedRows& excluded) const {
+  const Reservation memory(context_.memory(), queries.rows * groups.size() * kBytesPerHit,
+                           "holding the hits");
+  std::vector<std::vector<std::pair<float, RowRef>>> best(queries.rows);
+  for (const uint64_t group : groups) {
+    const SearchPlan plan(plan_, groups_.value().PartsWithOnly(group));
+    const Hits own = Searcher(context_, *this, plan, 1, nullptr).Find(queries, excluded);
+    for (size_t i = 0; i < own.size(); ++i)
+      best[own.queries[i]].emplace_back(own.distances[i], own.rows[i]);
+  }
   Hits hits;
-  searcher.ForEachBatch(queries, [&](Matrix some, size_t first, Shortlists& shortlists) {
-    searcher.SearchBuckets(some, shortlists);
-    searcher.ChooseHits(some, first, shortlists, hits);
-  });
+  for (size_t q = 0; q < queries.rows; ++q) {
+    std::ranges::sort(best[q]);
+    best[q].resize(std::min<size_t>(best[q].size(), request_.k));
+    for (const auto& [distance, row] : best[q]) hits.Add(row, distance, static_cast<int64_t>(q));
+  }
   return hits;
 }
 
@@ -237,7 +280,7 @@ WorkerCandidates NearestRows::FindCandidates(Matrix queries) const {
   const Reservation memory(context_.memory(), most * kBytesPerHit, "holding the candidates");
   found.entries.reserve(most);
   searcher.ForEachBatch(queries, [&](Matrix some, size_t /*first*/, Shortlists& shortlists) {
-    searcher.SearchBuckets(some, shortlists);
+    searcher.SearchBuckets(some, {}, shortlists);
     for (size_t q = 0; q < some.rows; ++q) {
       for (const Candidate candidate : shortlists.Take(q)) {
         const uint32_t bucket =
@@ -279,9 +322,25 @@ Hits NearestRows::Rerank(Matrix queries, const WorkerCandidates& candidates) con
   return hits;
 }
 
-Hits NearestRows::Find(Matrix queries) const {
+Hits NearestRows::Find(Matrix queries, const Exclusions* exclusions) const {
   CheckQueries(field_, queries);
-  return FindNearest(queries, request_.k);
+  const ExcludedRows excluded = Exclude(context_, queries, exclusions);
+  Searcher searcher(*this, request_.k);
+  if (groups_ && queries.rows > 0) {
+    const size_t enough =
+        std::clamp(searcher.shortlist(), kMinHitsJudged, ValueHashes::kMostCounted);
+    const std::vector<uint64_t> groups = groups_->FindDistinct(enough);
+    if (groups.size() < enough) return FindInEachGroup(groups, queries, excluded);
+  }
+  return searcher.Find(queries, excluded);
+}
+
+Hits NearestRows::FindAmong(Context& context, std::span<const uint32_t> rows, Matrix queries,
+                            const Exclusions* exclusions) const {
+  CheckQueries(field_, queries);
+  const int64_t k = std::min(request_.k, static_cast<int64_t>(rows.size()));
+  return Searcher(context, *this, plan_, k, groups())
+      .FindAmong(rows, queries, Exclude(context, queries, exclusions));
 }
 
 Hits NearestRows::FindAllWithin(Matrix queries) const {
@@ -295,8 +354,8 @@ Hits NearestRows::FindAllWithin(Matrix queries) const {
       const auto some = std::span(asking).subspan(first, std::min(batch, asking.size() - first));
       std::vector<float> values;
       for (const size_t q : some) values.insert(values.end(), queries.row(q), queries.row(q + 1));
-      const Hits hits =
-          FindNearest({values.data(), some.size(), queries.dim}, static_cast<int64_t>(k));
+      const Hits hits = Searcher(*this, static_cast<int64_t>(k))
+                            .Find({values.data(), some.size(), queries.dim}, {});
       for (size_t begin = 0, end = 0; begin < hits.size(); begin = end) {
         while (end < hits.size() && hits.queries[end] == hits.queries[begin]) ++end;
         const size_t query = some[hits.queries[begin]];

@@ -7,6 +7,7 @@
 #include "lakevec/search/candidates.h"
 #include "lakevec/search/explanation.h"
 #include "lakevec/search/plan.h"
+#include "lakevec/search/screen.h"
 #include "lakevec/search/search_options.h"
 
 namespace lakevec {
@@ -30,7 +31,8 @@ struct Hits {
 // Throws kInvalidArgument unless `queries` have the field's dimension and usable elements.
 void CheckQueries(const VectorField& field, Matrix queries);
 
-// A scope that has been planned for one request. The scope must outlive this object.
+// A scope that has been planned for one request. The scope must outlive this object, which is for
+// one thread at a time.
 class NearestRows {
  public:
   // Searches add their steps to `explanation`, if there is one.
@@ -39,7 +41,12 @@ class NearestRows {
 
   const SearchPlan& plan() const { return plan_; }
 
-  Hits Find(Matrix queries) const;
+  // `exclusions`, which may be null, are for these queries.
+  Hits Find(Matrix queries, const Exclusions* exclusions = nullptr) const;
+  // The same among only these live rows of the plan, which are ascending. The request must be
+  // exact. It takes a context, so that a stream can keep one plan for all of its calls.
+  Hits FindAmong(Context& context, std::span<const uint32_t> rows, Matrix queries,
+                 const Exclusions* exclusions) const;
   // The two halves of Find, for a search divided among processes (divided.h). Rerank needs only the
   // shards that the candidates name, and no filter.
   WorkerCandidates FindCandidates(Matrix queries) const;
@@ -50,7 +57,10 @@ class NearestRows {
  private:
   class Searcher;
 
-  Hits FindNearest(Matrix queries, int64_t k) const;
+  const RowHashes* groups() const { return groups_ ? &*groups_ : nullptr; }
+  ExcludedRows Exclude(Context& context, Matrix queries, const Exclusions* exclusions) const;
+  Hits FindInEachGroup(std::span<const uint64_t> groups, Matrix queries,
+                       const ExcludedRows& excluded) const;
 
   Context& context_;
   const SearchScope& scope_;
@@ -59,6 +69,8 @@ class NearestRows {
   const std::shared_ptr<const Filter> filter_;
   Explanation* explanation_;
   SearchPlan plan_;
+  std::optional<RowHashes> groups_;        // Of the request's group_by.
+  mutable std::optional<RowHashes> keys_;  // Loaded for the first search with exclusions.
 };
 
 }  // namespace lakevec

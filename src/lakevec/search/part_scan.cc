@@ -1,6 +1,7 @@
 #include "lakevec/search/part_scan.h"
 
 #include "lakevec/ann/scan/exact_scan.h"
+#include "lakevec/base/prefetch.h"
 #include "lakevec/base/read_meter.h"
 
 namespace lakevec {
@@ -22,6 +23,8 @@ size_t GatherLive(Context& context, const SearchPlan& plan, size_t column, size_
       continue;
     }
     out.pins.push_back(pages.pages());
+    // The hardware prefetches rows only if they are close together.
+    const bool is_sparse = part.live_rows() < part.file->rows() / 4;
     for (; position < stop && out.vectors.size() < limit; position = part.NextLive(position + 1)) {
       const RawVector vector = pages.Row(context, position, plan.field.dim, out.pins);
       if (vector == nullptr) {
@@ -29,6 +32,7 @@ size_t GatherLive(Context& context, const SearchPlan& plan, size_t column, size_
           plan.NoteOtherLength(first + position);
         continue;
       }
+      if (is_sparse) Prefetch(vector, plan.field.row_bytes());
       out.vectors.push_back(vector);
       out.numbers.push_back(first + position);
     }
@@ -82,6 +86,25 @@ void ScanParts(Context& context, const SearchPlan& plan, PartRange parts, Matrix
     };
     ScanExactly(context, plan.field.metric, queries, {range.end - first, range.live, gather}, out);
   }
+}
+
+void ScanRows(Context& context, const SearchPlan& plan, std::span<const uint32_t> rows,
+              Matrix queries, Shortlists& out) {
+  const size_t column = plan.field.column;
+  std::vector<RowRef> located;
+  for (const uint32_t row : rows) located.push_back(plan.Locate(row));
+  if (!rows.empty() && plan.parts[located[0].source].file->remote())
+    LoadVectors(context, plan.parts, column, located);
+  const auto gather = [&](size_t at, size_t end, size_t limit, GatheredRows& gathered) {
+    while (at < end && gathered.vectors.size() < limit) {
+      // A run of consecutive rows is gathered at once.
+      size_t run = 1;
+      while (at + run < end && rows[at + run] == rows[at] + run) ++run;
+      at += GatherLive(context, plan, column, rows[at], rows[at] + run, limit, gathered) - rows[at];
+    }
+    return at;
+  };
+  ScanExactly(context, plan.field.metric, queries, {rows.size(), rows.size(), gather}, out);
 }
 
 void PrefetchParts(Context& context, const SearchPlan& plan, PartRange parts) {

@@ -11,6 +11,10 @@ namespace lakevec {
 void ScanParts(Context& context, const SearchPlan& plan, PartRange parts, Matrix queries,
                Shortlists& out);
 
+// The same for only these live rows, which are ascending.
+void ScanRows(Context& context, const SearchPlan& plan, std::span<const uint32_t> rows,
+              Matrix queries, Shortlists& out);
+
 // Loads what ScanParts would first read from remote storage.
 void PrefetchParts(Context& context, const SearchPlan& plan, PartRange parts);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "lakevec/base/parallel_io.h"
+#include "lakevec/search/screen.h"
 #include "lakevec/search/search_options.h"
 #include "lakevec/table/side/table_wide_index.h"
 
@@ -16,6 +17,10 @@ constexpr double kWeightyShare = 0.1;
 // A search reads few data files, but learns late which. Opening this many blindly saves a round
 // trip.
 constexpr size_t kFilesOpenedAhead = 16;
+
+// A filter is deferred only if it passes this share of at least this many rows.
+constexpr double kLeastShareToDefer = 0.25;
+constexpr size_t kLeastRowsToDefer = 16'384;
 
 // Whether a search should fetch the shard's deletion vectors, payloads and footers all at once.
 bool IsColdAndRemote(const Shard& shard) {
@@ -38,17 +43,38 @@ bool TryOpenAll(Context& context, const ColumnCoverage& coverage) {
   return true;
 }
 
+// The choice depends on nothing but the shard's rows and the filter, so every worker and every
+// batch makes the same one. A filter that may fail is never deferred, since which rows become
+// candidates depends on the timing of threads.
+ShardPlan SelectShard(Context& context, const Shard& shard, const Filter* filter, bool may_defer) {
+  const auto is_safe = [](const Predicate& leaf) {
+    return !leaf.subject->may_fail && !(leaf.other && leaf.other->may_fail);
+  };
+  const Predicate* computed = filter != nullptr ? filter->computed_part() : nullptr;
+  if (may_defer && computed != nullptr && computed->AllLeaves(is_safe)) {
+    auto broad = shard.Select(context, filter->indexed_part());
+    if (broad->tree()->live_rows() >= kLeastRowsToDefer) {
+      const double share = SamplePassingShare(context, broad->tree()->parts, *computed);
+      if (share >= kLeastShareToDefer)
+        return {&shard, std::move(broad), shard.is_remote(), filter, share};
+    }
+  }
+  return {&shard, shard.Select(context, filter), shard.is_remote()};
+}
+
 // Applies the filter to each shard. On cold remote storage, the deletion vectors, the payloads'
 // heads and the data files' footers are all fetched at once.
-std::vector<std::shared_ptr<const Selection>> SelectAll(Context& context,
-                                                        std::span<const Shard* const> shards,
-                                                        const Filter* filter, bool exact) {
-  std::vector<std::shared_ptr<const Selection>> selections(shards.size());
+std::vector<ShardPlan> SelectAll(Context& context, std::span<const Shard* const> shards,
+                                 const Filter* filter, const SearchRequest& request) {
+  const bool may_defer = request.may_defer_filter && !request.group_by;
+  std::vector<ShardPlan> selections(shards.size());
   std::vector<std::function<void()>> reads;
   size_t files = 0;
   for (size_t s = 0; s < shards.size(); ++s) {
     const Shard& shard = *shards[s];
-    const auto select = [&, s] { selections[s] = shards[s]->Select(context, filter); };
+    const auto select = [&, s] {
+      selections[s] = SelectShard(context, *shards[s], filter, may_defer);
+    };
     if (!IsColdAndRemote(shard)) {
       context.Check();
       select();
@@ -56,7 +82,7 @@ std::vector<std::shared_ptr<const Selection>> SelectAll(Context& context,
     }
     reads.emplace_back(select);
     for (const Segment& segment : shard.segments) {
-      if (exact || !segment.payload) continue;
+      if (request.exact || !segment.payload) continue;
       reads.emplace_back([&] { TryPayload(segment, [&] { segment.HasFormerMetric(context); }); });
     }
     for (const Part& part : shard.visible_parts()) {
@@ -123,17 +149,29 @@ SearchPlan::SearchPlan(Context& context, const SearchScope& scope, VectorField s
   const bool exact = request.exact;
   const bool skips_unindexed = !exact && SkipsUnindexedFiles(*scope.definition);
   std::vector<const Shard*> chosen = ShardsToSearch(scope, filter, request);
-  auto selections = SelectAll(context, chosen, filter, exact);
+  auto selections = SelectAll(context, chosen, filter, request);
   if (scope.table_wide && std::ranges::count(chosen, &*scope.table_wide) > 0 &&
       !TryOpenAll(context, *scope.table_wide->coverage)) {
     chosen = ShardsToSearch(scope, filter, request);
-    selections = SelectAll(context, chosen, filter, exact);
+    selections = SelectAll(context, chosen, filter, request);
   }
   for (size_t s = 0; s < chosen.size(); ++s) {
     const Shard& shard = *chosen[s];
     // While an index is being replaced, the rows that the old one covered must not go missing.
-    AddShard(context, {&shard, std::move(selections[s]), shard.is_remote()}, exact,
+    AddShard(context, std::move(selections[s]), exact,
              skips_unindexed && shard.bucket && !HasPayloadOfFormerIndex(*shard.bucket));
+  }
+}
+
+SearchPlan::SearchPlan(const SearchPlan& wider, std::span<const Part> narrowed)
+    : field(wider.field), wider_(&wider) {
+  for (ShardPlan shard : wider.shards) {
+    auto tree = std::make_shared<LsmTree>(*shard.selection->tree());
+    for (size_t i = 0; i < shard.tree_parts.size(); ++i)
+      tree->parts[shard.tree_parts[i]] = narrowed[shard.parts.begin + i];
+    shard.selection = std::make_shared<Selection>(std::move(tree));
+    for (const uint32_t part : std::exchange(shard.tree_parts, {})) AddPart(shard, part);
+    shards.push_back(std::move(shard));
   }
 }
 
@@ -152,7 +190,7 @@ void SearchPlan::AddShard(Context& context, ShardPlan shard, bool exact, bool sk
     const uint32_t begin = next();
     for (const uint32_t source : segment.sources.parts) {
       covered[source] = true;
-      AddPart(tree.parts[source]);
+      AddPart(shard, source);
     }
     if (!exact && segment.payload) shard.indexed.push_back({&segment, {begin, next()}});
   }
@@ -162,7 +200,7 @@ void SearchPlan::AddShard(Context& context, ShardPlan shard, bool exact, bool sk
     if (skips_unindexed) {
       rows_left_out += tree.parts[i].live_rows();
     } else {
-      AddPart(tree.parts[i]);
+      AddPart(shard, i);
     }
   }
   shard.unindexed.end = next();
@@ -170,10 +208,12 @@ void SearchPlan::AddShard(Context& context, ShardPlan shard, bool exact, bool sk
   shards.push_back(std::move(shard));
 }
 
-void SearchPlan::AddPart(const Part& part) {
+void SearchPlan::AddPart(ShardPlan& shard, uint32_t tree_part) {
+  const Part& part = shard.selection->tree()->parts[tree_part];
   if (part.file->rows() >= kMaxSearchedRows - first_rows.back()) {
     Fail(Errc::kUnsupported, "one search can cover at most 2^32 - 2 stored rows");
   }
+  shard.tree_parts.push_back(tree_part);
   parts.push_back(part);
   first_rows.push_back(first_rows.back() + part.file->rows());
   live_rows += part.live_rows();
@@ -186,6 +226,7 @@ size_t SearchPlan::LiveRows(PartRange range) const {
 }
 
 void SearchPlan::NoteOtherLength(uint32_t row) const {
+  if (wider_ != nullptr) return wider_->NoteOtherLength(row);
   const std::lock_guard lock(mutex_);
   if (!other_lengths_) other_lengths_.emplace(first_rows.back());
   other_lengths_->Set(row);

@@ -1,6 +1,10 @@
 // The plan of one search: which rows there are to search, and which of them an index covers.
 // Planning applies the filter, before any distance is computed, so from here on a row that fails it
 // is hidden like a deleted one.
+//
+// The exception is a filter that no index can answer, and that a sample shows to pass many of a
+// shard's rows. Its computed part is *deferred*: only the search's candidates are tested
+// (screen.h).
 #pragma once
 
 #include <limits>
@@ -31,6 +35,9 @@ struct ShardPlan {
   const Shard* shard;
   std::shared_ptr<const Selection> selection;
   bool is_remote = false;
+  const Filter* deferred = nullptr;
+  double passing_share = 1;           // An estimate of the live rows that pass `deferred`.
+  std::vector<uint32_t> tree_parts;   // For each of `parts`, its number in the selection's tree.
   std::vector<IndexedParts> indexed;  // The oldest and largest first: it sets the tightest bounds.
   PartRange parts;                    // All of the shard's. No request changes their order.
   PartRange unindexed;                // The parts that must be scanned exactly.
@@ -50,9 +57,12 @@ size_t ChooseShortlist(const SearchScope& scope, const Filter* filter, const Sea
 // The rows of all parts are numbered end to end, so a payload's ordinal is a row number less a
 // constant, and a candidate fits one integer. The numbers also break ties between equal distances.
 struct SearchPlan {
-  // `filter` may be null. `request` must be resolved. `scope` must outlive the plan.
+  // `filter` may be null. `request` must be resolved. `scope` and `filter` must outlive the plan.
   SearchPlan(Context& context, const SearchScope& scope, VectorField searched, const Filter* filter,
              const SearchRequest& request);
+
+  // The same as `wider`, but with `narrowed` for its parts, which may hide more of their rows.
+  SearchPlan(const SearchPlan& wider, std::span<const Part> narrowed);
 
   RowRef Locate(uint32_t row) const;
   size_t StoredRows(PartRange range) const {
@@ -73,9 +83,10 @@ struct SearchPlan {
 
  private:
   void AddShard(Context& context, ShardPlan shard, bool exact, bool skips_unindexed);
-  void AddPart(const Part& part);
+  void AddPart(ShardPlan& shard, uint32_t tree_part);
 
-  mutable std::mutex mutex_;  // Guards `other_lengths_`.
+  const SearchPlan* wider_ = nullptr;  // It keeps the notes, if it is set.
+  mutable std::mutex mutex_;           // Guards `other_lengths_`.
   mutable std::optional<Bitmap> other_lengths_;
 };
 

@@ -22,14 +22,6 @@ FileRow FileRowOf(const SearchPlan& plan, RowRef row) {
   return {plan.parts[row.source].file->path(), row.position};
 }
 
-SearchRequest Exact(SearchRequest request) {
-  request.recall.reset();
-  request.nprobe.reset();
-  request.l_search.reset();
-  request.exact = true;
-  return request;
-}
-
 // Accumulates the recall and the speed of one request over batches of queries.
 class RecallMeter {
  public:
@@ -99,7 +91,7 @@ std::vector<RecallPoint> MeasureOn(Context& context, const SearchScope& scope, Q
     if (own_rows && request.k < std::numeric_limits<int64_t>::max()) ++request.k;
     meters.emplace_back(context, scope, request);
   }
-  const NearestRows exact(context, scope, Exact(requests[0]));
+  const NearestRows exact(context, scope, AsExact(requests[0]));
   const auto add = [&](std::span<const RowRef> own, Matrix queries) {
     const Hits truth = exact.Find(queries);
     for (RecallMeter& meter : meters) {
@@ -159,7 +151,7 @@ std::vector<RecallPoint> RecallCurve(Context& context, const SearchScope& scope,
   for (const double target : {0.5, 0.8, 0.9, 0.95, 0.98, 0.99}) {
     requests.emplace_back(request).recall = target;
   }
-  requests.push_back(Exact(request));
+  requests.push_back(AsExact(request));
   return Measure(context, scope, queries, requests, /*timed=*/true);
 }
 

@@ -19,6 +19,8 @@ inline constexpr const char* kPositionColumn = "_ROW_ID";
 
 inline constexpr double kDefaultRecall = 0.95;
 
+class Exclusions;
+
 struct SearchRequest {
   int64_t k = 10;
   // By default all but the vector columns. May also name kScoreColumn and kPositionColumn.
@@ -50,6 +52,11 @@ struct SearchRequest {
   std::optional<std::string> vector;
   // By default the index's, or else the one that the table's options give the column, or cosine.
   std::optional<std::string> metric;
+
+  // The keys that each query may not return. May be null. Only Search reads it.
+  std::shared_ptr<const Exclusions> exclude;
+  // Unset by operations that need the plan to hide every row that fails `where`: see plan.h.
+  bool may_defer_filter = true;
 };
 
 }  // namespace lakevec

@@ -87,7 +87,8 @@ std::shared_ptr<arrow::Table> Search(Context& context, const SearchScope& scope,
   planning.Finish();
 
   context.BeginStage("searching", vectors.rows, "queries", plan.first_rows.back());
-  auto hits = columns.Finish(context, plan.parts, nearest.Find(vectors), explanation);
+  auto hits = columns.Finish(context, plan.parts, nearest.Find(vectors, request.exclude.get()),
+                             explanation);
   if (explanation != nullptr) {
     explanation->snapshot_id = scope.snapshot_id;
     explanation->queries = vectors.rows;

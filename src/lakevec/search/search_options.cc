@@ -131,4 +131,13 @@ bool SkipsUnindexedFiles(const Definition& definition) {
   return definition.index && definition.options.search_mode == SearchMode::kFast;
 }
 
+SearchRequest AsExact(SearchRequest request) {
+  request.recall.reset();
+  request.nprobe.reset();
+  request.l_search.reset();
+  request.exact = true;
+  request.may_defer_filter = false;
+  return request;
+}
+
 }  // namespace lakevec

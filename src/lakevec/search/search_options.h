@@ -21,4 +21,7 @@ bool SkipsUnindexedFiles(const Definition& definition);
 // The recall by which a resolved request's settings are chosen.
 double RecallToAimFor(const SearchRequest& request);
 
+// The same request for an exact search, whose plan hides every row that fails the filter.
+SearchRequest AsExact(SearchRequest request);
+
 }  // namespace lakevec

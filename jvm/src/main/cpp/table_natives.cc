@@ -118,6 +118,15 @@ NATIVE(jlongArray, update, jlong table, jlong task, jlong rows, jbyteArray commi
   });
 }
 
+NATIVE(jlongArray, updateWhere, jlong table, jlong task, jobjectArray set, jbyteArray sql,
+       jobjectArray values, jbyteArray commit_id) {
+  return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    const lakevec_options assignments = texts.Options(set);
+    const lakevec_filter where = texts.Filter(sql, values);
+    return call.Commit(lakevec_update_where, texts.One(commit_id), &assignments, &where);
+  });
+}
+
 NATIVE(jlongArray, delete, jlong table, jlong task, jlong keys, jbyteArray commit_id) {
   return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
     return call.Commit(lakevec_delete_once, texts.One(commit_id), At<ArrowArrayStream>(keys));
@@ -246,9 +255,11 @@ NATIVE(jlongArray, release, jlong table, jlong task, jboolean keep_index) {
                  [&](TableCall call, Texts&) { return call.Commit(lakevec_release, keep_index); });
 }
 
-NATIVE(jlong, count, jlong table, jlong task) {
-  return OnTable(env, table, task,
-                 [&](TableCall call, Texts&) { return call.Value<int64_t>(lakevec_count); });
+NATIVE(jlong, count, jlong table, jlong task, jbyteArray sql, jobjectArray values) {
+  return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    const lakevec_filter where = texts.Filter(sql, values);
+    return call.Value<int64_t>(lakevec_count_where, &where);
+  });
 }
 
 NATIVE(jlong, scan, jlong table, jlong task, jlong search) {
@@ -295,6 +306,18 @@ NATIVE(jlong, search, jlong table, jlong task, jfloatArray queries, jint dim, jl
   });
 }
 
+// `counts` is null, or has an element for each query.
+NATIVE(jlong, searchExcluding, jlong table, jlong task, jfloatArray queries, jint dim, jlong search,
+       jlong keys, jlongArray counts) {
+  return OnTable(env, table, task, [&](TableCall call, Texts&) {
+    std::vector<int64_t> copied(counts != nullptr ? env->GetArrayLength(counts) : 0);
+    if (counts != nullptr)
+      env->GetLongArrayRegion(counts, 0, static_cast<jsize>(copied.size()), copied.data());
+    return call.Rows(lakevec_search_excluding, Queries(env, queries, dim).get(), OptionsAt(search),
+                     At<ArrowArrayStream>(keys), counts != nullptr ? copied.data() : nullptr);
+  });
+}
+
 NATIVE(jbyteArray, explain, jlong table, jlong task, jfloatArray queries, jint dim, jlong search) {
   return OnTable(env, table, task, [&](TableCall call, Texts&) {
     return call.Json(lakevec_explain, Queries(env, queries, dim).get(), OptionsAt(search));
@@ -302,10 +325,10 @@ NATIVE(jbyteArray, explain, jlong table, jlong task, jfloatArray queries, jint d
 }
 
 NATIVE(jlong, join, jlong table, jlong task, jlong left, jbyteArray on, jboolean keep_unmatched,
-       jobjectArray match, jbyteArray suffix, jlong search) {
+       jobjectArray match, jbyteArray suffix, jbyteArray exclude, jlong search) {
   return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
-    const lakevec_join_options join{sizeof(join), texts.One(on), keep_unmatched,
-                                    texts.Options(match), texts.One(suffix)};
+    const lakevec_join_options join{sizeof(join),         texts.One(on),     keep_unmatched,
+                                    texts.Options(match), texts.One(suffix), texts.One(exclude)};
     return call.Rows(lakevec_join, At<ArrowArrayStream>(left), &join, OptionsAt(search));
   });
 }

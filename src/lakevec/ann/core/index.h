@@ -58,6 +58,7 @@ struct IndexSearch {
   float max_distance = std::numeric_limits<float>::infinity();
   ScanCodes codes;
   std::span<const uint32_t> irregular_lists;  // From Calibration. Used only with a `confidence`.
+  bool declines_irregular = false;  // Whether a query whose hits are in those is left to a scan.
   // These correct for the error of IVF codes: see Calibration. A graph offers exact distances.
   float bias = 0;
   float rerank_margin = 0;

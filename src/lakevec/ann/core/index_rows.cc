@@ -52,9 +52,14 @@ IndexRows::Sample IndexRows::DrawSample(size_t wanted, size_t needed) const {
   const size_t affordable = context_.memory().ShareFor(share::kTrainingSample) / row_bytes;
   const size_t size = std::min(count() - held_out_.size(),
                                std::max(needed, std::min({wanted, allowed, affordable})));
-  Sample sample{
-      Draw(held_out_.size() + size), {context_.memory(), size * dim(), "training"}, dim()};
-  sample.ordinals.erase(sample.ordinals.begin(), sample.ordinals.begin() + std::ssize(held_out_));
+  std::vector<uint32_t> ordinals = Draw(held_out_.size() + size);
+  ordinals.erase(ordinals.begin(), ordinals.begin() + std::ssize(held_out_));
+  return FetchSample(std::move(ordinals));
+}
+
+IndexRows::Sample IndexRows::FetchSample(std::vector<uint32_t> ordinals) const {
+  const size_t size = ordinals.size() * dim();
+  Sample sample{std::move(ordinals), {context_.memory(), size, "training"}, dim()};
   FetchInto(sample.ordinals, sample.values.data());
   return sample;
 }

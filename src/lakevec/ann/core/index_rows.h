@@ -44,6 +44,8 @@ class IndexRows {
   // exist.
   Sample DrawSample(size_t wanted, size_t needed = 1) const;
 
+  // These two return the same vectors. The first is for many, and charges them to the budget.
+  Sample FetchSample(std::vector<uint32_t> ordinals) const;
   std::vector<float> Fetch(std::span<const uint32_t> ordinals) const;
   // One pass over the rows that `wanted` accepts, or over all if it is null.
   void ForEachBatch(const Wanted& wanted, const BatchVisit& visit) const;

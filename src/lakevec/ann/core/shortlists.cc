@@ -17,8 +17,8 @@ constexpr size_t kMaxSortedWhole = 256;
 
 }  // namespace
 
-Shortlists::Shortlists(size_t queries, size_t capacity, const RowGroups* groups)
-    : capacity_(capacity), groups_(groups), lists_(queries) {
+Shortlists::Shortlists(size_t queries, size_t capacity, const RowGroups* groups, Screen screen)
+    : capacity_(capacity), groups_(groups), screen_(std::move(screen)), lists_(queries) {
   for (List& list : lists_) list.prune_at = capacity;
 }
 
@@ -29,6 +29,7 @@ void Shortlists::Reserve(List& list) const {
 
 void Shortlists::Prune(List& list) const {
   std::vector<Entry>& entries = list.entries;
+  if (screen_ && list.sorted < entries.size()) screen_(&list - lists_.data(), entries, list.sorted);
   if (entries.size() <= kMaxSortedWhole) {
     SortCandidates(std::span(entries), &Entry::candidate);
   } else {

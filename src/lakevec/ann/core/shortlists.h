@@ -48,13 +48,18 @@ class Shortlists {
     bool leads_group = true;  // Without groups, every row leads its own.
   };
 
+  // Removes the entries from `first` on that the query may not return. It is called with many at
+  // once, so it suits a test that is too costly to apply to every row. Must be thread-safe.
+  using Screen = std::function<void(size_t query, std::vector<Entry>& entries, size_t first)>;
+
   // A margin lets a list grow to at most this many times its capacity.
   static constexpr size_t kMaxGrowth = 32;
 
   // Each list keeps its `capacity` nearest rows or, with `groups`, as many groups, without the rows
   // that are farther than the last of those. `capacity` is at least 1, and `groups` must outlive
-  // the lists.
-  Shortlists(size_t queries, size_t capacity, const RowGroups* groups = nullptr);
+  // the lists. A row that `screen` removes is as if it had never been offered.
+  Shortlists(size_t queries, size_t capacity, const RowGroups* groups = nullptr,
+             Screen screen = nullptr);
 
   // The memory that one list typically takes.
   static size_t BytesPerQuery(size_t capacity) {
@@ -129,6 +134,7 @@ class Shortlists {
 
   size_t capacity_;
   const RowGroups* groups_;
+  Screen screen_;
   std::vector<List> lists_;
 };
 

@@ -20,6 +20,13 @@ constexpr size_t kNodeGrain = 1024;
 constexpr size_t kRescoreGrain = 10;
 constexpr size_t kTraceGrain = 16;
 
+// Codes are trained on the bulk of the rows, and can be far worse for a minority. A node is
+// misjudged if its code's estimate is off by this share of the distance. A query that has met many
+// such nodes needs this many times the confidence, which makes its beam about six times as wide.
+constexpr float kMisjudgedShare = 0.5F;
+constexpr size_t kManyMisjudged = 3;
+constexpr double kConfidenceIfMisjudged = 36;
+
 }  // namespace
 
 // Answers queries one at a time, on one thread. It is also the `graph` that GraphWalk::Run calls.
@@ -85,6 +92,7 @@ class GraphIndex::BeamSearcher {
   struct NewNode {
     uint32_t node;
     uint32_t found_at;
+    float estimate;
   };
 
   StopReason Search(Matrix query, uint32_t number) {
@@ -97,7 +105,8 @@ class GraphIndex::BeamSearcher {
       if (search_.confidence) {
         Standing standing = StandingOf(found, search_.k, kMinHitsJudged);
         standing.distance = std::min(standing.distance, search_.max_distance);
-        if (rule.Confidence(CurrentFrontier(), standing) >= *search_.confidence) {
+        if (rule.Confidence(CurrentFrontier(), standing) >=
+            *search_.confidence * (misjudged_ < kManyMisjudged ? 1 : kConfidenceIfMisjudged)) {
           return StopReason::kConfident;
         }
       } else if (std::isfinite(StandingOf(found, search_.k, 0).distance)) {
@@ -115,6 +124,7 @@ class GraphIndex::BeamSearcher {
   bool Begin(Matrix query, size_t width) {
     payload_.quantizer().FillTable(header_.metric, query.data, table_.data());
     is_taken_.clear();
+    misjudged_ = 0;
     previous_length_ = 0;
     width_ = width;
     return walk_.Run(*this, header_.entry, width_, VisitBudget()) && walk_.live() == width_;
@@ -154,8 +164,9 @@ class GraphIndex::BeamSearcher {
       ++place;
       if (!node.live || is_taken_[node.visit]) continue;
       is_taken_[node.visit] = true;
-      new_nodes_.push_back(
-          {node.node.row(), static_cast<uint32_t>(std::max(place, previous_length_ + 1))});
+      new_nodes_.push_back({node.node.row(),
+                            static_cast<uint32_t>(std::max(place, previous_length_ + 1)),
+                            node.node.distance()});
     }
     return new_nodes_;
   }
@@ -177,7 +188,11 @@ class GraphIndex::BeamSearcher {
       const std::span<const float> distances = scorer_.Score(query, {rows.data(), count});
       for (size_t i = 0; i < count; ++i) {
         if (!(distances[i] <= out_.bound(number))) continue;
-        const auto [node, found_at] = nodes[first + i];
+        const auto [node, found_at, estimate] = nodes[first + i];
+        const float exact = header_.metric == Metric::kCosine ? 2 * distances[i] : distances[i];
+        if (std::abs(exact - estimate) >
+            kMisjudgedShare * std::max(std::abs(exact), std::abs(estimate)))
+          ++misjudged_;
         out_.Offer(number, {distances[i], search_.first_row + index_.ordinals_[node]}, found_at);
       }
     }
@@ -195,6 +210,7 @@ class GraphIndex::BeamSearcher {
   GraphWalk walk_;
   size_t width_ = 0;
   size_t previous_length_ = 0;
+  size_t misjudged_ = 0;
   std::vector<float> table_;
   std::vector<uint32_t> neighbors_;
   std::vector<bool> is_taken_;  // By GraphWalk::BeamNode::visit.

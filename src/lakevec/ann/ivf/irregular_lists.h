@@ -8,20 +8,16 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <vector>
 
-#include "lakevec/ann/ivf/ivf_model.h"
+#include "lakevec/ann/core/grouping.h"
+#include "lakevec/ann/core/index_rows.h"
 
 namespace lakevec {
 
-// A list's *alignment* is the root mean square of the dot product between two of its rows' offsets
-// from the centroid. It grows as those offsets keep to fewer directions. This samples the list's
-// `rows` rows, which are as IvfModel::Encode wrote them, and returns zero if they are too few.
-float MeasureAlignment(const IvfModel& model, size_t list, const char* encoded, size_t rows);
-
-// Returns the numbers of the most irregular lists, ascending. `alignments` is by list.
-std::vector<uint32_t> ChooseIrregularLists(const IvfModel& model,
-                                           std::span<const float> alignments);
+// Returns the numbers of the most irregular lists, ascending. `lists` has the ordinals in each. It
+// samples the rows themselves, since codes that were trained on the bulk would hide a minority.
+std::vector<uint32_t> FindIrregularLists(Context& context, const IndexRows& rows, Matrix centroids,
+                                         const Grouping& lists);
 
 }  // namespace lakevec

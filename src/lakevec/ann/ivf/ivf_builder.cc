@@ -70,7 +70,6 @@ class IvfBuilder {
       return std::min<size_t>(list_of_[ordinal], model_->lists());
     });
     sink.Append(EncodeIvfHead(*model_, lists));
-    alignments_.resize(lists.size());
     // Each pass gathers as many lists as fit in memory.
     const size_t pass_rows = context_.memory().ShareFor(share::kEncodedLists) / model_->row_bytes();
     context_.BeginStage("encoding", rows_.count());
@@ -79,7 +78,7 @@ class IvfBuilder {
       while (end < lists.size() && lists.start(end + 1) - lists.start(begin) <= pass_rows) ++end;
       WriteLists(lists, begin, end, sink);
     }
-    return {baseline, ChooseIrregularLists(*model_, alignments_)};
+    return {baseline, FindIrregularLists(context_, rows_, coarse_.centroid_matrix(), lists)};
   }
 
  private:
@@ -231,7 +230,7 @@ class IvfBuilder {
                           ListsOf(sample.ordinals), pq);
   }
 
-  void WriteLists(const Grouping& lists, size_t begin, size_t end, ByteSink& sink) {
+  void WriteLists(const Grouping& lists, size_t begin, size_t end, ByteSink& sink) const {
     const size_t row_bytes = model_->row_bytes();
     const size_t bytes = (lists.start(end) - lists.start(begin)) * row_bytes;
     const WorkArray<char> encoded(context_.memory(), bytes, "encoding the index");
@@ -266,9 +265,7 @@ class IvfBuilder {
     for (size_t first = begin; first < end; first += bodies.size()) {
       const size_t count = std::min(bodies.size(), end - first);
       context_.ParallelFor(count, [&](size_t i) {
-        const size_t list = first + i;
-        bodies[i] = EncodeIvfList(*model_, lists[list], start_of(list));
-        alignments_[list] = MeasureAlignment(*model_, list, start_of(list), lists[list].size());
+        bodies[i] = EncodeIvfList(*model_, lists[first + i], start_of(first + i));
       });
       for (size_t i = 0; i < count; ++i) sink.Append(bodies[i]);
     }
@@ -283,13 +280,12 @@ class IvfBuilder {
   std::vector<float> bounds_;      // For ivf-sq only, in SqModel's order.
   std::vector<uint32_t> list_of_;  // By ordinal.
   std::shared_ptr<const IvfModel> model_;
-  std::vector<float> alignments_;  // By list.
 };
 
 }  // namespace
 
 IvfFindings BuildIvf(Context& context, const IndexRows& rows, const BuildOptions& options,
-                  const Predecessor* predecessor, ByteSink& sink) {
+                     const Predecessor* predecessor, ByteSink& sink) {
   return IvfBuilder(context, rows, options).Build(predecessor, sink);
 }
 

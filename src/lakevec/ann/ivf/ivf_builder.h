@@ -33,6 +33,6 @@ struct IvfFindings {
 
 // Writes the payload for `rows`, which must not be empty. `predecessor` may be null.
 IvfFindings BuildIvf(Context& context, const IndexRows& rows, const BuildOptions& options,
-                  const Predecessor* predecessor, ByteSink& sink);
+                     const Predecessor* predecessor, ByteSink& sink);
 
 }  // namespace lakevec

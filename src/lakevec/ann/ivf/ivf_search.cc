@@ -157,6 +157,7 @@ class WaveSearch {
       return WidenOrDecline(query.order, std::min(2 * width, lists_.size()), 1);
     }
     if (!query.has_irregular_lists && IsAmongIrregularLists(query, found)) {
+      if (search_.declines_irregular) return StopReason::kDeclined;
       query.has_irregular_lists = true;
       if (const size_t more = query.order.Promote(search_.irregular_lists)) return width + more;
     }
@@ -180,7 +181,12 @@ class WaveSearch {
              std::ranges::binary_search(search_.irregular_lists, query.order[hit.found_at - 1]);
     };
     const auto hits = found.first(std::min(found.size(), kMinHitsJudged));
-    return std::ranges::count_if(hits, is_irregular) >= kIrregularHits;
+    if (std::ranges::count_if(hits, is_irregular) < kIrregularHits) return false;
+    // Hits that all share one list are a cluster of their own. Under inner product that is no safe
+    // sign, since the other lists' short centroids rank low even if they have hits.
+    return model_.metric == Metric::kInnerProduct ||
+           std::ranges::adjacent_find(hits, std::not_equal_to(), &Shortlists::Entry::found_at) !=
+               hits.end();
   }
 
   Standing Judge(ActiveQuery& query, std::span<const Shortlists::Entry> found) const {

@@ -63,6 +63,7 @@ void ProbeOrder::Advance(Context& context, size_t width) {
     const uint32_t list = (*this)[width_];
     const size_t rows = lists_->payload().list_rows(list);
     rows_ += rows;
+    if (width_ >= first_promoted_ && width_ < first_promoted_ + promoted_) continue;
     filled_lists_ += rows > 0 ? 1 : 0;
     spread_sum_ += lists_->Spread(context, list);
   }
@@ -79,15 +80,19 @@ size_t ProbeOrder::Promote(std::span<const uint32_t> lists) {
   std::erase_if(ranked_, [&](Candidate list) {
     return !probed.Test(list.row()) && std::ranges::binary_search(lists, list.row());
   });
-  ranked_.insert(ranked_.begin() + static_cast<ptrdiff_t>(width_), promoted.begin(), promoted.end());
-  return promoted.size();
+  ranked_.insert(ranked_.begin() + static_cast<ptrdiff_t>(width_), promoted.begin(),
+                 promoted.end());
+  first_promoted_ = width_;
+  return promoted_ = promoted.size();
 }
 
 Frontier ProbeOrder::FrontierAt(size_t width) {
-  return {.width = width,
-          .distance = At(std::min(width, lists_->size() - 1)).distance(),
-          .halfway_distance = At(width / 2).distance(),
-          .spread = spread()};
+  const size_t halfway = (width - promoted_) / 2;
+  return {
+      .width = width - promoted_,
+      .distance = At(std::min(width, lists_->size() - 1)).distance(),
+      .halfway_distance = At(halfway < first_promoted_ ? halfway : halfway + promoted_).distance(),
+      .spread = spread()};
 }
 
 }  // namespace lakevec

@@ -36,8 +36,8 @@ class ProbeOrder {
   // Records that the first `width` lists have been probed.
   void Advance(Context& context, size_t width);
 
-  // Puts those of `lists` that are not yet probed next in the order, as if their centroids were as
-  // near as the next one. Returns how many those are. `lists` is ascending.
+  // Puts those of `lists` that are not yet probed next in the order, and returns how many
+  // those are. `lists` is ascending. They do not move the frontier. Call it at most once.
   size_t Promote(std::span<const uint32_t> lists);
 
   // The frontier of a search of `width` lists. Beyond width() it is a forecast, which assumes that
@@ -58,6 +58,8 @@ class ProbeOrder {
   size_t asked_for_ = 0;  // The number of lists that the last ranking was to give.
   size_t width_ = 0;
   size_t rows_ = 0;
+  size_t first_promoted_ = 0;  // A position in `ranked_`.
+  size_t promoted_ = 0;
   size_t filled_lists_ = 0;
   double spread_sum_ = 0;
 };

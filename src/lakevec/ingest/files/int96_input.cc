@@ -11,8 +11,8 @@
 #include <map>
 
 #include "lakevec/base/context.h"
+#include "lakevec/columns/leaves.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns/leaves.h"
 #include "lakevec/table/parquet/int96.h"
 
 namespace lakevec {

@@ -3,7 +3,7 @@
 // the values.
 #pragma once
 
-#include "lakevec/table/columns/columns.h"
+#include "lakevec/columns/columns.h"
 
 namespace parquet::arrow {
 class FileReader;

@@ -11,11 +11,11 @@
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/context.h"
+#include "lakevec/columns/timestamps.h"
 #include "lakevec/ingest/files/int96_input.h"
 #include "lakevec/ingest/files/parquet_pages.h"
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns/timestamps.h"
 #include "lakevec/table/parquet/int96.h"
 
 namespace lakevec {

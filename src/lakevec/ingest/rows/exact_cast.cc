@@ -8,10 +8,10 @@
 #include <algorithm>
 
 #include "lakevec/base/text.h"
+#include "lakevec/columns/arrow_types.h"
+#include "lakevec/columns/timestamps.h"
 #include "lakevec/ingest/text/spellings.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns/arrow_types.h"
-#include "lakevec/table/columns/timestamps.h"
 
 namespace lakevec {
 namespace {

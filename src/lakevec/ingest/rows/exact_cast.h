@@ -2,7 +2,7 @@
 // floats and decimals.
 #pragma once
 
-#include "lakevec/table/columns/columns.h"
+#include "lakevec/columns/columns.h"
 
 namespace lakevec {
 

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "lakevec/columns/columns.h"
 #include "lakevec/ingest/text/survey.h"
-#include "lakevec/table/columns/columns.h"
 
 namespace lakevec {
 

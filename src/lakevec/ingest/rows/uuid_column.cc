@@ -7,10 +7,10 @@
 
 #include <algorithm>
 
+#include "lakevec/columns/arrow_types.h"
+#include "lakevec/columns/leaves.h"
 #include "lakevec/format/uuid.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns/arrow_types.h"
-#include "lakevec/table/columns/leaves.h"
 
 namespace lakevec {
 namespace {

@@ -2,7 +2,7 @@
 // column that stores the other.
 #pragma once
 
-#include "lakevec/table/columns/columns.h"
+#include "lakevec/columns/columns.h"
 
 namespace lakevec {
 

@@ -10,12 +10,12 @@
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/context.h"
 #include "lakevec/base/text.h"
+#include "lakevec/columns/arrow_types.h"
 #include "lakevec/format/uuid.h"
 #include "lakevec/ingest/text/bad_row.h"
 #include "lakevec/ingest/text/json_value.h"
 #include "lakevec/ingest/text/spellings.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns/arrow_types.h"
 
 namespace lakevec {
 namespace {

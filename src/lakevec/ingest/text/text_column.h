@@ -2,8 +2,8 @@
 // JSON.
 #pragma once
 
+#include "lakevec/columns/columns.h"
 #include "lakevec/ingest/text/survey.h"
-#include "lakevec/table/columns/columns.h"
 
 namespace lakevec {
 

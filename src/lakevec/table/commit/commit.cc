@@ -5,8 +5,8 @@
 
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/base/system.h"
+#include "lakevec/columns/column_range.h"
 #include "lakevec/format/binary_row.h"
-#include "lakevec/table/columns/column_range.h"
 #include "lakevec/table/version/lineage.h"
 
 namespace lakevec {

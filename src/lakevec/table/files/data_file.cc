@@ -6,13 +6,14 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_set>
 
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/base/read_meter.h"
+#include "lakevec/columns/arrow_types.h"
+#include "lakevec/columns/evolve.h"
 #include "lakevec/format/binary_row.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns/arrow_types.h"
-#include "lakevec/table/columns/evolve.h"
 #include "lakevec/table/parquet/columnar_file.h"
 
 namespace lakevec {
@@ -230,15 +231,21 @@ std::shared_ptr<const Keys> DataFile::ReadKeys(Context& context) const {
 std::shared_ptr<const ValueHashes> DataFile::HashValues(Context& context, size_t column) const {
   return hashes_[column].Get(context.memory(), [&] {
     auto hashes = std::make_shared<ValueHashes>();
-    std::string bytes;
+    std::unordered_set<uint64_t> distinct;
     ForEachChunk(context, {&column, 1}, [&](const Columns& batch) {
       const ColumnView values(*batch[column]);
       for (int64_t row = 0; row < batch[column]->length(); ++row) {
-        const Datum value = values[row];
-        bytes.clear();
-        if (!IsNull(value)) AppendSortKey(value, /*last=*/false, bytes);
-        hashes->by_row.push_back(std::hash<std::string>()(bytes));
+        hashes->by_row.push_back(HashDatum(values[row]));
+        if (distinct.size() <= ValueHashes::kMostCounted) distinct.insert(hashes->by_row.back());
       }
+    });
+    hashes->by_row.shrink_to_fit();  // MemoryBytes counts size, not capacity.
+    if (distinct.size() > ValueHashes::kMostCounted) return hashes;
+    hashes->distinct.assign(distinct.begin(), distinct.end());
+    std::ranges::sort(hashes->distinct);
+    hashes->rows_by_distinct.emplace(hashes->by_row.size(), distinct.size(), [&](size_t row) {
+      return std::ranges::lower_bound(hashes->distinct, hashes->by_row[row]) -
+             hashes->distinct.begin();
     });
     return hashes;
   });

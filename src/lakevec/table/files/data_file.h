@@ -8,8 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "lakevec/ann/core/grouping.h"
 #include "lakevec/table/files/file_vectors.h"
 #include "lakevec/table/files/keys.h"
+#include "lakevec/table/files/value_index.h"
 
 namespace lakevec {
 
@@ -21,12 +23,18 @@ struct RowStamps {
   size_t MemoryBytes() const { return sequences.size() * (sizeof(int64_t) + sizeof(RowKind)); }
 };
 
-// A 64-bit hash of one column's value in every row of a file. Equal values have equal hashes in all
-// files, as do nulls.
+// The HashDatum of one column's value in every row of a file.
 struct ValueHashes {
-  std::vector<uint64_t> by_row;
+  static constexpr size_t kMostCounted = 1024;
 
-  size_t MemoryBytes() const { return by_row.size() * sizeof(uint64_t); }
+  std::vector<uint64_t> by_row;
+  // If there are at most kMostCounted hashes: those, ascending, and the rows that have each.
+  std::vector<uint64_t> distinct;
+  std::optional<Grouping> rows_by_distinct;
+
+  size_t MemoryBytes() const {
+    return by_row.size() * (sizeof(uint64_t) + (rows_by_distinct ? sizeof(uint32_t) : 0));
+  }
 };
 
 // Whether a decoded chunk is likely to be needed again.
@@ -77,6 +85,7 @@ class DataFile {
   std::shared_ptr<const RowStamps> ReadStamps(Context& context) const;
   // The column must not be nested.
   std::shared_ptr<const ValueHashes> HashValues(Context& context, size_t column) const;
+  const ValueIndexCache& value_indexes() const { return value_indexes_; }
 
  private:
   struct OpenState;
@@ -101,6 +110,7 @@ class DataFile {
   // By column. Each is guarded by the loading of its element of `vectors_`.
   mutable std::vector<std::shared_ptr<VectorPages::History>> page_histories_;
   std::vector<Cached<ValueHashes>> hashes_;  // By column.
+  ValueIndexCache value_indexes_;
   Cached<Keys> keys_;
   Cached<RowStamps> stamps_;
 };

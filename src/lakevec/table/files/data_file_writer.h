@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "lakevec/base/byte_source.h"
-#include "lakevec/table/columns/column_range.h"
+#include "lakevec/columns/column_range.h"
 #include "lakevec/table/parquet/parquet_writer.h"
 #include "lakevec/table/schema/definition.h"
 

@@ -19,6 +19,12 @@ struct LsmTree {
     return rows;
   }
 
+  size_t live_rows() const {
+    size_t rows = 0;
+    for (const Part& part : parts) rows += part.live_rows();
+    return rows;
+  }
+
   size_t MemoryBytes() const {
     size_t bytes = own_bytes;
     for (const Part& part : parts) {

@@ -5,7 +5,7 @@
 
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/base/read_meter.h"
-#include "lakevec/table/columns/arrow_types.h"
+#include "lakevec/columns/arrow_types.h"
 
 namespace lakevec {
 namespace {

@@ -7,8 +7,8 @@
 #include <map>
 #include <set>
 
+#include "lakevec/columns/arrow_types.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns/arrow_types.h"
 
 namespace lakevec {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "lakevec/base/byte_source.h"
-#include "lakevec/table/columns/columns.h"
+#include "lakevec/columns/columns.h"
 #include "lakevec/table/parquet/vector_pages.h"
 
 namespace lakevec {

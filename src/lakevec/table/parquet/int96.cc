@@ -10,9 +10,9 @@
 #include <parquet/level_conversion.h>
 
 #include "lakevec/base/bytes.h"
+#include "lakevec/columns/arrow_types.h"
+#include "lakevec/columns/leaves.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns/arrow_types.h"
-#include "lakevec/table/columns/leaves.h"
 
 namespace lakevec {
 namespace {

@@ -6,7 +6,7 @@
 #include <map>
 #include <memory>
 
-#include "lakevec/table/columns/columns.h"
+#include "lakevec/columns/columns.h"
 
 namespace parquet {
 class ColumnWriter;

@@ -12,9 +12,9 @@
 #include <algorithm>
 
 #include "lakevec/base/bytes.h"
+#include "lakevec/columns/arrow_types.h"
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns/arrow_types.h"
 #include "lakevec/table/parquet/int96.h"
 #include "lakevec/table/parquet/parquet_schema.h"
 #include "lakevec/table/parquet/vector_pages.h"

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "lakevec/base/byte_source.h"
-#include "lakevec/table/columns/columns.h"
+#include "lakevec/columns/columns.h"
 
 namespace parquet {
 class WriterProperties;

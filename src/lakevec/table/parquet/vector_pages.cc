@@ -332,9 +332,10 @@ std::shared_ptr<const VectorPages::DecodedPage> VectorPages::LoadPage(Context& c
   const auto load = [&]() -> std::shared_ptr<const DecodedPage> {
     if (auto spilled = history_->FindSpilled(page)) return spilled;
     const PageRange& range = page_ranges_[page];
-    auto decoded = read_chunk_
-                       ? FromLists(page, read_chunk_(page))
-                       : Parse(page, bytes != nullptr ? *bytes : Read(range.offset, range.size));
+    // Only a page that is taken from the mapping can later be read without the cache.
+    const bool was_fetched = bytes != nullptr && mapped_.bytes.empty();
+    auto decoded = read_chunk_ ? FromLists(page, read_chunk_(page))
+                               : Parse(page, was_fetched ? *bytes : Read(range.offset, range.size));
     return decoded->copy.empty() ? decoded : history_->Record(page, decoded);
   };
   return decoded_[page].Get(context.memory(), [&] {

@@ -20,8 +20,8 @@
 
 #include "lakevec/base/byte_source.h"
 #include "lakevec/base/context.h"
+#include "lakevec/columns/columns.h"
 #include "lakevec/simd/kernels.h"
-#include "lakevec/table/columns/columns.h"
 
 namespace parquet {
 class FileMetaData;

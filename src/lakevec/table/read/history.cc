@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "lakevec/base/text.h"
-#include "lakevec/table/columns/arrow_types.h"
+#include "lakevec/columns/arrow_types.h"
 
 namespace lakevec {
 

@@ -7,9 +7,9 @@
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/parallel_io.h"
+#include "lakevec/columns/arrow_types.h"
+#include "lakevec/columns/timestamps.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns/arrow_types.h"
-#include "lakevec/table/columns/timestamps.h"
 #include "lakevec/table/read/stream_type.h"
 #include "lakevec/table/schema/origin.h"
 
@@ -28,12 +28,11 @@ bool IsHashed(const Definition& definition, std::span<const BucketReader* const>
 
 }  // namespace
 
-size_t CountRows(Context& context, const Version& version) {
+size_t CountRows(Context& context, const Version& version, const Filter* filter) {
   size_t rows = 0;
   for (const auto& [id, bucket] : version.buckets) {
     context.Check();
-    const auto tree = bucket->reader().Visible(context);
-    for (const Part& part : tree->parts) rows += part.live_rows();
+    rows += bucket->reader().Select(context, filter)->tree()->live_rows();
   }
   return rows;
 }

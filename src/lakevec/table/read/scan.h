@@ -10,7 +10,8 @@
 
 namespace lakevec {
 
-size_t CountRows(Context& context, const Version& version);
+// `filter` may be null.
+size_t CountRows(Context& context, const Version& version, const Filter* filter = nullptr);
 
 // Yields a version's rows a chunk at a time, in no particular order. For one thread at a time.
 class TableScanner {

@@ -1,7 +1,7 @@
 #include "lakevec/table/read/stream_type.h"
 
-#include "lakevec/table/columns/arrow_types.h"
-#include "lakevec/table/columns/timestamps.h"
+#include "lakevec/columns/arrow_types.h"
+#include "lakevec/columns/timestamps.h"
 #include "lakevec/table/version/row_selection.h"
 
 namespace lakevec {

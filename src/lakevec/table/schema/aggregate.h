@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "lakevec/table/columns/columns.h"
+#include "lakevec/columns/columns.h"
 #include "lakevec/table/schema/options.h"
 
 namespace lakevec {

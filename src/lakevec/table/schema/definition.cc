@@ -7,8 +7,8 @@
 #include <set>
 
 #include "lakevec/base/text.h"
+#include "lakevec/columns/arrow_types.h"
 #include "lakevec/format/file_name.h"
-#include "lakevec/table/columns/arrow_types.h"
 #include "lakevec/table/schema/features.h"
 
 namespace lakevec {

@@ -9,8 +9,6 @@
 namespace lakevec {
 namespace {
 
-constexpr size_t kRememberedFilters = 32;
-
 bool IsClean(const ManifestEntry& entry) { return entry.file.retractions == 0; }
 
 bool IsOneCleanRun(const BucketLayout& layout) {
@@ -30,23 +28,6 @@ void HideAllBut(std::vector<PositionRange> ranges, Part& part) {
 }
 
 }  // namespace
-
-std::shared_ptr<const Bitmap> Selection::HiddenOrdinals(Context& context,
-                                                        const Segment& segment) const {
-  std::unique_lock lock(mutex_);
-  const Cached<Bitmap>& slot = by_payload_[segment.payload];
-  lock.unlock();
-  return slot.Get(context.memory(), [&] {
-    auto hidden = std::make_shared<Bitmap>(segment.sources.meta.rows());
-    size_t first_ordinal = 0;
-    for (const uint32_t source : segment.sources.parts) {
-      const Part& part = tree_->parts[source];
-      if (part.hidden) hidden->SetAll(*part.hidden, first_ordinal);
-      first_ordinal += part.file->rows();
-    }
-    return hidden;
-  });
-}
 
 BucketReader::BucketReader(const BucketLayout& layout, std::optional<RowMask> mask,
                            const BucketReader* earlier)
@@ -162,19 +143,6 @@ std::shared_ptr<const LsmTree> BucketReader::Visible(Context& context) const {
     }
     return tree;
   });
-}
-
-std::shared_ptr<const Cached<Selection>> SelectionCache::SlotFor(const Filter& filter) const {
-  const std::lock_guard lock(mutex_);
-  const auto known = std::ranges::find_if(
-      filtered_, [&](const auto& entry) { return entry.first == filter.identity(); });
-  if (known == filtered_.end()) {
-    filtered_.emplace_front(filter.identity(), std::make_shared<Cached<Selection>>());
-  } else {
-    filtered_.splice(filtered_.begin(), filtered_, known);
-  }
-  if (filtered_.size() > kRememberedFilters) filtered_.pop_back();
-  return filtered_.front().second;
 }
 
 std::shared_ptr<const Selection> BucketReader::Select(Context& context,

@@ -9,55 +9,13 @@
 // Thread-safe.
 #pragma once
 
-#include <list>
-#include <map>
 #include <mutex>
 #include <optional>
 
-#include "lakevec/filter/filter.h"
 #include "lakevec/format/split.h"
-#include "lakevec/table/files/lsm_tree.h"
-#include "lakevec/table/version/index_coverage.h"
+#include "lakevec/table/version/selection.h"
 
 namespace lakevec {
-
-// The rows that one read considers.
-class Selection {
- public:
-  explicit Selection(std::shared_ptr<const LsmTree> tree) : tree_(std::move(tree)) {}
-
-  // The tree has no parts at all if the filter rules out the bucket's partition.
-  const std::shared_ptr<const LsmTree>& tree() const { return tree_; }
-  // Returns the tree's hidden rows as a bitmap over the ordinals of `segment`, for an index to
-  // test.
-  std::shared_ptr<const Bitmap> HiddenOrdinals(Context& context, const Segment& segment) const;
-  size_t MemoryBytes() const { return tree_->MemoryBytes(); }
-
- private:
-  std::shared_ptr<const LsmTree> tree_;
-  mutable std::mutex mutex_;  // Guards the keys of `by_payload_`.
-  mutable std::map<std::shared_ptr<const Payload>, Cached<Bitmap>> by_payload_;
-};
-
-// Keeps the selections of the last few filters.
-class SelectionCache {
- public:
-  // `filter` may be null. `select` gives the rows that pass it.
-  template <typename Select>
-  std::shared_ptr<const Selection> Get(Context& context, const Filter* filter,
-                                       Select select) const {
-    const auto load = [&] { return std::make_shared<Selection>(select()); };
-    return filter == nullptr ? unfiltered_.Get(context.memory(), load)
-                             : SlotFor(*filter)->Get(context.memory(), load);
-  }
-
- private:
-  std::shared_ptr<const Cached<Selection>> SlotFor(const Filter& filter) const;
-
-  Cached<Selection> unfiltered_;
-  mutable std::mutex mutex_;  // Guards `filtered_`, in which the most recent filter is first.
-  mutable std::list<std::pair<std::string, std::shared_ptr<const Cached<Selection>>>> filtered_;
-};
 
 // The rows and files that the planner of a split excluded with its own filter.
 struct RowMask {

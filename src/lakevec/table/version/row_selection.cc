@@ -1,82 +1,97 @@
 #include "lakevec/table/version/row_selection.h"
 
-#include <arrow/array/array_nested.h>
-
 #include <algorithm>
 #include <map>
 
 #include "lakevec/base/parallel_io.h"
+#include "lakevec/filter/evaluator.h"
 #include "lakevec/format/binary_row.h"
 
 namespace lakevec {
 namespace {
 
-using Op = Predicate::Op;
-using Rows = std::vector<uint32_t>;  // Positions in a chunk, ascending.
+// This many rows are evaluated as quickly as an index could answer for them, so none is built.
+constexpr size_t kFewRowsToFilter = 256;
 
-// Evaluates a predicate on one chunk. Each condition is tested only on the rows still undecided.
-class ChunkFilter {
+// Finds the rows of one file that pass a predicate. Each condition is tested only on the rows that
+// are still undecided.
+class FileFilter {
  public:
-  ChunkFilter(Context& context, const DataFile& file, size_t chunk)
-      : context_(context), file_(file), chunk_(chunk) {}
+  FileFilter(Context& context, const DataFile& file) : context_(context), file_(file) {}
 
-  Rows Passing(const Predicate& predicate, Rows rows) {
-    if (rows.empty()) return rows;
+  // Removes from `rows` those that do not pass.
+  void Apply(const Predicate& predicate, Bitmap& rows) const {
+    using Op = Predicate::Op;
+    if (rows.count() == 0) return;
     context_.Check();
     if (predicate.op == Op::kAll) {
-      for (const Predicate& child : predicate.children) rows = Passing(child, std::move(rows));
-      return rows;
-    }
-    if (predicate.op == Op::kAny) {
-      Rows failing = rows;
-      for (const Predicate& child : predicate.children) {
-        failing = Without(failing, Passing(child, failing));
-      }
-      return Without(rows, failing);
-    }
-    const Column column = Read(predicate.column);
-    const ColumnView values(*column);
-    if (predicate.op == Op::kCompareColumns) {
-      const Column other_column = Read(predicate.other_column);
-      const ColumnView others(*other_column);
-      std::erase_if(rows,
-                    [&](uint32_t row) { return !predicate.Passes(values[row], others[row]); });
-    } else if (predicate.op == Op::kArrayContains) {
-      KeepContaining(predicate, static_cast<const arrow::ListArray&>(*column), rows);
+      for (const Predicate& child : predicate.children) Apply(child, rows);
+    } else if (predicate.op == Op::kIsTrue && !predicate.negated) {
+      Apply(predicate.children[0], rows);
+    } else if (predicate.op == Op::kIsTrue) {
+      RemovePassing(predicate.children, rows);
+    } else if (!predicate.subject) {  // It is an OR, or else NULL, which has no children.
+      Bitmap failing = rows;
+      RemovePassing(predicate.children, failing);
+      rows.Subtract(failing);
+    } else if (const auto index = IndexFor(predicate, rows.count())) {
+      rows.IntersectWith(index->Passing(predicate));
     } else {
-      std::erase_if(rows, [&](uint32_t row) { return !predicate.Passes(values[row]); });
+      rows = Evaluate(predicate, rows);
     }
-    return rows;
   }
 
  private:
-  Column Read(size_t column) const {
-    return file_.ReadChunk(context_, column, chunk_, Reuse::kLikely);
+  void RemovePassing(std::span<const Predicate> conditions, Bitmap& rows) const {
+    for (const Predicate& condition : conditions) {
+      Bitmap passing = rows;
+      Apply(condition, passing);
+      rows.Subtract(passing);
+    }
   }
 
-  static Rows Without(const Rows& rows, const Rows& others) {
-    Rows rest;
-    std::ranges::set_difference(rows, others, std::back_inserter(rest));
-    return rest;
+  std::shared_ptr<const ValueIndex> IndexFor(const Predicate& leaf, size_t rows) const {
+    if (!leaf.IsIndexableLeaf()) return nullptr;
+    return file_.value_indexes().Find(context_, file_, *leaf.subject, rows > kFewRowsToFilter);
   }
 
-  static void KeepContaining(const Predicate& predicate, const arrow::ListArray& arrays,
-                             Rows& rows) {
-    const ColumnView elements(*arrays.values());
-    std::erase_if(rows, [&](uint32_t row) {
-      if (arrays.IsNull(row)) return true;
-      bool found = false;
-      for (int32_t i = arrays.value_offset(row); i < arrays.value_offset(row + 1) && !found; ++i) {
-        found = !IsNull(elements[i]) && predicate.Lists(elements[i]);
+  Bitmap Evaluate(const Predicate& leaf, const Bitmap& rows) const {
+    const std::vector<uint32_t> starts = file_.ChunkStarts(context_);
+    const size_t at_once = Evaluator::RowsAtOnce(leaf);
+    Bitmap passing(rows.size());
+    std::mutex mutex;  // Guards `passing`.
+    ParallelReads(context_, file_.remote(), starts.size() - 1, [&](size_t chunk) {
+      Evaluator evaluator(
+          [&](size_t column) { return file_.ReadChunk(context_, column, chunk, Reuse::kLikely); });
+      const size_t first = starts[chunk];
+      const size_t end = starts[chunk + 1];
+      for (size_t row = rows.NextPresent(first, end); row < end;) {
+        Evaluator::Rows some;
+        for (; row < end && some.size() < at_once; row = rows.NextPresent(row + 1, end))
+          some.push_back(row - first);
+        some = evaluator.Passing(leaf, std::move(some));
+        for (uint32_t& position : some) position += first;
+        const std::lock_guard lock(mutex);
+        passing.SetEach(some);
       }
-      return found == predicate.negated;
     });
+    return passing;
   }
 
   Context& context_;
   const DataFile& file_;
-  size_t chunk_;
 };
+
+void HideFailing(Context& context, const Predicate& predicate, Part& part) {
+  if (part.live_rows() == 0) return;
+  part.file->CheckRows(context);
+  Bitmap rows = part.hidden ? *part.hidden : Bitmap(part.file->rows());
+  rows.Invert();
+  FileFilter(context, *part.file).Apply(predicate, rows);
+  if (rows.count() == part.live_rows()) return;
+  rows.Invert();
+  part.hidden = std::make_shared<Bitmap>(std::move(rows));
+}
 
 std::vector<Bounds> PartitionBounds(const BucketLayout& bucket) {
   const Definition& definition = *bucket.definition();
@@ -143,23 +158,15 @@ LsmTree SelectRows(Context& context, const BucketLayout& bucket, LsmTree tree,
                    const Filter& filter) {
   ParallelReads(context, AnyRemote(tree.parts), tree.parts.size(), [&](size_t p) {
     Part& part = tree.parts[p];
-    if (part.live_rows() == 0) return;
-    const auto starts = StatisticsAllow(bucket, p, filter) ? part.file->ChunkStarts(context)
-                                                           : std::vector<uint32_t>();
-    Bitmap passing(part.file->rows());
-    std::mutex mutex;  // Guards `passing`.
-    ParallelIo(part.file->remote(), starts.empty() ? 0 : starts.size() - 1, [&](size_t chunk) {
-      Rows rows;
-      for (uint32_t position = starts[chunk]; position < starts[chunk + 1]; ++position) {
-        if (!part.Hides(position)) rows.push_back(position - starts[chunk]);
-      }
-      rows = ChunkFilter(context, *part.file, chunk).Passing(filter.predicate(), std::move(rows));
-      const std::lock_guard lock(mutex);
-      for (const uint32_t row : rows) passing.Set(starts[chunk] + row);
-    });
-    passing.Invert();
-    part.hidden = passing.count() > 0 ? std::make_shared<Bitmap>(std::move(passing)) : nullptr;
+    if (part.live_rows() > 0 && !StatisticsAllow(bucket, p, filter)) part = AllHidden(part.file);
+    HideFailing(context, filter.predicate(), part);
   });
+  return tree;
+}
+
+LsmTree SelectRows(Context& context, LsmTree tree, const Predicate& predicate) {
+  ParallelReads(context, AnyRemote(tree.parts), tree.parts.size(),
+                [&](size_t p) { HideFailing(context, predicate, tree.parts[p]); });
   return tree;
 }
 

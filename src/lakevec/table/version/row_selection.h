@@ -1,5 +1,5 @@
 // Applies a filter to a bucket in three steps: by its partition's values, by each file's
-// statistics, and then row by row. Rows that fail are hidden, not removed.
+// statistics, and then by its value indexes or row by row. Rows that fail are hidden, not removed.
 #pragma once
 
 #include "lakevec/filter/filter.h"
@@ -19,5 +19,7 @@ Bounds PartBounds(const BucketLayout& bucket, size_t part, size_t column);
 // their statistics rule out are not read. They stay in the tree, so that payloads still cover it.
 LsmTree SelectRows(Context& context, const BucketLayout& bucket, LsmTree tree,
                    const Filter& filter);
+// The same for any tree, and so without statistics.
+LsmTree SelectRows(Context& context, LsmTree tree, const Predicate& predicate);
 
 }  // namespace lakevec

@@ -1,12 +1,16 @@
-// Update: each input row is a patch to one stored row. A key may be patched several times, by
-// batches with different columns, so all its patches are applied in order and one row is written.
+// The two updates. In Update, each input row is a patch to one stored row. A key may be patched
+// several times, by batches with different columns, so all its patches are applied in order and one
+// row is written.
 #include <arrow/array/array_base.h>
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
+#include "lakevec/filter/evaluator.h"
 #include "lakevec/table/read/scan.h"
 #include "lakevec/table/write/held_input.h"
+#include "lakevec/table/write/matches.h"
 #include "lakevec/table/write/write.h"
 
 namespace lakevec {
@@ -142,13 +146,75 @@ class Patcher {
   std::vector<size_t> starts_;  // Where each row's patches begin in `patches_`, and then the total.
 };
 
+void RequireWholeRows(const Definition& definition) {
+  Require(definition.engine.kind() == MergeKind::kDeduplicate,
+          "update needs merge-engine=deduplicate, but the table has {}; use upsert",
+          definition.engine.name());
+}
+
+void CheckAssignedColumn(const Definition& definition, size_t column, const Column& values) {
+  const Field& field = definition.stored[column];
+  Require(std::ranges::count(definition.primary_key.indexes, column) == 0,
+          "column '{}' is part of the primary key, which cannot be set", field.name);
+  Require(field.type.nullable || !values || values->null_count() == 0,
+          "column '{}' is NOT NULL, but would be set to null", field.name);
+}
+
+// Returns `stored` with its new values, without the rows that sequence.field would put before the
+// rows as they stand.
+Columns Assign(const Definition& definition, const BoundUpdate& update, const Columns& stored) {
+  Evaluator evaluator([&](size_t column) { return stored[column]; });
+  const Evaluator::Rows all = Evaluator::FirstRows(RowCount(stored));
+  Columns updated = stored;
+  for (const auto& [column, value] : update.values) {
+    updated[column] =
+        WithErrorContext(fmt::format("set '{}'", definition.stored[column].name),
+                         [&, &value = value] { return evaluator.Values(*value, all); });
+    CheckAssignedColumn(definition, column, updated[column]);
+  }
+  const std::vector<size_t> ordering = definition.engine.OrderingColumns();
+  RowView before(stored, ordering);
+  RowView after(updated, ordering);
+  std::vector<RowRef> winners;
+  for (const uint32_t row : all) {
+    int order = 0;
+    for (size_t i = 0; i < ordering.size() && order == 0; ++i)
+      order = definition.engine.CompareSequence(after[row][i], before[row][i]);
+    if (order >= 0) winners.push_back({0, row});
+  }
+  return winners.size() == all.size() ? updated : GatherRows(updated, winners);
+}
+
 }  // namespace
 
+WriteResult UpdateWhere(Context& context, const WriteTarget& target,
+                        std::span<const Assignment> assignments, const Where& where) {
+  const auto current = target.table.Latest()->definition;
+  RequireWholeRows(*current);
+  const Where filter = BoundUpdate(assignments, where, current->schema).rest;
+  return Write(context, target, OnMatches(filter), [&](const Version& base, WriteBuffer& buffer) {
+    const Definition& definition = *base.definition;
+    const BoundUpdate update(assignments, where, definition.schema);
+    for (const auto& assigned : update.values)
+      CheckAssignedColumn(definition, assigned.first, nullptr);
+    std::vector<size_t> columns(definition.width());
+    std::iota(columns.begin(), columns.end(), 0);
+    int64_t changed = 0;
+    ForEachMatch(context, base, filter, [&](const Part& part, const std::vector<RowRef>& rows) {
+      SplitOnOverflow(0, rows.size(), [&](size_t begin, size_t end) {
+        const auto some = std::span(rows).subspan(begin, end - begin);
+        Columns batch =
+            Assign(definition, update, TakeRows(context, definition, {&part, 1}, some, columns));
+        changed += static_cast<int64_t>(RowCount(batch));
+        buffer.Add(std::move(batch), RowKind::kUpdateAfter);
+      });
+    });
+    return changed;
+  });
+}
+
 WriteResult Update(Context& context, const WriteTarget& target, const BatchSource& rows) {
-  const auto definition = target.table.Current()->definition;
-  Require(definition->engine.kind() == MergeKind::kDeduplicate,
-          "update needs merge-engine=deduplicate, but the table has {}; use upsert",
-          definition->engine.name());
+  RequireWholeRows(*target.table.Current()->definition);
   const HeldInput input(context, target.table, rows);
   return Write(context, target, {.on_written_buckets = true},
                [&](const Version& base, WriteBuffer& buffer) {

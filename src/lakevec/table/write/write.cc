@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "lakevec/table/read/scan.h"
-#include "lakevec/table/version/row_selection.h"
 #include "lakevec/table/write/held_input.h"
+#include "lakevec/table/write/matches.h"
 
 namespace lakevec {
 namespace {
@@ -61,40 +61,22 @@ void ReadInput(Table& table, const BatchSource& source, const Definition& defini
   mutex.SetAwaitingInput(false);
 }
 
-// The write depends on its own buckets, and on those of partitions that can pass `where`.
-Dependence OnMatches(const Where& where) {
-  return {true, [&where](const Bucket& bucket) {
-            return PartitionMayMatch(bucket, Filter(where, bucket.definition()->schema));
-          }};
-}
-
 // Adds a delete for each row that passes `where` and is not `spared`. Returns their number.
 int64_t DeleteMatches(Context& context, const Version& base, const Where& where,
                       const DistinctRows& spared, WriteBuffer& buffer) {
-  constexpr size_t kBatchRows = 4096;
   const Definition& definition = *base.definition;
   definition.engine.CheckDeleteByKey();
-  const Filter filter(where, definition.schema);
   std::vector<size_t> columns = definition.engine.OrderingColumns();
   columns.insert(columns.end(), definition.primary_key.indexes.begin(),
                  definition.primary_key.indexes.end());
   int64_t count = 0;
-  for (const auto& [id, bucket] : base.buckets) {
-    const auto tree = bucket->reader().Select(context, &filter)->tree();
-    for (const Part& part : tree->parts) {
-      for (uint32_t next = part.NextLive(0); next < part.file->rows();) {
-        std::vector<RowRef> rows;
-        for (; next < part.file->rows() && rows.size() < kBatchRows;
-             next = part.NextLive(next + 1)) {
-          if (!spared.Has(part, next)) rows.push_back({0, next});
-        }
-        Columns batch(definition.width());
-        CarryOver(context, definition, {&part, 1}, rows, columns, batch);
-        buffer.Add(std::move(batch), RowKind::kDelete);
-        count += std::ssize(rows);
-      }
-    }
-  }
+  ForEachMatch(context, base, where, [&](const Part& part, std::vector<RowRef> rows) {
+    std::erase_if(rows, [&](RowRef row) { return spared.Has(part, row.position); });
+    Columns batch(definition.width());
+    CarryOver(context, definition, {&part, 1}, rows, columns, batch);
+    buffer.Add(std::move(batch), RowKind::kDelete);
+    count += std::ssize(rows);
+  });
   return count;
 }
 

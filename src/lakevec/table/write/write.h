@@ -26,6 +26,11 @@ WriteResult DeleteWhere(Context& context, const WriteTarget& target, const Where
 // leaves out those where sequence.field makes the change lose.
 WriteResult Update(Context& context, const WriteTarget& target, const BatchSource& rows);
 
+// SQL's UPDATE: gives columns of the rows that pass `where` values computed from each row as it
+// was. The ? marks of `assignments` take the first of the params. Counts the rows as Update does.
+WriteResult UpdateWhere(Context& context, const WriteTarget& target,
+                        std::span<const Assignment> assignments, const Where& where);
+
 // Uses only the primary-key columns of `keys`. Counts the rows that existed.
 WriteResult Delete(Context& context, const WriteTarget& target, const BatchSource& keys);
 

@@ -36,8 +36,10 @@ public final class Filter implements Serializable {
       return tagged(BYTES, bytes);
     } else if (value instanceof Boolean) {
       return tagged(BOOLEAN, value);
-    } else if (value instanceof Float real) {
-      return tagged(NUMBER, real.doubleValue());
+    } else if (value instanceof Float || value instanceof Double) {
+      // In arithmetic, a numeral with an exponent is a DOUBLE.
+      String text = Double.toString(((Number) value).doubleValue());
+      return tagged(NUMBER, text.matches("[-.0-9]+") ? text + "e0" : text);
     } else if (value instanceof BigDecimal decimal) {
       return tagged(NUMBER, decimal.toPlainString());
     } else if (value instanceof Number) {

@@ -121,6 +121,9 @@ final class Native {
 
   static native long[] update(long table, long task, long rows, byte[] commitId);
 
+  static native long[] updateWhere(
+      long table, long task, byte[][] set, byte[] sql, byte[][] values, byte[] commitId);
+
   static native long[] delete(long table, long task, long keys, byte[] commitId);
 
   static native long[] deleteWhere(
@@ -163,7 +166,7 @@ final class Native {
 
   static native long[] release(long table, long task, boolean keepIndex);
 
-  static native long count(long table, long task);
+  static native long count(long table, long task, byte[] sql, byte[][] values);
 
   static native long scan(long table, long task, long search);
 
@@ -181,6 +184,9 @@ final class Native {
 
   static native long search(long table, long task, float[] queries, int dim, long search);
 
+  static native long searchExcluding(
+      long table, long task, float[] queries, int dim, long search, long keys, long[] counts);
+
   static native byte[] explain(long table, long task, float[] queries, int dim, long search);
 
   static native long join(
@@ -191,6 +197,7 @@ final class Native {
       boolean keepUnmatched,
       byte[][] match,
       byte[] suffix,
+      byte[] exclude,
       long search);
 
   static native long duplicates(long table, long task, double maxDistance, long search);

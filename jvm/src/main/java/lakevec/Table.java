@@ -57,9 +57,10 @@ public final class Table extends Handle {
    * @param keepUnmatched makes a left join, in which a row without hits comes once, with nulls
    * @param match maps left columns to columns of the table that must equal them
    * @param suffix for a column whose name the left rows have too, or null for "_right"
+   * @param exclude a left column of lists of keys that its row may not get, or null
    */
   public record JoinOptions(
-      String on, boolean keepUnmatched, Map<String, String> match, String suffix) {}
+      String on, boolean keepUnmatched, Map<String, String> match, String suffix, String exclude) {}
 
   /** A snapshot that shows a write, or 0 if the table has none, and the rows that it affected. */
   public record Commit(long snapshotId, long rows) {}
@@ -195,6 +196,17 @@ public final class Table extends Handle {
     return commit(task, (table, t) -> Native.update(table, t, rows, utf8(commitId)));
   }
 
+  /**
+   * SQL's UPDATE. {@code set} maps each column to SQL over the row as it was. Its ? marks, in the
+   * map's order, take the first of the filter's values.
+   */
+  public Commit updateWhere(Task task, Map<String, String> set, Filter where, String commitId) {
+    return commit(
+        task,
+        (table, t) ->
+            Native.updateWhere(table, t, utf8(set), where.sql, where.values, utf8(commitId)));
+  }
+
   public Commit delete(Task task, long keys) {
     return delete(task, keys, null);
   }
@@ -324,7 +336,11 @@ public final class Table extends Handle {
   // Reading.
 
   public long count(Task task) {
-    return call(this, task, Native::count);
+    return count(task, Filter.NONE);
+  }
+
+  public long count(Task task, Filter where) {
+    return call(this, task, (table, t) -> Native.count(table, t, where.sql, where.values));
   }
 
   /** Both {@code columns} and {@code where} may be null. */
@@ -372,6 +388,24 @@ public final class Table extends Handle {
             (table, t, s) -> Native.search(table, t, queries.values(), queries.dim(), s)));
   }
 
+  /**
+   * As {@link #search}, but no query returns its own of {@code keys}. The first {@code counts[0]}
+   * of those belong to the first query, and so on. With null for the counts, all belong to every
+   * query.
+   */
+  public Rows searchExcluding(Task task, Vectors queries, Search search, long keys, long[] counts) {
+    if (counts != null && (long) counts.length * queries.dim() != queries.values().length) {
+      throw new IllegalArgumentException("there must be one count for each query");
+    }
+    return new Rows(
+        search.run(
+            this,
+            task,
+            (table, t, s) ->
+                Native.searchExcluding(
+                    table, t, queries.values(), queries.dim(), s, keys, counts)));
+  }
+
   /** Runs the search, and returns what it did as a JSON object. */
   public String explain(Task task, Vectors queries, Search search) {
     return Native.string(
@@ -386,10 +420,13 @@ public final class Table extends Handle {
     byte[] on = utf8(join.on());
     byte[][] match = utf8(join.match());
     byte[] suffix = utf8(join.suffix());
+    byte[] exclude = utf8(join.exclude());
     boolean keeps = join.keepUnmatched();
     return new Rows(
         search.run(
-            this, task, (table, t, s) -> Native.join(table, t, left, on, keeps, match, suffix, s)));
+            this,
+            task,
+            (table, t, s) -> Native.join(table, t, left, on, keeps, match, suffix, exclude, s)));
   }
 
   /** Each pair of keys within a distance, once. The search's k and columns do not apply. */

@@ -148,7 +148,11 @@ public final class ScriptDriver {
                   null,
                   input(),
                   new Table.UpsertOptions(id, has("missing"), filter("replace_where"))));
-      case "update" -> json(table.update(null, input(), id));
+      case "update" ->
+          json(
+              has("set")
+                  ? table.updateWhere(null, pair(text("set")), new Filter(text("where")), id)
+                  : table.update(null, input(), id));
       case "delete" ->
           json(
               has("where")
@@ -175,13 +179,17 @@ public final class ScriptDriver {
               table.expire(
                   null, number("retain_last", 0), age("older_than"), age("orphans_older_than")));
       case "create_tag" -> table.createTag(null, text("name"), number("snapshot", 0));
-      case "count" -> table.count(null);
+      case "count" -> has("where") ? table.count(null, filter("where")) : table.count(null);
       case "scan" -> json(table.scan(null, names("columns"), filter("where")));
       case "get" -> json(table.get(null, input(), names("columns")));
       case "history" -> json(table.history(null));
       case "info" -> table.info(null);
       case "verify" -> table.verify(null);
-      case "search" -> json(table.search(null, query(), search()));
+      case "search" ->
+          json(
+              has("input")
+                  ? table.searchExcluding(null, query(), search(), input(), new long[] {2})
+                  : table.search(null, query(), search()));
       case "explain" -> table.explain(null, query(), search());
       case "join" ->
           json(
@@ -189,7 +197,7 @@ public final class ScriptDriver {
                   null,
                   input(),
                   new Table.JoinOptions(
-                      text("on"), has("how"), pair(text("match")), text("suffix")),
+                      text("on"), has("how"), pair(text("match")), text("suffix"), text("exclude")),
                   search()));
       case "duplicates" ->
           json(table.duplicates(null, Double.parseDouble(text("max_distance")), search()));

@@ -1,21 +1,15 @@
 package org.apache.spark.sql.lakevec
 
-import java.time.{LocalDate, LocalDateTime, ZoneOffset}
-import java.time.format.DateTimeFormatter
-
 import org.apache.spark.sql.catalyst.expressions.Expression
-import org.apache.spark.sql.catalyst.util.DateTimeUtils
 import org.apache.spark.sql.connector.expressions.{
   Cast,
   Extract,
   GeneralScalarExpression,
-  Literal,
   NamedReference,
   Expression => Term
 }
 import org.apache.spark.sql.connector.expressions.filter.Predicate
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Strategy
-import org.apache.spark.sql.types._
 
 /**
  * Whether a condition is applied before the nearest rows are chosen, or afterwards to the hits.
@@ -36,9 +30,9 @@ object Prefilter {
   case object Late extends Prefilter
 
   private val Comparisons = Set("=", "<>", "<", "<=", ">", ">=")
-  private val Patterns =
-    Map("STARTS_WITH" -> ("", "%"), "ENDS_WITH" -> ("%", ""), "CONTAINS" -> ("%", "%"))
-  private val Leaves = Comparisons ++ Patterns.keys ++ Set("<=>", "IN", "IS_NULL", "IS_NOT_NULL")
+  // The engine has functions of the same names.
+  private val Patterns = Set("STARTS_WITH", "ENDS_WITH", "CONTAINS")
+  private val Leaves = Comparisons ++ Patterns ++ Set("<=>", "IN", "IS_NULL", "IS_NOT_NULL")
   private val Functions = Set(
     "CONCAT",
     "UPPER",
@@ -93,64 +87,36 @@ object Prefilter {
     case other => List(other)
   }
 
-  private def leaf(name: String, operands: List[Term], schema: PaimonSchema): Prefilter = {
-    def column(term: Term) = term match {
-      case reference: NamedReference =>
-        schema.columns.find(_.field.name == reference.fieldNames.head)
-      case _ => None
+  private def leaf(name: String, terms: List[Term], schema: PaimonSchema): Prefilter = {
+    val operands = new Operands(schema)
+    def isPlain(term: Term) = operands.column(term).nonEmpty || Operands.value(term).nonEmpty
+    val constants = terms.tail.map(Operands.value)
+    val comesFirst = terms.head match {
+      case reference: NamedReference => isPlain(reference)
+      case call: GeneralScalarExpression => Functions(call.name) && call.children.forall(isPlain)
+      case call @ (_: Cast | _: Extract) => call.children.forall(isPlain)
+      case _ => false
     }
-    val values = operands.tail.map(value)
-    operands.head match {
-      case _ if values.contains(None) => Late
-      case reference: NamedReference =>
-        column(reference).fold[Prefilter](Late) { found =>
-          if (reference.fieldNames.length > 1 || (found.isTime && values.nonEmpty)) Unserved
-          else spell(name, "\"" + found.field.name.replace("\"", "\"\"") + "\"", values.flatten)
-        }
-      case function =>
-        val known = function match {
-          case scalar: GeneralScalarExpression => Functions(scalar.name)
-          case _: Cast | _: Extract => true
-          case _ => false
-        }
-        val simple = function.children.forall(term => column(term).nonEmpty || value(term).nonEmpty)
-        if (known && simple) Unserved else Late
+    if (!comesFirst || constants.contains(None)) return Late
+    val isTime = operands.column(terms.head).exists(_.isTime)
+    val values = if (isTime) constants.flatten.map(Operands.timeOfDay) else constants
+    operands.subject(terms.head, values.flatten) match {
+      case Some(subject) if !values.contains(None) => spell(name, subject, values.flatten)
+      case _ => Unserved
     }
   }
 
-  private def spell(name: String, column: String, values: Seq[AnyRef]): Sql = name match {
-    case "IS_NULL" => Sql(s"$column IS NULL")
-    case "IS_NOT_NULL" => Sql(s"$column IS NOT NULL")
-    case "IN" if values.isEmpty => Sql("FALSE")
-    case "IN" => Sql(values.map(_ => "?").mkString(s"$column IN (", ", ", ")"), values)
-    case "<=>" if values.head == null => Sql(s"$column IS NULL")
-    case "<=>" => Sql(s"($column IS NOT NULL AND $column = ?)", values)
-    case _ if Comparisons(name) => Sql(s"$column $name ?", values)
-    case _ =>
-      val (before, after) = Patterns(name)
-      val pattern =
-        Option(values.head).map(text => before + text.toString.replaceAll("[!%_]", "!$0") + after)
-      Sql(s"$column LIKE ? ESCAPE '!'", Seq(pattern.orNull))
+  private def spell(name: String, subject: Sql, values: Seq[AnyRef]): Sql = {
+    def test(text: String, own: Seq[AnyRef] = values) =
+      Sql(s"${subject.text} $text", subject.values ++ own)
+    name match {
+      case "IS_NULL" => test("IS NULL")
+      case "IS_NOT_NULL" => test("IS NOT NULL")
+      case "IN" if values.isEmpty => Sql("FALSE")
+      case "IN" => test(values.map(_ => "?").mkString("IN (", ", ", ")"))
+      case "<=>" => test("IS NOT DISTINCT FROM ?")
+      case _ if Comparisons(name) => test(s"$name ?")
+      case _ => Sql(s"$name(${subject.text}, ?)", subject.values ++ values)
+    }
   }
-
-  /**
-   * The term's value for a Filter, or None unless it is a constant of a type that Paimon pushes
-   * down.
-   */
-  private def value(term: Term): Option[AnyRef] = term match {
-    case literal: Literal[_] =>
-      Some[(DataType, Any)]((literal.dataType, literal.value)).collect {
-        case (_, null) => null
-        case (_: DecimalType, number: Decimal) => number.toJavaBigDecimal
-        case (BooleanType | _: NumericType, plain: AnyRef) => plain
-        case (_: StringType, text) => text.toString
-        case (DateType, days: Int) => LocalDate.ofEpochDay(days)
-        case (TimestampType, micros: Long) => timestamp(micros) + "Z"
-        case (TimestampNTZType, micros: Long) => timestamp(micros)
-      }
-    case _ => None
-  }
-
-  private def timestamp(micros: Long): String = DateTimeFormatter.ISO_LOCAL_DATE_TIME.format(
-    LocalDateTime.ofInstant(DateTimeUtils.microsToInstant(micros), ZoneOffset.UTC))
 }

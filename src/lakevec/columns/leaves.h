@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "lakevec/table/columns/columns.h"
+#include "lakevec/columns/columns.h"
 
 namespace lakevec {
 

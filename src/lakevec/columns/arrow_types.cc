@@ -1,4 +1,4 @@
-#include "lakevec/table/columns/arrow_types.h"
+#include "lakevec/columns/arrow_types.h"
 
 #include <arrow/extension_type.h>
 #include <arrow/type.h>

@@ -1,4 +1,4 @@
-#include "lakevec/table/columns/leaves.h"
+#include "lakevec/columns/leaves.h"
 
 #include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>

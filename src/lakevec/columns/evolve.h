@@ -1,7 +1,7 @@
 // Schema evolution: reads a column that was written under an older schema as its current type.
 #pragma once
 
-#include "lakevec/table/columns/columns.h"
+#include "lakevec/columns/columns.h"
 
 namespace lakevec {
 

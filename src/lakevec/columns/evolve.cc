@@ -1,4 +1,4 @@
-#include "lakevec/table/columns/evolve.h"
+#include "lakevec/columns/evolve.h"
 
 #include <arrow/array/array_nested.h>
 #include <arrow/array/util.h>
@@ -9,9 +9,9 @@
 #include <deque>
 
 #include "lakevec/base/text.h"
+#include "lakevec/columns/arrow_types.h"
+#include "lakevec/columns/timestamps.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns/arrow_types.h"
-#include "lakevec/table/columns/timestamps.h"
 
 namespace lakevec {
 namespace {

@@ -2,7 +2,7 @@
 // nanoseconds reach only from 1677 to 2262, so a result with a value beyond is in microseconds.
 #pragma once
 
-#include "lakevec/table/columns/columns.h"
+#include "lakevec/columns/columns.h"
 
 namespace lakevec {
 

@@ -1,4 +1,4 @@
-#include "lakevec/table/columns/timestamps.h"
+#include "lakevec/columns/timestamps.h"
 
 #include <arrow/array/builder_decimal.h>
 #include <arrow/array/builder_primitive.h>
@@ -9,9 +9,9 @@
 
 #include <algorithm>
 
+#include "lakevec/columns/arrow_types.h"
+#include "lakevec/columns/leaves.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns/arrow_types.h"
-#include "lakevec/table/columns/leaves.h"
 
 namespace lakevec {
 namespace {

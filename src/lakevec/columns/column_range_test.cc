@@ -1,4 +1,4 @@
-#include "lakevec/table/columns/column_range.h"
+#include "lakevec/columns/column_range.h"
 
 #include <arrow/util/utf8.h>
 

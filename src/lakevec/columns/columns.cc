@@ -1,4 +1,4 @@
-#include "lakevec/table/columns/columns.h"
+#include "lakevec/columns/columns.h"
 
 #include <arrow/array/array_nested.h>
 #include <arrow/array/builder_base.h>
@@ -7,8 +7,8 @@
 #include <arrow/util/byte_size.h>
 
 #include "lakevec/base/bytes.h"
+#include "lakevec/columns/arrow_types.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/columns/arrow_types.h"
 
 namespace lakevec {
 namespace {
