@@ -23,6 +23,8 @@ constexpr float kMostOfMarginIfExtreme = 0.3F;
 
 // See CodesMisled. A hit is misjudged if its estimate was off by this share of the margin.
 constexpr float kMisjudgedShareOfMargin = 0.8F;
+// For a lower recall, the margin is so narrow that ordinary hits would count as misjudged.
+constexpr double kLeastRecallToDoubtCodes = 0.9;
 // Among irregular lists, ivf-pq reaches about this recall, since its codebooks do not fit their
 // rows.
 constexpr double kRecallOfIrregularPq = 0.96;
@@ -177,8 +179,8 @@ class BucketSearcher {
     IndexSearch search = Prepare(level, facts, width);
     search.excluded = excluded.get();
     reranks_all_ |= ProbesEveryList(facts, width);
-    has_coarse_codes_ |=
-        HasCoarseCodes(facts.type) && search.confidence && search.rerank_margin > 0;
+    doubts_codes_ |= facts.type == IndexType::kIvfPq && search.confidence &&
+                     search.rerank_margin > 0 && recall_ >= kLeastRecallToDoubtCodes;
     SearchOutcome outcome;
     const auto run = [&] { outcome = index->Search(context_, query_.queries, search, found); };
     if (!TryPayload(level.segment, run)) return false;
@@ -240,12 +242,11 @@ class BucketSearcher {
     return exact[query_.k - 1].distance() - kth > most * (estimated.back().distance() - kth);
   }
 
-  // Coarse codes are trained on the bulk of the rows, and can be far worse for a minority. The sign
-  // of that is that a third of the hits are misjudged by about the whole margin, which should be
-  // rare.
+  // ivf-pq's codes are trained on the bulk of the rows, and can be far worse for a minority. The
+  // sign of that is that a third of the hits are misjudged by about the whole margin, which should
+  // be rare.
   bool CodesMisled(std::span<const Candidate> estimated, std::span<const Candidate> exact) const {
-    if (!has_coarse_codes_ || shared_.groups() != nullptr || estimated.size() <= query_.k)
-      return false;
+    if (!doubts_codes_ || shared_.groups() != nullptr || estimated.size() <= query_.k) return false;
     const float margin = estimated.back().distance() - estimated[query_.k - 1].distance();
     const auto hits = exact.first(std::min(exact.size(), kMinHitsJudged));
     const size_t misjudged = std::ranges::count_if(hits, [&](Candidate hit) {
@@ -319,7 +320,7 @@ class BucketSearcher {
   std::vector<Level> levels_;  // The indexed levels that have live rows.
   size_t indexed_live_rows_ = 0;
   bool reranks_all_ = false;
-  bool has_coarse_codes_ = false;  // Whether a search for a recall has used some.
+  bool doubts_codes_ = false;  // Whether CodesMisled applies.
 };
 
 }  // namespace

@@ -99,7 +99,8 @@ class WaveSearch {
     for (ActiveQuery& query : active) {
       for (uint32_t at = query.order.width(); at < std::get<size_t>(query.next); ++at) {
         const uint32_t list = query.order[at];
-        if (lists_.payload().list_rows(list) > 0) probes.push_back({list, query.number, at + 1});
+        if (lists_.payload().list_rows(list) > 0)
+          probes.push_back({list, query.number, query.order.RankAt(at)});
       }
     }
     outcome_.work.lists_probed += probes.size();

@@ -2,6 +2,7 @@
 // only the first few, so the others are ranked when they are asked for. For one thread at a time.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -39,6 +40,13 @@ class ProbeOrder {
   // Puts those of `lists` that are not yet probed next in the order, and returns how many
   // those are. `lists` is ascending. They do not move the frontier. Call it at most once.
   size_t Promote(std::span<const uint32_t> lists);
+
+  // The width of the frontier once the list at `position` is probed, which promoted lists leave as
+  // it was.
+  uint32_t RankAt(size_t position) const {
+    if (position < first_promoted_) return position + 1;
+    return std::max(position + 1, first_promoted_ + promoted_) - promoted_;
+  }
 
   // The frontier of a search of `width` lists. Beyond width() it is a forecast, which assumes that
   // the further lists have the same spread.
