@@ -175,9 +175,8 @@ def compare_filters(shop: Shop, table: lakevec.Table, with_rival: bool) -> None:
     still = median_times(shop, table, upserts=False)
     changing = median_times(shop, table, upserts=True)
     lance = open_lance(shop) if with_rival else None
-    print(
-        f"no filter: {still['no filter'] * 1e6:.0f} µs; {changing['no filter'] * 1e6:.0f} between upserts"
-    )
+    alone, beside = (times["no filter"] * 1e6 for times in (still, changing))
+    print(f"no filter: {alone:.0f} µs; {beside:.0f} between upserts")
     for name in first:
         filters = [own[name] for own in drawn]
         pairs = list(zip(queries, filters, strict=True))
@@ -217,9 +216,8 @@ def compare_exclusions(shop: Shop, table: lakevec.Table) -> None:
         )
         found = table.search(queries, K, columns=["id"], exclude=keys)["id"].to_numpy()
         speed = statistics.median(times["none"]) / statistics.median(times[name])
-        print(
-            f"excluding {name:33} {speed:.2f}x the speed; recall {recall(found.reshape(-1, K), truth):.3f}"
-        )
+        reached = recall(found.reshape(-1, K), truth)
+        print(f"excluding {name:33} {speed:.2f}x the speed; recall {reached:.3f}")
 
 
 def main() -> None:

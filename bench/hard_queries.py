@@ -170,7 +170,7 @@ def _minorities(metric: str) -> Scenario:
         elements = np.argsort(random.random((count, 40)))[:, :4]
         np.put_along_axis(sparse, elements, random.random((count, 4), np.float32), 1)
         narrow[:, :8] = _noise(random, count, 8) / 3
-        low_rank = _noise(random, count, 6) @ basis
+        low_rank = np.asarray(_noise(random, count, 6) @ basis, np.float32)
         return {"sparse": sparse, "few dimensions": narrow, "low rank": low_rank}
 
     rows = np.concatenate([unit(text), *draw(400).values()])

@@ -29,7 +29,8 @@ FILTERS = [
     "TRY_CAST(c9 AS DECIMAL(38, 37)) > CAST(c6 AS BIGINT) OR c11::TIMESTAMPTZ::TIME > c12",
     "now() - c14 < 2 * INTERVAL '1 month 2 days' OR (c13 + INTERVAL 1 YEAR > c11) IS NOT TRUE",
     "extract(week FROM c11) = year(date_trunc('quarter', c14)) OR c11 - c11 IN (c1, 0)",
-    "array_has_all(c15, [1, NULL]) OR c15 && ARRAY[2] OR 1 = ANY(c15) OR c3 IN [1] OR if(c0, c0, NULL)",
+    "array_has_all(c15, [1, NULL]) OR c15 && ARRAY[2] OR 1 = ANY(c15)",
+    "c3 IN [1] OR if(c0, c0, NULL)",
 ]
 
 TEXTS = [

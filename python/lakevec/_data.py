@@ -254,7 +254,7 @@ def keys_by_query(lists: Any, primary_key: list[str]) -> tuple[Data, list[int]]:
     expected = "a list of keys for each query; to keep the same keys from all of them, use where"
     if is_tabular(lists) or is_one_key(lists, []):
         raise check.wrong("exclude", lists, expected)
-    each = [[] if own is None else untensored(own) for own in lists]
+    each: list[Any] = [[] if own is None else untensored(own) for own in lists]
     for own in each:
         if not isinstance(own, list | np.ndarray) and (
             is_tabular(own) or is_one_key(own, primary_key)

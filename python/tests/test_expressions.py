@@ -83,12 +83,15 @@ GRAMMAR = {
     ),
     "D": (
         "day | day | DATE '2024-01-31' | DATE '2024-03-01'",
-        "({D} + CAST({I} % 400 AS INT)) | ({D} - 1) | CAST({S} AS DATE) | coalesce({D}, '2024-02-29')",
+        "({D} + CAST({I} % 400 AS INT)) | ({D} - 1) | CAST({S} AS DATE)"
+        " | coalesce({D}, '2024-02-29')",
     ),
     "S": (
-        "seen | sent | seen | TIMESTAMP '2024-01-31 00:00:00' | TIMESTAMPTZ '2024-02-29 14:30:05+02'",
+        "seen | sent | seen | TIMESTAMP '2024-01-31 00:00:00'"
+        " | TIMESTAMPTZ '2024-02-29 14:30:05+02'",
         "({S} + {interval}) | ({D} - {interval}) | ({interval} + {S}) | date_trunc({unit}, {S})"
-        " | CAST({D} AS TIMESTAMP) | CAST({S} AS TIMESTAMPTZ) | coalesce({S}, {D}) | least({S}, {S})",
+        " | CAST({D} AS TIMESTAMP) | CAST({S} AS TIMESTAMPTZ) | coalesce({S}, {D})"
+        " | least({S}, {S})",
     ),
     "B": (
         "flag | n > 1 | text = 'Ab' | x <= 0 | TRUE | odd >= 1e20 | d <> 0.15 | meta IS NULL",

@@ -79,7 +79,9 @@ def test_a_broad_computed_filter_is_tested_on_candidates_and_gives_one_answer(pa
     assert passing[ids_of(batch)].all()
     assert table.search_splits(table.plan(), QUERIES, where=where).equals(batch)
     pairs = table.duplicates(np.median(batch["_distance"]) / 2, where)
-    assert len(pairs) > 0 and passing[pairs["id"]].all() and passing[pairs["id_right"]].all()
+    assert len(pairs) > 0
+    assert passing[pairs["id"]].all()
+    assert passing[pairs["id_right"]].all()
 
 
 def test_value_indexes_follow_upserts_and_deletes(path):

@@ -137,11 +137,11 @@ std::vector<Truth> Evaluator::ChainTruths(const Predicate& chain, const Rows& ro
 }
 
 std::vector<Truth> Evaluator::Truths(const Predicate& predicate, const Rows& rows) {
-  using Op = Predicate::Op;
-  if (predicate.op == Op::kAll || predicate.op == Op::kAny) return ChainTruths(predicate, rows);
+  if (predicate.op == Predicate::Op::kAll || predicate.op == Predicate::Op::kAny)
+    return ChainTruths(predicate, rows);
   std::vector<Truth> truths(rows.size(), Truth::kUnknown);
-  if (predicate.op == Op::kUnknown) return truths;
-  if (predicate.op == Op::kIsTrue) {
+  if (predicate.op == Predicate::Op::kUnknown) return truths;
+  if (predicate.op == Predicate::Op::kIsTrue) {
     std::ranges::transform(Truths(predicate.children[0], rows), truths.begin(), [&](Truth truth) {
       return (truth == Truth::kTrue) != predicate.negated ? Truth::kTrue : Truth::kFalse;
     });
@@ -149,10 +149,10 @@ std::vector<Truth> Evaluator::Truths(const Predicate& predicate, const Rows& row
   }
   CheckCancellation();
   const Column subject = Values(*predicate.subject, rows);
-  if (predicate.op == Op::kArrayContains)
+  if (predicate.op == Predicate::Op::kArrayContains)
     return TestContains(predicate, static_cast<const arrow::ListArray&>(*subject));
   const ColumnView values(*subject);
-  if (predicate.op != Op::kCompareSubjects) {
+  if (predicate.op != Predicate::Op::kCompareSubjects) {
     for (size_t i = 0; i < rows.size(); ++i) truths[i] = predicate.Test(values[i]);
     return truths;
   }

@@ -16,7 +16,8 @@ std::shared_ptr<const Selection> SelectionCache::GetOnceItPays(Context& context,
                                                                size_t price,
                                                                const Select& select) const {
   const std::shared_ptr<Slot> slot = filtered_[filter.identity()];
-  if (!slot->selection.is_loaded() && (slot->work += work) < price) return nullptr;
+  slot->work += work;
+  if (!slot->selection.is_loaded() && slot->work < price) return nullptr;
   slot->work = 0;
   return Get(context, &filter, select);
 }

@@ -166,10 +166,10 @@ Columns Assign(const Definition& definition, const BoundUpdate& update, const Co
   Evaluator evaluator([&](size_t column) { return stored[column]; });
   const Evaluator::Rows all = Evaluator::FirstRows(RowCount(stored));
   Columns updated = stored;
-  for (const auto& [column, value] : update.values) {
-    updated[column] =
-        WithErrorContext(fmt::format("set '{}'", definition.stored[column].name),
-                         [&, &value = value] { return evaluator.Values(*value, all); });
+  for (const auto& assigned : update.values) {
+    const size_t column = assigned.first;
+    updated[column] = WithErrorContext(fmt::format("set '{}'", definition.stored[column].name),
+                                       [&] { return evaluator.Values(*assigned.second, all); });
     CheckAssignedColumn(definition, column, updated[column]);
   }
   const std::vector<size_t> ordering = definition.engine.OrderingColumns();
