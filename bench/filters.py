@@ -58,6 +58,9 @@ class Shop:
         embedding = pa.FixedSizeListArray.from_arrays(vectors.reshape(-1), vectors.shape[1])
         return pa.table(columns | {"embedding": embedding})
 
+    def upsert_some(self, table: lakevec.Table) -> None:
+        table.upsert(self.rows(self.random.choice(self.id, UPSERT_ROWS, replace=False)))
+
     def truth(self, query: int, passing: Mask) -> Ids:
         hits = self.ranked[query][passing[self.ranked[query]]]
         few = len(hits) < K
@@ -112,7 +115,7 @@ def median_times(shop: Shop, table: lakevec.Table, upserts: bool) -> dict[str, f
     times: dict[str, list[float]] = {}
     for number in range(TIMED_QUERIES):
         if upserts and number % QUERIES_PER_UPSERT == 0:
-            table.upsert(shop.rows(shop.random.choice(shop.id, UPSERT_ROWS, replace=False)))
+            shop.upsert_some(table)
         for name, (sql, values, _) in {"no filter": (None, [], None), **shop.filters()}.items():
             # Each has its own query, so that none finds the last one's lists in the CPU's cache.
             query = shop.data.queries[shop.random.integers(len(shop.data.queries))]
@@ -194,7 +197,7 @@ def compare_filters(shop: Shop, table: lakevec.Table, with_rival: bool) -> None:
         print(f"{name:28}", "; ".join(cells), flush=True)
 
 
-def compare_exclusions(shop: Shop, table: lakevec.Table) -> None:
+def compare_exclusions(shop: Shop, table: lakevec.Table, upserts: bool) -> None:
     queries = shop.data.queries[:BATCH]
     ranked = shop.ranked[:, : 2 * EXCLUSIONS]
     scattered = shop.random.integers(0, len(shop.id), (len(queries), EXCLUSIONS))
@@ -206,6 +209,8 @@ def compare_exclusions(shop: Shop, table: lakevec.Table) -> None:
     }
     times: dict[str, list[float]] = {name: [] for name in cases}
     for _ in range(ROUNDS):
+        if upserts:
+            shop.upsert_some(table)
         for name, keys in cases.items():
             times[name].append(seconds(table.search, queries, K, columns=["id"], exclude=keys))
     for name, keys in cases.items():
@@ -231,8 +236,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             table = lakevec.create(Path(folder, "t"), shop.rows(shop.id), metric=shop.data.metric)
             table.warm()
-            compare_exclusions(shop, table)
+            compare_exclusions(shop, table, upserts=False)
             compare_filters(shop, table, not arguments.alone)
+            print("with an upsert before each round:")
+            compare_exclusions(shop, table, upserts=True)
 
 
 if __name__ == "__main__":
