@@ -229,9 +229,9 @@ class BucketSearcher {
     }
   }
 
-  // Where very many rows are almost equally near, those that lead by their codes are just the most
-  // flattered, and the true hits may lie beyond the margin. The sign of that is an exact k-th
-  // distance that is close to the margin's end. Both lists are sorted.
+  // When very many rows are almost equally near, the errors of their codes decide their order, and
+  // true hits may lie beyond the margin. We suspect this when the exact k-th distance is close to
+  // the margin's end. Both lists are sorted.
   bool MarginWasTooNarrow(std::span<const Candidate> estimated,
                           std::span<const Candidate> exact) const {
     if (shared_.groups() != nullptr || estimated.size() < kDoubtfulCrowding * capacity_)

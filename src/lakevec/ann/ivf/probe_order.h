@@ -41,8 +41,8 @@ class ProbeOrder {
   // those are. `lists` is ascending. They do not move the frontier. Call it at most once.
   size_t Promote(std::span<const uint32_t> lists);
 
-  // The width of the frontier once the list at `position` is probed, which promoted lists leave as
-  // it was.
+  // The width of the frontier once the list at `position` is probed. A promoted list does not
+  // widen it.
   uint32_t RankAt(size_t position) const {
     if (position < first_promoted_) return position + 1;
     return std::max(position + 1, first_promoted_ + promoted_) - promoted_;
