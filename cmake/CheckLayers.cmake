@@ -7,7 +7,7 @@ cmake_minimum_required(VERSION 3.25)
 # The folders of src/lakevec, lowest first. Each may include itself and those before it.
 set(folders
   base simd
-  ann/core ann/scan ann/train ann/ivf ann/graph ann
+  ann/core ann/scan ann/train ann/ivf ann/graph ann text
   io format catalog columns filter
   table/parquet table/schema table/files table/version table/side table/read table/commit
   table/compact table/upkeep table/write table

@@ -50,6 +50,8 @@ if(SKBUILD)
   lakevec_carry(fmt::fmt)
   lakevec_carry(roaring::roaring)
   lakevec_carry(Sodium::sodium)
+  lakevec_carry(Snowball::stemmer)
+  lakevec_carry(Utf8proc::utf8proc)
 endif()
 
 if(LAKEVEC_TESTS)

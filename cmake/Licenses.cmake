@@ -11,7 +11,7 @@ print(*(f.locate() for f in m.files('${package}') if 'licenses' in f.parts), sep
 endforeach()
 
 foreach(package IN ITEMS libcli11 libfmt libhwy libpugixml libroaring libsimdjson libsodium
-                         nlohmann-json3)
+                         libstemmer libutf8proc nlohmann-json3)
   file(REAL_PATH /usr/share/doc/${package}-dev/copyright file)
   if(EXISTS ${file})
     install(FILES ${file} DESTINATION ${licenses}/${package})

@@ -3,7 +3,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOSTRIP
-  src/bridge.cc src/gil.cc src/module.cc src/splits.cc src/streams.cc)
+  src/bridge.cc src/gil.cc src/module.cc src/searches.cc src/splits.cc src/streams.cc)
 target_compile_options(nanobind-static PRIVATE -w) # Its sources are not ours to mend.
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(_core PRIVATE lakevec_engine)

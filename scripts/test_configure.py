@@ -18,6 +18,8 @@ PACKAGES = {
     "roaring": "libroaring-dev",
     "simdjson": "libsimdjson-dev",
     "Sodium": "libsodium-dev",
+    "Snowball": "libstemmer-dev",
+    "Utf8proc": "libutf8proc-dev",
     "ZLIB": "zlib1g-dev",
 }
 

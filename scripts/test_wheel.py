@@ -168,6 +168,8 @@ def test_the_tag_and_the_contents() -> None:
         "libroaring",
         "libsimdjson",
         "libsodium",
+        "libstemmer",
+        "libutf8proc",
         "nlohmann-json3",
     }
     assert licensed == {"nanobind", "pyarrow", *debian}

@@ -15,6 +15,7 @@ from lakevec.errors import (
     StorageError,
     UnsupportedError,
 )
+from lakevec.opening import create, open
 from lakevec.results import (
     Commit,
     Expiry,
@@ -25,11 +26,12 @@ from lakevec.results import (
     Settings,
     SideIndex,
     Step,
+    TextIndex,
     Verification,
 )
 from lakevec.runtime import configure
 from lakevec.splits import Split, Worker, merge
-from lakevec.table import Table, create, open
+from lakevec.table import Table
 
 __version__: str = _core.__version__
 
@@ -56,6 +58,7 @@ __all__ = [
     "Step",
     "StorageError",
     "Table",
+    "TextIndex",
     "UnsupportedError",
     "Verification",
     "Worker",

@@ -161,3 +161,24 @@ def age(name: str, value: object) -> int:
     if isinstance(value, numbers.Real):
         raise wrong(name, value, 'a timedelta, or text such as "7 d"')
     return duration(name, value)
+
+
+def point_in_time(
+    snapshot: int | None, tag: str | None, as_of: datetime | None
+) -> tuple[int | None, str | None, int | None]:
+    return (
+        optional_integer("snapshot", snapshot),
+        optional_text("tag", tag),
+        instant("as_of", as_of),
+    )
+
+
+def index(
+    vector: str | None, metric: str | None, kind: str | None, settings: Mapping[str, Any] | None
+) -> tuple[str, str, str, dict[str, str]]:
+    return (
+        optional_text("vector", vector) or "",
+        optional_text("metric", metric) or "",
+        optional_text("index", kind) or "",
+        options("index_options", settings),
+    )

@@ -18,6 +18,9 @@ from lakevec.errors import InvalidArgumentError
 
 _ROWS_AT_ONCE = 4096  # The batch size for an iterator of single rows.
 _CURSOR_METHODS = ("to_arrow_reader", "fetch_record_batch")  # DuckDB's, new and old.
+HOW_TO_SEARCH_TEXT = (
+    "to search by keywords, pass text=..., and to search by meaning, embed it first"
+)
 _PLAIN_READING = core.reading({}, {}, {})
 
 
@@ -273,6 +276,8 @@ def query_array(queries: Any) -> npt.NDArray[np.float32] | None:
             queries = queries.values
         if _is_path(queries) or is_tabular(queries) or _is_list_column(queries):
             return None
+        if isinstance(queries, list | tuple) and queries and isinstance(queries[0], str):
+            raise InvalidArgumentError(f"the queries are text, not vectors; {HOW_TO_SEARCH_TEXT}")
         if isinstance(queries, list | tuple) and queries and is_tensor(queries[0]):
             queries = list(map(untensored, queries))
         queries = untensored(queries)

@@ -1,5 +1,7 @@
 """What tables and workers share: a search's arguments going in, and its hits coming out."""
 
+import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +13,9 @@ from lakevec import _arguments as check
 from lakevec import _data, _filter
 from lakevec._arguments import Names
 from lakevec._native import core
+from lakevec.errors import Error, InvalidArgumentError
+
+_FILE_NAME = re.compile(r"^(/|\./|s3a?://)|\.(parquet|csv|tsv|jsonl?|npy|[fb]vecs|arrow|gz|zst)$")
 
 
 def to_table(exported: Iterable[Any]) -> pa.Table:
@@ -26,7 +31,14 @@ def matrix(read: Any, queries: Any, search: Any) -> tuple[npt.NDArray[np.float32
     array = _data.query_array(queries)
     if array is not None:
         return np.atleast_2d(array), array.ndim == 2
-    values, dim = read(_data.query_rows(queries), search)
+    try:
+        values, dim = read(_data.query_rows(queries), search)
+    except Error:
+        if not isinstance(queries, str) or _FILE_NAME.search(queries) or os.path.exists(queries):
+            raise
+        raise InvalidArgumentError(
+            f"the query {queries!r:.80} is text, not a vector; {_data.HOW_TO_SEARCH_TEXT}"
+        ) from None
     return np.frombuffer(values, np.float32).reshape(-1, dim), True
 
 
@@ -44,6 +56,9 @@ def request(
     options: Mapping[str, Any] | None = None,
     vector: str | None = None,
     metric: str | None = None,
+    group_size: int = 1,
+    mmr: float | None = None,
+    candidates: int | None = None,
 ) -> Any:
     return core.request(
         check.integer("k", k),
@@ -58,4 +73,7 @@ def request(
         check.options("options", options),
         check.optional_text("vector", vector),
         check.optional_text("metric", metric),
+        check.integer("group_size", group_size),
+        check.optional_real("mmr", mmr),
+        check.optional_integer("candidates", candidates),
     )

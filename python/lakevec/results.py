@@ -74,7 +74,7 @@ class Level:
 
 @dataclass(frozen=True)
 class SideIndex:
-    """The side index of one column."""
+    """The side index of one vector column."""
 
     column: str
     metric: str
@@ -86,6 +86,19 @@ class SideIndex:
     skipped_rows: int
     table_wide: bool
     """Whether lakevec keeps it unasked, beside Paimon's index."""
+
+
+@dataclass(frozen=True)
+class TextIndex:
+    """The keyword index of one column."""
+
+    column: str
+    language: str
+    path: str
+    segments: int
+    bytes: int
+    indexed_rows: int
+    """The live rows that its segments cover. A search indexes the others in memory."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +128,7 @@ class Info:
     """Level-0 files of other writers, invisible until a write or `maintain`."""
     levels: list[Level]
     side_indexes: list[SideIndex]
+    text_indexes: list[TextIndex]
     tags: list[str]
     options: dict[str, str]
     index_coverage: float

@@ -1,8 +1,8 @@
-"""Tables: making and opening them, and everything that a handle does."""
+"""A handle on a table, and everything that it does."""
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, Literal, TypeAlias
@@ -10,9 +10,10 @@ from typing import Any, Literal, TypeAlias
 import pyarrow as pa
 
 from lakevec import _arguments as check
-from lakevec import _data, _filter, _search
+from lakevec import _data, _filter, _routes, _search
 from lakevec._arguments import Names, Path
 from lakevec._native import core
+from lakevec._routes import Weights
 from lakevec.errors import InvalidArgumentError
 from lakevec.results import (
     Commit,
@@ -23,6 +24,7 @@ from lakevec.results import (
     Maintenance,
     SideIndex,
     Step,
+    TextIndex,
     Verification,
 )
 from lakevec.splits import Splits, encoded, search_splits
@@ -46,27 +48,6 @@ def _to_stream(reader: Any) -> pa.RecordBatchReader:
 
     batches = iter(partial(core.call_or_park, read), None)
     return pa.RecordBatchReader.from_batches(pa.record_batch(reader.empty()).schema, batches)
-
-
-def _point_in_time(
-    snapshot: int | None, tag: str | None, as_of: datetime | None
-) -> tuple[int | None, str | None, int | None]:
-    return (
-        check.optional_integer("snapshot", snapshot),
-        check.optional_text("tag", tag),
-        check.instant("as_of", as_of),
-    )
-
-
-def _index(
-    vector: str | None, metric: str | None, index: str | None, options: Mapping[str, Any] | None
-) -> tuple[str, str, str, dict[str, str]]:
-    return (
-        check.optional_text("vector", vector) or "",
-        check.optional_text("metric", metric) or "",
-        check.optional_text("index", index) or "",
-        check.options("index_options", options),
-    )
 
 
 class Table:
@@ -234,21 +215,48 @@ class Table:
         options: Mapping[str, Any] | None = None,
         *,
         like: Any = None,
-        vector: str | None = None,
+        vector: Names | None = None,
         metric: str | None = None,
         exclude: Any = None,
+        text: str | Iterable[str] | None = None,
+        text_column: Names | None = None,
+        all_words: bool = False,
+        phrases: bool = False,
+        ranker: str = "rrf",
+        weights: Weights | None = None,
+        show_routes: bool = False,
+        candidates: int | None = None,
+        mmr: float | None = None,
+        group_size: int = 1,
     ) -> pa.Table:
-        """For each query, the k nearest rows that pass `where`, nearest first, with `_distance`.
+        """For each query, the k best rows that pass `where`, the best first.
 
-        Several queries add `_query`, the query's number. `columns` leaves out vectors by default.
-        The search is wide enough for a `recall` of 0.95; or give another, or the `nprobe` lists to
-        scan, or `exact`. `refine` times k candidates are reranked with the stored vectors, and 0
-        turns that off. `group_by` gives the best hit of each of the k best values of a column.
-        `options` are Paimon's, such as "diskann.l_search". In the place of `queries`, `like` takes
-        a key or several, and searches with their vectors. `vector` names the column to search, and
-        `metric` is for one without an index. `exclude` has the keys that one query may not return
-        or, for several queries, a list of such keys for each.
+        A search by vectors adds `_distance`. One with `text`, or of several vector columns, adds
+        `_score`. Several queries add `_query`, the query's number.
+
+        Args:
+            columns: By default all but the vector columns.
+            recall: The search is wide enough for this, by default 0.95. Or give the `nprobe` lists
+                to scan, or `exact`.
+            refine: This many times k candidates are reranked with the stored vectors. 0 is none.
+            group_by: Gives the best `group_size` hits of each of the k best values of this column.
+            options: Paimon's, such as "diskann.l_search".
+            like: A key or several, whose vectors take the place of `queries`.
+            vector: The column to search. For a list of columns, `queries` is a list or a dict with
+                the queries for each.
+            metric: For a column without an index.
+            exclude: The keys that one query may not return, or a list of such keys for each query.
+            text: Keywords, or a list of them for several queries. Rows are ranked by BM25.
+            text_column: One or several. By default, all that have a text index.
+            all_words: A row must have every word of the text.
+            phrases: A row must have the words between double quotes, in their order.
+            ranker: How a hybrid search fuses its routes: "rrf", "weighted_score" or "mrr".
+            weights: One for each vector column and then for the text, or a dict such as {"text": 2}.
+            show_routes: Adds each route's `_rank_<column>` and `_score_<column>`.
+            candidates: The hits that each route brings, by default k, or that `mmr` chooses from.
+            mmr: Varies the hits, from 0 for the most varied to 1 for the most relevant.
         """
+        column, several_columns = _routes.one_or_several(vector)
         request = _search.request(
             k,
             where,
@@ -261,49 +269,48 @@ class Table:
             max_distance,
             group_by,
             options,
-            vector,
+            column,
             metric,
+            group_size,
+            mmr,
+            candidates,
         )
-        return _search.to_table(
-            self._handle.search(*self._subject(queries, like, request, exclude))
+        call = _routes.prepare(
+            self._handle,
+            request,
+            queries,
+            like,
+            exclude,
+            several_columns,
+            text,
+            text_column,
+            all_words,
+            phrases,
+            ranker,
+            weights,
+            show_routes,
         )
+        return _search.to_table(self._handle.search(*call))
 
-    def explain(
-        self,
-        queries: Any = None,
-        k: int = 10,
-        *,
-        like: Any = None,
-        exclude: Any = None,
-        **search: Any,
-    ) -> Explanation:
+    def pages(self, query: Any = None, size: int = 10, **search: Any) -> Iterator[pa.Table]:
+        """One query's hits in pages of `size`, all from one snapshot. No row comes twice.
+
+        The keywords are those of `search`. Under `group_by`, a page has `size` groups.
+        """
+        if "k" in search:
+            raise InvalidArgumentError("pages have a size, not a k")
+        routes, _, request = _routes.from_keywords(
+            self._handle, query, check.integer("size", size), search
+        )
+        return map(_search.to_table, iter(self._handle.pages(routes, request).next, None))
+
+    def explain(self, queries: Any = None, k: int = 10, **search: Any) -> Explanation:
         """Runs `search` with these arguments, and returns what it did instead of its hits."""
-        request = _search.request(k, **search)
-        report, text = self._handle.explain(*self._subject(queries, like, request, exclude))
+        report, text = self._handle.explain(
+            *_routes.from_keywords(self._handle, queries, k, search)
+        )
         facts = json.loads(report)
         return Explanation(**{**facts, "steps": [Step(**s) for s in facts["steps"]]}, text=text)
-
-    def _subject(
-        self, queries: Any, like: Any, request: Any, exclude: Any
-    ) -> tuple[Any, bool, Any]:
-        """A matrix or keys, whether that stands for several queries, and the completed request."""
-        if (queries is None) == (like is None):
-            raise InvalidArgumentError("give either queries or like")
-        subject: Any
-        if like is None:
-            subject, several = _search.matrix(self._handle.read_queries, queries, request)
-        else:
-            names = self.primary_key
-            subject, several = _data.keys(like, names), not _data.is_one_key(like, names)
-        if exclude is not None:
-            names = self.primary_key
-            keys = (
-                _data.keys_by_query(exclude, names)
-                if several
-                else (_data.keys(exclude, names), None)
-            )
-            request = self._handle.excluding(request, *keys)
-        return subject, several, request
 
     def plan(
         self,
@@ -411,6 +418,7 @@ class Table:
         facts = json.loads(self._handle.info())
         facts["levels"] = [Level(**level) for level in facts["levels"]]
         facts["side_indexes"] = [SideIndex(**side) for side in facts["side_indexes"]]
+        facts["text_indexes"] = [TextIndex(**text) for text in facts["text_indexes"]]
         return Info(**facts)
 
     def history(self) -> pa.Table:
@@ -491,7 +499,9 @@ class Table:
         commit_id: str | int | None = None,
     ) -> Commit:
         """Commits the rows of an earlier snapshot. The columns and the history stay."""
-        return _commit(self._handle.restore(*_point_in_time(snapshot, tag, as_of), _id(commit_id)))
+        return _commit(
+            self._handle.restore(*check.point_in_time(snapshot, tag, as_of), _id(commit_id))
+        )
 
     def add_index(
         self,
@@ -509,9 +519,21 @@ class Table:
         is Paimon's own index where lakevec may commit one, and otherwise a `side` index, which
         leaves the table unchanged.
         """
-        request = _index(vector, metric, index, index_options)
+        request = check.index(vector, metric, index, index_options)
         kind = None if side is None else bool(side)
         return _commit(self._handle.add_index(*request, bool(replace), kind))
+
+    def add_text_index(
+        self, column: Names, language: str | None = None, replace: bool = False
+    ) -> Commit:
+        """Builds a keyword index of a text column, or one of each of several, in the side index.
+
+        `language` chooses the stemmer: "english" (the default), another of Snowball's, or "none".
+        With `replace`, an existing index gives way, and keeps its language unless one is given.
+        """
+        columns = check.names("column", column) or []
+        spoken = check.optional_text("language", language)
+        return _commit(self._handle.add_text_index(columns, spoken, bool(replace)))
 
     def plan_index(
         self,
@@ -528,7 +550,7 @@ class Table:
         most `segment_rows` rows, by default 2**22, unless one file has more.
         """
         rows = None if segment_rows is None else check.integer("segment_rows", segment_rows)
-        request = _index(vector, metric, index, index_options)
+        request = check.index(vector, metric, index, index_options)
         return list(self._handle.plan_index(*request, bool(replace), rows))
 
     def commit_index(
@@ -541,11 +563,11 @@ class Table:
         replace: bool = False,
     ) -> None:
         """Puts in use the segments that workers built. The other arguments are `plan_index`'s."""
-        request = _index(vector, metric, index, index_options)
+        request = check.index(vector, metric, index, index_options)
         self._handle.commit_index(*request, bool(replace), encoded("segments", segments))
 
     def drop_index(self, column: str | None = None) -> Commit:
-        """Removes a column's index. Searches are then exact, under the same metric."""
+        """Removes a column's vector or text index. Searches then scan, under the same metric."""
         return _commit(self._handle.drop_index(check.optional_text("column", column) or ""))
 
     def set_options(
@@ -568,84 +590,3 @@ class Table:
 
     def drop_column(self, name: str) -> None:
         self._handle.drop_column(check.text("name", name))
-
-
-def create(
-    path: Path,
-    data: Any,
-    primary_key: Names | None = None,
-    vector: str | None = None,
-    metric: str | None = None,
-    index: str | None = None,
-    index_options: Mapping[str, Any] | None = None,
-    buckets: int | None = None,
-    expected_rows: int | None = None,
-    partition_by: Names | None = None,
-    options: Mapping[str, Any] | None = None,
-    storage_options: Mapping[str, Any] | None = None,
-    *,
-    types: Mapping[str, pa.DataType | str] | None = None,
-    on_bad_rows: BadRows = "error",
-    read_options: Mapping[str, Any] | None = None,
-) -> Table:
-    """Makes a table and loads `data` into it. If that fails, there is no table.
-
-    Args:
-        path: The table's folder, or s3://bucket/folder.
-        data: An Arrow stream, a data frame, a dict of columns, a matrix, a list or iterator of
-            dicts or of such batches, or the path of a file, folder or pattern; or a
-            `pyarrow.Schema`, for an empty table.
-        primary_key: By default "id", or else the only column that could be.
-        vector: By default "embedding", or else the only column that holds lists of floats.
-        metric: "cosine" (the default), "l2" or "inner_product".
-        index: "ivf-sq" (the default), "ivf-flat", "ivf-pq", "ivf-rq", "diskann" or "none".
-        index_options: Such as {"nlist": 1024, "pq.m": 32}.
-        buckets: The number in each partition, fixed for the table's life.
-        expected_rows: The rows to expect in a partition, from which `buckets` is chosen.
-        partition_by: Columns of the primary key.
-        options: Any Paimon table options.
-        storage_options: For S3, such as {"endpoint": ..., "region": ...}, over the AWS_* variables.
-        types: For columns whose type is not to be inferred, such as {"zip": "STRING"}.
-        on_bad_rows: "skip" leaves such rows out, and lists them in a warning.
-        read_options: For text files, such as {"encoding": "cp1250", "date_order": "dmy"}.
-    """
-    storage = check.secrets("storage_options", storage_options)
-    reading = _data.reading(storage, on_bad_rows, read_options, types)
-    handle = core.create(
-        os.fsencode(check.location("path", path)),  # Reading `data` runs the caller's code.
-        _data.rows(data, reading),
-        check.names("primary_key", primary_key) or [],
-        *_index(vector, metric, index, index_options),
-        check.optional_integer("buckets", buckets),
-        check.optional_integer("expected_rows", expected_rows),
-        check.names("partition_by", partition_by) or [],
-        check.options("options", options),
-        storage,
-    )
-    return Table(handle, path, storage)
-
-
-def open(
-    path: Path,
-    snapshot: int | None = None,
-    tag: str | None = None,
-    as_of: datetime | None = None,
-    storage_options: Mapping[str, Any] | None = None,
-    max_staleness: timedelta | float | str | None = None,
-    index_dir: Path | None = None,
-) -> Table:
-    """Opens a table. Given a snapshot, a tag or a time, the handle stays there and cannot write.
-
-    With `max_staleness` (a timedelta, or seconds), reads may be that far behind other handles'
-    commits. A thread looks for those, and warms each new snapshot before reads get it.
-    `index_dir` is the side index's folder, by default `lakevec-index` in the table's.
-    """
-    storage = check.secrets("storage_options", storage_options)
-    handle = core.open(
-        check.path("path", path),
-        *_point_in_time(snapshot, tag, as_of),
-        storage,
-        0 if max_staleness is None else check.duration("max_staleness", max_staleness),
-        b"" if index_dir is None else check.path("index_dir", index_dir),
-    )
-    return Table(handle, path, storage)

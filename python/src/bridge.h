@@ -20,6 +20,10 @@ namespace nb = nanobind;
 
 using engine::Dataset;
 
+using Names = std::vector<std::string>;
+using Number = std::optional<int64_t>;
+using Text = std::optional<std::string>;
+using MaybeWhere = std::optional<nb::tuple>;
 using Vectors = nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 
 inline Matrix ToMatrix(const Vectors& queries) {

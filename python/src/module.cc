@@ -11,16 +11,12 @@
 
 #include "bridge.h"
 #include "lakevec/engine/settings.h"
+#include "searches.h"
 #include "splits.h"
 #include "streams.h"
 
 namespace lakevec::python {
 namespace {
-
-using Names = std::vector<std::string>;
-using Number = std::optional<int64_t>;
-using Text = std::optional<std::string>;
-using MaybeWhere = std::optional<nb::tuple>;
 
 std::tuple<int64_t, int64_t, int64_t> ToCommit(const engine::Written& written) {
   return {written.snapshot_id, written.rows, written.skipped_rows};
@@ -66,68 +62,6 @@ void DefineReads(nb::class_<Dataset>& table) {
     const Verification found = Invoke(self, &Dataset::Verify);
     return std::tuple(Printables(found.problems), Printables(found.notes), found.snapshots,
                       found.files, found.rows);
-  });
-}
-
-void DefineSearches(nb::module_& module, nb::class_<Dataset>& table) {
-  const nb::class_<SearchRequest> request_class(module, "Request");
-  module.def("request", [](int64_t k, const MaybeWhere& where, const std::optional<Names>& columns,
-                           std::optional<double> recall, Number nprobe, Number refine, bool exact,
-                           std::optional<double> max_distance, const Text& group_by,
-                           const Properties& options, const Text& vector, const Text& metric) {
-    return SearchRequest{.k = k,
-                         .columns = columns,
-                         .recall = recall,
-                         .nprobe = nprobe,
-                         .exact = exact,
-                         .refine = refine,
-                         .where = ToWhere(where),
-                         .max_distance = max_distance,
-                         .group_by = group_by,
-                         .options = options,
-                         .vector = vector,
-                         .metric = metric};
-  });
-  table.def("excluding", [](const Dataset& self, SearchRequest request, nb::handle keys,
-                            const std::optional<std::vector<int64_t>>& counts) {
-    request.exclude =
-        Invoke(self, &Dataset::ReadExclusions, engine::ExcludeRequest{ToData(keys), counts});
-    return request;
-  });
-  // `queries` is a matrix, or else the data of keys.
-  const auto run = [](const Dataset& self, nb::handle queries, bool several, SearchRequest request,
-                      Explanation* explanation) {
-    request.number_queries = several;
-    Vectors vectors;
-    const auto source = nb::try_cast(queries, vectors, false)
-                            ? engine::QuerySource(ToMatrix(vectors))
-                            : engine::QuerySource(ToData(queries));
-    return Invoke(self, &Dataset::Search, source, request, explanation);
-  };
-  table.def("search", [=](const Dataset& self, nb::handle queries, bool several,
-                          const SearchRequest& request) {
-    return Export(run(self, queries, several, request, nullptr));
-  });
-  table.def("explain", [=](const Dataset& self, nb::handle queries, bool several,
-                           const SearchRequest& request) {
-    Explanation explanation;
-    run(self, queries, several, request, &explanation);
-    return std::pair(ToJson(explanation), ToText(explanation));
-  });
-  table.def("recall", [](const Dataset& self, const std::optional<Vectors>& queries,
-                         const SearchRequest& request) {
-    const auto matrix = queries ? std::optional(ToMatrix(*queries)) : std::nullopt;
-    return Invoke(self, &Dataset::Recall, matrix, request);
-  });
-  table.def("duplicates", [](const Dataset& self, const SearchRequest& request) {
-    return Export(Invoke(self, &Dataset::Duplicates, request));
-  });
-  table.def("join", [](const Dataset& self, nb::handle left, const SearchRequest& search,
-                       const std::string& on, bool keep_unmatched,
-                       const std::vector<std::pair<std::string, std::string>>& match,
-                       const std::string& suffix, const Text& exclude) {
-    return Invoke(self, &Dataset::Join, ToData(left),
-                  JoinRequest{search, on, keep_unmatched, match, suffix, exclude});
   });
 }
 
@@ -183,6 +117,11 @@ void DefineAlterations(nb::class_<Dataset>& table) {
     const engine::AddIndexRequest request{{column, metric, type, options}, replace, side};
     return ToCommit(Invoke(self, &Dataset::AddIndex, request));
   });
+  table.def("add_text_index",
+            [](const Dataset& self, const Names& columns, const Text& language, bool replace) {
+              return ToCommit(Invoke(self, &Dataset::AddTextIndex,
+                                     TextIndexRequest{columns, language, replace}));
+            });
   table.def("drop_index", [](const Dataset& self, const std::string& column) {
     return ToCommit(Invoke(self, &Dataset::DropIndex, column));
   });

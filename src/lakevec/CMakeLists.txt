@@ -41,6 +41,7 @@ if(LAKEVEC_TESTS)
   set_target_properties(kernels_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
 
+lakevec_layer(text PUBLIC lakevec_base PRIVATE Snowball::stemmer Utf8proc::utf8proc)
 lakevec_layer(io PUBLIC lakevec_base lakevec_arrow ZLIB::ZLIB
               PRIVATE nlohmann_json::nlohmann_json pugixml::static Sodium::sodium ${CMAKE_DL_LIBS})
 target_include_directories(lakevec_io SYSTEM PRIVATE ${CURL_INCLUDE_DIRS}) # It is loaded on use.
@@ -48,7 +49,7 @@ lakevec_layer(format PUBLIC lakevec_io PRIVATE nlohmann_json::nlohmann_json roar
 lakevec_layer(catalog PUBLIC lakevec_format)
 lakevec_layer(columns PUBLIC lakevec_format lakevec_simd)
 lakevec_layer(filter PUBLIC lakevec_columns PRIVATE simdjson::simdjson Sodium::sodium)
-lakevec_layer(table PUBLIC lakevec_ann lakevec_catalog lakevec_filter
+lakevec_layer(table PUBLIC lakevec_ann lakevec_text lakevec_catalog lakevec_filter
               PRIVATE nlohmann_json::nlohmann_json)
 lakevec_layer(search PUBLIC lakevec_table PRIVATE nlohmann_json::nlohmann_json)
 lakevec_layer(ingest PUBLIC lakevec_search PRIVATE simdjson::simdjson)

@@ -40,6 +40,9 @@ inline constexpr MemoryShare kCentroidNeighbours{16};
 // The codes of the inverted lists that one pass of an index build gathers.
 inline constexpr MemoryShare kEncodedLists{4};
 
+// What building one segment of a text index takes. Longer text makes several segments.
+inline constexpr MemoryShare kTextSegment{4};
+
 // What building the value index of one file's column takes. A larger column is filtered row by row.
 inline constexpr MemoryShare kValueIndex{8};
 

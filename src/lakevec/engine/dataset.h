@@ -60,6 +60,13 @@ class Dataset {
   // For each query in turn, its hits, nearest first. Given an `explanation`, it describes its work.
   RowsResult Search(Context& context, const QuerySource& queries, const SearchRequest& request,
                     Explanation* explanation = nullptr) const;
+  // A keyword search, or with several routes a hybrid one. Its hits have scores, the best first. A
+  // lone route of vectors gives what Search does, unless the request names a ranker.
+  RowsResult SearchRoutes(Context& context, std::span<const Route> routes,
+                          const SearchRequest& request, Explanation* explanation = nullptr) const;
+  // The same for one query, in pages of the request's k hits or groups. No row comes twice.
+  Result<PageStream> Pages(Context& context, std::span<const Route> routes,
+                           const SearchRequest& request) const;
   // Streams each row of `left`, in order, beside each of its nearest rows.
   Result<RowStream> Join(Context& context, const Data& left, const JoinRequest& request) const;
   // Each pair of keys within the request's max_distance.
@@ -88,13 +95,14 @@ class Dataset {
   // Returns the id of the table's schema afterwards.
   Result<int64_t> Alter(Context& context, const AlterRequest& request) const;
   Result<Written> AddIndex(Context& context, const AddIndexRequest& request) const;
+  Result<Written> AddTextIndex(Context& context, const TextIndexRequest& request) const;
   // These two divide the building of a side index among workers, each of which runs BuildSegment
   // on some of the splits. Both take the same request. See side_changes.h.
   Result<SplitPlan> PlanIndex(Context& context, const AddIndexRequest& request,
                               std::optional<int64_t> segment_rows) const;
   Result<Written> CommitIndex(Context& context, const AddIndexRequest& request,
                               std::span<const std::string_view> segments) const;
-  // An empty `column` means the one that a search uses by default.
+  // An empty `column` means the vector column that a search uses by default.
   Result<Written> DropIndex(Context& context, const std::string& column) const;
 
   // Upkeep.

@@ -4,11 +4,36 @@
 #include "lakevec/engine/dataset.h"
 #include "lakevec/ingest/join_reader.h"
 #include "lakevec/search/duplicates.h"
+#include "lakevec/search/pages.h"
 #include "lakevec/table/read/history.h"
 #include "lakevec/table/read/scan.h"
 #include "lakevec/table/read/warm.h"
 
 namespace lakevec::engine {
+namespace {
+
+// Returns use(routes in the search layer's form), and reports on the reading of any keys.
+template <typename Use>
+auto WithRoutes(Context& context, std::span<const Route> routes, Use use) {
+  std::vector<lakevec::Route> converted;
+  std::vector<const Data*> keys;
+  for (const auto& [queries, vector, options, weight, limit] : routes) {
+    lakevec::Route& route =
+        converted.emplace_back(lakevec::Route{{}, vector, options, weight, limit});
+    if (const auto* text = std::get_if<TextQueries>(&queries)) {
+      route.queries = *text;
+    } else if (const auto* matrix = std::get_if<Matrix>(&std::get<QuerySource>(queries))) {
+      route.queries = *matrix;
+    } else {
+      route.queries = keys.emplace_back(&std::get<Data>(std::get<QuerySource>(queries)))->Keys();
+    }
+  }
+  auto result = use(converted);
+  for (const Data* own : keys) own->Report(context);
+  return result;
+}
+
+}  // namespace
 
 Result<Dataset> Dataset::Open(Context& context, const OpenRequest& request, Runtime& runtime) {
   return RunOperation(context, [&] {
@@ -131,6 +156,29 @@ RowsResult Dataset::Search(Context& context, const QuerySource& queries,
     return WithQueries(context, queries, [&](const Queries& given) {
       return lakevec::Search(context, *table_, given, request, explanation);
     });
+  });
+}
+
+RowsResult Dataset::SearchRoutes(Context& context, std::span<const Route> routes,
+                                 const SearchRequest& request, Explanation* explanation) const {
+  return RunOperation(context, [&] {
+    return WithRoutes(context, routes, [&](std::span<const lakevec::Route> given) {
+      return lakevec::SearchRoutes(context, *table_, given, request, explanation);
+    });
+  });
+}
+
+Result<PageStream> Dataset::Pages(Context& context, std::span<const Route> routes,
+                                  const SearchRequest& request) const {
+  return RunOperation(context, [&] {
+    const VersionPtr version = table_->CurrentForSearch(context);
+    table_->WarnOfUnpublishedRows(context, *version);
+    const auto pages = WithRoutes(context, routes, [&](std::span<const lakevec::Route> given) {
+      return std::make_shared<lakevec::Pages>(
+          RouteSearch(context, version, table_->side(), given, request));
+    });
+    return PageStream{
+        [pages](Context& pull) { return RunOperation(pull, [&] { return pages->Next(pull); }); }};
   });
 }
 

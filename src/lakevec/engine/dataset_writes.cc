@@ -1,6 +1,5 @@
 // Dataset's operations that change the table.
 #include "lakevec/engine/dataset.h"
-#include "lakevec/table/side/side_changes.h"
 #include "lakevec/table/upkeep/tags.h"
 #include "lakevec/table/write/alter.h"
 #include "lakevec/table/write/alter_index.h"
@@ -97,6 +96,11 @@ Result<Written> Dataset::AddIndex(Context& context, const AddIndexRequest& reque
   return RunWrite(context, nullptr, [&] {
     return lakevec::AddIndex(context, *table_, request.index, request.replace, request.side);
   });
+}
+
+Result<Written> Dataset::AddTextIndex(Context& context, const TextIndexRequest& request) const {
+  return RunWrite(context, nullptr,
+                  [&] { return lakevec::AddTextIndex(context, *table_, request); });
 }
 
 Result<SplitPlan> Dataset::PlanIndex(Context& context, const AddIndexRequest& request,

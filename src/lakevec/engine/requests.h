@@ -13,7 +13,9 @@
 #include "lakevec/ingest/create.h"
 #include "lakevec/search/join.h"
 #include "lakevec/search/recall.h"
+#include "lakevec/search/routes.h"
 #include "lakevec/table/read/info.h"
+#include "lakevec/table/side/side_changes.h"
 #include "lakevec/table/upkeep/expire.h"
 #include "lakevec/table/upkeep/maintain.h"
 #include "lakevec/table/upkeep/verify.h"
@@ -87,6 +89,9 @@ struct ExcludeRequest {
   // How many of the keys belong to each query in turn. By default all belong to every query.
   std::optional<std::vector<int64_t>> counts;
 };
+
+// A search by vectors or by keywords, alone or as one part of a hybrid search.
+using Route = RouteOf<QuerySource>;
 
 struct DeleteRequest {
   std::variant<Data, Where> rows;  // Their keys, or a filter.

@@ -32,6 +32,12 @@ struct RowStream {
   std::function<Result<std::shared_ptr<arrow::RecordBatch>>(Context&)> next;
 };
 
+// The pages of one query's hits, all from one snapshot. For one thread at a time.
+struct PageStream {
+  // The table is null after the last page. Each call may have a context of its own.
+  std::function<RowsResult(Context&)> next;
+};
+
 // Runs `body` as one operation: storage finds `context` through the thread, and the warnings that
 // any layer has recorded in it go into the result.
 template <typename Body>

@@ -65,7 +65,8 @@ SideColumn ColumnFromJson(const Json& json) {
                     .options = ToProperties(json.at("options"), Errc::kCorrupt),
                     .is_global = json.value("global", false),
                     .is_table_wide = json.value("table_wide", false)};
-  if (column.dim < 1) Fail(Errc::kCorrupt, "a column has {} dimensions", column.dim);
+  if (column.is_text() ? !column.options.contains(kLanguageKey) : column.dim < 1)
+    Fail(Errc::kCorrupt, "a column lacks its language or its dimension");
   for (const Json& segment : json.at("segments")) {
     column.segments.push_back(SegmentFromJson(segment));
   }

@@ -19,17 +19,17 @@ struct SideSource {
   std::string path;  // Its partition's folders, its bucket and its name. Empty for absent rows.
   int64_t rows = 0;
   int64_t bytes = 0;  // Of the whole file.
-  int64_t first = 0;  // Only under data evolution can a source be less than a whole file.
+  int64_t first = 0;  // Data evolution and long texts make sources of less than a whole file.
 
   auto operator<=>(const SideSource&) const = default;
 };
 
 // One payload, over every stored row of its sources, laid end to end.
 struct SideSegment {
-  std::string name;       // Empty if no row has a vector, so that there is no file.
+  std::string name;       // Empty if a vector column has no vectors, so that there is no file.
   int64_t bytes = 0;      // Of the payload, without its checksums: see io/checked_file.h.
   uint32_t checksum = 0;  // Of those checksums.
-  int64_t vectors = 0;
+  int64_t vectors = 0;    // For text, the rows.
   std::vector<SideSource> sources;
   Properties calibration;
   std::optional<std::string> external_path;  // Only a global index can have one.
@@ -39,9 +39,13 @@ struct SideSegment {
   bool operator==(const SideSegment&) const = default;
 };
 
+// The type of a text index, whose one option is kLanguageKey.
+inline constexpr const char* kTextIndexType = "bm25";
+inline constexpr const char* kLanguageKey = "language";
+
 struct SideColumn {
   int32_t field_id = 0;
-  int32_t dim = 0;
+  int32_t dim = 0;  // A text index has neither this nor a metric.
   std::string metric;
   // Empty once the index has been dropped. The entry then only remembers the metric.
   std::string type;
@@ -52,6 +56,8 @@ struct SideColumn {
   bool is_global = false;
   // Whether lakevec keeps it unasked, beside Paimon's index: see table/side/table_wide_index.h.
   bool is_table_wide = false;
+
+  bool is_text() const { return type == kTextIndexType; }
 
   // As JSON, for passing between processes. Decode throws kCorrupt for any damage.
   std::string Encode() const;

@@ -16,7 +16,8 @@
 namespace lakevec {
 namespace {
 
-constexpr size_t kBytesPerHit = 128;  // An estimate for a hit's columns other than the vector.
+constexpr size_t kBytesPerJoinedHit =
+    128;  // An estimate for a hit's columns other than the vector.
 
 int LeftColumn(const arrow::Schema& left, const std::string& name) {
   const std::vector<std::string> names = left.field_names();
@@ -140,7 +141,7 @@ arrow::RecordBatchVector JoinReader::JoinSlice(Context& context, const InputSlic
 // its k hits, and a hit can include the vector only if the request names columns.
 InputReader::Bounds JoinReader::MostRows(Context& context) const {
   const auto k = std::clamp<size_t>(request_.search.k, 1, kMaxSearchedRows);
-  const size_t hit_bytes = kBytesPerHit + (request_.search.columns ? field_.row_bytes() : 0);
+  const size_t hit_bytes = kBytesPerJoinedHit + (request_.search.columns ? field_.row_bytes() : 0);
   const size_t share = context.memory().lookahead() / k;
   const InputReader::Bounds usual;
   return {std::min(usual.rows, static_cast<int64_t>(share / hit_bytes)),

@@ -175,7 +175,8 @@ class BucketSearcher {
     const IndexFacts facts = index->facts();
     const auto excluded = level.live_rows == level.stored_rows
                               ? nullptr
-                              : shard_.selection->HiddenOrdinals(context_, level.segment);
+                              : shard_.selection->HiddenOrdinals(context_, level.segment.sources,
+                                                                 level.segment.payload);
     IndexSearch search = Prepare(level, facts, width);
     search.excluded = excluded.get();
     reranks_all_ |= ProbesEveryList(facts, width);

@@ -9,9 +9,9 @@ namespace lakevec {
 namespace {
 
 const SearchRequest& Divisible(const SearchRequest& request) {
-  if (request.group_by) {
-    Fail(Errc::kUnsupported,
-         "group_by compares rows across splits, so one worker must have all splits");
+  if (request.group_by || request.mmr) {
+    Fail(Errc::kUnsupported, "{} compares rows across splits, so one worker must have all splits",
+         request.group_by ? "group_by" : "mmr");
   }
   return request;
 }

@@ -13,7 +13,7 @@ namespace lakevec {
 
 // Counts are summed over the queries.
 struct SearchStep {
-  std::string stage;  // plan, prefetch, search, rerank or fetch.
+  std::string stage;  // plan, prefetch, search, rerank, fuse or fetch.
 
   // These describe a search of one level, or of the files that no payload covers.
   std::string partition;

@@ -10,35 +10,36 @@ namespace lakevec {
 namespace {
 
 template <typename Array, typename T>
-void Insert(std::shared_ptr<arrow::Table>& table, int position, const char* name,
-            std::vector<T> values) {
-  if (table->schema()->GetFieldIndex(name) >= 0) {
-    Fail(Errc::kInvalidArgument,
-         "the table has a column '{}' of its own; leave it out of the columns", name);
-  }
+Column ToColumn(std::vector<T> values) {
   const auto length = std::ssize(values);
-  const Column column =
-      std::make_shared<Array>(length, arrow::Buffer::FromVector(std::move(values)));
-  table = Unwrap(table->AddColumn(position, arrow::field(name, column->type(), false),
-                                  std::make_shared<arrow::ChunkedArray>(column)));
+  return std::make_shared<Array>(length, arrow::Buffer::FromVector(std::move(values)));
 }
 
 }  // namespace
 
+void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const std::string& name,
+                  const Column& column, bool nullable) {
+  if (table->schema()->GetFieldIndex(name) >= 0) {
+    Fail(Errc::kInvalidArgument,
+         "the table has a column '{}' of its own; leave it out of the columns", name);
+  }
+  table = Unwrap(table->AddColumn(position, arrow::field(name, column->type(), nullable),
+                                  std::make_shared<arrow::ChunkedArray>(column)));
+}
+
 void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const char* name,
                   std::vector<float> values) {
-  Insert<arrow::FloatArray>(table, position, name, std::move(values));
+  InsertColumn(table, position, name, ToColumn<arrow::FloatArray>(std::move(values)));
 }
 
 void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const char* name,
                   std::vector<int64_t> values) {
-  Insert<arrow::Int64Array>(table, position, name, std::move(values));
+  InsertColumn(table, position, name, ToColumn<arrow::Int64Array>(std::move(values)));
 }
 
-HitTable::HitTable(const SearchScope& scope, const SearchRequest& request)
-    : definition_(*scope.definition),
-      field_(scope.FieldFor(request)),
-      number_queries_(request.number_queries) {
+HitTable::HitTable(const Definition& definition, std::optional<Metric> metric,
+                   const SearchRequest& request)
+    : definition_(definition), metric_(metric), number_queries_(request.number_queries) {
   if (!request.columns) {
     columns_ = definition_.Select(std::nullopt);
     std::erase_if(columns_, [&](size_t column) {
@@ -47,13 +48,16 @@ HitTable::HitTable(const SearchScope& scope, const SearchRequest& request)
     });
     return;
   }
+  const auto is_added = [&](const std::string& name) {
+    return name == kQueryColumn || name == (metric ? kDistanceColumn : kScoreColumn);
+  };
   for (const std::string& name : *request.columns) {
     const int position = static_cast<int>(columns_.size() + computed_.size());
-    if (name == kScoreColumn) {
-      computed_.emplace_back(position, kScoreColumn);
+    if (name == kPaimonScoreColumn) {
+      computed_.emplace_back(position, kPaimonScoreColumn);
     } else if (name == kPositionColumn && !definition_.schema.Find(name)) {
       computed_.emplace_back(position, kPositionColumn);
-    } else if ((name != kDistanceColumn && name != kQueryColumn) || definition_.schema.Find(name)) {
+    } else if (!is_added(name) || definition_.schema.Find(name)) {
       columns_.push_back(definition_.schema.IndexOf(name));
     }
   }
@@ -62,11 +66,14 @@ HitTable::HitTable(const SearchScope& scope, const SearchRequest& request)
 std::shared_ptr<arrow::Table> HitTable::Fetch(Context& context, std::span<const Part> parts,
                                               const Hits& hits) const {
   auto table = FetchRows(context, definition_, parts, hits.rows, columns_);
+  const auto scores = [&] {
+    std::vector<float> values = hits.distances;
+    for (float& value : values) value = metric_ ? DistanceToScore(*metric_, value) : -value;
+    return values;
+  };
   for (const auto& [position, name] : computed_) {
-    if (std::string_view(name) == kScoreColumn) {
-      std::vector<float> scores = hits.distances;
-      for (float& score : scores) score = DistanceToScore(field_.metric, score);
-      InsertColumn(table, position, name, std::move(scores));
+    if (std::string_view(name) == kPaimonScoreColumn) {
+      InsertColumn(table, position, name, scores());
     } else {
       std::vector<int64_t> positions;
       for (const RowRef row : hits.rows) {
@@ -75,7 +82,8 @@ std::shared_ptr<arrow::Table> HitTable::Fetch(Context& context, std::span<const 
       InsertColumn(table, position, name, std::move(positions));
     }
   }
-  InsertColumn(table, table->num_columns(), kDistanceColumn, hits.distances);
+  InsertColumn(table, table->num_columns(), metric_ ? kDistanceColumn : kScoreColumn,
+               metric_ ? hits.distances : scores());
   return table;
 }
 

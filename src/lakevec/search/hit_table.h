@@ -8,11 +8,14 @@
 
 namespace lakevec {
 
-// The columns that a request asks for, followed by kDistanceColumn.
+// The columns that a request asks for, followed by kDistanceColumn or kScoreColumn.
 class HitTable {
  public:
-  // The scope's definition must outlive this object.
-  HitTable(const SearchScope& scope, const SearchRequest& request);
+  // The definition must outlive this object. Without a metric, hits have scores: see Ranking.
+  HitTable(const Definition& definition, std::optional<Metric> metric,
+           const SearchRequest& request);
+  HitTable(const SearchScope& scope, const SearchRequest& request)
+      : HitTable(*scope.definition, scope.FieldFor(request).metric, request) {}
 
   std::shared_ptr<arrow::Table> Fetch(Context& context, std::span<const Part> parts,
                                       const Hits& hits) const;
@@ -23,7 +26,7 @@ class HitTable {
 
  private:
   const Definition& definition_;
-  VectorField field_;
+  std::optional<Metric> metric_;
   bool number_queries_;
   std::vector<size_t> columns_;
   // The position in the result, and the name, of each score or row-id column.
@@ -31,6 +34,8 @@ class HitTable {
 };
 
 // These throw if the table already has a column of that name.
+void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const std::string& name,
+                  const Column& column, bool nullable = false);
 void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const char* name,
                   std::vector<float> values);
 void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const char* name,

@@ -3,12 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <deque>
+#include <map>
 #include <numeric>
+#include <set>
 #include <unordered_set>
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/search/bucket_search.h"
+#include "lakevec/search/group_picker.h"
+#include "lakevec/search/mmr.h"
 #include "lakevec/search/part_scan.h"
 #include "lakevec/search/reranker.h"
 
@@ -27,7 +32,9 @@ constexpr size_t kMaxPrefetchedSearches = 32;
 // FindAllWithin starts with this k, and multiplies it by kGrowthOfK while all hits are within.
 constexpr size_t kFirstKWithin = 10;
 constexpr size_t kGrowthOfK = 4;
-constexpr size_t kBytesPerHit = 24;
+
+// A smaller group is filled by an exact scan of its rows, without a plan of its own.
+constexpr size_t kLeastRowsToProbeGroup = 4096;
 
 }  // namespace
 
@@ -182,7 +189,7 @@ class NearestRows::Searcher {
   }
 
   static RowGroups MakeGroups(const NearestRows& owner, const RowHashes& groups) {
-    const auto group_of = [&groups](uint32_t row) { return groups[row]; };
+    const auto group_of = [&](uint32_t row) { return groups[owner.plan_.Locate(row)]; };
     const SearchRequest& request = owner.request_;
     if (request.exact) return {group_of, 1};
     // Finding a group's best row is like a search for one hit. The stopping rule needs some rows
@@ -212,16 +219,6 @@ class NearestRows::Searcher {
   std::vector<uint8_t> is_reranked_;  // For the present batch: see BucketQuery.
 };
 
-void Hits::SortByQuery() {
-  if (std::ranges::is_sorted(queries)) return;
-  std::vector<size_t> order(size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t i) { return queries[i]; });
-  Hits sorted;
-  for (const size_t i : order) sorted.Add(rows[i], distances[i], queries[i]);
-  *this = std::move(sorted);
-}
-
 NearestRows::NearestRows(Context& context, const SearchScope& scope, const SearchRequest& request,
                          Explanation* explanation)
     : context_(context),
@@ -232,7 +229,7 @@ NearestRows::NearestRows(Context& context, const SearchScope& scope, const Searc
       explanation_(explanation),
       plan_(context, scope, field_, filter_.get(), request_) {
   if (request_.group_by)
-    groups_.emplace(context, plan_,
+    groups_.emplace(context, plan_.parts,
                     std::array{scope.definition->schema.IndexOf(*request_.group_by)});
 }
 
@@ -240,7 +237,7 @@ ExcludedRows NearestRows::Exclude(Context& context, Matrix queries,
                                   const Exclusions* exclusions) const {
   if (exclusions == nullptr) return {};
   exclusions->CheckQueries(queries.rows);
-  if (!keys_) keys_.emplace(context, plan_, scope_.definition->primary_key.indexes);
+  if (!keys_) keys_.emplace(context, plan_.parts, scope_.definition->primary_key.indexes);
   return {&*keys_, *exclusions};
 }
 
@@ -261,7 +258,7 @@ Hits NearestRows::FindInEachGroup(std::span<const uint64_t> groups, Matrix queri
   Hits hits;
   for (size_t q = 0; q < queries.rows; ++q) {
     std::ranges::sort(best[q]);
-    best[q].resize(std::min<size_t>(best[q].size(), request_.k));
+    best[q].resize(std::min<size_t>(best[q].size(), FirstK()));
     for (const auto& [distance, row] : best[q]) hits.Add(row, distance, static_cast<int64_t>(q));
   }
   return hits;
@@ -322,10 +319,67 @@ Hits NearestRows::Rerank(Matrix queries, const WorkerCandidates& candidates) con
   return hits;
 }
 
-Hits NearestRows::Find(Matrix queries, const Exclusions* exclusions) const {
-  CheckQueries(field_, queries);
-  const ExcludedRows excluded = Exclude(context_, queries, exclusions);
-  Searcher searcher(*this, request_.k);
+// `best` has one hit of each of a query's groups. Each group is searched once, for all the queries
+// that have it.
+Hits NearestRows::FillGroups(Context& context, const Hits& best, std::span<const uint32_t> among,
+                             Matrix queries, const ExcludedRows& excluded) const {
+  const RowHashes& groups = groups_.value();
+  std::map<uint64_t, std::vector<uint32_t>> queries_by_group;
+  std::vector<std::vector<std::pair<float, RowRef>>> found(queries.rows);
+  for (size_t i = 0; i < best.size(); ++i) {
+    queries_by_group[groups[best.rows[i]]].push_back(best.queries[i]);
+    found[best.queries[i]].emplace_back(best.distances[i], best.rows[i]);
+  }
+  std::vector<uint64_t> hashes;
+  for (const auto& [hash, own] : queries_by_group) hashes.push_back(hash);
+  const std::vector<std::vector<RowRef>> members = groups.RowsWith(hashes);
+
+  std::deque<Reservation> memory;
+  for (size_t g = 0; g < hashes.size(); ++g) {
+    const std::vector<uint32_t>& asking = queries_by_group[hashes[g]];
+    std::vector<uint32_t> rows;
+    for (const auto [part, position] : members[g]) {
+      const uint32_t row = plan_.first_rows[part] + position;
+      if (among.empty() || std::ranges::binary_search(among, row)) rows.push_back(row);
+    }
+    if (rows.size() == 1) continue;
+    std::vector<float> values;
+    for (const size_t q : asking) values.insert(values.end(), queries.row(q), queries.row(q + 1));
+    const Matrix some{values.data(), asking.size(), queries.dim};
+    const int64_t k = std::min(request_.group_size, std::ssize(rows));
+    memory.emplace_back(context.memory(), asking.size() * k * kBytesPerHit, "holding the hits");
+    Hits own;
+    if (among.empty() && rows.size() >= kLeastRowsToProbeGroup) {
+      const SearchPlan plan(plan_, groups.PartsWithOnly(hashes[g]));
+      own = Searcher(context, *this, plan, k, nullptr).Find(some, excluded.Select(asking));
+    } else {
+      own = Searcher(context, *this, plan_, k, nullptr)
+                .FindAmong(rows, some, excluded.Select(asking));
+    }
+    for (size_t i = 0; i < own.size(); ++i)
+      found[asking[own.queries[i]]].emplace_back(own.distances[i], own.rows[i]);
+  }
+
+  Hits hits;
+  for (size_t q = 0; q < queries.rows; ++q) {
+    std::ranges::sort(found[q]);
+    GroupPicker<std::pair<float, RowRef>> picker(request_.k, request_.group_size);
+    std::set<RowRef> seen;  // A group's best row is usually found twice.
+    for (const auto& hit : found[q]) {
+      if (seen.insert(hit.second).second) picker.Offer(groups[hit.second], hit);
+    }
+    for (const auto& [distance, row] : picker.hits())
+      hits.Add(row, distance, static_cast<int64_t>(q));
+  }
+  return hits;
+}
+
+int64_t NearestRows::FirstK() const {
+  return request_.mmr ? CandidatesToVary(request_, request_.k) : request_.k;
+}
+
+Hits NearestRows::FindFirst(Matrix queries, const ExcludedRows& excluded) const {
+  Searcher searcher(*this, FirstK());
   if (groups_ && queries.rows > 0) {
     const size_t enough =
         std::clamp(searcher.shortlist(), kMinHitsJudged, ValueHashes::kMostCounted);
@@ -335,12 +389,28 @@ Hits NearestRows::Find(Matrix queries, const Exclusions* exclusions) const {
   return searcher.Find(queries, excluded);
 }
 
+Hits NearestRows::Arrange(Context& context, Hits first, std::span<const uint32_t> among,
+                          Matrix queries, const ExcludedRows& excluded) const {
+  if (request_.mmr)
+    return first.Select(
+        ChooseVaried(context, plan_.parts, field_, first, request_.k, *request_.mmr));
+  if (request_.group_size > 1 && first.size() > 0)
+    return FillGroups(context, first, among, queries, excluded);
+  return first;
+}
+
+Hits NearestRows::Find(Matrix queries, const Exclusions* exclusions) const {
+  CheckQueries(field_, queries);
+  const ExcludedRows excluded = Exclude(context_, queries, exclusions);
+  return Arrange(context_, FindFirst(queries, excluded), {}, queries, excluded);
+}
+
 Hits NearestRows::FindAmong(Context& context, std::span<const uint32_t> rows, Matrix queries,
                             const Exclusions* exclusions) const {
   CheckQueries(field_, queries);
-  const int64_t k = std::min(request_.k, static_cast<int64_t>(rows.size()));
-  return Searcher(context, *this, plan_, k, groups())
-      .FindAmong(rows, queries, Exclude(context, queries, exclusions));
+  const ExcludedRows excluded = Exclude(context, queries, exclusions);
+  Searcher searcher(context, *this, plan_, std::min(FirstK(), std::ssize(rows)), groups());
+  return Arrange(context, searcher.FindAmong(rows, queries, excluded), rows, queries, excluded);
 }
 
 Hits NearestRows::FindAllWithin(Matrix queries) const {

@@ -6,27 +6,12 @@
 
 #include "lakevec/search/candidates.h"
 #include "lakevec/search/explanation.h"
+#include "lakevec/search/hits.h"
 #include "lakevec/search/plan.h"
 #include "lakevec/search/screen.h"
 #include "lakevec/search/search_options.h"
 
 namespace lakevec {
-
-// Parallel arrays, ordered by query and then nearest first. `rows` refer to the plan's parts.
-struct Hits {
-  std::vector<RowRef> rows;
-  std::vector<float> distances;
-  std::vector<int64_t> queries;
-
-  size_t size() const { return rows.size(); }
-  void Add(RowRef row, float distance, int64_t query) {
-    rows.push_back(row);
-    distances.push_back(distance);
-    queries.push_back(query);
-  }
-  // A stable sort, so each query's hits keep their order.
-  void SortByQuery();
-};
 
 // Throws kInvalidArgument unless `queries` have the field's dimension and usable elements.
 void CheckQueries(const VectorField& field, Matrix queries);
@@ -41,7 +26,7 @@ class NearestRows {
 
   const SearchPlan& plan() const { return plan_; }
 
-  // `exclusions`, which may be null, are for these queries.
+  // The hits refer to the plan's parts. `exclusions`, which may be null, are for these queries.
   Hits Find(Matrix queries, const Exclusions* exclusions = nullptr) const;
   // The same among only these live rows of the plan, which are ascending. The request must be
   // exact. It takes a context, so that a stream can keep one plan for all of its calls.
@@ -59,8 +44,16 @@ class NearestRows {
 
   const RowHashes* groups() const { return groups_ ? &*groups_ : nullptr; }
   ExcludedRows Exclude(Context& context, Matrix queries, const Exclusions* exclusions) const;
+  // The number of rows or groups to find, from which Arrange makes the request's hits.
+  int64_t FirstK() const;
+  Hits FindFirst(Matrix queries, const ExcludedRows& excluded) const;
   Hits FindInEachGroup(std::span<const uint64_t> groups, Matrix queries,
                        const ExcludedRows& excluded) const;
+  // Applies `mmr` or `group_size`. `among` is FindAmong's rows, or empty for all.
+  Hits Arrange(Context& context, Hits first, std::span<const uint32_t> among, Matrix queries,
+               const ExcludedRows& excluded) const;
+  Hits FillGroups(Context& context, const Hits& best, std::span<const uint32_t> among,
+                  Matrix queries, const ExcludedRows& excluded) const;
 
   Context& context_;
   const SearchScope& scope_;

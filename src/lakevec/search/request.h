@@ -13,7 +13,8 @@ namespace lakevec {
 
 inline constexpr const char* kQueryColumn = "_query";
 inline constexpr const char* kDistanceColumn = "_distance";
-inline constexpr const char* kScoreColumn = "__paimon_search_score";
+inline constexpr const char* kScoreColumn = "_score";  // It takes the place of a distance.
+inline constexpr const char* kPaimonScoreColumn = "__paimon_search_score";
 // As in Java: the position within a data file, or under data evolution the row id.
 inline constexpr const char* kPositionColumn = "_ROW_ID";
 
@@ -23,7 +24,7 @@ class Exclusions;
 
 struct SearchRequest {
   int64_t k = 10;
-  // By default all but the vector columns. May also name kScoreColumn and kPositionColumn.
+  // By default all but the vector columns. May also name kPaimonScoreColumn and kPositionColumn.
   std::optional<std::vector<std::string>> columns;
   bool number_queries = false;  // Adds kQueryColumn.
 
@@ -55,6 +56,18 @@ struct SearchRequest {
 
   // The keys that each query may not return. May be null. Only Search reads it.
   std::shared_ptr<const Exclusions> exclude;
+
+  // Under group_by, the most hits of one group. They come together, the best first.
+  int64_t group_size = 1;
+  // Varies the hits (mmr.h). It is from 0 to 1, where 1 leaves them as they are.
+  std::optional<double> mmr;
+  // How many hits `mmr` chooses from, and how many each route brings to a fusion.
+  std::optional<int64_t> candidates;
+  // These two are for a search of several routes (routes.h). The ranker is by default "rrf". The
+  // second adds each route's rank and score of a hit to the result.
+  std::optional<std::string> ranker;
+  bool show_routes = false;
+
   // Unset by operations that need the plan to hide every row that fails `where`: see plan.h.
   bool may_defer_filter = true;
 };

@@ -7,16 +7,16 @@
 
 namespace lakevec {
 
-RowHashes::RowHashes(Context& context, const SearchPlan& plan, std::span<const size_t> columns)
-    : plan_(plan), width_(columns.size()), hashes_(plan.parts.size() * width_) {
-  ParallelIo(AnyRemote(plan.parts), hashes_.size(), [&](size_t i) {
-    const Part& part = plan.parts[i / width_];
+RowHashes::RowHashes(Context& context, std::span<const Part> parts, std::span<const size_t> columns)
+    : parts_(parts), width_(columns.size()), hashes_(parts.size() * width_) {
+  ParallelIo(AnyRemote(parts), hashes_.size(), [&](size_t i) {
+    const Part& part = parts[i / width_];
     if (part.live_rows() > 0) hashes_[i] = part.file->HashValues(context, columns[i % width_]);
   });
 }
 
-uint64_t RowHashes::operator[](uint32_t row) const {
-  const auto [part, position] = plan_.Locate(row);
+uint64_t RowHashes::operator[](RowRef row) const {
+  const auto [part, position] = row;
   uint64_t hash = 0;
   for (const auto& column : std::span(hashes_).subspan(part * width_, width_))
     hash = CombineHashes(hash, column->by_row[position]);
@@ -27,7 +27,7 @@ std::vector<uint64_t> RowHashes::FindDistinct(size_t most) const {
   std::unordered_set<uint64_t> seen;
   for (uint32_t p = 0; p < hashes_.size(); ++p) {
     if (!hashes_[p]) continue;
-    const Part& part = plan_.parts[p];
+    const Part& part = parts_[p];
     const ValueHashes& own = *hashes_[p];
     if (own.rows_by_distinct) {
       const auto is_hidden = [&](uint32_t row) { return part.Hides(row); };
@@ -45,7 +45,7 @@ std::vector<uint64_t> RowHashes::FindDistinct(size_t most) const {
 }
 
 std::vector<Part> RowHashes::PartsWithOnly(uint64_t hash) const {
-  std::vector<Part> parts = plan_.parts;
+  std::vector<Part> parts(parts_.begin(), parts_.end());
   for (size_t p = 0; p < parts.size(); ++p) {
     if (!hashes_[p]) continue;
     Part& part = parts[p];
@@ -64,6 +64,25 @@ std::vector<Part> RowHashes::PartsWithOnly(uint64_t hash) const {
     part.hidden = std::make_shared<Bitmap>(std::move(rows));
   }
   return parts;
+}
+
+std::vector<std::vector<RowRef>> RowHashes::RowsWith(std::span<const uint64_t> hashes) const {
+  // Nearly all rows have other hashes, and one bit of this rules most of them out.
+  Bitmap may_be_wanted(std::bit_ceil(256 * hashes.size()));
+  const uint64_t mask = may_be_wanted.size() - 1;
+  for (const uint64_t hash : hashes) may_be_wanted.Set(hash & mask);
+  std::vector<std::vector<RowRef>> rows(hashes.size());
+  for (uint32_t p = 0; p < parts_.size(); ++p) {
+    if (!hashes_[p]) continue;
+    const std::span<const uint64_t> own = hashes_[p]->by_row;
+    for (uint32_t row = 0; row < own.size(); ++row) {
+      if (!may_be_wanted.Test(own[row] & mask) || parts_[p].Hides(row)) continue;
+      const auto found = std::ranges::lower_bound(hashes, own[row]);
+      if (found != hashes.end() && *found == own[row])
+        rows[found - hashes.begin()].push_back({p, row});
+    }
+  }
+  return rows;
 }
 
 }  // namespace lakevec

@@ -74,13 +74,13 @@ class DeferredFilter {
   std::shared_ptr<const Selection> passing_;  // Set if the pass was taken before the search began.
 };
 
-void RemoveExcluded(const ExcludedRows& excluded, size_t query,
+void RemoveExcluded(const SearchPlan& plan, const ExcludedRows& excluded, size_t query,
                     std::vector<Shortlists::Entry>& entries, size_t first) {
   // The hashes are all fetched first, so that their cache misses overlap.
   thread_local std::vector<uint64_t> hashes;
   hashes.clear();
   for (size_t i = first; i < entries.size(); ++i)
-    hashes.push_back((*excluded.keys)[entries[i].candidate.row()]);
+    hashes.push_back((*excluded.keys)[plan.Locate(entries[i].candidate.row())]);
   size_t kept = first;
   for (size_t i = first; i < entries.size(); ++i) {
     if (!excluded.exclusions.Has(query, hashes[i - first])) entries[kept++] = entries[i];
@@ -101,8 +101,9 @@ Shortlists::Screen MakeScreen(Context& context, const SearchPlan& plan, const Sh
   if (shard.deferred == nullptr && excluded.keys == nullptr) return nullptr;
   std::optional<DeferredFilter> filter;
   if (shard.deferred != nullptr) filter.emplace(context, plan, shard, queries);
-  return [excluded, filter](size_t query, std::vector<Shortlists::Entry>& entries, size_t first) {
-    if (excluded.keys != nullptr) RemoveExcluded(excluded, query, entries, first);
+  return [&plan, excluded, filter](size_t query, std::vector<Shortlists::Entry>& entries,
+                                   size_t first) {
+    if (excluded.keys != nullptr) RemoveExcluded(plan, excluded, query, entries, first);
     if (filter && first < entries.size()) (*filter)(entries, first);
   };
 }

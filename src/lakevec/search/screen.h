@@ -5,6 +5,7 @@
 
 #include "lakevec/ann/core/shortlists.h"
 #include "lakevec/search/exclusions.h"
+#include "lakevec/search/plan.h"
 #include "lakevec/search/row_hashes.h"
 
 namespace lakevec {

@@ -21,6 +21,8 @@ namespace {
   Fail(Errc::kNotFound, "the key '{}' {}", Join(parts, ","), problem);
 }
 
+}  // namespace
+
 std::vector<float> VectorsOfKeys(Context& context, const SearchScope& scope,
                                  const VectorField& field, const BatchSource& keys) {
   const Definition& definition = *scope.definition;
@@ -46,36 +48,9 @@ std::vector<float> VectorsOfKeys(Context& context, const SearchScope& scope,
   return vectors;
 }
 
-}  // namespace
-
-std::shared_ptr<arrow::Table> Search(Context& context, Table& table, const Queries& queries,
-                                     const SearchRequest& request, Explanation* explanation) {
+Ranking FindNearest(Context& context, const SearchScope& scope, const Queries& queries,
+                    const SearchRequest& request, Explanation* explanation) {
   StepMeter planning(explanation, "plan");
-  auto version = table.CurrentForSearch(context);
-  planning.Finish();
-  for (;;) {
-    try {
-      const auto* matrix = std::get_if<Matrix>(&queries);
-      const auto scope =
-          SearchScope::Of(context, version, table.side(), request, matrix ? matrix->dim : 0);
-      auto hits = Search(context, scope, queries, request, explanation);
-      table.WarnOfUnpublishedRows(context, *version);
-      return hits;
-    } catch (const Error& error) {
-      // Retry if the version's files expired during the search, unless the queries are keys, which
-      // can be read only once.
-      if (error.code() != Errc::kNotFound || !std::holds_alternative<Matrix>(queries)) throw;
-      const auto failed = std::exchange(version, table.Latest());
-      if (version == failed || !failed->HasExpired()) throw;
-    }
-  }
-}
-
-std::shared_ptr<arrow::Table> Search(Context& context, const SearchScope& scope,
-                                     const Queries& queries, const SearchRequest& request,
-                                     Explanation* explanation) {
-  StepMeter planning(explanation, "plan");
-  const HitTable columns(scope, request);
   const NearestRows nearest(context, scope, request, explanation);
   const SearchPlan& plan = nearest.plan();
   const auto* keys = std::get_if<BatchSource>(&queries);
@@ -87,8 +62,7 @@ std::shared_ptr<arrow::Table> Search(Context& context, const SearchScope& scope,
   planning.Finish();
 
   context.BeginStage("searching", vectors.rows, "queries", plan.first_rows.back());
-  auto hits = columns.Finish(context, plan.parts, nearest.Find(vectors, request.exclude.get()),
-                             explanation);
+  Ranking ranking{plan.parts, nearest.Find(vectors, request.exclude.get()), plan.field.metric};
   if (explanation != nullptr) {
     explanation->snapshot_id = scope.snapshot_id;
     explanation->queries = vectors.rows;
@@ -96,7 +70,45 @@ std::shared_ptr<arrow::Table> Search(Context& context, const SearchScope& scope,
     explanation->rows_left_out = plan.rows_left_out;
   }
   plan.WarnOfRowsLeftOut(context);
-  return hits;
+  return ranking;
+}
+
+std::shared_ptr<arrow::Table> OnCurrentVersion(
+    Context& context, Table& table, bool can_repeat, Explanation* explanation,
+    const std::function<std::shared_ptr<arrow::Table>(const VersionPtr&)>& search) {
+  StepMeter planning(explanation, "plan");
+  auto version = table.CurrentForSearch(context);
+  planning.Finish();
+  for (;;) {
+    try {
+      auto hits = search(version);
+      table.WarnOfUnpublishedRows(context, *version);
+      return hits;
+    } catch (const Error& error) {
+      if (error.code() != Errc::kNotFound || !can_repeat) throw;
+      const auto failed = std::exchange(version, table.Latest());
+      if (version == failed || !failed->HasExpired()) throw;
+    }
+  }
+}
+
+std::shared_ptr<arrow::Table> Search(Context& context, const SearchScope& scope,
+                                     const Queries& queries, const SearchRequest& request,
+                                     Explanation* explanation) {
+  const HitTable columns(scope, request);
+  Ranking ranking = FindNearest(context, scope, queries, request, explanation);
+  return columns.Finish(context, ranking.parts, std::move(ranking.hits), explanation);
+}
+
+std::shared_ptr<arrow::Table> Search(Context& context, Table& table, const Queries& queries,
+                                     const SearchRequest& request, Explanation* explanation) {
+  const auto* matrix = std::get_if<Matrix>(&queries);  // Keys can be read only once.
+  return OnCurrentVersion(
+      context, table, matrix != nullptr, explanation, [&](const VersionPtr& version) {
+        const auto scope =
+            SearchScope::Of(context, version, table.side(), request, matrix ? matrix->dim : 0);
+        return Search(context, scope, queries, request, explanation);
+      });
 }
 
 }  // namespace lakevec

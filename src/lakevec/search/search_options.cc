@@ -93,15 +93,27 @@ void CheckNprobe(const VectorField& field, const SearchRequest& request) {
 
 std::span<const OptionInfo> SearchOptionTable() { return kOptions; }
 
-SearchRequest ResolveRequest(const Definition& definition, const VectorField& field,
-                             SearchRequest request) {
-  if (!request.options.empty()) ApplyOptions(field, request);
-  if (!request.refine) request.refine = FindRefine(field, definition.schema.options);
+void CheckChoiceOfHits(const Definition& definition, const SearchRequest& request) {
+  Require(request.k >= 1, "k is {}; it must be at least 1", request.k);
   if (const auto& name = request.group_by) {
     Require(!definition.stored[definition.schema.IndexOf(*name)].type.is_nested(),
             "group_by: column '{}' is nested", *name);
   }
-  Require(request.k >= 1, "k is {}; it must be at least 1", request.k);
+  Require(request.group_size >= 1, "group_size is {}; it must be at least 1", request.group_size);
+  Require(request.group_size == 1 || request.group_by, "group_size needs group_by");
+  Require(request.mmr.value_or(0) >= 0 && request.mmr.value_or(0) <= 1,
+          "mmr is {}; it must be from 0, the most varied, to 1", request.mmr.value_or(0));
+  Require(!request.mmr || request.group_size == 1, "give mmr or group_size, but not both");
+  Require(request.candidates.value_or(request.k) >= request.k,
+          "candidates is {}; it must be at least k", request.candidates.value_or(0));
+}
+
+SearchRequest ResolveRequest(const Definition& definition, const VectorField& field,
+                             SearchRequest request) {
+  if (!request.options.empty()) ApplyOptions(field, request);
+  if (!request.refine) request.refine = FindRefine(field, definition.schema.options);
+  CheckChoiceOfHits(definition, request);
+  Require(request.mmr || !request.candidates, "candidates is for mmr, or for a hybrid search");
   Require(request.refine.value_or(0) >= 0, "refine is {}; it cannot be negative",
           request.refine.value_or(0));
   Require(request.shortlist.value_or(request.k) >= request.k,

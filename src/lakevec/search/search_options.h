@@ -9,6 +9,10 @@ namespace lakevec {
 
 std::span<const OptionInfo> SearchOptionTable();
 
+// Throws kInvalidArgument unless the members that any kind of search reads make sense: k, the
+// groups, `mmr` and `candidates`.
+void CheckChoiceOfHits(const Definition& definition, const SearchRequest& request);
+
 // Returns the request with its options, and the table's refine factor, moved into its other
 // members. Throws kInvalidArgument unless it makes sense for the table.
 SearchRequest ResolveRequest(const Definition& definition, const VectorField& field,

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "lakevec/ann/core/grouping.h"
+#include "lakevec/base/recent_slots.h"
 #include "lakevec/table/files/file_vectors.h"
 #include "lakevec/table/files/keys.h"
 #include "lakevec/table/files/value_index.h"
@@ -36,6 +37,8 @@ struct ValueHashes {
     return by_row.size() * (sizeof(uint64_t) + (rows_by_distinct ? sizeof(uint32_t) : 0));
   }
 };
+
+struct FileText;  // See file_text.h.
 
 // Whether a decoded chunk is likely to be needed again.
 enum class Reuse { kLikely, kNo };
@@ -86,6 +89,11 @@ class DataFile {
   // The column must not be nested.
   std::shared_ptr<const ValueHashes> HashValues(Context& context, size_t column) const;
   const ValueIndexCache& value_indexes() const { return value_indexes_; }
+  // The place of a text column's index in memory, for when no side index covers the file.
+  std::shared_ptr<const Cached<FileText>> TextSlot(size_t column,
+                                                   const std::string& language) const {
+    return texts_[{column, language}];
+  }
 
  private:
   struct OpenState;
@@ -111,6 +119,7 @@ class DataFile {
   mutable std::vector<std::shared_ptr<VectorPages::History>> page_histories_;
   std::vector<Cached<ValueHashes>> hashes_;  // By column.
   ValueIndexCache value_indexes_;
+  mutable RecentSlots<std::pair<size_t, std::string>, Cached<FileText>> texts_;
   Cached<Keys> keys_;
   Cached<RowStamps> stamps_;
 };

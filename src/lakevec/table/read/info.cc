@@ -87,8 +87,22 @@ SideIndexInfo DescribeSegments(Context& context, const ColumnCoverage& coverage,
   return info;
 }
 
+TextIndexInfo DescribeText(Context& context, const TextCoverage& coverage,
+                           const SideFolder& folder) {
+  const std::vector<SideSegment>& segments = coverage.column().segments;
+  TextIndexInfo info{coverage.name(), coverage.language(), folder.path(), std::ssize(segments)};
+  const auto tree = coverage.Select(context, nullptr)->tree();
+  for (size_t i = 0; i < segments.size(); ++i) {
+    info.bytes += segments[i].bytes;
+    if (coverage.IsDamaged(i) || !folder.Has(segments[i])) continue;
+    for (const uint32_t part : coverage.segment_sources()[i].parts)
+      info.indexed_rows += static_cast<int64_t>(tree->parts[part].live_rows());
+  }
+  return info;
+}
+
 // Fills in the side indexes, and what is said of the column that a search uses by default.
-void DescribeVectors(Context& context, const VersionPtr& version, SideIndex& side,
+void DescribeIndexes(Context& context, const VersionPtr& version, SideIndex& side,
                      TableInfo& info) {
   if (const std::optional<SearchedField> searched = FindSearchedField(context, version, side)) {
     info.vector = searched->field.name;
@@ -103,6 +117,11 @@ void DescribeVectors(Context& context, const VersionPtr& version, SideIndex& sid
   const auto view = side.Current(context, *version);
   for (const SideColumn& column : view->columns()) {
     if (column.type.empty() || !FindSideColumn(*version->definition, column)) continue;
+    if (column.is_text()) {
+      info.text_indexes.push_back(
+          DescribeText(context, *side.Cover<TextCoverage>(version, view, column), side.folder()));
+      continue;
+    }
     SideIndexInfo& described = info.side_indexes.emplace_back(
         DescribeSegments(context, *side.Cover(version, view, column), side.folder()));
     described.table_wide = column.is_table_wide;
@@ -132,7 +151,7 @@ TableInfo Describe(Context& context, const VersionPtr& shared, SideIndex& side) 
     info.columns.emplace_back(field.name, field.type.ToString());
   }
   for (const auto& [id, bucket] : version.buckets) DescribeBucket(context, *bucket, info);
-  DescribeVectors(context, shared, side, info);
+  DescribeIndexes(context, shared, side, info);
   return info;
 }
 
@@ -191,6 +210,15 @@ std::string ToJson(const TableInfo& info) {
                             {"skipped_rows", side.skipped_rows},
                             {"table_wide", side.table_wide}});
   }
+  Json text_indexes = Json::array();
+  for (const TextIndexInfo& text : info.text_indexes) {
+    text_indexes.push_back({{"column", text.column},
+                            {"language", text.language},
+                            {"path", text.path},
+                            {"segments", text.segments},
+                            {"bytes", text.bytes},
+                            {"indexed_rows", text.indexed_rows}});
+  }
   const Json json = {{"path", info.path},
                      {"snapshot_id", OrNull(info.snapshot_id)},
                      {"rows", info.rows},
@@ -211,6 +239,7 @@ std::string ToJson(const TableInfo& info) {
                      {"unpublished_files", info.unpublished_files},
                      {"levels", levels},
                      {"side_indexes", side_indexes},
+                     {"text_indexes", text_indexes},
                      {"tags", info.tags},
                      {"options", info.options}};
   return WriteReport(json);

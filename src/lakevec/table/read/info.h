@@ -24,7 +24,7 @@ struct LevelInfo {
   int64_t index_bytes = 0;
 };
 
-// The side index of one column.
+// The side index of one vector column.
 struct SideIndexInfo {
   std::string column;
   std::string metric;
@@ -35,6 +35,15 @@ struct SideIndexInfo {
   int64_t indexed_rows = 0;  // As in TableInfo.
   int64_t skipped_rows = 0;
   bool table_wide = false;  // Whether lakevec keeps it unasked, beside Paimon's index.
+};
+
+struct TextIndexInfo {
+  std::string column;
+  std::string language;
+  std::string path;  // Its folder.
+  int64_t segments = 0;
+  int64_t bytes = 0;
+  int64_t indexed_rows = 0;  // The live rows that a segment covers.
 };
 
 struct TableInfo {
@@ -57,6 +66,7 @@ struct TableInfo {
   int64_t unpublished_files = 0;
   std::vector<LevelInfo> levels;
   std::vector<SideIndexInfo> side_indexes;
+  std::vector<TextIndexInfo> text_indexes;
   std::vector<std::string> tags;
   Properties options;  // With secrets masked.
 

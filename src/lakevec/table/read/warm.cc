@@ -2,6 +2,7 @@
 
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/table/side/searched_field.h"
+#include "lakevec/table/side/searched_text.h"
 #include "lakevec/table/side/table_wide_index.h"
 
 namespace lakevec {
@@ -52,6 +53,7 @@ void Warm(Context& context, const VersionPtr& version, SideIndex& side) {
     for (const DataFile* file : part.file->StoredFiles()) file->Source(context)->Warm();
     WarmColumns(context, definition, *part.file);
   }
+  for (const auto& coverage : FindTextIndexes(context, version, side)) coverage->Warm(context);
   const std::optional<SearchedField> searched = FindSearchedField(context, version, side);
   if (searched && searched->coverage) WarmSegments(context, *searched->coverage);
   for (size_t i = 0; searched && i < parts.size(); ++i) {

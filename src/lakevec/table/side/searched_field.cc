@@ -28,7 +28,8 @@ std::optional<size_t> DefaultColumn(const Version& version, const SideIndex::Vie
   const Definition& definition = *version.definition;
   for (const SideColumn& column : side.columns()) {
     const std::optional<size_t> position = FindSideColumn(definition, column);
-    if (position && !column.type.empty() && !column.is_table_wide) return position;
+    if (position && !column.type.empty() && !column.is_table_wide && !column.is_text())
+      return position;
   }
   for (size_t column = 0; definition.evolves && column < definition.width(); ++column) {
     const bool is_searchable = definition.stored[column].type.is_searchable();

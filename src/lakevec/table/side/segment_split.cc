@@ -38,7 +38,7 @@ std::vector<std::vector<uint32_t>> GroupUncoveredParts(const ColumnCoverage& cov
   std::vector<std::vector<uint32_t>> groups;
   const Bucket* bucket = nullptr;
   size_t bytes = 0;
-  for (const uint32_t part : coverage.UncoveredParts()) {
+  for (const uint32_t part : coverage.uncovered_parts()) {
     const size_t more = coverage.sources()[part].rows * coverage.field().row_bytes();
     const bool is_full =
         bytes + more > kScannedBytesPerSplit && !coverage.version()->definition->merges_on_read();

@@ -1,44 +1,41 @@
 #include "lakevec/table/side/side_builder.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "lakevec/ann/index_builder.h"
 #include "lakevec/base/text.h"
+#include "lakevec/table/side/segment_plan.h"
 #include "lakevec/table/version/level_vectors.h"
 
 namespace lakevec {
 namespace {
 
-// A segment stays only if it has this many times the rows that are to be indexed. So there are few
-// segments, and a row is encoded again only a few times in its life.
-constexpr size_t kSegmentSizeRatio = 4;
+// Building a text segment takes about this many bytes of memory for each byte of its file.
+constexpr size_t kTextBuildBytesPerByte = 6;
 
-SegmentSize SizeOf(const ColumnCoverage& coverage, const SideFolder& folder, size_t number) {
-  const Segment& segment = coverage.segments()[number];
-  SegmentSize size{static_cast<size_t>(segment.sources.meta.rows()), coverage.PresentRows(segment)};
-  if (!segment.payload) return size;
-  const SideSegment& stored = coverage.column().segments[number];
-  size.is_damaged = segment.payload->is_damaged() || !folder.Has(stored);
-  return size;
+// Writes the segment's file through `write`, and gives the segment its name and its seal.
+void WriteSegment(const SideFolder& folder, NewFiles& new_files, SideSegment& segment,
+                  const std::function<void(ByteSink&)>& write) {
+  segment.name = new_files.Name(kSideSegmentPrefix);
+  CheckedSink sink(new_files.Create(folder.PathOf(segment.name)));
+  write(sink);
+  sink.Finish();
+  segment.bytes = static_cast<int64_t>(sink.seal().bytes);
+  segment.checksum = sink.seal().checksum;
 }
 
-std::vector<IndexSources> GroupParts(const ColumnCoverage& coverage,
-                                     const std::vector<bool>& is_covered, size_t max_rows) {
-  std::vector<IndexSources> groups;
+// The rows that one build has the memory for, if they are like those of the present segments.
+// Merging segments beyond that would only make the same ones again.
+size_t MostTextRows(Context& context, const SideColumn& column) {
   size_t rows = 0;
-  for (uint32_t part = 0; coverage.IsPresent(part); ++part) {
-    const SideSource& source = coverage.sources()[part];
-    if (is_covered[part]) continue;
-    if (groups.empty() || rows + source.rows > max_rows) {
-      groups.emplace_back();
-      rows = 0;
-    }
-    groups.back().meta.files.push_back({source.path, source.rows});
-    groups.back().parts.push_back(part);
-    rows += source.rows;
+  size_t bytes = 0;
+  for (const SideSegment& segment : column.segments) {
+    rows += segment.ordinals();
+    bytes += segment.bytes;
   }
-  return groups;
+  if (bytes == 0) return kMaxSideSegmentRows;
+  const size_t bytes_per_row = CeilDiv(kTextBuildBytesPerByte * bytes, rows);
+  return std::clamp<size_t>(TextBuildBudget(context) / bytes_per_row, 1, kMaxSideSegmentRows);
 }
 
 class SegmentUpdater {
@@ -54,15 +51,10 @@ class SegmentUpdater {
 
   SideColumn Run() {
     const SegmentPlan plan = PlanSegments(coverage_, folder_, kMaxSideSegmentRows);
-    largest_retired_ = plan.largest_retired;
-    SideColumn column = coverage_.column();
-    column.segments.clear();
-    for (size_t i = 0; i < plan.keeps.size(); ++i) {
-      if (plan.keeps[i]) column.segments.push_back(coverage_.column().segments[i]);
-    }
-    for (const IndexSources& sources : plan.groups) column.segments.push_back(Build(sources));
-    std::ranges::stable_sort(column.segments, std::greater(), &SideSegment::vectors);
-    return column;
+    if (plan.largest_retired) largest_retired_ = &coverage_.segments()[*plan.largest_retired];
+    std::vector<SideSegment> built;
+    for (const IndexSources& sources : plan.groups) built.push_back(Build(sources));
+    return plan.Apply(coverage_.column(), std::move(built));
   }
 
  private:
@@ -103,12 +95,9 @@ class SegmentUpdater {
 
     std::shared_ptr<const IvfIndex> old_index;
     const std::optional<Predecessor> predecessor = Inherit(sources, vectors, old_index);
-    segment.name = new_files_.Name(kSideSegmentPrefix);
-    CheckedSink sink(new_files_.Create(folder_.PathOf(segment.name)));
-    builder.Write(predecessor ? &*predecessor : nullptr, sink);
-    sink.Finish();
-    segment.bytes = static_cast<int64_t>(sink.seal().bytes);
-    segment.checksum = sink.seal().checksum;
+    WriteSegment(folder_, new_files_, segment, [&](ByteSink& sink) {
+      builder.Write(predecessor ? &*predecessor : nullptr, sink);
+    });
 
     const auto payload = OpenSidePayload(*coverage_.version()->store, folder_, field_, segment);
     segment.calibration = builder.Measure(*payload->Open(context_)).ToProperties(options.type);
@@ -127,48 +116,34 @@ class SegmentUpdater {
 
 }  // namespace
 
-std::vector<bool> ChooseSegmentsToKeep(std::span<const SegmentSize> segments, size_t new_rows,
-                                       size_t max_rows) {
-  std::vector<bool> keeps(segments.size());
-  size_t to_index = new_rows;
-  for (size_t i = 0; i < segments.size(); ++i) {
-    keeps[i] = !segments[i].is_damaged && 2 * segments[i].present_rows > segments[i].stored_rows;
-    if (!keeps[i]) to_index += segments[i].present_rows;
-  }
-  std::vector<size_t> smallest_first(segments.size());
-  std::iota(smallest_first.begin(), smallest_first.end(), 0);
-  std::ranges::stable_sort(smallest_first, {}, [&](size_t i) { return segments[i].present_rows; });
-  for (const size_t i : smallest_first) {
-    const size_t rows = segments[i].present_rows;
-    if (!keeps[i] || rows >= kSegmentSizeRatio * to_index || rows + to_index > max_rows) continue;
-    keeps[i] = false;
-    to_index += rows;
-  }
-  return keeps;
-}
-
-SegmentPlan PlanSegments(const ColumnCoverage& coverage, const SideFolder& folder,
-                         size_t max_rows) {
-  const std::vector<Segment>& segments = coverage.segments();
-  std::vector<SegmentSize> sizes;
-  for (size_t i = 0; i < segments.size(); ++i) sizes.push_back(SizeOf(coverage, folder, i));
-
-  SegmentPlan plan{ChooseSegmentsToKeep(sizes, coverage.uncovered_rows(), max_rows)};
-  std::vector<bool> is_covered(coverage.files().parts.size());
-  for (size_t i = 0; i < segments.size(); ++i) {
-    if (plan.keeps[i]) {
-      for (const uint32_t part : segments[i].sources.parts) is_covered[part] = true;
-    } else if (plan.largest_retired == nullptr && !sizes[i].is_damaged) {
-      plan.largest_retired = &segments[i];
-    }
-  }
-  plan.groups = GroupParts(coverage, is_covered, max_rows);
-  return plan;
-}
-
 SideColumn UpdateSegments(Context& context, const ColumnCoverage& coverage,
                           const SideFolder& folder, NewFiles& new_files, Pins& opened) {
   return SegmentUpdater(context, coverage, folder, new_files, opened).Run();
+}
+
+SideColumn UpdateSegments(Context& context, const TextCoverage& coverage, const SideFolder& folder,
+                          NewFiles& new_files, Pins& opened) {
+  const SegmentPlan plan = PlanSegments(coverage, folder, MostTextRows(context, coverage.column()));
+  std::vector<SideSegment> built;
+  for (const IndexSources& group : plan.groups) {
+    std::vector<const DataFile*> files;
+    for (const uint32_t part : group.parts)
+      files.push_back(coverage.files().parts[part].file.get());
+    const auto write = [&](TextIndexBuilder& builder, std::span<const FileRows> indexed) {
+      SideSegment& segment = built.emplace_back();
+      segment.vectors = static_cast<int64_t>(builder.rows());
+      for (const FileRows& rows : indexed) {
+        SideSource& source =
+            segment.sources.emplace_back(coverage.sources()[group.parts[rows.file]]);
+        source.first += rows.first;
+        source.rows = rows.count;
+      }
+      WriteSegment(folder, new_files, segment, [&](ByteSink& sink) { builder.Write(sink); });
+      opened.push_back(OpenTextPayload(*coverage.version()->store, folder, segment));
+    };
+    IndexText(context, files, coverage.position(), coverage.language(), write);
+  }
+  return plan.Apply(coverage.column(), std::move(built));
 }
 
 }  // namespace lakevec

@@ -1,42 +1,17 @@
 // Brings one column's segments up to date with a version. It writes files, and commits nothing.
 #pragma once
 
-#include <span>
-#include <vector>
-
 #include "lakevec/table/files/new_files.h"
 #include "lakevec/table/side/column_coverage.h"
+#include "lakevec/table/side/text_coverage.h"
 
 namespace lakevec {
 
-// A build holds about 20 bytes for each row, and a larger segment would be little faster to search.
-inline constexpr size_t kMaxSideSegmentRows = 16 << 20;
-
-struct SegmentSize {
-  size_t stored_rows = 0;
-  size_t present_rows = 0;  // Those in files that the table still has.
-  bool is_damaged = false;
-};
-
-// Which segments stay as they are. The present files of the others are indexed again, together
-// with the `new_rows` that no segment covers. Those others are the damaged ones, those that are
-// mostly gone, and those so small that merging them costs little more than the new rows do.
-std::vector<bool> ChooseSegmentsToKeep(std::span<const SegmentSize> segments, size_t new_rows,
-                                       size_t max_rows = kMaxSideSegmentRows);
-
-// What it takes to cover every visible row of a version.
-struct SegmentPlan {
-  std::vector<bool> keeps;                   // For each of the coverage's segments.
-  std::vector<IndexSources> groups;          // The sources of each segment that must be built.
-  const Segment* largest_retired = nullptr;  // Its model may serve the new ones.
-};
-
-// A group has more than `max_rows` only if it is a single part.
-SegmentPlan PlanSegments(const ColumnCoverage& coverage, const SideFolder& folder, size_t max_rows);
-
 // Returns the column with segments that cover every visible file of the coverage's version.
-// `opened` keeps the new payloads, which calibration has loaded, warm for the first search.
+// `opened` gets each new payload, and so keeps what the build has loaded warm for the first search.
 SideColumn UpdateSegments(Context& context, const ColumnCoverage& coverage,
                           const SideFolder& folder, NewFiles& new_files, Pins& opened);
+SideColumn UpdateSegments(Context& context, const TextCoverage& coverage, const SideFolder& folder,
+                          NewFiles& new_files, Pins& opened);
 
 }  // namespace lakevec

@@ -1,9 +1,11 @@
 #include "lakevec/table/side/side_changes.h"
 
 #include <algorithm>
+#include <set>
 
 #include "lakevec/base/text.h"
 #include "lakevec/table/side/searched_field.h"
+#include "lakevec/table/side/segment_plan.h"
 #include "lakevec/table/side/segment_split.h"
 #include "lakevec/table/side/side_builder.h"
 #include "lakevec/table/side/table_wide_index.h"
@@ -45,7 +47,8 @@ bool CommitColumn(const Version& version, SideIndex& side, int32_t field_id,
 
 // Builds what `coverage` lacks and commits it, as CommitColumn does. Returns the number of segments
 // built, or nothing if the work must be done again.
-std::optional<int64_t> TryUpdate(Context& context, SideIndex& side, const ColumnCoverage& coverage,
+template <typename Coverage>
+std::optional<int64_t> TryUpdate(Context& context, SideIndex& side, const Coverage& coverage,
                                  const SideColumn* expected) {
   const SideFolder& folder = side.folder();
   const VersionPtr& version = coverage.version();
@@ -72,7 +75,7 @@ std::optional<int64_t> TryUpdate(Context& context, SideIndex& side, const Column
   // Covering the version now passes the warm payloads on to the next search.
   const auto view = side.Latest(*version);
   if (const SideColumn* now = view->Find(next.field_id); now != nullptr && *now == next) {
-    side.Cover(version, view, *now);
+    side.Cover<Coverage>(version, view, *now);
   }
   return std::ssize(opened);
 }
@@ -111,14 +114,31 @@ bool IsWanted(const Version& version, const SideColumn& column) {
   return declared && IsSameIndex(column, *declared);
 }
 
+void RequireOwnFolder(const Version& version, const SideFolder& folder, const View& view) {
+  if (!ServesAnotherPlace(version, view)) return;
+  Fail(Errc::kAlreadyExists,
+       "{} has the side index of the table {}; choose another folder, or ask to replace it",
+       folder.path(), view.state.manifest.location);
+}
+
+SideColumn DeclareText(const Version& version, const SideFolder& folder, const View& view,
+                       const std::string& name, const TextIndexRequest& request) {
+  if (!request.replace) RequireOwnFolder(version, folder, view);
+  const Field& field = version.definition->stored[TextColumn(*version.definition, name)];
+  const SideColumn* former = view.Find(field.id);
+  if (former != nullptr && !request.replace) {
+    Fail(Errc::kAlreadyExists, "column '{}' already has a text index; ask to replace it",
+         field.name);
+  }
+  const bool keeps_language = !request.language && former != nullptr && former->is_text();
+  return TextSideColumn(field, keeps_language ? former->options.at(kLanguageKey)
+                                              : request.language.value_or(kDefaultLanguage));
+}
+
 // The index that `request` asks for, as yet without segments.
 SideColumn Declare(Context& context, const Version& version, const SideFolder& folder,
                    const View& view, const IndexRequest& request, bool replace) {
-  if (ServesAnotherPlace(version, view) && !replace) {
-    Fail(Errc::kAlreadyExists,
-         "{} has the side index of the table {}; choose another folder, or ask to replace it",
-         folder.path(), view.state.manifest.location);
-  }
+  if (!replace) RequireOwnFolder(version, folder, view);
   const Definition& definition = *version.definition;
   const VectorField field = VectorFieldAt(definition, SearchableColumn(definition, request.column));
   SideColumn column{.field_id = definition.stored[field.column].id,
@@ -181,7 +201,7 @@ SideColumn WithSegments(const VersionPtr& version, const SideFolder& folder, Sid
   const ColumnCoverage coverage(version, folder, next);
   next.segments.resize(new_segments);
   for (size_t i = 0; i < former.size(); ++i) {
-    if (coverage.PresentRows(coverage.segments()[new_segments + i]) > 0)
+    if (coverage.PresentRows(coverage.segment_sources()[new_segments + i]) > 0)
       next.segments.push_back(former[i]);
   }
   std::ranges::stable_sort(next.segments, std::greater(), &SideSegment::vectors);
@@ -199,6 +219,27 @@ void AddSideIndex(Context& context, const LatestVersion& latest, SideIndex& side
         version, side.folder(), Declare(context, *version, side.folder(), *view, request, replace));
     if (TryUpdate(context, side, coverage, nullptr)) return Clean(*version, side, true);
   }
+}
+
+void AddTextIndex(Context& context, const LatestVersion& latest, SideIndex& side,
+                  const TextIndexRequest& request) {
+  Require(!request.columns.empty(), "name the text column to index");
+  VersionPtr version = latest();
+  const auto declare = [&](const std::string& name) {
+    return DeclareText(*version, side.folder(), *side.Latest(*version), name, request);
+  };
+  // A mistake in any column is found before the first is indexed.
+  std::set<int32_t> field_ids;
+  for (const std::string& name : request.columns)
+    Require(field_ids.insert(declare(name).field_id).second, "column '{}' is named twice", name);
+  for (const std::string& name : request.columns) {
+    while (
+        !TryUpdate(context, side, TextCoverage(version, side.folder(), declare(name)), nullptr)) {
+      context.Check();
+      version = latest();
+    }
+  }
+  Clean(*version, side, /*spare_readers=*/true);
 }
 
 int64_t RefreshSideIndex(Context& context, const LatestVersion& latest, SideIndex& side,
@@ -223,7 +264,10 @@ int64_t RefreshSideIndex(Context& context, const LatestVersion& latest, SideInde
         break;
       }
       if (column->type.empty()) break;
-      const auto segments = TryUpdate(context, side, *side.Cover(version, view, *column), column);
+      const auto segments =
+          column->is_text()
+              ? TryUpdate(context, side, *side.Cover<TextCoverage>(version, view, *column), column)
+              : TryUpdate(context, side, *side.Cover(version, view, *column), column);
       built += segments.value_or(0);
       if (segments) break;
     }
@@ -284,12 +328,12 @@ void CommitSideIndex(Context& context, const LatestVersion& latest, SideIndex& s
 }
 
 bool DropSideIndex(const Version& version, SideIndex& side, size_t position, bool keep_metric) {
-  const VectorField field = VectorFieldAt(*version.definition, position);
   const auto view = side.Latest(version);
   const SideColumn* column = view->FindAskedFor(version.definition->stored[position].id);
   if (column == nullptr || (column->type.empty() && keep_metric)) return false;
   std::optional<SideColumn> rest;
-  if (keep_metric && column->metric != MetricName(field.metric)) {
+  if (keep_metric &&
+      column->metric != MetricName(VectorFieldAt(*version.definition, position).metric)) {
     rest = {column->field_id, column->dim, column->metric};
   }
   CommitColumn(version, side, column->field_id, rest);

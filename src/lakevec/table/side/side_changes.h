@@ -16,6 +16,15 @@ using LatestVersion = std::function<VersionPtr()>;
 void AddSideIndex(Context& context, const LatestVersion& latest, SideIndex& side,
                   const IndexRequest& request, bool replace);
 
+struct TextIndexRequest {
+  std::vector<std::string> columns;     // Each gets an index of its own, in a change of its own.
+  std::optional<std::string> language;  // By default English, or that of the replaced index.
+  bool replace = false;
+};
+
+void AddTextIndex(Context& context, const LatestVersion& latest, SideIndex& side,
+                  const TextIndexRequest& request);
+
 // Indexes the files that no segment covers, and drops what is no longer needed. Returns the number
 // of segments built. If the table lacks the table-wide index that it should have, this builds that
 // too, unless the table has more than `most_rows`.

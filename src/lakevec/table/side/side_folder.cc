@@ -48,6 +48,12 @@ bool SideFolder::Has(const SideSegment& segment) const {
   return status && status->size == SealOf(segment).file_bytes();
 }
 
+DataFile::Opener SideFolder::Opener(const SideSegment& segment) const {
+  return [files = files_, path = PathOf(segment.name), seal = SealOf(segment)] {
+    return OpenChecked(*files, path, seal);
+  };
+}
+
 bool SideFolder::IsCurrent(const SideState& state) const {
   if (state.id == 0) return ManifestIds().empty();
   // The successor may be absent because it has been cleaned away, but then so has this one.

@@ -46,6 +46,8 @@ class SideFolder {
 
   // Whether the segment's file is there, and has the right size.
   bool Has(const SideSegment& segment) const;
+  // Its reads are checked against the segment's checksums.
+  DataFile::Opener Opener(const SideSegment& segment) const;
 
   // Whether `state` is still what Read would return. This reads no file.
   bool IsCurrent(const SideState& state) const;

@@ -55,26 +55,37 @@ std::shared_ptr<const SideIndex::View> SideIndex::Current(Context& context,
   return view;
 }
 
-std::shared_ptr<const ColumnCoverage> SideIndex::Cover(const VersionPtr& version,
-                                                       const std::shared_ptr<const View>& view,
-                                                       const SideColumn& column) {
+template <typename Coverage>
+std::shared_ptr<const Coverage> SideIndex::Cover(const VersionPtr& version,
+                                                 const std::shared_ptr<const View>& view,
+                                                 const SideColumn& column) {
   std::unique_lock lock(mutex_);
   // The former coverage lives until the new one is made, which so inherits its warm payloads.
   const CachedCoverage former = coverages_[column.field_id];
-  if (former.view == view && former.coverage->version() == version) return former.coverage;
+  if (former.view == view && former.coverage->version() == version)
+    return std::static_pointer_cast<const Coverage>(former.coverage);
   lock.unlock();
-  const auto coverage = std::make_shared<const ColumnCoverage>(version, folder_, column);
+  const auto coverage = std::make_shared<const Coverage>(version, folder_, column);
   lock.lock();
   coverages_[column.field_id] = {view, coverage};
   return coverage;
 }
+
+template std::shared_ptr<const ColumnCoverage> SideIndex::Cover(const VersionPtr&,
+                                                                const std::shared_ptr<const View>&,
+                                                                const SideColumn&);
+template std::shared_ptr<const TextCoverage> SideIndex::Cover(const VersionPtr&,
+                                                              const std::shared_ptr<const View>&,
+                                                              const SideColumn&);
 
 std::shared_ptr<const ColumnCoverage> SideIndex::LastCoverage(const VersionPtr& version,
                                                               int32_t field_id) {
   const std::lock_guard lock(mutex_);
   const auto last = coverages_.find(field_id);
   if (is_pinned_ || last == coverages_.end() || !last->second.coverage) return nullptr;
-  return last->second.coverage->version() == version ? last->second.coverage : nullptr;
+  const auto& coverage = last->second.coverage;
+  return coverage->version() == version ? std::dynamic_pointer_cast<const ColumnCoverage>(coverage)
+                                        : nullptr;
 }
 
 std::shared_ptr<const ColumnCoverage> SideIndex::CoverGlobally(const VersionPtr& version,

@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "lakevec/table/side/column_coverage.h"
+#include "lakevec/table/side/text_coverage.h"
 
 namespace lakevec {
 
@@ -58,10 +59,11 @@ class SideIndex {
   // What a read should use. It warns, once, of a manifest that is damaged or another table's.
   std::shared_ptr<const View> Current(Context& context, const Version& version);
 
-  // `column` must be one of `view`'s that the version has.
-  std::shared_ptr<const ColumnCoverage> Cover(const VersionPtr& version,
-                                              const std::shared_ptr<const View>& view,
-                                              const SideColumn& column);
+  // `column` must be one of `view`'s that the version has. For a text index, ask for TextCoverage.
+  template <typename Coverage = ColumnCoverage>
+  std::shared_ptr<const Coverage> Cover(const VersionPtr& version,
+                                        const std::shared_ptr<const View>& view,
+                                        const SideColumn& column);
   // What Cover last gave for the column, if that was for `version` and the handle is not pinned.
   // Otherwise null.
   std::shared_ptr<const ColumnCoverage> LastCoverage(const VersionPtr& version, int32_t field_id);
@@ -73,7 +75,7 @@ class SideIndex {
 
   struct CachedCoverage {
     std::shared_ptr<const View> view;
-    std::shared_ptr<const ColumnCoverage> coverage;
+    std::shared_ptr<const SourceCoverage> coverage;
   };
 
   const SideFolder folder_;

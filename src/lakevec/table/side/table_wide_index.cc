@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "lakevec/base/bytes.h"
-#include "lakevec/table/side/side_builder.h"
+#include "lakevec/table/side/segment_plan.h"
 
 namespace lakevec {
 namespace {

@@ -166,16 +166,21 @@ class Verifier {
     }
     for (const SideColumn& column : view->columns()) {
       if (column.type.empty() || !FindSideColumn(definition_, column)) continue;
-      const ColumnCoverage coverage(std::make_shared<const Version>(version_), folder, column);
-      for (size_t i = 0; i < column.segments.size(); ++i) {
-        Check([&] { CheckSideSegment(folder, coverage, i); });
-      }
-      const size_t uncovered = coverage.UncoveredParts().size();
-      if (uncovered == 0) continue;
-      result_.notes.push_back(fmt::format(
-          "the side index of column '{}' does not cover {} files; maintain brings it up to date",
-          coverage.field().name, uncovered));
+      column.is_text() ? CheckSideColumn<TextCoverage>(folder, column)
+                       : CheckSideColumn<ColumnCoverage>(folder, column);
     }
+  }
+
+  template <typename Coverage>
+  void CheckSideColumn(const SideFolder& folder, const SideColumn& column) {
+    const Coverage coverage(std::make_shared<const Version>(version_), folder, column);
+    for (size_t i = 0; i < column.segments.size(); ++i) {
+      Check([&] { CheckSideSegment(folder, coverage, i); });
+    }
+    if (coverage.uncovered_parts().empty()) return;
+    result_.notes.push_back(fmt::format(
+        "the side index of column '{}' does not cover {} files; maintain brings it up to date",
+        definition_.stored[coverage.position()].name, coverage.uncovered_parts().size()));
   }
 
   void CheckGlobalIndex(size_t position) {
@@ -188,12 +193,19 @@ class Verifier {
     }
   }
 
+  // A handle may hold a segment that it read before the damage, so the file is opened afresh.
+  void CheckSideSegment(const SideFolder& folder, const TextCoverage& coverage, size_t number) {
+    const SideSegment& stored = coverage.column().segments[number];
+    TextPayload(folder.Opener(stored), stored.ordinals()).Open(context_)->CheckStructure(context_);
+    ++result_.files;
+  }
+
   void CheckSideSegment(const SideFolder& folder, const ColumnCoverage& coverage, size_t number) {
     constexpr uint64_t kReadBytes = 8 << 20;
     const SideSegment& stored = coverage.column().segments[number];
     if (stored.name.empty()) return;
     const std::string path = folder.PathOf(stored.name);
-    const auto source = OpenChecked(*folder.files(), path, SealOf(stored));
+    const auto source = folder.Opener(stored)();
     for (uint64_t at = 0; at < source->size(); at += kReadBytes) {
       context_.Check();
       source->Read(at, std::min(kReadBytes, source->size() - at));

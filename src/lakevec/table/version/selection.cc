@@ -22,15 +22,16 @@ std::shared_ptr<const Selection> SelectionCache::GetOnceItPays(Context& context,
   return Get(context, &filter, select);
 }
 
-std::shared_ptr<const Bitmap> Selection::HiddenOrdinals(Context& context,
-                                                        const Segment& segment) const {
+std::shared_ptr<const Bitmap> Selection::HiddenOrdinals(
+    Context& context, const IndexSources& segment,
+    const std::shared_ptr<const void>& payload) const {
   std::unique_lock lock(mutex_);
-  const Cached<Bitmap>& slot = by_payload_[segment.payload];
+  const Cached<Bitmap>& slot = by_payload_[payload];
   lock.unlock();
   return slot.Get(context.memory(), [&] {
-    auto hidden = std::make_shared<Bitmap>(segment.sources.meta.rows());
+    auto hidden = std::make_shared<Bitmap>(segment.meta.rows());
     size_t first_ordinal = 0;
-    for (const uint32_t source : segment.sources.parts) {
+    for (const uint32_t source : segment.parts) {
       const Part& part = tree_->parts[source];
       if (part.hidden) hidden->SetAll(*part.hidden, first_ordinal);
       first_ordinal += part.file->rows();

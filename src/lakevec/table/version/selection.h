@@ -44,9 +44,10 @@ class Selection {
 
   // The tree has no parts at all if the filter rules out the bucket's partition.
   const std::shared_ptr<const LsmTree>& tree() const { return tree_; }
-  // Returns the tree's hidden rows as a bitmap over the ordinals of `segment`, for an index to
-  // test.
-  std::shared_ptr<const Bitmap> HiddenOrdinals(Context& context, const Segment& segment) const;
+  // Returns the tree's hidden rows as a bitmap over the ordinals of a segment, for an index to
+  // test. The segment's `payload` identifies it.
+  std::shared_ptr<const Bitmap> HiddenOrdinals(Context& context, const IndexSources& segment,
+                                               const std::shared_ptr<const void>& payload) const;
 
   // The same parts, hiding also the rows that fail `filter`.
   std::shared_ptr<const Selection> Narrowed(Context& context, const Filter& filter) const;
@@ -62,7 +63,7 @@ class Selection {
   std::shared_ptr<const LsmTree> tree_;
   SelectionCache narrowed_;
   mutable std::mutex mutex_;  // Guards the keys of `by_payload_`.
-  mutable std::map<std::shared_ptr<const Payload>, Cached<Bitmap>> by_payload_;
+  mutable std::map<std::shared_ptr<const void>, Cached<Bitmap>> by_payload_;
 };
 
 }  // namespace lakevec

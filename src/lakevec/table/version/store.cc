@@ -186,6 +186,13 @@ std::shared_ptr<const Payload> Store::OpenPayload(const std::string& path,
       [&] { return std::make_shared<Payload>(open, spec, ordinals); });
 }
 
+std::shared_ptr<const TextPayload> Store::OpenTextPayload(const std::string& path,
+                                                          const DataFile::Opener& open,
+                                                          uint32_t ordinals) {
+  return Share<TextPayload>(fmt::format("text {} {}", ordinals, path),
+                            [&] { return std::make_shared<TextPayload>(open, ordinals); });
+}
+
 std::vector<const ManifestEntry*> LiveEntries(const Manifests& manifests) {
   const auto less = [](const ManifestEntry* a, const ManifestEntry* b) {
     return Identity(a) < Identity(b);

@@ -11,6 +11,7 @@
 #include "lakevec/catalog/file_snapshot_log.h"
 #include "lakevec/table/files/part.h"
 #include "lakevec/table/files/payload.h"
+#include "lakevec/table/files/text_payload.h"
 
 namespace lakevec {
 
@@ -86,6 +87,9 @@ class Store {
                                              uint32_t ordinals);
   std::shared_ptr<const Payload> OpenPayload(const std::string& path, const DataFile::Opener& open,
                                              const PayloadSpec& spec, uint32_t ordinals);
+  std::shared_ptr<const TextPayload> OpenTextPayload(const std::string& path,
+                                                     const DataFile::Opener& open,
+                                                     uint32_t ordinals);
 
  private:
   // Returns the object that is alive under `key`, or else calls make() and remembers the result.

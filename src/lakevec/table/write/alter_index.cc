@@ -3,7 +3,6 @@
 #include "lakevec/table/commit/ownership.h"
 #include "lakevec/table/compact/recovery.h"
 #include "lakevec/table/side/searched_field.h"
-#include "lakevec/table/side/side_changes.h"
 #include "lakevec/table/write/alter.h"
 
 namespace lakevec {
@@ -160,12 +159,26 @@ WriteResult AddIndex(Context& context, Table& table, IndexRequest request, bool 
   return {version->snapshot_id()};
 }
 
+WriteResult AddTextIndex(Context& context, Table& table, const TextIndexRequest& request) {
+  RequireLatest(table);
+  AddTextIndex(context, [&] { return table.Latest(); }, table.side(), request);
+  return {table.Latest()->snapshot_id()};
+}
+
 WriteResult DropIndex(Context& context, Table& table, const std::string& column) {
   const VersionPtr version = table.Latest();
   const auto named = column.empty() ? std::nullopt : std::optional(column);
-  const bool can_be_searched =
-      !named ||
-      version->definition->stored[version->definition->schema.IndexOf(column)].type.is_searchable();
+  const Definition& definition = *version->definition;
+  const DataType* type =
+      named ? &definition.stored[definition.schema.IndexOf(column)].type : nullptr;
+  if (type != nullptr && type->is_text()) {
+    RequireLatest(table);
+    if (!DropSideIndex(*version, table.side(), definition.schema.IndexOf(column),
+                       /*keep_metric=*/false))
+      Fail(Errc::kNotFound, "column '{}' has no index", column);
+    return {version->snapshot_id()};
+  }
+  const bool can_be_searched = type == nullptr || type->is_searchable();
   const auto searched =
       can_be_searched ? FindSearchedField(context, version, table.side(), named) : std::nullopt;
   if (!searched || !searched->has_side_index()) return DropPaimonIndex(context, table, column);

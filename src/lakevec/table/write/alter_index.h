@@ -1,10 +1,11 @@
-// Adding, replacing and dropping a vector index: Paimon's own, or a side index (side_changes.h).
+// Adding, replacing and dropping an index: Paimon's own, or a side index (side_changes.h).
 // Each is all or nothing, and searches go on meanwhile. Paimon's payloads are built first, and only
 // then is the schema stored and the snapshot committed that swaps them in.
 #pragma once
 
 #include <string>
 
+#include "lakevec/table/side/side_changes.h"
 #include "lakevec/table/write/writer.h"
 
 namespace lakevec {
@@ -18,7 +19,9 @@ WriteResult Reindex(Context& context, WriteTurn& turn, const SchemaEdit& edit);
 WriteResult AddIndex(Context& context, Table& table, IndexRequest request, bool replace,
                      std::optional<bool> side = std::nullopt);
 
-// Searches then scan, under the same metric. `column` may be empty.
+WriteResult AddTextIndex(Context& context, Table& table, const TextIndexRequest& request);
+
+// Searches then scan, under the same metric. `column` may be empty, for the default vector column.
 WriteResult DropIndex(Context& context, Table& table, const std::string& column);
 
 // Returns `request` with its column's name, and with the metric of an index that serves the column.

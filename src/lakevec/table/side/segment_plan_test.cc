@@ -1,4 +1,4 @@
-#include "lakevec/table/side/side_builder.h"
+#include "lakevec/table/side/segment_plan.h"
 
 #include <gtest/gtest.h>
 

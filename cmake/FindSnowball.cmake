@@ -1,0 +1,2 @@
+include(PlainLibrary)
+lakevec_find_plain_library(Snowball stemmer libstemmer.h)

@@ -1,0 +1,2 @@
+include(PlainLibrary)
+lakevec_find_plain_library(Utf8proc utf8proc utf8proc.h)
