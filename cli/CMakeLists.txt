@@ -1,5 +1,6 @@
 add_executable(lakevec
-  commands.cc completion.cc main.cc output.cc reports.cc text_writer.cc value_text.cc)
+  commands.cc completion.cc invocation.cc main.cc output.cc reports.cc search_commands.cc
+  text_writer.cc value_text.cc)
 target_link_libraries(lakevec PRIVATE lakevec_engine CLI11::CLI11)
 set_source_files_properties(main.cc PROPERTIES
   COMPILE_DEFINITIONS LAKEVEC_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O1)

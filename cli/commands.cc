@@ -2,36 +2,14 @@
 
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
-#include <arrow/util/value_parsing.h>
 
 #include <algorithm>
-#include <cstdio>
 
 #include "lakevec/engine/settings.h"
 #include "reports.h"
 
 namespace lakevec::cli {
 namespace {
-
-using engine::Data;
-using engine::Dataset;
-
-void Warn(Invocation& call, const std::string& warning) {
-  call.progress.Erase();
-  std::fputs(fmt::format("lakevec: warning: {}\n", Printable(warning)).c_str(), stderr);
-}
-
-// Prints the result's warnings, and returns its value.
-template <typename T>
-T Take(Invocation& call, engine::Result<T>&& result) {
-  for (const std::string& warning : result.warnings) Warn(call, warning);
-  return std::move(result.value);
-}
-
-void Say(Invocation& call, const std::string& line) {
-  call.progress.Erase();
-  Print(Printable(line) + "\n");
-}
 
 void Report(Invocation& call, std::string_view verb, const engine::Written& written) {
   Say(call, fmt::format("{} {}{}", verb, Count(written.rows, "row"),
@@ -40,112 +18,12 @@ void Report(Invocation& call, std::string_view verb, const engine::Written& writ
                             : ""));
 }
 
-void Show(Invocation& call, engine::RowsResult&& result) {
-  const auto rows = Take(call, std::move(result));
-  call.progress.Erase();
-  WriteRows(call.arguments.output, *rows);
-}
-
-Properties ParseOptions(const std::vector<std::string>& pairs) {
-  Properties options;
-  for (const std::string& pair : pairs) {
-    const size_t equals = pair.find('=');
-    options[std::string(Trim(pair.substr(0, equals)))] = pair.substr(equals + 1);
-  }
-  return options;
-}
-
 // Paimon reads a bare number as milliseconds, but whoever types 7 does not mean that.
 int64_t ParseAge(const std::string& text, std::string_view flag) {
   if (ParseDouble(Trim(text)).value_or(0) != 0) {
     Fail(Errc::kInvalidArgument, "{} is '{}'; add a unit, as in '{} h'", flag, text, text);
   }
   return ParseMillis(text, flag);
-}
-
-PointInTime GivenPointInTime(const Arguments& arguments) {
-  PointInTime at = arguments.at;
-  if (const auto& text = arguments.as_of) {
-    bool has_zone = false;
-    if (!arrow::internal::ParseTimestampISO8601(text->data(), text->size(), arrow::TimeUnit::MILLI,
-                                                &at.as_of_millis.emplace(), &has_zone) ||
-        !has_zone) {
-      Fail(Errc::kInvalidArgument,
-           "--as-of is '{}'; expected a time with its zone, such as 2026-01-31T12:00:00Z", *text);
-    }
-  }
-  return at;
-}
-
-engine::Place GivenPlace(const Arguments& arguments) {
-  return {arguments.table, ParseOptions(arguments.storage_options), nullptr, arguments.index_dir};
-}
-
-Dataset OpenAtGivenTime(Invocation& call) {
-  return Take(call, Dataset::Open(call.context,
-                                  {GivenPlace(call.arguments), GivenPointInTime(call.arguments)}));
-}
-
-Dataset OpenLatest(Invocation& call) {
-  return Take(call, Dataset::Open(call.context, {GivenPlace(call.arguments)}));
-}
-
-std::optional<std::vector<std::string>> ChosenColumns(const Arguments& arguments) {
-  if (arguments.columns.empty()) return std::nullopt;
-  std::vector<std::string> names;
-  for (const std::string& name : arguments.columns) names.emplace_back(Trim(name));
-  return names;
-}
-
-Where WithParams(const Arguments& arguments, std::string sql) {
-  Where where{std::move(sql)};
-  for (const std::string& value : arguments.params)
-    where.params.push_back({Literal::Kind::kUntyped, value});
-  return where;
-}
-
-std::optional<Where> GivenFilter(const Arguments& arguments) {
-  Require(arguments.where || arguments.params.empty(), "--param was given without a filter");
-  return arguments.where ? std::optional(WithParams(arguments, *arguments.where)) : std::nullopt;
-}
-
-SearchRequest GivenSearch(const Arguments& arguments) {
-  SearchRequest request = arguments.search;
-  request.columns = ChosenColumns(arguments);
-  request.where = GivenFilter(arguments);
-  request.options = ParseOptions(arguments.options);
-  return request;
-}
-
-ReadOptions GivenReadOptions(const Invocation& call) {
-  ReadOptions options(call.arguments.read_options);
-  options.storage = ParseOptions(call.arguments.storage_options);
-  for (const auto& [column, type] : ParseOptions(call.arguments.types)) {
-    options.types[column] =
-        WithErrorContext("--type", [&, &type = type] { return DataType::Parse(type); });
-  }
-  return options;
-}
-
-Data GivenFiles(const Invocation& call) {
-  return Data::Files(call.arguments.files, GivenReadOptions(call));
-}
-
-Data GivenKeys(const Invocation& call) {
-  return call.arguments.keys.empty() ? GivenFiles(call) : Data::KeysAsText(call.arguments.keys);
-}
-
-Blob ReadWhole(const std::string& path) {
-  return LocalFileSystem()->Open(ResolveLocalPath(path))->ReadAll();
-}
-
-engine::OpenSplits GivenSplits(Invocation& call, const Dataset& table) {
-  std::vector<Blob> files;
-  std::vector<std::string_view> splits;
-  for (const std::string& path : call.arguments.splits) {
-    splits.push_back(files.emplace_back(ReadWhole(path)).bytes);
-  }
-  return Take(call, table.MakeWorker(call.context)).Open(splits);
 }
 
 }  // namespace
@@ -188,102 +66,6 @@ void RunDelete(Invocation& call) {
   engine::DeleteRequest request{GivenKeys(call), call.arguments.commit_id};
   if (const std::optional<Where> where = GivenFilter(call.arguments)) request.rows = *where;
   Report(call, "deleted", Take(call, OpenLatest(call).Delete(call.context, request)));
-}
-
-void RunSearch(Invocation& call) {
-  const Arguments& arguments = call.arguments;
-  const Dataset table = OpenAtGivenTime(call);
-  SearchRequest request = GivenSearch(arguments);
-  request.number_queries = !arguments.files.empty();
-  if (!arguments.excluded_keys.empty()) {
-    request.exclude =
-        Take(call, table.ReadExclusions(call.context, {Data::KeysAsText(arguments.excluded_keys)}));
-  }
-
-  engine::QueryVectors vectors;
-  engine::QuerySource queries;
-  if (arguments.query) {
-    WithErrorContext("--query", [&] {
-      ParseVector(*arguments.query, GivenReadOptions(call).decimal_mark, vectors.values);
-    });
-    queries = Matrix{vectors.values.data(), 1, vectors.values.size()};
-  } else if (!arguments.keys.empty()) {
-    queries = GivenKeys(call);
-  } else {
-    vectors = Take(call, table.ReadQueries(call.context, GivenFiles(call), request));
-    queries = vectors.matrix();
-  }
-
-  Explanation explanation;
-  Explanation* const wanted = arguments.explain ? &explanation : nullptr;
-  const auto hits =
-      Take(call, arguments.splits.empty()
-                     ? table.Search(call.context, queries, request, wanted)
-                     : GivenSplits(call, table).Search(call.context, queries, request, wanted));
-  call.progress.Erase();
-  if (!arguments.explain || !arguments.output.path.empty()) WriteRows(arguments.output, *hits);
-  if (!arguments.explain) return;
-  Print(arguments.output.format.starts_with("json") ? ToJson(explanation) + "\n"
-                                                    : ToText(explanation));
-}
-
-void RunPlan(Invocation& call) {
-  const Arguments& arguments = call.arguments;
-  const engine::SplitPlan plan = Take(
-      call,
-      OpenAtGivenTime(call).Plan(call.context, {GivenFilter(arguments), arguments.search.vector}));
-  const auto files = LocalFileSystem();
-  const std::string folder = ResolveLocalPath(arguments.output.path);
-  // Splits that an earlier plan left there would be taken for part of this one.
-  Require(files->List(folder).empty(), "{} is not empty; name a new folder", arguments.output.path);
-  files->Overwrite(folder + "/schema.json", plan.schema_json);
-  for (size_t i = 0; i < plan.splits.size(); ++i) {
-    const char* form = plan.splits[i].starts_with(SegmentSplit::kMagic) ? "segsplit" : "pkvsplit";
-    files->Overwrite(fmt::format("{}/{:05}.{}", folder, i, form), plan.splits[i]);
-  }
-  Say(call, fmt::format("wrote {} of snapshot {}, and schema.json, to {}",
-                        Count(std::ssize(plan.splits), "split"), plan.snapshot_id,
-                        arguments.output.path));
-}
-
-void RunSplit(Invocation& call) {
-  const std::string& path = call.arguments.name;
-  Print(WithErrorContext(path, [&] { return SplitToJson(ReadWhole(path).bytes); }) + "\n");
-}
-
-void RunJoin(Invocation& call) {
-  const Arguments& arguments = call.arguments;
-  JoinRequest request = arguments.join;
-  request.search = GivenSearch(arguments);
-  request.keep_unmatched = arguments.how == "left";
-  for (const auto& pair : ParseOptions(arguments.match)) request.match.emplace_back(pair);
-  const engine::RowStream rows =
-      Take(call, OpenAtGivenTime(call).Join(call.context, GivenFiles(call), request));
-  WriteRows(arguments.output, rows.schema, [&] {
-    auto batch = Take(call, rows.next(call.context));
-    if (arguments.output.path.empty()) call.progress.Erase();
-    return batch;
-  });
-}
-
-void RunDuplicates(Invocation& call) {
-  Show(call, OpenAtGivenTime(call).Duplicates(call.context, GivenSearch(call.arguments)));
-}
-
-void RunRecall(Invocation& call) {
-  const Arguments& arguments = call.arguments;
-  const Dataset table = OpenAtGivenTime(call);
-  const SearchRequest request = GivenSearch(arguments);
-  const engine::QueryVectors vectors =
-      Take(call, table.ReadQueries(call.context, GivenFiles(call), request));
-  const auto queries = arguments.files.empty() ? std::nullopt : std::optional(vectors.matrix());
-  if (!arguments.plot) {
-    return Say(call,
-               fmt::format("{:.4f}", Take(call, table.Recall(call.context, queries, request))));
-  }
-  const auto curve = Take(call, table.RecallCurve(call.context, queries, request));
-  call.progress.Erase();
-  Print(Plot(curve, TerminalWidth(fileno(stdout)).value_or(80)));
 }
 
 void RunScan(Invocation& call) {
@@ -347,6 +129,20 @@ void RunIndex(Invocation& call) {
   const TableInfo info = Take(call, table.Info(call.context));
   const auto side = std::ranges::find(info.side_indexes, index.column, &SideIndexInfo::column);
   written.rows = side == info.side_indexes.end() ? info.indexed_rows : side->indexed_rows;
+  Report(call, "indexed", written);
+}
+
+void RunTextIndex(Invocation& call) {
+  const Dataset table = OpenLatest(call);
+  const TextIndexRequest request{call.arguments.text.columns, call.arguments.language,
+                                 call.arguments.replace};
+  if (call.arguments.remove) {
+    for (const std::string& column : request.columns)
+      Take(call, table.DropIndex(call.context, column));
+    return Say(call, "dropped the index");
+  }
+  engine::Written written = Take(call, table.AddTextIndex(call.context, request));
+  written.rows = Take(call, table.Count(call.context, std::nullopt));
   Report(call, "indexed", written);
 }
 

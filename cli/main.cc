@@ -37,6 +37,7 @@ class Grammar {
     app_.add_option("--cache-dir", settings_.cache_folder, "Keep S3's files in this local folder");
     app_.add_option("--cache-size", cache_size_, "The most to keep there; by default 10GiB");
     AddWrites();
+    AddSearch();
     AddReads();
     AddComparisons();
     AddSplits();
@@ -96,8 +97,9 @@ class Grammar {
   }
 
   // Each use takes one value, so that it cannot swallow the arguments after it.
+  template <typename T>
   static CLI::Option* Repeatable(CLI::App& command, const std::string& flags,
-                                 std::vector<std::string>& values, const std::string& help) {
+                                 std::vector<T>& values, const std::string& help) {
     return command.add_option(flags, values, help)->allow_extra_args(false);
   }
 
@@ -199,9 +201,13 @@ class Grammar {
     PointInTime(command);
   }
 
+  void VectorColumn(CLI::App& command) {
+    command.add_option("--vector", arguments_.search.vector,
+                       "The vector column, if there is a choice");
+  }
+
   void SearchEffort(CLI::App& command) {
     SearchRequest& request = arguments_.search;
-    command.add_option("--vector", request.vector, "The vector column, if there is a choice");
     command.add_option("--metric", request.metric,
                        "cosine, l2 or inner_product, for a column without an index");
     CLI::App& effort = *command.add_option_group("Width")->require_option(0, 1);
@@ -223,6 +229,11 @@ class Grammar {
                        "Leave out hits beyond this _distance");
     command.add_option("--group-by", request.group_by,
                        "Give the best hit of each of the k best values of this column");
+    command.add_option("--group-size", request.group_size, "Give up to this many hits of each");
+    command.add_option("--mmr", request.mmr, "Vary the hits: from 0, the most varied, to 1");
+    command.add_option(
+        "--candidates", request.candidates,
+        "The hits that --mmr chooses from, or that each route of a hybrid search brings");
     SearchEffort(command);
   }
 
@@ -241,6 +252,7 @@ class Grammar {
     join.add_option("--exclude", arguments_.join.exclude,
                     "The files' column of lists of keys that its row may not get")
         ->type_name("COLUMN");
+    VectorColumn(join);
     Nearest(join);
     Rows(join);
 
@@ -251,6 +263,7 @@ class Grammar {
         .add_option("--max-distance", arguments_.search.max_distance,
                     "The largest _distance of a pair")
         ->required();
+    VectorColumn(duplicates);
     SearchEffort(duplicates);
     Output(duplicates);
     PointInTime(duplicates);
@@ -259,6 +272,7 @@ class Grammar {
                                "items --queries real.npy");
     recall.add_option("--queries", arguments_.files, "By default some rows, and mixtures of them")
         ->type_name("FILE");
+    VectorColumn(recall);
     Nearest(recall);
     recall.add_flag("--plot", arguments_.plot, "Draw speed against recall, over several widths");
     Reading(recall, /*may_skip=*/false);
@@ -312,25 +326,58 @@ class Grammar {
     Params(remove);
   }
 
-  void AddReads() {
-    CLI::App& search =
-        Command("search", RunSearch, "Find the nearest rows", "items --query '0.1,0.2,0.3' -k 5");
-    CLI::App& query = OneOf(search, "Query");
-    query.add_option("--query", arguments_.query, "One vector");
-    query.add_option("--queries", arguments_.files, "Files of vectors")->type_name("FILE");
-    query.add_option("--like", arguments_.keys, "The vector of this key")
+  void AddSearch() {
+    CLI::App& search = Command("search", RunSearch, "Find rows by vectors, by keywords, or by both",
+                               "items --query '0.1,0.2,0.3' --text 'red shoes' -k 5");
+    CLI::App& vectors = *search.add_option_group("Vectors")->require_option(0, 1);
+    Repeatable(vectors, "--query", arguments_.queries, "One vector; repeat it for each --vector");
+    vectors.add_option("--queries", arguments_.files, "Files of vectors")->type_name("FILE");
+    vectors.add_option("--like", arguments_.keys, "The vector of this key")
         ->type_name("KEY")
         ->expected(1);
+    Repeatable(search, "--vector", arguments_.vectors,
+               "The vector column; repeat it to search several");
+
+    TextQueries& text = arguments_.text;
+    CLI::App& keywords = *search.add_option_group("Keywords")->require_option(0, 1);
+    Repeatable(keywords, "--text", text.texts,
+               "Words to search for; repeat it for several queries");
+    keywords.add_option("--texts", arguments_.texts_file, "A file with a query on each line")
+        ->type_name("FILE");
+    Repeatable(search, "--text-column", text.columns, "By default all that have a text index")
+        ->delimiter(',');
+    search.add_flag("--all-words", text.matching.all_words, "A row must have every word");
+    search.add_flag("--phrases", text.matching.phrases,
+                    "A row must have the words in double quotes, in their order");
+    search.callback([&] {
+      if (vectors.count_all() + keywords.count_all() == 0)
+        throw CLI::RequiredError("--query, --queries, --like, --text or --texts");
+    });
+
+    search
+        .add_option("--ranker", arguments_.search.ranker,
+                    "How a hybrid search fuses; by default rrf")
+        ->check(CLI::IsMember({"rrf", "weighted_score", "mrr"}));
+    Repeatable(search, "--weights", arguments_.weights,
+               "One for each vector column, and then for the text")
+        ->delimiter(',');
+    search.add_flag("--show-routes", arguments_.search.show_routes,
+                    "Add each route's rank and score");
     search.add_flag("--explain", arguments_.explain,
                     "Print the plan, the work and the time of each step instead of the hits");
     search.add_option("--splits", arguments_.splits, "Search only these, as plan wrote them")
         ->type_name("FILE");
     search.add_option("--exclude", arguments_.excluded_keys, "Keys that no query may return")
         ->type_name("KEY");
+    search.add_option("--page", arguments_.page, "Give this page of k hits, counting from 1")
+        ->check(CLI::PositiveNumber)
+        ->excludes("--explain", "--splits");
     Nearest(search);
     Rows(search);
     Reading(search, /*may_skip=*/false);
+  }
 
+  void AddReads() {
     CLI::App& scan =
         Command("scan", RunScan, "Print or export rows", "items --output items.parquet");
     scan.add_option("--limit", arguments_.limit, "Stop after this many rows")
@@ -360,8 +407,7 @@ class Grammar {
                     "A new folder for the splits and the schema")
         ->type_name("FOLDER")
         ->required();
-    plan.add_option("--vector", arguments_.search.vector,
-                    "The vector column, if there is a choice");
+    VectorColumn(plan);
     Where(plan);
     PointInTime(plan);
     BareCommand("split", RunSplit, "Show a split as JSON", "splits/00000.pkvsplit")
@@ -384,6 +430,17 @@ class Grammar {
         ->excludes("--side");
     index.add_flag("--drop", arguments_.remove, "Drop the index instead")
         ->excludes("--replace", "--side", "--no-side", "--metric", "--index", "--index-option");
+    CLI::App& text_index =
+        Command("text-index", RunTextIndex, "Add, replace or drop an index for keywords",
+                "items title body --language german");
+    text_index.add_option("COLUMN", arguments_.text.columns, "Each gets an index of its own")
+        ->required()
+        ->delimiter(',');
+    text_index.add_option("--language", arguments_.language,
+                          "For stemming: english (the default), another, or none");
+    text_index.add_flag("--replace", arguments_.replace, "Replace the index that a column has");
+    text_index.add_flag("--drop", arguments_.remove, "Drop the index instead")
+        ->excludes("--replace", "--language");
     Command("compact", RunCompact, "Publish other writers' rows and build missing payloads",
             "items")
         .add_flag("--full", arguments_.full, "Also merge each bucket into one level");

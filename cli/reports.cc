@@ -40,6 +40,13 @@ std::string Summary(const TableInfo& info) {
                      side.metric, Count(side.indexed_rows, "row"), Count(side.segments, "segment"),
                      FormatBytes(side.bytes), side.path)});
   }
+  for (const TextIndexInfo& text : info.text_indexes) {
+    facts.push_back(
+        {"text index",
+         fmt::format("{}: {}, covering {} in {} of {}, at {}", text.column, text.language,
+                     Count(text.indexed_rows, "row"), Count(text.segments, "segment"),
+                     FormatBytes(text.bytes), text.path)});
+  }
   facts.push_back({"deleted", Percent(info.deleted_share()) + " of the stored rows"});
   if (info.unpublished_files > 0) {
     facts.push_back({"unpublished", Count(info.unpublished_files, "level-0 file")});

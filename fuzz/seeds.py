@@ -46,6 +46,12 @@ TEXTS = [
 ]
 
 
+PROSE = [
+    "The dog's ERR_CONN-42 in C++ v1.2.3, see https://example.com/a_b and “rtx4090ti”",
+    "Información: Straße, cafe\u0301™ и ёлка; 東京タワー 서울 ภาษาไทย हिन्दी",
+]
+
+
 def _long(value: int) -> bytes:
     """Avro's form of a small number that is not negative."""
     rest, digits = 2 * value, b""
@@ -94,11 +100,23 @@ def _table_seeds(folder: Path, index: str, seeds: Seeds) -> None:
             seeds["payload"].append(contents)
 
 
+def _text_index_seed(folder: Path, rows: int) -> bytes:
+    """The rows have the words that the target searches for."""
+    random = np.random.default_rng(rows)
+    texts = [" ".join(random.choice(["a", "a", "b", "c", "v1.2"], 1 + i % 4)) for i in range(rows)]
+    table = lakevec.create(folder, {"id": range(rows), "body": texts, "v": np.ones((rows, 1))})
+    table.add_text_index("body")
+    (segment,) = folder.glob("lakevec-index/side-segment-*")
+    return segment.read_bytes()[: table.info().text_indexes[0].bytes]  # Without the checksums.
+
+
 def make_seeds() -> Seeds:
     seeds: Seeds = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         for index in ["ivf-flat", "ivf-sq", "ivf-pq", "ivf-rq", "diskann"]:
             _table_seeds(Path(folder, index), index, seeds)
+        seeds["text-index"] = [_text_index_seed(Path(folder, str(n)), n) for n in (5, 400, 2500)]
+    seeds["text"] = [text.encode() for text in PROSE]
     fixtures = Path(os.environ.get("LAKEVEC_FIXTURES", "/nonexistent"))
     seeds["payload"] += [file.read_bytes() for file in fixtures.glob("payloads/*.bin")]
     seeds["split"] += [file.read_bytes() for file in fixtures.glob("splits/*/*") if file.is_file()]

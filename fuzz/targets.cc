@@ -14,6 +14,7 @@
 #include "lakevec/format/avro.h"
 #include "lakevec/format/binary_row.h"
 #include "lakevec/format/deletion_vector.h"
+#include "lakevec/format/side_manifest.h"
 #include "lakevec/format/source_meta.h"
 #include "lakevec/ingest/convert.h"
 #include "lakevec/ingest/files/input_files.h"
@@ -21,6 +22,8 @@
 #include "lakevec/io/checksum.h"
 #include "lakevec/search/candidates.h"
 #include "lakevec/search/splits.h"
+#include "lakevec/text/text_index_builder.h"
+#include "lakevec/text/text_ranker.h"
 
 namespace lakevec::fuzz {
 namespace {
@@ -116,6 +119,50 @@ bool Payloads(std::string_view bytes) {
   });
 }
 
+std::vector<TextHit> SearchText(Context& context, const IndexedText& text, const TextQuery& query) {
+  const QueryWeights weights = TextStatistics().Weigh({&text, 1}, query);
+  return RankText(context, {&text, 1}, query, weights, 3).hits;
+}
+
+// A search works around damage that CheckStructure can find, so it must meet no other.
+bool TextIndexes(std::string_view bytes) {
+  Runtime runtime{ThreadPool(1), MemoryBudget(64 << 20)};
+  Context context(nullptr, runtime);
+  std::shared_ptr<const TextIndex> index;
+  if (!Takes([&] { index = std::make_shared<TextIndex>(MemorySource("text", {bytes})); }))
+    return false;
+  const auto hidden = std::make_shared<Bitmap>(index->rows());
+  for (size_t row = 1; row < index->rows(); row += 5) hidden->Set(row);
+  const bool is_whole = Takes([&] { index->CheckStructure(context); });
+  for (const TextMatching matching : {TextMatching(), {.all_words = true}, {.phrases = true}}) {
+    const TextQuery query = QueryParser(kDefaultLanguage, matching).Parse("\"a b\" c v1.2");
+    const bool was_searched = Takes([&] {
+      for (const TextHit& hit : SearchText(context, {index, hidden}, query))
+        Expect(hit.row < index->rows() && !hidden->Test(hit.row), "a hit is no live row");
+    });
+    Expect(was_searched || !is_whole, "a search met damage that the check did not");
+  }
+  return is_whole;
+}
+
+// Any bytes are a text, and a text that has words finds itself.
+bool Texts(std::string_view bytes) {
+  Runtime runtime{ThreadPool(1), MemoryBudget(256 << 20)};
+  Context context(nullptr, runtime);
+  const std::string language = bytes.size() % 2 == 0 ? "english" : "spanish";
+  return Takes([&] {
+    TextIndexBuilder builder(context, language);
+    builder.Add({&bytes, 1});
+    StringSink file;
+    builder.Write(file);
+    const auto index = std::make_shared<TextIndex>(MemorySource("text", {file.bytes}));
+    const TextQuery query = QueryParser(language, {.all_words = true}).Parse(bytes);
+    Expect(SearchText(context, {index}, query).size() == (index->lengths()[0] > 0 ? 1 : 0),
+           "a text did not find itself");
+    QueryParser(language, {.phrases = true}).Parse(bytes);
+  });
+}
+
 // Also as a body in a good frame, since no mutation would get past the checksum.
 bool Deletions(std::string_view bytes) {
   const auto read = [](const std::string& file, size_t length) {
@@ -142,7 +189,7 @@ bool Schemas(std::string_view bytes) {
          const Properties properties = DecodeProperties(bytes, Errc::kCorrupt);
          Calibration::FromProperties(properties).ChooseRerankCount(10, 0.9, IndexType::kIvfSq);
        },
-       [&] { DataType::Parse(bytes).ToString(); }});
+       [&] { SideColumn::Decode(bytes).Encode(); }, [&] { DataType::Parse(bytes).ToString(); }});
 }
 
 // Rows of EveryType(), with its extremes and a null. The nested columns are blank.
@@ -215,9 +262,11 @@ bool Inputs(std::string_view bytes) {
 }
 
 const std::map<std::string, bool (*)(std::string_view)> kTargets = {
-    {"avro", Avro},      {"deletions", Deletions}, {"filter", Filters},
-    {"input", Inputs},   {"payload", Payloads},    {"row", Row},
-    {"schema", Schemas}, {"split", Splits}};
+    {"avro", Avro},        {"deletions", Deletions},
+    {"filter", Filters},   {"input", Inputs},
+    {"payload", Payloads}, {"row", Row},
+    {"schema", Schemas},   {"split", Splits},
+    {"text", Texts},       {"text-index", TextIndexes}};
 
 }  // namespace
 

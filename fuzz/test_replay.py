@@ -12,7 +12,18 @@ import pytest
 from seeds import Seeds, make_seeds
 
 ROOT = Path(__file__).parents[1]
-TARGETS = ["avro", "deletions", "filter", "input", "payload", "row", "schema", "split"]
+TARGETS = [
+    "avro",
+    "deletions",
+    "filter",
+    "input",
+    "payload",
+    "row",
+    "schema",
+    "split",
+    "text",
+    "text-index",
+]
 MUTANTS = 1500
 
 

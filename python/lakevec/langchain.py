@@ -3,9 +3,9 @@
 import json
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,7 @@ from lakevec.errors import AlreadyExistsError, InvalidArgumentError, NotFoundErr
 try:
     from langchain_core.documents import Document
     from langchain_core.embeddings import Embeddings
+    from langchain_core.runnables.config import run_in_executor
     from langchain_core.vectorstores import VectorStore
     from langchain_core.vectorstores.utils import maximal_marginal_relevance
 except ModuleNotFoundError as error:
@@ -27,6 +28,8 @@ except ModuleNotFoundError as error:
 
 __all__ = ["LakevecVectorStore"]
 
+Mode: TypeAlias = Literal["vector", "keyword", "hybrid"]
+
 _OWN_COLUMNS = ("id", "text", "metadata", "embedding")
 
 # Paimon's scores, which are then held to the range from 0 to 1 that LangChain expects.
@@ -35,6 +38,12 @@ _SCORES: dict[str, Callable[[float], float]] = {
     "l2": lambda distance: 1 / (1 + distance),
     "inner_product": lambda distance: -distance,
 }
+
+
+def _checked_mode(mode: Mode) -> Mode:
+    if mode not in get_args(Mode):
+        raise check.wrong("mode", mode, '"vector", "keyword" or "hybrid"')
+    return mode
 
 
 def _metadata_columns(table: lakevec.Table) -> list[str]:
@@ -95,6 +104,18 @@ def _predicate(
     return " AND ".join(terms), values
 
 
+def _filtered(
+    table: lakevec.Table,
+    filter: Mapping[str, Any] | None = None,
+    where: str | None = None,
+    params: Sequence[Any] | None = None,
+    **search: Any,
+) -> dict[str, Any]:
+    """A search's keywords, as `Table.search` takes them."""
+    where, params = _predicate(table, filter, where, params)
+    return {"where": where, "params": params, **search}
+
+
 class LakevecVectorStore(VectorStore):
     """Documents in a Paimon table, which the first `add_texts` or `add_documents` makes.
 
@@ -102,14 +123,17 @@ class LakevecVectorStore(VectorStore):
     `metadata`, which holds the other keys as JSON. Each add or delete is one atomic commit.
 
     Searches take `filter`, a dict of the values that metadata columns must have (a list means any
-    of its items, and None means no value); `where` and `params`, for SQL; and the keywords of
-    `Table.search` that set its width, such as `recall` and `exact`.
+    of its items, and None means no value); `where` and `params`, for SQL; `mode`, in the place of the
+    store's; and the keywords of `Table.search`, such as `recall`, `weights` and `group_by`.
 
     Args:
         path: The table's folder, or s3://bucket/folder.
         embedding: The model, which must be the one that filled the table.
         metadata_columns: The keys to filter by and their types, such as {"year": pa.int32()}.
             An existing table knows its own.
+        mode: Whether a query is searched for by its "vector", by its "keyword"s, or by both, which
+            is "hybrid". In the last two, the store's first add gives the table a text index.
+        language: As for `Table.add_text_index`.
         storage_options: As for `lakevec.open`.
         metric, index, index_options, buckets, expected_rows, options: As for `lakevec.create`.
             They have no effect on an existing table.
@@ -121,6 +145,8 @@ class LakevecVectorStore(VectorStore):
         embedding: Embeddings,
         *,
         metadata_columns: Mapping[str, pa.DataType] | None = None,
+        mode: Mode = "vector",
+        language: str | None = None,
         storage_options: Mapping[str, Any] | None = None,
         metric: str | None = None,
         index: str | None = None,
@@ -142,6 +168,9 @@ class LakevecVectorStore(VectorStore):
         self._path = check.location("path", path)
         self._embedding = embedding
         self._declared = dict(declared)
+        self._mode = _checked_mode(mode)
+        self._language = language
+        self._needs_text_index = mode != "vector"
         self._storage_options = storage_options
         self._layout: dict[str, Any] = {
             "metric": metric,
@@ -249,7 +278,12 @@ class LakevecVectorStore(VectorStore):
         vectors = self._embedding.embed_documents(texts) if texts else []
         rows = {"id": keys, "text": texts, "metadata": rest, "embedding": vectors}
         values = {key: [metadata.get(key) for metadata in metadatas] for key in columns}
-        (table or self._create(len(vectors[0]))).upsert(rows | values, **kwargs)
+        table = table or self._create(len(vectors[0]))
+        if self._needs_text_index:
+            with self._creating, suppress(AlreadyExistsError):
+                table.add_text_index("text", self._language)
+            self._needs_text_index = False
+        table.upsert(rows | values, **kwargs)
         return keys
 
     def delete(
@@ -274,50 +308,76 @@ class LakevecVectorStore(VectorStore):
         table = self.table
         return _documents(table.get(ids, _document_columns(table))) if table else []
 
-    def _nearest(
-        self,
-        embedding: list[float],
-        k: int,
-        extra: str,
-        /,
-        filter: Mapping[str, Any] | None = None,
-        where: str | None = None,
-        params: Sequence[Any] | None = None,
-        **search: Any,
+    def _subject(self, query: str, mode: Mode | None = None, **search: Any) -> dict[str, Any]:
+        """The keywords of a search, with the query's vector, its text, or both."""
+        mode = _checked_mode(mode or self._mode)
+        if mode != "keyword":
+            search["queries"] = self._embedding.embed_query(query)
+        if mode != "vector":
+            search |= {"text": query, "text_column": "text"}
+        return search
+
+    def _find(
+        self, k: int, extra: str | None = None, /, **search: Any
     ) -> list[tuple[Document, Any]]:
-        """Each hit, with its value of `extra`: "_distance" or "embedding"."""
+        """Each hit, with its value of the column `extra`, or else with its distance or score."""
         if (table := self.table) is None:
             return []
         names = _document_columns(table)
-        columns = names if extra == "_distance" else [*names, extra]
         hits = table.search(
-            embedding, k, *_predicate(table, filter, where, params), columns, **search
+            k=k, columns=[*names, extra] if extra else names, **_filtered(table, **search)
         )
-        return list(zip(_documents(hits.select(names)), hits[extra].to_pylist(), strict=True))
+        values = hits[extra or ("_score" if "text" in search else "_distance")]
+        return list(zip(_documents(hits.select(names)), values.to_pylist(), strict=True))
 
     def similarity_search_with_score_by_vector(
         self, embedding: list[float], k: int = 4, **kwargs: Any
     ) -> list[tuple[Document, float]]:
         """The score is the table's `_distance`, so less is nearer."""
-        return self._nearest(embedding, k, "_distance", **kwargs)
+        return self._find(k, queries=embedding, **kwargs)
 
     def similarity_search_with_score(
         self, query: str, k: int = 4, **kwargs: Any
     ) -> list[tuple[Document, float]]:
-        """The score is the table's `_distance`, so less is nearer."""
-        return self._nearest(self._embedding.embed_query(query), k, "_distance", **kwargs)
+        """In the mode "vector" the score is `_distance`, so less is nearer. In the others it is
+        `_score`, so more is better."""
+        return self._find(k, **self._subject(query, **kwargs))
 
     def similarity_search_by_vector(
         self, embedding: list[float], k: int = 4, **kwargs: Any
     ) -> list[Document]:
-        return [document for document, _ in self._nearest(embedding, k, "_distance", **kwargs)]
+        return [document for document, _ in self._find(k, queries=embedding, **kwargs)]
 
     def similarity_search(self, query: str, k: int = 4, **kwargs: Any) -> list[Document]:
-        return self.similarity_search_by_vector(self._embedding.embed_query(query), k, **kwargs)
+        return [document for document, _ in self.similarity_search_with_score(query, k, **kwargs)]
+
+    def pages(self, query: str, size: int = 4, **kwargs: Any) -> Iterator[list[Document]]:
+        """The hits of `similarity_search`, a page at a time. No document comes twice."""
+        if (table := self.table) is None:
+            return iter(())
+        names, search = _document_columns(table), _filtered(table, **self._subject(query, **kwargs))
+        pages = table.pages(search.pop("queries", None), size, columns=names, **search)
+        return (_documents(page.select(names)) for page in pages)
 
     def _select_relevance_score_fn(self) -> Callable[[float], float]:
         # The metric is looked up late, since it may be the search that first opens the table.
         return lambda distance: min(1.0, max(0.0, _SCORES[self._metric](distance)))
+
+    def _similarity_search_with_relevance_scores(
+        self, query: str, k: int = 4, **kwargs: Any
+    ) -> list[tuple[Document, float]]:
+        """Keyword and hybrid scores have no fixed range, so they become shares of the best."""
+        hits = self.similarity_search_with_score(query, k, **kwargs)
+        if (kwargs.get("mode") or self._mode) == "vector":
+            return [(hit, self._select_relevance_score_fn()(distance)) for hit, distance in hits]
+        best = max((score for _, score in hits), default=0) or 1
+        return [(hit, score / best) for hit, score in hits]
+
+    async def _asimilarity_search_with_relevance_scores(
+        self, query: str, k: int = 4, **kwargs: Any
+    ) -> list[tuple[Document, float]]:
+        search = self._similarity_search_with_relevance_scores
+        return await run_in_executor(None, search, query, k, **kwargs)
 
     def max_marginal_relevance_search_by_vector(
         self,
@@ -328,7 +388,7 @@ class LakevecVectorStore(VectorStore):
         **kwargs: Any,
     ) -> list[Document]:
         """Picks k of the `fetch_k` nearest: by cosine, near the query and far from each other."""
-        hits = self._nearest(embedding, max(k, fetch_k), "embedding", **kwargs)
+        hits = self._find(max(k, fetch_k), "embedding", queries=embedding, **kwargs)
         vectors = [vector for _, vector in hits]
         picks = maximal_marginal_relevance(np.array(embedding), vectors, lambda_mult, k)
         return [hits[pick][0] for pick in picks]
@@ -336,6 +396,11 @@ class LakevecVectorStore(VectorStore):
     def max_marginal_relevance_search(
         self, query: str, k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **kwargs: Any
     ) -> list[Document]:
-        return self.max_marginal_relevance_search_by_vector(
-            self._embedding.embed_query(query), k, fetch_k, lambda_mult, **kwargs
-        )
+        search = self._subject(query, **kwargs)
+        if "text" not in search:
+            vector = search.pop("queries")
+            return self.max_marginal_relevance_search_by_vector(
+                vector, k, fetch_k, lambda_mult, **search
+            )
+        hits = self._find(k, mmr=lambda_mult, candidates=max(k, fetch_k), **search)
+        return [document for document, _ in hits]

@@ -279,3 +279,45 @@ def test_splits_are_planned_shown_and_searched(run, tmp_path):
     assert "rows.parquet: the split is corrupt at offset 0" in run(
         "split", "rows.parquet", status=1
     )
+
+
+def test_searches_by_keywords_and_by_both_as_python_does(run, tmp_path):
+    texts = [f"{'red' if i % 3 else 'blue'} shoes of size {i % 7}" for i in range(60)]
+    rows = {"id": range(60), "body": texts, "a": clustered(60, 2), "b": clustered(60, 2, seed=1)}
+    table = lakevec.create(tmp_path / "k", rows, vector="a")
+    assert "indexed 60 rows" in run("text-index", "k", "body", "--language", "english")
+    assert "body: english, covering 60 rows in 1 segment" in run("info", "k")
+
+    def hits(*flags):
+        found = records(run("search", "k", *flags, "--format", "jsonl"))
+        return [pytest.approx(hit) for hit in found]
+
+    assert hits("--text", "blue shoe") == table.search(text="blue shoe").to_pylist()
+    assert hits("--text", '"size 3" red', "--phrases", "--all-words", "-k", 60) == (
+        table.search(text='"size 3" red', phrases=True, all_words=True, k=60).to_pylist()
+    )
+    flags = ["--vector", "a", "--query", "1,2", "--vector", "b", "--query", "3,-1", "--text", "3"]
+    options = {"ranker": "mrr", "weights": [1, 2, 0.5], "candidates": 30, "show_routes": True}
+    expected = table.search([[1, 2], [3, -1]], vector=["a", "b"], text="3", **options)
+    more = ["--ranker", "mrr", "--weights", "1,2,0.5", "--candidates", 30, "--show-routes"]
+    assert hits(*flags, *more) == expected.to_pylist()
+    assert hits("--like", 4, "--mmr", 0.2) == table.search(like=4, mmr=0.2).to_pylist()
+    grouped = table.search(like=4, k=2, group_by="body", group_size=3).to_pylist()
+    assert hits("--like", 4, "-k", 2, "--group-by", "body", "--group-size", 3) == grouped
+    pages = [page.to_pylist() for page in table.pages(text="blue", size=15)]
+    assert [hits("--text", "blue", "-k", 15, "--page", page) for page in (1, 2, 3)] == [*pages, []]
+
+    batch = table.search(text=["blue", "größe 3"]).to_pylist()
+    assert hits("--text", "blue", "--text", "größe 3") == batch
+    for encoding, ending in [("utf-8", "\n"), ("utf-8-sig", "\r\n \r\n"), ("utf-16", "\r")]:
+        (tmp_path / "q.txt").write_bytes(f"{ending}blue{ending}größe 3".encode(encoding))
+        assert hits("--texts", "q.txt") == batch
+
+    assert "--text or --texts" in run("search", "k", status=2)
+    assert "needs 2 numbers" in run(
+        "search", "k", "--like", 4, "--text", "a", "--weights", 1, status=1
+    )
+    assert "one --query for each" in run("search", "k", *flags[:6], status=1)
+    assert "--text" in run("search", "k", "--query", "blue shoes", status=1)
+    run("text-index", "k", "body", "--drop")
+    assert table.info().text_indexes == []

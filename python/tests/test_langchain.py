@@ -1,5 +1,6 @@
 """The LangChain store: LangChain's own standard suite, and then what that leaves out."""
 
+import asyncio
 import datetime as dt
 import os
 import subprocess
@@ -133,6 +134,59 @@ def test_retrievers(path):
     assert retrieve("similarity_score_threshold", score_threshold=0.7) == "bac"
     assert retrieve("mmr", k=2, fetch_k=3) == "bc"  # a is nearly b again.
     assert retrieve("mmr", k=2, lambda_mult=1) == "ba"
+
+
+class Lengths(Embeddings):
+    """A model that knows nothing of a text's words, but only its length."""
+
+    def embed_query(self, text):
+        return [len(text), 10.0]
+
+    def embed_documents(self, texts):
+        return [self.embed_query(text) for text in texts]
+
+
+def tickets(path, **arguments):
+    texts = ["disk is full", "printer jammed", "every night the nodes log ERR_CONN-42", "no nodes"]
+    metadatas = [{"year": year} for year in (2020, 2020, 2024, 2024)]
+    return LakevecVectorStore.from_texts(
+        texts,
+        Lengths(),
+        metadatas,
+        ids=list("abcd"),
+        path=path,
+        metadata_columns=COLUMNS,
+        **arguments,
+    )
+
+
+def test_searches_by_keywords_and_by_both(path):
+    store = tickets(path, mode="hybrid")
+    assert [index.column for index in store.table.info().text_indexes] == ["text"]
+    assert ids(store.similarity_search("ERR_CONN-42", 2, mode="vector")) == "ab"
+    assert ids(store.similarity_search("ERR_CONN-42", 2, mode="keyword")) == "c"
+    assert ids(store.similarity_search("ERR_CONN-42", 2, weights={"text": 2})) == "ca"
+    assert ids(store.similarity_search("ERR_CONN-42", 2, filter={"year": 2020})) == "ab"
+    expected = store.table.search([4, 10], text="node")["_score"].to_pylist()
+    assert [score for _, score in store.similarity_search_with_score("node")] == expected
+    shares = [score for _, score in store.similarity_search_with_relevance_scores("node")]
+    assert shares == pytest.approx([score / expected[0] for score in expected])
+    retriever = store.as_retriever(
+        search_type="similarity_score_threshold", search_kwargs={"score_threshold": 0.9}
+    )
+    assert ids(retriever.invoke("node")) == ids(asyncio.run(retriever.ainvoke("node"))) == "dc"
+    varied = store.table.search([4, 10], 2, text="node", mmr=0.1, candidates=20)["id"].to_pylist()
+    assert ids(store.max_marginal_relevance_search("node", 2, lambda_mult=0.1)) == "".join(varied)
+    with pytest.raises(lakevec.InvalidArgumentError, match="mode is 'both'"):
+        store.similarity_search("node", mode="both")
+
+
+def test_gives_pages_and_groups(path):
+    store = tickets(path)
+    assert store.table.info().text_indexes == []
+    assert [ids(page) for page in store.pages("ERR_CONN-42", 3)] == ["abd", "c"]
+    assert [ids(page) for page in store.pages("node", 1, mode="keyword")] == ["d", "c"]
+    assert ids(store.similarity_search("12345678", 1, group_by="year", group_size=2)) == "dc"
 
 
 def test_deletes_by_filter_and_never_by_default(path):

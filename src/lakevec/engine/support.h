@@ -12,6 +12,7 @@
 #include "lakevec/columns/columns.h"
 #include "lakevec/format/civil_time.h"
 #include "lakevec/format/split.h"
+#include "lakevec/ingest/files/input_files.h"
 #include "lakevec/ingest/text/spellings.h"
 #include "lakevec/ingest/text/survey.h"
 #include "lakevec/io/arrow_files.h"

@@ -15,6 +15,7 @@
 #include "lakevec/ingest/files/matrix_input.h"
 #include "lakevec/ingest/files/parquet_input.h"
 #include "lakevec/ingest/files/text_input.h"
+#include "lakevec/ingest/text/decoding.h"
 #include "lakevec/io/arrow_files.h"
 
 namespace lakevec {
@@ -166,6 +167,20 @@ class InputFinder {
 };
 
 }  // namespace
+
+std::vector<std::string> ReadLines(const std::string& path, const ReadOptions& options) {
+  const Blob contents =
+      WithErrorContext(path, [&] { return AsUtf8(SpoolPipe(path), options.encoding)->ReadAll(); });
+  std::string_view text = contents.bytes;
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  std::vector<std::string> lines;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    if (!Trim(line).empty()) lines.emplace_back(line);
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+  return lines;
+}
 
 InputBatches OpenFile(ByteSourcePtr source, std::string name, ReadOptions options) try {
   name = Lower(name);

@@ -15,6 +15,9 @@ namespace lakevec {
 // such as lang=de, give it columns.
 std::vector<Input> FileInputs(std::span<const std::string> paths, const ReadOptions& options = {});
 
+// The lines of one local text file, or of standard input for "-", without the blank ones.
+std::vector<std::string> ReadLines(const std::string& path, const ReadOptions& options);
+
 // Detects the format from the content. The extension of `name` decides only between CSV and JSON,
 // and for .fvecs and its relatives, which have no magic bytes.
 InputBatches OpenFile(ByteSourcePtr source, std::string name, ReadOptions options);
