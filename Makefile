@@ -44,7 +44,7 @@ TESTS := test-arm test-asan test-python test-peers $(SPARK_TESTS) test-tsan test
 SIDE_BY_SIDE := --jobs=$(shell nproc) --output-sync=target --keep-going --no-print-directory
 
 .PHONY: demo examples check test $(TESTS) test-spark test-flink test-git-install stress fuzz lint format \
-  bench recall filter-bench soak memory-bench s3-bench side-bench text-bench spark-bench spark-demo \
+  bench recall filter-bench keyword-bench soak memory-bench s3-bench side-bench text-bench spark-bench spark-demo \
   wheel install install-peers install-native embedder interop jars build packages clean
 
 demo: install
@@ -54,6 +54,7 @@ demo: install
 examples: install $(VENV)/.examples install-peers
 	@scripts/ensure-packages $(EXAMPLE_PACKAGES)
 	python examples/semantic_search.py
+	python examples/hybrid_search.py
 	python examples/near_duplicates.py
 	$(PEERS)/bin/python examples/shared_with_pypaimon.py
 
@@ -214,6 +215,10 @@ recall: install $(VENV)/.bench
 filter-bench: install $(VENV)/.bench
 	@scripts/ensure-packages $(DATA_PACKAGES)
 	PYTHONPATH=examples python bench/filters.py $(ARGS)
+
+keyword-bench: install $(VENV)/.bench
+	@scripts/ensure-packages $(EXAMPLE_PACKAGES) linux-doc-6.1
+	PYTHONPATH=examples python bench/keywords.py $(ARGS)
 
 soak: install
 	python bench/soak.py

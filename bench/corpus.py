@@ -26,7 +26,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "lakevec"
 CHECKOUT = Path(__file__).parents[1]
 
 
-def _cached(path: Path, make: Callable[[], npt.NDArray[Any]]) -> npt.NDArray[Any]:
+def cached(path: Path, make: Callable[[], npt.NDArray[Any]]) -> npt.NDArray[Any]:
     if not path.exists():
         print(f"Making {path}; this can take some minutes, once.", file=sys.stderr)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -60,7 +60,7 @@ class Dataset:
         return CACHE / self.name
 
     def cached(self, name: str, make: Callable[[], npt.NDArray[Any]]) -> npt.NDArray[Any]:
-        return _cached(self.folder / f"{name}.npy", make)
+        return cached(self.folder / f"{name}.npy", make)
 
     @cached_property
     def columns(self) -> dict[str, npt.NDArray[np.float64]]:
@@ -128,12 +128,11 @@ def _sift_descriptors() -> Matrix:
     return np.random.default_rng(0).permutation(distinct)[:1_010_000].astype(np.float32)
 
 
-def _embedded_definitions() -> Matrix:
+def definitions() -> list[str]:
     """WordNet's (Princeton University). The published figures depend on this order."""
-    encoder = glosses.Encoder()
     texts = sorted({sense["definition"] for sense in glosses.senses()})
-    by_length = np.argsort([len(ids) for ids in encoder.tokens(texts)], kind="stable")
-    return np.random.default_rng(0).permutation(encoder.embed(texts)[by_length])
+    by_length = np.argsort([len(ids) for ids in glosses.Encoder().tokens(texts)], kind="stable")
+    return [texts[i] for i in np.random.default_rng(0).permutation(by_length)]
 
 
 def _definitions_by_mpnet() -> Matrix:
@@ -152,7 +151,7 @@ def _fashion() -> Dataset:
 
 
 def _sift() -> Dataset:
-    rows = _cached(CACHE / "sift.npy", _sift_descriptors)
+    rows = cached(CACHE / "sift.npy", _sift_descriptors)
     return Dataset("sift", "l2", rows[10_000:], rows[:10_000])
 
 
@@ -165,12 +164,12 @@ def _rotated_sift() -> Dataset:
 
 def _glosses() -> Dataset:
     """The vectors are not normalized, so that inner product is another problem than cosine."""
-    rows = _cached(CACHE / "glosses.npy", _embedded_definitions)
+    rows = cached(CACHE / "glosses.npy", lambda: glosses.Encoder().embed(definitions()))
     return Dataset("glosses", "cosine", rows[2000:], rows[:2000])
 
 
 def _glosses_768() -> Dataset:
-    rows = _cached(CACHE / "glosses-768.npy", _definitions_by_mpnet)
+    rows = cached(CACHE / "glosses-768.npy", _definitions_by_mpnet)
     return Dataset("glosses-768", "cosine", rows[2000:], rows[:2000])
 
 
@@ -181,7 +180,7 @@ def _glosses_asked_with(name: str, texts: Callable[[], Iterable[str]]) -> Datase
         chosen = np.random.default_rng(0).choice(sorted(set(texts())), 2000, replace=False)
         return glosses.Encoder().embed(chosen.tolist())
 
-    return replace(_glosses(), name=name, queries=_cached(CACHE / f"{name}.npy", embed))
+    return replace(_glosses(), name=name, queries=cached(CACHE / f"{name}.npy", embed))
 
 
 MAKERS: dict[str, Callable[[], Dataset]] = {

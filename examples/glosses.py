@@ -43,10 +43,15 @@ def senses() -> Iterator[dict[str, str]]:
         }
 
 
+def examples() -> Iterator[tuple[str, str]]:
+    """Each example sentence, after the id of the meaning that it shows."""
+    for part, line in _entries():
+        for sentence in re.findall(r'"([^"]+)"', line.split("|", 1)[1]):
+            yield f"{part}-{line.split(' ', 1)[0]}", sentence
+
+
 def sentences() -> Iterator[str]:
-    """The example sentences."""
-    for _, line in _entries():
-        yield from re.findall(r'"([^"]+)"', line.split("|", 1)[1])
+    return (sentence for _, sentence in examples())
 
 
 class Encoder:
