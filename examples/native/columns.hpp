@@ -21,6 +21,25 @@ class Columns {
     return *this;
   }
 
+  Columns& Texts(std::string name, const std::vector<std::string>& values) {
+    struct Buffers {
+      std::vector<int32_t> offsets = {0};
+      std::string bytes;
+    };
+    const auto owned = std::make_shared<Buffers>();
+    for (const std::string& value : values) {
+      owned->bytes += value;
+      owned->offsets.push_back(static_cast<int32_t>(owned->bytes.size()));
+    }
+    root_->children.push_back(
+        std::make_shared<Node>(Node{"u",
+                                    std::move(name),
+                                    values.size(),
+                                    {nullptr, owned->offsets.data(), owned->bytes.data()},
+                                    owned}));
+    return *this;
+  }
+
   Columns& Vectors(std::string name, size_t dim, std::vector<float> values) {
     const size_t count = values.size();
     root_->children.push_back(std::make_shared<Node>(

@@ -39,7 +39,7 @@ extern "C" {
 /* ---- Versions and errors ---- */
 
 /* Rises when something is added. A program needs a library whose number is at least its own. */
-#define LAKEVEC_ABI_VERSION 3
+#define LAKEVEC_ABI_VERSION 4
 LAKEVEC_API int32_t lakevec_abi_version(void);
 LAKEVEC_API const char* lakevec_version(void);
 
@@ -364,8 +364,23 @@ typedef struct lakevec_index_options {
 LAKEVEC_API int lakevec_add_index(lakevec_table* table, lakevec_task* task,
                                   const lakevec_index_options* options, lakevec_commit* out,
                                   lakevec_error* error);
-/* Searches are exact afterwards. `out` may be NULL, and so may `column`, for the one that searches
- * use by default. */
+
+typedef struct lakevec_text_index_options {
+  size_t struct_size;
+  /* Chooses the stemmer: "english", another of Snowball's, or "none". By default it is that of the
+   * index being replaced, or else "english". */
+  const char* language;
+  int32_t replace;
+} lakevec_text_index_options;
+
+/* Builds a keyword index of each column, in the side index. `options` and `out` may be NULL. */
+LAKEVEC_API int lakevec_add_text_index(lakevec_table* table, lakevec_task* task,
+                                       const lakevec_names* columns,
+                                       const lakevec_text_index_options* options,
+                                       lakevec_commit* out, lakevec_error* error);
+
+/* Removes a column's vector or text index, after which searches scan it. `out` may be NULL, and so
+ * may `column`, for the vector column that searches use by default. */
 LAKEVEC_API int lakevec_drop_index(lakevec_table* table, lakevec_task* task, const char* column,
                                    lakevec_commit* out, lakevec_error* error);
 
@@ -491,11 +506,16 @@ typedef struct lakevec_search_options {
   int32_t exact;
   int64_t refine;             /* Reranks this many times k candidates; or LAKEVEC_NO_RERANK. */
   const double* max_distance; /* NULL for no limit. */
-  const char* group_by;       /* Gives the best hit of each of this column's k best values. */
+  const char* group_by;       /* Gives the best hits of each of this column's k best values. */
   lakevec_options options;    /* Paimon's query options, such as "diskann.l_search". */
   int64_t shortlist;          /* For lakevec_find_candidates: what lakevec_shortlist gave. */
   const char* vector;         /* The column to search, if there is a choice. */
   const char* metric;         /* For a column without an index. */
+  int64_t group_size;         /* Under `group_by`, the most hits of one value. By default 1. */
+  /* Varies the hits, from 0 for the most varied to 1 for the most relevant. NULL for off. */
+  const double* mmr;
+  /* The hits that `mmr` chooses from, and that each route brings to a hybrid search. */
+  int64_t candidates;
 } lakevec_search_options;
 
 /* For each query in turn its hits, nearest first: "_query" (its number), the columns, and
@@ -546,6 +566,75 @@ LAKEVEC_API int lakevec_duplicates(lakevec_table* table, lakevec_task* task, dou
 LAKEVEC_API int lakevec_recall(lakevec_table* table, lakevec_task* task,
                                const lakevec_vectors* queries, const lakevec_search_options* search,
                                double* out, lakevec_error* error);
+
+/* ---- Keyword search, hybrid search and pages ---- */
+
+typedef struct lakevec_keywords {
+  size_t struct_size;
+  lakevec_names texts; /* One for each query. There are no operators, so any text will do. */
+  /* By default all that have a text index. A row scores as its best column does. */
+  lakevec_names columns;
+  int32_t all_words; /* A row must have every word of the text. */
+  int32_t phrases;   /* A row must have the words between double quotes, in their order. */
+} lakevec_keywords;
+
+/* For each query in turn its hits by BM25, the best first: "_query", the columns, and "_score". */
+LAKEVEC_API int lakevec_search_keywords(lakevec_table* table, lakevec_task* task,
+                                        const lakevec_keywords* keywords,
+                                        const lakevec_search_options* search,
+                                        struct ArrowArrayStream* out, lakevec_error* error);
+
+/* A search by vectors or by keywords, alone or as one part of a hybrid search. */
+typedef struct lakevec_route {
+  size_t struct_size;
+  /* Set exactly one of these two. */
+  const lakevec_vectors* vectors;
+  const lakevec_keywords* keywords;
+  /* These two are for `vectors`, and outrank the members of the same names in `search`. */
+  const char* vector;
+  lakevec_options options;
+  /* These two are for a hybrid search. */
+  double weight; /* By default 1. */
+  int64_t limit; /* The hits that the route brings. By default `candidates`, or else k. */
+} lakevec_route;
+
+/* Routes with the same number of queries. They make a hybrid search, whose hits are fused into one
+ * ranking, if there are several or `ranker` is set. */
+typedef struct lakevec_routes {
+  size_t struct_size;
+  const lakevec_route* items;
+  size_t count;
+  const char* ranker;  /* "rrf" (the default), "weighted_score" or "mrr". */
+  int32_t show_routes; /* Adds each route's "_rank_<column>" and "_score_<column>". */
+  /* These may be NULL, and are the `keys` and `counts` of lakevec_search_excluding. The stream is
+   * consumed, unless the call refuses this struct's size or version. */
+  struct ArrowArrayStream* exclude;
+  const int64_t* exclude_counts;
+} lakevec_routes;
+
+/* A hybrid search gives the columns that lakevec_search_keywords does. Otherwise the result is that
+ * of lakevec_search or lakevec_search_keywords. */
+LAKEVEC_API int lakevec_search_routes(lakevec_table* table, lakevec_task* task,
+                                      const lakevec_routes* routes,
+                                      const lakevec_search_options* search,
+                                      struct ArrowArrayStream* out, lakevec_error* error);
+/* As lakevec_explain, for lakevec_search_routes. */
+LAKEVEC_API int lakevec_explain_routes(lakevec_table* table, lakevec_task* task,
+                                       const lakevec_routes* routes,
+                                       const lakevec_search_options* search, lakevec_buffers** out,
+                                       lakevec_error* error);
+
+/* What lakevec_search_routes finds for one query, in pages of k hits, or under `group_by` of k
+ * groups. All pages are of one snapshot, and no row comes twice. Opening them searches nothing. */
+typedef struct lakevec_pages lakevec_pages;
+LAKEVEC_API int lakevec_pages_open(lakevec_table* table, lakevec_task* task,
+                                   const lakevec_routes* routes,
+                                   const lakevec_search_options* search, lakevec_pages** out,
+                                   lakevec_error* error);
+/* After the last page, `out->release` is NULL. If a call fails, the next gives the same page. */
+LAKEVEC_API int lakevec_pages_next(lakevec_pages* pages, lakevec_task* task,
+                                   struct ArrowArrayStream* out, lakevec_error* error);
+LAKEVEC_API void lakevec_pages_free(lakevec_pages* pages);
 
 /* ---- Splits ----
  *

@@ -1,6 +1,6 @@
 // lakevec for C++17 and later. These classes wrap the C interface: they own its handles, and throw
 // lakevec::Error instead of returning codes. lakevec.h says what each call does. Copies of a Table,
-// Task, Runtime, Worker or Splits share one handle.
+// Task, Runtime, Pages, Worker or Splits share one handle.
 #pragma once
 
 #include <functional>
@@ -34,8 +34,12 @@ using ExpireOptions = Sized<lakevec_expire_options>;
 using FileSystem = Sized<lakevec_file_system>;
 using IndexOptions = Sized<lakevec_index_options>;
 using JoinOptions = Sized<lakevec_join_options>;
+using Keywords = Sized<lakevec_keywords>;
 using PointInTime = Sized<lakevec_point_in_time>;
+using Route = Sized<lakevec_route>;
+using Routes = Sized<lakevec_routes>;
 using SearchOptions = Sized<lakevec_search_options>;
+using TextIndexOptions = Sized<lakevec_text_index_options>;
 using UpsertOptions = Sized<lakevec_upsert_options>;
 using Vectors = lakevec_vectors;
 
@@ -238,6 +242,21 @@ Plan MakePlan(Function function, Arguments... arguments) {
 
 }  // namespace internal
 
+class Pages {
+ public:
+  explicit Pages(std::shared_ptr<lakevec_pages> handle) : handle_(std::move(handle)) {}
+
+  // The stream converts to false after the last page.
+  Stream Next(const Task& task = {}) const {
+    return internal::Rows(lakevec_pages_next, get(), task.get());
+  }
+
+  lakevec_pages* get() const { return handle_.get(); }
+
+ private:
+  std::shared_ptr<lakevec_pages> handle_;
+};
+
 class Table {
  public:
   static Table Create(const Place& place, Stream rows, const CreateOptions& options = {},
@@ -301,6 +320,10 @@ class Table {
   lakevec_commit AddIndex(const IndexOptions& options = {}, const Task& task = {}) const {
     return Write(lakevec_add_index, task, &options);
   }
+  lakevec_commit AddTextIndex(const lakevec_names& columns, const TextIndexOptions& options = {},
+                              const Task& task = {}) const {
+    return Write(lakevec_add_text_index, task, &columns, &options);
+  }
   lakevec_commit DropIndex(const char* column = nullptr, const Task& task = {}) const {
     return Write(lakevec_drop_index, task, column);
   }
@@ -353,7 +376,7 @@ class Table {
   }
   void Warm(const Task& task = {}) const { internal::Call(lakevec_warm, get(), task.get()); }
 
-  // Searching. Explain returns JSON.
+  // Searching. Explain and ExplainRoutes return JSON.
 
   Stream Search(Vectors queries, const SearchOptions& search = {}, const Task& task = {}) const {
     return internal::Rows(lakevec_search, get(), task.get(), &queries, &search);
@@ -366,6 +389,23 @@ class Table {
   std::string Explain(Vectors queries, const SearchOptions& search = {},
                       const Task& task = {}) const {
     return internal::Strings(lakevec_explain, get(), task.get(), &queries, &search)[0];
+  }
+  Stream SearchKeywords(const Keywords& keywords, const SearchOptions& search = {},
+                        const Task& task = {}) const {
+    return internal::Rows(lakevec_search_keywords, get(), task.get(), &keywords, &search);
+  }
+  Stream SearchRoutes(const Routes& routes, const SearchOptions& search = {},
+                      const Task& task = {}) const {
+    return internal::Rows(lakevec_search_routes, get(), task.get(), &routes, &search);
+  }
+  std::string ExplainRoutes(const Routes& routes, const SearchOptions& search = {},
+                            const Task& task = {}) const {
+    return internal::Strings(lakevec_explain_routes, get(), task.get(), &routes, &search)[0];
+  }
+  Pages OpenPages(const Routes& routes, const SearchOptions& search = {},
+                  const Task& task = {}) const {
+    return Pages(
+        internal::Own(lakevec_pages_free, lakevec_pages_open, get(), task.get(), &routes, &search));
   }
   Stream Join(Stream left, const JoinOptions& join = {}, const SearchOptions& search = {},
               const Task& task = {}) const {

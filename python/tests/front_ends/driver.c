@@ -132,9 +132,52 @@ typedef struct {
   struct ArrowArrayStream rows;
 } Outputs;
 
-static int Run(const Step* step, const char* location, Outputs* out) {
+/* Gives the page of this number, counting from 1. */
+static int Page(const lakevec_routes* routes, const lakevec_search_options* search, int64_t number,
+                struct ArrowArrayStream* out) {
+  lakevec_pages* pages = NULL;
+  int code = lakevec_pages_open(table, NULL, routes, search, &pages, &error);
+  for (; code == LAKEVEC_OK && number > 0; --number) {
+    if (out->release != NULL) out->release(out);
+    code = lakevec_pages_next(pages, NULL, out, &error);
+  }
+  lakevec_pages_free(pages);
+  return code;
+}
+
 #define IS(text) (strcmp(step->operation, text) == 0)
 #define HAS(key) (Text(step, key) != NULL)
+
+/* Runs a step that has text or pages. `query` is NULL if the step has none. */
+static int RunRoutes(const Step* step, const lakevec_vectors* query,
+                     const lakevec_search_options* search, Outputs* out) {
+  const char* text = Text(step, "text");
+  const char* columns[kMaxItems];
+  const lakevec_keywords keywords = {sizeof keywords,
+                                     {&text, 1},
+                                     Names(Text(step, "text_column"), columns),
+                                     HAS("all_words"),
+                                     HAS("phrases")};
+  lakevec_route items[] = {{.struct_size = sizeof items[0], .vectors = query},
+                           {.struct_size = sizeof items[0], .keywords = &keywords}};
+  if (HAS("weights") &&
+      sscanf(Text(step, "weights"), "%lf,%lf", &items[0].weight, &items[1].weight) != 2)
+    Die("bad weights");
+  const lakevec_routes routes = {.struct_size = sizeof routes,
+                                 .items = query != NULL ? &items[0] : &items[1],
+                                 .count = query != NULL && text != NULL ? 2 : 1,
+                                 .ranker = Text(step, "ranker"),
+                                 .show_routes = HAS("show_routes"),
+                                 .exclude = HAS("input") ? Input(step) : NULL};
+  if (IS("pages")) return Page(&routes, search, Number(step, "page"), &out->rows);
+  if (IS("explain"))
+    return lakevec_explain_routes(table, NULL, &routes, search, &out->json, &error);
+  if (query == NULL && !HAS("input"))
+    return lakevec_search_keywords(table, NULL, &keywords, search, &out->rows, &error);
+  return lakevec_search_routes(table, NULL, &routes, search, &out->rows, &error);
+}
+
+static int Run(const Step* step, const char* location, Outputs* out) {
   const lakevec_place place = {.struct_size = sizeof place,
                                .location = location,
                                .warnings = {.warn = Warn, .state = stdout}};
@@ -144,10 +187,15 @@ static int Run(const Step* step, const char* location, Outputs* out) {
   const char* column_items[kMaxItems];
   lakevec_option pair;
   const lakevec_names columns = Names(Text(step, "columns"), column_items);
+  const double mmr = HAS("mmr") ? atof(Text(step, "mmr")) : 0;
   const lakevec_search_options search = {.struct_size = sizeof search,
-                                         .k = Number(step, "k"),
+                                         .k = Number(step, IS("pages") ? "size" : "k"),
                                          .columns = HAS("columns") ? &columns : NULL,
-                                         .where = {.sql = Text(step, "where")}};
+                                         .where = {.sql = Text(step, "where")},
+                                         .group_by = Text(step, "group_by"),
+                                         .group_size = Number(step, "group_size"),
+                                         .mmr = HAS("mmr") ? &mmr : NULL,
+                                         .candidates = Number(step, "candidates")};
   float values[2];
   const lakevec_vectors query = {values, 1, 2};
   if (HAS("query") && sscanf(Text(step, "query"), "%f,%f", &values[0], &values[1]) != 2)
@@ -201,6 +249,12 @@ static int Run(const Step* step, const char* location, Outputs* out) {
                                            0};
     return lakevec_add_index(table, NULL, &options, &out->commit, &error);
   }
+  if (IS("add_text_index")) {
+    const lakevec_names names = Names(Text(step, "column"), items);
+    const lakevec_text_index_options options = {sizeof options, Text(step, "language"),
+                                                HAS("replace")};
+    return lakevec_add_text_index(table, NULL, &names, &options, &out->commit, &error);
+  }
   if (IS("drop_index")) return lakevec_drop_index(table, NULL, NULL, &out->commit, &error);
   if (IS("compact")) return lakevec_compact(table, NULL, HAS("full"), &out->commit, &error);
   if (IS("maintain")) return lakevec_maintain(table, NULL, &out->maintenance, &error);
@@ -228,6 +282,8 @@ static int Run(const Step* step, const char* location, Outputs* out) {
   if (IS("info")) return lakevec_info(table, NULL, &out->json, &error);
   if (IS("verify")) return lakevec_verify(table, NULL, &out->json, &error);
   if (IS("warm")) return lakevec_warm(table, NULL, &error);
+  if (HAS("text") || IS("pages"))
+    return RunRoutes(step, HAS("query") ? &query : NULL, &search, out);
   if (IS("search") && HAS("input")) {
     const int64_t counts[] = {2};
     return lakevec_search_excluding(table, NULL, &query, &search, Input(step), counts, &out->rows,

@@ -103,6 +103,37 @@ std::string Json(lakevec::Stream rows) {
   return "[" + all.erase(0, 2) + "]";
 }
 
+// Runs a step that has text or pages. `exclude` is empty if the step has no input.
+std::string RunRoutes(Step& step, const Table& table, const lakevec::Vectors& query,
+                      const lakevec::SearchOptions& search, lakevec::Stream exclude) {
+  const char* text = step.Text("text");
+  lakevec::Keywords keywords;
+  keywords.texts = {&text, 1};
+  keywords.columns = step.Names("text_column");
+  keywords.all_words = step.Has("all_words");
+  keywords.phrases = step.Has("phrases");
+  std::vector<lakevec::Route> items;
+  if (step.Has("query")) items.emplace_back().vectors = &query;
+  if (step.Has("text")) items.emplace_back().keywords = &keywords;
+  const lakevec_names weights = step.Names("weights");
+  for (size_t i = 0; i < weights.count; ++i) items.at(i).weight = std::stod(weights.items[i]);
+  lakevec::Routes routes;
+  routes.items = items.data();
+  routes.count = items.size();
+  routes.ranker = step.Text("ranker");
+  routes.show_routes = step.Has("show_routes");
+  if (exclude) routes.exclude = exclude.get();
+
+  if (step.Is("pages")) {
+    const lakevec::Pages pages = table.OpenPages(routes, search);
+    for (int64_t page = 1; page < step.Number("page"); ++page) pages.Next();
+    return Json(pages.Next());
+  }
+  if (step.Is("explain")) return table.ExplainRoutes(routes, search);
+  if (!step.Has("query") && !exclude) return Json(table.SearchKeywords(keywords, search));
+  return Json(table.SearchRoutes(routes, search));
+}
+
 // Returns the step's result as JSON.
 std::string Run(Step step, const Table& inputs, const lakevec::Place& place,
                 std::optional<Table>& table) {
@@ -116,9 +147,14 @@ std::string Run(Step step, const Table& inputs, const lakevec::Place& place,
   const char* name = step.Text("name");
   const lakevec_names columns = step.Names("columns");
   lakevec::SearchOptions search;
-  search.k = step.Number("k");
+  search.k = step.Number(step.Is("pages") ? "size" : "k");
   search.columns = step.Has("columns") ? &columns : nullptr;
   search.where = step.Filter("where");
+  search.group_by = step.Text("group_by");
+  search.group_size = step.Number("group_size");
+  const double mmr = step.Has("mmr") ? std::stod(step.Text("mmr")) : 0;
+  search.mmr = step.Has("mmr") ? &mmr : nullptr;
+  search.candidates = step.Number("candidates");
   std::vector<float> values;
   const lakevec_names numbers = step.Names("query");
   for (size_t i = 0; i < numbers.count; ++i) values.push_back(std::stof(numbers.items[i]));
@@ -152,6 +188,12 @@ std::string Run(Step step, const Table& inputs, const lakevec::Place& place,
     options.replace = step.Has("replace");
     return Json(table->AddIndex(options));
   }
+  if (step.Is("add_text_index")) {
+    lakevec::TextIndexOptions options;
+    options.language = step.Text("language");
+    options.replace = step.Has("replace");
+    return Json(table->AddTextIndex(step.Names("column"), options));
+  }
   if (step.Is("drop_index")) return Json(table->DropIndex());
   if (step.Is("compact")) return Json(table->Compact(step.Has("full")));
   if (step.Is("maintain")) {
@@ -180,6 +222,8 @@ std::string Run(Step step, const Table& inputs, const lakevec::Place& place,
   if (step.Is("history")) return Json(table->History());
   if (step.Is("info")) return table->Info();
   if (step.Is("verify")) return table->Verify();
+  if (step.Has("text") || step.Is("pages"))
+    return RunRoutes(step, *table, query, search, step.Has("input") ? input() : lakevec::Stream());
   if (step.Is("search") && step.Has("input"))
     return Json(table->SearchExcluding(query, input(), nullptr, search));
   if (step.Is("search")) return Json(table->Search(query, search));

@@ -47,8 +47,12 @@ def to_plain(value):
 
 
 PYTHON_TYPES = {
-    **dict.fromkeys(["k", "snapshot", "retain_last"], int),
-    **dict.fromkeys(["full", "keep_index", "replace"], json.loads),
+    **dict.fromkeys(
+        ["k", "snapshot", "retain_last", "candidates", "group_size", "size", "page"], int
+    ),
+    **dict.fromkeys(
+        ["full", "keep_index", "replace", "all_words", "phrases", "show_routes"], json.loads
+    ),
     **dict.fromkeys(["columns", "primary_key", "reset"], lambda text: text.split(",")),
     **dict.fromkeys(
         ["options", "index_options", "match", "set"], lambda text: dict([text.split("=")])
@@ -56,7 +60,9 @@ PYTHON_TYPES = {
     **dict.fromkeys(
         ["older_than", "orphans_older_than"], lambda text: timedelta(milliseconds=int(text))
     ),
-    "max_distance": float,
+    **dict.fromkeys(["max_distance", "mmr"], float),
+    "weights": lambda text: [float(weight) for weight in text.split(",")],
+    "text": lambda text: [text],
 }
 
 
@@ -64,15 +70,19 @@ def drive_python(script, inputs, location):
     table = None
     for operation, arguments in steps(script):
         first = [take_input(inputs, arguments)] if "input" in arguments else []
+        exclude = first.pop() if first and operation == "search" else None
         first += [take_query(arguments)] if "query" in arguments else []
         keywords = {key: PYTHON_TYPES.get(key, str)(text) for key, text in arguments.items()}
-        if operation == "search" and len(first) == 2:
-            keywords["exclude"] = [first.pop(0)["id"].to_pylist()]
+        if exclude is not None:
+            keywords["exclude"] = [exclude["id"].to_pylist()]
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", lakevec.LakevecWarning)
             try:
                 if operation in ("create", "open"):
                     table, result = getattr(lakevec, operation)(location, *first, **keywords), None
+                elif operation == "pages":
+                    page = keywords.pop("page")
+                    result = list(table.pages(*first, **keywords))[page - 1]
                 else:
                     result = getattr(table, operation)(*first, **keywords)
                 outcome = f"result {json.dumps(result, default=to_plain)}"
@@ -96,9 +106,11 @@ COMMANDS = {
     "set_options": "alter",
     "add_index": "index",
     "drop_index": "index --drop",
+    "add_text_index": "text-index {column}",
+    "pages": "search",
 }
-FLAGS = {"k": "-k", "options": "-o", "index_options": "--index-option"}
-GIVE_ROWS = {"scan", "get", "history", "search", "join", "duplicates"}
+FLAGS = {"k": "-k", "size": "-k", "options": "-o", "index_options": "--index-option"}
+GIVE_ROWS = {"scan", "get", "history", "search", "pages", "join", "duplicates"}
 GIVE_NOTHING = {"create", "open", "warm", "delete_tag"}
 
 
@@ -119,6 +131,10 @@ def command_line(operation, arguments, inputs, location):
     if "query" in arguments:
         queries = pa.table({"embedding": take_query(arguments)})
         rest += ["--queries", save(queries, location.with_name("in.arrow"))]
+    if "text" in arguments:
+        texts = location.with_name("texts.txt")
+        texts.write_text(arguments.pop("text") + "\n")
+        rest += ["--texts", texts]
     for key, text in arguments.items():
         if f"{{{key}}}" not in template:
             rest += [FLAGS.get(key, "--" + key.replace("_", "-"))]

@@ -66,11 +66,17 @@ def expectations():
             yield number, step, line.strip()
 
 
+def to_five_places(value):
+    return pytest.approx(value, abs=1e-5) if isinstance(value, float) else value
+
+
 def result_matches(step, found, wanted):
     if isinstance(wanted, dict):
         return {key: found[key] for key in wanted} == wanted
     if isinstance(wanted, list):
-        header, *rows = wanted
+        header, *rows = (list(map(to_five_places, row)) for row in wanted)
+        if step.startswith("pages"):  # Python's, being of one query, do not number it.
+            found = [{key: row[key] for key in row if key != "_query"} for row in found]
         values = [list(row.values()) for row in found]
         ordered = sorted(values) if step.startswith("scan") else values  # A scan has no order.
         return all(list(row) == header for row in found) and ordered == rows

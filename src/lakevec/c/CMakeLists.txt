@@ -2,7 +2,7 @@
 
 # An object library, so that the JNI library can link the same code without liblakevec.so.
 add_library(lakevec_c OBJECT
-  arguments.cc handles.cc host_files.cc splits.cc streams.cc tables.cc writes.cc)
+  arguments.cc handles.cc host_files.cc routes.cc splits.cc streams.cc tables.cc writes.cc)
 target_include_directories(lakevec_c PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(lakevec_c PUBLIC lakevec_engine)
 set_source_files_properties(handles.cc PROPERTIES
@@ -35,7 +35,8 @@ configure_file(lakevec.pc.in lakevec.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/lakevec.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 if(LAKEVEC_TESTS)
-  add_executable(c_test lakevec_test.cc)
+  add_executable(c_test arguments_test.cc handles_test.cc routes_test.cc splits_test.cc
+                        storage_test.cc tables_test.cc)
   target_include_directories(c_test PRIVATE ${PROJECT_SOURCE_DIR}/examples/native)
   target_link_libraries(c_test PRIVATE lakevec_shared lakevec_testing)
   gtest_discover_tests(c_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)

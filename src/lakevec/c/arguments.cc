@@ -107,6 +107,13 @@ engine::AddIndexRequest ToAddIndexRequest(const lakevec_index_options* options) 
           .side = given.side == 0 ? std::nullopt : std::optional(given.side > 0)};
 }
 
+TextIndexRequest ToTextIndexRequest(const lakevec_names* columns,
+                                    const lakevec_text_index_options* options) {
+  const lakevec_text_index_options given = ReadSizedStruct(options, "options");
+  return {ToNames(&Need(columns, "columns")).value(), UnlessNull(given.language),
+          given.replace != 0};
+}
+
 engine::UpdateWhereRequest ToUpdateWhereRequest(const lakevec_options* set,
                                                 const lakevec_filter* where,
                                                 const char* commit_id) {
@@ -143,12 +150,21 @@ SearchRequest ToSearchRequest(const lakevec_search_options* search) {
           .options = ToProperties(given.options),
           .shortlist = UnlessZero(given.shortlist),
           .vector = UnlessNull(given.vector),
-          .metric = UnlessNull(given.metric)};
+          .metric = UnlessNull(given.metric),
+          .group_size = UnlessZero(given.group_size).value_or(1),
+          .mmr = PointedTo(given.mmr),
+          .candidates = UnlessZero(given.candidates)};
 }
 
 SearchRequest ToNumberedSearchRequest(const lakevec_search_options* search) {
   SearchRequest request = ToSearchRequest(search);
   request.number_queries = true;
+  return request;
+}
+
+engine::ExcludeRequest ToExcludeRequest(engine::Data keys, const int64_t* counts, size_t queries) {
+  engine::ExcludeRequest request{std::move(keys)};
+  if (counts != nullptr) request.counts.emplace(counts, counts + queries);
   return request;
 }
 

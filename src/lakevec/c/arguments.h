@@ -83,12 +83,16 @@ Matrix ToMatrix(const lakevec_vectors* vectors);
 PointInTime ToPointInTime(const lakevec_point_in_time* at);
 CreateRequest ToCreateRequest(const lakevec_create_options* options);
 engine::AddIndexRequest ToAddIndexRequest(const lakevec_index_options* options);
+TextIndexRequest ToTextIndexRequest(const lakevec_names* columns,
+                                    const lakevec_text_index_options* options);
 engine::UpdateWhereRequest ToUpdateWhereRequest(const lakevec_options* set,
                                                 const lakevec_filter* where, const char* commit_id);
 ExpireRequest ToExpireRequest(const lakevec_expire_options* options);
 SearchRequest ToSearchRequest(const lakevec_search_options* search);
 // The same, but the hits get the column "_query", which C's searches have even for one query.
 SearchRequest ToNumberedSearchRequest(const lakevec_search_options* search);
+// `counts` is null, or has an element for each of the `queries`.
+engine::ExcludeRequest ToExcludeRequest(engine::Data keys, const int64_t* counts, size_t queries);
 JoinRequest ToJoinRequest(const lakevec_join_options* join, const lakevec_search_options* search);
 
 }  // namespace lakevec::c

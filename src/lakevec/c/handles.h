@@ -148,6 +148,9 @@ struct lakevec_task {
   std::shared_ptr<lakevec::c::TaskState> value;
 };
 struct lakevec_table : lakevec::c::WithEnvironment<lakevec::engine::Dataset> {};
+struct lakevec_pages : lakevec::c::WithEnvironment<lakevec::engine::PageStream> {
+  std::mutex mutex;  // Guards `value`, since threads may share any handle.
+};
 struct lakevec_splits : lakevec::c::WithEnvironment<lakevec::engine::OpenSplits> {};
 struct lakevec_worker : lakevec::c::WithEnvironment<lakevec::engine::Worker> {
   // lakevec_worker_vector_field lends pointers into these.

@@ -81,7 +81,8 @@ class ServedFolder {
     if (std::string prefix = Between(request, "prefix=", ' '); !prefix.empty()) {
       while (prefix.find("%2F") != prefix.npos) prefix.replace(prefix.find("%2F"), 3, "/");
       body = "<ListBucketResult><IsTruncated>false</IsTruncated>";
-      for (const auto& entry : std::filesystem::directory_iterator(folder_ / prefix)) {
+      std::error_code absent;  // A store lists nothing under a prefix that it lacks.
+      for (const auto& entry : std::filesystem::directory_iterator(folder_ / prefix, absent)) {
         body += "<Key>" + prefix + entry.path().filename().string() + "</Key>";
       }
       body += "</ListBucketResult>";

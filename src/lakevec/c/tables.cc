@@ -1,4 +1,5 @@
-// The C functions that make, open, read and search a table. writes.cc has those that change one.
+// The C functions that make, open and read a table, and search it by vectors. routes.cc has the
+// other searches, and writes.cc the functions that change a table.
 #include "lakevec/c/arguments.h"
 #include "lakevec/c/streams.h"
 #include "lakevec/engine/reports.h"
@@ -115,8 +116,7 @@ int lakevec_search_excluding(lakevec_table* table, lakevec_task* task,
   TakenStream taken(keys);
   return Give(out, error, [&] {
     const Matrix vectors = ToMatrix(queries);
-    engine::ExcludeRequest exclude{taken.ToData()};
-    if (counts != nullptr) exclude.counts.emplace(counts, counts + vectors.rows);
+    const engine::ExcludeRequest exclude = ToExcludeRequest(taken.ToData(), counts, vectors.rows);
     SearchRequest request = ToNumberedSearchRequest(search);
     request.exclude = Invoke(Need(table, "table"), task, &Dataset::ReadExclusions, exclude);
     return ExportTable(InvokeSearch(*table, task, &Dataset::Search, vectors, request));

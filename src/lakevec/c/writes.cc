@@ -133,6 +133,13 @@ int lakevec_add_index(lakevec_table* table, lakevec_task* task,
                    [&] { return ToAddIndexRequest(options); });
 }
 
+int lakevec_add_text_index(lakevec_table* table, lakevec_task* task, const lakevec_names* columns,
+                           const lakevec_text_index_options* options, lakevec_commit* out,
+                           lakevec_error* error) {
+  return RunCommit(table, task, &Dataset::AddTextIndex, out, error,
+                   [&] { return ToTextIndexRequest(columns, options); });
+}
+
 int lakevec_drop_index(lakevec_table* table, lakevec_task* task, const char* column,
                        lakevec_commit* out, lakevec_error* error) {
   return RunCommit(table, task, &Dataset::DropIndex, out, error,

@@ -6,7 +6,7 @@ set(JAVA_AWT_INCLUDE_PATH unneeded)
 lakevec_require(JNI default-jdk-headless)
 
 set(folder ${PROJECT_BINARY_DIR}/jvm/resources/lakevec/linux-${CMAKE_SYSTEM_PROCESSOR})
-add_library(lakevec_jni MODULE callbacks.cc natives.cc table_natives.cc)
+add_library(lakevec_jni MODULE callbacks.cc natives.cc route_natives.cc table_natives.cc)
 target_include_directories(lakevec_jni SYSTEM PRIVATE ${JAVA_INCLUDE_PATH} ${JAVA_INCLUDE_PATH2})
 target_link_libraries(lakevec_jni PRIVATE lakevec_c)
 target_link_options(lakevec_jni PRIVATE -s

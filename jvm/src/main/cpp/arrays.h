@@ -63,6 +63,14 @@ inline jobjectArray ToArrays(JNIEnv* env, const std::vector<std::string>& string
   return arrays;
 }
 
+// A null array gives no values.
+inline std::vector<jlong> FromLongs(JNIEnv* env, jlongArray array) {
+  if (array == nullptr) return {};
+  std::vector<jlong> values(env->GetArrayLength(array));
+  env->GetLongArrayRegion(array, 0, static_cast<jsize>(values.size()), values.data());
+  return values;
+}
+
 inline jlongArray ToLongs(JNIEnv* env, const std::vector<jlong>& values) {
   const auto size = static_cast<jsize>(values.size());
   jlongArray array = Checked(env, env->NewLongArray(size));

@@ -42,8 +42,8 @@ NATIVE(jlongArray, work, jlong task) {
 NATIVE(void, freeTask, jlong task) { lakevec_task_free(At<lakevec_task>(task)); }
 
 NATIVE(jlong, newSearch, jlong k, jobjectArray columns, jbyteArray sql, jobjectArray values,
-       jdouble recall, jobjectArray options, jlong shortlist, jbyteArray vector,
-       jbyteArray metric) {
+       jdouble recall, jobjectArray options, jlong shortlist, jbyteArray vector, jbyteArray metric,
+       jbyteArray group_by, jlong group_size, jboolean has_mmr, jdouble mmr, jlong candidates) {
   return Guard(env, [&] {
     auto search = std::make_unique<Search>(Search{Texts(env)});
     search->columns = search->texts.Names(columns);
@@ -56,6 +56,11 @@ NATIVE(jlong, newSearch, jlong k, jobjectArray columns, jbyteArray sql, jobjectA
     out.shortlist = shortlist;
     out.vector = search->texts.One(vector);
     out.metric = search->texts.One(metric);
+    out.group_by = search->texts.One(group_by);
+    out.group_size = group_size;
+    search->mmr = mmr;
+    out.mmr = has_mmr == JNI_TRUE ? &search->mmr : nullptr;
+    out.candidates = candidates;
     return reinterpret_cast<jlong>(search.release());
   });
 }

@@ -96,10 +96,11 @@ class Texts {
   std::vector<lakevec_value> values_;
 };
 
-// A lakevec.Search as C takes it, with the text that `options` points to.
+// A lakevec.Search as C takes it, with all that `options` points to.
 struct Search {
   Texts texts;
   lakevec_names columns{};
+  double mmr = 0;
   SearchOptions options{};
 };
 
@@ -159,11 +160,13 @@ struct OpenRows {
   Batch batch;
 };
 
-// Returns the OpenRows of the stream that function(arguments..., out, error) makes.
+// Returns the OpenRows of the stream that function(arguments..., out, error) makes, or 0 if that
+// gives none, as after the last page.
 template <typename Function, typename... Arguments>
 jlong MakeRows(Function function, Arguments... arguments) {
   auto rows = std::make_unique<OpenRows>();
   Call(function, arguments..., rows->stream.get());
+  if (!rows->stream) return 0;
   rows->schema = rows->stream.Schema();
   return reinterpret_cast<jlong>(rows.release());
 }

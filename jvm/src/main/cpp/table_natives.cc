@@ -1,4 +1,4 @@
-// The native methods behind lakevec.Table.
+// The native methods behind lakevec.Table, apart from those of route_natives.cc.
 #include "natives.h"
 
 using namespace lakevec::jni;
@@ -202,6 +202,15 @@ NATIVE(void, commitIndex, jlong table, jlong task, jobjectArray names, jobjectAr
   });
 }
 
+NATIVE(jlongArray, addTextIndex, jlong table, jlong task, jobjectArray columns, jbyteArray language,
+       jboolean replace) {
+  return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    const lakevec_names names = texts.Names(columns);
+    const lakevec_text_index_options options{sizeof(options), texts.One(language), replace};
+    return call.Commit(lakevec_add_text_index, &names, &options);
+  });
+}
+
 NATIVE(jlongArray, dropIndex, jlong table, jlong task, jbyteArray column) {
   return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
     return call.Commit(lakevec_drop_index, texts.One(column));
@@ -310,9 +319,7 @@ NATIVE(jlong, search, jlong table, jlong task, jfloatArray queries, jint dim, jl
 NATIVE(jlong, searchExcluding, jlong table, jlong task, jfloatArray queries, jint dim, jlong search,
        jlong keys, jlongArray counts) {
   return OnTable(env, table, task, [&](TableCall call, Texts&) {
-    std::vector<int64_t> copied(counts != nullptr ? env->GetArrayLength(counts) : 0);
-    if (counts != nullptr)
-      env->GetLongArrayRegion(counts, 0, static_cast<jsize>(copied.size()), copied.data());
+    const std::vector<int64_t> copied = FromLongs(env, counts);
     return call.Rows(lakevec_search_excluding, Queries(env, queries, dim).get(), OptionsAt(search),
                      At<ArrowArrayStream>(keys), counts != nullptr ? copied.data() : nullptr);
   });

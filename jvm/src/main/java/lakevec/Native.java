@@ -13,7 +13,7 @@ import java.util.stream.Stream;
 final class Native {
   // The LAKEVEC_ABI_VERSION of the library in this jar. One that is found on the library path must
   // have the same, since the native methods' signatures can change with it.
-  private static final int ABI_VERSION = 3;
+  private static final int ABI_VERSION = 4;
 
   static {
     Loader.load();
@@ -75,9 +75,26 @@ final class Native {
       byte[][] options,
       long shortlist,
       byte[] vector,
-      byte[] metric);
+      byte[] metric,
+      byte[] groupBy,
+      long groupSize,
+      boolean hasMmr,
+      double mmr,
+      long candidates);
 
   static native void freeSearch(long search);
+
+  static native long newRoutes(byte[] ranker, boolean showRoutes, long keys, long[] counts);
+
+  static native void addRoute(
+      long routes, byte[] vector, byte[][] options, double weight, long limit);
+
+  static native void setVectors(long routes, float[] queries, int dim);
+
+  static native void setKeywords(
+      long routes, byte[][] texts, byte[][] columns, boolean allWords, boolean phrases);
+
+  static native void freeRoutes(long routes);
 
   static native long schemaOf(long rows);
 
@@ -149,6 +166,9 @@ final class Native {
   static native void commitIndex(
       long table, long task, byte[][] names, byte[][] options, boolean replace, byte[][] segments);
 
+  static native long[] addTextIndex(
+      long table, long task, byte[][] columns, byte[] language, boolean replace);
+
   static native long[] dropIndex(long table, long task, byte[] column);
 
   static native long[] compact(long table, long task, boolean full);
@@ -188,6 +208,16 @@ final class Native {
       long table, long task, float[] queries, int dim, long search, long keys, long[] counts);
 
   static native byte[] explain(long table, long task, float[] queries, int dim, long search);
+
+  static native long searchRoutes(long table, long task, long routes, long search);
+
+  static native byte[] explainRoutes(long table, long task, long routes, long search);
+
+  static native long openPages(long table, long task, long routes, long search);
+
+  static native long nextPage(long pages, long task);
+
+  static native void freePages(long pages);
 
   static native long join(
       long table,

@@ -7,7 +7,7 @@ import java.util.function.LongFunction;
 
 /**
  * The arguments of a search, apart from its queries. Hits have "_query", the columns, and
- * "_distance".
+ * "_distance" or, in a keyword or hybrid search, "_score".
  *
  * @param columns null for all but the vector columns
  * @param where null for none
@@ -17,6 +17,12 @@ import java.util.function.LongFunction;
  *     Splits#shortlist} gave for all of them
  * @param vector the column to search, or null for the default
  * @param metric null for that of the column's index or options
+ * @param groupBy null, or a column. The search then gives the best hits of each of its k best
+ *     values
+ * @param groupSize the most hits of one such value
+ * @param mmr null, or from 0 for the most varied hits to 1 for the most relevant
+ * @param candidates the hits that mmr chooses from, and that each route brings to a hybrid search,
+ *     or 0 for the default
  */
 public record Search(
     long k,
@@ -26,13 +32,20 @@ public record Search(
     Map<String, String> options,
     long shortlist,
     String vector,
-    String metric)
+    String metric,
+    String groupBy,
+    long groupSize,
+    Double mmr,
+    long candidates)
     implements Serializable {
 
   /** Copies the collections. */
   public Search {
     if (k < 1) {
       throw new IllegalArgumentException("k is " + k + "; it must be at least 1");
+    }
+    if (groupSize < 1) {
+      throw new IllegalArgumentException("groupSize is " + groupSize + "; it must be at least 1");
     }
     columns = columns == null ? null : List.copyOf(columns);
     options = Map.copyOf(options);
@@ -52,13 +65,89 @@ public record Search(
     this(k, columns, where, recall, options, shortlist, null, null);
   }
 
+  public Search(
+      long k,
+      List<String> columns,
+      Filter where,
+      double recall,
+      Map<String, String> options,
+      long shortlist,
+      String vector,
+      String metric) {
+    this(k, columns, where, recall, options, shortlist, vector, metric, null, 1, null, 0);
+  }
+
   public Search withShortlist(long length) {
-    return new Search(k, columns, where, recall, options, length, vector, metric);
+    return new Search(
+        k,
+        columns,
+        where,
+        recall,
+        options,
+        length,
+        vector,
+        metric,
+        groupBy,
+        groupSize,
+        mmr,
+        candidates);
   }
 
   /** A copy that searches another column, or under another metric. Null means the default. */
   public Search withVector(String column, String columnMetric) {
-    return new Search(k, columns, where, recall, options, shortlist, column, columnMetric);
+    return new Search(
+        k,
+        columns,
+        where,
+        recall,
+        options,
+        shortlist,
+        column,
+        columnMetric,
+        groupBy,
+        groupSize,
+        mmr,
+        candidates);
+  }
+
+  /** A copy that gives up to {@code size} hits for each of the k best values of a column. */
+  public Search withGroups(String column, long size) {
+    return new Search(
+        k,
+        columns,
+        where,
+        recall,
+        options,
+        shortlist,
+        vector,
+        metric,
+        column,
+        size,
+        mmr,
+        candidates);
+  }
+
+  /** A copy whose hits are varied, from 0 for the most varied to 1 for the most relevant. */
+  public Search withMmr(double relevance) {
+    return new Search(
+        k,
+        columns,
+        where,
+        recall,
+        options,
+        shortlist,
+        vector,
+        metric,
+        groupBy,
+        groupSize,
+        relevance,
+        candidates);
+  }
+
+  public Search withCandidates(long count) {
+    return new Search(
+        k, columns, where, recall, options, shortlist, vector, metric, groupBy, groupSize, mmr,
+        count);
   }
 
   /** Runs {@code call} with the address of a native copy, which is freed afterwards. */
@@ -74,7 +163,12 @@ public record Search(
             Native.utf8(options),
             shortlist,
             Native.utf8(vector),
-            Native.utf8(metric));
+            Native.utf8(metric),
+            Native.utf8(groupBy),
+            groupSize,
+            mmr != null,
+            mmr == null ? 0 : mmr,
+            candidates);
     try {
       return call.apply(search);
     } finally {

@@ -281,7 +281,18 @@ public final class Table extends Handle {
             Native.commitIndex(table, t, index.names(), utf8(index.options()), replace, built));
   }
 
-  /** The column may be null, for the one that searches use. */
+  /**
+   * Builds a keyword index of each column, in the side index.
+   *
+   * @param language the stemmer's: "english", another of Snowball's, or "none". Null means that of
+   *     the index being replaced, or else "english"
+   */
+  public Commit addTextIndex(Task task, List<String> columns, String language, boolean replace) {
+    return commit(
+        task, (table, t) -> Native.addTextIndex(table, t, utf8(columns), utf8(language), replace));
+  }
+
+  /** Removes a vector or text index. A null column means the vector column that searches use. */
   public Commit dropIndex(Task task, String column) {
     return commit(task, (table, t) -> Native.dropIndex(table, t, utf8(column)));
   }
@@ -394,9 +405,7 @@ public final class Table extends Handle {
    * query.
    */
   public Rows searchExcluding(Task task, Vectors queries, Search search, long keys, long[] counts) {
-    if (counts != null && (long) counts.length * queries.dim() != queries.values().length) {
-      throw new IllegalArgumentException("there must be one count for each query");
-    }
+    checkCounts(counts, queries.count());
     return new Rows(
         search.run(
             this,
@@ -413,6 +422,36 @@ public final class Table extends Handle {
             this,
             task,
             (table, t, s) -> Native.explain(table, t, queries.values(), queries.dim(), s)));
+  }
+
+  /** For each query in turn its hits by BM25, the best first. */
+  public Rows searchKeywords(Task task, Keywords queries, Search search) {
+    return searchRoutes(task, Routes.of(Route.of(queries)), search);
+  }
+
+  /** A hybrid search, or else the search of the one route. */
+  public Rows searchRoutes(Task task, Routes routes, Search search) {
+    return searchRoutes(task, routes, search, 0, null);
+  }
+
+  /** The same, without the keys that {@link #searchExcluding} would leave out. */
+  public Rows searchRoutes(Task task, Routes routes, Search search, long keys, long[] counts) {
+    return new Rows(routes.run(this, task, search, keys, counts, Native::searchRoutes));
+  }
+
+  /** Runs the search, and returns what it did as a JSON object. */
+  public String explainRoutes(Task task, Routes routes, Search search) {
+    return Native.string(routes.run(this, task, search, 0, null, Native::explainRoutes));
+  }
+
+  /** One query's hits, in pages of the search's k hits or groups. */
+  public Pages pages(Task task, Routes routes, Search search) {
+    return pages(task, routes, search, 0);
+  }
+
+  /** The same, without the rows of {@code keys}. */
+  public Pages pages(Task task, Routes routes, Search search, long keys) {
+    return new Pages(routes.run(this, task, search, keys, null, Native::openPages));
   }
 
   /** Each row of {@code left}, in order, beside each of its k nearest rows. */
@@ -486,6 +525,13 @@ public final class Table extends Handle {
   private Commit commit(Task task, Call<long[]> write) {
     long[] fields = call(this, task, write);
     return new Commit(fields[0], fields[1]);
+  }
+
+  /** Native code reads one count for each query, unless {@code counts} is null. */
+  static void checkCounts(long[] counts, int queries) {
+    if (counts != null && counts.length != queries) {
+      throw new IllegalArgumentException("there must be one count for each query");
+    }
   }
 
   /** Native.expire takes -1 for an age that is not given. */

@@ -104,7 +104,56 @@ public final class ScriptDriver {
   }
 
   private Search search() {
-    return new Search(number("k", 10), names("columns"), filter("where"));
+    Search search =
+        new Search(number(has("size") ? "size" : "k", 10), names("columns"), filter("where"))
+            .withGroups(text("group_by"), number("group_size", 1))
+            .withCandidates(number("candidates", 0));
+    return has("mmr") ? search.withMmr(Double.parseDouble(text("mmr"))) : search;
+  }
+
+  private Keywords keywords() {
+    List<String> columns = has("text_column") ? names("text_column") : List.of();
+    return new Keywords(List.of(text("text")), columns, has("all_words"), has("phrases"));
+  }
+
+  private Routes routes() {
+    List<Route> routes = new ArrayList<>();
+    if (has("query")) {
+      routes.add(Route.of(query()));
+    }
+    if (has("text")) {
+      routes.add(Route.of(keywords()));
+    }
+    for (int i = 0; has("weights") && i < routes.size(); i++) {
+      routes.set(i, routes.get(i).withWeight(Double.parseDouble(names("weights").get(i))));
+    }
+    return new Routes(routes, text("ranker"), has("show_routes"));
+  }
+
+  private Rows hits() {
+    if (has("input")) {
+      long[] counts = {2};
+      return has("text")
+          ? table.searchRoutes(null, routes(), search(), input(), counts)
+          : table.searchExcluding(null, query(), search(), input(), counts);
+    }
+    if (!has("text")) {
+      return table.search(null, query(), search());
+    }
+    return has("query")
+        ? table.searchRoutes(null, routes(), search())
+        : table.searchKeywords(null, keywords(), search());
+  }
+
+  private Rows page() {
+    List<Rows> all = new ArrayList<>();
+    try (Pages pages = table.pages(null, routes(), search())) {
+      for (Rows page = pages.next(null); page != null; page = pages.next(null)) {
+        all.add(page);
+      }
+    }
+    streams.addAll(all);
+    return all.get((int) number("page", 1) - 1);
   }
 
   /** Returns the step's result, which prints as JSON. */
@@ -169,6 +218,8 @@ public final class ScriptDriver {
                   new Table.IndexOptions(
                       text("vector"), text("metric"), text("index"), pair(text("index_options"))),
                   has("replace")));
+      case "add_text_index" ->
+          json(table.addTextIndex(null, names("column"), text("language"), has("replace")));
       case "drop_index" -> json(table.dropIndex(null, null));
       case "compact" -> json(table.compact(null, has("full")));
       case "claim" -> json(table.claim(null));
@@ -185,12 +236,12 @@ public final class ScriptDriver {
       case "history" -> json(table.history(null));
       case "info" -> table.info(null);
       case "verify" -> table.verify(null);
-      case "search" ->
-          json(
-              has("input")
-                  ? table.searchExcluding(null, query(), search(), input(), new long[] {2})
-                  : table.search(null, query(), search()));
-      case "explain" -> table.explain(null, query(), search());
+      case "search" -> json(hits());
+      case "pages" -> json(page());
+      case "explain" ->
+          has("text")
+              ? table.explainRoutes(null, routes(), search())
+              : table.explain(null, query(), search());
       case "join" ->
           json(
               table.join(
