@@ -91,7 +91,7 @@ def names(name: str, value: object) -> list[str] | None:
         return None
     if isinstance(value, str):
         return [text(name, value)]
-    if not isinstance(value, Iterable):
+    if not isinstance(value, (list, Iterable)):  # The first is quicker to test.
         raise wrong(name, value, "a column's name, or a list of them")
     return [text(f"an item of {name}", item) for item in value]
 

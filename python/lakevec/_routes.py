@@ -40,21 +40,32 @@ def _queries_by_column(queries: Any, columns: list[str]) -> list[Any]:
     raise check.wrong("queries", queries, expected)
 
 
-def _by_keywords(text: Any, columns: Names | None, all_words: bool, phrases: bool) -> Any:
+def _texts(text: Any) -> list[str]:
     if isinstance(text, pa.Array | pa.ChunkedArray):
         text = text.to_pylist()
     if isinstance(text, bytes | Mapping) or not isinstance(text, Iterable):
         raise check.wrong("text", text, "a string, or a list of them")
-    encoded = []
-    for own in [text] if isinstance(text, str) else text:
+    texts = list(text)
+    for own in texts:
         if not isinstance(own, str):
             raise check.wrong("an item of text", own, "a string")
-        encoded.append(own.encode(errors="replace"))  # A lone surrogate is in no word.
-    names = check.names("text_column", columns) or []
+    return texts
+
+
+def _by_keywords(text: Any, columns: Names | None, all_words: bool, phrases: bool) -> Any:
+    # A lone surrogate is in no word, so it may become a question mark.
+    if isinstance(text, str):
+        encoded = [text.encode("utf-8", "replace")]
+    else:
+        encoded = [own.encode("utf-8", "replace") for own in _texts(text)]
+    names = [] if columns is None else check.names("text_column", columns)
     return core.text_queries(encoded, names, bool(all_words), bool(phrases))
 
 
-def _weighted(routes: list[Route], names: list[str], weights: Any) -> list[Route]:
+def _weighted(routes: list[Route], has_text: bool, weights: Any) -> list[Route]:
+    names = [route.vector or "vector" for route in routes]
+    if has_text:
+        names[-1] = "text"
     if isinstance(weights, Mapping):
         if not set(weights) <= set(names):
             raise check.wrong("weights", weights, f"the keys {', '.join(names)}")
@@ -69,8 +80,6 @@ def _weighted(routes: list[Route], names: list[str], weights: Any) -> list[Route
 
 
 def _excluding(handle: Any, request: Any, exclude: Any, several: bool) -> Any:
-    if exclude is None:
-        return request
     names = handle.schema()[1]
     keys = _data.keys_by_query(exclude, names) if several else (_data.keys(exclude, names), None)
     return handle.excluding(request, *keys)
@@ -113,20 +122,20 @@ def prepare(
             subject, many = _by_vectors(handle, own, like, core.for_column(request, column))
             routes.append(Route(subject, column))
             several |= many
-    names = [route.vector or "vector" for route in routes]
     if text is not None:
         routes.append(Route(_by_keywords(text, text_column, all_words, phrases)))
-        names.append("text")
 
     if len(routes) > 1:
         request = core.fusing(request, check.text("ranker", ranker), bool(show_routes))
-        routes = routes if weights is None else _weighted(routes, names, weights)
+        routes = routes if weights is None else _weighted(routes, text is not None, weights)
     elif ranker != "rrf" or weights is not None or show_routes:
         raise InvalidArgumentError(
             "ranker, weights and show_routes are for a hybrid search: of queries and text, or of "
             "several vector columns"
         )
-    return routes, several, _excluding(handle, request, exclude, several)
+    if exclude is not None:
+        request = _excluding(handle, request, exclude, several)
+    return routes, several, request
 
 
 _KEYWORDS = (

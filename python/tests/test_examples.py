@@ -90,3 +90,12 @@ def test_near_duplicates_in_a_users_folder(tmp_path):
     }
     assert re.findall(r"Skipped (.*?):", result.stderr) == [str(tmp_path / "broken.jpg")]
     assert sorted(tmp_path.rglob("*")) == files
+
+
+def test_hybrid_search_finds_what_neither_route_does():
+    output = run("hybrid_search.py", "--topics", "adv", "--sentences", "400").stdout
+    counts = {route: int(count) for count, route in re.findall(r"^ +(\d+)  (\w+)$", output, re.M)}
+    assert counts["hybrid"] > counts["vectors"]
+    ranks = re.findall(r"rank (\d+) by vectors, and (\d+) by keywords", output)
+    assert ranks
+    assert all(int(rank) > 5 for pair in ranks for rank in pair)

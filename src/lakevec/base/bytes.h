@@ -55,7 +55,10 @@ void PutBig(std::string& out, T value) {
 }
 
 // Unsigned LEB128.
-void PutVarint(std::string& out, uint64_t value);
+inline void PutVarint(std::string& out, uint64_t value) {
+  for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80));
+  out.push_back(static_cast<char>(value));
+}
 
 // A cursor over untrusted bytes. Reading past the end throws kCorrupt with the offset.
 class ByteReader {
@@ -78,9 +81,13 @@ class ByteReader {
   T Big() {
     return ByteSwap(Little<T>());
   }
-  uint64_t Varint();
+  uint64_t Varint() {
+    const bool is_one_byte = remaining() > 0 && static_cast<uint8_t>(bytes_[offset_]) < 0x80;
+    return is_one_byte ? bytes_[offset_++] : LongVarint();
+  }
 
  private:
+  uint64_t LongVarint();
   [[noreturn]] void FailShort(size_t wanted) const;
 
   std::string_view bytes_;

@@ -37,7 +37,7 @@ class ColumnSearcher {
   }
 
   size_t live_rows() const { return searched_.live_rows(); }
-  uint64_t rows_scored() const { return rows_scored_; }
+  uint64_t postings_read() const { return postings_read_; }
 
   Ranking Find(const TextQueries& queries, const ChosenGroups& chosen) {
     const size_t count = queries.texts.size();
@@ -49,6 +49,7 @@ class ColumnSearcher {
       QueryParser parser(coverage_.language(), queries.matching);
       for (size_t q = begin; q < end; ++q) {
         const TextQuery query = parser.Parse(queries.texts[q]);
+        context_.Check();
         if (most > 0) found[q] = FindOne(q, query, most, chosen);
       }
       context_.Advance(end - begin);
@@ -67,7 +68,7 @@ class ColumnSearcher {
     const QueryWeights weights = coverage_.statistics().Weigh(live_.indexes(), query);
     const auto rank = [&](size_t k, const TextScreen& screen) {
       TextRanking ranking = RankText(context_, searched_.indexes(), query, weights, k, screen);
-      rows_scored_ += ranking.rows_scored;
+      postings_read_ += ranking.postings_read;
       return std::move(ranking.hits);
     };
     const auto is_allowed = [&](uint32_t index, uint32_t row) {
@@ -107,7 +108,7 @@ class ColumnSearcher {
   const size_t k_;
   std::optional<RowHashes> keys_;
   std::optional<RowHashes> groups_;
-  std::atomic<uint64_t> rows_scored_ = 0;
+  std::atomic<uint64_t> postings_read_ = 0;
 };
 
 Ranking FindInColumns(Context& context, const TextCoverages& columns, const TextQueries& queries,
@@ -123,7 +124,7 @@ Ranking FindInColumns(Context& context, const TextCoverages& columns, const Text
       ColumnSearcher searcher(context, *column, filter.get(), request);
       rankings.push_back({searcher.Find(queries, chosen)});
       meter.Describe(nullptr, std::nullopt, kTextIndexType, searcher.live_rows());
-      meter.Finish({.rows_scanned = searcher.rows_scored()});
+      meter.Finish({.rows_scanned = searcher.postings_read()});
       if (explanation != nullptr) explanation->live_rows = searcher.live_rows();
     });
   }

@@ -38,6 +38,8 @@ struct PostingsExtent {
   uint64_t offset = 0;
   uint64_t bytes = 0;  // Of the skip table and the blocks.
   uint64_t position_bytes = 0;
+
+  bool operator==(const PostingsExtent&) const = default;
 };
 
 struct SkipEntry {
@@ -74,6 +76,7 @@ class PostingCursor {
   // cursor.
   PostingCursor(const ByteSource& file, const PostingsExtent& extent, uint32_t all_rows);
 
+  uint32_t size() const { return extent_.rows; }
   uint32_t row() const { return rows_[at_]; }
   uint32_t frequency() const { return FrequencyAt(at_); }
   // Replaces `positions` with those in the present row, ascending.
@@ -82,7 +85,9 @@ class PostingCursor {
   // Moves to the first posting whose row is at least `target`, unless it is already past it.
   void SkipTo(uint32_t target) {
     if (target > rows_[size_ - 1]) DecodeBlockWith(target);
-    while (rows_[at_] < target) ++at_;
+    // A binary search without branches, since no predictor could learn where it ends.
+    for (uint32_t count = rows_[at_] < target ? size_ - at_ : 0; count > 1; count -= count / 2)
+      at_ += rows_[at_ + count / 2 - 1] < target ? count / 2 : 0;
   }
   bool HasDecoded(uint32_t target) const { return target <= rows_[size_ - 1]; }
 

@@ -7,10 +7,16 @@
 namespace lakevec {
 namespace {
 
-constexpr size_t kGroupTerms = 16;
+constexpr size_t kGroupTerms = 8;
 constexpr size_t kGroupBytes = sizeof(uint32_t) + sizeof(uint64_t);
 
 }  // namespace
+
+uint64_t SortPrefix(std::string_view term) {
+  std::array<char, sizeof(uint64_t)> prefix = {};
+  term.copy(prefix.data(), prefix.size());
+  return ByteSwap(std::bit_cast<uint64_t>(prefix));
+}
 
 void TermDictionaryWriter::Add(std::string_view term, const PostingsExtent& extent) {
   if (terms_++ % kGroupTerms == 0) {
@@ -40,31 +46,25 @@ class TermDictionary::GroupReader {
       : entries_(EntriesOf(dictionary, group)),
         next_offset_(Load<uint64_t>(&dictionary.table_[group * kGroupBytes + sizeof(uint32_t)])) {}
 
-  static std::string_view FirstTerm(const TermDictionary& dictionary, size_t group) {
-    ByteReader entry(EntriesOf(dictionary, group));
-    entry.Varint();
-    return entry.Bytes(entry.Varint());
-  }
-
   bool Next() {
     if (entries_.remaining() == 0) return false;
-    const uint64_t shared = entries_.Varint();
-    if (shared > term_.size()) Fail(Errc::kCorrupt, "a term shares more bytes than there are");
-    term_.resize(shared);
-    term_ += entries_.Bytes(entries_.Varint());
+    shared_ = entries_.Varint();
+    suffix_ = entries_.Bytes(entries_.Varint());
     extent_ = {static_cast<uint32_t>(entries_.Varint()), next_offset_, entries_.Varint(),
                entries_.Varint()};
     next_offset_ += extent_.bytes + extent_.position_bytes;
     return true;
   }
-  std::string_view term() const { return term_; }
+  // The term is this many bytes of the previous one, and then the suffix.
+  size_t shared() const { return shared_; }
+  std::string_view suffix() const { return suffix_; }
   const PostingsExtent& extent() const { return extent_; }
 
  private:
   static std::string_view EntriesOf(const TermDictionary& dictionary, size_t group) {
     const auto start = [&](size_t g) -> size_t {
-      return g < dictionary.groups_ ? Load<uint32_t>(&dictionary.table_[g * kGroupBytes])
-                                    : dictionary.entries_.size();
+      return g < dictionary.groups() ? Load<uint32_t>(&dictionary.table_[g * kGroupBytes])
+                                     : dictionary.entries_.size();
     };
     if (start(group) >= start(group + 1) || start(group + 1) > dictionary.entries_.size())
       Fail(Errc::kCorrupt, "the terms of group {} are out of place", group);
@@ -73,38 +73,53 @@ class TermDictionary::GroupReader {
 
   ByteReader entries_;
   uint64_t next_offset_;
-  std::string term_;
+  size_t shared_ = 0;
+  std::string_view suffix_;
   PostingsExtent extent_;
 };
 
 TermDictionary::TermDictionary(std::string_view bytes) {
   ByteReader reader(bytes);
-  groups_ = reader.Little<uint32_t>();
-  table_ = reader.Bytes(groups_ * kGroupBytes);
+  table_ = reader.Bytes(reader.Little<uint32_t>() * kGroupBytes);
   entries_ = reader.Bytes(reader.remaining());
+  prefixes_.reserve(groups());
+  for (size_t group = 0; group < groups(); ++group)
+    prefixes_.push_back(SortPrefix(FirstTerm(group)));
+}
+
+size_t TermDictionary::groups() const { return table_.size() / kGroupBytes; }
+
+std::string_view TermDictionary::FirstTerm(size_t group) const {
+  GroupReader reader(*this, group);
+  reader.Next();
+  return reader.suffix();
 }
 
 std::optional<PostingsExtent> TermDictionary::Find(std::string_view term) const {
-  size_t after = 0;  // The first group whose terms are all greater.
-  for (size_t end = groups_; after < end;) {
-    const size_t middle = (after + end) / 2;
-    if (GroupReader::FirstTerm(*this, middle) <= term) {
-      after = middle + 1;
-    } else {
-      end = middle;
-    }
-  }
-  if (after == 0) return std::nullopt;
-  for (GroupReader group(*this, after - 1); group.Next() && group.term() <= term;) {
-    if (group.term() == term) return group.extent();
+  const uint64_t prefix = SortPrefix(term);
+  const auto is_before = [&](size_t group) {
+    return prefixes_[group] != prefix ? prefixes_[group] < prefix : FirstTerm(group) <= term;
+  };
+  if (groups() == 0) return std::nullopt;
+  size_t last = 0;  // The last group whose first term is not greater, unless all are.
+  for (size_t count = groups(); count > 1; count -= count / 2)
+    last += is_before(last + count / 2) ? count / 2 : 0;
+
+  // Terms are not put together. An entry can be the term only if it shares with its predecessor
+  // just the bytes that the term did.
+  size_t matched = 0;
+  for (GroupReader group(*this, last); group.Next() && group.shared() >= matched;) {
+    if (group.shared() > matched) continue;
+    const std::string_view rest = term.substr(matched);
+    if (group.suffix() == rest) return group.extent();
+    matched += std::ranges::mismatch(rest, group.suffix()).in1 - rest.begin();
   }
   return std::nullopt;
 }
 
-void TermDictionary::ForEach(
-    const std::function<void(std::string_view, const PostingsExtent&)>& visit) const {
-  for (size_t number = 0; number < groups_; ++number) {
-    for (GroupReader group(*this, number); group.Next();) visit(group.term(), group.extent());
+void TermDictionary::ForEach(const std::function<void(const PostingsExtent&)>& visit) const {
+  for (size_t number = 0; number < groups(); ++number) {
+    for (GroupReader group(*this, number); group.Next();) visit(group.extent());
   }
 }
 

@@ -13,10 +13,14 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "lakevec/text/postings.h"
 
 namespace lakevec {
+
+// A term's first eight bytes, as a number that sorts as they do. It decides most comparisons.
+uint64_t SortPrefix(std::string_view term);
 
 class TermDictionaryWriter {
  public:
@@ -39,14 +43,18 @@ class TermDictionary {
   explicit TermDictionary(std::string_view bytes);
 
   std::optional<PostingsExtent> Find(std::string_view term) const;
-  void ForEach(const std::function<void(std::string_view, const PostingsExtent&)>& visit) const;
+  size_t MemoryBytes() const { return prefixes_.size() * sizeof(uint64_t); }
+  void ForEach(const std::function<void(const PostingsExtent&)>& visit) const;
 
  private:
   class GroupReader;
 
-  size_t groups_ = 0;
+  size_t groups() const;
+  std::string_view FirstTerm(size_t group) const;
+
   std::string_view table_;
   std::string_view entries_;
+  std::vector<uint64_t> prefixes_;  // The SortPrefix of each group's first term.
 };
 
 }  // namespace lakevec

@@ -73,7 +73,7 @@ void TextIndex::CheckStructure(Context& context) const {
   uint64_t fetched_end = 0;
   std::vector<uint32_t> positions;
   WithErrorContext(file_->name(), [&] {
-    terms_.ForEach([&](std::string_view /*term*/, const PostingsExtent& extent) {
+    terms_.ForEach([&](const PostingsExtent& extent) {
       context.Check();
       file_->CheckRange({extent.offset, extent.bytes});
       file_->CheckRange({extent.offset + extent.bytes, extent.position_bytes});

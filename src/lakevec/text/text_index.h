@@ -51,7 +51,9 @@ class TextIndex {
   uint32_t rows() const { return lengths_.size(); }
   std::span<const uint32_t> lengths() const { return lengths_; }
   float stored_mean_length() const { return stored_mean_length_; }
-  size_t MemoryBytes() const { return head_.bytes.size() + lengths_.size() * sizeof(uint32_t); }
+  size_t MemoryBytes() const {
+    return head_.bytes.size() + lengths_.size() * sizeof(uint32_t) + terms_.MemoryBytes();
+  }
 
   std::optional<PostingsExtent> Find(std::string_view term) const { return terms_.Find(term); }
   PostingCursor Read(const PostingsExtent& extent) const { return {*file_, extent, rows()}; }

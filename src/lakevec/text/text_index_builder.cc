@@ -84,7 +84,7 @@ void TextIndexBuilder::Add(std::span<const std::string_view> texts) {
 // Returns the distinct terms of all lanes, ascending.
 std::vector<std::string_view> TextIndexBuilder::RankTerms() {
   struct Entry {
-    uint64_t prefix;  // The term's first bytes, which decide most comparisons.
+    uint64_t prefix;
     std::string_view term;
     uint32_t* rank;
 
@@ -105,9 +105,7 @@ std::vector<std::string_view> TextIndexBuilder::RankTerms() {
     Lane& lane = lanes_[number];
     for (uint32_t i = 0; i < lane.ranks.size(); ++i) {
       const std::string_view term = lane.vocabulary->term(i);
-      std::array<char, sizeof(uint64_t)> prefix = {};
-      term.copy(prefix.data(), prefix.size());
-      start(number)[i] = {ByteSwap(std::bit_cast<uint64_t>(prefix)), term, &lane.ranks[i]};
+      start(number)[i] = {SortPrefix(term), term, &lane.ranks[i]};
     }
     std::sort(start(number), start(number + 1));
   });

@@ -9,7 +9,8 @@
 namespace lakevec {
 namespace {
 
-constexpr uint32_t kWindowRows = 2048;
+constexpr uint32_t kWindowRows = 4096;
+constexpr uint32_t kWindowsPerCheck = 64;  // Checking for cancellation reads the clock.
 // A bound is computed in another way than a score, so it allows for the rounding of both.
 constexpr double kBoundSlack = 1 + 1e-5;
 
@@ -17,23 +18,35 @@ constexpr double kBoundSlack = 1 + 1e-5;
 // breaks ties, so a new one must score more than that worst.
 class TopHits {
  public:
-  explicit TopHits(size_t k) : k_(k) {}
+  explicit TopHits(size_t k) : k_(k) { heap_.reserve(std::min<size_t>(k, kBlockPostings)); }
 
   size_t k() const { return k_; }
   // No row with at most this score can be a hit.
   float threshold() const { return threshold_; }
 
-  // Says that k rows, which may be still to come, have at least this score.
-  void Expect(float score) { threshold_ = std::max(threshold_, std::nextafter(score, 0.0F)); }
+  // Raises the threshold by what some distinct rows, which are still to be offered, score at least.
+  // The k-th best of the maxima of a few groups is a little lower than that of all, and far quicker
+  // to find.
+  void Expect(std::span<float> scores) {
+    if (scores.size() < k_) return;
+    const size_t groups = std::min(scores.size(), 2 * k_);
+    for (size_t first = groups; first < scores.size(); first += groups) {
+      const size_t count = std::min(groups, scores.size() - first);
+      for (size_t i = 0; i < count; ++i) scores[i] = std::max(scores[i], scores[first + i]);
+    }
+    std::nth_element(scores.data(), &scores[groups - k_], scores.data() + groups);
+    threshold_ = std::max(threshold_, std::nextafter(scores[groups - k_], 0.0F));
+  }
 
   void Add(const TextHit& hit) {
-    if (heap_.size() == k_) {
-      std::ranges::pop_heap(heap_, IsBetter());
-      heap_.pop_back();
+    if (heap_.size() < k_) {
+      heap_.push_back(hit);
+      if (heap_.size() < k_) return;
+      std::ranges::make_heap(heap_, IsBetter());
+    } else {
+      ReplaceWorst(hit);
     }
-    heap_.push_back(hit);
-    std::ranges::push_heap(heap_, IsBetter());
-    if (heap_.size() == k_) threshold_ = heap_.front().score;
+    threshold_ = std::max(threshold_, heap_.front().score);
   }
 
   std::vector<TextHit> Take() {
@@ -47,6 +60,16 @@ class TopHits {
       return std::tie(b.score, a.index, a.row) < std::tie(a.score, b.index, b.row);
     }
   };
+
+  void ReplaceWorst(const TextHit& hit) {
+    size_t at = 0;
+    for (size_t child = 1; child < k_; at = child, child = 2 * at + 1) {
+      child += child + 1 < k_ && IsBetter()(heap_[child], heap_[child + 1]) ? 1 : 0;
+      if (!IsBetter()(hit, heap_[child])) break;
+      heap_[at] = heap_[child];
+    }
+    heap_[at] = hit;
+  }
 
   size_t k_;
   float threshold_ = 0;
@@ -73,21 +96,22 @@ class IndexRanker {
       if (weights.terms[i] > 0) extents[i] = index_.Find(query.terms[i].text);
       if (extents[i]) terms_.push_back({index_.Read(*extents[i]), weights.terms[i]});
     }
+    by_bound_.reserve(terms_.size());
     if (!query.required.empty()) phrases_.emplace(index_, query, extents);
   }
 
-  // Returns the number of rows scored.
+  // Returns the number of postings read.
   uint64_t Run(Context& context) {
-    if (!phrases_ && !screen_) EstimateThreshold();
-    for (uint32_t begin = NextRow(0); begin < index_.rows();) {
-      context.Check();
-      const uint32_t end = begin + std::min(kWindowRows, index_.rows() - begin);
+    if (terms_.size() > 1 && !phrases_ && !screen_) EstimateThreshold();
+    for (uint32_t begin = NextRow(0), windows = 1; begin < index_.rows(); ++windows) {
+      if (windows % kWindowsPerCheck == 0) context.Check();
+      const uint32_t end = EndOfWindow(begin);
       if (BoundTerms(begin, end) > top_.threshold()) {
         phrases_ ? RankRowsWithPhrases(begin, end) : RankRowsWithAnyTerm(begin, end);
       }
       begin = NextRow(end);
     }
-    return rows_scored_;
+    return postings_read_;
   }
 
  private:
@@ -96,6 +120,11 @@ class IndexRanker {
     float weight;
     double bound = 0;         // The most that it adds to a row of the window.
     double bound_so_far = 0;  // The sum of the bounds in `by_bound_` up to and with this one.
+  };
+
+  struct PartialScore {
+    double sum;
+    uint32_t row;
   };
 
   bool IsHidden(uint32_t row) const { return hidden_ != nullptr && hidden_->Test(row); }
@@ -109,21 +138,18 @@ class IndexRanker {
   // A row scores at least what one term gives it, so each term's first block shows a threshold
   // before any window is read. Otherwise the first windows would read every common word.
   void EstimateThreshold() {
-    std::array<float, kBlockPostings> scores;
     ScoredTerm* best = nullptr;
     for (ScoredTerm& term : terms_) {
-      size_t count = 0;
-      term.cursor.VisitBlock(index_.rows(), [&](uint32_t, uint32_t) { ++count; });
-      if (count >= top_.k() && (best == nullptr || term.weight > best->weight)) best = &term;
+      if (term.cursor.size() >= top_.k() && (best == nullptr || term.weight > best->weight))
+        best = &term;
     }
     if (best == nullptr || best->weight <= top_.threshold()) return;
+    std::array<float, kBlockPostings> scores;
     size_t count = 0;
     best->cursor.VisitBlock(index_.rows(), [&](uint32_t row, uint32_t frequency) {
       if (!IsHidden(row)) scores[count++] = Score(*best, row, frequency);
     });
-    if (count < top_.k()) return;
-    std::nth_element(scores.data(), &scores[count - top_.k()], scores.data() + count);
-    top_.Expect(scores[count - top_.k()]);
+    top_.Expect(std::span(scores).first(count));
   }
 
   // No row from `row` up to the result can be a hit.
@@ -137,6 +163,17 @@ class IndexRanker {
       next = std::min(next, std::max(row, cursor.row()));
     }
     return next;
+  }
+
+  // A window in which only one term has rows needs no sums, so it can be longer.
+  uint32_t EndOfWindow(uint32_t begin) const {
+    uint32_t first = PostingCursor::kEnd;
+    uint32_t second = PostingCursor::kEnd;
+    for (const ScoredTerm& term : terms_) {
+      second = std::min(second, std::max(first, term.cursor.row()));
+      first = std::min(first, term.cursor.row());
+    }
+    return std::min(std::max(begin + kWindowRows, second), index_.rows());
   }
 
   // Lists the terms that may be in the window in `by_bound_`, and returns the sum of their bounds.
@@ -162,13 +199,46 @@ class IndexRanker {
   void RankRowsWithAnyTerm(uint32_t begin, uint32_t end) {
     const auto is_minor = [&](ScoredTerm* term) { return term->bound_so_far <= top_.threshold(); };
     const size_t minor = std::ranges::partition_point(by_bound_, is_minor) - by_bound_.begin();
-    for (ScoredTerm* term : std::span(by_bound_).subspan(minor)) Accumulate(*term, begin, end);
-    for (size_t word = 0; word < scored_.size(); ++word) {
-      for (uint64_t bits = std::exchange(scored_[word], 0); bits != 0; bits &= bits - 1) {
+    if (minor + 1 == by_bound_.size()) {
+      return ForEachScore(*by_bound_.back(), begin, end,
+                          [&](uint32_t row, float score) { Complete(row, score, minor); });
+    }
+    const double most_missing = minor > 0 ? by_bound_[minor - 1]->bound_so_far : 0;
+    const size_t count =
+        SumScores(std::span(by_bound_).subspan(minor), begin, end, top_.threshold() - most_missing);
+    if (count > 2 * top_.k() && !screen_) {
+      std::array<float, kWindowRows> scores;
+      for (size_t i = 0; i < count; ++i) scores[i] = static_cast<float>(candidates_[i].sum);
+      top_.Expect(std::span(scores).first(count));
+    }
+    for (const auto [sum, row] : std::span(candidates_).first(count)) Complete(row, sum, minor);
+  }
+
+  // Puts in `candidates_` the rows to which `terms` give more than `least`, and returns their
+  // number.
+  size_t SumScores(std::span<ScoredTerm* const> terms, uint32_t begin, uint32_t end, double least) {
+    sums_.resize(std::min(kWindowRows, index_.rows()));
+    std::array<uint64_t, kWindowRows / 64> scored =
+        {};                   // A bit for each of `sums_` that is in use.
+    uint64_t used_words = 0;  // A bit for each word of that.
+    for (ScoredTerm* term : terms) {
+      ForEachScore(*term, begin, end, [&](uint32_t row, float score) {
+        const uint32_t at = row - begin;
+        sums_[at] += score;
+        scored[at / 64] |= uint64_t{1} << at % 64;
+        used_words |= uint64_t{1} << at / 64;
+      });
+    }
+    size_t count = 0;
+    for (; used_words != 0; used_words &= used_words - 1) {
+      const uint32_t word = std::countr_zero(used_words);
+      for (uint64_t bits = scored[word]; bits != 0; bits &= bits - 1) {
         const uint32_t at = word * 64 + std::countr_zero(bits);
-        Complete(begin + at, std::exchange(sums_[at], 0), minor);
+        candidates_[count] = {std::exchange(sums_[at], 0), begin + at};
+        count += candidates_[count].sum > least ? 1 : 0;
       }
     }
+    return count;
   }
 
   void RankRowsWithPhrases(uint32_t begin, uint32_t end) {
@@ -177,9 +247,10 @@ class IndexRanker {
     }
   }
 
-  // Adds the term's scores in the window to `sums_`. It leaves out the blocks that hold no hit even
-  // with the most that the other terms could add.
-  void Accumulate(ScoredTerm& term, uint32_t begin, uint32_t end) {
+  // Calls visit(row, the term's score) for the window's live rows. It leaves out the blocks that
+  // hold no hit even with the most that the other terms could add.
+  template <typename Visit>
+  void ForEachScore(ScoredTerm& term, uint32_t begin, uint32_t end, Visit visit) {
     PostingCursor& cursor = term.cursor;
     const double others = by_bound_.back()->bound_so_far - term.bound;
     for (uint32_t from = begin; from < end && cursor.FindBlock(from) < cursor.blocks();) {
@@ -188,9 +259,8 @@ class IndexRanker {
         cursor.SkipTo(from);
         cursor.VisitBlock(end, [&](uint32_t row, uint32_t frequency) {
           if (IsHidden(row)) return;
-          const uint32_t at = row - begin;
-          sums_[at] += Score(term, row, frequency);
-          scored_[at / 64] |= uint64_t{1} << at % 64;
+          ++postings_read_;
+          visit(row, Score(term, row, frequency));
         });
       }
       from = std::min(block.last_row, end) + 1;
@@ -199,10 +269,10 @@ class IndexRanker {
 
   // Adds to `sum` the first `missing` terms of `by_bound_`, for as long as the row could be a hit.
   void Complete(uint32_t row, double sum, size_t missing) {
-    ++rows_scored_;
     for (; missing > 0; --missing) {
       ScoredTerm& term = *by_bound_[missing - 1];
       if (sum + term.bound_so_far <= top_.threshold()) return;
+      ++postings_read_;
       term.cursor.SkipTo(row);
       if (term.cursor.row() == row) sum += Score(term, row, term.cursor.frequency());
     }
@@ -222,12 +292,12 @@ class IndexRanker {
   TopHits& top_;
   std::vector<ScoredTerm> terms_;  // Those that the index has.
   std::optional<PhraseMatcher> phrases_;
-  uint64_t rows_scored_ = 0;
+  uint64_t postings_read_ = 0;
 
   // These describe the present window.
   std::vector<ScoredTerm*> by_bound_;  // Ascending.
-  std::array<double, kWindowRows> sums_ = {};
-  std::array<uint64_t, kWindowRows / 64> scored_ = {};  // A bit for each of `sums_` that is in use.
+  std::vector<double> sums_;           // By row. All are zero between windows.
+  std::array<PartialScore, kWindowRows> candidates_;
 };
 
 }  // namespace
@@ -236,10 +306,10 @@ TextRanking RankText(Context& context, std::span<const IndexedText> searched,
                      const TextQuery& query, const QueryWeights& weights, size_t k,
                      const TextScreen& screen) {
   TopHits top(k);
-  uint64_t rows_scored = 0;
+  uint64_t postings_read = 0;
   for (uint32_t i = 0; i < searched.size(); ++i)
-    rows_scored += IndexRanker(searched[i], i, query, weights, screen, top).Run(context);
-  return {top.Take(), rows_scored};
+    postings_read += IndexRanker(searched[i], i, query, weights, screen, top).Run(context);
+  return {top.Take(), postings_read};
 }
 
 }  // namespace lakevec

@@ -21,8 +21,8 @@ struct TextHit {
 };
 
 struct TextRanking {
-  std::vector<TextHit> hits;  // The best first. Equal scores are in the order of index and row.
-  uint64_t rows_scored = 0;   // In part or in full.
+  std::vector<TextHit> hits;   // The best first. Equal scores are in the order of index and row.
+  uint64_t postings_read = 0;  // Those that were scored or looked for.
 };
 
 // Says whether a row that is not hidden may be a hit.

@@ -151,7 +151,9 @@ std::shared_ptr<arrow::Table> FetchRows(Context& context, const Definition& defi
   });
   std::vector<Columns> batches;
   for (const auto& range : ranges) batches.insert(batches.end(), range.begin(), range.end());
-  return ToResultTable(definition.ArrowSchema(columns)->fields(), batches, std::ssize(rows));
+  arrow::FieldVector fields;
+  for (const size_t column : columns) fields.push_back(ToResultField(definition.stored[column]));
+  return ToResultTable(std::move(fields), batches, std::ssize(rows));
 }
 
 }  // namespace lakevec

@@ -2,6 +2,7 @@
 
 #include <ranges>
 #include <set>
+#include <thread>
 
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/base/system.h"
@@ -85,7 +86,10 @@ SideState SideFolder::Read() const {
 }
 
 bool SideFolder::TryCommit(const SideState& base, const SideManifest& manifest) const {
-  return IsCurrent(base) && files_->CreateIfAbsent(ManifestPath(base.id + 1), manifest.Encode());
+  if (!IsCurrent(base) || !files_->CreateIfAbsent(ManifestPath(base.id + 1), manifest.Encode()))
+    return false;
+  std::this_thread::sleep_for(kSideManifestLease);
+  return true;
 }
 
 void SideFolder::Clean(const SideState& state, bool spare_readers) const {

@@ -8,6 +8,7 @@
 // the next manifest if no rival has. So a crash leaves at most some files that no manifest names.
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,6 +21,11 @@ namespace lakevec {
 
 inline constexpr const char* kDefaultSideFolder = "lakevec-index";
 inline constexpr const char* kSideSegmentPrefix = "side-segment-";
+
+// A handle trusts a manifest for this long after it last checked it, which spares searches that
+// follow each other closely two system calls. A commit waits as long, so nobody who has learnt of
+// it can miss it.
+inline constexpr std::chrono::microseconds kSideManifestLease{200};
 
 // What the folder held at one moment.
 struct SideState {

@@ -3,6 +3,7 @@
 // by Paimon's global index. Thread-safe.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <map>
 #include <memory>
@@ -45,7 +46,9 @@ class SideIndex {
   const SideFolder& folder() const { return folder_; }
 
   // Lets Current return a view this old without asking storage. Call it before sharing the object.
-  void AllowStaleness(std::chrono::milliseconds staleness) { max_staleness_ = staleness; }
+  void AllowStaleness(std::chrono::microseconds staleness) {
+    max_staleness_ = std::max(staleness, kSideManifestLease);
+  }
 
   // Says that the version stays behind while the index moves on. Call it before sharing the object.
   void NotePinned() { is_pinned_ = true; }
@@ -79,7 +82,7 @@ class SideIndex {
   };
 
   const SideFolder folder_;
-  std::chrono::milliseconds max_staleness_{0};
+  std::chrono::microseconds max_staleness_ = kSideManifestLease;
   bool is_pinned_ = false;
 
   std::mutex mutex_;  // Guards all below.
