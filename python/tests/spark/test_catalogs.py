@@ -59,7 +59,12 @@ def test_the_binding_works_without_spark(path, tmp_path):
         len(lakevec.open(tmp_path / "copy", index_dir=tmp_path / "copy-side").info().side_indexes)
         == 1
     )
-    assert lines == ["200", "10", nearest, second, "[]", nearest, "CORRUPT", "0"]
+    search = {"text": "0/42", "weights": [1, 2], "vector": "embedding"}
+    fused = str(copy.search(np.zeros(24), 5, **search)["id"].to_pylist())
+    pages = copy.pages(np.zeros(24), 5, exclude=list(range(22, 300)), **search)
+    paged = str([page["id"].to_pylist() for page in pages])
+    assert paged.count(",") == 11
+    assert lines == ["200", "10", nearest, fused, paged, second, "[]", nearest, "CORRUPT", "0"]
 
 
 def test_names_resolve_without_paimon_and_options_follow_them(spark, shop, tmp_path):

@@ -2,6 +2,7 @@ package lakevec;
 
 import static lakevec.Native.utf8;
 
+import java.io.Serializable;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
@@ -21,7 +22,7 @@ import java.util.stream.Stream;
  */
 public final class Table extends Handle {
   /** A snapshot, by its id, a tag or a time. At most one is set; the others are 0 or null. */
-  public record PointInTime(long snapshot, String tag, long asOfMillis) {
+  public record PointInTime(long snapshot, String tag, long asOfMillis) implements Serializable {
     public static final PointInTime LATEST = new PointInTime(0, null, 0);
   }
 

@@ -42,6 +42,22 @@ public final class BindingCheck {
     }
   }
 
+  /** Prints the hits of a hybrid search, and then its pages without some keys, in one line. */
+  private static void searchHybrid(Table table, Vectors query, Search search) {
+    table.addTextIndex(null, List.of("name"), "none", false);
+    Routes routes = Routes.of(Route.of(query), Route.of(Keywords.of("0/42")).withWeight(2));
+    System.out.println(ids(table.searchRoutes(null, routes, search)));
+
+    List<List<Long>> all = new ArrayList<>();
+    try (Rows keys = table.scan(null, List.of("id"), new Filter("id > 21"));
+        Pages pages = table.pages(null, routes, search, keys.stream())) {
+      for (Rows page = pages.next(null); page != null; page = pages.next(null)) {
+        all.add(ids(page));
+      }
+    }
+    System.out.println(all);
+  }
+
   /** Prints one line for each step. */
   public static void main(String[] arguments) {
     Vectors query = new Vectors(new float[24], 24);
@@ -65,6 +81,7 @@ public final class BindingCheck {
       System.out.println(copy.delete(null, gone.stream()).rows());
       System.out.println(ids(copy.search(null, query, search)));
 
+      searchHybrid(copy, query, search);
       indexAside(arguments[1], engine, query, search);
 
       Table.Plan plan = copy.plan();

@@ -6,12 +6,12 @@ import org.apache.spark.sql.lakevec._
 /** The class to name in `spark.sql.extensions`, before or after Paimon's own extension. */
 class Extension extends (SparkSessionExtensions => Unit) {
   override def apply(extensions: SparkSessionExtensions): Unit = {
-    extensions.injectTableFunction(SearchFunction.own)
+    TableFunctions.own.foreach(extensions.injectTableFunction)
     extensions.injectTableFunction(BuildIndex.function)
     // Spark builds rules after every extension has injected its functions, so Paimon's
-    // vector_search is there to be wrapped, whatever the order of the extensions.
+    // are there to be wrapped, whatever the order of the extensions.
     extensions.injectPostHocResolutionRule { session =>
-      SearchFunction.wrapVectorSearch(session)
+      TableFunctions.wrapPaimons(session)
       RewriteSearches
     }
     extensions.injectOptimizerRule(_ => NarrowSearches)

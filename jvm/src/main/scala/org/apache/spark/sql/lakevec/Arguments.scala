@@ -2,7 +2,7 @@ package org.apache.spark.sql.lakevec
 
 import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.catalyst.util.MapData
-import org.apache.spark.sql.types.{MapType, StringType}
+import org.apache.spark.sql.types.{IntegralType, MapType, StringType}
 
 /** The constant arguments of lakevec's table functions. `name` is for errors. */
 object Arguments {
@@ -20,6 +20,14 @@ object Arguments {
     case _: StringType => constant(name, argument).toString
     case other => throw new SearchException(s"$name is ${other.sql}; expected a string")
   }
+
+  def count(name: String, argument: Expression): Int =
+    (argument.dataType, constant(name, argument)) match {
+      case (_: IntegralType, n: Number) if n.longValue > 0 && n.longValue <= Int.MaxValue =>
+        n.intValue
+      case (_, n) =>
+        throw new SearchException(s"$name is $n; expected a whole number from 1 to ${Int.MaxValue}")
+    }
 
   /** From a map, or from a string such as `k=v;k=v`. */
   def options(argument: Expression): Map[String, String] =

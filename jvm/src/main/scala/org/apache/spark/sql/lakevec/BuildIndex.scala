@@ -3,8 +3,7 @@ package org.apache.spark.sql.lakevec
 import scala.collection.JavaConverters._
 import scala.util.Try
 
-import _root_.lakevec.{Table, Task}
-import org.apache.spark.TaskContext
+import _root_.lakevec.Table
 import org.apache.spark.sql.{Row, SparkSession}
 import org.apache.spark.sql.catalyst.FunctionIdentifier
 import org.apache.spark.sql.catalyst.expressions.{
@@ -89,13 +88,8 @@ object BuildIndex {
       place: Place,
       schemaJson: String,
       settings: Settings): Array[Byte] => Array[Byte] = { split =>
-    val context = TaskContext.get()
-    val task = new Task(settings.taskThreads.getOrElse(context.cpus()))
-    val watch = ExecutorTask.cancelIfKilled(context, task)
-    try place.withWorker(Executors.engineFor(settings), schemaJson)(_.buildSegment(task, split))
-    finally {
-      watch.cancel(false)
-      task.close()
+    ExecutorTask.withTask(settings) { task =>
+      place.withWorker(Executors.engineFor(settings), schemaJson)(_.buildSegment(task, split))
     }
   }
 }

@@ -4,8 +4,8 @@ import java.util.concurrent.{Future, TimeUnit}
 
 import _root_.lakevec.{LakevecException, Rows, Splits, Task, Vectors}
 import _root_.lakevec.LakevecException.Code
-import org.apache.spark.TaskContext
-import org.apache.spark.sql.execution.metric.SQLMetric
+import org.apache.spark.{SparkContext, TaskContext}
+import org.apache.spark.sql.execution.metric.{SQLMetric, SQLMetrics}
 import org.apache.spark.util.ThreadUtils
 
 /**
@@ -26,11 +26,7 @@ final class ExecutorTask(job: Job, own: Seq[Array[Byte]], metrics: Map[String, S
     task.cancel()
     exclusively {
       ended = true
-      val work = task.work
-      metrics("rowsScanned") += work.rowsScanned
-      metrics("bytesRead") += work.bytesRead
-      metrics("cacheHits") += work.cacheHits
-      metrics("cacheMisses") += work.cacheMisses
+      ExecutorTask.countWork(task, metrics)
       Seq(rows, splits, task).filter(_ != null).foreach(_.close())
     }
   }
@@ -51,15 +47,8 @@ final class ExecutorTask(job: Job, own: Seq[Array[Byte]], metrics: Map[String, S
     } catch {
       case e: LakevecException =>
         context.killTaskIfInterrupted()
-        throw new LakevecException(e.code, e.getMessage + advice(e.code))
+        throw ExecutorTask.withAdvice(e, Some(job.snapshotId))
     }
-  }
-
-  private def advice(code: Code): String = code match {
-    case Code.NOT_FOUND =>
-      s". Snapshot ${job.snapshotId} may have expired during the query; tag it, and search with spark.paimon.scan.tag-name"
-    case Code.OUT_OF_MEMORY => s", which is ${Settings.ExecutorMemory}"
-    case _ => ""
   }
 
   /** Frees the previous call's hits, and keeps those that `make` returns. */
@@ -89,9 +78,49 @@ object ExecutorTask {
    * Spark kills a task with an interrupt, which native code does not notice. This polls for that
    * until the caller cancels the returned future.
    */
-  def cancelIfKilled(context: TaskContext, task: Task): Future[_] = watcher.scheduleWithFixedDelay(
-    () => if (context.isInterrupted()) task.cancel(),
-    WatchMillis,
-    WatchMillis,
-    TimeUnit.MILLISECONDS)
+  private def cancelIfKilled(context: TaskContext, task: Task): Future[_] =
+    watcher.scheduleWithFixedDelay(
+      () => if (context.isInterrupted()) task.cancel(),
+      WatchMillis,
+      WatchMillis,
+      TimeUnit.MILLISECONDS)
+
+  /** For a Spark task whose native work is all done when `body` returns. */
+  def withTask[T](settings: Settings)(body: Task => T): T = {
+    val context = TaskContext.get()
+    val task = new Task(settings.taskThreads.getOrElse(context.cpus()))
+    val watch = cancelIfKilled(context, task)
+    try body(task)
+    finally {
+      watch.cancel(false)
+      task.close()
+    }
+  }
+
+  /** The metrics to which `countWork` adds. */
+  def workMetrics(spark: SparkContext): Map[String, SQLMetric] = Map(
+    "rowsScanned" -> SQLMetrics.createMetric(spark, "rows scanned"),
+    "bytesRead" -> SQLMetrics.createSizeMetric(spark, "bytes read"),
+    "cacheHits" -> SQLMetrics.createMetric(spark, "cache hits"),
+    "cacheMisses" -> SQLMetrics.createMetric(spark, "cache misses")
+  )
+
+  def countWork(task: Task, metrics: Map[String, SQLMetric]): Unit = {
+    val work = task.work
+    metrics("rowsScanned") += work.rowsScanned
+    metrics("bytesRead") += work.bytesRead
+    metrics("cacheHits") += work.cacheHits
+    metrics("cacheMisses") += work.cacheMisses
+  }
+
+  /** The same failure, with what a user of Spark can do about it. */
+  def withAdvice(failure: LakevecException, snapshotId: Option[Long]): LakevecException = {
+    val advice = (failure.code, snapshotId) match {
+      case (Code.NOT_FOUND, Some(id)) =>
+        s". Snapshot $id may have expired during the query; tag it, and search with spark.paimon.scan.tag-name"
+      case (Code.OUT_OF_MEMORY, _) => s", which is ${Settings.ExecutorMemory}"
+      case _ => ""
+    }
+    new LakevecException(failure.code, failure.getMessage + advice)
+  }
 }

@@ -41,27 +41,43 @@ final class Job(
 
 object Job {
 
-  def searchFor(call: SearchCall, columns: Seq[String], filter: Option[Prefilter.Sql]): Search = {
-    val recall = call.options.get("recall").map { text =>
+  // Paimon accepts the metric as `metric`, and under several keys that end in `.metric`.
+  private def isMetric(key: String) = key == "metric" || key.endsWith(".metric")
+
+  /** Whether the extension reads this option of a call itself, and keeps it from the engine. */
+  def isOwnOption(key: String): Boolean =
+    key == "recall" || key == Arguments.IndexDir || isMetric(key)
+
+  def columnsChanged(source: Source): SearchException =
+    new SearchException(s"the columns of ${source.location} have changed; submit the query again")
+
+  /** What a plan's text says of its filter. */
+  def describe(filter: Option[Prefilter.Sql]): String =
+    filter.fold("")(sql => s", prefilter=${sql.text}")
+
+  def searchFor(
+      k: Int,
+      vector: Option[String],
+      options: Map[String, String],
+      columns: Seq[String],
+      filter: Option[Prefilter.Sql]): Search = {
+    val recall = options.get("recall").map { text =>
       Try(text.toDouble).filter(_ > 0).getOrElse {
         throw new SearchException(s"the options: recall is '$text'; expected a number above 0")
       }
     }
-    // Paimon accepts the metric as `metric`, and under several keys that end in `.metric`.
-    val metrics = call.options.filter { case (key, _) =>
-      key == "metric" || key.endsWith(".metric")
-    }
+    val metrics = options.filter { case (key, _) => isMetric(key) }
     if (metrics.values.toSet.size > 1) {
       throw new SearchException(s"the options: ${metrics.keys.mkString(" and ")} disagree")
     }
     new Search(
-      call.k,
+      k,
       columns.asJava,
       filter.map(sql => new Filter(sql.text, sql.values: _*)).orNull,
       recall.getOrElse(0.0),
-      (call.options - "recall" - Arguments.IndexDir -- metrics.keys).asJava,
+      options.filterNot { case (key, _) => isOwnOption(key) }.asJava,
       0,
-      call.field.name,
+      vector.orNull,
       metrics.values.headOption.orNull
     )
   }
@@ -75,8 +91,7 @@ object Job {
     val schema = new PaimonSchema(plan.schemaJson)
     val gainedVectors = call.dimension == 0 && !plan.splits.isEmpty
     if (gainedVectors || !call.schema.columns.forall(schema.columns.contains)) {
-      throw new SearchException(
-        s"the columns of ${call.source.location} have changed; submit the query again")
+      throw columnsChanged(call.source)
     }
     val json = schema.jsonWith(call.source.overrides.filter { case (key, _) =>
       key.endsWith("index.search-mode") || key.matches(".*(refine|rerank)[-_]factor")
@@ -94,7 +109,7 @@ object Job {
       call.settings,
       left.map(_._2),
       probedShare(call),
-      filter.fold("")(sql => s", prefilter=${sql.text}")
+      describe(filter)
     )
   }
 

@@ -29,9 +29,9 @@ final class Place private (
   def newWorker(engine: Engine, storage: Option[Storage], schemaJson: String): Worker =
     new Worker(location, engine, storage.orNull, schemaJson, EngineWarnings, indexDir.orNull)
 
-  def withTable[T](at: Table.PointInTime)(body: Table => T): T =
+  def withTable[T](at: Table.PointInTime, engine: Engine = null)(body: Table => T): T =
     using(storage =>
-      Table.open(location, null, storage.orNull, at, EngineWarnings, indexDir.orNull))(body)
+      Table.open(location, engine, storage.orNull, at, EngineWarnings, indexDir.orNull))(body)
 
   def withWorker[T](engine: Engine, schemaJson: String)(body: Worker => T): T =
     using(newWorker(engine, _, schemaJson))(body)

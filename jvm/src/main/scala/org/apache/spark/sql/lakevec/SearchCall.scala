@@ -5,7 +5,7 @@ import _root_.lakevec.LakevecException.Code
 import org.apache.spark.internal.Logging
 import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.catalyst.expressions.{Cast, Expression}
-import org.apache.spark.sql.lakevec.Arguments.{constant, text}
+import org.apache.spark.sql.lakevec.Arguments.{count, text}
 import org.apache.spark.sql.types._
 
 /**
@@ -46,6 +46,12 @@ object SearchCall extends Logging {
         schema.columnName(text("the column", arguments(1)), session.sessionState.conf.resolver)
       (schema, searchedField(table, name))
     }
+    val settings = settingsFor(session, source, schema)
+    new SearchCall(source, schema, field, count("K", arguments(3)), options, settings)
+  }
+
+  /** Throws UnservedException if lakevec cannot read the table's files. */
+  def settingsFor(session: SparkSession, source: Source, schema: PaimonSchema): Settings = {
     for (format <- schema.options.get("file.format") if !FileFormats(format.trim.toLowerCase)) {
       throw new UnservedException(s"the table's file.format is '$format'")
     }
@@ -53,14 +59,7 @@ object SearchCall extends Logging {
     if (all.contains("scan.plan-auto-tag-for-read.time-retained")) {
       logWarning("lakevec makes no tag for a search; search a tag if it may outlast its snapshot")
     }
-    new SearchCall(
-      source,
-      schema,
-      field,
-      limit(arguments(3)),
-      options,
-      Settings(all, session.sessionState.conf, session.sparkContext.getConf)
-    )
+    Settings(all, session.sessionState.conf, session.sparkContext.getConf)
   }
 
   /** The query vector as ARRAY<FLOAT>. */
@@ -72,7 +71,7 @@ object SearchCall extends Logging {
       throw new SearchException(s"the query vector is ${other.sql}; expected an array of numbers")
   }
 
-  private def searchedField(table: Table, name: String): Worker.VectorField = {
+  def searchedField(table: Table, name: String): Worker.VectorField = {
     val info =
       try PaimonSchema.parseJson(table.vectorInfo(null, name))
       catch {
@@ -85,12 +84,4 @@ object SearchCall extends Logging {
     // The dimension is 0 for an ARRAY column in which no row has a vector.
     new Worker.VectorField(name, info.get("dimension").asInt, info.get("metric").asText)
   }
-
-  private def limit(argument: Expression): Int =
-    (argument.dataType, constant("K", argument)) match {
-      case (_: IntegralType, k: Number) if k.longValue > 0 && k.longValue <= Int.MaxValue =>
-        k.intValue
-      case (_, k) =>
-        throw new SearchException(s"K is $k; expected a whole number from 1 to ${Int.MaxValue}")
-    }
 }

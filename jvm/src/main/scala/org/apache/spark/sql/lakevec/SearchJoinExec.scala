@@ -28,8 +28,7 @@ final case class SearchJoinExec(
   override lazy val metrics: Map[String, SQLMetric] =
     Counts.map { case (key, name) =>
       key -> SQLMetrics.createMetric(sparkContext, name)
-    } +
-      ("bytesRead" -> SQLMetrics.createSizeMetric(sparkContext, "bytes read"))
+    } ++ ExecutorTask.workMetrics(sparkContext)
 
   override def stringArgs: Iterator[Any] = {
     val plan = if (assignment.isGroupPlan) {
@@ -127,9 +126,6 @@ object SearchJoinExec {
     "groups" -> "split groups",
     "largestGroup" -> "cost of the largest group, in % of the mean",
     "tasks" -> "tasks that emit rows",
-    "rowsScanned" -> "rows scanned",
-    "rowsFetched" -> "rows fetched",
-    "cacheHits" -> "cache hits",
-    "cacheMisses" -> "cache misses"
+    "rowsFetched" -> "rows fetched"
   )
 }

@@ -5,14 +5,12 @@ import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.catalyst.plans.logical.statsEstimation.EstimationUtils
 import org.apache.spark.sql.execution.{SparkPlan, SparkStrategy}
 
-/** Plans a SearchJoin as a SearchJoinExec, choosing its TaskAssignment from the cluster's size. */
+/** Plans the searches. A SearchJoin gets a TaskAssignment that suits the cluster's size. */
 final class SearchStrategy(session: SparkSession) extends SparkStrategy {
   override def apply(plan: LogicalPlan): Seq[SparkPlan] = plan match {
+    case search: RouteSearch => Seq(RouteSearchExec(search.call, pinned(search.job), search.output))
     case search: SearchJoin =>
-      val job = search.job.getOrElse {
-        throw new SearchException(
-          s"the optimizer rule ${PinSearches.ruleName} must not be excluded")
-      }
+      val job = pinned(search.job)
       val spark = session.sparkContext
       val facts = TaskAssignment.Facts(
         job.costs,
@@ -46,5 +44,9 @@ final class SearchStrategy(session: SparkSession) extends SparkStrategy {
           facts.slots,
           child.deterministic))
     case _ => Nil
+  }
+
+  private def pinned[T](job: Option[T]): T = job.getOrElse {
+    throw new SearchException(s"the optimizer rule ${PinSearches.ruleName} must not be excluded")
   }
 }

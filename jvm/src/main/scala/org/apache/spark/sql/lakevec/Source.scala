@@ -49,8 +49,8 @@ final class Source(
     if (found.isEmpty) Seq(at()) else found.toList
   }
 
-  private def read[T](points: Seq[Table.PointInTime])(body: Table => T): T =
-    try place.withTable(points.head)(body)
+  private def read[T](points: Seq[Table.PointInTime])(body: (Table.PointInTime, Table) => T): T =
+    try place.withTable(points.head)(body(points.head, _))
     catch {
       case e: LakevecException if e.code == Code.NOT_FOUND && points.size > 1 =>
         read(points.tail)(body)
@@ -58,17 +58,37 @@ final class Source(
         throw new UnservedException(e.getMessage)
     }
 
-  def withTable[T](body: Table => T): T = read(points)(body)
+  def withTable[T](body: Table => T): T = read(points)((_, table) => body(table))
+
+  private def withSnapshot[T](id: Long)(body: Table => T): T =
+    read(Seq(at(id)))((_, table) => body(table))
 
   /**
-   * `pinned` is the snapshot that the query's other searches of this table use, if there are any.
+   * The snapshot that overrules the table's files, if any does. `pinned` is the one that the
+   * query's other searches of this table use, if there are any.
    */
+  private def wanted(pinned: Option[Long]): Option[Long] =
+    pinned.orElse(if (points == Seq(at())) catalogSnapshot() else None)
+
+  /** Fixes the snapshot as splits, for workers. */
   def plan(search: Search, pinned: Option[Long]): Table.Plan = {
     val plan = withTable(_.planFor(search))
-    val wanted = pinned.orElse(if (points == Seq(at())) catalogSnapshot() else None)
-    wanted.filter(_ != plan.snapshotId).fold(plan) {
+    wanted(pinned).filter(_ != plan.snapshotId).fold(plan) {
       case 0L => new Table.Plan(0, plan.schemaJson, java.util.List.of())
-      case id => read(Seq(at(id)))(_.planFor(search))
+      case id => withSnapshot(id)(_.planFor(search))
+    }
+  }
+
+  /** Fixes the snapshot for a task that opens the table itself. */
+  def pin(pinned: Option[Long]): Pin = {
+    val found = read(points) { (point, table) =>
+      Pin(point, if (point.tag == null) Some(Pin.snapshotOf(table)) else None, table.schemaJson)
+    }
+    found.snapshotId.map(own => wanted(pinned).getOrElse(own)).fold(found) {
+      case 0L => found.copy(snapshotId = Some(0))
+      case id =>
+        val fixed = Pin(at(id), Some(id), withSnapshot(id)(_.schemaJson))
+        if (found.snapshotId.contains(id) && found.schemaJson != fixed.schemaJson) found else fixed
     }
   }
 

@@ -22,8 +22,9 @@ import org.apache.spark.sql.execution.adaptive.AdaptiveSparkPlanHelper
 /** What the tests in python/tests/spark cannot see or do from Python. */
 object Probes extends AdaptiveSparkPlanHelper {
   def metrics(query: DataFrame): String =
-    collect(query.queryExecution.executedPlan) { case search: SearchJoinExec =>
-      search
+    collect(query.queryExecution.executedPlan) {
+      case search @ (_: SearchJoinExec | _: RouteSearchExec) =>
+        search
     }.head.metrics
       .map { case (key, metric) => s""""$key": ${metric.value}""" }
       .mkString("{", ", ", "}")

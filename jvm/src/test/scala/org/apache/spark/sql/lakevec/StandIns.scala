@@ -22,14 +22,17 @@ import org.apache.spark.sql.connector.expressions.Transform
 import org.apache.spark.sql.types.StructType
 import org.apache.spark.sql.util.CaseInsensitiveStringMap
 
-/** Stands in for Paimon's extension. Its `vector_search` only says that it was called. */
+/** Stands in for Paimon's extension. Its functions only say that they were called. */
 class StandInExtension extends (SparkSessionExtensions => Unit) {
-  override def apply(extensions: SparkSessionExtensions): Unit = extensions.injectTableFunction(
-    (
-      FunctionIdentifier("vector_search"),
-      new ExpressionInfo(getClass.getName, "vector_search"),
-      (_: Seq[Expression]) =>
-        Project(Seq(Alias(Literal("paimon"), "served_by")()), OneRowRelation())))
+  override def apply(extensions: SparkSessionExtensions): Unit =
+    for (name <- Seq("vector_search", "full_text_search", "hybrid_search")) {
+      extensions.injectTableFunction(
+        (
+          FunctionIdentifier(name),
+          new ExpressionInfo(getClass.getName, name),
+          (_: Seq[Expression]) =>
+            Project(Seq(Alias(Literal("paimon"), "served_by")()), OneRowRelation())))
+    }
 }
 
 /**
