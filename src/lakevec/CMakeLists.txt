@@ -45,7 +45,8 @@ lakevec_layer(text PUBLIC lakevec_base PRIVATE Snowball::stemmer Utf8proc::utf8p
 lakevec_layer(io PUBLIC lakevec_base lakevec_arrow ZLIB::ZLIB
               PRIVATE nlohmann_json::nlohmann_json pugixml::static Sodium::sodium ${CMAKE_DL_LIBS})
 target_include_directories(lakevec_io SYSTEM PRIVATE ${CURL_INCLUDE_DIRS}) # It is loaded on use.
-lakevec_layer(format PUBLIC lakevec_io PRIVATE nlohmann_json::nlohmann_json roaring::roaring)
+lakevec_layer(format PUBLIC lakevec_io PRIVATE nlohmann_json::nlohmann_json roaring::roaring
+              Sodium::sodium)
 lakevec_layer(catalog PUBLIC lakevec_format)
 lakevec_layer(columns PUBLIC lakevec_format lakevec_simd)
 lakevec_layer(filter PUBLIC lakevec_columns PRIVATE simdjson::simdjson Sodium::sodium)

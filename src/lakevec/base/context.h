@@ -63,6 +63,7 @@ class Context {
       : Context(std::move(observer), runtime.pool, runtime.memory) {}
   Context(Observer observer, ThreadPool& pool, MemoryBudget& memory);
 
+  ThreadPool& pool() const { return pool_; }
   MemoryBudget& memory() const { return memory_; }
   size_t threads() const { return pool_.threads(); }
 

@@ -19,12 +19,9 @@ inline constexpr std::string_view kOverwriteCommit = "OVERWRITE";
 inline constexpr std::string_view kCommitUserPrefix = "lakevec-";
 
 // lakevec's own keys in Snapshot::properties, which other engines ignore.
+// The first has the commit ids of the snapshot's own writes, one on each line. See also
+// commit_ids.h.
 inline constexpr const char* kCommitIdProperty = "lakevec.commit-id";
-inline constexpr const char* kCommitRowsProperty = "lakevec.commit-rows";
-// On a COMPACT snapshot, the commit id of the write whose rows it publishes (makes visible to
-// readers). It keeps that id on record in case another engine overwrites the write's APPEND
-// snapshot.
-inline constexpr const char* kPublishedIdProperty = "lakevec.published-commit-id";
 // The identity() of the snapshot that this one was built on.
 inline constexpr const char* kParentProperty = "lakevec.parent";
 // The ids, separated by commas, of the lost commits whose changes this one puts back.

@@ -51,6 +51,14 @@ class NoAtomicCreate : public Error {
   explicit NoAtomicCreate(const std::string& message) : Error(Errc::kUnsupported, message) {}
 };
 
+// Destroying it releases the lock.
+class FolderLock {
+ public:
+  virtual ~FolderLock() = default;
+  // Returns false if another holds it.
+  virtual bool TryLock() = 0;
+};
+
 class FileSystem {
  public:
   virtual ~FileSystem() = default;
@@ -68,6 +76,9 @@ class FileSystem {
   // under that path go to the same folder even after it is renamed or replaced, so a writer cannot
   // damage a new table at the old path. Null if folders have no identity, as on S3.
   virtual std::shared_ptr<FileSystem> AnchoredAt(const std::string& /*folder*/) { return nullptr; }
+
+  // An advisory lock that the processes of this machine share. Null if the folder can have none.
+  virtual std::unique_ptr<FolderLock> OpenLock(const std::string& /*folder*/) { return nullptr; }
 
   // Empty if nothing is there. An object store need not report folders.
   virtual std::optional<FileStatus> Stat(const std::string& path) = 0;

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -57,6 +58,22 @@ class Descriptor {
 
  private:
   int fd_;
+};
+
+class PosixFolderLock final : public FolderLock {
+ public:
+  explicit PosixFolderLock(const std::string& folder)
+      : descriptor_(folder, O_RDONLY | O_DIRECTORY) {}
+  // Closing would not be enough while a forked child has a copy of the descriptor.
+  ~PosixFolderLock() override { flock(descriptor_.get(), LOCK_UN); }
+
+  // Where a mount has no locks, nobody holds one.
+  bool TryLock() override {
+    return flock(descriptor_.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+  }
+
+ private:
+  Descriptor descriptor_;
 };
 
 // The system calls that change folders. Paths under the anchor, if there is one, are resolved from
@@ -302,6 +319,13 @@ class PosixFileSystem final : public FileSystem {
     auto anchored = std::make_shared<PosixFileSystem>(*this);
     anchored->folders_ = FolderOperations(folder);
     return anchored;
+  }
+
+  std::unique_ptr<FolderLock> OpenLock(const std::string& folder) override try {
+    return std::make_unique<PosixFolderLock>(folder);
+  } catch (const Error&) {
+    return nullptr;  // The table does not exist yet, or the write is about to fail for the same
+                     // cause.
   }
 
   std::optional<FileStatus> Stat(const std::string& path) override {

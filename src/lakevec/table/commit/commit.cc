@@ -5,6 +5,7 @@
 
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/base/system.h"
+#include "lakevec/base/text.h"
 #include "lakevec/columns/column_range.h"
 #include "lakevec/format/binary_row.h"
 #include "lakevec/table/version/lineage.h"
@@ -66,20 +67,29 @@ class MetadataWriter {
 
   NewFiles& files() { return files_; }
 
-  Snapshot Write(const Commit& commit, const std::string& user) {
+  Snapshot Write(Context& context, const Commit& commit, const WriteTurn& turn) {
     const std::vector<ManifestEntry> delta = Delta(base_, commit);
     const Snapshot previous = base_.snapshot.value_or(Snapshot{.next_row_id = 0});
     Snapshot next{.id = previous.id + 1,
                   .uuid = RandomUuid(),
                   .schema_id = base_.definition->schema.id,
                   .index_manifest = previous.index_manifest,
-                  .commit_user = user,
+                  .commit_user = turn.commit_user(),
                   .commit_identifier = kBatchIdentifier,
                   .commit_kind = std::string(commit.kind),
                   .watermark = previous.watermark,
                   .next_row_id = previous.next_row_id,
                   .properties = commit.properties};
     if (base_.snapshot) next.properties[kParentProperty] = previous.identity();
+    turn.table()
+        .commit_log()
+        .Advance(context, base_, commit.writes, files_)
+        .Encode(next.properties);
+    if (commit.kind != kCompactCommit && !commit.writes.empty()) {
+      std::vector<std::string> ids;
+      for (const NamedWrite& write : commit.writes) ids.push_back(write.commit_id);
+      next.properties[kCommitIdProperty] = Join(ids, "\n");
+    }
     if (next.schema_id == previous.schema_id) next.statistics = previous.statistics;
     for (const ManifestEntry& entry : delta) {
       next.delta_record_count += entry.deleted ? -entry.file.rows : entry.file.rows;
@@ -181,7 +191,7 @@ std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const
   if (store.snapshots().Stat(base.snapshot_id() + 1)) return std::nullopt;
 
   MetadataWriter metadata(base, turn.files());
-  Snapshot snapshot = metadata.Write(commit, turn.commit_user());
+  Snapshot snapshot = metadata.Write(context, commit, turn);
   std::vector<NewFiles*> named = commit.new_files;
   named.push_back(&metadata.files());
   std::set<std::string> folders;
@@ -228,12 +238,7 @@ Attempt Seal(Context& context, const WriteTurn& turn, const Version& base) {
   if (!turn.snapshots().MayBeOverwritten(base.snapshot_id())) {
     return base.HasExpired() ? Attempt::kLost : Attempt::kDone;
   }
-  const Snapshot& sealed = base.snapshot.value();
-  const Commit seal{.kind = kCompactCommit,
-                    .properties = CommitLog::Mark(sealed.Text(kCommitIdProperty),
-                                                  sealed.Number(kCommitRowsProperty).value_or(0),
-                                                  kPublishedIdProperty)};
-  return TryCommit(context, turn, base, seal) ? Attempt::kDone : Attempt::kLost;
+  return TryCommit(context, turn, base, {kCompactCommit}) ? Attempt::kDone : Attempt::kLost;
 }
 
 void FinishCommitted(Context& context, std::string_view doubt,

@@ -19,7 +19,8 @@ struct Commit {
   std::map<BucketId, std::shared_ptr<const Bucket>> buckets;
   // The files of `buckets` that no snapshot names yet. They are kept if the commit may have landed.
   std::vector<NewFiles*> new_files;
-  Properties properties;  // CommitLog::Mark makes those that record a commit id.
+  Properties properties;
+  std::vector<NamedWrite> writes;  // Their commit ids are recorded.
 };
 
 // Commits the snapshot after `base`, and returns it. Returns nothing, having changed nothing, if a

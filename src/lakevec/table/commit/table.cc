@@ -147,8 +147,8 @@ std::shared_ptr<const Version> Table::Current() {
   const CachedVersion known = ReadCache();
   if (pinned_ || !established_) return known.version;
   const bool changed = changed_.load() >= known.time;
-  if (follower_) {
-    follower_->Revive();
+  if (follower_runtime_ != nullptr) {
+    if (!follower_.is_busy()) PollLater();  // This is a forked child.
     if (!changed && Clock::now() - known.time < max_staleness_) return known.version;
   }
   return UpdateCache(known, Revalidate(known, changed || !store_->remote()));
@@ -176,23 +176,37 @@ void Table::Follow(std::chrono::milliseconds max_staleness, Runtime& runtime) {
   if (pinned_ || max_staleness.count() == 0) return;
   max_staleness_ = std::min<std::chrono::milliseconds>(max_staleness, std::chrono::years(100));
   side_.AllowStaleness(max_staleness_);
-  const auto step = [this, warm = std::weak_ptr(ReadCache().version),
-                     warm_view = std::weak_ptr<const SideIndex::View>()](Context& context) mutable {
-    const CachedVersion known = ReadCache();
-    const CachedVersion found = Revalidate(known, true);
-    const auto view = side_.was_read() ? side_.Latest(*found.version) : nullptr;
-    if (warm.lock() != found.version || warm_view.lock() != view)
-      Warm(context, found.version, side_);
-    warm_view = view;
-    warm = found.version;
-    UpdateCache(known, found);
+  follower_runtime_ = &runtime;
+  warm_version_ = ReadCache().version;
+  PollLater();
+}
+
+// Polling at a quarter of max_staleness leaves the other three quarters for warming.
+void Table::PollLater() {
+  const auto step = [this](Context& context) {
+    try {
+      Poll(context);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): a read that checks for itself meets the cause.
+    }
+    PollLater();
   };
-  // Polling at a quarter of max_staleness leaves the other three quarters for warming.
-  follower_.emplace(max_staleness_ / 4 + std::chrono::milliseconds(1), runtime, step);
+  follower_.Request(follower_runtime_->pool, follower_runtime_->memory, step,
+                    max_staleness_ / 4 + std::chrono::milliseconds(1));
+}
+
+void Table::Poll(Context& context) {
+  const CachedVersion known = ReadCache();
+  const CachedVersion found = Revalidate(known, true);
+  const auto view = side_.was_read() ? side_.Latest(*found.version) : nullptr;
+  if (warm_version_.lock() != found.version || warm_view_.lock() != view)
+    Warm(context, found.version, side_);
+  warm_view_ = view;
+  warm_version_ = found.version;
+  UpdateCache(known, found);
 }
 
 std::shared_ptr<const Definition> Table::CurrentDefinition() {
-  if (store_->remote() || follower_) return Current()->definition;
+  if (store_->remote() || follower_runtime_ != nullptr) return Current()->definition;
   const auto known = ReadCache().version;
   if (pinned_ || !established_) return known->definition;
   return LoadDefinition(*store_, store_->LatestSchemaId(), known.get());

@@ -8,9 +8,10 @@
 #include <optional>
 #include <string>
 
-#include "lakevec/base/periodic.h"
+#include "lakevec/base/background.h"
 #include "lakevec/table/commit/commit_log.h"
 #include "lakevec/table/commit/write_mutex.h"
+#include "lakevec/table/commit/write_queue.h"
 #include "lakevec/table/side/side_index.h"
 
 namespace lakevec {
@@ -64,7 +65,17 @@ class Table {
   // For WriteTurn, through which every change goes.
   bool pinned() const { return pinned_; }
   WriteMutex& write_mutex() { return write_mutex_; }
+  WriteQueue& write_queue() { return write_queue_; }
   CommitLog& commit_log() { return commit_log_; }
+
+  // See write/deferred_work.h. Each task may start those above it, so it must stop before them.
+  struct Background {
+    std::atomic<bool> has_written = false;
+    BackgroundTask side_index;
+    BackgroundTask large_merges;
+    BackgroundTask medium_merges;
+  };
+  Background& background() { return background_; }
 
   // Whether the table's first schema is stored. Establish stores it, or throws kAlreadyExists.
   bool established() const { return established_; }
@@ -91,6 +102,9 @@ class Table {
   bool Load(int64_t id, int64_t schema_id, bool hinted, const Version* previous,
             CachedVersion& out) const;
 
+  void PollLater();
+  void Poll(Context& context);
+
   CachedVersion ReadCache();
   std::shared_ptr<const Version> UpdateCache(const CachedVersion& known,
                                              const CachedVersion& found);
@@ -100,18 +114,24 @@ class Table {
   SideIndex side_;
   const bool pinned_ = false;
   WriteMutex write_mutex_;
+  WriteQueue write_queue_;
   CommitLog commit_log_;
   std::atomic<bool> established_ = true;
   std::atomic<bool> warned_ = false;
   // When this handle last changed the table. A version cached before then must be revalidated.
   std::atomic<Clock::time_point> changed_ = Clock::time_point();
   std::chrono::milliseconds max_staleness_{0};
+  Runtime* follower_runtime_ = nullptr;  // Set by Follow.
+  // What the follower last warmed. Only its thread uses these.
+  std::weak_ptr<const Version> warm_version_;
+  std::weak_ptr<const SideIndex::View> warm_view_;
 
   std::mutex mutex_;  // Guards `cached_`.
   CachedVersion cached_;
 
-  // Declared last, so that its thread stops before other members die.
-  std::optional<Periodic> follower_;
+  // These are declared last, so that their threads stop before other members die.
+  BackgroundTask follower_;
+  Background background_;
 };
 
 }  // namespace lakevec

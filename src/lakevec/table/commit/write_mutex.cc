@@ -1,14 +1,9 @@
 #include "lakevec/table/commit/write_mutex.h"
 
-#include "lakevec/base/error.h"
-
 namespace lakevec {
 
 bool WriteMutex::Lock(Context& context) {
   constexpr std::chrono::seconds kLongestInputWait(1);
-  Require(holder_ != std::this_thread::get_id(),
-          "this thread is already inside a write to the table, as when a generator of rows changes "
-          "it; make the change before or after that write");
   while (!mutex_.try_lock_for(std::chrono::milliseconds(50))) {
     context.Check();
     if (awaiting_input_since_.load() < Clock::now() - kLongestInputWait) return false;

@@ -13,8 +13,6 @@ namespace lakevec {
 
 class WriteMutex {
  public:
-  // Throws kInvalidArgument if this thread holds the mutex, as when a write's input writes.
-  //
   // Returns false, without the mutex, if the holder has waited a second for its input: that input
   // may itself be waiting for the caller. The caller then goes ahead as a rival writer would.
   bool Lock(Context& context);

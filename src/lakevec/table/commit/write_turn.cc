@@ -3,27 +3,35 @@
 #include <algorithm>
 
 #include "lakevec/base/system.h"
+#include "lakevec/table/commit/commit_lock.h"
 #include "lakevec/table/commit/ownership.h"
 #include "lakevec/table/version/lineage.h"
 
 namespace lakevec {
+namespace {
+
+// The handles for which this thread has a turn.
+thread_local std::vector<const Table*> tables_being_written;
+
+}  // namespace
 
 void TableIdentity::Check(const Store& store) const {
   if (TableIdentity(store).first_schema_ == first_schema_) return;
   Fail(Errc::kConflict, "the table at {} was removed or replaced during the write", store.root());
 }
 
-WriteTurn::WriteTurn(Context& context, Table& table, Role role)
+WriteTurn::WriteTurn(Table& table, Role role)
     : table_(table),
       role_(role),
       commit_user_(std::string(kCommitUserPrefix) + RandomUuid()),
-      lock_(nullptr, [](WriteMutex* mutex) { mutex->Unlock(); }),
       files_(table.store()->file_system()) {
   Require(!table.pinned(),
           "this handle is fixed at snapshot {}; to write, open the table without a snapshot, a tag "
           "or a time",
           table.pinned() ? table.Current()->snapshot_id() : 0);
-  if (table.write_mutex().Lock(context)) lock_.reset(&table.write_mutex());
+  Require(std::ranges::count(tables_being_written, &table) == 0,
+          "this thread is already inside a write to the table, as when a generator of rows changes "
+          "it; make the change before or after that write");
   if (table.established()) {
     // The identity is taken first, so that a table that is replaced in between fails the next
     // check.
@@ -31,6 +39,28 @@ WriteTurn::WriteTurn(Context& context, Table& table, Role role)
     if (auto anchored = files_->AnchoredAt(table.store()->root())) files_ = std::move(anchored);
   }
   snapshots_ = table.store()->snapshots().WritingThrough(files_);
+  tables_being_written.push_back(&table);
+}
+
+WriteTurn::~WriteTurn() {
+  Unlock();
+  std::erase(tables_being_written, &table_);
+}
+
+void WriteTurn::Lock(Context& context) {
+  if (!holds_mutex_) holds_mutex_ = table_.write_mutex().Lock(context);
+}
+
+void WriteTurn::LockOutRivals(Context& context) {
+  if (!commit_lock_) commit_lock_ = TakeCommitLock(context, *table_.store());
+}
+
+void WriteTurn::AdmitRivals() { commit_lock_.reset(); }
+
+void WriteTurn::Unlock() {
+  table_.NoteChange();
+  AdmitRivals();
+  if (std::exchange(holds_mutex_, std::nullopt) == true) table_.write_mutex().Unlock();
 }
 
 void WriteTurn::CheckSameTable() const {

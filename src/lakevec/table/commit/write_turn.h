@@ -37,7 +37,7 @@ enum class Attempt {
   kLost,      // A rival was first.
 };
 
-// Use a turn only on the thread that made it.
+// For one thread at a time. Only the thread that made it may lock and unlock.
 class WriteTurn {
  public:
   enum class Role {
@@ -50,16 +50,18 @@ class WriteTurn {
   // it throws kConflict instead.
   template <typename Body>
   static auto Run(Context& context, Table& table, Body body, Role role = Role::kWriter) {
-    WriteTurn turn(context, table, role);
-    try {
-      return body(turn);
-    } catch (const Error& error) {
-      if (error.code() == Errc::kNotFound || error.code() == Errc::kCorrupt) turn.CheckSameTable();
-      throw;
-    }
+    WriteTurn turn(table, role);
+    turn.Lock(context);
+    return turn.Guard(body);
+  }
+  // The same, but `body` calls Lock when it is about to commit.
+  template <typename Body>
+  static auto RunUnlocked(Table& table, Body body) {
+    WriteTurn turn(table, Role::kWriter);
+    return turn.Guard(body);
   }
 
-  ~WriteTurn() { table_.NoteChange(); }
+  ~WriteTurn();
   WriteTurn(const WriteTurn&) = delete;
   WriteTurn& operator=(const WriteTurn&) = delete;
 
@@ -68,6 +70,16 @@ class WriteTurn {
   FileSystem& files() const { return *files_; }
   SnapshotLog& snapshots() const { return *snapshots_; }
   const std::string& commit_user() const { return commit_user_; }
+  std::chrono::steady_clock::time_point start() const { return start_; }
+
+  // Waits for the handle's other writes (write_mutex.h). Only the first call does anything.
+  void Lock(Context& context);
+  // Likewise for other handles and processes (commit_lock.h). Call it after Lock.
+  void LockOutRivals(Context& context);
+  bool has_locked_out_rivals() const { return commit_lock_.has_value(); }
+  void AdmitRivals();
+  // Releases both.
+  void Unlock();
 
   void CheckSameTable() const;
   // As Table::Latest, with the checks at the top of this file. Adopts the table if IsAdoptable.
@@ -88,7 +100,17 @@ class WriteTurn {
  private:
   using Clock = std::chrono::steady_clock;
 
-  WriteTurn(Context& context, Table& table, Role role);
+  WriteTurn(Table& table, Role role);
+
+  template <typename Body>
+  auto Guard(Body body) {
+    try {
+      return body(*this);
+    } catch (const Error& error) {
+      if (error.code() == Errc::kNotFound || error.code() == Errc::kCorrupt) CheckSameTable();
+      throw;
+    }
+  }
 
   bool CheckOwnership(const Version& version);
   void CheckNoRivalCompaction(const Version& version);
@@ -97,8 +119,11 @@ class WriteTurn {
   Table& table_;
   Role role_;
   const std::string commit_user_;
-  // Null if WriteMutex::Lock gave up, and the turn went ahead without the mutex.
-  std::unique_ptr<WriteMutex, void (*)(WriteMutex*)> lock_;
+  const Clock::time_point start_ = Clock::now();
+  // Each is set once its lock was asked for, and says whether it was got. A turn goes ahead
+  // without.
+  std::optional<bool> holds_mutex_;
+  std::optional<std::unique_ptr<FolderLock>> commit_lock_;
   std::optional<TableIdentity> identity_;  // Empty until the table exists.
   std::shared_ptr<FileSystem> files_;
   std::unique_ptr<SnapshotLog> snapshots_;

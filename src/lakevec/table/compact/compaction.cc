@@ -28,14 +28,57 @@ bool HasStaleSequences(const Bucket& bucket) {
   return false;
 }
 
+bool HasRetractions(std::span<const ManifestEntry> files) {
+  return std::ranges::any_of(
+      files, [](const ManifestEntry& entry) { return entry.file.retractions != 0; });
+}
+
+// How many of the bucket's rows make a merge of this size (see MergeSizes).
+size_t RowsInMergeOf(size_t size, const Bucket& bucket) {
+  constexpr size_t kSizeOfEachRow = 512;
+  size_t bytes = 0;
+  size_t rows = 1;
+  for (const ManifestEntry& entry : bucket.files()) {
+    bytes += entry.file.size;
+    rows += entry.file.rows;
+  }
+  return size / (bytes / rows + kSizeOfEachRow);
+}
+
+// `tree` is the bucket's, and hides also what level 0 supersedes. `summary` has level 0 only.
+CompactionPick Pick(const Bucket& bucket, const LsmTree& tree, BucketSummary summary, Effort effort,
+                    size_t most_size) {
+  constexpr size_t kMergedRowsPerNewRow = 4;
+  const Definition& definition = *bucket.definition();
+  for (const SortedRun& run : std::span(bucket.runs()).first(bucket.upper_runs())) {
+    const auto files = std::span(bucket.files()).subspan(run.begin, run.end - run.begin);
+    size_t rows = 0;
+    for (const ManifestEntry& entry : files) rows += entry.file.rows;
+    summary.levels.push_back(
+        {run.level, rows, tree.live_rows(run), HasRetractions(files),
+         definition.index && !std::ranges::all_of(files, CanBeIndexed, &ManifestEntry::file)});
+  }
+  const TableOptions& options = definition.options;
+  return PickCompaction(
+      summary, {.effort = effort,
+                .size_ratio_percent = options.size_ratio_percent,
+                .top_level = options.levels ? *options.levels - 1 : options.compaction_trigger,
+                .retractions_need_history = !definition.unique_above_level0 &&
+                                            definition.engine.kind() != MergeKind::kDeduplicate,
+                .most_rows = std::max(RowsInMergeOf(most_size, bucket),
+                                      kMergedRowsPerNewRow * summary.level0_rows)});
+}
+
 class Compaction {
  public:
-  Compaction(Context& context, const Bucket& bucket, Effort effort, NewFiles& new_files)
+  Compaction(Context& context, const Bucket& bucket, Effort effort, MergeSizes sizes,
+             NewFiles& new_files)
       : context_(context),
         bucket_(bucket),
         definition_(*bucket.definition()),
         engine_(definition_.engine),
         effort_(effort),
+        sizes_(sizes),
         new_files_(new_files),
         original_(bucket.reader().Stored(context)),
         tree_(*original_),
@@ -51,7 +94,9 @@ class Compaction {
     } else {
       for (const SortedRun& run : level0_) level0_rows_ += tree_.live_rows(run);
     }
-    pick_ = Pick();
+    pick_ = Pick(bucket_, tree_,
+                 {{}, level0_.size(), level0_rows_, HasRetractions(bucket_.level0_files())},
+                 effort_, sizes_.most);
     if (pick_.kept_levels == bucket_.runs().size()) return nullptr;
 
     const size_t kept = bucket_.runs()[pick_.kept_levels].begin;
@@ -112,30 +157,6 @@ class Compaction {
       must_merge_ |= computed;
       level0_rows_ += computed || !IsRetraction(versions.back().kind) ? 1 : 0;
     }
-  }
-
-  static bool HasRetractions(std::span<const ManifestEntry> files) {
-    return std::ranges::any_of(
-        files, [](const ManifestEntry& entry) { return entry.file.retractions != 0; });
-  }
-
-  CompactionPick Pick() const {
-    BucketSummary summary{{}, level0_.size(), level0_rows_, HasRetractions(bucket_.level0_files())};
-    for (const SortedRun& run : upper_) {
-      const auto files = std::span(bucket_.files()).subspan(run.begin, run.end - run.begin);
-      size_t rows = 0;
-      for (const ManifestEntry& entry : files) rows += entry.file.rows;
-      summary.levels.push_back(
-          {run.level, rows, tree_.live_rows(run), HasRetractions(files),
-           definition_.index && !std::ranges::all_of(files, CanBeIndexed, &ManifestEntry::file)});
-    }
-    const TableOptions& options = definition_.options;
-    return PickCompaction(
-        summary, {.effort = effort_,
-                  .size_ratio_percent = options.size_ratio_percent,
-                  .top_level = options.levels ? *options.levels - 1 : options.compaction_trigger,
-                  .retractions_need_history = !definition_.unique_above_level0 &&
-                                              engine_.kind() != MergeKind::kDeduplicate});
   }
 
   Retractions retractions() const {
@@ -241,6 +262,7 @@ class Compaction {
   const Definition& definition_;
   const MergeEngine& engine_;
   const Effort effort_;
+  const MergeSizes sizes_;
   NewFiles& new_files_;
   const std::shared_ptr<const LsmTree> original_;
   LsmTree tree_;                                 // Also hides what this compaction supersedes.
@@ -256,6 +278,13 @@ class Compaction {
 };
 
 }  // namespace
+
+bool IsMergeDue(Context& context, const Bucket& bucket, MergeSizes sizes) {
+  const CompactionPick pick =
+      Pick(bucket, *bucket.reader().Stored(context), {}, Effort::kMerge, sizes.most);
+  return pick.kept_levels < bucket.upper_runs() &&
+         (sizes.least == 0 || pick.output_rows > RowsInMergeOf(sizes.least, bucket));
+}
 
 void ReplaceDeletionFile(const Bucket& bucket, std::span<const ManifestEntry> files,
                          std::span<const Part> parts, NewFiles& new_files,
@@ -278,14 +307,15 @@ void ReplaceDeletionFile(const Bucket& bucket, std::span<const ManifestEntry> fi
 
 std::shared_ptr<const Bucket> CompactBucket(Context& context,
                                             const std::shared_ptr<const Bucket>& bucket,
-                                            Effort effort, NewFiles& new_files) {
-  Compaction compaction(context, *bucket, effort, new_files);
+                                            Effort effort, NewFiles& new_files, MergeSizes sizes) {
+  if (effort == Effort::kMerge && !IsMergeDue(context, *bucket, sizes)) return bucket;
+  Compaction compaction(context, *bucket, effort, sizes, new_files);
   const std::shared_ptr<const Bucket> merged = compaction.Run();
   // Without deletion vectors, readers merge the new level with older ones, which must not fail.
   if (merged && merged->runs().size() > 1 && !bucket->definition()->unique_above_level0) {
     CheckMerges(context, *merged, merged->runs().size() - 1);
   }
-  const IndexScope scope = effort == Effort::kPublish   ? IndexScope::kChangedLevels
+  const IndexScope scope = effort <= Effort::kMerge     ? IndexScope::kChangedLevels
                            : effort == Effort::kReindex ? IndexScope::kAfresh
                                                         : IndexScope::kAllLevels;
   return UpdateIndex(context, *bucket, compaction.survivors(), merged ? merged : bucket, scope,

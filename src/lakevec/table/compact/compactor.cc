@@ -48,9 +48,14 @@ void Compactor::Update(Context& context, const std::shared_ptr<const Bucket>& bu
   }
   work.after = nullptr;
   work.before = WithoutArrivals(bucket, work);
+  if (!may_start_) {
+    work.after = work.before;
+    work.files = nullptr;
+    return;
+  }
   const auto compact = [&](Effort effort) {
     work.files = std::make_unique<NewFiles>(turn_.files());
-    work.after = CompactBucket(context, work.before, effort, *work.files);
+    work.after = CompactBucket(context, work.before, effort, *work.files, sizes_);
   };
   try {
     compact(effort_);
@@ -131,11 +136,11 @@ void Compactor::Count(const Bucket& before, const Bucket& after) {
       });
 }
 
-bool Compactor::TryCompact(Context& context, const Version& base, Properties properties) {
+bool Compactor::TryCompact(Context& context, const Version& base, std::vector<NamedWrite> writes) {
   base.definition->CheckWritable();
   Commit commit = Prepare(context, InCommitOrder(base));
   if (commit.buckets.empty()) return true;
-  commit.properties = std::move(properties);
+  commit.writes = std::move(writes);
   const std::optional<Snapshot> snapshot = TryCommit(context, turn_, base, commit);
   if (!snapshot) return false;
   totals_.snapshot_id = snapshot->id;

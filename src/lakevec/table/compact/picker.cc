@@ -6,7 +6,6 @@ namespace lakevec {
 namespace {
 
 bool MustRewrite(const LevelSummary& level, const BucketSummary& bucket, Effort effort) {
-  if (2 * level.live_rows < level.stored_rows) return true;
   const bool is_only_run = bucket.levels.size() + bucket.level0_files == 1;
   const bool is_clean = level.live_rows == level.stored_rows && !level.has_retractions;
   if (effort == Effort::kFull && !(is_only_run && is_clean)) return true;
@@ -27,16 +26,18 @@ size_t MaxKeptLevels(const BucketSummary& bucket, const PickerOptions& options) 
 }  // namespace
 
 CompactionPick PickCompaction(const BucketSummary& bucket, const PickerOptions& options) {
-  const size_t max_kept = MaxKeptLevels(bucket, options);
   const double ratio = 1 + static_cast<double>(options.size_ratio_percent) / 100;
   CompactionPick pick{bucket.levels.size(), bucket.level0_rows};
-  for (; pick.kept_levels > 0; --pick.kept_levels) {
-    const LevelSummary& next = bucket.levels[pick.kept_levels - 1];
-    const bool is_larger =
-        static_cast<double>(next.live_rows) > static_cast<double>(pick.output_rows) * ratio;
-    const bool leaves_no_free_level = pick.output_rows > 0 && next.level == 1;
-    if (pick.kept_levels <= max_kept && is_larger && !leaves_no_free_level) break;
-    pick.output_rows += next.live_rows;
+  size_t newer_rows = bucket.level0_rows;
+  for (size_t kept = bucket.levels.size(), max_kept = MaxKeptLevels(bucket, options); kept-- > 0;) {
+    const LevelSummary& level = bucket.levels[kept];
+    const bool is_due =
+        static_cast<double>(level.live_rows) <= static_cast<double>(newer_rows) * ratio ||
+        2 * level.live_rows < level.stored_rows;
+    const bool must_make_room = newer_rows > 0 && level.level == 1;
+    newer_rows += level.live_rows;
+    if (kept >= max_kept || must_make_room || (is_due && newer_rows <= options.most_rows))
+      pick = {kept, newer_rows};
   }
   // The output takes the highest free level, which leaves the most room for later commits.
   pick.output_level =

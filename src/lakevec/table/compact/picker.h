@@ -1,8 +1,8 @@
 // Decides what one compaction of a bucket merges. It is a pure function of a few counts, and
 // compaction.h does the work.
 //
-// Levels merge by size: the new rows absorb the next older level, unless that is larger than what
-// has been gathered so far by more than compaction.size-ratio percent. So a compaction always
+// Levels merge by size: one is due unless it is larger than all newer rows together by more than
+// compaction.size-ratio percent, and it then merges with all of those. So a compaction always
 // merges the newest runs, and leaves the oldest as they are.
 #pragma once
 
@@ -14,6 +14,7 @@ namespace lakevec {
 
 enum class Effort {
   kPublish,  // Lifts level 0, which is what a write needs.
+  kMerge,    // Makes the merges that are due, in every bucket.
   kRepair,   // Also makes the index cover every file.
   kReindex,  // Also replaces every payload, for a new definition of the index.
   kFull,     // As kRepair, and also merges everything into one level.
@@ -42,6 +43,8 @@ struct PickerOptions {
   // Set if the merge engine accumulates values and readers merge levels. A retraction then gives
   // the right result only if it is merged with every older version of its key.
   bool retractions_need_history = false;
+  // A merge that is due is left for later if it would write more rows than this.
+  size_t most_rows = SIZE_MAX;
 };
 
 struct CompactionPick {

@@ -120,6 +120,9 @@ std::vector<OptionKey> OwnOptionKeys() {
        "No limit", "Snapshots kept however new"},
       {"snapshot.expire.limit", kInt, "", 1, kAlways, kRefuseWrites,
        Into<&T::snapshots_expired_at_once>, "50", "The most that one write expires"},
+      {"lakevec.commit-id.time-retained", kDuration, "", 0, kAlways, kRefuseWrites,
+       Into<&T::commit_id_retention_millis>, "7 d, or the snapshots' time if that is longer",
+       "How long a repeated write is known by its commit id"},
       {"consumer.expiration-time", kDuration, "", 0, kAlways, kRefuseWrites,
        Into<&T::consumer_retention_millis>, "Never", "A streaming reader that is idle this long stops holding snapshots"},
 

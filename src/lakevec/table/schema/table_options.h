@@ -75,6 +75,7 @@ struct TableOptions {
   int32_t max_snapshots = std::numeric_limits<int32_t>::max();
   int32_t snapshots_expired_at_once = 50;
   std::optional<int64_t> consumer_retention_millis;
+  std::optional<int64_t> commit_id_retention_millis;
 
   // Partition expiry.
   std::optional<int64_t> partition_retention_millis;

@@ -76,6 +76,12 @@ SegmentPlan PlanSegments(const SourceCoverage& coverage, const SideFolder& folde
   return plan;
 }
 
+size_t SegmentPlan::rows() const {
+  size_t total = 0;
+  for (const IndexSources& group : groups) total += group.meta.rows();
+  return total;
+}
+
 SideColumn SegmentPlan::Apply(SideColumn column, std::vector<SideSegment> built) const {
   const std::vector<SideSegment> former = std::exchange(column.segments, {});
   for (size_t i = 0; i < keeps.size(); ++i) {

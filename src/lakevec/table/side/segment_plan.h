@@ -30,6 +30,7 @@ struct SegmentPlan {
   std::vector<IndexSources> groups;       // The sources of each segment that must be built.
   std::optional<size_t> largest_retired;  // A segment whose model may serve the new ones.
 
+  size_t rows() const;  // Those of all groups.
   // `column` with the segments that it keeps and with the `built` ones, largest first.
   SideColumn Apply(SideColumn column, std::vector<SideSegment> built) const;
 };

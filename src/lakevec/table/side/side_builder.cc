@@ -4,7 +4,6 @@
 
 #include "lakevec/ann/index_builder.h"
 #include "lakevec/base/text.h"
-#include "lakevec/table/side/segment_plan.h"
 #include "lakevec/table/version/level_vectors.h"
 
 namespace lakevec {
@@ -50,7 +49,7 @@ class SegmentUpdater {
         opened_(opened) {}
 
   SideColumn Run() {
-    const SegmentPlan plan = PlanSegments(coverage_, folder_, kMaxSideSegmentRows);
+    const SegmentPlan plan = PlanUpdate(context_, coverage_, folder_);
     if (plan.largest_retired) largest_retired_ = &coverage_.segments()[*plan.largest_retired];
     std::vector<SideSegment> built;
     for (const IndexSources& sources : plan.groups) built.push_back(Build(sources));
@@ -116,6 +115,12 @@ class SegmentUpdater {
 
 }  // namespace
 
+SegmentPlan PlanUpdate(Context& context, const SourceCoverage& coverage, const SideFolder& folder) {
+  const SideColumn& column = coverage.column();
+  return PlanSegments(coverage, folder,
+                      column.is_text() ? MostTextRows(context, column) : kMaxSideSegmentRows);
+}
+
 SideColumn UpdateSegments(Context& context, const ColumnCoverage& coverage,
                           const SideFolder& folder, NewFiles& new_files, Pins& opened) {
   return SegmentUpdater(context, coverage, folder, new_files, opened).Run();
@@ -123,7 +128,7 @@ SideColumn UpdateSegments(Context& context, const ColumnCoverage& coverage,
 
 SideColumn UpdateSegments(Context& context, const TextCoverage& coverage, const SideFolder& folder,
                           NewFiles& new_files, Pins& opened) {
-  const SegmentPlan plan = PlanSegments(coverage, folder, MostTextRows(context, coverage.column()));
+  const SegmentPlan plan = PlanUpdate(context, coverage, folder);
   std::vector<SideSegment> built;
   for (const IndexSources& group : plan.groups) {
     std::vector<const DataFile*> files;

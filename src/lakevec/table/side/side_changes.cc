@@ -90,22 +90,34 @@ bool ServesAnotherPlace(const Version& version, const View& view) {
          view.state.manifest.location != Printable(version.store->root());
 }
 
-// Builds the table-wide index if the version should have one, and lacks it or is to get it
+// The table-wide index to build, if the version should have one, and lacks it or is to get it
 // `afresh`. Only then may it replace a damaged manifest, which could have listed other columns.
-// Returns the number of segments built.
-int64_t StartTableWideIndex(Context& context, const VersionPtr& version, SideIndex& side,
-                            bool afresh) {
-  const std::optional<SideColumn> declared = DeclareTableWideIndex(*version);
-  if (!declared || !IsWorthStarting(*version)) return 0;
-  const auto view = side.Latest(*version);
+std::optional<SideColumn> TableWideIndexToStart(const Version& version, SideIndex& side,
+                                                bool afresh) {
+  std::optional<SideColumn> declared = DeclareTableWideIndex(version);
+  if (!declared || !IsWorthStarting(version)) return std::nullopt;
+  const auto view = side.Latest(version);
   const SideColumn* found = view->Find(declared->field_id);
   const std::optional<Error>& problem = view->state.problem;
-  if (ServesAnotherPlace(*version, *view) || BlocksTableWide(found) ||
+  if (ServesAnotherPlace(version, *view) || BlocksTableWide(found) ||
       (problem && !IsDamage(*problem)))
-    return 0;
-  if (!afresh && (problem || (found != nullptr && IsSameIndex(*found, *declared)))) return 0;
-  return TryUpdate(context, side, ColumnCoverage(version, side.folder(), *declared), nullptr)
-      .value_or(0);
+    return std::nullopt;
+  if (!afresh && (problem || (found != nullptr && IsSameIndex(*found, *declared))))
+    return std::nullopt;
+  return declared;
+}
+
+// As TryUpdate, but adds to `result`, and returns whether the column is done with.
+template <typename Coverage>
+bool TryRefresh(Context& context, SideIndex& side, const Coverage& coverage,
+                const SideColumn* expected, size_t most_rows, RefreshResult& result) {
+  if (most_rows < SIZE_MAX && PlanUpdate(context, coverage, side.folder()).rows() > most_rows) {
+    result.is_whole = false;
+    return true;
+  }
+  const std::optional<int64_t> segments = TryUpdate(context, side, coverage, expected);
+  result.segments += segments.value_or(0);
+  return segments.has_value();
 }
 
 bool IsWanted(const Version& version, const SideColumn& column) {
@@ -242,15 +254,17 @@ void AddTextIndex(Context& context, const LatestVersion& latest, SideIndex& side
   Clean(*version, side, /*spare_readers=*/true);
 }
 
-int64_t RefreshSideIndex(Context& context, const LatestVersion& latest, SideIndex& side,
-                         size_t most_rows) {
+RefreshResult RefreshSideIndex(Context& context, const LatestVersion& latest, SideIndex& side,
+                               size_t most_rows) {
   VersionPtr version = latest();
-  int64_t built = 0;
-  if (CountStoredRows(*version) <= most_rows)
-    built = StartTableWideIndex(context, version, side, /*afresh=*/false);
-  if (built > 0) version = latest();
+  RefreshResult result;
+  if (const auto declared = TableWideIndexToStart(*version, side, /*afresh=*/false)) {
+    TryRefresh(context, side, ColumnCoverage(version, side.folder(), *declared), nullptr, most_rows,
+               result);
+    version = latest();
+  }
   const auto first = side.Latest(*version);
-  if (first->columns().empty()) return built;
+  if (first->columns().empty()) return result;
   for (const SideColumn& listed : first->columns()) {
     for (auto view = first;; version = latest(), view = side.Latest(*version)) {
       context.Check();
@@ -264,16 +278,16 @@ int64_t RefreshSideIndex(Context& context, const LatestVersion& latest, SideInde
         break;
       }
       if (column->type.empty()) break;
-      const auto segments =
-          column->is_text()
-              ? TryUpdate(context, side, *side.Cover<TextCoverage>(version, view, *column), column)
-              : TryUpdate(context, side, *side.Cover(version, view, *column), column);
-      built += segments.value_or(0);
-      if (segments) break;
+      const auto refresh = [&](const auto& coverage) {
+        return TryRefresh(context, side, *coverage, column, most_rows, result);
+      };
+      if (column->is_text() ? refresh(side.Cover<TextCoverage>(version, view, *column))
+                            : refresh(side.Cover(version, view, *column)))
+        break;
     }
   }
   Clean(*version, side, /*spare_readers=*/true);
-  return built;
+  return result;
 }
 
 std::vector<SegmentSplit> PlanSideIndex(Context& context, const VersionPtr& version,
@@ -342,7 +356,9 @@ bool DropSideIndex(const Version& version, SideIndex& side, size_t position, boo
 }
 
 void RebuildTableWideIndex(Context& context, const VersionPtr& version, SideIndex& side) {
-  if (StartTableWideIndex(context, version, side, /*afresh=*/true) > 0)
+  const auto declared = TableWideIndexToStart(*version, side, /*afresh=*/true);
+  if (declared &&
+      TryUpdate(context, side, ColumnCoverage(version, side.folder(), *declared), nullptr))
     Clean(*version, side, /*spare_readers=*/true);
 }
 

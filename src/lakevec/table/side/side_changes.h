@@ -25,11 +25,16 @@ struct TextIndexRequest {
 void AddTextIndex(Context& context, const LatestVersion& latest, SideIndex& side,
                   const TextIndexRequest& request);
 
-// Indexes the files that no segment covers, and drops what is no longer needed. Returns the number
-// of segments built. If the table lacks the table-wide index that it should have, this builds that
-// too, unless the table has more than `most_rows`.
-int64_t RefreshSideIndex(Context& context, const LatestVersion& latest, SideIndex& side,
-                         size_t most_rows = SIZE_MAX);
+struct RefreshResult {
+  int64_t segments = 0;  // Those that were built.
+  bool is_whole = true;  // False if some work was left for being too large.
+};
+
+// Indexes the files that no segment covers, and drops what is no longer needed. If the table lacks
+// the table-wide index that it should have, this builds that too. It leaves as it is a column for
+// which it would have to index more than `most_rows`.
+RefreshResult RefreshSideIndex(Context& context, const LatestVersion& latest, SideIndex& side,
+                               size_t most_rows = SIZE_MAX);
 
 // These three divide AddSideIndex among processes. Without `replace`, they bring a side index that
 // the column has up to date, provided that the request asks for nothing else.

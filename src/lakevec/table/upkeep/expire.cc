@@ -51,7 +51,8 @@ int64_t FirstConsumedSnapshot(const Store& store) {
 // commit, since until then it was the latest, and a reader may have chosen it.
 int64_t FirstRetained(const Version& latest, int64_t earliest, const Retention& retention) {
   const int64_t last = latest.snapshot_id();
-  const int64_t bound = std::min(last - retention.min + 1, earliest + retention.limit);
+  const int64_t bound = std::min(
+      {last - retention.min + 1, earliest + retention.limit, LastSnapshotWithCommitIds(latest)});
   int64_t first = std::max(earliest, std::min(bound, last - retention.max + 1));
   const int64_t cutoff = NowMillis() - retention.millis;
   for (; first < bound; ++first) {

@@ -87,7 +87,7 @@ std::string Maintenance::Summary() const {
 
 Maintenance Maintain(Context& context, Table& table, Lookback lookback) {
   const auto refresh = [&] {
-    return RefreshSideIndex(context, [&] { return table.Latest(); }, table.side());
+    return RefreshSideIndex(context, [&] { return table.Latest(); }, table.side()).segments;
   };
   const VersionPtr start = table.Latest();
   if (!table.pinned() && !start->definition->owned() && !IsAdoptable(*start)) {
@@ -99,7 +99,7 @@ Maintenance Maintain(Context& context, Table& table, Lookback lookback) {
   }
   return WriteTurn::Run(context, table, [&](WriteTurn& turn) {
     Maintenance result{.recovered_commits = RecoverLostCommits(context, turn, lookback)};
-    Compactor compactor(turn, LacksPayloads(*turn.Latest()) ? Effort::kRepair : Effort::kPublish);
+    Compactor compactor(turn, LacksPayloads(*turn.Latest()) ? Effort::kRepair : Effort::kMerge);
     compactor.Run(context);
     compactor.ReleaseMemory();
     result.published_files = compactor.totals().published_files;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "lakevec/format/commit_ids.h"
+
 namespace lakevec {
 namespace {
 
@@ -49,6 +51,9 @@ void References::Add(const Snapshot& snapshot) {
       files_[store_.IndexPath(definition_, entry.bucket, entry.file)] = entry.file.size;
     }
   }
+  const CommitIds ids = CommitIds::Decode(snapshot).value_or(CommitIds());
+  for (const CommitIdFile& file : ids.files)
+    files_.try_emplace(store_.Path(fmt::format("{}/{}", kCommitIdFolder, file.name)));
   // A tag outlives its snapshot's changelog.
   if (const auto& list = snapshot.changelog_manifest_list;
       list && store_.files().Stat(store_.ManifestPath(*list))) {
@@ -75,15 +80,17 @@ std::vector<std::string> FindStrays(const Version& version, const References& re
   const Store& store = *version.store;
   const TableOptions& options = version.definition->options;
   const std::string& data_folder = options.data_folder;
-  std::vector<std::string> folders = {store.Path("manifest"),   store.Path("index"),
-                                      store.Path("statistics"), store.Path("snapshot"),
-                                      store.Path("schema"),     store.Path("tag")};
+  std::vector<std::string> folders = {store.Path("manifest"),     store.Path("index"),
+                                      store.Path("statistics"),   store.Path("snapshot"),
+                                      store.Path("schema"),       store.Path("tag"),
+                                      store.Path(kCommitIdFolder)};
   FindBucketFolders(store.files(), data_folder.empty() ? store.root() : store.Path(data_folder),
                     version.definition->partition.indexes.size(), folders);
 
   // A file without one of these prefixes is not Paimon's, and is left alone.
   const std::vector<std::string> prefixes = {
-      options.data_file_prefix, options.changelog_file_prefix, "index-", "manifest-", "stat-"};
+      options.data_file_prefix, options.changelog_file_prefix, "index-", "manifest-", "stat-",
+      kCommitIdFilePrefix};
   // Files are compared by name, since another engine may spell a live file's path differently.
   std::set<std::string_view> used;
   for (const auto& [path, size] : references.files()) {

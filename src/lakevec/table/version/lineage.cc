@@ -118,6 +118,16 @@ std::vector<Snapshot> FindLostCommits(Store& store, std::span<const Snapshot> sn
   return lost;
 }
 
+std::optional<Snapshot> FindLastOwnSnapshot(const Version& version) {
+  std::optional<Snapshot> own;
+  if (!version.snapshot) return own;
+  WalkBack(*version.store, *version.snapshot, [&](const Snapshot& snapshot) {
+    if (snapshot.by_lakevec()) own = snapshot;
+    return !own;
+  });
+  return own;
+}
+
 bool IsForeignCompaction(Store& store, const Snapshot& snapshot) {
   // A COMPACT commit that only merges manifests has an empty delta, and does not count.
   return !snapshot.by_lakevec() && snapshot.commit_kind == kCompactCommit &&

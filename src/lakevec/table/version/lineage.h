@@ -30,6 +30,10 @@ bool DescendsFrom(const Version& version, const Snapshot& snapshot);
 // another of `snapshots` records that it recovered that commit's changes.
 std::vector<Snapshot> FindLostCommits(Store& store, std::span<const Snapshot> snapshots);
 
+// The version's snapshot if lakevec made it, or else the last retained one before it that lakevec
+// did.
+std::optional<Snapshot> FindLastOwnSnapshot(const Version& version);
+
 // Whether this is another engine's compaction of data files.
 bool IsForeignCompaction(Store& store, const Snapshot& snapshot);
 

@@ -4,11 +4,7 @@
 
 namespace lakevec {
 
-Dependence OnMatches(const Where& where) {
-  return {true, [&where](const Bucket& bucket) {
-            return PartitionMayMatch(bucket, Filter(where, bucket.definition()->schema));
-          }};
-}
+Dependence OnMatches(const Where& where) { return {true, &where}; }
 
 void ForEachMatch(Context& context, const Version& version, const Where& where,
                   const std::function<void(const Part&, std::vector<RowRef>)>& visit) {

@@ -60,13 +60,13 @@ class Restorer {
                             IndexScope::kAllLevels, new_files);
     }
     rows_ = static_cast<int64_t>(CountRows(context, *old));
-    commit.properties = CommitLog::Mark(target_.commit_id, rows_);
+    if (target_.commit_id) commit.writes = {{*target_.commit_id, rows_}};
     return TryCommit(context, turn_, base, commit);
   }
 
   // Whether a restore with the same commit id has landed.
-  bool HasLanded(const Version& base) {
-    const std::optional<int64_t> rows = target_.Landed(base);
+  bool HasLanded(Context& context, const Version& base) {
+    const std::optional<int64_t> rows = target_.Landed(context, base);
     rows_ = rows.value_or(rows_);
     return rows.has_value();
   }
@@ -81,14 +81,15 @@ class Restorer {
 WriteResult RestoreInTurn(Context& context, WriteTurn& turn, const WriteTarget& target,
                           const PointInTime& at) {
   const VersionPtr latest = turn.Latest();
-  if (const std::optional<int64_t> rows = target.Landed(*latest)) {
+  if (const std::optional<int64_t> rows = target.Landed(context, *latest)) {
     return {latest->snapshot_id(), *rows};
   }
   Restorer restorer(turn, target, target.table.VersionAt(at));
   // Lost commits are recovered first, since recovering one later would undo part of the restore.
   RecoverLostCommits(context, turn, Lookback::kAll);
   const int64_t id = CommitAndSeal(context, turn, [&](Context& current, const VersionPtr& base) {
-    return restorer.HasLanded(*base) ? base->snapshot : restorer.TryRestore(current, *base);
+    return restorer.HasLanded(current, *base) ? base->snapshot
+                                              : restorer.TryRestore(current, *base);
   });
   return {id, restorer.rows()};
 }

@@ -5,18 +5,12 @@
 #include <algorithm>
 
 #include "lakevec/table/read/scan.h"
+#include "lakevec/table/write/distinct_rows.h"
 #include "lakevec/table/write/held_input.h"
 #include "lakevec/table/write/matches.h"
 
 namespace lakevec {
 namespace {
-
-void FillBlanks(const Definition& definition, Columns& batch) {
-  const size_t rows = batch[definition.key.indexes.front()]->length();
-  for (size_t c = 0; c < batch.size(); ++c) {
-    if (!batch[c]) batch[c] = BlankColumn(definition.stored[c].type, rows);
-  }
-}
 
 // Completes a batch with `columns` of stored rows, and then with blanks.
 void CarryOver(Context& context, const Definition& definition, std::span<const Part> parts,
@@ -24,41 +18,6 @@ void CarryOver(Context& context, const Definition& definition, std::span<const P
   const Columns old = TakeRows(context, definition, parts, rows, columns);
   for (size_t i = 0; i < columns.size(); ++i) batch[columns[i]] = old[i];
   FillBlanks(definition, batch);
-}
-
-// Counts rows once each, however often they are found.
-class DistinctRows {
- public:
-  void Add(const FoundRows& found) {
-    for (const RowRef row : found.rows) {
-      const auto& file = found.parts[row.source].file;
-      Bitmap& seen = seen_.try_emplace(file->path(), file->rows()).first->second;
-      count_ += seen.Test(row.position) ? 0 : 1;
-      seen.Set(row.position);
-    }
-  }
-  bool Has(const Part& part, uint32_t position) const {
-    const auto found = seen_.find(part.file->path());
-    return found != seen_.end() && found->second.Test(position);
-  }
-  int64_t count() const { return count_; }
-
- private:
-  std::map<std::string, Bitmap> seen_;  // By path.
-  int64_t count_ = 0;
-};
-
-// Reads the caller's data, and tells the WriteMutex whenever this thread is waiting for that data.
-void ReadInput(Table& table, const BatchSource& source, const Definition& definition,
-               const std::function<void(Columns)>& emit) {
-  WriteMutex& mutex = table.write_mutex();
-  mutex.SetAwaitingInput(true);
-  source(definition, [&](Columns batch) {
-    mutex.SetAwaitingInput(false);
-    emit(std::move(batch));
-    mutex.SetAwaitingInput(true);
-  });
-  mutex.SetAwaitingInput(false);
 }
 
 // Adds a delete for each row that passes `where` and is not `spared`. Returns their number.
@@ -87,9 +46,10 @@ WriteResult DeleteOrdered(Context& context, const WriteTarget& target, const Bat
                [&](const Version& base, WriteBuffer& buffer) {
                  const Definition& definition = *base.definition;
                  DistinctRows deleted;
+                 int64_t count = 0;
                  for (Columns batch : input.BatchesFor(base)) {
                    const FoundRows found = FindRows(context, base, batch);
-                   deleted.Add(found);
+                   count += deleted.Add(found);
                    for (Column& column : batch) {
                      if (column) column = Gather(column->type(), {&column, 1}, found.inputs);
                    }
@@ -97,22 +57,14 @@ WriteResult DeleteOrdered(Context& context, const WriteTarget& target, const Bat
                              definition.engine.OrderingColumns(), batch);
                    buffer.Add(std::move(batch), RowKind::kDelete);
                  }
-                 return deleted.count();
+                 return count;
                });
 }
 
 }  // namespace
 
 WriteResult Upsert(Context& context, const WriteTarget& target, const BatchSource& rows) {
-  return Write(context, target, Dependence(), [&](const Version& base, WriteBuffer& buffer) {
-    int64_t count = 0;
-    ReadInput(target.table, rows, *base.definition, [&](Columns batch) {
-      FillBlanks(*base.definition, batch);
-      count += static_cast<int64_t>(RowCount(batch));
-      buffer.Add(std::move(batch));
-    });
-    return count;
-  });
+  return WriteBlindly(context, target, rows, /*deletes=*/false);
 }
 
 WriteResult ReplaceWhere(Context& context, const WriteTarget& target, const BatchSource& rows,
@@ -142,15 +94,7 @@ WriteResult Delete(Context& context, const WriteTarget& target, const BatchSourc
   const auto definition = target.table.Latest()->definition;
   definition->engine.CheckDeleteByKey();
   if (!definition->engine.OrderingColumns().empty()) return DeleteOrdered(context, target, keys);
-  return Write(context, target, Dependence(), [&](const Version& base, WriteBuffer& buffer) {
-    DistinctRows deleted;
-    ReadInput(target.table, keys, *base.definition, [&](Columns batch) {
-      deleted.Add(FindRows(context, base, batch));
-      FillBlanks(*base.definition, batch);
-      buffer.Add(std::move(batch), RowKind::kDelete);
-    });
-    return deleted.count();
-  });
+  return WriteBlindly(context, target, keys, /*deletes=*/true);
 }
 
 }  // namespace lakevec

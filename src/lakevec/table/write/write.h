@@ -1,16 +1,9 @@
 // Changing rows. Each call is atomic, and when it returns, scans and searches show it.
 #pragma once
 
-#include <functional>
-
-#include "lakevec/table/write/writer.h"
+#include "lakevec/table/write/blind_write.h"
 
 namespace lakevec {
-
-// Calls `emit` with batches of the table's columns, in the engine's types and already checked. A
-// column that the caller does not supply is a null pointer. It is run at most once.
-using BatchSource =
-    std::function<void(const Definition&, const std::function<void(Columns)>& emit)>;
 
 // Columns that are not supplied are null. Counts the rows of the input.
 WriteResult Upsert(Context& context, const WriteTarget& target, const BatchSource& rows);

@@ -4,47 +4,27 @@
 
 #include "lakevec/table/compact/merge_check.h"
 #include "lakevec/table/compact/recovery.h"
-#include "lakevec/table/side/side_changes.h"
 #include "lakevec/table/upkeep/upkeep.h"
 #include "lakevec/table/version/lineage.h"
+#include "lakevec/table/write/deferred_work.h"
 
 namespace lakevec {
 namespace {
 
-constexpr size_t kRowsQuickToIndex = 1 << 20;
-
-// Whether `entries`, which were derived from `base`, must be derived again: the schema, or a bucket
-// that the write depends on, differs in `now`.
-bool ConflictsWith(const Version& now, const Version& base, const Dependence& dependence,
-                   std::span<const ManifestEntry> entries) {
-  if (dependence.is_blind()) return false;
-  auto buckets = now.buckets;
-  buckets.insert(base.buckets.begin(), base.buckets.end());
-  return now.definition != base.definition || std::ranges::any_of(buckets, [&](const auto& bucket) {
-           const bool read =
-               std::ranges::count(entries, bucket.first, &ManifestEntry::bucket) > 0 ||
-               (dependence.on_bucket && dependence.on_bucket(*bucket.second));
-           return read &&
-                  !now.BucketOrEmpty(bucket.first)->SameContents(*base.BucketOrEmpty(bucket.first));
-         });
-}
+// A larger write prepares its compaction before it locks rivals out, and risks doing that twice.
+constexpr int64_t kMostBytesPreparedUnderLock = 16 << 20;
 
 class WriteOperation {
  public:
-  WriteOperation(WriteTurn& turn, const WriteTarget& target, const Dependence& dependence,
-                 const Filler& fill)
-      : turn_(turn),
-        target_(target),
-        dependence_(dependence),
-        fill_(fill),
-        publisher_(turn, Effort::kPublish) {}
+  WriteOperation(WriteTurn& turn, const WriteJob& job, std::optional<StagedRows> staged)
+      : turn_(turn), job_(job), staged_(std::move(staged)) {}
 
-  WriteResult Run(Context& context) {
+  JobResult Run(Context& context) {
     const VersionPtr previous = turn_.Latest();
     previous->definition->CheckWritable();
     RecoverLostCommits(context, turn_, Lookback::kRecent);
     turn_.Retry(context, [&](const VersionPtr& base) { return TryAppend(context, base); });
-    if (appends_.empty() && !is_repeat_) return {result_snapshot_id_, rows_};
+    if (appends_.empty() && !is_repeat_) return result_;
 
     FinishCommitted(
         context,
@@ -53,80 +33,133 @@ class WriteOperation {
           turn_.Retry(finishing,
                       [&](const VersionPtr& base) { return TryPublish(finishing, base); });
           // The rival that published the rows may have died before it synced.
-          if (publisher_.totals().snapshot_id != result_snapshot_id_) {
-            turn_.snapshots().Sync();
-          }
+          if (publisher_->totals().snapshot_id != result_.snapshot_id) turn_.snapshots().Sync();
         });
-    FinishWrite(context, turn_, *previous, publisher_);
-    return {result_snapshot_id_, rows_};
+    FinishWrite(context, turn_, *previous, *publisher_);
+    return result_;
   }
 
  private:
-  // The write's level-0 files, and the version that its rows were derived from.
-  struct Staged {
-    VersionPtr base;
-    std::unique_ptr<NewFiles> files;
-    std::vector<ManifestEntry> entries;
-  };
+  // Those of the job's writes that have a commit id.
+  std::vector<NamedWrite> NamedWrites() const {
+    std::vector<NamedWrite> writes;
+    for (size_t i = 0; i < job_.commit_ids.size(); ++i) {
+      if (job_.commit_ids[i]) writes.push_back({*job_.commit_ids[i], result_.counts[i]});
+    }
+    return writes;
+  }
+
+  // A write that changes nothing still records its id, or a replay could change later rows.
+  bool HasNothingToCommit() const { return staged_->entries.empty() && NamedWrites().empty(); }
+
+  // If so, this takes the counts that the writes reported then.
+  bool HasLanded(Context& context, const Version& base) {
+    std::vector<int64_t> counts;
+    for (const std::optional<std::string>& id : job_.commit_ids) {
+      if (const auto rows = WriteTarget(turn_.table(), id).Landed(context, base))
+        counts.push_back(*rows);
+    }
+    if (counts.empty()) return false;
+    if (counts.size() < job_.commit_ids.size())
+      Fail(Errc::kConflict, "another writer used one of the commit ids");
+    result_.counts = counts;
+    return true;
+  }
 
   // Returns kDone once the rows are in an APPEND snapshot, or if there is nothing to append.
   Attempt TryAppend(Context& context, const VersionPtr& base) {
     base->definition->CheckWritable();
-    if (const std::optional<int64_t> rows = target_.Landed(*base)) {
+    if (HasLanded(context, *base)) {
       is_repeat_ = true;
-      rows_ = *rows;
       pending_ = base->Level0Files();
+      if (!publisher_) publisher_.emplace(turn_, Effort::kPublish);
       return Attempt::kDone;
     }
-    if (staged_ && ConflictsWith(*base, *staged_->base, dependence_, staged_->entries))
-      staged_.reset();
-    return staged_ ? TryCommitStaged(context, *base) : Stage(context, base);
+    if (!job_.dependence.is_blind()) {
+      if (base->UnpublishedFiles() > 0) return PublishOthers(context, *base);
+      if (staged_) Validate(context, base);
+    }
+    if (!staged_) Stage(context, base);
+    result_ = {staged_->base->snapshot_id(), staged_->counts};
+    if (HasNothingToCommit()) return Attempt::kDone;
+    return publisher_ ? TryCommitStaged(context, *base) : Prepare(context, *base);
   }
 
-  // Writes the level-0 files and prepares their compaction, without committing either.
-  Attempt Stage(Context& context, const VersionPtr& base) {
-    if (!dependence_.is_blind() && base->UnpublishedFiles() > 0) {
-      Compactor(turn_, Effort::kPublish).Run(context);
-      return Attempt::kAdvanced;
+  // A live rival is about to publish its own rows, and will have by the time that it frees the
+  // lock.
+  Attempt PublishOthers(Context& context, const Version& base) {
+    const bool was_locked = turn_.has_locked_out_rivals();
+    turn_.LockOutRivals(context);
+    Compactor(turn_, Effort::kPublish,
+              MergesOfWrite(context, turn_.table(), base, base.Level0Files()))
+        .Run(context);
+    if (!was_locked) turn_.AdmitRivals();
+    return Attempt::kAdvanced;
+  }
+
+  // Drops the staged rows if rivals have spoiled them. They are then derived again with rivals
+  // locked out, so that a stream of those cannot win each time.
+  void Validate(Context& context, const VersionPtr& base) {
+    if (ConflictsWith(context, *base, *valid_for_, job_.dependence, staged_->entries)) {
+      publisher_.reset();
+      staged_.reset();
     }
-    // A blind write reads the caller's input, which cannot be read again.
-    if (std::exchange(has_read_input_, true) && dependence_.is_blind()) {
-      Fail(Errc::kConflict, "snapshot {} expired during the write; try again", result_snapshot_id_);
-    }
-    result_snapshot_id_ = base->snapshot_id();
+    valid_for_ = base;
+  }
+
+  void Stage(Context& context, const VersionPtr& base) {
+    if (!job_.fill)
+      Fail(Errc::kConflict, "the commit id was forgotten during the write; try again");
     auto files = std::make_unique<NewFiles>(turn_.files());
     WriteBuffer buffer(context, *base, *files);
-    rows_ = fill_(*base, buffer);
-    staged_ = {base, std::move(files), buffer.Finish()};
-    // A write that changes nothing still records its id, or a replay could change later rows.
-    if (staged_->entries.empty() && !target_.commit_id) return Attempt::kDone;
+    std::vector<int64_t> counts = job_.fill(*base, buffer);
+    staged_ = {base, std::move(files), buffer.Finish(), std::move(counts)};
+    valid_for_ = base;
+  }
 
-    UnlessExpired(*base, [&] {
-      publisher_.Prepare(context, InCommitOrder(*base).Appending(staged_->entries));
+  // Makes the staged files fit `base`, if rivals have committed since they were written.
+  void CatchUp(Context& context, const Version& base) {
+    const Version& first = *staged_->base;
+    if (base.definition->buckets != first.definition->buckets) {
+      Fail(Errc::kConflict, "the number of buckets changed during the write; try again");
+    }
+    if (base.snapshot != first.snapshot) Renumber(context, base, *staged_->files, staged_->entries);
+  }
+
+  // Writes the files of the compaction that will publish the rows, without committing anything.
+  Attempt Prepare(Context& context, const Version& base) {
+    int64_t bytes = 0;
+    for (const ManifestEntry& entry : staged_->entries) bytes += entry.file.size;
+    if (bytes <= kMostBytesPreparedUnderLock && !turn_.has_locked_out_rivals()) {
+      turn_.LockOutRivals(context);
+      return Attempt::kAdvanced;
+    }
+    CatchUp(context, base);
+    publisher_.emplace(turn_, Effort::kPublish,
+                       MergesOfWrite(context, turn_.table(), base, staged_->entries));
+    UnlessExpired(base, [&] {
+      publisher_->Prepare(context, InCommitOrder(base).Appending(staged_->entries));
     });
+    prepared_for_ = {base.snapshot, base.definition};
     context.Check();
     turn_.Establish();
+    turn_.LockOutRivals(context);
     return Attempt::kAdvanced;
   }
 
   Attempt TryCommitStaged(Context& context, const Version& base) {
-    const Version& first = *staged_->base;
-    std::vector<ManifestEntry>& entries = staged_->entries;
-    const bool overtaken = base.snapshot != first.snapshot || base.definition != first.definition;
-    if (base.definition->buckets != first.definition->buckets) {
-      Fail(Errc::kConflict, "the number of buckets changed during the write; try again");
-    }
-    if (overtaken) Renumber(context, base, *staged_->files, entries);
-
+    CatchUp(context, base);
+    const std::vector<ManifestEntry>& entries = staged_->entries;
     const Version next = base.Appending(entries);
     Commit commit{
-        kAppendCommit, {}, {staged_->files.get()}, CommitLog::Mark(target_.commit_id, rows_)};
+        .kind = kAppendCommit, .new_files = {staged_->files.get()}, .writes = NamedWrites()};
     for (const ManifestEntry& entry : entries) {
       commit.buckets[entry.bucket] = next.buckets.at(entry.bucket);
     }
-    // Stage has already tried these merges only if the table has deletion vectors, and only against
-    // the version `first`. Otherwise they must be checked before the commit.
-    if (overtaken || !base.definition->unique_above_level0) {
+    // Prepare has already tried these merges only if the table has deletion vectors, and only
+    // against its own version. Otherwise they must be checked before the commit.
+    if (prepared_for_ != std::pair(base.snapshot, base.definition) ||
+        !base.definition->unique_above_level0) {
       for (const auto& [id, bucket] : commit.buckets)
         CheckMerges(context, *bucket, bucket->upper_runs());
     }
@@ -143,34 +176,37 @@ class WriteOperation {
     if (append == nullptr && !is_repeat_) {
       // Another engine has overwritten the APPEND.
       const Attempt again = TryAppend(context, base);
-      const bool nothing_to_do =
-          again == Attempt::kDone && staged_ && staged_->entries.empty() && !target_.commit_id;
+      const bool nothing_to_do = again == Attempt::kDone && !is_repeat_ && HasNothingToCommit();
+      if (nothing_to_do && !publisher_) publisher_.emplace(turn_, Effort::kPublish);
       return again == Attempt::kLost || nothing_to_do ? again : Attempt::kAdvanced;
     }
-    result_snapshot_id_ = base->snapshot_id();
+    result_.snapshot_id = base->snapshot_id();
     const bool is_pending = std::ranges::any_of(pending_, [&](const ManifestEntry& entry) {
       return std::ranges::count(base->BucketOrEmpty(entry.bucket)->level0_files(), entry) > 0;
     });
     if (is_pending) {
-      const Properties mark = CommitLog::Mark(target_.commit_id, rows_, kPublishedIdProperty);
-      return publisher_.TryCompact(context, *base, mark) ? Attempt::kAdvanced : Attempt::kLost;
+      // If another engine has built on the APPEND and then overwritten it, its ids are not on
+      // record.
+      std::vector<NamedWrite> writes = NamedWrites();
+      std::erase_if(writes, [&](const NamedWrite& write) {
+        return turn_.table().commit_log().Find(context, *base, write.commit_id).has_value();
+      });
+      return publisher_->TryCompact(context, *base, writes) ? Attempt::kAdvanced : Attempt::kLost;
     }
     const bool stands_alone = append != nullptr && append->id == base->snapshot_id();
     return stands_alone ? Seal(context, turn_, *base) : Attempt::kDone;
   }
 
   WriteTurn& turn_;
-  const WriteTarget& target_;
-  const Dependence& dependence_;
-  const Filler& fill_;
-  Compactor publisher_;
-  std::optional<Staged> staged_;
+  const WriteJob& job_;
+  std::optional<StagedRows> staged_;
+  VersionPtr valid_for_;  // The last version in which no rival had spoiled the staged rows.
+  std::optional<Compactor> publisher_;  // Set once the staged rows have been prepared.
+  std::pair<std::optional<Snapshot>, std::shared_ptr<const Definition>> prepared_for_;
   CommittedSnapshots appends_;          // The APPEND snapshots that this write has made.
   std::vector<ManifestEntry> pending_;  // These must leave level 0 before the write returns.
-  bool has_read_input_ = false;
-  bool is_repeat_ = false;  // Whether a write with its commit id had already landed.
-  int64_t rows_ = 0;
-  int64_t result_snapshot_id_ = 0;  // The id of the snapshot to report.
+  bool is_repeat_ = false;              // Whether writes with its commit ids had already landed.
+  JobResult result_;
 };
 
 }  // namespace
@@ -188,23 +224,34 @@ WriteResult FinishWrite(Context& context, WriteTurn& turn, const Version& previo
         context.Warn(fmt::format("{}: {}", failure, error.what()));
     }
   };
+  turn.AdmitRivals();
   or_warn("upkeep failed, so old snapshots were not expired",
           [&] { KeepUp(context, turn, LastUpkeepMillis(previous)); });
-  or_warn("the side index was not brought up to date", [&] {
-    Table& table = turn.table();
-    // A small write must not stall while a large table gets its first table-wide index.
-    const size_t most_rows = std::max<size_t>(kRowsQuickToIndex, 4 * totals.rows);
-    RefreshSideIndex(context, [&] { return table.Latest(); }, table.side(), most_rows);
-  });
+  Table& table = turn.table();
+  or_warn("the side index was not brought up to date",
+          [&] { RefreshOrDefer(context, table, totals.rows); });
   compactor.ReleaseMemory();
+  or_warn("no merge was started", [&] {
+    const bool is_behind = DeferMerges(context, table, compactor);
+    turn.Unlock();  // The merges need the lock to commit.
+    if (is_behind) AwaitMerges(table, std::chrono::steady_clock::now() - turn.start());
+  });
   return result;
+}
+
+JobResult RunWriteJob(Context& context, WriteTurn& turn, const WriteJob& job,
+                      std::optional<StagedRows> staged) {
+  return WriteOperation(turn, job, std::move(staged)).Run(context);
 }
 
 WriteResult Write(Context& context, const WriteTarget& target, const Dependence& dependence,
                   const Filler& fill) {
-  return WriteTurn::Run(context, target.table, [&](WriteTurn& turn) {
-    return WriteOperation(turn, target, dependence, fill).Run(context);
-  });
+  const WriteJob job{{target.commit_id}, dependence, [&](const Version& base, WriteBuffer& buffer) {
+                       return std::vector{fill(base, buffer)};
+                     }};
+  const JobResult result = WriteTurn::Run(
+      context, target.table, [&](WriteTurn& turn) { return RunWriteJob(context, turn, job); });
+  return {result.snapshot_id, result.counts[0]};
 }
 
 WriteResult Compact(Context& context, Table& table, bool full) {

@@ -12,6 +12,7 @@
 
 #include "lakevec/table/commit/write_turn.h"
 #include "lakevec/table/compact/compactor.h"
+#include "lakevec/table/write/conflicts.h"
 #include "lakevec/table/write/write_buffer.h"
 
 namespace lakevec {
@@ -21,42 +22,59 @@ struct WriteResult {
   int64_t rows = 0;
 };
 
-// Adds a write's rows to the buffer, and returns the count to report.
-using Filler = std::function<int64_t(const Version& base, WriteBuffer& buffer)>;
-
-// The stored data that a write's rows are derived from. If it changes before the commit, the filler
-// runs again. A write that depends on nothing, such as an upsert, is called blind.
-struct Dependence {
-  bool on_written_buckets = false;
-  std::function<bool(const Bucket&)> on_bucket;  // Selects further buckets. May be null.
-
-  bool is_blind() const { return !on_written_buckets && !on_bucket; }
-};
-
-// A table, and perhaps the caller's name for a write to it. If a retained snapshot has that name,
+// A table, and perhaps the caller's name for a write to it. If the table remembers that name,
 // the write has already landed: it is only published, if need be, and its input is not read.
 struct WriteTarget {
   WriteTarget(Table& written, std::optional<std::string> id = std::nullopt)
       : table(written), commit_id(std::move(id)) {}
 
   // The count of rows that the write reported, if it has landed in `version` or before.
-  std::optional<int64_t> Landed(const Version& version) const {
-    return commit_id ? table.commit_log().Find(version, *commit_id) : std::nullopt;
+  std::optional<int64_t> Landed(Context& context, const Version& version) const {
+    return commit_id ? table.commit_log().Find(context, version, *commit_id) : std::nullopt;
   }
 
   Table& table;
   std::optional<std::string> commit_id;
 };
 
+// Adds a write's rows to the buffer, and returns the count to report. If what they depend on
+// changes before the commit, it runs again.
+using Filler = std::function<int64_t(const Version& base, WriteBuffer& buffer)>;
+
 WriteResult Write(Context& context, const WriteTarget& target, const Dependence& dependence,
                   const Filler& fill);
+
+// One write, or several that share a commit.
+struct WriteJob {
+  std::vector<std::optional<std::string>> commit_ids;  // One for each write.
+  Dependence dependence;
+  // As Filler, with a count for each write. A job whose rows are staged already needs none.
+  std::function<std::vector<int64_t>(const Version& base, WriteBuffer& buffer)> fill;
+};
+
+// A job's level-0 files, and the version that they were written for.
+struct StagedRows {
+  VersionPtr base;
+  std::unique_ptr<NewFiles> files;
+  std::vector<ManifestEntry> entries;
+  std::vector<int64_t> counts;
+};
+
+struct JobResult {
+  int64_t snapshot_id = 0;
+  std::vector<int64_t> counts;
+};
+
+// The turn must be locked. Throws kConflict if only some of the commit ids have landed before.
+JobResult RunWriteJob(Context& context, WriteTurn& turn, const WriteJob& job,
+                      std::optional<StagedRows> staged = std::nullopt);
 
 // Publishes other writers' files and builds missing payloads. The result counts the rows in the
 // files that it added.
 WriteResult Compact(Context& context, Table& table, bool full);
 
 // Runs the upkeep that follows a write, and returns the result of a change that began at `previous`
-// and ended with `compactor`. A failure of the upkeep is only a warning.
+// and ended with `compactor`. A failure of the upkeep is only a warning. It unlocks the turn.
 WriteResult FinishWrite(Context& context, WriteTurn& turn, const Version& previous,
                         const Compactor& compactor);
 

@@ -1,0 +1,32 @@
+// What a write leaves to the background, so that its own time is bounded: large merges, and large
+// refreshes of the side index.
+//
+// There are two merging tasks, for medium and for large merges. A merge always takes the newest
+// levels, so none can take the oldest input of a larger one that is under way. It may take others,
+// and the larger is then carried over that (rebase.h).
+//
+// Closing a handle or ending the process cancels this work. So that short-lived processes do not
+// let it pile up, a handle's first write itself does whatever was already due.
+#pragma once
+
+#include <chrono>
+
+#include "lakevec/table/compact/compactor.h"
+
+namespace lakevec {
+
+// How much a write may merge in the buckets of `written`, whose files it is adding to `base`.
+MergeSizes MergesOfWrite(Context& context, Table& table, const Version& base,
+                         std::span<const ManifestEntry> written);
+
+// Brings the side index up to date after a change that wrote `rows` rows, or starts doing so.
+void RefreshOrDefer(Context& context, Table& table, size_t rows);
+
+// Starts the merges that `compactor` has left due, and warns of earlier ones that have failed.
+// Returns whether they are falling behind the writes.
+bool DeferMerges(Context& context, Table& table, const Compactor& compactor);
+
+// Back-pressure: lets the merges gain on a write that took `duration`.
+void AwaitMerges(Table& table, std::chrono::steady_clock::duration duration);
+
+}  // namespace lakevec
