@@ -353,6 +353,9 @@ class Grammar {
       if (vectors.count_all() + keywords.count_all() == 0)
         throw CLI::RequiredError("--query, --queries, --like, --text or --texts");
     });
+    search.add_option("WORDS")->group("")->check([](const std::string& words) {
+      return fmt::format("to search for keywords, write --text '{}'", words);
+    });
 
     search
         .add_option("--ranker", arguments_.search.ranker,
@@ -370,7 +373,7 @@ class Grammar {
     search.add_option("--exclude", arguments_.excluded_keys, "Keys that no query may return")
         ->type_name("KEY");
     search.add_option("--page", arguments_.page, "Give this page of k hits, counting from 1")
-        ->check(CLI::PositiveNumber)
+        ->check(CLI::Range(1, 1'000'000))
         ->excludes("--explain", "--splits");
     Nearest(search);
     Rows(search);

@@ -62,11 +62,20 @@ def _by_keywords(text: Any, columns: Names | None, all_words: bool, phrases: boo
     return core.text_queries(encoded, names, bool(all_words), bool(phrases))
 
 
-def _weighted(routes: list[Route], has_text: bool, weights: Any) -> list[Route]:
+def _weighted(handle: Any, routes: list[Route], has_text: bool, weights: Any) -> list[Route]:
     names = [route.vector or "vector" for route in routes]
     if has_text:
         names[-1] = "text"
     if isinstance(weights, Mapping):
+        # A column's name stands for its route, as it does in the result.
+        schema = pa.record_batch(handle.schema()[0]).schema
+        kinds = {
+            field.name: "text" if pa.types.is_string(field.type) else "vector"
+            for field in schema
+            if field.name not in names
+            and (pa.types.is_string(field.type) or pa.types.is_nested(field.type))
+        }
+        weights = {kinds.get(name, name): weight for name, weight in weights.items()}
         if not set(weights) <= set(names):
             raise check.wrong("weights", weights, f"the keys {', '.join(names)}")
         weights = [weights.get(name, 1) for name in names]
@@ -127,7 +136,7 @@ def prepare(
 
     if len(routes) > 1:
         request = core.fusing(request, check.text("ranker", ranker), bool(show_routes))
-        routes = routes if weights is None else _weighted(routes, text is not None, weights)
+        routes = routes if weights is None else _weighted(handle, routes, text is not None, weights)
     elif ranker != "rrf" or weights is not None or show_routes:
         raise InvalidArgumentError(
             "ranker, weights and show_routes are for a hybrid search: of queries and text, or of "

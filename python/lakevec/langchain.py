@@ -123,8 +123,8 @@ class LakevecVectorStore(VectorStore):
     `metadata`, which holds the other keys as JSON. Each add or delete is one atomic commit.
 
     Searches take `filter`, a dict of the values that metadata columns must have (a list means any
-    of its items, and None means no value); `where` and `params`, for SQL; `mode`, in the place of the
-    store's; and the keywords of `Table.search`, such as `recall`, `weights` and `group_by`.
+    of its items, and None means no value); `where` and `params`, for SQL; `mode`, unless they are given a
+    vector; and the keywords of `Table.search`, such as `recall`, `weights` and `group_by`.
 
     Args:
         path: The table's folder, or s3://bucket/folder.
@@ -133,7 +133,7 @@ class LakevecVectorStore(VectorStore):
             An existing table knows its own.
         mode: Whether a query is searched for by its "vector", by its "keyword"s, or by both, which
             is "hybrid". In the last two, the store's first add gives the table a text index.
-        language: As for `Table.add_text_index`.
+        language: As for `Table.add_text_index`. If it is given, a search adds the index too.
         storage_options: As for `lakevec.open`.
         metric, index, index_options, buckets, expected_rows, options: As for `lakevec.create`.
             They have no effect on an existing table.
@@ -170,7 +170,7 @@ class LakevecVectorStore(VectorStore):
         self._declared = dict(declared)
         self._mode = _checked_mode(mode)
         self._language = language
-        self._needs_text_index = mode != "vector"
+        self._has_text_index = False
         self._storage_options = storage_options
         self._layout: dict[str, Any] = {
             "metric": metric,
@@ -245,6 +245,23 @@ class LakevecVectorStore(VectorStore):
             )
         return self._open()
 
+    def _ensure_text_index(self, table: lakevec.Table) -> None:
+        with self._creating:
+            if self._has_text_index:
+                return
+            try:
+                table.add_text_index("text", self._language)
+            except AlreadyExistsError:
+                found = {index.column: index.language for index in table.info().text_indexes}[
+                    "text"
+                ]
+                if self._language is not None and self._language.strip().lower() != found:
+                    raise InvalidArgumentError(
+                        f"language is {self._language!r}, but the table's text index is for {found}; "
+                        "change it with store.table.add_text_index, replacing it"
+                    ) from None
+            self._has_text_index = True
+
     def add_texts(
         self,
         texts: Iterable[str],
@@ -279,10 +296,8 @@ class LakevecVectorStore(VectorStore):
         rows = {"id": keys, "text": texts, "metadata": rest, "embedding": vectors}
         values = {key: [metadata.get(key) for metadata in metadatas] for key in columns}
         table = table or self._create(len(vectors[0]))
-        if self._needs_text_index:
-            with self._creating, suppress(AlreadyExistsError):
-                table.add_text_index("text", self._language)
-            self._needs_text_index = False
+        if self._mode != "vector":
+            self._ensure_text_index(table)
         table.upsert(rows | values, **kwargs)
         return keys
 
@@ -315,6 +330,9 @@ class LakevecVectorStore(VectorStore):
             search["queries"] = self._embedding.embed_query(query)
         if mode != "vector":
             search |= {"text": query, "text_column": "text"}
+            # Without an index, the text would be read as English.
+            if self._language is not None and (table := self.table):
+                self._ensure_text_index(table)
         return search
 
     def _find(
@@ -366,12 +384,17 @@ class LakevecVectorStore(VectorStore):
     def _similarity_search_with_relevance_scores(
         self, query: str, k: int = 4, **kwargs: Any
     ) -> list[tuple[Document, float]]:
-        """Keyword and hybrid scores have no fixed range, so they become shares of the best."""
+        """A hybrid score becomes its share of the most that the ranker can give."""
         hits = self.similarity_search_with_score(query, k, **kwargs)
-        if (kwargs.get("mode") or self._mode) == "vector":
+        mode = kwargs.get("mode") or self._mode
+        if mode == "vector":
             return [(hit, self._select_relevance_score_fn()(distance)) for hit, distance in hits]
-        best = max((score for _, score in hits), default=0) or 1
-        return [(hit, score / best) for hit, score in hits]
+        if mode == "keyword":
+            return [(hit, score / (1 + score)) for hit, score in hits]
+        weights = kwargs.get("weights") or {}
+        values = list(weights.values() if isinstance(weights, Mapping) else weights)
+        most = (sum(values) + 2 - len(values)) / (61 if kwargs.get("ranker", "rrf") == "rrf" else 1)
+        return [(hit, min(1.0, score / most)) for hit, score in hits]
 
     async def _asimilarity_search_with_relevance_scores(
         self, query: str, k: int = 4, **kwargs: Any

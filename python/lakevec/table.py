@@ -299,9 +299,9 @@ class Table:
         """
         if "k" in search:
             raise InvalidArgumentError("pages have a size, not a k")
-        routes, _, request = _routes.from_keywords(
-            self._handle, query, check.integer("size", size), search
-        )
+        if check.integer("size", size) < 1:
+            raise InvalidArgumentError(f"size is {size}; it must be at least 1")
+        routes, _, request = _routes.from_keywords(self._handle, query, size, search)
         return map(_search.to_table, iter(self._handle.pages(routes, request).next, None))
 
     def explain(self, queries: Any = None, k: int = 10, **search: Any) -> Explanation:

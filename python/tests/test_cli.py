@@ -319,5 +319,8 @@ def test_searches_by_keywords_and_by_both_as_python_does(run, tmp_path):
     )
     assert "one --query for each" in run("search", "k", *flags[:6], status=1)
     assert "--text" in run("search", "k", "--query", "blue shoes", status=1)
+    assert "--text 'blue shoes'" in run("search", "k", "blue shoes", status=2)
+    (tmp_path / "q.txt").write_text('{"text": "blue"}')
+    assert "is JSON" in run("search", "k", "--texts", "q.txt", status=1)
     run("text-index", "k", "body", "--drop")
     assert table.info().text_indexes == []

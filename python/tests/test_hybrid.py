@@ -84,13 +84,18 @@ def test_hits_can_show_each_routes_rank_and_score(table):
 
 def test_a_row_that_both_routes_find_comes_once_and_first(table):
     text = DATA["body"][34]
-    for weights in (None, {"text": 2}):
+    for weights in (None, {"text": 2}, {"body": 2, "embedding": 3}):
         hits = table.search(like=34, text=text, weights=weights, candidates=500)
         assert next(iter(scores_of(hits))) == 34
     assert 34 not in scores_of(table.search(like=34, text=text, exclude=34))
     both = table.search(like=[34, 35], vector=["embedding", "picture"], k=1)
     assert both["id"].to_pylist() == [34, 35]
     assert both["_score"].to_pylist() == pytest.approx([2 / 61] * 2)
+
+
+def test_rows_that_tie_by_keywords_do_not_crowd_out_the_nearest(path):
+    table = lakevec.create(path, {"id": range(500), "body": ["shoe"] * 500, "v": clustered(500)})
+    assert 400 in scores_of(table.search(like=400, text="shoe", k=5, candidates=20, exact=True))
 
 
 def test_a_route_without_hits_adds_nothing(table):
@@ -195,7 +200,9 @@ def test_a_hybrid_search_groups_its_fused_hits(table):
     routes = [route(table, queries=QUERIES[0], **search), route(table, text="dab", **search)]
     routes = [dict(sorted(own.items(), key=lambda hit: -hit[1])) for own in routes]
     fused = fuse(routes, [1, 1], "rrf")
-    expected = best_of_groups(sorted(fused, key=lambda key: (-fused[key], key)), "doc", 5, 2)
+    earliest = {key: min(list(own).index(key) for own in routes if key in own) for key in fused}
+    order = sorted(fused, key=lambda key: (-fused[key], earliest[key], key))
+    expected = best_of_groups(order, "doc", 5, 2)
     assert table.search(QUERIES[0], text="dab", **search)["id"].to_pylist() == expected
 
 

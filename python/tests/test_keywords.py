@@ -1,6 +1,5 @@
 """Keyword search and its index, against a plain BM25."""
 
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -148,6 +147,8 @@ def test_pruning_spares_most_rows_of_a_common_word(path):
         ("ภาษาไทยง่าย", "ไทย"),
         ("हिन्दी भाषा", "भाषा"),
         ("كَتَبَ", "كتب"),
+        ("\u06a9\u0640\u062a\u0628 \u0664\u0662", "كتب 42"),
+        ("no\u200bwidth", "width"),
     ],
 )
 def test_text_is_found_as_people_write_it(path, text, query):
@@ -163,6 +164,26 @@ def test_an_identifier_that_is_there_whole_comes_first(path):
     assert found(table, "v1.2.3") == [4, 3]
     assert found(table, "c++")[0] == 6
     assert found(table, "c#", all_words=True) == [7]
+
+
+def test_an_identifier_is_found_inside_a_longer_one(path):
+    texts = ["42 conn err", "open /var/log/ERR_CONN-42.log", "v3.2.1", "/api/v1.2.3/users", "C#"]
+    table = create(path, [*texts, "C/C++ developer", *["some filler words go here"] * 20])
+    assert found(table, "ERR_CONN-42")[0] == 1
+    assert found(table, "v1.2.3") == found(table, "1.2.3") == [3, 2]
+    assert found(table, "C++ developer", all_words=True) == [5]
+
+
+def test_a_long_row_needs_little_more_memory_than_its_words(path):
+    text = " ".join(sentences(np.random.default_rng(0), 100_000))
+    table = create(path, ["short"])
+    lakevec.configure(memory_limit="48 MiB")
+    table.upsert(rows([1], [f"{text} last words"]))
+    assert found(table, '"last words"', phrases=True) == [1]
+    assert_best(
+        table.search(text="bab short"), bm25({0: "short", 1: f"{text} a b"}, "bab short"), 10
+    )
+    assert len(table.search(text=["unheard"] * 5000, k=10**9)) == 0
 
 
 @pytest.mark.parametrize(
@@ -326,13 +347,16 @@ def test_a_damaged_index_costs_no_rows(path, damage):
 
 
 def test_a_lost_manifest_costs_no_rows(path):
-    expected = create(path, ["red foxes", "a fox", "no"]).search(text="fox")
-    for file in path.glob("lakevec-index/side-manifest-*"):
-        file.write_text("{")
+    table = lakevec.create(path, rows(range(3), ["Häuser", "ein Haus", "nein"], title=["haus"] * 3))
+    table.add_text_index("body", "german")
+    expected = table.search(text="haus")
+    assert len(expected) == 2
+    (file,) = path.glob("lakevec-index/side-manifest-*")
+    file.write_text("{")
     with pytest.warns(lakevec.LakevecWarning, match="checksum"):
-        assert lakevec.open(path).search(text="fox").equals(expected)
-    shutil.rmtree(path / "lakevec-index")
-    assert lakevec.open(path).search(text="fox").equals(expected)
+        assert lakevec.open(path).search(text="haus").equals(expected)
+    file.unlink()
+    assert lakevec.open(path).search(text="haus").equals(expected)
 
 
 def test_a_written_row_is_found_at_once_beside_other_searches(path):
@@ -367,6 +391,10 @@ def test_an_index_on_s3_is_read_in_ranges(s3):
         (lambda t: t.search(text="a", text_column="id"), "'id' is BIGINT"),
         (lambda t: t.search(text="a", k=0), "k is 0"),
         (lambda t: t.search(text="a", max_distance=1), "max_distance needs a query vector"),
+        (lambda t: t.search(text="a", nprobe=3), "nprobe needs a query vector"),
+        (lambda t: t.search(text="a", vector="body"), "is text_column"),
+        (lambda t: t.pages(text="a", size=0), "size is 0"),
+        (lambda t: t.pages(text="a", where="nope = 1"), "nope"),
         (lambda t: t.search([1, 2, 3, 4], all_words=True), "need text"),
         (lambda t: t.add_text_index([]), "name the text column"),
         (lambda t: t.add_text_index("embedding"), "need a column of text"),

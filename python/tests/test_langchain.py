@@ -170,7 +170,8 @@ def test_searches_by_keywords_and_by_both(path):
     expected = store.table.search([4, 10], text="node")["_score"].to_pylist()
     assert [score for _, score in store.similarity_search_with_score("node")] == expected
     shares = [score for _, score in store.similarity_search_with_relevance_scores("node")]
-    assert shares == pytest.approx([score / expected[0] for score in expected])
+    assert shares == pytest.approx([score * 61 / 2 for score in expected])
+    assert max(s for _, s in store.similarity_search_with_relevance_scores("unheard")) <= 0.5
     retriever = store.as_retriever(
         search_type="similarity_score_threshold", search_kwargs={"score_threshold": 0.9}
     )
@@ -179,6 +180,15 @@ def test_searches_by_keywords_and_by_both(path):
     assert ids(store.max_marginal_relevance_search("node", 2, lambda_mult=0.1)) == "".join(varied)
     with pytest.raises(lakevec.InvalidArgumentError, match="mode is 'both'"):
         store.similarity_search("node", mode="both")
+
+
+def test_the_language_is_never_ignored(path):
+    LakevecVectorStore.from_texts(["Häuser am See"], Lengths(), ids=["a"], path=path)
+    german = LakevecVectorStore(path, Lengths(), language="german")
+    assert ids(german.similarity_search("haus", mode="keyword")) == "a"
+    french = LakevecVectorStore(path, Lengths(), mode="keyword", language="french")
+    with pytest.raises(lakevec.InvalidArgumentError, match="text index is for german"):
+        french.similarity_search("haus")
 
 
 def test_gives_pages_and_groups(path):

@@ -35,8 +35,6 @@ engine::Route ToRoute(const lakevec_route& given) {
     route.queries = ToMatrix(given.vectors);
     return route;
   }
-  Require(!route.vector && route.options.empty(),
-          "a route of keywords has no vector column and no options");
   route.queries = ToTextQueries(given.keywords);
   return route;
 }
@@ -81,8 +79,6 @@ RoutedRequest TakeRoutes(const lakevec_table* table, const lakevec_task* task,
   request.search.ranker = UnlessNull(given.ranker);
   request.search.show_routes = given.show_routes != 0;
   const engine::Route& first = request.routes[0];
-  Require(request.routes.size() > 1 || request.search.ranker || (first.weight == 1 && !first.limit),
-          "a route's weight and limit are for a hybrid search; add a route, or name a ranker");
   if (given.exclude == nullptr) {
     Require(given.exclude_counts == nullptr, "exclude_counts is set, but exclude is NULL");
     return request;

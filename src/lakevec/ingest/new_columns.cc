@@ -204,8 +204,8 @@ class ColumnChooser {
             Join(choices));
     if (choices.empty() && sample_.is_from_text_file() && request_.index.type != "none") {
       options_.report->notes.emplace_back(
-          "no column holds vectors, so the table cannot be searched; a vector is one cell, such as "
-          "[0.1, 0.2], and --vector names its column");
+          "no column holds vectors, so the table can be searched only by keywords; a vector is one "
+          "cell, such as [0.1, 0.2], and --vector names its column");
     }
     return choices.empty() ? "" : choices[0];
   }

@@ -20,6 +20,7 @@ struct Vote {
   RowRef row;  // Among the fused ranking's parts.
   RoutePlace place;
   double adds;
+  size_t order;  // As the rank, but shared with no other row.
 };
 
 // Adds the votes for the hits [begin, end) of a route, which are those of one query.
@@ -46,23 +47,31 @@ void CastVotes(const WeightedRanking& route, size_t number, std::span<const std:
                                                         : 1;
     const auto [source, position] = ranking.hits.rows[order[i]];
     votes.push_back(
-        {ids[order[i]], number, {first_part + source, position}, place, route.weight * share});
+        {ids[order[i]], number, {first_part + source, position}, place, route.weight * share, i});
   }
 }
 
 // Adds one query's rows to `fused`.
 void CountVotes(std::vector<Vote>& votes, Ranker ranker, int64_t query, Ranking& fused) {
   std::ranges::stable_sort(votes, {}, &Vote::row_id);
-  std::vector<std::pair<float, std::span<const Vote>>> rows;
+  struct FusedRow {
+    float score;
+    size_t best_order;
+    std::span<const Vote> votes;
+  };
+  std::vector<FusedRow> rows;
   for (size_t begin = 0, end = 0; begin < votes.size(); begin = end) {
     double score = 0;
     for (; end < votes.size() && votes[end].row_id == votes[begin].row_id; ++end)
       score =
           ranker == Ranker::kBestScore ? std::max(score, votes[end].adds) : score + votes[end].adds;
-    rows.emplace_back(static_cast<float>(score), std::span(votes).subspan(begin, end - begin));
+    const auto own = std::span(votes).subspan(begin, end - begin);
+    rows.push_back({static_cast<float>(score), std::ranges::min(own, {}, &Vote::order).order, own});
   }
-  std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row.first; });
-  for (const auto& [score, own] : rows) {
+  // Otherwise many rows that tie in one route would crowd out the best of another.
+  std::ranges::stable_sort(
+      rows, {}, [](const FusedRow& row) { return std::pair(-row.score, row.best_order); });
+  for (const auto& [score, best_order, own] : rows) {
     fused.hits.Add(own[0].row, -score, query);
     for (std::vector<RoutePlace>& route : fused.places) route.emplace_back();
     for (const Vote& vote : own) fused.places[vote.route].back() = vote.place;

@@ -25,8 +25,8 @@ struct WeightedRanking {
   double weight = 1;
 };
 
-// Returns every row that a route found, best first, with its places. Equal scores are in the order
-// of the rows' keys, or without a key in that of their files.
+// Returns every row that a route found, best first, with its places. Of equal scores, the row that
+// some route has earliest comes first, and then the one with the lesser id.
 Ranking Fuse(Context& context, const Definition& definition,
              std::span<const WeightedRanking> routes, Ranker ranker, size_t queries);
 

@@ -43,7 +43,7 @@ class ColumnSearcher {
     const size_t count = queries.texts.size();
     const size_t most =
         std::min(k_ * std::min<size_t>(request_.group_size, live_rows()), live_rows());
-    const Reservation memory(context_.memory(), count * most * kBytesPerHit, "holding the hits");
+    std::vector<std::optional<Reservation>> memory(count);
     std::vector<std::vector<TextHit>> found(count);
     context_.ParallelRanges(count, kTextQueriesPerTask, [&](size_t begin, size_t end) {
       QueryParser parser(coverage_.language(), queries.matching);
@@ -51,6 +51,7 @@ class ColumnSearcher {
         const TextQuery query = parser.Parse(queries.texts[q]);
         context_.Check();
         if (most > 0) found[q] = FindOne(q, query, most, chosen);
+        memory[q].emplace(context_.memory(), found[q].size() * kBytesPerHit, "holding the hits");
       }
       context_.Advance(end - begin);
     });

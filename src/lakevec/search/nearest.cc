@@ -258,7 +258,7 @@ Hits NearestRows::FindInEachGroup(std::span<const uint64_t> groups, Matrix queri
   Hits hits;
   for (size_t q = 0; q < queries.rows; ++q) {
     std::ranges::sort(best[q]);
-    best[q].resize(std::min<size_t>(best[q].size(), FirstK()));
+    best[q].resize(std::min<size_t>(best[q].size(), CandidateCount()));
     for (const auto& [distance, row] : best[q]) hits.Add(row, distance, static_cast<int64_t>(q));
   }
   return hits;
@@ -374,12 +374,12 @@ Hits NearestRows::FillGroups(Context& context, const Hits& best, std::span<const
   return hits;
 }
 
-int64_t NearestRows::FirstK() const {
+int64_t NearestRows::CandidateCount() const {
   return request_.mmr ? CandidatesToVary(request_, request_.k) : request_.k;
 }
 
-Hits NearestRows::FindFirst(Matrix queries, const ExcludedRows& excluded) const {
-  Searcher searcher(*this, FirstK());
+Hits NearestRows::FindCandidateHits(Matrix queries, const ExcludedRows& excluded) const {
+  Searcher searcher(*this, CandidateCount());
   if (groups_ && queries.rows > 0) {
     const size_t enough =
         std::clamp(searcher.shortlist(), kMinHitsJudged, ValueHashes::kMostCounted);
@@ -389,8 +389,8 @@ Hits NearestRows::FindFirst(Matrix queries, const ExcludedRows& excluded) const 
   return searcher.Find(queries, excluded);
 }
 
-Hits NearestRows::Arrange(Context& context, Hits first, std::span<const uint32_t> among,
-                          Matrix queries, const ExcludedRows& excluded) const {
+Hits NearestRows::ApplyMmrOrGroupSize(Context& context, Hits first, std::span<const uint32_t> among,
+                                      Matrix queries, const ExcludedRows& excluded) const {
   if (request_.mmr)
     return first.Select(
         ChooseVaried(context, plan_.parts, field_, first, request_.k, *request_.mmr));
@@ -402,15 +402,16 @@ Hits NearestRows::Arrange(Context& context, Hits first, std::span<const uint32_t
 Hits NearestRows::Find(Matrix queries, const Exclusions* exclusions) const {
   CheckQueries(field_, queries);
   const ExcludedRows excluded = Exclude(context_, queries, exclusions);
-  return Arrange(context_, FindFirst(queries, excluded), {}, queries, excluded);
+  return ApplyMmrOrGroupSize(context_, FindCandidateHits(queries, excluded), {}, queries, excluded);
 }
 
 Hits NearestRows::FindAmong(Context& context, std::span<const uint32_t> rows, Matrix queries,
                             const Exclusions* exclusions) const {
   CheckQueries(field_, queries);
   const ExcludedRows excluded = Exclude(context, queries, exclusions);
-  Searcher searcher(context, *this, plan_, std::min(FirstK(), std::ssize(rows)), groups());
-  return Arrange(context, searcher.FindAmong(rows, queries, excluded), rows, queries, excluded);
+  Searcher searcher(context, *this, plan_, std::min(CandidateCount(), std::ssize(rows)), groups());
+  return ApplyMmrOrGroupSize(context, searcher.FindAmong(rows, queries, excluded), rows, queries,
+                             excluded);
 }
 
 Hits NearestRows::FindAllWithin(Matrix queries) const {

@@ -44,14 +44,14 @@ class NearestRows {
 
   const RowHashes* groups() const { return groups_ ? &*groups_ : nullptr; }
   ExcludedRows Exclude(Context& context, Matrix queries, const Exclusions* exclusions) const;
-  // The number of rows or groups to find, from which Arrange makes the request's hits.
-  int64_t FirstK() const;
-  Hits FindFirst(Matrix queries, const ExcludedRows& excluded) const;
+  // The number of rows or groups to find, from which ApplyMmrOrGroupSize makes the request's hits.
+  int64_t CandidateCount() const;
+  Hits FindCandidateHits(Matrix queries, const ExcludedRows& excluded) const;
   Hits FindInEachGroup(std::span<const uint64_t> groups, Matrix queries,
                        const ExcludedRows& excluded) const;
   // Applies `mmr` or `group_size`. `among` is FindAmong's rows, or empty for all.
-  Hits Arrange(Context& context, Hits first, std::span<const uint32_t> among, Matrix queries,
-               const ExcludedRows& excluded) const;
+  Hits ApplyMmrOrGroupSize(Context& context, Hits first, std::span<const uint32_t> among,
+                           Matrix queries, const ExcludedRows& excluded) const;
   Hits FillGroups(Context& context, const Hits& best, std::span<const uint32_t> among,
                   Matrix queries, const ExcludedRows& excluded) const;
 

@@ -5,7 +5,8 @@
 namespace lakevec {
 namespace {
 
-// All searches together then cost little more than the last.
+// Each search asks for this many times the hits of the one before, so together they cost little
+// more than the last.
 constexpr size_t kGrowthOfDepth = 4;
 
 }  // namespace
@@ -13,6 +14,8 @@ constexpr size_t kGrowthOfDepth = 4;
 Pages::Pages(RouteSearch search)
     : search_(std::move(search)), size_(std::min<size_t>(search_.request().k, kMaxSearchedRows)) {
   Require(search_.queries() == 1, "pages are for one query, not {}", search_.queries());
+  Filter::Bind(search_.request().where,
+               search_.definition().schema);  // So that a mistake shows now.
 }
 
 void Pages::SearchDeeper(Context& context) {

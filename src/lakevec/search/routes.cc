@@ -18,6 +18,18 @@ constexpr size_t kMaxRoutes = 64;
 // A weighted score must fit a float.
 constexpr double kMaxRouteWeight = 1e30;
 
+void RefuseVectorArguments(const SearchRequest& request) {
+  Require(!request.vector || request.mmr,
+          "vector needs a query vector; the column for keywords is text_column");
+  for (const auto& [name, is_given] : {std::pair{"max_distance", request.max_distance.has_value()},
+                                       {"recall", request.recall.has_value()},
+                                       {"nprobe", request.nprobe.has_value()},
+                                       {"refine", request.refine.has_value()},
+                                       {"metric", request.metric.has_value()},
+                                       {"options", !request.options.empty()}})
+    Require(!is_given, "{} needs a query vector", name);
+}
+
 // Appends the columns that show where one route put each hit. They are null where it did not.
 void AppendPlaces(std::shared_ptr<arrow::Table>& table, const std::string& route,
                   std::span<const RoutePlace> places) {
@@ -49,7 +61,9 @@ RouteSearch::RouteSearch(Context& context, VersionPtr version, SideIndex& side,
     return std::holds_alternative<ByVectors>(route.subject);
   });
   const bool has_vectors = by_vectors != routes_.end();
-  Require(has_vectors || !request_.max_distance, "max_distance needs a query vector");
+  if (!has_vectors) RefuseVectorArguments(request_);
+  Require(is_fused() || (routes[0].weight == 1 && !routes[0].limit),
+          "a route's weight and limit are for a hybrid search; add a route, or name a ranker");
   Require(!request_.candidates || request_.mmr || is_fused(),
           "candidates is for mmr, or for a hybrid search");
   if (!is_scored()) {
@@ -72,6 +86,8 @@ void RouteSearch::AddRoute(Context& context, SideIndex& side, const Route& route
   size_t count = 0;
   std::string name;
   if (const auto* text = std::get_if<TextQueries>(&route.queries)) {
+    Require(!route.vector && route.options.empty(),
+            "a route of keywords has no vector column and no options");
     const TextCoverages columns = ResolveSearchedText(context, version_, side, text->columns);
     name = columns.size() == 1 ? columns[0]->name() : "text";
     count = text->texts.size();
@@ -104,8 +120,8 @@ void RouteSearch::AddRoute(Context& context, SideIndex& side, const Route& route
   routes_.push_back(std::move(resolved));
 }
 
-Ranking RouteSearch::Follow(Context& context, const ResolvedRoute& route, int64_t k,
-                            Explanation* explanation) const {
+Ranking RouteSearch::RunRoute(Context& context, const ResolvedRoute& route, int64_t k,
+                              Explanation* explanation) const {
   SearchRequest request = route.request;
   request.k = k;
   if (is_scored()) request.mmr.reset();
@@ -117,9 +133,8 @@ Ranking RouteSearch::Follow(Context& context, const ResolvedRoute& route, int64_
   return FindNearest(context, vectors.scope, vectors.queries(), request, explanation);
 }
 
-// Scores have no scale in common with distances, so each query's are spread over that of the cosine
-// distance of unrelated vectors, from 0 to 1.
-void RouteSearch::Vary(Context& context, size_t k, Ranking& ranking) const {
+// Each query's scores are rescaled to run from 0 to 1, to compare them with cosine distances.
+void RouteSearch::ApplyMmr(Context& context, size_t k, Ranking& ranking) const {
   Hits spread = ranking.hits;
   const std::vector<size_t> starts = spread.Starts(queries_);
   for (size_t q = 0; q < queries_; ++q) {
@@ -139,7 +154,7 @@ Ranking RouteSearch::Rank(Context& context, int64_t k, Explanation* explanation)
     std::vector<WeightedRanking> found;
     for (const ResolvedRoute& route : routes_) {
       const int64_t limit = route.limit.value_or(std::max(wanted, request_.candidates.value_or(0)));
-      found.push_back({Follow(context, route, limit, explanation), route.weight});
+      found.push_back({RunRoute(context, route, limit, explanation), route.weight});
     }
     StepMeter fusing(explanation, "fuse");
     ranking =
@@ -147,9 +162,9 @@ Ranking RouteSearch::Rank(Context& context, int64_t k, Explanation* explanation)
     KeepFirst(context, definition(), request_, wanted, ranking);
     fusing.Finish();
   } else {
-    ranking = Follow(context, routes_[0], wanted, explanation);
+    ranking = RunRoute(context, routes_[0], wanted, explanation);
   }
-  if (varied_) Vary(context, k, ranking);
+  if (varied_) ApplyMmr(context, k, ranking);
   if (explanation != nullptr) {
     explanation->snapshot_id = version_->snapshot_id();
     explanation->queries = queries_;
@@ -170,7 +185,7 @@ std::shared_ptr<arrow::Table> SearchRoutes(Context& context, Table& table,
                                            const SearchRequest& request, Explanation* explanation) {
   // The usual search is spared the copy of its queries.
   if (routes.size() == 1 && !request.ranker && !request.show_routes && !routes[0].vector &&
-      routes[0].options.empty()) {
+      routes[0].options.empty() && routes[0].weight == 1 && !routes[0].limit) {
     if (const auto* vectors = std::get_if<Queries>(&routes[0].queries))
       return Search(context, table, *vectors, request, explanation);
   }

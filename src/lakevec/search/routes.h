@@ -72,9 +72,9 @@ class RouteSearch {
   bool is_scored() const {
     return is_fused() || std::holds_alternative<ByKeywords>(routes_[0].subject);
   }
-  Ranking Follow(Context& context, const ResolvedRoute& route, int64_t k,
-                 Explanation* explanation) const;
-  void Vary(Context& context, size_t k, Ranking& ranking) const;
+  Ranking RunRoute(Context& context, const ResolvedRoute& route, int64_t k,
+                   Explanation* explanation) const;
+  void ApplyMmr(Context& context, size_t k, Ranking& ranking) const;
 
   VersionPtr version_;
   SearchRequest request_;

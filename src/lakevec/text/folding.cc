@@ -31,19 +31,29 @@ void AppendNormalized(std::string_view text, int options, std::string& out) {
 char PlainForm(int32_t code) {
   if (code == U'’' || code == U'ʼ') return '\'';
   if (code == U'‐' || code == U'‑') return '-';
-  // NFKC spells some symbols in letters, and would make one word of "Java™".
-  return code < 0 || utf8proc_category(code) == UTF8PROC_CATEGORY_SO ? ' ' : '\0';
+  // Arabic's digits, and their Persian forms.
+  for (const int32_t zero : {0x660, 0x6F0}) {
+    if (code >= zero && code < zero + 10) return static_cast<char>('0' + code - zero);
+  }
+  // NFKC would make one word of "Java™" and of "1½", and would drop a space of no width.
+  const bool is_fraction = (code >= 0xBC && code <= 0xBE) || (code >= 0x2150 && code <= 0x215F);
+  return code < 0 || code == 0x200B || is_fraction ||
+                 utf8proc_category(code) == UTF8PROC_CATEGORY_SO
+             ? ' '
+             : '\0';
 }
 
 bool IsAccent(int32_t mark, int32_t base) {
   const bool is_cyrillic = base >= 0x400 && base < 0x530;
   if (is_cyrillic && mark == 0x306) return false;  // The breve makes й, a letter of its own.
   if (mark >= 0x300 && mark < 0x370) return true;
+  if (mark == 0x640) return true;  // Arabic's tatweel only stretches a word.
   // Hebrew's and Arabic's vowel points are left out of most text.
   return mark >= 0x591 && mark < 0x700 && utf8proc_category(mark) == UTF8PROC_CATEGORY_MN;
 }
 
-// Letters that people type without their strokes, although Unicode does not decompose them.
+// Letters that people type without their strokes, although Unicode does not decompose them. The
+// last two are the Persian forms of Arabic letters.
 constexpr auto kPlainLetters = std::to_array<std::pair<int32_t, std::string_view>>({
     {U'æ', "ae"},
     {U'ð', "d"},
@@ -54,6 +64,8 @@ constexpr auto kPlainLetters = std::to_array<std::pair<int32_t, std::string_view
     {U'ı', "i"},
     {U'ł', "l"},
     {U'œ', "oe"},
+    {0x6A9, "\u0643"},
+    {0x6CC, "\u064A"},
 });
 
 }  // namespace
@@ -109,6 +121,7 @@ std::string FoldAccents(std::string_view word) {
     }
     rest.remove_prefix(bytes);
   }
+  if (bare.empty()) return std::string(word);
   std::string composed;
   AppendNormalized(bare, UTF8PROC_STABLE | UTF8PROC_COMPOSE, composed);
   return composed;

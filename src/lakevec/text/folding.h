@@ -7,8 +7,8 @@
 namespace lakevec {
 
 // Replaces `folded` with the text under Unicode's NFKC_Casefold, which unifies case, width and
-// composition. Typographic apostrophes and hyphens become ASCII's. Symbols, and bytes that are not
-// UTF-8, become spaces, so the result is always valid UTF-8.
+// composition. Typographic apostrophes and hyphens, and Arabic digits, become ASCII's. Symbols, and
+// bytes that are not UTF-8, become spaces, so the result is always valid UTF-8.
 void FoldCase(std::string_view text, std::string& folded);
 
 // Returns a word that FoldCase gave, without its accents. Marks that tell words apart, such as the

@@ -18,8 +18,10 @@ PhraseMatcher::PhraseMatcher(const TextIndex& index, const TextQuery& query,
   std::ranges::sort(words_, {}, [&](const TextQuery::Word* word) {
     uint64_t rows = 0;
     for (const uint32_t term : word->terms) rows += extents[term] ? extents[term]->rows : 0;
-    return rows;
+    return std::pair<uint64_t, const std::vector<uint32_t>&>(rows, word->terms);
   });
+  const auto repeats = std::ranges::unique(words_, {}, &TextQuery::Word::terms);
+  words_.erase(repeats.begin(), repeats.end());
 }
 
 uint32_t PhraseMatcher::NextWith(const TextQuery::Word& word, uint32_t row) {
@@ -60,7 +62,7 @@ bool PhraseMatcher::HasPhrases(uint32_t row) {
     starts_.swap(positions_);
     for (const TextQuery::Word& word : std::span(phrase).subspan(1)) {
       ReadPositions(word, row);
-      const uint32_t offset = word.position - phrase[0].position;
+      const uint32_t offset = word.position;
       size_t at = 0;
       std::erase_if(starts_, [&](uint32_t start) {
         while (at < positions_.size() && positions_[at] < start + offset) ++at;

@@ -20,12 +20,16 @@ constexpr const char* kNoLanguage = "none";
 constexpr auto kUnspacedLanguages =
     std::to_array<std::string_view>({"chinese", "japanese", "korean", "thai"});
 
+std::string AlgorithmFor(const std::string& language) {
+  return std::ranges::count(kUnspacedLanguages, language) > 0 ? kDefaultLanguage : language;
+}
+
 }  // namespace
 
 std::string ParseLanguage(std::string_view name) {
   std::string language = Lower(Trim(name));
-  if (std::ranges::count(kUnspacedLanguages, language) > 0) return kDefaultLanguage;
   std::vector<std::string> known = {kNoLanguage};
+  known.insert(known.end(), kUnspacedLanguages.begin(), kUnspacedLanguages.end());
   for (const char** listed = sb_stemmer_list(); *listed != nullptr; ++listed)
     known.emplace_back(*listed);
   Require(std::ranges::count(known, language) > 0, "unknown language '{}'; {}", name,
@@ -34,8 +38,8 @@ std::string ParseLanguage(std::string_view name) {
 }
 
 Stemmer::Stemmer(const std::string& language)
-    : snowball_(sb_stemmer_new(language.c_str(), "UTF_8"), sb_stemmer_delete),
-      reads_accents_(language != kDefaultLanguage) {
+    : snowball_(sb_stemmer_new(AlgorithmFor(language).c_str(), "UTF_8"), sb_stemmer_delete),
+      reads_accents_(AlgorithmFor(language) != kDefaultLanguage) {
   if (!snowball_ && language != kNoLanguage) throw std::bad_alloc();
 }
 

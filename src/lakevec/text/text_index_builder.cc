@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "lakevec/base/error.h"
+#include "lakevec/base/text.h"
 #include "lakevec/text/text_index.h"
 
 namespace lakevec {
@@ -19,8 +20,18 @@ constexpr size_t kOccurrencesPerEncodingTask = 1 << 18;
 // file. A term is sorted, counted, and given an extent.
 constexpr size_t kBytesPerOccurrence = sizeof(uint32_t) + sizeof(Occurrence) + 2;
 constexpr size_t kBytesPerTerm = 96;
-// A row is tokenized whole, and may have a Token for every second byte.
-constexpr size_t kTokenizingBytesPerByte = 2 + sizeof(Token) / 2;
+
+// The start of `text` that is tokenized at once, since that takes many times its memory. It ends
+// after a space if it can, and otherwise between two characters.
+std::string_view NextPiece(std::string_view text) {
+  constexpr size_t kLongestPiece = 64 << 10;
+  if (text.size() <= kLongestPiece) return text;
+  if (const size_t space = text.substr(0, kLongestPiece).find_last_of(" \n"); space != text.npos)
+    return text.substr(0, space + 1);
+  size_t end = kLongestPiece;
+  while (end > kLongestPiece - 4 && !StartsCharacter(text[end])) --end;
+  return text.substr(0, end);
+}
 
 }  // namespace
 
@@ -38,27 +49,26 @@ void TextIndexBuilder::Analyze(std::span<const std::string_view> texts, Run& run
   Lane& lane = lanes_[run.lane];
   Vocabulary& vocabulary = lane.vocabulary ? *lane.vocabulary : lane.vocabulary.emplace(language_);
   for (size_t i = 0; i < texts.size(); ++i) {
-    const std::span<const Token> tokens = lane.tokenizer.Tokenize(texts[i]);
-    for (const Token& token : tokens) {
-      const auto [first, has_second] = vocabulary[token.text];
-      if (has_second) run.terms.push_back(2 * (first + 1));
-      const bool ends_position = token.kind == Token::kWord || token.kind == Token::kCharacter;
-      run.terms.push_back(2 * first + (ends_position ? 1 : 0));
+    for (std::string_view rest = texts[i]; !rest.empty();) {
+      const std::string_view piece = NextPiece(rest);
+      rest.remove_prefix(piece.size());
+      const std::span<const Token> tokens = lane.tokenizer.Tokenize(piece);
+      for (const Token& token : tokens) {
+        const auto [first, has_second] = vocabulary[token.text];
+        if (has_second) run.terms.push_back(2 * (first + 1));
+        const bool ends_position = token.kind == Token::kWord || token.kind == Token::kCharacter;
+        run.terms.push_back(2 * first + (ends_position ? 1 : 0));
+      }
+      lengths_[run.first_row + i] += tokens.empty() ? 0 : tokens.back().position + 1;
+      if (!rest.empty()) context_.Check();
     }
-    lengths_[run.first_row + i] = tokens.empty() ? 0 : tokens.back().position + 1;
   }
   run.terms.shrink_to_fit();
 }
 
 void TextIndexBuilder::Add(std::span<const std::string_view> texts) {
   size_t bytes = 0;
-  size_t longest = 0;
-  for (const std::string_view text : texts) {
-    bytes += text.size();
-    longest = std::max(longest, text.size());
-  }
-  const Reservation tokenizing(context_.memory(), longest * kTokenizingBytesPerByte,
-                               "indexing text");
+  for (const std::string_view text : texts) bytes += text.size();
   const size_t run_bytes = std::max(kLeastRunBytes, CeilDiv(bytes + 1, lanes_.size()));
   const size_t first_run = runs_.size();
   std::vector<std::span<const std::string_view>> pieces;

@@ -1,5 +1,6 @@
 #include "lakevec/text/text_query.h"
 
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -9,7 +10,8 @@ namespace lakevec {
 namespace {
 
 // Keyboards put typographic quotes in the place of straight ones.
-constexpr auto kQuotes = std::to_array<std::string_view>({"\"", "“", "”", "„"});
+constexpr auto kQuotes =
+    std::to_array<std::string_view>({"\"", "“", "”", "„", "«", "»", "「", "」", "＂"});
 
 // Cuts `text` at its quotes, so that every second piece lies between a pair of them.
 std::vector<std::string_view> CutAtQuotes(std::string_view text) {
@@ -63,12 +65,20 @@ TextQuery QueryParser::Parse(std::string_view text) {
       TextQuery::Word word = add_terms(token);
       if (!is_quoted && !matching_.all_words) continue;
       if (!is_quoted && token.position >= phrase_end) query.required.emplace_back();
-      if (token.kind == Token::kIdentifier) phrase_end = token.position + token.words;
-      // An identifier's words stand for it, unless it is more than they are, as C++ is.
+      if (token.kind == Token::kIdentifier)
+        phrase_end = std::max(phrase_end, token.position + token.words);
+      // Requiring an identifier's words is enough, unless it has signs too, as C++ does.
       if (token.kind != Token::kIdentifier || token.words == 1)
         query.required.back().push_back(std::move(word));
     }
   }
+  for (TextQuery::Phrase& phrase : query.required) {
+    for (const uint32_t first = phrase[0].position; TextQuery::Word& word : phrase)
+      word.position -= first;
+  }
+  std::ranges::sort(query.required);
+  query.required.erase(std::unique(query.required.begin(), query.required.end()),
+                       query.required.end());
   return query;
 }
 

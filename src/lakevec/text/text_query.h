@@ -31,12 +31,14 @@ struct TextQuery {
   // A row has a word if it has any of these terms, which are indexes into `terms`.
   struct Word {
     std::vector<uint32_t> terms;
-    uint32_t position;  // Only the differences within a phrase matter.
+    uint32_t position;  // Within its phrase.
+
+    auto operator<=>(const Word&) const = default;
   };
   using Phrase = std::vector<Word>;
 
   std::vector<Term> terms;       // Distinct.
-  std::vector<Phrase> required;  // None is empty.
+  std::vector<Phrase> required;  // Distinct, and none is empty.
 };
 
 // For one thread at a time.

@@ -10,7 +10,7 @@ namespace lakevec {
 namespace {
 
 constexpr uint32_t kWindowRows = 4096;
-constexpr uint32_t kWindowsPerCheck = 64;  // Checking for cancellation reads the clock.
+constexpr uint64_t kPostingsPerCheck = 16 << 10;  // Checking for cancellation reads the clock.
 // A bound is computed in another way than a score, so it allows for the rounding of both.
 constexpr double kBoundSlack = 1 + 1e-5;
 
@@ -24,10 +24,9 @@ class TopHits {
   // No row with at most this score can be a hit.
   float threshold() const { return threshold_; }
 
-  // Raises the threshold by what some distinct rows, which are still to be offered, score at least.
-  // The k-th best of the maxima of a few groups is a little lower than that of all, and far quicker
-  // to find.
-  void Expect(std::span<float> scores) {
+  // `scores` are lower bounds for distinct rows that are still to be offered, so their k-th best is
+  // a threshold. That of the maxima of a few groups is a little lower, and far quicker to find.
+  void RaiseThreshold(std::span<float> scores) {
     if (scores.size() < k_) return;
     const size_t groups = std::min(scores.size(), 2 * k_);
     for (size_t first = groups; first < scores.size(); first += groups) {
@@ -103,8 +102,12 @@ class IndexRanker {
   // Returns the number of postings read.
   uint64_t Run(Context& context) {
     if (terms_.size() > 1 && !phrases_ && !screen_) EstimateThreshold();
-    for (uint32_t begin = NextRow(0), windows = 1; begin < index_.rows(); ++windows) {
-      if (windows % kWindowsPerCheck == 0) context.Check();
+    uint64_t next_check = kPostingsPerCheck;
+    for (uint32_t begin = NextRow(0); begin < index_.rows();) {
+      if (postings_read_ >= next_check) {
+        context.Check();
+        next_check = postings_read_ + kPostingsPerCheck;
+      }
       const uint32_t end = EndOfWindow(begin);
       if (BoundTerms(begin, end) > top_.threshold()) {
         phrases_ ? RankRowsWithPhrases(begin, end) : RankRowsWithAnyTerm(begin, end);
@@ -149,7 +152,7 @@ class IndexRanker {
     best->cursor.VisitBlock(index_.rows(), [&](uint32_t row, uint32_t frequency) {
       if (!IsHidden(row)) scores[count++] = Score(*best, row, frequency);
     });
-    top_.Expect(std::span(scores).first(count));
+    top_.RaiseThreshold(std::span(scores).first(count));
   }
 
   // No row from `row` up to the result can be a hit.
@@ -197,21 +200,25 @@ class IndexRanker {
   }
 
   void RankRowsWithAnyTerm(uint32_t begin, uint32_t end) {
-    const auto is_minor = [&](ScoredTerm* term) { return term->bound_so_far <= top_.threshold(); };
-    const size_t minor = std::ranges::partition_point(by_bound_, is_minor) - by_bound_.begin();
-    if (minor + 1 == by_bound_.size()) {
+    const auto is_non_essential = [&](ScoredTerm* term) {
+      return term->bound_so_far <= top_.threshold();
+    };
+    const size_t non_essential =
+        std::ranges::partition_point(by_bound_, is_non_essential) - by_bound_.begin();
+    if (non_essential + 1 == by_bound_.size()) {
       return ForEachScore(*by_bound_.back(), begin, end,
-                          [&](uint32_t row, float score) { Complete(row, score, minor); });
+                          [&](uint32_t row, float score) { Complete(row, score, non_essential); });
     }
-    const double most_missing = minor > 0 ? by_bound_[minor - 1]->bound_so_far : 0;
-    const size_t count =
-        SumScores(std::span(by_bound_).subspan(minor), begin, end, top_.threshold() - most_missing);
+    const double most_missing = non_essential > 0 ? by_bound_[non_essential - 1]->bound_so_far : 0;
+    const size_t count = SumScores(std::span(by_bound_).subspan(non_essential), begin, end,
+                                   top_.threshold() - most_missing);
     if (count > 2 * top_.k() && !screen_) {
       std::array<float, kWindowRows> scores;
       for (size_t i = 0; i < count; ++i) scores[i] = static_cast<float>(candidates_[i].sum);
-      top_.Expect(std::span(scores).first(count));
+      top_.RaiseThreshold(std::span(scores).first(count));
     }
-    for (const auto [sum, row] : std::span(candidates_).first(count)) Complete(row, sum, minor);
+    for (const auto [sum, row] : std::span(candidates_).first(count))
+      Complete(row, sum, non_essential);
   }
 
   // Puts in `candidates_` the rows to which `terms` give more than `least`, and returns their

@@ -1,9 +1,9 @@
 // Finds the rows with the highest BM25 scores, exactly, by block-max MaxScore.
 //
 // Rows are taken in windows. The skip tables bound what each term can add in a window. The terms
-// whose bounds together do not reach the k-th score so far cannot make a hit by themselves. So only
-// the others' postings are read through, and the former are looked up for those rows that still
-// could be hits. Most blocks of a common word are thus never decoded.
+// whose bounds together do not reach the k-th score so far cannot make a hit by themselves, and are
+// *non-essential*. So only the others' postings are read through, and the former are looked up for
+// those rows that still could be hits. Most blocks of a common word are thus never decoded.
 #pragma once
 
 #include <functional>

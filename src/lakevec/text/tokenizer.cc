@@ -92,6 +92,29 @@ void Tokenizer::AddWord(size_t begin, size_t end, Token::Kind kind) {
   tokens_.push_back({{&folded_[begin], end - begin}, position_++, kind});
 }
 
+// Puts an identifier and its pairs among its words, which are the tokens from `first` on. It ends
+// at `end`, which is past any signs such as those of C++.
+void Tokenizer::AddIdentifiers(size_t first, size_t end) {
+  words_.assign(tokens_.begin() + static_cast<ptrdiff_t>(first), tokens_.end());
+  tokens_.resize(first);
+  const auto add = [&](const Token& from, const char* to, size_t words) {
+    const std::string_view text(from.text.data(), to);
+    if (text.size() <= kMaxTokenBytes)
+      tokens_.push_back({text, from.position, Token::kIdentifier, static_cast<uint8_t>(words)});
+  };
+  const auto end_of = [](const Token& word) { return word.text.data() + word.text.size(); };
+  const bool has_signs = folded_[end - 1] == '+' || folded_[end - 1] == '#';
+  if (words_.size() > 2) add(words_[0], end_of(words_.back()), words_.size());
+  for (size_t i = 0; i < words_.size(); ++i) {
+    if (i + 1 < words_.size()) {
+      add(words_[i], end_of(words_[i + 1]), 2);
+    } else if (has_signs) {
+      add(words_[i], &folded_[end], 1);
+    }
+    tokens_.push_back(words_[i]);
+  }
+}
+
 size_t Tokenizer::ReadIdentifier(size_t at) {
   const size_t first = tokens_.size();
   size_t end = ReadLettersAndDigits(at);
@@ -102,17 +125,10 @@ size_t Tokenizer::ReadIdentifier(size_t at) {
     if (next == end || !Classify(folded_, next).starts_word()) break;
     end = ReadLettersAndDigits(next);
   }
-  const size_t words = tokens_.size() - first;
   const std::string_view rest = std::string_view(folded_).substr(end);
   size_t signs = SignsOfName(rest);
   if (signs == 1 && Classify(folded_, end + 1).starts_word()) signs = 0;
-  if ((words > 1 || signs > 0) && end + signs - at <= kMaxTokenBytes) {
-    const Token whole{{&folded_[at], end + signs - at},
-                      tokens_[first].position,
-                      Token::kIdentifier,
-                      static_cast<uint8_t>(words)};
-    tokens_.insert(tokens_.end() - std::ptrdiff_t(words), whole);
-  }
+  if (tokens_.size() > first + 1 || signs > 0) AddIdentifiers(first, end + signs);
   const bool is_possessive = rest.starts_with("'s") && !Classify(folded_, end + 2).starts_word();
   return is_possessive ? end + 2 : end;
 }

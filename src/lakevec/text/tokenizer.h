@@ -1,11 +1,14 @@
 // Cuts text into *words*, each of which takes one position. A word is a run of letters, a run of
-// digits, or one character of a script that is written without spaces. Two more kinds of token span
-// several words, and stand at the position of their first:
+// digits, or one character of a script that is written without spaces. Other tokens span several
+// words, and stand at the position of their first:
 //
 //   text        ERR_CONN-42 in 東京
-//   position    0             1      2    3    4      5
-//   word        err           conn   42   in   東     京
-//   spanning    err_conn-42                    東京
+//   position    0             1         2    3    4      5
+//   word        err           conn      42   in   東     京
+//   pair        err_conn      conn-42             東京
+//   whole       err_conn-42
+//
+// By its pairs, an identifier is also found inside a longer one, such as a path.
 #pragma once
 
 #include <cstdint>
@@ -22,8 +25,8 @@ inline constexpr size_t kMaxTokenBytes = 128;
 struct Token {
   enum Kind : uint8_t {
     kWord,
-    kCharacter,   // A word that is also in a bigram.
-    kIdentifier,  // Words with no space between them, such as v1.2.3 or std::vector.
+    kCharacter,   // A word that is one character of an unspaced run of two or more.
+    kIdentifier,  // Words with no space between them, such as v1.2.3, or a pair of those.
     kBigram,      // Two neighbouring characters of a script without spaces.
   };
 
@@ -44,11 +47,13 @@ class Tokenizer {
   size_t ReadIdentifier(size_t at);
   size_t ReadLettersAndDigits(size_t at);
   size_t ReadUnspaced(size_t at);
+  void AddIdentifiers(size_t first, size_t end);
   void AddWord(size_t begin, size_t end, Token::Kind kind = Token::kWord);
 
   std::string folded_;
   std::vector<Token> tokens_;
-  uint32_t position_ = 0;  // Of the next word.
+  std::vector<Token> words_;  // Those of the identifier that is being added.
+  uint32_t position_ = 0;     // Of the next word.
 };
 
 }  // namespace lakevec

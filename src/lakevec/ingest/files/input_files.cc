@@ -173,6 +173,8 @@ std::vector<std::string> ReadLines(const std::string& path, const ReadOptions& o
       WithErrorContext(path, [&] { return AsUtf8(SpoolPipe(path), options.encoding)->ReadAll(); });
   std::string_view text = contents.bytes;
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  Require(!Trim(text).starts_with("{\"") && !Trim(text).starts_with("[\""),
+          "{} is JSON; expected plain text, with a query on each line", path);
   std::vector<std::string> lines;
   while (!text.empty()) {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));

@@ -1,11 +1,15 @@
 #include "lakevec/table/files/file_text.h"
 
+#include "lakevec/io/spool.h"
+
 namespace lakevec {
 namespace {
 
 // A build's memory is checked after this much text at most, or this share of its budget.
 constexpr size_t kMostTextPerStep = 4 << 20;
 constexpr size_t kStepsPerBudget = 64;
+
+constexpr size_t kMostTextBytesInMemory = 256 << 10;
 
 }  // namespace
 
@@ -23,7 +27,16 @@ void IndexText(Context& context, std::span<const DataFile* const> files, size_t 
   const auto add = [&](size_t file, uint32_t first, std::span<const std::string_view> texts) {
     if (!builder) builder.emplace(context, language);
     if (indexed.empty() || indexed.back().file != file) indexed.push_back({file, first, 0});
-    builder->Add(texts);
+    try {
+      builder->Add(texts);
+    } catch (const Error& error) {
+      if (error.code() != Errc::kOutOfMemory) throw;
+      Fail(Errc::kOutOfMemory,
+           "column '{}', row {} of {}: {}. A row that is deleted counts until the table is "
+           "compacted fully",
+           files[file]->definition()->stored[column].name, first + texts.size() - 1,
+           files[file]->path(), error.what());
+    }
     indexed.back().count += texts.size();
     context.Advance(texts.size());
     if (builder->peak_bytes() < budget) return;
@@ -58,16 +71,21 @@ std::shared_ptr<const FileText> FileText::Of(Context& context, const DataFile& f
     IndexText(context, std::array{&file}, column, language, [&](TextIndexBuilder& builder, auto) {
       StringSink sink;
       builder.Write(sink);
-      text->indexes.push_back(
-          std::make_shared<TextIndex>(MemorySource(file.path(), Blob::Own(std::move(sink.bytes)))));
+      // A search needs the indexes of all files at once, so large ones must not stay in memory.
+      std::optional<Blob> bytes =
+          sink.bytes.size() > kMostTextBytesInMemory ? TrySpill({sink.bytes}) : std::nullopt;
+      if (!bytes) text->held_bytes += sink.bytes.size();
+      const auto source =
+          MemorySource(file.path(), bytes ? *bytes : Blob::Own(std::move(sink.bytes)));
+      text->indexes.push_back(std::make_shared<TextIndex>(source));
     });
     return text;
   });
 }
 
 size_t FileText::MemoryBytes() const {
-  size_t bytes = 0;
-  for (const auto& index : indexes) bytes += index->file().size() + index->MemoryBytes();
+  size_t bytes = held_bytes;
+  for (const auto& index : indexes) bytes += index->MemoryBytes();
   return bytes;
 }
 

@@ -29,9 +29,10 @@ void IndexText(Context& context, std::span<const DataFile* const> files, size_t 
                const std::string& language,
                const std::function<void(TextIndexBuilder&, std::span<const FileRows>)>& write);
 
-// The indexes in memory of one file's rows, in the order of those.
+// The temporary indexes of one file's rows, in the order of those.
 struct FileText {
   std::vector<std::shared_ptr<const TextIndex>> indexes;
+  size_t held_bytes = 0;  // Those of their bytes that are not in a temporary file.
 
   // They are built on first use, and stay in the file's cache.
   static std::shared_ptr<const FileText> Of(Context& context, const DataFile& file, size_t column,

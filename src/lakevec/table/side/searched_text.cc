@@ -1,6 +1,7 @@
 #include "lakevec/table/side/searched_text.h"
 
 #include <algorithm>
+#include <map>
 
 #include "lakevec/base/text.h"
 
@@ -23,6 +24,23 @@ std::string OnlyTextColumn(const Schema& schema) {
   return names[0];
 }
 
+// Without a manifest that can be read, the names of the segments' files still tell the columns and
+// their languages. Any others would miss rows.
+TextCoverages FindUnlistedText(Context& context, const VersionPtr& version, SideIndex& side) {
+  const auto view = side.Current(context, *version);
+  if (view->state.id > 0 && !view->state.problem) return {};
+  std::map<int32_t, SideColumn> columns;
+  for (const std::string& name : side.folder().files()->List(side.folder().path())) {
+    const std::optional<SideColumn> column = TextColumnOfSegment(name);
+    if (column && FindSideColumn(*version->definition, *column))
+      columns[column->field_id] = *column;
+  }
+  TextCoverages coverages;
+  for (const auto& [field_id, column] : columns)
+    coverages.push_back(std::make_shared<const TextCoverage>(version, side.folder(), column));
+  return coverages;
+}
+
 }  // namespace
 
 TextCoverages FindTextIndexes(Context& context, const VersionPtr& version, SideIndex& side) {
@@ -39,6 +57,7 @@ TextCoverages ResolveSearchedText(Context& context, const VersionPtr& version, S
                                   std::span<const std::string> names) {
   const Definition& definition = *version->definition;
   TextCoverages indexed = FindTextIndexes(context, version, side);
+  if (indexed.empty()) indexed = FindUnlistedText(context, version, side);
   if (names.empty() && !indexed.empty()) return indexed;
   const auto cover = [&](const std::string& name) {
     const size_t column = TextColumn(definition, name);

@@ -13,9 +13,9 @@ namespace {
 constexpr size_t kTextBuildBytesPerByte = 6;
 
 // Writes the segment's file through `write`, and gives the segment its name and its seal.
-void WriteSegment(const SideFolder& folder, NewFiles& new_files, SideSegment& segment,
-                  const std::function<void(ByteSink&)>& write) {
-  segment.name = new_files.Name(kSideSegmentPrefix);
+void WriteSegment(const SideFolder& folder, NewFiles& new_files, std::string_view prefix,
+                  SideSegment& segment, const std::function<void(ByteSink&)>& write) {
+  segment.name = new_files.Name(prefix);
   CheckedSink sink(new_files.Create(folder.PathOf(segment.name)));
   write(sink);
   sink.Finish();
@@ -94,7 +94,7 @@ class SegmentUpdater {
 
     std::shared_ptr<const IvfIndex> old_index;
     const std::optional<Predecessor> predecessor = Inherit(sources, vectors, old_index);
-    WriteSegment(folder_, new_files_, segment, [&](ByteSink& sink) {
+    WriteSegment(folder_, new_files_, kSideSegmentPrefix, segment, [&](ByteSink& sink) {
       builder.Write(predecessor ? &*predecessor : nullptr, sink);
     });
 
@@ -143,7 +143,8 @@ SideColumn UpdateSegments(Context& context, const TextCoverage& coverage, const 
         source.first += rows.first;
         source.rows = rows.count;
       }
-      WriteSegment(folder, new_files, segment, [&](ByteSink& sink) { builder.Write(sink); });
+      WriteSegment(folder, new_files, TextSegmentPrefix(coverage.column()), segment,
+                   [&](ByteSink& sink) { builder.Write(sink); });
       opened.push_back(OpenTextPayload(*coverage.version()->store, folder, segment));
     };
     IndexText(context, files, coverage.position(), coverage.language(), write);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lakevec/base/parallel_io.h"
+#include "lakevec/base/text.h"
 
 namespace lakevec {
 
@@ -18,6 +19,20 @@ SideColumn TextSideColumn(const Field& field, std::string_view language) {
   return {.field_id = field.id,
           .type = kTextIndexType,
           .options = {{kLanguageKey, ParseLanguage(language)}}};
+}
+
+std::string TextSegmentPrefix(const SideColumn& column) {
+  return fmt::format("{}{}-{}-{}-", kSideSegmentPrefix, kTextIndexType, column.field_id,
+                     column.options.at(kLanguageKey));
+}
+
+std::optional<SideColumn> TextColumnOfSegment(std::string_view name) {
+  const std::string prefix = fmt::format("{}{}-", kSideSegmentPrefix, kTextIndexType);
+  if (!name.starts_with(prefix)) return std::nullopt;
+  const std::vector<std::string> words = SplitText(name.substr(prefix.size()), '-');
+  const std::optional<int64_t> field_id = ParseInt(words[0]);
+  if (!field_id || words.size() < 2) return std::nullopt;
+  return TextSideColumn({.id = static_cast<int32_t>(*field_id)}, words[1]);
 }
 
 std::shared_ptr<const TextPayload> OpenTextPayload(Store& store, const SideFolder& folder,

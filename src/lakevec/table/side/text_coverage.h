@@ -69,6 +69,10 @@ size_t TextColumn(const Definition& definition, const std::string& name);
 // A text index of `field`, as yet without segments.
 SideColumn TextSideColumn(const Field& field, std::string_view language);
 
+// The start of the names of a text column's segments, and the column that such a name tells.
+std::string TextSegmentPrefix(const SideColumn& column);
+std::optional<SideColumn> TextColumnOfSegment(std::string_view name);
+
 std::shared_ptr<const TextPayload> OpenTextPayload(Store& store, const SideFolder& folder,
                                                    const SideSegment& segment);
 

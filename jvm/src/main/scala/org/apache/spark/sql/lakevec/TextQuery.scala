@@ -37,7 +37,7 @@ object TextQuery {
     "match_phrase" -> Seq("column", "query", "slop"))
 
   // Any of these would end a phrase in the engine.
-  private val Quotes = "[\"\u201c\u201d\u201e]"
+  private val Quotes = "[\"\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d\uff02]"
 
   /** `column` is the one that the call names. `resolve` spells a column as the schema does. */
   def apply(json: String, column: String, resolve: String => String): TextQuery = {
