@@ -125,6 +125,7 @@ def after_upserts(arena: Arena) -> None:
     table = arena.load("changed")
     for first in random.permutation(range(0, len(keys), 1000)):
         table.upsert(data.rows(keys[first : first + 1000], donors[first : first + 1000]))
+    table.compact()  # It makes only the merges that the background would soon have made.
     new_key = np.arange(len(data.vectors))
     new_key[donors] = keys
     ours = at_defaults("lakevec, changed", table, data.queries, new_key[arena.truth])

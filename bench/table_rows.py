@@ -6,8 +6,10 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import cycle, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -150,6 +152,57 @@ def upserts(arena: Arena) -> None:
     arena.report.add(10, arena.data.name, "upsert", ours, rival, 1)
 
 
+def steady_upserts(arena: Arena) -> None:
+    """lakevec's writes follow each other without a pause, so its background merges get no idle time."""
+    count, data = 1000, arena.data
+    table = arena.load("steady")
+    batches = partial(_batches, data, len(data.vectors))
+    times = [seconds(table.upsert, batch) for batch in batches(count)]
+    p50, worst = (
+        Entry(f"lakevec, {name}", list, seconds=[time])
+        for name, time in (("p50", statistics.median(times)), ("the worst", max(times)))
+    )
+    ours = Entry("lakevec", list, seconds=[statistics.mean(times)])
+
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(lambda: [table.upsert(batch) for batch in batches(count // 5)])
+        waits = [
+            seconds(table.search, query)
+            for query in takewhile(lambda _: not writing.done(), cycle(data.queries))
+        ]
+        writing.result()
+    table.compact()  # So that no merge runs beside the rival.
+    reader = {
+        f"reader_p{share}_ms": 1000 * float(np.percentile(waits, share)) for share in (50, 99)
+    }
+
+    merge = partial(lance_tables.upsert, arena.lance.copy(arena.fresh("lance")))
+    rival = _upserter("LanceDB merge_insert", merge, batches(count // 10))
+    _race_by_means([rival], count // 10)
+    arena.report.add(27, data.name, "mean upsert", ours, rival, 4)
+    arena.report.add(27, data.name, "worst upsert", worst, p50, 1 / 6, None, None, **reader)
+
+
+def shared_commits(arena: Arena) -> None:
+    count, data = 480, arena.data
+    table = arena.load("shared")
+    rows = [
+        data.rows(key, key)
+        for key in np.random.default_rng(0).choice(len(data.vectors), (count, 1))
+    ]
+
+    def write(threads: int) -> None:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(table.upsert, rows))
+
+    many, one = (
+        Entry("lakevec, 16 threads", partial(write, 16)),
+        Entry("lakevec, one thread", partial(write, 1)),
+    )
+    race([many, one], arena.runs)
+    arena.report.add(28, data.name, "one-row upserts", many, one, 4, count)
+
+
 def growth(arena: Arena) -> None:
     data, rows = arena.data, len(arena.data.vectors)
     large = lakevec.create(
@@ -204,4 +257,6 @@ ROWS: dict[int, Callable[[Arena], None]] = {
     10: upserts,
     11: growth,
     15: start_up,
+    27: steady_upserts,
+    28: shared_commits,
 }

@@ -288,7 +288,7 @@ LAKEVEC_API int lakevec_delete_where(lakevec_table* table, lakevec_task* task,
                                      const lakevec_filter* where, lakevec_commit* out,
                                      lakevec_error* error);
 
-/* The same with a commit id, which may be NULL. While a retained snapshot has that id, the write is
+/* The same with a commit id, which may be NULL. For a week, a write with that id is
  * not applied again: the call only makes sure that the first one is visible, and reports it. So a
  * write whose outcome is unknown can simply be repeated. */
 LAKEVEC_API int lakevec_upsert_once(lakevec_table* table, lakevec_task* task, const char* commit_id,

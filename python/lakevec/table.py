@@ -104,7 +104,7 @@ class Table:
         error, unless `missing` is "null". The same commit deletes the rows that pass
         `replace_where` and are not in `data`, which swaps a document's chunks for new ones.
 
-        Every write takes a `commit_id`. While a retained snapshot has it, the write is not applied
+        Every write takes a `commit_id`. For a week, a write with that id is not applied
         again, so one that failed or was never acknowledged can simply be repeated.
 
         `data`, `on_bad_rows` and `read_options` are as for `create`.

@@ -13,6 +13,7 @@ import time
 import uuid
 import warnings
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from itertools import count
 
@@ -24,13 +25,15 @@ from s3_server import LOSE_REPLY, S3Server, failure
 FORK = multiprocessing.get_context("fork")
 KEYS = 3600
 TOGETHER = range(KEYS, KEYS + 6)  # Every upsert adds one to each of these.
-WRITERS, READERS = 4, 2
+PROCESSES, THREADS = 3, 2  # Of writers. The threads of a process share commits.
+WRITERS, READERS = PROCESSES * THREADS, 2
 
 # Sums, so that a write that is lost or applied twice shows for ever.
 OPTIONS = {
     "merge-engine": "aggregation",
     "fields.n.aggregate-function": "sum",
     "aggregation.remove-record-on-delete": "true",
+    "lakevec.write-merge-size": "4 kb",  # So that both kinds of background merge run.
 }
 
 
@@ -41,7 +44,8 @@ def vectors(keys):
 
 
 def ones(keys):
-    return {"id": list(keys), "n": [1] * len(keys), "embedding": vectors(keys)}
+    words = ["together" if key in TOGETHER else f"key{key}" for key in keys]
+    return {"id": list(keys), "n": [1] * len(keys), "word": words, "embedding": vectors(keys)}
 
 
 def start(place, buckets, options, storage=None):
@@ -53,7 +57,7 @@ def start(place, buckets, options, storage=None):
         buckets=buckets,
         options=OPTIONS | options,
         storage_options=storage,
-    )
+    ).add_text_index("word")
     return Counter(keys)
 
 
@@ -122,6 +126,8 @@ def kill(place, kills):
             f"kill {round}"
         )
         assert table.verify().problems == [], f"kill {round}"
+        key = chance.choice([key for key in found if key < KEYS])
+        assert table.search(text=f"key{key}", k=1)["id"].to_pylist() == [key], f"kill {round}"
         landed += found != model or table.info().unpublished_files > 0
         if round % 20 == 19:
             table.expire(orphans_older_than=timedelta(0))
@@ -148,7 +154,10 @@ def _write(table, end, writer, counts):
 def _read(table, end, slot, counts):
     least = 0
     while time.monotonic() < end:
-        hits = table.search(np.zeros(8), k=len(TOGETHER), recall=0.999).to_pydict()
+        if counts[slot] % 2:
+            hits = table.search(text="together", k=100).to_pydict()
+        else:
+            hits = table.search(np.zeros(8), k=len(TOGETHER), recall=0.999).to_pydict()
         assert sorted(hits["id"]) == list(TOGETHER)
         assert least <= min(hits["n"]) == max(hits["n"]), "a batch shows in part, or has gone"
         least = hits["n"][0]
@@ -170,19 +179,21 @@ def race(place, seconds, storage=None):
     jobs = [_write] * WRITERS + [_read] * READERS + [_keep_up]
     counts, end = FORK.Array("q", len(jobs)), time.monotonic() + seconds
 
-    def run(slot):
+    def run(slots):
         warnings.simplefilter("error", lakevec.LakevecWarning)
-        staleness = 0.5 if slot == WRITERS else None
-        jobs[slot](
-            lakevec.open(place, storage_options=storage, max_staleness=staleness), end, slot, counts
-        )
+        staleness = 0.5 if slots == [WRITERS] else None
+        table = lakevec.open(place, storage_options=storage, max_staleness=staleness)
+        with ThreadPoolExecutor(len(slots)) as pool:
+            list(pool.map(lambda slot: jobs[slot](table, end, slot, counts), slots))
 
-    children = [FORK.Process(target=run, args=[slot]) for slot in range(len(jobs))]
+    groups = [list(range(first, first + THREADS)) for first in range(0, WRITERS, THREADS)]
+    groups += [[slot] for slot in range(WRITERS, len(jobs))]
+    children = [FORK.Process(target=run, args=[slots]) for slots in groups]
     for child in children:
         child.start()
     for child in children:
         child.join()
-    assert [child.exitcode for child in children] == [0] * len(jobs)
+    assert [child.exitcode for child in children] == [0] * len(children)
     assert min(counts) > 0
     for writer in range(WRITERS):
         for _, step in zip(range(counts[writer]), _steps_of(writer), strict=False):

@@ -18,6 +18,18 @@ TABLES = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:.*not visible yet")
+@pytest.mark.parametrize("name", TABLES)
+def test_keywords_find_the_rows_that_a_scan_shows(fixtures, copy_table, name):
+    table = lakevec.open(copy_table(fixtures / "java-tables/parquet" / name / "table"))
+    rows = table.to_arrow()
+    column = next(field.name for field in reversed(rows.schema) if field.type == "string")
+    table.add_text_index(column, language="none")
+    for text in set(rows[column].drop_null().to_pylist()):
+        hits = table.search(text=f'"{text}"', phrases=True, k=100, columns=[column])
+        assert hits[column].to_pylist().count(text) == rows[column].to_pylist().count(text)
+
+
 @pytest.mark.parametrize("name", TABLES)
 @pytest.mark.parametrize("full", [False, True])
 def test_rows_before_and_after_compaction(fixtures, copy_table, name, full):

@@ -169,21 +169,6 @@ def test_a_disk_that_takes_no_more_gives_a_plain_error(request, hinder, cause):
     assert (child.exitcode, table_files(path)) == (0, before)
 
 
-def test_a_commit_id_applies_a_write_once_while_its_snapshot_is_retained(path):
-    options = {"merge-engine": "aggregation", "fields.n.aggregate-function": "sum"}
-    table = lakevec.create(path, {"id": [1], "n": [0]}, options=options)
-    for handle in (table, table, lakevec.open(path)):
-        for number in range(40):
-            assert handle.upsert({"id": [1], "n": [1]}, commit_id=number).rows == 1
-    assert table.to_arrow()["n"].to_pylist() == [40]
-    table.expire(retain_last=2)
-    for number in (39, 38):
-        lakevec.open(path).upsert({"id": [1], "n": [1]}, commit_id=number)
-    assert table.to_arrow()["n"].to_pylist() == [41]
-    with pytest.raises(lakevec.InvalidArgumentError, match="commit id must be 1 to 256 bytes"):
-        table.upsert({"id": [1], "n": [1]}, commit_id="")
-
-
 def test_a_process_exits_cleanly_while_it_follows_a_table(path):
     lakevec.create(path, items(range(3000)))
     script = (

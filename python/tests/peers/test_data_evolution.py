@@ -221,3 +221,11 @@ def test_a_blob_is_left_out_of_hits_and_refused_by_name(path):
         table.to_arrow()
     with pytest.raises(lakevec.UnsupportedError, match="append table"):
         table.upsert(data)
+
+
+def test_keywords_follow_an_update_of_their_column(path):
+    table = make(path)
+    table.add_text_index("name")
+    update(path, [3, 7000], name=["renamed", "renamed"])
+    assert sorted(table.search(text="renamed")["id"].to_pylist()) == [3, 7000]
+    assert table.search(text="n3 n4")["id"].to_pylist() == [4]

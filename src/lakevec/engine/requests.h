@@ -48,7 +48,7 @@ struct OpenRequest {
 
 // Empty means the operation's default, which for most is every column.
 using ColumnNames = std::optional<std::vector<std::string>>;
-// While a retained snapshot has this id, a write with it is not applied again.
+// While the table remembers this id, a write with it is not applied again.
 using CommitId = std::optional<std::string>;
 
 struct ScanRequest {

@@ -89,6 +89,42 @@ TEST_P(Concurrency, NoUpdateIsLostAndNoBatchIsSeenInPart) {
             Overlay(still, RowRange(0, kWriters * kKeysEach, kRounds)));
 }
 
+TEST_P(Concurrency, SharedCommitsAndBackgroundWorkLoseNoRow) {
+  constexpr int64_t kBatch = 20;
+  const Properties options = {{"lakevec.write-merge-size", "1 kb"},
+                              {"compaction.size-ratio", "700"}};
+  Rows expected = RowRange(kStill, kStill + 2500, 0);
+  // Batches overlap the writer's last, so merges are carried over deletes.
+  const auto batch = [](int64_t writer, int round) {
+    const int64_t first = writer * 1000 + round * kBatch / 2;
+    return RowRange(first, first + kBatch, static_cast<float>(round));
+  };
+  {
+    Table table(path_, TestSchema(options), files_);
+    Context loading(nullptr, runtime_);
+    Upsert(loading, table, SourceOf(expected));
+    std::vector<std::jthread> threads;
+    for (int64_t writer = 0; writer < 2 * kWriters; ++writer) {
+      threads.emplace_back([&, writer] {
+        Context context(nullptr, runtime_);
+        for (int round = 0; round < kRounds; ++round) {
+          const WriteTarget target(table, fmt::format("{} {}", writer, round));
+          EXPECT_EQ(Upsert(context, target, SourceOf(batch(writer, round))).rows, kBatch);
+          const std::array query{static_cast<float>(round),
+                                 static_cast<float>(batch(writer, round).begin()->first)};
+          const auto hits =
+              Search(context, table, Matrix{query.data(), 1, 2}, {.k = 1, .columns = {{"v"}}});
+          EXPECT_EQ((Load<std::array<float, 2>>(VectorAddresses(*hits->column(0)->chunk(0))[0])),
+                    query);
+        }
+      });
+      for (int round = 0; round < kRounds; ++round)
+        expected = Overlay(expected, batch(writer, round));
+    }
+  }
+  EXPECT_EQ(ReadAndVerify(path_, files_), expected);
+}
+
 INSTANTIATE_TEST_SUITE_P(On, Concurrency, testing::Bool(),
                          [](const auto& test) { return test.param ? "RemoteStorage" : "Disk"; });
 

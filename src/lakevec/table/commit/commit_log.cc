@@ -18,13 +18,33 @@ constexpr size_t kRecentCommitIds = 16;
 // Files merge only up to this size, 3 MiB, so that no write has to wait long for that.
 constexpr size_t kMostCommitIdsInFile = 65'536;
 
-// Commits before this time are forgotten.
-int64_t CommitIdCutoff(const Definition& definition) {
-  constexpr int64_t kWeekMillis = 7 * 86'400'000LL;
-  const TableOptions& options = definition.options;
-  return NowMillis() - options.commit_id_retention_millis.value_or(
-                           std::max(kWeekMillis, options.snapshot_retention_millis));
-}
+// Says which commits are remembered: by default those of a week, and any whose snapshot remains.
+class Retention {
+ public:
+  explicit Retention(const Version& version)
+      : store_(*version.store), set_(version.definition->options.commit_id_retention_millis) {}
+
+  bool Keeps(int64_t time_millis) {
+    constexpr int64_t kHourMillis = 3'600'000;
+    if (NowMillis() - time_millis < set_.value_or(7 * 24 * kHourMillis)) return true;
+    // An id's time is a little before its snapshot's.
+    return !set_ && time_millis + kHourMillis >= EarliestSnapshotMillis();
+  }
+
+ private:
+  int64_t EarliestSnapshotMillis() {
+    if (earliest_millis_ < 0) {
+      const int64_t id = store_.snapshots().EarliestId();
+      const std::vector<Snapshot> earliest = ReadSnapshots(store_, id, id);
+      earliest_millis_ = earliest.empty() ? 0 : earliest[0].time_millis;  // It has just expired.
+    }
+    return earliest_millis_;
+  }
+
+  const Store& store_;
+  const std::optional<int64_t> set_;
+  int64_t earliest_millis_ = -1;  // Read when first needed.
+};
 
 std::string CommitIdPath(const Store& store, const std::string& name) {
   return store.Path(fmt::format("{}/{}", kCommitIdFolder, name));
@@ -52,10 +72,10 @@ CommitIds RememberedAt(const Version& version) {
   if (!own) return {};
   std::optional<CommitIds> ids = CommitIds::Decode(*own);
   if (!ids) ids = GatherFromSnapshots(*version.store, own->id);
-  const int64_t cutoff = CommitIdCutoff(*version.definition);
-  std::erase_if(ids->files, [&](const CommitIdFile& file) { return file.newest_millis <= cutoff; });
+  Retention retention(version);
+  std::erase_if(ids->files, [&](const auto& file) { return !retention.Keeps(file.newest_millis); });
   std::erase_if(ids->recent,
-                [&](const LandedCommit& commit) { return commit.time_millis <= cutoff; });
+                [&](const auto& commit) { return !retention.Keeps(commit.time_millis); });
   return std::move(*ids);
 }
 
@@ -121,7 +141,7 @@ std::optional<int64_t> CommitLog::Find(Context& context, const Version& version,
   ParallelIo(version.store->remote(), found.size(),
              [&](size_t i) { found[i] = Read(context, *version.store, ids.files[i])->Find(hash); });
   for (const std::optional<LandedCommit>& commit : found) {
-    if (commit && commit->time_millis > CommitIdCutoff(*version.definition)) return commit->rows;
+    if (commit && Retention(version).Keeps(commit->time_millis)) return commit->rows;
   }
   return std::nullopt;
 }
@@ -130,13 +150,13 @@ std::optional<int64_t> CommitLog::Find(Context& context, const Version& version,
 // been gathered. So an id is written again only a few times.
 void CommitLog::Spill(Context& context, const Version& base, CommitIds& ids, NewFiles& new_files) {
   std::vector<LandedCommit> all = std::exchange(ids.recent, {});
-  const int64_t cutoff = CommitIdCutoff(*base.definition);
+  Retention retention(base);
   for (; !ids.files.empty(); ids.files.pop_back()) {
     const auto commits = static_cast<size_t>(ids.files.back().commits);
     if (commits > all.size() || commits + all.size() > kMostCommitIdsInFile) break;
     const auto older = Read(context, *base.store, ids.files.back());
     for (size_t i = 0; i < older->size(); ++i) {
-      if ((*older)[i].time_millis > cutoff) all.push_back((*older)[i]);
+      if (retention.Keeps((*older)[i].time_millis)) all.push_back((*older)[i]);
     }
   }
   std::ranges::sort(all, {}, &LandedCommit::hash);

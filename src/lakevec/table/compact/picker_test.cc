@@ -14,6 +14,7 @@ TEST(Picker, MergesTheNewestRuns) {
   const LevelSummary unindexable{5, 1000, 1000, false, true};
   const PickerOptions full{.effort = Effort::kFull};
   const PickerOptions accumulating{.retractions_need_history = true};
+  const PickerOptions bounded{.most_rows = 100};
   struct Case {
     const char* name;
     BucketSummary bucket;
@@ -27,6 +28,16 @@ TEST(Picker, MergesTheNewestRuns) {
       {"a level just beyond the ratio stays", {{large}, 1, 990}, {}, {1, 990, 4}},
       {"a wider ratio", {{large}, 1, 500}, {.size_ratio_percent = 100}, {0, 1500, 5}},
       {"merges cascade", {{large, CleanLevel(4, 20), CleanLevel(3, 10)}, 1, 10}, {}, {1, 40, 4}},
+      {"a large merge is left", {{large, CleanLevel(4, 990)}, 1, 10}, bounded, {2, 10, 3}},
+      {"a cascade stops at the bound",
+       {{CleanLevel(5, 90), CleanLevel(4, 45)}, 1, 45},
+       bounded,
+       {1, 90, 4}},
+      {"what was left is due later",
+       {{large, CleanLevel(4, 990), CleanLevel(3, 10)}},
+       {.effort = Effort::kMerge},
+       {0, 2000, 5}},
+      {"room is made beyond the bound", {{large, CleanLevel(1, 500)}, 1, 1}, bounded, {1, 501, 4}},
       {"level 1 makes room", {{large, CleanLevel(1, 100)}, 1, 1}, {}, {1, 101, 4}},
       {"only deletes need no room", {{large, CleanLevel(1, 100)}, 1, 0}, {}, {2, 0, 0}},
       {"a half-deleted level stays", {{{5, 1000, 500}}, 1, 1}, {}, {1, 1, 4}},

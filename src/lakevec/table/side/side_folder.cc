@@ -13,9 +13,10 @@ namespace {
 
 constexpr const char* kSideManifestPrefix = "side-manifest-";
 
-// A search that began under a manifest has this long to finish. Should it lose a segment all the
-// same, it scans that segment's rows.
+// A search that began under a manifest has this long to finish, and this many later manifests.
+// Should it lose a segment all the same, it scans that segment's rows.
 constexpr int64_t kReaderGraceMillis = 60'000;
+constexpr int64_t kMostSparedManifests = 64;
 // A file that no manifest names may belong to a build that is still running, unless it is this old.
 constexpr int64_t kOrphanAgeMillis = 86'400'000;
 
@@ -92,31 +93,50 @@ bool SideFolder::TryCommit(const SideState& base, const SideManifest& manifest) 
   return true;
 }
 
+int64_t SideFolder::FirstSpared(std::span<const int64_t> ids, int64_t latest) const {
+  const auto first = std::ranges::find_if(ids, [&](int64_t id) {
+    if (id < latest - kMostSparedManifests) return false;
+    const std::optional<FileStatus> successor = files_->Stat(ManifestPath(id + 1));
+    return id >= latest || (successor && AgeMillis(*successor) < kReaderGraceMillis);
+  });
+  return first == ids.end() ? latest : *first;
+}
+
 void SideFolder::Clean(const SideState& state, bool spare_readers) const {
   if (!state.status || state.problem) return;
+  const std::vector<int64_t> ids = ManifestIds();
+  const int64_t first_spared = spare_readers ? FirstSpared(ids, state.id) : state.id;
+  // The manifests that name a segment are consecutive, so those between need not be read.
   std::set<std::string> needed;
   std::set<std::string> retired;
-  std::vector<int64_t> retired_ids;
-  spare_readers &= AgeMillis(*state.status) < kReaderGraceMillis;
-  for (const int64_t id : ManifestIds()) {
-    const bool stays = id >= state.id - (spare_readers ? 1 : 0);
-    if (!stays) retired_ids.push_back(id);
+  AddSegmentNames(state.manifest, needed);
+  for (const int64_t id : ids) {
+    if (id > first_spared && id < state.id) continue;
     try {
-      AddSegmentNames(id == state.id ? state.manifest : ReadManifest(id), stays ? needed : retired);
+      if (id != state.id) AddSegmentNames(ReadManifest(id), id < first_spared ? retired : needed);
     } catch (const Error& error) {
       if (!IsDamage(error)) throw;
     }
   }
-  AddSegmentNames(state.manifest, needed);
+  for (const std::string& name : retired) {
+    if (!needed.contains(name)) files_->Remove(PathOf(name));
+  }
+  for (const int64_t id : ids) {
+    if (id < first_spared) files_->Remove(ManifestPath(id));
+  }
+  // Under steady writes, the spared segments would make this slow.
+  if (state.id - first_spared <= 1 || state.id % kMostSparedManifests == 0) RemoveOrphans(needed);
+}
+
+void SideFolder::RemoveOrphans(const std::set<std::string>& needed) const {
   for (const std::string& name : files_->List(path_)) {
     // A draft has its file's name within its own.
     const bool is_ours = name.find(kSideSegmentPrefix) != name.npos ||
                          (name.find(kSideManifestPrefix) != name.npos && name.starts_with('.'));
     if (!is_ours || needed.contains(name)) continue;
-    const auto status = retired.contains(name) ? std::nullopt : files_->Stat(PathOf(name));
-    if (!status || AgeMillis(*status) > kOrphanAgeMillis) files_->Remove(PathOf(name));
+    const std::optional<FileStatus> status = files_->Stat(PathOf(name));
+    if (status && AgeMillis(*status) > kOrphanAgeMillis) files_->Remove(PathOf(name));
   }
-  for (const int64_t id : retired_ids) files_->Remove(ManifestPath(id));
 }
 
 }  // namespace lakevec

@@ -11,6 +11,8 @@
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 
 #include "lakevec/format/side_manifest.h"
@@ -63,13 +65,17 @@ class SideFolder {
   bool TryCommit(const SideState& base, const SideManifest& manifest) const;
 
   // Removes the older manifests, the segments that only they name, and what crashes left long ago.
-  // With `spare_readers`, a manifest that has only just been replaced stays, with its segments.
+  // With `spare_readers`, the manifests that have only just been replaced stay, with their
+  // segments.
   void Clean(const SideState& state, bool spare_readers) const;
 
  private:
   std::string ManifestPath(int64_t id) const;
   std::vector<int64_t> ManifestIds() const;
   SideManifest ReadManifest(int64_t id) const;
+  // The oldest of `ids` that a search may still be using.
+  int64_t FirstSpared(std::span<const int64_t> ids, int64_t latest) const;
+  void RemoveOrphans(const std::set<std::string>& needed) const;
 
   std::shared_ptr<FileSystem> files_;
   std::string path_;

@@ -9,10 +9,11 @@
 namespace lakevec {
 namespace {
 
-// These are in the units of MergeSizes. The first takes some tens of milliseconds.
-constexpr size_t kMostMergedByWrite = 4 << 20;
-constexpr MergeSizes kMediumMerges = {.most = 128 << 20};
-constexpr MergeSizes kLargeMerges = {.least = kMediumMerges.most};
+MergeSizes MediumMerges(const Definition& definition) {
+  constexpr size_t kTimesThoseOfWrite = 32;
+  const auto of_write = static_cast<size_t>(definition.options.write_merge_size);
+  return {.most = std::min(of_write, SIZE_MAX / kTimesThoseOfWrite) * kTimesThoseOfWrite};
+}
 
 constexpr size_t kRowsIndexedByWrite = 16 << 10;
 constexpr size_t kRowsIndexedByFirstWrite = 1 << 20;
@@ -64,13 +65,13 @@ bool MergeOnce(Context& context, Table& table, MergeSizes sizes) {
 }
 
 void MergeLarge(Context& context, Table& table) {
-  while (MergeOnce(context, table, kLargeMerges)) {
+  while (MergeOnce(context, table, {.least = MediumMerges(*table.Latest()->definition).most})) {
   }
 }
 
 // A large merge waits for the medium ones, whose inputs it would share.
 void MergeMedium(Context& context, Table& table) {
-  while (MergeOnce(context, table, kMediumMerges)) {
+  while (MergeOnce(context, table, MediumMerges(*table.Latest()->definition))) {
   }
   table.background().large_merges.Request(context.pool(), context.memory(),
                                           [&table](Context& own) { MergeLarge(own, table); });
@@ -88,7 +89,8 @@ MergeSizes MergesOfWrite(Context& context, Table& table, const Version& base,
     return IsMergeDue(context, *base.BucketOrEmpty(id), {});
   };
   if (!table.background().has_written && std::ranges::any_of(buckets, is_due)) return {};
-  return {.most = kMostMergedByWrite / std::max<size_t>(buckets.size(), 1)};
+  return {.most = static_cast<size_t>(base.definition->options.write_merge_size) /
+                  std::max<size_t>(buckets.size(), 1)};
 }
 
 void RefreshOrDefer(Context& context, Table& table, size_t rows) {
@@ -115,7 +117,8 @@ bool DeferMerges(Context& context, Table& table, const Compactor& compactor) {
   bool is_behind = false;
   for (const auto& bucket : compactor.committed()) {
     if (!IsMergeDue(context, *bucket, {})) continue;
-    (IsMergeDue(context, *bucket, kMediumMerges) ? has_medium : has_large) = true;
+    (IsMergeDue(context, *bucket, MediumMerges(*bucket->definition())) ? has_medium : has_large) =
+        true;
     is_behind |= bucket->runs()[bucket->upper_runs() - 1].level <= kLevelOfBackPressure;
   }
   if (has_medium || (has_large && !background.large_merges.is_busy())) {

@@ -17,7 +17,7 @@ import java.util.stream.Stream;
  * <p>Rows and keys go in as the address of an ArrowArrayStream, which is consumed. Arrow Java's
  * {@code Data.exportArrayStream} fills one, and {@link Rows#stream} gives one.
  *
- * <p>A commit id may be null. While a retained snapshot has the id, a write with it is not applied
+ * <p>A commit id may be null. For a week, a write with the same id is not applied
  * again, so a write whose outcome is unknown can simply be repeated.
  */
 public final class Table extends Handle {
