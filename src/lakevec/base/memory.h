@@ -32,6 +32,8 @@ class MemoryBudget {
   size_t ShareFor(MemoryShare share) const { return limit() / share.divisor; }
   // The most bytes that one step may read before it needs them.
   size_t lookahead() const { return std::min<size_t>(ShareFor(share::kReadAhead), 256 << 20); }
+  // The size at which a batch of decoded rows ends.
+  size_t batch_bytes() const { return std::min<size_t>(ShareFor(share::kRowBatch), 64 << 20); }
   // Whether the cache could take twice lookahead() more bytes without evicting.
   bool has_room() const;
 

@@ -21,6 +21,11 @@ inline constexpr MemoryShare kHeadroom{4};
 inline constexpr MemoryShare kHeapHoles{32};
 // What one step may fetch or convert before it needs it.
 inline constexpr MemoryShare kReadAhead{16};
+// The decoded rows that an update or a join handles at once. It holds a few copies of them.
+inline constexpr MemoryShare kRowBatch{32};
+// The parsed footers of the data files that one fetch reads side by side. Beyond this, it reads one
+// file after another.
+inline constexpr MemoryShare kOpenFooters{4};
 // Mapped data files stay resident after a pass over them only if they fit in this.
 inline constexpr MemoryShare kMappedFiles{4};
 
@@ -28,10 +33,14 @@ inline constexpr MemoryShare kMappedFiles{4};
 inline constexpr MemoryShare kInputRowGroups{16};
 // The input of a write that may have to start again. The rest waits in a temporary file.
 inline constexpr MemoryShare kHeldInput{8};
+// The list that pairs an update's input rows with stored rows. A longer one takes several passes.
+inline constexpr MemoryShare kPatchList{8};
 // The rows of a write, before they are sorted and flushed to level 0.
 inline constexpr MemoryShare kWriteBuffer{4};
 // The row groups of new data files that are being encoded, over all threads.
 inline constexpr MemoryShare kOutputRowGroups{16};
+// The footers of those files. A file of many columns ends early, to stay within this.
+inline constexpr MemoryShare kOutputFooters{16};
 
 // The vectors that an index's model is trained on.
 inline constexpr MemoryShare kTrainingSample{4};

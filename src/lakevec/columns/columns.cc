@@ -6,6 +6,8 @@
 #include <arrow/array/util.h>
 #include <arrow/util/byte_size.h>
 
+#include <numeric>
+
 #include "lakevec/base/bytes.h"
 #include "lakevec/columns/arrow_types.h"
 #include "lakevec/io/arrow_status.h"
@@ -152,6 +154,27 @@ void SplitOnOverflow(size_t begin, size_t end, const std::function<void(size_t, 
   const size_t middle = begin + (end - begin) / 2;
   SplitOnOverflow(begin, middle, visit);
   SplitOnOverflow(middle, end, visit);
+}
+
+std::vector<BatchRange> CutIntoBatches(size_t begin, size_t end, size_t most_rows,
+                                       size_t most_bytes,
+                                       const std::function<size_t(size_t)>& bytes_of) {
+  std::vector<BatchRange> batches;
+  for (size_t row = begin; row < end;) {
+    BatchRange batch{.begin = row};
+    do {
+      batch.bytes += bytes_of(row++);
+    } while (row < end && row - batch.begin < most_rows && batch.bytes < most_bytes);
+    batch.end = row;
+    batches.push_back(batch);
+  }
+  return batches;
+}
+
+std::vector<size_t> FirstColumns(size_t count) {
+  std::vector<size_t> columns(count);
+  std::iota(columns.begin(), columns.end(), 0);
+  return columns;
 }
 
 size_t RowCount(const Columns& columns) { return columns.front()->length(); }

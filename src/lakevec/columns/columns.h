@@ -21,6 +21,8 @@ using Columns = std::vector<Column>;  // Of equal length: a batch of rows.
 
 size_t RowCount(const Columns& columns);
 size_t MemoryBytes(const Column& column);
+// The column numbers from 0 to count - 1.
+std::vector<size_t> FirstColumns(size_t count);
 
 // A row of one of several sources: files, or batches.
 struct RowRef {
@@ -43,6 +45,19 @@ class ColumnOverflow : public Error {
 // Calls visit(begin, end). If that throws ColumnOverflow, visits each half of the range instead, in
 // order and in the same way.
 void SplitOnOverflow(size_t begin, size_t end, const std::function<void(size_t, size_t)>& visit);
+
+// Consecutive rows that are handled together.
+struct BatchRange {
+  size_t begin = 0;
+  size_t end = 0;
+  size_t bytes = 0;
+};
+
+// Cuts the rows from `begin` to `end` into batches, where row i takes bytes_of(i). A batch ends
+// with the row that brings it to `most_rows` or to `most_bytes`.
+std::vector<BatchRange> CutIntoBatches(size_t begin, size_t end, size_t most_rows,
+                                       size_t most_bytes,
+                                       const std::function<size_t(size_t)>& bytes_of);
 
 // A column's values as datums. A nested value reads as 0, which tells only that it is not null.
 // The column must outlive the view.

@@ -47,4 +47,8 @@ struct Expression {
   size_t steps = 1;                   // The nodes to evaluate, counting a shared one each time.
 };
 
+// The columns that evaluating may read, ascending.
+std::vector<size_t> ColumnsRead(const Expression& expression);
+std::vector<size_t> ColumnsRead(const Predicate& predicate);
+
 }  // namespace lakevec

@@ -223,7 +223,8 @@ class Compaction {
     RunWriter writer(context_, bucket_, new_files_, bytes / rows);
     KeyGroups groups;
     const auto write = [&] {
-      writer.Write(groups.size(), [&](size_t begin, size_t end) {
+      const auto bytes_of = KeyByteEstimator(context_, definition_, tree_.parts, groups);
+      writer.Write(groups.size(), bytes_of, [&](size_t begin, size_t end) {
         Columns merged =
             MergeStoredRows(context_, definition_, tree_.parts, groups, begin, end, retractions());
         if (renumbers_) Renumber(merged);

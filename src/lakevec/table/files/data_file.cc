@@ -1,16 +1,14 @@
 #include "lakevec/table/files/data_file.h"
 
 #include <arrow/array/array_primitive.h>
-#include <arrow/array/util.h>
-#include <arrow/memory_pool.h>
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/base/read_meter.h"
-#include "lakevec/columns/arrow_types.h"
 #include "lakevec/columns/evolve.h"
 #include "lakevec/format/binary_row.h"
 #include "lakevec/io/arrow_status.h"
@@ -27,28 +25,6 @@ constexpr uint64_t kFileBytesPerTailByte = 1024;
 
 // How many chunks of a remote file ForEachChunk reads concurrently.
 constexpr size_t kChunksAtOnce = 16;
-
-struct CachedChunk {
-  explicit CachedChunk(Column decoded) : column(std::move(decoded)) {}
-  // Arrow's allocator holds freed memory until its next use, but the work that evicted this chunk
-  // allocates elsewhere. So freed memory is returned to the system every kBytesWorthReleasing.
-  ~CachedChunk() {
-    constexpr size_t kBytesWorthReleasing = 16 << 20;
-    thread_local size_t freed = 0;
-    freed += bytes;
-    column.reset();
-    if (freed < kBytesWorthReleasing) return;
-    freed = 0;
-    arrow::default_memory_pool()->ReleaseUnused();
-  }
-  CachedChunk(const CachedChunk&) = delete;
-  CachedChunk& operator=(const CachedChunk&) = delete;
-
-  size_t MemoryBytes() const { return bytes; }
-
-  Column column;
-  const size_t bytes = lakevec::MemoryBytes(column);
-};
 
 // Runs `body`, adding `path` to any error and reporting Arrow's exceptions as kCorrupt.
 template <typename Body>
@@ -68,11 +44,10 @@ struct DataFile::OpenState {
   Blob tail;  // Keeps a remote file's footer and page indexes in memory.
   std::unique_ptr<ColumnarFile> file;
   std::vector<uint32_t> starts = {0};
-  std::vector<Cached<CachedChunk>> chunks;  // [chunk][column]
+  size_t columns = 0;
 
-  // The parsed footer is estimated at 512 bytes for each column chunk.
   size_t MemoryBytes() const {
-    return tail.bytes.size() + chunks.size() * (sizeof(Cached<CachedChunk>) + 512);
+    return tail.bytes.size() + (starts.size() - 1) * columns * kFooterBytesPerChunk;
   }
 };
 
@@ -84,13 +59,15 @@ DataFile::DataFile(std::string path, Opener open, const DataFileMeta& meta,
       remote_(remote),
       rows_(meta.rows),
       definition_(std::move(definition)),
+      chunks_(definition_->stored.size()),
       vectors_(definition_->width()),
       page_histories_(definition_->width()),
       hashes_(definition_->width()) {
-  const std::vector<Field> old_fields = StoredFields(written_as);
+  std::unordered_map<int32_t, Field> old_fields;  // By id.
+  for (Field& field : StoredFields(written_as)) old_fields.try_emplace(field.id, std::move(field));
   for (const Field& field : definition_->stored) {
-    const auto old = std::ranges::find(old_fields, field.id, &Field::id);
-    written_as_.push_back(old == old_fields.end() ? std::nullopt : std::optional(*old));
+    const auto old = old_fields.find(field.id);
+    written_as_.push_back(old == old_fields.end() ? std::nullopt : std::optional(old->second));
   }
   if (definition_->is_append()) return;
   WithErrorContext(path_, [&] {
@@ -110,6 +87,7 @@ DataFile::DataFile(std::string path, uint32_t rows, std::shared_ptr<const Defini
       first_row_id_(first_row_id),
       definition_(std::move(definition)),
       written_as_(definition_->stored.size()),
+      chunks_(definition_->stored.size()),
       hashes_(definition_->width()) {}
 
 void DataFile::CheckRows(Context& context) const {
@@ -130,14 +108,13 @@ std::shared_ptr<const DataFile::OpenState> DataFile::Opened(Context& context) co
       open->tail = ReadAhead(open->source, {size - tail, tail});
       open->file = OpenColumnarFile(open->source);
       uint64_t total = 0;
-      for (const int64_t rows : open->file->ChunkSizes()) {
+      for (const int64_t rows : open->file->GroupSizes()) {
         open->starts.push_back(total += static_cast<uint32_t>(rows));
       }
       if (total != rows_) {
         Fail(Errc::kCorrupt, "it has {} rows, but the manifest says {}", total, rows_);
       }
-      open->chunks =
-          std::vector<Cached<CachedChunk>>((open->starts.size() - 1) * written_as_.size());
+      open->columns = written_as_.size();
       return open;
     });
   });
@@ -147,40 +124,60 @@ std::shared_ptr<const ByteSource> DataFile::Source(Context& context) const {
   return Opened(context)->source;
 }
 
-std::vector<uint32_t> DataFile::ChunkStarts(Context& context) const {
+size_t DataFile::FooterBytes(Context& context) const {
+  size_t bytes = 0;
+  for (const DataFile* file : StoredFiles()) bytes += file->Opened(context)->MemoryBytes();
+  return bytes;
+}
+
+std::vector<uint32_t> DataFile::GroupStarts(Context& context) const {
   return Opened(context)->starts;
 }
 
-Column DataFile::Decode(const OpenState& open, size_t column, size_t chunk) const {
+FileColumn DataFile::Chunks(Context& context, size_t column) const {
+  const auto load = [&] {
+    const auto open = Opened(context);
+    const std::optional<Field>& stored = written_as_[column];
+    if (!stored) return ColumnChunks::Nulls(definition_->stored[column].type, rows_);
+    return std::make_shared<ColumnChunks>(
+        WithDataFileErrors(path_, [&] { return open->file->Chunks(stored->name); }),
+        [this, column](Context& reader, const ChunkExtent& chunk) {
+          return Decode(reader, column, chunk);
+        });
+  };
+  return {chunks_[column].Get(context.memory(), load), 0, rows_};
+}
+
+std::vector<uint32_t> DataFile::ChunkStarts(Context& context,
+                                            std::span<const size_t> columns) const {
+  std::vector<uint32_t> starts = GroupStarts(context);
+  for (const size_t column : columns) {
+    const FileColumn chunks = Chunks(context, column);
+    for (size_t chunk = 0; chunk < chunks.chunks(); ++chunk) starts.push_back(chunks.Begin(chunk));
+  }
+  std::ranges::sort(starts);
+  starts.erase(std::ranges::unique(starts).begin(), starts.end());
+  return starts;
+}
+
+Column DataFile::Decode(Context& context, size_t column, const ChunkExtent& chunk) const {
+  const auto open = Opened(context);
   const Field& wanted = definition_->stored[column];
-  const std::optional<Field>& stored = written_as_[column];
-  const int64_t rows = open.starts[chunk + 1] - open.starts[chunk];
-  if (!stored) return Unwrap(arrow::MakeArrayOfNull(ToArrowType(wanted.type), rows));
+  const Field& stored = written_as_[column].value();
+  const int64_t rows = chunk.rows;
   return WithDataFileErrors(path_, [&] {
     // The legacy form is shifted by the writer's time zone, which the file does not record.
-    if (path_.ends_with(".orc") && HasInstants(stored->type) &&
+    if (path_.ends_with(".orc") && HasInstants(stored.type) &&
         definition_->options.legacy_orc_instants) {
       Fail(Errc::kUnsupported, "column '{}': orc.timestamp-ltz.legacy.type=true is not supported",
            wanted.name);
     }
-    const Column raw = open.file->Read(stored->name, chunk);
+    const Column raw = open->file->Read(stored.name, chunk);
     return WithErrorContext(fmt::format("column '{}'", wanted.name), [&] {
       if (raw->length() != rows) Fail(Errc::kCorrupt, "{} rows, expected {}", raw->length(), rows);
-      return Evolve(raw, stored->type, wanted.type);
+      return Evolve(raw, stored.type, wanted.type);
     });
   });
-}
-
-bool DataFile::HasChunk(Context& context, size_t column, size_t chunk) const {
-  return Opened(context)->chunks[chunk * written_as_.size() + column].is_loaded();
-}
-
-Column DataFile::ReadChunk(Context& context, size_t column, size_t chunk, Reuse reuse) const {
-  const auto open = Opened(context);
-  const Cached<CachedChunk>& cached = open->chunks[chunk * written_as_.size() + column];
-  if (reuse == Reuse::kNo && !cached.is_loaded()) return Decode(*open, column, chunk);
-  const auto load = [&] { return std::make_shared<CachedChunk>(Decode(*open, column, chunk)); };
-  return cached.Get(context.memory(), load)->column;
 }
 
 FileVectors DataFile::Vectors(Context& context, size_t column) const {
@@ -204,15 +201,17 @@ FileVectors DataFile::Vectors(Context& context, size_t column) const {
 
 void DataFile::ForEachChunk(Context& context, std::span<const size_t> columns,
                             const std::function<void(const Columns&)>& visit) const {
-  const size_t chunks = ChunkStarts(context).size() - 1;
+  const std::vector<uint32_t> starts = ChunkStarts(context, columns);
+  const size_t chunks = starts.size() - 1;
   const size_t step = remote_ ? kChunksAtOnce : 1;
   for (size_t first = 0; first < chunks; first += step) {
     context.Check();
     std::vector<Columns> batches(std::min(step, chunks - first), Columns(written_as_.size()));
     ParallelIo(remote_, batches.size() * columns.size(), [&](size_t i) {
       const size_t column = columns[i % columns.size()];
-      batches[i / columns.size()][column] =
-          ReadChunk(context, column, first + i / columns.size(), Reuse::kNo);
+      const size_t chunk = first + i / columns.size();
+      batches[chunk - first][column] =
+          Chunks(context, column).Read(context, starts[chunk], starts[chunk + 1], Reuse::kNo);
     });
     std::ranges::for_each(batches, visit);
   }

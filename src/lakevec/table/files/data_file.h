@@ -10,6 +10,7 @@
 
 #include "lakevec/ann/core/grouping.h"
 #include "lakevec/base/recent_slots.h"
+#include "lakevec/table/files/file_column.h"
 #include "lakevec/table/files/file_vectors.h"
 #include "lakevec/table/files/keys.h"
 #include "lakevec/table/files/value_index.h"
@@ -40,9 +41,6 @@ struct ValueHashes {
 
 struct FileText;  // See file_text.h.
 
-// Whether a decoded chunk is likely to be needed again.
-enum class Reuse { kLikely, kNo };
-
 // Thread-safe. Columns are numbered as in Definition::stored. The virtual methods are those in
 // which a StitchedFile (stitched_file.h) differs.
 class DataFile {
@@ -69,17 +67,19 @@ class DataFile {
   // Throws kCorrupt unless the file has rows() rows, so that memory can be sized by that.
   void CheckRows(Context& context) const;
   bool is_open() const;
+  // Opens the file, and returns what that takes in the cache.
+  size_t FooterBytes(Context& context) const;
   // The files in storage from which the rows are read.
   virtual std::vector<const DataFile*> StoredFiles() const { return {this}; }
   // The file's bytes. Call it only on an element of StoredFiles().
   std::shared_ptr<const ByteSource> Source(Context& context) const;
 
-  // A chunk is a Parquet row group or an ORC stripe. Returns the first row of each chunk, followed
-  // by the file's row count.
-  virtual std::vector<uint32_t> ChunkStarts(Context& context) const;
-  // Whether the chunk is cached.
-  virtual bool HasChunk(Context& context, size_t column, size_t chunk) const;
-  virtual Column ReadChunk(Context& context, size_t column, size_t chunk, Reuse reuse) const;
+  // Returns the first row of each Parquet row group or ORC stripe, followed by the row count.
+  virtual std::vector<uint32_t> GroupStarts(Context& context) const;
+  virtual FileColumn Chunks(Context& context, size_t column) const;
+  // Cuts the rows into ranges that lie in one chunk of each of `columns`. Returns the first row of
+  // each range, followed by the row count.
+  std::vector<uint32_t> ChunkStarts(Context& context, std::span<const size_t> columns) const;
 
   // Returns random access to a searchable column. The result is empty if the file predates the
   // column.
@@ -98,8 +98,9 @@ class DataFile {
  private:
   struct OpenState;
   std::shared_ptr<const OpenState> Opened(Context& context) const;
-  Column Decode(const OpenState& open, size_t column, size_t chunk) const;
-  // Calls visit(batch) for each chunk in order. Only the `columns` of the batch are filled.
+  Column Decode(Context& context, size_t column, const ChunkExtent& chunk) const;
+  // Calls visit(batch) for each range of ChunkStarts in order. Only the `columns` of the batch are
+  // filled.
   void ForEachChunk(Context& context, std::span<const size_t> columns,
                     const std::function<void(const Columns&)>& visit) const;
 
@@ -114,6 +115,7 @@ class DataFile {
   std::string min_key_;
   std::string max_key_;
   Cached<OpenState> opened_;
+  std::vector<Cached<ColumnChunks>> chunks_;  // By column.
   std::vector<Cached<VectorPages>> vectors_;  // By column.
   // By column. Each is guarded by the loading of its element of `vectors_`.
   mutable std::vector<std::shared_ptr<VectorPages::History>> page_histories_;

@@ -41,7 +41,9 @@ std::shared_ptr<parquet::WriterProperties> WriterProperties(const Definition& de
   builder.compression(Codec(definition.options.compression))->data_pagesize(kVectorPageBytes);
   builder.data_page_version(parquet::ParquetDataPageVersion::V1);  // As Java writes them.
   builder.enable_page_checksum()->dictionary_pagesize_limit(kMaxDictionaryBytes);
-  builder.enable_write_page_index()->set_size_statistics_level(parquet::SizeStatisticsLevel::None);
+  // These tell a reader where each page is, and how much text it decodes to.
+  builder.enable_write_page_index();
+  builder.set_size_statistics_level(parquet::SizeStatisticsLevel::PageAndColumnChunk);
   for (const Field& field : fields) {
     if (field.type.kind == TypeKind::kVector) {  // So that VectorPages can point into the file.
       const std::string path = field.name + ".list.element";

@@ -46,9 +46,10 @@ void IndexText(Context& context, std::span<const DataFile* const> files, size_t 
 
   std::vector<std::string_view> texts;
   for (size_t file = 0; file < files.size(); ++file) {
-    const std::vector<uint32_t> starts = files[file]->ChunkStarts(context);
+    const std::vector<uint32_t> starts = files[file]->ChunkStarts(context, {&column, 1});
+    const FileColumn chunks = files[file]->Chunks(context, column);
     for (size_t chunk = 0; chunk + 1 < starts.size(); ++chunk) {
-      const Column values = files[file]->ReadChunk(context, column, chunk, Reuse::kNo);
+      const Column values = chunks.Read(context, starts[chunk], starts[chunk + 1], Reuse::kNo);
       const ColumnView view(*values);
       for (uint32_t row = starts[chunk]; row < starts[chunk + 1];) {
         texts.clear();

@@ -1,14 +1,13 @@
 #include "lakevec/table/files/merge_rows.h"
 
-#include <numeric>
+#include "lakevec/table/files/row_sizes.h"
 
 namespace lakevec {
 
 Columns MergeStoredRows(Context& context, const Definition& definition, std::span<const Part> parts,
                         const KeyGroups& groups, size_t begin, size_t end,
                         Retractions retractions) {
-  std::vector<size_t> columns(definition.stored.size());
-  std::iota(columns.begin(), columns.end(), 0);
+  const std::vector<size_t> columns = FirstColumns(definition.stored.size());
   const auto rows = std::span(groups.rows)
                         .subspan(groups.starts[begin], groups.starts[end] - groups.starts[begin]);
   Columns merged = definition.engine.Merge(TakeRows(context, definition, parts, rows, columns),
@@ -23,6 +22,18 @@ Columns MergeStoredRows(Context& context, const Definition& definition, std::spa
     }
   }
   return live.size() == end - begin ? merged : GatherRows(merged, live);
+}
+
+std::function<size_t(size_t)> KeyByteEstimator(Context& context, const Definition& definition,
+                                               std::span<const Part> parts,
+                                               const KeyGroups& groups) {
+  return [&groups, sizes = RowSizes(context, definition, parts)](size_t key) mutable {
+    size_t bytes = 0;
+    for (size_t i = groups.starts[key]; i < groups.starts[key + 1]; ++i) {
+      bytes += sizes(groups.rows[i]);
+    }
+    return bytes;
+  };
 }
 
 }  // namespace lakevec

@@ -16,4 +16,10 @@ enum class Retractions { kKeep, kDrop };
 Columns MergeStoredRows(Context& context, const Definition& definition, std::span<const Part> parts,
                         const KeyGroups& groups, size_t begin, size_t end, Retractions retractions);
 
+// Returns a function that estimates the bytes that MergeStoredRows reads for a key of `groups`. It
+// is for one thread, and the arguments must outlive it.
+std::function<size_t(size_t)> KeyByteEstimator(Context& context, const Definition& definition,
+                                               std::span<const Part> parts,
+                                               const KeyGroups& groups);
+
 }  // namespace lakevec

@@ -1,5 +1,7 @@
 #include "lakevec/table/files/part.h"
 
+#include <arrow/array/array_base.h>
+
 #include <functional>
 #include <set>
 
@@ -10,36 +12,153 @@
 namespace lakevec {
 namespace {
 
-// Rows addressed by chunk and offset in the chunk, instead of by file and position.
-struct ChunkRows {
-  std::vector<RowRef> chunks;  // A part, and the number of a chunk in it.
-  std::vector<RowRef> rows;    // The source is an index into `chunks`.
+// Rows, with only the files that they lie in.
+struct FileRowRefs {
+  std::vector<const DataFile*> files;
+  std::vector<RowRef> rows;  // The source is an index into `files`.
 };
 
-ChunkRows LocateInChunks(Context& context, std::span<const Part> parts,
-                         std::span<const RowRef> rows) {
-  struct PartChunks {
-    std::vector<uint32_t> starts;
-    std::vector<uint32_t> result_indexes;  // Each chunk's index in ChunkRows::chunks, or kNull.
-  };
-  std::vector<PartChunks> by_part(parts.size());
-  ChunkRows located;
-  located.rows.reserve(rows.size());
-  for (const RowRef row : rows) {
-    PartChunks& part = by_part[row.source];
-    if (part.starts.empty()) {
-      part.starts = parts[row.source].file->ChunkStarts(context);
-      part.result_indexes.resize(part.starts.size(), RowRef::kNull);
+FileRowRefs NumberFiles(std::span<const Part> parts, std::span<const RowRef> rows) {
+  FileRowRefs numbered{{}, {rows.begin(), rows.end()}};
+  numbered.files.reserve(std::min(parts.size(), rows.size()));
+  std::vector<uint32_t> numbers(parts.size(), RowRef::kNull);
+  for (RowRef& row : numbered.rows) {
+    if (numbers[row.source] == RowRef::kNull) {
+      numbers[row.source] = numbered.files.size();
+      numbered.files.push_back(parts[row.source].file.get());
     }
-    const uint32_t chunk =
-        std::ranges::upper_bound(part.starts, row.position) - part.starts.begin() - 1;
-    if (part.result_indexes[chunk] == RowRef::kNull) {
-      part.result_indexes[chunk] = located.chunks.size();
-      located.chunks.push_back({row.source, chunk});
-    }
-    located.rows.push_back({part.result_indexes[chunk], row.position - part.starts[chunk]});
+    row.source = numbers[row.source];
   }
-  return located;
+  return numbered;
+}
+
+// Takes one column's values of some rows from the chunks that hold them.
+class ColumnTaker {
+ public:
+  ColumnTaker(Context& context, const FileRowRefs& wanted, size_t column, Reuse reuse)
+      : context_(context), reuse_(reuse), rows_(wanted.rows) {
+    files_.reserve(wanted.files.size());
+    size_t all_chunks = 0;
+    for (const DataFile* file : wanted.files) {
+      files_.push_back({file->Chunks(context, column), all_chunks});
+      all_chunks += files_.back().column.chunks();
+    }
+    Locate(all_chunks);
+  }
+
+  // Adds a task for each chunk that is not cached. They may run concurrently, before Take.
+  void AddReads(std::vector<std::function<void()>>& reads) {
+    for (size_t i = 0; i < chunks_.size(); ++i) {
+      if (files_[chunks_[i].source].column.IsCached(chunks_[i].position)) continue;
+      reads.emplace_back([this, i] { Read(i); });
+    }
+  }
+
+  Column Take(const DataType& type) && {
+    for (size_t i = 0; i < chunks_.size(); ++i) {
+      if (!values_[i]) Read(i);
+    }
+    for (size_t i = 0; rows_by_chunk_ && i < chunks_.size(); ++i) {
+      uint32_t position = 0;
+      for (const uint32_t row : (*rows_by_chunk_)[i]) rows_[row].position = position++;
+    }
+    return Gather(ToArrowType(type), std::exchange(values_, {}), rows_);
+  }
+
+ private:
+  struct File {
+    FileColumn column;
+    size_t first_chunk;  // When the chunks of all files are numbered in one sequence.
+    // The chunk that held the file's previous row: its rows, and its index in `chunks_`.
+    uint32_t begin = 0;
+    uint32_t end = 0;
+    uint32_t index = 0;
+  };
+
+  void Locate(size_t all_chunks) {
+    std::vector<uint32_t> indexes(all_chunks, RowRef::kNull);
+    chunks_.reserve(std::min(all_chunks, rows_.size()));
+    size_t chunk_bytes = 0;
+    size_t chunk_rows = 0;
+    for (RowRef& row : rows_) {
+      File& file = files_[row.source];
+      if (row.position < file.begin || row.position >= file.end) {
+        const auto chunk = static_cast<uint32_t>(file.column.ChunkOf(row.position));
+        uint32_t& index = indexes[file.first_chunk + chunk];
+        if (index == RowRef::kNull) {
+          index = chunks_.size();
+          chunks_.push_back({row.source, chunk});
+          chunk_bytes += file.column.Extent(chunk).bytes;
+          chunk_rows += file.column.Extent(chunk).rows;
+        }
+        file.begin = file.column.Begin(chunk);
+        file.end = file.column.End(chunk);
+        file.index = index;
+      }
+      row = {file.index, row.position - file.begin};
+    }
+    values_.resize(chunks_.size());
+    if (chunk_bytes > context_.memory().lookahead() && chunk_rows > 2 * rows_.size()) {
+      rows_by_chunk_.emplace(rows_.size(), chunks_.size(),
+                             [&](size_t row) { return rows_[row].source; });
+    }
+  }
+
+  void Read(size_t i) {
+    const FileColumn& column = files_[chunks_[i].source].column;
+    const size_t chunk = chunks_[i].position;
+    values_[i] = column.Read(context_, column.Begin(chunk), column.End(chunk), reuse_);
+    if (!rows_by_chunk_) return;
+    context_.Check();
+    std::vector<RowRef> own;
+    for (const uint32_t row : (*rows_by_chunk_)[i]) own.push_back({0, rows_[row].position});
+    values_[i] = Gather(values_[i]->type(), {&values_[i], 1}, own);
+  }
+
+  Context& context_;
+  Reuse reuse_;
+  std::vector<File> files_;
+  std::vector<RowRef> chunks_;  // The chunks needed: an index into `files_`, and a chunk's number.
+  std::vector<RowRef> rows_;    // An index into `chunks_`, and a position in that chunk.
+  Columns values_;              // By index into `chunks_`. Null until it is read.
+  // Set if the chunks are too large to hold together. Each is then cut down to its wanted rows as
+  // soon as it is read.
+  std::optional<Grouping> rows_by_chunk_;
+};
+
+// Whether reading `columns` of `files` a column at a time would parse their footers again and
+// again.
+bool FootersOverflow(Context& context, std::span<const DataFile* const> files, size_t columns) {
+  constexpr size_t kFewColumns = 16;
+  if (columns <= kFewColumns || files.size() <= 1) return false;
+  size_t bytes = 0;
+  return std::ranges::any_of(files, [&](const DataFile* file) {
+    return (bytes += file->FooterBytes(context)) > context.memory().ShareFor(share::kOpenFooters);
+  });
+}
+
+Columns TakeFileByFile(Context& context, const Definition& definition, std::span<const Part> parts,
+                       std::span<const RowRef> rows, std::span<const size_t> columns, Reuse reuse) {
+  const Grouping by_part(rows.size(), parts.size(), [&](size_t row) { return rows[row].source; });
+  std::vector<Columns> pieces(columns.size());  // [column][file]
+  std::vector<RowRef> places(rows.size());
+  for (size_t part = 0; part < parts.size(); ++part) {
+    std::vector<RowRef> own;
+    for (const uint32_t row : by_part[part]) {
+      places[row] = {static_cast<uint32_t>(pieces[0].size()), static_cast<uint32_t>(own.size())};
+      own.push_back({0, rows[row].position});
+    }
+    if (own.empty()) continue;
+    const Columns piece =
+        TakeRows(context, definition, parts.subspan(part, 1), own, columns, reuse);
+    for (size_t c = 0; c < columns.size(); ++c) pieces[c].push_back(piece[c]);
+  }
+  Columns taken;
+  for (Columns& sources : pieces) {
+    taken.push_back(Gather(sources[0]->type(), sources, places));
+    sources.clear();
+  }
+  return taken;
 }
 
 }  // namespace
@@ -108,23 +227,19 @@ void ReleaseLargeFiles(Context& context, std::span<const Part> parts) {
 
 Columns TakeRows(Context& context, const Definition& definition, std::span<const Part> parts,
                  std::span<const RowRef> rows, std::span<const size_t> columns, Reuse reuse) {
-  const ChunkRows located = LocateInChunks(context, parts, rows);
-  const auto read = [&](size_t column, RowRef chunk) {
-    return parts[chunk.source].file->ReadChunk(context, column, chunk.position, reuse);
-  };
+  const FileRowRefs wanted = NumberFiles(parts, rows);
+  if (FootersOverflow(context, wanted.files, columns.size())) {
+    return TakeFileByFile(context, definition, parts, rows, columns, reuse);
+  }
   // Remote chunks are requested concurrently. Local chunks are read one column at a time, to hold
   // less memory.
-  std::vector<Columns> chunks(columns.size(), Columns(located.chunks.size()));
+  std::vector<std::optional<ColumnTaker>> remote(AnyRemote(parts) ? columns.size() : 0);
   std::vector<std::function<void()>> waits;
-  for (size_t c = 0; c < columns.size() && AnyRemote(parts); ++c) {
+  for (size_t c = 0; c < remote.size(); ++c) {
     if (definition.stored[columns[c]].type.is_float_vector()) {
       waits.emplace_back([&, c] { LoadVectors(context, parts, columns[c], rows); });
-      continue;
-    }
-    for (size_t i = 0; i < located.chunks.size(); ++i) {
-      const RowRef chunk = located.chunks[i];
-      if (parts[chunk.source].file->HasChunk(context, columns[c], chunk.position)) continue;
-      waits.emplace_back([&, c, i, chunk] { chunks[c][i] = read(columns[c], chunk); });
+    } else {
+      remote[c].emplace(context, wanted, columns[c], reuse).AddReads(waits);
     }
   }
   ParallelIo(true, waits.size(), [&](size_t i) { waits[i](); });
@@ -139,13 +254,11 @@ Columns TakeRows(Context& context, const Definition& definition, std::span<const
       std::ranges::transform(rows, addresses.begin(), std::ref(locate));
       ReadMeter::Count(rows.size(), rows.size() * type.size * sizeof(float));
       taken.push_back(GatherVectors(addresses, type.size));
-      continue;
+    } else if (remote.empty()) {
+      taken.push_back(ColumnTaker(context, wanted, columns[c], reuse).Take(type));
+    } else {
+      taken.push_back(std::move(remote[c]).value().Take(type));
     }
-    Columns own = std::move(chunks[c]);
-    for (size_t i = 0; i < own.size(); ++i) {
-      if (!own[i]) own[i] = read(columns[c], located.chunks[i]);
-    }
-    taken.push_back(Gather(ToArrowType(type), own, located.rows));
   }
   return taken;
 }

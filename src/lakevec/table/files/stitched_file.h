@@ -20,17 +20,13 @@ class StitchedFile final : public DataFile {
                std::vector<ColumnSource> columns);
 
   std::vector<const DataFile*> StoredFiles() const override;
-  std::vector<uint32_t> ChunkStarts(Context& context) const override;
-  bool HasChunk(Context& context, size_t column, size_t chunk) const override;
-  Column ReadChunk(Context& context, size_t column, size_t chunk, Reuse reuse) const override;
+  // A row group ends wherever one of any source does.
+  std::vector<uint32_t> GroupStarts(Context& context) const override;
+  FileColumn Chunks(Context& context, size_t column) const override;
   FileVectors Vectors(Context& context, size_t column) const override;
 
  private:
-  struct Chunks;
-  std::shared_ptr<const Chunks> LoadChunks(Context& context) const;
-
   std::vector<ColumnSource> columns_;
-  Cached<Chunks> chunks_;
 };
 
 // Returns `rows` rows of `file`, from `first` on. If those are all of them, that is `file` itself.

@@ -41,7 +41,7 @@ bool IsAscending(const arrow::Array& values) {
 // Throws kUnsupported if the index would exceed its share of the memory limit.
 std::shared_ptr<const ValueIndex> BuildValueIndex(Context& context, const DataFile& file,
                                                   const Expression& subject) {
-  const std::vector<uint32_t> starts = file.ChunkStarts(context);
+  const std::vector<uint32_t> starts = file.ChunkStarts(context, ColumnsRead(subject));
   const size_t affordable =
       std::min(context.memory().ShareFor(share::kValueIndex), kMaxIndexedBytes);
   std::atomic<size_t> bytes = kBuildingBytesPerRow * file.rows();
@@ -51,15 +51,15 @@ std::shared_ptr<const ValueIndex> BuildValueIndex(Context& context, const DataFi
   Columns chunks(starts.size() - 1);
   ParallelReads(context, file.remote(), chunks.size(), [&](size_t chunk) {
     check_size();
-    if (starts[chunk + 1] == starts[chunk]) return;
-    Evaluator evaluator(
-        [&](size_t column) { return file.ReadChunk(context, column, chunk, Reuse::kLikely); });
+    Evaluator evaluator([&](size_t column) {
+      return file.Chunks(context, column)
+          .Read(context, starts[chunk], starts[chunk + 1], Reuse::kLikely);
+    });
     chunks[chunk] =
         evaluator.Values(subject, Evaluator::FirstRows(starts[chunk + 1] - starts[chunk]));
     bytes += kBuildingCopies * MemoryBytes(chunks[chunk]);
   });
   check_size();
-  std::erase(chunks, nullptr);
   const Reservation memory(context.memory(), bytes, "indexing a column for a filter");
   return std::make_shared<ValueIndex>(chunks);
 }

@@ -1,17 +1,16 @@
 #include "lakevec/table/parquet/columnar_file.h"
 
 #include <arrow/adapters/orc/adapter.h>
-#include <arrow/array/concatenate.h>
-#include <arrow/array/util.h>
-#include <arrow/chunked_array.h>
 #include <arrow/record_batch.h>
-#include <parquet/arrow/reader.h>
+#include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
+
+#include <algorithm>
 
 #include "lakevec/base/text.h"
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
-#include "lakevec/table/parquet/int96.h"
+#include "lakevec/table/parquet/field_reader.h"
 
 namespace lakevec {
 namespace {
@@ -21,82 +20,93 @@ constexpr uint64_t kMaxChunkBytes = uint64_t{2} << 30;  // The most that an Arro
 class ParquetFile final : public ColumnarFile {
  public:
   explicit ParquetFile(std::shared_ptr<const ByteSource> source)
-      : source_(std::move(source)), footer_(parquet::ReadMetaData(ToArrowFile(source_))) {}
+      : source_(std::move(source)), footer_(parquet::ReadMetaData(ToArrowFile(source_))) {
+    const parquet::SchemaDescriptor& schema = *footer_->schema();
+    int leaf = 0;
+    for (int field = 0; field < schema.group_node()->field_count(); ++field) {
+      const parquet::schema::Node* root = schema.group_node()->field(field).get();
+      while (leaf < schema.num_columns() && schema.GetColumnRoot(leaf) == root) ++leaf;
+      first_leaves_.push_back(leaf);
+    }
+  }
 
-  std::vector<int64_t> ChunkSizes() const override {
+  std::vector<int64_t> GroupSizes() const override {
     std::vector<int64_t> sizes(footer_->num_row_groups());
     for (int g = 0; g < std::ssize(sizes); ++g) sizes[g] = footer_->RowGroup(g)->num_rows();
     return sizes;
   }
 
-  Column Read(const std::string& column, size_t chunk) const override {
-    CheckSize(column, chunk);
-    parquet::ArrowReaderProperties properties(/*use_threads=*/false);
-    properties.set_pre_buffer(false);
-    const auto reader = Check(parquet::arrow::FileReader::Make(
-        arrow::default_memory_pool(),
-        parquet::ParquetFileReader::Open(ToArrowFile(source_), CheckingPages(), footer_),
-        properties));
+  std::vector<ChunkExtent> Chunks(const std::string& column) const override {
     const int field = FieldIndex(column);
-    const int group = static_cast<int>(chunk);
-    Int96Reader int96(reader->parquet_reader()->RowGroup(group), field);
-    const parquet::schema::Node& root = *footer_->schema()->group_node()->field(field);
-    if (int96.has_leaves() && root.is_primitive() && !root.is_repeated()) {
-      return int96.ReadLeaf(0, footer_->RowGroup(group)->num_rows());
+    const int first_leaf = first_leaves_[field];
+    const int end_leaf = first_leaves_[field + 1];
+    std::vector<ChunkExtent> chunks;
+    for (int g = 0; g < footer_->num_row_groups(); ++g) {
+      const auto group = footer_->RowGroup(g);
+      ChunkExtent whole{static_cast<size_t>(g), static_cast<uint32_t>(group->num_rows())};
+      if (whole.rows == 0) continue;
+      std::unique_ptr<parquet::ColumnChunkMetaData> leaf;
+      for (int number = first_leaf; number < end_leaf; ++number) {
+        leaf = group->ColumnChunk(number);
+        CheckSize(column, *leaf);
+        whole.bytes += DecodedBytes(*leaf);
+      }
+      // The pages of several leaves do not end at the same rows.
+      std::ranges::copy(
+          end_leaf - first_leaf == 1 ? CutIntoPages(*source_, *leaf, whole) : std::vector{whole},
+          std::back_inserter(chunks));
     }
-    std::shared_ptr<arrow::ChunkedArray> pieces;
-    Unwrap(reader->RowGroup(group)->Column(field)->Read(&pieces), source_->name(), Errc::kCorrupt);
-    if (pieces->num_chunks() == 0) return Check(arrow::MakeEmptyArray(pieces->type()));
-    return int96.Reread(pieces->num_chunks() == 1 ? pieces->chunk(0)
-                                                  : Check(arrow::Concatenate(pieces->chunks())));
+    return chunks;
+  }
+
+  Column Read(const std::string& column, const ChunkExtent& chunk) const override {
+    const int field = FieldIndex(column);
+    const int first_leaf = first_leaves_[field];
+    const parquet::schema::Node& root = *footer_->schema()->group_node()->field(field);
+    if (chunk.pages.size > 0) {
+      const auto leaf = footer_->RowGroup(static_cast<int>(chunk.group))->ColumnChunk(first_leaf);
+      return ReadField(root, chunk.rows, [&](int /*leaf*/) {
+        return OpenChunkPages(*source_, *leaf, *footer_->schema()->Column(first_leaf), chunk);
+      });
+    }
+    const auto file =
+        parquet::ParquetFileReader::Open(ToArrowFile(source_), CheckingPages(), footer_);
+    const auto group = file->RowGroup(static_cast<int>(chunk.group));
+    return ReadField(root, chunk.rows,
+                     [&](int leaf) { return group->GetColumnPageReader(first_leaf + leaf); });
   }
 
   std::unique_ptr<VectorPages> OpenVectors(const std::string& column, size_t dim) const override {
-    const parquet::SchemaDescriptor& schema = *footer_->schema();
-    const parquet::schema::Node* root = schema.group_node()->field(FieldIndex(column)).get();
-    for (int leaf = 0; leaf < schema.num_columns(); ++leaf) {
-      if (schema.GetColumnRoot(leaf) == root) {
-        return std::make_unique<VectorPages>(source_, footer_, leaf, dim);
-      }
-    }
-    Fail(Errc::kCorrupt, "column '{}' is empty", column);
+    return std::make_unique<VectorPages>(source_, *footer_, first_leaves_[FieldIndex(column)], dim);
   }
 
  private:
-  template <typename T>
-  T Check(arrow::Result<T> result) const {
-    return Unwrap(std::move(result), source_->name(), Errc::kCorrupt);
-  }
-
-  void CheckSize(const std::string& column, size_t chunk) const {
-    const parquet::SchemaDescriptor& schema = *footer_->schema();
-    const parquet::schema::Node* root = schema.group_node()->field(FieldIndex(column)).get();
-    const auto group = footer_->RowGroup(static_cast<int>(chunk));
-    for (int leaf = 0; leaf < schema.num_columns(); ++leaf) {
-      if (schema.GetColumnRoot(leaf) != root) continue;
-      if (const uint64_t size = group->ColumnChunk(leaf)->total_uncompressed_size();
-          size > kMaxChunkBytes) {
-        Fail(Errc::kCorrupt, "column '{}' expands to {} in one row group; the limit is {}", column,
-             FormatBytes(size), FormatBytes(kMaxChunkBytes));
-      }
-    }
+  static void CheckSize(const std::string& column, const parquet::ColumnChunkMetaData& leaf) {
+    const uint64_t size = leaf.total_uncompressed_size();
+    if (size <= kMaxChunkBytes) return;
+    Fail(Errc::kCorrupt, "column '{}' expands to {} in one row group; the limit is {}", column,
+         FormatBytes(size), FormatBytes(kMaxChunkBytes));
   }
 
   int FieldIndex(const std::string& column) const {
     const int index = footer_->schema()->group_node()->FieldIndex(column);
     if (index < 0) Fail(Errc::kCorrupt, "column '{}' is missing", column);
+    if (first_leaves_[index] == first_leaves_[index + 1]) {
+      Fail(Errc::kCorrupt, "column '{}' is empty", column);
+    }
     return index;
   }
 
   std::shared_ptr<const ByteSource> source_;
   std::shared_ptr<parquet::FileMetaData> footer_;
+  std::vector<int> first_leaves_ = {0};  // Of each top-level field, and then the count of leaves.
 };
 
 class OrcFile final : public ColumnarFile {
  public:
   explicit OrcFile(std::shared_ptr<const ByteSource> source) : source_(std::move(source)) {}
 
-  std::vector<int64_t> ChunkSizes() const override {
+  std::vector<int64_t> GroupSizes() const override {
     const auto reader = Open();
     std::vector<int64_t> sizes(reader->NumberOfStripes());
     for (int64_t s = 0; s < std::ssize(sizes); ++s) {
@@ -105,8 +115,23 @@ class OrcFile final : public ColumnarFile {
     return sizes;
   }
 
-  Column Read(const std::string& column, size_t chunk) const override {
-    auto stripe = Open()->ReadStripe(static_cast<int64_t>(chunk), std::vector{column});
+  // Arrow tells only the stored size of a whole stripe, so each column counts for an equal share.
+  std::vector<ChunkExtent> Chunks(const std::string& /*column*/) const override {
+    const auto reader = Open();
+    const int fields = Unwrap(reader->ReadSchema(), source_->name(), Errc::kCorrupt)->num_fields();
+    std::vector<ChunkExtent> chunks;
+    for (int64_t s = 0; s < reader->NumberOfStripes(); ++s) {
+      const arrow::adapters::orc::StripeInformation stripe = reader->GetStripeInformation(s);
+      const auto rows = static_cast<uint32_t>(stripe.num_rows);
+      const uint64_t bytes =
+          std::min<uint64_t>(stripe.length, source_->size()) / std::max(fields, 1);
+      if (rows > 0) chunks.push_back({static_cast<size_t>(s), rows, bytes});
+    }
+    return chunks;
+  }
+
+  Column Read(const std::string& column, const ChunkExtent& chunk) const override {
+    auto stripe = Open()->ReadStripe(static_cast<int64_t>(chunk.group), std::vector{column});
     // Arrow reads ORC timestamps only as nanoseconds and refuses a value outside their range. Such
     // a file is unsupported, not corrupt.
     const bool too_far = stripe.status().message().starts_with("ORC timestamp");
@@ -117,10 +142,10 @@ class OrcFile final : public ColumnarFile {
   }
 
   std::unique_ptr<VectorPages> OpenVectors(const std::string& column, size_t dim) const override {
-    const auto read = [source = source_, column](size_t chunk) {
-      return OrcFile(source).Read(column, chunk);
+    const auto read = [source = source_, column](size_t stripe) {
+      return OrcFile(source).Read(column, {.group = stripe});
     };
-    return std::make_unique<VectorPages>(source_, ChunkSizes(), read, dim);
+    return std::make_unique<VectorPages>(source_, GroupSizes(), read, dim);
   }
 
  private:

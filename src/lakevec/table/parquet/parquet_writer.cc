@@ -13,6 +13,7 @@
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/columns/arrow_types.h"
+#include "lakevec/columns/leaves.h"
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/table/parquet/int96.h"
@@ -23,6 +24,10 @@ namespace lakevec {
 namespace {
 
 constexpr std::string_view kNewFile = "a new data file";
+
+// Arrow checks the size of a page only after each batch of values, so a batch of long values is cut
+// down to this.
+constexpr size_t kMostValueBatchBytes = 128 << 10;
 
 [[noreturn]] void FailUnforeseenCall() {
   Fail(Errc::kInternal, "Arrow's Parquet writer made an unforeseen call");
@@ -38,6 +43,16 @@ Column ToList(const arrow::FixedSizeListArray& vectors) {
   return std::make_shared<arrow::ListArray>(arrow::list(vectors.value_type()), vectors.length(),
                                             Unwrap(offsets.Finish())->data()->buffers[1],
                                             Unwrap(vectors.Flatten()), vectors.null_bitmap());
+}
+
+// The average size of a value in the widest of the column's leaves.
+size_t ValueBytes(const Column& column) {
+  size_t widest = 1;
+  MapLeaves(column, [&](const Column& leaf, size_t /*number*/) {
+    if (leaf->length() > 0) widest = std::max(widest, MemoryBytes(leaf) / leaf->length());
+    return leaf;
+  });
+  return widest;
 }
 
 // Run-length encodes Parquet's repetition or definition levels.
@@ -117,10 +132,22 @@ class RowGroupContents final : public parquet::RowGroupWriter::Contents {
     pages->Close(/*has_dictionary=*/false, /*fallback=*/false);
   }
 
+  // Applies to the leaves that follow.
+  void ExpectValuesOf(size_t bytes) {
+    CloseColumn();
+    const auto batch = static_cast<int64_t>(CeilDiv(kMostValueBatchBytes, bytes));
+    for_long_values_ =
+        batch < properties_.write_batch_size()
+            ? parquet::WriterProperties::Builder(properties_).write_batch_size(batch)->build()
+            : nullptr;
+  }
+
   parquet::ColumnWriter* NextColumn() override {
     parquet::ColumnChunkMetaDataBuilder* chunk = NextChunk();
-    column_ = parquet::ColumnWriter::Make(
-        chunk, OpenPages(chunk, index_.GetColumnIndexBuilder(current_column())), &properties_);
+    // Long values get no column index, which would hold two of the few values of each page.
+    auto* bounds = for_long_values_ ? nullptr : index_.GetColumnIndexBuilder(current_column());
+    column_ = parquet::ColumnWriter::Make(chunk, OpenPages(chunk, bounds),
+                                          for_long_values_ ? for_long_values_.get() : &properties_);
     if (column_->type() == parquet::Type::INT96) column_ = MakeInt96Writer(column_);
     return column_.get();
   }
@@ -169,6 +196,7 @@ class RowGroupContents final : public parquet::RowGroupWriter::Contents {
   const parquet::WriterProperties& properties_;
   parquet::RowGroupMetaDataBuilder& metadata_;
   parquet::PageIndexBuilder& index_;
+  std::shared_ptr<parquet::WriterProperties> for_long_values_;  // Null while values are short.
   std::shared_ptr<parquet::ColumnWriter> column_;
   int64_t bytes_ = 0;
 };
@@ -267,6 +295,7 @@ void ParquetWriter::WriteRowGroup(const Columns& columns) {
       const Column column = type.kind == TypeKind::kVector
                                 ? ToList(static_cast<const arrow::FixedSizeListArray&>(*columns[c]))
                                 : columns[c];
+      file_->group().ExpectValuesOf(ValueBytes(column));
       Unwrap(arrow_->WriteColumnChunk(*column), fmt::format("column '{}'", fields_[c].name),
              Errc::kIo);
     }

@@ -50,6 +50,23 @@ struct VectorPages::DecodedPage {
   }
 };
 
+// What reading pages needs of the footer, which is too large to keep if the file has many columns.
+struct VectorPages::Leaf {
+  struct Group {
+    int64_t values;
+    parquet::Compression::type compression;
+  };
+
+  parquet::schema::NodePtr schema;  // Owns the parents of the column's node.
+  parquet::ColumnDescriptor column;
+  std::vector<Group> groups;
+
+  size_t MemoryBytes() const {
+    constexpr size_t kBytesPerField = 384;
+    return static_cast<const parquet::schema::GroupNode&>(*schema).field_count() * kBytesPerField;
+  }
+};
+
 struct VectorPages::History {
   std::shared_ptr<const DecodedPage> FindSpilled(size_t page) {
     const std::lock_guard lock(mutex);
@@ -71,22 +88,23 @@ struct VectorPages::History {
 };
 
 VectorPages::VectorPages(std::shared_ptr<const ByteSource> source,
-                         std::shared_ptr<parquet::FileMetaData> footer, int leaf, size_t dim)
+                         const parquet::FileMetaData& footer, int leaf, size_t dim)
     : source_(std::move(source)),
       name_(source_->name()),
       mapped_(source_->Map()),
-      footer_(std::move(footer)),
-      leaf_(leaf),
       row_bytes_(dim * sizeof(float)) {
-  const parquet::ColumnDescriptor& column = *footer_->schema()->Column(leaf);
+  const parquet::ColumnDescriptor& column = *footer.schema()->Column(leaf);
+  const auto kept = std::make_shared<Leaf>(Leaf{footer.schema()->schema_root(), column});
+  leaf_ = kept;
   const bool has_doubles = dim == 0 && column.physical_type() == parquet::Type::DOUBLE;
   if ((column.physical_type() != parquet::Type::FLOAT && !has_doubles) ||
       column.max_repetition_level() != 1) {
     Fail(Errc::kCorrupt, "{}: the vector column is not a list of floats", name_);
   }
-  for (int g = 0; g < footer_->num_row_groups(); ++g) {
-    const auto group = footer_->RowGroup(g);
+  for (int g = 0; g < footer.num_row_groups(); ++g) {
+    const auto group = footer.RowGroup(g);
     const auto chunk = group->ColumnChunk(leaf);
+    kept->groups.push_back({chunk->num_values(), chunk->compression()});
     const auto location = chunk->GetOffsetIndexLocation();
     const bool dictionary = std::ranges::any_of(chunk->encodings(), [](auto encoding) {
       return encoding == parquet::Encoding::RLE_DICTIONARY ||
@@ -113,7 +131,7 @@ VectorPages::VectorPages(std::shared_ptr<const ByteSource> source,
               end - pages[p].first_row_index);
     }
   }
-  if (first_rows_.back() != footer_->num_rows()) {
+  if (first_rows_.back() != footer.num_rows()) {
     Fail(Errc::kCorrupt, "{}: its pages do not add up to its rows", name_);
   }
   IndexPages();
@@ -157,8 +175,9 @@ void VectorPages::AddPage(PageRange range, int64_t rows) {
 }
 
 size_t VectorPages::MemoryBytes() const {
-  return page_ranges_.size() *
-         (sizeof(PageRange) + sizeof(Cached<DecodedPage>) + 3 * sizeof(void*));
+  return (leaf_ ? leaf_->MemoryBytes() : 0) +
+         page_ranges_.size() *
+             (sizeof(PageRange) + sizeof(Cached<DecodedPage>) + 3 * sizeof(void*));
 }
 
 Blob VectorPages::Read(uint64_t offset, uint64_t size) const {
@@ -169,11 +188,9 @@ Blob VectorPages::Read(uint64_t offset, uint64_t size) const {
 }
 
 std::unique_ptr<parquet::PageReader> VectorPages::OpenPage(size_t page, const Blob& bytes) const {
-  const PageRange& range = page_ranges_[page];
-  const auto chunk = footer_->RowGroup(range.row_group)->ColumnChunk(leaf_);
+  const Leaf::Group& group = leaf_->groups[page_ranges_[page].row_group];
   return parquet::PageReader::Open(std::make_shared<arrow::io::BufferReader>(ToArrowBuffer(bytes)),
-                                   chunk->num_values(), chunk->compression(), CheckingPages(),
-                                   *footer_->schema()->Column(leaf_));
+                                   group.values, group.compression, CheckingPages(), leaf_->column);
 }
 
 // Returns the page's floats within `bytes`, or an empty view unless they are plain and
@@ -181,8 +198,7 @@ std::unique_ptr<parquet::PageReader> VectorPages::OpenPage(size_t page, const Bl
 std::string_view VectorPages::PlainValues(size_t page, const Blob& bytes) const {
   const PageRange& range = page_ranges_[page];
   if (range.whole_chunk) return {};
-  if (footer_->RowGroup(range.row_group)->ColumnChunk(leaf_)->compression() !=
-      parquet::Compression::UNCOMPRESSED) {
+  if (leaf_->groups[range.row_group].compression != parquet::Compression::UNCOMPRESSED) {
     return {};
   }
   const auto reader = OpenPage(page, bytes);
@@ -258,8 +274,7 @@ void VectorPages::ReadRows(size_t page, Reader& reader, DecodedPage& out) const 
 
 std::shared_ptr<VectorPages::DecodedPage> VectorPages::Decode(size_t page,
                                                               const Blob& bytes) const {
-  const auto reader =
-      parquet::ColumnReader::Make(footer_->schema()->Column(leaf_), OpenPage(page, bytes));
+  const auto reader = parquet::ColumnReader::Make(&leaf_->column, OpenPage(page, bytes));
   const bool has_floats = reader->type() == parquet::Type::FLOAT;
   auto decoded = std::make_shared<DecodedPage>();
   if (has_floats) {

@@ -40,8 +40,8 @@ using Pins = std::vector<std::shared_ptr<const void>>;
 class VectorPages {
  public:
   // `leaf` numbers the Parquet column of the vectors' elements. `dim` is 0 for an ARRAY.
-  VectorPages(std::shared_ptr<const ByteSource> source,
-              std::shared_ptr<parquet::FileMetaData> footer, int leaf, size_t dim);
+  VectorPages(std::shared_ptr<const ByteSource> source, const parquet::FileMetaData& footer,
+              int leaf, size_t dim);
   // For a file of another format. read(i) gives chunk i as lists, of which it has chunk_rows[i].
   VectorPages(std::shared_ptr<const ByteSource> source, std::span<const int64_t> chunk_rows,
               std::function<Column(size_t)> read, size_t dim);
@@ -84,6 +84,7 @@ class VectorPages {
     bool whole_chunk;
   };
   struct DecodedPage;
+  struct Leaf;
 
   size_t PageOf(uint32_t row) const {
     size_t page = directory_[row >> directory_shift_];
@@ -111,9 +112,8 @@ class VectorPages {
 
   std::shared_ptr<const ByteSource> source_;
   const std::string& name_;
-  Blob mapped_;  // The whole file, or empty if it cannot be mapped.
-  std::shared_ptr<parquet::FileMetaData> footer_;  // Null unless the file is Parquet.
-  int leaf_ = 0;
+  Blob mapped_;                               // The whole file, or empty if it cannot be mapped.
+  std::shared_ptr<const Leaf> leaf_;          // Null unless the file is Parquet.
   std::function<Column(size_t)> read_chunk_;  // Empty if it is.
   size_t row_bytes_;                          // 0 for an ARRAY.
   std::vector<PageRange> page_ranges_;

@@ -10,6 +10,7 @@
 #include "lakevec/columns/arrow_types.h"
 #include "lakevec/columns/timestamps.h"
 #include "lakevec/io/arrow_status.h"
+#include "lakevec/table/files/row_sizes.h"
 #include "lakevec/table/read/stream_type.h"
 #include "lakevec/table/schema/origin.h"
 
@@ -58,30 +59,31 @@ bool TableScanner::QueueNextPart(Context& context) {
     std::ranges::copy_if(tree->parts, std::back_inserter(parts_),
                          [](const Part& part) { return part.live_rows() > 0; });
   }
-  const std::vector<uint32_t> starts = parts_.front().file->ChunkStarts(context);
+  const std::vector<uint32_t> starts =
+      RowSizes(context, *version_->definition, {&parts_.front(), 1}, columns_).BatchStarts(0);
   for (size_t i = 1; i < starts.size(); ++i) {
-    chunks_.push_back({parts_.front(), starts[i - 1], starts[i]});
+    ranges_.push_back({parts_.front(), starts[i - 1], starts[i]});
   }
   parts_.pop_front();
   return true;
 }
 
 std::shared_ptr<arrow::RecordBatch> TableScanner::Next(Context& context) {
-  while (!chunks_.empty() || QueueNextPart(context)) {
-    if (chunks_.empty()) continue;
-    const Chunk& chunk = chunks_.front();
+  while (!ranges_.empty() || QueueNextPart(context)) {
+    if (ranges_.empty()) continue;
+    const Range& range = ranges_.front();
     std::vector<RowRef> rows;
-    for (uint32_t position = chunk.begin; position < chunk.end; ++position) {
-      if (!chunk.part.Hides(position)) rows.push_back({0, position});
+    for (uint32_t position = range.begin; position < range.end; ++position) {
+      if (!range.part.Hides(position)) rows.push_back({0, position});
     }
     Columns batch(columns_.size());
-    ParallelReads(context, chunk.part.file->remote(), rows.empty() ? 0 : columns_.size(),
+    ParallelReads(context, range.part.file->remote(), rows.empty() ? 0 : columns_.size(),
                   [&](size_t c) {
-                    batch[c] = TakeRows(context, *version_->definition, {&chunk.part, 1}, rows,
+                    batch[c] = TakeRows(context, *version_->definition, {&range.part, 1}, rows,
                                         {&columns_[c], 1}, Reuse::kNo)[0];
                     batch[c] = CastTimestamps(batch[c], *schema_->fields()[c]);
                   });
-    chunks_.pop_front();  // Popped last, so that after a failure the next call retries the chunk.
+    ranges_.pop_front();  // Popped last, so that after a failure the next call retries the range.
     if (!rows.empty()) return arrow::RecordBatch::Make(schema_, std::ssize(rows), std::move(batch));
   }
   return nullptr;

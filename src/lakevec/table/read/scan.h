@@ -13,7 +13,7 @@ namespace lakevec {
 // `filter` may be null.
 size_t CountRows(Context& context, const Version& version, const Filter* filter = nullptr);
 
-// Yields a version's rows a chunk at a time, in no particular order. For one thread at a time.
+// Yields a version's rows a batch at a time, in no particular order. For one thread at a time.
 class TableScanner {
  public:
   TableScanner(std::shared_ptr<const Version> version, std::vector<size_t> columns,
@@ -25,7 +25,7 @@ class TableScanner {
   std::shared_ptr<arrow::RecordBatch> Next(Context& context);
 
  private:
-  struct Chunk {
+  struct Range {
     Part part;
     uint32_t begin;
     uint32_t end;
@@ -39,7 +39,7 @@ class TableScanner {
   std::shared_ptr<arrow::Schema> schema_;
   decltype(Version::buckets)::const_iterator next_bucket_;
   std::deque<Part> parts_;
-  std::deque<Chunk> chunks_;
+  std::deque<Range> ranges_;
 };
 
 // The result of a lookup by key. `rows` refer to `parts`.

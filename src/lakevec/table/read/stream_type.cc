@@ -30,7 +30,7 @@ std::shared_ptr<arrow::DataType> StreamType(Context& context, const Version& ver
     const auto selection = bucket->reader().Select(context, filter);
     for (const Part& part : selection->tree()->parts) {
       if (part.live_rows() == 0) continue;
-      const std::vector<uint32_t> starts = part.file->ChunkStarts(context);
+      const std::vector<uint32_t> starts = part.file->ChunkStarts(context, {&column, 1});
       for (size_t chunk = 0; chunk + 1 < starts.size(); ++chunk) {
         std::vector<RowRef> rows;
         for (uint32_t position = starts[chunk]; position < starts[chunk + 1]; ++position) {

@@ -9,12 +9,20 @@ namespace lakevec {
 namespace {
 
 void WarmColumns(Context& context, const Definition& definition, const DataFile& file) {
-  const size_t chunks = file.ChunkStarts(context).size() - 1;
-  ParallelReads(context, file.remote(), chunks * definition.width(), [&](size_t i) {
-    const size_t column = i % definition.width();
-    const DataType& type = definition.stored[column].type;
-    if (type.is_searchable() || type.is_blob() || !context.memory().has_room()) return;
-    file.ReadChunk(context, column, i / definition.width(), Reuse::kLikely);
+  std::vector<FileColumn> columns;
+  std::vector<RowRef> chunks;  // An index into `columns`, and a row of one of its chunks.
+  for (size_t c = 0; c < definition.width(); ++c) {
+    const DataType& type = definition.stored[c].type;
+    if (type.is_searchable() || type.is_blob()) continue;
+    const auto index = static_cast<uint32_t>(columns.size());
+    const FileColumn& column = columns.emplace_back(file.Chunks(context, c));
+    for (uint32_t row = 0; row < file.rows(); row = column.End(column.ChunkOf(row))) {
+      chunks.push_back({index, row});
+    }
+  }
+  ParallelReads(context, file.remote(), chunks.size(), [&](size_t i) {
+    const auto [column, row] = chunks[i];
+    if (context.memory().has_room()) columns[column].Read(context, row, row + 1, Reuse::kLikely);
   });
 }
 

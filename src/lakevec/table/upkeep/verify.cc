@@ -1,4 +1,5 @@
 #include "lakevec/table/upkeep/verify.h"
+#include "lakevec/table/files/row_sizes.h"
 
 #include <algorithm>
 
@@ -237,7 +238,9 @@ class Verifier {
     if (!definition_.is_append()) CheckKeys(entry, file);
     const bool hashed = entry.total_buckets > 0 && definition_.hashes_keys();
     const BucketId home{bucket.id().partition, hashed ? bucket.id().bucket : 0};
-    const std::vector<uint32_t> starts = file.ChunkStarts(context_);
+    const std::vector<uint32_t> starts =
+        RowSizes(context_, definition_, {&part, 1}, FirstColumns(definition_.width()))
+            .BatchStarts(0);
     for (size_t chunk = 1; chunk < starts.size(); ++chunk) {
       std::vector<RowRef> rows;
       for (uint32_t row = starts[chunk - 1]; row < starts[chunk]; ++row) rows.push_back({0, row});

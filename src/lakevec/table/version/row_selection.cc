@@ -56,15 +56,16 @@ class FileFilter {
   }
 
   Bitmap Evaluate(const Predicate& leaf, const Bitmap& rows) const {
-    const std::vector<uint32_t> starts = file_.ChunkStarts(context_);
+    const std::vector<uint32_t> starts = file_.ChunkStarts(context_, ColumnsRead(leaf));
     const size_t at_once = Evaluator::RowsAtOnce(leaf);
     Bitmap passing(rows.size());
     std::mutex mutex;  // Guards `passing`.
     ParallelReads(context_, file_.remote(), starts.size() - 1, [&](size_t chunk) {
-      Evaluator evaluator(
-          [&](size_t column) { return file_.ReadChunk(context_, column, chunk, Reuse::kLikely); });
       const size_t first = starts[chunk];
       const size_t end = starts[chunk + 1];
+      Evaluator evaluator([&](size_t column) {
+        return file_.Chunks(context_, column).Read(context_, first, end, Reuse::kLikely);
+      });
       for (size_t row = rows.NextPresent(first, end); row < end;) {
         Evaluator::Rows some;
         for (; row < end && some.size() < at_once; row = rows.NextPresent(row + 1, end))

@@ -4,12 +4,13 @@
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/table/files/data_file_writer.h"
+#include "lakevec/table/parquet/columnar_file.h"
 
 namespace lakevec {
 namespace {
 
 constexpr size_t kMaxFileRows = 4 << 20;  // A file's keys are one cache entry, which this bounds.
-// Fetching one value decodes its whole row group's column, so groups are small.
+// A row group is built in memory, and a short column of it is decoded whole, so groups are small.
 constexpr size_t kMaxGroupBytes = 32 << 20;
 constexpr size_t kMaxGroupRows = 32768;
 
@@ -17,18 +18,18 @@ constexpr size_t kMaxGroupRows = 32768;
 
 RunWriter::RunWriter(Context& context, const BucketLayout& bucket, NewFiles& new_files,
                      size_t row_bytes)
-    : context_(context),
-      bucket_(bucket),
-      new_files_(new_files),
-      row_bytes_(std::max<size_t>(row_bytes, 1)) {
+    : context_(context), bucket_(bucket), new_files_(new_files) {
   const size_t target = bucket.definition()->options.target_file_bytes;
-  const size_t group_bytes = std::min(
-      kMaxGroupBytes, context.memory().ShareFor(share::kOutputRowGroups) / context.threads());
-  file_rows_ = std::clamp<size_t>(target / row_bytes_, 1, kMaxFileRows);
-  group_rows_ = std::clamp<size_t>(group_bytes / row_bytes_, 1, kMaxGroupRows);
+  group_bytes_ = std::min(kMaxGroupBytes,
+                          context.memory().ShareFor(share::kOutputRowGroups) / context.threads());
+  const size_t footer_bytes_per_group = bucket.definition()->stored.size() * kFooterBytesPerChunk;
+  const size_t most_groups = CeilDiv(context.memory().ShareFor(share::kOutputFooters),
+                                     context.threads() * footer_bytes_per_group);
+  const size_t file_bytes = std::min(target, most_groups * group_bytes_);
+  file_rows_ = std::clamp<size_t>(file_bytes / std::max<size_t>(row_bytes, 1), 1, kMaxFileRows);
 }
 
-void RunWriter::Write(size_t keys, const Producer& produce) {
+void RunWriter::Write(size_t keys, const Sizer& bytes_of, const Producer& produce) {
   if (keys == 0) return;
   const Definition& definition = *bucket_.definition();
   size_t files = CeilDiv(keys, file_rows_);
@@ -40,20 +41,24 @@ void RunWriter::Write(size_t keys, const Producer& produce) {
   for (ManifestEntry& entry : written) {
     entry.file.name = new_files_.Name(definition.options.data_file_prefix) + ".parquet";
   }
-  context_.ParallelRanges(keys, rows_each, [&](size_t begin, size_t end) {
-    const Reservation memory(context_.memory(), 2 * std::min(group_rows_, keys) * row_bytes_,
-                             "writing a data file");
-    DataFileMeta& meta = written[begin / rows_each].file;
+  std::vector<std::vector<BatchRange>> groups;  // By file.
+  for (size_t first = 0; first < keys; first += rows_each) {
+    groups.push_back(CutIntoBatches(first, std::min(keys, first + rows_each), kMaxGroupRows,
+                                    group_bytes_, bytes_of));
+  }
+  context_.ParallelFor(written.size(), [&](size_t file) {
+    const size_t largest = std::ranges::max(groups[file], {}, &BatchRange::bytes).bytes;
+    const Reservation memory(context_.memory(), 2 * largest, "writing a data file");
+    DataFileMeta& meta = written[file].file;
     const std::string name = meta.name;
     const std::string path = bucket_.store().DataPath(definition, bucket_.id(), meta);
     const auto sink = new_files_.Create(path);
     DataFileWriter writer(definition, *sink);
-    for (size_t first = begin; first < end; first += group_rows_) {
-      const size_t last = std::min(end, first + group_rows_);
+    for (const BatchRange& group : groups[file]) {
       context_.Check();
-      SplitOnOverflow(first, last,
+      SplitOnOverflow(group.begin, group.end,
                       [&](size_t from, size_t to) { writer.Append(produce(from, to)); });
-      context_.Advance(last - first);
+      context_.Advance(group.end - group.begin);
     }
     meta = writer.Finish();
     meta.name = name;

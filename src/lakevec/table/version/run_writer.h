@@ -14,15 +14,17 @@ class RunWriter {
  public:
   // Returns the stored rows of keys `begin` to `end`. It is called from several threads.
   using Producer = std::function<Columns(size_t begin, size_t end)>;
+  // Estimates the memory that producing one key takes. It is called from the caller's thread.
+  using Sizer = std::function<size_t(size_t key)>;
 
-  // `row_bytes` estimates the size of a row. The other arguments must outlive the writer.
+  // `row_bytes` estimates the size of a row in a file. The other arguments must outlive the writer.
   RunWriter(Context& context, const BucketLayout& bucket, NewFiles& new_files, size_t row_bytes);
 
   // The number of keys that gives every thread one full file to write.
   size_t keys_per_round() const { return file_rows_ * context_.threads(); }
 
   // Writes `keys` keys, which follow those of earlier calls, as files of even size.
-  void Write(size_t keys, const Producer& produce);
+  void Write(size_t keys, const Sizer& bytes_of, const Producer& produce);
 
   // The files written so far, in key order, marked as appended at level 0.
   const std::vector<ManifestEntry>& entries() const { return entries_; }
@@ -31,9 +33,8 @@ class RunWriter {
   Context& context_;
   const BucketLayout& bucket_;
   NewFiles& new_files_;
-  size_t row_bytes_;
   size_t file_rows_;
-  size_t group_rows_;
+  size_t group_bytes_;
   std::vector<ManifestEntry> entries_;
 };
 

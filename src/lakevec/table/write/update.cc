@@ -5,9 +5,10 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
+#include "lakevec/base/bytes.h"
 #include "lakevec/filter/evaluator.h"
+#include "lakevec/table/files/row_sizes.h"
 #include "lakevec/table/read/scan.h"
 #include "lakevec/table/write/held_input.h"
 #include "lakevec/table/write/matches.h"
@@ -16,68 +17,103 @@
 namespace lakevec {
 namespace {
 
+constexpr size_t kRowsUpdatedAtOnce = 4096;
+
 class Patcher {
  public:
   Patcher(Context& context, const Version& base, const HeldInput& input)
       : context_(context),
+        base_(base),
         definition_(*base.definition),
         input_(input),
         batches_(input.BatchesFor(base)),
         stored_source_(batches_.size()),
         ordering_(definition_.engine.OrderingColumns()) {
-    FindPatches(base);
+    for (const Columns& batch : batches_) {
+      const size_t rows = batch[definition_.key.indexes.front()]->length();
+      size_t bytes = 0;
+      for (const Column& column : batch) bytes += column ? MemoryBytes(column) : 0;
+      input_rows_ += rows;
+      input_row_bytes_.push_back(bytes / std::max<size_t>(rows, 1));
+    }
   }
 
   // Returns the number of rows changed.
-  int64_t WriteTo(WriteBuffer& buffer) const {
-    constexpr size_t kRowsAtOnce = 4096;
+  int64_t WriteTo(WriteBuffer& buffer) {
+    const size_t list_bytes = input_rows_ * (sizeof(Patch) + sizeof(size_t));
+    const size_t passes = CeilDiv(list_bytes, context_.memory().ShareFor(share::kPatchList) + 1);
     int64_t changed = 0;
-    for (size_t first = 0; first < rows_.size(); first += kRowsAtOnce) {
-      SplitOnOverflow(first, std::min(rows_.size(), first + kRowsAtOnce),
-                      [&](size_t begin, size_t end) {
-                        Columns batch = PatchedRows(begin, end);
-                        changed += static_cast<int64_t>(RowCount(batch));
-                        buffer.Add(std::move(batch), RowKind::kUpdateAfter);
-                      });
+    for (size_t pass = 0; pass < passes; ++pass) {
+      const Reservation memory(context_.memory(), list_bytes / passes,
+                               "finding the rows to update");
+      FindPatches(pass, passes);
+      changed += WritePatched(buffer);
+    }
+    return changed;
+  }
+
+ private:
+  struct Patch {
+    RowRef stored;
+    RowRef input;  // A row with the same key.
+
+    auto operator<=>(const Patch&) const = default;
+  };
+
+  // Finds the patches of one pass. The passes take turns at blocks of stored rows, so that each
+  // reads its own chunks, and all patches of a row fall in one pass.
+  void FindPatches(size_t pass, size_t passes) {
+    constexpr uint32_t kBlockRows = 32768;
+    patches_.clear();
+    starts_.clear();
+    for (uint32_t b = 0; b < batches_.size(); ++b) {
+      const FoundRows some = FindRows(context_, base_, batches_[b]);
+      std::vector<uint32_t> numbers;
+      for (const Part& part : some.parts) {
+        const auto [known, added] = part_numbers_.try_emplace(part.file->path(), parts_.size());
+        if (added) parts_.push_back(part);
+        numbers.push_back(known->second);
+      }
+      for (size_t i = 0; i < some.rows.size(); ++i) {
+        const RowRef stored{numbers[some.rows[i].source], some.rows[i].position};
+        if ((stored.source + stored.position / kBlockRows) % passes != pass) continue;
+        patches_.push_back({stored, {b, some.inputs[i].position}});
+      }
+    }
+    std::ranges::sort(patches_);
+    for (size_t p = 0; p < patches_.size(); ++p) {
+      if (p == 0 || patches_[p].stored != patches_[p - 1].stored) starts_.push_back(p);
+    }
+    starts_.push_back(patches_.size());
+  }
+
+  int64_t WritePatched(WriteBuffer& buffer) const {
+    RowSizes stored_bytes(context_, definition_, parts_);
+    const auto bytes_of = [&](size_t row) {
+      const Patch& last = patches_[starts_[row + 1] - 1];
+      return stored_bytes(last.stored) + input_row_bytes_[last.input.source];
+    };
+    const size_t rows = starts_.size() - 1;
+    int64_t changed = 0;
+    for (const BatchRange& range :
+         CutIntoBatches(0, rows, kRowsUpdatedAtOnce, context_.memory().batch_bytes(), bytes_of)) {
+      SplitOnOverflow(range.begin, range.end, [&](size_t begin, size_t end) {
+        Columns batch = PatchedRows(begin, end);
+        changed += static_cast<int64_t>(RowCount(batch));
+        buffer.Add(std::move(batch), RowKind::kUpdateAfter);
+      });
       // A small update must not cost searches their mapped pages.
-      if (rows_.size() <= kRowsAtOnce) break;
+      if (rows <= kRowsUpdatedAtOnce) continue;
       input_.ReleasePages();
       ReleaseLargeFiles(context_, parts_);
     }
     return changed;
   }
 
- private:
-  void FindPatches(const Version& base) {
-    std::map<std::string, uint32_t> part_numbers;  // By path.
-    std::vector<std::pair<RowRef, RowRef>> found;  // A stored row, and an input row with its key.
-    for (uint32_t b = 0; b < batches_.size(); ++b) {
-      const FoundRows some = FindRows(context_, base, batches_[b]);
-      std::vector<uint32_t> numbers;
-      for (const Part& part : some.parts) {
-        const auto [known, added] = part_numbers.try_emplace(part.file->path(), parts_.size());
-        if (added) parts_.push_back(part);
-        numbers.push_back(known->second);
-      }
-      for (size_t i = 0; i < some.rows.size(); ++i) {
-        found.push_back(
-            {{numbers[some.rows[i].source], some.rows[i].position}, {b, some.inputs[i].position}});
-      }
-    }
-    std::ranges::sort(found);
-    for (const auto& [row, patch] : found) {
-      if (rows_.empty() || rows_.back() != row) {
-        rows_.push_back(row);
-        starts_.push_back(patches_.size());
-      }
-      patches_.push_back(patch);
-    }
-    starts_.push_back(patches_.size());
-  }
-
-  // The rows that rows_[begin] to rows_[end - 1] become, without those whose patches all lost.
+  // What the pass's rows from `begin` to `end` become, without those whose patches all lost.
   Columns PatchedRows(size_t begin, size_t end) const {
-    const auto rows = std::span(rows_).subspan(begin, end - begin);
+    std::vector<RowRef> rows;
+    for (size_t i = begin; i < end; ++i) rows.push_back(patches_[starts_[i]].stored);
     Columns stored(definition_.width());
     const auto load = [&](std::span<const size_t> columns) {
       const Columns taken = TakeRows(context_, definition_, parts_, rows, columns);
@@ -91,10 +127,11 @@ class Patcher {
       std::ranges::fill(row, RowRef{stored_source_, static_cast<uint32_t>(i - begin)});
       bool changed = false;
       for (size_t p = starts_[i]; p < starts_[i + 1]; ++p) {
-        if (Loses(patches_[p], row, stored)) continue;
+        const RowRef patch = patches_[p].input;
+        if (Loses(patch, row, stored)) continue;
         changed = true;
         for (size_t c = 0; c < row.size(); ++c) {
-          if (batches_[patches_[p].source][c]) row[c] = patches_[p];
+          if (batches_[patch.source][c]) row[c] = patch;
         }
       }
       for (size_t c = 0; changed && c < row.size(); ++c) cells[c].push_back(row[c]);
@@ -135,14 +172,18 @@ class Patcher {
   }
 
   Context& context_;
+  const Version& base_;
   const Definition& definition_;
   const HeldInput& input_;
   const std::vector<Columns>& batches_;
   const uint32_t stored_source_;  // The source of a cell that no batch has supplied.
   const std::vector<size_t> ordering_;
+  size_t input_rows_ = 0;
+  std::vector<size_t> input_row_bytes_;  // The average of each batch.
   std::vector<Part> parts_;
-  std::vector<RowRef> rows_;     // The stored rows that are patched, in the order of `parts_`.
-  std::vector<RowRef> patches_;  // Input rows. Those of one stored row lie together, oldest first.
+  std::map<std::string, uint32_t> part_numbers_;  // By path.
+  // Those of the current pass. The patches of one stored row lie together, oldest first.
+  std::vector<Patch> patches_;
   std::vector<size_t> starts_;  // Where each row's patches begin in `patches_`, and then the total.
 };
 
@@ -197,17 +238,22 @@ WriteResult UpdateWhere(Context& context, const WriteTarget& target,
     const BoundUpdate update(assignments, where, definition.schema);
     for (const auto& assigned : update.values)
       CheckAssignedColumn(definition, assigned.first, nullptr);
-    std::vector<size_t> columns(definition.width());
-    std::iota(columns.begin(), columns.end(), 0);
+    const std::vector<size_t> columns = FirstColumns(definition.width());
     int64_t changed = 0;
     ForEachMatch(context, base, filter, [&](const Part& part, const std::vector<RowRef>& rows) {
-      SplitOnOverflow(0, rows.size(), [&](size_t begin, size_t end) {
+      const auto write = [&](size_t begin, size_t end) {
         const auto some = std::span(rows).subspan(begin, end - begin);
         Columns batch =
             Assign(definition, update, TakeRows(context, definition, {&part, 1}, some, columns));
         changed += static_cast<int64_t>(RowCount(batch));
         buffer.Add(std::move(batch), RowKind::kUpdateAfter);
-      });
+      };
+      RowSizes sizes(context, definition, {&part, 1}, columns);
+      for (const BatchRange& range :
+           CutIntoBatches(0, rows.size(), kRowsUpdatedAtOnce, context.memory().batch_bytes(),
+                          [&](size_t i) { return sizes(rows[i]); })) {
+        SplitOnOverflow(range.begin, range.end, write);
+      }
     });
     return changed;
   });

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "lakevec/base/text.h"
+#include "lakevec/table/files/row_sizes.h"
 
 namespace lakevec {
 namespace {
@@ -101,6 +101,7 @@ void WriteBuffer::Add(Columns batch, std::optional<RowKind> kind) {
   memtable.columns.resize(batch.size());
   const auto source = static_cast<uint32_t>(memtable.columns.front().size());
   for (uint32_t row = 0; row < rows; ++row) memtable.locations.push_back({source, row});
+  memtable.row_bytes.resize(memtable.locations.size(), bytes / rows - kOverheadPerRow);
   memtable.kinds.insert(memtable.kinds.end(), kinds.begin(), kinds.end());
   for (size_t c = 0; c < batch.size(); ++c) memtable.columns[c].push_back(std::move(batch[c]));
   rows_added_ += rows;
@@ -168,7 +169,14 @@ std::vector<ManifestEntry> WriteBuffer::FlushBucket(const Bucket& bucket,
   for (const KeyGroups* groups : {&retracted, &live}) {
     RunWriter writer(context_, bucket, new_files_,
                      memtable.bytes / memtable.locations.size() - kOverheadPerRow);
-    writer.Write(groups->size(),
+    const auto bytes_of = [&](size_t key) {
+      size_t bytes = 0;
+      for (uint32_t i = groups->starts[key]; i < groups->starts[key + 1]; ++i) {
+        bytes += memtable.row_bytes[groups->rows[i].position];
+      }
+      return bytes;
+    };
+    writer.Write(groups->size(), bytes_of,
                  [&](size_t begin, size_t end) { return MergeRows(*groups, begin, end); });
     entries.insert(entries.end(), writer.entries().begin(), writer.entries().end());
   }
@@ -216,8 +224,7 @@ void Renumber(Context& context, const Version& version, NewFiles& new_files,
         shortfall, version.BucketOrEmpty(entry.bucket)->next_sequence() - entry.file.min_sequence);
   }
 
-  std::vector<size_t> columns(definition.stored.size());
-  std::iota(columns.begin(), columns.end(), 0);
+  const std::vector<size_t> columns = FirstColumns(definition.stored.size());
   std::vector<ManifestEntry> renumbered;
   for (const ManifestEntry& entry : entries) {
     if (shortfalls[entry.bucket] == 0) {
@@ -228,7 +235,9 @@ void Renumber(Context& context, const Version& version, NewFiles& new_files,
     const Part part{version.store->OpenDataFile(version.definition, entry.bucket, entry.file)};
     const auto bucket = version.BucketOrEmpty(entry.bucket);
     RunWriter writer(context, *bucket, new_files, entry.file.size / entry.file.rows);
-    writer.Write(entry.file.rows, [&](size_t begin, size_t end) {
+    RowSizes sizes(context, definition, {&part, 1});
+    const auto bytes_of = [&](size_t row) { return sizes({0, static_cast<uint32_t>(row)}); };
+    writer.Write(entry.file.rows, bytes_of, [&](size_t begin, size_t end) {
       const auto stamps = part.file->ReadStamps(context);
       std::vector<RowRef> rows;
       std::vector<Datum> sequences;

@@ -42,11 +42,12 @@ class WriteBuffer {
   std::map<BucketId, int64_t> next_sequences_;
   std::vector<ManifestEntry> entries_;
 
-  // The buffered rows, numbered in order of arrival. `locations`, `kinds`, `sequences` and `keys`
-  // are indexed by that number.
+  // The buffered rows, numbered in order of arrival. `locations`, `row_bytes`, `kinds`, `sequences`
+  // and `keys` are indexed by that number.
   struct Memtable {
     std::vector<Columns> columns;  // [column][batch]
     std::vector<RowRef> locations;
+    std::vector<uint32_t> row_bytes;  // The average of the row's batch.
     std::vector<RowKind> kinds;
     std::vector<int64_t> sequences;
     Keys keys;
