@@ -16,8 +16,8 @@
 namespace lakevec {
 namespace {
 
-constexpr size_t kBytesPerJoinedHit =
-    128;  // An estimate for a hit's columns other than the vector.
+// What a hit takes until its columns are fetched, with room to spare.
+constexpr size_t kBytesPerJoinedHit = 128;
 
 int LeftColumn(const arrow::Schema& left, const std::string& name) {
   const std::vector<std::string> names = left.field_names();
@@ -56,7 +56,7 @@ JoinReader::JoinReader(Context& context, const Version& version, SearchScope sco
               *Typed(reader_.empty_slice())->schema()) {
   Require(!inputs_[0].options.skip_bad_rows, "only a write can skip bad rows");
   // Wrong names fail now, and not at the first read.
-  reader_.WithInputName([&] { JoinSlice(context, reader_.empty_slice()); });
+  reader_.WithInputName([&] { SearchSlice(context, reader_.empty_slice()); });
 }
 
 int JoinReader::ChooseOn() {
@@ -118,7 +118,7 @@ Exclusions JoinReader::ReadExclusions(Context& context, const InputSlice& slice,
   return {context, {&parts, 1}, counts};
 }
 
-arrow::RecordBatchVector JoinReader::JoinSlice(Context& context, const InputSlice& slice) {
+void JoinReader::SearchSlice(Context& context, const InputSlice& slice) {
   Require(slice.batch->schema()->Equals(*left_) && slice.has_text_to_parse() != text_types_.empty(),
           "its columns are not those of the first file");
   Columns matches;
@@ -131,25 +131,24 @@ arrow::RecordBatchVector JoinReader::JoinSlice(Context& context, const InputSlic
   const auto exclusions = request_.exclude
                               ? std::optional(ReadExclusions(context, slice, *request_.exclude))
                               : std::nullopt;
-  return joiner_.Join(
-      context, *left,
-      slice.is_from_text_file() ? left->column(on_) : Converted(slice, on_, searched), matches,
-      exclusions ? &*exclusions : nullptr);
+  joiner_.Search(context, left,
+                 slice.is_from_text_file() ? left->column(on_) : Converted(slice, on_, searched),
+                 matches, exclusions ? &*exclusions : nullptr);
 }
 
-// Bounds a left slice so that its output fits the lookahead budget. Each left row is repeated for
-// its k hits, and a hit can include the vector only if the request names columns.
+// Bounds a left slice so that its hits fit the lookahead budget, as do its rows when each is
+// repeated for its k hits.
 InputReader::Bounds JoinReader::MostRows(Context& context) const {
   const auto k = std::clamp<size_t>(request_.search.k, 1, kMaxSearchedRows);
-  const size_t hit_bytes = kBytesPerJoinedHit + (request_.search.columns ? field_.row_bytes() : 0);
   const size_t share = context.memory().lookahead() / k;
   const InputReader::Bounds usual;
-  return {std::min(usual.rows, static_cast<int64_t>(share / hit_bytes)),
+  return {std::min(usual.rows, static_cast<int64_t>(share / kBytesPerJoinedHit)),
           std::min(usual.bytes, static_cast<int64_t>(share))};
 }
 
 std::shared_ptr<arrow::RecordBatch> JoinReader::Next(Context& context) {
-  while (ready_.empty()) {
+  while (true) {
+    if (auto batch = joiner_.Next(context)) return batch;
     const std::optional<InputSlice> slice = reader_.Next(MostRows(context));
     if (!slice) {
       if (next_input_ == inputs_.size()) return nullptr;
@@ -160,13 +159,8 @@ std::shared_ptr<arrow::RecordBatch> JoinReader::Next(Context& context) {
     }
     context.BeginCount("joining", std::exchange(rows_read_, rows_read_ + slice->size()));
     if (inputs_.size() == 1) context.Expect("joining", reader_.rows().value_or(0));
-    reader_.Visit(*slice, [&](const InputSlice& all) {
-      std::ranges::move(JoinSlice(context, all), std::back_inserter(ready_));
-    });
+    reader_.Visit(*slice, [&](const InputSlice& all) { SearchSlice(context, all); });
   }
-  auto batch = std::move(ready_.front());
-  ready_.pop_front();
-  return batch;
 }
 
 }  // namespace lakevec

@@ -1,9 +1,8 @@
 // Runs a nearest-neighbour join whose left side is a user's input. It converts each slice to the
-// table's types and passes it to Joiner, in pieces small enough for the k results of each row to
-// fit in memory.
+// table's types and passes it to Joiner, in pieces small enough to be repeated for the k hits of
+// each row.
 #pragma once
 
-#include <deque>
 #include <memory>
 
 #include "lakevec/ingest/rows/input.h"
@@ -28,7 +27,7 @@ class JoinReader {
   int ChooseOn();
   std::vector<Field> TypesOfText() const;
   std::shared_ptr<arrow::RecordBatch> Typed(const InputSlice& slice) const;
-  arrow::RecordBatchVector JoinSlice(Context& context, const InputSlice& slice);
+  void SearchSlice(Context& context, const InputSlice& slice);
   Exclusions ReadExclusions(Context& context, const InputSlice& slice,
                             const std::string& name) const;
 
@@ -44,7 +43,6 @@ class JoinReader {
   int on_;
   std::vector<Field> text_types_;  // Empty unless the left side is text.
   Joiner joiner_;
-  std::deque<std::shared_ptr<arrow::RecordBatch>> ready_;  // Joined, and not yet returned.
 };
 
 }  // namespace lakevec

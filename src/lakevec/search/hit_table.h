@@ -17,6 +17,9 @@ class HitTable {
   HitTable(const SearchScope& scope, const SearchRequest& request)
       : HitTable(*scope.definition, scope.FieldFor(request).metric, request) {}
 
+  // The stored columns that are fetched.
+  const std::vector<size_t>& columns() const { return columns_; }
+
   std::shared_ptr<arrow::Table> Fetch(Context& context, std::span<const Part> parts,
                                       const Hits& hits) const;
   // As Fetch, for the final result: adds kQueryColumn if requested, and records the step in

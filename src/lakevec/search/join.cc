@@ -7,11 +7,11 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <set>
 
 #include "lakevec/columns/timestamps.h"
 #include "lakevec/io/arrow_status.h"
+#include "lakevec/table/files/row_sizes.h"
 #include "lakevec/table/read/stream_type.h"
 
 namespace lakevec {
@@ -154,13 +154,10 @@ void Joiner::SearchGroup(Context& context, std::span<const Datum> values,
   collect(nearest->plan(), nearest->Find(queries, exclusions));
 }
 
-arrow::RecordBatchVector Joiner::Join(Context& context, const arrow::RecordBatch& left,
-                                      const Column& vectors, const Columns& matches,
-                                      const Exclusions* exclusions) {
+void Joiner::Search(Context& context, std::shared_ptr<arrow::RecordBatch> left,
+                    const Column& vectors, const Columns& matches, const Exclusions* exclusions) {
   const std::vector<RawVector> addresses = VectorAddresses(*vectors);
-  std::vector<size_t> match_columns(matches.size());
-  std::iota(match_columns.begin(), match_columns.end(), 0);
-  RowView match_values(matches, match_columns);
+  RowView match_values(matches, FirstColumns(matches.size()));
   std::map<std::string, std::vector<uint32_t>> groups;  // Rows that share a filter share a search.
   for (uint32_t row = 0; row < addresses.size(); ++row) {
     if (addresses[row] != nullptr && std::ranges::none_of(match_values[row], IsNull)) {
@@ -180,11 +177,52 @@ arrow::RecordBatchVector Joiner::Join(Context& context, const arrow::RecordBatch
                 own ? &*own : nullptr, found);
   }
   found.hits.SortByQuery();
-  return Assemble(left, found.hits, *hit_table_.Fetch(context, found.parts, found.hits));
+  pairs_ = Pair(context, std::move(left), std::move(found));
 }
 
-arrow::RecordBatchVector Joiner::Assemble(const arrow::RecordBatch& left, const Hits& hits,
-                                          const arrow::Table& fetched) const {
+Joiner::Pairs Joiner::Pair(Context& context, std::shared_ptr<arrow::RecordBatch> left,
+                           Found found) const {
+  Pairs pairs{std::move(left), std::move(found)};
+  const Hits& hits = pairs.found.hits;
+  for (uint32_t row = 0, hit = 0; row < pairs.left->num_rows(); ++row) {
+    for (; hit < hits.size() && hits.queries[hit] == row; ++hit) pairs.hits.push_back(hit);
+    if (request_.keep_unmatched && pairs.hits.size() == pairs.left_rows.size()) {
+      pairs.hits.push_back(RowRef::kNull);
+    }
+    pairs.left_rows.resize(pairs.hits.size(), {0, row});
+  }
+  RowSizes sizes(context, *scope_.definition, pairs.found.parts, hit_table_.columns());
+  const auto bytes_of = [&](size_t row) {
+    return pairs.hits[row] == RowRef::kNull ? 0 : sizes(hits.rows[pairs.hits[row]]);
+  };
+  const size_t rows = pairs.hits.size();
+  std::ranges::copy(CutIntoBatches(0, rows, rows, context.memory().batch_bytes(), bytes_of),
+                    std::back_inserter(pairs.unfetched));
+  return pairs;
+}
+
+std::shared_ptr<arrow::RecordBatch> Joiner::Next(Context& context) {
+  if (fetched_.empty() && !pairs_.unfetched.empty()) {
+    std::ranges::move(Fetch(context, pairs_.unfetched.front()), std::back_inserter(fetched_));
+    pairs_.unfetched.pop_front();
+    if (pairs_.unfetched.empty()) pairs_ = {};
+  }
+  if (fetched_.empty()) return nullptr;
+  auto batch = std::move(fetched_.front());
+  fetched_.pop_front();
+  return batch;
+}
+
+// Returns as many batches as Arrow's offsets need.
+arrow::RecordBatchVector Joiner::Fetch(Context& context, const BatchRange& range) const {
+  const auto left_rows = std::span(pairs_.left_rows).subspan(range.begin, range.end - range.begin);
+  const auto hits = std::span(pairs_.hits).subspan(range.begin, left_rows.size());
+  std::vector<size_t> wanted(hits.begin(), hits.end());
+  std::erase(wanted, RowRef::kNull);
+  const auto table =
+      hit_table_.Fetch(context, pairs_.found.parts, pairs_.found.hits.Select(wanted));
+  const arrow::Table& fetched = *table;
+
   // A row of `fetched` is a row of one of its chunks, which are cut alike in all columns.
   std::vector<Columns> chunks(fetched.num_columns());
   std::vector<RowRef> hit_rows;
@@ -195,21 +233,17 @@ arrow::RecordBatchVector Joiner::Assemble(const arrow::RecordBatch& left, const 
     for (int c = 0; c < batch->num_columns(); ++c) chunks[c].push_back(batch->column(c));
   }
 
-  std::vector<RowRef> left_rows;
   std::vector<RowRef> right_rows;
-  for (uint32_t row = 0, hit = 0; row < left.num_rows(); ++row) {
-    for (; hit < hits.size() && hits.queries[hit] == row; ++hit)
-      right_rows.push_back(hit_rows[hit]);
-    if (request_.keep_unmatched && right_rows.size() == left_rows.size()) right_rows.emplace_back();
-    left_rows.resize(right_rows.size(), {0, row});
-  }
+  auto next_hit = hit_rows.begin();
+  for (const uint32_t hit : hits)
+    right_rows.push_back(hit == RowRef::kNull ? RowRef() : *next_hit++);
+
   arrow::RecordBatchVector batches;
-  if (left_rows.empty()) return batches;
   SplitOnOverflow(0, left_rows.size(), [&](size_t begin, size_t end) {
     const size_t count = end - begin;
     Columns columns;
-    for (const Column& column : left.columns()) {
-      columns.push_back(Repeat(column, std::span(left_rows).subspan(begin, count)));
+    for (const Column& column : pairs_.left->columns()) {
+      columns.push_back(Repeat(column, left_rows.subspan(begin, count)));
     }
     for (int c = 0; c < fetched.num_columns(); ++c) {
       const auto rows = std::span(right_rows).subspan(begin, count);

@@ -1,6 +1,7 @@
 // The nearest-neighbour join: pairs each row of a left stream with its nearest rows of the table.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <string>
@@ -33,12 +34,13 @@ class Joiner {
   // The left columns, and then those of the hits.
   const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
 
-  // `vectors` and `matches` are those of the left columns, in the table's types. The result keeps
-  // the order of the left rows, in as many batches as Arrow's offsets need. `exclusions`, which may
-  // be null, are by left row.
-  arrow::RecordBatchVector Join(Context& context, const arrow::RecordBatch& left,
-                                const Column& vectors, const Columns& matches,
-                                const Exclusions* exclusions);
+  // Finds the hits of a left batch, whose joined rows Next then gives. `vectors` and `matches` are
+  // those of the left columns, in the table's types. `exclusions`, which may be null, are by left
+  // row.
+  void Search(Context& context, std::shared_ptr<arrow::RecordBatch> left, const Column& vectors,
+              const Columns& matches, const Exclusions* exclusions);
+  // Fetches the next joined rows, in the order of the left ones. Null once all have been given.
+  std::shared_ptr<arrow::RecordBatch> Next(Context& context);
 
  private:
   // The hits of one batch, and the files that they refer to.
@@ -48,13 +50,22 @@ class Joiner {
     std::map<const DataFile*, uint32_t> part_numbers;
   };
 
+  // The joined rows of one left batch, before the hits' columns are fetched.
+  struct Pairs {
+    std::shared_ptr<arrow::RecordBatch> left;
+    Found found;
+    std::vector<RowRef> left_rows;  // By joined row.
+    std::vector<uint32_t> hits;     // By joined row. RowRef::kNull for a left row without any.
+    std::deque<BatchRange> unfetched;
+  };
+
   void SearchGroup(Context& context, std::span<const Datum> values,
                    std::span<const uint32_t> left_rows, Matrix queries,
                    const Exclusions* exclusions, Found& found);
   void CountGroup(Context& context);
   SearchRequest RequestFor(std::span<const Datum> values) const;
-  arrow::RecordBatchVector Assemble(const arrow::RecordBatch& left, const Hits& hits,
-                                    const arrow::Table& fetched) const;
+  Pairs Pair(Context& context, std::shared_ptr<arrow::RecordBatch> left, Found found) const;
+  arrow::RecordBatchVector Fetch(Context& context, const BatchRange& range) const;
 
   SearchScope scope_;
   VectorField field_;
@@ -69,6 +80,8 @@ class Joiner {
   size_t stored_rows_ = 0;
   size_t groups_planned_ = 0;
   std::unique_ptr<MatchIndex> match_index_;
+  Pairs pairs_;
+  std::deque<std::shared_ptr<arrow::RecordBatch>> fetched_;  // Not yet returned.
 };
 
 }  // namespace lakevec

@@ -414,19 +414,22 @@ Hits NearestRows::FindAmong(Context& context, std::span<const uint32_t> rows, Ma
                              excluded);
 }
 
-Hits NearestRows::FindAllWithin(Matrix queries) const {
-  Hits settled;
+void NearestRows::FindAllWithin(Matrix queries,
+                                const std::function<void(const Hits&)>& visit) const {
+  const size_t hits_at_once =
+      std::min(kMaxBatchCandidates / 2, context_.memory().batch_bytes() / kBytesPerHit + 1);
   std::vector<size_t> pending(queries.rows);
   std::iota(pending.begin(), pending.end(), 0);
   for (size_t k = kFirstKWithin; !pending.empty(); k *= kGrowthOfK) {
     const std::vector<size_t> asking = std::exchange(pending, {});
-    const size_t batch = CeilDiv(kMaxBatchCandidates / 2, k);
+    const size_t batch = CeilDiv(hits_at_once, k);
     for (size_t first = 0; first < asking.size(); first += batch) {
       const auto some = std::span(asking).subspan(first, std::min(batch, asking.size() - first));
       std::vector<float> values;
       for (const size_t q : some) values.insert(values.end(), queries.row(q), queries.row(q + 1));
       const Hits hits = Searcher(*this, static_cast<int64_t>(k))
                             .Find({values.data(), some.size(), queries.dim}, {});
+      Hits settled;
       for (size_t begin = 0, end = 0; begin < hits.size(); begin = end) {
         while (end < hits.size() && hits.queries[end] == hits.queries[begin]) ++end;
         const size_t query = some[hits.queries[begin]];
@@ -438,12 +441,9 @@ Hits NearestRows::FindAllWithin(Matrix queries) const {
           settled.Add(hits.rows[i], hits.distances[i], static_cast<int64_t>(query));
         }
       }
-      const Reservation memory(context_.memory(), settled.size() * kBytesPerHit,
-                               "holding the hits");
+      visit(settled);
     }
   }
-  settled.SortByQuery();
-  return settled;
 }
 
 }  // namespace lakevec

@@ -36,8 +36,9 @@ class NearestRows {
   // shards that the candidates name, and no filter.
   WorkerCandidates FindCandidates(Matrix queries) const;
   Hits Rerank(Matrix queries, const WorkerCandidates& candidates) const;
-  // All rows within the request's max_distance, whatever its k.
-  Hits FindAllWithin(Matrix queries) const;
+  // All rows within the request's max_distance, whatever its k. They may be many, so `visit`
+  // gets those of some queries at a time, in no particular order.
+  void FindAllWithin(Matrix queries, const std::function<void(const Hits&)>& visit) const;
 
  private:
   class Searcher;
