@@ -48,6 +48,11 @@ std::string Summary(const TableInfo& info) {
                      FormatBytes(text.bytes), text.path)});
   }
   facts.push_back({"deleted", Percent(info.deleted_share()) + " of the stored rows"});
+  if (info.storage) {
+    facts.push_back({"size", fmt::format("{}, of which {} is reclaimable",
+                                         FormatBytes(info.storage->total_bytes),
+                                         FormatBytes(info.storage->reclaimable_bytes))});
+  }
   if (info.unpublished_files > 0) {
     facts.push_back({"unpublished", Count(info.unpublished_files, "level-0 file")});
   }

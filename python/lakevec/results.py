@@ -126,6 +126,10 @@ class Info:
     """Rows that payloads left out when they were built: deleted, null, not finite or misshapen."""
     unpublished_files: int
     """Level-0 files of other writers, invisible until a write or `maintain`."""
+    total_bytes: int | None
+    """All files in the table's folder now. None, with a warning, if they could not be measured."""
+    reclaimable_bytes: int | None
+    """Those that neither the latest snapshot nor a tag or branch needs, and `expire` can free."""
     levels: list[Level]
     side_indexes: list[SideIndex]
     text_indexes: list[TextIndex]

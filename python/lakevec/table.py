@@ -414,7 +414,7 @@ class Table:
         return float(self._handle.recall(array, request))
 
     def info(self) -> Info:
-        """The table's columns, levels and index coverage."""
+        """The table's columns, levels, index coverage and size."""
         facts = json.loads(self._handle.info())
         facts["levels"] = [Level(**level) for level in facts["levels"]]
         facts["side_indexes"] = [SideIndex(**side) for side in facts["side_indexes"]]

@@ -8,6 +8,7 @@
 #include "lakevec/table/read/history.h"
 #include "lakevec/table/read/scan.h"
 #include "lakevec/table/read/warm.h"
+#include "lakevec/table/upkeep/references.h"
 
 namespace lakevec::engine {
 namespace {
@@ -102,8 +103,17 @@ RowsResult Dataset::Get(Context& context, const GetRequest& request) const {
 }
 
 Result<TableInfo> Dataset::Info(Context& context) const {
-  return RunOperation(context,
-                      [&] { return Describe(context, table_->Current(), table_->side()); });
+  return RunOperation(context, [&] {
+    const VersionPtr version = table_->Current();
+    TableInfo info = Describe(context, version, table_->side());
+    try {
+      info.storage = MeasureStorage(*version);
+    } catch (const Error& error) {  // A damaged tag must not hide the rest.
+      if (error.code() == Errc::kCancelled) throw;
+      context.Warn(fmt::format("the table's size is unknown: {}", error.what()));
+    }
+    return info;
+  });
 }
 
 Result<std::string> Dataset::VectorInfo(Context& context,

@@ -2,10 +2,36 @@
 
 #include <algorithm>
 
+#include "lakevec/base/context.h"
 #include "lakevec/base/error.h"
 #include "lakevec/base/system.h"
 
 namespace lakevec {
+
+std::map<std::string, FileStatus> FileSystem::ListTree(const std::string& folder) {
+  std::map<std::string, FileStatus> files;
+  // `outer` identifies the folders on the way here, to which a symbolic link may lead back.
+  const auto visit = [&](const auto& self, const std::string& prefix,
+                         const std::vector<FileStatus>& outer) -> void {
+    const std::string path = prefix.empty() ? folder : ParentOf(folder + "/" + prefix);
+    for (const std::string& name : List(path)) {
+      CheckCancellation();
+      const std::optional<FileStatus> status = Stat(fmt::format("{}/{}", path, name));
+      if (status && !status->is_folder) {
+        files.emplace(prefix + name, *status);
+        continue;
+      }
+      std::vector<FileStatus> inner = outer;
+      if (status && !status->etag.empty()) {
+        if (std::ranges::count(outer, *status) > 0) continue;
+        inner.push_back(*status);
+      }
+      self(self, prefix + name + "/", inner);
+    }
+  };
+  visit(visit, "", {});
+  return files;
+}
 
 std::shared_ptr<const ByteSource> FileSystem::OpenSized(const std::string& path, uint64_t size) {
   auto source = Open(path);

@@ -85,6 +85,9 @@ class FileSystem {
   // The names, not the paths, of the files and folders directly in `folder`, sorted. Empty if there
   // is no such folder.
   virtual std::vector<std::string> List(const std::string& folder) = 0;
+  // All files in `folder` and below it, by their paths relative to it. Compare a status only with
+  // one from another listing, since it may lack the time.
+  virtual std::map<std::string, FileStatus> ListTree(const std::string& folder);
   // Throws kNotFound if there is no such file.
   virtual std::shared_ptr<const ByteSource> Open(const std::string& path) = 0;
   // Opens a file whose name is never reused, so that its bytes may be cached, and whose `size` the

@@ -189,31 +189,34 @@ class S3ObjectStore final : public FileSystem {
                       reply.Header("etag")};
   }
 
+  std::map<std::string, FileStatus> ListTree(const std::string& folder) override {
+    std::map<std::string, FileStatus> files;
+    bool has_statuses = true;
+    ForEachListingPage(folder, {}, [&](const XmlDocument& page, const std::string& prefix) {
+      const std::vector<std::string> keys = page.Texts("Key");
+      const std::vector<std::string> sizes = page.Texts("Size");
+      const std::vector<std::string> etags = page.Texts("ETag");
+      has_statuses &= sizes.size() == keys.size() && etags.size() == keys.size();
+      for (size_t i = 0; has_statuses && i < keys.size(); ++i) {
+        if (!keys[i].starts_with(prefix) || keys[i].ends_with('/')) continue;
+        const auto size = static_cast<uint64_t>(ParseInt(sizes[i]).value_or(0));
+        files[keys[i].substr(prefix.size())] = {.size = size, .etag = etags[i]};
+      }
+    });
+    return has_statuses ? files : FileSystem::ListTree(folder);
+  }
+
   std::vector<std::string> List(const std::string& folder) override {
-    std::string prefix = S3Path(folder).key;
-    if (!prefix.empty()) prefix += '/';
-    S3Request request{.action = "list",
-                      .method = "GET",
-                      .path = folder,
-                      .query = {{"delimiter", "/"}, {"list-type", "2"}, {"prefix", prefix}},
-                      .to_bucket = true};
     std::set<std::string> names;
-    for (std::set<std::string> tokens;;) {
-      const XmlDocument page(client_->Call(request).body);
+    const auto add_names = [&](const XmlDocument& page, const std::string& prefix) {
       for (const char* element : {"Key", "Prefix"}) {
         for (const std::string& key : page.Texts(element)) {
           if (key.size() <= prefix.size() || !key.starts_with(prefix)) continue;
           names.insert(key.substr(prefix.size(), key.find('/', prefix.size()) - prefix.size()));
         }
       }
-      const bool whole = page.root_name() == "ListBucketResult";
-      if (whole && page.Text("IsTruncated") == "false") break;
-      const std::string token = page.Text("NextContinuationToken");
-      if (!whole || token.empty() || !tokens.insert(token).second) {
-        Fail(Errc::kIo, "cannot list {}: the store's listing is incomplete", folder);
-      }
-      request.query["continuation-token"] = token;
-    }
+    };
+    ForEachListingPage(folder, "/", add_names);
     for (const char* step : {"", ".", ".."}) names.erase(step);
     return {names.begin(), names.end()};
   }
@@ -268,6 +271,32 @@ class S3ObjectStore final : public FileSystem {
   }
 
  private:
+  // Calls visit(page, prefix) for each page of a listing, whose keys start with that prefix.
+  // Without a `delimiter`, the listing includes all folders below.
+  void ForEachListingPage(
+      const std::string& folder, const std::string& delimiter,
+      const std::function<void(const XmlDocument&, const std::string&)>& visit) const {
+    std::string prefix = S3Path(folder).key;
+    if (!prefix.empty()) prefix += '/';
+    S3Request request{.action = "list",
+                      .method = "GET",
+                      .path = folder,
+                      .query = {{"list-type", "2"}, {"prefix", prefix}},
+                      .to_bucket = true};
+    if (!delimiter.empty()) request.query["delimiter"] = delimiter;
+    for (std::set<std::string> tokens;;) {
+      const XmlDocument page(client_->Call(request).body);
+      visit(page, prefix);
+      const bool whole = page.root_name() == "ListBucketResult";
+      if (whole && page.Text("IsTruncated") == "false") break;
+      const std::string token = page.Text("NextContinuationToken");
+      if (!whole || token.empty() || !tokens.insert(token).second) {
+        Fail(Errc::kIo, "cannot list {}: the store's listing is incomplete", folder);
+      }
+      request.query["continuation-token"] = token;
+    }
+  }
+
   // Once for each bucket, puts a draft twice with If-None-Match. The second put must fail.
   void CheckConditionalPuts(const std::string& path) {
     const std::string bucket = S3Path(path).bucket;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -46,6 +47,13 @@ struct TextIndexInfo {
   int64_t indexed_rows = 0;  // The live rows that a segment covers.
 };
 
+// What the table's folder holds now, whichever snapshot is described.
+struct StorageUse {
+  int64_t total_bytes = 0;
+  // Old snapshots and orphans: Paimon's files that no tag or branch needs, nor the latest snapshot.
+  int64_t reclaimable_bytes = 0;
+};
+
 struct TableInfo {
   std::string path;
   int64_t snapshot_id = 0;
@@ -64,6 +72,7 @@ struct TableInfo {
   int64_t skipped_rows =
       0;  // Rows that payloads leave out: deleted, null, not finite or of another length.
   int64_t unpublished_files = 0;
+  std::optional<StorageUse> storage;  // Describe leaves it to MeasureStorage.
   std::vector<LevelInfo> levels;
   std::vector<SideIndexInfo> side_indexes;
   std::vector<TextIndexInfo> text_indexes;

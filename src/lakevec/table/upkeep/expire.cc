@@ -63,13 +63,14 @@ int64_t FirstRetained(const Version& latest, int64_t earliest, const Retention& 
   return first > earliest ? std::min(first, FirstConsumedSnapshot(*latest.store)) : first;
 }
 
-// The files that expiry must keep. A file lives for one unbroken span of snapshots, so an expiring
-// file that any retained snapshot uses is also used by `first_retained`.
-References Roots(const Version& latest, int64_t first_retained) {
+// The files that must stay when the snapshots `first` to `last` go. A file lives for one unbroken
+// span of snapshots, so one of theirs that any retained snapshot uses is also used by
+// `first_retained`.
+References Roots(const Version& latest, int64_t first, int64_t last, int64_t first_retained) {
   References roots(latest);
   roots.Add(latest.store->snapshots().Read(first_retained));
   roots.Add(latest.snapshot.value());
-  roots.AddTagsAndBranches();
+  roots.AddTagsAndBranches(first, last);
   return roots;
 }
 
@@ -110,13 +111,13 @@ ExpireResult ExpireSnapshots(Context& context, WriteTurn& turn, const Version& l
       if (error.code() != Errc::kNotFound) throw;
     }
   }
-  References roots = Roots(latest, first);
+  References roots = Roots(latest, earliest, first - 1, first);
 
   // Snapshots go first, so that a crash leaves orphans, and never a snapshot with files missing.
   turn.CheckSameTable();
   turn.snapshots().Expire(earliest, first);
   // Read again, to protect tags made while the snapshots still existed.
-  roots.AddTagsAndBranches();
+  roots.AddTagsAndBranches(earliest, first - 1);
   return {first - earliest, RemoveUnused(turn, expiring, roots)};
 }
 
@@ -228,7 +229,7 @@ void ExpireUntagged(const WriteTurn& turn, const Version& latest, const Snapshot
   if (tagged.id >= earliest) return;
   References candidates(latest);
   candidates.Add(tagged);
-  RemoveUnused(turn, candidates, Roots(latest, earliest));
+  RemoveUnused(turn, candidates, Roots(latest, tagged.id, tagged.id, earliest));
 }
 
 }  // namespace lakevec

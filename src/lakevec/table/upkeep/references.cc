@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <set>
 
+#include "lakevec/base/parallel_io.h"
+#include "lakevec/base/text.h"
 #include "lakevec/format/commit_ids.h"
 
 namespace lakevec {
 namespace {
 
-bool IsDraft(const std::string& name) { return name.starts_with('.') && name.ends_with(".tmp"); }
+bool IsDraft(std::string_view name) { return name.starts_with('.') && name.ends_with(".tmp"); }
 
 void FindBucketFolders(FileSystem& files, const std::string& folder, size_t partition_levels,
                        std::vector<std::string>& out) {
@@ -19,6 +21,47 @@ void FindBucketFolders(FileSystem& files, const std::string& folder, size_t part
     }
   }
 }
+
+std::string_view LastStep(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::vector<std::string> MetadataFolders(const Store& store) {
+  return {store.Path("manifest"),     store.Path("index"),  store.Path("statistics"),
+          store.Path("snapshot"),     store.Path("schema"), store.Path("tag"),
+          store.Path(kCommitIdFolder)};
+}
+
+std::string DataFolder(const Version& version) {
+  const std::string& folder = version.definition->options.data_folder;
+  return folder.empty() ? version.store->root() : version.store->Path(folder);
+}
+
+// The names that are Paimon's and that some references lack. Files are compared by name, since
+// another engine may spell a live file's path differently.
+class StrayNames {
+ public:
+  // `references` must outlive this.
+  StrayNames(const TableOptions& options, const References& references)
+      : prefixes_{options.data_file_prefix,
+                  options.changelog_file_prefix,
+                  "index-",
+                  "manifest-",
+                  "stat-",
+                  std::string(kCommitIdFilePrefix)} {
+    std::erase(prefixes_, "");
+    for (const auto& [path, size] : references.files()) used_.insert(LastStep(path));
+  }
+
+  bool Has(std::string_view name) const {
+    const auto starts = [&](std::string_view prefix) { return name.starts_with(prefix); };
+    if (starts("snapshot-") || starts("schema-") || starts("tag-")) return false;
+    return (IsDraft(name) || std::ranges::any_of(prefixes_, starts)) && !used_.contains(name);
+  }
+
+ private:
+  // A file without one of these is not Paimon's, and is left alone.
+  std::vector<std::string> prefixes_;
+  std::set<std::string_view> used_;
+};
 
 }  // namespace
 
@@ -68,8 +111,40 @@ void References::AddFolder(const std::string& folder, std::string_view prefix) {
   }
 }
 
+// Each snapshot takes several requests in turn, so on remote storage many are read at once.
+void References::AddAll(std::span<const Snapshot* const> snapshots) {
+  constexpr size_t kRemoteReaders = 16;
+  const size_t readers = std::min(store_.remote() ? kRemoteReaders : 1, snapshots.size());
+  std::vector<References> found(readers, References(version_));
+  ParallelIo(store_.remote(), readers, [&](size_t reader) {
+    found[reader].recent_ = recent_;
+    for (size_t i = reader; i < snapshots.size(); i += readers) {
+      CheckCancellation();
+      found[reader].Add(*snapshots[i]);
+    }
+  });
+  for (References& some : found) files_.merge(some.files_);
+}
+
 void References::AddTagsAndBranches() {
-  AddFolder(store_.Path("tag"), "tag-");
+  AddTagsAndBranches(std::numeric_limits<int64_t>::min(), std::numeric_limits<int64_t>::max());
+}
+
+void References::AddTagsAndBranches(int64_t first, int64_t last) {
+  const Tags tags = store_.ReadTags();
+  std::set<int64_t> ids;
+  for (const auto& [name, tag] : tags) ids.insert(tag->snapshot.id);
+  if (const auto from = ids.lower_bound(first); from != ids.begin()) first = *std::prev(from);
+  if (const auto after = ids.upper_bound(last); after != ids.end()) last = *after;
+  std::vector<const Snapshot*> unread;
+  for (const auto& [name, tag] : tags) {
+    const Snapshot& snapshot = tag->snapshot;
+    if (snapshot.id < first || snapshot.id > last) continue;
+    if (!files_.contains(store_.ManifestPath(snapshot.delta_manifest_list)))
+      unread.push_back(&snapshot);
+  }
+  std::ranges::sort(unread, {}, &Snapshot::id);
+  AddAll(unread);
   for (const std::string& branch : store_.files().List(store_.Path("branch"))) {
     AddFolder(store_.Path("branch/" + branch + "/snapshot"), "snapshot-");
     AddFolder(store_.Path("branch/" + branch + "/tag"), "tag-");
@@ -78,39 +153,47 @@ void References::AddTagsAndBranches() {
 
 std::vector<std::string> FindStrays(const Version& version, const References& references) {
   const Store& store = *version.store;
-  const TableOptions& options = version.definition->options;
-  const std::string& data_folder = options.data_folder;
-  std::vector<std::string> folders = {store.Path("manifest"),     store.Path("index"),
-                                      store.Path("statistics"),   store.Path("snapshot"),
-                                      store.Path("schema"),       store.Path("tag"),
-                                      store.Path(kCommitIdFolder)};
-  FindBucketFolders(store.files(), data_folder.empty() ? store.root() : store.Path(data_folder),
+  std::vector<std::string> folders = MetadataFolders(store);
+  FindBucketFolders(store.files(), DataFolder(version),
                     version.definition->partition.indexes.size(), folders);
-
-  // A file without one of these prefixes is not Paimon's, and is left alone.
-  const std::vector<std::string> prefixes = {
-      options.data_file_prefix, options.changelog_file_prefix, "index-", "manifest-", "stat-",
-      kCommitIdFilePrefix};
-  // Files are compared by name, since another engine may spell a live file's path differently.
-  std::set<std::string_view> used;
-  for (const auto& [path, size] : references.files()) {
-    used.insert(std::string_view(path).substr(path.rfind('/') + 1));
-  }
+  const StrayNames stray_names(version.definition->options, references);
   std::vector<std::string> strays;
   for (const std::string& folder : folders) {
     for (const std::string& name : store.files().List(folder)) {
-      const auto starts = [&](const std::string& prefix) {
-        return !prefix.empty() && name.starts_with(prefix);
-      };
-      const bool metadata =
-          name.starts_with("snapshot-") || name.starts_with("schema-") || name.starts_with("tag-");
-      if (!metadata && (IsDraft(name) || std::ranges::any_of(prefixes, starts)) &&
-          !used.contains(name)) {
-        strays.push_back(fmt::format("{}/{}", folder, name));
-      }
+      if (stray_names.Has(name)) strays.push_back(fmt::format("{}/{}", folder, name));
     }
   }
   return strays;
+}
+
+StorageUse MeasureStorage(const Version& version) {
+  const Store& store = *version.store;
+  References references(version);
+  std::map<std::string, FileStatus> files;
+  int64_t latest = 0;
+  ParallelIo(store.remote(), {[&] { files = store.files().ListTree(store.root()); },
+                              [&] {
+                                latest = store.snapshots().LatestId();
+                                if (latest > 0) references.Add(store.snapshots().Read(latest));
+                                references.AddTagsAndBranches();
+                              }});
+  const StrayNames stray_names(version.definition->options, references);
+  const std::vector<std::string> metadata_folders = MetadataFolders(store);
+  StorageUse use;
+  for (const auto& [relative, status] : files) {
+    const std::string path = store.Path(relative);
+    const std::string folder = ParentOf(path);
+    const std::string_view name = LastStep(path);
+    const bool is_swept =
+        LastStep(folder).starts_with("bucket-") || std::ranges::count(metadata_folders, folder) > 0;
+    const bool is_old_snapshot =
+        relative.starts_with("snapshot/snapshot-") &&
+        ParseInt(name.substr(name.find('-') + 1)).value_or(latest) < latest;
+    const auto size = static_cast<int64_t>(status.size);
+    use.total_bytes += size;
+    if (is_old_snapshot || (is_swept && stray_names.Has(name))) use.reclaimable_bytes += size;
+  }
+  return use;
 }
 
 }  // namespace lakevec

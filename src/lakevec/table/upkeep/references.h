@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "lakevec/table/read/info.h"
 #include "lakevec/table/version/version.h"
 
 namespace lakevec {
@@ -15,20 +16,26 @@ class References {
  public:
   // `version` supplies the table's layout, and must outlive this.
   explicit References(const Version& version)
-      : store_(*version.store), definition_(*version.definition) {}
+      : version_(version), store_(*version.store), definition_(*version.definition) {}
 
   // Throws if any metadata cannot be read: an incomplete view must never lead to a removal.
   void Add(const Snapshot& snapshot);
   // Every tag, and every snapshot and tag of every branch.
   void AddTagsAndBranches();
+  // The same, but with only those of the table's own tags that can protect a file of the snapshots
+  // `first` to `last`. A file lives for one unbroken span of snapshots, so those are the tags among
+  // them, and the nearest one on each side.
+  void AddTagsAndBranches(int64_t first, int64_t last);
 
   // Paths, with their sizes where the metadata gives them.
   const std::map<std::string, std::optional<int64_t>>& files() const { return files_; }
 
  private:
+  void AddAll(std::span<const Snapshot* const> snapshots);
   void AddFolder(const std::string& folder, std::string_view prefix);
   void AddData(const Manifests& manifests);
 
+  const Version& version_;
   Store& store_;
   const Definition& definition_;
   // The last snapshot's manifests, held so that the next one, which shares most, need not reread
@@ -39,5 +46,8 @@ class References {
 
 // The files with Paimon's names in the table's folders that `references` lacks.
 std::vector<std::string> FindStrays(const Version& version, const References& references);
+
+// Measures the table's folder from one listing, and so reads no old snapshot.
+StorageUse MeasureStorage(const Version& version);
 
 }  // namespace lakevec

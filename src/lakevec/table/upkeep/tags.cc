@@ -9,10 +9,8 @@ namespace lakevec {
 namespace {
 
 // Empty if a rival has just deleted the tag.
-template <typename Decode>
-auto ReadTag(const Store& store, const std::string& name, Decode decode)
-    -> std::optional<decltype(decode(""))> try {
-  return store.Read(store.Path("tag/tag-" + name), decode);
+std::optional<Snapshot> ReadTag(const Store& store, const std::string& name) try {
+  return store.Read(store.Path("tag/tag-" + name), Snapshot::Decode);
 } catch (const Error& error) {
   if (error.code() != Errc::kNotFound) throw;
   return std::nullopt;
@@ -39,7 +37,7 @@ bool TryCreateTag(const WriteTurn& turn, const Version& latest, const std::strin
 bool TryDeleteTag(const WriteTurn& turn, const Version& latest, const std::string& name) {
   RefuseUnsupportedOptions(latest.definition->schema.options, Access::kTag);
   const Store& store = *latest.store;
-  const std::optional<Snapshot> tagged = ReadTag(store, name, Snapshot::Decode);
+  const std::optional<Snapshot> tagged = ReadTag(store, name);
   if (!tagged) return false;
   turn.files().Remove(store.Path("tag/tag-" + name));
   turn.files().SyncFolder(store.Path("tag"));
@@ -50,9 +48,10 @@ bool TryDeleteTag(const WriteTurn& turn, const Version& latest, const std::strin
 int64_t ExpireTags(const WriteTurn& turn, const Version& latest) {
   const int64_t now = WallMillis(NowMillis());
   int64_t expired = 0;
-  for (const std::string& name : latest.store->TagNames()) {
+  for (const auto& [name, tag] : latest.store->ReadTags()) {
     CheckCancellation();
-    const auto lifetime = ReadTag(*latest.store, name, DecodeTagLifetime).value_or(std::nullopt);
+    if (tag->lifetime_error) throw Error(*tag->lifetime_error);
+    const std::optional<TagLifetime>& lifetime = tag->lifetime;
     if (!lifetime || now - lifetime->created_wall_millis <= lifetime->retained_millis) continue;
     expired += TryDeleteTag(turn, latest, name) ? 1 : 0;
   }

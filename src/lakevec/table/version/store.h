@@ -12,6 +12,7 @@
 #include "lakevec/table/files/part.h"
 #include "lakevec/table/files/payload.h"
 #include "lakevec/table/files/text_payload.h"
+#include "lakevec/table/version/tag_reader.h"
 
 namespace lakevec {
 
@@ -56,6 +57,7 @@ class Store {
                         const IndexFileMeta& file) const;
 
   std::vector<std::string> TagNames() const;
+  Tags ReadTags() const { return tags_.ReadAll(files(), Path("tag")); }
   std::vector<int64_t> SchemaIds() const {
     return ListNumberedFiles(files(), Path("schema"), "schema-");
   }
@@ -99,6 +101,7 @@ class Store {
   const std::shared_ptr<FileSystem> file_system_;
   const std::string root_;
   const std::unique_ptr<const SnapshotLog> snapshots_;
+  mutable TagReader tags_;
 
   std::mutex mutex_;  // Guards all below.
   std::map<std::string, std::weak_ptr<const void>> shared_;
