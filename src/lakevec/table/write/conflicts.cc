@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lakevec/table/read/scan.h"
 #include "lakevec/table/version/lineage.h"
 #include "lakevec/table/version/row_selection.h"
 
@@ -59,11 +60,22 @@ bool ShareAKey(Context& context, const LsmTree& appended, const LsmTree& other) 
   return false;
 }
 
+// The files of a write lack the keys that it found absent, so those are looked up again.
+bool FindSameKeys(Context& context, const Version& now, const Version& base,
+                  std::span<const Columns> batches) {
+  return std::ranges::all_of(batches, [&](const Columns& keys) {
+    return FindRows(context, now, keys).inputs == FindRows(context, base, keys).inputs;
+  });
+}
+
 }  // namespace
 
 bool ConflictsWith(Context& context, const Version& now, const Version& base,
                    const Dependence& dependence, std::span<const ManifestEntry> written) try {
   if (now.definition != base.definition) return true;
+  if (now.snapshot == base.snapshot) return false;
+  if (dependence.on_keys != nullptr && !FindSameKeys(context, now, base, *dependence.on_keys))
+    return true;
   std::optional<Filter> filter;
   if (dependence.on_matches != nullptr)
     filter.emplace(*dependence.on_matches, now.definition->schema);

@@ -1,5 +1,5 @@
 // Decides whether rivals' commits have spoiled a write that was derived from stored rows. They have
-// if they wrote one of its keys, or a row that passes its filter.
+// if they wrote one of its keys, even one that it found absent, or a row that passes its filter.
 #pragma once
 
 #include <span>
@@ -11,10 +11,11 @@ namespace lakevec {
 // The stored data that a write's rows are derived from. A write that depends on nothing, such as an
 // upsert, is called blind.
 struct Dependence {
-  bool on_written_buckets = false;
-  const Where* on_matches = nullptr;  // It must outlive the write.
+  // Each must outlive the write.
+  const std::vector<Columns>* on_keys = nullptr;  // Batches whose keys were looked up.
+  const Where* on_matches = nullptr;
 
-  bool is_blind() const { return !on_written_buckets && on_matches == nullptr; }
+  bool is_blind() const { return on_keys == nullptr && on_matches == nullptr; }
 };
 
 // Whether the level-0 files `written`, which were right for `base`, must be derived again for

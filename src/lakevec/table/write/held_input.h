@@ -15,7 +15,9 @@ class HeldInput {
  public:
   HeldInput(Context& context, Table& table, const BatchSource& source);
 
-  // Throws kConflict if the input was read for another table, or for other columns.
+  const std::vector<Columns>& batches() const { return batches_; }
+  // The same, but it throws kConflict if the input was read for another table, or for other
+  // columns.
   const std::vector<Columns>& BatchesFor(const Version& base) const;
   // Returns the mapped pages that have been read so far to the system.
   void ReleasePages() const;

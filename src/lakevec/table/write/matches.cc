@@ -4,8 +4,6 @@
 
 namespace lakevec {
 
-Dependence OnMatches(const Where& where) { return {true, &where}; }
-
 void ForEachMatch(Context& context, const Version& version, const Where& where,
                   const std::function<void(const Part&, std::vector<RowRef>)>& visit) {
   constexpr size_t kBatchRows = 4096;

@@ -5,10 +5,6 @@
 
 namespace lakevec {
 
-// The write depends on its own buckets, and on those of partitions that can pass `where`, which
-// must outlive the result.
-Dependence OnMatches(const Where& where);
-
 // Calls visit(part, rows) with the rows that pass `where`, a few thousand at a time. Their source
 // is 0, which stands for `part`.
 void ForEachMatch(Context& context, const Version& version, const Where& where,

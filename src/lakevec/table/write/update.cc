@@ -233,36 +233,37 @@ WriteResult UpdateWhere(Context& context, const WriteTarget& target,
   const auto current = target.table.Latest()->definition;
   RequireWholeRows(*current);
   const Where filter = BoundUpdate(assignments, where, current->schema).rest;
-  return Write(context, target, OnMatches(filter), [&](const Version& base, WriteBuffer& buffer) {
-    const Definition& definition = *base.definition;
-    const BoundUpdate update(assignments, where, definition.schema);
-    for (const auto& assigned : update.values)
-      CheckAssignedColumn(definition, assigned.first, nullptr);
-    const std::vector<size_t> columns = FirstColumns(definition.width());
-    int64_t changed = 0;
-    ForEachMatch(context, base, filter, [&](const Part& part, const std::vector<RowRef>& rows) {
-      const auto write = [&](size_t begin, size_t end) {
-        const auto some = std::span(rows).subspan(begin, end - begin);
-        Columns batch =
-            Assign(definition, update, TakeRows(context, definition, {&part, 1}, some, columns));
-        changed += static_cast<int64_t>(RowCount(batch));
-        buffer.Add(std::move(batch), RowKind::kUpdateAfter);
-      };
-      RowSizes sizes(context, definition, {&part, 1}, columns);
-      for (const BatchRange& range :
-           CutIntoBatches(0, rows.size(), kRowsUpdatedAtOnce, context.memory().batch_bytes(),
-                          [&](size_t i) { return sizes(rows[i]); })) {
-        SplitOnOverflow(range.begin, range.end, write);
-      }
-    });
-    return changed;
-  });
+  return Write(
+      context, target, {.on_matches = &filter}, [&](const Version& base, WriteBuffer& buffer) {
+        const Definition& definition = *base.definition;
+        const BoundUpdate update(assignments, where, definition.schema);
+        for (const auto& assigned : update.values)
+          CheckAssignedColumn(definition, assigned.first, nullptr);
+        const std::vector<size_t> columns = FirstColumns(definition.width());
+        int64_t changed = 0;
+        ForEachMatch(context, base, filter, [&](const Part& part, const std::vector<RowRef>& rows) {
+          const auto write = [&](size_t begin, size_t end) {
+            const auto some = std::span(rows).subspan(begin, end - begin);
+            Columns batch = Assign(definition, update,
+                                   TakeRows(context, definition, {&part, 1}, some, columns));
+            changed += static_cast<int64_t>(RowCount(batch));
+            buffer.Add(std::move(batch), RowKind::kUpdateAfter);
+          };
+          RowSizes sizes(context, definition, {&part, 1}, columns);
+          for (const BatchRange& range :
+               CutIntoBatches(0, rows.size(), kRowsUpdatedAtOnce, context.memory().batch_bytes(),
+                              [&](size_t i) { return sizes(rows[i]); })) {
+            SplitOnOverflow(range.begin, range.end, write);
+          }
+        });
+        return changed;
+      });
 }
 
 WriteResult Update(Context& context, const WriteTarget& target, const BatchSource& rows) {
   RequireWholeRows(*target.table.Current()->definition);
   const HeldInput input(context, target.table, rows);
-  return Write(context, target, {.on_written_buckets = true},
+  return Write(context, target, {.on_keys = &input.batches()},
                [&](const Version& base, WriteBuffer& buffer) {
                  return Patcher(context, base, input).WriteTo(buffer);
                });

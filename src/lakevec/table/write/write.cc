@@ -42,7 +42,7 @@ int64_t DeleteMatches(Context& context, const Version& base, const Where& where,
 // Where columns order a key's versions, a delete wins only if it carries the row's own values.
 WriteResult DeleteOrdered(Context& context, const WriteTarget& target, const BatchSource& keys) {
   const HeldInput input(context, target.table, keys);
-  return Write(context, target, {.on_written_buckets = true},
+  return Write(context, target, {.on_keys = &input.batches()},
                [&](const Version& base, WriteBuffer& buffer) {
                  const Definition& definition = *base.definition;
                  DistinctRows deleted;
@@ -70,24 +70,26 @@ WriteResult Upsert(Context& context, const WriteTarget& target, const BatchSourc
 WriteResult ReplaceWhere(Context& context, const WriteTarget& target, const BatchSource& rows,
                          const Where& where) {
   const HeldInput input(context, target.table, rows);
-  return Write(context, target, OnMatches(where), [&](const Version& base, WriteBuffer& buffer) {
-    DistinctRows replaced;
-    int64_t count = 0;
-    for (Columns batch : input.BatchesFor(base)) {
-      replaced.Add(FindRows(context, base, batch));
-      FillBlanks(*base.definition, batch);
-      count += static_cast<int64_t>(RowCount(batch));
-      buffer.Add(std::move(batch));
-    }
-    DeleteMatches(context, base, where, replaced, buffer);
-    return count;
-  });
+  return Write(context, target, {.on_matches = &where},
+               [&](const Version& base, WriteBuffer& buffer) {
+                 DistinctRows replaced;
+                 int64_t count = 0;
+                 for (Columns batch : input.BatchesFor(base)) {
+                   replaced.Add(FindRows(context, base, batch));
+                   FillBlanks(*base.definition, batch);
+                   count += static_cast<int64_t>(RowCount(batch));
+                   buffer.Add(std::move(batch));
+                 }
+                 DeleteMatches(context, base, where, replaced, buffer);
+                 return count;
+               });
 }
 
 WriteResult DeleteWhere(Context& context, const WriteTarget& target, const Where& where) {
-  return Write(context, target, OnMatches(where), [&](const Version& base, WriteBuffer& buffer) {
-    return DeleteMatches(context, base, where, {}, buffer);
-  });
+  return Write(context, target, {.on_matches = &where},
+               [&](const Version& base, WriteBuffer& buffer) {
+                 return DeleteMatches(context, base, where, {}, buffer);
+               });
 }
 
 WriteResult Delete(Context& context, const WriteTarget& target, const BatchSource& keys) {
