@@ -1,6 +1,7 @@
 """Time travel, tags, restore, expiry and verification."""
 
 import os
+import random
 import shutil
 import time
 from datetime import datetime, timedelta
@@ -95,6 +96,45 @@ def test_a_tag_keeps_its_files_until_it_is_deleted(path, table):
     table.delete_tag("keep")
     assert len(list(path.glob("bucket-*/*"))) == 2
     assert table.verify().problems == table.verify().notes == []
+
+
+def test_expiry_after_writes_spares_every_tag_among_restores_and_moved_tags(path):
+    options = {"snapshot.time-retained": "0 s", "snapshot.num-retained.min": "3"}
+    table = lakevec.create(path, items(range(100)), buckets=2, options=options)
+    rival, chance, tagged = lakevec.open(path), random.Random(0), {}
+    for seed in range(60):
+        name, step = f"t{chance.randrange(8)}", chance.random()
+        if step < 0.15 and tagged:
+            table.restore(tag=chance.choice(sorted(tagged)))
+        elif step < 0.5:
+            if name in tagged:
+                rival.delete_tag(name)
+            rival.create_tag(name)
+            tagged[name] = in_order(table.to_arrow())
+        table.upsert(items(chance.sample(range(100), chance.choice([1, 5, 100])), seed=seed))
+    for name, rows in tagged.items():
+        assert in_order(lakevec.open(path, tag=name).to_arrow()) == rows
+    assert table.verify().problems == table.verify().notes == []
+
+
+def test_info_counts_the_bytes_that_expiry_frees(path, table):
+    def stored():
+        return sum(file.stat().st_size for file in path.rglob("*") if file.is_file())
+
+    table.create_tag("keep")
+    churn(table)
+    (path / "bucket-0/data-orphan.parquet").write_bytes(bytes(1000))
+    (path / "bucket-0/notes.txt").write_bytes(bytes(500))
+    before = table.info()
+    assert before.total_bytes == stored()
+    table.expire(retain_last=1, orphans_older_than=NOW)
+    assert (table.info().total_bytes, table.info().reclaimable_bytes) == (stored(), 0)
+    # The hint that names the earliest snapshot changes by a few bytes.
+    assert before.reclaimable_bytes == pytest.approx(before.total_bytes - stored(), abs=4)
+
+    (path / "tag/tag-keep").write_text("{")
+    with pytest.warns(lakevec.LakevecWarning, match="size is unknown"):
+        assert table.info().total_bytes is None
 
 
 def test_a_branch_keeps_its_files(path, table):

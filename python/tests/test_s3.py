@@ -76,6 +76,23 @@ def test_everything_gives_what_it_does_on_disk(s3, path, index):
     assert list(story(s3.table, storage_options=s3.options)) == list(story(path))
 
 
+def test_info_measures_a_long_history_in_one_listing(s3):
+    table = create(s3, items(range(50)))
+    table.upsert(items([1], seed=1))
+    table.info()
+    few = len(requests_of(s3, table.info))
+    for seed in range(10):
+        table.upsert(items([1], seed=seed))
+    table.compact(full=True)
+    info = table.info()
+    assert len(requests_of(s3, table.info)) <= few
+    assert 0 < info.reclaimable_bytes < info.total_bytes
+    table.expire(retain_last=1)
+    assert table.info().total_bytes == pytest.approx(
+        info.total_bytes - info.reclaimable_bytes, abs=4
+    )
+
+
 def test_the_command_line_takes_the_environment_and_options(s3, tmp_path):
     def run(*arguments, **environment):
         command = [PROGRAM, arguments[0], s3.table, *arguments[1:]]
