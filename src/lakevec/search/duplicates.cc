@@ -33,8 +33,13 @@ DuplicatePairs FindPairs(Context& context, const NearestRows& nearest) {
   context.BeginStage("comparing", plan.live_rows, "rows", plan.first_rows.back());
   ForEachOwnVector(context, plan, 1, [&](std::span<const RowRef> rows, Matrix vectors) {
     nearest.FindAllWithin(vectors, [&](const Hits& hits) {
-      memory.emplace(context.memory(), (pairs.size() + hits.size()) * sizeof(DuplicatePair),
-                     kHoldingPairs);
+      const size_t count = pairs.size() + hits.size();
+      memory.reset();
+      {  // The result will need more than this, so it is refused here, and not by the next search.
+        const Reservation result(context.memory(), count * (sizeof(DuplicatePair) + sizeof(float)),
+                                 kHoldingPairs);
+      }
+      memory.emplace(context.memory(), count * sizeof(DuplicatePair), kHoldingPairs);
       for (size_t i = 0; i < hits.size(); ++i) {
         const uint32_t a = number(rows[hits.queries[i]]);
         const uint32_t b = number(hits.rows[i]);

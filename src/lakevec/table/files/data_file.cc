@@ -59,15 +59,18 @@ DataFile::DataFile(std::string path, Opener open, const DataFileMeta& meta,
       remote_(remote),
       rows_(meta.rows),
       definition_(std::move(definition)),
-      chunks_(definition_->stored.size()),
-      vectors_(definition_->width()),
-      page_histories_(definition_->width()),
-      hashes_(definition_->width()) {
+      chunks_(definition_->stored.size()) {
   std::unordered_map<int32_t, Field> old_fields;  // By id.
   for (Field& field : StoredFields(written_as)) old_fields.try_emplace(field.id, std::move(field));
   for (const Field& field : definition_->stored) {
     const auto old = old_fields.find(field.id);
-    written_as_.push_back(old == old_fields.end() ? std::nullopt : std::optional(old->second));
+    if (field.type.is_searchable()) vectors_.try_emplace(written_as_.size());
+    if (old == old_fields.end()) {
+      written_as_.push_back(nullptr);
+    } else {
+      written_as_.push_back(old->second == field ? &field
+                                                 : &changed_fields_.emplace_back(old->second));
+    }
   }
   if (definition_->is_append()) return;
   WithErrorContext(path_, [&] {
@@ -87,8 +90,7 @@ DataFile::DataFile(std::string path, uint32_t rows, std::shared_ptr<const Defini
       first_row_id_(first_row_id),
       definition_(std::move(definition)),
       written_as_(definition_->stored.size()),
-      chunks_(definition_->stored.size()),
-      hashes_(definition_->width()) {}
+      chunks_(definition_->stored.size()) {}
 
 void DataFile::CheckRows(Context& context) const {
   for (const DataFile* file : StoredFiles()) file->Opened(context);
@@ -137,8 +139,8 @@ std::vector<uint32_t> DataFile::GroupStarts(Context& context) const {
 FileColumn DataFile::Chunks(Context& context, size_t column) const {
   const auto load = [&] {
     const auto open = Opened(context);
-    const std::optional<Field>& stored = written_as_[column];
-    if (!stored) return ColumnChunks::Nulls(definition_->stored[column].type, rows_);
+    const Field* stored = written_as_[column];
+    if (stored == nullptr) return ColumnChunks::Nulls(definition_->stored[column].type, rows_);
     return std::make_shared<ColumnChunks>(
         WithDataFileErrors(path_, [&] { return open->file->Chunks(stored->name); }),
         [this, column](Context& reader, const ChunkExtent& chunk) {
@@ -163,7 +165,7 @@ std::vector<uint32_t> DataFile::ChunkStarts(Context& context,
 Column DataFile::Decode(Context& context, size_t column, const ChunkExtent& chunk) const {
   const auto open = Opened(context);
   const Field& wanted = definition_->stored[column];
-  const Field& stored = written_as_[column].value();
+  const Field& stored = *written_as_[column];
   const int64_t rows = chunk.rows;
   return WithDataFileErrors(path_, [&] {
     // The legacy form is shifted by the writer's time zone, which the file does not record.
@@ -181,9 +183,10 @@ Column DataFile::Decode(Context& context, size_t column, const ChunkExtent& chun
 }
 
 FileVectors DataFile::Vectors(Context& context, size_t column) const {
-  const std::optional<Field>& stored = written_as_[column];
-  if (!stored) return {};
-  auto pages = vectors_[column].Get(context.memory(), [&] {
+  const Field* stored = written_as_[column];
+  if (stored == nullptr) return {};
+  const VectorSlot& slot = vectors_.at(column);
+  auto pages = slot.pages.Get(context.memory(), [&] {
     return WithDataFileErrors(path_, [&]() -> std::shared_ptr<VectorPages> {
       const DataType& wanted = definition_->stored[column].type;
       const auto dim = [](const DataType& type) { return type.is_float_vector() ? type.size : 0; };
@@ -192,7 +195,7 @@ FileVectors DataFile::Vectors(Context& context, size_t column) const {
              stored->type.ToString(), wanted.ToString());
       }
       auto opened = Opened(context)->file->OpenVectors(stored->name, dim(wanted));
-      opened->KeepHistoryIn(page_histories_[column]);
+      opened->KeepHistoryIn(slot.history);
       return opened;
     });
   });
@@ -228,7 +231,7 @@ std::shared_ptr<const Keys> DataFile::ReadKeys(Context& context) const {
 }
 
 std::shared_ptr<const ValueHashes> DataFile::HashValues(Context& context, size_t column) const {
-  return hashes_[column].Get(context.memory(), [&] {
+  return hashes_[column]->Get(context.memory(), [&] {
     auto hashes = std::make_shared<ValueHashes>();
     std::unordered_set<uint64_t> distinct;
     ForEachChunk(context, {&column, 1}, [&](const Columns& batch) {

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <functional>
+#include <list>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -110,16 +112,21 @@ class DataFile {
   uint32_t rows_;
   int64_t first_row_id_ = 0;
   std::shared_ptr<const Definition> definition_;
-  // Each stored column as the file has it, or empty if the file predates the column.
-  std::vector<std::optional<Field>> written_as_;
+  // Each stored column as the file has it, or null if the file predates the column. It points into
+  // the definition, or into `changed_fields_`. These members are outside the memory limit, so they
+  // take little for each column.
+  std::vector<const Field*> written_as_;
+  std::list<Field> changed_fields_;
   std::string min_key_;
   std::string max_key_;
   Cached<OpenState> opened_;
   std::vector<Cached<ColumnChunks>> chunks_;  // By column.
-  std::vector<Cached<VectorPages>> vectors_;  // By column.
-  // By column. Each is guarded by the loading of its element of `vectors_`.
-  mutable std::vector<std::shared_ptr<VectorPages::History>> page_histories_;
-  std::vector<Cached<ValueHashes>> hashes_;  // By column.
+  struct VectorSlot {
+    Cached<VectorPages> pages;
+    mutable std::shared_ptr<VectorPages::History> history;  // Guarded by the loading of `pages`.
+  };
+  std::map<size_t, VectorSlot> vectors_;                     // By searchable column.
+  mutable RecentSlots<size_t, Cached<ValueHashes>> hashes_;  // By column.
   ValueIndexCache value_indexes_;
   mutable RecentSlots<std::pair<size_t, std::string>, Cached<FileText>> texts_;
   Cached<Keys> keys_;

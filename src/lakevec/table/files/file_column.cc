@@ -11,15 +11,16 @@
 namespace lakevec {
 
 struct ColumnChunks::Decoded {
-  // A decoder's buffers grow by doubling, and can take twice their size, so they are copied.
-  explicit Decoded(const Column& decoded) : column(Unwrap(arrow::Concatenate({decoded}))) {}
-  // Arrow's allocator holds freed memory until its next use, but the work that evicted this chunk
-  // allocates elsewhere. So freed memory is returned to the system every kBytesWorthReleasing.
+  // The column is copied to the C heap. A decoder's buffers grow by doubling, and Arrow's allocator
+  // rounds sizes up and keeps huge pages, so a full cache would take up to twice what it counts.
+  explicit Decoded(const Column& decoded)
+      : column(Unwrap(arrow::Concatenate({decoded}, arrow::system_memory_pool()))) {}
+  // While chunks are evicted, memory is short. Arrow's allocator holds what decoding and other work
+  // have freed until its next use, so that is returned to the system every kBytesWorthReleasing.
   ~Decoded() {
     constexpr size_t kBytesWorthReleasing = 16 << 20;
     thread_local size_t freed = 0;
     freed += bytes;
-    column.reset();
     if (freed < kBytesWorthReleasing) return;
     freed = 0;
     arrow::default_memory_pool()->ReleaseUnused();
