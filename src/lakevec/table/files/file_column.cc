@@ -30,7 +30,7 @@ struct ColumnChunks::Decoded {
 
   size_t MemoryBytes() const {
     constexpr size_t kArrayObjectBytes = 768;
-    return bytes + kArrayObjectBytes;
+    return bytes + bytes / 6 + kArrayObjectBytes;  // The sixth is for the holes that chunks leave.
   }
 
   Column column;

@@ -19,6 +19,12 @@ namespace {
 
 constexpr size_t kRowsUpdatedAtOnce = 4096;
 
+// An update holds a batch's chunks, its stored rows and its new rows at once.
+Reservation ReserveBatch(Context& context, const BatchRange& range) {
+  return {context.memory(), 3 * std::min(range.bytes, context.memory().batch_bytes()),
+          "updating rows"};
+}
+
 class Patcher {
  public:
   Patcher(Context& context, const Version& base, const HeldInput& input)
@@ -97,6 +103,7 @@ class Patcher {
     int64_t changed = 0;
     for (const BatchRange& range :
          CutIntoBatches(0, rows, kRowsUpdatedAtOnce, context_.memory().batch_bytes(), bytes_of)) {
+      const Reservation memory = ReserveBatch(context_, range);
       SplitOnOverflow(range.begin, range.end, [&](size_t begin, size_t end) {
         Columns batch = PatchedRows(begin, end);
         changed += static_cast<int64_t>(RowCount(batch));
@@ -253,6 +260,7 @@ WriteResult UpdateWhere(Context& context, const WriteTarget& target,
           for (const BatchRange& range :
                CutIntoBatches(0, rows.size(), kRowsUpdatedAtOnce, context.memory().batch_bytes(),
                               [&](size_t i) { return sizes(rows[i]); })) {
+            const Reservation memory = ReserveBatch(context, range);
             SplitOnOverflow(range.begin, range.end, write);
           }
         });
