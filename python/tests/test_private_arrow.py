@@ -57,6 +57,16 @@ def test_nothing_can_bind_across_copies():
     libraries = list(PACKAGE.glob("lib/*"))
     assert sorted(library.name.split(".")[0] for library in libraries) == [
         f"liblakevec_{name}"
-        for name in ("arrow", "arrow_compute", "fmt", "parquet", "roaring", "simdjson", "sodium")
+        for name in (
+            "arrow",
+            "arrow_compute",
+            "fmt",
+            "parquet",
+            "roaring",
+            "simdjson",
+            "sodium",
+            "stemmer",
+            "utf8proc",
+        )
     ]
     assert [name for library in libraries for kind, name in symbols(library) if kind == "u"] == []

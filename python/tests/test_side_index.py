@@ -161,6 +161,11 @@ def test_writes_keep_it_current_and_leave_the_large_segment_alone(path):
         assert side.indexed_rows == len(table)
         assert side.segments <= 4
     assert large.exists()
+    manifests = side_files(path / "lakevec-index", "manifest")
+    assert len(manifests) == 13  # Searches may still be using any of them.
+    for manifest in manifests:
+        os.utime(manifest, (time.time() - 120,) * 2)
+    table.upsert(items([30_000]))
     assert len(side_files(path / "lakevec-index", "manifest")) == 2
     assert len(side_files(path / "lakevec-index", "segment")) <= 7
     assert_search_agrees_with_scan(table, "l2")

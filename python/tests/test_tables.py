@@ -289,7 +289,7 @@ def test_a_cast_that_might_differ_from_javas_is_refused(path):
 
 
 def test_add_index_on_a_column_that_was_added_later(path):
-    table = lakevec.create(path, {"id": range(3000)})
+    table = lakevec.create(path, {"id": range(3000)}, options={"compaction.size-ratio": 1})
     with pytest.raises(ValueError, match="no VECTOR<FLOAT> column"):
         table.add_index()
     table.add_column("v", pa.list_(pa.float32(), 24))

@@ -17,8 +17,8 @@ import java.util.stream.Stream;
  * <p>Rows and keys go in as the address of an ArrowArrayStream, which is consumed. Arrow Java's
  * {@code Data.exportArrayStream} fills one, and {@link Rows#stream} gives one.
  *
- * <p>A commit id may be null. For a week, a write with the same id is not applied
- * again, so a write whose outcome is unknown can simply be repeated.
+ * <p>A commit id may be null. For a week, a write with the same id is not applied again, so a write
+ * whose outcome is unknown can simply be repeated.
  */
 public final class Table extends Handle {
   /** A snapshot, by its id, a tag or a time. At most one is set; the others are 0 or null. */
