@@ -9,7 +9,11 @@ namespace lakevec {
 namespace {
 
 size_t CacheCeiling(const MemoryBudget& budget) {
-  return budget.limit() - budget.ShareFor(share::kHeadroom);
+  // Arrow's allocator keeps tens of megabytes whatever the limit, so the cache leaves that much
+  // more. A tiny limit cannot hold in any case, and keeps its cache.
+  constexpr size_t kAllocatorSlack = 40 << 20;
+  const size_t ceiling = budget.limit() - budget.ShareFor(share::kHeadroom);
+  return std::max(std::min(ceiling, kAllocatorSlack), ceiling - std::min(ceiling, kAllocatorSlack));
 }
 
 // On destruction, returns the heap's free pages to the system if enough has been evicted. Evicted

@@ -104,9 +104,9 @@ Column ReadField(const Node& field, int64_t rows, const LeafPages& pages) {
   const auto reader =
       check(parquet::arrow::FileReader::Make(arrow::default_memory_pool(), std::move(file)));
   std::unique_ptr<parquet::arrow::ColumnReader> column;
-  check(reader->GetColumn(0, &column));
+  Unwrap(reader->GetColumn(0, &column), subject, Errc::kCorrupt);
   std::shared_ptr<arrow::ChunkedArray> pieces;
-  check(column->NextBatch(most_rows, &pieces));
+  Unwrap(column->NextBatch(most_rows, &pieces), subject, Errc::kCorrupt);
   if (pieces->num_chunks() == 0) return check(arrow::MakeEmptyArray(pieces->type()));
   return int96.Reread(pieces->num_chunks() == 1 ? pieces->chunk(0)
                                                 : check(arrow::Concatenate(pieces->chunks())));
