@@ -123,8 +123,8 @@ class LakevecVectorStore(VectorStore):
     `metadata`, which holds the other keys as JSON. Each add or delete is one atomic commit.
 
     Searches take `filter`, a dict of the values that metadata columns must have (a list means any
-    of its items, and None means no value); `where` and `params`, for SQL; `mode`, unless they are given a
-    vector; and the keywords of `Table.search`, such as `recall`, `weights` and `group_by`.
+    of its items, and None means no value); `where` and `params`, for SQL; `mode`, unless they are
+    given a vector; and the keywords of `Table.search`, such as `recall`, `weights` and `group_by`.
 
     Args:
         path: The table's folder, or s3://bucket/folder.
@@ -252,13 +252,12 @@ class LakevecVectorStore(VectorStore):
             try:
                 table.add_text_index("text", self._language)
             except AlreadyExistsError:
-                found = {index.column: index.language for index in table.info().text_indexes}[
-                    "text"
-                ]
+                indexes = table.info().text_indexes
+                [found] = [index.language for index in indexes if index.column == "text"]
                 if self._language is not None and self._language.strip().lower() != found:
                     raise InvalidArgumentError(
-                        f"language is {self._language!r}, but the table's text index is for {found}; "
-                        "change it with store.table.add_text_index, replacing it"
+                        f"language is {self._language!r}, but the table's text index is for "
+                        f"{found}; change it with store.table.add_text_index, replacing it"
                     ) from None
             self._has_text_index = True
 

@@ -251,7 +251,7 @@ class Table:
             all_words: A row must have every word of the text.
             phrases: A row must have the words between double quotes, in their order.
             ranker: How a hybrid search fuses its routes: "rrf", "weighted_score" or "mrr".
-            weights: One for each vector column and then for the text, or a dict such as {"text": 2}.
+            weights: One for each vector column and then for the text, or a dict like {"text": 2}.
             show_routes: Adds each route's `_rank_<column>` and `_score_<column>`.
             candidates: The hits that each route brings, by default k, or that `mmr` chooses from.
             mmr: Varies the hits, from 0 for the most varied to 1 for the most relevant.
