@@ -218,7 +218,7 @@ filter-bench: install $(VENV)/.bench
 
 keyword-bench: install $(VENV)/.bench
 	@scripts/ensure-packages $(EXAMPLE_PACKAGES) linux-doc-6.1
-	PYTHONPATH=examples python bench/keywords.py $(ARGS)
+	PYTHONPATH=examples LANCE_LOG=error python bench/keywords.py $(ARGS)
 
 soak: install
 	python bench/soak.py

@@ -276,7 +276,7 @@ def test_damaged_ids_stop_only_the_writes_that_need_them(counter, path):
     for file in path.glob("lakevec-commits/*"):
         file.write_bytes(file.read_bytes()[::-1])
     table = lakevec.open(path)
-    with pytest.raises(lakevec.CorruptError, match="commit-ids-.*not known which commit ids"):
+    with pytest.raises(lakevec.CorruptError, match=r"commit-ids-.*not known which commit ids"):
         send(table, [0])
     table.upsert({"id": [1], "n": [1]})
     table.set_options({"lakevec.commit-id.time-retained": "0"})
