@@ -41,8 +41,10 @@ CommitIdHash HashCommitId(std::string_view id) {
   std::array<unsigned char, sizeof(CommitIdHash) / 2> digest;
   crypto_generichash(digest.data(), digest.size(),
                      reinterpret_cast<const unsigned char*>(id.data()), id.size(), nullptr, 0);
+  std::array<char, sizeof(CommitIdHash) + 1> text;
+  sodium_bin2hex(text.data(), text.size(), digest.data(), digest.size());
   CommitIdHash hash;
-  for (size_t i = 0; i < digest.size(); ++i) fmt::format_to(&hash[2 * i], "{:02x}", digest[i]);
+  std::copy_n(text.begin(), hash.size(), hash.begin());
   return hash;
 }
 

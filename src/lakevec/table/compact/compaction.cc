@@ -309,7 +309,8 @@ void ReplaceDeletionFile(const Bucket& bucket, std::span<const ManifestEntry> fi
 std::shared_ptr<const Bucket> CompactBucket(Context& context,
                                             const std::shared_ptr<const Bucket>& bucket,
                                             Effort effort, NewFiles& new_files, MergeSizes sizes) {
-  if (effort == Effort::kMerge && !IsMergeDue(context, *bucket, sizes)) return bucket;
+  if (effort == Effort::kMerge && !bucket->has_level0() && !IsMergeDue(context, *bucket, sizes))
+    return bucket;
   Compaction compaction(context, *bucket, effort, sizes, new_files);
   const std::shared_ptr<const Bucket> merged = compaction.Run();
   // Without deletion vectors, readers merge the new level with older ones, which must not fail.
