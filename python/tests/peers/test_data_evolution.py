@@ -228,4 +228,4 @@ def test_keywords_follow_an_update_of_their_column(path):
     table.add_text_index("name")
     update(path, [3, 7000], name=["renamed", "renamed"])
     assert sorted(table.search(text="renamed")["id"].to_pylist()) == [3, 7000]
-    assert table.search(text="n3 n4")["id"].to_pylist() == [4]
+    assert table.search(text=["n3", "n4"], all_words=True)["id"].to_pylist() == [4]
