@@ -19,9 +19,9 @@ constexpr size_t kRecentCommitIds = 16;
 constexpr size_t kMostCommitIdsInFile = 65'536;
 
 // Says which commits are remembered: by default those of a week, and any whose snapshot remains.
-class Retention {
+class CommitIdRetention {
  public:
-  explicit Retention(const Version& version)
+  explicit CommitIdRetention(const Version& version)
       : store_(*version.store), set_(version.definition->options.commit_id_retention_millis) {}
 
   bool Keeps(int64_t time_millis) {
@@ -72,7 +72,7 @@ CommitIds RememberedAt(const Version& version) {
   if (!own) return {};
   std::optional<CommitIds> ids = CommitIds::Decode(*own);
   if (!ids) ids = GatherFromSnapshots(*version.store, own->id);
-  Retention retention(version);
+  CommitIdRetention retention(version);
   std::erase_if(ids->files, [&](const auto& file) { return !retention.Keeps(file.newest_millis); });
   std::erase_if(ids->recent,
                 [&](const auto& commit) { return !retention.Keeps(commit.time_millis); });
@@ -141,7 +141,7 @@ std::optional<int64_t> CommitLog::Find(Context& context, const Version& version,
   ParallelIo(version.store->remote(), found.size(),
              [&](size_t i) { found[i] = Read(context, *version.store, ids.files[i])->Find(hash); });
   for (const std::optional<LandedCommit>& commit : found) {
-    if (commit && Retention(version).Keeps(commit->time_millis)) return commit->rows;
+    if (commit && CommitIdRetention(version).Keeps(commit->time_millis)) return commit->rows;
   }
   return std::nullopt;
 }
@@ -150,7 +150,7 @@ std::optional<int64_t> CommitLog::Find(Context& context, const Version& version,
 // been gathered. So an id is written again only a few times.
 void CommitLog::Spill(Context& context, const Version& base, CommitIds& ids, NewFiles& new_files) {
   std::vector<LandedCommit> all = std::exchange(ids.recent, {});
-  Retention retention(base);
+  CommitIdRetention retention(base);
   for (; !ids.files.empty(); ids.files.pop_back()) {
     const auto commits = static_cast<size_t>(ids.files.back().commits);
     if (commits > all.size() || commits + all.size() > kMostCommitIdsInFile) break;
