@@ -61,4 +61,6 @@ def test_every_input_is_taken_or_refused(target: str, seeds: Seeds, tmp_path: Pa
     lines = done.stdout.splitlines()
     assert done.returncode == 0, f"{tmp_path}/{lines[-1]}\n{done.stderr}"
     assert len(lines) == len(inputs)
-    assert {line.split()[1] for line in lines} == {"taken", "refused"}
+    # No text is a syntax error to the tokenizer.
+    outcomes = {"taken"} if target == "text" else {"taken", "refused"}
+    assert {line.split()[1] for line in lines} == outcomes

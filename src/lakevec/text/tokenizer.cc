@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 
 #include "lakevec/base/text.h"
 #include "lakevec/text/folding.h"
@@ -98,7 +99,7 @@ void Tokenizer::AddIdentifiers(size_t first, size_t end) {
   words_.assign(tokens_.begin() + static_cast<ptrdiff_t>(first), tokens_.end());
   tokens_.resize(first);
   const auto add = [&](const Token& from, const char* to, size_t words) {
-    const std::string_view text(from.text.data(), to);
+    const std::string_view text(std::to_address(from.text.begin()), to);
     if (text.size() <= kMaxTokenBytes)
       tokens_.push_back({text, from.position, Token::kIdentifier, static_cast<uint8_t>(words)});
   };

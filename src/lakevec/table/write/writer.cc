@@ -62,7 +62,7 @@ class WriteOperation {
     if (counts.empty()) return false;
     if (counts.size() < job_.commit_ids.size())
       Fail(Errc::kConflict, "another writer used one of the commit ids");
-    result_.counts = counts;
+    result_.counts = std::move(counts);
     return true;
   }
 
