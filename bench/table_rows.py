@@ -153,7 +153,7 @@ def upserts(arena: Arena) -> None:
 
 
 def steady_upserts(arena: Arena) -> None:
-    """No pause between writes helps our merges. LanceDB, which slows down, makes only a tenth."""
+    """Writes have no pause between them. LanceDB makes only the first tenth, its fastest."""
     count, data = 1000, arena.data
     table = arena.load("steady")
     batches = partial(_batches, data, len(data.vectors))
