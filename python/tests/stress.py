@@ -34,6 +34,7 @@ OPTIONS = {
     "fields.n.aggregate-function": "sum",
     "aggregation.remove-record-on-delete": "true",
     "lakevec.write-merge-size": "4 kb",  # So that both kinds of background merge run.
+    "lakevec.merge-delay": "200 ms",
 }
 
 

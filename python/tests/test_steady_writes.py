@@ -19,7 +19,7 @@ from oracle import clustered, items, recall
 
 SUMS = {"merge-engine": "aggregation", "fields.n.aggregate-function": "sum"}
 # A write then merges only a few times its own rows.
-SMALL_MERGES = {"lakevec.write-merge-size": "1 kb", "compaction.size-ratio": "700"}
+SMALL_MERGES = {"lakevec.write-merge-size": "1 kb", "lakevec.merge-delay": "50 ms", "compaction.size-ratio": "700"}
 
 
 def names(table):

@@ -50,11 +50,11 @@ void AddOptions(const CreateRequest& request, Schema& schema) {
   if (TableOptions::Parse(options).merge_engine != MergeKind::kFirstRow) {
     options.try_emplace("deletion-vectors.enabled", "true");
   }
-  // More levels leave room for size-tiered compaction. With Paimon's default of five, rows are
-  // rewritten three times as often.
+  // Each write takes a level until it is merged, so more levels let merges wait and take several
+  // writes at once. With Paimon's default of five, rows are rewritten three times as often.
   if (!options.contains("num-levels") && !options.contains("num-sorted-run.compaction-trigger")) {
-    options["num-levels"] = "16";
-    options["num-sorted-run.compaction-trigger"] = "15";
+    options["num-levels"] = "32";
+    options["num-sorted-run.compaction-trigger"] = "31";
   }
   const IndexRequest& index = request.index;
   if (!index.column.empty()) {

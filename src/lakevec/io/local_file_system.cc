@@ -19,7 +19,9 @@
 namespace lakevec {
 namespace {
 
-constexpr size_t kMinMappedBytes = 64 << 10;  // Smaller files are cheaper to copy.
+// Smaller files are copied. A copy is outside the memory limit, so this is only one page.
+constexpr size_t kMinMappedBytes = 4 << 10;
+constexpr size_t kSmallFileBytes = 64 << 10;
 constexpr size_t kWriteBufferBytes = 1 << 20;
 
 // The ways in which file systems say that they have no hard links.
@@ -360,7 +362,8 @@ class PosixFileSystem final : public FileSystem {
     if (!S_ISREG(status.st_mode)) Fail(Errc::kIo, "cannot read {}: it is not a file", path);
     const auto size = static_cast<size_t>(status.st_size);
     if (size < kMinMappedBytes) return MemorySource(path, ReadToEnd(file, path, size));
-    void* address = mappings < max_mappings_
+    // Small files, of which there can be very many, leave half of the mappings to large ones.
+    void* address = mappings < (size < kSmallFileBytes ? max_mappings_ / 2 : max_mappings_)
                         ? mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0)
                         : MAP_FAILED;
     if (address == MAP_FAILED) return std::make_shared<UnmappedFile>(path, size);

@@ -71,8 +71,9 @@ class DeferredFault : public TableTest, public testing::WithParamInterface<Fault
   }
 
   static void AwaitBackground(Table& table) {
-    auto& [has_written, side_index, large, medium] = table.background();
-    while (medium.is_busy() || large.is_busy() || side_index.is_busy()) std::this_thread::yield();
+    Table::Background& tasks = table.background();
+    while (tasks.pile_merges.is_busy() || tasks.due_merges.is_busy() || tasks.side_index.is_busy())
+      std::this_thread::yield();
   }
 
   const Rows loaded_ = RowRange(0, 200, 1);
@@ -80,14 +81,14 @@ class DeferredFault : public TableTest, public testing::WithParamInterface<Fault
 };
 
 TEST_P(DeferredFault, AMergeLosesNoRow) {
-  Load(TestSchema({{"lakevec.write-merge-size", "10 kb"}, {"compaction.size-ratio", "100000"}}));
+  Load(TestSchema({{"lakevec.write-merge-size", "10 kb"}, {"lakevec.merge-delay", "0"}, {"compaction.size-ratio", "100000"}}));
   std::optional<Errc> failure;
   int failed_merges = 0;
   AtEveryCall(
       [&](Table& table) {
         failure = TryUpsert(table, 7);
         AwaitBackground(table);
-        failed_merges += table.background().medium_merges.TakeFailure() ? 1 : 0;
+        failed_merges += table.background().due_merges.TakeFailure() ? 1 : 0;
       },
       [&](Table& table, const Rows& found) {
         ExpectOutcome(failure, found, 7);

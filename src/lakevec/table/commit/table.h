@@ -71,9 +71,10 @@ class Table {
   // See write/deferred_work.h. Each task may start those above it, so it must stop before them.
   struct Background {
     std::atomic<bool> has_written = false;
+    std::atomic<bool> is_merge_waiting = false;  // Set until the step of `due_merges` begins.
     BackgroundTask side_index;
-    BackgroundTask large_merges;
-    BackgroundTask medium_merges;
+    BackgroundTask due_merges;
+    BackgroundTask pile_merges;
   };
   Background& background() { return background_; }
 

@@ -14,6 +14,9 @@ namespace lakevec {
 namespace {
 
 constexpr size_t kLargeMergeBytes = 64 << 20;
+// A large write to many buckets flushes many tiny files, each of which would cost every reader
+// memory. So files that are smaller than this on average are merged, even if they could move up.
+constexpr int64_t kLeastMovedFileBytes = 256 << 10;
 
 // Whether a level-0 row may have a sequence number that is not above those of the upper levels.
 bool HasStaleSequences(const Bucket& bucket) {
@@ -33,7 +36,7 @@ bool HasRetractions(std::span<const ManifestEntry> files) {
       files, [](const ManifestEntry& entry) { return entry.file.retractions != 0; });
 }
 
-// How many of the bucket's rows make a merge of this size (see MergeSizes).
+// How many of the bucket's rows make a merge of this size (see MergeScope).
 size_t RowsInMergeOf(size_t size, const Bucket& bucket) {
   constexpr size_t kSizeOfEachRow = 512;
   size_t bytes = 0;
@@ -47,7 +50,7 @@ size_t RowsInMergeOf(size_t size, const Bucket& bucket) {
 
 // `tree` is the bucket's, and hides also what level 0 supersedes. `summary` has level 0 only.
 CompactionPick Pick(const Bucket& bucket, const LsmTree& tree, BucketSummary summary, Effort effort,
-                    size_t most_size) {
+                    MergeScope scope) {
   constexpr size_t kMergedRowsPerNewRow = 4;
   const Definition& definition = *bucket.definition();
   for (const SortedRun& run : std::span(bucket.runs()).first(bucket.upper_runs())) {
@@ -65,13 +68,15 @@ CompactionPick Pick(const Bucket& bucket, const LsmTree& tree, BucketSummary sum
                 .top_level = options.levels ? *options.levels - 1 : options.compaction_trigger,
                 .retractions_need_history = !definition.unique_above_level0 &&
                                             definition.engine.kind() != MergeKind::kDeduplicate,
-                .most_rows = std::max(RowsInMergeOf(most_size, bucket),
-                                      kMergedRowsPerNewRow * summary.level0_rows)});
+                .most_rows = std::min(scope.most_rows,
+                                      std::max(RowsInMergeOf(scope.most_size, bucket),
+                                               kMergedRowsPerNewRow * summary.level0_rows)),
+                .only_piles = scope.only_piles});
 }
 
 class Compaction {
  public:
-  Compaction(Context& context, const Bucket& bucket, Effort effort, MergeSizes sizes,
+  Compaction(Context& context, const Bucket& bucket, Effort effort, MergeScope sizes,
              NewFiles& new_files)
       : context_(context),
         bucket_(bucket),
@@ -96,7 +101,7 @@ class Compaction {
     }
     pick_ = Pick(bucket_, tree_,
                  {{}, level0_.size(), level0_rows_, HasRetractions(bucket_.level0_files())},
-                 effort_, sizes_.most);
+                 effort_, sizes_);
     if (pick_.kept_levels == bucket_.runs().size()) return nullptr;
 
     const size_t kept = bucket_.runs()[pick_.kept_levels].begin;
@@ -182,6 +187,7 @@ class Compaction {
       return std::nullopt;
     }
     std::vector<uint32_t> moving;
+    int64_t moved_bytes = 0;
     for (const SortedRun& run : level0_) {
       const DataFileMeta& file = bucket_.files()[run.begin].file;
       if (definition_.unique_above_level0 && file.retractions == file.rows) continue;
@@ -190,7 +196,11 @@ class Compaction {
         return std::nullopt;
       }
       moving.push_back(run.begin);
+      moved_bytes += file.size;
     }
+    const int64_t least_bytes =
+        std::min(kLeastMovedFileBytes, definition_.options.target_file_bytes / 4);
+    if (moving.size() > 1 && moved_bytes < least_bytes * std::ssize(moving)) return std::nullopt;
     const auto file = [&](uint32_t i) -> const DataFile& { return *tree_.parts[i].file; };
     std::ranges::sort(moving, {},
                       [&](uint32_t i) -> const std::string& { return file(i).min_key(); });
@@ -263,7 +273,7 @@ class Compaction {
   const Definition& definition_;
   const MergeEngine& engine_;
   const Effort effort_;
-  const MergeSizes sizes_;
+  const MergeScope sizes_;
   NewFiles& new_files_;
   const std::shared_ptr<const LsmTree> original_;
   LsmTree tree_;                                 // Also hides what this compaction supersedes.
@@ -280,11 +290,10 @@ class Compaction {
 
 }  // namespace
 
-bool IsMergeDue(Context& context, const Bucket& bucket, MergeSizes sizes) {
+bool IsMergeDue(Context& context, const Bucket& bucket, MergeScope sizes) {
   const CompactionPick pick =
-      Pick(bucket, *bucket.reader().Stored(context), {}, Effort::kMerge, sizes.most);
-  return pick.kept_levels < bucket.upper_runs() &&
-         (sizes.least == 0 || pick.output_rows > RowsInMergeOf(sizes.least, bucket));
+      Pick(bucket, *bucket.reader().Stored(context), {}, Effort::kMerge, sizes);
+  return pick.kept_levels < bucket.upper_runs();
 }
 
 void ReplaceDeletionFile(const Bucket& bucket, std::span<const ManifestEntry> files,
@@ -308,7 +317,7 @@ void ReplaceDeletionFile(const Bucket& bucket, std::span<const ManifestEntry> fi
 
 std::shared_ptr<const Bucket> CompactBucket(Context& context,
                                             const std::shared_ptr<const Bucket>& bucket,
-                                            Effort effort, NewFiles& new_files, MergeSizes sizes) {
+                                            Effort effort, NewFiles& new_files, MergeScope sizes) {
   if (effort == Effort::kMerge && !bucket->has_level0() && !IsMergeDue(context, *bucket, sizes))
     return bucket;
   Compaction compaction(context, *bucket, effort, sizes, new_files);

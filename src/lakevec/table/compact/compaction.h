@@ -13,21 +13,22 @@
 
 namespace lakevec {
 
-// Which of the merges that are due a compaction makes. The size of a merge is its bytes, and a
-// fixed amount for each row, so it is about in proportion to its time.
-struct MergeSizes {
-  size_t least = 0;
-  size_t most = SIZE_MAX;  // But a few times the rows of level 0 may always be merged.
+// Which merges a compaction makes. The size of a merge is its bytes, and a fixed amount for each
+// row, so it is about in proportion to its time.
+struct MergeScope {
+  size_t most_size = SIZE_MAX;  // But a few times the rows of level 0 may always be merged.
+  size_t most_rows = SIZE_MAX;
+  bool only_piles = false;  // See PickerOptions.
 };
 
 // Whether Effort::kMerge would change the bucket, whose level 0 does not count.
-bool IsMergeDue(Context& context, const Bucket& bucket, MergeSizes sizes);
+bool IsMergeDue(Context& context, const Bucket& bucket, MergeScope sizes);
 
 // Writes the compacted bucket's files, and returns that bucket, or `bucket` if nothing changes.
 std::shared_ptr<const Bucket> CompactBucket(Context& context,
                                             const std::shared_ptr<const Bucket>& bucket,
                                             Effort effort, NewFiles& new_files,
-                                            MergeSizes sizes = {});
+                                            MergeScope sizes = {});
 
 // Writes the deletion vectors of `parts` as one file, and puts it in place of any other in
 // `index_files`. files[i] is the entry of parts[i].

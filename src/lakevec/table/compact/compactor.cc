@@ -114,9 +114,10 @@ Commit Compactor::Prepare(Context& context, const Version& version) {
   Commit commit{kCompactCommit};
   for (const auto& [id, work] : works_) {
     if (work.after == work.before || work.after->SameContents(*work.before)) continue;
+    const auto after = effort_ == Effort::kMerge ? CloseLevelGaps(work.after) : work.after;
     const auto arrivals =
         std::span(version.buckets.at(id)->files()).subspan(work.before->files().size());
-    commit.buckets[id] = arrivals.empty() ? work.after : work.after->Appending(arrivals);
+    commit.buckets[id] = arrivals.empty() ? after : after->Appending(arrivals);
     work.files->Sync();  // Now, while a failure can still leave the write undone.
     commit.new_files.push_back(work.files.get());
   }

@@ -24,7 +24,7 @@ struct CompactionTotals {
 
 class Compactor {
  public:
-  Compactor(WriteTurn& turn, Effort effort, MergeSizes sizes = {})
+  Compactor(WriteTurn& turn, Effort effort, MergeScope sizes = {})
       : turn_(turn), effort_(effort), sizes_(sizes) {}
 
   // Writes the compacted files for `version`, whose level-0 files must be in commit order, but does
@@ -63,7 +63,7 @@ class Compactor {
 
   WriteTurn& turn_;
   Effort effort_;
-  MergeSizes sizes_;
+  MergeScope sizes_;
   bool may_start_ = true;
   std::map<BucketId, Work> works_;
   // These keep the new files open, so that the next version finds them warm.

@@ -45,6 +45,9 @@ struct PickerOptions {
   bool retractions_need_history = false;
   // A merge that is due is left for later if it would write more rows than this.
   size_t most_rows = SIZE_MAX;
+  // Merges only a *pile*: a level whose newer levels have several times its rows. Each merge then
+  // multiplies a level's size, so a row is seldom rewritten, but more levels are left to search.
+  bool only_piles = false;
 };
 
 struct CompactionPick {

@@ -15,6 +15,7 @@ TEST(Picker, MergesTheNewestRuns) {
   const PickerOptions full{.effort = Effort::kFull};
   const PickerOptions accumulating{.retractions_need_history = true};
   const PickerOptions bounded{.most_rows = 100};
+  const PickerOptions piles{.size_ratio_percent = 700, .only_piles = true};
   struct Case {
     const char* name;
     BucketSummary bucket;
@@ -37,6 +38,14 @@ TEST(Picker, MergesTheNewestRuns) {
        {{large, CleanLevel(4, 990), CleanLevel(3, 10)}},
        {.effort = Effort::kMerge},
        {0, 2000, 5}},
+      {"levels that are due are not yet a pile",
+       {{large, CleanLevel(4, 100), CleanLevel(3, 499)}},
+       piles,
+       {3, 0, 2}},
+      {"a pile merges, and leaves the level that is due",
+       {{large, CleanLevel(4, 100), CleanLevel(3, 500)}},
+       piles,
+       {1, 600, 4}},
       {"room is made beyond the bound", {{large, CleanLevel(1, 500)}, 1, 1}, bounded, {1, 501, 4}},
       {"level 1 makes room", {{large, CleanLevel(1, 100)}, 1, 1}, {}, {1, 101, 4}},
       {"only deletes need no room", {{large, CleanLevel(1, 100)}, 1, 0}, {}, {2, 0, 0}},

@@ -133,4 +133,21 @@ std::shared_ptr<const Bucket> Rebase(Context& context, const Bucket& before, con
   return nullptr;  // Files needed for the comparison have expired.
 }
 
+std::shared_ptr<const Bucket> CloseLevelGaps(const std::shared_ptr<const Bucket>& bucket) {
+  std::vector<ManifestEntry> files = bucket->files();
+  std::vector<IndexFileMeta> index_files = bucket->index_files();
+  for (size_t i = 1; i < bucket->upper_runs(); ++i) {
+    const SortedRun& run = bucket->runs()[i];
+    const int32_t level = bucket->runs().front().level - static_cast<int32_t>(i);
+    if (level == run.level) continue;
+    for (uint32_t file = run.begin; file < run.end; ++file) files[file].file.level = level;
+    if (const Segment* segment = bucket->coverage().FindSegment(run.level)) {
+      SourceMeta sources = segment->sources.meta;
+      sources.level = level;
+      std::ranges::find(index_files, *segment->file)->global.value().source_meta = sources.Encode();
+    }
+  }
+  return files == bucket->files() ? bucket : bucket->With(std::move(files), std::move(index_files));
+}
+
 }  // namespace lakevec

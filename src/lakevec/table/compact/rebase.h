@@ -15,4 +15,9 @@ namespace lakevec {
 std::shared_ptr<const Bucket> Rebase(Context& context, const Bucket& before, const Bucket& after,
                                      const Bucket& now, NewFiles& new_files);
 
+// A write takes the level below the newest, so those that overtake a merge leave free levels above
+// them that no later write could use. This moves each level up next to the one before it, with its
+// payload. No file is written.
+std::shared_ptr<const Bucket> CloseLevelGaps(const std::shared_ptr<const Bucket>& bucket);
+
 }  // namespace lakevec

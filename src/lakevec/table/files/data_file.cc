@@ -23,6 +23,9 @@ namespace {
 constexpr uint64_t kLeastTailBytes = 64 << 10;
 constexpr uint64_t kFileBytesPerTailByte = 1024;
 
+// An estimate of what any open file takes: its parsed schema, and the copy of a tiny file.
+constexpr size_t kBytesOfOpenFile = 12 << 10;
+
 // How many chunks of a remote file ForEachChunk reads concurrently.
 constexpr size_t kChunksAtOnce = 16;
 
@@ -47,7 +50,7 @@ struct DataFile::OpenState {
   size_t columns = 0;
 
   size_t MemoryBytes() const {
-    return tail.bytes.size() + (starts.size() - 1) * columns * kFooterBytesPerChunk;
+    return kBytesOfOpenFile + tail.bytes.size() + (starts.size() - 1) * columns * kFooterBytesPerChunk;
   }
 };
 

@@ -66,7 +66,8 @@ struct TableOptions {
   std::optional<int32_t> levels;
   int32_t compaction_trigger = 5;
   int32_t size_ratio_percent = 1;
-  int64_t write_merge_size = 4 << 20;  // See MergeSizes. It takes some tens of milliseconds.
+  int64_t write_merge_size = 4 << 20;  // See MergeScope.
+  int64_t merge_delay_millis = 30'000;
   int64_t commit_timeout_millis = 300'000;
   int32_t manifests_to_merge = 30;
 

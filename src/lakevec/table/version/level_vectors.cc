@@ -30,6 +30,7 @@ void LevelVectors::Read(Context& context, const Visit& visit) const {
   VectorLocator locate(context, tree_.parts, column_, dim_);
   other_lengths_ = 0;
   std::vector<RawVector> rows;
+  size_t unreleased_rows = 0;
   for (const uint32_t source : parts_) {
     const Part& part = tree_.parts[source];
     for (uint32_t first = 0, loaded = 0; first < part.file->rows(); first += rows.size()) {
@@ -46,7 +47,11 @@ void LevelVectors::Read(Context& context, const Visit& visit) const {
       visit(OrdinalOf({source, first}), rows);
       locate.Release();
     }
+    // Releasing visits every file, which would be too much to do after each of many small ones.
+    unreleased_rows += part.file->rows();
+    if (unreleased_rows < batch_rows && source != parts_.back()) continue;
     ReleaseLargeFiles(context, tree_.parts);
+    unreleased_rows = 0;
   }
 }
 

@@ -9,18 +9,29 @@
 namespace lakevec {
 namespace {
 
-MergeSizes MediumMerges(const Definition& definition) {
+// A longer merge of a pile would let the writes use up the free levels.
+MergeScope PileMerges(const Definition& definition) {
   constexpr size_t kTimesThoseOfWrite = 32;
   const auto of_write = static_cast<size_t>(definition.options.write_merge_size);
-  return {.most = std::min(of_write, SIZE_MAX / kTimesThoseOfWrite) * kTimesThoseOfWrite};
+  return {.most_size = std::min(of_write, SIZE_MAX / kTimesThoseOfWrite) * kTimesThoseOfWrite,
+          .only_piles = true};
 }
 
 constexpr size_t kRowsIndexedByWrite = 16 << 10;
 constexpr size_t kRowsIndexedByFirstWrite = 1 << 20;
 
-// A bucket whose newest level is this low will soon have none free, and writes must then merge
-// more.
-constexpr int32_t kLevelOfBackPressure = 3;
+// With this share of a bucket's levels left free, a due merge waits no longer.
+constexpr double kFreeShareToMergeNow = 0.5;
+// With this share left, writes slow down. Once none is free, a write must merge for itself.
+constexpr double kFreeShareOfBackPressure = 0.25;
+
+// A far longer one would overflow the clock.
+constexpr int64_t kLongestMergeDelayMillis = 86'400'000;
+
+double FreeShareOfLevels(const Bucket& bucket) {
+  const double free = bucket.runs()[bucket.upper_runs() - 1].level - 1;
+  return free / bucket.runs().front().level;
+}
 
 void RefreshInBackground(Context& context, Table& table) {
   table.background().side_index.Request(context.pool(), context.memory(), [&table](Context& own) {
@@ -32,9 +43,9 @@ void RefreshInBackground(Context& context, Table& table) {
 
 // The merge runs beside the writes, and takes their locks only to commit. Returns false if there
 // was nothing to merge.
-bool MergeOnce(Context& context, Table& table, MergeSizes sizes) {
+bool MergeOnce(Context& context, Table& table, MergeScope scope) {
   return WriteTurn::RunUnlocked(table, [&](WriteTurn& turn) {
-    Compactor compactor(turn, Effort::kMerge, sizes);
+    Compactor compactor(turn, Effort::kMerge, scope);
     bool was_due = true;
     const auto prepare = [&](Context& current) {
       const VersionPtr base = turn.Latest();
@@ -64,22 +75,29 @@ bool MergeOnce(Context& context, Table& table, MergeSizes sizes) {
   });
 }
 
-void MergeLarge(Context& context, Table& table) {
-  while (MergeOnce(context, table, {.least = MediumMerges(*table.Latest()->definition).most})) {
-  }
+void MergePilesInBackground(Context& context, Table& table) {
+  table.background().pile_merges.Request(context.pool(), context.memory(), [&table](Context& own) {
+    while (MergeOnce(own, table, PileMerges(*table.Latest()->definition))) {
+    }
+  });
 }
 
-// A large merge waits for the medium ones, whose inputs it would share.
-void MergeMedium(Context& context, Table& table) {
-  while (MergeOnce(context, table, MediumMerges(*table.Latest()->definition))) {
-  }
-  table.background().large_merges.Request(context.pool(), context.memory(),
-                                          [&table](Context& own) { MergeLarge(own, table); });
+// A merge that is waiting already keeps its time, unless there is no `delay`.
+void MergeInBackground(Context& context, Table& table, std::chrono::milliseconds delay) {
+  Table::Background& background = table.background();
+  const bool is_waiting =
+      background.is_merge_waiting.exchange(true) && background.due_merges.is_busy();
+  if (is_waiting && delay.count() > 0) return;
+  const auto step = [&table](Context& own) {
+    table.background().is_merge_waiting = false;
+    MergeOnce(own, table, {});
+  };
+  background.due_merges.Request(context.pool(), context.memory(), step, delay);
 }
 
 }  // namespace
 
-MergeSizes MergesOfWrite(Context& context, Table& table, const Version& base,
+MergeScope MergesOfWrite(Context& context, Table& table, const Version& base,
                          std::span<const ManifestEntry> written) {
   // Only deletion vectors can carry a merge over the writes that overtake it.
   if (!base.definition->unique_above_level0) return {};
@@ -89,8 +107,10 @@ MergeSizes MergesOfWrite(Context& context, Table& table, const Version& base,
     return IsMergeDue(context, *base.BucketOrEmpty(id), {});
   };
   if (!table.background().has_written && std::ranges::any_of(buckets, is_due)) return {};
-  return {.most = static_cast<size_t>(base.definition->options.write_merge_size) /
-                  std::max<size_t>(buckets.size(), 1)};
+  // Training and calibrating a model would take several times as long as the rest of a small write.
+  return {.most_size = static_cast<size_t>(base.definition->options.write_merge_size) /
+                       std::max<size_t>(buckets.size(), 1),
+          .most_rows = base.definition->index ? kMinRowsForModel - 1 : SIZE_MAX};
 }
 
 void RefreshOrDefer(Context& context, Table& table, size_t rows) {
@@ -104,7 +124,7 @@ void RefreshOrDefer(Context& context, Table& table, size_t rows) {
 bool DeferMerges(Context& context, Table& table, const Compactor& compactor) {
   Table::Background& background = table.background();
   background.has_written = true;
-  for (BackgroundTask* task : {&background.medium_merges, &background.large_merges}) {
+  for (BackgroundTask* task : {&background.pile_merges, &background.due_merges}) {
     if (const std::optional<Error> failure = task->TakeFailure())
       context.Warn(
           fmt::format("a merge in the background failed, and lost no rows: {}", failure->what()));
@@ -112,20 +132,22 @@ bool DeferMerges(Context& context, Table& table, const Compactor& compactor) {
   if (const std::optional<Error> failure = background.side_index.TakeFailure())
     context.Warn(fmt::format("the side index was not brought up to date: {}", failure->what()));
 
-  bool has_medium = false;
-  bool has_large = false;
-  bool is_behind = false;
+  const Definition* definition = nullptr;  // Set if a merge is due.
+  bool has_pile = false;
+  double free_share = 1;
   for (const auto& bucket : compactor.committed()) {
     if (!IsMergeDue(context, *bucket, {})) continue;
-    (IsMergeDue(context, *bucket, MediumMerges(*bucket->definition())) ? has_medium : has_large) =
-        true;
-    is_behind |= bucket->runs()[bucket->upper_runs() - 1].level <= kLevelOfBackPressure;
+    definition = bucket->definition().get();
+    has_pile |= IsMergeDue(context, *bucket, PileMerges(*definition));
+    free_share = std::min(free_share, FreeShareOfLevels(*bucket));
   }
-  if (has_medium || (has_large && !background.large_merges.is_busy())) {
-    background.medium_merges.Request(context.pool(), context.memory(),
-                                     [&table](Context& own) { MergeMedium(own, table); });
-  }
-  return is_behind;
+  if (definition == nullptr) return false;
+  if (has_pile) MergePilesInBackground(context, table);
+  // Levels that a pile holds are about to be free again.
+  const bool is_urgent = !has_pile && free_share <= kFreeShareToMergeNow;
+  const int64_t delay = is_urgent ? 0 : definition->options.merge_delay_millis;
+  MergeInBackground(context, table, std::chrono::milliseconds(std::min(delay, kLongestMergeDelayMillis)));
+  return free_share <= kFreeShareOfBackPressure;
 }
 
 void AwaitMerges(Table& table, std::chrono::steady_clock::duration duration) {
@@ -134,7 +156,7 @@ void AwaitMerges(Table& table, std::chrono::steady_clock::duration duration) {
       std::chrono::steady_clock::now() + std::min<decltype(duration)>(2 * duration, kLongestDelay);
   Table::Background& background = table.background();
   while (std::chrono::steady_clock::now() < end &&
-         (background.medium_merges.is_busy() || background.large_merges.is_busy()))
+         (background.pile_merges.is_busy() || background.due_merges.is_busy()))
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 

@@ -1,9 +1,10 @@
 // What a write leaves to the background, so that its own time is bounded: large merges, and large
 // refreshes of the side index.
 //
-// There are two merging tasks, for medium and for large merges. A merge always takes the newest
-// levels, so none can take the oldest input of a larger one that is under way. It may take others,
-// and the larger is then carried over that (rebase.h).
+// A merge that is due by the size ratio makes searches faster, but rewrites a level for the sake of
+// far fewer new rows. So it waits for lakevec.merge-delay, and then takes all that was written
+// meanwhile. A second task keeps the levels few until then, by merging piles (picker.h), which is
+// cheap. It may take some inputs of the first task, whose merge is then carried over it (rebase.h).
 //
 // Closing a handle or ending the process cancels this work. So that short-lived processes do not
 // let it pile up, a handle's first write itself does whatever was already due.
@@ -16,7 +17,7 @@
 namespace lakevec {
 
 // How much a write may merge in the buckets of `written`, whose files it is adding to `base`.
-MergeSizes MergesOfWrite(Context& context, Table& table, const Version& base,
+MergeScope MergesOfWrite(Context& context, Table& table, const Version& base,
                          std::span<const ManifestEntry> written);
 
 // Brings the side index up to date after a change that wrote `rows` rows, or starts doing so.
