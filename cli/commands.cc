@@ -26,16 +26,34 @@ int64_t ParseAge(const std::string& text, std::string_view flag) {
   return ParseMillis(text, flag);
 }
 
+engine::OpenedCatalog RequiredCatalog(Invocation& call) {
+  Require(call.arguments.catalog.has_value(), "name a warehouse or a REST server with --catalog");
+  return GivenCatalog(call).value();
+}
+
 }  // namespace
 
 void RunOptions(Invocation& /*call*/) { Print(engine::OptionReference()); }
+
+void RunDatabases(Invocation& call) {
+  for (const std::string& name : Take(call, RequiredCatalog(call).Databases(call.context))) {
+    Say(call, name);
+  }
+}
+
+void RunTables(Invocation& call) {
+  const engine::OpenedCatalog catalog = RequiredCatalog(call);
+  for (const std::string& name : Take(call, catalog.Tables(call.context, call.arguments.name))) {
+    Say(call, name);
+  }
+}
 
 void RunCreate(Invocation& call) {
   CreateRequest request = call.arguments.create;
   request.options = ParseOptions(call.arguments.options);
   request.index.options = ParseOptions(call.arguments.index_options);
-  const engine::CreatedDataset created = Take(
-      call, Dataset::Create(call.context, GivenPlace(call.arguments), request, GivenFiles(call)));
+  const engine::CreatedDataset created =
+      Take(call, Dataset::Create(call.context, GivenPlace(call), request, GivenFiles(call)));
   Report(call, "loaded", created.load);
 }
 

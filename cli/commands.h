@@ -6,6 +6,8 @@
 namespace lakevec::cli {
 
 void RunOptions(Invocation& call);
+void RunDatabases(Invocation& call);
+void RunTables(Invocation& call);
 void RunCreate(Invocation& call);
 void RunUpsert(Invocation& call);
 void RunUpdate(Invocation& call);

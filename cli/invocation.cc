@@ -4,6 +4,7 @@
 #include <arrow/util/value_parsing.h>
 
 #include <cstdio>
+#include <cstdlib>
 
 namespace lakevec::cli {
 
@@ -46,17 +47,29 @@ PointInTime GivenPointInTime(const Arguments& arguments) {
   return at;
 }
 
-engine::Place GivenPlace(const Arguments& arguments) {
-  return {arguments.table, ParseOptions(arguments.storage_options), nullptr, arguments.index_dir};
+std::optional<engine::OpenedCatalog> GivenCatalog(Invocation& call) {
+  const Arguments& arguments = call.arguments;
+  if (!arguments.catalog) return std::nullopt;
+  Properties options = ParseOptions(arguments.catalog_options);
+  // Other users can see a command line, but not the environment.
+  if (const char* token = std::getenv("LAKEVEC_CATALOG_TOKEN")) options.try_emplace("token", token);
+  return Take(call, engine::OpenedCatalog::Open(call.context, *arguments.catalog, options,
+                                                ParseOptions(arguments.storage_options)));
+}
+
+engine::Place GivenPlace(Invocation& call) {
+  const Arguments& arguments = call.arguments;
+  return {arguments.table, ParseOptions(arguments.storage_options), nullptr, arguments.index_dir,
+          GivenCatalog(call)};
 }
 
 Dataset OpenAtGivenTime(Invocation& call) {
-  return Take(call, Dataset::Open(call.context,
-                                  {GivenPlace(call.arguments), GivenPointInTime(call.arguments)}));
+  return Take(call,
+              Dataset::Open(call.context, {GivenPlace(call), GivenPointInTime(call.arguments)}));
 }
 
 Dataset OpenLatest(Invocation& call) {
-  return Take(call, Dataset::Open(call.context, {GivenPlace(call.arguments)}));
+  return Take(call, Dataset::Open(call.context, {GivenPlace(call)}));
 }
 
 std::optional<std::vector<std::string>> ChosenColumns(const Arguments& arguments) {

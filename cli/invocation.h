@@ -19,6 +19,8 @@ struct Arguments {
   std::string table;
   std::vector<std::string> storage_options;
   std::string index_dir;
+  std::optional<std::string> catalog;
+  std::vector<std::string> catalog_options;
   std::optional<std::string> commit_id;
   std::vector<std::string> files;
   Properties read_options;
@@ -89,7 +91,9 @@ T Take(Invocation& call, engine::Result<T>&& result) {
 
 Properties ParseOptions(const std::vector<std::string>& pairs);
 PointInTime GivenPointInTime(const Arguments& arguments);
-engine::Place GivenPlace(const Arguments& arguments);
+// Empty without --catalog.
+std::optional<engine::OpenedCatalog> GivenCatalog(Invocation& call);
+engine::Place GivenPlace(Invocation& call);
 std::optional<std::vector<std::string>> ChosenColumns(const Arguments& arguments);
 Where WithParams(const Arguments& arguments, std::string sql);
 std::optional<Where> GivenFilter(const Arguments& arguments);

@@ -28,12 +28,14 @@ class Grammar {
     app_.add_option("--index-dir", arguments_.index_dir,
                     "The side index's folder; by default lakevec-index in the table's")
         ->type_name("FOLDER");
-    Repeatable(app_, "--storage-option", arguments_.storage_options,
-               "For S3, such as endpoint=URL; over the AWS_* variables")
-        ->type_name("KEY=VALUE")
-        ->check([](const std::string& pair) {  // Unlike Pairs, never echoes a secret.
-          return pair.find('=') == std::string::npos ? "expected key=value" : "";
-        });
+    app_.add_option("--catalog", arguments_.catalog,
+                    "A warehouse or a REST server's URI; a TABLE is then database.table")
+        ->type_name("LOCATION");
+    SecretPairs("--catalog-option", arguments_.catalog_options,
+                "Such as warehouse=NAME; a token can be in LAKEVEC_CATALOG_TOKEN")
+        ->needs("--catalog");
+    SecretPairs("--storage-option", arguments_.storage_options,
+                "For S3, such as endpoint=URL; over the AWS_* variables");
     app_.add_option("--cache-dir", settings_.cache_folder, "Keep S3's files in this local folder");
     app_.add_option("--cache-size", cache_size_, "The most to keep there; by default 10GiB");
     AddWrites();
@@ -42,6 +44,7 @@ class Grammar {
     AddComparisons();
     AddSplits();
     AddUpkeep();
+    AddListings();
     AddHelp();
     app_.footer(
         "Example:\n  lakevec create items items.csv && lakevec search items --like 17\n"
@@ -79,7 +82,9 @@ class Grammar {
   CLI::App& Command(const std::string& name, const Run& run, const std::string& summary,
                     const std::string& example) {
     CLI::App& command = BareCommand(name, run, summary, example);
-    command.add_option("TABLE", arguments_.table, "The table's folder, or s3://bucket/folder")
+    command
+        .add_option("TABLE", arguments_.table,
+                    "The table's folder, s3://bucket/folder, or with --catalog database.table")
         ->required();
     return command;
   }
@@ -111,6 +116,16 @@ class Grammar {
           return pair.find('=') == std::string::npos
                      ? "expected key=value, but found '" + pair + "'"
                      : "";
+        });
+  }
+
+  // Unlike Pairs, it never echoes a value.
+  CLI::Option* SecretPairs(const std::string& flag, std::vector<std::string>& values,
+                           const std::string& help) {
+    return Repeatable(app_, flag, values, help)
+        ->type_name("KEY=VALUE")
+        ->check([](const std::string& pair) {
+          return pair.find('=') == std::string::npos ? "expected key=value" : "";
         });
   }
 
@@ -490,9 +505,17 @@ class Grammar {
     Repeatable(options, "--reset", arguments_.reset, "A table option to remove")->type_name("KEY");
   }
 
+  void AddListings() {
+    BareCommand("databases", RunDatabases, "List a catalog's databases", "--catalog warehouse");
+    BareCommand("tables", RunTables, "List the tables of a catalog's database",
+                "shop --catalog warehouse")
+        .add_option("DATABASE", arguments_.name)
+        ->required();
+  }
+
   void AddHelp() {
     BareCommand("options", RunOptions,
-                "List the options of tables, indexes, searches, files and S3", "| less");
+                "List the options of tables, indexes, searches, files, catalogs and S3", "| less");
     const auto print = [this](Invocation& call) {
       Print(CompletionScript(call.arguments.name, Words()));
     };

@@ -29,6 +29,24 @@
       <artifactId>hadoop-client-runtime</artifactId>
       <version>3.4.1</version>
     </dependency>
+    <!-- Paimon's own REST server is among its tests, whose last resolvable jar is this one. -->
+    <dependency>
+      <groupId>org.apache.paimon</groupId>
+      <artifactId>paimon-core</artifactId>
+      <version>2.0.0</version>
+      <type>test-jar</type>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>com.squareup.okhttp3</groupId>
+      <artifactId>mockwebserver</artifactId>
+      <version>4.12.0</version>
+    </dependency>
   </dependencies>
 
   <build>

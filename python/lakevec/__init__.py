@@ -1,6 +1,7 @@
 """Upsert, index and search Apache Paimon primary-key vector tables where they lie."""
 
 from lakevec._native import core as _core
+from lakevec.catalogs import Catalog, catalog
 from lakevec.errors import (
     AlreadyExistsError,
     CancelledError,
@@ -38,6 +39,7 @@ __version__: str = _core.__version__
 __all__ = [
     "AlreadyExistsError",
     "CancelledError",
+    "Catalog",
     "Commit",
     "ConflictError",
     "CorruptError",
@@ -62,6 +64,7 @@ __all__ = [
     "UnsupportedError",
     "Verification",
     "Worker",
+    "catalog",
     "configure",
     "create",
     "merge",

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -12,6 +12,18 @@ from lakevec import _data
 from lakevec._arguments import Names, Path
 from lakevec._native import core
 from lakevec.table import BadRows, Table
+
+if TYPE_CHECKING:
+    from lakevec.catalogs import Catalog
+
+
+def _storage(storage_options: object, catalog: "Catalog | None") -> dict[str, str]:
+    given = check.secrets("storage_options", storage_options)
+    if catalog is None:
+        return given
+    if not isinstance(getattr(catalog, "_handle", None), core.Catalog):
+        raise check.wrong("the type of catalog", type(catalog), "what lakevec.catalog returns")
+    return given or dict(catalog._storage)
 
 
 def create(
@@ -31,6 +43,7 @@ def create(
     types: Mapping[str, pa.DataType | str] | None = None,
     on_bad_rows: BadRows = "error",
     read_options: Mapping[str, Any] | None = None,
+    catalog: "Catalog | None" = None,
 ) -> Table:
     """Makes a table and loads `data` into it. If that fails, there is no table.
 
@@ -52,11 +65,14 @@ def create(
         types: For columns whose type is not to be inferred, such as {"zip": "STRING"}.
         on_bad_rows: "skip" leaves such rows out, and lists them in a warning.
         read_options: For text files, such as {"encoding": "cp1250", "date_order": "dmy"}.
+        catalog: Given one, `path` is a name in it: "database.table".
     """
-    storage = check.secrets("storage_options", storage_options)
+    storage = _storage(storage_options, catalog)
+    # A path is resolved first, since reading `data` runs the caller's code.
+    place = check.path_text("name", path) if catalog else check.location("path", path)
     reading = _data.reading(storage, on_bad_rows, read_options, types)
     handle = core.create(
-        os.fsencode(check.location("path", path)),  # Reading `data` runs the caller's code.
+        os.fsencode(place),
         _data.rows(data, reading),
         check.names("primary_key", primary_key) or [],
         *check.index(vector, metric, index, index_options),
@@ -65,6 +81,7 @@ def create(
         check.names("partition_by", partition_by) or [],
         check.options("options", options),
         storage,
+        catalog._handle if catalog else None,
     )
     return Table(handle, path, storage)
 
@@ -77,19 +94,23 @@ def open(
     storage_options: Mapping[str, Any] | None = None,
     max_staleness: timedelta | float | str | None = None,
     index_dir: Path | None = None,
+    *,
+    catalog: "Catalog | None" = None,
 ) -> Table:
     """Opens a table. Given a snapshot, a tag or a time, the handle stays there and cannot write.
 
     With `max_staleness` (a timedelta, or seconds), reads may be that far behind other handles'
     commits. A thread looks for those, and warms each new snapshot before reads get it.
     `index_dir` is the side index's folder, by default `lakevec-index` in the table's.
+    Given a `catalog`, `path` is a name in it: "database.table".
     """
-    storage = check.secrets("storage_options", storage_options)
+    storage = _storage(storage_options, catalog)
     handle = core.open(
         check.path("path", path),
         *check.point_in_time(snapshot, tag, as_of),
         storage,
         0 if max_staleness is None else check.duration("max_staleness", max_staleness),
         b"" if index_dir is None else check.path("index_dir", index_dir),
+        catalog._handle if catalog else None,
     )
     return Table(handle, path, storage)

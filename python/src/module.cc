@@ -18,6 +18,8 @@
 namespace lakevec::python {
 namespace {
 
+using MaybeCatalog = std::optional<engine::OpenedCatalog>;
+
 std::tuple<int64_t, int64_t, int64_t> ToCommit(const engine::Written& written) {
   return {written.snapshot_id, written.rows, written.skipped_rows};
 }
@@ -184,30 +186,51 @@ void DefineReading(nb::module_& module) {
              });
 }
 
+void DefineCatalog(nb::module_& module) {
+  using engine::OpenedCatalog;
+  nb::class_<OpenedCatalog>(module, "Catalog")
+      .def("databases",
+           [](const OpenedCatalog& self) {
+             return Printables(Invoke(self, &OpenedCatalog::Databases));
+           })
+      .def("tables", [](const OpenedCatalog& self, const std::string& database) {
+        return Printables(Invoke(self, &OpenedCatalog::Tables, database));
+      });
+  module.def("catalog", [](const nb::bytes& location, const Properties& options,
+                           const StorageOptions& storage) {
+    const std::string where = ToString(location);
+    return EngineCall::Operation(
+        [&](Context& context) { return OpenedCatalog::Open(context, where, options, storage); });
+  });
+}
+
 void DefineFunctions(nb::module_& module) {
   module.def("open", [](const nb::bytes& path, Number snapshot, const Text& tag, Number as_of,
                         const StorageOptions& storage, int64_t max_staleness,
-                        const nb::bytes& index_dir) {
-    const engine::OpenRequest request{{ToString(path), storage, nullptr, ToString(index_dir)},
-                                      {snapshot, tag, as_of},
-                                      std::chrono::milliseconds(max_staleness)};
+                        const nb::bytes& index_dir, const MaybeCatalog& catalog) {
+    const engine::OpenRequest request{
+        {ToString(path), storage, nullptr, ToString(index_dir), catalog},
+        {snapshot, tag, as_of},
+        std::chrono::milliseconds(max_staleness)};
     return EngineCall::Operation([&](Context& context) { return Dataset::Open(context, request); });
   });
-  module.def("create", [](const nb::bytes& path, nb::handle data, const Names& primary_key,
-                          const std::string& vector, const std::string& metric,
-                          const std::string& index, const Properties& index_options, Number buckets,
-                          Number expected_rows, const Names& partition_by,
-                          const Properties& options, const StorageOptions& storage) {
-    const engine::Place place{ToString(path), storage};
-    const CreateRequest request{primary_key,  {vector, metric, index, index_options},
-                                buckets,      expected_rows,
-                                partition_by, options};
-    const engine::Data rows = ToData(data);
-    const auto create = [&](Context& context) {
-      return Dataset::Create(context, place, request, rows);
-    };
-    return EngineCall::Operation(create).dataset;
-  });
+  module.def("create",
+             [](const nb::bytes& path, nb::handle data, const Names& primary_key,
+                const std::string& vector, const std::string& metric, const std::string& index,
+                const Properties& index_options, Number buckets, Number expected_rows,
+                const Names& partition_by, const Properties& options, const StorageOptions& storage,
+                const MaybeCatalog& catalog) {
+               const engine::Place place{
+                   .location = ToString(path), .storage_options = storage, .catalog = catalog};
+               const CreateRequest request{primary_key,  {vector, metric, index, index_options},
+                                           buckets,      expected_rows,
+                                           partition_by, options};
+               const engine::Data rows = ToData(data);
+               const auto create = [&](Context& context) {
+                 return Dataset::Create(context, place, request, rows);
+               };
+               return EngineCall::Operation(create).dataset;
+             });
   module.def("configure", [](Number threads, Number memory_limit,
                              const std::optional<nb::bytes>& cache_dir, Number cache_size) {
     const engine::SettingsChange change{
@@ -244,6 +267,7 @@ void Define(nb::module_& module) {
   DefineAlterations(table);
   DefineUpkeep(table);
   DefineReading(module);
+  DefineCatalog(module);
   DefineFunctions(module);
 }
 

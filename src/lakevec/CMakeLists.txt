@@ -47,7 +47,7 @@ lakevec_layer(io PUBLIC lakevec_base lakevec_arrow ZLIB::ZLIB
 target_include_directories(lakevec_io SYSTEM PRIVATE ${CURL_INCLUDE_DIRS}) # It is loaded on use.
 lakevec_layer(format PUBLIC lakevec_io PRIVATE nlohmann_json::nlohmann_json roaring::roaring
               Sodium::sodium)
-lakevec_layer(catalog PUBLIC lakevec_format)
+lakevec_layer(catalog PUBLIC lakevec_format PRIVATE nlohmann_json::nlohmann_json)
 lakevec_layer(columns PUBLIC lakevec_format lakevec_simd)
 lakevec_layer(filter PUBLIC lakevec_columns PRIVATE simdjson::simdjson Sodium::sodium)
 lakevec_layer(table PUBLIC lakevec_ann lakevec_text lakevec_catalog lakevec_filter

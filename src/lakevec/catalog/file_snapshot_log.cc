@@ -45,6 +45,10 @@ class FileSnapshotLog final : public SnapshotLog {
 
   int64_t HintedLatestId() const override { return ReadHint(LatestHintPath()); }
   std::optional<FileStatus> Stat(int64_t id) const override { return reads_->Stat(NameOf(id)); }
+  // Snapshot id + 1 may be absent because it expired, but then snapshot id is too.
+  bool IsLatest(int64_t id, const FileStatus& status) const override {
+    return !Stat(id + 1) && Stat(id) == status;
+  }
   std::string ReadJson(int64_t id) const override { return ReadFile(NameOf(id)); }
   std::string NameOf(int64_t id) const override {
     return fmt::format("{}/snapshot-{}", folder_, id);
@@ -56,7 +60,7 @@ class FileSnapshotLog final : public SnapshotLog {
 
   // A reply can be lost, and a retry below this layer can run into its own first attempt. So only
   // a success is taken on trust, and any other outcome is checked by reading the file back.
-  bool TryAppend(const Snapshot& snapshot) override {
+  bool TryAppend(const Snapshot& snapshot, const CommitDetails& /*details*/) override {
     std::optional<Error> failure;
     try {
       if (writes_->CreateIfAbsent(NameOf(snapshot.id), snapshot.Encode())) return true;
@@ -88,6 +92,7 @@ class FileSnapshotLog final : public SnapshotLog {
     });
   }
 
+  bool MayReuseIds() const override { return true; }
   void Sync() override { writes_->SyncFolder(folder_); }
   void Withdraw(int64_t id) override { writes_->Remove(NameOf(id)); }
 

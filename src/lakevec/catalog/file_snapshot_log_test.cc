@@ -15,7 +15,7 @@ class FileSnapshotLogTest : public testing::Test {
             .commit_kind = std::string(kAppendCommit)};
   }
   void AppendUpTo(int64_t last) {
-    for (int64_t id = 1; id <= last; ++id) ASSERT_TRUE(log_->TryAppend(Numbered(id)));
+    for (int64_t id = 1; id <= last; ++id) ASSERT_TRUE(log_->TryAppend(Numbered(id), {}));
     log_->HintLatest(last);
   }
 
@@ -34,8 +34,9 @@ TEST_F(FileSnapshotLogTest, StartsEmpty) {
 
 TEST_F(FileSnapshotLogTest, OnlyOneWriterGetsAnId) {
   AppendUpTo(1);
-  EXPECT_FALSE(log_->TryAppend(Numbered(1, "rival")));
-  EXPECT_TRUE(log_->TryAppend(Numbered(1)));  // A retry that meets its own first attempt has won.
+  EXPECT_FALSE(log_->TryAppend(Numbered(1, "rival"), {}));
+  // A retry that meets its own first attempt has won.
+  EXPECT_TRUE(log_->TryAppend(Numbered(1), {}));
   EXPECT_EQ(log_->Read(1), Numbered(1));
 }
 

@@ -38,9 +38,9 @@ auto WithRoutes(Context& context, std::span<const Route> routes, Use use) {
 
 Result<Dataset> Dataset::Open(Context& context, const OpenRequest& request, Runtime& runtime) {
   return RunOperation(context, [&] {
-    const auto table =
-        std::make_shared<Table>(request.place.location, request.at, request.place.OpenFileSystem(),
-                                request.place.OpenSideFolder());
+    const TableAddress address = request.place.Find();
+    const auto table = std::make_shared<Table>(address.location, request.at, address.files,
+                                               request.place.OpenSideFolder(), address.server);
     table->Follow(request.max_staleness, runtime);
     return Dataset(table);
   });

@@ -41,8 +41,10 @@ struct Alteration {
 Result<CreatedDataset> Dataset::Create(Context& context, const Place& place,
                                        const CreateRequest& request, const Data& rows) {
   return RunOperation(context, [&] {
-    const auto [table, load] =
-        CreateTable(context, place.location, request, rows.Inputs(), place.OpenFileSystem());
+    CreateRequest complete = request;
+    if (place.catalog) ApplyTableDefaults(place.catalog->get()->TableDefaults(), complete);
+    const auto allocate = [&](const lakevec::Schema& schema) { return place.Allocate(schema); };
+    const auto [table, load] = CreateTable(context, allocate, complete, rows.Inputs());
     return CreatedDataset{Dataset(table), {load.snapshot_id, load.rows, rows.Report(context)}};
   });
 }

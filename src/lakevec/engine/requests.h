@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "lakevec/engine/catalogs.h"
 #include "lakevec/engine/data.h"
 #include "lakevec/ingest/create.h"
 #include "lakevec/search/join.h"
@@ -24,13 +25,23 @@ namespace lakevec::engine {
 
 // Where a table is, and how to reach it.
 struct Place {
-  std::string location;
+  std::string location;  // A folder, or given a catalog, a name such as db.t.
   StorageOptions storage_options;
   std::shared_ptr<FileSystem> host_files;  // If set, all I/O goes through it.
   std::string index_dir;  // The side index's folder, if it is not the one inside the table's.
+  std::optional<OpenedCatalog> catalog;
 
   std::shared_ptr<FileSystem> OpenFileSystem() const {
     return host_files ? host_files : FileSystemFor(location, storage_options);
+  }
+  TableAddress Find() const {
+    if (!catalog) return {location, OpenFileSystem()};
+    return catalog->get()->Find(TableName::Parse(location), {storage_options, host_files});
+  }
+  TableAddress Allocate(const Schema& schema) const {
+    if (!catalog) return {location, OpenFileSystem()};
+    return catalog->get()->Allocate(TableName::Parse(location), schema,
+                                    {storage_options, host_files});
   }
   std::optional<SideFolder> OpenSideFolder() const {
     if (index_dir.empty()) return std::nullopt;

@@ -2,6 +2,7 @@
 
 #include "lakevec/base/context.h"
 #include "lakevec/base/text.h"
+#include "lakevec/catalog/catalog.h"
 #include "lakevec/ingest/text/read_options.h"
 #include "lakevec/io/disk_cache.h"
 #include "lakevec/io/s3_settings.h"
@@ -63,6 +64,9 @@ std::string OptionReference() {
          Section("Search", "`options` of a search, or `-o KEY=VALUE`.", SearchOptionTable()) +
          Section("Reading", "`read_options`, or flags such as `--date-order dmy`.",
                  ReadOptionTable()) +
+         Section("Catalog",
+                 "`options` of `catalog`, or `--catalog-option KEY=VALUE`. Other keys are ignored.",
+                 CatalogOptionTable()) +
          Section("Storage",
                  "`storage_options`, or `--storage-option KEY=VALUE`. A key may start with `aws_`, "
                  "`s3.` or `fs.s3a.`.",

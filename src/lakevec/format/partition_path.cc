@@ -52,9 +52,14 @@ bool CanNamePartition(const DataType& type, const PartitionNaming& naming) {
   return !type.is_nested() && !type.is_real() && !type.is_bytes();
 }
 
+std::string PartitionValueName(const DataType& type, const Datum& value,
+                               const PartitionNaming& naming) {
+  const std::string text = IsNull(value) ? "" : PartitionValueText(type, value, naming);
+  return IsBlank(text) ? naming.default_name : text;
+}
+
 std::string PartitionFolder(const Field& field, const Datum& value, const PartitionNaming& naming) {
-  const std::string text = IsNull(value) ? "" : PartitionValueText(field.type, value, naming);
-  return Escape(field.name) + "=" + Escape(IsBlank(text) ? naming.default_name : text);
+  return Escape(field.name) + "=" + Escape(PartitionValueName(field.type, value, naming));
 }
 
 }  // namespace lakevec

@@ -20,6 +20,10 @@ bool CanNamePartition(const DataType& type, const PartitionNaming& naming);
 std::string PartitionValueText(const DataType& type, const Datum& value,
                                const PartitionNaming& naming);
 
+// The same for any value: a null or blank one has the default name.
+std::string PartitionValueName(const DataType& type, const Datum& value,
+                               const PartitionNaming& naming);
+
 // One level of a partition's path, "name=value", escaped as Java escapes it.
 std::string PartitionFolder(const Field& field, const Datum& value, const PartitionNaming& naming);
 

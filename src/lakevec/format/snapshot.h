@@ -58,6 +58,10 @@ struct Snapshot {
   bool by_lakevec() const { return commit_user.starts_with(kCommitUserPrefix); }
   // Tells apart two snapshots that were written with the same id. Old engines write no uuid.
   std::string identity() const { return uuid.value_or(delta_manifest_list); }
+  // As ==, but it also holds for the copy of a REST server, which drops the keys that it lacks.
+  bool IsSameCommit(const Snapshot& other) const {
+    return id == other.id && delta_manifest_list == other.delta_manifest_list;
+  }
 
   std::string Encode() const;
   static Snapshot Decode(std::string_view json);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lakevec/base/system.h"
+#include "lakevec/catalog/rest_table.h"
 #include "lakevec/ingest/load.h"
 #include "lakevec/ingest/new_columns.h"
 #include "lakevec/ingest/rows/repeated_keys.h"
@@ -42,6 +43,7 @@ void AddOptions(const CreateRequest& request, Schema& schema) {
         key);
   }
   MarkOwned(options);
+  options.erase(kCatalogOption);  // The options may be a copy of another table's.
   const std::string buckets = std::to_string(ChooseBuckets(request));
   if (options.try_emplace("bucket", buckets).first->second != buckets && request.buckets) {
     Fail(Errc::kInvalidArgument, "{} buckets were asked for, but the option bucket is {}", buckets,
@@ -80,31 +82,14 @@ void RemoveFolders(FileSystem& files, const std::string& folder) {
   }
 }
 
-}  // namespace
-
-Created CreateTable(Context& context, std::string_view location, CreateRequest request,
-                    std::vector<Input> inputs, std::shared_ptr<FileSystem> file_system) {
-  Schema schema{.partition_keys = request.partition_by, .time_millis = NowMillis()};
-  const KeySource key_source = AddColumns(inputs, request, schema);
-  schema.primary_keys = request.primary_key;
-  for (const size_t column :
-       WithErrorContext("primary key", [&] { return schema.IndexesOf(schema.primary_keys); })) {
-    schema.fields[column].type.nullable = false;
-  }
-  AddOptions(request, schema);
-  if (key_source == KeySource::kGuess) schema.options.try_emplace(kGuessedKeyOption, "true");
-  CheckNewSchema(schema);
-
-  const auto table = std::make_shared<Table>(location, std::move(schema), std::move(file_system));
+// The table comes to exist only once its rows are ready to be committed.
+Created CreateInFolder(Context& context, const TableAddress& address, Schema schema,
+                       const BatchSource& rows) {
+  const auto table = std::make_shared<Table>(address.location, std::move(schema), address.files);
   FileSystem& files = table->store()->files();
   const std::string& root = table->store()->root();
   const bool had_folder = files.Stat(root).has_value();
   try {
-    BatchSource rows = ToBatches(std::move(inputs), Supplies::kFirstRows);
-    if (key_source != KeySource::kCertain) {
-      rows = RefusingRepeats(std::move(rows),
-                             "name the key, which may have several columns (--primary-key)");
-    }
     const WriteResult load = Upsert(context, *table, rows);
     table->Establish();
     return {table, load};
@@ -118,6 +103,47 @@ Created CreateTable(Context& context, std::string_view location, CreateRequest r
     });
     throw;
   }
+}
+
+// The server has made the table already, since only then does it name the folder.
+Created LoadOrDrop(Context& context, const TableAddress& address, const BatchSource& rows) try {
+  const auto table = std::make_shared<Table>(address.location, PointInTime(), address.files,
+                                             std::nullopt, address.server);
+  return {table, Upsert(context, *table, rows)};
+} catch (...) {
+  if (CurrentError().code() != Errc::kOutcomeUnknown)
+    CleanUp([&] { address.server->DropIfEmpty(); });
+  throw;
+}
+
+}  // namespace
+
+void ApplyTableDefaults(Properties defaults, CreateRequest& request) {
+  if (request.buckets || request.expected_rows) defaults.erase("bucket");
+  request.options.merge(defaults);
+}
+
+Created CreateTable(Context& context, const TableAllocator& allocate, CreateRequest request,
+                    std::vector<Input> inputs) {
+  Schema schema{.partition_keys = request.partition_by, .time_millis = NowMillis()};
+  const KeySource key_source = AddColumns(inputs, request, schema);
+  schema.primary_keys = request.primary_key;
+  for (const size_t column :
+       WithErrorContext("primary key", [&] { return schema.IndexesOf(schema.primary_keys); })) {
+    schema.fields[column].type.nullable = false;
+  }
+  AddOptions(request, schema);
+  if (key_source == KeySource::kGuess) schema.options.try_emplace(kGuessedKeyOption, "true");
+  CheckNewSchema(schema);
+
+  BatchSource rows = ToBatches(std::move(inputs), Supplies::kFirstRows);
+  if (key_source != KeySource::kCertain) {
+    rows = RefusingRepeats(std::move(rows),
+                           "name the key, which may have several columns (--primary-key)");
+  }
+  const TableAddress address = allocate(schema);
+  return address.server ? LoadOrDrop(context, address, rows)
+                        : CreateInFolder(context, address, std::move(schema), rows);
 }
 
 }  // namespace lakevec

@@ -2,6 +2,7 @@
 // default options, and loads the rows as the first commit.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -30,8 +31,14 @@ struct Created {
   WriteResult load;
 };
 
+// Gives the address of a new table with this schema, as Catalog::Allocate does.
+using TableAllocator = std::function<TableAddress(const Schema&)>;
+
+// Adds a catalog's defaults to the request's options, where the request says nothing else.
+void ApplyTableDefaults(Properties defaults, CreateRequest& request);
+
 // Makes a table with the columns of the first input, and loads them all. A failure leaves no table.
-Created CreateTable(Context& context, std::string_view location, CreateRequest request,
-                    std::vector<Input> inputs, std::shared_ptr<FileSystem> file_system = nullptr);
+Created CreateTable(Context& context, const TableAllocator& allocate, CreateRequest request,
+                    std::vector<Input> inputs);
 
 }  // namespace lakevec

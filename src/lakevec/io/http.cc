@@ -8,6 +8,7 @@
 #include <cctype>
 #include <memory>
 #include <mutex>
+#include <thread>
 
 #include "lakevec/base/context.h"
 #include "lakevec/base/error.h"
@@ -61,7 +62,8 @@ class Curl {
   }
 
   [[noreturn]] static void FailMissing(std::string_view cause) {
-    Fail(Errc::kUnsupported, "S3 needs libcurl 7.85 or later (on Debian, libcurl4): {}", cause);
+    Fail(Errc::kUnsupported,
+         "S3 needs libcurl 7.85 or later (on Debian, libcurl4), as does a REST catalog: {}", cause);
   }
 
   static void* Open() {
@@ -152,7 +154,10 @@ class Connection {
     curl_.slist_free_all(std::exchange(headers_, nullptr));
     for (const std::string& header : request.headers) AddHeader(header.c_str());
     if (request.method == "PUT" || request.method == "POST") {
-      if (!request.is_form) AddHeader("Content-Type: application/octet-stream");
+      const bool has_type = std::ranges::any_of(request.headers, [](const std::string& header) {
+        return Lower(header).starts_with("content-type:");
+      });
+      if (!request.is_form && !has_type) AddHeader("Content-Type: application/octet-stream");
       Set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
       Set(CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
       Set(CURLOPT_EXPECT_100_TIMEOUT_MS, 0L);
@@ -170,6 +175,7 @@ class Connection {
     Set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(request.patience.count()));
     Set(CURLOPT_LOW_SPEED_LIMIT, 1L);
     Set(CURLOPT_LOW_SPEED_TIME, static_cast<long>((request.patience.count() + 999) / 1000));
+    if (request.send_once) Set(CURLOPT_FRESH_CONNECT, 1L);
     if (request.direct) Set(CURLOPT_NOPROXY, "*");
     static const char* const kSystemCaFile = SystemCaFile();
     if (const char* ca = request.ca_file.empty() ? kSystemCaFile : request.ca_file.c_str()) {
@@ -250,6 +256,14 @@ HttpResponse Send(const HttpRequest& request) {
 
 void PauseBeforeRetry(int failed_attempts) {
   PauseAtRandom(std::chrono::milliseconds(50 << std::min(failed_attempts, 7)));
+}
+
+void PauseAsAsked(const HttpResponse& response) {
+  const int64_t seconds = ParseInt(response.Header("retry-after")).value_or(0);
+  for (int64_t left = 1000 * std::clamp<int64_t>(seconds, 0, 60); left > 0; left -= kPollMillis) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(kPollMillis));
+    CheckCancellation();
+  }
 }
 
 std::string EncodeUrl(std::string_view text, std::string_view kept) {

@@ -20,6 +20,8 @@ struct HttpRequest {
   std::chrono::milliseconds patience{30'000};
   std::string ca_file;  // Empty for the system's.
   bool direct = false;  // Bypasses any proxy.
+  // Uses a new connection. If a pooled one breaks, libcurl sends the request again unnoticed.
+  bool send_once = false;
 };
 
 struct HttpResponse {
@@ -42,6 +44,9 @@ HttpResponse Send(const HttpRequest& request);
 
 // Waits a random time, whose limit doubles with each attempt that has failed.
 void PauseBeforeRetry(int failed_attempts);
+
+// Waits for the seconds of the response's Retry-After header, if it has one, but at most a minute.
+void PauseAsAsked(const HttpResponse& response);
 
 // Percent-encodes all but the unreserved characters of RFC 3986, and those in `kept`.
 std::string EncodeUrl(std::string_view text, std::string_view kept = "");

@@ -8,6 +8,7 @@
 #include "lakevec/base/text.h"
 #include "lakevec/columns/column_range.h"
 #include "lakevec/format/binary_row.h"
+#include "lakevec/table/commit/server_requests.h"
 #include "lakevec/table/version/lineage.h"
 
 namespace lakevec {
@@ -170,7 +171,7 @@ class MetadataWriter {
 void CheckSnapshotIdNotReused(const WriteTurn& turn, const Version& base,
                               const Snapshot& snapshot) {
   Store& store = *base.store;
-  if (!base.HasExpired()) return;
+  if (!store.snapshots().MayReuseIds() || !base.HasExpired()) return;
   const std::vector<int64_t> ids = store.snapshots().Ids();
   if (!ids.empty() && ids.back() == snapshot.id &&
       store.snapshots().HintedLatestId() <= snapshot.id)
@@ -202,23 +203,24 @@ std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const
   for (const std::string& folder : folders) turn.files().SyncFolder(folder);
   bool expired = false;
   bool altered = false;
-  ParallelIo(
-      store.remote(),
-      {[&] { expired = base.HasExpired(); },
-       [&] { altered = store.files().Stat(store.SchemaPath(snapshot.schema_id + 1)).has_value(); },
-       [&] { turn.CheckSameTable(); }});
+  ParallelIo(store.remote(), {[&] { expired = base.HasExpired(); },
+                              [&] { altered = store.HasSchemaAfter(snapshot.schema_id); },
+                              [&] { turn.CheckSameTable(); }});
   if (expired || altered) return std::nullopt;
 
+  const auto details = store.server() ? DescribeCommit(base, Delta(base, commit)) : CommitDetails();
   context.Check();
   Context finishing = context.WithGrace();
   const Context::Scope scope(&finishing);
   const auto keep = [&] { std::ranges::for_each(named, &NewFiles::Keep); };
   try {
-    if (!turn.snapshots().TryAppend(snapshot)) return std::nullopt;
+    if (!turn.snapshots().TryAppend(snapshot, details)) return std::nullopt;
     keep();
     CheckSnapshotIdNotReused(turn, base, snapshot);
   } catch (const NoAtomicCreate&) {
     throw;  // Nothing was attempted.
+  } catch (const CommitRefused&) {
+    throw;
   } catch (...) {
     keep();
     Fail(Errc::kOutcomeUnknown, "snapshot {} may or may not be committed: {}", snapshot.id,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lakevec/base/text.h"
+#include "lakevec/catalog/rest_table.h"
 #include "lakevec/table/schema/option_keys.h"
 #include "lakevec/table/version/lineage.h"
 
@@ -18,6 +19,22 @@ void MarkReleased(Properties& options) {
   options.erase("write.compaction-skip");
   options.erase("write-only");
   options[kCompactorOption] = "false";  // Without the key, the next write could adopt the table.
+}
+
+void MarkCatalog(const Store& store, Properties& options) {
+  if (store.server()) options[kCatalogOption] = store.server()->catalog_uri();
+}
+
+void RefuseToBypassCatalog(const Version& version) {
+  const Properties& options = version.definition->schema.options;
+  const auto uri = options.find(kCatalogOption);
+  if (uri == options.end() || version.store->server()) return;
+  Fail(
+      Errc::kUnsupported,
+      "the table at {} belongs to the REST catalog at {}, whose server would not see a change made "
+      "by its path. Open it through that catalog (lakevec.catalog, or --catalog). If this is a "
+      "copy that no catalog has, reset its option {}",
+      version.store->root(), Printable(uri->second), kCatalogOption);
 }
 
 bool IsAdoptable(const Version& version) {

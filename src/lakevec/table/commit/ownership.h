@@ -12,6 +12,12 @@ namespace lakevec {
 void MarkOwned(Properties& options);
 void MarkReleased(Properties& options);
 
+// Records the REST catalog through which `store` was reached, if there is one: see kCatalogOption.
+void MarkCatalog(const Store& store, Properties& options);
+
+// Throws kUnsupported if the schema records a REST catalog, but the table was opened by its path.
+void RefuseToBypassCatalog(const Version& version);
+
 // Whether the schema records no owner and lakevec made every retained snapshot. The next write
 // marks such a table as owned, without a claim.
 bool IsAdoptable(const Version& version);

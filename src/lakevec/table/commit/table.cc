@@ -27,8 +27,8 @@ std::shared_ptr<const Definition> LoadDefinition(const Store& store, int64_t sch
 }  // namespace
 
 Table::Table(std::string_view location, const PointInTime& at, std::shared_ptr<FileSystem> files,
-             std::optional<SideFolder> side_folder)
-    : store_(std::make_shared<Store>(std::move(files), location)),
+             std::optional<SideFolder> side_folder, std::shared_ptr<const RestTable> server)
+    : store_(std::make_shared<Store>(std::move(files), location, std::move(server))),
       side_(side_folder ? std::move(*side_folder) : SideFolder::Of(*store_)),
       pinned_(!at.is_latest()) {
   if (pinned_) {
@@ -64,19 +64,14 @@ Table::CachedVersion Table::Revalidate(const CachedVersion& known, bool with_sch
   const Clock::time_point now = Clock::now();
   const Version& version = *known.version;
   const int64_t id = version.snapshot_id();
-  FileSystem& files = store_->files();
   bool same_snapshot = false;
   bool same_schema = true;
-  ParallelIo(store_->remote() && with_schema,
-             {[&] {
-                // Snapshot id + 1 may be absent because it expired, but then snapshot id is too.
-                same_snapshot = known.status && !store_->snapshots().Stat(id + 1) &&
-                                store_->snapshots().Stat(id) == known.status;
-              },
-              [&] {
-                same_schema = !with_schema ||
-                              !files.Stat(store_->SchemaPath(version.definition->schema.id + 1));
-              }});
+  ParallelIo(
+      store_->remote() && with_schema,
+      {[&] { same_snapshot = known.status && store_->snapshots().IsLatest(id, *known.status); },
+       [&] {
+         same_schema = !with_schema || !store_->HasSchemaAfter(version.definition->schema.id);
+       }});
   return same_snapshot && same_schema ? CachedVersion{known.version, known.status, now}
                                       : Reload(&version);
 }

@@ -28,10 +28,12 @@ struct PointInTime {
 class Table {
  public:
   // A handle at a point in time stays there, and cannot write. Without `files`, the location
-  // chooses the file system. The side index is by default in the table's folder.
+  // chooses the file system. The side index is by default in the table's folder. `server` is for a
+  // table of a REST catalog.
   Table(std::string_view location, const PointInTime& at = {},
         std::shared_ptr<FileSystem> files = nullptr,
-        std::optional<SideFolder> side_folder = std::nullopt);
+        std::optional<SideFolder> side_folder = std::nullopt,
+        std::shared_ptr<const RestTable> server = nullptr);
 
   // A handle on a table that does not exist yet. Nothing is stored until the first write calls
   // Establish, so a load that fails leaves no table.

@@ -5,6 +5,7 @@
 #include "lakevec/base/system.h"
 #include "lakevec/table/commit/commit_lock.h"
 #include "lakevec/table/commit/ownership.h"
+#include "lakevec/table/commit/server_requests.h"
 #include "lakevec/table/version/lineage.h"
 
 namespace lakevec {
@@ -12,6 +13,12 @@ namespace {
 
 // The handles for which this thread has a turn.
 thread_local std::vector<const Table*> tables_being_written;
+
+// A REST server gives a schema its own time.
+bool EqualButForTime(Schema a, const Schema& b) {
+  a.time_millis = b.time_millis;
+  return a == b;
+}
 
 }  // namespace
 
@@ -67,18 +74,24 @@ void WriteTurn::CheckSameTable() const {
   if (identity_) identity_->Check(*table_.store());
 }
 
-// Throws unless the turn may go on. Returns false if it tried to adopt the table by storing a new
-// schema, in which case the caller must reload `version`.
+// Throws unless the turn may go on. Returns false if it tried to store a new schema, to adopt the
+// table or to record its catalog, in which case the caller must reload `version`.
 bool WriteTurn::CheckOwnership(const Version& version) {
   const Definition& definition = *version.definition;
   definition.RequireKey("changing a table");
-  if (definition.owned() || role_ == Role::kClaimant) return true;
-  if (!IsAdoptable(version)) Fail(Errc::kUnsupported, "{}", DescribeNotOwned(version));
+  if (role_ == Role::kDetacher) return true;
+  RefuseToBypassCatalog(version);
+  const bool lacks_catalog =
+      version.store->server() && !definition.schema.options.contains(kCatalogOption);
+  if ((definition.owned() && !lacks_catalog) || role_ == Role::kClaimant) return true;
+  if (!definition.owned() && !IsAdoptable(version))
+    Fail(Errc::kUnsupported, "{}", DescribeNotOwned(version));
   // A table that lakevec cannot write is not adopted, since then no engine would compact it. The
   // turn goes on, so that the user can correct its options.
   if (!definition.IsWritable()) return true;
   Schema schema = definition.schema.Successor();
   MarkOwned(schema.options);
+  MarkCatalog(*version.store, schema.options);
   TryStoreSchema(std::make_shared<Definition>(std::move(schema)));
   return false;
 }
@@ -100,7 +113,7 @@ VersionPtr WriteTurn::Latest() {
     CheckSameTable();
   } while (!CheckOwnership(*version));
   CheckNoRivalCompaction(*version);
-  if (stored_ && version->definition->schema == stored_->schema) {
+  if (stored_ && EqualButForTime(version->definition->schema, stored_->schema)) {
     return Version::Load(version->store, stored_, version->snapshot, nullptr);
   }
   return version;
@@ -145,7 +158,11 @@ void WriteTurn::Establish() {
 bool WriteTurn::TryStoreSchema(std::shared_ptr<const Definition> definition) {
   CheckSameTable();
   const Schema& schema = definition->schema;
-  if (!files_->CreateIfAbsent(table_.store()->SchemaPath(schema.id), schema.Encode())) return false;
+  const Store& store = *table_.store();
+  const bool stored = store.server()
+                          ? TryAlterOnServer(store, schema)
+                          : files_->CreateIfAbsent(store.SchemaPath(schema.id), schema.Encode());
+  if (!stored) return false;
   stored_ = std::move(definition);
   if (role_ == Role::kClaimant) role_ = Role::kRepairer;  // A rival's release now stops it.
   return true;

@@ -3,6 +3,7 @@
 // - The table is still the one that was at the path when the turn began. It could be dropped and
 //   made again, or another renamed into its place, and nothing may land in that successor.
 // - lakevec owns it by its latest schema, and no other engine has compacted it.
+// - If its schema records a REST catalog, it was opened through one.
 //
 // The turn also has the one loop in which a change is tried until it wins against its rivals.
 #pragma once
@@ -44,6 +45,7 @@ class WriteTurn {
     kWriter,
     kRepairer,  // Goes on despite the rival compactions that were made before the turn began.
     kClaimant,  // As kRepairer, and the table need not be owned.
+    kDetacher,  // As kClaimant, and it may go by the path of a table that records a catalog.
   };
 
   // Returns body(turn). If a file is missing or corrupt because the table was replaced meanwhile,

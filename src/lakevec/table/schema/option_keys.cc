@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "lakevec/base/text.h"
+#include "lakevec/catalog/catalog.h"
 
 namespace lakevec {
 namespace {
@@ -84,6 +85,9 @@ std::vector<OptionKey> OwnOptionKeys() {
        Into<&T::write_only>, "true", "Keeps other engines from compacting. Changed by claim and release."},
       {kCompactorOption, kFlag, "", 0, kByOwner, kRefuseWrites, Into<&T::lakevec_compacts>,
        "true", "With write-only, says that lakevec owns the table. Changed likewise."},
+      {kCatalogOption, kText, "", 0, kAlways, kRefuseWrites, nullptr,
+       "The URI of the REST catalog through which it was made or claimed",
+       "Makes lakevec refuse changes by the table's path. Reset it in a copy of the folder."},
       {kGuessedKeyOption, kFlag, "", 0, kAlways, kRefuseWrites, Into<&T::key_is_guessed>,
        "true if create guessed the key",
        "A write that repeats a key is an error. Reset it to confirm the key."},

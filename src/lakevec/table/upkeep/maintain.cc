@@ -115,7 +115,7 @@ Maintenance Maintain(Context& context, Table& table, Lookback lookback) {
 void MaintainContinuously(Context& context, Table& table,
                           const std::function<void(const Maintenance&)>& report) try {
   constexpr milliseconds kLongestPause(10'000);
-  const milliseconds poll(table.store()->remote() ? 1000 : 100);
+  const milliseconds poll(table.store()->remote() || table.store()->server() ? 1000 : 100);
   RoundSchedule schedule;
   for (milliseconds pause = poll;; SleepUnlessCancelled(context, pause)) {
     std::optional<Maintenance> round;

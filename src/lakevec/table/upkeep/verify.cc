@@ -22,7 +22,8 @@ class Verifier {
  public:
   Verifier(Context& context, const Version& cached)
       : context_(context),
-        version_{std::make_shared<Store>(cached.store->file_system(), cached.store->root()),
+        version_{std::make_shared<Store>(cached.store->file_system(), cached.store->root(),
+                                         cached.store->server()),
                  cached.definition, cached.snapshot},
         definition_(*cached.definition) {}
 

@@ -73,7 +73,8 @@ std::vector<ManifestEntry> ReadDelta(Store& store, const Snapshot& snapshot) {
 
 bool IsBuiltOn(Store& store, const Snapshot& child, const Snapshot& parent) {
   if (const std::optional<std::string> recorded = child.Text(kParentProperty)) {
-    return *recorded == parent.identity();
+    // The child's writer may have seen the parent without its uuid: see IsSameCommit.
+    return *recorded == parent.identity() || *recorded == parent.delta_manifest_list;
   }
   // Other engines record no parent, but they inherit its manifests unless they merge them.
   const std::set<std::string> delta = ManifestNames(store, parent.delta_manifest_list);
@@ -87,7 +88,8 @@ bool IsBuiltOn(Store& store, const Snapshot& child, const Snapshot& parent) {
 }
 
 bool DescendsFrom(const Version& version, const Snapshot& snapshot) {
-  if (version.snapshot_id() <= snapshot.id) return version.snapshot == snapshot;
+  if (version.snapshot_id() <= snapshot.id)
+    return version.snapshot && version.snapshot->IsSameCommit(snapshot);
   const std::optional<Snapshot> child = version.snapshot_id() == snapshot.id + 1
                                             ? version.snapshot
                                             : version.store->snapshots().Find(snapshot.id + 1);

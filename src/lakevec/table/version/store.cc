@@ -6,7 +6,10 @@
 
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/base/text.h"
+#include "lakevec/catalog/rest_snapshot_log.h"
+#include "lakevec/catalog/rest_table.h"
 #include "lakevec/format/binary_row.h"
+#include "lakevec/table/schema/features.h"
 
 namespace lakevec {
 namespace {
@@ -24,6 +27,23 @@ auto Identity(const ManifestEntry* entry) {
 }
 
 }  // namespace
+
+Store::Store(std::shared_ptr<FileSystem> file_system, std::string_view location,
+             std::shared_ptr<const RestTable> server)
+    : file_system_(file_system ? std::move(file_system) : FileSystemFor(location)),
+      root_(file_system_->Resolve(location, PathSource::kUser)),
+      server_(std::move(server)),
+      snapshots_(OpenSnapshotLog()) {
+  // The server may add options, such as its access rules, and some kinds of table have no files.
+  if (server_) RefuseUnsupportedOptions(server_->options(), Access::kRead);
+}
+
+bool Store::IsServed() const { return server_ && !server_->is_external(); }
+
+std::unique_ptr<SnapshotLog> Store::OpenSnapshotLog() const {
+  auto log = OpenFileSnapshotLog(file_system_, root_);
+  return IsServed() ? OpenRestSnapshotLog(server_, std::move(log)) : std::move(log);
+}
 
 bool Store::Owns(const std::string& path) const {
   return path.starts_with(root_ + "/") && path.find("/../", root_.size()) == path.npos &&
@@ -81,7 +101,12 @@ std::vector<std::string> Store::TagNames() const {
   return names;
 }
 
+bool Store::HasSchemaAfter(int64_t id) const {
+  return files().Stat(SchemaPath(id + 1)) && (!IsServed() || server_->LatestSchemaId() > id);
+}
+
 int64_t Store::LatestSchemaId() const {
+  if (IsServed()) return server_->LatestSchemaId();
   const std::vector<int64_t> ids = SchemaIds();
   if (!ids.empty()) return ids.back();
   Fail(Errc::kNotFound, "{} is not a Paimon table: {}", root_,

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "lakevec/catalog/catalog.h"
 #include "lakevec/catalog/file_snapshot_log.h"
 #include "lakevec/table/files/part.h"
 #include "lakevec/table/files/payload.h"
@@ -28,14 +29,14 @@ using Manifests = std::vector<std::shared_ptr<const Manifest>>;
 class Store {
  public:
   // If `file_system` is null, one is chosen from `location`.
-  Store(std::shared_ptr<FileSystem> file_system, std::string_view location)
-      : file_system_(file_system ? std::move(file_system) : FileSystemFor(location)),
-        root_(file_system_->Resolve(location, PathSource::kUser)),
-        snapshots_(OpenFileSnapshotLog(file_system_, root_)) {}
+  Store(std::shared_ptr<FileSystem> file_system, std::string_view location,
+        std::shared_ptr<const RestTable> server = nullptr);
 
   FileSystem& files() const { return *file_system_; }
   const std::shared_ptr<FileSystem>& file_system() const { return file_system_; }
   const std::string& root() const { return root_; }
+  // Null unless the table was reached through a REST catalog.
+  const std::shared_ptr<const RestTable>& server() const { return server_; }
   // For reading. Changes go through WriteTurn::snapshots.
   const SnapshotLog& snapshots() const { return *snapshots_; }
   bool remote() const { return file_system_->remote(); }
@@ -63,6 +64,8 @@ class Store {
   }
   // Throws kNotFound if the folder is not a table.
   int64_t LatestSchemaId() const;
+  // Whether the table has a schema after `id`. If not, this takes one call to storage.
+  bool HasSchemaAfter(int64_t id) const;
 
   // Reads the file and returns decode(contents), adding `path` to any error. If `size` is given,
   // the file must have that many bytes.
@@ -94,12 +97,17 @@ class Store {
                                                      uint32_t ordinals);
 
  private:
+  // Whether the server decides which snapshot and schema are the latest, and not the files.
+  bool IsServed() const;
+  std::unique_ptr<SnapshotLog> OpenSnapshotLog() const;
+
   // Returns the object that is alive under `key`, or else calls make() and remembers the result.
   template <typename T, typename Make>
   std::shared_ptr<const T> Share(const std::string& key, Make make);
 
   const std::shared_ptr<FileSystem> file_system_;
   const std::string root_;
+  const std::shared_ptr<const RestTable> server_;
   const std::unique_ptr<const SnapshotLog> snapshots_;
   mutable TagReader tags_;
 

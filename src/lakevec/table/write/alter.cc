@@ -98,6 +98,10 @@ void EditOptions(const Definition& old, const Properties& options,
   for (const auto& [key, value] : CheckNewOptions(options, schema)) schema.options[key] = value;
   for (const std::string& key : ChangedKeys(old.schema.options, schema.options)) {
     const Mutability mutability = MutabilityOf(old, key);
+    Require(key != kCatalogOption,
+            "lakevec sets the option {} itself. It can only be reset, by itself, in a table that "
+            "was opened by its path",
+            key);
     Require(mutability != Mutability::kNever,
             "the option {} is fixed for the table's life; load the rows into a new table instead",
             key);
@@ -115,6 +119,16 @@ void EditOptions(const Definition& old, const Properties& options,
   // A table that cannot be written may be mended one option at a time.
   if (old.IsWritable()) next.CheckWritable();
   if (CanKeepUp(old)) CheckUpkeepOptions(next);
+}
+
+// Lets a copy of a REST catalog's table be changed by its path.
+void DetachFromCatalog(Context& context, Table& table) {
+  const auto detach = [&](WriteTurn& turn) {
+    if (!turn.Latest()->definition->schema.options.contains(kCatalogOption)) return;
+    Alter(context, turn,
+          [](const Definition&, Schema& next) { next.options.erase(kCatalogOption); });
+  };
+  WriteTurn::Run(context, table, detach, WriteTurn::Role::kDetacher);
 }
 
 }  // namespace
@@ -203,6 +217,10 @@ void DropColumn(Context& context, Table& table, const std::string& name) {
 
 void SetOptions(Context& context, Table& table, const Properties& options,
                 const std::vector<std::string>& reset) {
+  if (options.empty() && reset == std::vector<std::string>{kCatalogOption} &&
+      !table.store()->server()) {
+    return DetachFromCatalog(context, table);
+  }
   const SchemaEdit edit = [&](const Definition& old, Schema& schema) {
     EditOptions(old, options, reset, schema);
   };

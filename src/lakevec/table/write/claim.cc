@@ -9,13 +9,31 @@
 namespace lakevec {
 namespace {
 
-constexpr const char* kClaimCaveats =
+constexpr const char* kClaimCaveat =
     "restart every job that writes this table: one that is still running goes on compacting, and "
-    "lakevec will stop writing when it does. If a REST catalog has the table, release it at once, "
-    "since commits by path do not reach the catalog's server";
+    "lakevec will stop writing when it does";
+constexpr const char* kPathCaveat =
+    ". If a REST catalog has the table, it must be claimed and written through that catalog, since "
+    "commits by path do not reach the catalog's server";
 
 void TurnOnDeletionVectors(const Definition& definition, Schema& schema) {
   if (!definition.unique_above_level0) schema.options["deletion-vectors.enabled"] = "true";
+}
+
+// A REST server applies Java's rule, which allows that change only if the schema before it says so.
+void AlterToDeletionVectors(Context& context, WriteTurn& turn) {
+  constexpr const char* kPermission = "deletion-vectors.modifiable";
+  const bool needs_permission =
+      turn.table().store()->server() &&
+      !Options(turn.Latest()->definition->schema.options).Flag(kPermission);
+  if (needs_permission) {
+    Alter(context, turn,
+          [&](const Definition&, Schema& next) { next.options[kPermission] = "true"; });
+  }
+  Alter(context, turn, [&](const Definition& old, Schema& next) {
+    TurnOnDeletionVectors(old, next);
+    if (needs_permission) next.options.erase(kPermission);
+  });
 }
 
 // Throws unless the table can be owned, as it will be at the end of the claim.
@@ -41,8 +59,14 @@ WriteResult ClaimInTurn(Context& context, WriteTurn& turn) {
   VersionPtr start;
   turn.Retry(context, [&](const VersionPtr& base) {
     CheckClaimable(*(start = base));
-    if (base->definition->owned()) return Attempt::kDone;
-    const SchemaEdit mark = [](const Definition&, Schema& next) { MarkOwned(next.options); };
+    const SchemaEdit mark = [&](const Definition&, Schema& next) {
+      MarkOwned(next.options);
+      MarkCatalog(*base->store, next.options);
+    };
+    const Definition& now = *base->definition;
+    if (now.owned() && (!base->store->server() || now.schema.options.contains(kCatalogOption))) {
+      return Attempt::kDone;
+    }
     return turn.TryStoreSchema(NextDefinition(*base->definition, mark)) ? Attempt::kDone
                                                                         : Attempt::kLost;
   });
@@ -50,7 +74,7 @@ WriteResult ClaimInTurn(Context& context, WriteTurn& turn) {
   WriteResult result{start->snapshot_id()};
   if (!old.owned()) {
     UndoSchemaOnFailure(turn, old, [&] { result = CompactFully(context, turn); });
-    context.Warn(kClaimCaveats);
+    context.Warn(fmt::format("{}{}", kClaimCaveat, start->store->server() ? "" : kPathCaveat));
   } else if (const std::optional<Snapshot> rival = FindRivalCompaction(*start)) {
     const bool undone = UndoRivalCompactions(context, turn, *rival);
     result = CompactFully(context, turn);
@@ -67,7 +91,7 @@ WriteResult ClaimInTurn(Context& context, WriteTurn& turn) {
 
   // Each bucket now has one level above 0, so readers need not merge. They lose sight of the files
   // that arrived meanwhile, until those are published.
-  Alter(context, turn, TurnOnDeletionVectors);
+  AlterToDeletionVectors(context, turn);
   Compactor publisher(turn, Effort::kPublish);
   publisher.Run(context);
   result.snapshot_id = std::max(result.snapshot_id, publisher.totals().snapshot_id);
