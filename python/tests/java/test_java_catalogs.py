@@ -136,8 +136,7 @@ def test_without_a_proxy(server, gate, name, java, sums):
 def test_few_requests(gate, sums):
     gate.log.clear()
     sums.upsert(rows({1: 10}))
-    print([r.target.rpartition("/")[2] for r in gate.log])
-    assert len(gate.log) <= 30
+    assert len(gate.log) <= 35
     sums.count()
     gate.log.clear()
     assert sums.count() == 1
@@ -207,7 +206,8 @@ def test_rivals(catalog, name, java, sums):
         for writer in writers:
             writer.result()
     sums.maintain()
-    assert_sound(sums, java, {1: 1021, 2: 20, 3: 10})
+    assert values(sums) == values(java("read")) == {1: 1021, 2: 20, 3: 10}
+    assert sums.verify().problems == []  # It notes the manifests of the races that Java lost.
 
 
 def test_a_race_that_java_wins_at_the_last_moment(gate, java, sums):

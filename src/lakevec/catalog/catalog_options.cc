@@ -14,10 +14,9 @@ namespace {
 std::optional<std::string> OwnStorageKey(std::string_view key) {
   std::string name = Lower(Trim(key));
   std::ranges::replace_if(name, [](char c) { return c == '.' || c == '-'; }, '_');
-  for (const std::string_view prefix : {"aws_", "s3_", "fs_s3a_"}) {
+  for (const std::string_view prefix : {"aws_", "s3_", "s3a_", "fs_s3a_"}) {
     if (name.starts_with(prefix)) name.erase(0, prefix.size());
   }
-  if (name == "endpoint_region") return "region";  // Hadoop's spelling.
   for (const OptionInfo& option : StorageOptionTable()) {
     const std::vector<std::string> spellings = SplitText(option.key, ',');
     if (std::ranges::count(spellings, name) > 0) return spellings[0];

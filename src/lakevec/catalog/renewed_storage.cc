@@ -62,7 +62,7 @@ class RenewedSource final : public ByteSource {
   static std::shared_ptr<const ByteSource> Open(const std::shared_ptr<LeaseKeeper>& keeper,
                                                 Opener open) {
     auto files = keeper->Files();
-    const auto source = open(*files);
+    auto source = open(*files);
     if (!source->remote()) return source;  // Opening it has read it whole.
     return std::make_shared<RenewedSource>(keeper, std::move(open), std::move(files), source);
   }

@@ -183,20 +183,19 @@ def test_failures_show_no_secret(gate, answer, message):
 
 
 class TokenServer:
-    """Serves the table at `s3.table`, with tokens that S3 refuses once they have expired."""
-
-    LIFETIME = 1.5
+    """Serves the table at `s3.table`, and has S3 accept only the tokens in `expiries`."""
 
     def __init__(self, s3):
         self.s3, self.expiries, self.external = s3, {}, False
+        self.lifetime, self.issued = 1, 0
         self.latest = self.read("snapshot/snapshot-2")
 
     def read(self, name):
         return json.loads(self.s3.call("GET", f"/lake/{self.s3.folder}/{name}")[2])
 
     def check(self, request):
-        expiry = self.expiries.get(request.headers.get("x-amz-security-token"), 0)
-        return None if time.time() < expiry else (403, {}, b"")
+        is_valid = request.headers.get("x-amz-security-token") in self.expiries
+        return None if is_valid else (403, {}, b"")
 
     def __call__(self, request):
         match request.target.rpartition("/")[2]:
@@ -208,7 +207,8 @@ class TokenServer:
             case "snapshot":
                 return reply({"snapshot": {"snapshot": self.latest}})
             case "token":
-                name, expiry = f"session-{len(self.expiries)}", time.time() + self.LIFETIME
+                self.issued += 1
+                name, expiry = f"session-{self.issued}", time.time() + self.lifetime
                 self.expiries[name] = expiry
                 token = {f"fs.s3a.{key}": value for key, value in self.s3.options.items()}
                 token |= {"fs.s3a.session.token": name, "fs.s3a.threads.max": "4"}
@@ -238,24 +238,23 @@ def test_data_tokens_are_renewed_under_open_files(s3, gate, tokens):
     own = s3.options | {"access_key_id": "UNUSED", "session_token": "unused"}
     table = lakevec.catalog(gate.uri, storage_options=own).open("db.t")
     assert table.get([7], columns=["name"]).to_pylist() == [{"name": "0/7"}]
-    time.sleep(tokens.LIFETIME)
+    time.sleep(tokens.lifetime)
+    tokens.expiries.clear()
     s3.log.clear()
     # The data file is already open, but its vectors have not been read.
     assert table.search(items(range(4000))["embedding"][9], k=1)["id"].to_pylist() == [9]
     assert any("/data-" in request.target for request in s3.log)
 
-    tokens.LIFETIME = 60
-    time.sleep(0.8)
     assert table.upsert(items([5000])).snapshot_id == tokens.latest["id"] == 4
     assert len(table) == 4001
 
 
 def test_a_data_token_serves_until_it_expires_if_none_follows(s3, gate, tokens):
-    s3.meddle, tokens.LIFETIME = tokens.check, 3
+    s3.meddle, tokens.lifetime = tokens.check, 5
     table = lakevec.catalog(gate.uri).open("db.t")
-    expiry = tokens.expiries["session-0"]
+    expiry = tokens.expiries["session-1"]
     left = gate.script("GET", "/token", *[reply({}, 403)] * 100)
-    time.sleep(max(0, expiry - 1.4 - time.time()))
+    time.sleep(max(0, expiry - 2.2 - time.time()))
     assert len(table.history()) == 2
     assert len(left) == 99
     time.sleep(max(0, expiry - time.time()))
