@@ -54,7 +54,8 @@ if(NOT LAKEVEC_CORE_ONLY)
   lakevec_find(Utf8proc libutf8proc-dev)
   lakevec_find(ZLIB zlib1g-dev)
   if(LAKEVEC_PYTHON)
-    lakevec_find(Python python3-dev 3.11 COMPONENTS Interpreter Development.Module)
+    lakevec_find(Python python3-dev 3.11 COMPONENTS Interpreter Development.Module
+                 ${SKBUILD_SABI_COMPONENT})
   endif()
   # simdjson's CMake files cannot be read without a compiler, so its header then stands for them.
   find_path(simdjson_header simdjson.h NO_CACHE)

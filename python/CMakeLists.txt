@@ -2,10 +2,16 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOSTRIP
-  src/bridge.cc src/gil.cc src/module.cc src/searches.cc src/splits.cc src/streams.cc)
-target_compile_options(nanobind-static PRIVATE -w) # Its sources are not ours to mend.
-set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOSTRIP STABLE_ABI
+  src/bridge.cc src/gil.cc src/module.cc src/searches.cc src/splits.cc src/stores.cc
+  src/streams.cc)
+if(TARGET nanobind-static-abi3) # The stable ABI has what nanobind needs from Python 3.12 on.
+  set(runtime nanobind-static-abi3)
+else()
+  set(runtime nanobind-static)
+endif()
+target_compile_options(${runtime} PRIVATE -w) # Its sources are not ours to mend.
+set_target_properties(${runtime} PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(_core PRIVATE lakevec_engine)
 target_compile_definitions(_core PRIVATE LAKEVEC_VERSION="${PROJECT_VERSION}")
 # Only the entry point is visible: template instances would otherwise bind across copies of Arrow.

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from lakevec import _arguments as check
-from lakevec import _data
+from lakevec import _data, _stores
 from lakevec._arguments import Names, Path
 from lakevec._native import core
+from lakevec.errors import UnsupportedError
 from lakevec.table import BadRows, Table
 
 if TYPE_CHECKING:
@@ -94,6 +95,7 @@ def open(
     storage_options: Mapping[str, Any] | None = None,
     max_staleness: timedelta | float | str | None = None,
     index_dir: Path | None = None,
+    filesystem: Any = None,
     *,
     catalog: "Catalog | None" = None,
 ) -> Table:
@@ -102,15 +104,25 @@ def open(
     With `max_staleness` (a timedelta, or seconds), reads may be that far behind other handles'
     commits. A thread looks for those, and warms each new snapshot before reads get it.
     `index_dir` is the side index's folder, by default `lakevec-index` in the table's.
-    Given a `catalog`, `path` is a name in it: "database.table".
+    `filesystem`, from pyarrow.fs or fsspec, reads the table. So does pyarrow's own for a gs://,
+    abfs:// or hdfs:// `path`. Given a `catalog`, `path` is a name in it: "database.table".
     """
     storage = _storage(storage_options, catalog)
+    staleness = 0 if max_staleness is None else check.duration("max_staleness", max_staleness)
+    store, path = _stores.choose(path, filesystem)
+    if store is not None and staleness:
+        raise UnsupportedError("max_staleness needs a table on a local disk or S3")
+    is_index_in_store = False
+    if store is not None and index_dir is not None and _stores.is_foreign(index_dir):
+        index_dir, is_index_in_store = _stores.without_secrets(index_dir), True
     handle = core.open(
         check.path("path", path),
         *check.point_in_time(snapshot, tag, as_of),
         storage,
-        0 if max_staleness is None else check.duration("max_staleness", max_staleness),
+        staleness,
         b"" if index_dir is None else check.path("index_dir", index_dir),
         catalog._handle if catalog else None,
+        store,
+        is_index_in_store,
     )
     return Table(handle, path, storage)

@@ -13,6 +13,7 @@
 #include "lakevec/engine/settings.h"
 #include "searches.h"
 #include "splits.h"
+#include "stores.h"
 #include "streams.h"
 
 namespace lakevec::python {
@@ -58,6 +59,8 @@ void DefineReads(nb::class_<Dataset>& table) {
     return ToTuple(Invoke(self, &Dataset::ReadQueries, ToData(data), request));
   });
   table.def("info", [](const Dataset& self) { return ToJson(Invoke(self, &Dataset::Info)); });
+  table.def("describe",
+            [](const Dataset& self) { return ToJson(Invoke(self, &Dataset::Describe)); });
   table.def("warm", [](const Dataset& self) { Invoke(self, &Dataset::Warm); });
   table.def("history", [](const Dataset& self) { return Export(Invoke(self, &Dataset::History)); });
   table.def("verify", [](const Dataset& self) {
@@ -207,9 +210,10 @@ void DefineCatalog(nb::module_& module) {
 void DefineFunctions(nb::module_& module) {
   module.def("open", [](const nb::bytes& path, Number snapshot, const Text& tag, Number as_of,
                         const StorageOptions& storage, int64_t max_staleness,
-                        const nb::bytes& index_dir, const MaybeCatalog& catalog) {
+                        const nb::bytes& index_dir, const MaybeCatalog& catalog,
+                        const std::optional<nb::object>& store, bool is_index_in_store) {
     const engine::OpenRequest request{
-        {ToString(path), storage, nullptr, ToString(index_dir), catalog},
+        {ToString(path), storage, store ? ToFileSystem(*store) : nullptr, ToString(index_dir), catalog, is_index_in_store},
         {snapshot, tag, as_of},
         std::chrono::milliseconds(max_staleness)};
     return EngineCall::Operation([&](Context& context) { return Dataset::Open(context, request); });

@@ -88,7 +88,7 @@ def test_a_splits_file_uri_is_not_unescaped(tmp_path):
         assert table.search_splits([as_java], [0, 1]) == table.search([0, 1])
 
 
-@pytest.mark.parametrize("place", ["gs://lake/t", Path("gs://lake/t"), "GS://lake/t"])
+@pytest.mark.parametrize("place", ["oss://lake/t", Path("oss://lake/t"), "OSS://lake/t"])
 def test_an_unknown_scheme_never_becomes_a_folder(home, place):
     lakevec.create("~/t", ROWS)
     for call in (
@@ -98,10 +98,10 @@ def test_an_unknown_scheme_never_becomes_a_folder(home, place):
         lambda: lakevec.create("~/u", f"{place}/*.csv"),
         lambda: lakevec.configure(cache_dir=place),
     ):
-        with pytest.raises(lakevec.UnsupportedError, match="gs:// locations"):
+        with pytest.raises(lakevec.UnsupportedError, match="oss:// locations"):
             call()
     command = [PROGRAM, "scan", "~/t", f"--output={place}.csv"]
-    assert "gs:// locations" in subprocess.run(command, capture_output=True, text=True).stderr
+    assert "oss:// locations" in subprocess.run(command, capture_output=True, text=True).stderr
 
 
 def test_a_relative_path_keeps_its_meaning_after_a_chdir(tmp_path, monkeypatch):

@@ -281,7 +281,7 @@ def test_a_file_of_the_wrong_size_or_none_is_named(s3):
         ("s3://me:hunter2@lake/t", {}, "s3://bucket/path"),
         ("s3://lake/t?secret=hunter2", {}, "s3://bucket/path"),
         ("s3://lake/a/../t", {}, "cannot hold"),
-        ("gs://me:hunter2@lake/t", {}, "gs:// locations"),
+        ("oss://me:hunter2@lake/t", {}, "oss:// locations"),
     ],
 )
 def test_a_mistake_is_named_without_its_secret(s3, place, options, message):

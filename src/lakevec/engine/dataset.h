@@ -43,6 +43,8 @@ class Dataset {
   // The rows of the keys that exist, in the order of the keys.
   RowsResult Get(Context& context, const GetRequest& request) const;
   Result<TableInfo> Info(Context& context) const;
+  // The same without the table's size, which takes a listing of all its files.
+  Result<TableInfo> Describe(Context& context) const;
   // The name, dimension, metric and index of the column `vector`, or of the default one, as JSON.
   Result<std::string> VectorInfo(Context& context, const std::optional<std::string>& vector) const;
   RowsResult History(Context& context) const;

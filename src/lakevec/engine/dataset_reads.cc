@@ -105,7 +105,7 @@ RowsResult Dataset::Get(Context& context, const GetRequest& request) const {
 Result<TableInfo> Dataset::Info(Context& context) const {
   return RunOperation(context, [&] {
     const VersionPtr version = table_->Current();
-    TableInfo info = Describe(context, version, table_->side());
+    TableInfo info = lakevec::Describe(context, version, table_->side());
     try {
       info.storage = MeasureStorage(*version);
     } catch (const Error& error) {  // A damaged tag must not hide the rest.
@@ -114,6 +114,11 @@ Result<TableInfo> Dataset::Info(Context& context) const {
     }
     return info;
   });
+}
+
+Result<TableInfo> Dataset::Describe(Context& context) const {
+  return RunOperation(
+      context, [&] { return lakevec::Describe(context, table_->Current(), table_->side()); });
 }
 
 Result<std::string> Dataset::VectorInfo(Context& context,

@@ -17,5 +17,6 @@
 #include "lakevec/ingest/text/survey.h"
 #include "lakevec/io/arrow_files.h"
 #include "lakevec/io/arrow_status.h"
+#include "lakevec/io/disk_cache.h"
 #include "lakevec/io/file_system.h"
 // IWYU pragma: end_exports

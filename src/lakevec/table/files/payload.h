@@ -3,9 +3,11 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
+#include <mutex>
 
-#include "lakevec/ann/core/index.h"
+#include "lakevec/ann/core/calibration.h"
 #include "lakevec/table/files/part.h"
 
 namespace lakevec {
@@ -29,6 +31,12 @@ class Payload {
   // storing the new schema and replacing them, and searches scan their levels exactly meanwhile.
   bool HasFormerMetric(Context& context) const;
 
+  // Every version of a bucket needs each payload's calibration, so `parse` runs only the first time.
+  const Calibration& CalibrationOnce(const std::function<Calibration()>& parse) const {
+    std::call_once(calibrated_, [&] { calibration_ = parse(); });
+    return calibration_;
+  }
+
   // The payload of a side or global index is marked once a read of it has failed for good. Its rows
   // are then scanned.
   bool is_damaged() const { return is_damaged_; }
@@ -41,6 +49,8 @@ class Payload {
   PayloadSpec spec_;
   uint32_t ordinals_;
   Cached<Index> index_;
+  mutable std::once_flag calibrated_;
+  mutable Calibration calibration_;
   mutable std::atomic<bool> has_table_metric_ = false;  // Also false before the first Load.
   mutable std::atomic<bool> is_damaged_ = false;
 };

@@ -67,8 +67,9 @@ IndexCoverage::IndexCoverage(const BucketLayout& layout, bool may_be_pruned) : l
     const auto payload = file.size > 0 ? layout.store().OpenPayload(
                                              layout.definition(), layout.id(), file, listed.rows())
                                        : nullptr;
+    const auto parse = [&] { return CalibrationOf(file); };
     segments_.push_back({pruned ? AddPrunedFiles(present, listed, payload) : std::move(present),
-                         &file, payload, CalibrationOf(file)});
+                         &file, payload, payload ? payload->CalibrationOnce(parse) : parse()});
   }
 }
 
