@@ -1,13 +1,21 @@
-"""An S3 server on loopback: moto, behind a gate that checks signatures, logs, delays and fails."""
+"""An S3 server on loopback: moto, behind a gate that logs, delays and fails.
 
+The gate also checks what moto does not: signatures, checksums, the keys of SSE-C, which headers
+of encryption each operation may have, and R2's rule on the sizes of parts.
+"""
+
+import base64
+import hashlib
 import re
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, quote, unquote
 
+import botocore.session
 from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
@@ -17,7 +25,10 @@ KEY_ID, SECRET, REGION = "AKIAMADEUP", "made/up+secret:key", "us-east-1"
 BUCKET = "lake"
 
 # What `S3Server.meddle` may return, beside None and a reply of its own.
-HANG_UP, LOSE_REPLY = "hang up", "lose the reply"
+HANG_UP, LOSE_REPLY, DAMAGE = "hang up", "lose the reply", "damage the body"
+
+CUSTOMER_KEY = "x-amz-server-side-encryption-customer-key"
+SOURCE_KEY = "x-amz-copy-source-server-side-encryption-customer-key"
 
 
 @dataclass
@@ -28,6 +39,34 @@ class Request:
     start: float
     end: float = 0
     sent: int = 0
+
+    @property
+    def operation(self):
+        """Its name in S3's API."""
+        if "list-type=" in self.target:
+            return "ListObjectsV2"
+        if "uploadId=" in self.target:
+            whole = "CompleteMultipartUpload" if self.method == "POST" else "AbortMultipartUpload"
+            return "UploadPart" if self.method == "PUT" else whole
+        if "x-amz-copy-source" in self.headers:
+            return "CopyObject"
+        return "CreateMultipartUpload" if self.method == "POST" else f"{self.method.title()}Object"
+
+
+@cache
+def _s3_model():
+    return botocore.session.Session().get_service_model("s3")
+
+
+@cache
+def headers_of(operation):
+    """The headers that botocore's model of S3 gives an operation."""
+    members = _s3_model().operation_model(operation).input_shape.members.values()
+    return {member.serialization.get("name", "").lower() for member in members}
+
+
+def md5(contents):
+    return base64.b64encode(hashlib.md5(contents).digest()).decode()
 
 
 def failure(status, code, message="made to fail"):
@@ -72,6 +111,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(headers.get("content-length", 0)))
         time.sleep(server.delay)
         verdict = server.meddle(request)
+        if verdict == DAMAGE:
+            verdict, body = None, body[:-1] + bytes([body[-1] ^ 1])
         reply = server.answer(request, body) if verdict in (None, LOSE_REPLY) else verdict
         if verdict in (HANG_UP, LOSE_REPLY):
             self.close_connection = True
@@ -102,6 +143,8 @@ class S3Server(ThreadingHTTPServer):
         self._moto = create_backend_app("s3").test_client(use_cookies=False)
         self._lock = threading.Lock()  # moto's conditional put is not atomic.
         self._files = {} if remember else None
+        self._customer_keys = {}  # By path.
+        self._part_sizes = {}  # By upload, and then by number.
         self.endpoint = f"http://127.0.0.1:{self.server_port}"
         self.options = {
             "endpoint": self.endpoint,
@@ -147,6 +190,8 @@ class S3Server(ThreadingHTTPServer):
     def answer(self, request, body):
         if not is_signed(request):
             return failure(403, "SignatureDoesNotMatch")
+        if refusal := self._check_headers(request, body) or self._check_parts(request, body):
+            return refusal
         path = request.target
         if self._files is not None:
             if request.method == "GET" and re.search("/(data|index)-[^/]*$", path):
@@ -154,6 +199,41 @@ class S3Server(ThreadingHTTPServer):
             self._files.pop(path, None)
         headers = {k: v for k, v in request.headers.items() if k not in ("host", "authorization")}
         return self.call(request.method, path, body, headers)
+
+    def _check_headers(self, request, body):
+        headers, operation = request.headers, request.operation
+        if {name for name in headers if "-encryption" in name} - headers_of(operation):
+            return failure(400, "InvalidArgument")
+        if "content-md5" in headers and headers["content-md5"] != md5(body):
+            return failure(400, "BadDigest")
+        for name in {CUSTOMER_KEY, SOURCE_KEY} & set(headers):
+            described = headers.get(f"{name}-md5"), headers.get(name.replace("-key", "-algorithm"))
+            if described != (md5(base64.b64decode(headers[name])), "AES256"):
+                return failure(400, "InvalidArgument")
+
+        path, keys = request.target.partition("?")[0], self._customer_keys
+        key = headers.get(CUSTOMER_KEY)
+        if operation == "CopyObject" and keys.get(headers["x-amz-copy-source"]) != headers.get(
+            SOURCE_KEY
+        ):
+            return failure(400, "InvalidRequest")
+        if operation in ("PutObject", "CopyObject", "CreateMultipartUpload"):
+            keys[path] = key
+        elif operation == "DeleteObject":
+            keys.pop(path, None)
+        elif CUSTOMER_KEY in headers_of(operation) and keys.get(path, key) != key:
+            return failure(400, "InvalidRequest")
+        return None
+
+    def _check_parts(self, request, body):
+        query = dict(parse_qsl(request.target.partition("?")[2]))
+        if request.operation == "UploadPart":
+            self._part_sizes.setdefault(query["uploadId"], {})[int(query["partNumber"])] = len(body)
+        if request.operation == "CompleteMultipartUpload":
+            *sizes, last = (size for _, size in sorted(self._part_sizes[query["uploadId"]].items()))
+            if len(set(sizes)) > 1 or last > max(sizes, default=last):
+                return failure(400, "InvalidPart")
+        return None
 
     def _cut(self, path, wanted):
         if (file := self._files.get(path)) is None:

@@ -1,5 +1,6 @@
 """Tables on S3: the same results as on disk, under the faults of a network, in few requests."""
 
+import base64
 import ctypes
 import json
 import os
@@ -23,9 +24,21 @@ import pytest
 
 import lakevec
 from oracle import KEEP_LEVELS, clustered, in_order, items
-from s3_server import HANG_UP, KEY_ID, LOSE_REPLY, SECRET, failure, is_signed, round_trips
+from s3_server import (
+    CUSTOMER_KEY,
+    DAMAGE,
+    HANG_UP,
+    KEY_ID,
+    LOSE_REPLY,
+    SECRET,
+    failure,
+    headers_of,
+    is_signed,
+    round_trips,
+)
 
 PROGRAM = Path(sys.executable).with_name("lakevec")
+SSE_KEY = "hunter2" + base64.b64encode(bytes(range(32))).decode()[7:]
 
 
 def create(s3, data, **arguments):
@@ -179,6 +192,123 @@ def test_a_large_file_goes_up_in_parts_even_if_replies_are_lost(s3):
     assert np.array_equal(table.to_arrow()["embedding"].combine_chunks().flatten(), vectors.ravel())
 
 
+def test_parts_have_the_size_that_was_asked_for(s3):
+    vectors = np.random.default_rng(0).random((7000, 1024), np.float32)
+    lakevec.create(s3.table, vectors, index="none", storage_options=s3.options | {"part_size": 5})
+    sizes = [int(r.headers["content-length"]) for r in s3.log if r.operation == "UploadPart"]
+    assert sorted(sizes)[1:] == [5 << 20] * 5
+
+
+def test_an_upload_that_is_damaged_on_its_way_is_sent_again(s3):
+    damaged = set()
+
+    def damage_each_once(request):
+        has_body = request.method == "PUT" and request.headers["content-length"] != "0"
+        if has_body and request.target not in damaged:
+            damaged.add(request.target)
+            return DAMAGE
+
+    s3.meddle = damage_each_once
+    vectors = np.random.default_rng(0).random((2500, 1024), np.float32)
+    create(s3, vectors, index="none")
+    assert any("partNumber" in target for target in damaged)
+    table = reopen(s3)
+    assert np.array_equal(table.to_arrow()["embedding"].combine_chunks().flatten(), vectors.ravel())
+    s3.meddle = lambda request: (
+        DAMAGE if request.target.endswith(".parquet") and request.method == "PUT" else None
+    )
+    with pytest.raises(lakevec.StorageError, match=r"BadDigest.*2 attempts"):
+        lakevec.open(s3.table, storage_options=s3.options | {"max_attempts": 2}).delete([1])
+
+
+SSE, KMS_KEY = "x-amz-server-side-encryption", "x-amz-server-side-encryption-aws-kms-key-id"
+
+
+@pytest.mark.parametrize(
+    ("options", "headers"),
+    [
+        ({"server_side_encryption": "SSE-S3"}, {SSE: "AES256"}),
+        ({"sse_kms_key_id": "alias/lake"}, {SSE: "aws:kms", KMS_KEY: "alias/lake"}),
+        ({"sse_customer_key": SSE_KEY}, {CUSTOMER_KEY: SSE_KEY}),
+        ({"requester_pays": True}, {"x-amz-request-payer": "requester"}),
+    ],
+)
+def test_every_operation_that_takes_a_header_has_it(s3, options, headers):
+    vectors = np.random.default_rng(0).random((1400, 1024), np.float32)
+    options = s3.options | options | {"part_size": 5}
+    table = lakevec.create(s3.table, vectors, index="none", storage_options=options)
+    table.delete([1])
+    table.compact(full=True)
+    table.restore(2)
+    table.expire(retain_last=1)
+    table = lakevec.open(s3.table, storage_options=options)
+    assert (len(table), table.verify().problems) == (1400, [])
+    assert "hunter2" not in repr(table) + repr(table.info())
+    assert len({request.operation for request in s3.log}) == 9  # All but abandoning an upload.
+    for request in s3.log:
+        for name, value in headers.items():
+            expected = value if name in headers_of(request.operation) else None
+            assert request.headers.get(name) == expected
+    # The store made the copy, so nothing fell back to uploading it.
+    copies = {request.target for request in s3.log if request.operation == "CopyObject"}
+    uploads = [r for r in s3.log if r.operation in ("PutObject", "CreateMultipartUpload")]
+    assert not copies & {request.target.partition("?")[0] for request in uploads}
+
+
+@pytest.mark.parametrize(
+    ("options", "headers"),
+    [
+        ({"fs.s3a.encryption.algorithm": "AES256"}, {SSE: "AES256"}),
+        ({"aws_server_side_encryption": "aws:kms"}, {SSE: "aws:kms", KMS_KEY: None}),
+        (
+            {"s3.encryption.algorithm": "DSSE-KMS", "s3.encryption.key": "k"},
+            {SSE: "aws:kms:dsse", KMS_KEY: "k"},
+        ),
+        (
+            {"fs.s3a.encryption.algorithm": "SSE-C", "fs.s3a.encryption.key": SSE_KEY},
+            {SSE: None, KMS_KEY: None, CUSTOMER_KEY: SSE_KEY},
+        ),
+        ({"request_payer": "requester"}, {"x-amz-request-payer": "requester"}),
+        ({"requester_pays": False}, {"x-amz-request-payer": None, SSE: None}),
+    ],
+)
+def test_other_clients_values_mean_the_same(s3, options, headers):
+    lakevec.create(s3.table, {"id": [1]}, storage_options=s3.options | options)
+    put = next(request for request in s3.log if request.method == "PUT")
+    assert {name: put.headers.get(name) for name in headers} == headers
+
+
+def test_each_spelling_in_the_manual_is_the_option_that_it_says(s3):
+    page = (Path(__file__).parents[2] / "docs/reliability.md").read_text()
+    rows = page.split("| Option | boto3")[1].split("\n\n")[0].splitlines()[2:]
+    assert len(rows) > 10
+    for ours, *others in (re.findall("`(.*?)`", row) for row in rows):
+        for other in others:
+            with pytest.raises(lakevec.InvalidArgumentError, match=f"{ours} is given twice"):
+                lakevec.open(s3.table, storage_options=s3.options | {ours: "1", other: "1"})
+
+
+def test_a_table_under_sse_c_is_read_only_with_its_key(s3):
+    lakevec.create(
+        s3.table, {"id": [1]}, storage_options=s3.options | {"sse_customer_key": SSE_KEY}
+    )
+    with pytest.raises(lakevec.StorageError, match="HTTP 400"):
+        reopen(s3)
+    s3.meddle = lambda request: failure(403, "AccessDenied", request.headers.get(CUSTOMER_KEY))
+    with pytest.raises(lakevec.StorageError, match="HTTP 403") as caught:
+        lakevec.open(s3.table, storage_options=s3.options | {"sse_customer_key": SSE_KEY})
+    assert "hunter2" not in str(caught.value)
+
+
+def test_the_key_of_sse_c_is_not_sent_without_tls(s3, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    # This is the test's own server, under a spelling that lakevec does not take for loopback.
+    options = {"endpoint": s3.endpoint.replace("127.0.0.1", "127.1"), "sse_customer_key": SSE_KEY}
+    with pytest.raises(lakevec.InvalidArgumentError, match="needs an https endpoint"):
+        lakevec.open(s3.table, storage_options=s3.options | options)
+    assert s3.log == []
+
+
 def test_throttling_and_lost_replies_apply_each_write_once(s3):
     faults = [failure(503, "SlowDown"), failure(500, "InternalError"), HANG_UP, LOSE_REPLY]
     chance, commits = random.Random(0), set()
@@ -278,6 +408,21 @@ def test_a_file_of_the_wrong_size_or_none_is_named(s3):
         ("s3://lake/t", {"region": "a\nx: y"}, "control character"),
         ("s3://lake/t", {"endpoint": "http://me:hunter2@127.0.0.1"}, "without a user"),
         ("s3://lake/t", {"access_key_id": None, "secret_access_key": None}, "no S3 credentials"),
+        ("s3://lake/t", {"sse_customer_key": "hunter2hunter2AA"}, "256 bits"),
+        ("s3://lake/t", {"sse_customer_key": SSE_KEY + "\nx: y"}, "256 bits"),
+        ("s3://lake/t", {"server_side_encryption": "SSE-C"}, "256 bits"),
+        ("s3://lake/t", {"server_side_encryption": SSE_KEY}, "must be SSE-S3"),
+        ("s3://lake/t", {"server_side_encryption": "CSE-KMS"}, "client-side encryption"),
+        ("s3://lake/t", {"encryption_key": SSE_KEY}, "needs the storage option server_side"),
+        ("s3://lake/t", {"sse_customer_key": SSE_KEY, "sse_kms_key_id": "k"}, "only one of"),
+        (
+            "s3://lake/t",
+            {"sse_customer_key": SSE_KEY, "encryption_algorithm": "SSE-KMS"},
+            "not sse_c",
+        ),
+        ("s3://lake/t", {"sse_kms_key_id": "hunter2\nx: y"}, "control character"),
+        ("s3://lake/t", {"requester_pays": "owner"}, "true or false"),
+        ("s3://lake/t", {"part_size": 4}, "from 5 to 512"),
         ("s3://me:hunter2@lake/t", {}, "s3://bucket/path"),
         ("s3://lake/t?secret=hunter2", {}, "s3://bucket/path"),
         ("s3://lake/a/../t", {}, "cannot hold"),
@@ -371,6 +516,21 @@ def test_credentials_come_from_the_usual_places(s3, monkeypatch, tmp_path, sourc
     assert len(lakevec.open(s3.table, storage_options=options)) == 3
     temporary = source not in ("spellings", "profile")
     assert s3.log[-1].headers.get("x-amz-security-token") == ("T" if temporary else None)
+
+
+def test_a_profile_of_aws_login_is_refused_unless_stored_keys_outrank_it(s3, tmp_path):
+    create(s3, items(range(3)))
+    keys = f"aws_access_key_id = {KEY_ID}\naws_secret_access_key = {SECRET}\n"
+    login = "[default]\nlogin_session = arn:aws:iam::123456789012:user/me\n"
+    options = {"endpoint": s3.endpoint, "region": "us-east-1"}
+    (tmp_path / ".aws").mkdir()
+    for config in (login, login + keys):
+        (tmp_path / ".aws/config").write_text(config)
+        with pytest.raises(lakevec.UnsupportedError, match=r"login_session.*export-credentials"):
+            lakevec.open(s3.table, storage_options=options)
+    assert len(reopen(s3)) == 3
+    (tmp_path / ".aws/credentials").write_text(f"[default]\n{keys}")
+    assert len(lakevec.open(s3.table, storage_options=options)) == 3
 
 
 @pytest.mark.parametrize(("status", "tries"), [(503, 3), (403, 1)])

@@ -65,7 +65,7 @@ std::string OptionReference() {
                  ReadOptionTable()) +
          Section("Storage",
                  "`storage_options`, or `--storage-option KEY=VALUE`. A key may start with `aws_`, "
-                 "`s3.` or `fs.s3a.`.",
+                 "`s3.`, `s3a.` or `fs.s3a.`.",
                  StorageOptionTable());
 }
 

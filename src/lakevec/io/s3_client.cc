@@ -4,40 +4,43 @@
 
 #include "lakevec/base/error.h"
 #include "lakevec/base/text.h"
+#include "lakevec/io/md5.h"
 #include "lakevec/io/sigv4.h"
 #include "lakevec/io/xml.h"
 
 namespace lakevec {
 namespace {
 
-constexpr std::string_view kHostCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-";
-
-bool FitsHostName(const std::string& text) {
-  return !text.empty() && text.find_first_not_of(kHostCharacters) == text.npos;
-}
-
 // S3 sends its status before it copies a file or joins an upload's parts, and a failure after it.
 bool FailedLate(const S3Request& request, const HttpResponse& reply) {
   return reply.ok() && request.method != "GET" && reply.body.find("<Error>") != std::string::npos;
 }
 
+// BadDigest means that the body was damaged on its way.
 bool IsPassing(const HttpResponse& reply) {
-  return reply.transient() || reply.status == 409 ||
-         XmlDocument(reply.body).Text("Code") == "RequestTimeout";
+  const std::string code = XmlDocument(reply.body).Text("Code");
+  return reply.transient() || reply.status == 409 || code == "RequestTimeout" ||
+         code == "BadDigest";
 }
 
 // The rest of an error's body may repeat the request's token.
-std::string CauseOf(const HttpResponse& reply, const S3Keys& keys) {
+std::string CauseOf(const HttpResponse& reply, const S3Keys& keys, const S3Encryption& encryption) {
   if (reply.status == 0) return reply.failure;
   std::string cause = fmt::format("HTTP {}", reply.status);
   if (reply.body.empty() && reply.status == 403) return cause + ", access is denied";
+  // The reply to a HEAD has no body to say why.
+  if (reply.body.empty() && reply.status == 400) {
+    return cause + ", as when the credentials have expired or the SSE-C key does not suit the file";
+  }
   const XmlDocument error(reply.body);
   for (const char* part : {"Code", "Message"}) {
     const std::string text = error.Text(part).substr(0, 300);
     const auto shows = [&](const std::string& secret) {
       return secret.size() > 7 && text.find(secret.substr(0, 32)) != text.npos;
     };
-    if (!text.empty() && !shows(keys.secret) && !shows(keys.token)) cause += ", " + text;
+    if (!text.empty() && !shows(keys.secret) && !shows(keys.token) &&
+        !shows(encryption.customer_key))
+      cause += ", " + text;
   }
   return cause;
 }
@@ -53,12 +56,7 @@ S3Path::S3Path(std::string_view path) {
 // The URL must be in SigV4's canonical form, because SignForS3 signs it as it is.
 std::string S3Client::UrlOf(const S3Request& request, const std::string& region) const {
   const S3Path path(request.path);
-  std::string url = settings_.endpoint;
-  if (url.empty()) {
-    Require(FitsHostName(region), "the S3 region is not a name such as eu-west-1");
-    url = fmt::format("https://s3.{}.amazonaws.com{}", region,
-                      region.starts_with("cn-") ? ".cn" : "");
-  }
+  std::string url = settings_.endpoint.empty() ? AwsEndpoint("s3", region) : settings_.endpoint;
   if (settings_.path_style || !FitsHostName(path.bucket)) {
     url += "/" + path.bucket + (request.to_bucket ? "" : "/");
   } else {
@@ -70,6 +68,37 @@ std::string S3Client::UrlOf(const S3Request& request, const std::string& region)
     url += fmt::format("{}{}={}", std::exchange(separator, '&'), name, EncodeUrl(value));
   }
   return url;
+}
+
+// S3 refuses a header of encryption on a request that has no use for it.
+std::vector<std::string> S3Client::HeadersOf(const S3Request& request) const {
+  std::vector<std::string> headers = request.headers;
+  if (settings_.requester_pays) headers.emplace_back("x-amz-request-payer: requester");
+  // Unlike x-amz-checksum-*, which several stores refuse, this is as old as S3 itself.
+  if (request.method == "PUT" && !request.is_copy) {
+    headers.push_back("Content-MD5: " + Md5InBase64(request.body));
+  }
+
+  const S3Encryption& encryption = settings_.encryption;
+  const bool starts_file = request.query.contains("uploads") ||
+                           (request.method == "PUT" && !request.query.contains("uploadId"));
+  if (starts_file && !encryption.algorithm.empty()) {
+    headers.push_back("x-amz-server-side-encryption: " + encryption.algorithm);
+  }
+  if (starts_file && !encryption.kms_key_id.empty()) {
+    headers.push_back("x-amz-server-side-encryption-aws-kms-key-id: " + encryption.kms_key_id);
+  }
+  if (encryption.customer_key.empty() || request.to_bucket || request.method == "DELETE") {
+    return headers;
+  }
+  const auto add_customer_key = [&](const std::string& prefix) {
+    headers.push_back(prefix + "-customer-algorithm: AES256");
+    headers.push_back(prefix + "-customer-key: " + encryption.customer_key);
+    headers.push_back(prefix + "-customer-key-MD5: " + encryption.customer_key_md5);
+  };
+  add_customer_key("x-amz-server-side-encryption");
+  if (request.is_copy) add_customer_key("x-amz-copy-source-server-side-encryption");
+  return headers;
 }
 
 std::string S3Client::RegionOf(const std::string& bucket) {
@@ -89,12 +118,13 @@ bool S3Client::LearnRegion(const std::string& bucket, const std::string& tried,
 
 HttpResponse S3Client::Call(const S3Request& request) {
   const std::string bucket = S3Path(request.path).bucket;
+  const std::vector<std::string> headers = HeadersOf(request);
   for (int attempt = 1;; ++attempt) {
     const S3Keys keys = credentials_.Get();
     const std::string region = RegionOf(bucket);
     HttpRequest http{.method = request.method,
                      .url = UrlOf(request, region),
-                     .headers = request.headers,
+                     .headers = headers,
                      .body = request.body,
                      .patience = settings_.timeout,
                      .ca_file = settings_.ca_file};
@@ -111,7 +141,7 @@ HttpResponse S3Client::Call(const S3Request& request) {
     const bool passing = LearnRegion(bucket, region, reply) || failed_late || IsPassing(reply);
     if (!passing || attempt == settings_.max_attempts) {
       Fail(reply.status == 404 ? Errc::kNotFound : Errc::kIo, "cannot {} {}: {}{}{}",
-           request.action, request.path, CauseOf(reply, keys),
+           request.action, request.path, CauseOf(reply, keys, settings_.encryption),
            reply.status == 0 && !endpoint().empty() ? " at " + endpoint() : "",
            attempt > 1 ? fmt::format(" ({} attempts)", attempt) : "");
     }

@@ -27,6 +27,7 @@ struct S3Request {
   std::string_view body;
   std::vector<int> outcomes;  // Error statuses that Call returns instead of throwing.
   bool to_bucket = false;     // Addresses the bucket; the key in `path` is only for messages.
+  bool is_copy = false;       // One of `headers` names a file whose contents the store copies.
 };
 
 class S3Client {
@@ -34,6 +35,7 @@ class S3Client {
   explicit S3Client(const StorageOptions& options) : settings_(options) {}
 
   const std::string& endpoint() const { return settings_.endpoint; }
+  size_t part_bytes() const { return settings_.part_bytes; }
 
   // Returns a reply that is a success or whose status is in `request.outcomes`. Otherwise throws
   // kNotFound for a 404, and kIo for the rest.
@@ -41,6 +43,8 @@ class S3Client {
 
  private:
   std::string UrlOf(const S3Request& request, const std::string& region) const;
+  // The request's own headers, with those for its checksum, its encryption and who pays.
+  std::vector<std::string> HeadersOf(const S3Request& request) const;
   std::string RegionOf(const std::string& bucket);
   // Records the bucket's region and returns true if `reply` names one other than `tried`.
   bool LearnRegion(const std::string& bucket, const std::string& tried, const HttpResponse& reply);

@@ -60,7 +60,7 @@ std::string S3Credentials::Variable(const std::string& name) const {
 
 S3Keys S3Credentials::OfWebIdentity() const {
   std::string endpoint = Variable("AWS_ENDPOINT_URL_STS");
-  if (endpoint.empty()) endpoint = fmt::format("https://sts.{}.amazonaws.com", settings_.region);
+  if (endpoint.empty()) endpoint = AwsEndpoint("sts", settings_.region);
   const std::string session = Variable("AWS_ROLE_SESSION_NAME");
   const std::string form = fmt::format(
       "Action=AssumeRoleWithWebIdentity&Version=2011-06-15&RoleArn={}&RoleSessionName={}&"

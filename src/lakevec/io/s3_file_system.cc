@@ -18,10 +18,8 @@ namespace {
 
 // Open's first read. Nearly every file of unknown size is smaller, and so takes one request.
 constexpr uint64_t kFirstReadBytes = 1 << 20;
-constexpr size_t kPartBytes = 8 << 20;
 constexpr size_t kPartsAtOnce = 4;
-// The part size doubles after this many parts, because S3 allows an upload only 10,000.
-constexpr size_t kPartsPerDoubling = 1000;
+constexpr size_t kMostParts = 10'000;  // S3's limit for one upload.
 constexpr const char* kIfAbsent = "If-None-Match: *";
 
 struct Piece {
@@ -73,7 +71,8 @@ class S3Source final : public ByteSource {
   std::shared_ptr<S3Client> client_;
 };
 
-// One put for a small file, and an upload in parts for a large one.
+// One put for a small file, and an upload in parts for a large one. All parts but the last have one
+// size, since R2 accepts no others.
 class S3Sink final : public ByteSink {
  public:
   S3Sink(std::shared_ptr<S3Client> client, std::string path)
@@ -118,7 +117,7 @@ class S3Sink final : public ByteSink {
   }
 
  private:
-  size_t part_bytes() const { return kPartBytes << etags_.size() / kPartsPerDoubling; }
+  size_t part_bytes() const { return client_->part_bytes(); }
 
   void SendParts() {
     if (upload_.empty()) {
@@ -129,6 +128,11 @@ class S3Sink final : public ByteSink {
     const size_t each = part_bytes();
     const size_t first = etags_.size();
     etags_.resize(first + CeilDiv(buffer_.size(), each));
+    if (etags_.size() > kMostParts) {
+      Fail(Errc::kUnsupported,
+           "cannot write {}: it needs more than {} parts of {}; raise the storage option part_size",
+           path_, kMostParts, FormatBytes(each));
+    }
     ParallelIo(true, etags_.size() - first, [&](size_t i) {
       const S3Request put{
           .action = "write",
@@ -243,11 +247,15 @@ class S3ObjectStore final : public FileSystem {
     const S3Path source(from);
     const std::string header =
         fmt::format("x-amz-copy-source: /{}/{}", source.bucket, EncodeUrl(source.key, "/"));
+    const S3Request copy{.action = "write",
+                         .method = "PUT",
+                         .path = to,
+                         .headers = {header},
+                         .outcomes = {400, 404, 501},
+                         .is_copy = true};
     // Falls back to reading and writing: S3 refuses to copy a file above 5 GiB, and if the source
     // is missing, the read's error names the right file.
-    if (!client_->Call({"write", "PUT", to, {}, {header}, {}, {400, 404, 501}}).ok()) {
-      FileSystem::Copy(from, to);
-    }
+    if (!client_->Call(copy).ok()) FileSystem::Copy(from, to);
   }
 
   void SyncFolder(const std::string& /*folder*/) override {}

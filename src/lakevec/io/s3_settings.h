@@ -21,6 +21,21 @@ struct S3Keys {
   std::string token;
 };
 
+// The URL of an AWS service, such as "s3" or "sts", in the partition that has `region`. Throws
+// kInvalidArgument if the region cannot be part of a host's name.
+std::string AwsEndpoint(std::string_view service, const std::string& region);
+
+// Whether `text` can stand between two dots of a host's name.
+bool FitsHostName(std::string_view text);
+
+// How the store is to encrypt new files. If all is empty, the bucket's default applies.
+struct S3Encryption {
+  std::string algorithm;         // As the header spells it. Empty under SSE-C.
+  std::string kms_key_id;        // Empty for the account's default key.
+  std::string customer_key;      // The secret of SSE-C, in Base64. Reads need it too.
+  std::string customer_key_md5;  // In Base64.
+};
+
 struct S3Settings {
   // Throws kInvalidArgument for an unknown or invalid option. Messages leave out keys and
   // endpoints, which may be secret.
@@ -34,6 +49,9 @@ struct S3Settings {
   std::string ca_file;
   std::chrono::milliseconds timeout;
   int max_attempts;
+  size_t part_bytes;  // Of each part of an upload, except the last.
+  S3Encryption encryption;
+  bool requester_pays;
   std::map<std::string, std::string> environment;  // The AWS_* variables at construction.
 };
 
