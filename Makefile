@@ -88,7 +88,7 @@ test-git-install: install $(VENV)/.lint
 
 # The large index tests run for one metric, and each operation meets one kind of fault.
 # SANITIZER_SKIPS=none runs them all.
-SANITIZER_SKIPS ?= _l2|_inner_product|KeepsAModelUntil|FaultTest.*/(Create|Upsert|Restore)_(Error|PowerCut)|FaultTest.*/(Delete|Compact|Expire)_(LostReply|PowerCut)|DeferredFault.*<0[01]-
+SANITIZER_SKIPS ?= _l2|_inner_product|KeepsAModelUntil|FaultTest.*/(Create|Upsert|UpsertUnderLookup|Restore)_(Error|PowerCut)|FaultTest.*/(Delete|Compact|Expire)_(LostReply|PowerCut)|DeferredFault.*<0[01]-
 test-asan test-tsan: test-%: build/%/build.ninja
 	cmake --build --preset $*
 	ctest --preset $* --parallel $(shell nproc) --exclude-regex '$(SANITIZER_SKIPS)'

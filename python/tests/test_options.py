@@ -109,8 +109,9 @@ def test_options_that_fix_the_layout_cannot_change(path, key, value):
 
 
 def test_an_option_that_lakevec_could_not_write_under_is_refused(path):
+    table = lakevec.create(path, ROWS, index="none")
     with pytest.raises(lakevec.UnsupportedError, match="changelog-producer"):
-        lakevec.create(path, ROWS).set_options({"changelog-producer": "input"})
+        table.set_options({"changelog-producer": "full-compaction"})
 
 
 def test_a_new_sequence_field_orders_only_later_rows(path):

@@ -52,10 +52,10 @@ def test_one_snapshot_of_another_engine_or_none_at_all_rules_that_out(path, tmp_
 def test_a_table_that_lakevec_cannot_write_is_neither_adopted_nor_claimed(path):
     table = lakevec.create(path, DATA)
     unmark(path)
-    set_options(path, {"changelog-producer": "input"})
+    set_options(path, {"record-level.expire-time": "1 d"})
     before = table_files(path)
     for change in (lambda: table.upsert(DATA), table.claim):
-        with pytest.raises(lakevec.UnsupportedError, match="changelog-producer=input"):
+        with pytest.raises(lakevec.UnsupportedError, match=r"record-level\.expire-time"):
             change()
     assert table_files(path) == before
 

@@ -177,7 +177,7 @@ def test_open_refuses_by_name(path, options, message):
 @pytest.mark.parametrize(
     "option",
     [
-        "changelog-producer=input",
+        "metastore.partitioned-table=true",
         "file.format=avro",
         "deletion-vectors.bitmap64=true",
         "bucket-function.type=mod",

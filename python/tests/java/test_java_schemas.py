@@ -53,6 +53,7 @@ CHOICES = {
     "scan.primary-branch": ["b"],
     "streaming-read-overwrite": ["true"],
     "force-lookup": ["true"],
+    "changelog-producer": ["input", "lookup"],
     "full-compaction.delta-commits": ["3"],
     "num-levels": ["1", "2", "9"],
     "num-sorted-run.compaction-trigger": ["1", "3"],

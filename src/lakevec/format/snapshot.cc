@@ -30,6 +30,7 @@ std::string Snapshot::Encode() const {
   json["deltaManifestList"] = delta_manifest_list;
   PutOptional(json, "deltaManifestListSize", delta_manifest_list_size);
   PutOptional(json, "changelogManifestList", changelog_manifest_list);
+  PutOptional(json, "changelogManifestListSize", changelog_manifest_list_size);
   PutOptional(json, "indexManifest", index_manifest);
   json["commitUser"] = commit_user;
   json["commitIdentifier"] = commit_identifier;
@@ -37,6 +38,7 @@ std::string Snapshot::Encode() const {
   json["timeMillis"] = time_millis;
   json["totalRecordCount"] = total_record_count;
   json["deltaRecordCount"] = delta_record_count;
+  PutOptional(json, "changelogRecordCount", changelog_record_count);
   PutOptional(json, "watermark", watermark);
   PutOptional(json, "statistics", statistics);
   if (!properties.empty()) json["properties"] = properties;
@@ -59,6 +61,7 @@ Snapshot Snapshot::Decode(std::string_view text) {
         .delta_manifest_list = json.at("deltaManifestList"),
         .delta_manifest_list_size = GetOptional<int64_t>(json, "deltaManifestListSize"),
         .changelog_manifest_list = GetOptional<std::string>(json, "changelogManifestList"),
+        .changelog_manifest_list_size = GetOptional<int64_t>(json, "changelogManifestListSize"),
         .index_manifest = GetOptional<std::string>(json, "indexManifest"),
         .commit_user = json.at("commitUser"),
         .commit_identifier = GetInteger<int64_t>(json, "commitIdentifier"),
@@ -66,6 +69,7 @@ Snapshot Snapshot::Decode(std::string_view text) {
         .time_millis = GetInteger<int64_t>(json, "timeMillis"),
         .total_record_count = GetOptional<int64_t>(json, "totalRecordCount").value_or(0),
         .delta_record_count = GetOptional<int64_t>(json, "deltaRecordCount").value_or(0),
+        .changelog_record_count = GetOptional<int64_t>(json, "changelogRecordCount"),
         .watermark = GetOptional<int64_t>(json, "watermark"),
         .statistics = GetOptional<std::string>(json, "statistics"),
         .next_row_id = GetOptional<int64_t>(json, "nextRowId")};

@@ -38,7 +38,9 @@ struct Snapshot {
   std::optional<int64_t> base_manifest_list_size;
   std::string delta_manifest_list;  // This commit's changes.
   std::optional<int64_t> delta_manifest_list_size;
+  // The changes that streams read, if the commit has any. Later snapshots do not inherit them.
   std::optional<std::string> changelog_manifest_list;
+  std::optional<int64_t> changelog_manifest_list_size;
   std::optional<std::string> index_manifest;
   std::string commit_user;
   int64_t commit_identifier = 0;
@@ -46,6 +48,7 @@ struct Snapshot {
   int64_t time_millis = 0;
   int64_t total_record_count = 0;  // Physical rows: deletion vectors are not subtracted.
   int64_t delta_record_count = 0;
+  std::optional<int64_t> changelog_record_count;
   std::optional<int64_t> watermark;
   std::optional<std::string> statistics;
   std::optional<int64_t> next_row_id;

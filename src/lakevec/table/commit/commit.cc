@@ -99,6 +99,13 @@ class MetadataWriter {
         WriteFile("manifest-list-", EncodeManifestList(BaseManifests()));
     std::tie(next.delta_manifest_list, next.delta_manifest_list_size) =
         WriteFile("manifest-list-", EncodeManifestList(WriteManifests(delta)));
+    if (!commit.changelog.empty()) {
+      std::tie(next.changelog_manifest_list, next.changelog_manifest_list_size) =
+          WriteFile("manifest-list-", EncodeManifestList(WriteManifests(commit.changelog)));
+      int64_t rows = 0;
+      for (const ManifestEntry& entry : commit.changelog) rows += entry.file.rows;
+      next.changelog_record_count = rows;
+    }
     const auto index_changed = [&](const auto& change) {
       return change.second->index_files() != base_.BucketOrEmpty(change.first)->index_files();
     };

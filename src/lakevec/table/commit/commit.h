@@ -21,6 +21,8 @@ struct Commit {
   std::vector<NewFiles*> new_files;
   Properties properties;
   std::vector<NamedWrite> writes;  // Their commit ids are recorded.
+  // The changelog files, in the order in which streams must read them. They are among `new_files`.
+  std::vector<ManifestEntry> changelog;
 };
 
 // Commits the snapshot after `base`, and returns it. Returns nothing, having changed nothing, if a

@@ -64,6 +64,7 @@ CompactionPick Pick(const Bucket& bucket, const LsmTree& tree, BucketSummary sum
                 .size_ratio_percent = options.size_ratio_percent,
                 .top_level = options.levels ? *options.levels - 1 : options.compaction_trigger,
                 .retractions_need_history = !definition.unique_above_level0 &&
+                                            !definition.engine.looks_up() &&
                                             definition.engine.kind() != MergeKind::kDeduplicate,
                 .most_rows = std::max(RowsInMergeOf(most_size, bucket),
                                       kMergedRowsPerNewRow * summary.level0_rows)});
@@ -93,6 +94,7 @@ class Compaction {
       HideOldVersions();
     } else {
       for (const SortedRun& run : level0_) level0_rows_ += tree_.live_rows(run);
+      must_merge_ = NeedsOldRows() && !level0_.empty() && !HasOneVersionOfEachKey();
     }
     pick_ = Pick(bucket_, tree_,
                  {{}, level0_.size(), level0_rows_, HasRetractions(bucket_.level0_files())},
@@ -129,6 +131,9 @@ class Compaction {
     }
     bitmap->Set(row.position);
   }
+
+  // Whether each level-0 row is merged with its key's old row, even if that row's level stays.
+  bool NeedsOldRows() const { return engine_.looks_up() && engine_.reads_old_values(); }
 
   // Whether the bucket has only disjoint level-0 files of inserts, as after a first load. The
   // manifest entries show this, so no key is read.
@@ -234,14 +239,19 @@ class Compaction {
       ReleaseLargeFiles(context_, tree_.parts);
     };
 
-    const bool needs_old = definition_.unique_above_level0 && engine_.reads_old_values();
-    KeyLookup lookup(context_, original_->parts, upper_);
+    const bool needs_old = NeedsOldRows();
+    const std::vector<SortedRun> newest_first(upper_.rbegin(), upper_.rend());
+    KeyLookup lookup(context_, original_->parts, newest_first);
+    // The merger skips an old row that HideOldVersions hid, or without deletion vectors, one whose
+    // level stays.
+    const auto is_skipped = [&](RowRef old) {
+      return definition_.unique_above_level0 ? tree_.parts[old.source].Hides(old.position)
+                                             : old.source < runs.front().begin;
+    };
     for (KeyMerger merger(context_, tree_.parts, runs); merger.Next();) {
       std::vector<RowVersion>& versions = merger.versions();
-      // The merge engine needs the key's old row, which the merger skips since HideOldVersions hid
-      // it.
       if (const auto old = needs_old ? lookup.Find(merger.key()) : std::nullopt;
-          old && tree_.parts[old->source].Hides(old->position)) {
+          old && is_skipped(*old)) {
         versions.insert(versions.begin(), {*old});
       }
       engine_.Prune(versions);

@@ -6,6 +6,7 @@
 
 #include "lakevec/base/system.h"
 #include "lakevec/table/compact/index_upkeep.h"
+#include "lakevec/table/compact/lookup_changelog.h"
 #include "lakevec/table/compact/rebase.h"
 #include "lakevec/table/version/lineage.h"
 
@@ -47,6 +48,7 @@ void Compactor::Update(Context& context, const std::shared_ptr<const Bucket>& bu
     if (work.after) return;
   }
   work.after = nullptr;
+  work.changelog.clear();
   work.before = WithoutArrivals(bucket, work);
   if (!may_start_) {
     work.after = work.before;
@@ -55,7 +57,9 @@ void Compactor::Update(Context& context, const std::shared_ptr<const Bucket>& bu
   }
   const auto compact = [&](Effort effort) {
     work.files = std::make_unique<NewFiles>(turn_.files());
-    work.after = CompactBucket(context, work.before, effort, *work.files, sizes_);
+    auto after = CompactBucket(context, work.before, effort, *work.files, sizes_);
+    work.changelog = WriteLookupChangelog(context, *work.before, *after, *work.files);
+    work.after = std::move(after);
   };
   try {
     compact(effort_);
@@ -117,6 +121,7 @@ Commit Compactor::Prepare(Context& context, const Version& version) {
     const auto arrivals =
         std::span(version.buckets.at(id)->files()).subspan(work.before->files().size());
     commit.buckets[id] = arrivals.empty() ? work.after : work.after->Appending(arrivals);
+    commit.changelog.insert(commit.changelog.end(), work.changelog.begin(), work.changelog.end());
     work.files->Sync();  // Now, while a failure can still leave the write undone.
     commit.new_files.push_back(work.files.get());
   }

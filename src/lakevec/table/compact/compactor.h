@@ -53,6 +53,8 @@ class Compactor {
     std::shared_ptr<const Bucket> before;
     std::shared_ptr<const Bucket> after;  // Null while it is not done.
     std::unique_ptr<NewFiles> files;
+    // Only work that publishes level-0 files has a changelog, and such work is never rebased.
+    std::vector<ManifestEntry> changelog;
   };
 
   bool SkipsLevel0(const Bucket& bucket) const;

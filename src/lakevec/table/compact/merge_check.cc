@@ -26,11 +26,12 @@ void CheckMerges(Context& context, const Bucket& bucket, size_t first_run) {
   std::vector<RowVersion> versions;
   for (KeyMerger merger(context, tree->parts, runs.subspan(first_run)); merger.Next();) {
     versions.clear();
-    for (KeyLookup& lookup : older) {
-      const std::optional<RowRef> row = lookup.Find(merger.key());
+    for (size_t r = 0; r < older.size(); ++r) {
+      const std::optional<RowRef> row = older[r].Find(merger.key());
       if (!row) continue;
       const auto stamps = tree->parts[row->source].file->ReadStamps(context);
-      versions.push_back({*row, stamps->sequences[row->position], stamps->kinds[row->position]});
+      versions.push_back(
+          {*row, stamps->sequences[row->position], stamps->kinds[row->position], runs[r].level});
     }
     versions.insert(versions.end(), merger.versions().begin(), merger.versions().end());
     definition.engine.Prune(versions);

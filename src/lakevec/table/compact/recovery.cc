@@ -6,6 +6,7 @@
 #include "lakevec/base/text.h"
 #include "lakevec/table/commit/commit.h"
 #include "lakevec/table/compact/compaction.h"
+#include "lakevec/table/compact/lookup_changelog.h"
 #include "lakevec/table/compact/revive.h"
 #include "lakevec/table/version/lineage.h"
 
@@ -49,9 +50,11 @@ class Replay {
     NewFiles files(turn.files());
     Commit commit{kCompactCommit, {}, {&files}, std::move(properties)};
     for (const BucketId& id : ids) {
-      const auto revived =
-          ReviveBucket(context, *state_.BucketOrEmpty(id), *latest_.BucketOrEmpty(id), files);
+      const auto now = latest_.BucketOrEmpty(id);
+      const auto revived = ReviveBucket(context, *state_.BucketOrEmpty(id), *now, files);
       const auto compacted = CompactBucket(context, revived, Effort::kRepair, files);
+      std::ranges::copy(WriteReplayChangelog(context, *revived, *now, *compacted, files),
+                        std::back_inserter(commit.changelog));
       DiscardReplaced(*revived, *compacted, files);
       commit.buckets[id] = compacted;
     }
@@ -101,11 +104,11 @@ Replay ReplayHistory(const Version& latest, std::span<const Snapshot> history,
   const auto is_lost = [&](const Snapshot& snapshot) {
     return std::ranges::count(lost, snapshot) > 0;
   };
-  // Files from before a claim turned deletion vectors on cannot be read as the table is now.
+  // Files from before deletion vectors or lookups were turned on cannot be read as the table is
+  // now.
   const auto can_start = [&](const Snapshot& snapshot) {
-    return !is_lost(snapshot) &&
-           Definition(latest.store->ReadSchema(snapshot.schema_id)).unique_above_level0 ==
-               latest.definition->unique_above_level0;
+    return !is_lost(snapshot) && Definition(latest.store->ReadSchema(snapshot.schema_id))
+                                     .MergesLevelsLike(*latest.definition);
   };
   size_t start = 0;
   for (size_t i = 0; i < history.size(); ++i) {

@@ -7,7 +7,7 @@ namespace lakevec {
 KeyMerger::KeyMerger(Context& context, std::span<const Part> parts, std::span<const SortedRun> runs)
     : context_(context), parts_(parts) {
   for (const SortedRun& run : runs) {
-    cursors_.push_back({{run.begin, 0}, run.end});
+    cursors_.push_back({{run.begin, 0}, run.end, run.level});
     if (run.in_commit_order) first_in_commit_order_ = std::min(first_in_commit_order_, run.begin);
   }
   for (RunCursor& cursor : cursors_) {
@@ -50,8 +50,8 @@ bool KeyMerger::Next() {
   while (!heap_.empty() && heap_.front()->key == key_) {
     RunCursor& cursor = *heap_.front();
     const uint32_t position = cursor.row.position;
-    versions_.push_back(
-        {cursor.row, cursor.stamps->sequences[position], cursor.stamps->kinds[position]});
+    versions_.push_back({cursor.row, cursor.stamps->sequences[position],
+                         cursor.stamps->kinds[position], cursor.level});
     ++cursor.row.position;
     if (!SeekLiveRow(cursor)) {
       heap_.front() = heap_.back();

@@ -37,6 +37,7 @@ class KeyMerger {
   struct RunCursor {
     RowRef row;
     uint32_t end_part;
+    int32_t level;
     std::shared_ptr<const Keys> keys;
     std::shared_ptr<const RowStamps> stamps;
     std::string_view key;
@@ -57,7 +58,8 @@ class KeyMerger {
   uint32_t steps_ = 0;
 };
 
-// Finds the live row of a key, where there is at most one. Quickest when keys come in order.
+// Finds the live row of a key in the first of `runs` that has one. Quickest when keys come in
+// order.
 class KeyLookup {
  public:
   KeyLookup(Context& context, std::span<const Part> parts, std::span<const SortedRun> runs)

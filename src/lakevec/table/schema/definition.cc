@@ -170,6 +170,16 @@ void Definition::CheckWritable() const {
   }
   WithErrorContext("data-file.prefix",
                    [&] { CheckFileName(options.data_file_prefix + "0", Errc::kInvalidArgument); });
+  if (options.changelog_producer != ChangelogProducer::kNone) {
+    if (Lower(Trim(options.changelog_format)) != "parquet") {
+      Fail(Errc::kUnsupported,
+           "lakevec cannot write a table with the option changelog-file.format={}",
+           options.changelog_format);
+    }
+    WithErrorContext("changelog-file.prefix", [&] {
+      CheckFileName(options.changelog_file_prefix + "0", Errc::kInvalidArgument);
+    });
+  }
   if (std::ranges::count(SplitText(options.data_folder, '/'), "..") > 0) {
     Fail(Errc::kInvalidArgument, "data-file.path-directory leads out of the table's folder");
   }

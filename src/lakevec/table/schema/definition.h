@@ -39,6 +39,12 @@ struct Definition {
   // Whether all of a bucket's files are needed to know which of its rows are visible.
   bool merges_on_read() const { return !is_append() && !unique_above_level0; }
 
+  // Whether the levels that were written under `other` give the same rows under this definition.
+  bool MergesLevelsLike(const Definition& other) const {
+    return unique_above_level0 == other.unique_above_level0 &&
+           engine.looks_up() == other.engine.looks_up();
+  }
+
   size_t width() const { return schema.fields.size(); }
   size_t sequence_column() const { return width(); }
   size_t kind_column() const { return width() + 1; }

@@ -41,7 +41,7 @@ constexpr auto kRules = std::to_array<FeatureRule>({
     {kReadWithoutEvolution, "vector.file.format", ""},
 
     {kWrite, "bucket-function.type", "default"},
-    {kWrite, "changelog-producer", "none"},
+    {kWrite, "changelog-producer", "none,input,lookup"},
     {kWrite, "commit.callbacks", ""},
     {kWrite, "data-file.external-paths", ""},
     {kWrite, "deletion-vectors.bitmap64", "false"},

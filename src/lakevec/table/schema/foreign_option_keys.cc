@@ -15,9 +15,7 @@ constexpr std::string_view kFlagKeys =
     "auto-create blob-as-descriptor blob-compaction.enabled blob-view.resolve.enabled "
     "blob-write-null-on-fetch-failure blob-write-null-on-missing-file blob.split-by-file-size "
     "bucket-append-ordered chain-table.enabled chain-table.split.key-range-enabled "
-    "chain-table.streaming.merge-snapshot changelog-producer.ignore-delete "
-    "changelog-producer.ignore-update-before changelog-producer.lookup-wait "
-    "changelog-producer.row-deduplicate clustering.incremental "
+    "chain-table.streaming.merge-snapshot changelog-producer.lookup-wait clustering.incremental "
     "clustering.incremental.optimize-write commit.discard-duplicate-files commit.force-compact "
     "commit.force-create-snapshot commit.strict-mode.enabled compaction.force-rewrite-all-files "
     "compaction.force-up-level-0 compaction.skip-expired-partitions consumer.changelog-only "
@@ -28,7 +26,7 @@ constexpr std::string_view kFlagKeys =
     "data-evolution.write-cols-optimization.enabled delete.force-produce-changelog "
     "deletion-vectors.bitmap64 deletion-vectors.merge-on-read deletion-vectors.modifiable "
     "disable-explicit-type-casting dynamic-partition-overwrite end-input.check-partition-expire "
-    "file-index.read.enabled file.suffix.include.compression force-lookup "
+    "file-index.read.enabled file.suffix.include.compression "
     "format-table.partition-path-only-value global-index.enabled "
     "global-index.filter.refine-from-data global-index.query-in-reader.enabled "
     "incremental-between-tag-to-snapshot key-value.sequence_number.enabled lookup-wait "
@@ -114,7 +112,7 @@ constexpr std::string_view kDurationKeys =
 constexpr std::string_view kTextKeys =
     "blob-descriptor-field blob-descriptor.source-table blob-field blob-view-field "
     "blob.stored-descriptor-fields branch chain-table.chain-partition-keys "
-    "changelog-file.compression changelog-file.format changelog-file.stats-mode "
+    "changelog-file.compression changelog-file.stats-mode "
     "changelog.precommit-compact.thread-num clustering.strategy commit.callbacks "
     "commit.custom-listeners commit.user-prefix compaction.bucket-distribution-strategy "
     "consumer-id data-file.external-paths data-file.external-paths.specific-fs "
@@ -171,7 +169,7 @@ constexpr std::string_view kTextKeys =
     "write.use-v2-write";
 
 constexpr std::string_view kColumnListKeys =
-    "changelog-producer.row-deduplicate-ignore-fields clustering.columns file-index.bitmap.columns "
+    "clustering.columns file-index.bitmap.columns "
     "file-index.bloom-filter.columns file-index.bsi.columns file-index.range-bitmap.columns "
     "manifest-sort.partition-field pk-bitmap.index.columns pk-btree.index.columns "
     "pk-full-text.index.columns pk-multivalue.index.columns record-level.time-field "
@@ -180,7 +178,7 @@ constexpr std::string_view kColumnListKeys =
 // Paimon refuses to change these. `path` is the table's own location.
 constexpr std::string_view kImmutableKeys =
     "blob-descriptor-field blob-field blob-view-field blob.stored-descriptor-fields "
-    "data-evolution.enabled dynamic-bucket.initial-buckets force-lookup partition path "
+    "data-evolution.enabled dynamic-bucket.initial-buckets partition path "
     "pk-clustering-override primary-key primary-key.nullable row-tracking.enabled "
     "sequence.snapshot-ordering type video-frame-field";
 

@@ -199,6 +199,9 @@ MergeEngine::MergeEngine(const Schema& schema, const TableOptions& table)
       fields_(schema.fields),
       ignore_delete_(table.ignore_delete),
       deletion_vectors_(table.deletion_vectors),
+      looks_up_(kind_ != MergeKind::kFirstRow &&
+                (deletion_vectors_ || table.force_lookup ||
+                 table.changelog_producer == ChangelogProducer::kLookup)),
       sequence_(OrderColumns(schema, "sequence.field", table.sequence_fields)),
       descending_(table.sequence_order == SortOrder::kDescending),
       aggregates_(fields_.size()) {
@@ -298,7 +301,7 @@ int MergeEngine::CompareSequence(const Datum& a, const Datum& b) const {
 
 bool MergeEngine::FoldsWhenPublished(std::span<const RowVersion> versions) const {
   if (versions.size() > 1) return true;
-  if (!deletion_vectors_) return false;
+  if (!looks_up_) return false;
   const RowKind kind = versions.front().kind;
   if (!IsRetraction(kind)) return changes_lone_insert_;
   return kind_ == MergeKind::kAggregation && !(kind == RowKind::kDelete && remove_on_delete_);
@@ -341,6 +344,13 @@ void MergeEngine::CheckDeleteByKey() const {
 }
 
 void MergeEngine::Prune(std::vector<RowVersion>& versions) const {
+  if (looks_up_ && !deletion_vectors_) {  // Deletion vectors would have hidden the replaced rows.
+    int32_t newest_level = INT32_MAX;
+    for (const RowVersion& version : versions) {
+      if (version.level > 0) newest_level = std::min(newest_level, version.level);
+    }
+    std::erase_if(versions, [&](const RowVersion& v) { return v.level > newest_level; });
+  }
   if (ignore_delete_) {
     std::erase_if(versions, [](const RowVersion& v) { return IsRetraction(v.kind); });
   }

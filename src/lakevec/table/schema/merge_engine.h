@@ -26,6 +26,7 @@ struct RowVersion {
   RowRef row;
   int64_t sequence = 0;
   RowKind kind = RowKind::kInsert;
+  int32_t level = 0;
 };
 
 // The versions of some keys, in key order. Those of one key lie together, oldest first.
@@ -49,6 +50,11 @@ class MergeEngine {
 
   // Whether the result depends on the values of older versions, and not only on their order.
   bool reads_old_values() const { return kind_ >= MergeKind::kPartialUpdate || !sequence_.empty(); }
+  // Whether a compaction looks up the old row of each level-0 key, and stores what the two merge
+  // to. A row above level 0 is then a whole result, which replaces the key's rows in older levels
+  // instead of adding to them. Deletion vectors, changelog-producer=lookup and force-lookup each
+  // bring this about.
+  bool looks_up() const { return looks_up_; }
   // Whether -D makes an engine that accumulates start afresh.
   bool clears_on_delete() const { return remove_on_delete_; }
   // The columns that order versions. A delete must carry the deleted row's values in these columns.
@@ -58,17 +64,17 @@ class MergeEngine {
   // Whether merging can throw, as when a sum overflows or a NOT NULL column would become null.
   bool can_fail() const { return can_fail_; }
 
-  // Whether the engine must run on these pruned versions, the newest of which is at level 0. With
-  // deletion vectors Java runs it even on a key's only version, and that can change the row: a
+  // Whether the engine must run on these pruned versions, the newest of which is at level 0. If it
+  // looks_up(), Java runs it even on a key's only version, and that can change the row: a
   // retracted sum turns negative, and a sequence group without a sequence value is cleared.
   bool FoldsWhenPublished(std::span<const RowVersion> versions) const;
-  bool changes_lone_insert() const { return deletion_vectors_ && changes_lone_insert_; }
+  bool changes_lone_insert() const { return looks_up_ && changes_lone_insert_; }
 
   // These throw kInvalidArgument, naming the option that would allow the operation.
   void CheckRetraction(RowKind kind) const;
   void CheckDeleteByKey() const;
 
-  // Drops the versions that cannot affect the result, judging by their kinds alone.
+  // Drops the versions that cannot affect the result, judging by their kinds and levels alone.
   void Prune(std::vector<RowVersion>& versions) const;
 
   // Returns one stored row for each of the keys `begin` to `end` of `groups`. The row is a
@@ -93,6 +99,7 @@ class MergeEngine {
   std::vector<Field> fields_;
   bool ignore_delete_;
   bool deletion_vectors_;
+  bool looks_up_;
   bool remove_on_delete_ = false;
   bool can_fail_ = false;
   bool changes_lone_insert_ = false;

@@ -90,6 +90,8 @@ bool SuitsOption(std::string_view key, const DataType& type) {
 }
 
 void CheckColumnList(const Schema& schema, const std::string& key, const std::string& list) {
+  const bool takes_one = key == "rowkind.field" || key == "record-level.time-field";
+  Require(!takes_one || list.find(',') == list.npos, "{} takes one column, not '{}'", key, list);
   std::set<std::string> seen;
   for (const std::string& entry : SplitText(list, ',')) {
     const std::string name = ListedColumn(key, entry);
@@ -138,6 +140,18 @@ void CheckMergeOptions(const Definition& definition, const Options& options) {
     Require(!options.Find("fields." + column + ".aggregate-function"),
             "column '{}' is in the primary key, so it cannot have an aggregate function", column);
   }
+}
+
+void CheckChangelogOptions(const TableOptions& parsed, const Options& options) {
+  Require(parsed.changelog_producer != ChangelogProducer::kInput ||
+              parsed.merge_engine != MergeKind::kFirstRow,
+          "merge-engine=first-row cannot have changelog-producer=input; use lookup");
+  if (parsed.changelog_producer != ChangelogProducer::kLookup) return;
+  Require(!options.Flag("streaming-read-overwrite"),
+          "changelog-producer=lookup cannot be used with streaming-read-overwrite; remove one");
+  Require(
+      !options.Find("full-compaction.delta-commits"),
+      "changelog-producer=lookup cannot be used with full-compaction.delta-commits; remove one");
 }
 
 void CheckRetention(const TableOptions& parsed, const Options& options) {
@@ -208,6 +222,7 @@ void CheckJavaRules(const Definition& definition) {
   }
   CheckOtherIndexes(definition, options);
   CheckMergeOptions(definition, options);
+  CheckChangelogOptions(definition.options, options);
   CheckRetention(definition.options, options);
   RefuseReadPosition(options);
   RefuseInapplicable(schema, options);

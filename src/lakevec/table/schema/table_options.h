@@ -52,13 +52,21 @@ struct TableOptions {
   bool aggregation_removes_on_delete = false;
   bool partial_update_removes_on_delete = false;
   std::vector<std::string> removing_sequence_groups;
+  bool force_lookup = false;  // See MergeEngine::looks_up.
+
+  // The changelog. The last four apply only to the producer `lookup`.
+  ChangelogProducer changelog_producer = ChangelogProducer::kNone;
+  std::string changelog_format = "parquet";
+  bool changelog_omits_equal_rows = false;
+  std::vector<std::string> changelog_uncompared_columns;
+  bool changelog_omits_update_before = false;
+  bool changelog_omits_deletes = false;
 
   // Writing and compacting.
   bool write_only = false;
   std::optional<bool> lakevec_compacts;  // False once lakevec has released the table.
   bool key_is_guessed = false;
   bool table_wide_index = true;
-  ChangelogProducer changelog_producer = ChangelogProducer::kNone;
   int64_t write_buffer_bytes = int64_t{2} << 30;  // Above Java's default, as memory is budgeted.
   int64_t target_file_bytes = 128 << 20;
   Compression compression = Compression::kZstd;

@@ -100,8 +100,8 @@ void References::Add(const Snapshot& snapshot) {
   // A tag outlives its snapshot's changelog.
   if (const auto& list = snapshot.changelog_manifest_list;
       list && store_.files().Stat(store_.ManifestPath(*list))) {
-    files_.try_emplace(store_.ManifestPath(*list));
-    AddData(store_.ReadManifestList(*list, std::nullopt));
+    files_[store_.ManifestPath(*list)] = snapshot.changelog_manifest_list_size;
+    AddData(store_.ReadManifestList(*list, snapshot.changelog_manifest_list_size));
   }
 }
 

@@ -80,7 +80,9 @@ class Verifier {
     const std::vector<int64_t> ids = store.snapshots().Ids();
     for (size_t i = 0; i < ids.size(); ++i) {
       complete &= Check([&] {
-        references.Add(store.snapshots().Read(ids[i]));
+        const Snapshot snapshot = store.snapshots().Read(ids[i]);
+        references.Add(snapshot);
+        CheckChangelog(snapshot);
         Expect(i == 0 || ids[i - 1] == ids[i] - 1, "{} is missing",
                store.snapshots().NameOf(ids[i] - 1));
       });
@@ -101,6 +103,18 @@ class Verifier {
           "{} files belong to no snapshot, such as {}; expire removes them once they are a day old",
           strays.size(), strays.front()));
     }
+  }
+
+  // References passes over a changelog that is missing, as a tag's may be. A snapshot's may not.
+  void CheckChangelog(const Snapshot& snapshot) const {
+    if (!snapshot.changelog_manifest_list) return;
+    const Manifests manifests = version_.store->ReadManifestList(
+        *snapshot.changelog_manifest_list, snapshot.changelog_manifest_list_size);
+    int64_t rows = 0;
+    for (const ManifestEntry* entry : LiveEntries(manifests)) rows += entry->file.rows;
+    const int64_t counted = snapshot.changelog_record_count.value_or(rows);
+    Expect(counted == rows, "snapshot {} counts {} changelog rows, but its files have {}",
+           snapshot.id, counted, rows);
   }
 
   void CheckOtherEnginesCommits() {

@@ -17,8 +17,8 @@ constexpr size_t kMaxGroupRows = 32768;
 }  // namespace
 
 RunWriter::RunWriter(Context& context, const BucketLayout& bucket, NewFiles& new_files,
-                     size_t row_bytes)
-    : context_(context), bucket_(bucket), new_files_(new_files) {
+                     size_t row_bytes, FileRole role)
+    : context_(context), bucket_(bucket), new_files_(new_files), role_(role) {
   const size_t target = bucket.definition()->options.target_file_bytes;
   group_bytes_ = std::min(kMaxGroupBytes,
                           context.memory().ShareFor(share::kOutputRowGroups) / context.threads());
@@ -38,9 +38,9 @@ void RunWriter::Write(size_t keys, const Sizer& bytes_of, const Producer& produc
   const size_t rows_each = CeilDiv(keys, files);
   std::vector<ManifestEntry> written(CeilDiv(keys, rows_each),
                                      {false, bucket_.id(), definition.buckets});
-  for (ManifestEntry& entry : written) {
-    entry.file.name = new_files_.Name(definition.options.data_file_prefix) + ".parquet";
-  }
+  const std::string& prefix = role_ == FileRole::kData ? definition.options.data_file_prefix
+                                                       : definition.options.changelog_file_prefix;
+  for (ManifestEntry& entry : written) entry.file.name = new_files_.Name(prefix) + ".parquet";
   std::vector<std::vector<BatchRange>> groups;  // By file.
   for (size_t first = 0; first < keys; first += rows_each) {
     groups.push_back(CutIntoBatches(first, std::min(keys, first + rows_each), kMaxGroupRows,

@@ -10,6 +10,9 @@
 
 namespace lakevec {
 
+// A changelog file is a data file under another name, in which a key may repeat.
+enum class FileRole { kData, kChangelog };
+
 class RunWriter {
  public:
   // Returns the stored rows of keys `begin` to `end`. It is called from several threads.
@@ -18,7 +21,8 @@ class RunWriter {
   using Sizer = std::function<size_t(size_t key)>;
 
   // `row_bytes` estimates the size of a row in a file. The other arguments must outlive the writer.
-  RunWriter(Context& context, const BucketLayout& bucket, NewFiles& new_files, size_t row_bytes);
+  RunWriter(Context& context, const BucketLayout& bucket, NewFiles& new_files, size_t row_bytes,
+            FileRole role = FileRole::kData);
 
   // The number of keys that gives every thread one full file to write.
   size_t keys_per_round() const { return file_rows_ * context_.threads(); }
@@ -33,6 +37,7 @@ class RunWriter {
   Context& context_;
   const BucketLayout& bucket_;
   NewFiles& new_files_;
+  FileRole role_;
   size_t file_rows_;
   size_t group_bytes_;
   std::vector<ManifestEntry> entries_;

@@ -208,13 +208,16 @@ void SetOptions(Context& context, Table& table, const Properties& options,
   };
   WriteTurn::Run(context, table, [&](WriteTurn& turn) {
     const auto old = turn.Latest()->definition;
-    const std::vector<std::string> changed =
-        ChangedKeys(old->schema.options, NextDefinition(*old, edit)->schema.options);
+    const auto next = NextDefinition(*old, edit);
+    const std::vector<std::string> changed = ChangedKeys(old->schema.options, next->schema.options);
     if (changed.empty()) return;
     const auto affects_merging = [&](const std::string& key) {
       return MutabilityOf(*old, key) == Mutability::kOnceMerged;
     };
-    if (std::ranges::any_of(changed, affects_merging)) {
+    // The producer `lookup` owes streams the rows at level 0, and reads levels in its own way.
+    const bool switches_lookup = (old->options.changelog_producer == ChangelogProducer::kLookup) !=
+                                 (next->options.changelog_producer == ChangelogProducer::kLookup);
+    if (switches_lookup || std::ranges::any_of(changed, affects_merging)) {
       RecoverLostCommits(context, turn, Lookback::kAll);
       Compactor(turn, old->unique_above_level0 ? Effort::kPublish : Effort::kFull).Run(context);
     }

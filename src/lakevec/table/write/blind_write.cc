@@ -21,7 +21,7 @@ class SchemaChanged : public Error {
 // Returns what the batch adds to its write's count.
 int64_t AddBlindly(Context& context, const Version& base, Columns batch, bool deletes,
                    DistinctRows& deleted, WriteBuffer& buffer) {
-  const int64_t count = deletes ? deleted.Add(FindRows(context, base, batch))
+  const int64_t count = deletes ? std::ssize(deleted.Add(FindRows(context, base, batch)))
                                 : batch[base.definition->key.indexes.front()]->length();
   FillBlanks(*base.definition, batch);
   buffer.Add(std::move(batch), deletes ? std::optional(RowKind::kDelete) : std::nullopt);

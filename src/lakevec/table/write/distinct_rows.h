@@ -10,13 +10,13 @@ namespace lakevec {
 
 class DistinctRows {
  public:
-  // Returns how many of them are new.
-  int64_t Add(const FoundRows& found) {
-    int64_t added = 0;
+  // Returns those of them that are new.
+  std::vector<RowRef> Add(const FoundRows& found) {
+    std::vector<RowRef> added;
     for (const RowRef row : found.rows) {
       const auto& file = found.parts[row.source].file;
       Bitmap& seen = seen_.try_emplace(file->path(), file->rows()).first->second;
-      added += seen.Test(row.position) ? 0 : 1;
+      if (!seen.Test(row.position)) added.push_back(row);
       seen.Set(row.position);
     }
     return added;

@@ -18,15 +18,18 @@ const Rows kFirst = RowRange(0, 40, 1);
 const Rows kBefore = Overlay(kFirst, RowRange(38, 44, 2));
 const Rows kBatch = RowRange(30, 50, 3);
 
-Schema FaultSchema() {
-  return TestSchema(
-      {{"bucket", "2"}, {"snapshot.num-retained.min", "4"}, {"snapshot.num-retained.max", "4"}});
+Schema FaultSchema(const char* changelog_producer) {
+  return TestSchema({{"bucket", "2"},
+                     {"snapshot.num-retained.min", "4"},
+                     {"snapshot.num-retained.max", "4"},
+                     {"changelog-producer", changelog_producer}});
 }
 
 struct Operation {
   const char* name;
   Rows after;
   std::function<void(Context&, Table&)> run;
+  const char* changelog_producer = "none";
 
   bool creates() const { return name == std::string_view("Create"); }
 };
@@ -35,9 +38,10 @@ void UpsertBatch(Context& context, Table& table) {
   Upsert(context, {table, kCommitId}, SourceOf(kBatch));
 }
 
-const std::array<Operation, 6> kOperations = {{
+const std::array<Operation, 7> kOperations = {{
     {"Create", kBatch, UpsertBatch},
     {"Upsert", Overlay(kBefore, kBatch), UpsertBatch},
+    {"UpsertUnderLookup", Overlay(kBefore, kBatch), UpsertBatch, "lookup"},
     {"Delete", RowRange(0, 30, 1),
      [](Context& context, Table& table) { Delete(context, {table, kCommitId}, SourceOf(kBatch)); }},
     {"Restore", kFirst,
@@ -54,7 +58,7 @@ class FaultTest : public TableTest, public testing::WithParamInterface<std::tupl
   std::shared_ptr<SimulatedDisk> Prepare() {
     const auto disk = std::make_shared<SimulatedDisk>();
     if (operation_.creates()) return disk;
-    Table table(kPath, FaultSchema(), disk);
+    Table table(kPath, schema_, disk);
     Upsert(context_, table, SourceOf(kFirst));
     if (operation_.after == kFirst) CreateTag(context_, table, "first", std::nullopt);
     Upsert(context_, table, SourceOf(RowRange(38, 44, 2)));
@@ -63,7 +67,7 @@ class FaultTest : public TableTest, public testing::WithParamInterface<std::tupl
 
   // Returns the code of the failure, if there is one.
   std::optional<Errc> Run(const std::shared_ptr<SimulatedDisk>& disk, bool exists) try {
-    Table table = exists ? Table(kPath, PointInTime(), disk) : Table(kPath, FaultSchema(), disk);
+    Table table = exists ? Table(kPath, PointInTime(), disk) : Table(kPath, schema_, disk);
     operation_.run(context_, table);
     return std::nullopt;
   } catch (const Error& error) {
@@ -80,6 +84,7 @@ class FaultTest : public TableTest, public testing::WithParamInterface<std::tupl
   }
 
   const Operation& operation_ = kOperations.at(std::get<0>(GetParam()));
+  const Schema schema_ = FaultSchema(operation_.changelog_producer);
   const Fault fault_ = std::get<1>(GetParam());
 };
 

@@ -37,8 +37,11 @@ class Restorer {
 
   std::optional<Snapshot> TryRestore(Context& context, const Version& base) {
     base.definition->CheckWritable();
-    if (base.definition->unique_above_level0 != past_->definition->unique_above_level0) {
-      Fail(Errc::kUnsupported, "deletion-vectors.enabled has changed since snapshot {}",
+    if (!base.definition->MergesLevelsLike(*past_->definition)) {
+      Fail(Errc::kUnsupported, "{} has changed since snapshot {}",
+           base.definition->unique_above_level0 != past_->definition->unique_above_level0
+               ? "deletion-vectors.enabled"
+               : "changelog-producer",
            past_->snapshot_id());
     }
     const auto old = Version::Load(base.store, base.definition, past_->snapshot, &base);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "lakevec/table/files/row_sizes.h"
 #include "lakevec/table/read/scan.h"
 #include "lakevec/table/write/distinct_rows.h"
 #include "lakevec/table/write/held_input.h"
@@ -12,50 +13,63 @@
 namespace lakevec {
 namespace {
 
-// Completes a batch with `columns` of stored rows, and then with blanks.
-void CarryOver(Context& context, const Definition& definition, std::span<const Part> parts,
-               std::span<const RowRef> rows, std::span<const size_t> columns, Columns& batch) {
-  const Columns old = TakeRows(context, definition, parts, rows, columns);
-  for (size_t i = 0; i < columns.size(); ++i) batch[columns[i]] = old[i];
-  FillBlanks(definition, batch);
+// Under changelog-producer=input a stream is sent the delete itself, and needs the row's values to
+// retract them. They are left out where a sequence group removes rows, since the key's next row
+// would continue from them.
+bool DeletesCarryWholeRows(const Definition& definition) {
+  return definition.options.changelog_producer == ChangelogProducer::kInput &&
+         (definition.engine.kind() == MergeKind::kDeduplicate ||
+          definition.engine.clears_on_delete());
+}
+
+// Adds a delete for each of the stored `rows`. Where columns order a key's versions, a delete wins
+// only if it carries the row's own values in them.
+void AddDeletes(Context& context, const Definition& definition, std::span<const Part> parts,
+                std::span<const RowRef> rows, WriteBuffer& buffer) {
+  std::vector<size_t> columns = definition.engine.OrderingColumns();
+  std::ranges::copy(definition.primary_key.indexes, std::back_inserter(columns));
+  if (DeletesCarryWholeRows(definition)) columns = FirstColumns(definition.width());
+  const auto add = [&](size_t begin, size_t end) {
+    const Columns old =
+        TakeRows(context, definition, parts, rows.subspan(begin, end - begin), columns);
+    Columns batch(definition.width());
+    for (size_t i = 0; i < columns.size(); ++i) batch[columns[i]] = old[i];
+    FillBlanks(definition, batch);
+    buffer.Add(std::move(batch), RowKind::kDelete);
+  };
+  RowSizes sizes(context, definition, parts, columns);
+  for (const BatchRange& range :
+       CutIntoBatches(0, rows.size(), rows.size(), context.memory().batch_bytes(),
+                      [&](size_t i) { return sizes(rows[i]); })) {
+    SplitOnOverflow(range.begin, range.end, add);
+  }
 }
 
 // Adds a delete for each row that passes `where` and is not `spared`. Returns their number.
 int64_t DeleteMatches(Context& context, const Version& base, const Where& where,
                       const DistinctRows& spared, WriteBuffer& buffer) {
-  const Definition& definition = *base.definition;
-  definition.engine.CheckDeleteByKey();
-  std::vector<size_t> columns = definition.engine.OrderingColumns();
-  columns.insert(columns.end(), definition.primary_key.indexes.begin(),
-                 definition.primary_key.indexes.end());
+  base.definition->engine.CheckDeleteByKey();
   int64_t count = 0;
   ForEachMatch(context, base, where, [&](const Part& part, std::vector<RowRef> rows) {
     std::erase_if(rows, [&](RowRef row) { return spared.Has(part, row.position); });
-    Columns batch(definition.width());
-    CarryOver(context, definition, {&part, 1}, rows, columns, batch);
-    buffer.Add(std::move(batch), RowKind::kDelete);
+    AddDeletes(context, *base.definition, {&part, 1}, rows, buffer);
     count += std::ssize(rows);
   });
   return count;
 }
 
-// Where columns order a key's versions, a delete wins only if it carries the row's own values.
-WriteResult DeleteOrdered(Context& context, const WriteTarget& target, const BatchSource& keys) {
+// Deletes by key where a delete needs values of the stored row.
+WriteResult DeleteStoredRows(Context& context, const WriteTarget& target, const BatchSource& keys) {
   const HeldInput input(context, target.table, keys);
   return Write(context, target, {.on_keys = &input.batches()},
                [&](const Version& base, WriteBuffer& buffer) {
-                 const Definition& definition = *base.definition;
                  DistinctRows deleted;
                  int64_t count = 0;
-                 for (Columns batch : input.BatchesFor(base)) {
+                 for (const Columns& batch : input.BatchesFor(base)) {
                    const FoundRows found = FindRows(context, base, batch);
-                   count += deleted.Add(found);
-                   for (Column& column : batch) {
-                     if (column) column = Gather(column->type(), {&column, 1}, found.inputs);
-                   }
-                   CarryOver(context, definition, found.parts, found.rows,
-                             definition.engine.OrderingColumns(), batch);
-                   buffer.Add(std::move(batch), RowKind::kDelete);
+                   const std::vector<RowRef> rows = deleted.Add(found);
+                   AddDeletes(context, *base.definition, found.parts, rows, buffer);
+                   count += std::ssize(rows);
                  }
                  return count;
                });
@@ -95,7 +109,9 @@ WriteResult DeleteWhere(Context& context, const WriteTarget& target, const Where
 WriteResult Delete(Context& context, const WriteTarget& target, const BatchSource& keys) {
   const auto definition = target.table.Latest()->definition;
   definition->engine.CheckDeleteByKey();
-  if (!definition->engine.OrderingColumns().empty()) return DeleteOrdered(context, target, keys);
+  if (!definition->engine.OrderingColumns().empty() || DeletesCarryWholeRows(*definition)) {
+    return DeleteStoredRows(context, target, keys);
+  }
   return WriteBlindly(context, target, keys, /*deletes=*/true);
 }
 

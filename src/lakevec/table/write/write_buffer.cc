@@ -29,7 +29,43 @@ void CheckBucketCount(const Version& base, const BucketId& id) {
   }
 }
 
+// Replaces the file of `entry` with files whose sequence numbers are higher by `shift`.
+std::vector<ManifestEntry> ShiftSequences(Context& context, const Version& version,
+                                          NewFiles& new_files, const ManifestEntry& entry,
+                                          FileRole role, int64_t shift) {
+  const Definition& definition = *version.definition;
+  const std::vector<size_t> columns = FirstColumns(definition.stored.size());
+  const Part part{version.store->OpenDataFile(version.definition, entry.bucket, entry.file)};
+  const auto bucket = version.BucketOrEmpty(entry.bucket);
+  RunWriter writer(context, *bucket, new_files, entry.file.size / entry.file.rows, role);
+  RowSizes sizes(context, definition, {&part, 1});
+  const auto bytes_of = [&](size_t row) { return sizes({0, static_cast<uint32_t>(row)}); };
+  writer.Write(entry.file.rows, bytes_of, [&](size_t begin, size_t end) {
+    const auto stamps = part.file->ReadStamps(context);
+    std::vector<RowRef> rows;
+    std::vector<Datum> sequences;
+    for (uint32_t row = begin; row < end; ++row) {
+      rows.push_back({0, row});
+      sequences.emplace_back(stamps->sequences[row] + shift);
+    }
+    Columns batch = TakeRows(context, definition, {&part, 1}, rows, columns);
+    const size_t column = definition.sequence_column();
+    batch[column] = BuildColumn(definition.stored[column].type, sequences);
+    return batch;
+  });
+  new_files.Discard(part.file->path());
+  return writer.entries();
+}
+
+bool LogsInput(const Definition& definition) {
+  return definition.options.changelog_producer == ChangelogProducer::kInput;
+}
+
 }  // namespace
+
+size_t WriteBuffer::Memtable::average_row_bytes() const {
+  return bytes / locations.size() - kOverheadPerRow;
+}
 
 WriteBuffer::WriteBuffer(Context& context, const Version& base, NewFiles& new_files)
     : context_(context),
@@ -63,18 +99,19 @@ std::vector<RowKind> WriteBuffer::KindsOf(const Columns& batch, std::optional<Ro
 // Sets the nullable columns of deletes to null, except those that order versions. After a delete
 // that clears a row, Java's merge continues from the delete's values, so storing none makes the
 // result independent of how rows were divided into commits.
-void WriteBuffer::BlankClearedRows(Columns& batch, std::span<const RowKind> kinds) const {
-  if (!definition_.engine.clears_on_delete() || std::ranges::count(kinds, RowKind::kDelete) == 0) {
-    return;
-  }
-  std::vector<RowRef> rows(kinds.size());
-  for (uint32_t row = 0; row < rows.size(); ++row) {
-    if (kinds[row] != RowKind::kDelete) rows[row] = {0, row};
+void WriteBuffer::BlankClearedRows(Columns& stored, std::span<const RowRef> rows) const {
+  const auto is_delete = [&](RowRef row) {
+    return memtable_->kinds[row.position] == RowKind::kDelete;
+  };
+  if (!definition_.engine.clears_on_delete() || std::ranges::none_of(rows, is_delete)) return;
+  std::vector<RowRef> kept(rows.size());
+  for (uint32_t i = 0; i < rows.size(); ++i) {
+    if (!is_delete(rows[i])) kept[i] = {0, i};
   }
   const std::vector<size_t> ordering = definition_.engine.OrderingColumns();
-  for (size_t c = 0; c < batch.size(); ++c) {
+  for (size_t c = 0; c < definition_.width(); ++c) {
     if (!definition_.stored[c].type.nullable || std::ranges::count(ordering, c) > 0) continue;
-    batch[c] = Gather(batch[c]->type(), {&batch[c], 1}, rows);
+    stored[c] = Gather(stored[c]->type(), {&stored[c], 1}, kept);
   }
 }
 
@@ -83,7 +120,6 @@ void WriteBuffer::Add(Columns batch, std::optional<RowKind> kind) {
   const size_t rows = RowCount(batch);
   if (rows == 0) return;
   const std::vector<RowKind> kinds = KindsOf(batch, kind);
-  BlankClearedRows(batch, kinds);
   size_t bytes = rows * kOverheadPerRow;
   for (const Column& column : batch) bytes += MemoryBytes(column);
   if (memtable_->bytes + bytes > capacity_ ||
@@ -108,13 +144,13 @@ void WriteBuffer::Add(Columns batch, std::optional<RowKind> kind) {
   context_.Advance(rows);
 }
 
-// In `groups`, a row's position is its number in the buffer.
-Columns WriteBuffer::MergeRows(const KeyGroups& groups, size_t begin, size_t end) const {
+// Here and below, the position in a RowRef is the row's number in the buffer.
+Columns WriteBuffer::StoredRows(std::span<const RowRef> rows) const {
   std::vector<RowRef> locations;
   std::vector<Datum> sequences;
   std::vector<Datum> kinds;
-  for (uint32_t i = groups.starts[begin]; i < groups.starts[end]; ++i) {
-    const uint32_t row = groups.rows[i].position;
+  for (const RowRef buffered : rows) {
+    const uint32_t row = buffered.position;
     locations.push_back(memtable_->locations[row]);
     sequences.emplace_back(memtable_->sequences[row]);
     kinds.emplace_back(static_cast<int64_t>(memtable_->kinds[row]));
@@ -125,21 +161,75 @@ Columns WriteBuffer::MergeRows(const KeyGroups& groups, size_t begin, size_t end
   }
   stored.push_back(BuildColumn(definition_.stored[definition_.sequence_column()].type, sequences));
   stored.push_back(BuildColumn(definition_.stored[definition_.kind_column()].type, kinds));
+  return stored;
+}
+
+Columns WriteBuffer::MergeRows(const KeyGroups& groups, size_t begin, size_t end) const {
+  const uint32_t first = groups.starts[begin];
+  const auto rows = std::span(groups.rows).subspan(first, groups.starts[end] - first);
+  Columns stored = StoredRows(rows);
+  BlankClearedRows(stored, rows);
   return definition_.engine.Merge(stored, groups, begin, end);
 }
 
-std::vector<ManifestEntry> WriteBuffer::FlushBucket(const Bucket& bucket,
-                                                    std::vector<uint32_t>& rows,
-                                                    int64_t first_sequence) {
+FlushedFiles WriteBuffer::FlushBucket(const Bucket& bucket, std::vector<uint32_t>& rows,
+                                      int64_t first_sequence) {
   Memtable& memtable = *memtable_;
-  const MergeEngine& engine = definition_.engine;
+  const TableOptions& options = definition_.options;
   for (const uint32_t row : rows) memtable.sequences[row] = first_sequence++;
-  if (definition_.options.ignore_update_before) {
-    std::erase_if(rows,
-                  [&](uint32_t row) { return memtable.kinds[row] == RowKind::kUpdateBefore; });
-  }
+  std::erase_if(rows, [&](uint32_t row) {
+    const RowKind kind = memtable.kinds[row];
+    return (options.ignore_delete && IsRetraction(kind)) ||
+           (options.ignore_update_before && kind == RowKind::kUpdateBefore);
+  });
   memtable.keys.Sort(rows);
+  FlushedFiles files{WriteData(bucket, rows)};
+  if (LogsInput(definition_)) files.changelog = WriteChangelog(bucket, rows);
+  return files;
+}
 
+bool WriteBuffer::PrecedesBySequenceFields(uint32_t a, uint32_t b,
+                                           std::span<const size_t> columns) const {
+  for (const size_t column : columns) {
+    const auto value = [&](uint32_t row) {
+      const RowRef location = memtable_->locations[row];
+      return ColumnView(*memtable_->columns[column][location.source])[location.position];
+    };
+    const int order = definition_.engine.CompareSequence(value(a), value(b));
+    if (order != 0) return order < 0;
+  }
+  return false;
+}
+
+// `rows` are sorted by key. As in Java, the rows of one key are written in the order in which they
+// merge, which is that of sequence.field and then that of their arrival.
+std::vector<ManifestEntry> WriteBuffer::WriteChangelog(const Bucket& bucket,
+                                                       std::span<const uint32_t> rows) const {
+  const Memtable& memtable = *memtable_;
+  std::vector<RowRef> ordered;
+  for (const uint32_t row : rows) ordered.push_back({0, row});
+  if (const auto columns = definition_.schema.IndexesOf(definition_.options.sequence_fields);
+      !columns.empty()) {
+    std::ranges::stable_sort(ordered, [&](RowRef a, RowRef b) {
+      const int order = memtable.keys[a.position].compare(memtable.keys[b.position]);
+      return order != 0 ? order < 0 : PrecedesBySequenceFields(a.position, b.position, columns);
+    });
+  }
+  RunWriter writer(context_, bucket, new_files_, memtable.average_row_bytes(),
+                   FileRole::kChangelog);
+  writer.Write(
+      ordered.size(), [&](size_t i) { return memtable.row_bytes[ordered[i].position]; },
+      [&](size_t begin, size_t end) {
+        return StoredRows(std::span(ordered).subspan(begin, end - begin));
+      });
+  return writer.entries();
+}
+
+// `rows` are sorted by key.
+std::vector<ManifestEntry> WriteBuffer::WriteData(const Bucket& bucket,
+                                                  std::span<const uint32_t> rows) const {
+  const Memtable& memtable = *memtable_;
+  const MergeEngine& engine = definition_.engine;
   // A delete that clears the stored row is written separately. If it were merged with the key's
   // later rows, it would no longer clear anything.
   const bool split_at_delete = engine.clears_on_delete() && engine.OrderingColumns().empty();
@@ -167,8 +257,7 @@ std::vector<ManifestEntry> WriteBuffer::FlushBucket(const Bucket& bucket,
 
   std::vector<ManifestEntry> entries;
   for (const KeyGroups* groups : {&retracted, &live}) {
-    RunWriter writer(context_, bucket, new_files_,
-                     memtable.bytes / memtable.locations.size() - kOverheadPerRow);
+    RunWriter writer(context_, bucket, new_files_, memtable.average_row_bytes());
     const auto bytes_of = [&](size_t key) {
       size_t bytes = 0;
       for (uint32_t i = groups->starts[key]; i < groups->starts[key + 1]; ++i) {
@@ -188,7 +277,7 @@ void WriteBuffer::Flush() {
     std::shared_ptr<const Bucket> bucket;
     std::vector<uint32_t> rows;
     int64_t first_sequence;
-    std::vector<ManifestEntry> entries;
+    FlushedFiles files;
   };
   std::vector<Task> tasks;
   for (auto& [id, rows] : memtable_->routes) {
@@ -199,61 +288,46 @@ void WriteBuffer::Flush() {
     tasks.push_back({bucket, std::move(rows), first});
   }
   memtable_->sequences.resize(memtable_->locations.size());
-  context_.BeginStage("writing", memtable_->locations.size());
+  context_.BeginStage("writing", memtable_->locations.size() * (LogsInput(definition_) ? 2 : 1));
   context_.ParallelFor(tasks.size(), [&](size_t i) {
-    tasks[i].entries = FlushBucket(*tasks[i].bucket, tasks[i].rows, tasks[i].first_sequence);
+    tasks[i].files = FlushBucket(*tasks[i].bucket, tasks[i].rows, tasks[i].first_sequence);
   });
   for (const Task& task : tasks) {
-    entries_.insert(entries_.end(), task.entries.begin(), task.entries.end());
+    std::ranges::copy(task.files.data, std::back_inserter(files_.data));
+    std::ranges::copy(task.files.changelog, std::back_inserter(files_.changelog));
   }
   memtable_ = std::make_unique<Memtable>();
 }
 
-std::vector<ManifestEntry> WriteBuffer::Finish() {
+FlushedFiles WriteBuffer::Finish() {
   Flush();
-  return std::move(entries_);
+  return std::move(files_);
 }
 
-void Renumber(Context& context, const Version& version, NewFiles& new_files,
-              std::vector<ManifestEntry>& entries) {
-  const Definition& definition = *version.definition;
+void Renumber(Context& context, const Version& version, NewFiles& new_files, FlushedFiles& files) {
   std::map<BucketId, int64_t> shortfalls;
-  for (const ManifestEntry& entry : entries) {
-    int64_t& shortfall = shortfalls[entry.bucket];
-    shortfall = std::max(
-        shortfall, version.BucketOrEmpty(entry.bucket)->next_sequence() - entry.file.min_sequence);
-  }
-
-  const std::vector<size_t> columns = FirstColumns(definition.stored.size());
-  std::vector<ManifestEntry> renumbered;
-  for (const ManifestEntry& entry : entries) {
-    if (shortfalls[entry.bucket] == 0) {
-      renumbered.push_back(entry);
-      continue;
+  for (const auto* entries : {&files.data, &files.changelog}) {
+    for (const ManifestEntry& entry : *entries) {
+      int64_t& shortfall = shortfalls[entry.bucket];
+      shortfall = std::max(shortfall, version.BucketOrEmpty(entry.bucket)->next_sequence() -
+                                          entry.file.min_sequence);
     }
-    const int64_t shift = shortfalls[entry.bucket] + kRenumberingGap;
-    const Part part{version.store->OpenDataFile(version.definition, entry.bucket, entry.file)};
-    const auto bucket = version.BucketOrEmpty(entry.bucket);
-    RunWriter writer(context, *bucket, new_files, entry.file.size / entry.file.rows);
-    RowSizes sizes(context, definition, {&part, 1});
-    const auto bytes_of = [&](size_t row) { return sizes({0, static_cast<uint32_t>(row)}); };
-    writer.Write(entry.file.rows, bytes_of, [&](size_t begin, size_t end) {
-      const auto stamps = part.file->ReadStamps(context);
-      std::vector<RowRef> rows;
-      std::vector<Datum> sequences;
-      for (uint32_t row = begin; row < end; ++row) {
-        rows.push_back({0, row});
-        sequences.emplace_back(stamps->sequences[row] + shift);
-      }
-      Columns batch = TakeRows(context, definition, {&part, 1}, rows, columns);
-      const size_t column = definition.sequence_column();
-      batch[column] = BuildColumn(definition.stored[column].type, sequences);
-      return batch;
-    });
-    renumbered.insert(renumbered.end(), writer.entries().begin(), writer.entries().end());
-    new_files.Discard(part.file->path());
   }
-  entries = std::move(renumbered);
+  const auto renumber = [&](std::vector<ManifestEntry>& entries, FileRole role) {
+    std::vector<ManifestEntry> renumbered;
+    for (const ManifestEntry& entry : entries) {
+      if (const int64_t shortfall = shortfalls[entry.bucket]; shortfall == 0) {
+        renumbered.push_back(entry);
+      } else {
+        std::ranges::copy(
+            ShiftSequences(context, version, new_files, entry, role, shortfall + kRenumberingGap),
+            std::back_inserter(renumbered));
+      }
+    }
+    entries = std::move(renumbered);
+  };
+  renumber(files.data, FileRole::kData);
+  renumber(files.changelog, FileRole::kChangelog);
 }
 
 }  // namespace lakevec

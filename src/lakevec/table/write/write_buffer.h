@@ -1,7 +1,8 @@
 // The memtable of one write. It turns incoming rows into level-0 files: routed to buckets,
 // numbered, sorted, and reduced to one row for each key. Input that outgrows it makes several
 // overlapping sets of files. Retractions get files of their own, so that the other files can move
-// up without being rewritten. Use it on one thread.
+// up without being rewritten. Under changelog-producer=input it also writes the rows unmerged, as
+// changelog files. Use it on one thread.
 #pragma once
 
 #include <deque>
@@ -14,6 +15,12 @@
 
 namespace lakevec {
 
+// Each list is oldest first.
+struct FlushedFiles {
+  std::vector<ManifestEntry> data;
+  std::vector<ManifestEntry> changelog;
+};
+
 class WriteBuffer {
  public:
   // The arguments must outlive the buffer.
@@ -22,15 +29,20 @@ class WriteBuffer {
   // `batch` has the table's columns. Without a `kind`, rowkind.field decides, or else it inserts.
   void Add(Columns batch, std::optional<RowKind> kind = std::nullopt);
 
-  // Flushes the buffer, and returns all files written, oldest first.
-  std::vector<ManifestEntry> Finish();
+  // Flushes the buffer, and returns all files written.
+  FlushedFiles Finish();
 
  private:
   std::vector<RowKind> KindsOf(const Columns& batch, std::optional<RowKind> kind) const;
-  void BlankClearedRows(Columns& batch, std::span<const RowKind> kinds) const;
+  void BlankClearedRows(Columns& stored, std::span<const RowRef> rows) const;
   void Flush();
-  std::vector<ManifestEntry> FlushBucket(const Bucket& bucket, std::vector<uint32_t>& rows,
-                                         int64_t first_sequence);
+  FlushedFiles FlushBucket(const Bucket& bucket, std::vector<uint32_t>& rows,
+                           int64_t first_sequence);
+  std::vector<ManifestEntry> WriteData(const Bucket& bucket, std::span<const uint32_t> rows) const;
+  std::vector<ManifestEntry> WriteChangelog(const Bucket& bucket,
+                                            std::span<const uint32_t> rows) const;
+  bool PrecedesBySequenceFields(uint32_t a, uint32_t b, std::span<const size_t> columns) const;
+  Columns StoredRows(std::span<const RowRef> rows) const;
   Columns MergeRows(const KeyGroups& groups, size_t begin, size_t end) const;
 
   Context& context_;
@@ -40,7 +52,7 @@ class WriteBuffer {
   size_t capacity_;  // In bytes.
   uint64_t rows_added_ = 0;
   std::map<BucketId, int64_t> next_sequences_;
-  std::vector<ManifestEntry> entries_;
+  FlushedFiles files_;
 
   // The buffered rows, numbered in order of arrival. `locations`, `row_bytes`, `kinds`, `sequences`
   // and `keys` are indexed by that number.
@@ -54,13 +66,14 @@ class WriteBuffer {
     RowsByBucket routes;
     size_t bytes = 0;
     std::deque<Reservation> memory;
+
+    size_t average_row_bytes() const;
   };
   std::unique_ptr<Memtable> memtable_ = std::make_unique<Memtable>();
 };
 
-// Rewrites those of `entries` whose sequence numbers are not above all that their bucket has in
+// Rewrites those of `files` whose sequence numbers are not above all that their bucket has in
 // `version`, as happens when another writer commits first.
-void Renumber(Context& context, const Version& version, NewFiles& new_files,
-              std::vector<ManifestEntry>& entries);
+void Renumber(Context& context, const Version& version, NewFiles& new_files, FlushedFiles& files);
 
 }  // namespace lakevec

@@ -50,7 +50,7 @@ class WriteOperation {
   }
 
   // A write that changes nothing still records its id, or a replay could change later rows.
-  bool HasNothingToCommit() const { return staged_->entries.empty() && NamedWrites().empty(); }
+  bool HasNothingToCommit() const { return staged_->flushed.data.empty() && NamedWrites().empty(); }
 
   // If so, this takes the counts that the writes reported then.
   bool HasLanded(Context& context, const Version& base) {
@@ -100,7 +100,7 @@ class WriteOperation {
   // Drops the staged rows if rivals have spoiled them. They are then derived again with rivals
   // locked out, so that a stream of those cannot win each time.
   void Validate(Context& context, const VersionPtr& base) {
-    if (ConflictsWith(context, *base, *valid_for_, job_.dependence, staged_->entries)) {
+    if (ConflictsWith(context, *base, *valid_for_, job_.dependence, staged_->flushed.data)) {
       publisher_.reset();
       staged_.reset();
     }
@@ -123,22 +123,26 @@ class WriteOperation {
     if (base.definition->buckets != first.definition->buckets) {
       Fail(Errc::kConflict, "the number of buckets changed during the write; try again");
     }
-    if (base.snapshot != first.snapshot) Renumber(context, base, *staged_->files, staged_->entries);
+    if (base.definition->options.changelog_producer !=
+        first.definition->options.changelog_producer) {
+      Fail(Errc::kConflict, "changelog-producer changed during the write; try again");
+    }
+    if (base.snapshot != first.snapshot) Renumber(context, base, *staged_->files, staged_->flushed);
   }
 
   // Writes the files of the compaction that will publish the rows, without committing anything.
   Attempt Prepare(Context& context, const Version& base) {
     int64_t bytes = 0;
-    for (const ManifestEntry& entry : staged_->entries) bytes += entry.file.size;
+    for (const ManifestEntry& entry : staged_->flushed.data) bytes += entry.file.size;
     if (bytes <= kMostBytesPreparedUnderLock && !turn_.has_locked_out_rivals()) {
       turn_.LockOutRivals(context);
       return Attempt::kAdvanced;
     }
     CatchUp(context, base);
     publisher_.emplace(turn_, Effort::kPublish,
-                       MergesOfWrite(context, turn_.table(), base, staged_->entries));
+                       MergesOfWrite(context, turn_.table(), base, staged_->flushed.data));
     UnlessExpired(base, [&] {
-      publisher_->Prepare(context, InCommitOrder(base).Appending(staged_->entries));
+      publisher_->Prepare(context, InCommitOrder(base).Appending(staged_->flushed.data));
     });
     prepared_for_ = {base.snapshot, base.definition};
     context.Check();
@@ -149,10 +153,12 @@ class WriteOperation {
 
   Attempt TryCommitStaged(Context& context, const Version& base) {
     CatchUp(context, base);
-    const std::vector<ManifestEntry>& entries = staged_->entries;
+    const std::vector<ManifestEntry>& entries = staged_->flushed.data;
     const Version next = base.Appending(entries);
-    Commit commit{
-        .kind = kAppendCommit, .new_files = {staged_->files.get()}, .writes = NamedWrites()};
+    Commit commit{.kind = kAppendCommit,
+                  .new_files = {staged_->files.get()},
+                  .writes = NamedWrites(),
+                  .changelog = staged_->flushed.changelog};
     for (const ManifestEntry& entry : entries) {
       commit.buckets[entry.bucket] = next.buckets.at(entry.bucket);
     }

@@ -3,6 +3,7 @@
 //   APPEND   adds the new rows at level 0, where streaming readers find them
 //   COMPACT  publishes them, together with their deletion vectors and index payloads
 //
+// Under changelog-producer=input the APPEND also has the changelog, and under lookup the COMPACT.
 // All files for both are written before the first is committed, so nearly every failure commits
 // nothing. An APPEND that has landed is never undone: whoever compacts next publishes it.
 #pragma once
@@ -56,7 +57,7 @@ struct WriteJob {
 struct StagedRows {
   VersionPtr base;
   std::unique_ptr<NewFiles> files;
-  std::vector<ManifestEntry> entries;
+  FlushedFiles flushed;
   std::vector<int64_t> counts;
 };
 

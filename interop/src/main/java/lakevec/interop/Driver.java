@@ -122,13 +122,14 @@ public final class Driver {
     return List.of();
   }
 
+  /** A retraction has a "_kind", and with "all_kinds" so does every other row. */
   private List<Object> rows(ReadBuilder builder, TableScan.Plan plan) throws Exception {
     List<Object> rows = new ArrayList<>();
     try (RecordReader<InternalRow> reader = builder.newRead().executeFilter().createReader(plan)) {
       reader.forEachRemaining(
           row -> {
             Map<String, Object> json = Values.toJson(row, table.rowType());
-            if (row.getRowKind().isRetract()) {
+            if (row.getRowKind().isRetract() || request.path("all_kinds").asBoolean()) {
               json.put("_kind", row.getRowKind().shortString());
             }
             rows.add(json);
