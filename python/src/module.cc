@@ -213,7 +213,8 @@ void DefineFunctions(nb::module_& module) {
                         const nb::bytes& index_dir, const MaybeCatalog& catalog,
                         const std::optional<nb::object>& store, bool is_index_in_store) {
     const engine::OpenRequest request{
-        {ToString(path), storage, store ? ToFileSystem(*store) : nullptr, ToString(index_dir), catalog, is_index_in_store},
+        {ToString(path), storage, store ? ToFileSystem(*store) : nullptr, ToString(index_dir),
+         catalog, is_index_in_store},
         {snapshot, tag, as_of},
         std::chrono::milliseconds(max_staleness)};
     return EngineCall::Operation([&](Context& context) { return Dataset::Open(context, request); });

@@ -48,7 +48,8 @@ class StoreObject {
         EngineCall::DeferException();
         Fail(Errc::kCancelled, "interrupted");
       }
-      const nb::object cause = nb::module_::import_("lakevec._stores").attr("describe")(error.value());
+      const nb::object cause =
+          nb::module_::import_("lakevec._stores").attr("describe")(error.value());
       Fail(error.matches(PyExc_FileNotFoundError) ? Errc::kNotFound : Errc::kIo,
            "cannot read {}: {}", path, nb::cast<std::string>(cause));
     }

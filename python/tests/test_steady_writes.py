@@ -19,7 +19,11 @@ from oracle import clustered, items, recall
 
 SUMS = {"merge-engine": "aggregation", "fields.n.aggregate-function": "sum"}
 # A write then merges only a few times its own rows.
-SMALL_MERGES = {"lakevec.write-merge-size": "1 kb", "lakevec.merge-delay": "50 ms", "compaction.size-ratio": "700"}
+SMALL_MERGES = {
+    "lakevec.write-merge-size": "1 kb",
+    "lakevec.merge-delay": "50 ms",
+    "compaction.size-ratio": "700",
+}
 
 
 def names(table):
@@ -75,6 +79,34 @@ def test_merges_beside_the_writes_agree_with_a_map(path, buckets):
     rows, queries = table.to_arrow(), clustered(100, seed=99)
     vectors = np.stack(rows["embedding"].to_numpy())
     assert recall(table.search(queries), "cosine", queries, rows["id"].to_numpy(), vectors) >= 0.95
+
+
+def test_until_the_delay_is_over_only_piles_are_merged(path):
+    table = lakevec.create(path, items(range(20_000)), options={"lakevec.merge-delay": "1 h"})
+    for first in range(0, 14_000, 700):
+        table.upsert(items(range(20_000 + first, 20_700 + first), seed=1))
+    until(lambda: len(table.info().levels) <= 9)
+    assert 20_000 in [level.rows for level in table.info().levels]
+    assert not is_merged(table)
+
+    # The levels that overtook a merge have moved up, with their payloads.
+    def has_no_gaps():
+        numbers = sorted(level.level for level in table.info().levels)
+        return numbers == list(range(32 - len(numbers), 32))
+
+    until(has_no_gaps)
+    assert (table.info().index_coverage, table.verify().problems) == (1, [])
+    table.compact()
+    assert is_merged(table)
+    assert sorted(names(table)) == list(range(34_000))
+
+
+def test_a_load_leaves_no_tiny_files(path):
+    batches = (items(range(first, first + 1000)) for first in range(0, 8000, 1000))
+    table = lakevec.create(path, batches, buckets=4, options={"write-buffer-size": "256 kb"})
+    assert len(list(path.glob("bucket-0/*.parquet"))) > 3  # The flushes, which have not expired.
+    assert [level.files for level in table.info().levels] == [1] * 4
+    assert sorted(names(table)) == list(range(8000))
 
 
 def test_short_lived_processes_neither_hang_nor_let_levels_pile_up(path):

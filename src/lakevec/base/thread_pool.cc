@@ -108,7 +108,8 @@ class ThreadPool::Workers {
         lock.lock();
       }
       // A wait without a deadline would need GCC 12's libstdc++, which RHEL 9 lacks.
-      loop_posted_.wait_until(lock, std::chrono::steady_clock::time_point::max(), [&] { return stopping_ || !open_.empty(); });
+      loop_posted_.wait_until(lock, std::chrono::steady_clock::time_point::max(),
+                              [&] { return stopping_ || !open_.empty(); });
       if (stopping_) return;
       ParallelLoop& loop = *open_.front();
       ++loop.helpers;

@@ -10,20 +10,6 @@
 namespace lakevec {
 namespace {
 
-// lakevec's own name for a storage option, or nothing if it has no such option.
-std::optional<std::string> OwnStorageKey(std::string_view key) {
-  std::string name = Lower(Trim(key));
-  std::ranges::replace_if(name, [](char c) { return c == '.' || c == '-'; }, '_');
-  for (const std::string_view prefix : {"aws_", "s3_", "s3a_", "fs_s3a_"}) {
-    if (name.starts_with(prefix)) name.erase(0, prefix.size());
-  }
-  for (const OptionInfo& option : StorageOptionTable()) {
-    const std::vector<std::string> spellings = SplitText(option.key, ',');
-    if (std::ranges::count(spellings, name) > 0) return spellings[0];
-  }
-  return std::nullopt;
-}
-
 // An unknown key stays as it is, for the storage back end to refuse.
 StorageOptions UnderOwnKeys(const StorageOptions& options) {
   StorageOptions renamed;

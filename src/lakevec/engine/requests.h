@@ -30,7 +30,8 @@ struct Place {
   std::shared_ptr<FileSystem> host_files;  // If set, all I/O goes through it.
   std::string index_dir;  // The side index's folder, if it is not the one inside the table's.
   std::optional<OpenedCatalog> catalog;
-  bool is_index_on_host = true;  // If not, `index_dir` chooses its own back end despite `host_files`.
+  bool is_index_on_host =
+      true;  // If not, `index_dir` chooses its own back end despite `host_files`.
 
   std::shared_ptr<FileSystem> OpenFileSystem() const {
     return host_files ? host_files : FileSystemFor(location, storage_options);
@@ -46,7 +47,8 @@ struct Place {
   }
   std::optional<SideFolder> OpenSideFolder() const {
     if (index_dir.empty()) return std::nullopt;
-    const auto files = host_files && is_index_on_host ? host_files : FileSystemFor(index_dir, storage_options);
+    const auto files =
+        host_files && is_index_on_host ? host_files : FileSystemFor(index_dir, storage_options);
     return SideFolder(files, files->Resolve(index_dir, PathSource::kUser));
   }
 };

@@ -46,25 +46,28 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
      "Accepts the charges of a requester-pays bucket"},
 });
 
+// A key in lower case, with underscores, and without another client's prefix.
+std::string BareKey(std::string_view key) {
+  std::string name = Lower(Trim(key));
+  std::ranges::replace_if(name, [](char c) { return c == '.' || c == '-'; }, '_');
+  for (const std::string_view prefix : {"aws_", "s3_", "s3a_", "fs_s3a_"}) {
+    if (name.starts_with(prefix)) name.erase(0, prefix.size());
+  }
+  return name;
+}
+
 Values UnderOurNames(const StorageOptions& options) {
   Values values;
   for (const auto& [key, value] : options) {
-    std::string name = Lower(Trim(key));
-    std::ranges::replace_if(name, [](char c) { return c == '.' || c == '-'; }, '_');
-    for (const std::string_view prefix : {"aws_", "s3_", "s3a_", "fs_s3a_"}) {
-      if (name.starts_with(prefix)) name.erase(0, prefix.size());
+    const std::optional<std::string> name = OwnStorageKey(key);
+    if (!name) {
+      std::vector<std::string> ours;
+      for (const OptionInfo& option : kOptions) ours.push_back(SplitText(option.key, ',')[0]);
+      Fail(Errc::kInvalidArgument, "there is no storage option '{}'; {}", key,
+           Suggest(BareKey(key), ours));
     }
-    std::vector<std::string> ours;
-    bool known = false;
-    for (const OptionInfo& option : kOptions) {
-      const std::vector<std::string> names = SplitText(option.key, ',');
-      ours.push_back(names[0]);
-      if (std::ranges::count(names, name) == 0) continue;
-      known = true;
-      Require(values.emplace(names[0], Trim(value)).second, "the storage option {} is given twice",
-              names[0]);
-    }
-    Require(known, "there is no storage option '{}'; {}", key, Suggest(name, ours));
+    Require(values.emplace(*name, Trim(value)).second, "the storage option {} is given twice",
+            *name);
   }
   return values;
 }
@@ -219,6 +222,15 @@ std::string AwsEndpoint(std::string_view service, const std::string& region) {
 }
 
 std::span<const OptionInfo> StorageOptionTable() { return kOptions; }
+
+std::optional<std::string> OwnStorageKey(std::string_view key) {
+  const std::string name = BareKey(key);
+  for (const OptionInfo& option : kOptions) {
+    const std::vector<std::string> spellings = SplitText(option.key, ',');
+    if (std::ranges::count(spellings, name) > 0) return spellings[0];
+  }
+  return std::nullopt;
+}
 
 S3Settings::S3Settings(const StorageOptions& options) : environment(AwsEnvironment()) {
   Values given = UnderOurNames(options);

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -14,6 +15,8 @@ namespace lakevec {
 
 // The storage options, with their other spellings and their defaults.
 std::span<const OptionInfo> StorageOptionTable();
+// lakevec's own name for a storage option, or nothing if it has no such option.
+std::optional<std::string> OwnStorageKey(std::string_view key);
 
 struct S3Keys {
   std::string id;  // Empty for anonymous access.

@@ -91,7 +91,8 @@ TEST_P(Concurrency, NoUpdateIsLostAndNoBatchIsSeenInPart) {
 
 TEST_P(Concurrency, SharedCommitsAndBackgroundWorkLoseNoRow) {
   constexpr int64_t kBatch = 20;
-  const Properties options = {{"lakevec.write-merge-size", "1 kb"}, {"lakevec.merge-delay", "20 ms"},
+  const Properties options = {{"lakevec.write-merge-size", "1 kb"},
+                              {"lakevec.merge-delay", "20 ms"},
                               {"compaction.size-ratio", "700"}};
   Rows expected = RowRange(kStill, kStill + 2500, 0);
   // Batches overlap the writer's last, so merges are carried over deletes.

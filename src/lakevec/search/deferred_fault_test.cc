@@ -81,7 +81,9 @@ class DeferredFault : public TableTest, public testing::WithParamInterface<Fault
 };
 
 TEST_P(DeferredFault, AMergeLosesNoRow) {
-  Load(TestSchema({{"lakevec.write-merge-size", "10 kb"}, {"lakevec.merge-delay", "0"}, {"compaction.size-ratio", "100000"}}));
+  Load(TestSchema({{"lakevec.write-merge-size", "10 kb"},
+                   {"lakevec.merge-delay", "0"},
+                   {"compaction.size-ratio", "100000"}}));
   std::optional<Errc> failure;
   int failed_merges = 0;
   AtEveryCall(

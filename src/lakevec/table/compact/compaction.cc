@@ -63,16 +63,16 @@ CompactionPick Pick(const Bucket& bucket, const LsmTree& tree, BucketSummary sum
   }
   const TableOptions& options = definition.options;
   return PickCompaction(
-      summary, {.effort = effort,
-                .size_ratio_percent = options.size_ratio_percent,
-                .top_level = options.levels ? *options.levels - 1 : options.compaction_trigger,
-                .retractions_need_history = !definition.unique_above_level0 &&
-                                            !definition.engine.looks_up() &&
-                                            definition.engine.kind() != MergeKind::kDeduplicate,
-                .most_rows = std::min(scope.most_rows,
-                                      std::max(RowsInMergeOf(scope.most_size, bucket),
-                                               kMergedRowsPerNewRow * summary.level0_rows)),
-                .only_piles = scope.only_piles});
+      summary,
+      {.effort = effort,
+       .size_ratio_percent = options.size_ratio_percent,
+       .top_level = options.levels ? *options.levels - 1 : options.compaction_trigger,
+       .retractions_need_history = !definition.unique_above_level0 &&
+                                   !definition.engine.looks_up() &&
+                                   definition.engine.kind() != MergeKind::kDeduplicate,
+       .most_rows = std::min(scope.most_rows, std::max(RowsInMergeOf(scope.most_size, bucket),
+                                                       kMergedRowsPerNewRow * summary.level0_rows)),
+       .only_piles = scope.only_piles});
 }
 
 class Compaction {

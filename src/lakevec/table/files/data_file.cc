@@ -50,7 +50,8 @@ struct DataFile::OpenState {
   size_t columns = 0;
 
   size_t MemoryBytes() const {
-    return kBytesOfOpenFile + tail.bytes.size() + (starts.size() - 1) * columns * kFooterBytesPerChunk;
+    return kBytesOfOpenFile + tail.bytes.size() +
+           (starts.size() - 1) * columns * kFooterBytesPerChunk;
   }
 };
 

@@ -31,7 +31,8 @@ class Payload {
   // storing the new schema and replacing them, and searches scan their levels exactly meanwhile.
   bool HasFormerMetric(Context& context) const;
 
-  // Every version of a bucket needs each payload's calibration, so `parse` runs only the first time.
+  // Every version of a bucket needs each payload's calibration, so `parse` runs only the first
+  // time.
   const Calibration& CalibrationOnce(const std::function<Calibration()>& parse) const {
     std::call_once(calibrated_, [&] { calibration_ = parse(); });
     return calibration_;

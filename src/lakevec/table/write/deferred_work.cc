@@ -146,7 +146,8 @@ bool DeferMerges(Context& context, Table& table, const Compactor& compactor) {
   // Levels that a pile holds are about to be free again.
   const bool is_urgent = !has_pile && free_share <= kFreeShareToMergeNow;
   const int64_t delay = is_urgent ? 0 : definition->options.merge_delay_millis;
-  MergeInBackground(context, table, std::chrono::milliseconds(std::min(delay, kLongestMergeDelayMillis)));
+  MergeInBackground(context, table,
+                    std::chrono::milliseconds(std::min(delay, kLongestMergeDelayMillis)));
   return free_share <= kFreeShareOfBackPressure;
 }
 
