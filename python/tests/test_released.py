@@ -39,3 +39,23 @@ def test_every_released_table(fixtures, copy_table, tmp_path):
         path = copy_table(folder / "table").rename(tmp_path / str(number))
         expected = json.loads((folder / "expected.json").read_text())
         check(path, pq.read_table(folder / "rows.parquet"), expected)
+
+
+def test_a_table_whose_force_lookup_was_ignored(path):
+    """Format version 1 left changes in each level, and did not mark its tables as owned."""
+    options = {"merge-engine": "aggregation", "fields.n.aggregate-function": "sum"}
+    options["deletion-vectors.enabled"] = "false"
+    table = lakevec.create(path, {"id": range(100), "n": [10] * 100}, options=options)
+    old = table.upsert({"id": [7], "n": [1]}).snapshot_id
+    assert len(table.info().levels) == 2
+    schema = json.loads((path / "schema/schema-0").read_text())
+    del schema["options"]["lakevec.compactor"], schema["options"]["write-only"]
+    schema["options"]["force-lookup"] = "true"
+    (path / "schema/schema-0").write_text(json.dumps(schema))
+
+    table = lakevec.open(path)
+    assert table.get([7])["n"].to_pylist() == [11]
+    table.upsert({"id": [7], "n": [1]})
+    table.compact(full=True)
+    assert lakevec.open(path).get([7])["n"].to_pylist() == [12]
+    assert lakevec.open(path, snapshot=old).get([7])["n"].to_pylist() == [11]

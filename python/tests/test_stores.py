@@ -1,6 +1,8 @@
 """Tables that are read through pyarrow.fs and fsspec, compared with the same ones on disk."""
 
+import contextlib
 import json
+import multiprocessing
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -158,24 +160,34 @@ def google(path):
             if query.get("alt") != "media":
                 return self.reply(200, json.dumps(metadata(file)).encode())
             first, _, last = self.headers.get("Range", "bytes=0-")[6:].partition("-")
-            body = file.read_bytes()[int(first) : int(last) + 1 if last else None]
-            return self.reply(206 if "Range" in self.headers else 200, body)
+            whole = file.read_bytes()
+            end = int(last) + 1 if last else len(whole)
+            extent = f"bytes {first}-{end - 1}/{len(whole)}" if "Range" in self.headers else None
+            return self.reply(206 if extent else 200, whole[int(first) : end], extent)
 
-        def reply(self, status, body):
+        def reply(self, status, body, extent=None):
             self.send_response(status)
+            self.send_header("X-Goog-Generation", "1")
+            if extent:
+                self.send_header("Content-Range", extent)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            self.wfile.write(body)
+            with contextlib.suppress(ConnectionError):  # The client may not want the rest.
+                self.wfile.write(body)
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        # pyarrow holds the GIL during some of its requests, so a thread could not answer them.
+        process = multiprocessing.get_context("fork").Process(target=server.serve_forever)
+        process.start()
         yield f"127.0.0.1:{server.server_port}"
-        server.shutdown()
+        process.kill()
+        process.join()
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_gs_location_uses_pyarrows_client(local, path, google):
     options = f"scheme=http&endpoint_override={google}&retry_limit_seconds=5"
     table = lakevec.open(f"gs://anonymous@lake/{path.name}?{options}")

@@ -6,6 +6,7 @@
 #include "lakevec/base/system.h"
 #include "lakevec/base/text.h"
 #include "lakevec/table/read/warm.h"
+#include "lakevec/table/schema/option_keys.h"
 #include "lakevec/table/side/table_wide_index.h"
 
 namespace lakevec {
@@ -16,9 +17,28 @@ namespace {
        store.root());
 }
 
-std::shared_ptr<const Definition> LoadDefinition(const Store& store, int64_t schema_id,
-                                                 const Version* previous) {
-  const Schema schema = store.ReadSchema(schema_id);
+// Under force-lookup, a key's newest level holds its whole row. Format version 1 ignored that
+// option, so without deletion vectors its levels hold changes, which readers must merge. Such a
+// table is read without the option, and the next change of its schema stores that.
+void MigrateForcedLookup(const Store& store, std::optional<int64_t> snapshot_id, Schema& schema) {
+  const auto is_on = [&](const char* key) {
+    return Lower(Trim(Options(schema.options).Text(key, ""))) == "true";
+  };
+  if (!is_on("force-lookup") || is_on("deletion-vectors.enabled") ||
+      schema.options.contains(kCompactorOption)) {
+    return;
+  }
+  const std::optional<Snapshot> snapshot =
+      store.snapshots().Find(snapshot_id ? *snapshot_id : store.snapshots().LatestId());
+  if (snapshot && snapshot->by_lakevec()) schema.options["force-lookup"] = "false";
+}
+
+// `snapshot_id` is that of the version to read, if it is not the latest.
+std::shared_ptr<const Definition> LoadDefinition(
+    const Store& store, int64_t schema_id, const Version* previous,
+    std::optional<int64_t> snapshot_id = std::nullopt) {
+  Schema schema = store.ReadSchema(schema_id);
+  MigrateForcedLookup(store, snapshot_id, schema);
   if (previous != nullptr && previous->definition->schema == schema) return previous->definition;
   return WithErrorContext(store.SchemaPath(schema_id),
                           [&] { return std::make_shared<const Definition>(schema); });
@@ -238,8 +258,8 @@ Snapshot Table::FindSnapshot(const PointInTime& at) const {
 
 std::shared_ptr<const Version> Table::VersionAt(const PointInTime& at) {
   const Snapshot snapshot = FindSnapshot(at);
-  return Version::Load(store_, LoadDefinition(*store_, snapshot.schema_id, nullptr), snapshot,
-                       nullptr);
+  return Version::Load(store_, LoadDefinition(*store_, snapshot.schema_id, nullptr, snapshot.id),
+                       snapshot, nullptr);
 }
 
 void Table::WarnOfUnpublishedRows(Context& context, const Version& version) {

@@ -237,6 +237,7 @@ void SetOptions(Context& context, Table& table, const Properties& options,
                                  (next->options.changelog_producer == ChangelogProducer::kLookup);
     if (switches_lookup || std::ranges::any_of(changed, affects_merging)) {
       RecoverLostCommits(context, turn, Lookback::kAll);
+      turn.LockOutRivals(context);  // A level that they added would be merged by the new rule.
       Compactor(turn, old->unique_above_level0 ? Effort::kPublish : Effort::kFull).Run(context);
     }
     Alter(context, turn, edit);

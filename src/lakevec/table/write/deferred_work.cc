@@ -41,9 +41,10 @@ void RefreshInBackground(Context& context, Table& table) {
   });
 }
 
-// The merge runs beside the writes, and takes their locks only to commit. Returns false if there
-// was nothing to merge.
-bool MergeOnce(Context& context, Table& table, MergeScope scope) {
+enum class MergeOutcome { kNoneDue, kCommitted, kInputsTaken };
+
+// The merge runs beside the writes, and takes their locks only to commit.
+MergeOutcome MergeOnce(Context& context, Table& table, MergeScope scope) {
   return WriteTurn::RunUnlocked(table, [&](WriteTurn& turn) {
     Compactor compactor(turn, Effort::kMerge, scope);
     bool was_due = true;
@@ -60,7 +61,7 @@ bool MergeOnce(Context& context, Table& table, MergeScope scope) {
       prepare(low);
       was_due = true;
     });
-    if (!was_due) return false;
+    if (!was_due) return MergeOutcome::kNoneDue;
     turn.Lock(context);
     turn.LockOutRivals(context);
     turn.Retry(context, [&](const VersionPtr& base) {
@@ -71,13 +72,14 @@ bool MergeOnce(Context& context, Table& table, MergeScope scope) {
     compactor.ReleaseMemory();
     if (!table.side().Latest(*table.Latest())->columns().empty())
       RefreshInBackground(context, table);
-    return true;
+    return compactor.committed().empty() ? MergeOutcome::kInputsTaken : MergeOutcome::kCommitted;
   });
 }
 
 void MergePilesInBackground(Context& context, Table& table) {
   table.background().pile_merges.Request(context.pool(), context.memory(), [&table](Context& own) {
-    while (MergeOnce(own, table, PileMerges(*table.Latest()->definition))) {
+    while (MergeOnce(own, table, PileMerges(*table.Latest()->definition)) !=
+           MergeOutcome::kNoneDue) {
     }
   });
 }
@@ -90,7 +92,8 @@ void MergeInBackground(Context& context, Table& table, std::chrono::milliseconds
   if (is_waiting && delay.count() > 0) return;
   const auto step = [&table](Context& own) {
     table.background().is_merge_waiting = false;
-    MergeOnce(own, table, {});
+    while (MergeOnce(own, table, {}) == MergeOutcome::kInputsTaken) {
+    }
   };
   background.due_merges.Request(context.pool(), context.memory(), step, delay);
 }
