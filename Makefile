@@ -27,7 +27,7 @@ DATA_PACKAGES := $(EXAMPLE_PACKAGES) plasma-workspace-wallpapers mate-background
 VERSION := $(shell awk '/^project/ { print $$3 }' CMakeLists.txt)
 # One at a time, since Maven does not guard its downloads.
 MAVEN := flock jvm mvn --batch-mode --quiet
-SPARK_LINES := 3.5 4.1
+SPARK_LINES := 3.5 4.0 4.1
 SPARK_TESTS := $(SPARK_LINES:%=test-spark-%)
 SPARK ?= 4.1
 JVM_SOURCES = $(shell find jvm -type f)
@@ -143,8 +143,11 @@ test-flink: install
 
 test-spark: $(SPARK_TESTS)
 
+# The 4.0 line lies between the others, so it runs only the tests beside Paimon's real extension,
+# and a few more. SPARK_4.0_TESTS= runs them all.
+SPARK_4.0_TESTS ?= test_paimon.py or test_spark_page.py or rows_without_hits or composes
 $(SPARK_TESTS): test-spark-%: install jars interop build/spark/%/.ready
-	$(call with_spark,$*) pytest python/tests/spark
+	$(call with_spark,$*) pytest python/tests/spark -k '$(SPARK_$*_TESTS)'
 
 # Such as: make spark-demo SPARK=3.5
 spark-demo: install build/jvm/lakevec-spark-$(SPARK).jar build/spark/$(SPARK)/.ready

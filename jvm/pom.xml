@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- One source tree and three jars: the binding alone, and with -Pspark-3.5 or -Pspark-4.1 the
-     binding and the extension. `make jars` builds the native libraries first. -->
+<!-- One source tree and four jars: the binding alone, and with -Pspark-3.5, -Pspark-4.0 or
+     -Pspark-4.1 the binding and the extension. `make jars` builds the native libraries first. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>lakevec</groupId>
@@ -112,6 +112,12 @@
         </dependency>
       </dependencies>
       <build>
+        <resources>
+          <resource>
+            <directory>src/main/resources</directory>
+            <filtering>true</filtering>
+          </resource>
+        </resources>
         <plugins>
           <plugin>
             <groupId>net.alchim31.maven</groupId>
@@ -149,6 +155,30 @@
         <scala.binary>2.12</scala.binary>
         <scala.version>2.12.18</scala.version>
       </properties>
+    </profile>
+    <profile>
+      <id>spark-4.0</id>
+      <properties>
+        <flavor>spark-4.0</flavor>
+        <spark.version>4.0.5</spark.version>
+        <scala.binary>2.13</scala.binary>
+        <scala.version>2.13.16</scala.version>
+      </properties>
+      <dependencies>
+        <!-- Paimon's extension and catalog, for the tests to load. The jar holds all that it needs. -->
+        <dependency>
+          <groupId>org.apache.paimon</groupId>
+          <artifactId>paimon-spark-4.0_2.13</artifactId>
+          <version>2.1.0</version>
+          <scope>test</scope>
+          <exclusions>
+            <exclusion>
+              <groupId>*</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+      </dependencies>
     </profile>
     <profile>
       <id>spark-4.1</id>

@@ -197,6 +197,10 @@ typedef struct lakevec_file_system {
              lakevec_error* error);
   /* Removes a file or an empty folder. It is no error if there is none. */
   int (*remove)(void* host, const char* path, lakevec_error* error);
+
+  /* Set it if each call is a round trip over a network. Files are then read as they are from S3:
+   * nearby ranges are merged, and up to 96 calls run at once, on threads beyond the task's. */
+  int64_t is_remote;
 } lakevec_file_system;
 
 /* Receives the warnings of a handle, and of the splits and streams that come from it. */
@@ -719,6 +723,10 @@ typedef struct lakevec_split_size {
  * like the splits of lakevec_plan. */
 LAKEVEC_API int lakevec_measure(lakevec_splits* splits, const lakevec_search_options* search,
                                 lakevec_split_size* out, lakevec_error* error);
+/* Likewise, an estimate of the bytes that each split takes in the cache once this search is warm.
+ * An index is held in another form than its file's, which may be larger or smaller. */
+LAKEVEC_API int lakevec_measure_memory(lakevec_splits* splits, const lakevec_search_options* search,
+                                       uint64_t* out, lakevec_error* error);
 
 /* One buffer of candidates. Only the same release can read its bytes, so do not store them. */
 LAKEVEC_API int lakevec_find_candidates(lakevec_splits* splits, lakevec_task* task,

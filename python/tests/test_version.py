@@ -51,7 +51,7 @@ def test_the_native_package(tmp_path):
     assert words(tmp_path / "versions", env=env) == [VERSION] * 3
 
 
-@pytest.mark.parametrize("flavor", ["jni", "spark-3.5", "spark-4.1"])
+@pytest.mark.parametrize("flavor", ["jni", "spark-3.5", "spark-4.0", "spark-4.1"])
 def test_the_jars(flavor):
     with zipfile.ZipFile(ROOT / f"build/jvm/lakevec-{flavor}.jar") as jar:
         manifest = jar.read("META-INF/MANIFEST.MF").decode()

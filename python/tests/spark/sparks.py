@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -14,24 +15,46 @@ from oracle import clustered, items
 
 JARS = Path(__file__).parents[3] / "build/jvm"
 LINE = f"spark-{os.environ['SPARK_LINE']}"
-PAIMON = (
-    Path.home() / ".m2/repository/org/apache/paimon/paimon-bundle/2.1.0/paimon-bundle-2.1.0.jar"
-)
+# Paimon's Spark jar holds all that its bundle does.
+HAS_PAIMONS_EXTENSION = LINE == "spark-4.0"
+ARTIFACT = "paimon-spark-4.0_2.13" if HAS_PAIMONS_EXTENSION else "paimon-bundle"
+PAIMON = Path.home() / f".m2/repository/org/apache/paimon/{ARTIFACT}/2.1.0/{ARTIFACT}-2.1.0.jar"
 EXTENSION = "lakevec.spark.Extension"
 INSIDE = "org.apache.spark.sql.lakevec"
 JOIN = "spark.paimon.vector-search.lateral-join."
 SCORE = "__paimon_search_score"
 QUERIES = clustered(60, seed=99)
 PLANS = ["query", "group"]
+SECRET = "made-up-vault-secret"
+KRYO = {
+    "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
+    "spark.kryo.registrator": "lakevec.spark.KryoRegistrator",
+}
+# A class that is not registered is then an error. Spark itself needs these, for Parquet's schemas.
+STRICT_KRYO = KRYO | {
+    "spark.kryo.registrationRequired": "true",
+    "spark.kryo.classesToRegister": ",".join(
+        f"org.apache.spark.sql.types.{name}" for name in ("ArrayType", "FloatType$", "LongType$")
+    ),
+}
 
 
-def start(master):
+def pack_index_plug_in(folder):
+    """The ivf-flat plug-in of interop/, as a jar."""
+    packed = shutil.make_archive(folder / "plug-in", "zip", JARS.parent / "interop/classes")
+    return Path(packed).rename(folder / "plug-in.jar")
+
+
+def start(master, more_settings, more_jars):
     jars = [JARS / f"lakevec-{LINE}.jar", JARS / LINE / f"lakevec-{LINE}-tests.jar", PAIMON]
     assert all(jar.exists() for jar in jars), "run make jars"
     settings = {
         "spark.master": master,
-        "spark.jars": ",".join(map(str, jars)),
+        "spark.jars": ",".join(map(str, jars + more_jars)),
         "spark.sql.extensions": EXTENSION,
+        # The first session's settings stay in the JVM as defaults, so each session states these.
+        "spark.serializer": "org.apache.spark.serializer.JavaSerializer",
+        "spark.kryo.registrationRequired": "false",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
@@ -43,7 +66,33 @@ def start(master):
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
         "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
     }
-    return SparkSession.builder.config(map=settings).getOrCreate()
+    return SparkSession.builder.config(map=settings | more_settings).getOrCreate()
+
+
+def session_with(cluster, extensions):
+    jvm, context = cluster._jvm, cluster._jsc.sc()
+    before = context.conf().get("spark.sql.extensions")
+    context.conf().set("spark.sql.extensions", ",".join(extensions))
+    sessions = jvm.org.apache.spark.sql.SparkSession
+    sessions.clearActiveSession()
+    sessions.clearDefaultSession()
+    try:
+        return SparkSession(cluster.sparkContext, sessions.builder().getOrCreate())
+    finally:
+        context.conf().set("spark.sql.extensions", before)
+
+
+def open_vault(spark, key):
+    spark.conf.set("fs.vault.impl", f"{INSIDE}.VaultFileSystem")
+    spark.conf.set("fs.vault.impl.disable.cache", "true")
+    spark.conf.set("fs.vault.key", key)
+
+
+def use_stand_in_catalog(spark, name, warehouse, **more):
+    """Only this catalog's FileIO has the vault's key."""
+    spark.conf.set(f"spark.sql.catalog.{name}", f"{INSIDE}.StandInCatalog")
+    for key, value in ({"warehouse": f"vault://store{warehouse}", "key": SECRET} | more).items():
+        spark.conf.set(f"spark.sql.catalog.{name}.{key}", value)
 
 
 def probes(spark):

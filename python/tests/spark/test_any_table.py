@@ -1,4 +1,4 @@
-"""Side indexes, ARRAY columns, append tables and data evolution, on two executors."""
+"""Side indexes, ARRAY columns, append tables and data evolution, on two executors, under Kryo."""
 
 import numpy as np
 import pytest
@@ -6,16 +6,19 @@ from sparks import (
     PLANS,
     QUERIES,
     SCORE,
+    SECRET,
+    STRICT_KRYO,
     Shop,
     define_users,
     lateral,
     literal,
     metrics,
+    open_vault,
     plan_of,
     rows,
     use_plan,
+    use_stand_in_catalog,
 )
-from test_catalogs import SECRET, open_vault
 
 import lakevec
 from java.conftest import java, jvm  # noqa: F401
@@ -24,6 +27,7 @@ from java.test_java_side_index import rows as java_rows
 from oracle import recall
 
 MASTER = "local-cluster[2,1,2048]"
+SETTINGS = STRICT_KRYO
 
 
 def build(spark, table, options=""):
@@ -102,3 +106,9 @@ def test_an_index_is_built_and_read_through_hadoop(spark, path, tmp_path, apart)
         build(spark, location, options + "; metric=cosine")
     with pytest.raises(Exception, match="segment_rows is 'many'"):
         build(spark, location, "segment_rows=many")
+
+
+def test_a_catalogs_file_io_reaches_the_executors(spark, shop, tmp_path):
+    define_users(spark, tmp_path)
+    use_stand_in_catalog(spark, "lake", shop.path.parents[1])
+    assert_both_plans_give_the_splits_hits(spark, shop.table, "lake.db.t")

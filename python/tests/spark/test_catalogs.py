@@ -9,41 +9,26 @@ from sparks import (
     EXTENSION,
     INSIDE,
     JARS,
+    LINE,
     PLANS,
     QUERIES,
+    SECRET,
     Shop,
     define_users,
     expected,
     lateral,
     literal,
+    open_vault,
     plan_of,
     probes,
     rows,
+    session_with,
     use_plan,
+    use_stand_in_catalog,
 )
 
 import lakevec
 from oracle import items, set_options
-
-SECRET = "made-up-vault-secret"
-
-
-def open_vault(spark, key):
-    spark.conf.set("fs.vault.impl", f"{INSIDE}.VaultFileSystem")
-    spark.conf.set("fs.vault.impl.disable.cache", "true")
-    spark.conf.set("fs.vault.key", key)
-
-
-def session_with(cluster, extensions):
-    jvm, context = cluster._jvm, cluster._jsc.sc()
-    context.conf().set("spark.sql.extensions", ",".join(extensions))
-    sessions = jvm.org.apache.spark.sql.SparkSession
-    sessions.clearActiveSession()
-    sessions.clearDefaultSession()
-    try:
-        return SparkSession(cluster.sparkContext, sessions.builder().getOrCreate())
-    finally:
-        context.conf().set("spark.sql.extensions", EXTENSION)
 
 
 def test_the_binding_works_without_spark(path, tmp_path):
@@ -65,6 +50,23 @@ def test_the_binding_works_without_spark(path, tmp_path):
     paged = str([page["id"].to_pylist() for page in pages])
     assert paged.count(",") == 11
     assert lines == ["200", "10", nearest, fused, paged, second, "[]", nearest, "CORRUPT", "0"]
+
+
+def test_a_jar_refuses_any_other_line_of_spark(spark):
+    jvm, own = spark._jvm, LINE.removeprefix("spark-")
+    for other in {"3.5", "4.0", "4.1"} - {own}:
+        urls = spark.sparkContext._gateway.new_array(jvm.java.net.URL, 1)
+        urls[0] = jvm.java.net.URL((JARS / f"lakevec-spark-{other}.jar").as_uri())
+        loader = jvm.java.net.URLClassLoader(urls)  # Its parent has only Spark.
+        message = f"is for Spark {other}, and cannot run on Spark {spark.version};"
+        with pytest.raises(Exception, match=message):
+            probes(spark).applyExtension(loader)
+    for version in ("4.2.1", f"{own}0.0"):
+        with pytest.raises(
+            Exception, match=f"is for Spark {own}, and cannot run on Spark {version}"
+        ):
+            jvm.lakevec.spark.SparkLine.check(version)
+    jvm.lakevec.spark.SparkLine.check(f"{own}.0-vendor-1")
 
 
 def test_names_resolve_without_paimon_and_options_follow_them(spark, shop, tmp_path):
@@ -115,6 +117,9 @@ def test_a_task_computes_on_no_more_threads_than_it_has_cpus(spark, tmp_path):
     define_users(spark, tmp_path)
     use_plan(spark, "query", parallelism=1)
     open_vault(spark, SECRET)
+    spark.conf.set(
+        "spark.lakevec.overlap-reads", "false"
+    )  # So that the threads that compute also read.
     for threads in (1, 3):
         table = lakevec.create(tmp_path / str(threads), items(range(30_000)))
         if threads > 1:
@@ -126,13 +131,46 @@ def test_a_task_computes_on_no_more_threads_than_it_has_cpus(spark, tmp_path):
         assert min(threads, 2) <= probes(spark).takeIndexReaders() <= threads
 
 
+@pytest.mark.parametrize("through", ["Hadoop", "FileIO"])
+def test_reads_are_overlapped_and_all_made_as_the_querys_user(spark, tmp_path, through):
+    table = Shop(tmp_path / "db.db/t", 4000, buckets=2).table
+    define_users(spark, tmp_path, QUERIES[:1])
+    use_plan(spark, "query", parallelism=1)
+    name = "slow.db.t" if through == "FileIO" else f"vault://store{tmp_path}/db.db/t"
+
+    def configure(session, **settings):
+        if through == "FileIO":
+            use_stand_in_catalog(session, "slow", tmp_path, **settings)
+            return
+        open_vault(session, SECRET)
+        for key, value in settings.items():
+            session.conf.set(f"fs.vault.{key}", value)
+
+    def most_reads(overlap):
+        spark.conf.set("spark.lakevec.overlap-reads", str(overlap))
+        query = spark.sql(lateral(name))
+        plan_of(query)
+        probes(spark).takeMostReads()  # Those were the driver's.
+        assert rows(query) == expected(table, QUERIES[:1])
+        return probes(spark).takeMostReads()
+
+    configure(spark, delay="5")
+    assert most_reads(True) >= 4
+    assert most_reads(False) == 1
+
+    guarded = spark.newSession()
+    configure(guarded, delay="5", user="ada")
+    sql = f"SELECT * FROM vector_search('{name}', 'embedding', {literal(QUERIES[0])}, 1)"
+    assert "SearchJoin" in probes(spark).planAs("ada", guarded._jsparkSession, sql)
+    assert probes(spark).takeMostReads() > 1
+    with pytest.raises(Exception, match="bob may not read"):
+        probes(spark).planAs("bob", guarded._jsparkSession, sql)
+
+
 def test_a_catalogs_table_is_read_through_its_own_file_io(spark, shop, tmp_path):
     define_users(spark, tmp_path)
     for name, more in {"open": {}, "guarded": {"query-auth.enabled": "true"}}.items():
-        spark.conf.set(f"spark.sql.catalog.{name}", f"{INSIDE}.StandInCatalog")
-        settings = {"warehouse": f"vault://store{shop.path.parents[1]}", "key": SECRET} | more
-        for key, value in settings.items():
-            spark.conf.set(f"spark.sql.catalog.{name}.{key}", value)
+        use_stand_in_catalog(spark, name, shop.path.parents[1], **more)
     query = spark.sql(lateral("open.db.t"))
     assert rows(query) == expected(shop.table)
     assert SECRET not in query._jdf.queryExecution().toString()
@@ -154,16 +192,15 @@ def test_what_lakevec_cannot_serve_goes_to_paimon(cluster, tmp_path, order):
         ),
     }
     for name, change in changes.items():
-        lakevec.create(tmp_path / name, items(range(20)))
-        change(tmp_path / name)
+        lakevec.create(tmp_path / "db.db" / name, items(range(20)))
+        change(tmp_path / "db.db" / name)
 
     def first_column(spark, name, function="vector_search"):
-        sql = (
-            f"SELECT * FROM {function}('{tmp_path / name}', 'embedding', {literal(QUERIES[0])}, 1)"
-        )
+        sql = f"SELECT * FROM {function}('db.{name}', 'embedding', {literal(QUERIES[0])}, 1)"
         return spark.sql(sql).first().__fields__[0]
 
     parent = session_with(cluster, [EXTENSION, f"{INSIDE}.StandInExtension"][::order])
+    parent.conf.set("spark.lakevec.catalog.spark_catalog.warehouse", str(tmp_path))
     assert first_column(parent, "served") == "id"
     clone = SparkSession(cluster.sparkContext, parent._jsparkSession.cloneSession())
     for spark in (parent, clone):

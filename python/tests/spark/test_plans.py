@@ -1,5 +1,6 @@
 """How a search is spread over tasks, and that this never shows in its rows."""
 
+import itertools
 import json
 import threading
 import time
@@ -11,6 +12,7 @@ from pyspark.sql import DataFrame
 from sparks import (
     PLANS,
     QUERIES,
+    SCORE,
     Shop,
     define_users,
     expected,
@@ -23,6 +25,9 @@ from sparks import (
 )
 
 import lakevec
+from oracle import clustered
+
+LIMITS = itertools.count(200)
 
 
 @pytest.mark.parametrize(
@@ -201,6 +206,20 @@ def test_cancelling_stops_native_work_and_frees_it(spark, path):
     assert probes(spark).liveHandles() == idle
     thread.join()
     assert "cancelled" in str(failures[0])
+
+
+@pytest.mark.parametrize("index", ["ivf-pq", "ivf-sq", "ivf-flat"])
+def test_an_index_counts_for_the_memory_that_it_takes(spark, path, tmp_path, index):
+    vectors = clustered(40_000, 128)
+    lakevec.create(path, vectors, metric="l2", index=index)
+    define_users(spark, tmp_path, vectors[:200])
+    # The first scans full codes, and the second the index's own. Both reach nearly every list.
+    for options in ("'ivf.nprobe=50; refine_factor=1'", "'ivf.nprobe=50'"):
+        spark.conf.set("spark.lakevec.executor.memory", f"{next(LIMITS)}m")  # A new, empty cache.
+        query = spark.sql(lateral(path, 1, options, select=SCORE))
+        query.collect()
+        cached = probes(spark).cachedBytes()
+        assert metrics(spark, query)["heldBytes"] == pytest.approx(cached, rel=0.2)
 
 
 def test_the_cache_outlives_queries_and_snapshots_and_keeps_its_limit(spark, path, tmp_path):

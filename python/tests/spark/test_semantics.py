@@ -1,6 +1,7 @@
 """What the SQL means."""
 
 import datetime as dt
+import json
 import os
 import time
 
@@ -24,7 +25,7 @@ from sparks import (
 )
 
 import lakevec
-from oracle import METRICS, clustered, distances, every_type, items, set_options
+from oracle import METRICS, clustered, distances, edit_schema, every_type, items, set_options
 
 QUERY = literal(QUERIES[0])
 
@@ -197,6 +198,14 @@ def test_mistakes_name_the_argument(spark, shop, tmp_path):
         assert rows(spark.sql(lateral(t, options=options))) == narrow
 
 
+def test_null_options_are_none(spark, shop, path):
+    nearest = [id for _, id, _ in expected(shop.table, QUERIES[:1])]
+    for null in ("NULL", "CAST(NULL AS STRING)", "CAST(NULL AS MAP<STRING, STRING>)"):
+        assert ids(spark.sql(plain(shop.path, options=f", {null}"))) == nearest
+    lakevec.create(path, items(range(20)), index="none")
+    assert spark.sql(f"SELECT * FROM lakevec_index('{path}', 'embedding', NULL)").first()[1] == 1
+
+
 def test_conditions_on_the_table_act_first_and_others_last(spark, shop, tmp_path):
     define_users(spark, tmp_path)
     early = expected(shop.table, where="stock < 3 AND shop = 1")
@@ -348,6 +357,63 @@ def test_the_snapshot_is_pinned_and_can_be_chosen(spark, path, tmp_path):
     spark.conf.set("spark.sql.files.ignoreMissingFiles", "true")
     with pytest.raises(Exception, match=f"Snapshot {snapshot} may have expired"):
         doomed.collect()
+
+
+def test_an_option_that_chooses_rows_is_applied_or_refused(spark, path):
+    table = lakevec.create(path, items(range(5)))
+    snapshot = table.create_tag("first")
+    time.sleep(0.01)
+    moment = int(time.time() * 1000)
+    time.sleep(0.01)
+    table.upsert(items(range(5, 8)))
+    own = json.loads((path / "schema/schema-0").read_text())["options"]
+
+    def in_the_session(options):
+        session = spark.newSession()
+        for key, value in options.items():
+            session.conf.set(f"spark.paimon.{key}", str(value))
+        return session.sql(plain(path)).collect()
+
+    def on_the_table(options):
+        set_options(path, {key: str(value) for key, value in options.items()})
+        try:
+            return spark.sql(plain(path)).collect()
+        finally:
+            edit_schema(path, lambda schema: schema.update(options=own))
+
+    refused = {
+        "scan.bucket": 0,
+        "scan.creation-time-millis": moment,
+        "scan.file-creation-time-millis": moment,
+        "scan.timestamp": "2026-01-01 00:00:00",
+        "scan.watermark": 1,
+        "scan.version": "watermark-1",
+        "scan.primary-branch": "other",
+        "scan.mode": "compacted-full",
+        "incremental-between": "1,2",
+        "incremental-between-timestamp": f"0,{moment}",
+        "incremental-to-auto-tag": "2026-01-01",
+    }
+    for search in (in_the_session, on_the_table):
+        assert len(search({"scan.mode": "latest-full", "scan.ignore-lost-files": "true"})) == 8
+        assert len(search({"scan.snapshot-id": snapshot, "scan.mode": "from-snapshot"})) == 5
+        assert len(search({"scan.tag-name": "first"})) == 5
+        assert len(search({"log.scan.timestamp-millis": moment})) == 5
+        for key, value in refused.items():
+            with pytest.raises(Exception, match=f"cannot serve this search: .*{key}"):
+                search({key: value})
+        with pytest.raises(Exception, match=r"is 'latest', beside scan\.tag-name"):
+            search({"scan.tag-name": "first", "log.scan": "latest"})
+
+    spark.conf.set("spark.paimon.scan.snapshot-id", str(snapshot))
+    assert len(on_the_table({"scan.snapshot-id": 99})) == 5
+
+
+def test_a_tables_own_option_names_its_side_index(spark, path, tmp_path):
+    lakevec.create(path, items(range(20)), index="none")
+    set_options(path, {"lakevec.index-dir": str(tmp_path / "side")})
+    spark.sql(f"SELECT * FROM lakevec_index('{path}', 'embedding')").collect()
+    assert len(lakevec.open(path, index_dir=tmp_path / "side").info().side_indexes) == 1
 
 
 def test_any_vector_column_is_searched_under_its_own_metric(spark, path):

@@ -1,5 +1,6 @@
-"""`full_text_search` and `hybrid_search`, on two executors. Python's answers are the oracle."""
+"""`full_text_search` and `hybrid_search`, on two executors, under Kryo. Python is the oracle."""
 
+import functools
 import json
 
 import numpy as np
@@ -9,13 +10,16 @@ from sparks import (
     INSIDE,
     QUERIES,
     SCORE,
+    SECRET,
+    STRICT_KRYO,
     Shop,
     literal,
     metrics,
+    open_vault,
     plan_of,
     probes,
+    session_with,
 )
-from test_catalogs import SECRET, open_vault, session_with
 
 import lakevec
 from java.conftest import java, jvm  # noqa: F401
@@ -23,6 +27,7 @@ from java.test_java_side_index import EVOLVING
 from oracle import clustered, set_options
 
 MASTER = "local-cluster[2,1,2048]"
+SETTINGS = STRICT_KRYO
 WORDS = ["red", "blue", "green", "dark", "wool", "running", "shoes", "hat", "scarf", "größe", "o'k"]
 
 
@@ -332,21 +337,25 @@ def test_the_index_is_found_by_name_through_hadoop_and_in_its_own_folder(spark, 
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_column_with_only_paimons_index_is_left_to_paimon(cluster, tmp_path, java, path, order):  # noqa: F811
-    keyed = tmp_path / "keyed"
+def test_a_column_with_only_paimons_index_is_left_to_paimon(cluster, tmp_path, java, order):  # noqa: F811
+    keyed, evolving = tmp_path / "db.db/keyed", tmp_path / "db.db/evolving"
+    ask = functools.partial(java, path=evolving)
     lakevec.create(keyed, {"id": [1], "title": ["red"], "embedding": [[1.0]]})
     set_options(keyed, {"pk-full-text.index.columns": "title"})
-    java("create", EVOLVING, columns={"id": "BIGINT", "title": "STRING"}, primary_key=[])
-    java("job writes", rows=[{"id": 1, "title": "red"}])
-    java("job stops")
+    ask("create", EVOLVING, columns={"id": "BIGINT", "title": "STRING"}, primary_key=[])
+    ask("job writes", rows=[{"id": 1, "title": "red"}])
+    ask("job stops")
     alone = session_with(cluster, [EXTENSION])
     both = session_with(cluster, [EXTENSION, f"{INSIDE}.StandInExtension"][::order])
+    for spark in (alone, both):
+        spark.conf.set("spark.lakevec.catalog.spark_catalog.warehouse", str(tmp_path))
 
     def first_columns(spark, location, prefix=""):
-        calls = [full_text(location, match("red")), hybrid(location, "", by_text())]
+        name = f"db.{location.name}"
+        calls = [full_text(name, match("red")), hybrid(name, "", by_text())]
         return {spark.sql(f"SELECT * FROM {prefix}{c}").first().__fields__[0] for c in calls}
 
-    for location in (keyed, path):
+    for location in (keyed, evolving):
         assert first_columns(both, location) == {"served_by"}
         for spark, prefix in [(alone, ""), (both, "lakevec_")]:
             with pytest.raises(Exception, match="'title' has no text index of lakevec's"):
@@ -354,5 +363,5 @@ def test_a_column_with_only_paimons_index_is_left_to_paimon(cluster, tmp_path, j
         lakevec.open(location).add_text_index("title")
         assert first_columns(both, location) == {"id"}
     both.conf.set("spark.lakevec.enabled", "false")
-    assert first_columns(both, path) == {"served_by"}
-    assert first_columns(both, path, "lakevec_") == {"id"}
+    assert first_columns(both, evolving) == {"served_by"}
+    assert first_columns(both, evolving, "lakevec_") == {"id"}

@@ -47,12 +47,10 @@ class Host {
   const lakevec_file_system callbacks;
 };
 
-// It does not report itself as remote(). Remote files are read and decoded on extra I/O threads,
-// which would exceed the number of threads that the host has allowed.
 class HostSource final : public ByteSource {
  public:
   HostSource(std::shared_ptr<const Host> host, const std::string& path, uint64_t size)
-      : ByteSource(path, size), host_(std::move(host)) {}
+      : ByteSource(path, size, host->callbacks.is_remote != 0), host_(std::move(host)) {}
 
  private:
   Blob ReadRange(uint64_t offset, uint64_t length) const override {
@@ -117,6 +115,10 @@ class HostFiles final : public FileSystem {
             "the path is empty or holds a NUL character");
     return std::string(location.substr(0, std::max<size_t>(1, location.find_last_not_of('/') + 1)));
   }
+
+  // The host must ask for this, since remote files are read and decoded on extra I/O threads, which
+  // exceed the number of threads that it has allowed.
+  bool remote() const override { return calls_.is_remote != 0; }
 
   std::optional<FileStatus> Stat(const std::string& path) override {
     lakevec_file_status status{};

@@ -147,6 +147,14 @@ int lakevec_measure(lakevec_splits* splits, const lakevec_search_options* search
   });
 }
 
+int lakevec_measure_memory(lakevec_splits* splits, const lakevec_search_options* search,
+                           uint64_t* out, lakevec_error* error) {
+  return Guard(error, [&] {
+    std::ranges::transform(Need(splits, "splits").value.Measure(ToNumberedSearchRequest(search)),
+                           &Need(out, "out"), &SplitSize::memory_bytes);
+  });
+}
+
 int lakevec_find_candidates(lakevec_splits* splits, lakevec_task* task,
                             const lakevec_vectors* queries, const lakevec_search_options* search,
                             lakevec_buffers** out, lakevec_error* error) {

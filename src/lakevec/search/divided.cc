@@ -1,6 +1,8 @@
 #include "lakevec/search/divided.h"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "lakevec/search/hit_table.h"
 #include "lakevec/table/version/bucket_split.h"
@@ -109,6 +111,28 @@ SplitSize MeasureRows(const ColumnCoverage& coverage, bool exact) {
   return size;
 }
 
+// Estimates what a segment's index takes in the cache once all of it is loaded. The size of its
+// file says little of that, since lists of every IVF type are held as the same codes. It reads no
+// file, and so assumes the default number of lists.
+uint64_t EstimateIndexMemory(const Segment& segment, size_t dim, const SearchRequest& request) {
+  const auto rows = static_cast<uint64_t>(segment.file->rows);
+  const std::optional<IndexType> type = FindIndexType(segment.file->type);
+  if (type == IndexType::kDiskAnn) return rows * (dim / 4 + 8);
+  const auto lists =
+      rows < kMinRowsForModel ? 1 : static_cast<uint64_t>(kListsPerRoot * std::sqrt(rows));
+  // This follows the choice of codes in bucket_search.cc.
+  const bool has_full_codes =
+      request.refine || std::cmp_greater_equal(request.nprobe.value_or(0), lists);
+  const CodeBits bits = has_full_codes ? kFullCodeBits : segment.calibration.codes.bits;
+  const uint64_t row_bytes = dim * bits / 8 + 12;  // Its codes, step, bias and ordinal.
+  // A list has a centroid and a center as floats, and in ivf-sq two bounds. Both of the former are
+  // also held as 8-bit codes. Its last block of rows is half empty, on average.
+  const uint64_t float_vectors = type == IndexType::kIvfSq ? 4 : 2;
+  const uint64_t list_bytes =
+      dim * (float_vectors * sizeof(float) + 2) + kBlockRows / 2 * row_bytes;
+  return rows * row_bytes + lists * list_bytes;
+}
+
 uint64_t CountDeletedRows(const Bucket& bucket) {
   uint64_t rows = 0;
   for (const IndexFileMeta& file : bucket.index_files()) {
@@ -130,15 +154,20 @@ int64_t PlanShortlist(const SearchScope& splits, const SearchRequest& request) {
 std::vector<SplitSize> MeasureSplits(const SearchScope& splits, const SearchRequest& request) {
   const Definition& definition = *splits.definition;
   const VectorField field = splits.FieldFor(request);
-  const bool exact = ResolveRequest(definition, field, request).exact;
+  const SearchRequest resolved = ResolveRequest(definition, field, request);
+  const bool exact = resolved.exact;
   const auto filter = Filter::Bind(request.where, definition.schema);
   std::vector<SplitSize> sizes(splits.shards.size());
   for (const Shard* shard : ShardsToSearch(splits, filter.get(), {})) {
     SplitSize& size = sizes[shard - splits.shards.data()];
     size = shard->bucket ? MeasureRows(*shard->bucket, field, exact)
                          : MeasureRows(*shard->coverage, exact);
-    for (const Segment& segment : shard->segments)
-      size.payload_bytes += exact ? 0 : segment.file->size;
+    size.memory_bytes = size.scanned_bytes;
+    for (const Segment& segment : shard->segments) {
+      if (exact) break;
+      size.payload_bytes += segment.file->size;
+      size.memory_bytes += EstimateIndexMemory(segment, field.dim, resolved);
+    }
     for (const Bucket* bucket : shard->Buckets()) size.deleted_rows += CountDeletedRows(*bucket);
   }
   return sizes;

@@ -23,6 +23,7 @@ struct SplitSize {
   uint64_t deleted_rows = 0;
   uint64_t payload_bytes = 0;
   uint64_t scanned_bytes = 0;  // The size of the vectors that must be scanned exactly.
+  uint64_t memory_bytes = 0;   // An estimate of what the payloads and those vectors take in memory.
 };
 // Returns one size for each split, in the order of PlanSplits.
 std::vector<SplitSize> MeasureSplits(const SearchScope& splits, const SearchRequest& request);

@@ -193,23 +193,26 @@ lakevec_file_system ToFileSystem(JNIEnv* env, jobject callbacks) {
             .put = method("put", "([B[BZ)Z"),
             .remove = method("remove", "([B)V"),
             .describe = method("describe", "(Ljava/lang/Throwable;Ljava/nio/ByteBuffer;)I")};
-  const bool writes = env->CallBooleanMethod(callbacks, method("writes", "()Z")) == JNI_TRUE;
-  Checked(env, callbacks);
+  const auto ask = [&](const char* name) {
+    const jboolean answer = env->CallBooleanMethod(callbacks, method(name, "()Z"));
+    Checked(env, callbacks);
+    return answer == JNI_TRUE;
+  };
+  const bool writes = ask("writes");
+  const bool is_remote = ask("isRemote");
   env->GetJavaVM(&host.vm);
   host.callbacks = Checked(env, env->NewGlobalRef(callbacks));
-  if (!writes)
-    return {sizeof(lakevec_file_system), new Host(host), Release<Host>, Stat, List, Read};
-  return {sizeof(lakevec_file_system),
-          new Host(host),
-          Release<Host>,
-          Stat,
-          List,
-          Read,
-          Create,
-          Append,
-          Close,
-          Put,
-          Remove};
+  lakevec_file_system files{
+      sizeof(lakevec_file_system), new Host(host), Release<Host>, Stat, List, Read};
+  files.is_remote = is_remote ? 1 : 0;
+  if (writes) {
+    files.create = Create;
+    files.append = Append;
+    files.close = Close;
+    files.put = Put;
+    files.remove = Remove;
+  }
+  return files;
 }
 
 lakevec_warning_handler ToWarningHandler(JNIEnv* env, jobject warnings) {

@@ -130,9 +130,13 @@ NATIVE(jlongArray, measure, jlong splits, jint count, jlong search) {
   return Guard(env, [&] {
     std::vector<lakevec_split_size> sizes(count);
     Call(lakevec_measure, At<lakevec_splits>(splits), OptionsAt(search), sizes.data());
+    std::vector<uint64_t> memory(count);
+    Call(lakevec_measure_memory, At<lakevec_splits>(splits), OptionsAt(search), memory.data());
     std::vector<jlong> fields;
-    for (const lakevec_split_size& size : sizes) {
-      const auto own = {size.rows, size.deleted_rows, size.payload_bytes, size.scanned_bytes};
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      const lakevec_split_size& size = sizes[i];
+      const auto own = {size.rows, size.deleted_rows, size.payload_bytes, size.scanned_bytes,
+                        memory[i]};
       fields.insert(fields.end(), own.begin(), own.end());
     }
     return ToLongs(env, fields);

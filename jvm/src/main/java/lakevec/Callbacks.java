@@ -33,6 +33,10 @@ record Callbacks(Storage storage) {
     }
   }
 
+  boolean isRemote() {
+    return storage.isRemote();
+  }
+
   /** A file that is being written. */
   record Output(String path, OutputStream stream) {}
 

@@ -1,7 +1,6 @@
 package lakevec;
 
 import java.io.IOException;
-import java.security.PrivilegedExceptionAction;
 import java.util.Arrays;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;
@@ -9,7 +8,6 @@ import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
-import org.apache.hadoop.security.UserGroupInformation;
 
 /**
  * A Storage over Hadoop's file systems. Native threads call it too, so every call takes on the
@@ -17,11 +15,18 @@ import org.apache.hadoop.security.UserGroupInformation;
  */
 public final class HadoopStorage extends StreamStorage<FSDataInputStream> {
   private final Configuration configuration;
-  private final ClassLoader loader = Thread.currentThread().getContextClassLoader();
-  private final UserGroupInformation user = UserGroupInformation.getCurrentUser();
+  private final boolean remote;
+  private final HadoopCaller caller = new HadoopCaller();
 
+  /** A storage whose reads are overlapped. */
   public HadoopStorage(Configuration configuration) throws IOException {
+    this(configuration, true);
+  }
+
+  /** {@code remote} is what {@link #isRemote} returns. */
+  public HadoopStorage(Configuration configuration, boolean remote) throws IOException {
     this.configuration = configuration;
+    this.remote = remote;
   }
 
   /** Something to do with a path and its file system. */
@@ -32,21 +37,12 @@ public final class HadoopStorage extends StreamStorage<FSDataInputStream> {
   /** Runs an action as the user who made this object. */
   public <T> T at(String location, Action<T> action) throws IOException {
     Path path = new Path(location);
-    return asOwner(() -> action.run(path.getFileSystem(configuration), path));
+    return caller.run(() -> action.run(path.getFileSystem(configuration), path));
   }
 
-  private <T> T asOwner(PrivilegedExceptionAction<T> action) throws IOException {
-    Thread thread = Thread.currentThread();
-    ClassLoader own = thread.getContextClassLoader();
-    thread.setContextClassLoader(loader);
-    try {
-      return user.doAs(action);
-    } catch (InterruptedException e) {
-      thread.interrupt();
-      throw new IOException(e);
-    } finally {
-      thread.setContextClassLoader(own);
-    }
+  @Override
+  public boolean isRemote() {
+    return remote;
   }
 
   @Override
@@ -69,7 +65,7 @@ public final class HadoopStorage extends StreamStorage<FSDataInputStream> {
   @Override
   protected void readFully(FSDataInputStream stream, long offset, byte[] out, int length)
       throws IOException {
-    asOwner(
+    caller.run(
         () -> {
           stream.readFully(offset, out, 0, length);
           return null;

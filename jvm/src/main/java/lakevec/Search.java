@@ -3,6 +3,7 @@ package lakevec;
 import java.io.Serializable;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import java.util.function.LongFunction;
 
 /**
@@ -78,76 +79,67 @@ public record Search(
   }
 
   public Search withShortlist(long length) {
-    return new Search(
-        k,
-        columns,
-        where,
-        recall,
-        options,
-        length,
-        vector,
-        metric,
-        groupBy,
-        groupSize,
-        mmr,
-        candidates);
+    return changed(draft -> draft.shortlist = length);
   }
 
   /** A copy that searches another column, or under another metric. Null means the default. */
   public Search withVector(String column, String columnMetric) {
-    return new Search(
-        k,
-        columns,
-        where,
-        recall,
-        options,
-        shortlist,
-        column,
-        columnMetric,
-        groupBy,
-        groupSize,
-        mmr,
-        candidates);
+    return changed(
+        draft -> {
+          draft.vector = column;
+          draft.metric = columnMetric;
+        });
   }
 
   /** A copy that gives up to {@code size} hits for each of the k best values of a column. */
   public Search withGroups(String column, long size) {
-    return new Search(
-        k,
-        columns,
-        where,
-        recall,
-        options,
-        shortlist,
-        vector,
-        metric,
-        column,
-        size,
-        mmr,
-        candidates);
+    return changed(
+        draft -> {
+          draft.groupBy = column;
+          draft.groupSize = size;
+        });
   }
 
   /** A copy whose hits are varied, from 0 for the most varied to 1 for the most relevant. */
   public Search withMmr(double relevance) {
-    return new Search(
-        k,
-        columns,
-        where,
-        recall,
-        options,
-        shortlist,
-        vector,
-        metric,
-        groupBy,
-        groupSize,
-        relevance,
-        candidates);
+    return changed(draft -> draft.mmr = relevance);
   }
 
   public Search withCandidates(long count) {
-    return new Search(
-        k, columns, where, recall, options, shortlist, vector, metric, groupBy, groupSize, mmr,
-        count);
+    return changed(draft -> draft.candidates = count);
+  }
+
+  private Search changed(Consumer<Draft> change) {
+    Draft draft = new Draft();
+    change.accept(draft);
+    return draft.finish();
+  }
+
+  /** The components that a copy may change. They start as this search's. */
+  private final class Draft {
+    long shortlist = shortlist();
+    String vector = vector();
+    String metric = metric();
+    String groupBy = groupBy();
+    long groupSize = groupSize();
+    Double mmr = mmr();
+    long candidates = candidates();
+
+    Search finish() {
+      return new Search(
+          k,
+          columns,
+          where,
+          recall,
+          options,
+          shortlist,
+          vector,
+          metric,
+          groupBy,
+          groupSize,
+          mmr,
+          candidates);
+    }
   }
 
   /** Runs {@code call} with the address of a native copy, which is freed afterwards. */

@@ -9,11 +9,12 @@ import java.util.stream.IntStream;
  */
 public final class Splits extends Handle {
   /**
-   * What a search of one split must hold in memory: payloadBytes of index files, and scannedBytes
-   * of vectors that no index covers. Every member is zero if the search's filter rules the split
-   * out.
+   * What a search of one split reads: payloadBytes of index files, and scannedBytes of vectors that
+   * no index covers. memoryBytes estimates what both take in the cache. Every member is zero if the
+   * search's filter rules the split out.
    */
-  public record Size(long rows, long deletedRows, long payloadBytes, long scannedBytes) {}
+  public record Size(
+      long rows, long deletedRows, long payloadBytes, long scannedBytes, long memoryBytes) {}
 
   private final int count;
 
@@ -39,7 +40,10 @@ public final class Splits extends Handle {
   public List<Size> measure(Search search) {
     long[] all = search.run(this, null, (splits, task, s) -> Native.measure(splits, count, s));
     return IntStream.range(0, count)
-        .mapToObj(i -> new Size(all[4 * i], all[4 * i + 1], all[4 * i + 2], all[4 * i + 3]))
+        .mapToObj(
+            i ->
+                new Size(
+                    all[5 * i], all[5 * i + 1], all[5 * i + 2], all[5 * i + 3], all[5 * i + 4]))
         .toList();
   }
 

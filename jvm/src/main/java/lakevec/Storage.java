@@ -21,6 +21,14 @@ public interface Storage {
   /** Fills all of {@code out}, which is valid only during the call. */
   void read(String path, long offset, ByteBuffer out) throws IOException;
 
+  /**
+   * Whether each call is a round trip over a network. The engine then reads as it does from S3: it
+   * merges nearby ranges, and makes up to 96 calls at once, on threads beyond those of the task.
+   */
+  default boolean isRemote() {
+    return false;
+  }
+
   /** A Storage that the engine may also change. Writing a file makes any missing folders. */
   interface Writable extends Storage {
     /** Once the stream is closed, the file must be durable. */

@@ -5,6 +5,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
+import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Proxy;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -103,7 +104,9 @@ public final class FlatIndexer implements VectorGlobalIndexer {
             new Class<?>[] {GlobalIndexReader.class},
             (proxy, method, arguments) -> {
               if (!method.getName().equals("visitVectorSearch")) {
-                return null;
+                return method.isDefault()
+                    ? InvocationHandler.invokeDefault(proxy, method, arguments)
+                    : null;
               }
               try (InputStream in = files.getInputStream(metas.get(0))) {
                 ScoredGlobalIndexResult hits =

@@ -10,11 +10,14 @@ object Arguments {
   /** The option that names the side index's folder. */
   val IndexDir = "index_dir"
 
-  def constant(name: String, argument: Expression): Any = {
-    if (!argument.foldable)
-      throw new SearchException(s"$name must be a constant; found ${argument.sql}")
-    Option(argument.eval()).getOrElse(throw new SearchException(s"$name cannot be null"))
-  }
+  private def constantOrNull(name: String, argument: Expression): Any =
+    if (argument.foldable) argument.eval()
+    else throw new SearchException(s"$name must be a constant; found ${argument.sql}")
+
+  def constant(name: String, argument: Expression): Any =
+    Option(constantOrNull(name, argument)).getOrElse {
+      throw new SearchException(s"$name cannot be null")
+    }
 
   def text(name: String, argument: Expression): String = argument.dataType match {
     case _: StringType => constant(name, argument).toString
@@ -29,9 +32,10 @@ object Arguments {
         throw new SearchException(s"$name is $n; expected a whole number from 1 to ${Int.MaxValue}")
     }
 
-  /** From a map, or from a string such as `k=v;k=v`. */
+  /** From a map, or from a string such as `k=v;k=v`. NULL means none. */
   def options(argument: Expression): Map[String, String] =
-    (argument.dataType, constant("the options", argument)) match {
+    (argument.dataType, constantOrNull("the options", argument)) match {
+      case (_, null) => Map.empty
       case (MapType(keys, values, _), map: MapData) =>
         val entries = Map.newBuilder[String, String]
         map.foreach(

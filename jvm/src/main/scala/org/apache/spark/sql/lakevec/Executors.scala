@@ -21,6 +21,7 @@ object Executors {
 
   /** Reads with the credentials of the latest task, since those of the first may have expired. */
   private final class Renewed(@volatile var current: Storage with Closeable) extends Storage {
+    override def isRemote: Boolean = current.isRemote
     override def stat(path: String): Storage.Status = current.stat(path)
     override def list(folder: String): JavaList[String] = current.list(folder)
     override def read(path: String, offset: Long, out: ByteBuffer): Unit =
@@ -52,9 +53,10 @@ object Executors {
 
   def open(job: Job, splits: Seq[Array[Byte]]): Splits = synchronized {
     val shared = engineFor(job.settings)
-    val storage = job.place.access.connect()
+    val storage = job.place.connect()
     val user = UserGroupInformation.getCurrentUser.getUserName
-    val key = (job.place.location, job.place.indexDir, job.schemaJson, user)
+    val key =
+      (job.place.location, job.place.indexDir, job.schemaJson, user, storage.map(_.isRemote))
     Option(workers.get(key)) match {
       case Some(entry) =>
         for (renewed <- entry.storage; fresh <- storage) {

@@ -6,7 +6,6 @@ import scala.collection.JavaConverters._
 
 import _root_.lakevec.Splits
 import org.apache.spark.{HashPartitioner, NarrowDependency, Partition, TaskContext}
-import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.execution.metric.SQLMetric
 
@@ -52,7 +51,7 @@ object GroupPlan {
   /** Each batch with its merged candidates. */
   def run(
       batches: RDD[Batch],
-      shared: Broadcast[Job],
+      shared: SharedJob,
       assignment: TaskAssignment,
       packSize: Int,
       mergeTasks: Int,

@@ -25,6 +25,7 @@ final class IndexFolderStorage(table: Storage with Closeable, folder: String, ha
     hadoop.at[T](path, (files: FileSystem, target: Path) => action(files, target))
   }
 
+  override def isRemote: Boolean = table.isRemote
   override def stat(path: String): Storage.Status = storageOf(path).stat(path)
   override def list(path: String): JavaList[String] = storageOf(path).list(path)
   override def read(path: String, offset: Long, out: ByteBuffer): Unit =

@@ -10,7 +10,7 @@ import _root_.lakevec.{Filter, Search, Splits, Table}
  * executors read no manifest and never look for the latest snapshot.
  *
  * @param probedShare
- *   the estimated share of each index file that one query scans
+ *   the estimated share of each index that one query scans
  */
 final class Job(
     val place: Place,
@@ -27,11 +27,15 @@ final class Job(
 
   /** What a search of each split costs, in bytes scanned. */
   def costs: IndexedSeq[Long] = sizes.map { size =>
-    math.max(1L, (size.payloadBytes * probedShare + size.scannedBytes).toLong)
+    val indexBytes = size.memoryBytes - size.scannedBytes
+    math.max(1L, (indexBytes * probedShare + size.scannedBytes).toLong)
   }
 
-  /** The bytes that one executor would need to keep all splits warm. */
-  def heldBytes: BigInt = sizes.map(size => BigInt(size.payloadBytes) + size.scannedBytes).sum
+  /** The memory that one executor would need to keep all splits warm. */
+  def heldBytes: BigInt = sizes.map(size => BigInt(size.memoryBytes)).sum
+
+  /** The bytes that one executor would read to load them. */
+  def storedBytes: BigInt = sizes.map(size => BigInt(size.payloadBytes) + size.scannedBytes).sum
 
   /** How many queries together have about this many candidates. It is at least 1. */
   def queriesFor(candidates: Int): Int = math.max(1L, candidates / search.shortlist).toInt

@@ -50,6 +50,10 @@ object PaimonSchema {
   def parseJson(json: String): JsonNode = Json.readTree(json)
   def parseOptions(json: String): Map[String, String] = textsOf(parseJson(json))
 
+  /** A schema's options. Unlike a whole PaimonSchema, they can be had whatever its columns. */
+  def optionsOf(schemaJson: String): Map[String, String] = textsOf(
+    parseJson(schemaJson).get("options"))
+
   private def textsOf(node: JsonNode): Map[String, String] =
     node.fieldNames.asScala.map(key => key -> node.get(key).asText).toMap
 

@@ -1,5 +1,7 @@
 package org.apache.spark.sql.lakevec
 
+import java.io.Closeable
+
 import _root_.lakevec.{Engine, Storage, Table, Worker}
 import org.apache.hadoop.conf.Configuration
 import org.apache.hadoop.fs.Path
@@ -10,11 +12,14 @@ import org.apache.spark.util.SerializableConfiguration
  *
  * @param indexDir
  *   empty if the side index is in the table's folder
+ * @param overlap
+ *   whether the reads of files that are not local are overlapped
  */
 final class Place private (
     val location: String,
     val indexDir: Option[String],
-    val access: Access,
+    access: Access,
+    overlap: Boolean,
     @transient hadoop: SerializableConfiguration)
     extends Serializable {
 
@@ -23,8 +28,16 @@ final class Place private (
     case Access.Local | _: Access.WithIndexFolder => this
     case _ =>
       val folder = s"$location/lakevec-index"
-      new Place(location, indexDir, new Access.WithIndexFolder(access, folder, hadoop), hadoop)
+      new Place(
+        location,
+        indexDir,
+        new Access.WithIndexFolder(access, folder, hadoop),
+        overlap,
+        hadoop)
   }
+
+  /** Opens the storage, which the caller closes. It is None for local files. */
+  def connect(): Option[Storage with Closeable] = access.connect(overlap)
 
   def newWorker(engine: Engine, storage: Option[Storage], schemaJson: String): Worker =
     new Worker(location, engine, storage.orNull, schemaJson, EngineWarnings, indexDir.orNull)
@@ -37,7 +50,7 @@ final class Place private (
     using(newWorker(engine, _, schemaJson))(body)
 
   private def using[H <: AutoCloseable, T](open: Option[Storage] => H)(body: H => T): T = {
-    val storage = access.connect()
+    val storage = connect()
     try {
       val handle = open(storage)
       try body(handle)
@@ -53,16 +66,17 @@ object Place {
       configuration: Configuration,
       location: String,
       indexDir: Option[String],
-      fileIO: Option[AnyRef]): Place = {
+      fileIO: Option[AnyRef],
+      overlap: Boolean): Place = {
     val table = qualified(configuration, "the table's", location)
     val folder = indexDir.map(qualified(configuration, "the side index's", _))
     val hadoop = new SerializableConfiguration(configuration)
     if ((table +: folder.toSeq).forall(_.toUri.getScheme == "file")) {
-      new Place(table.toUri.getPath, folder.map(_.toUri.getPath), Access.Local, hadoop)
+      new Place(table.toUri.getPath, folder.map(_.toUri.getPath), Access.Local, overlap, hadoop)
     } else {
       val own = fileIO.fold[Access](new Access.Hadoop(hadoop))(new Access.PaimonFileIO(_))
       val access = folder.fold(own)(path => new Access.WithIndexFolder(own, path.toString, hadoop))
-      new Place(table.toString, folder.map(_.toString), access, hadoop)
+      new Place(table.toString, folder.map(_.toString), access, overlap, hadoop)
     }
   }
 

@@ -28,7 +28,8 @@ final case class SearchJoinExec(
   override lazy val metrics: Map[String, SQLMetric] =
     Counts.map { case (key, name) =>
       key -> SQLMetrics.createMetric(sparkContext, name)
-    } ++ ExecutorTask.workMetrics(sparkContext)
+    } ++ ExecutorTask.workMetrics(sparkContext) +
+      ("heldBytes" -> SQLMetrics.createSizeMetric(sparkContext, "estimated memory for all splits"))
 
   override def stringArgs: Iterator[Any] = {
     val plan = if (assignment.isGroupPlan) {
@@ -68,7 +69,7 @@ final case class SearchJoinExec(
     reportAssignment(tasks)
 
     // Local copies, so that the closures below do not capture this node and its whole plan.
-    val (shared, counts) = (sparkContext.broadcast(job), metrics)
+    val (shared, counts) = (new SharedJob(sparkContext, job), metrics)
     val (outer, fetched, on, joinForm) = (kept, hit, condition, form)
     val start = () => {
       val task = new ExecutorTask(shared.value, shared.value.splits, counts)
@@ -99,6 +100,7 @@ final case class SearchJoinExec(
     val costs = assignment.groups.map(_.map(all(_).toDouble).sum)
     val facts = Map(
       "splits" -> job.splits.size.toLong,
+      "heldBytes" -> job.heldBytes.toLong,
       "deletedRows" -> job.sizes.map(_.deletedRows).sum,
       "groups" -> costs.size.toLong,
       "largestGroup" -> (if (costs.isEmpty) 0L

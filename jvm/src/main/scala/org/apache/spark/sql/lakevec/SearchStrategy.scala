@@ -15,6 +15,7 @@ final class SearchStrategy(session: SparkSession) extends SparkStrategy {
       val facts = TaskAssignment.Facts(
         job.costs,
         job.heldBytes,
+        job.storedBytes,
         search.estimatedQueries,
         EstimationUtils.getSizePerRow(search.kept),
         job.dimension,

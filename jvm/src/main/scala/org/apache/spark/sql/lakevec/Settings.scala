@@ -24,6 +24,7 @@ object Settings {
   val Enabled = "spark.lakevec.enabled"
   val ExecutorMemory = "spark.lakevec.executor.memory"
   val TaskThreads = "spark.lakevec.task.threads"
+  val OverlapReads = "spark.lakevec.overlap-reads"
 
   private val PaimonPrefix = "spark.paimon."
   private val Join = "vector-search.lateral-join."
@@ -49,6 +50,9 @@ object Settings {
       positive(TaskThreads, own(TaskThreads))
     )
   }
+
+  /** One of lakevec's own settings that is on by default. */
+  def isOn(session: SQLConf, key: String): Boolean = flag(key, session.getConfString(key, "true"))
 
   def flag(key: String, value: String): Boolean =
     scala.util.Try(value.trim.toBoolean).getOrElse {

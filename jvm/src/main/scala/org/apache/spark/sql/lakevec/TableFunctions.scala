@@ -33,15 +33,20 @@ object TableFunctions extends Logging {
   def own: Seq[(FunctionIdentifier, ExpressionInfo, Builder)] =
     All.map(function => describe(function.ownName, function.build))
 
+  // Paimon's functions take only names. For a path they would give a syntax error, and hide why
+  // lakevec did not serve it.
+  private def namesPath(arguments: Seq[Expression]): Boolean =
+    arguments.headOption.exists(table => table.foldable && Source.isPath(s"${table.eval()}"))
+
   /** Serves what it can, and hands the rest to the function that it replaced. */
   private final class Wrapper(function: Served, replaced: Option[Builder]) extends Builder {
     override def apply(arguments: Seq[Expression]): LogicalPlan =
       try {
-        val enabled = SparkSession.active.conf.get(Settings.Enabled, "true")
-        if (Settings.flag(Settings.Enabled, enabled)) function.build(arguments)
+        if (Settings.isOn(SparkSession.active.sessionState.conf, Settings.Enabled))
+          function.build(arguments)
         else throw new UnservedException(s"${Settings.Enabled} is false")
       } catch {
-        case unserved: UnservedException if replaced.nonEmpty =>
+        case unserved: UnservedException if replaced.nonEmpty && !namesPath(arguments) =>
           logInfo(s"Paimon serves this ${function.paimonName}, since ${unserved.reason}")
           replaced.get(arguments)
       }

@@ -30,12 +30,15 @@ object TaskAssignment {
    *   the bytes that a query scans in each split
    * @param heldBytes
    *   the memory needed to cache all splits
+   * @param storedBytes
+   *   the bytes to read in order to load them
    * @param slots
    *   how many tasks the cluster runs at once
    */
   final case class Facts(
       costs: Seq[Long],
       heldBytes: BigInt,
+      storedBytes: BigInt,
       queries: Option[BigInt],
       outerRowBytes: BigInt,
       dimension: Int,
@@ -56,7 +59,7 @@ object TaskAssignment {
         (true, "the index exceeds the executor cache")
       case _ if queries.exists(_ * 2 < settings.batchSize.toLong * slots) =>
         (true, "there are few queries")
-      case _ if queries.exists(heldBytes * (executors - 1) > shuffled(_)) =>
+      case _ if queries.exists(storedBytes * (executors - 1) > shuffled(_)) =>
         (true, "loading outweighs the shuffle")
       case _ => (false, "the shuffle may outweigh loading")
     }

@@ -1,12 +1,14 @@
 package org.apache.spark.sql.lakevec
 
 import java.io.File
+import java.security.PrivilegedExceptionAction
 import java.util.{List => JavaList}
 
 import scala.collection.JavaConverters._
 import scala.util.Random
 
 import _root_.lakevec.Handle
+import org.apache.hadoop.security.UserGroupInformation
 import org.apache.spark.{
   MapOutputTrackerMaster,
   Partition,
@@ -15,7 +17,7 @@ import org.apache.spark.{
   TaskContext
 }
 import org.apache.spark.rdd.{DeterministicLevel, RDD}
-import org.apache.spark.sql.{DataFrame, Row, SparkSession}
+import org.apache.spark.sql.{DataFrame, Row, SparkSession, SparkSessionExtensions}
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.execution.adaptive.AdaptiveSparkPlanHelper
 
@@ -41,6 +43,24 @@ object Probes extends AdaptiveSparkPlanHelper {
     try VaultFileSystem.readers.size
     finally VaultFileSystem.readers.clear()
 
+  /** The most reads that were under way at once, since the last call. */
+  def takeMostReads(): Int = VaultFileSystem.mostReads.getAndSet(0)
+
+  /** Plans a query as a Hadoop user other than the process's. */
+  def planAs(user: String, session: SparkSession, sql: String): String = {
+    val plan: PrivilegedExceptionAction[String] = () =>
+      session.sql(sql).queryExecution.executedPlan.toString
+    UserGroupInformation.createRemoteUser(user).doAs(plan)
+  }
+
+  /** Applies the extension of the jar that `loader` reads, as Spark does. */
+  def applyExtension(loader: ClassLoader): Unit = loader
+    .loadClass("lakevec.spark.Extension")
+    .getConstructor()
+    .newInstance()
+    .asInstanceOf[SparkSessionExtensions => Unit]
+    .apply(new SparkSessionExtensions)
+
   def executorPids(spark: SparkContext): String =
     spark
       .makeRDD(Executors.places(spark).map(place => (0, Seq(place))))
@@ -63,6 +83,7 @@ object Probes extends AdaptiveSparkPlanHelper {
     val facts =
       TaskAssignment.Facts(
         Seq.fill(splits)(1L),
+        BigInt(heldMegabytes) << 20,
         BigInt(heldMegabytes) << 20,
         known,
         100,

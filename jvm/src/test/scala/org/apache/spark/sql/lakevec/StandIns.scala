@@ -4,14 +4,16 @@ import java.io.IOException
 import java.net.URI
 import java.util.{Map => JavaMap, Set => JavaSet}
 import java.util.concurrent.ConcurrentHashMap
+import java.util.concurrent.atomic.AtomicInteger
 
 import scala.collection.JavaConverters._
 
 import org.apache.hadoop.conf.Configuration
-import org.apache.hadoop.fs.{FSDataInputStream, Path, RawLocalFileSystem}
+import org.apache.hadoop.fs.{FSDataInputStream, FSInputStream, Path, RawLocalFileSystem}
+import org.apache.hadoop.security.UserGroupInformation
 import org.apache.paimon.catalog.CatalogContext
 import org.apache.paimon.options.Options
-import org.apache.paimon.table.{FileStoreTable, FileStoreTableFactory}
+import org.apache.paimon.table.{FileStoreTableFactory, Table => PaimonTable}
 import org.apache.spark.sql.SparkSessionExtensions
 import org.apache.spark.sql.catalyst.FunctionIdentifier
 import org.apache.spark.sql.catalyst.analysis.NoSuchTableException
@@ -70,17 +72,21 @@ class StandInTable(location: String, settings: Map[String, String]) extends Tabl
     (settings ++ Map("provider" -> "paimon", "location" -> location)).asJava
 
   // Only the catalog has the key, so a read that succeeds went through its FileIO.
-  def getTable: FileStoreTable = {
+  def getTable: PaimonTable = {
     val hadoop = new Configuration
     hadoop.set("fs.vault.impl", classOf[VaultFileSystem].getName)
     hadoop.set("fs.vault.impl.disable.cache", "true")
-    settings.get("key").foreach(hadoop.set("fs.vault.key", _))
+    for (key <- Seq("key", "user", "delay"); value <- settings.get(key))
+      hadoop.set(s"fs.vault.$key", value)
     FileStoreTableFactory.create(
       CatalogContext.create(Options.fromMap(JavaMap.of("path", location)), hadoop))
   }
 }
 
-/** The local disk as vault://store/..., for a configuration that has the key. */
+/**
+ * The local disk as vault://store/..., for a configuration that has the key. If `fs.vault.user` is
+ * set, only that user may open a file. Each read takes `fs.vault.delay` milliseconds.
+ */
 class VaultFileSystem extends RawLocalFileSystem {
   override def getScheme: String = "vault"
   override def getUri: URI = URI.create("vault://store/")
@@ -91,17 +97,37 @@ class VaultFileSystem extends RawLocalFileSystem {
     super.initialize(uri, configuration)
   }
 
-  override def open(path: Path, size: Int): FSDataInputStream =
-    new FSDataInputStream(new FSDataInputStream(super.open(path, size))) {
-      override def readFully(at: Long, out: Array[Byte], offset: Int, length: Int): Unit = {
+  override def open(path: Path, size: Int): FSDataInputStream = {
+    val user = UserGroupInformation.getCurrentUser.getUserName
+    if (getConf.get("fs.vault.user", user) != user) throw new IOException(s"$user may not read")
+    val file = super.open(path, size)
+    new FSDataInputStream(new FSInputStream {
+      override def seek(at: Long): Unit = file.seek(at)
+      override def getPos: Long = file.getPos
+      override def seekToNewSource(at: Long): Boolean = false
+      override def close(): Unit = file.close()
+      override def read(): Int = file.read()
+      override def read(out: Array[Byte], offset: Int, length: Int): Int = {
         if (path.getName.startsWith("index-"))
           VaultFileSystem.readers.add(Thread.currentThread.getId)
-        super.readFully(at, out, offset, length)
+        VaultFileSystem.await(getConf.getLong("fs.vault.delay", 0))
+        file.read(out, offset, length)
       }
-    }
+    })
+  }
 }
 
 object VaultFileSystem {
+  private val reads = new AtomicInteger
+
+  /** The most reads that have been under way at once. */
+  val mostReads = new AtomicInteger
+
+  private def await(millis: Long): Unit = {
+    mostReads.accumulateAndGet(reads.incrementAndGet(), math.max(_, _))
+    try Thread.sleep(millis)
+    finally reads.decrementAndGet()
+  }
 
   /** The threads that have read an index. */
   val readers: JavaSet[Long] = ConcurrentHashMap.newKeySet[Long]
