@@ -19,6 +19,8 @@ class KryoRegistrator extends serializer.KryoRegistrator {
     classOf[SharedJob.Serialized],
     // Spark 3.5 does not register the one empty row that is the input of a search without a join.
     classOf[GenericInternalRow],
-    classOf[Array[AnyRef]]
+    classOf[Array[AnyRef]],
+    // Nor does Spark 4 register what holds the one number that starts a keyword search's task.
+    Array(0).toSeq.getClass
   ).foreach(kryo.register(_))
 }
