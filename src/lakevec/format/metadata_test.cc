@@ -46,8 +46,9 @@ TEST(Schema, RefusesWhatItCannotRead) {
 }
 
 TEST(Snapshot, RoundTrips) {
-  const Snapshot snapshot{7,      "u",       1,         "base", 10, "delta", 11, {},     "index",
-                          "user", INT64_MAX, "COMPACT", 5,      6,  -2,      -9, "stat", 0};
+  const Snapshot snapshot{7,         "u", 1,       "base", 10,        "delta",   11,
+                          "changes", 12,  "index", "user", INT64_MAX, "COMPACT", 5,
+                          6,         -2,  3,       -9,     "stat",    0};
   EXPECT_EQ(Snapshot::Decode(snapshot.Encode()), snapshot);
 }
 
