@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import pyarrow as pa
 
 from lakevec import _arguments as check
-from lakevec import _data, _filter, _routes, _search
+from lakevec import _data, _filter, _pushdown, _routes, _search
 from lakevec._arguments import Names, Path
 from lakevec._native import core
 from lakevec._routes import Weights
@@ -28,6 +28,11 @@ from lakevec.results import (
     Verification,
 )
 from lakevec.splits import Splits, encoded, search_splits
+
+if TYPE_CHECKING:
+    import duckdb
+    import pandas as pd
+    import polars as pl
 
 BadRows: TypeAlias = Literal["error", "skip"]
 
@@ -73,6 +78,13 @@ class Table:
 
     def __bool__(self) -> bool:
         return True
+
+    def __arrow_c_schema__(self) -> object:
+        return self.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Starts a new scan each time, so that Arrow's consumers can read the table repeatedly."""
+        return self.scan().__arrow_c_stream__(requested_schema)
 
     @property
     def schema(self) -> pa.Schema:
@@ -190,6 +202,31 @@ class Table:
         """All that `scan` gives."""
         scanner = self._scanner(columns, where, params, limit)
         return _search.to_table(list(iter(scanner.next, None)) or [scanner.empty()])
+
+    def to_pandas(
+        self,
+        columns: Names | None = None,
+        where: str | None = None,
+        params: Sequence[Any] | None = None,
+        limit: int | None = None,
+    ) -> "pd.DataFrame":
+        """All that `scan` gives, with each vector as a NumPy array."""
+        return self.to_arrow(columns, where, params, limit).to_pandas()
+
+    def to_polars(self) -> "pl.LazyFrame":
+        """A lazy frame. Each `collect` reads the columns and rows that its query needs."""
+        return _pushdown.lazy_frame(self)
+
+    def to_duckdb(
+        self, connection: "duckdb.DuckDBPyConnection | None" = None
+    ) -> "duckdb.DuckDBPyRelation":
+        """A relation, by default of DuckDB's default connection. Each query of it reads the columns
+        and rows that it needs, whereas a query of the handle itself reads the whole table."""
+        return _pushdown.relation(self, connection)
+
+    def head(self, n: int = 5, columns: Names | None = None) -> pa.Table:
+        """The first n rows of a scan."""
+        return self.to_arrow(columns, limit=check.integer("n", n))
 
     def _scanner(
         self, columns: Names | None, where: str | None, params: object, limit: int | None
