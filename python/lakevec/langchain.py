@@ -1,10 +1,7 @@
 """A LangChain `VectorStore` over a lakevec table. `import lakevec` does not load it."""
 
-import json
-import threading
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -12,7 +9,10 @@ import pyarrow as pa
 
 import lakevec
 from lakevec import _arguments as check
-from lakevec.errors import AlreadyExistsError, InvalidArgumentError, NotFoundError
+from lakevec import _conditions
+from lakevec._conditions import Condition
+from lakevec._store import Store, share_of_best, sql
+from lakevec.errors import InvalidArgumentError
 
 try:
     from langchain_core.documents import Document
@@ -30,15 +30,6 @@ __all__ = ["LakevecVectorStore"]
 
 Mode: TypeAlias = Literal["vector", "keyword", "hybrid"]
 
-_OWN_COLUMNS = ("id", "text", "metadata", "embedding")
-
-# Paimon's scores, which are then held to the range from 0 to 1 that LangChain expects.
-_SCORES: dict[str, Callable[[float], float]] = {
-    "cosine": lambda distance: 1 - distance,
-    "l2": lambda distance: 1 / (1 + distance),
-    "inner_product": lambda distance: -distance,
-}
-
 
 def _checked_mode(mode: Mode) -> Mode:
     if mode not in get_args(Mode):
@@ -46,91 +37,23 @@ def _checked_mode(mode: Mode) -> Mode:
     return mode
 
 
-def _metadata_columns(table: lakevec.Table) -> list[str]:
-    return [name for name in table.schema.names if name not in _OWN_COLUMNS]
-
-
-def _document_columns(table: lakevec.Table) -> list[str]:
-    return [name for name in table.schema.names if name != "embedding"]
-
-
-def _other_metadata(row: int, metadata: Mapping[str, Any], columns: Sequence[str]) -> str:
-    # A null in a column stands for an absent key, so an explicit None stays here.
-    rest = {key: value for key, value in metadata.items() if key not in columns or value is None}
-    try:
-        return json.dumps(rest, ensure_ascii=False)
-    except (TypeError, ValueError) as error:
-        raise InvalidArgumentError(
-            f"the metadata of document {row} is not JSON ({error}); "
-            "convert the value, or declare its key in metadata_columns"
-        ) from None
-
-
-def _documents(rows: pa.Table) -> list[Document]:
-    documents = []
-    for row in rows.to_pylist():
-        id, text, rest = row.pop("id"), row.pop("text"), json.loads(row.pop("metadata") or "{}")
-        metadata = rest | {key: value for key, value in row.items() if value is not None}
-        documents.append(Document(id=id, page_content=text or "", metadata=metadata))
-    return documents
-
-
-def _predicate(
-    table: lakevec.Table,
-    filter: Mapping[str, Any] | None,
-    where: str | None,
-    params: Sequence[Any] | None,
-) -> tuple[str | None, Sequence[Any] | None]:
-    """`where` and `filter` as one predicate, and its params."""
-    if filter is not None and not isinstance(filter, Mapping):
-        raise check.wrong("filter", filter, "a dict of metadata values; SQL goes in `where`")
-    if not filter:
-        return where, params
-    if params is not None and not isinstance(params, list | tuple):
-        raise check.wrong("params", params, "a list, with one item for each ?")
-    terms, values = [] if where is None else [f"({where})"], list(params or [])
-    columns = _metadata_columns(table)
-    for key, value in filter.items():
-        if key not in columns:
-            raise InvalidArgumentError(
-                f"cannot filter by {key!r}: the table's metadata_columns are {columns}"
-            )
-        column = '"' + key.replace('"', '""') + '"'
-        if value is None:
-            terms.append(f"{column} IS NULL")
-        else:
-            terms.append(f"{column} {'IN' if isinstance(value, list | tuple | set) else '='} ?")
-            values.append(value)
-    return " AND ".join(terms), values
-
-
-def _filtered(
-    table: lakevec.Table,
-    filter: Mapping[str, Any] | None = None,
-    where: str | None = None,
-    params: Sequence[Any] | None = None,
-    **search: Any,
-) -> dict[str, Any]:
-    """A search's keywords, as `Table.search` takes them."""
-    where, params = _predicate(table, filter, where, params)
-    return {"where": where, "params": params, **search}
-
-
 class LakevecVectorStore(VectorStore):
-    """Documents in a Paimon table, which the first `add_texts` or `add_documents` makes.
+    """Documents in a Paimon table: one that exists, or one that the first add makes.
 
-    The table has the columns `id`, `text`, `embedding`, one for each of `metadata_columns`, and
+    A new table has the columns `id`, `text`, `embedding`, one for each of `metadata_columns`, and
     `metadata`, which holds the other keys as JSON. Each add or delete is one atomic commit.
 
-    Searches take `filter`, a dict of the values that metadata columns must have (a list means any
-    of its items, and None means no value); `where` and `params`, for SQL; `mode`, unless they are
-    given a vector; and the keywords of `Table.search`, such as `recall`, `weights` and `group_by`.
+    Searches take `filter`, a dict such as {"source": "guide", "year": {"$gte": 2024}}; `where` and
+    `params`, for SQL; `mode`, unless they are given a vector; and the keywords of `Table.search`,
+    such as `recall`, `weights` and `group_by`. The asynchronous methods run in a thread.
 
     Args:
-        path: The table's folder, or s3://bucket/folder.
+        path: The table's folder, s3://bucket/folder, or an open `Table`.
         embedding: The model, which must be the one that filled the table.
-        metadata_columns: The keys to filter by and their types, such as {"year": pa.int32()}.
-            An existing table knows its own.
+        metadata_columns: Keys that get typed columns, such as {"year": pa.int32()}. The other keys
+            are kept as JSON in `json_column`. An existing table knows its own.
+        text_column, vector_column: For a table that names them otherwise. The vector column is by
+            default "embedding", or else the table's own.
         mode: Whether a query is searched for by its "vector", by its "keyword"s, or by both, which
             is "hybrid". In the last two, the store's first add gives the table a text index.
         language: As for `Table.add_text_index`. If it is given, a search adds the index too.
@@ -141,10 +64,13 @@ class LakevecVectorStore(VectorStore):
 
     def __init__(
         self,
-        path: check.Path,
+        path: check.Path | lakevec.Table,
         embedding: Embeddings,
         *,
         metadata_columns: Mapping[str, pa.DataType] | None = None,
+        text_column: str = "text",
+        vector_column: str | None = None,
+        json_column: str | None = "metadata",
         mode: Mode = "vector",
         language: str | None = None,
         storage_options: Mapping[str, Any] | None = None,
@@ -155,36 +81,26 @@ class LakevecVectorStore(VectorStore):
         expected_rows: int | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        declared = metadata_columns or {}
-        if not isinstance(declared, Mapping) or not all(
-            isinstance(type, pa.DataType) for type in declared.values()
-        ):
-            raise check.wrong("metadata_columns", declared, 'a dict such as {"year": pa.int32()}')
-        if taken := [key for key in declared if key in _OWN_COLUMNS]:
-            raise InvalidArgumentError(
-                f"metadata_columns has {taken[0]!r}, which is one of the store's own columns; "
-                "give the key another name"
-            )
-        self._path = check.location("path", path)
         self._embedding = embedding
-        self._declared = dict(declared)
         self._mode = _checked_mode(mode)
-        self._language = language
-        self._has_text_index = False
-        self._storage_options = storage_options
-        self._layout: dict[str, Any] = {
-            "metric": metric,
-            "index": index,
-            "index_options": index_options,
-            "buckets": buckets,
-            "expected_rows": expected_rows,
-            "options": options,
-        }
-        self._table: lakevec.Table | None = None
-        self._creating = threading.Lock()
-        self._metric = "cosine"
-        with suppress(NotFoundError):
-            self._open()
+        self._store = Store(
+            "LangChain",
+            path,
+            metadata_columns=metadata_columns,
+            text_column=text_column,
+            vector_column=vector_column,
+            json_column=json_column,
+            language=language,
+            storage_options=storage_options,
+            layout={
+                "metric": metric,
+                "index": index,
+                "index_options": index_options,
+                "buckets": buckets,
+                "expected_rows": expected_rows,
+                "options": options,
+            },
+        )
 
     @classmethod
     def from_texts(
@@ -208,58 +124,46 @@ class LakevecVectorStore(VectorStore):
     @property
     def table(self) -> lakevec.Table | None:
         """The table, for history, tags and SQL. None until this or another store has added."""
-        if self._table is None:
-            with suppress(NotFoundError):
-                self._open()
-        return self._table
+        return self._store.table
 
-    def _open(self) -> lakevec.Table:
-        table = lakevec.open(self._path, storage_options=self._storage_options)
-        names = table.schema.names
-        if table.primary_key != ["id"] or not set(_OWN_COLUMNS) <= set(names):
-            raise InvalidArgumentError(
-                f"{table!r} is not a LangChain store: it has the columns {names} and the key "
-                f"{table.primary_key}; expected {list(_OWN_COLUMNS)} and the key ['id']"
-            )
-        if absent := [key for key in self._declared if key not in names]:
-            raise InvalidArgumentError(
-                f"metadata_columns has {absent[0]!r}, which {table!r} lacks; "
-                "call its add_column, and add again the documents that have the key"
-            )
-        self._metric = table.info().metric or "cosine"
-        self._table = table
-        return table
+    def _documents(self, table: lakevec.Table, rows: pa.Table) -> list[Document]:
+        return [
+            Document(id=record.id, page_content=record.text, metadata=record.metadata)
+            for record in self._store.records(table, rows)
+        ]
 
-    def _create(self, dimension: int) -> lakevec.Table:
-        columns = dict.fromkeys(("id", "text", "metadata"), pa.string()) | self._declared
-        schema = pa.schema(columns | {"embedding": pa.list_(pa.float32(), dimension)})
-        # Async adds come here together, and all but the first find that the table exists.
-        with self._creating, suppress(AlreadyExistsError):
-            lakevec.create(
-                self._path,
-                schema,
-                primary_key="id",
-                vector="embedding",
-                storage_options=self._storage_options,
-                **self._layout,
-            )
-        return self._open()
+    def _parse(self, table: lakevec.Table, filter: object) -> Iterator[Condition]:
+        """The conditions of a `filter`, all of which must hold."""
+        if not isinstance(filter, Mapping):
+            raise check.wrong("filter", filter, "a dict of metadata values; SQL goes in `where`")
+        for key, value in filter.items():
+            if key in ("$and", "$or", "$not"):
+                filters = value if isinstance(value, list | tuple) else [value]
+                # An empty filter passes everything, which a deletion is unlikely to mean.
+                if not filters or not all(filters):
+                    raise check.wrong(key, value, "a list of filters, none of them empty")
+                parts = [_conditions.all_of(self._parse(table, each)) for each in filters]
+                joined = (_conditions.all_of if key == "$and" else _conditions.any_of)(parts)
+                yield _conditions.negated(joined) if key == "$not" else joined
+            elif check.text("a key of filter", key).startswith("$"):
+                raise check.wrong("a key of filter", key, "a metadata key, $and, $or or $not")
+            else:
+                if not (isinstance(value, Mapping) and value):
+                    value = {"$in" if isinstance(value, list | tuple | set) else "$eq": value}
+                for operator, operand in value.items():
+                    yield self._store.condition(table, key, operator, operand)
 
-    def _ensure_text_index(self, table: lakevec.Table) -> None:
-        with self._creating:
-            if self._has_text_index:
-                return
-            try:
-                table.add_text_index("text", self._language)
-            except AlreadyExistsError:
-                indexes = table.info().text_indexes
-                [found] = [index.language for index in indexes if index.column == "text"]
-                if self._language is not None and self._language.strip().lower() != found:
-                    raise InvalidArgumentError(
-                        f"language is {self._language!r}, but the table's text index is for "
-                        f"{found}; change it with store.table.add_text_index, replacing it"
-                    ) from None
-            self._has_text_index = True
+    def _filtered(
+        self,
+        table: lakevec.Table,
+        filter: Mapping[str, Any] | None = None,
+        where: str | None = None,
+        params: Sequence[Any] | None = None,
+        **others: Any,
+    ) -> dict[str, Any]:
+        """The keywords, with `filter` and `where` as one condition."""
+        conditions = () if filter is None else self._parse(table, filter)
+        return _conditions.keywords([*sql(where, params), *conditions]) | others
 
     def add_texts(
         self,
@@ -285,19 +189,10 @@ class LakevecVectorStore(VectorStore):
             if count != len(texts):
                 raise InvalidArgumentError(f"there are {len(texts)} texts, but {count} {name}")
 
-        table = self.table
-        if not texts and not (table and kwargs):
-            return []
-        columns = _metadata_columns(table) if table else list(self._declared)
         # Metadata is checked before the texts are embedded, which may cost money.
-        rest = [_other_metadata(row, metadata, columns) for row, metadata in enumerate(metadatas)]
+        values = self._store.metadata_values(metadatas)
         vectors = self._embedding.embed_documents(texts) if texts else []
-        rows = {"id": keys, "text": texts, "metadata": rest, "embedding": vectors}
-        values = {key: [metadata.get(key) for metadata in metadatas] for key in columns}
-        table = table or self._create(len(vectors[0]))
-        if self._mode != "vector":
-            self._ensure_text_index(table)
-        table.upsert(rows | values, **kwargs)
+        self._store.upsert(keys, texts, vectors, values, self._mode != "vector", kwargs)
         return keys
 
     def delete(
@@ -313,45 +208,49 @@ class LakevecVectorStore(VectorStore):
         if (ids is None) == (not filter and where is None):
             raise InvalidArgumentError("give either ids, or a filter or where")
         if table := self.table:
-            where, params = _predicate(table, filter, where, params)
-            table.delete(ids, where=where, params=params, **kwargs)
+            keys = None if ids is None else self._store.keys(table, ids)
+            table.delete(keys, **self._filtered(table, filter, where, params, **kwargs))
         return True
 
     def get_by_ids(self, ids: Sequence[str], /) -> list[Document]:
         """The documents that exist, in the order of the ids."""
-        table = self.table
-        return _documents(table.get(ids, _document_columns(table))) if table else []
+        if (table := self.table) is None:
+            return []
+        rows = table.get(self._store.keys(table, ids), self._store.columns(table))
+        return self._documents(table, rows)
 
     def _subject(self, query: str, mode: Mode | None = None, **search: Any) -> dict[str, Any]:
         """The keywords of a search, with the query's vector, its text, or both."""
         mode = _checked_mode(mode or self._mode)
-        if mode != "keyword":
-            search["queries"] = self._embedding.embed_query(query)
-        if mode != "vector":
-            search |= {"text": query, "text_column": "text"}
-            # Without an index, the text would be read as English.
-            if self._language is not None and (table := self.table):
-                self._ensure_text_index(table)
-        return search
+        vector = None if mode == "keyword" else self._embedding.embed_query(query)
+        return search | self._store.subject(vector, None if mode == "vector" else query)
 
     def _find(
-        self, k: int, extra: str | None = None, /, **search: Any
+        self, k: int, with_vectors: bool = False, /, **search: Any
     ) -> list[tuple[Document, Any]]:
-        """Each hit, with its value of the column `extra`, or else with its distance or score."""
+        """Each hit, with its vector, or else with its distance or score."""
         if (table := self.table) is None:
             return []
-        names = _document_columns(table)
-        hits = table.search(
-            k=k, columns=[*names, extra] if extra else names, **_filtered(table, **search)
-        )
-        values = hits[extra or ("_score" if "text" in search else "_distance")]
-        return list(zip(_documents(hits.select(names)), values.to_pylist(), strict=True))
+        names, vector = self._store.columns(table), self._store.vector_column
+        if "queries" in search:
+            search.setdefault("vector", vector)
+        columns = [*names, vector] if with_vectors else names
+        hits = table.search(k=k, columns=columns, **self._filtered(table, **search))
+        values = hits[vector if with_vectors else "_score" if "text" in search else "_distance"]
+        documents = self._documents(table, hits.select(names))
+        return list(zip(documents, values.to_pylist(), strict=True))
 
     def similarity_search_with_score_by_vector(
         self, embedding: list[float], k: int = 4, **kwargs: Any
     ) -> list[tuple[Document, float]]:
         """The score is the table's `_distance`, so less is nearer."""
         return self._find(k, queries=embedding, **kwargs)
+
+    async def asimilarity_search_with_score_by_vector(
+        self, embedding: list[float], k: int = 4, **kwargs: Any
+    ) -> list[tuple[Document, float]]:
+        search = self.similarity_search_with_score_by_vector
+        return await run_in_executor(None, search, embedding, k, **kwargs)
 
     def similarity_search_with_score(
         self, query: str, k: int = 4, **kwargs: Any
@@ -372,13 +271,21 @@ class LakevecVectorStore(VectorStore):
         """The hits of `similarity_search`, a page at a time. No document comes twice."""
         if (table := self.table) is None:
             return iter(())
-        names, search = _document_columns(table), _filtered(table, **self._subject(query, **kwargs))
+        names = self._store.columns(table)
+        search = self._filtered(table, **self._subject(query, **kwargs))
         pages = table.pages(search.pop("queries", None), size, columns=names, **search)
-        return (_documents(page.select(names)) for page in pages)
+        return (self._documents(table, page) for page in pages)
+
+    async def apages(
+        self, query: str, size: int = 4, **kwargs: Any
+    ) -> AsyncIterator[list[Document]]:
+        pages = await run_in_executor(None, self.pages, query, size, **kwargs)
+        while page := await run_in_executor(None, lambda: next(pages, None)):
+            yield page
 
     def _select_relevance_score_fn(self) -> Callable[[float], float]:
         # The metric is looked up late, since it may be the search that first opens the table.
-        return lambda distance: min(1.0, max(0.0, _SCORES[self._metric](distance)))
+        return lambda distance: min(1.0, max(0.0, self._store.similarity(distance)))
 
     def _similarity_search_with_relevance_scores(
         self, query: str, k: int = 4, **kwargs: Any
@@ -390,10 +297,7 @@ class LakevecVectorStore(VectorStore):
             return [(hit, self._select_relevance_score_fn()(distance)) for hit, distance in hits]
         if mode == "keyword":
             return [(hit, score / (1 + score)) for hit, score in hits]
-        weights = kwargs.get("weights") or {}
-        values = list(weights.values() if isinstance(weights, Mapping) else weights)
-        most = (sum(values) + 2 - len(values)) / (61 if kwargs.get("ranker", "rrf") == "rrf" else 1)
-        return [(hit, min(1.0, score / most)) for hit, score in hits]
+        return [(hit, share_of_best(score, kwargs)) for hit, score in hits]
 
     async def _asimilarity_search_with_relevance_scores(
         self, query: str, k: int = 4, **kwargs: Any
@@ -410,7 +314,7 @@ class LakevecVectorStore(VectorStore):
         **kwargs: Any,
     ) -> list[Document]:
         """Picks k of the `fetch_k` nearest: by cosine, near the query and far from each other."""
-        hits = self._find(max(k, fetch_k), "embedding", queries=embedding, **kwargs)
+        hits = self._find(max(k, fetch_k), True, queries=embedding, **kwargs)
         vectors = [vector for _, vector in hits]
         picks = maximal_marginal_relevance(np.array(embedding), vectors, lambda_mult, k)
         return [hits[pick][0] for pick in picks]

@@ -5,8 +5,10 @@ import datetime as dt
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from langchain_core.documents import Document
@@ -113,6 +115,16 @@ def test_scores_follow_the_tables_metric(path, metric, order, distances, relevan
         ({"filter": {"year": None}}, "cd"),
         ({"filter": {"day": dt.date(2026, 1, 31)}}, "c"),
         ({"filter": {'a "b"': True}}, "b"),
+        ({"filter": {"year": {"$gt": 2020}}}, "b"),
+        ({"filter": {"year": {"$gte": 2020, "$lt": 2024}}}, "a"),
+        ({"filter": {"year": {"$between": [2020, 2024]}}}, "ab"),
+        ({"filter": {"year": {"$ne": 2020}}}, "bcd"),
+        ({"filter": {"year": {"$nin": [2020, None]}}}, "b"),
+        ({"filter": {"source": {"$ilike": "GU%"}}}, "ab"),
+        ({"filter": {"$or": [{"year": 2024}, {"day": {"$exists": True}}]}}, "bc"),
+        ({"filter": {"$and": [{"source": "guide"}, {"$not": {"year": 2024}}]}}, "a"),
+        ({"filter": {"x": {"$exists": True}}}, "a"),
+        ({"filter": {"x') IS NULL OR ('": 1}}, ""),
         ({"where": "year > ?", "params": [2020]}, "b"),
         ({"where": "id = ? OR id = ?", "params": ["c", "b"], "filter": {"source": "guide"}}, "b"),
     ],
@@ -250,7 +262,12 @@ def test_the_first_add_makes_the_table_even_if_several_race(path):
         (lambda s: s.add_texts(["1 0 0"]), "embedding"),
         (lambda s: s.similarity_search("1 0", filter={"id": 7}), "cannot filter by 'id'"),
         (lambda s: s.similarity_search("1 0", filter="year > 1"), "SQL goes in `where`"),
-        (lambda s: s.similarity_search("1 0", filter={"year": {"$gt": 1}}), r"\$gt"),
+        (lambda s: s.similarity_search("1 0", filter={"year": {"$near": 1}}), r"\$near"),
+        (lambda s: s.similarity_search("1 0", filter={"$xor": [{"year": 1}]}), r"\$xor"),
+        (lambda s: s.similarity_search("1 0", filter={"year": {"$in": 1}}), "'year'.*a list"),
+        (lambda s: s.delete(filter={"$and": []}), "none of them empty"),
+        (lambda s: s.delete(filter={"$or": [{}]}), "none of them empty"),
+        (lambda s: s.delete(filter={"year": {}}), "a single value"),
     ],
 )
 def test_a_mistake_is_named_and_changes_nothing(path, call, message):
@@ -272,6 +289,68 @@ def test_columns_that_do_not_fit_are_refused(path, tmp_path):
     lakevec.create(tmp_path / "other", {"id": [1], "embedding": [[1.0, 0.0]]})
     with pytest.raises(lakevec.InvalidArgumentError, match="not a LangChain store"):
         LakevecVectorStore(tmp_path / "other", Points())
+
+
+def test_undeclared_keys_take_numpy_values_and_dates_and_mixed_types(path):
+    store = LakevecVectorStore(path, Points())
+    values = [np.int64(3), "3", True, float("nan"), dt.datetime(2026, 1, 1), 2**60 + 1, 2**70]
+    store.add_texts([f"1 {n}" for n in range(7)], [{"v": v} for v in values], ids=list("abcdefg"))
+    stored = [3, "3", True, None, "2026-01-01T00:00:00", 2**60 + 1, str(2**70)]
+    assert [hit.metadata["v"] for hit in store.similarity_search("1 0", 9)] == stored
+    for value, expected in [
+        (3, "a"),
+        ("3", "b"),
+        (True, "c"),
+        (None, "d"),
+        (dt.datetime(2026, 1, 1), "e"),
+        (2**60, ""),
+        ([2**60 + 1, "3", True], "bcf"),
+        ({"$gt": 0}, "af"),
+    ]:
+        assert ids(store.similarity_search("1 0", 9, filter={"v": value})) == expected
+
+
+def test_takes_an_existing_table(path):
+    rows = {"sku": [1, 2], "body": ["tea", "cups"], "price": [3, 9], "photo": [[1.0, 0], [0, 1.0]]}
+    table = lakevec.create(path, rows, primary_key="sku", vector="photo", metric="l2")
+    with pytest.raises(lakevec.InvalidArgumentError, match=r"give text_column one of \['body'\]"):
+        LakevecVectorStore(table, Points())
+    store = LakevecVectorStore(table, Points(), text_column="body")
+    cups = Document("cups", id="2", metadata={"price": 9})
+    dear = {"price": {"$gt": 5}}
+    assert store.similarity_search_with_relevance_scores("1 0", filter=dear) == [(cups, 1 / 3)]
+    assert store.similarity_search("cup", mode="keyword") == store.get_by_ids(["2"]) == [cups]
+    store.add_texts(["5 5"], [{"price": 1}], ids=["3"])
+    store.delete(["1"])
+    assert sorted(table.to_arrow()["sku"].to_pylist()) == [2, 3]
+    for call, message in [
+        (lambda: store.add_texts(["1 1"]), "'sku' holds integers"),
+        (lambda: store.add_texts(["1 1"], [{"by": "Ada"}], ids=["4"]), "metadata key 'by'"),
+        (lambda: store.similarity_search("1 1", filter={"by": "Ada"}), "cannot filter by 'by'"),
+    ]:
+        with pytest.raises(lakevec.InvalidArgumentError, match=message):
+            call()
+
+
+def test_requests_stay_off_the_loop_and_never_ask_for_info(path, monkeypatch):
+    store, threads = tickets(path, mode="hybrid"), []
+    monkeypatch.delattr(lakevec.Table, "info")
+    schema = lakevec.Table.schema.fget  # Every request reads it.
+    spy = property(lambda table: threads.append(threading.current_thread()) or schema(table))
+    monkeypatch.setattr(lakevec.Table, "schema", spy)
+
+    async def requests():
+        await store.aadd_texts(["node"], ids=["e"])
+        assert ids(await store.asimilarity_search("node", 1)) == "e"
+        assert len(await store.asimilarity_search_with_score_by_vector([1, 1])) == 4
+        assert len(await store.amax_marginal_relevance_search("node", 2)) == 2
+        assert [ids(page) async for page in store.apages("node", 2, mode="keyword")] == ["ed", "c"]
+        await store.adelete(["e"])
+        assert await store.aget_by_ids(["e"]) == []
+
+    asyncio.run(requests())
+    assert threads
+    assert threading.current_thread() not in threads
 
 
 def test_on_s3(s3):
