@@ -22,11 +22,6 @@ _SIMILARITIES: dict[str, Callable[[float], float]] = {
 }
 
 
-def _describe(table: lakevec.Table) -> lakevec.Info:
-    """A store asks this when it opens its table or meets a text index, and not in each request."""
-    return table.info()
-
-
 def share_of_best(score: float, search: Mapping[str, Any]) -> float:
     """A hybrid score as its share of the most that the search's ranker and weights can give."""
     weights = search.get("weights") or {}
@@ -114,7 +109,7 @@ class Store:
         return self._adopt(lakevec.open(self._path, storage_options=self._storage_options))
 
     def _adopt(self, table: lakevec.Table) -> lakevec.Table:
-        schema, info = table.schema, _describe(table)
+        schema, info = table.schema, table._describe()
         texts = [field.name for field in schema if pa.types.is_string(field.type)]
         vector = self.vector_column
         if self._infers_vector and vector not in schema.names:
@@ -165,7 +160,7 @@ class Store:
             try:
                 table.add_text_index(self.text_column, self.language)
             except AlreadyExistsError:
-                indexes = _describe(table).text_indexes
+                indexes = table._describe().text_indexes
                 [found] = [index.language for index in indexes if index.column == self.text_column]
                 if self.language is not None and self.language.strip().lower() != found:
                     raise InvalidArgumentError(

@@ -42,6 +42,14 @@ def _commit(outcome: tuple[int, int, int]) -> Commit:
     return Commit(snapshot_id or None, rows, skipped)
 
 
+def _info(report: str) -> Info:
+    facts = json.loads(report)
+    facts["levels"] = [Level(**level) for level in facts["levels"]]
+    facts["side_indexes"] = [SideIndex(**side) for side in facts["side_indexes"]]
+    facts["text_indexes"] = [TextIndex(**text) for text in facts["text_indexes"]]
+    return Info(**facts)
+
+
 def _id(commit_id: str | int | None) -> str | None:
     return str(commit_id) if type(commit_id) is int else check.optional_text("commit_id", commit_id)
 
@@ -452,11 +460,11 @@ class Table:
 
     def info(self) -> Info:
         """The table's columns, levels, index coverage and size."""
-        facts = json.loads(self._handle.info())
-        facts["levels"] = [Level(**level) for level in facts["levels"]]
-        facts["side_indexes"] = [SideIndex(**side) for side in facts["side_indexes"]]
-        facts["text_indexes"] = [TextIndex(**text) for text in facts["text_indexes"]]
-        return Info(**facts)
+        return _info(self._handle.info())
+
+    def _describe(self) -> Info:
+        """As `info`, but without the table's size, which takes a listing of all its files."""
+        return _info(self._handle.describe())
 
     def history(self) -> pa.Table:
         """One row for each retained snapshot, oldest first. A write makes two."""

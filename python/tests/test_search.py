@@ -261,7 +261,7 @@ def test_explain_counts_the_work_of_each_step(path):
     assert repr(cold).splitlines()[4].split()[:7] == [
         "search",
         "0",
-        "15",
+        "31",
         "ivf-sq",
         "5000",
         "3",

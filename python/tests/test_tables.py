@@ -33,7 +33,7 @@ def test_the_defaults_of_a_new_table(path):
         "write-only": "true",
     }
     assert [(level.level, level.index, level.lists) for level in info.levels] == [
-        (15, "ivf-flat", 1)
+        (31, "ivf-flat", 1)
     ]
 
 

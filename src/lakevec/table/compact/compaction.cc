@@ -48,10 +48,20 @@ size_t RowsInMergeOf(size_t size, const Bucket& bucket) {
   return size / (bytes / rows + kSizeOfEachRow);
 }
 
+size_t MostRowsToMerge(const Bucket& bucket, const BucketSummary& summary, MergeScope scope) {
+  constexpr size_t kMergedRowsPerNewRow = 4;
+  const size_t most =
+      std::max(RowsInMergeOf(scope.most_size, bucket), kMergedRowsPerNewRow * summary.level0_rows);
+  size_t all_rows = summary.level0_rows;
+  for (const LevelSummary& level : summary.levels) all_rows += level.live_rows;
+  const bool stays_untrained =
+      scope.avoids_training && summary.level0_rows < kMinRowsForModel && all_rows > most;
+  return stays_untrained ? std::min(most, kMinRowsForModel - 1) : most;
+}
+
 // `tree` is the bucket's, and hides also what level 0 supersedes. `summary` has level 0 only.
 CompactionPick Pick(const Bucket& bucket, const LsmTree& tree, BucketSummary summary, Effort effort,
                     MergeScope scope) {
-  constexpr size_t kMergedRowsPerNewRow = 4;
   const Definition& definition = *bucket.definition();
   for (const SortedRun& run : std::span(bucket.runs()).first(bucket.upper_runs())) {
     const auto files = std::span(bucket.files()).subspan(run.begin, run.end - run.begin);
@@ -63,16 +73,14 @@ CompactionPick Pick(const Bucket& bucket, const LsmTree& tree, BucketSummary sum
   }
   const TableOptions& options = definition.options;
   return PickCompaction(
-      summary,
-      {.effort = effort,
-       .size_ratio_percent = options.size_ratio_percent,
-       .top_level = options.levels ? *options.levels - 1 : options.compaction_trigger,
-       .retractions_need_history = !definition.unique_above_level0 &&
-                                   !definition.engine.looks_up() &&
-                                   definition.engine.kind() != MergeKind::kDeduplicate,
-       .most_rows = std::min(scope.most_rows, std::max(RowsInMergeOf(scope.most_size, bucket),
-                                                       kMergedRowsPerNewRow * summary.level0_rows)),
-       .only_piles = scope.only_piles});
+      summary, {.effort = effort,
+                .size_ratio_percent = options.size_ratio_percent,
+                .top_level = options.levels ? *options.levels - 1 : options.compaction_trigger,
+                .retractions_need_history = !definition.unique_above_level0 &&
+                                            !definition.engine.looks_up() &&
+                                            definition.engine.kind() != MergeKind::kDeduplicate,
+                .most_rows = MostRowsToMerge(bucket, summary, scope),
+                .only_piles = scope.only_piles});
 }
 
 class Compaction {

@@ -17,8 +17,10 @@ namespace lakevec {
 // row, so it is about in proportion to its time.
 struct MergeScope {
   size_t most_size = SIZE_MAX;  // But a few times the rows of level 0 may always be merged.
-  size_t most_rows = SIZE_MAX;
-  bool only_piles = false;  // See PickerOptions.
+  bool only_piles = false;      // See PickerOptions.
+  // Training a model takes several times as long as the rest of a small write. So with this set,
+  // a few new rows are not merged into a level that needs one, unless the whole bucket is small.
+  bool avoids_training = false;
 };
 
 // Whether Effort::kMerge would change the bucket, whose level 0 does not count.

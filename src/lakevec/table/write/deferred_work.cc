@@ -110,10 +110,9 @@ MergeScope MergesOfWrite(Context& context, Table& table, const Version& base,
     return IsMergeDue(context, *base.BucketOrEmpty(id), {});
   };
   if (!table.background().has_written && std::ranges::any_of(buckets, is_due)) return {};
-  // Training and calibrating a model would take several times as long as the rest of a small write.
   return {.most_size = static_cast<size_t>(base.definition->options.write_merge_size) /
                        std::max<size_t>(buckets.size(), 1),
-          .most_rows = base.definition->index ? kMinRowsForModel - 1 : SIZE_MAX};
+          .avoids_training = base.definition->index.has_value()};
 }
 
 void RefreshOrDefer(Context& context, Table& table, size_t rows) {
