@@ -7,7 +7,7 @@ namespace {
 
 // The digests are hashlib's. From 56 bytes on, the length no longer fits in the last block.
 TEST(Md5Test, PadsEveryLength) {
-  EXPECT_EQ(Md5InBase64(std::string(0, 'a')), "1B2M2Y8AsgTpgAmY7PhCfg==");
+  EXPECT_EQ(Md5InBase64(""), "1B2M2Y8AsgTpgAmY7PhCfg==");
   EXPECT_EQ(Md5InBase64(std::string(1, 'a')), "DMF1ucDxtqgxw5niaXcmYQ==");
   EXPECT_EQ(Md5InBase64(std::string(55, 'a')), "7xdytt/5oSI1hVKVStDfZQ==");
   EXPECT_EQ(Md5InBase64(std::string(56, 'a')), "OwyKxwP4KLBMbBlwBtFyGA==");
