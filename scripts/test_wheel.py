@@ -154,6 +154,8 @@ def test_the_tag_and_the_contents() -> None:
     tag = wheel().stem.split("-")[-1].split(".")[0]
     assert tag.startswith("manylinux_2_")
     assert int(tag.split("_")[2]) <= 34, "RHEL 9 and Amazon Linux 2023 could not install it"
+    if sys.version_info >= (3, 12):
+        assert "-cp312-abi3-" in wheel().name
     audit = subprocess.check_output(["auditwheel", "show", wheel()], text=True)
     assert f'the following platform tag: "{tag}"' in " ".join(audit.split())
     with zipfile.ZipFile(wheel()) as archive:
