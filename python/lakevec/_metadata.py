@@ -38,6 +38,16 @@ def plain(value: Any) -> Any:
     return str(value) if too_large or isinstance(value, uuid.UUID | PurePath) else value
 
 
+def _comparable(value: Any) -> Any:
+    """As `plain`, but a time with a zone stays one, since its text does not sort by its instant."""
+    return value if isinstance(value, dt.datetime) and value.tzinfo else plain(value)
+
+
+def column_value(value: Any) -> Any:
+    """A column would keep NaN, which is pandas' missing value, and sort it above every number."""
+    return None if isinstance(value, float | np.floating) and math.isnan(value) else value
+
+
 class ColumnKey:
     """A key that has a column of its own. A document without a value passes only `is_null`."""
 
@@ -84,6 +94,8 @@ class JsonKey:
 
     def _typed(self, test: str, like: Any, param: Any) -> Condition:
         """Applies `test` to the values that have the type of `like`."""
+        if isinstance(like, dt.datetime):
+            return self.text_passes("TRY_CAST({} AS TIMESTAMPTZ) " + test, param)
         if isinstance(like, str):
             return self.text_passes("{} " + test, param)
         if not isinstance(like, int | float):
@@ -102,11 +114,11 @@ class JsonKey:
         return any_of([self.is_null(), self._where(f"{self._json} IN ?", ['""', "[]"])])
 
     def compares(self, sign: str, value: Any) -> Condition:
-        return self._typed(f"{sign} ?", plain(value), plain(value))
+        return self._typed(f"{sign} ?", _comparable(value), _comparable(value))
 
     def is_among(self, values: list[Any]) -> Condition:
         by_type: dict[type, list[Any]] = {}
-        for value in plain(values):
+        for value in map(_comparable, values):
             by_type.setdefault(type(value), []).append(value)
         # The largest of some integers decides whether a float can hold them all.
         return any_of(
@@ -114,7 +126,7 @@ class JsonKey:
             for kind, group in by_type.items()
         )
 
-    def text_passes(self, test: str, value: str) -> Condition:
+    def text_passes(self, test: str, value: Any) -> Condition:
         return all_of([self._where(test.format(self._text), value), self._is_text])
 
     def contains(self, value: Any) -> Condition:
@@ -175,4 +187,6 @@ def condition(key: ColumnKey | JsonKey, name: str, operator: str, value: Any) ->
     if operator == "$in":
         present = [item for item in value if item is not None]
         return any_of([key.is_among(present)] + [key.is_null()] * (len(present) < len(value)))
+    if operator == "$all" and len(value) == 0:  # Some stores pass every document, and some none.
+        raise check.wrong(subject, value, "a list that is not empty")
     return (any_of if operator == "$any" else all_of)(map(key.contains, value))

@@ -115,8 +115,8 @@ def _condition(node: Any, schema: pa.Schema) -> Condition | None:
 
 
 def _scan(table: "Table", columns: list[str] | None, tree: Any) -> pa.RecordBatchReader:
-    if condition := _condition(tree, table.schema):
-        with suppress(InvalidArgumentError):  # It may be beyond the engine's limits on filters.
+    with suppress(InvalidArgumentError, RecursionError):  # The filter may be beyond a limit.
+        if condition := _condition(tree, table.schema):
             return table.scan(columns, *condition)
     return table.scan(columns)
 
@@ -235,21 +235,26 @@ def lazy_frame(table: "Table") -> "pl.LazyFrame":
     import polars as pl
     from polars.io.plugins import register_io_source
 
+    # The frame keeps these columns, even if the table gains others.
+    schema = pl.DataFrame(table.schema.empty_table()).schema
+
     def expression(node: Any) -> pl.Expr:
         return pl.Expr.deserialize(io.StringIO(json.dumps(node)), format="json")
 
     def source(
         columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
+        columns = schema.names() if columns is None else columns
         if predicate is None or limit is not None:  # Polars counts rows before it filters them.
             rows = table.scan(columns, limit=limit)
         else:
             tree = None
-            with suppress(pl.exceptions.PolarsError):  # Not every expression has a JSON form.
+            # Not every expression has a JSON form, and a long one is nested too deeply to parse.
+            with suppress(pl.exceptions.PolarsError, RecursionError):
                 form = json.loads(predicate.meta.serialize(format="json"))
                 tree = _parse_polars(form, expression)
             rows = _scan(table, columns, tree)
         for frame in map(pl.DataFrame, rows):
             yield frame if predicate is None else frame.filter(predicate)
 
-    return register_io_source(source, schema=pl.DataFrame(table.schema.empty_table()).schema)
+    return register_io_source(source, schema=schema)

@@ -212,7 +212,10 @@ class Store:
         """The columns that hold these documents' metadata."""
         table = self.table
         columns = self._metadata_columns(table) if table else list(self._declared)
-        values = {key: [metadata.get(key) for metadata in metadatas] for key in columns}
+        values = {
+            key: [_metadata.column_value(metadata.get(key)) for metadata in metadatas]
+            for key in columns
+        }
         if self._json_column:
             rest = [_json(row, metadata, columns) for row, metadata in enumerate(metadatas)]
             return values | {self._json_column: rest}

@@ -38,6 +38,8 @@ __all__ = ["LakevecVectorStore"]
 
 # The columns for a node's source document, and for all else that a node has, such as its links.
 _SOURCE, _NODE = "ref_doc_id", "node_json"
+# In a filter, these keys also mean the source document, unless a node has metadata of that name.
+_SOURCE_ALIASES = ("doc_id", "document_id")
 
 _OPERATORS = {
     "==": "$eq",
@@ -70,6 +72,13 @@ def _node_json(node: BaseNode) -> str:
     bare.relationships = links
     parts = node_to_metadata_dict(bare, remove_text=isinstance(node, TextNode))
     return json.dumps({key: parts[key] for key in ("_node_type", "_node_content")})
+
+
+def _has_empty_group(filters: MetadataFilters | MetadataFilter) -> bool:
+    """An empty group passes every node, which a deletion is unlikely to mean."""
+    return isinstance(filters, MetadataFilters) and (
+        not filters.filters or any(map(_has_empty_group, filters.filters))
+    )
 
 
 def _node(record: Record) -> BaseNode:
@@ -179,11 +188,21 @@ class LakevecVectorStore(BasePydanticVectorStore):
         self._store.upsert(ids, texts, vectors, values, self._text_index, keywords)
         return ids
 
+    def _condition(self, table: lakevec.Table, key: str, operator: str, value: Any) -> Condition:
+        own = self._store.condition(table, key, operator, value)
+        values = value if isinstance(value, list) else [value]
+        if key not in _SOURCE_ALIASES or not all(isinstance(each, str) for each in values):
+            return own
+        lacks_key = self._store.condition(table, key, "$eq", None)
+        by_source = self._store.condition(table, _SOURCE, operator, value)
+        cases = [[lacks_key, by_source], [_conditions.negated(lacks_key), own]]
+        return _conditions.any_of(map(_conditions.all_of, cases))
+
     def _filter(self, table: lakevec.Table, filter: MetadataFilters | MetadataFilter) -> Condition:
         if isinstance(filter, MetadataFilter):
             value = True if filter.operator == FilterOperator.IS_EMPTY else filter.value
             operator = _OPERATORS.get(filter.operator.value, filter.operator.value)
-            return self._store.condition(table, filter.key, operator, value)
+            return self._condition(table, filter.key, operator, value)
         parts = [self._filter(table, part) for part in filter.filters]
         if filter.condition == FilterCondition.NOT:
             return _conditions.negated(_conditions.any_of(parts))
@@ -229,6 +248,8 @@ class LakevecVectorStore(BasePydanticVectorStore):
         """Deletes the nodes that have one of the ids and pass the filters."""
         if node_ids is None and not (filters and filters.filters):
             raise InvalidArgumentError("give node_ids or filters; to delete all nodes, call clear")
+        if filters and any(map(_has_empty_group, filters.filters)):
+            raise InvalidArgumentError("the filters have an empty group, which passes every node")
         if table := self.table:
             table.delete(**_conditions.keywords(self._selection(table, node_ids, filters)))
 

@@ -1,6 +1,8 @@
 """A table as other libraries' data source. Their results on a copy in memory are the oracle."""
 
 import datetime as dt
+import functools
+import operator
 import random
 import subprocess
 import sys
@@ -140,6 +142,15 @@ def test_polars_reads_only_what_it_needs(table, scans, engine):
     ]:
         assert query(table.to_polars()).collect(engine=engine).equals(query(copy).collect())
         assert scanned in (scans[-1], None)
+
+
+def test_a_lazy_frame_keeps_its_columns_and_takes_a_long_filter(path):
+    table = lakevec.create(path, {"id": range(9), "v": [[1.0, 2.0]] * 9})
+    lazy = table.to_polars()
+    table.add_column("later", pa.int32())
+    assert lazy.collect().columns == ["id", "v"]
+    wanted = functools.reduce(operator.or_, (pl.col("id") == n for n in range(7, 607)))
+    assert sorted(lazy.filter(wanted).collect()["id"]) == [7, 8]
 
 
 def test_a_process_ends_after_queries_that_stop_early(path):

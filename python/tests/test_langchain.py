@@ -310,6 +310,24 @@ def test_undeclared_keys_take_numpy_values_and_dates_and_mixed_types(path):
         assert ids(store.similarity_search("1 0", 9, filter={"v": value})) == expected
 
 
+@pytest.mark.parametrize("columns", [{}, {"x": pa.float64(), "at": pa.timestamp("us", "UTC")}])
+def test_nan_is_missing_and_zoned_times_compare_by_instant(path, columns):
+    def at(hour, offset):
+        return dt.datetime(2026, 1, 1, hour, tzinfo=dt.timezone(dt.timedelta(hours=offset)))
+
+    store = LakevecVectorStore(path, Points(), metadata_columns=columns)
+    metadatas = [{"x": float("nan"), "at": at(12, 2)}, {"x": 1.0, "at": at(9, -3)}]
+    store.add_texts(["1 0", "1 1"], metadatas, ids=["a", "b"])
+    for filter, expected in [
+        ({"x": {"$gt": 0.9}}, "b"),
+        ({"x": {"$exists": False}}, "a"),
+        ({"at": {"$gt": at(11, 0)}}, "b"),
+        ({"at": at(10, 0)}, "a"),
+        ({"at": [at(12, 0), at(1, 0)]}, "b"),
+    ]:
+        assert ids(store.similarity_search("1 0", filter=filter)) == expected
+
+
 def test_takes_an_existing_table(path):
     rows = {"sku": [1, 2], "body": ["tea", "cups"], "price": [3, 9], "photo": [[1.0, 0], [0, 1.0]]}
     table = lakevec.create(path, rows, primary_key="sku", vector="photo", metric="l2")

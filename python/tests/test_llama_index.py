@@ -67,7 +67,8 @@ def test_an_index_searches_in_each_mode_and_deletes(path):
     assert sources(index, code, mode="hybrid", alpha=0.7, filters=only("year", ">", 2020))[0] == "c"
     assert sources(index, code, mode="mmr", vector_store_kwargs={"mmr_threshold": 0.1}) == "ac"
     assert sources(index, code, doc_ids=["c", "d"]) == "dc"
-    assert sources(index, code, filters=only("ref_doc_id", "==", "b")) == "b"
+    for key in "ref_doc_id", "doc_id", "document_id":
+        assert sources(index, code, filters=only(key, "==", "b")) == "b"
     assert sources(index, code, vector_store_kwargs={"where": "text < ?", "params": ["e"]}) == "a"
     [hit] = index.as_retriever(similarity_top_k=1).retrieve(code)
     assert hit.score == pytest.approx((11 * 12 + 100) / (221 * 244) ** 0.5)
@@ -143,6 +144,20 @@ def test_filters_agree_with_llamaindexs_own(path, columns):
     assert found(MetadataFilters(filters=joined[1:3])) == passing(joined[1]) & passing(joined[2])
 
 
+def test_a_nodes_own_doc_id_comes_before_its_source(path):
+    store = LakevecVectorStore(path)
+    links = {NodeRelationship.SOURCE: RelatedNodeInfo(node_id="manual")}
+    store.add(
+        [
+            TextNode(id_=id, metadata=own, relationships=links, embedding=[1, 0])
+            for id, own in {"a": {}, "b": {"doc_id": "mine"}, "c": {"doc_id": 7}}.items()
+        ]
+    )
+    for value, expected in ("manual", "a"), ("mine", "b"), (7, "c"):
+        [node] = store.get_nodes(filters=only("doc_id", "==", value))
+        assert node.node_id == expected
+
+
 def test_searches_an_existing_table(path):
     rows = {"sku": [1, 2], "body": ["tea", "cups"], "price": [3, 9], "photo": [[1.0, 0], [0, 1.0]]}
     table = lakevec.create(path, rows, primary_key="sku", vector="photo", metric="l2")
@@ -161,10 +176,13 @@ def test_searches_an_existing_table(path):
 def test_a_mistake_is_named_and_changes_nothing(path):
     store = LakevecVectorStore(path)
     tickets(store)
+    nothing = MetadataFilters(filters=[], condition="or")
     for call, message in [
         (lambda: store.add([TextNode(id_="x")]), "'x' has no embedding"),
         (lambda: store.delete_nodes(), "call clear"),
         (lambda: store.delete_nodes(filters=MetadataFilters(filters=[])), "call clear"),
+        (lambda: store.delete_nodes(filters=MetadataFilters(filters=[nothing])), "empty group"),
+        (lambda: store.delete_nodes(filters=only("tags", "all", [])), "not empty"),
         (lambda: store.query(VectorStoreQuery([1, 0], mode="svm")), "mode is 'svm'"),
         (lambda: store.query(VectorStoreQuery([1, 0], mode="hybrid")), "needs query_str"),
         (lambda: store.query(VectorStoreQuery([1, 0], mode="hybrid", alpha=2)), "alpha"),

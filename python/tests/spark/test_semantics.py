@@ -402,6 +402,8 @@ def test_an_option_that_chooses_rows_is_applied_or_refused(spark, path):
         for key, value in refused.items():
             with pytest.raises(Exception, match=f"cannot serve this search: .*{key}"):
                 search({key: value})
+        with pytest.raises(Exception, match="no tag '0'"):
+            search({"scan.version": 0})
         with pytest.raises(Exception, match=r"is 'latest', beside scan\.tag-name"):
             search({"scan.tag-name": "first", "log.scan": "latest"})
 

@@ -68,8 +68,9 @@ object ScanOptions {
         s"the option $Mode is '$mode'${chosen.map(key => s", beside $key").mkString}")
     }
     val version = get(Version)
+    val numberedVersion = version.flatMap(v => Try(v.toLong).toOption).filter(_ > 0)
     val found = version.orElse(get(TagName)).map(new Table.PointInTime(0, _, 0)) ++
-      number(SnapshotId).orElse(version.flatMap(v => Try(v.toLong).toOption)).map(atSnapshot) ++
+      number(SnapshotId).orElse(numberedVersion).map(atSnapshot) ++
       number(Millis).map(new Table.PointInTime(0, null, _))
     if (found.isEmpty) Seq(Table.PointInTime.LATEST) else found.toList
   }
