@@ -17,10 +17,25 @@ from lakevec.errors import Error, InvalidArgumentError
 
 _FILE_NAME = re.compile(r"^(/|\./|s3a?://)|\.(parquet|csv|tsv|jsonl?|npy|[fb]vecs|arrow|gz|zst)$")
 
+_MOST_SCHEMAS = 256
+# Exporting and importing a result's schema takes a tenth of a quick search, so they are remembered.
+_schemas: dict[bytes, pa.Schema] = {}
+
 
 def to_table(exported: Iterable[Any]) -> pa.Table:
     """Joins the engine's batches, of which there is at least one, into a table."""
-    return pa.Table.from_batches(list(map(pa.record_batch, exported)))
+    batches = []
+    for batch in exported:
+        key, address, _owner = batch.array_and_schema_key()
+        if (schema := _schemas.get(key)) is not None:
+            batches.append(pa.RecordBatch._import_from_c(address, schema))
+            continue
+        batches.append(pa.record_batch(batch))
+        if len(_schemas) >= _MOST_SCHEMAS:
+            _schemas.clear()
+        if key is not None:
+            _schemas[key] = batches[-1].schema
+    return pa.Table.from_batches(batches)
 
 
 def matrix(read: Any, queries: Any, search: Any) -> tuple[npt.NDArray[np.float32], bool]:

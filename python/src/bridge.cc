@@ -20,6 +20,19 @@ nb::capsule ToCapsule(std::unique_ptr<Struct> exported, const char* name) {
           }};
 }
 
+// Schema::fingerprint would take longer than exporting the schema, but simple types have theirs
+// ready. A fingerprint leaves out metadata and the names of nested fields.
+nb::object SchemaKey(const arrow::Schema& schema) {
+  if (schema.HasMetadata()) return nb::none();
+  std::string key;
+  for (const auto& field : schema.fields()) {
+    const std::string& type = field->type()->fingerprint();
+    if (type.empty() || field->HasMetadata() || field->type()->num_fields() > 0) return nb::none();
+    key.append(field->name()).append(1, '\0').append(type).append(1, field->nullable() ? 1 : 0);
+  }
+  return nb::bytes(key.data(), key.size());
+}
+
 // What Python code raised during this thread's current call.
 thread_local std::exception_ptr raised;
 
@@ -106,7 +119,29 @@ nb::tuple ExportedBatch::Capsules() const {
                         ToCapsule(std::move(array), kArrayCapsule));
 }
 
+nb::tuple ExportedBatch::ArrayAndSchemaKey() const {
+  auto array = std::make_unique<ArrowArray>();
+  Unwrap(arrow::ExportRecordBatch(*batch, array.get()));
+  const auto address = reinterpret_cast<uintptr_t>(array.get());
+  return nb::make_tuple(SchemaKey(*batch->schema()), address,
+                        ToCapsule(std::move(array), kArrayCapsule));
+}
+
+void DefineExportedBatch(nb::module_& module) {
+  nb::class_<ExportedBatch>(module, "ExportedBatch")
+      .def("__arrow_c_array__", [](const ExportedBatch& self, const nb::args& /*args*/,
+                                   const nb::kwargs& /*kwargs*/) { return self.Capsules(); })
+      .def("array_and_schema_key", &ExportedBatch::ArrayAndSchemaKey);
+}
+
 std::vector<ExportedBatch> Export(const std::shared_ptr<arrow::Table>& table) {
+  // A quick search has one chunk, and a TableBatchReader would add a thirtieth to its time.
+  arrow::ArrayVector whole;
+  for (const auto& column : table->columns()) {
+    if (column->num_chunks() == 1) whole.push_back(column->chunk(0));
+  }
+  if (std::ssize(whole) == table->num_columns())
+    return {{arrow::RecordBatch::Make(table->schema(), table->num_rows(), std::move(whole))}};
   std::vector<ExportedBatch> batches;
   for (auto& batch : Unwrap(arrow::TableBatchReader(table).ToRecordBatches())) {
     batches.push_back({std::move(batch)});

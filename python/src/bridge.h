@@ -113,7 +113,12 @@ struct ExportedBatch {
   std::shared_ptr<arrow::RecordBatch> batch;
 
   nb::tuple Capsules() const;
+  // For a caller that remembers schemas: bytes that identify this batch's (or None, if none do),
+  // the address of its ArrowArray, and the capsule that owns that.
+  nb::tuple ArrayAndSchemaKey() const;
 };
+
+void DefineExportedBatch(nb::module_& module);
 
 // The table's batches. There is at least one, to carry the schema.
 std::vector<ExportedBatch> Export(const std::shared_ptr<arrow::Table>& table);

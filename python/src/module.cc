@@ -258,9 +258,7 @@ void Define(nb::module_& module) {
   PrepareForExit();
   nb::set_leak_warnings(false);  // A handle that lives until exit is no fault of the user's.
   module.attr("__version__") = LAKEVEC_VERSION;
-  nb::class_<ExportedBatch>(module, "ExportedBatch")
-      .def("__arrow_c_array__", [](const ExportedBatch& self, const nb::args& /*args*/,
-                                   const nb::kwargs& /*kwargs*/) { return self.Capsules(); });
+  DefineExportedBatch(module);
   // For Python code that another library's C++ calls, whose frames cannot be unwound at exit.
   module.def("call_or_park", [](nb::handle function) { return CallMethod(function, "__call__"); });
   DefineRowStream(module);

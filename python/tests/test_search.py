@@ -359,3 +359,16 @@ def test_a_bad_search_names_its_cause(path, query, arguments, message):
     table = lakevec.create(path, items(range(3), dim=2))
     with pytest.raises(lakevec.InvalidArgumentError, match=message):
         table.search(query, **arguments)
+
+
+def test_results_that_differ_only_in_type_or_nullability_keep_their_schemas(tmp_path):
+    kinds = [(pa.int32(), True), (pa.int32(), False), (pa.float32(), True), (pa.date32(), True)]
+    for number, (kind, nullable) in enumerate(kinds):
+        field = pa.field("x", kind, nullable)
+        schema = pa.schema([("id", pa.int64()), field, ("v", pa.list_(pa.float32(), 2))])
+        rows = pa.table([[1], pa.array([7], pa.int32()).cast(kind), [[1, 2]]], schema=schema)
+        table = lakevec.create(tmp_path / str(number), rows)
+        for _ in range(2):
+            hits = table.search([1, 2], columns=["x"])
+            assert hits.schema.field("x") == table.schema.field("x")
+            assert hits["x"] == rows["x"]
