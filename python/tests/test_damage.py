@@ -74,6 +74,13 @@ def test_an_altered_byte_never_crashes_and_checksums_catch_it(path, table):
         file.write_bytes(whole)
 
 
+def test_verify_reads_the_deletion_vectors_that_its_handle_wrote(path, table):
+    [file] = (file for file in needed_files(path) if file.read_bytes().startswith(b"\x01"))
+    assert table.verify().problems == []
+    file.write_bytes(file.read_bytes()[:-6] + bytes(6))
+    assert any(file.name in problem for problem in table.verify().problems)
+
+
 def test_the_latest_snapshot_is_missed(path):
     lakevec.create(path, items(range(5))).upsert(items([7]))
     (path / "snapshot/snapshot-4").unlink()

@@ -101,6 +101,20 @@ def test_until_the_delay_is_over_only_piles_are_merged(path):
     assert sorted(names(table)) == list(range(34_000))
 
 
+def test_a_small_pile_is_not_calibrated_and_keeps_the_recall(path):
+    table = lakevec.create(path, items(range(100_000)), options={"lakevec.merge-delay": "1 h"})
+    # These rows have no clusters, which is the hardest for an index, and lie apart from the others.
+    vectors = np.random.default_rng(0).normal(5, size=(6200, 24)).astype("f4")
+    ids, queries = np.arange(100_000, 106_000), vectors[6000:]
+    for some in np.split(ids, 6):
+        table.upsert(items(some) | {"embedding": vectors[some - 100_000]})
+    until(lambda: len(table.info().levels) == 2)
+    [split] = table.plan()
+    assert split.count(b"lakevec.confidence@100") == 1
+    assert table.info().index_coverage == 1
+    assert recall(table.search(queries), "cosine", queries, ids, vectors[:6000]) >= 0.95
+
+
 def test_a_load_leaves_no_tiny_files(path):
     batches = (items(range(first, first + 1000)) for first in range(0, 8000, 1000))
     table = lakevec.create(path, batches, buckets=4, options={"write-buffer-size": "256 kb"})

@@ -31,10 +31,14 @@ class IndexBuilder {
   }
 
   // Calibrates the payload that Write produced. The result is empty below kMinRowsForModel rows.
-  Calibration Measure(const Index& written) const {
+  // Unless `is_wanted`, that is left out where the cautious defaults cost little: coarse codes
+  // would need a very deep rerank, and a graph a very wide beam.
+  Calibration Measure(const Index& written, bool is_wanted = true) const {
     if (rows_.held_out().empty()) return {};
     if (!ivf_) return Calibrate(context_, written, rows_, std::nullopt);
-    Calibration calibration = Calibrate(context_, written, rows_, ivf_->baseline);
+    Calibration calibration{.baseline = ivf_->baseline};
+    if (is_wanted || HasCoarseCodes(options_.type))
+      calibration = Calibrate(context_, written, rows_, ivf_->baseline);
     calibration.irregular_lists = ivf_->irregular_lists;
     return calibration;
   }

@@ -10,11 +10,9 @@
 namespace lakevec {
 
 // Thread-safe.
-template <typename Key, typename Slot>
+template <typename Key, typename Slot, size_t kCapacity = 64>
 class RecentSlots {
  public:
-  static constexpr size_t kCapacity = 64;
-
   // Returns the key's slot, which is a new one if the key is not among the last kCapacity.
   std::shared_ptr<Slot> operator[](const Key& key) {
     std::shared_ptr<Slot> dropped;  // Its values are freed after the lock is released.

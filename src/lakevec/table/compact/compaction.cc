@@ -119,7 +119,7 @@ class Compaction {
                                      bucket_.files().begin() + static_cast<ptrdiff_t>(kept));
     std::vector<IndexFileMeta> index_files = bucket_.index_files();
     if (DeletionsChanged(kept)) {
-      ReplaceDeletionFile(bucket_, files, std::span(tree_.parts).first(kept), new_files_,
+      ReplaceDeletionFile(context_, bucket_, files, std::span(tree_.parts).first(kept), new_files_,
                           index_files);
     }
     std::optional<std::vector<ManifestEntry>> output = MovableFiles();
@@ -133,6 +133,7 @@ class Compaction {
   }
 
   const LsmTree& survivors() const { return tree_; }
+  int32_t output_level() const { return pick_.output_level; }
 
  private:
   void Hide(RowRef row) {
@@ -314,9 +315,9 @@ bool IsMergeDue(Context& context, const Bucket& bucket, MergeScope sizes) {
   return pick.kept_levels < bucket.upper_runs();
 }
 
-void ReplaceDeletionFile(const Bucket& bucket, std::span<const ManifestEntry> files,
-                         std::span<const Part> parts, NewFiles& new_files,
-                         std::vector<IndexFileMeta>& index_files) {
+void ReplaceDeletionFile(Context& context, const Bucket& bucket,
+                         std::span<const ManifestEntry> files, std::span<const Part> parts,
+                         NewFiles& new_files, std::vector<IndexFileMeta>& index_files) {
   std::erase_if(index_files,
                 [](const IndexFileMeta& file) { return file.type == kDeletionVectorsType; });
   DeletionFileWriter writer;
@@ -331,6 +332,13 @@ void ReplaceDeletionFile(const Bucket& bucket, std::span<const ManifestEntry> fi
                          .deletion_ranges = writer.ranges()});
   new_files.Write(bucket.store().IndexPath(*bucket.definition(), bucket.id(), index_files.back()),
                   writer.bytes());
+  auto range = writer.ranges().begin();
+  for (const Part& part : parts) {
+    if (!part.hidden) continue;
+    part.file->DeletionSlot(index_files.back().name, range++->offset)->Get(context.memory(), [&] {
+      return part.hidden;
+    });
+  }
 }
 
 std::shared_ptr<const Bucket> CompactBucket(Context& context,
@@ -344,9 +352,12 @@ std::shared_ptr<const Bucket> CompactBucket(Context& context,
   if (merged && merged->runs().size() > 1 && !bucket->definition()->unique_above_level0) {
     CheckMerges(context, *merged, merged->runs().size() - 1);
   }
-  const IndexScope scope = effort <= Effort::kMerge     ? IndexScope::kChangedLevels
-                           : effort == Effort::kReindex ? IndexScope::kAfresh
-                                                        : IndexScope::kAllLevels;
+  IndexScope scope = effort == Effort::kReindex ? IndexScope::kAfresh : IndexScope::kAllLevels;
+  if (effort <= Effort::kMerge) {
+    // The next write must merge level 1, since it finds no free level below that.
+    const bool is_short_lived = sizes.only_piles || compaction.output_level() == 1;
+    scope = is_short_lived ? IndexScope::kShortLivedLevel : IndexScope::kChangedLevels;
+  }
   return UpdateIndex(context, *bucket, compaction.survivors(), merged ? merged : bucket, scope,
                      new_files);
 }

@@ -34,8 +34,8 @@ std::shared_ptr<const Bucket> CompactBucket(Context& context,
 
 // Writes the deletion vectors of `parts` as one file, and puts it in place of any other in
 // `index_files`. files[i] is the entry of parts[i].
-void ReplaceDeletionFile(const Bucket& bucket, std::span<const ManifestEntry> files,
-                         std::span<const Part> parts, NewFiles& new_files,
-                         std::vector<IndexFileMeta>& index_files);
+void ReplaceDeletionFile(Context& context, const Bucket& bucket,
+                         std::span<const ManifestEntry> files, std::span<const Part> parts,
+                         NewFiles& new_files, std::vector<IndexFileMeta>& index_files);
 
 }  // namespace lakevec

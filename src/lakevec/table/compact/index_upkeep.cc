@@ -24,6 +24,14 @@ bool Unchanged(const Bucket& bucket, const IndexSources& sources) {
   });
 }
 
+// Searching so small a level more widely than it needs adds little to a search of the bucket.
+bool IsSmallShare(const IndexSources& sources, const Bucket& bucket) {
+  constexpr int64_t kBucketRowsPerRow = 16;
+  int64_t rows = 0;
+  for (const ManifestEntry& entry : bucket.files()) rows += entry.file.rows;
+  return static_cast<int64_t>(sources.meta.rows()) * kBucketRowsPerRow <= rows;
+}
+
 class LevelIndexer {
  public:
   LevelIndexer(Context& context, const Bucket& bucket, const SortedRun& run)
@@ -63,7 +71,7 @@ class LevelIndexer {
   }
 
   // `opened` keeps the payload's lists, which calibration loads, warm for the first search.
-  IndexFileMeta Build(NewFiles& new_files, Pins& opened) {
+  IndexFileMeta Build(NewFiles& new_files, Pins& opened, bool calibrates) {
     const IndexDefinition& index = *bucket_.definition()->index;
     IndexFileMeta file{.type = index.type, .name = new_files.Name("index-")};
     const std::string path = bucket_.store().IndexPath(*bucket_.definition(), bucket_.id(), file);
@@ -80,7 +88,7 @@ class LevelIndexer {
     if (file.rows > 0) {
       const auto payload = bucket_.store().OpenPayload(bucket_.definition(), bucket_.id(), file,
                                                        vectors_.ordinals());
-      const Calibration calibration = builder.Measure(*payload->Open(context_));
+      const Calibration calibration = builder.Measure(*payload->Open(context_), calibrates);
       index_meta = EncodeProperties(calibration.ToProperties(options.type));
       opened.push_back(payload);
     }
@@ -111,11 +119,12 @@ std::shared_ptr<const Bucket> UpdateIndex(Context& context, const Bucket& before
     return IsVectorPayload(*after->definition(), file);
   });
 
+  const bool only_changed = scope <= IndexScope::kShortLivedLevel;
   const auto keeps = [&](const Segment& segment) {
     if (scope == IndexScope::kAfresh) {
       return new_files.Has(after->store().IndexPath(definition, after->id(), *segment.file));
     }
-    return scope == IndexScope::kChangedLevels || !segment.payload || TryOpen(context, segment);
+    return only_changed || !segment.payload || TryOpen(context, segment);
   };
   Pins opened;
   const size_t levels = definition.index ? after->upper_runs() : 0;
@@ -127,10 +136,11 @@ std::shared_ptr<const Bucket> UpdateIndex(Context& context, const Bucket& before
     }
     const IndexSources sources = SourcesOf(*after, run);
     const bool changed = !Unchanged(before, sources);
-    if (sources.meta.rows() == 0 || (!changed && scope == IndexScope::kChangedLevels)) continue;
+    if (sources.meta.rows() == 0 || (!changed && only_changed)) continue;
     LevelIndexer indexer(context, *after, run);
     if (changed && scope != IndexScope::kAfresh) indexer.Inherit(before, survivors);
-    files.push_back(indexer.Build(new_files, opened));
+    const bool calibrates = scope != IndexScope::kShortLivedLevel || !IsSmallShare(sources, *after);
+    files.push_back(indexer.Build(new_files, opened, calibrates));
   }
   if (std::ranges::is_permutation(files, after->index_files())) return after;
   return after->With(after->files(), std::move(files));

@@ -13,6 +13,9 @@ namespace lakevec {
 enum class IndexScope {
   // Only changed levels, so a small write stays small even if others lack payloads.
   kChangedLevels,
+  // The same, for a merge whose output is soon merged again. If that is a small share of the
+  // bucket, it is not calibrated, and searches of it err towards more work.
+  kShortLivedLevel,
   kAllLevels,  // All levels. Payloads that cannot be opened are replaced too.
   kAfresh,     // All levels. Every payload is replaced, unless it is among `new_files`.
 };

@@ -86,7 +86,7 @@ bool ReplaceFiles(Context& context, const BucketParts& before, const BucketParts
   if (!HideChangedRows(context, before, now, inputs, parts)) return false;
   for (const ManifestEntry& entry : files) parts.push_back(*now.Find(entry));
   files.insert(files.begin(), outputs.begin(), outputs.end());
-  ReplaceDeletionFile(now.bucket(), files, parts, new_files, index_files);
+  ReplaceDeletionFile(context, now.bucket(), files, parts, new_files, index_files);
   return true;
 }
 

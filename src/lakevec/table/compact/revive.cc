@@ -17,7 +17,7 @@ class Reviver {
         now_.index_files(), std::back_inserter(index_files_),
         [&](const IndexFileMeta& file) { return !IsVectorPayload(*now_.definition(), file); });
     for (const SortedRun& run : old_.runs()) ReviveRun(run);
-    ReplaceDeletionFile(now_, files_, old_.reader().Stored(context)->parts, new_files_,
+    ReplaceDeletionFile(context, now_, files_, old_.reader().Stored(context)->parts, new_files_,
                         index_files_);
     return now_.With(files_, index_files_);
   }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "lakevec/ann/core/grouping.h"
+#include "lakevec/base/bitmap.h"
 #include "lakevec/base/recent_slots.h"
 #include "lakevec/table/files/file_column.h"
 #include "lakevec/table/files/file_vectors.h"
@@ -96,6 +97,12 @@ class DataFile {
                                                    const std::string& language) const {
     return texts_[{column, language}];
   }
+  // The place of the deletion vector at `offset` in an index file. Each write of a table replaces
+  // that file, and fills this place, so that the next version need not decode it.
+  std::shared_ptr<const Cached<Bitmap>> DeletionSlot(const std::string& index_file,
+                                                     int32_t offset) const {
+    return deletions_[{index_file, offset}];
+  }
 
  private:
   struct OpenState;
@@ -129,6 +136,8 @@ class DataFile {
   mutable RecentSlots<size_t, Cached<ValueHashes>> hashes_;  // By column.
   ValueIndexCache value_indexes_;
   mutable RecentSlots<std::pair<size_t, std::string>, Cached<FileText>> texts_;
+  // One each for the latest version, a write and a background merge.
+  mutable RecentSlots<std::pair<std::string, int32_t>, Cached<Bitmap>, 3> deletions_;
   Cached<Keys> keys_;
   Cached<RowStamps> stamps_;
 };

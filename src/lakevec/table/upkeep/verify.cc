@@ -1,9 +1,10 @@
 #include "lakevec/table/upkeep/verify.h"
-#include "lakevec/table/files/row_sizes.h"
 
 #include <algorithm>
 
+#include "lakevec/format/deletion_vector.h"
 #include "lakevec/table/commit/ownership.h"
+#include "lakevec/table/files/row_sizes.h"
 #include "lakevec/table/side/global_index.h"
 #include "lakevec/table/upkeep/references.h"
 #include "lakevec/table/upkeep/revived_rows.h"
@@ -146,7 +147,7 @@ class Verifier {
       const ManifestEntry& entry = bucket.files()[bucket.OriginOf(i).file];
       readable &= Check([&] { CheckFile(bucket, entry, {tree->parts[i].file}); });
     }
-    Check([&] { CheckDeletionVectors(bucket, *tree); });
+    Check([&] { CheckDeletionVectors(bucket); });
     if (!readable) return;
     Check([&] {
       const auto visible = bucket.reader().Visible(context_);
@@ -276,7 +277,8 @@ class Verifier {
     }
   }
 
-  void CheckDeletionVectors(const Bucket& bucket, const LsmTree& tree) {
+  // A handle holds the vectors that it wrote or read before any damage, so they are read afresh.
+  void CheckDeletionVectors(const Bucket& bucket) {
     const auto is_deletions = [](const IndexFileMeta& file) {
       return file.type == kDeletionVectorsType;
     };
@@ -284,18 +286,19 @@ class Verifier {
         definition_.is_append() || std::ranges::count_if(bucket.index_files(), is_deletions) <= 1,
         "{} has several deletion-vector files",
         version_.store->BucketFolder(definition_, bucket.id()));
-    std::map<std::string_view, int64_t> deleted;  // By the name of a file without retractions.
-    for (size_t i = 0; i < tree.parts.size(); ++i) {
-      const DataFileMeta& file = bucket.files()[bucket.OriginOf(i).file].file;
-      if (file.retractions != 0) continue;
-      deleted[file.name] +=
-          tree.parts[i].file->rows() - static_cast<int64_t>(tree.parts[i].live_rows());
-    }
+    std::map<std::string_view, int64_t> rows_by_file;
+    for (const ManifestEntry& entry : bucket.files())
+      rows_by_file[entry.file.name] = entry.file.rows;
+    const Store& store = *version_.store;
     for (const IndexFileMeta& file : bucket.index_files()) {
-      for (const DeletionRange& range :
-           file.deletion_ranges.value_or(std::vector<DeletionRange>())) {
-        if (!deleted.contains(range.data_file)) continue;
-        const int64_t count = deleted.at(range.data_file);
+      if (!is_deletions(file) || !file.deletion_ranges) continue;
+      const auto source =
+          store.Opener(store.IndexPath(definition_, bucket.id(), file), file.size)();
+      for (const DeletionRange& range : *file.deletion_ranges) {
+        const auto rows = rows_by_file.find(range.data_file);
+        if (rows == rows_by_file.end()) continue;
+        const auto count =
+            static_cast<int64_t>(ReadDeletionVector(*source, range, rows->second).count());
         Expect(range.cardinality.value_or(count) == count,
                "{} deletes {} rows of {}, unlike its manifest entry", file.name, count,
                range.data_file);

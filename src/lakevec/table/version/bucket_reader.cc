@@ -47,15 +47,24 @@ void BucketReader::ApplyDeletionVectors(Context& context, LsmTree& tree) const {
     if (file.type != kDeletionVectorsType || !file.deletion_ranges) continue;
     // A split does not say how large its deletion files are.
     const auto size = mask_ ? std::nullopt : std::optional(file.size);
-    auto source = store.Opener(store.IndexPath(*layout_.definition(), layout_.id(), file), size)();
-    const Blob whole = ReadAhead(source, {0, source->size()});
+    std::shared_ptr<const ByteSource> source;
+    Blob whole;
+    const auto open = [&]() -> const ByteSource& {
+      if (source) return *source;
+      source = store.Opener(store.IndexPath(*layout_.definition(), layout_.id(), file), size)();
+      whole = ReadAhead(source, {0, source->size()});
+      return *source;
+    };
     for (const DeletionRange& range : *file.deletion_ranges) {
       const auto found = parts_by_file.find(range.data_file);
       if (found == parts_by_file.end()) continue;
       const uint32_t any = found->second.front();
       if (mask_) tree.parts[any].file->CheckRows(context);  // A split's row count sizes the bitmap.
       const int64_t rows = layout_.files()[layout_.OriginOf(any).file].file.rows;
-      const auto deleted = std::make_shared<const Bitmap>(ReadDeletionVector(*source, range, rows));
+      const auto slot = tree.parts[any].file->DeletionSlot(file.name, range.offset);
+      const auto deleted = slot->Get(context.memory(), [&] {
+        return std::make_shared<const Bitmap>(ReadDeletionVector(open(), range, rows));
+      });
       for (const uint32_t i : found->second) {
         Part& part = tree.parts[i];
         part.hidden = SliceHidden(deleted, layout_.OriginOf(i).first, part.file->rows());

@@ -158,8 +158,11 @@ void AwaitMerges(Table& table, std::chrono::steady_clock::duration duration) {
   const auto end =
       std::chrono::steady_clock::now() + std::min<decltype(duration)>(2 * duration, kLongestDelay);
   Table::Background& background = table.background();
-  while (std::chrono::steady_clock::now() < end &&
-         (background.pile_merges.is_busy() || background.due_merges.is_busy()))
+  const auto is_merging = [&] {
+    return background.pile_merges.is_busy() ||
+           (background.due_merges.is_busy() && !background.is_merge_waiting);
+  };
+  while (std::chrono::steady_clock::now() < end && is_merging())
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
