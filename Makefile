@@ -14,8 +14,8 @@ export CXX
 export LAKEVEC_FIXTURES ?= $(abspath ../shared/fixtures)
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache python3-dev python3-venv libcli11-dev libfmt-dev \
-  libcurl4-openssl-dev libhwy-dev libpugixml-dev libroaring-dev libsimdjson-dev libsodium-dev \
-  libstemmer-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev
+  libcurl4-openssl-dev libhwy-dev libmd-dev libpugixml-dev libroaring-dev libsimdjson-dev \
+  libsodium-dev libstemmer-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev libbenchmark-dev libsimde-dev binutils qemu-user \
   default-jdk-headless maven tzdata
 ARM_PACKAGES := g++-aarch64-linux-gnu googletest qemu-user

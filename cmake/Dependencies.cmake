@@ -45,7 +45,7 @@ target_compile_definitions(simdjson::simdjson INTERFACE simdjson=lakevec_simdjso
 
 # A wheel may count on the C and C++ runtimes and zlib alone. libcurl stays the system's, loaded
 # only for S3: a copy would bring some thirty libraries, and TLS that gets no security updates.
-# pugixml needs no copy, since it is linked statically.
+# pugixml and libmd need no copy, since they are linked statically.
 if(SKBUILD)
   lakevec_carry(fmt::fmt)
   lakevec_carry(roaring::roaring)

@@ -10,7 +10,7 @@ print(*(f.locate() for f in m.files('${package}') if 'licenses' in f.parts), sep
   install(FILES ${files} DESTINATION ${licenses}/${package})
 endforeach()
 
-foreach(package IN ITEMS libcli11 libfmt libhwy libpugixml libroaring libsimdjson libsodium
+foreach(package IN ITEMS libcli11 libfmt libhwy libmd libpugixml libroaring libsimdjson libsodium
                          libstemmer libutf8proc nlohmann-json3)
   file(REAL_PATH /usr/share/doc/${package}-dev/copyright file)
   if(EXISTS ${file})

@@ -12,6 +12,7 @@ PACKAGES = {
     "CURL": "libcurl4-openssl-dev",
     "fmt": "libfmt-dev",
     "hwy": "libhwy-dev",
+    "Md": "libmd-dev",
     "nlohmann_json": "nlohmann-json3-dev",
     "Python": "python3-dev",
     "pugixml": "libpugixml-dev",

@@ -167,6 +167,7 @@ def test_the_tag_and_the_contents() -> None:
         "libcli11",
         "libfmt",
         "libhwy",
+        "libmd",
         "libpugixml",
         "libroaring",
         "libsimdjson",

@@ -43,7 +43,8 @@ endif()
 
 lakevec_layer(text PUBLIC lakevec_base PRIVATE Snowball::stemmer Utf8proc::utf8proc)
 lakevec_layer(io PUBLIC lakevec_base lakevec_arrow ZLIB::ZLIB
-              PRIVATE nlohmann_json::nlohmann_json pugixml::static Sodium::sodium ${CMAKE_DL_LIBS})
+              PRIVATE Md::md nlohmann_json::nlohmann_json pugixml::static Sodium::sodium
+              ${CMAKE_DL_LIBS})
 target_include_directories(lakevec_io SYSTEM PRIVATE ${CURL_INCLUDE_DIRS}) # It is loaded on use.
 lakevec_layer(format PUBLIC lakevec_io PRIVATE nlohmann_json::nlohmann_json roaring::roaring
               Sodium::sodium)

@@ -1,5 +1,5 @@
 // MD5 (RFC 1321), which S3 uses to check uploads and customers' encryption keys for damage in
-// transit. It protects against nothing else. libsodium leaves it out for that reason.
+// transit. It protects against nothing else. libsodium leaves it out, so it comes from libmd.
 #pragma once
 
 #include <string>
