@@ -140,7 +140,7 @@ def test_only_s3_needs_libcurl(user: User, tmp_path: Path, endpoint: str) -> Non
         assert user.run(*command, "items", **variables)
         result = user.attempt(*command, "s3://lake/items", **variables)
         assert result.returncode > 0
-        assert "S3 needs libcurl 7.85 or later (on Debian, libcurl4)" in result.stderr
+        assert "S3 needs libcurl 7.61 or later (on Debian, libcurl4)" in result.stderr
 
 
 @pytest.mark.parametrize("user", ["newest"], indirect=True)

@@ -1,5 +1,7 @@
 #include "lakevec/io/http.h"
 
+// CURLOPT_PROTOCOLS is deprecated, but libcurl has its successor only from 7.85 on.
+#define CURL_DISABLE_DEPRECATION
 #include <curl/curl.h>
 #include <dlfcn.h>
 #include <unistd.h>
@@ -17,7 +19,7 @@
 namespace lakevec {
 namespace {
 
-constexpr unsigned kOldestCurl = 0x075500;  // 7.85 is the first with CURLOPT_PROTOCOLS_STR.
+constexpr unsigned kOldestCurl = 0x073d00;  // 7.61, which RHEL 8 has, is the oldest tested.
 constexpr size_t kMaxIdleConnections = 64;
 constexpr int kPollMillis = 50;
 
@@ -41,8 +43,8 @@ class Curl {
   LAKEVEC_BIND(multi_info_read);
   LAKEVEC_BIND(multi_init);
   LAKEVEC_BIND(multi_perform);
-  LAKEVEC_BIND(multi_poll);
   LAKEVEC_BIND(multi_remove_handle);
+  LAKEVEC_BIND(multi_wait);
   LAKEVEC_BIND(slist_append);
   LAKEVEC_BIND(slist_free_all);
   LAKEVEC_BIND(version_info);
@@ -63,7 +65,7 @@ class Curl {
 
   [[noreturn]] static void FailMissing(std::string_view cause) {
     Fail(Errc::kUnsupported,
-         "S3 needs libcurl 7.85 or later (on Debian, libcurl4), as does a REST catalog: {}", cause);
+         "S3 needs libcurl 7.61 or later (on Debian, libcurl4), as does a REST catalog: {}", cause);
   }
 
   static void* Open() {
@@ -128,7 +130,8 @@ class Connection {
       response_.status = static_cast<int>(status);
     } else {
       response_.failure = curl_.easy_strerror(result);
-      response_.lasting = result == CURLE_PEER_FAILED_VERIFICATION ||
+      // Before 7.62, a certificate for another host has the code 51.
+      response_.lasting = result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_OBSOLETE51 ||
                           result == CURLE_SSL_CACERT_BADFILE || result == CURLE_URL_MALFORMAT;
     }
     return std::move(response_);
@@ -166,7 +169,7 @@ class Connection {
     Set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
     Set(CURLOPT_HTTPHEADER, headers_);
     Set(CURLOPT_URL, request.url.c_str());
-    Set(CURLOPT_PROTOCOLS_STR, "http,https");
+    Set(CURLOPT_PROTOCOLS, long{CURLPROTO_HTTP | CURLPROTO_HTTPS});
     Set(CURLOPT_PATH_AS_IS, 1L);
     Set(CURLOPT_NOSIGNAL, 1L);
     Set(CURLOPT_USERAGENT, curl_.user_agent.c_str());
@@ -188,9 +191,12 @@ class Connection {
   }
 
   CURLcode Perform() {
+    // With no socket to watch, as while a name is resolved, multi_wait would return at once. An
+    // entry that never becomes ready makes it sleep, as multi_poll does from 7.66 on.
+    curl_waitfd never_ready = {.fd = CURL_SOCKET_BAD};
     curl_.multi_add_handle(multi_, easy_);
     for (int running = 0; curl_.multi_perform(multi_, &running) == CURLM_OK && running > 0;) {
-      curl_.multi_poll(multi_, nullptr, 0, kPollMillis, nullptr);
+      curl_.multi_wait(multi_, &never_ready, 1, kPollMillis, nullptr);
       CheckCancellation();
     }
     int others = 0;
