@@ -16,7 +16,8 @@ set_target_properties(lakevec_jni PROPERTIES
 
 # These go into the jar too, so that a cluster's machines need only the C and C++ runtimes and zlib.
 set(companions ${LAKEVEC_PRIVATE_LIBRARIES})
-foreach(library IN ITEMS fmt::fmt roaring::roaring Sodium::sodium)
+foreach(library IN ITEMS fmt::fmt roaring::roaring Snowball::stemmer Sodium::sodium
+                         Utf8proc::utf8proc)
   list(APPEND companions $<TARGET_SONAME_FILE:${library}>)
 endforeach()
 add_custom_command(TARGET lakevec_jni POST_BUILD
