@@ -8,8 +8,20 @@ set_target_properties(lakevec PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINA
 
 if(SKBUILD)
   # The program goes straight onto the PATH, and finds Arrow wherever pip puts the package.
-  set(python python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
-  set(places lib/${python}/site-packages lib64/${python}/site-packages lib/${python}/dist-packages .)
+  # That folder is named after the Python that installs the wheel, which under the stable ABI may
+  # be another one than built it.
+  set(first_minor ${Python_VERSION_MINOR})
+  set(last_minor ${Python_VERSION_MINOR})
+  if(SKBUILD_SABI_COMPONENT)
+    set(first_minor 12)
+    math(EXPR last_minor "${last_minor} + 12")
+  endif()
+  set(places)
+  foreach(minor RANGE ${first_minor} ${last_minor})
+    set(python python3.${minor})
+    list(APPEND places lib/${python}/site-packages lib64/${python}/site-packages lib/${python}/dist-packages)
+  endforeach()
+  list(APPEND places .)
   # Inside the wheel, for auditwheel. Once installed there is no `scripts`, so this leads nowhere.
   list(APPEND places scripts/../..)
   list(TRANSFORM places REPLACE "(.+)" "$ORIGIN/../\\1/lakevec/lib")
