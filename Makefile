@@ -6,6 +6,11 @@ WERROR ?= ON
 VENV := $(CURDIR)/.venv
 PEERS := $(CURDIR)/build/peers
 EMBEDDER := $(CURDIR)/build/embedder
+# Prefixes with packages from conda-forge, for `make release` and its tests.
+TOOLS := $(CURDIR)/build/manylinux-tools
+RUNTIME := $(CURDIR)/build/manylinux-runtime
+NEW_PYTHON := $(CURDIR)/build/new-python
+OLD_CURL := $(CURDIR)/build/old-curl
 PIP := -m pip --disable-pip-version-check --quiet
 VENV_INSTALL := flock $(VENV) $(VENV)/bin/python $(PIP) install
 
@@ -31,6 +36,9 @@ SPARK_LINES := 3.5 4.0 4.1
 SPARK_TESTS := $(SPARK_LINES:%=test-spark-%)
 SPARK ?= 4.1
 JVM_SOURCES = $(shell find jvm -type f)
+JARS := jni $(SPARK_LINES:%=spark-%)
+# Builds one of JARS.
+package_jar = $(MAVEN) --file jvm/pom.xml -Drevision=$(VERSION) $(if $(filter spark-%,$(1)),-Pspark -P$(1)) package
 # Runs a command with one line's PySpark, which is a whole Spark.
 with_spark = SPARK_LINE=$(1) SPARK_HOME=$(CURDIR)/build/spark/$(1)/pyspark \
   SPARK_SCALA_VERSION=$(if $(filter 3.5,$(1)),2.12,2.13) SPARK_LOCAL_IP=127.0.0.1 \
@@ -43,7 +51,8 @@ TESTS := test-arm test-asan test-python test-peers $(SPARK_TESTS) test-tsan test
   test-java test-package test-new-curl test-replay
 SIDE_BY_SIDE := --jobs=$(shell nproc) --output-sync=target --keep-going --no-print-directory
 
-.PHONY: demo examples check test $(TESTS) test-spark test-flink test-git-install stress fuzz lint format \
+.PHONY: demo examples check test $(TESTS) test-spark test-flink test-git-install test-release test-old-curl \
+  release release-wheel release-jni stress fuzz lint format \
   bench recall filter-bench keyword-bench soak memory-bench s3-bench side-bench text-bench spark-bench spark-demo \
   wheel install install-peers install-native embedder interop jars build packages clean
 
@@ -86,6 +95,10 @@ test-git-install: install $(VENV)/.lint
 	@scripts/ensure-packages git
 	pytest scripts/test_wheel.py -m git
 
+# Apart from `make test` too, since another compiler builds the release.
+test-release: release test-old-curl $(NEW_PYTHON)/.ready
+	pytest scripts/test_release.py
+
 # The large index tests run for one metric, and each operation meets one kind of fault.
 # SANITIZER_SKIPS=none runs them all.
 SANITIZER_SKIPS ?= _l2|_inner_product|KeepsAModelUntil|FaultTest.*/(Create|Upsert|UpsertUnderLookup|Restore)_(Error|PowerCut)|FaultTest.*/(Delete|Compact|Expire)_(LostReply|PowerCut)|DeferredFault.*<0[01]-
@@ -119,9 +132,26 @@ test-new-curl:
 	@test -z "$(CI)"
 endif
 
-$(NEW_CURL)/.ready: requirements/new-curl.txt
-	rm -rf $(@D)
-	micromamba create --yes --quiet --prefix $(@D) --override-channels --channel conda-forge --file $<
+# S3 on RHEL 8's version of libcurl.
+test-old-curl: install $(OLD_CURL)/.ready
+	LD_LIBRARY_PATH=$(OLD_CURL)/lib pytest --numprocesses auto --dist worksteal python/tests/test_s3.py
+
+# Makes the prefix of the target from the list that is its first prerequisite.
+define create_prefix
+@command -v micromamba >/dev/null || { echo "$(@D) needs micromamba on the PATH" >&2; exit 1; }
+rm -rf $(@D)
+micromamba create --yes --quiet --prefix $(@D) --override-channels --channel conda-forge --file $<
+endef
+
+$(addsuffix /.ready,$(NEW_CURL) $(OLD_CURL) $(NEW_PYTHON) $(RUNTIME)): $(CURDIR)/build/%/.ready: requirements/%.txt
+	$(create_prefix)
+	@touch $@
+
+# The compiler's specs would put this prefix on the library path of everything that it links.
+$(TOOLS)/.ready: requirements/manylinux-tools.txt requirements/build.txt
+	$(create_prefix)
+	rm $(@D)/lib/gcc/*/*/specs
+	$(TOOLS)/bin/python $(PIP) install --root-user-action ignore --requirement requirements/build.txt auditwheel
 	@touch $@
 
 test-peers: install-peers
@@ -158,7 +188,7 @@ spark-bench: install build/jvm/lakevec-spark-$(SPARK).jar build/spark/$(SPARK)/.
 	@scripts/ensure-packages $(DATA_PACKAGES)
 	$(call with_spark,$(SPARK)) python bench/spark_join.py build/jvm/lakevec-spark-$(SPARK).jar $(ARGS)
 
-jars: build/jvm/lakevec-jni.jar $(SPARK_LINES:%=build/jvm/lakevec-spark-%.jar)
+jars: $(JARS:%=build/jvm/lakevec-%.jar)
 
 # Ninja knows when the library is stale, and Maven runs only if it or the sources have changed.
 build/dev/jvm/.linked: build
@@ -166,7 +196,7 @@ build/dev/jvm/.linked: build
 
 build/jvm/lakevec-%.jar: build/dev/jvm/.linked $(JVM_SOURCES)
 	rm -rf build/jvm/$*
-	$(MAVEN) --file jvm/pom.xml -Drevision=$(VERSION) $(if $(filter spark-%,$*),-Pspark -P$*) package
+	$(call package_jar,$*)
 	cp build/jvm/$*/$(@F) $@
 
 .PRECIOUS: build/spark/%/.ready
@@ -259,6 +289,29 @@ install-peers: install $(PEERS)/.ready
 wheel: install
 	rm -rf build/dist
 	auditwheel repair --wheel-dir build/dist build/unaudited/*.whl
+
+# The wheel and the jars for any x86-64 Linux with glibc 2.28, in build/release.
+release: release-wheel $(JARS:%=release-jar-%)
+
+release-wheel release-jni: export CMAKE_TOOLCHAIN_FILE := $(CURDIR)/cmake/manylinux.cmake
+release-wheel release-jni: PATH := $(TOOLS)/bin:$(PATH)
+
+release-wheel: packages $(TOOLS)/.ready $(RUNTIME)/.ready
+	rm -f build/release/*.whl build/release-wheel/*.whl
+	$(TOOLS)/bin/python $(PIP) wheel . --no-build-isolation --no-deps --wheel-dir build/release-wheel \
+	  --config-settings build-dir=build/release-wheel
+	$(TOOLS)/bin/auditwheel repair --plat manylinux_2_28_x86_64 --wheel-dir build/release build/release-wheel/*.whl
+
+# After the wheel, whose objects it then finds in ccache.
+release-jni: release-wheel
+	@scripts/ensure-packages default-jdk-headless maven
+	cmake -S . -B build/release-jni -G Ninja -DLAKEVEC_JNI=ON -DPython_EXECUTABLE=$(TOOLS)/bin/python >/dev/null
+	cmake --build build/release-jni --target lakevec_jni
+
+release-jar-%: release-jni
+	rm -rf build/release-jni/$*
+	$(call package_jar,$*) -Dnatives=$(CURDIR)/build/release-jni/jvm/resources -Doutput=$(CURDIR)/build/release-jni
+	cp build/release-jni/$*/lakevec-$*.jar build/release
 
 # The C library, its headers and the program.
 PREFIX ?= /usr/local

@@ -13,6 +13,7 @@
     <revision>0</revision>
     <flavor>jni</flavor>
     <natives>${project.basedir}/../build/dev/jvm/resources</natives>
+    <output>${project.basedir}/../build/jvm</output>
     <maven.compiler.release>17</maven.compiler.release>
     <maven.compiler.failOnWarning>true</maven.compiler.failOnWarning>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
@@ -28,7 +29,7 @@
   </dependencies>
 
   <build>
-    <directory>${project.basedir}/../build/jvm/${flavor}</directory>
+    <directory>${output}/${flavor}</directory>
     <finalName>lakevec-${flavor}</finalName>
     <resources>
       <resource>

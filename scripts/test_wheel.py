@@ -11,7 +11,6 @@ import socket
 import subprocess
 import sys
 import tomllib
-import venv
 import zipfile
 from collections.abc import Iterator
 from importlib.resources import files
@@ -21,6 +20,11 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text()
+EXAMPLE = re.findall(r"```python\n(.*?)```", README, re.S)[0]
+COMMANDS = [
+    shlex.split(line, comments=True)
+    for line in re.findall(r"^lakevec \w+ items\b.*$", README, re.M)
+]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 OLDEST = [requirement.replace(">=", "==") for requirement in PROJECT["dependencies"]]
 
@@ -46,11 +50,13 @@ def wheel() -> Path:
 class User:
     """Has a new virtual environment, a home folder, and none of this process's variables."""
 
-    def __init__(self, folder: Path, *requirements: str | Path) -> None:
+    def __init__(
+        self, folder: Path, *requirements: str | Path, python: str | Path = sys.executable
+    ) -> None:
         self.home = folder
         self.prefix = folder / "environment"
         self.python = self.prefix / "bin/python"
-        venv.create(self.prefix, symlinks=True)
+        subprocess.run([python, "-m", "venv", "--without-pip", self.prefix], check=True)
         pip = [sys.executable, "-m", "pip", "--python", str(self.python), "--quiet"]
         subprocess.run([*pip, "install", "--no-compile", *requirements], cwd=folder, check=True)
 
@@ -58,7 +64,9 @@ class User:
         variables |= {"HOME": str(self.home), "PATH": str(self.python.parent)}
         # Old releases of NumPy need these on new processors.
         variables |= {name: value for name, value in os.environ.items() if "OPENBLAS" in name}
-        return subprocess.run(command, cwd=self.home, env=variables, capture_output=True, text=True)
+        return subprocess.run(
+            command, cwd=self.home, env=variables, capture_output=True, text=True, timeout=300
+        )
 
     def run(self, *command: str | Path, **variables: str) -> str:
         result = self.attempt(*command, **variables)
@@ -76,7 +84,7 @@ def user(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactor
         user = User(folder, f"git+{ROOT.as_uri()}")
     else:
         user = User(folder, wheel(), *(OLDEST if request.param == "oldest" else []))
-    (folder / "example.py").write_text(re.findall(r"```python\n(.*?)```", README, re.S)[0])
+    (folder / "example.py").write_text(EXAMPLE)
     user.run("python", "example.py")
     return user
 
@@ -84,10 +92,9 @@ def user(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactor
 def test_the_readme_works(user: User) -> None:
     nearest = "import lakevec; print(lakevec.open('items').search(like=42, k=1).num_rows)"
     assert user.run("python", "-c", nearest) == "1\n"
-    commands = re.findall(r"^lakevec \w+ items\b.*$", README, re.M)
-    assert commands
-    for command in commands:
-        assert user.run(*shlex.split(command, comments=True))
+    assert COMMANDS
+    for command in COMMANDS:
+        assert user.run(*command)
 
 
 def test_the_program_is_native(user: User) -> None:
@@ -99,7 +106,7 @@ def allowed_by_manylinux() -> set[str]:
     return set(max(policies, key=lambda policy: policy["priority"])["lib_whitelist"])
 
 
-def loaded(user: User, *command: str) -> set[Path]:
+def loaded(user: User, *command: str | Path) -> set[Path]:
     result = user.attempt(*command, LD_DEBUG="libs")
     assert result.returncode == 0, result.stderr
     return set(map(Path, re.findall(r"calling init: (\S+)", result.stderr)))
