@@ -107,8 +107,9 @@ class ThreadPool::Workers {
         PollBriefly([&] { return loops_posted_ != seen; });
         lock.lock();
       }
-      // A wait without a deadline would need GCC 12's libstdc++, which RHEL 9 lacks.
-      loop_posted_.wait_until(lock, std::chrono::steady_clock::time_point::max(),
+      // A wait without a deadline would need GCC 12's libstdc++, which RHEL 9 lacks. Before glibc
+      // 2.30, the steady clock's last deadline overflows on conversion, and the wait would spin.
+      loop_posted_.wait_until(lock, std::chrono::system_clock::time_point::max(),
                               [&] { return stopping_ || !open_.empty(); });
       if (stopping_) return;
       ParallelLoop& loop = *open_.front();
