@@ -92,9 +92,7 @@ class Spiller {
     mapping_ = nullptr;
     spool_.reset();
     const size_t size = std::max(least_bytes, kSpillFileBytes);
-    if (SpillMapping::total_bytes + size > GetDiskCache().size || !DiskHasRoomFor(size)) {
-      return false;
-    }
+    if (!MaySpill(size)) return false;
     mapping_ = std::make_shared<const SpillMapping>(spool_.emplace(), size);
     process_ = getpid();
     used_ = 0;
@@ -130,6 +128,23 @@ void Spool::Append(std::string_view bytes) const {
 ByteSourcePtr Spool::Finish() const {
   const ByteSourcePtr file = LocalFileSystem()->Open(fmt::format("/proc/self/fd/{}", file_));
   return file->Map().bytes.empty() ? MemorySource("", file->ReadAll()) : file;
+}
+
+Blob Spool::Read(ByteRange range) const {
+  CheckCancellation();
+  std::string bytes(range.size, '\0');
+  for (size_t done = 0; done < bytes.size();) {
+    const ssize_t count =
+        pread(file_, &bytes[done], bytes.size() - done, static_cast<off_t>(range.offset + done));
+    if (count < 0 && errno != EINTR) FailTemporary("read");
+    if (count == 0) Fail(Errc::kIo, "a file under TMPDIR is shorter than what was written to it");
+    done += std::max<ssize_t>(count, 0);
+  }
+  return Blob::Own(std::move(bytes));
+}
+
+bool MaySpill(uint64_t bytes) {
+  return SpillMapping::total_bytes + bytes <= GetDiskCache().size && DiskHasRoomFor(bytes);
 }
 
 std::optional<Blob> TrySpill(std::initializer_list<std::string_view> pieces) {

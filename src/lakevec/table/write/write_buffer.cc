@@ -13,6 +13,13 @@ namespace {
 
 constexpr size_t kOverheadPerRow = 64;  // Estimated bytes of bookkeeping for a buffered row.
 
+// Rows are numbered in 32 bits, and this many bytes hold at most half as many as that allows.
+constexpr size_t kMostBufferBytes = kOverheadPerRow << 31;
+
+// A bucket's spooled rows come back in parts of at most this fraction of the buffer, so that
+// several threads have files to write.
+constexpr size_t kSpooledPartsInBuffer = 4;
+
 // Other writers count on from the highest committed number. Jumping this far ahead means that a
 // slow write is renumbered once, and not again after each of their commits.
 constexpr int64_t kRenumberingGap = int64_t{1} << 28;
@@ -67,13 +74,20 @@ size_t WriteBuffer::Memtable::average_row_bytes() const {
   return bytes / locations.size() - kOverheadPerRow;
 }
 
+// With fewer buckets or larger files, spooling would gain too little to pay for its copy.
+bool WriteBuffer::Memtable::WouldMakeManySmallFiles() const {
+  constexpr size_t kManyBuckets = 4 * kSpooledPartsInBuffer;
+  constexpr size_t kSmallFileBytes = 4 << 20;
+  return routes.size() >= kManyBuckets && bytes < routes.size() * kSmallFileBytes;
+}
+
 WriteBuffer::WriteBuffer(Context& context, const Version& base, NewFiles& new_files)
     : context_(context),
       base_(base),
       definition_(*base.definition),
       new_files_(new_files),
-      capacity_(std::min<size_t>(definition_.options.write_buffer_bytes,
-                                 context.memory().ShareFor(share::kWriteBuffer))) {
+      capacity_(std::min({static_cast<size_t>(definition_.options.write_buffer_bytes),
+                          context.memory().ShareFor(share::kWriteBuffer), kMostBufferBytes})) {
   context.BeginStage("reading");
 }
 
@@ -122,13 +136,19 @@ void WriteBuffer::Add(Columns batch, std::optional<RowKind> kind) {
   const std::vector<RowKind> kinds = KindsOf(batch, kind);
   size_t bytes = rows * kOverheadPerRow;
   for (const Column& column : batch) bytes += MemoryBytes(column);
-  if (memtable_->bytes + bytes > capacity_ ||
-      memtable_->locations.size() + rows > std::numeric_limits<int32_t>::max()) {
-    Flush();
+  if (memtable_->bytes + bytes > capacity_) {
+    MakeRoom();
     context_.BeginStage("reading");
     context_.Advance(rows_added_);
   }
+  Buffer(std::move(batch), kinds, bytes);
+  rows_added_ += rows;
+  context_.Advance(rows);
+}
 
+// `bytes` includes the overhead of the rows.
+void WriteBuffer::Buffer(Columns batch, std::span<const RowKind> kinds, size_t bytes) {
+  const size_t rows = kinds.size();
   Memtable& memtable = *memtable_;
   memtable.memory.emplace_back(context_.memory(), bytes, "buffering the input");
   memtable.bytes += bytes;
@@ -140,8 +160,39 @@ void WriteBuffer::Add(Columns batch, std::optional<RowKind> kind) {
   memtable.row_bytes.resize(memtable.locations.size(), bytes / rows - kOverheadPerRow);
   memtable.kinds.insert(memtable.kinds.end(), kinds.begin(), kinds.end());
   for (size_t c = 0; c < batch.size(); ++c) memtable.columns[c].push_back(std::move(batch[c]));
-  rows_added_ += rows;
-  context_.Advance(rows);
+}
+
+// The spool is flushed before it can refuse a memtable, so that two are seldom in memory at once.
+void WriteBuffer::MakeRoom() {
+  if (!spool_ && memtable_->WouldMakeManySmallFiles()) spool_.emplace(kOverheadPerRow);
+  if (!spool_ || !TrySpool() || !spool_->HasRoomFor(capacity_)) Flush();
+}
+
+// Moves all of the memtable's rows to the spool, or none.
+bool WriteBuffer::TrySpool() {
+  Memtable& memtable = *memtable_;
+  BucketSpool& spool = spool_.value();
+  if (!spool.HasRoomFor(memtable.bytes)) return false;
+  memtable.sequences.resize(memtable.locations.size());
+  const size_t most_bytes =
+      std::min(context_.memory().batch_bytes(), capacity_ / kSpooledPartsInBuffer);
+  const auto emit_bucket = [&](const BucketId& id, std::span<const uint32_t> rows,
+                               const BucketSpool::Emit& emit) {
+    const auto bytes_of = [&](size_t i) { return memtable.row_bytes[rows[i]] + kOverheadPerRow; };
+    for (const BatchRange& range : CutIntoBatches(0, rows.size(), SIZE_MAX, most_bytes, bytes_of)) {
+      const Reservation memory(context_.memory(), 2 * range.bytes, "spooling the input");
+      SplitOnOverflow(range.begin, range.end, [&](size_t begin, size_t end) {
+        std::vector<RowRef> some;
+        for (const uint32_t row : rows.subspan(begin, end - begin)) some.push_back({0, row});
+        emit(id, StoredRows(some));
+      });
+    }
+  };
+  const bool is_spooled = spool.TryAppend([&](const BucketSpool::Emit& emit) {
+    for (const auto& [id, rows] : memtable.routes) emit_bucket(id, rows, emit);
+  });
+  if (is_spooled) memtable_ = std::make_unique<Memtable>();
+  return is_spooled;
 }
 
 // Here and below, the position in a RowRef is the row's number in the buffer.
@@ -273,6 +324,32 @@ std::vector<ManifestEntry> WriteBuffer::WriteData(const Bucket& bucket,
 }
 
 void WriteBuffer::Flush() {
+  const uint64_t rows = memtable_->locations.size() + (spool_ ? spool_->rows() : 0);
+  context_.BeginStage("writing", rows * (LogsInput(definition_) ? 2 : 1));
+  if (spool_) FlushSpool(std::exchange(spool_, std::nullopt).value());
+  FlushMemtable();
+}
+
+void WriteBuffer::FlushSpool(BucketSpool spool) {
+  auto newer = std::exchange(memtable_, std::make_unique<Memtable>());
+  const size_t part_bytes = capacity_ / kSpooledPartsInBuffer;
+  std::move(spool).Drain(part_bytes, [&](std::vector<BucketSpool::Batch> batches) {
+    for (auto& [stored, bytes] : batches) {
+      std::vector<RowKind> kinds(RowCount(stored));
+      const ColumnView view(*stored[definition_.kind_column()]);
+      for (size_t row = 0; row < kinds.size(); ++row) {
+        kinds[row] = static_cast<RowKind>(std::get<int64_t>(view[row]));
+      }
+      stored.resize(definition_.width());
+      Buffer(std::move(stored), kinds, bytes);
+    }
+    if (memtable_->bytes + part_bytes > capacity_) FlushMemtable();
+  });
+  FlushMemtable();
+  memtable_ = std::move(newer);
+}
+
+void WriteBuffer::FlushMemtable() {
   struct Task {
     std::shared_ptr<const Bucket> bucket;
     std::vector<uint32_t> rows;
@@ -288,7 +365,6 @@ void WriteBuffer::Flush() {
     tasks.push_back({bucket, std::move(rows), first});
   }
   memtable_->sequences.resize(memtable_->locations.size());
-  context_.BeginStage("writing", memtable_->locations.size() * (LogsInput(definition_) ? 2 : 1));
   context_.ParallelFor(tasks.size(), [&](size_t i) {
     tasks[i].files = FlushBucket(*tasks[i].bucket, tasks[i].rows, tasks[i].first_sequence);
   });
@@ -300,6 +376,7 @@ void WriteBuffer::Flush() {
 }
 
 FlushedFiles WriteBuffer::Finish() {
+  if (spool_) TrySpool();
   Flush();
   return std::move(files_);
 }

@@ -3,6 +3,10 @@
 // overlapping sets of files. Retractions get files of their own, so that the other files can move
 // up without being rewritten. Under changelog-producer=input it also writes the rows unmerged, as
 // changelog files. Use it on one thread.
+//
+// If a full buffer would make many small files, its rows and all later ones wait in a BucketSpool
+// instead, for as long as that has room. They then pass through the buffer again, a few buckets at
+// a time. A bucket's rows keep their order, and are numbered only when they are written.
 #pragma once
 
 #include <deque>
@@ -12,6 +16,7 @@
 
 #include "lakevec/table/version/run_writer.h"
 #include "lakevec/table/version/version.h"
+#include "lakevec/table/write/bucket_spool.h"
 
 namespace lakevec {
 
@@ -35,7 +40,12 @@ class WriteBuffer {
  private:
   std::vector<RowKind> KindsOf(const Columns& batch, std::optional<RowKind> kind) const;
   void BlankClearedRows(Columns& stored, std::span<const RowRef> rows) const;
+  void Buffer(Columns batch, std::span<const RowKind> kinds, size_t bytes);
+  void MakeRoom();
+  bool TrySpool();
   void Flush();
+  void FlushSpool(BucketSpool spool);
+  void FlushMemtable();
   FlushedFiles FlushBucket(const Bucket& bucket, std::vector<uint32_t>& rows,
                            int64_t first_sequence);
   std::vector<ManifestEntry> WriteData(const Bucket& bucket, std::span<const uint32_t> rows) const;
@@ -53,6 +63,7 @@ class WriteBuffer {
   uint64_t rows_added_ = 0;
   std::map<BucketId, int64_t> next_sequences_;
   FlushedFiles files_;
+  std::optional<BucketSpool> spool_;  // Its rows are older than the memtable's.
 
   // The buffered rows, numbered in order of arrival. `locations`, `row_bytes`, `kinds`, `sequences`
   // and `keys` are indexed by that number.
@@ -68,6 +79,7 @@ class WriteBuffer {
     std::deque<Reservation> memory;
 
     size_t average_row_bytes() const;
+    bool WouldMakeManySmallFiles() const;
   };
   std::unique_ptr<Memtable> memtable_ = std::make_unique<Memtable>();
 };
