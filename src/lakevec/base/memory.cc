@@ -1,6 +1,7 @@
 #include "lakevec/base/memory.h"
 
 #include "lakevec/base/error.h"
+#include "lakevec/base/memory_charge.h"
 #include "lakevec/base/read_meter.h"
 #include "lakevec/base/system.h"
 #include "lakevec/base/text.h"
@@ -8,12 +9,18 @@
 namespace lakevec {
 namespace {
 
-size_t CacheCeiling(const MemoryBudget& budget) {
+// The bytes that the cache may hold while work has `reserved` bytes.
+size_t CacheRoom(const MemoryBudget& budget, size_t reserved) {
   // Arrow's allocator keeps tens of megabytes whatever the limit, so the cache leaves that much
   // more. A tiny limit cannot hold in any case, and keeps its cache.
   constexpr size_t kAllocatorSlack = 40 << 20;
   const size_t ceiling = budget.limit() - budget.ShareFor(share::kHeadroom);
-  return std::max(std::min(ceiling, kAllocatorSlack), ceiling - std::min(ceiling, kAllocatorSlack));
+  const size_t slack = std::min(ceiling, kAllocatorSlack);
+  const size_t most = std::max(slack, ceiling - slack);
+  const size_t room = most - std::min(most, reserved);
+  // Charges never take the last quarter. Without it, a read would parse a footer for each column.
+  const size_t least = std::min(room, most / 4);
+  return room - std::min(MemoryCharge::total(), room - least);
 }
 
 // On destruction, returns the heap's free pages to the system if enough has been evicted. Evicted
@@ -59,12 +66,12 @@ size_t MemoryBudget::cached_bytes() const {
 
 bool MemoryBudget::has_room() const {
   const std::lock_guard lock(mutex_);
-  return reserved_ + cached_ + 2 * lookahead() <= CacheCeiling(*this);
+  return cached_ + 2 * lookahead() <= CacheRoom(*this, reserved_);
 }
 
 void MemoryBudget::EvictToFit(Evicted& evicted) {
   size_t reprieves = filled_.size();  // Bounded, or busy readers could keep every slot alive.
-  while (reserved_ + cached_ > CacheCeiling(*this) && !filled_.empty()) {
+  while (cached_ > CacheRoom(*this, reserved_) && !filled_.empty()) {
     CacheSlot& slot = *filled_.front();
     if (reprieves > 0 && slot.used_.exchange(false)) {
       --reprieves;

@@ -1,6 +1,7 @@
 #include "lakevec/base/memory.h"
 
 #include "lakevec/base/context.h"
+#include "lakevec/base/memory_charge.h"
 #include "lakevec/base/testing.h"
 
 namespace lakevec {
@@ -60,6 +61,29 @@ TEST_F(MemoryTest, TheCacheLeavesAQuarterOfTheLimit) {
   EXPECT_FALSE(runtime_.memory.has_room());
   const Reservation work(runtime_.memory, 2000, "sorting");
   EXPECT_EQ(runtime_.memory.cached_bytes(), 4000);
+}
+
+TEST_F(MemoryTest, TheCacheMakesWayForChargesButKeepsAQuarter) {
+  runtime_.memory.set_limit(16000);
+  const std::vector<Cached<Kilobyte>> slots(20);
+  const auto fill = [&] {
+    for (const auto& slot : slots) Get(slot);
+    return runtime_.memory.cached_bytes();
+  };
+  auto text = MakeCharged<std::string>(2000 - sizeof(std::string), "metadata");
+  EXPECT_EQ(*text, "metadata");
+  EXPECT_EQ(fill(), 10000);
+  {
+    const MemoryCharge beyond_the_limit(1 << 20);
+    EXPECT_EQ(fill(), 3000);
+    const Reservation work(runtime_.memory, 9000, "sorting");
+    EXPECT_EQ(fill(), 3000);
+    const Reservation rest(runtime_.memory, 7000, "merging");
+    EXPECT_EQ(fill(), 0);
+  }
+  const std::weak_ptr<std::string> remembered = std::exchange(text, nullptr);
+  EXPECT_TRUE(remembered.expired());
+  EXPECT_EQ(fill(), 12000);
 }
 
 TEST_F(MemoryTest, ThreadsThatMissTogetherLoadOnce) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <set>
 
+#include "lakevec/base/memory_charge.h"
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/base/read_meter.h"
 #include "lakevec/columns/arrow_types.h"
@@ -131,10 +132,12 @@ class ColumnTaker {
 bool FootersOverflow(Context& context, std::span<const DataFile* const> files, size_t columns) {
   constexpr size_t kFewColumns = 16;
   if (columns <= kFewColumns || files.size() <= 1) return false;
+  // Charges shrink the cache, and so the footers that it can hold.
+  const size_t usual = context.memory().ShareFor(share::kOpenFooters);
+  const size_t most = usual - std::min(MemoryCharge::total(), usual - usual / 4);
   size_t bytes = 0;
-  return std::ranges::any_of(files, [&](const DataFile* file) {
-    return (bytes += file->FooterBytes(context)) > context.memory().ShareFor(share::kOpenFooters);
-  });
+  return std::ranges::any_of(
+      files, [&](const DataFile* file) { return (bytes += file->FooterBytes(context)) > most; });
 }
 
 Columns TakeFileByFile(Context& context, const Definition& definition, std::span<const Part> parts,

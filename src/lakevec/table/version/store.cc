@@ -4,6 +4,7 @@
 #include <set>
 #include <tuple>
 
+#include "lakevec/base/memory_charge.h"
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/base/text.h"
 #include "lakevec/catalog/rest_snapshot_log.h"
@@ -25,6 +26,31 @@ auto Identity(const ManifestEntry* entry) {
   return std::tie(file.name, file.level, entry->bucket, file.extra_files, file.embedded_index,
                   file.external_path);
 }
+
+// The next three estimate memory for MakeCharged. They include the heap's overhead.
+
+size_t EntryBytes(const DataFileMeta& file) {
+  constexpr size_t kShortStringBytes = 384;
+  size_t bytes =
+      sizeof(ManifestEntry) + kShortStringBytes + file.min_key.size() + file.max_key.size();
+  for (const ColumnStats* stats : {&file.key_stats, &file.value_stats}) {
+    bytes += stats->min.size() + stats->max.size();
+    if (stats->null_counts) bytes += stats->null_counts->size() * sizeof(std::optional<int64_t>);
+  }
+  if (file.value_stats_columns) bytes += file.value_stats_columns->size() * sizeof(std::string);
+  return bytes;
+}
+
+// Beside the DataFile itself: the copies of its path, its slots in the cache, its bucket's copy of
+// its entry, and its share of that bucket and of the segments that list it.
+size_t DataFileBytes(const Definition& definition, const DataFileMeta& file) {
+  constexpr size_t kPathAndListingBytes = 2560;
+  return kPathAndListingBytes + EntryBytes(file) +
+         definition.stored.size() * (sizeof(Cached<ColumnChunks>) + sizeof(void*));
+}
+
+// Beside the Payload itself: the copies of its path, its manifest entry and its calibration.
+constexpr size_t kPayloadListingBytes = 1024;
 
 }  // namespace
 
@@ -153,8 +179,11 @@ Manifests Store::ReadManifestList(const std::string& name, std::optional<int64_t
   ParallelIo(remote(), list.size(), [&](size_t i) {
     const ManifestMeta& meta = list[i];
     manifests[i] = Share<Manifest>("manifest " + meta.name, [&] {
-      return std::make_shared<Manifest>(
-          Manifest{meta, Read(ManifestPath(meta.name), DecodeManifest, meta.size)});
+      Manifest manifest{meta, Read(ManifestPath(meta.name), DecodeManifest, meta.size)};
+      manifest.entries.shrink_to_fit();
+      size_t bytes = 0;
+      for (const ManifestEntry& entry : manifest.entries) bytes += EntryBytes(entry.file);
+      return MakeCharged<Manifest>(bytes, std::move(manifest));
     });
   });
   return manifests;
@@ -189,8 +218,9 @@ std::shared_ptr<const DataFile> Store::OpenDataFile(
   const std::string path = DataPath(*definition, bucket, file);
   return Share<DataFile>(
       fmt::format("data {} {}", static_cast<const void*>(definition.get()), path), [&] {
-        return std::make_shared<DataFile>(path, Opener(path, file.size), file, definition,
-                                          *SchemaOf(definition, file), remote());
+        return MakeCharged<DataFile>(DataFileBytes(*definition, file), path,
+                                     Opener(path, file.size), file, definition,
+                                     *SchemaOf(definition, file), remote());
       });
 }
 
@@ -208,7 +238,7 @@ std::shared_ptr<const Payload> Store::OpenPayload(const std::string& path,
                                                   const PayloadSpec& spec, uint32_t ordinals) {
   return Share<Payload>(
       fmt::format("index {} {} {} {}", spec.dim, MetricName(spec.metric), ordinals, path),
-      [&] { return std::make_shared<Payload>(open, spec, ordinals); });
+      [&] { return MakeCharged<Payload>(kPayloadListingBytes, open, spec, ordinals); });
 }
 
 std::shared_ptr<const TextPayload> Store::OpenTextPayload(const std::string& path,
