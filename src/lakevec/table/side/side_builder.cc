@@ -1,8 +1,11 @@
 #include "lakevec/table/side/side_builder.h"
 
+#include <arrow/memory_pool.h>
+
 #include <algorithm>
 
 #include "lakevec/ann/index_builder.h"
+#include "lakevec/base/system.h"
 #include "lakevec/base/text.h"
 #include "lakevec/table/version/level_vectors.h"
 
@@ -11,6 +14,8 @@ namespace {
 
 // Building a text segment takes about this many bytes of memory for each byte of its file.
 constexpr size_t kTextBuildBytesPerByte = 6;
+
+constexpr size_t kLargeSideBuildBytes = 32 << 20;  // Of vectors.
 
 // Writes the segment's file through `write`, and gives the segment its name and its seal.
 void WriteSegment(const SideFolder& folder, NewFiles& new_files, std::string_view prefix,
@@ -82,6 +87,12 @@ class SegmentUpdater {
   // Deleted and superseded rows are indexed too, since an earlier snapshot may show them.
   SideSegment Build(const IndexSources& sources) {
     const LevelVectors vectors(field_, coverage_.files(), sources);
+    // A large build often follows a large merge. It cannot reuse what Arrow's allocator has kept
+    // from that, nor the holes that other threads have left in the heap.
+    if (vectors.ordinals() * vectors.dim() * sizeof(float) >= kLargeSideBuildBytes) {
+      arrow::default_memory_pool()->ReleaseUnused();
+      TrimHeap();
+    }
     const BuildOptions options =
         SideBuildOptions(field_.index, field_.metric, field_.dim, coverage_.column().options);
     IndexBuilder builder(context_, vectors, options);
