@@ -10,6 +10,7 @@
 
 #include "lakevec/ann/narrow_codes.h"
 #include "lakevec/ann/sample_queries.h"
+#include "lakevec/base/memory_charge.h"
 
 namespace lakevec {
 namespace {
@@ -184,6 +185,9 @@ class Calibrator {
 
     std::vector<float> errors(queries_.rows);
     for (size_t count = kTruthDepth * 3 / 2; count <= kMaxRerankCount; count *= 4) {
+      // A query has its shortlist and its rivals, and about three candidates' worth for each probe.
+      const MemoryCharge memory(queries_.rows * (Shortlists::BytesPerQuery(count) +
+                                                 (count + 3 * size_t{*wide}) * sizeof(Candidate)));
       Shortlists found(queries_.rows, count);
       index_.Search(context_, queries_, {.width = *wide, .codes = calibration_.codes}, found);
       rivals_.resize(queries_.rows);
