@@ -1,5 +1,6 @@
 #include "lakevec/search/duplicates.h"
 
+#include <arrow/memory_pool.h>
 #include <arrow/table.h>
 
 #include <algorithm>
@@ -40,6 +41,9 @@ DuplicatePairs FindPairs(Context& context, const NearestRows& nearest) {
                                  kHoldingPairs);
       }
       memory.emplace(context.memory(), count * sizeof(DuplicatePair), kHoldingPairs);
+      // The pairs may take the whole limit, and cannot reuse what Arrow's allocator has kept.
+      if (count * sizeof(DuplicatePair) > context.memory().ShareFor(share::kHeadroom))
+        arrow::default_memory_pool()->ReleaseUnused();
       for (size_t i = 0; i < hits.size(); ++i) {
         const uint32_t a = number(rows[hits.queries[i]]);
         const uint32_t b = number(hits.rows[i]);
