@@ -20,7 +20,7 @@ DataType Nested(TypeKind kind, const arrow::FieldVector& fields, int depth) {
   if (depth >= DataType::kMaxDepth) {
     Fail(Errc::kUnsupported, "types may nest at most {} deep", DataType::kMaxDepth);
   }
-  if (fields.empty()) Fail(Errc::kUnsupported, "a struct needs at least one field");
+  if (fields.empty()) return {.kind = TypeKind::kVarChar, .size = DataType::kMaxLength};
   DataType type{kind};
   for (const auto& field : fields) {
     type.children.push_back({.name = kind == TypeKind::kRow ? field->name() : "",
@@ -44,8 +44,9 @@ DataType FromArrowType(const arrow::DataType& type, int depth) {
       return {TypeKind::kInt};
     case Type::UINT32:
     case Type::INT64:
-    case Type::UINT64:
       return {TypeKind::kBigInt};
+    case Type::UINT64:  // Half of all 64-bit hashes are beyond a BIGINT.
+      return {.kind = TypeKind::kDecimal, .size = 20};
     case Type::HALF_FLOAT:
     case Type::FLOAT:
       return {TypeKind::kFloat};
@@ -58,6 +59,7 @@ DataType FromArrowType(const arrow::DataType& type, int depth) {
       const auto& decimal = static_cast<const arrow::DecimalType&>(type);
       return DataType::Parse(fmt::format("DECIMAL({}, {})", decimal.precision(), decimal.scale()));
     }
+    case Type::NA:  // Nothing tells the type, and text is the likeliest.
     case Type::STRING:
     case Type::LARGE_STRING:
     case Type::STRING_VIEW:
@@ -81,6 +83,8 @@ DataType FromArrowType(const arrow::DataType& type, int depth) {
     case Type::LIST:
     case Type::LARGE_LIST:
     case Type::FIXED_SIZE_LIST:
+    case Type::LIST_VIEW:
+    case Type::LARGE_LIST_VIEW:
       return Nested(TypeKind::kArray, type.fields(), depth);
     case Type::MAP:
       return Nested(TypeKind::kMap, type.field(0)->type()->fields(), depth);
@@ -88,13 +92,20 @@ DataType FromArrowType(const arrow::DataType& type, int depth) {
       return Nested(TypeKind::kRow, type.fields(), depth);
     case Type::DICTIONARY:
       return FromArrowType(*static_cast<const arrow::DictionaryType&>(type).value_type(), depth);
-    case Type::EXTENSION:
+    case Type::RUN_END_ENCODED:
+      return FromArrowType(*static_cast<const arrow::RunEndEncodedType&>(type).value_type(), depth);
+    case Type::EXTENSION: {
+      const auto& extension = static_cast<const arrow::ExtensionType&>(type);
       if (IsUuid(type)) return {.kind = TypeKind::kVarChar, .size = DataType::kMaxLength};
-      return FromArrowType(*static_cast<const arrow::ExtensionType&>(type).storage_type(), depth);
-    case Type::NA:
-      Fail(Errc::kInvalidArgument, "it holds only nulls, so its type is unknown; give it a type");
+      if (extension.extension_name() == "arrow.bool8") return {TypeKind::kBoolean};
+      return FromArrowType(*extension.storage_type(), depth);
+    }
+    case Type::SPARSE_UNION:
+    case Type::DENSE_UNION:
+      Fail(Errc::kUnsupported, "Paimon has no type for a mix of types; convert the values to one");
     default:
-      Fail(Errc::kUnsupported, "Paimon has no type for Arrow's {}", type.ToString());
+      Fail(Errc::kUnsupported,
+           "Paimon has no type for durations; convert them to numbers, such as seconds");
   }
 }
 

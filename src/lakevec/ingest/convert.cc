@@ -2,9 +2,7 @@
 
 #include <arrow/array.h>
 #include <arrow/compute/cast.h>
-#include <arrow/extension_type.h>
 #include <arrow/record_batch.h>
-#include <arrow/scalar.h>
 
 #include <algorithm>
 #include <cmath>
@@ -14,8 +12,10 @@
 #include "lakevec/columns/arrow_types.h"
 #include "lakevec/columns/timestamps.h"
 #include "lakevec/ingest/files/int96_input.h"
+#include "lakevec/ingest/rows/encodings.h"
 #include "lakevec/ingest/rows/exact_cast.h"
 #include "lakevec/ingest/rows/uuid_column.h"
+#include "lakevec/ingest/rows/wording.h"
 #include "lakevec/ingest/text/bad_row.h"
 #include "lakevec/ingest/text/text_column.h"
 #include "lakevec/io/arrow_status.h"
@@ -27,24 +27,6 @@ using arrow::Type;
 
 constexpr int64_t kSampledRows = 100;
 
-const arrow::DataType& Storage(const arrow::DataType& type) {
-  if (type.id() == Type::EXTENSION) {
-    return *static_cast<const arrow::ExtensionType&>(type).storage_type();
-  }
-  if (type.id() == Type::DICTIONARY) {
-    return *static_cast<const arrow::DictionaryType&>(type).value_type();
-  }
-  return type;
-}
-
-Column Storage(const Column& column) {
-  if (column->type_id() == Type::EXTENSION) {
-    return static_cast<const arrow::ExtensionArray&>(*column).storage();
-  }
-  if (column->type_id() != Type::DICTIONARY) return column;
-  return Unwrap(arrow::compute::Cast(*column, Storage(*column->type()).GetSharedPtr()));
-}
-
 bool IsList(Type::type id) {
   return id == Type::LIST || id == Type::LARGE_LIST || id == Type::FIXED_SIZE_LIST ||
          id == Type::LIST_VIEW || id == Type::LARGE_LIST_VIEW;
@@ -54,17 +36,28 @@ bool IsText(Type::type id) { return arrow::is_string(id) || id == Type::STRING_V
 
 Column AsText(const Column& column) { return Unwrap(arrow::compute::Cast(*column, arrow::utf8())); }
 
-// Calls visit(list) with the column downcast to its concrete list class.
+// pandas and NumPy mark a missing value with NaN, which also turns a column of integers into
+// floats.
+Column NansAsNulls(const Column& floats) {
+  const Column wide = Unwrap(arrow::compute::Cast(*floats, arrow::float64()));
+  const auto& numbers = static_cast<const arrow::DoubleArray&>(*wide);
+  const auto is_nan = [](double number) { return std::isnan(number); };
+  if (std::none_of(numbers.raw_values(), numbers.raw_values() + numbers.length(), is_nan)) {
+    return floats;
+  }
+  std::vector<Datum> values;
+  for (const std::optional<double> number : numbers) {
+    values.push_back(number && !is_nan(*number) ? Datum(*number) : Datum());
+  }
+  return BuildColumn({TypeKind::kDouble}, values);
+}
+
+// Calls visit(list) with the decoded column downcast to its concrete list class.
 template <typename Visit>
 auto VisitList(const arrow::Array& column, Visit visit) {
   if (column.type_id() == Type::LIST) return visit(static_cast<const arrow::ListArray&>(column));
   if (column.type_id() == Type::LARGE_LIST) {
     return visit(static_cast<const arrow::LargeListArray&>(column));
-  }
-  if (column.type_id() == Type::LIST_VIEW)
-    return visit(static_cast<const arrow::ListViewArray&>(column));
-  if (column.type_id() == Type::LARGE_LIST_VIEW) {
-    return visit(static_cast<const arrow::LargeListViewArray&>(column));
   }
   return visit(static_cast<const arrow::FixedSizeListArray&>(column));
 }
@@ -76,9 +69,11 @@ int64_t LengthAt(const arrow::Array& column, int64_t row) {
 // Whether `given` and `to` are the same kind of type at every depth, such as both numeric or both
 // text. Whether each value fits is checked later.
 bool IsCompatibleType(const arrow::DataType& given, const DataType& to) {
-  const arrow::DataType& from = Storage(given);
+  const arrow::DataType& from = DecodedType(given);
   const Type::type id = from.id();
   if (id == Type::NA) return true;
+  const bool has_zone =
+      id == Type::TIMESTAMP && !static_cast<const arrow::TimestampType&>(from).timezone().empty();
   const auto child = [&](const arrow::DataType& parent, int i) {
     return IsCompatibleType(*parent.field(i)->type(), to.children[i].type);
   };
@@ -87,19 +82,17 @@ bool IsCompatibleType(const arrow::DataType& given, const DataType& to) {
       return id == Type::BOOL;
     case TypeKind::kChar:
     case TypeKind::kVarChar:
-      return IsText(id);
+      return IsText(id) || (id == Type::STRUCT && from.num_fields() == 0);
     case TypeKind::kBinary:
     case TypeKind::kVarBinary:
       return arrow::is_binary(id) || id == Type::BINARY_VIEW || id == Type::FIXED_SIZE_BINARY;
-    case TypeKind::kDate:
-      return id == Type::DATE32 || id == Type::DATE64;
     case TypeKind::kTime:
-      return id == Type::TIME32 || id == Type::TIME64;
+      return arrow::is_time(id);
+    case TypeKind::kDate:
     case TypeKind::kTimestamp:
+      return arrow::is_date(id) || (id == Type::TIMESTAMP && !has_zone);
     case TypeKind::kZonedTimestamp:
-      return id == Type::TIMESTAMP &&
-             static_cast<const arrow::TimestampType&>(from).timezone().empty() ==
-                 (to.kind == TypeKind::kTimestamp);
+      return has_zone;
     case TypeKind::kVector:
     case TypeKind::kArray:
       return IsList(id) && child(from, 0);
@@ -134,7 +127,7 @@ class ColumnConverter {
     };
     if (Column all = cast(column->length())) return all;
     Require(cast(0) != nullptr, "column '{}' is {} in the data, which cannot be stored as {}",
-            field_.name, column->type()->ToString(), field_.type.ToString());
+            field_.name, TypeInWords(*column->type()), field_.type.ToString());
     int64_t good = 0;
     for (int64_t bad = column->length(); good + 1 < bad;) {
       const int64_t middle = (good + bad) / 2;
@@ -142,8 +135,8 @@ class ColumnConverter {
     }
     DataType type = field_.type;
     type.nullable = true;
-    FailRow(good, "{} cannot be stored as {} without loss",
-            Unwrap(column->GetScalar(good))->ToString().substr(0, 80), type.ToString());
+    FailRow(good, "{} cannot be stored as {} without loss", ValueInWords(column, good),
+            type.ToString());
   }
 
   // Beyond the precision of a float, several integers round to each value.
@@ -169,7 +162,7 @@ class ColumnConverter {
     }
     // Flatten omits the elements of null vectors.
     const Column elements = Unwrap(arrow::compute::Cast(
-        *Unwrap(VisitList(*column, [](const auto& lists) { return lists.Flatten(); })),
+        *Decoded(Unwrap(VisitList(*column, [](const auto& lists) { return lists.Flatten(); }))),
         arrow::float32(), arrow::compute::CastOptions::Unsafe()));
     const float* values = static_cast<const arrow::FloatArray&>(*elements).raw_values();
     std::vector<RawVector> addresses(column->length());
@@ -199,11 +192,11 @@ class ColumnConverter {
 
 VectorElements VectorElementsOf(const InputSlice& slice, int column) {
   if (const TextStyle* style = slice.style(column)) return style->vectors;
-  const arrow::DataType& type = Storage(*slice.batch->column(column)->type());
+  const arrow::DataType& type = DecodedType(*slice.batch->column(column)->type());
   if (IsText(type.id())) {
     const ReadOptions defaults;
     ColumnSurvey survey(defaults, /*json=*/false);
-    const Column text = AsText(Storage(slice.batch->column(column)->Slice(0, kSampledRows)));
+    const Column text = AsText(Decoded(slice.batch->column(column)->Slice(0, kSampledRows)));
     for (int64_t row = 0; row < text->length(); ++row) {
       if (text->IsValid(row))
         survey.Add({std::get<std::string_view>(ColumnView(*text)[row]), true});
@@ -211,10 +204,11 @@ VectorElements VectorElementsOf(const InputSlice& slice, int column) {
     return survey.Conclude(',', 0).vectors;
   }
   if (!IsList(type.id())) return VectorElements::kNone;
-  const Type::type element = type.field(0)->type()->id();
+  const Type::type element = DecodedType(*type.field(0)->type()).id();
   if (arrow::is_floating(element)) return VectorElements::kFloats;
-  return arrow::is_numeric(element) || element == Type::NA ? VectorElements::kIntegers
-                                                           : VectorElements::kNone;
+  const bool numbers =
+      arrow::is_integer(element) || arrow::is_decimal(element) || element == Type::NA;
+  return numbers ? VectorElements::kOtherNumbers : VectorElements::kNone;
 }
 
 int FindVectorColumn(const InputSlice& slice, const std::string& name) {
@@ -232,7 +226,14 @@ int FindVectorColumn(const InputSlice& slice, const std::string& name) {
 }
 
 std::optional<int64_t> VectorLength(const InputSlice& slice, int column) {
-  const Column plain = Storage(slice.batch->column(column));
+  const Column plain = Decoded(slice.batch->column(column));
+  const bool is_text = IsText(plain->type_id());
+  if (!is_text && VectorElementsOf(slice, column) == VectorElements::kNone) {
+    Require(plain->null_count() == plain->length(),
+            "the vector column '{}' is {}; expected lists of numbers",
+            slice.batch->column_name(column), TypeInWords(*plain->type()));
+    return std::nullopt;
+  }
   if (plain->type_id() == Type::FIXED_SIZE_LIST) return LengthAt(*plain, 0);
   const Field field{.name = slice.batch->column_name(column), .type = DataType::FloatVector(1)};
   const TextStyle* style = slice.style(column);
@@ -241,8 +242,7 @@ std::optional<int64_t> VectorLength(const InputSlice& slice, int column) {
   for (int64_t row = 0; row < plain->length() && std::ssize(lengths) < kSampledRows; ++row) {
     Column one = plain->Slice(row, 1);
     try {
-      if (IsText(one->type_id()))
-        one = ParseColumn(AsText(one), field, style ? *style : TextStyle(), false);
+      if (is_text) one = ParseColumn(AsText(one), field, style ? *style : TextStyle(), false);
       if (one->IsValid(0)) lengths.push_back(LengthAt(*one, 0));
     } catch (const BadRow& bad) {
       if (!fault) fault.emplace(row, bad.what(), bad.skippable());
@@ -260,7 +260,8 @@ Column ConvertColumn(const InputSlice& slice, int column, const Field& field, Co
   const TextStyle* style = slice.style(column);
   Column plain = slice.batch->column(column);
   if (style == nullptr && role != ColumnRole::kTypedKey) plain = ConvertUuids(plain, field.type);
-  plain = WithInt96Zones(Storage(plain), *slice.batch->schema()->field(column), field.type);
+  plain = WithInt96Zones(Decoded(plain), *slice.batch->schema()->field(column), field.type);
+  if (arrow::is_floating(plain->type_id()) && !field.type.is_real()) plain = NansAsNulls(plain);
   if (style != nullptr) {
     plain = ParseColumn(plain, field, *style, role == ColumnRole::kKey);
     plain = CastTimestamps(plain, ToResultType(field.type));
@@ -279,7 +280,7 @@ Column ConvertColumn(const InputSlice& slice, int column, const Field& field, Co
   if (role != ColumnRole::kTypedKey && !IsCompatibleType(*plain->type(), field.type)) {
     Fail(Errc::kInvalidArgument,
          "column '{}' is {} in the data, but {} in the table; convert it first", field.name,
-         plain->type()->ToString(), field.type.ToString());
+         TypeInWords(*plain->type()), field.type.ToString());
   }
   if (field.type.is_float_vector()) return converter.Vectors(plain);
   const Column values = converter.Values(plain);

@@ -16,7 +16,8 @@ enum class ColumnRole {
 
 // Never changes a value, except that the elements of vectors and arrays are rounded to float32.
 // Typed data is not converted between text and numbers, though a vector may be given as text, and a
-// UUID as text or bytes. Throws BadRow for a fault in one row.
+// UUID as text or bytes. NaN is null, except in a column of floats. Throws BadRow for a fault in
+// one row.
 Column ConvertColumn(const InputSlice& slice, int column, const Field& field,
                      ColumnRole role = ColumnRole::kValue);
 
@@ -27,7 +28,7 @@ VectorElements VectorElementsOf(const InputSlice& slice, int column);
 int FindVectorColumn(const InputSlice& slice, const std::string& name);
 
 // The most common length among the column's first vectors. Empty if the type has no fixed length
-// and there is no vector.
+// and there is no vector. Throws if the column holds something else.
 std::optional<int64_t> VectorLength(const InputSlice& slice, int column);
 
 }  // namespace lakevec

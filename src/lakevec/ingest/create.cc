@@ -22,7 +22,7 @@ constexpr int64_t kMaxBuckets = 1 << 20;
 
 int64_t ChooseBuckets(const CreateRequest& request) {
   if (request.expected_rows.value_or(0) < 0) {
-    Fail(Errc::kInvalidArgument, "expected_rows cannot be negative");
+    Fail(Errc::kInvalidArgument, "the expected number of rows cannot be negative");
   }
   const int64_t buckets =
       request.buckets.value_or(1 + (request.expected_rows.value_or(1) - 1) / kRowsPerBucket);
@@ -139,7 +139,7 @@ Created CreateTable(Context& context, const TableAllocator& allocate, CreateRequ
   BatchSource rows = ToBatches(std::move(inputs), Supplies::kFirstRows);
   if (key_source != KeySource::kCertain) {
     rows = RefusingRepeats(std::move(rows),
-                           "name the key, which may have several columns (--primary-key)");
+                           "name the key, which may have several columns (`--primary-key`)");
   }
   const TableAddress address = allocate(schema);
   return address.server ? LoadOrDrop(context, address, rows)

@@ -10,13 +10,13 @@
 #include "lakevec/base/text.h"
 #include "lakevec/columns/arrow_types.h"
 #include "lakevec/ingest/convert.h"
+#include "lakevec/ingest/rows/encodings.h"
 #include "lakevec/ingest/text/bad_row.h"
 #include "lakevec/ingest/text/column_names.h"
 
 namespace lakevec {
 namespace {
 
-constexpr int64_t kRowsSampledForFreeText = 10'000;
 constexpr size_t kMaxIdentifierBytes = 256;
 // Chinese, Japanese and Thai are written without spaces, in characters of three bytes.
 constexpr int kMaxIdentifierWideCharacters = 5;
@@ -43,9 +43,8 @@ bool IsFreeText(const InputSlice& sample, int column, const std::string& name) t
   const DataType type = style ? style->type.value_or(TextType()) : FromArrowField(field);
   if (!type.is_text()) return false;
   if (SoundsLikeFreeText(name)) return true;
-  const Column text =
-      ConvertColumn(sample.Part(0, std::min(sample.size(), kRowsSampledForFreeText)), column,
-                    {.name = name, .type = TextType()});
+  const Column text = ConvertColumn(sample.Part(0, std::min(sample.size(), kRowsSampledForKey)),
+                                    column, {.name = name, .type = TextType()});
   const ColumnView values(*text);
   for (int64_t row = 0; row < text->length(); ++row) {
     const Datum value = values[row];
@@ -56,6 +55,18 @@ bool IsFreeText(const InputSlice& sample, int column, const std::string& name) t
   return false;  // The load reports the row, with its place.
 }
 
+// Whether the data may be a dict or a JSON object from key to vector, such as {"a": [1, 0], "b":
+// [0.5, 1]}, which was taken for columns because some of the vectors hold only integers.
+bool MayBeKeyedVectors(const InputSlice& sample, const KeyGuessColumns& columns) {
+  for (int c = 0; c < sample.batch->num_columns(); ++c) {
+    const TextStyle* style = sample.style(c);
+    const bool numbers = style ? style->json && style->mostly_numbers
+                               : arrow::is_numeric(sample.batch->column(c)->type_id());
+    if (!numbers) return false;
+  }
+  return columns.labels == 0 && columns.names.size() > 1;
+}
+
 }  // namespace
 
 bool CanBeKey(const InputSlice& sample, int column) {
@@ -63,8 +74,8 @@ bool CanBeKey(const InputSlice& sample, int column) {
     return !style->type || style->key_type.is_integer() ||
            !(style->type->is_nested() || style->type->is_real());
   }
-  const arrow::Type::type type = sample.batch->column(column)->type_id();
-  return !arrow::is_nested(type) && !arrow::is_floating(type);
+  const arrow::Type::type type = DecodedType(*sample.batch->column(column)->type()).id();
+  return !arrow::is_nested(type) && !arrow::is_floating(type) && type != arrow::Type::NA;
 }
 
 std::vector<std::string> GuessKey(const InputSlice& sample, const KeyGuessColumns& columns) {
@@ -84,27 +95,34 @@ std::vector<std::string> GuessKey(const InputSlice& sample, const KeyGuessColumn
   }
 
   const bool by_name = std::ranges::any_of(choices, SoundsLikeKey);
+  Require(by_name || !MayBeKeyedVectors(sample, columns),
+          "'{}' and the other names each have only numbers, so they may be columns, or keys with "
+          "their vectors; for columns, name the primary key (`--primary-key`), and for vectors, "
+          "write the numbers as floats, such as 1.0",
+          names[0]);
   if (by_name) std::erase_if(choices, std::not_fn(SoundsLikeKey));
   if (!by_name && columns.labels > 0) {
     std::erase_if(choices, is_free_text);
     Require(!columns.labels_may_be_row_numbers || choices.empty(),
             "there is no column 'id', and the unnamed index may hold keys or only row numbers, so "
-            "name the primary key (--primary-key); the choices are {}, {}",
+            "name the primary key (`--primary-key`); the choices are {}, {}",
             names[0], Join(choices));
     choices.assign(names.begin(), names.begin() + columns.labels);
   } else {
     Require(!choices.empty(),
             "no column can be the primary key; add one, or give the vectors as a bare matrix");
-    Require(choices.size() == 1,
-            "there is no column 'id', so name the primary key (--primary-key); the choices are {}",
-            Join(choices));
+    Require(
+        choices.size() == 1,
+        "there is no column 'id', so name the primary key (`--primary-key`); the choices are {}",
+        Join(choices));
   }
   for (const std::string& name : choices) {
-    Require(by_name || !is_free_text(name),
-            "only '{0}' could be the primary key, but it holds free text, and rows with the same "
-            "text would replace each other; add a column of ids, or name the key (--primary-key "
-            "{0})",
-            name);
+    // The labels of a matrix are all that tells its rows apart, whatever they hold.
+    Require(
+        by_name || (sample.is_matrix && columns.labels > 0) || !is_free_text(name),
+        "only '{0}' could be the primary key, but it holds free text, and rows with the same "
+        "text would replace each other; add a column of ids, or name the key (`--primary-key {0}`)",
+        name);
   }
   return choices;
 }

@@ -11,6 +11,7 @@
 namespace lakevec {
 
 inline constexpr const char* kDefaultKey = "id";
+inline constexpr int64_t kRowsSampledForKey = 10'000;
 
 // Whether the column is neither nested nor of numbers with fractions.
 bool CanBeKey(const InputSlice& sample, int column);

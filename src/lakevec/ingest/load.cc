@@ -9,6 +9,7 @@
 #include "lakevec/base/text.h"
 #include "lakevec/format/uuid.h"
 #include "lakevec/ingest/convert.h"
+#include "lakevec/ingest/rows/dimension_columns.h"
 #include "lakevec/ingest/rows/label_columns.h"
 #include "lakevec/ingest/rows/repeated_keys.h"
 #include "lakevec/ingest/text/bad_row.h"
@@ -111,7 +112,8 @@ BatchSource ToBatches(std::vector<Input> inputs, Supplies supplies) {
       if (given.batch->num_columns() == 0 && (given.labels.levels.empty() || given.size() == 0)) {
         return;
       }
-      const InputSlice slice = labels.Place(given, before);
+      InputSlice slice = labels.Place(given, before);
+      if (!keys_only) slice = GatherDimensions(slice, definition.schema.fields);
       const ColumnMatches matches = MatchByName(definition, slice, keys_only);
       CheckSupplied(definition, matches, supplies);
       Columns columns(matches.size());
@@ -184,8 +186,13 @@ std::shared_ptr<arrow::Table> GetRows(Context& context, const Version& version,
 std::vector<float> ReadQueries(Context& context, Field field, const std::vector<Input>& inputs) {
   field.type.nullable = true;
   std::vector<float> queries;
-  ForEachSlice(inputs, [&](const InputSlice& slice, int64_t /*before*/) {
+  ForEachSlice(inputs, [&](InputSlice slice, int64_t /*before*/) {
     context.Check();
+    bool has_vectors = slice.is_matrix;
+    for (int c = 0; c < slice.batch->num_columns() && !has_vectors; ++c) {
+      has_vectors = VectorElementsOf(slice, c) == VectorElements::kFloats;
+    }
+    if (!has_vectors) slice = GatherDimensions(slice, {&field, 1});
     const Column vectors = ConvertColumn(slice, FindVectorColumn(slice, field.name), field);
     const std::vector<RawVector> addresses = VectorAddresses(*vectors);
     if (const auto null = std::ranges::find(addresses, nullptr); null != addresses.end()) {

@@ -11,6 +11,8 @@
 #include "lakevec/columns/arrow_types.h"
 #include "lakevec/ingest/convert.h"
 #include "lakevec/ingest/key_choice.h"
+#include "lakevec/ingest/late_types.h"
+#include "lakevec/ingest/rows/dimension_columns.h"
 #include "lakevec/ingest/text/bad_row.h"
 #include "lakevec/ingest/text/column_names.h"
 #include "lakevec/table/schema/origin.h"
@@ -62,6 +64,7 @@ class ColumnChooser {
         sample_(reader_.Peek(0) != nullptr ? *reader_.Peek(0) : reader_.empty_slice()),
         origin_(OriginOf(*sample_.batch->schema())),
         label_kind_(sample_.labels.kind) {
+    if (!sample_.is_from_text_file()) AddLateTypes(inputs, sample_);
     if (!sample_.is_from_text_file() || label_kind_ == RowLabels::Kind::kBareMatrix) return;
     for (const Input& input : std::span(inputs).subspan(1)) Widen(InputReader(input).empty_slice());
   }
@@ -77,6 +80,7 @@ class ColumnChooser {
       if (sample_.is_matrix) names_[labels_] = vector = vector.empty() ? kDefaultVector : vector;
       TakeUsersSpellings();
       if (vector.empty()) vector = ChooseVector();
+      if (std::ranges::count(names_, vector) == 0 || vector.empty()) GatherVector();
       if (request_.primary_key.empty()) key_source = ChooseKey();
     });
     if (vector == origin_.vector && request_.index.metric.empty() &&
@@ -91,7 +95,9 @@ class ColumnChooser {
     for (const int c : order) {
       DataType type;
       if (!vector.empty() && names_[c] == vector) {
-        type = DataType::FloatVector(Dimension(c));
+        const auto given = options_.types.find(vector);
+        const bool is_given = given != options_.types.end() && given->second.is_float_vector();
+        type = DataType::FloatVector(is_given ? given->second.size : Dimension(c));
       } else {
         reader_.WithInputName([&] { type = TypeOf(c); });
       }
@@ -187,27 +193,83 @@ class ColumnChooser {
       return origin_.vector;
     if (const auto usual = FindName(names_, kDefaultVector)) return names_[*usual];
     std::vector<std::string> floats;
-    // Lists of integers are more often tags, so they count only if their name suggests a vector.
-    std::vector<std::string> integers;
+    // Other lists of numbers count only if their name suggests a vector.
+    std::vector<std::string> others;
     for (int c = 0; c < std::ssize(names_); ++c) {
       const VectorElements elements = VectorElementsOf(sample_, c);
       const std::string lower = Lower(names_[c]);
       if (elements == VectorElements::kFloats) floats.push_back(names_[c]);
-      if (elements == VectorElements::kIntegers &&
+      if (elements == VectorElements::kOtherNumbers &&
           (lower.find("vec") != lower.npos || lower.find("emb") == 0 ||
            lower.find("embed") != lower.npos)) {
-        integers.push_back(names_[c]);
+        others.push_back(names_[c]);
       }
     }
-    const std::vector<std::string>& choices = floats.empty() ? integers : floats;
-    Require(choices.size() <= 1, "name the vector column (--vector); the choices are {}",
+    const std::vector<std::string>& choices = floats.empty() ? others : floats;
+    Require(choices.size() <= 1, "name the vector column (`--vector`); the choices are {}",
             Join(choices));
-    if (choices.empty() && sample_.is_from_text_file() && request_.index.type != "none") {
-      options_.report->notes.emplace_back(
-          "no column holds vectors, so the table can be searched only by keywords; a vector is one "
-          "cell, such as [0.1, 0.2], and --vector names its column");
-    }
     return choices.empty() ? "" : choices[0];
+  }
+
+  // The sets of numbered columns that could be a vector's dimensions. A column that the user has
+  // named, or given a type, is to stay a column.
+  std::vector<NumberedColumns> PossibleDimensions() const {
+    const auto is_named = [&](int c) {
+      return options_.types.contains(names_[c]) ||
+             std::ranges::count(request_.primary_key, names_[c]) > 0;
+    };
+    std::vector<NumberedColumns> possible = FindNumberedColumns(names_);
+    std::erase_if(possible, [&](const NumberedColumns& numbered) {
+      return numbered.columns[0] < labels_ || std::ranges::any_of(numbered.columns, is_named) ||
+             !HoldNumbers(sample_, numbered);
+    });
+    return possible;
+  }
+
+  // Where no column holds the vectors, makes one from a column for each dimension, or else warns.
+  void GatherVector() {
+    std::string& vector = request_.index.column;
+    const std::vector<NumberedColumns> possible = PossibleDimensions();
+    std::vector<NumberedColumns> likely;
+    std::vector<std::string> stems;
+    for (const NumberedColumns& numbered : possible) {
+      if (!vector.empty() && FindName({&vector, 1}, numbered.stem)) return Gather(numbered);
+      // x1 and x2 are no vector beside y1 and y2.
+      const bool has_rival = possible.size() > 1 && numbered.stem.size() == 1 &&
+                             numbered.columns.size() < NumberedColumns::kMany;
+      if (!numbered.sound_like_dimensions() || has_rival) continue;
+      likely.push_back(numbered);
+      stems.push_back(numbered.stem);
+    }
+    Require(likely.size() <= 1,
+            "several sets of numbered columns may be a vector's dimensions, so name the vector "
+            "column (`--vector`); the choices are {}",
+            Join(stems));
+    if (!likely.empty()) return Gather(likely[0]);
+    if (!vector.empty() || request_.index.type == "none") return;
+    const std::string note =
+        "no column holds vectors, so the table can be searched only by keywords; ";
+    if (!possible.empty()) {
+      options_.report->notes.push_back(
+          fmt::format("{}if the columns '{}' to '{}' are a vector's dimensions, give `--vector {}`",
+                      note, names_[possible[0].columns.front()], names_[possible[0].columns.back()],
+                      possible[0].stem));
+    } else if (sample_.is_from_text_file()) {
+      options_.report->notes.push_back(
+          note + "a vector is one cell, such as [0.1, 0.2], or columns named d0, d1 and so on");
+    }
+  }
+
+  void Gather(const NumberedColumns& numbered) {
+    std::string& vector = request_.index.column;
+    if (vector.empty()) vector = kDefaultVector;
+    gathered_dimension_ = std::ssize(numbered.columns);
+    std::vector<int> joined = numbered.columns;
+    std::ranges::sort(joined, std::greater());
+    for (const int c : joined) names_.erase(names_.begin() + c);
+    names_.push_back(vector);
+    sample_ = WithVectorColumn(sample_.Part(0, std::min(sample_.size(), kRowsSampledForKey)),
+                               numbered, vector);
   }
 
   KeySource ChooseKey() {
@@ -241,29 +303,26 @@ class ColumnChooser {
 
   // A list type does not say how long its vectors are, so this looks ahead to the first of them.
   int32_t Dimension(int column) {
-    const arrow::DataType& type = *sample_.batch->column(column)->type();
-    reader_.WithInputName([&] {
-      Require(sample_.style(column) != nullptr ||
-                  type.ToString().find("string") != std::string::npos ||
-                  VectorElementsOf(sample_, column) != VectorElements::kNone,
-              "the vector column '{}' is {}; expected lists of numbers", names_[column],
-              type.ToString());
-    });
-    const int in_input = column - labels_;  // Only the sample has its labels as columns.
-    Require(in_input >= 0, "the index cannot be the vector column");
-    std::optional<int64_t> length = VectorLength(reader_.empty_slice(), in_input);
-    for (size_t next = 0; !length && reader_.Peek(next) != nullptr; ++next) {
-      const InputSlice& slice = *reader_.Peek(next);
+    Require(column >= labels_, "the index cannot be the vector column");
+    // The columns of a later batch may come in another order.
+    const auto length_in = [&](const InputSlice& slice) -> std::optional<int64_t> {
+      const std::optional<size_t> own =
+          slice.is_matrix ? 0 : FindName(slice.names(), sample_.batch->column_name(column));
       try {
-        length = VectorLength(slice, in_input);
+        return own ? VectorLength(slice, static_cast<int>(*own)) : std::nullopt;
       } catch (const BadRow& bad) {
-        reader_.WithInputName(
-            [&] { Fail(bad.code(), "{}, {}", slice.PlaceOf(bad.row()), bad.what()); });
+        Fail(bad.code(), "{}, {}", slice.PlaceOf(bad.row()), bad.what());
       }
+    };
+    std::optional<int64_t> length = gathered_dimension_;
+    for (size_t next = 0; !length && reader_.Peek(next) != nullptr; ++next) {
+      reader_.WithInputName([&] { length = length_in(*reader_.Peek(next)); });
     }
+    if (!length) length = length_in(reader_.empty_slice());
     reader_.WithInputName([&] {
       Require(length.has_value(),
-              "column '{}' has no vector to tell the dimension by; give it a fixed-size list type",
+              "column '{0}' has no vector to tell the dimension by; give its type, as in "
+              "`--type '{0}=VECTOR<FLOAT, 384>'`",
               names_[column]);
       Require(*length >= 1 && std::cmp_less_equal(*length, kMaxDimension),
               "column '{}': the first vector has {} dimensions; the limits are 1 and {}",
@@ -280,6 +339,7 @@ class ColumnChooser {
   RowLabels::Kind label_kind_;
   int labels_ = 0;  // The number of the sample's leading columns that were its labels.
   std::vector<std::string> names_;
+  std::optional<int64_t> gathered_dimension_;  // Set if each dimension has a column of its own.
 };
 
 }  // namespace
@@ -287,8 +347,13 @@ class ColumnChooser {
 DataType TypeOfText(const std::string& name, const TextStyle& style, const ReadOptions& options) {
   if (const auto given = options.types.find(name); given != options.types.end())
     return given->second;
-  Require(style.ambiguity.empty(), "column '{}': {}, and for text --type {}=STRING", name,
+  Require(style.ambiguity.empty(), "column '{}': {}, and for text `--type {}=STRING`", name,
           style.ambiguity, name);
+  if (!style.why_text.empty()) {
+    options.report->notes.push_back(fmt::format(
+        "column '{0}' is read as text, since {1}; if it is text, give `--type {0}=STRING`", name,
+        style.why_text));
+  }
   return style.type.value_or(TextType());
 }
 

@@ -14,6 +14,7 @@
 #include "lakevec/ingest/files/hive_folders.h"
 #include "lakevec/ingest/files/matrix_input.h"
 #include "lakevec/ingest/files/parquet_input.h"
+#include "lakevec/ingest/files/saved_dataset.h"
 #include "lakevec/ingest/files/text_input.h"
 #include "lakevec/ingest/text/decoding.h"
 #include "lakevec/io/arrow_files.h"
@@ -100,6 +101,10 @@ class InputFinder {
   void AddFolder(const std::string& given, const std::string& path, int depth) {
     CheckCancellation();
     const std::vector<std::string> names = files_->List(path);
+    if (const auto saved = SavedDatasetFiles(*files_, path, names)) {
+      for (const std::string& file : *saved) AddFile(file, file);
+      return;
+    }
     for (const std::string& name : names) {
       if (IsHidden(name)) continue;
       const std::string child = path + "/" + name;

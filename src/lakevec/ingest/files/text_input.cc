@@ -8,6 +8,7 @@
 
 #include "lakevec/base/context.h"
 #include "lakevec/base/text.h"
+#include "lakevec/ingest/text/column_names.h"
 #include "lakevec/ingest/text/decoding.h"
 #include "lakevec/io/arrow_status.h"
 
@@ -15,13 +16,15 @@ namespace lakevec {
 namespace {
 
 constexpr size_t kTextBatchBytes = 4 << 20;
+constexpr int64_t kSurveyedDimensionRows = 1000;
 
 // An object on a later line counts too, so that a stray first line becomes a bad row rather than a
-// CSV header.
+// CSV header. Word vectors may start with a word such as [PAD].
 bool LooksLikeJson(std::string_view text) {
   const std::string_view start = Trim(text.substr(0, 4096));
   const size_t object = start.find("\n{\"");
-  return start.starts_with('{') || start.starts_with('[') ||
+  const bool array = start.starts_with('[') && start.find_first_of("[]{0123456789- \t\r\n", 1) == 1;
+  return start.starts_with('{') || array ||
          (object != start.npos && !start.substr(object + 3).starts_with('"'));
 }
 
@@ -85,20 +88,40 @@ class TextBatchReader final : public arrow::RecordBatchReader {
     return true;
   }
 
+  // Which columns are among many numbered ones, and have shown fractions. To survey all cells of
+  // such dimensions would take several times as long as to load them.
+  std::vector<bool> SettledDimensions(const std::vector<ColumnSurvey>& surveys) const {
+    std::vector<bool> settled(surveys.size());
+    for (const NumberedColumns& numbered : FindNumberedColumns(records_->names())) {
+      if (numbered.columns.size() < NumberedColumns::kMany) continue;
+      for (const int c : numbered.columns) settled[c] = surveys[c].ProvenDecimalMark() != 0;
+    }
+    return settled;
+  }
+
   // The first pass, which counts the rows and infers each column's TextStyle.
   void SurveyColumns(const ReadOptions& options) {
     const char delimiter = records_->delimiter();
     const ColumnSurvey blank(options, delimiter == 0);
     std::vector<ColumnSurvey> surveys;
     bool counts_rows = !records_->names().empty() && IsUnnamed(records_->names()[0]);
+    std::vector<bool> settled;
     for (; Next(); ++rows_) {
       surveys.resize(records_->names().size(), blank);
-      for (size_t c = 0; c < record_.cells.size() && record_.problem.empty(); ++c)
-        surveys[c].Add(record_.cells[c]);
+      if (rows_ == kSurveyedDimensionRows) settled = SettledDimensions(surveys);
+      settled.resize(surveys.size());
+      for (size_t c = 0; c < record_.cells.size() && record_.problem.empty(); ++c) {
+        if (!settled[c]) surveys[c].Add(record_.cells[c]);
+      }
       counts_rows = counts_rows && (!record_.problem.empty() || record_.cells.empty() ||
                                     ParseInt(record_.cells[0].text) == rows_);
     }
     surveys.resize(records_->names().size(), blank);
+    if (records_->promised_rows().value_or(rows_) != rows_) {
+      options.report->notes.push_back(fmt::format("the file has {}, but its first line promises {}",
+                                                  Count(rows_, "vector"),
+                                                  *records_->promised_rows()));
+    }
     records_->Rewind();
     source_->ReleasePages({0, source_->size()});
     released_ = 0;

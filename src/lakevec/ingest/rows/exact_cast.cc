@@ -3,13 +3,13 @@
 #include <arrow/array.h>
 #include <arrow/buffer_builder.h>
 #include <arrow/compute/cast.h>
-#include <arrow/extension_type.h>
 
 #include <algorithm>
 
 #include "lakevec/base/text.h"
 #include "lakevec/columns/arrow_types.h"
 #include "lakevec/columns/timestamps.h"
+#include "lakevec/ingest/rows/encodings.h"
 #include "lakevec/ingest/text/spellings.h"
 #include "lakevec/io/arrow_status.h"
 
@@ -56,6 +56,11 @@ Column CastScalars(const Column& column, const DataType& type) {
   const bool via_decimal = arrow::is_integer(from) && type.kind == TypeKind::kDecimal;
   const Column cast = CastOrNull(
       via_decimal ? CastOrNull(column, arrow::decimal128(20, 0)) : column, ToResultType(type));
+  // Arrow drops the time of day when it casts a timestamp to a date.
+  if (from == arrow::Type::TIMESTAMP && type.kind == TypeKind::kDate) {
+    const Column back = CastOrNull(cast, column->type());
+    return back && back->Equals(column) ? cast : nullptr;
+  }
   const bool may_round = arrow::is_floating(from) &&
                          (type.kind == TypeKind::kFloat || type.kind == TypeKind::kDecimal);
   return cast && may_round && WasRounded(column, cast, type) ? nullptr : cast;
@@ -79,7 +84,8 @@ Column Assemble(const arrow::Array& parent, const DataType& type,
 // CastExactly for nested values. It also enforces NOT NULL, which callers check only at the top
 // level.
 Column CastInner(const Column& column, const DataType& type) {
-  return type.nullable || column->null_count() == 0 ? CastExactly(column, type) : nullptr;
+  const Column cast = CastExactly(column, type);
+  return cast && (type.nullable || cast->null_count() == 0) ? cast : nullptr;
 }
 
 // A field that is NOT NULL needs a value even where its struct is null.
@@ -95,7 +101,17 @@ Column CastField(const arrow::StructArray& structs, const Column& values, const 
   return Gather(ToResultType(type), sources, rows);
 }
 
+// A struct without fields, which an empty dict makes, is stored as its JSON.
+Column EmptyStructsAsText(const arrow::Array& structs, const DataType& type) {
+  std::vector<Datum> values(structs.length());
+  for (int64_t row = 0; row < structs.length(); ++row) {
+    if (structs.IsValid(row)) values[row] = std::string_view("{}");
+  }
+  return BuildColumn(type, values);
+}
+
 Column CastStructs(const arrow::StructArray& structs, const DataType& type) {
+  if (type.is_text()) return EmptyStructsAsText(structs, type);
   Columns children;
   for (const Field& field : type.children) {
     const int index = structs.struct_type()->GetFieldIndex(field.name);
@@ -118,7 +134,7 @@ Column CastLists(const arrow::ListArray& lists, const DataType& type) {
   for (int64_t row = 0; row < lists.length(); ++row) {
     Unwrap(offsets.Append(end += lists.IsValid(row) ? lists.value_length(row) : 0));
   }
-  Column elements = Unwrap(lists.Flatten());
+  Column elements = Decoded(Unwrap(lists.Flatten()));
   const DataType& first = type.children[0].type;
   if (type.kind != TypeKind::kArray) {
     const auto& entries = static_cast<const arrow::StructArray&>(*elements);
@@ -136,26 +152,18 @@ Column CastLists(const arrow::ListArray& lists, const DataType& type) {
 
 }  // namespace
 
-Column CastExactly(const Column& column, const DataType& type) {
+Column CastExactly(const Column& given, const DataType& type) {
+  const Column column = Decoded(given);
   const auto target = ToResultType(type);
   if (column->type()->Equals(*target, /*check_metadata=*/true)) return column;
   if (column->type_id() == arrow::Type::NA) {
     return Unwrap(arrow::MakeArrayOfNull(target, column->length()));
   }
-  switch (column->type_id()) {
-    case arrow::Type::EXTENSION:
-      return CastExactly(static_cast<const arrow::ExtensionArray&>(*column).storage(), type);
-    case arrow::Type::DICTIONARY: {
-      const auto& encoded = static_cast<const arrow::DictionaryArray&>(*column);
-      const Column plain = CastOrNull(column, encoded.dictionary()->type());
-      return plain ? CastExactly(plain, type) : nullptr;
-    }
-    case arrow::Type::STRUCT:
-      return CastStructs(static_cast<const arrow::StructArray&>(*column), type);
-    case arrow::Type::MAP:
-      return CastLists(static_cast<const arrow::MapArray&>(*column), type);
-    default:
-      break;
+  if (column->type_id() == arrow::Type::STRUCT) {
+    return CastStructs(static_cast<const arrow::StructArray&>(*column), type);
+  }
+  if (column->type_id() == arrow::Type::MAP) {
+    return CastLists(static_cast<const arrow::MapArray&>(*column), type);
   }
   if (type.kind != TypeKind::kArray) return CastScalars(column, type);
   const Column lists = CastOrNull(column, arrow::list(column->type()->field(0)));

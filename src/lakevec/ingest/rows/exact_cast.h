@@ -9,6 +9,6 @@ namespace lakevec {
 // The column as ToResultType(type), or null if that would change a value at any depth. A number
 // fits a float if the float prints as that number, as 0.1 does. The elements of an array of floats
 // are rounded, as those of a vector are.
-Column CastExactly(const Column& column, const DataType& type);
+Column CastExactly(const Column& given, const DataType& type);
 
 }  // namespace lakevec

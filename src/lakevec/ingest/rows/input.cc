@@ -64,7 +64,12 @@ const InputSlice* InputReader::Peek(size_t index) {
                                       [&] { return Readable(stream_.batches->Next()); });
       ended_ = !batch;
       if (ended_ || batch->num_rows() == 0) continue;
-      Unwrap(batch->ValidateFull(), "the data is malformed", Errc::kInvalidArgument);
+      Unwrap(batch->Validate(), "the data is malformed", Errc::kInvalidArgument);
+      for (int c = 0; c < batch->num_columns(); ++c) {
+        const arrow::Status status = batch->column(c)->ValidateFull();
+        Require(status.ok(), "column '{}' is malformed: {}", batch->column_name(c),
+                status.message());
+      }
       ahead_.push_back(ToSlice(batch));
       rows_read_ += batch->num_rows();
     }

@@ -1,19 +1,15 @@
 #include "lakevec/ingest/rows/pandas_index.h"
 
 #include <arrow/array.h>
-#include <arrow/buffer.h>
-#include <arrow/compute/cast.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/key_value_metadata.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "lakevec/base/text.h"
+#include "lakevec/ingest/rows/dimension_columns.h"
 #include "lakevec/ingest/text/bad_row.h"
-#include "lakevec/ingest/text/column_names.h"
 #include "lakevec/ingest/text/json_value.h"
-#include "lakevec/io/arrow_status.h"
 
 namespace lakevec {
 namespace {
@@ -30,26 +26,6 @@ RowLabels::Kind KindOfLabels(const std::vector<InputColumn>& levels) {
   return integers ? Kind::kIntegers : Kind::kOther;
 }
 
-// Turns one column for each dimension into one column of vectors. A null becomes NaN, which is what
-// pandas had there.
-Column Interleaved(const Columns& dimensions) {
-  const int64_t rows = dimensions[0]->length();
-  const auto dim = static_cast<int32_t>(dimensions.size());
-  std::vector<float> values(rows * dim);
-  for (int32_t j = 0; j < dim; ++j) {
-    const Column cast = Unwrap(arrow::compute::Cast(*dimensions[j], arrow::float32(),
-                                                    arrow::compute::CastOptions::Unsafe()));
-    const auto& floats = static_cast<const arrow::FloatArray&>(*cast);
-    for (int64_t row = 0; row < rows; ++row) {
-      values[row * dim + j] = floats.IsValid(row) ? floats.Value(row) : std::nanf("");
-    }
-  }
-  return std::make_shared<arrow::FixedSizeListArray>(
-      arrow::fixed_size_list(arrow::float32(), dim), rows,
-      std::make_shared<arrow::FloatArray>(rows * dim,
-                                          arrow::Buffer::FromVector(std::move(values))));
-}
-
 }  // namespace
 
 std::string UnnamedLevelName(size_t level) {
@@ -59,7 +35,7 @@ std::string UnnamedLevelName(size_t level) {
 void PandasIndex::Recover(InputSlice& slice) {
   const auto metadata = slice.batch->schema()->metadata();
   ReadMetadata(metadata ? metadata->Get("pandas").ValueOr("") : "");
-  if (!metadata_.empty()) GatherMatrix(slice);
+  if (!slice.is_matrix) GatherMatrix(slice);
 
   RowLabels& labels = slice.labels;
   for (int c = slice.batch->num_columns() - 1; c >= 0; --c) {
@@ -125,26 +101,21 @@ void PandasIndex::AddRange(InputSlice& slice) {
   }
 }
 
-// pyarrow puts the index's columns after the frame's own, so the dimensions are the leading
-// columns.
+// A frame is a matrix if all of its columns, apart from the index, have numbers for names.
 void PandasIndex::GatherMatrix(InputSlice& slice) const {
-  std::vector<std::string> names = slice.names();
-  while (!names.empty() && std::ranges::count(index_columns_, names.back()) > 0) names.pop_back();
-  if (names.size() < 2 || !CountFromZero(names)) return;
-  const Columns& columns = slice.batch->columns();
-  const Columns dimensions(columns.begin(), columns.begin() + std::ssize(names));
-  const auto is_numeric = [](const Column& column) { return arrow::is_numeric(column->type_id()); };
-  if (!std::ranges::all_of(dimensions, is_numeric)) return;
-
-  Columns kept = {Interleaved(dimensions)};
-  arrow::FieldVector fields = {arrow::field("vector", kept[0]->type())};
-  for (auto c = static_cast<int>(names.size()); c < slice.batch->num_columns(); ++c) {
-    kept.push_back(columns[c]);
-    fields.push_back(slice.batch->schema()->field(c));
+  const std::vector<std::string> names = slice.names();
+  const size_t levels = std::ranges::count_if(names, [&](const std::string& name) {
+    return name.starts_with(kUnnamedLevelPrefix) || std::ranges::count(index_columns_, name) > 0;
+  });
+  for (const NumberedColumns& numbered : FindNumberedColumns(names)) {
+    if (!numbered.stem.empty() || numbered.columns.size() + levels != names.size() ||
+        !HoldNumbers(slice, numbered)) {
+      continue;
+    }
+    slice = WithVectorColumn(slice, numbered, "vector");
+    slice.Insert(0, slice.Remove(slice.batch->num_columns() - 1));
+    slice.is_matrix = true;
   }
-  slice.batch = arrow::RecordBatch::Make(arrow::schema(fields), slice.size(), kept);
-  slice.styles.resize(kept.size());
-  slice.is_matrix = true;
 }
 
 }  // namespace lakevec

@@ -142,8 +142,8 @@ BatchSource GuardingGuessedKey(BatchSource rows) {
                                   const std::function<void(Columns)>& emit) {
     if (!definition.options.key_is_guessed) return rows(definition, emit);
     const std::string advice = fmt::format(
-        "if it is the key, confirm it with `lakevec alter TABLE --reset {0}` (in Python, "
-        "set_options(reset=[\"{0}\"])), and otherwise create the table again and name its key",
+        "if it is the key, confirm it with `lakevec alter TABLE --reset {}`, and otherwise create "
+        "the table again and name its key",
         kGuessedKeyOption);
     RefusingRepeats(rows, advice)(definition, emit);
   };

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "lakevec/base/text.h"
+#include "lakevec/ingest/text/spellings.h"
 
 namespace lakevec {
 
@@ -23,6 +25,40 @@ bool CountFromZero(std::span<const std::string> names) {
     if (names[i] != std::to_string(i)) return false;
   }
   return !names.empty();
+}
+
+bool NumberedColumns::sound_like_dimensions() const {
+  constexpr auto kStems = std::to_array<std::string_view>(
+      {"",         "c",   "col",   "column",    "component",  "d", "dim",  "dimension",
+       "e",        "emb", "embed", "embedding", "embeddings", "f", "feat", "feature",
+       "features", "pc",  "v",     "vec",       "vector",     "x"});
+  return columns.size() >= kMany || EndsWithWord(stem, kStems);
+}
+
+std::vector<NumberedColumns> FindNumberedColumns(std::span<const std::string> names) {
+  std::map<std::string, std::multimap<int64_t, int>> by_stem;
+  for (int c = 0; c < std::ssize(names); ++c) {
+    const std::string narrow = WithoutFullWidth(names[c]).value_or(names[c]);
+    std::string_view name = Trim(narrow);
+    name.remove_suffix(name.ends_with(']') ? 1 : 0);
+    const size_t digits = name.find_last_not_of("0123456789") + 1;
+    const std::optional<int64_t> number = ParseInt(name.substr(digits));
+    name = name.substr(0, digits);
+    if (number)
+      by_stem[Lower(name.substr(0, name.find_last_not_of("_-.[ ") + 1))].emplace(*number, c);
+  }
+  std::vector<NumberedColumns> found;
+  for (const auto& [stem, columns] : by_stem) {
+    NumberedColumns numbered{stem};
+    const int64_t first = std::min<int64_t>(columns.begin()->first, 1);
+    for (const auto& [number, column] : columns) {
+      if (number == first + std::ssize(numbered.columns)) numbered.columns.push_back(column);
+    }
+    if (columns.size() > 1 && numbered.columns.size() == columns.size()) {
+      found.push_back(std::move(numbered));
+    }
+  }
+  return found;
 }
 
 }  // namespace lakevec

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace lakevec {
 
@@ -15,5 +16,20 @@ bool SoundsLikeKey(const std::string& name);
 
 // Whether `names` are 0, 1, 2 and so on, which is how pandas names the columns of a matrix.
 bool CountFromZero(std::span<const std::string> names);
+
+// Two or more columns whose names are one stem and consecutive numbers from 0 or 1, such as d0 and
+// d1, or V1 and V2.
+struct NumberedColumns {
+  // With this many, any stem sounds like dimensions.
+  static constexpr size_t kMany = 32;
+
+  // Whether the names are typical of a vector's dimensions, as dim_0 and dim_1 are, and q1 and q2
+  // are not.
+  bool sound_like_dimensions() const;
+
+  std::string stem;          // In lower case, and without the _ or [ before the number.
+  std::vector<int> columns;  // Indexes of names, in the order of their numbers.
+};
+std::vector<NumberedColumns> FindNumberedColumns(std::span<const std::string> names);
 
 }  // namespace lakevec

@@ -1,4 +1,4 @@
-// Divides CSV into records, after detecting its delimiter, its header and whether it is a bare
+// Divides CSV into records, after detecting its delimiter, its header and whether it is a
 // matrix. Arrow's CSV reader cannot give what docs/input.md promises. It numbers records rather
 // than lines, splits an unquoted [0.5,1.5] in two, and lets an unclosed quote swallow the following
 // rows without an error.
@@ -6,158 +6,17 @@
 #include <map>
 
 #include "lakevec/base/text.h"
-#include "lakevec/ingest/text/bad_row.h"
 #include "lakevec/ingest/text/column_names.h"
+#include "lakevec/ingest/text/csv_splitter.h"
 #include "lakevec/ingest/text/records.h"
 #include "lakevec/ingest/text/spellings.h"
+#include "lakevec/ingest/text/vector_lines.h"
 
 namespace lakevec {
 namespace {
 
 constexpr size_t kSampledRecords = 50;
 constexpr size_t kSampledBytes = 16 << 20;
-
-// Splits text into records, at LF, CRLF or CR. It is cheap to copy, which is how callers save a
-// position.
-class CsvSplitter {
- public:
-  // `trims` strips the spaces around unquoted fields. After `tail_after` fields, the rest of a line
-  // is one cell, which keeps the numbers of a matrix row together.
-  CsvSplitter(std::string_view text, char delimiter, bool trims, size_t tail_after = SIZE_MAX)
-      : text_(text), delimiter_(delimiter), trims_(trims), tail_after_(tail_after) {}
-
-  size_t offset() const { return at_; }
-  bool done() const { return at_ == text_.size(); }
-  int64_t line() const { return line_; }
-
-  std::string_view TakeLine() {
-    const size_t start = at_;
-    while (!done() && !AtLineEnd()) ++at_;
-    const std::string_view line = text_.substr(start, at_ - start);
-    at_ += text_.substr(at_).starts_with("\r\n") ? 2 : done() ? 0 : 1;
-    ++line_;
-    return line;
-  }
-
-  // Advances past the first `count` lines of the text.
-  void SkipLines(int64_t count) {
-    while (!done() && line_ <= count) TakeLine();
-  }
-
-  // Skips blank records. A malformed record gets a `problem`, and reading resumes on the line after
-  // its first.
-  bool Next(TextRecord& record) {
-    while (!done()) {
-      const CsvSplitter start = *this;
-      record.line = line_;
-      record.cells.clear();
-      record.problem.clear();
-      record.unescaped.clear();
-      try {
-        TakeFields(record);
-      } catch (const BadRow& bad) {
-        record.problem = bad.what();
-        *this = start;
-      }
-      TakeLine();
-      const auto filled = [](const TextCell& cell) { return !Trim(cell.text).empty(); };
-      if (!record.problem.empty() || std::ranges::any_of(record.cells, filled)) return true;
-    }
-    return false;
-  }
-
- private:
-  bool AtLineEnd() const { return text_[at_] == '\n' || text_[at_] == '\r'; }
-  bool AtFieldEnd() const { return done() || text_[at_] == delimiter_ || AtLineEnd(); }
-  void SkipSpaces() {
-    while (!AtFieldEnd() && text_[at_] == ' ') ++at_;
-  }
-
-  void TakeFields(TextRecord& record) {
-    for (;; ++at_) {
-      if (record.cells.size() > kMaxColumns) FailValue("it has more than {} fields", kMaxColumns);
-      if (record.cells.size() == tail_after_) return record.cells.push_back(TakeTail());
-      const CsvSplitter start = *this;
-      SkipSpaces();
-      if (done() || text_[at_] != '"' || !TakeQuoted(record)) {
-        *this = start;
-        record.cells.push_back(TakeBare());
-      }
-      if (done() || text_[at_] != delimiter_) return;
-    }
-  }
-
-  // Returns false if the quote turns out to be a literal character, which is allowed in TSV, whose
-  // writers often do not quote.
-  bool TakeQuoted(TextRecord& record) {
-    size_t close = at_;
-    bool doubled = false;
-    while ((close = text_.find('"', close + 1)) != text_.npos &&
-           text_.substr(close).starts_with("\"\"")) {
-      doubled = true;
-      ++close;
-    }
-    std::string_view inner = text_.substr(at_ + 1, close - at_ - 1);
-    at_ = close == text_.npos ? text_.size() : close + 1;
-    SkipSpaces();
-    if (close == text_.npos || !AtFieldEnd()) {
-      if (delimiter_ == '\t') return false;
-      FailValue("field {} has a quote that is not closed at its end; write a quote in text as \"\"",
-                record.cells.size() + 1);
-    }
-    line_ += std::ranges::count(inner, '\n');
-    const bool optional_quotes = !doubled && inner.find(delimiter_) == inner.npos;
-    if (doubled) {
-      std::string& plain = record.unescaped.emplace_back();
-      for (size_t i = 0; i < inner.size(); i += inner[i] == '"' ? 2 : 1) plain += inner[i];
-      inner = plain;
-    }
-    record.cells.push_back({inner, true, optional_quotes});
-    return true;
-  }
-
-  TextCell TakeTail() {
-    const size_t start = at_;
-    while (!done() && !AtLineEnd()) ++at_;
-    return {text_.substr(start, at_ - start), at_ > start};
-  }
-
-  TextCell TakeBare() {
-    const size_t start = at_;
-    SkipSpaces();
-    // People type vectors without quotes, so delimiters within [...] do not end the field.
-    if (!done() && text_[at_] == '[') {
-      const auto rest = text_.substr(at_ + 1);
-      const auto stop = std::ranges::find_if(
-          rest, [](char c) { return (c < '+' || c > '9') && c != ' ' && c != 'e' && c != 'E'; });
-      if (stop != rest.end() && *stop == ']') at_ += stop - rest.begin();
-    }
-    while (!AtFieldEnd()) ++at_;
-    std::string_view text = text_.substr(start, at_ - start);
-    if (trims_) text = Trim(text);
-    if (text.size() > 2 && text.starts_with("=\"") &&
-        text.ends_with('"')) {  // Spreadsheets write ="007" to keep a number as text.
-      return {text.substr(2, text.size() - 3), true, true};
-    }
-    return {text, !text.empty()};
-  }
-
-  std::string_view text_;
-  char delimiter_;
-  bool trims_;
-  size_t tail_after_;
-  size_t at_ = 0;
-  int64_t line_ = 1;
-};
-
-// The numbers in `text`, or none if it holds anything else.
-std::vector<float> NumbersIn(std::string_view text, char mark) try {
-  std::vector<float> numbers;
-  ParseVector(text, mark, numbers);
-  return numbers;
-} catch (const BadRow&) {
-  return {};
-}
 
 // How the start of the file reads under one delimiter. The dialect with the highest rank() wins.
 struct CsvDialect {
@@ -175,6 +34,20 @@ struct CsvDialect {
     return std::tuple(has_names && width > 1, width > 1, fitting, -header_line, width);
   }
 };
+
+// Whether `record` is a header such as "0,1,2,label", whose only numbers name dimensions. Lest it
+// be a row of integers, it must have a key's name, or the line `below` must have fractions.
+bool NamesDimensions(const TextRecord& record, size_t numbers, std::string_view below,
+                     char delimiter) {
+  std::vector<std::string> names;
+  for (const TextCell& cell : record.cells) names.emplace_back(cell.text);
+  const auto are_all_numbers = [&](const NumberedColumns& numbered) {
+    return numbered.stem.empty() && numbered.columns.size() >= numbers;
+  };
+  const bool has_fractions = below.find_first_of(delimiter == ',' ? "." : ".,") != below.npos;
+  return std::ranges::any_of(FindNumberedColumns(names), are_all_numbers) &&
+         (has_fractions || std::ranges::any_of(names, SoundsLikeKey));
+}
 
 // Samples the first records under `delimiter`, and finds the header below any title.
 CsvDialect TryDelimiter(std::string_view text, char delimiter, std::optional<int64_t> skip_lines) {
@@ -206,7 +79,8 @@ CsvDialect TryDelimiter(std::string_view text, char delimiter, std::optional<int
       shape.names &= count < 2;
       numbers += count > 0 ? 1 : 0;
     }
-    shape.names &= 2 * numbers < shape.filled;
+    shape.names &= 2 * numbers < shape.filled ||
+                   NamesDimensions(record, numbers, CsvSplitter(in).TakeLine(), delimiter);
     shapes.push_back(shape);
     ++widths[shape.width];
   }
@@ -245,66 +119,6 @@ CsvDialect TryDelimiter(std::string_view text, char delimiter, std::optional<int
   dialect.fitting = static_cast<double>(fitting) / static_cast<double>(records);
   dialect.width = header->width;
   return dialect;
-}
-
-// Reads a file in which each line is the numbers of one vector. Lines that start with # are
-// comments.
-class MatrixLineReader final : public TextRecordReader {
- public:
-  explicit MatrixLineReader(const CsvSplitter& start) : start_(start), in_(start) {
-    names_ = {"vector"};
-    is_matrix_ = true;
-    delimiter_ = ' ';
-  }
-
-  bool Next(TextRecord& record) override {
-    for (record = {}; !in_.done();) {
-      record.line = in_.line();
-      const std::string_view line = Trim(in_.TakeLine());
-      if (line.find_first_not_of(",;") == line.npos || line.starts_with('#')) continue;
-      record.cells = {{line, true}};
-      return true;
-    }
-    return false;
-  }
-  void Rewind() override { in_ = start_; }
-  size_t offset() const override { return in_.offset(); }
-
- private:
-  const CsvSplitter start_;
-  CsvSplitter in_;
-};
-
-// Null unless the file is lines of numbers, perhaps under pandas's header 0, 1, 2 and so on.
-std::unique_ptr<TextRecordReader> TryMatrix(std::string_view text, const ReadOptions& options) {
-  CsvSplitter in(text, ',', true);
-  in.SkipLines(options.skip_lines.value_or(0));
-  MatrixLineReader lines(in);
-  TextRecord first;
-  TextRecord second;
-  if (options.format == "matrix") return std::make_unique<MatrixLineReader>(in);
-  if (!lines.Next(first)) return nullptr;
-  const std::string_view top = first.cells[0].text;
-  const std::vector<float> numbers = NumbersIn(top, options.decimal_mark);
-  if (numbers.size() < 2) return nullptr;
-
-  const std::string_view below = lines.Next(second) ? second.cells[0].text : "";
-  const auto has_point = [](std::string_view some) { return some.find('.') != some.npos; };
-  bool is_numbered_header = !has_point(top) && has_point(below);
-  for (size_t i = 0; i < numbers.size(); ++i)
-    is_numbered_header &= numbers[i] == static_cast<float>(i);
-  if (is_numbered_header) {
-    in.SkipLines(first.line);
-    return std::make_unique<MatrixLineReader>(in);
-  }
-  const auto keyed = [&](std::string_view line) {
-    return has_point(line) && !has_point(line.substr(0, line.find_first_of(",; \t")));
-  };
-  Require(!keyed(top) || !keyed(below),
-          "the lines start with whole numbers, which may be keys or the vectors' first elements; "
-          "save a key column and a vector column under a header, or give {}",
-          OptionHint("input_format", "matrix"));
-  return std::make_unique<MatrixLineReader>(in);
 }
 
 // A matrix that pandas saved with its index: the header has the index's names, which may be empty,
@@ -388,12 +202,18 @@ class CsvRecordReader final : public TextRecordReader {
   size_t offset() const override { return in_.offset(); }
 
  private:
-  // Whether this is the file's last record, starts with a word such as Total, and has empty cells.
+  // Whether this is the file's last record, and starts with a word such as Total. It must also have
+  // empty cells, unless the file has a column for each dimension, all of which have sums.
   bool IsTotalsRow(const TextRecord& record) const {
     const std::vector<TextCell>& cells = record.cells;
     TextRecord later;
-    return !cells.empty() && !cells[0].quoted && IsTotalWord(cells[0].text) &&
-           !std::ranges::all_of(cells, &TextCell::present) && !CsvSplitter(in_).Next(later);
+    if (cells.empty() || cells[0].quoted || !IsTotalWord(cells[0].text) ||
+        CsvSplitter(in_).Next(later)) {
+      return false;
+    }
+    return !std::ranges::all_of(cells, &TextCell::present) || is_matrix_ ||
+           std::ranges::any_of(FindNumberedColumns(names_),
+                               &NumberedColumns::sound_like_dimensions);
   }
 
   // Files that were concatenated repeat their header.
@@ -414,6 +234,7 @@ class CsvRecordReader final : public TextRecordReader {
 std::unique_ptr<TextRecordReader> OpenCsvRecords(std::string_view text,
                                                  const ReadOptions& options) {
   if (text.ends_with('\x1A')) text.remove_suffix(1);  // The end-of-file mark of DOS.
+  if (auto words = TryWordVectors(text, options)) return words;
   if (const auto dialect = TryIndexedMatrix(text, options))
     return std::make_unique<CsvRecordReader>(text, *dialect);
   if (auto matrix = TryMatrix(text, options)) return matrix;

@@ -24,6 +24,7 @@ TEST(CsvRecordsTest, FindsTheHeaderTheCellsAndTheirLines) {
       {"id,t\n1,a\nid,t\n2,b,\n", {"id|t", "2: 1|a", "4: 2|b"}},
       {"id, t\n=\"007\", a\n", {"id|t", "2: 007|a"}},
       {"# note\n0.5 1.5\n2.5 3.5\n", {"vector", "2: 0.5 1.5", "3: 2.5 3.5"}},
+      {"0,1,label\n0.5,1,a\n", {"0|1|label", "2: 0.5|1|a"}},
   };
   for (const auto& [text, rows] : cases) EXPECT_EQ(DumpCsv(text), rows) << text;
 }

@@ -1,6 +1,7 @@
 #include "lakevec/ingest/text/json_orient.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "lakevec/base/text.h"
@@ -83,11 +84,35 @@ bool HasLabelsOutside(const JsonMembers& outer) {
   return !KeysCountFromZero(outer) && std::ranges::all_of(outer, has_integer_key);
 }
 
-// If every member is an array of floats, none could be a key column, so each is a labelled vector.
-bool AreLabelledVectors(const JsonMembers& members) {
-  return !HasKeyOrVectorName(members) && AllValues(members, [](std::string_view value) {
-    return IsArrayOfNumbers(value) && value.find('.') != value.npos;
+// Whether an array of numbers could be a column of keys: it has integers that are not all zero, or
+// it is named like a key and has whole numbers, such as 1.0.
+bool MayBeKeyColumn(const JsonItem& member) {
+  const std::string_view array = member.value;
+  if (!SoundsLikeKey(member.key)) {
+    return array.find_first_of(".eE") == array.npos &&
+           array.find_first_of("123456789") != array.npos;
+  }
+  return AllValues(LeadingMembers(array), [](std::string_view element) {
+    const double number = ParseDouble(element).value_or(0);
+    return number == std::floor(number);
   });
+}
+
+// If every member is an array of numbers, and none could be a key column, each is a labelled
+// vector. The labels may be any words, "id" and "vector" among them.
+bool AreLabelledVectors(JsonMembers members) {
+  const bool too_many_for_columns = members.size() > kMaxColumns;
+  std::erase_if(members, [](const JsonItem& member) { return IsJsonNull(member.value); });
+  // A vector that starts with NaN, Infinity or null is reported when it is read.
+  const auto may_be_vector = [](std::string_view value) {
+    return IsArrayOfNumbers(value) ||
+           std::string_view("NIn").find(FirstInside(value)) != value.npos;
+  };
+  if (members.empty() || !AllValues(members, may_be_vector)) return false;
+  if (members.size() == 1 && HasKeyOrVectorName(members)) return false;
+  const auto has_floats = [](std::string_view array) { return array.find('.') != array.npos; };
+  return too_many_for_columns || (std::ranges::any_of(members, has_floats, &JsonItem::value) &&
+                                  std::ranges::none_of(members, MayBeKeyColumn));
 }
 
 }  // namespace

@@ -6,7 +6,6 @@
 
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/text/bad_row.h"
-#include "lakevec/ingest/text/column_names.h"
 #include "lakevec/ingest/text/json_orient.h"
 #include "lakevec/ingest/text/json_stream.h"
 #include "lakevec/ingest/text/records.h"
@@ -79,9 +78,6 @@ class JsonRecordReader final : public TextRecordReader {
     if (is_matrix_) names_.emplace_back("vector");
     Rewind();
   }
-
-  // The number of leading columns that are a pandas index.
-  size_t levels() const { return levels_; }
 
   void Rewind() final {
     rest_ = rows_;
@@ -179,7 +175,7 @@ class JsonRecordReader final : public TextRecordReader {
   void OpenIndex(const std::vector<JsonItem>& members) {
     arrangement_ = RowArrangement::kIndex;
     AddUnnamedLevels(1);
-    is_matrix_ = IsJsonArray(members[0].value);
+    is_matrix_ = !IsJsonObject(members[0].value);
   }
 
   void OpenSplit(const std::vector<JsonItem>& members) {
@@ -249,7 +245,8 @@ class JsonRecordReader final : public TextRecordReader {
   }
 
   void ReadCells(std::string_view row, TextRecord& record) {
-    if (!row.starts_with(is_matrix_ ? '[' : '{')) {
+    const bool is_null_vector = is_matrix_ && levels_ > 0 && IsJsonNull(row);
+    if (!row.starts_with(is_matrix_ ? '[' : '{') && !is_null_vector) {
       FailValue("expected a JSON {}, but found '{}'", is_matrix_ ? "array" : "object",
                 Excerpt(row));
     }
@@ -290,7 +287,7 @@ class JsonRecordReader final : public TextRecordReader {
   // Containers that are read in step: each column for kColumns, or the data and index for kSplit.
   std::vector<std::string_view> columns_;
   RowArrangement arrangement_ = RowArrangement::kValues;
-  size_t levels_ = 0;
+  size_t levels_ = 0;  // The number of leading columns that are a pandas index.
   bool is_series_ = false;
   std::unordered_map<std::string, size_t> column_of_name_;  // Each name's index in `names_`.
 
@@ -301,52 +298,11 @@ class JsonRecordReader final : public TextRecordReader {
   int64_t line_ = 1;
 };
 
-// Presents a frame whose columns are named 0, 1, 2 and so on as a matrix, by joining those cells
-// into one vector.
-class JsonMatrixReader final : public TextRecordReader {
- public:
-  explicit JsonMatrixReader(std::unique_ptr<JsonRecordReader> frame)
-      : frame_(std::move(frame)), width_(frame_->names().size()) {
-    names_ = frame_->names();
-    names_.resize(frame_->levels());
-    names_.emplace_back("vector");
-    is_matrix_ = true;
-  }
-
-  bool Next(TextRecord& record) override {
-    if (!frame_->Next(record)) return false;
-    record.unescaped.assign(1, "[");
-    std::string& vector = record.unescaped[0];
-    for (size_t c = frame_->levels(); c < record.cells.size(); ++c) {
-      const TextCell& cell = record.cells[c];
-      if (c < width_) vector.append(cell.present ? cell.text : "null") += ',';
-      if (c >= width_ && cell.present) record.problem = "it has more members than the first row";
-    }
-    vector.back() = ']';
-    record.cells.resize(frame_->levels());
-    record.cells.push_back({vector, true});
-    return true;
-  }
-  void Rewind() override { frame_->Rewind(); }
-  size_t offset() const override { return frame_->offset(); }
-
- private:
-  std::unique_ptr<JsonRecordReader> frame_;
-  size_t width_;
-};
-
 }  // namespace
 
 std::unique_ptr<TextRecordReader> OpenJsonRecords(std::string_view text) {
   Require(!Trim(text).empty(), "the file is blank");
-  auto json = std::make_unique<JsonRecordReader>(text);
-  TextRecord first;
-  json->Next(first);  // Reading a row fills in the column names.
-  json->Rewind();
-  const auto columns = std::span(json->names()).subspan(json->levels());
-  if (columns.size() > 1 && CountFromZero(columns))
-    return std::make_unique<JsonMatrixReader>(std::move(json));
-  return json;
+  return std::make_unique<JsonRecordReader>(text);
 }
 
 }  // namespace lakevec

@@ -24,7 +24,9 @@ TEST(JsonRecordsTest, ReadsEachArrangementOfRows) {
       {R"({"a":{"id":7},"b":{"id":8}})", {"|id", R"(1: "a"|7)", R"(1: "b"|8)"}},
       {R"({"columns":["id"],"index":[5],"data":[[7]]})", {"|id", "1: 5|7"}},
       {"[[1,2],[3,4]]", {"vector", "1: [1,2]", "1: [3,4]"}},
-      {R"([{"0":0.5,"1":1.5}])", {"vector", "1: [0.5,1.5]"}},
+      {R"({"id":[0.5],"pad":[0],"x":null})",
+       {"|vector", R"(1: "id"|[0.5])", R"(1: "pad"|[0])", R"(1: "x"|null)"}},
+      {R"({"id":[1.0],"x":[0.5]})", {"id|x", "1: 1.0|0.5"}},
   };
   for (const auto& [text, rows] : cases) EXPECT_EQ(DumpJson(text), rows) << text;
 }

@@ -10,7 +10,9 @@ namespace lakevec {
 namespace {
 
 constexpr auto kReadOptions = std::to_array<OptionInfo>({
-    {"input_format", "By content", "csv, json, matrix (lines of numbers), fvecs, bvecs or ivecs"},
+    {"input_format", "By content",
+     "csv, json, matrix (lines of numbers), words (lines of a key and numbers), fvecs, bvecs or "
+     "ivecs"},
     {"encoding", "UTF-8",
      "Of text without a byte-order mark: any name that iconv knows, such as windows-1252"},
     {"delimiter", "By content", "Of CSV: one character, or tab"},
@@ -49,7 +51,7 @@ ReadOptions::ReadOptions(const Properties& given) {
   const auto choice = [&](const char* key, std::string_view choices) {
     return options.Find(key) ? options.OneOf(key, choices) : "";
   };
-  format = choice("input_format", "csv,json,matrix,fvecs,bvecs,ivecs");
+  format = choice("input_format", "csv,json,matrix,words,fvecs,bvecs,ivecs");
   encoding = options.Text("encoding");
   if (const std::optional<std::string> text = options.Find("delimiter")) {
     const bool tab = *text == "tab" || *text == "\\t";
@@ -73,7 +75,9 @@ ReadOptions::ReadOptions(const Properties& given) {
 std::string OptionHint(std::string_view key, std::string_view value) {
   std::string flag(key);
   std::ranges::replace(flag, '_', '-');
-  return fmt::format("--{} {} (in Python, the read option {})", flag, value, key);
+  const size_t choice = value.find(" or ");
+  const std::string hint = fmt::format("`--{} {}`", flag, value.substr(0, choice));
+  return choice == value.npos ? hint : hint + " or " + OptionHint(key, value.substr(choice + 4));
 }
 
 std::optional<size_t> FindName(std::span<const std::string> names, std::string_view wanted) {

@@ -49,8 +49,9 @@ struct ReadOptions {
 
 std::span<const OptionInfo> ReadOptionTable();
 
-// Tells the user how to give a read option, as in "--date-order dmy", followed by its name in
-// Python.
+// Tells the user how to give a read option, as in `--date-order dmy`. `value` may be a choice, such
+// as "dmy or mdy". Every message about input puts its flags between backticks like this, by which
+// the Python package finds them and respells them as its own arguments.
 std::string OptionHint(std::string_view key, std::string_view value);
 
 // The index of `wanted` in `names`. Without an exact match, it ignores letter case and outer

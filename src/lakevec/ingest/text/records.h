@@ -5,6 +5,7 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,6 +44,8 @@ class TextRecordReader {
   bool is_matrix() const { return is_matrix_; }
   // Zero for JSON, in which each cell is the text of a JSON value.
   char delimiter() const { return delimiter_; }
+  // The number of rows that the file says it has, if it does.
+  std::optional<int64_t> promised_rows() const { return promised_rows_; }
 
   // Returns false at the end of the text.
   virtual bool Next(TextRecord& record) = 0;
@@ -54,6 +57,7 @@ class TextRecordReader {
   std::vector<std::string> names_;
   bool is_matrix_ = false;
   char delimiter_ = 0;
+  std::optional<int64_t> promised_rows_;
 };
 
 // `text` is UTF-8 and must outlive the reader. The delimiter, the header and the arrangement of the

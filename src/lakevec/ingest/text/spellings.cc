@@ -14,6 +14,7 @@ namespace lakevec {
 namespace {
 
 constexpr size_t kMaxNumeralLength = 400;
+constexpr size_t kMaxAmountLength = 40;
 
 bool IsLetter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
 bool IsSpace(char c) { return c == ' ' || c == '\t' || c == '\n' || c == '\r'; }
@@ -117,8 +118,13 @@ std::string_view StripVectorBrackets(std::string_view text) {
 
 // Returns the end of the number, or null.
 const char* ParseElement(const char* begin, const char* end, float& value) {
-  const bool wrapped = std::string_view(begin, end).starts_with("np.");  // np.float32(0.5)
-  if (wrapped) begin = std::min(std::find(begin, end, '('), end - 1) + 1;
+  char closer = 0;  // The number may be wrapped, as in np.float32(0.5) or "0.5".
+  if (std::string_view(begin, end).starts_with("np.")) {
+    closer = ')';
+    begin = std::min(std::find(begin, end, '('), end - 1) + 1;
+  } else if (*begin == '"' || *begin == '\'') {
+    closer = *begin++;
+  }
   if (begin != end && *begin == '+') ++begin;
   auto [next, error] = std::from_chars(begin, end, value);
   if (error == std::errc::result_out_of_range) {
@@ -129,8 +135,8 @@ const char* ParseElement(const char* begin, const char* end, float& value) {
   } else if (error != std::errc()) {
     return nullptr;
   }
-  if (!wrapped) return next;
-  return next != end && *next == ')' ? next + 1 : nullptr;
+  if (closer == 0) return next;
+  return next != end && *next == closer ? next + 1 : nullptr;
 }
 
 void ParseElements(std::string_view text, std::vector<float>& out) {
@@ -222,6 +228,50 @@ std::optional<double> Numeral::Real(bool single) const {
   const bool same = is(fmt::format("{}", value)) || (single && is(fmt::format("{}", narrow))) ||
                     is(fmt::format("{:.{}e}", value, digits.size() - 1));
   return same ? std::optional(value) : std::nullopt;
+}
+
+std::optional<std::string> WithoutFullWidth(std::string_view text) {
+  // In UTF-8, the forms U+FF01 to U+FF5E are EF BC 81 to EF BD 9E.
+  if (text.find('\xEF') == text.npos) return std::nullopt;
+  std::string narrow;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto low_bits = [&](size_t at) { return static_cast<uint8_t>(text[at]) & 0x3F; };
+    const int code = text[i] == '\xEF' && i + 2 < text.size()
+                         ? 0xF000 | (low_bits(i + 1) << 6) | low_bits(i + 2)
+                         : 0;
+    const bool wide = code >= 0xFF01 && code <= 0xFF5E;
+    narrow += wide ? static_cast<char>(code - 0xFF01 + '!') : text[i];
+    if (wide) i += 2;
+  }
+  return narrow;
+}
+
+std::optional<Amount> Amount::Split(std::string_view text) {
+  if (text.empty() || text.size() > kMaxAmountLength) return std::nullopt;
+  const std::string minus = text.starts_with('-') ? "-" : "";
+  text.remove_prefix(minus.size());
+  if (text.empty() || (IsDigit(text.front()) && IsDigit(text.back()))) return std::nullopt;
+  for (const std::string_view sign : {"$", "€", "£", "¥", "￥", "₹", "₩"}) {
+    if (!text.starts_with(sign) && !text.ends_with(sign)) continue;
+    text = text.substr(text.starts_with(sign) ? sign.size() : 0, text.size() - sign.size());
+    if (text.ends_with("\u00A0")) text.remove_suffix(2);
+    return Amount{sign, minus + std::string(Trim(text))};
+  }
+  return std::nullopt;
+}
+
+bool ResemblesNumber(std::string_view text) {
+  constexpr size_t kMaxUnitLength = 3;
+  if (text.size() > kMaxAmountLength) return false;
+  if (const size_t space = text.rfind(' ');
+      space != text.npos && text.size() - space <= kMaxUnitLength + 1 && IsLetter(text.back())) {
+    text = text.substr(0, space);
+  }
+  text.remove_prefix(text.starts_with('(') ? 1 : 0);
+  text = text.substr(0, text.find_last_not_of(")%- ") + 1);
+  const std::optional<Amount> amount = Amount::Split(text);
+  if (amount) text = amount->number;
+  return Numeral::Parse(text, '.') || Numeral::Parse(text, ',');
 }
 
 std::optional<double> ParseNonFinite(std::string_view text) {
@@ -325,6 +375,14 @@ void ParseVector(std::string_view text, char mark, std::vector<float>& out) {
                  /*skippable=*/false);
   }
   ParseElements(points, out);
+}
+
+std::vector<float> NumbersIn(std::string_view text, char mark) try {
+  std::vector<float> numbers;
+  ParseVector(text, mark, numbers);
+  return numbers;
+} catch (const BadRow&) {
+  return {};
 }
 
 }  // namespace lakevec

@@ -45,6 +45,22 @@ inline bool IsExactInDouble(Int128 value) {
   return value > -kLimit && value < kLimit;
 }
 
+// The text with ASCII in place of the full-width forms that East Asian keyboards type, such as
+// U+FF11 for 1. Empty if it has none.
+std::optional<std::string> WithoutFullWidth(std::string_view text);
+
+// An amount of money, such as -$12.50 or 12,50 €.
+struct Amount {
+  // Empty unless a currency sign stands at either end of a short `text`.
+  static std::optional<Amount> Split(std::string_view text);
+
+  std::string_view currency;  // Points to a constant.
+  std::string number;
+};
+
+// Whether `text` is a number, perhaps with a currency, a unit or an accountant's brackets.
+bool ResemblesNumber(std::string_view text);
+
 // Parses nan, inf and their variants. Empty for any other text.
 std::optional<double> ParseNonFinite(std::string_view text);
 // Whether `text` is a word such as NA, NULL or None, which means null in a column that is not text.
@@ -75,5 +91,7 @@ std::optional<int64_t> ParseTimeOfDay(std::string_view text);
 // Appends the numbers of a vector as Python, NumPy, PyTorch, JSON or pgvector prints it, or of a
 // bare row of numbers. `mark` is the decimal mark, or zero if that is unknown. Throws BadRow.
 void ParseVector(std::string_view text, char mark, std::vector<float>& out);
+// The numbers that ParseVector finds in `text`, or none if it holds anything else.
+std::vector<float> NumbersIn(std::string_view text, char mark);
 
 }  // namespace lakevec

@@ -44,8 +44,8 @@ void ColumnSurvey::AddArray(std::string_view value) {
   if (!structured_) return;
   if (element_.empty()) element_.emplace_back(*options_, true, depth_ + 1);
   // Reading every element of every vector twice would double the time of a load.
-  if (vectors_ && seen_vector_ && !Has(value, '"') && !Has(value.substr(1), '[') &&
-      !Has(value, '{')) {
+  if (vectors_ && seen_vector_ && !quoted_elements_ && !Has(value, '"') &&
+      !Has(value.substr(1), '[') && !Has(value, '{')) {
     return element_[0].AddJson(float_vectors_ ? "0.5" : "1");
   }
   for (const JsonItem& item : ParseJsonItems(value)) element_[0].AddJson(item.value);
@@ -69,6 +69,8 @@ void ColumnSurvey::AddObject(std::string_view value) {
 }
 
 void ColumnSurvey::AddText(std::string_view text, bool quoted) {
+  const std::optional<std::string> narrow = WithoutFullWidth(text);
+  if (narrow) text = *narrow;
   if (!quoted && IsNullWord(text)) {
     null_words_ = true;
     return;
@@ -78,12 +80,22 @@ void ColumnSurvey::AddText(std::string_view text, bool quoted) {
   counts_as_number_ &= !quoted;
   booleans_ =
       booleans_ && !quoted && text.size() <= 5 && (Lower(text) == "true" || Lower(text) == "false");
-  AddNumber(text);
+  AddAmount(text, quoted);
   // In CSV, quotes mark a cell as text. JSON has to quote its dates, so there they do not.
   if (quoted && !json_) date_orders_ = {};
   times_of_day_ = times_of_day_ && (json_ || !quoted) && text.size() >= 8 && text[5] == ':' &&
                   ParseTimeOfDay(text).value_or(1) % kNanosPerMilli == 0;
   AddDateTime(text);
+}
+
+// A currency sign is passed over as long as it is the column's only one.
+void ColumnSurvey::AddAmount(std::string_view text, bool quoted) {
+  const std::optional<Amount> amount = Amount::Split(text);
+  if (amount && currency_.empty()) currency_ = amount->currency;
+  AddNumber(amount && amount->currency == currency_ ? std::string_view(amount->number) : text);
+  const bool plain = !quoted && (numbers_[0].all || numbers_[1].all);
+  lead_of_numbers_ += plain || (!quoted && ResemblesNumber(text)) ? 1 : -1;
+  if (!plain && first_odd_.empty()) first_odd_ = Excerpt(text);
 }
 
 void ColumnSurvey::AddNumber(std::string_view text) {
@@ -146,6 +158,7 @@ void ColumnSurvey::AddVector(std::string_view text) {
   if (seen_vector_ || text == "[]") return;
   const bool bracketed = text.ends_with(']') || text.ends_with('}') || text.ends_with("])") ||
                          text.find("], d") != text.npos;
+  quoted_elements_ = Has(text, '"') || Has(text, '\'');
   std::vector<float> numbers;
   try {
     ParseVector(text, options_->decimal_mark, numbers);
@@ -170,7 +183,7 @@ char ColumnSurvey::ProvenDecimalMark() const {
 // same keys 1 and 2. Other fractions stay text, since 1.1 and 1.10 may be two sections of a book.
 DataType ColumnSurvey::KeyTypeOfNumbers(size_t mark) const {
   const NumberEvidence& numbers = numbers_.at(mark);
-  if (numbers.grouped || null_words_) return TextType();
+  if (numbers.grouped || null_words_ || !currency_.empty()) return TextType();
   if (numbers.integers) return {TypeKind::kBigInt};
   if (numbers_.at(1 - mark).all) return TextType();  // 1.000 may be a thousand.
   if (numbers.whole && numbers.min_decimals == numbers.max_decimals) return {TypeKind::kBigInt};
@@ -215,6 +228,21 @@ void ColumnSurvey::ConcludeDateTimes(TextStyle& style) const {
   style.key_type = year_first_ ? *style.type : TextType();
 }
 
+// Integers in quotes, and text such as 10.11.12, are usually meant as text, and need no warning.
+std::string ColumnSurvey::WhyText() const {
+  if (lead_of_numbers_ > 0 && !first_odd_.empty()) {
+    return fmt::format("'{}' is not a plain number", first_odd_);
+  }
+  if (json_ && numbers_[0].all && numbers_[0].fraction && !first_odd_.empty()) {
+    return fmt::format("the number '{}' is in quotes", first_odd_);
+  }
+  if (json_ && (date_orders_[0] || date_orders_[1]) && !year_first_ && short_year_ == 0) {
+    return fmt::format("the date '{}' does not start with its year (for dates, give {})", first_,
+                       OptionHint("date_order", "dmy or mdy"));
+  }
+  return "";
+}
+
 std::optional<DataType> ColumnSurvey::NestedType() const {
   if (!structured_ || scalars_ || arrays_ == objects_ || (objects_ && members_.empty()))
     return std::nullopt;
@@ -230,8 +258,10 @@ std::optional<DataType> ColumnSurvey::NestedType() const {
 
 TextStyle ColumnSurvey::Conclude(char delimiter, char file_mark) const {
   TextStyle style{.json = json_};
-  if (vectors_ && seen_vector_)
-    style.vectors = float_vectors_ ? VectorElements::kFloats : VectorElements::kIntegers;
+  if (vectors_ && seen_vector_) {
+    const bool floats = float_vectors_ && !quoted_elements_;
+    style.vectors = floats ? VectorElements::kFloats : VectorElements::kOtherNumbers;
+  }
   if (arrays_ || objects_ || !structured_) {
     style.decimal_mark = '.';
     style.type = NestedType().value_or(TextType());
@@ -242,6 +272,10 @@ TextStyle ColumnSurvey::Conclude(char delimiter, char file_mark) const {
   ConcludeDateTimes(style);
   if (scalars_ && booleans_) style.type = {TypeKind::kBoolean};
   if (scalars_ && times_of_day_) style.type = {.kind = TypeKind::kTime, .size = 3};
+  const bool all_numbers = scalars_ && (numbers_[0].all || numbers_[1].all);
+  if (all_numbers) style.currency = currency_;
+  style.mostly_numbers = all_numbers || lead_of_numbers_ > 0;
+  if (scalars_ && style.type == TextType()) style.why_text = WhyText();
   return style;
 }
 

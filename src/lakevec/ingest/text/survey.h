@@ -12,8 +12,9 @@ namespace lakevec {
 
 inline DataType TextType() { return {.kind = TypeKind::kVarChar, .size = DataType::kMaxLength}; }
 
-// What the vectors in a column hold. kNone means that the column holds no vectors.
-enum class VectorElements { kNone, kIntegers, kFloats };
+// What the vectors in a column hold. kNone means that the column holds no vectors. Lists of
+// integers, decimals or quoted numbers are kOtherNumbers, and are more often tags than vectors.
+enum class VectorElements { kNone, kOtherNumbers, kFloats };
 
 // How a column's cells are to be read.
 struct TextStyle {
@@ -21,6 +22,8 @@ struct TextStyle {
   char decimal_mark = 0;  // Zero if nothing has settled it.
   DateOrder date_order = DateOrder::kUnknown;
   bool order_given = false;
+  std::string_view currency;  // The one sign that stands beside its numbers, if any. A constant.
+  bool mostly_numbers = false;
 
   // The fields from here to `ambiguity` matter only where no table dictates the column's type.
   std::optional<DataType> type;  // Empty if it has only nulls.
@@ -28,6 +31,8 @@ struct TextStyle {
   // 007, but an integer for 1.0.
   DataType key_type = TextType();
   VectorElements vectors = VectorElements::kNone;
+  // Why `type` is text, if the cells resemble numbers or dates. It makes a warning.
+  std::string why_text;
   // If not empty, a message that says why `type` is only one of two possible readings.
   std::string ambiguity;
 
@@ -72,6 +77,7 @@ class ColumnSurvey {
   void AddArray(std::string_view value);
   void AddObject(std::string_view value);
   void AddText(std::string_view text, bool quoted);
+  void AddAmount(std::string_view text, bool quoted);
   void AddNumber(std::string_view text);
   void AddDateTime(std::string_view text);
   void AddVector(std::string_view text);
@@ -79,6 +85,7 @@ class ColumnSurvey {
   DataType KeyTypeOfNumbers(size_t mark) const;
   void ConcludeNumbers(char delimiter, char file_mark, TextStyle& style) const;
   void ConcludeDateTimes(TextStyle& style) const;
+  std::string WhyText() const;
 
   const ReadOptions* options_;
   bool json_;
@@ -108,8 +115,13 @@ class ColumnSurvey {
   char short_year_ = 0;
   bool seen_vector_ = false;
   bool float_vectors_ = false;
-  // The start of the first value, for messages.
+  bool quoted_elements_ = false;
+  std::string_view currency_;
+  // The number of cells that resemble numbers, less the number of those that do not.
+  int64_t lead_of_numbers_ = 0;
+  // The starts of the first value and of the first that is not a plain number, for messages.
   std::string first_;
+  std::string first_odd_;
 
   std::vector<ColumnSurvey> element_;  // The survey of the arrays' elements, if there are arrays.
   std::vector<std::pair<std::string, ColumnSurvey>> members_;

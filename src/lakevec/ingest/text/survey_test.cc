@@ -33,6 +33,9 @@ TEST(ColumnSurveyTest, InfersTheTypeAndTheKeyTypeInAnyOrderOfRows) {
       {{"31.01.2026", "01.02.2026 17:00"}, "TIMESTAMP(6)", "STRING"},
       {{"10.11.12", "10.11.13"}, "STRING", "STRING"},
       {{"1", "2", "x"}, "STRING", "STRING"},
+      {{"$1.5", "-$2", "3"}, "DOUBLE", "STRING"},
+      {{"$1", "€2"}, "STRING", "STRING"},
+      {{"\uFF11\uFF12", "3"}, "BIGINT", "BIGINT"},
   };
   std::mt19937 random(1);
   for (auto& [cells, type, key_type] : cases) {
@@ -56,6 +59,17 @@ TEST(ColumnSurveyTest, OneCellSettlesTheMarkOrTheOrderForAll) {
   EXPECT_EQ(Surveyed({"01/02/2026", "02/13/2026"}).date_order, DateOrder::kMonthFirst);
 }
 
+TEST(ColumnSurveyTest, SaysWhyNumbersOrDatesAreText) {
+  EXPECT_EQ(Surveyed({"1", "#DIV/0!", "3"}).why_text, "'#DIV/0!' is not a plain number");
+  EXPECT_EQ(Surveyed({"1 kg", "2 kg"}).why_text, "'1 kg' is not a plain number");
+  EXPECT_EQ(Surveyed({R"("1.5")"}, 0).why_text, "the number '1.5' is in quotes");
+  EXPECT_TRUE(Surveyed({R"("31.01.2026")"}, 0).why_text.starts_with("the date '31.01.2026'"));
+  for (const std::string cell : {"x", "007", "10.0.0.1", "10.11.12", "3a7f", "17:00"}) {
+    EXPECT_EQ(Surveyed({cell}).why_text, "") << cell;
+    EXPECT_EQ(Surveyed({'"' + cell + '"'}, 0).why_text, "") << cell;
+  }
+}
+
 TEST(ColumnSurveyTest, InfersNestedJson) {
   const std::pair<std::vector<std::string>, const char*> cases[] = {
       {{R"(["a"])", "[]", "null"}, "ARRAY<STRING>"},
@@ -70,7 +84,7 @@ TEST(ColumnSurveyTest, InfersNestedJson) {
 }
 
 TEST(ColumnSurveyTest, RecognisesVectors) {
-  EXPECT_EQ(Surveyed({"[1, 2]", "[3, 4]"}).vectors, VectorElements::kIntegers);
+  EXPECT_EQ(Surveyed({"[1, 2]", "[3, 4]"}).vectors, VectorElements::kOtherNumbers);
   EXPECT_EQ(Surveyed({"[1, 2]", "[3, 4.5]"}).vectors, VectorElements::kFloats);
   EXPECT_EQ(Surveyed({"['a']"}).vectors, VectorElements::kNone);
   EXPECT_EQ(Surveyed({"1.5"}).vectors, VectorElements::kNone);

@@ -84,6 +84,10 @@ class TextColumnParser {
       }
     }
     if (text && !type.is_text()) {
+      if (auto narrow = !type.is_nested() || type.is_float_vector() ? WithoutFullWidth(*text)
+                                                                    : std::nullopt) {
+        text = scratch = std::move(*narrow);
+      }
       text = Trim(*text);
       const bool value =
           (type.is_real() && ParseNonFinite(*text)) || (type.is_bytes() && text->empty());
@@ -149,6 +153,8 @@ class TextColumnParser {
   }
 
   Datum ParseNumber(std::string_view text, const DataType& type) const {
+    const auto amount = style_.currency.empty() ? std::nullopt : Amount::Split(text);
+    if (amount) text = amount->number;
     if (const auto special = type.is_real() ? ParseNonFinite(text) : std::nullopt) return *special;
     const Numeral numeral = ReadNumeral(text, type);
     if (is_key_ && type.is_integer() && (numeral.padded || numeral.scientific)) {
