@@ -1,30 +1,27 @@
 """Turns Python's, NumPy's and pandas' values into Arrow tables. The engine does the casting."""
 
 import json
+import numbers
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from lakevec import _arguments as check
+from lakevec._shapes import fields_of, is_matrix_like
 from lakevec._values import is_pandas, to_array
 from lakevec.errors import InvalidArgumentError
 
 CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
-def is_matrix_like(data: Any) -> bool:
-    """Whether a pandas object is a matrix with an index: its columns have no names of their own."""
-    if is_pandas(data, "Series"):
-        return data.name is None
-    return (
-        is_pandas(data, "DataFrame")
-        and len(data.columns) > 0
-        and all(name == i for i, name in enumerate(data.columns))
-    )
+def _cause(error: Exception, subject: str) -> str:
+    """pyarrow's own messages speak of its conversions, which mean nothing to the caller."""
+    is_foreign = isinstance(error, pa.ArrowException | OverflowError)
+    return f"cannot store {subject}" if is_foreign else str(error)
 
 
 def _range_metadata(index: Any) -> dict[str, str] | None:
@@ -52,7 +49,7 @@ def _index_columns(frame: Any) -> Iterator[tuple[str, Any]]:
 
 def _kind(type: pa.DataType) -> str:
     """Values of one kind can share a column."""
-    if pa.types.is_integer(type) or pa.types.is_floating(type):
+    if pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type):
         return "a number"
     if pa.types.is_list(type) or pa.types.is_fixed_size_list(type):
         return (
@@ -62,18 +59,19 @@ def _kind(type: pa.DataType) -> str:
         )
     if pa.types.is_timestamp(type):
         return "a timestamp with a zone" if type.tz else "a timestamp without a zone"
-    return "text" if pa.types.is_string(type) else str(type).partition("[")[0].partition("<")[0]
+    name = str(type).partition("[")[0].partition("<")[0].rstrip("0123456789")
+    return {"string": "text", "binary": "bytes", "bool": "a boolean"}.get(name, f"a {name}")
 
 
-def _misfits(values: list[Any], known: pa.DataType | None, nan_is_null: bool) -> dict[int, str]:
+def _misfits(values: list[Any], known: pa.DataType | None) -> dict[int, str]:
     """The rows whose values are of another kind than the table's, or else than most."""
     kinds, misfits = {}, {}
     for row, value in enumerate(values):
         try:
-            if (one := to_array([value], known, nan_is_null)).null_count == 0:
+            if (one := to_array([value], known, nan_is_null=True)).null_count == 0:
                 kinds[row] = _kind(one.type)
         except CONVERSION_ERRORS as error:
-            misfits[row] = str(error)
+            misfits[row] = _cause(error, f"{value!r:.60}")
     counts = Counter(kinds.values())
     usual = _kind(known) if known is not None else ""
     if counts and usual not in counts:
@@ -86,8 +84,8 @@ def _misfits(values: list[Any], known: pa.DataType | None, nan_is_null: bool) ->
 class Converter:
     """Makes one table. Rows that Arrow cannot hold are errors, or else noted in `problems`."""
 
-    schema: pa.Schema | None = None
-    """The table's schema, if the table exists."""
+    types: Mapping[str, pa.DataType] = field(default_factory=dict)
+    """The types of the table's columns, as far as they are known."""
     first_row: int = 0
     problems: dict[int, str] | None = None
 
@@ -95,6 +93,8 @@ class Converter:
         names: list[str] = []
         arrays: list[pa.Array] = []
         for name, values in columns:
+            # pandas numbers the columns that it makes of a matrix.
+            name = str(name) if isinstance(name, numbers.Integral) else name
             names.append(check.text("a column's name", name))
             arrays.append(self._column(name, values))
             if len(arrays[-1]) != len(arrays[0]):
@@ -104,11 +104,26 @@ class Converter:
                 )
         return pa.Table.from_arrays(arrays, names)
 
-    def from_records(self, records: Sequence[Any], gaps: bool) -> pa.Table:
+    def from_keyed_vectors(self, vectors: Mapping[Any, Any]) -> pa.Table:
+        """As a series of pandas would be: the keys are its index, and tuples have a level each."""
+        keys = list(vectors)
+        width = len(keys[0]) if isinstance(keys[0], tuple) else 0
+        for row, key in enumerate(keys if width else []):
+            if not isinstance(key, tuple) or len(key) != width:
+                raise check.wrong(f"key {self.first_row + row}", key, f"a tuple of {width}")
+        levels = list(zip(*keys, strict=True)) if width else [keys]
+        arrays = [self._column("embedding", list(vectors.values()))]
+        arrays += [self._column("id", level) for level in levels]
+        names = ["vector", *(f"__index_level_{level}__" for level in range(len(levels)))]
+        return pa.Table.from_arrays(arrays, names)
+
+    def from_records(self, rows: Sequence[Any], gaps: bool) -> pa.Table:
         """With `gaps`, a dict that lacks a column has null there."""
-        for row, record in enumerate(records):
-            if not isinstance(record, Mapping):
-                raise check.wrong(f"row {self.first_row + row}", record, "a dict")
+        records = []
+        for row, given in enumerate(rows):
+            if (record := given if type(given) is dict else fields_of(given)) is None:
+                raise check.wrong(f"row {self.first_row + row}", given, "a dict")
+            records.append(record)
         names = dict.fromkeys(name for record in records for name in record)
         for row, record in enumerate(records):
             if len(record) < len(names) and not gaps:
@@ -136,21 +151,23 @@ class Converter:
         return self.from_columns(columns).replace_schema_metadata(metadata)
 
     def _column(self, name: str, values: Any) -> pa.Array:
-        schema = self.schema
-        known = schema.field(name).type if schema is not None and name in schema.names else None
+        known = self.types.get(name)
         try:
             return to_array(values, known)
         except CONVERSION_ERRORS as error:
             failure = error
-        if not isinstance(values, list | tuple) and getattr(values, "dtype", None) != np.dtype(
-            object
-        ):
-            raise InvalidArgumentError(f"column {name!r}: {failure}") from None
+        dtype = getattr(values, "dtype", None)
+        has_objects = dtype == np.dtype(object) and getattr(values, "ndim", 1) == 1
+        if not isinstance(values, list | tuple) and not has_objects:
+            why = _cause(
+                failure, f"values of the type {type(values).__name__ if dtype is None else dtype}"
+            )
+            raise InvalidArgumentError(f"column {name!r}: {why}") from None
 
         nan_is_null = hasattr(values, "isna")
         values = list(values)
         if self.problems is not None:
-            for row, why in _misfits(values, known, nan_is_null).items():
+            for row, why in _misfits(values, known).items():
                 values[row] = None
                 self.problems.setdefault(row, f"column {name!r}: {why}")
         good, bad = 0, len(values) + 1
@@ -164,5 +181,5 @@ class Converter:
             middle = (good + bad) // 2
         if good == len(values):
             return column
-        row = self.first_row + good
-        raise InvalidArgumentError(f"row {row}, column {name!r}: {failure}") from None
+        row, why = self.first_row + good, _cause(failure, f"{values[good]!r:.60}")
+        raise InvalidArgumentError(f"row {row}, column {name!r}: {why}") from None

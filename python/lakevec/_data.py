@@ -1,27 +1,25 @@
 """Sorts what users pass as rows, keys and queries into files, Arrow streams and matrices."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
 from lakevec import _arguments as check
-from lakevec._columns import CONVERSION_ERRORS, Converter, is_matrix_like
+from lakevec import _shapes as shapes
+from lakevec._columns import CONVERSION_ERRORS, Converter
 from lakevec._native import core
-from lakevec._values import holds_polars_objects, is_pandas, is_tensor, untensored
+from lakevec._values import is_arrow_column, is_missing, is_pandas, is_tensor, to_array, untensored
 from lakevec.errors import InvalidArgumentError
 
 _ROWS_AT_ONCE = 4096  # The batch size for an iterator of single rows.
-_CURSOR_METHODS = ("to_arrow_reader", "fetch_record_batch")  # DuckDB's, new and old.
 HOW_TO_SEARCH_TEXT = (
     "to search by keywords, pass text=..., and to search by meaning, embed it first"
 )
-_PLAIN_READING = core.reading({}, {}, {})
 
 
 @dataclass(frozen=True)
@@ -36,13 +34,42 @@ class Data:
     """Whether a last column says what is wrong with each row."""
 
 
+class Reading(NamedTuple):
+    """How to read one call's data."""
+
+    options: Any
+    """The engine's."""
+    types: Mapping[str, pa.DataType]
+    """The given types that decide what a dict is: a struct, a map or JSON text."""
+
+    @property
+    def skips(self) -> bool:
+        return bool(self.options.skips)
+
+
+class _KeyedVectors(NamedTuple):
+    vectors: Mapping[Any, Any]
+
+
+_PLAIN_READING = Reading(core.reading({}, {}, {}), {})
+
+
+def _arrow_type(given: Any) -> pa.DataType | None:
+    """Of a type in SQL, only its kind is needed here, and only if that is text or a map."""
+    if isinstance(given, pa.DataType):
+        return given
+    sql = given.strip().upper()
+    if sql.startswith("MAP"):
+        return pa.map_(pa.string(), pa.float64())
+    return pa.string() if sql == "STRING" else None
+
+
 def reading(
     storage: Mapping[str, str],
     on_bad_rows: str = "error",
     read_options: Mapping[str, Any] | None = None,
     types: Mapping[str, Any] | None = None,
-) -> Any:
-    """The engine's options for reading one call's data."""
+) -> Reading:
     given = {"on_bad_rows": check.text("on_bad_rows", on_bad_rows)}
     if not isinstance(types, Mapping | None):
         raise check.wrong("types", types, "a dict")
@@ -50,49 +77,18 @@ def reading(
         check.text("a key of types", n): check.data_type(f"types[{n!r}]", t)
         for n, t in (types or {}).items()
     }
-    return core.reading(given | check.options("read_options", read_options), checked, storage)
-
-
-def _is_path(value: object) -> bool:
-    return isinstance(value, str | os.PathLike)
-
-
-def _is_frame(value: object) -> bool:
-    return is_pandas(value, "DataFrame")
-
-
-def _has_index(value: object) -> bool:
-    return _is_frame(value) or is_pandas(value, "Series")
-
-
-def _has_polars_objects(data: Any) -> bool:
-    return hasattr(data, "get_columns") and any(map(holds_polars_objects, data.get_columns()))
-
-
-def _is_array(value: Any, dimensions: int) -> bool:
-    plain = is_tensor(value) or (isinstance(value, np.ndarray) and not value.dtype.names)
-    return plain and bool(value.ndim == dimensions)
-
-
-def _is_vector(value: Any) -> bool:
-    floats = isinstance(value, list) and bool(value) and isinstance(value[0], float)
-    return floats or (_is_array(value, 1) and value.dtype != np.dtype(object))
-
-
-def _is_record(value: object) -> bool:
-    """A row has at least its key as a single value, where a batch has only columns."""
-    return isinstance(value, Mapping) and any(
-        isinstance(cell, str | bytes) or not isinstance(cell, Iterable) or _is_array(cell, 0)
-        for cell in value.values()
-    )
+    options = core.reading(given | check.options("read_options", read_options), checked, storage)
+    arrow_types = {name: _arrow_type(kind) for name, kind in checked.items()}
+    return Reading(options, {name: kind for name, kind in arrow_types.items() if kind is not None})
 
 
 def _as_stream(data: Any) -> Any | None:
     if isinstance(data, pa.Schema):
         return pa.RecordBatchReader.from_batches(data, [])
     if hasattr(data, "__arrow_c_stream__"):
-        return None if _has_index(data) or _has_polars_objects(data) else data
-    for name in _CURSOR_METHODS:
+        by_value = shapes.has_index(data) or shapes.has_polars_objects(data)
+        return None if by_value or is_arrow_column(data) else data
+    for name in shapes.CURSOR_METHODS:
         if hasattr(data, name):
             return getattr(data, name)()
     if hasattr(data, "scanner"):  # A pyarrow dataset.
@@ -100,56 +96,80 @@ def _as_stream(data: Any) -> Any | None:
     return None
 
 
-def _collected(data: Any) -> Any:
-    """A lazy Polars frame as an eager one. Other data stays."""
-    return data.collect() if hasattr(data, "collect_schema") and hasattr(data, "collect") else data
+def _from_hugging_face(dataset: Any) -> Any:
+    """Its rows as Arrow tables, which keep their types, unless a transform must see each row."""
+    if isinstance(dataset, Mapping):
+        if len(dataset) != 1:
+            raise InvalidArgumentError(
+                f"the data has the splits {', '.join(map(str, dataset))}; pass one of them"
+            )
+        (dataset,) = dataset.values()
+    if getattr(dataset, "format", {"type": "custom"})["type"] == "custom":
+        return iter(dataset)
+    return dataset.with_format("arrow").iter(_ROWS_AT_ONCE)
+
+
+def _unwrapped(data: Any) -> Any:
+    """Other libraries' containers as the plainer ones that they stand for. Other data stays."""
+    if hasattr(data, "collect_schema") and hasattr(data, "collect"):  # A lazy Polars frame.
+        return data.collect()
+    if shapes.is_hugging_face(data):
+        return _from_hugging_face(data)
+    if is_arrow_column(data):
+        data = to_array(data)
+        return pa.Table.from_struct_array(data) if pa.types.is_struct(data.type) else data
+    return untensored(data)
 
 
 def _to_table(batch: Any, converter: Converter, gaps: bool) -> pa.Table:
-    batch = _collected(batch)
     if isinstance(batch, pa.Table | pa.RecordBatch):
         return batch if isinstance(batch, pa.Table) else pa.Table.from_batches([batch])
+    if isinstance(batch, _KeyedVectors):
+        return converter.from_keyed_vectors(batch.vectors)
     if (stream := _as_stream(batch)) is not None:
         return pa.RecordBatchReader.from_stream(stream).read_all()
-    if _has_index(batch):
+    if shapes.has_index(batch):
         return converter.from_pandas(batch)
-    if _has_polars_objects(batch):
+    if shapes.has_polars_objects(batch):
         return converter.from_columns((series.name, series) for series in batch.get_columns())
     if isinstance(batch, Mapping):
         return converter.from_columns(batch.items())
     if isinstance(batch, np.ndarray) and batch.dtype.names:
         return converter.from_columns((name, batch[name]) for name in batch.dtype.names)
-    if _is_matrix(batch):
+    if shapes.is_matrix(batch):
         return converter.from_columns([("vector", batch)])
     if isinstance(batch, list | tuple):
         return converter.from_records(batch, gaps)
-    if isinstance(batch, np.ndarray) or is_tensor(batch):
-        shape = untensored(batch).shape
-        raise check.wrong("the shape of data", shape, "(rows, dimensions), one vector for each row")
+    if isinstance(batch, np.ndarray):
+        expected = "(rows, dimensions), one vector for each row"
+        raise check.wrong("the shape of data", batch.shape, expected)
     expected = "an Arrow stream, a data frame, a dict of columns, dicts, a matrix, or a path"
     raise check.wrong("the type of data", type(batch), expected)
 
 
-def _is_matrix(batch: Any) -> bool:
-    vectors = isinstance(batch, list | tuple) and bool(batch) and _is_vector(batch[0])
-    return vectors or _is_array(batch, 2) or is_matrix_like(batch)
+def _is_batch(item: Any) -> bool:
+    """Whether an item of a list or an iterator holds several rows."""
+    nested = isinstance(item, list) and bool(item) and shapes.fields_of(item[0]) is not None
+    return nested or shapes.is_tabular(item) or shapes.has_index(item) or shapes.is_matrix(item)
 
 
 def _batches(data: Any) -> Iterator[Any]:
     """At least one."""
-    whole = isinstance(data, Mapping | np.ndarray | bytes) or _has_index(data) or is_tensor(data)
-    if whole or _has_polars_objects(data) or not isinstance(data, Iterable):
+    if isinstance(data, np.ndarray) and data.dtype == object and data.ndim == 1:
+        data = data.tolist()  # Such as the values of a pandas column of vectors.
+    whole = isinstance(data, Mapping | np.ndarray | bytes) or is_arrow_column(data)
+    whole = whole or shapes.has_index(data) or shapes.has_polars_objects(data)
+    if whole or not isinstance(data, Iterable):
         yield data
         return
     items = iter(data)
     start = list(islice(items, 1))
     items = chain(start, items)
     first = start[0] if start else None
-    nested = isinstance(first, list) and bool(first) and isinstance(first[0], Mapping)
     listed = isinstance(data, list | tuple)
-    single = _is_record(first) or (listed and isinstance(first, Mapping))
-    if not single and (nested or is_tabular(first) or _has_index(first) or _is_matrix(first)):
-        yield from items
+    single = shapes.is_record(first) or (listed and isinstance(first, Mapping))
+    if not single and _is_batch(first):
+        yield from map(_unwrapped, items)
     elif listed or not start:
         yield list(items)
     else:
@@ -158,11 +178,11 @@ def _batches(data: Any) -> Iterator[Any]:
 
 
 def _tables(
-    batches: Iterable[Any], schema: pa.Schema | None, gaps: bool, skips: bool
+    batches: Iterable[Any], types: Mapping[str, pa.DataType], gaps: bool, skips: bool
 ) -> Iterator[pa.Table]:
     first_row = 0
     for batch in batches:
-        converter = Converter(schema, first_row, {} if skips else None)
+        converter = Converter(types, first_row, {} if skips else None)
         table = _to_table(batch, converter, gaps)
         first_row += len(table)
         if converter.problems is not None:
@@ -180,90 +200,127 @@ def _pieces(streams: Iterable[Any]) -> Iterator[Any]:
             yield stream.__arrow_c_array__() if isinstance(stream, pa.RecordBatch) else stream
 
 
+def _read(
+    data: Any,
+    reading: Reading = _PLAIN_READING,
+    columns: Collection[str] | None = None,
+    gaps: bool = False,
+) -> Data:
+    """A dict from key to vector is recognized only if `columns`, the table's, are given."""
+    paths = data if isinstance(data, list | tuple) else [data]
+    if paths and all(map(shapes.is_path, paths)):
+        return Data(reading.options, paths=[check.path("data", path) for path in paths])
+    data = _unwrapped(data)
+    if (stream := _as_stream(data)) is not None:
+        return Data(reading.options, streams=_pieces([stream]))
+
+    def classified(batch: Any) -> Any:
+        if columns is not None and shapes.is_keyed_vectors(batch, columns):
+            return _KeyedVectors(batch)
+        return [batch] if shapes.is_one_row(batch) else batch
+
+    is_row = not isinstance(data, Mapping) and shapes.is_record(data)
+    batches = map(classified, _batches([data] if is_row else data))
+    first = next(batches)
+    return Data(
+        reading.options,
+        streams=_pieces(_tables(chain([first], batches), reading.types, gaps, reading.skips)),
+        is_matrix=isinstance(first, _KeyedVectors) or shapes.is_matrix(first),
+        marks_problems=reading.skips,
+    )
+
+
 def rows(
-    data: Any, reading: Any = _PLAIN_READING, schema: pa.Schema | None = None, gaps: bool = False
+    data: Any,
+    reading: Reading = _PLAIN_READING,
+    schema: pa.Schema | None = None,
+    gaps: bool = False,
 ) -> Data:
     """`schema` is the table's. With `gaps`, a dict that lacks a column has null there."""
-    paths = data if isinstance(data, list | tuple) else [data]
-    if paths and all(map(_is_path, paths)):
-        return Data(reading, paths=[check.path("data", path) for path in paths])
-    data = _collected(data)
-    if (stream := _as_stream(data)) is not None:
-        return Data(reading, streams=_pieces([stream]))
-    batches = _batches(data)
-    first = next(batches)
-    tables = _pieces(_tables(chain([first], batches), schema, gaps, reading.skips))
-    return Data(reading, streams=tables, is_matrix=_is_matrix(first), marks_problems=reading.skips)
-
-
-def is_tabular(value: Any) -> bool:
-    """Whether `value` has named columns. A series is a stream too, but has none."""
-    streams = hasattr(value, "__arrow_c_stream__") and not (
-        hasattr(value, "dtype") or isinstance(value, pa.ChunkedArray)
-    )
-    lazy = any(hasattr(value, name) for name in ("collect_schema", "scanner", *_CURSOR_METHODS))
-    return streams or lazy or isinstance(value, Mapping | os.PathLike) or _is_frame(value)
+    if schema is None:
+        return _read(data, reading, (), gaps)
+    types = dict(zip(schema.names, schema.types, strict=True))
+    return _read(data, Reading(reading.options, types), types, gaps)
 
 
 def is_one_key(value: Any, primary_key: list[str]) -> bool:
-    """Whether this is a single key: a lone value, or a lone tuple for a compound key."""
+    """Whether this is a single key: a lone value or row, or a lone tuple for a compound key."""
     if len(primary_key) > 1 and isinstance(value, tuple) and value:
         return not isinstance(value[0], tuple | list)
-    return not is_tabular(value) and (
-        isinstance(value, str | bytes | bytearray | memoryview)
-        or not isinstance(value, Iterable)
-        or _is_array(value, 0)
+    return shapes.is_record(value) or (
+        not shapes.is_tabular(value) and shapes.is_single_value(value)
     )
 
 
-def keys(values: Any, primary_key: list[str]) -> Data:
-    if not primary_key:
-        return rows({"key": []})  # The engine refuses, naming the cause.
-    if is_tabular(values):
-        return rows(values)
+def _key_values(values: Any) -> Any:
+    """The values of a key of one column, out of rows of one cell or out of batches of values."""
+    if isinstance(values, np.ndarray) and values.ndim == 2 and values.shape[1] == 1:
+        return values[:, 0]
+    if not isinstance(values, list) or not values or shapes.is_single_value(values[0]):
+        return values
+    if all(isinstance(row, tuple | list) and len(row) == 1 for row in values):
+        return [row[0] for row in values]
+    if all(shapes.is_array(v, 1) or is_arrow_column(v) or shapes.has_index(v) for v in values):
+        return list(chain.from_iterable(map(to_array, values)))
+    return values
+
+
+def _key_rows(values: Any, primary_key: list[str]) -> Any:
+    """Keys in any form, as rows that have the key's columns."""
     if is_pandas(values, "MultiIndex") and set(values.names) == set(primary_key):
-        return rows(values.to_frame(index=False))
-    values = untensored(values)
-    if _is_array(values, 0):
+        return values.to_frame(index=False)
+    values = _unwrapped(values)
+    if shapes.is_tabular(values):
+        return values
+    if shapes.is_array(values, 0):
         values = values[()]
-    compound = len(primary_key) > 1
     if is_one_key(values, primary_key):
         values = [values]
-    elif not hasattr(values, "dtype") and not isinstance(values, pa.Array | pa.ChunkedArray):
+    elif not hasattr(values, "dtype") and not is_arrow_column(values):
         values = list(values)
-    if isinstance(values, list) and values and is_tabular(values[0]):
-        return rows(values)
-    if not compound:
-        return rows({primary_key[0]: values})
+    first = values[0] if isinstance(values, list) and values else None
+    # A named tuple goes by position, as any tuple does, unless it has the key's columns.
+    named = shapes.fields_of(first)
+    if shapes.is_tabular(first) or (named is not None and named.keys() >= set(primary_key)):
+        return values
+    if len(primary_key) == 1:
+        return {primary_key[0]: _key_values(values)}
     for row, key in enumerate(values):
         if not isinstance(key, tuple | list | np.ndarray) or len(key) != len(primary_key):
             raise check.wrong(f"key {row}", key, f"a tuple ({', '.join(primary_key)})")
-    return rows({name: [key[i] for key in values] for i, name in enumerate(primary_key)})
+    return {name: [key[i] for key in values] for i, name in enumerate(primary_key)}
+
+
+def keys(values: Any, primary_key: list[str]) -> Data:
+    if len(primary_key) == 1 and type(values) is list and values and type(values[0]) in (int, str):
+        # For a few plain keys, ruling out the other forms would take as long as converting them.
+        table = Converter().from_columns([(primary_key[0], values)])
+        return Data(_PLAIN_READING.options, streams=_pieces([table]))
+    # For a table without a key, the engine refuses, naming the cause.
+    return _read(_key_rows(values, primary_key) if primary_key else {"key": []})
 
 
 def keys_by_query(lists: Any, primary_key: list[str]) -> tuple[Data, list[int]]:
     """The keys of all the queries end to end, and how many each has. A null has none."""
-    lists = untensored(
-        lists.to_arrow() if hasattr(lists, "dtype") and hasattr(lists, "to_arrow") else lists
-    )
-    if _is_array(lists, 2) and len(primary_key) == 1:
+    lists = to_array(lists) if is_arrow_column(lists) else untensored(lists)
+    if shapes.is_array(lists, 2) and len(primary_key) == 1:
         return keys(lists.reshape(-1), primary_key), [lists.shape[1]] * len(lists)
     if isinstance(lists, pa.ChunkedArray):
         lists = lists.combine_chunks()
     if isinstance(lists, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
-        flat = lists.flatten()
-        flat = pa.RecordBatch.from_struct_array(flat) if isinstance(flat, pa.StructArray) else flat
-        return keys(flat, primary_key), [n or 0 for n in lists.value_lengths().to_pylist()]
+        counts = [n or 0 for n in lists.value_lengths().to_pylist()]
+        return keys(lists.flatten(), primary_key), counts
     expected = "a list of keys for each query; to keep the same keys from all of them, use where"
-    if is_tabular(lists) or is_one_key(lists, []):
+    if shapes.is_tabular(lists) or is_one_key(lists, []):
         raise check.wrong("exclude", lists, expected)
-    each: list[Any] = [[] if own is None else untensored(own) for own in lists]
+    each: list[Any] = [[] if is_missing(own) else _unwrapped(own) for own in lists]
     for own in each:
-        if not isinstance(own, list | np.ndarray) and (
-            is_tabular(own) or is_one_key(own, primary_key)
-        ):
+        if not isinstance(own, list | np.ndarray) and is_one_key(own, primary_key):
             raise check.wrong("an item of exclude", own, expected)
-    if each and all(_is_array(own, 1) and own.dtype == each[0].dtype for own in each):
+    if primary_key and any(map(shapes.is_tabular, each)):
+        tables = list(_tables((_key_rows(own, primary_key) for own in each), {}, False, False))
+        return Data(_PLAIN_READING.options, streams=_pieces(tables)), list(map(len, tables))
+    if each and all(shapes.is_array(own, 1) and own.dtype == each[0].dtype for own in each):
         return keys(np.concatenate(each), primary_key), [len(own) for own in each]
     each = [own if isinstance(own, list) else list(own) for own in each]
     return keys(list(chain.from_iterable(each)), primary_key), [len(own) for own in each]
@@ -274,7 +331,9 @@ def query_array(queries: Any) -> npt.NDArray[np.float32] | None:
     if not isinstance(queries, np.ndarray):
         if isinstance(queries, pa.ListScalar):
             queries = queries.values
-        if _is_path(queries) or is_tabular(queries) or _is_list_column(queries):
+        if isinstance(queries, Iterator) and not shapes.is_tabular(queries):
+            queries = list(queries)
+        elif shapes.is_path(queries) or shapes.is_tabular(queries) or _is_list_column(queries):
             return None
         if isinstance(queries, list | tuple) and queries and isinstance(queries[0], str):
             raise InvalidArgumentError(f"the queries are text, not vectors; {HOW_TO_SEARCH_TEXT}")
@@ -285,8 +344,8 @@ def query_array(queries: Any) -> npt.NDArray[np.float32] | None:
         array = np.asarray(queries)
         if array.dtype == object and array.ndim == 1:
             array = np.array(array.tolist())
-    except CONVERSION_ERRORS as error:
-        raise InvalidArgumentError(f"the queries are not vectors of one length: {error}") from None
+    except CONVERSION_ERRORS:
+        raise InvalidArgumentError("the queries are not vectors of one length") from None
     if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
         found = f"{array.dtype} in the shape {array.shape}"
         raise InvalidArgumentError(f"the queries are {found}; expected a vector or a matrix")
@@ -301,4 +360,4 @@ def _is_list_column(value: object) -> bool:
 
 
 def query_rows(queries: Any) -> Data:
-    return rows({"query": queries} if _is_list_column(queries) else queries)
+    return _read({"query": queries} if _is_list_column(queries) else queries)

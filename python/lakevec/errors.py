@@ -4,6 +4,8 @@ import inspect
 import os
 import warnings
 
+from lakevec._terms import in_python
+
 
 class Error(Exception):
     """The base of all of lakevec's exceptions."""
@@ -69,7 +71,7 @@ _CLASSES: dict[int, type[Error]] = {
 
 
 def _from_code(code: int, message: bytes) -> Error:
-    return _CLASSES.get(code, Error)(message.decode(errors="backslashreplace"))
+    return _CLASSES.get(code, Error)(in_python(message.decode(errors="backslashreplace")))
 
 
 def _warn(message: str) -> None:
@@ -78,4 +80,4 @@ def _warn(message: str) -> None:
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, LakevecWarning, stacklevel=level)
+    warnings.warn(in_python(message), LakevecWarning, stacklevel=level)

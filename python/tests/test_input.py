@@ -123,11 +123,31 @@ def test_every_key_type(path, column):
         {"id": [7, 5]},
         TABLE.take([2, 0]),
         [{"id": 7}, {"id": 5}],
+        [(7,), (5,)],
+        np.array([[7], [5]]),
+        [np.array([7]), pa.array([5])],
+        TABLE.take([2, 0]).to_batches(1),
+        TABLE.take([2, 0]).to_batches()[0],
+        TABLE.take([2, 0]).to_struct_array(),
+        TABLE.take([2, 0]).to_pandas().itertuples(),
+        pl.DataFrame({"id": [7, 5]}).lazy(),
     ],
     ids=lambda keys: type(keys).__name__,
 )
 def test_the_forms_of_keys(path, keys):
     assert lakevec.create(path, TABLE).get(keys, "name")["name"].to_pylist() == ["007", "a"]
+
+
+def test_a_row_or_a_table_serves_wherever_keys_go(path):
+    table = lakevec.create(path, TABLE)
+    for row in (TABLE.to_pylist()[0], TABLE.to_pandas().iloc[0]):
+        assert table.get(row)["id"].to_pylist() == [5]
+        assert table.search(like=row, k=1, columns="id").column_names == ["id", "_distance"]
+    hits = table.search(MATRIX, 3, exclude=[TABLE.slice(1), None, TABLE.to_pandas()[:2]])
+    assert hits["id"].to_pylist() == [5, 6, 7, 5, 7]
+    with pytest.raises(ValueError, match="column 'id'"):
+        table.delete([(5, 6)])
+    assert table.delete(table.scan(where="id > 5")).rows == 2
 
 
 def test_compound_keys_are_tuples_in_the_order_of_the_key(path):
@@ -176,11 +196,7 @@ BAD_ROWS = [
     (with_last("embedding", "text"), "row 2, column 'embedding'"),
     (with_last("id", None), "row 2, column 'id': the value is null"),
     (with_last("id", "x"), "row 2, column 'id'"),
-    (with_last("id", 2**70), "row 2, column 'id'"),
-    (
-        COLUMNS | {"id": np.array([1, 2, 2**63], "u8")},
-        "row 2, column 'id': 9223372036854775808 cannot be stored",
-    ),
+    (with_last("id", 2**130), "row 2, column 'id'"),
     (COLUMNS | {"name": ["a"]}, "column 'name' has 1 rows, but 'id' has 3"),
     ([*TABLE.to_pylist(), {"id": 8, "embedding": [1, 1]}], "row 3 lacks column 'name'"),
     (TABLE.append_column("name", TABLE["name"]), "two columns"),
@@ -204,6 +220,11 @@ def test_a_bad_load_leaves_no_table(path, data, message):
         (TABLE.drop_columns("id"), "lacks the key column 'id'"),
         (COLUMNS | {"id": ["1", "2", "3"]}, "column 'id' is string in the data, but BIGINT"),
         (COLUMNS | {"name": [1, 2, 3]}, "column 'name' is int64 in the data, but STRING"),
+        (with_last("id", 2**70), "row 2, column 'id': 1180591620717411303424 cannot be stored"),
+        (
+            COLUMNS | {"id": np.array([1, 2, 2**63], "u8")},
+            "row 2, column 'id': 9223372036854775808 cannot be stored",
+        ),
         (with_last("id", 7.5), "row 2, column 'id': 7.5 cannot be stored as BIGINT"),
     ],
 )

@@ -45,7 +45,7 @@ def csv(tmp_path):
 
 def test_a_repeated_id_is_refused_at_create_unless_the_key_is_named(path):
     rows = with_vectors(tenant=["x", "y", "y"], id=[7, 2, 7])
-    with pytest.raises(ValueError, match=r"'id'.*repeat, such as 7.*--primary-key"):
+    with pytest.raises(ValueError, match=r"'id'.*repeat, such as 7.*primary_key="):
         lakevec.create(path, rows)
     assert not path.exists()
     assert len(lakevec.create(path, rows, "id")) == 2
@@ -69,7 +69,7 @@ def test_no_write_may_repeat_a_guessed_key(path, csv):
         lambda: table.upsert(twice, replace_where="sku = 'b'"),
         lambda: table.update(twice),
     ):
-        with pytest.raises(ValueError, match=f"such as 'a'.*--reset {GUESSED}"):
+        with pytest.raises(ValueError, match=rf"such as 'a'.*set_options\(reset=.{GUESSED}"):
             write()
     assert "such as 'c'" in program("upsert", path, csv("c", "c", header="sku")).stderr
     table.upsert(with_vectors(sku=["b", "a"]))
@@ -204,6 +204,40 @@ def test_uuids_inside_other_values_are_text_too(tmp_path):
     for name, nested in [("arrow", arrow), ("python", {"l": [[A]], "s": [{"u": A}]})]:
         table = lakevec.create(tmp_path / name, {"id": [1]} | nested)
         assert table.to_arrow().to_pylist() == [{"id": 1, "l": [str(A)], "s": {"u": str(A)}}]
+
+
+@pytest.mark.parametrize(
+    "first", [np.array([3], "u8"), pl.Series([3], dtype=pl.UInt64), [3, 2**64 - 1]], ids=range(3)
+)
+def test_unsigned_keys_have_room_and_serve_wherever_a_key_goes(path, csv, first):
+    big = 2**63 + 5
+    table = lakevec.create(path, with_vectors(id=first))
+    table.delete(2**64 - 1)
+    for key in (big, np.uint64(big), pa.scalar(big, pa.uint64())):
+        table.upsert({"id": key, "embedding": [0.0, 1.0]})
+        table.upsert(csv(big))
+        assert keys(table) == [3, big]
+        assert table.get([key, 3])["id"].to_pylist() == [big, 3]
+        assert table.search(like=key, exclude=[3])["id"].to_pylist() == [big]
+        assert table.search(np.eye(2), exclude=[[key], [3]])["id"].to_pylist() == [3, big]
+        assert table.count("id = ? AND id IN ?", [key, [key]]) == 1
+        assert table.delete(key).rows == 1
+    table.upsert(with_vectors(id=[big]))
+    assert program("delete", path, "--key", big).returncode == 0
+    assert keys(table) == [3]
+
+
+def test_the_program_prints_the_left_keys_of_a_join(tmp_path, path):
+    lakevec.create(path, with_vectors(id=[1]))
+    left = with_vectors(
+        hash=pa.array([2**64 - 1], pa.uint64()),
+        row=pa.array([7], pa.uint32()),
+        name=pa.array(["a"], pa.large_string()),
+        note=[None],
+    )
+    pq.write_table(pa.table(left), tmp_path / "left.parquet")
+    printed = program("join", path, tmp_path / "left.parquet", "--format", "csv").stdout
+    assert printed.splitlines()[1].startswith(f"{2**64 - 1},7,a,,")
 
 
 @pytest.mark.parametrize("first", ["1", "1.0", "1.00"])

@@ -1,5 +1,6 @@
 """Data that arrives piece by piece, or in other libraries' containers."""
 
+import dataclasses
 import sqlite3
 
 import duckdb
@@ -44,7 +45,39 @@ class Tensor:
         return self._array
 
 
+class WithArrayMethod:
+    def __init__(self, values):
+        self._array = np.asarray(values)
+
+    def __array__(self, dtype=None, copy=None):
+        return self._array
+
+
+class WithDLPack:
+    def __init__(self, values):
+        self._array = np.asarray(values)
+
+    def __dlpack__(self, **how):
+        return self._array.__dlpack__(**how)
+
+    def __dlpack_device__(self):
+        return self._array.__dlpack_device__()
+
+
+@dataclasses.dataclass
+class Row:
+    id: int
+    embedding: list
+
+
 FORMS = {
+    "dataclasses": lambda: [Row(**record) for record in RECORDS],
+    "named tuples": lambda: TABLE.to_pandas().itertuples(index=False),
+    "pandas rows": lambda: (row for _, row in TABLE.to_pandas().iterrows()),
+    "pairs": lambda: enumerate(MATRIX),
+    "arrow column": lambda: TABLE["embedding"],
+    "polars column": lambda: pl.from_arrow(TABLE)["embedding"],
+    "pandas values": lambda: TABLE.to_pandas()["embedding"].to_numpy(),
     "relation": lambda: duckdb.connect().sql(SQL),
     "cursor": lambda: duckdb.connect().execute(SQL),
     "lazy frame": lambda: pl.from_arrow(TABLE).lazy(),
@@ -76,6 +109,37 @@ def test_each_form_creates_and_upserts(path, form):
     table.delete([0, 1, 2])
     assert table.upsert(FORMS[form]()).rows == 3
     assert table.to_arrow().to_pylist() == RECORDS
+
+
+@pytest.mark.parametrize("wrap", [WithArrayMethod, WithDLPack])
+def test_any_array_serves_as_data_columns_queries_and_keys(path, wrap):
+    table = lakevec.create(path, wrap(MATRIX))
+    for data in (
+        [wrap(vector) for vector in MATRIX],
+        iter([wrap(MATRIX[:2]), wrap(MATRIX[2:])]),
+        {"id": wrap([0, 1, 2]), "embedding": wrap(MATRIX)},
+        [{"id": wrap(i), "embedding": wrap(vector)} for i, vector in enumerate(MATRIX)],
+    ):
+        assert table.delete(wrap([0, 1, 2])).rows == 3
+        table.upsert(data)
+        assert table.to_arrow().to_pylist() == RECORDS
+    assert table.search(wrap(MATRIX), k=1)["id"].to_pylist() == [0, 1, 2]
+    assert table.search(wrap(MATRIX[1]), exclude=wrap([1, 2]))["id"].to_pylist() == [0]
+    assert table.search(like=wrap(2), k=1)["id"].to_pylist() == [2]
+    assert table.count("id IN ?", [wrap([0, 2])]) == 2
+
+
+def test_one_row_is_a_dict(path):
+    table = lakevec.create(path, {"id": 1, "tags": ["a", "b"], "embedding": [1.0, 2.0]})
+    table.upsert({"id": 2, "tags": [], "embedding": MATRIX[0]})
+    table.update({"id": 1, "tags": ["c"]})
+    assert table.get([1, 2]).to_pydict() == {
+        "id": [1, 2],
+        "tags": [["c"], []],
+        "embedding": [[1, 2], [1, 0.5]],
+    }
+    with pytest.raises(ValueError, match="column 'tags': expected a sequence"):
+        table.upsert({"id": [1, 2], "tags": None, "embedding": MATRIX[:2]})
 
 
 def test_tensors_serve_as_queries_keys_and_params(path):

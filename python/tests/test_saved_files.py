@@ -7,6 +7,7 @@ import gzip
 import io
 import json
 import random
+import re
 import struct
 
 import numpy as np
@@ -109,7 +110,7 @@ def test_an_upsert_matches_columns_by_name_and_takes_the_tables_types(save, path
 )
 def test_an_encoding_without_a_mark_must_be_given(save, path, encoding, name, line):
     file = save(CSV.replace("Café", name).encode(encoding))
-    with pytest.raises(ValueError, match=f"line {line} is not UTF-8.*--encoding"):
+    with pytest.raises(ValueError, match=f"line {line} is not UTF-8.*read_options=.*encoding"):
         lakevec.create(path, file)
     table = lakevec.create(path, file, read_options={"encoding": encoding})
     assert rows(table) == [ROWS[0] | {"name": name}, ROWS[1]]
@@ -122,9 +123,11 @@ def test_an_encoding_without_a_mark_must_be_given(save, path, encoding, name, li
         ("1,234", "decimal", {"comma": 1.234, "point": 1234}),
     ],
 )
-def test_an_ambiguous_value_names_the_flag_that_settles_it(save, tmp_path, cell, option, readings):
+def test_an_ambiguous_value_names_the_option_that_settles_it(
+    save, tmp_path, cell, option, readings
+):
     file = save(f"id\tx\tembedding\n1\t{cell}\t[1]\n")
-    with pytest.raises(ValueError, match=f"'x'.*--{option.replace('_', '-')}"):
+    with pytest.raises(ValueError, match=f"'x'.*read_options=..{option}"):
         lakevec.create(tmp_path / "t", file, on_bad_rows="skip")
     for choice, value in readings.items():
         table = lakevec.create(tmp_path / choice, file, read_options={option: choice})
@@ -172,8 +175,9 @@ VECTOR = np.linspace(-3, 3, 25, dtype="f4")
         json.dumps(VECTOR.tolist(), separators=",:"),
         "{" + ",".join(map(str, VECTOR)) + "}",
         " ".join(map(str, VECTOR)),
+        json.dumps(list(map(str, VECTOR))),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_vectors_as_programs_print_them(save, tmp_path, text):
     frame = pd.DataFrame({"id": [1], "embedding": [text]})
@@ -249,19 +253,20 @@ def test_the_key_and_the_vector_are_inferred_only_without_a_choice(save, tmp_pat
     table = lakevec.create(tmp_path / "a", save('doc_id,text,v\n1,x,"[0.5,1]"\n'))
     assert (table.primary_key, table.info().vector) == (["doc_id"], "v")
     for contents, message in [
-        ("a,b,v\nx,y,[0.5]\n", "--primary-key.*a, b"),
-        ("id,u,v\n1,[0.5],[0.5]\n", "--vector.*u, v"),
+        ("a,b,v\nx,y,[0.5]\n", "primary_key=.*a, b"),
+        ("id,u,v\n1,[0.5],[0.5]\n", "vector=.*u, v"),
         ("word,v\nx,[0.5]\nx,[1.5]\n", "its values repeat"),
     ]:
         with pytest.raises(ValueError, match=message):
             lakevec.create(tmp_path / "b", save(contents))
     with pytest.warns(lakevec.LakevecWarning, match="no column holds vectors"):
-        lakevec.create(tmp_path / "b", save("id,d0,d1\n1,0.5,0.5\n"))
+        lakevec.create(tmp_path / "b", save("id,width,height\n1,0.5,0.5\n"))
 
 
 def test_a_type_is_found_from_every_row_and_can_be_given(save, tmp_path):
     file = save("id,n,embedding\n" + "".join(f"{i},{i},[1]\n" for i in range(300_000)) + "-1,x,[1]")
-    table = lakevec.create(tmp_path / "a", file, index="none", types={"id": "INT"})
+    with pytest.warns(lakevec.LakevecWarning, match="column 'n' is read as text, since 'x'"):
+        table = lakevec.create(tmp_path / "a", file, index="none", types={"id": "INT"})
     assert table.get([-1, 5])["n"].to_pylist() == ["x", "5"]
     assert table.schema.field("id").type == pa.int32()
     with pytest.raises(ValueError, match="line 300002, column 'n'"):
@@ -291,6 +296,37 @@ def test_bad_rows_commit_nothing_unless_skipped_and_are_then_listed(save, path, 
     listed = str(warned[0].message).splitlines()[:-1]
     assert [int(line.split("line ")[1][0]) for line in listed] == lines
     assert [row["id"] for row in rows(table)] == [0, 1, 5]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["$12.5", "-$1,200.00"],
+        ["12,50 €", "-1.200,00\u00a0€"],
+        ["\uff11\uff12\uff0e\uff15", "-1200"],
+    ],
+    ids=range(3),
+)
+def test_amounts_and_full_width_digits_are_numbers(save, path, cells):
+    file = save("id\tx\tembedding\n" + "".join(f"{i}\t{c}\t[1]\n" for i, c in enumerate(cells)))
+    table = lakevec.create(path, file)
+    table.upsert(file)
+    assert [row["x"] for row in rows(table)] == [12.5, -1200]
+
+
+@pytest.mark.parametrize("odd", ["€3", "(3.5)", "3.5-", "3 kg", "3%", "#DIV/0!"])
+def test_numbers_do_not_become_text_without_a_warning(save, tmp_path, odd):
+    file = save(f"id,x,embedding\n1,$1,[1]\n2,$2,[1]\n3,{odd},[1]\n")
+    with pytest.warns(lakevec.LakevecWarning, match=f"column 'x' .* since '{re.escape(odd)}'"):
+        guessed = lakevec.create(tmp_path / "a", file)
+    told = lakevec.create(tmp_path / "b", file, types={"x": "STRING"})
+    assert [row["x"] for row in rows(guessed)] == ["$1", "$2", odd]
+    assert rows(told) == rows(guessed)
+
+
+def test_quoted_numbers_are_a_vector_only_under_a_vectors_name(save, path):
+    table = lakevec.create(path, save('{"id": 1, "versions": ["1.0", "2.5"], "vec": ["0.5", "2"]}'))
+    assert rows(table) == [{"id": 1, "versions": ["1.0", "2.5"], "vec": [0.5, 2]}]
 
 
 def test_a_row_of_totals_is_not_taken_for_data(save, path):
