@@ -252,6 +252,7 @@ bool Inputs(std::string_view bytes) {
         Takes([&] { ConvertColumn(slice, c, others[(bytes.size() + c) % others.size()]); });
         // Row labels become the first columns, and the vectors of a matrix the last.
         const size_t width = slice.batch->num_columns();
+        if (schema.fields.size() < width) continue;  // Numbered columns became one vector.
         const size_t place = slice.is_matrix ? (c + width - 1) % width : c;
         const Column column =
             ConvertColumn(slice, c, schema.fields[schema.fields.size() - width + place]);

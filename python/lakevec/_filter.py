@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from lakevec import _arguments as check
-from lakevec._values import holds_polars_objects, scalar_value, untensored
+from lakevec._values import holds_polars_objects, is_missing, scalar_value, untensored
 from lakevec.errors import InvalidArgumentError
 
 # The engine's kinds of literal.
@@ -41,7 +41,7 @@ def literal(name: str, value: Any, in_list: bool = False) -> _Literal:
         value = value[()]
     if isinstance(value, pa.Scalar):
         value = scalar_value(value)
-    if value is None:
+    if is_missing(value) and not isinstance(value, float | np.floating):  # NaN is a number in SQL.
         return _NULL, b""
     if isinstance(value, bool | np.bool_):
         return _BOOLEAN, b"true" if value else b"false"

@@ -216,3 +216,10 @@ def test_a_notebook_shows_the_table_and_no_markup_of_its_columns(path):
     page = table._repr_html_()
     assert "&lt;b&gt;" in page
     assert "10.0% of those stored are deleted" in page
+
+
+def test_pandas_missing_values_are_null_in_params(path):
+    table = lakevec.create(path, {"id": [1, 2], "name": ["a", None]})
+    for missing in pd.NA, pd.NaT:
+        assert table.count("name IN ?", [["a", missing]]) == 1
+        assert table.count("name NOT IN ?", [["b", missing]]) == 0
