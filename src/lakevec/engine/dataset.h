@@ -47,7 +47,18 @@ class Dataset {
   Result<TableInfo> Describe(Context& context) const;
   // The name, dimension, metric and index of the column `vector`, or of the default one, as JSON.
   Result<std::string> VectorInfo(Context& context, const std::optional<std::string>& vector) const;
+  // The column and the language of each text index, as JSON. It is far cheaper than Describe.
+  Result<std::string> TextInfo(Context& context) const;
+  // The snapshot that a read sees, or 0 if the table has none.
+  Result<int64_t> SnapshotId(Context& context) const;
+  // These three have a row for each operation, for each snapshot, and for each tag.
   RowsResult History(Context& context) const;
+  RowsResult Snapshots(Context& context) const;
+  RowsResult Tags(Context& context) const;
+  // Streams a row for each key that was inserted, updated or deleted between two states.
+  Result<RowStream> Changes(Context& context, const ChangesRequest& request) const;
+  // Makes a new table of one state of this one. A failure leaves no table.
+  Result<CreatedDataset> CopyTo(Context& context, const CopyRequest& request) const;
   Result<Verification> Verify(Context& context) const;
   // Loads what searches read. Returns the id of the snapshot.
   Result<int64_t> Warm(Context& context) const;
@@ -89,7 +100,8 @@ class Dataset {
   Result<Written> Update(Context& context, const UpdateRequest& request) const;
   Result<Written> UpdateWhere(Context& context, const UpdateWhereRequest& request) const;
   Result<Written> Delete(Context& context, const DeleteRequest& request) const;
-  // Commits the rows of an earlier snapshot. The columns and the history stay.
+  // Commits the rows of an earlier snapshot. The columns and the history stay, unless the latest
+  // snapshot is damaged. A handle at a point in time can restore that state, and no other.
   Result<Written> Restore(Context& context, const RestoreRequest& request) const;
 
   // Changing the schema.

@@ -5,6 +5,7 @@
 #include "lakevec/ingest/join_reader.h"
 #include "lakevec/search/duplicates.h"
 #include "lakevec/search/pages.h"
+#include "lakevec/table/read/changes.h"
 #include "lakevec/table/read/history.h"
 #include "lakevec/table/read/scan.h"
 #include "lakevec/table/read/warm.h"
@@ -128,8 +129,40 @@ Result<std::string> Dataset::VectorInfo(Context& context,
   });
 }
 
+Result<std::string> Dataset::TextInfo(Context& context) const {
+  return RunOperation(
+      context, [&] { return DescribeTextIndexes(context, *table_->Current(), table_->side()); });
+}
+
+Result<int64_t> Dataset::SnapshotId(Context& context) const {
+  return RunOperation(context, [&] { return table_->Current()->snapshot_id(); });
+}
+
 RowsResult Dataset::History(Context& context) const {
-  return RunOperation(context, [&] { return lakevec::History(context, *table_->Current()); });
+  return RunOperation(context, [&] { return ListOperations(context, *table_->Current()); });
+}
+
+RowsResult Dataset::Snapshots(Context& context) const {
+  return RunOperation(context, [&] { return ListSnapshots(context, *table_->Current()); });
+}
+
+RowsResult Dataset::Tags(Context& context) const {
+  return RunOperation(context, [&] { return ListTags(*table_->store()); });
+}
+
+Result<RowStream> Dataset::Changes(Context& context, const ChangesRequest& request) const {
+  return RunOperation(context, [&] {
+    Require(!request.since.is_latest(), "name the snapshot, tag or time since which to compare");
+    const VersionPtr after =
+        request.until.is_latest() ? table_->Current() : table_->VersionAt(request.until);
+    const auto scanner =
+        std::make_shared<ChangeScanner>(context, table_->VersionAt(request.since), after,
+                                        after->definition->Select(request.columns));
+    const auto next = [scanner](Context& pull) {
+      return RunOperation(pull, [&] { return scanner->Next(pull); });
+    };
+    return RowStream{scanner->schema(), next};
+  });
 }
 
 Result<Verification> Dataset::Verify(Context& context) const {
@@ -167,7 +200,7 @@ Result<std::shared_ptr<const Exclusions>> Dataset::ReadExclusions(
 
 RowsResult Dataset::Search(Context& context, const QuerySource& queries,
                            const SearchRequest& request, Explanation* explanation) const {
-  return RunOperation(context, [&] {
+  return RunCountedSearch(context, [&] {
     return WithQueries(context, queries, [&](const Queries& given) {
       return lakevec::Search(context, *table_, given, request, explanation);
     });
@@ -176,7 +209,7 @@ RowsResult Dataset::Search(Context& context, const QuerySource& queries,
 
 RowsResult Dataset::SearchRoutes(Context& context, std::span<const Route> routes,
                                  const SearchRequest& request, Explanation* explanation) const {
-  return RunOperation(context, [&] {
+  return RunCountedSearch(context, [&] {
     return WithRoutes(context, routes, [&](std::span<const lakevec::Route> given) {
       return lakevec::SearchRoutes(context, *table_, given, request, explanation);
     });
@@ -192,8 +225,9 @@ Result<PageStream> Dataset::Pages(Context& context, std::span<const Route> route
       return std::make_shared<lakevec::Pages>(
           RouteSearch(context, version, table_->side(), given, request));
     });
-    return PageStream{
-        [pages](Context& pull) { return RunOperation(pull, [&] { return pages->Next(pull); }); }};
+    return PageStream{[pages](Context& pull) {
+      return RunCountedSearch(pull, [&] { return pages->Next(pull); });
+    }};
   });
 }
 

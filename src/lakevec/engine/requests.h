@@ -20,6 +20,7 @@
 #include "lakevec/table/upkeep/expire.h"
 #include "lakevec/table/upkeep/maintain.h"
 #include "lakevec/table/upkeep/verify.h"
+#include "lakevec/table/write/copy.h"
 
 namespace lakevec::engine {
 
@@ -69,6 +70,18 @@ struct ScanRequest {
   ColumnNames columns;
   std::optional<Where> where;
   std::optional<int64_t> limit;
+};
+
+struct ChangesRequest {
+  PointInTime since;
+  PointInTime until;    // By default what the handle reads.
+  ColumnNames columns;  // Only these are compared and returned.
+};
+
+struct CopyRequest {
+  Place destination;  // It can have neither a catalog nor an index_dir.
+  PointInTime at;     // By default what the handle reads.
+  CopyChanges changes;
 };
 
 struct GetRequest {
@@ -160,6 +173,10 @@ struct Written {
   int64_t snapshot_id = 0;  // A snapshot that shows the write, or 0 if the table has none.
   int64_t rows = 0;
   int64_t skipped_rows = 0;  // The bad rows of the input that were left out.
+  // An upsert's keys that had no row, and those that had one. Both are 0 for other writes, and for
+  // the repeat of a commit id.
+  int64_t inserted = 0;
+  int64_t replaced = 0;
 };
 
 struct TableSchema {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "lakevec/base/context.h"
+#include "lakevec/io/counters.h"
 
 namespace lakevec::engine {
 
@@ -38,17 +39,33 @@ struct PageStream {
   std::function<RowsResult(Context&)> next;
 };
 
+inline std::vector<std::string> TakeCountedWarnings(Context& context) {
+  std::vector<std::string> warnings = context.TakeWarnings();
+  if (!warnings.empty()) Counters::Add(Counter::kWarnings, warnings.size());
+  return warnings;
+}
+
 // Runs `body` as one operation: storage finds `context` through the thread, and the warnings that
 // any layer has recorded in it go into the result.
 template <typename Body>
-auto RunOperation(Context& context, Body body) {
+auto RunOperation(Context& context, Body body) try {
   const Context::Scope scope(&context);
   if constexpr (std::is_void_v<decltype(body())>) {
     body();
-    return Done{{}, context.TakeWarnings()};
+    return Done{{}, TakeCountedWarnings(context)};
   } else {
-    return Result<decltype(body())>{body(), context.TakeWarnings()};
+    return Result<decltype(body())>{body(), TakeCountedWarnings(context)};
   }
+} catch (...) {
+  Counters::Add(Counter::kErrors);
+  throw;
+}
+
+// The same, for an operation that counts as a search.
+template <typename Body>
+auto RunCountedSearch(Context& context, Body body) {
+  const CountedCall counted(Counter::kSearches, Counter::kSearchNanos);
+  return RunOperation(context, std::move(body));
 }
 
 }  // namespace lakevec::engine

@@ -28,7 +28,7 @@ Result<QueryVectors> OpenSplits::ReadQueries(Context& context, const Data& rows,
 
 RowsResult OpenSplits::Search(Context& context, const QuerySource& queries,
                               const SearchRequest& request, Explanation* explanation) const {
-  return RunOperation(context, [&] {
+  return RunCountedSearch(context, [&] {
     return WithQueries(context, queries, [&](const Queries& given) {
       return lakevec::Search(context, scope_, given, request, explanation);
     });
@@ -46,7 +46,7 @@ std::vector<SplitSize> OpenSplits::Measure(const SearchRequest& request) const {
 Result<std::string> OpenSplits::FindCandidates(Context& context, Matrix queries,
                                                const SearchRequest& request,
                                                Explanation* explanation) const {
-  return RunOperation(context, [&] {
+  return RunCountedSearch(context, [&] {
     return lakevec::FindCandidates(context, scope_, queries, request, explanation).Encode();
   });
 }

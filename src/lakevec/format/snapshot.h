@@ -18,10 +18,8 @@ inline constexpr std::string_view kOverwriteCommit = "OVERWRITE";
 // Starts the commitUser of each of lakevec's snapshots.
 inline constexpr std::string_view kCommitUserPrefix = "lakevec-";
 
-// lakevec's own keys in Snapshot::properties, which other engines ignore.
-// The first has the commit ids of the snapshot's own writes, one on each line. See also
-// commit_ids.h.
-inline constexpr const char* kCommitIdProperty = "lakevec.commit-id";
+// lakevec's own keys in Snapshot::properties, which other engines ignore. commit_ids.h and
+// operations.h have more.
 // The identity() of the snapshot that this one was built on.
 inline constexpr const char* kParentProperty = "lakevec.parent";
 // The ids, separated by commas, of the lost commits whose changes this one puts back.

@@ -51,9 +51,10 @@ JoinReader::JoinReader(Context& context, const Version& version, SearchScope sco
       reader_(OpenFirst(inputs_.at(0))),
       left_(reader_.empty_slice().batch->schema()),
       on_(ChooseOn()),
+      returned_(ChooseReturned()),
       text_types_(TypesOfText()),
       joiner_(context, version, std::move(scope), request_,
-              *Typed(reader_.empty_slice())->schema()) {
+              *Returned(reader_.empty_slice())->schema()) {
   Require(!inputs_[0].options.skip_bad_rows, "only a write can skip bad rows");
   // Wrong names fail now, and not at the first read.
   reader_.WithInputName([&] { SearchSlice(context, reader_.empty_slice()); });
@@ -68,6 +69,23 @@ int JoinReader::ChooseOn() {
   return on;
 }
 
+std::vector<int> JoinReader::ChooseReturned() {
+  std::vector<int> columns;
+  if (!request_.left_columns) {
+    for (int c = 0; c < left_->num_fields(); ++c) columns.push_back(c);
+    return columns;
+  }
+  reader_.WithInputName([&] {
+    for (const std::string& name : *request_.left_columns) {
+      const int column = LeftColumn(*left_, name);
+      Require(std::ranges::count(columns, column) == 0, "the left column '{}' is named twice",
+              name);
+      columns.push_back(column);
+    }
+  });
+  return columns;
+}
+
 std::vector<Field> JoinReader::TypesOfText() const {
   std::vector<Field> fields;
   for (int c = 0; reader_.empty_slice().has_text_to_parse() && c < left_->num_fields(); ++c) {
@@ -79,18 +97,18 @@ std::vector<Field> JoinReader::TypesOfText() const {
   return fields;
 }
 
-std::shared_ptr<arrow::RecordBatch> JoinReader::Typed(const InputSlice& slice) const {
-  if (text_types_.empty()) return slice.batch;
+Column JoinReader::Typed(const InputSlice& slice, int column) const {
+  if (text_types_.empty() || slice.style(column) == nullptr) return slice.batch->column(column);
+  const Field& field = text_types_[column];
+  return CastTimestamps(Converted(slice, column, field), ToResultType(field.type));
+}
+
+std::shared_ptr<arrow::RecordBatch> JoinReader::Returned(const InputSlice& slice) const {
   arrow::FieldVector fields;
   Columns columns;
-  for (int c = 0; c < left_->num_fields(); ++c) {
-    Column column = slice.batch->column(c);
-    if (slice.style(c) != nullptr) {
-      const Field& field = text_types_[c];
-      column = CastTimestamps(Converted(slice, c, field), ToResultType(field.type));
-    }
-    columns.push_back(std::move(column));
-    fields.push_back(left_->field(c)->WithType(columns.back()->type()));
+  for (const int column : returned_) {
+    columns.push_back(Typed(slice, column));
+    fields.push_back(left_->field(column)->WithType(columns.back()->type()));
   }
   return arrow::RecordBatch::Make(arrow::schema(fields), slice.size(), columns);
 }
@@ -126,14 +144,20 @@ void JoinReader::SearchSlice(Context& context, const InputSlice& slice) {
     const Field& field = definition_->stored[definition_->schema.IndexOf(to)];
     matches.push_back(Converted(slice, LeftColumn(*left_, from), field));
   }
-  const auto left = Typed(slice);
   const Field searched = field_.QueryField();
   const auto exclusions = request_.exclude
                               ? std::optional(ReadExclusions(context, slice, *request_.exclude))
                               : std::nullopt;
-  joiner_.Search(context, left,
-                 slice.is_from_text_file() ? left->column(on_) : Converted(slice, on_, searched),
-                 matches, exclusions ? &*exclusions : nullptr);
+  const auto left = Returned(slice);
+  const auto returned = std::ranges::find(returned_, on_);
+  Column vectors;
+  if (!slice.is_from_text_file()) {
+    vectors = Converted(slice, on_, searched);
+  } else {  // Text is parsed only once.
+    vectors = returned != returned_.end() ? left->column(returned - returned_.begin())
+                                          : Typed(slice, on_);
+  }
+  joiner_.Search(context, left, vectors, matches, exclusions ? &*exclusions : nullptr);
 }
 
 // Bounds a left slice so that its hits fit the lookahead budget, as do its rows when each is

@@ -25,8 +25,10 @@ class JoinReader {
  private:
   InputReader::Bounds MostRows(Context& context) const;
   int ChooseOn();
+  std::vector<int> ChooseReturned();
   std::vector<Field> TypesOfText() const;
-  std::shared_ptr<arrow::RecordBatch> Typed(const InputSlice& slice) const;
+  Column Typed(const InputSlice& slice, int column) const;
+  std::shared_ptr<arrow::RecordBatch> Returned(const InputSlice& slice) const;
   void SearchSlice(Context& context, const InputSlice& slice);
   Exclusions ReadExclusions(Context& context, const InputSlice& slice,
                             const std::string& name) const;
@@ -41,6 +43,7 @@ class JoinReader {
   std::shared_ptr<arrow::Schema> left_;
   // The left column that holds the query vectors.
   int on_;
+  std::vector<int> returned_;      // The left columns that the result has.
   std::vector<Field> text_types_;  // Empty unless the left side is text.
   Joiner joiner_;
 };

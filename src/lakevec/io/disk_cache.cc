@@ -14,6 +14,7 @@
 #include "lakevec/base/error.h"
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/io/checksum.h"
+#include "lakevec/io/counters.h"
 #include "lakevec/io/file_system.h"
 
 namespace lakevec {
@@ -168,8 +169,10 @@ class CachedFile final : public ByteSource {
       const ByteRange range = RangeOf(block);
       if (const std::optional<Blob> found = cache->Find(KeyOf(range), range.size)) {
         take(range, found->bytes);
+        Counters::Add(Counter::kDiskCacheHits);
       } else {
         missing.push_back(range);
+        Counters::Add(Counter::kDiskCacheMisses);
       }
     }
     const std::vector<Blob> fetched = Fetch(*cache, missing);

@@ -13,6 +13,7 @@
 #include "lakevec/base/context.h"
 #include "lakevec/base/error.h"
 #include "lakevec/base/text.h"
+#include "lakevec/io/counters.h"
 
 namespace lakevec {
 namespace {
@@ -251,10 +252,14 @@ HttpResponse Send(const HttpRequest& request) {
   auto connection = pool->Take();
   HttpResponse response = connection->Send(request);
   pool->Return(std::move(connection));
+  Counters::Add(Counter::kRemoteRequests);
+  Counters::Add(Counter::kRemoteBytesWritten, request.body.size());
+  Counters::Add(Counter::kRemoteBytesRead, response.body.size());
   return response;
 }
 
 void PauseBeforeRetry(int failed_attempts) {
+  Counters::Add(Counter::kRemoteRetries);
   PauseAtRandom(std::chrono::milliseconds(50 << std::min(failed_attempts, 7)));
 }
 

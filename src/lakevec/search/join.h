@@ -22,6 +22,9 @@ struct JoinRequest {
   // Appended to a table column's name if the left side has that name too.
   std::string suffix = kRightSuffix;
   std::optional<std::string> exclude;  // A left column of lists of keys that its row may not get.
+  // The left columns to return, by default all. The others can still serve `on`, `match` and
+  // `exclude`.
+  std::optional<std::vector<std::string>> left_columns;
 };
 
 // Joins one batch at a time against one version. For one thread at a time.
@@ -34,9 +37,9 @@ class Joiner {
   // The left columns, and then those of the hits.
   const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
 
-  // Finds the hits of a left batch, whose joined rows Next then gives. `vectors` and `matches` are
-  // those of the left columns, in the table's types. `exclusions`, which may be null, are by left
-  // row.
+  // Finds the hits of a left batch, whose joined rows Next then gives. `left` has the columns to
+  // return. `vectors` and `matches` are those of the left columns, in the table's types.
+  // `exclusions`, which may be null, are by left row.
   void Search(Context& context, std::shared_ptr<arrow::RecordBatch> left, const Column& vectors,
               const Columns& matches, const Exclusions* exclusions);
   // Fetches the next joined rows, in the order of the left ones. Null once all have been given.

@@ -5,9 +5,9 @@
 
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/base/system.h"
-#include "lakevec/base/text.h"
 #include "lakevec/columns/column_range.h"
 #include "lakevec/format/binary_row.h"
+#include "lakevec/io/counters.h"
 #include "lakevec/table/commit/server_requests.h"
 #include "lakevec/table/version/lineage.h"
 
@@ -71,7 +71,7 @@ class MetadataWriter {
   Snapshot Write(Context& context, const Commit& commit, const WriteTurn& turn) {
     const std::vector<ManifestEntry> delta = Delta(base_, commit);
     const Snapshot previous = base_.snapshot.value_or(Snapshot{.next_row_id = 0});
-    Snapshot next{.id = previous.id + 1,
+    Snapshot next{.id = commit.afresh_as.value_or(previous.id + 1),
                   .uuid = RandomUuid(),
                   .schema_id = base_.definition->schema.id,
                   .index_manifest = previous.index_manifest,
@@ -86,11 +86,7 @@ class MetadataWriter {
         .commit_log()
         .Advance(context, base_, commit.writes, files_)
         .Encode(next.properties);
-    if (commit.kind != kCompactCommit && !commit.writes.empty()) {
-      std::vector<std::string> ids;
-      for (const NamedWrite& write : commit.writes) ids.push_back(write.commit_id);
-      next.properties[kCommitIdProperty] = Join(ids, "\n");
-    }
+    next.properties.merge(EncodeOperations(turn.operations()));
     if (next.schema_id == previous.schema_id) next.statistics = previous.statistics;
     for (const ManifestEntry& entry : delta) {
       next.delta_record_count += entry.deleted ? -entry.file.rows : entry.file.rows;
@@ -196,7 +192,8 @@ void CheckSnapshotIdNotReused(const WriteTurn& turn, const Version& base,
 std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const Version& base,
                                   const Commit& commit) {
   const Store& store = *base.store;
-  if (store.snapshots().Stat(base.snapshot_id() + 1)) return std::nullopt;
+  if (store.snapshots().Stat(commit.afresh_as.value_or(base.snapshot_id() + 1)))
+    return std::nullopt;
 
   MetadataWriter metadata(base, turn.files());
   Snapshot snapshot = metadata.Write(context, commit, turn);
@@ -210,7 +207,7 @@ std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const
   for (const std::string& folder : folders) turn.files().SyncFolder(folder);
   bool expired = false;
   bool altered = false;
-  ParallelIo(store.remote(), {[&] { expired = base.HasExpired(); },
+  ParallelIo(store.remote(), {[&] { expired = !commit.afresh_as && base.HasExpired(); },
                               [&] { altered = store.HasSchemaAfter(snapshot.schema_id); },
                               [&] { turn.CheckSameTable(); }});
   if (expired || altered) return std::nullopt;
@@ -223,7 +220,7 @@ std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const
   try {
     if (!turn.snapshots().TryAppend(snapshot, details)) return std::nullopt;
     keep();
-    CheckSnapshotIdNotReused(turn, base, snapshot);
+    if (!commit.afresh_as) CheckSnapshotIdNotReused(turn, base, snapshot);
   } catch (const NoAtomicCreate&) {
     throw;  // Nothing was attempted.
   } catch (const CommitRefused&) {
@@ -234,6 +231,7 @@ std::optional<Snapshot> TryCommit(Context& context, const WriteTurn& turn, const
          CurrentError().what());
   }
   turn.snapshots().HintLatest(snapshot.id);
+  Counters::Add(Counter::kSnapshots);
   return snapshot;
 }
 

@@ -23,6 +23,9 @@ struct Commit {
   std::vector<NamedWrite> writes;  // Their commit ids are recorded.
   // The changelog files, in the order in which streams must read them. They are among `new_files`.
   std::vector<ManifestEntry> changelog;
+  // If set, the snapshot gets this id, and inherits nothing from the table's history. The base must
+  // then be an empty version. This is for a table whose latest snapshot is damaged.
+  std::optional<int64_t> afresh_as;
 };
 
 // Commits the snapshot after `base`, and returns it. Returns nothing, having changed nothing, if a

@@ -6,6 +6,7 @@
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/base/system.h"
 #include "lakevec/base/text.h"
+#include "lakevec/format/operations.h"
 #include "lakevec/io/checksum.h"
 #include "lakevec/table/side/side_folder.h"
 #include "lakevec/table/version/lineage.h"

@@ -56,8 +56,32 @@ Table::Table(std::string_view location, const PointInTime& at, std::shared_ptr<F
     store_->LatestSchemaId();  // Throws the right error if the location has no table.
     cached_.version = VersionAt(at);
   } else {
-    cached_ = Reload(nullptr);
+    cached_ = LoadAtOpening();
   }
+}
+
+Table::Table(std::shared_ptr<Store> store, SideFolder side_folder)
+    : store_(std::move(store)), side_(std::move(side_folder)), cached_{EmptyVersion()} {}
+
+std::unique_ptr<Table> Table::Unpinned() const {
+  return std::unique_ptr<Table>(new Table(store_, side_.folder()));
+}
+
+Table::CachedVersion Table::LoadAtOpening() const try {
+  return Reload(nullptr);
+} catch (const Error& error) {
+  const auto tags = IsDamage(error) ? store_->TagNames() : std::vector<std::string>();
+  if (tags.empty()) throw;
+  Fail(error.code(),
+       "{}. A tag such as '{}' may still read: to mend the table, open it at that tag and restore "
+       "the tag",
+       error.what(), Printable(tags.back()));
+}
+
+std::shared_ptr<const Version> Table::EmptyVersion() const {
+  const auto definition =
+      std::make_shared<const Definition>(store_->ReadSchema(store_->LatestSchemaId()));
+  return Version::Load(store_, definition, std::nullopt, nullptr);
 }
 
 Table::Table(std::string_view location, Schema schema, std::shared_ptr<FileSystem> files)
@@ -258,8 +282,10 @@ Snapshot Table::FindSnapshot(const PointInTime& at) const {
 
 std::shared_ptr<const Version> Table::VersionAt(const PointInTime& at) {
   const Snapshot snapshot = FindSnapshot(at);
-  return Version::Load(store_, LoadDefinition(*store_, snapshot.schema_id, nullptr, snapshot.id),
-                       snapshot, nullptr);
+  const VersionPtr known = ReadCache().version;  // Its warm files are shared.
+  return Version::Load(store_,
+                       LoadDefinition(*store_, snapshot.schema_id, known.get(), snapshot.id),
+                       snapshot, known.get());
 }
 
 void Table::WarnOfUnpublishedRows(Context& context, const Version& version) {

@@ -39,6 +39,10 @@ class Table {
   // Establish, so a load that fails leaves no table.
   Table(std::string_view location, Schema schema, std::shared_ptr<FileSystem> files = nullptr);
 
+  // Another handle on the same table, which can write even if this one cannot. It loads no snapshot
+  // until one is asked for, so it can be made although the latest is damaged.
+  std::unique_ptr<Table> Unpinned() const;
+
   const std::shared_ptr<Store>& store() const { return store_; }
   SideIndex& side() { return side_; }
 
@@ -63,6 +67,10 @@ class Table {
 
   // The version at `at`, under the schema that it had.
   std::shared_ptr<const Version> VersionAt(const PointInTime& at);
+  // Only its snapshot, so that no manifest is read.
+  Snapshot FindSnapshot(const PointInTime& at) const;
+  // A version without rows, under the latest schema that is stored.
+  std::shared_ptr<const Version> EmptyVersion() const;
 
   // For WriteTurn, through which every change goes.
   bool pinned() const { return pinned_; }
@@ -97,6 +105,9 @@ class Table {
     Clock::time_point time;  // `version` was still the latest at this time.
   };
 
+  Table(std::shared_ptr<Store> store, SideFolder side_folder);
+
+  CachedVersion LoadAtOpening() const;
   // These three read storage, and hold no lock. Revalidate returns `known` with a new time if no
   // snapshot (nor, given `with_schema`, a schema) has been added, and otherwise reloads.
   CachedVersion Revalidate(const CachedVersion& known, bool with_schema) const;
@@ -111,7 +122,6 @@ class Table {
   CachedVersion ReadCache();
   std::shared_ptr<const Version> UpdateCache(const CachedVersion& known,
                                              const CachedVersion& found);
-  Snapshot FindSnapshot(const PointInTime& at) const;
 
   const std::shared_ptr<Store> store_;
   SideIndex side_;

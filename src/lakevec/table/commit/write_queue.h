@@ -15,18 +15,26 @@
 
 namespace lakevec {
 
+struct WriteResult {
+  int64_t snapshot_id = 0;  // A snapshot that shows the write, or 0 if the table has none.
+  int64_t rows = 0;
+  // An upsert's keys that had no row, and those that had one. Both are 0 if it had landed before.
+  int64_t inserted = 0;
+  int64_t replaced = 0;
+};
+
 struct QueuedWrite {
   // These do not change once it is queued.
   std::shared_ptr<const Definition> definition;  // That of the batches.
   std::vector<Columns> batches;
   size_t bytes = 0;
   bool deletes = false;  // Whether the rows are keys to delete.
+  std::string name;      // For the table's history.
   std::optional<std::string> commit_id;
 
-  // The leader sets these before it ends its group. Without a snapshot or an error, the write was
-  // not committed, and must go on alone.
-  std::optional<int64_t> snapshot_id;
-  int64_t rows = 0;
+  // The leader sets these before it ends its group. Without either, the write was not committed,
+  // and must go on alone.
+  std::optional<WriteResult> result;
   std::optional<Error> error;
 };
 

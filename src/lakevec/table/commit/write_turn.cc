@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lakevec/base/system.h"
+#include "lakevec/io/counters.h"
 #include "lakevec/table/commit/commit_lock.h"
 #include "lakevec/table/commit/ownership.h"
 #include "lakevec/table/commit/server_requests.h"
@@ -21,6 +22,11 @@ bool EqualButForTime(Schema a, const Schema& b) {
 }
 
 }  // namespace
+
+std::string_view& OperationName::Current() {
+  thread_local std::string_view name = "merge";
+  return name;
+}
 
 void TableIdentity::Check(const Store& store) const {
   if (TableIdentity(store).first_schema_ == first_schema_) return;
@@ -124,6 +130,7 @@ void WriteTurn::BackOff(Context& context, Clock::duration attempt, const TableOp
   constexpr milliseconds kShortestUnit(2);
   constexpr milliseconds kLongestUnit(500);
   constexpr int kMaxUnits = 4;
+  Counters::Add(Counter::kLostRaces);
   if (losses_++ == 0) first_loss_ = Clock::now();
   if (std::chrono::floor<milliseconds>(Clock::now() - first_loss_).count() >=
       options.commit_timeout_millis) {

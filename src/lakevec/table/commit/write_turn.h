@@ -14,6 +14,7 @@
 #include <optional>
 #include <string>
 
+#include "lakevec/format/operations.h"
 #include "lakevec/table/commit/table.h"
 
 namespace lakevec {
@@ -29,6 +30,21 @@ class TableIdentity {
 
  private:
   std::optional<FileStatus> first_schema_;
+};
+
+// While it lives, the turns that this thread begins are named `name` in the table's history. The
+// engine names each call. A turn outside any call is a merge in the background.
+class OperationName {
+ public:
+  explicit OperationName(std::string_view name) : outer_(std::exchange(Current(), name)) {}
+  ~OperationName() { Current() = outer_; }
+  OperationName(const OperationName&) = delete;
+  OperationName& operator=(const OperationName&) = delete;
+
+  static std::string_view& Current();
+
+ private:
+  std::string_view outer_;
 };
 
 // The outcome of one attempt at a change.
@@ -73,6 +89,11 @@ class WriteTurn {
   SnapshotLog& snapshots() const { return *snapshots_; }
   const std::string& commit_user() const { return commit_user_; }
   std::chrono::steady_clock::time_point start() const { return start_; }
+  const std::string& name() const { return name_; }
+  // What the turn's next snapshots record, unless their properties say otherwise. At first that is
+  // only its name.
+  const std::vector<OperationRecord>& operations() const { return operations_; }
+  void set_operations(std::vector<OperationRecord> records) { operations_ = std::move(records); }
 
   // Waits for the handle's other writes (write_mutex.h). Only the first call does anything.
   void Lock(Context& context);
@@ -121,6 +142,8 @@ class WriteTurn {
   Table& table_;
   Role role_;
   const std::string commit_user_;
+  const std::string name_{OperationName::Current()};
+  std::vector<OperationRecord> operations_ = {{name_}};
   const Clock::time_point start_ = Clock::now();
   // Each is set once its lock was asked for, and says whether it was got. A turn goes ahead
   // without.

@@ -166,6 +166,18 @@ std::string DescribeVectorColumn(Context& context, const VersionPtr& version, Si
                       {"index", OrNull(index)}});
 }
 
+std::string DescribeTextIndexes(Context& context, const Version& version, SideIndex& side) {
+  Json indexes = Json::array();
+  const auto view = side.Current(context, version);
+  for (const SideColumn& column : view->columns()) {
+    const std::optional<size_t> position = FindSideColumn(*version.definition, column);
+    if (!position || !column.is_text()) continue;
+    indexes.push_back({{"column", version.definition->stored[*position].name},
+                       {"language", Options(column.options).Text(kLanguageKey)}});
+  }
+  return WriteReport({{"text_indexes", indexes}});
+}
+
 double TableInfo::deleted_share() const {
   double stored = 0;
   double deleted = 0;

@@ -94,4 +94,8 @@ std::string ToJson(const TableInfo& info);
 std::string DescribeVectorColumn(Context& context, const VersionPtr& version, SideIndex& side,
                                  const std::optional<std::string>& name);
 
+// The column and the language of each text index, as a JSON object with the list "text_indexes".
+// It reads only the side index's manifest.
+std::string DescribeTextIndexes(Context& context, const Version& version, SideIndex& side);
+
 }  // namespace lakevec

@@ -68,7 +68,7 @@ bool TableScanner::QueueNextPart(Context& context) {
   return true;
 }
 
-std::shared_ptr<arrow::RecordBatch> TableScanner::Next(Context& context) {
+size_t TableScanner::Read(Context& context, bool as_results, Columns& batch) {
   while (!ranges_.empty() || QueueNextPart(context)) {
     if (ranges_.empty()) continue;
     const Range& range = ranges_.front();
@@ -76,17 +76,28 @@ std::shared_ptr<arrow::RecordBatch> TableScanner::Next(Context& context) {
     for (uint32_t position = range.begin; position < range.end; ++position) {
       if (!range.part.Hides(position)) rows.push_back({0, position});
     }
-    Columns batch(columns_.size());
+    batch.resize(columns_.size());
     ParallelReads(context, range.part.file->remote(), rows.empty() ? 0 : columns_.size(),
                   [&](size_t c) {
                     batch[c] = TakeRows(context, *version_->definition, {&range.part, 1}, rows,
                                         {&columns_[c], 1}, Reuse::kNo)[0];
-                    batch[c] = CastTimestamps(batch[c], *schema_->fields()[c]);
+                    if (as_results) batch[c] = CastTimestamps(batch[c], *schema_->fields()[c]);
                   });
     ranges_.pop_front();  // Popped last, so that after a failure the next call retries the range.
-    if (!rows.empty()) return arrow::RecordBatch::Make(schema_, std::ssize(rows), std::move(batch));
+    if (!rows.empty()) return rows.size();
   }
-  return nullptr;
+  return 0;
+}
+
+std::shared_ptr<arrow::RecordBatch> TableScanner::Next(Context& context) {
+  Columns batch;
+  const auto rows = static_cast<int64_t>(Read(context, /*as_results=*/true, batch));
+  return rows > 0 ? arrow::RecordBatch::Make(schema_, rows, std::move(batch)) : nullptr;
+}
+
+Columns TableScanner::NextColumns(Context& context) {
+  Columns batch;
+  return Read(context, /*as_results=*/false, batch) > 0 ? batch : Columns();
 }
 
 FoundRows FindRows(Context& context, const Version& version, const Columns& keys) {

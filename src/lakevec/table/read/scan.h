@@ -23,6 +23,8 @@ class TableScanner {
 
   // Null at the end.
   std::shared_ptr<arrow::RecordBatch> Next(Context& context);
+  // The same rows, in the engine's own types. Empty at the end.
+  Columns NextColumns(Context& context);
 
  private:
   struct Range {
@@ -32,6 +34,8 @@ class TableScanner {
   };
 
   bool QueueNextPart(Context& context);
+  // Returns the number of rows that it has put in `batch`, or 0 at the end.
+  size_t Read(Context& context, bool as_results, Columns& batch);
 
   std::shared_ptr<const Version> version_;
   std::vector<size_t> columns_;

@@ -4,6 +4,8 @@
 
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/base/system.h"
+#include "lakevec/io/counters.h"
+#include "lakevec/table/commit/ownership.h"
 #include "lakevec/table/compact/recovery.h"
 #include "lakevec/table/schema/features.h"
 #include "lakevec/table/upkeep/references.h"
@@ -19,6 +21,7 @@ struct Retention {
   int64_t max;
   int64_t millis;
   int64_t limit;  // On the snapshots that one run removes.
+  bool dry_run = false;
 };
 
 Retention RetentionOf(const Definition& definition) {
@@ -39,9 +42,18 @@ std::vector<std::string> ConsumerPaths(const Store& store) {
   return paths;
 }
 
-int64_t FirstConsumedSnapshot(const Store& store) {
+// Whether the consumer has not advanced for consumer.expiration-time.
+bool IsIdleConsumer(const Version& latest, const std::string& path) {
+  const std::optional<int64_t> retention = latest.definition->options.consumer_retention_millis;
+  const auto status = retention ? latest.store->files().Stat(path) : std::nullopt;
+  return status && NowMillis() - status->modified_nanos / kNanosPerMilli > *retention;
+}
+
+int64_t FirstConsumedSnapshot(const Version& latest, const Retention& retention) {
+  const Store& store = *latest.store;
   int64_t first = std::numeric_limits<int64_t>::max();
   for (const std::string& path : ConsumerPaths(store)) {
+    if (retention.dry_run && IsIdleConsumer(latest, path)) continue;  // A real run has removed it.
     first = std::min(first, store.Read(path, DecodeConsumer));
   }
   return first;
@@ -60,7 +72,7 @@ int64_t FirstRetained(const Version& latest, int64_t earliest, const Retention& 
     const std::optional<Snapshot> successor = latest.store->snapshots().Find(first + 1);
     if (successor && successor->time_millis > cutoff) break;
   }
-  return first > earliest ? std::min(first, FirstConsumedSnapshot(*latest.store)) : first;
+  return first > earliest ? std::min(first, FirstConsumedSnapshot(latest, retention)) : first;
 }
 
 // The files that must stay when the snapshots `first` to `last` go. A file lives for one unbroken
@@ -74,13 +86,19 @@ References Roots(const Version& latest, int64_t first, int64_t last, int64_t fir
   return roots;
 }
 
-int64_t RemoveUnused(const WriteTurn& turn, const References& candidates, const References& roots) {
-  const Store& store = *turn.table().store();
-  turn.CheckSameTable();  // The roots of another table would protect nothing.
+std::vector<std::string> FindUnused(const Store& store, const References& candidates,
+                                    const References& roots) {
   std::vector<std::string> unused;
   for (const auto& [path, size] : candidates.files()) {
     if (!roots.files().contains(path) && store.Owns(path)) unused.push_back(path);
   }
+  return unused;
+}
+
+int64_t RemoveUnused(const WriteTurn& turn, const References& candidates, const References& roots) {
+  const Store& store = *turn.table().store();
+  turn.CheckSameTable();  // The roots of another table would protect nothing.
+  const std::vector<std::string> unused = FindUnused(store, candidates, roots);
   ParallelIo(store.remote(), unused.size(), [&](size_t i) {
     CheckCancellation();
     turn.files().Remove(unused[i]);
@@ -98,7 +116,7 @@ ExpireResult ExpireSnapshots(Context& context, WriteTurn& turn, const Version& l
   // The files of a lost commit are named only by its own snapshot, so recover it before that
   // expires.
   const std::vector<Snapshot> snapshots = ReadSnapshots(store, earliest, first);
-  if (!FindLostCommits(*latest.store, snapshots).empty()) {
+  if (!retention.dry_run && !FindLostCommits(*latest.store, snapshots).empty()) {
     RecoverLostCommits(context, turn, Lookback::kAll);
   }
 
@@ -112,10 +130,12 @@ ExpireResult ExpireSnapshots(Context& context, WriteTurn& turn, const Version& l
     }
   }
   References roots = Roots(latest, earliest, first - 1, first);
+  if (retention.dry_run) return {first - earliest, std::ssize(FindUnused(store, expiring, roots))};
 
   // Snapshots go first, so that a crash leaves orphans, and never a snapshot with files missing.
   turn.CheckSameTable();
   turn.snapshots().Expire(earliest, first);
+  Counters::Add(Counter::kExpiredSnapshots, first - earliest);
   // Read again, to protect tags made while the snapshots still existed.
   roots.AddTagsAndBranches(earliest, first - 1);
   return {first - earliest, RemoveUnused(turn, expiring, roots)};
@@ -141,9 +161,9 @@ void AddAllSnapshots(Context& context, const Version& latest, References& refere
 }
 
 int64_t RemoveOrphans(Context& context, const WriteTurn& turn, const Version& latest,
-                      int64_t age_millis) {
+                      const ExpireRequest& request) {
   const Store& store = *latest.store;
-  const int64_t cutoff = NowMillis() - age_millis;
+  const int64_t cutoff = NowMillis() - request.orphan_age_millis;
   if (!ListNumberedFiles(store.files(), store.Path("changelog"), "changelog-").empty()) {
     Fail(Errc::kUnsupported, "lakevec cannot remove orphans from a table with a changelog/ folder");
   }
@@ -158,7 +178,7 @@ int64_t RemoveOrphans(Context& context, const WriteTurn& turn, const Version& la
     if (!store.Owns(strays[i])) return;
     const std::optional<FileStatus> status = store.files().Stat(strays[i]);
     if (!status || status->is_folder || status->modified_nanos / 1'000'000 > cutoff) return;
-    turn.files().Remove(strays[i]);
+    if (!request.dry_run) turn.files().Remove(strays[i]);
     ++removed;
   });
   return removed;
@@ -185,13 +205,10 @@ int64_t ExpireOldSnapshots(Context& context, WriteTurn& turn, const Version& lat
 }
 
 int64_t ExpireConsumers(const WriteTurn& turn, const Version& latest) {
-  const std::optional<int64_t> retention = latest.definition->options.consumer_retention_millis;
-  if (!retention) return 0;
-  const Store& store = *latest.store;
+  if (!latest.definition->options.consumer_retention_millis) return 0;
   int64_t expired = 0;
-  for (const std::string& path : ConsumerPaths(store)) {
-    const std::optional<FileStatus> status = store.files().Stat(path);
-    if (!status || NowMillis() - status->modified_nanos / kNanosPerMilli <= *retention) continue;
+  for (const std::string& path : ConsumerPaths(*latest.store)) {
+    if (!IsIdleConsumer(latest, path)) continue;
     turn.files().Remove(path);
     ++expired;
   }
@@ -205,20 +222,24 @@ ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request
          "at least one snapshot must be retained, and an age cannot be negative");
   }
   return WriteTurn::Run(context, table, [&](WriteTurn& turn) {
-    const auto latest = turn.Latest();
+    // The turn's own Latest may store a schema, to adopt the table.
+    const VersionPtr latest = request.dry_run ? table.Latest() : turn.Latest();
+    if (request.dry_run && !latest->definition->owned() && !IsAdoptable(*latest))
+      Fail(Errc::kUnsupported, "{}", DescribeNotOwned(*latest));
     RefuseUnsupportedOptions(latest->definition->schema.options, Access::kExpire);
     Retention retention = RetentionOf(*latest->definition);
     retention.limit = kUnbounded;
+    retention.dry_run = request.dry_run;
     retention.millis = request.older_than_millis.value_or(retention.millis);
     if (request.retain_last) {
       retention.min = *request.retain_last;
       retention.max = request.older_than_millis ? kUnbounded : retention.min;
     }
-    ExpireConsumers(turn, *latest);
+    if (!request.dry_run) ExpireConsumers(turn, *latest);
     const std::vector<int64_t> ids = latest->store->snapshots().Ids();
     ExpireResult result =
         ExpireUnlessOvertaken(context, turn, *latest, ids.empty() ? 0 : ids.front(), retention);
-    result.orphans = RemoveOrphans(context, turn, *latest, request.orphan_age_millis);
+    result.orphans = RemoveOrphans(context, turn, *latest, request);
     result.files += result.orphans;
     return result;
   });
@@ -228,7 +249,11 @@ void ExpireUntagged(const WriteTurn& turn, const Version& latest, const Snapshot
   const int64_t earliest = latest.store->snapshots().EarliestId();
   if (tagged.id >= earliest) return;
   References candidates(latest);
-  candidates.Add(tagged);
+  try {
+    candidates.Add(tagged);
+  } catch (const Error& error) {  // The tag was damaged. Its other files are now orphans.
+    if (!IsDamage(error)) throw;
+  }
   RemoveUnused(turn, candidates, Roots(latest, tagged.id, tagged.id, earliest));
 }
 

@@ -15,6 +15,7 @@ struct ExpireRequest {
   std::optional<int64_t> older_than_millis;
   // A younger file that no snapshot names may belong to a write in progress.
   int64_t orphan_age_millis = 24 * 3600 * 1000;
+  bool dry_run = false;  // Counts what would be removed, and changes nothing.
 };
 
 struct ExpireResult {

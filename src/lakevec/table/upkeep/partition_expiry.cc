@@ -127,7 +127,8 @@ int64_t ExpirePartitions(Context& context, WriteTurn& turn) {
     expired = ExpiredPartitions(*base);
     if (expired.empty()) return Attempt::kDone;
     base->definition->CheckWritable();
-    Commit commit{kOverwriteCommit};
+    const OperationRecord operation{"expire_partitions"};
+    Commit commit{.kind = kOverwriteCommit, .properties = EncodeOperations({&operation, 1})};
     for (const auto& [id, bucket] : base->buckets) {
       if (std::ranges::count(expired, id.partition) > 0) commit.buckets[id] = bucket->With({}, {});
     }

@@ -151,6 +151,12 @@ void References::AddTagsAndBranches(int64_t first, int64_t last) {
   }
 }
 
+void CheckFileIsWhole(FileSystem& files, const std::string& path, std::optional<int64_t> size) {
+  const std::optional<FileStatus> status = files.Stat(path);
+  if (!status) Fail(Errc::kCorrupt, "{} is missing", path);
+  if (size) CheckFileSize(path, status->size, *size);
+}
+
 std::vector<std::string> FindStrays(const Version& version, const References& references) {
   const Store& store = *version.store;
   std::vector<std::string> folders = MetadataFolders(store);

@@ -44,6 +44,9 @@ class References {
   std::map<std::string, std::optional<int64_t>> files_;
 };
 
+// Throws kCorrupt unless `path` exists, and has the `size` if that is known.
+void CheckFileIsWhole(FileSystem& files, const std::string& path, std::optional<int64_t> size);
+
 // The files with Paimon's names in the table's folders that `references` lacks.
 std::vector<std::string> FindStrays(const Version& version, const References& references);
 

@@ -71,7 +71,7 @@ int64_t CreateTag(Context& context, Table& table, const std::string& name,
 
 void DeleteTag(Context& context, Table& table, const std::string& name) {
   WriteTurn::Run(context, table, [&](WriteTurn& turn) {
-    table.VersionAt({.tag = name});  // Throws the right error if there is no such tag.
+    table.FindSnapshot({.tag = name});  // Throws the right error if there is no such tag.
     TryDeleteTag(turn, *turn.Latest(), name);
   });
 }

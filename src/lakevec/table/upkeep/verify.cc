@@ -89,11 +89,7 @@ class Verifier {
       });
     }
     for (const auto& file : references.files()) {
-      Check([&] {
-        const std::optional<FileStatus> status = store.files().Stat(file.first);
-        Expect(status.has_value(), "{} is missing", file.first);
-        if (file.second) CheckFileSize(file.first, status->size, *file.second);
-      });
+      Check([&] { CheckFileIsWhole(store.files(), file.first, file.second); });
     }
     result_.snapshots = std::ssize(ids);
     result_.files = std::ssize(references.files());

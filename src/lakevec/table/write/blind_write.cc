@@ -28,12 +28,22 @@ int64_t AddBlindly(Context& context, const Version& base, Columns batch, bool de
   return count;
 }
 
+WriteJob::Member MemberOf(const QueuedWrite& write) {
+  return {write.name, write.commit_id, /*is_upsert=*/!write.deletes};
+}
+
 // The writes of a group are concurrent, so they may apply in any order. With the deletes first,
 // their counts depend only on the stored rows and on each other.
 void CommitGroup(Context& context, WriteTurn& turn, std::vector<WriteQueue::Write> group) {
   std::ranges::stable_partition(group, &QueuedWrite::deletes);
   WriteJob job;
-  for (const auto& write : group) job.commit_ids.push_back(write->commit_id);
+  for (const auto& write : group) job.writes.push_back(MemberOf(*write));
+  KeysOfWrites keys;
+  if (group.size() > 1 && !group.back()->deletes) {
+    for (const auto& write : group) keys.Add(*write->definition, write->batches, write->deletes);
+    keys.Sort();
+    job.keys = &keys;
+  }
   job.fill = [&](const Version& base, WriteBuffer& buffer) {
     if (base.definition != group[0]->definition) throw SchemaChanged();
     DistinctRows deleted;
@@ -46,11 +56,8 @@ void CommitGroup(Context& context, WriteTurn& turn, std::vector<WriteQueue::Writ
     return counts;
   };
   turn.LockOutRivals(context);
-  const JobResult result = RunWriteJob(context, turn, job);
-  for (size_t i = 0; i < group.size(); ++i) {
-    group[i]->snapshot_id = result.snapshot_id;
-    group[i]->rows = result.counts[i];
-  }
+  const std::vector<WriteResult> results = RunWriteJob(context, turn, job);
+  for (size_t i = 0; i < group.size(); ++i) group[i]->result = results[i];
 }
 
 class BlindWrite {
@@ -59,8 +66,10 @@ class BlindWrite {
       : context_(context),
         turn_(turn),
         base_(turn.Latest()),
-        own_(std::make_shared<QueuedWrite>(QueuedWrite{
-            .definition = base_->definition, .deletes = deletes, .commit_id = target.commit_id})) {}
+        own_(std::make_shared<QueuedWrite>(QueuedWrite{.definition = base_->definition,
+                                                       .deletes = deletes,
+                                                       .name = turn.name(),
+                                                       .commit_id = target.commit_id})) {}
 
   void Read(const BatchSource& source) {
     WriteMutex& mutex = turn_.table().write_mutex();
@@ -78,13 +87,12 @@ class BlindWrite {
       WriteQueue& queue = turn_.table().write_queue();
       if (queue.Join(context_, own_)) Lead(queue);
       if (own_->error) throw Error(*own_->error);
-      if (own_->snapshot_id) return {*own_->snapshot_id, own_->rows};
+      if (own_->result) return *own_->result;
       GoOnAlone();
     }
     StagedRows staged{base_, std::move(files_), buffer_->Finish(), {count_}};
     buffer_.reset();
-    const JobResult result = RunWriteJob(context_, turn_, {{own_->commit_id}}, std::move(staged));
-    return {result.snapshot_id, result.counts[0]};
+    return RunWriteJob(context_, turn_, {.writes = {MemberOf(*own_)}}, std::move(staged))[0];
   }
 
  private:
@@ -161,8 +169,7 @@ WriteResult WriteBlindly(Context& context, const WriteTarget& target, const Batc
     });
     if (is_repeat) {
       turn.Lock(context);
-      const JobResult result = RunWriteJob(context, turn, {{target.commit_id}});
-      return WriteResult{result.snapshot_id, result.counts[0]};
+      return RunWriteJob(context, turn, {.writes = {{turn.name(), target.commit_id}}})[0];
     }
     BlindWrite write(context, turn, target, deletes);
     write.Read(source);

@@ -78,7 +78,9 @@ class FaultTest : public TableTest, public testing::WithParamInterface<std::tupl
     const Store store(disk, kPath);
     int count = 0;
     for (const int64_t id : store.snapshots().Ids()) {
-      count += store.snapshots().Read(id).properties.contains(kCommitIdProperty) ? 1 : 0;
+      const Snapshot snapshot = store.snapshots().Read(id);
+      const bool has_id = DecodeOperations(snapshot).front().commit_id.has_value();
+      count += has_id && snapshot.commit_kind != kCompactCommit ? 1 : 0;
     }
     return count;
   }

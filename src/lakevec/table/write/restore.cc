@@ -3,10 +3,13 @@
 #include <algorithm>
 
 #include "lakevec/table/commit/commit.h"
+#include "lakevec/table/commit/ownership.h"
 #include "lakevec/table/compact/index_upkeep.h"
 #include "lakevec/table/compact/recovery.h"
 #include "lakevec/table/compact/revive.h"
 #include "lakevec/table/read/scan.h"
+#include "lakevec/table/side/side_changes.h"
+#include "lakevec/table/upkeep/damage.h"
 
 namespace lakevec {
 namespace {
@@ -35,7 +38,9 @@ class Restorer {
 
   int64_t rows() const { return rows_; }
 
-  std::optional<Snapshot> TryRestore(Context& context, const Version& base) {
+  // See Commit for `afresh_as`.
+  std::optional<Snapshot> TryRestore(Context& context, const Version& base,
+                                     std::optional<int64_t> afresh_as = std::nullopt) {
     base.definition->CheckWritable();
     if (!base.definition->MergesLevelsLike(*past_->definition)) {
       Fail(Errc::kUnsupported, "{} has changed since snapshot {}",
@@ -50,7 +55,7 @@ class Restorer {
 
     const bool same_index = SameIndex(*past_->definition, *base.definition);
     NewFiles new_files(turn_.files());
-    Commit commit{kOverwriteCommit, {}, {&new_files}};
+    Commit commit{.kind = kOverwriteCommit, .new_files = {&new_files}, .afresh_as = afresh_as};
     for (const auto& [id, unused] : ids) {
       context.Check();
       const auto then = old->BucketOrEmpty(id);
@@ -64,6 +69,7 @@ class Restorer {
     }
     rows_ = static_cast<int64_t>(CountRows(context, *old));
     if (target_.commit_id) commit.writes = {{*target_.commit_id, rows_}};
+    turn_.set_operations({{turn_.name(), target_.commit_id, rows_}});
     return TryCommit(context, turn_, base, commit);
   }
 
@@ -89,6 +95,7 @@ WriteResult RestoreInTurn(Context& context, WriteTurn& turn, const WriteTarget& 
   }
   Restorer restorer(turn, target, target.table.VersionAt(at));
   // Lost commits are recovered first, since recovering one later would undo part of the restore.
+  turn.set_operations({{"compact"}});
   RecoverLostCommits(context, turn, Lookback::kAll);
   const int64_t id = CommitAndSeal(context, turn, [&](Context& current, const VersionPtr& base) {
     return restorer.HasLanded(current, *base) ? base->snapshot
@@ -97,13 +104,50 @@ WriteResult RestoreInTurn(Context& context, WriteTurn& turn, const WriteTarget& 
   return {id, restorer.rows()};
 }
 
+// Restores a table whose latest snapshot has this `damage`.
+WriteResult RestoreAfresh(Context& context, WriteTurn& turn, const WriteTarget& target,
+                          const PointInTime& at, const Error& damage) {
+  Table& table = target.table;
+  const VersionPtr empty = table.EmptyVersion();
+  RefuseToBypassCatalog(*empty);
+  if (!empty->definition->owned()) Fail(Errc::kUnsupported, "{}", DescribeNotOwned(*empty));
+  const VersionPtr past = table.VersionAt(at);
+  CheckFilesAreWhole(*past);
+
+  Restorer restorer(turn, target, past);
+  const int64_t id = FirstUnusedSnapshotId(*table.store());
+  if (!restorer.TryRestore(context, *empty, id))
+    Fail(Errc::kConflict, "another writer committed during the restore; try again");
+  FinishCommitted(context, "the rows are restored, but the damaged snapshots remain",
+                  [&](Context&) {
+                    context.Warn(
+                        fmt::format("the latest snapshot was damaged ({}), so the history now "
+                                    "starts with this restore. The "
+                                    "tags stay, and the earlier snapshots were moved to {}",
+                                    damage.what(), SetSnapshotsAside(turn, id)));
+                  });
+  try {
+    RefreshSideIndex(context, [&] { return table.Latest(); }, table.side());
+  } catch (const Error& error) {
+    context.Warn(fmt::format("the side index was not brought up to date: {}", error.what()));
+  }
+  return {id, restorer.rows()};
+}
+
 }  // namespace
 
 WriteResult Restore(Context& context, const WriteTarget& target, const PointInTime& at) {
-  return WriteTurn::Run(
-      context, target.table,
-      [&](WriteTurn& turn) { return RestoreInTurn(context, turn, target, at); },
-      WriteTurn::Role::kRepairer);
+  Table& table = target.table;
+  if (table.pinned() && table.FindSnapshot(at).id == table.Current()->snapshot_id())
+    return Restore(context, {*table.Unpinned(), target.commit_id}, at);
+  const auto restore = [&](WriteTurn& turn) {
+    // A REST server takes a commit only on top of its latest snapshot.
+    const std::optional<Error> damage =
+        table.store()->server() ? std::nullopt : FindDamageOfLatest(context, table);
+    return damage ? RestoreAfresh(context, turn, target, at, *damage)
+                  : RestoreInTurn(context, turn, target, at);
+  };
+  return WriteTurn::Run(context, table, restore, WriteTurn::Role::kRepairer);
 }
 
 }  // namespace lakevec

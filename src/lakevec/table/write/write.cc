@@ -84,19 +84,21 @@ WriteResult Upsert(Context& context, const WriteTarget& target, const BatchSourc
 WriteResult ReplaceWhere(Context& context, const WriteTarget& target, const BatchSource& rows,
                          const Where& where) {
   const HeldInput input(context, target.table, rows);
-  return Write(context, target, {.on_matches = &where},
-               [&](const Version& base, WriteBuffer& buffer) {
-                 DistinctRows replaced;
-                 int64_t count = 0;
-                 for (Columns batch : input.BatchesFor(base)) {
-                   replaced.Add(FindRows(context, base, batch));
-                   FillBlanks(*base.definition, batch);
-                   count += static_cast<int64_t>(RowCount(batch));
-                   buffer.Add(std::move(batch));
-                 }
-                 DeleteMatches(context, base, where, replaced, buffer);
-                 return count;
-               });
+  return Write(
+      context, target, {.on_matches = &where},
+      [&](const Version& base, WriteBuffer& buffer) {
+        DistinctRows replaced;
+        int64_t count = 0;
+        for (Columns batch : input.BatchesFor(base)) {
+          replaced.Add(FindRows(context, base, batch));
+          FillBlanks(*base.definition, batch);
+          count += static_cast<int64_t>(RowCount(batch));
+          buffer.Add(std::move(batch));
+        }
+        DeleteMatches(context, base, where, replaced, buffer);
+        return count;
+      },
+      /*is_upsert=*/true);
 }
 
 WriteResult DeleteWhere(Context& context, const WriteTarget& target, const Where& where) {

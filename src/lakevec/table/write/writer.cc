@@ -17,14 +17,16 @@ constexpr int64_t kMostBytesPreparedUnderLock = 16 << 20;
 class WriteOperation {
  public:
   WriteOperation(WriteTurn& turn, const WriteJob& job, std::optional<StagedRows> staged)
-      : turn_(turn), job_(job), staged_(std::move(staged)) {}
+      : turn_(turn), job_(job), staged_(std::move(staged)), key_counter_(job.keys) {}
 
-  JobResult Run(Context& context) {
+  std::vector<WriteResult> Run(Context& context) {
+    // Until its own rows have landed, the turn commits only to publish or recover those of others.
+    turn_.set_operations({{"compact"}});
     const VersionPtr previous = turn_.Latest();
     previous->definition->CheckWritable();
     RecoverLostCommits(context, turn_, Lookback::kRecent);
     turn_.Retry(context, [&](const VersionPtr& base) { return TryAppend(context, base); });
-    if (appends_.empty() && !is_repeat_) return result_;
+    if (appends_.empty() && !is_repeat_) return Results();
 
     FinishCommitted(
         context,
@@ -33,18 +35,46 @@ class WriteOperation {
           turn_.Retry(finishing,
                       [&](const VersionPtr& base) { return TryPublish(finishing, base); });
           // The rival that published the rows may have died before it synced.
-          if (publisher_->totals().snapshot_id != result_.snapshot_id) turn_.snapshots().Sync();
+          if (publisher_->totals().snapshot_id != snapshot_id_) turn_.snapshots().Sync();
         });
     FinishWrite(context, turn_, *previous, *publisher_);
-    return result_;
+    return Results();
   }
 
  private:
+  std::vector<WriteResult> Results() const {
+    std::vector<WriteResult> results;
+    for (size_t i = 0; i < rows_.size(); ++i)
+      results.push_back({snapshot_id_, rows_[i], keys_[i].inserted, keys_[i].replaced});
+    return results;
+  }
+
+  std::vector<OperationRecord> Operations() const {
+    std::vector<OperationRecord> records;
+    for (size_t i = 0; i < job_.writes.size(); ++i) {
+      records.push_back({job_.writes[i].name, job_.writes[i].commit_id, rows_[i]});
+      if (!job_.writes[i].is_upsert) continue;
+      records.back().inserted = keys_[i].inserted;
+      records.back().replaced = keys_[i].replaced;
+    }
+    return records;
+  }
+
+  void SetRows(std::vector<int64_t> rows) {
+    rows_ = std::move(rows);
+    keys_.assign(rows_.size(), {});
+  }
+
+  void CountKeys(Context& context, const Version& base) {
+    if (std::ranges::any_of(job_.writes, &WriteJob::Member::is_upsert))
+      keys_ = key_counter_.Count(context, base, staged_->flushed.data);
+  }
+
   // Those of the job's writes that have a commit id.
   std::vector<NamedWrite> NamedWrites() const {
     std::vector<NamedWrite> writes;
-    for (size_t i = 0; i < job_.commit_ids.size(); ++i) {
-      if (job_.commit_ids[i]) writes.push_back({*job_.commit_ids[i], result_.counts[i]});
+    for (size_t i = 0; i < job_.writes.size(); ++i) {
+      if (const auto& id = job_.writes[i].commit_id) writes.push_back({*id, rows_[i]});
     }
     return writes;
   }
@@ -55,14 +85,14 @@ class WriteOperation {
   // If so, this takes the counts that the writes reported then.
   bool HasLanded(Context& context, const Version& base) {
     std::vector<int64_t> counts;
-    for (const std::optional<std::string>& id : job_.commit_ids) {
-      if (const auto rows = WriteTarget(turn_.table(), id).Landed(context, base))
+    for (const WriteJob::Member& write : job_.writes) {
+      if (const auto rows = WriteTarget(turn_.table(), write.commit_id).Landed(context, base))
         counts.push_back(*rows);
     }
     if (counts.empty()) return false;
-    if (counts.size() < job_.commit_ids.size())
+    if (counts.size() < job_.writes.size())
       Fail(Errc::kConflict, "another writer used one of the commit ids");
-    result_.counts = std::move(counts);
+    SetRows(std::move(counts));
     return true;
   }
 
@@ -80,7 +110,8 @@ class WriteOperation {
       if (staged_) Validate(context, base);
     }
     if (!staged_) Stage(context, base);
-    result_ = {staged_->base->snapshot_id(), staged_->counts};
+    snapshot_id_ = staged_->base->snapshot_id();
+    SetRows(staged_->counts);
     if (HasNothingToCommit()) return Attempt::kDone;
     return publisher_ ? TryCommitStaged(context, *base) : Prepare(context, *base);
   }
@@ -114,6 +145,7 @@ class WriteOperation {
     WriteBuffer buffer(context, *base, *files);
     std::vector<int64_t> counts = job_.fill(*base, buffer);
     staged_ = {base, std::move(files), buffer.Finish(), std::move(counts)};
+    key_counter_ = KeyCounter(job_.keys);
     valid_for_ = base;
   }
 
@@ -143,6 +175,7 @@ class WriteOperation {
                        MergesOfWrite(context, turn_.table(), base, staged_->flushed.data));
     UnlessExpired(base, [&] {
       publisher_->Prepare(context, InCommitOrder(base).Appending(staged_->flushed.data));
+      CountKeys(context, base);  // Now, so that little is left to count with rivals locked out.
     });
     prepared_for_ = {base.snapshot, base.definition};
     context.Check();
@@ -155,8 +188,10 @@ class WriteOperation {
     CatchUp(context, base);
     const std::vector<ManifestEntry>& entries = staged_->flushed.data;
     const Version next = base.Appending(entries);
+    CountKeys(context, base);
     Commit commit{.kind = kAppendCommit,
                   .new_files = {staged_->files.get()},
+                  .properties = EncodeOperations(Operations()),
                   .writes = NamedWrites(),
                   .changelog = staged_->flushed.changelog};
     for (const ManifestEntry& entry : entries) {
@@ -172,6 +207,7 @@ class WriteOperation {
     const std::optional<Snapshot> snapshot = TryCommit(context, turn_, base, commit);
     if (!snapshot) return Attempt::kLost;
     appends_.Add(*snapshot);
+    turn_.set_operations(Operations());
     pending_.insert(pending_.end(), entries.begin(), entries.end());
     return Attempt::kDone;
   }
@@ -186,7 +222,7 @@ class WriteOperation {
       if (nothing_to_do && !publisher_) publisher_.emplace(turn_, Effort::kPublish);
       return again == Attempt::kLost || nothing_to_do ? again : Attempt::kAdvanced;
     }
-    result_.snapshot_id = base->snapshot_id();
+    snapshot_id_ = base->snapshot_id();
     const bool is_pending = std::ranges::any_of(pending_, [&](const ManifestEntry& entry) {
       return std::ranges::count(base->BucketOrEmpty(entry.bucket)->level0_files(), entry) > 0;
     });
@@ -212,7 +248,11 @@ class WriteOperation {
   CommittedSnapshots appends_;          // The APPEND snapshots that this write has made.
   std::vector<ManifestEntry> pending_;  // These must leave level 0 before the write returns.
   bool is_repeat_ = false;              // Whether writes with its commit ids had already landed.
-  JobResult result_;
+  KeyCounter key_counter_;
+  // The outcome: a snapshot that shows the writes, and the counts of each.
+  int64_t snapshot_id_ = 0;
+  std::vector<int64_t> rows_;
+  std::vector<KeyCounts> keys_;
 };
 
 }  // namespace
@@ -245,19 +285,20 @@ WriteResult FinishWrite(Context& context, WriteTurn& turn, const Version& previo
   return result;
 }
 
-JobResult RunWriteJob(Context& context, WriteTurn& turn, const WriteJob& job,
-                      std::optional<StagedRows> staged) {
+std::vector<WriteResult> RunWriteJob(Context& context, WriteTurn& turn, const WriteJob& job,
+                                     std::optional<StagedRows> staged) {
   return WriteOperation(turn, job, std::move(staged)).Run(context);
 }
 
 WriteResult Write(Context& context, const WriteTarget& target, const Dependence& dependence,
-                  const Filler& fill) {
-  const WriteJob job{{target.commit_id}, dependence, [&](const Version& base, WriteBuffer& buffer) {
-                       return std::vector{fill(base, buffer)};
-                     }};
-  const JobResult result = WriteTurn::Run(
-      context, target.table, [&](WriteTurn& turn) { return RunWriteJob(context, turn, job); });
-  return {result.snapshot_id, result.counts[0]};
+                  const Filler& fill, bool is_upsert) {
+  const auto fill_one = [&](const Version& base, WriteBuffer& buffer) {
+    return std::vector{fill(base, buffer)};
+  };
+  return WriteTurn::Run(context, target.table, [&](WriteTurn& turn) {
+    const WriteJob job{{{turn.name(), target.commit_id, is_upsert}}, dependence, fill_one};
+    return RunWriteJob(context, turn, job)[0];
+  });
 }
 
 WriteResult Compact(Context& context, Table& table, bool full) {

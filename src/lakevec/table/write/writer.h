@@ -14,14 +14,10 @@
 #include "lakevec/table/commit/write_turn.h"
 #include "lakevec/table/compact/compactor.h"
 #include "lakevec/table/write/conflicts.h"
+#include "lakevec/table/write/key_counts.h"
 #include "lakevec/table/write/write_buffer.h"
 
 namespace lakevec {
-
-struct WriteResult {
-  int64_t snapshot_id = 0;  // A snapshot that shows the write, or 0 if the table has none.
-  int64_t rows = 0;
-};
 
 // A table, and perhaps the caller's name for a write to it. If the table remembers that name,
 // the write has already landed: it is only published, if need be, and its input is not read.
@@ -42,15 +38,23 @@ struct WriteTarget {
 // changes before the commit, it runs again.
 using Filler = std::function<int64_t(const Version& base, WriteBuffer& buffer)>;
 
+// Only for an upsert does the result say how many keys were inserted and replaced.
 WriteResult Write(Context& context, const WriteTarget& target, const Dependence& dependence,
-                  const Filler& fill);
+                  const Filler& fill, bool is_upsert = false);
 
 // One write, or several that share a commit.
 struct WriteJob {
-  std::vector<std::optional<std::string>> commit_ids;  // One for each write.
+  struct Member {
+    std::string name;  // For the table's history.
+    std::optional<std::string> commit_id;
+    bool is_upsert = false;
+  };
+
+  std::vector<Member> writes;
   Dependence dependence;
   // As Filler, with a count for each write. A job whose rows are staged already needs none.
   std::function<std::vector<int64_t>(const Version& base, WriteBuffer& buffer)> fill;
+  const KeysOfWrites* keys = nullptr;  // Needed if there are several writes, and one is an upsert.
 };
 
 // A job's level-0 files, and the version that they were written for.
@@ -61,14 +65,10 @@ struct StagedRows {
   std::vector<int64_t> counts;
 };
 
-struct JobResult {
-  int64_t snapshot_id = 0;
-  std::vector<int64_t> counts;
-};
-
-// The turn must be locked. Throws kConflict if only some of the commit ids have landed before.
-JobResult RunWriteJob(Context& context, WriteTurn& turn, const WriteJob& job,
-                      std::optional<StagedRows> staged = std::nullopt);
+// Returns a result for each write. The turn must be locked. Throws kConflict if only some of the
+// commit ids have landed before.
+std::vector<WriteResult> RunWriteJob(Context& context, WriteTurn& turn, const WriteJob& job,
+                                     std::optional<StagedRows> staged = std::nullopt);
 
 // Publishes other writers' files and builds missing payloads. The result counts the rows in the
 // files that it added.
