@@ -30,7 +30,7 @@ from lakevec.results import (
     TextIndex,
     Verification,
 )
-from lakevec.runtime import configure
+from lakevec.runtime import configure, counters
 from lakevec.splits import Split, Worker, merge
 from lakevec.table import Table
 
@@ -66,6 +66,7 @@ __all__ = [
     "Worker",
     "catalog",
     "configure",
+    "counters",
     "create",
     "merge",
     "open",

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 from lakevec import _arguments as check
 from lakevec import opening
@@ -12,15 +13,44 @@ from lakevec.table import Table
 
 
 class Catalog:
-    """A Paimon catalog, from `catalog`. Any number of threads may share it."""
+    """A Paimon catalog, from `catalog`. Any number of threads may share it.
 
-    def __init__(self, handle: Any, location: Path, storage: Mapping[str, str]) -> None:
-        self._handle = handle
-        self._location = os.fsdecode(location)
+    Its pickle holds no credentials. It opens again with the token in LAKEVEC_CATALOG_TOKEN, if any.
+    """
+
+    def __init__(
+        self, handle: Any, location: str, options: Mapping[str, str], storage: Mapping[str, str]
+    ) -> None:
+        if handle is not None:
+            self._handle = handle
+        self._location = location
+        self._options = options
         self._storage = storage  # Also used for input files and `index_dir` on S3.
+
+    @cached_property
+    def _handle(self) -> Any:
+        """Like a table, an unpickled catalog opens at its first use."""
+        token = os.environ.get("LAKEVEC_CATALOG_TOKEN")
+        options = {**self._options, **({"token": token} if token else {})}
+        return core.catalog(os.fsencode(self._location), options, self._storage)
 
     def __repr__(self) -> str:
         return f"lakevec.Catalog({self._location!r})"
+
+    def __reduce__(self) -> tuple[type[Self], tuple[None, str, dict[str, str], dict[str, str]]]:
+        options = core.public_catalog_options(self._options)
+        return type(self), (
+            None,
+            self._location,
+            options,
+            core.public_storage_options(self._storage),
+        )
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     def databases(self) -> list[str]:
         """The databases' names, sorted."""
@@ -55,7 +85,11 @@ def catalog(
         storage_options: For tables on S3, as for `open`.
     """
     storage = check.secrets("storage_options", storage_options)
-    handle = core.catalog(
-        check.path("uri_or_warehouse", uri_or_warehouse), check.secrets("options", options), storage
-    )
-    return Catalog(handle, uri_or_warehouse, storage)
+    given = check.secrets("options", options)
+    location = os.fsdecode(check.path("uri_or_warehouse", uri_or_warehouse))
+    handle = core.catalog(os.fsencode(location), given, storage)
+    if location.lower().startswith(("http://", "https://")):
+        location = core.public_location(location)
+    elif "uri" not in given:  # Beside that option, the location names a server's warehouse.
+        location = check.location("uri_or_warehouse", location)
+    return Catalog(handle, location, given, storage)

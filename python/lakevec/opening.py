@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from lakevec import _arguments as check
-from lakevec import _data, _stores
+from lakevec import _data
+from lakevec._address import Address
 from lakevec._arguments import Names, Path
 from lakevec._native import core
-from lakevec.errors import UnsupportedError
-from lakevec.table import BadRows, Table
+from lakevec._table_writes import BadRows
+from lakevec.table import Table
 
 if TYPE_CHECKING:
     from lakevec.catalogs import Catalog
@@ -84,7 +85,7 @@ def create(
         storage,
         catalog._handle if catalog else None,
     )
-    return Table(handle, path, storage)
+    return Table(handle, path, Address(place, storage, catalog))
 
 
 def open(
@@ -109,20 +110,5 @@ def open(
     """
     storage = _storage(storage_options, catalog)
     staleness = 0 if max_staleness is None else check.duration("max_staleness", max_staleness)
-    store, path = _stores.choose(path, filesystem)
-    if store is not None and staleness:
-        raise UnsupportedError("max_staleness needs a table on a local disk or S3")
-    is_index_in_store = False
-    if store is not None and index_dir is not None and _stores.is_foreign(index_dir):
-        index_dir, is_index_in_store = _stores.without_secrets(index_dir), True
-    handle = core.open(
-        check.path("path", path),
-        *check.point_in_time(snapshot, tag, as_of),
-        storage,
-        staleness,
-        b"" if index_dir is None else check.path("index_dir", index_dir),
-        catalog._handle if catalog else None,
-        store,
-        is_index_in_store,
-    )
-    return Table(handle, path, storage)
+    address = Address(path, storage, catalog, staleness, index_dir, filesystem)
+    return Table(*address.open(check.point_in_time(snapshot, tag, as_of)))

@@ -23,11 +23,16 @@ class Commit:
     rows: int
     skipped: int = 0
     """Bad rows that were left out."""
+    # These two do not take part in ==, so that a repeated write equals the one that it repeats.
+    inserted: int = field(default=0, compare=False)
+    """The keys of an upsert that had no row. 0 for other writes, and for a repeated commit id."""
+    replaced: int = field(default=0, compare=False)
+    """Likewise, the keys that had one."""
 
 
 @dataclass(frozen=True)
 class Expiry:
-    """What `expire` removed."""
+    """What `expire` removed, or in a dry run would remove."""
 
     snapshots: int
     files: int

@@ -1,5 +1,6 @@
-"""Resources that all tables of the process share."""
+"""The resources that all tables of the process share, and counts of their work."""
 
+import json
 import os
 
 from lakevec import _arguments as check
@@ -26,3 +27,11 @@ def configure(
         check.size("cache_size", cache_size),
     )
     return Settings(threads, limit, simd, os.fsdecode(folder) or None, size)
+
+
+def counters() -> dict[str, float]:
+    """What all tables of the process have done since it started, for a monitoring system.
+
+    The counts only grow, apart from "cached_bytes" and "memory_limit", which are present values.
+    """
+    return dict(json.loads(core.counters()))

@@ -1,225 +1,37 @@
-"""A handle on a table, and everything that it does."""
+"""A handle on a table, with its searches. The modules `_table_*` have its other methods."""
 
 import json
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime, timedelta
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal
 
 import pyarrow as pa
 
 from lakevec import _arguments as check
 from lakevec import _data, _filter, _pushdown, _routes, _search
-from lakevec._arguments import Names, Path
-from lakevec._native import core
+from lakevec._arguments import Names
 from lakevec._routes import Weights
+from lakevec._table_alterations import Alterations
+from lakevec._table_base import to_stream
+from lakevec._table_history import History
+from lakevec._table_reads import Reads
+from lakevec._table_upkeep import Upkeep
+from lakevec._table_writes import Writes
 from lakevec.errors import InvalidArgumentError
-from lakevec.results import (
-    Commit,
-    Expiry,
-    Explanation,
-    Info,
-    Level,
-    Maintenance,
-    SideIndex,
-    Step,
-    TextIndex,
-    Verification,
-)
-from lakevec.splits import Splits, encoded, search_splits
+from lakevec.results import Explanation, Step
+from lakevec.splits import Splits, search_splits
 
 if TYPE_CHECKING:
     import duckdb
-    import pandas as pd
     import polars as pl
 
-BadRows: TypeAlias = Literal["error", "skip"]
 
-
-def _commit(outcome: tuple[int, int, int]) -> Commit:
-    snapshot_id, rows, skipped = outcome
-    return Commit(snapshot_id or None, rows, skipped)
-
-
-def _info(report: str) -> Info:
-    facts = json.loads(report)
-    facts["levels"] = [Level(**level) for level in facts["levels"]]
-    facts["side_indexes"] = [SideIndex(**side) for side in facts["side_indexes"]]
-    facts["text_indexes"] = [TextIndex(**text) for text in facts["text_indexes"]]
-    return Info(**facts)
-
-
-def _id(commit_id: str | int | None) -> str | None:
-    return str(commit_id) if type(commit_id) is int else check.optional_text("commit_id", commit_id)
-
-
-def _to_stream(reader: Any) -> pa.RecordBatchReader:
-    def read() -> pa.RecordBatch | None:
-        batch = reader.next()
-        return None if batch is None else pa.record_batch(batch)
-
-    batches = iter(partial(core.call_or_park, read), None)
-    return pa.RecordBatchReader.from_batches(pa.record_batch(reader.empty()).schema, batches)
-
-
-class Table:
+class Table(Reads, Writes, History, Alterations, Upkeep):
     """A handle on a Paimon table, from `create` or `open`.
 
     Each call sees the latest commit, unless the handle was opened at a point in time. A handle
-    keeps what it has read warm, and any number of threads may share it.
+    keeps what it has read warm, and any number of threads may share it. Its pickle says how to open
+    it again, and holds no credentials.
     """
-
-    def __init__(self, handle: Any, path: Path, storage: Mapping[str, str] | None = None) -> None:
-        self._handle = handle
-        self._storage = storage or {}  # Also used to read input files on S3.
-        self._path = os.fsdecode(path)
-
-    def __repr__(self) -> str:
-        return f"lakevec.Table({self._path!r})"
-
-    def _repr_html_(self) -> str:
-        return self.info()._repr_html_()
-
-    def __len__(self) -> int:
-        return self.count()
-
-    def __bool__(self) -> bool:
-        return True
-
-    def __arrow_c_schema__(self) -> object:
-        return self.schema.__arrow_c_schema__()
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        """Starts a new scan each time, so that Arrow's consumers can read the table repeatedly."""
-        return self.scan().__arrow_c_stream__(requested_schema)
-
-    @property
-    def schema(self) -> pa.Schema:
-        return pa.record_batch(self._handle.schema()[0]).schema
-
-    @property
-    def primary_key(self) -> list[str]:
-        return list(self._handle.schema()[1])
-
-    @property
-    def schema_json(self) -> str:
-        """Paimon's form of the schema, with the table's options, for a `Worker`."""
-        return str(self._handle.schema_json())
-
-    def upsert(
-        self,
-        data: Any,
-        commit_id: str | int | None = None,
-        *,
-        missing: Literal["error", "null"] = "error",
-        replace_where: str | None = None,
-        params: Sequence[Any] | None = None,
-        on_bad_rows: BadRows = "error",
-        read_options: Mapping[str, Any] | None = None,
-    ) -> Commit:
-        """Inserts rows, or merges them into those with the same keys, in one atomic commit.
-
-        Columns are matched by name. Where rows replace whole rows, leaving a column out is an
-        error, unless `missing` is "null". The same commit deletes the rows that pass
-        `replace_where` and are not in `data`, which swaps a document's chunks for new ones.
-
-        Every write takes a `commit_id`. For a week, a write with that id is not applied
-        again, so one that failed or was never acknowledged can simply be repeated.
-
-        `data`, `on_bad_rows` and `read_options` are as for `create`.
-        """
-        if missing not in ("error", "null"):
-            raise check.wrong("missing", missing, '"error" or "null"')
-        gaps = missing == "null"
-        replace = _filter.where(replace_where, params)
-        reading = _data.reading(self._storage, on_bad_rows, read_options)
-        rows = _data.rows(data, reading, self.schema, gaps)
-        return _commit(self._handle.upsert(rows, gaps, replace, _id(commit_id)))
-
-    def update(
-        self,
-        data: Any = None,
-        commit_id: str | int | None = None,
-        *,
-        set: Mapping[str, Any] | None = None,
-        where: str | None = None,
-        params: Sequence[Any] | None = None,
-        on_bad_rows: BadRows = "error",
-        read_options: Mapping[str, Any] | None = None,
-    ) -> Commit:
-        """Changes some columns of existing rows, in one atomic commit.
-
-        `data` has keys and their new values. Keys that are absent are skipped, and not counted.
-
-        Or `set` changes the rows that pass `where`, by default all. It maps each column to SQL over
-        the row as it was, such as "price * 0.9", or to a value that is not a string. The ? marks of
-        `set`, and then those of `where`, take `params` in order.
-        """
-        if (data is None) == (set is None) or (set is None and (where is not None or params)):
-            raise InvalidArgumentError("give either data, or else set and perhaps where")
-        if set is not None:
-            matching = _filter.where("TRUE" if where is None else where, params)
-            values = _filter.assignments(set)
-            return _commit(self._handle.update_where(values, matching, _id(commit_id)))
-        reading = _data.reading(self._storage, on_bad_rows, read_options)
-        rows = _data.rows(data, reading, self.schema)
-        return _commit(self._handle.update(rows, _id(commit_id)))
-
-    def delete(
-        self,
-        keys: Any = None,
-        *,
-        where: str | None = None,
-        params: Sequence[Any] | None = None,
-        commit_id: str | int | None = None,
-    ) -> Commit:
-        """Deletes rows by key, or by a filter. The result counts those that were there."""
-        if (keys is None) == (where is None):
-            raise InvalidArgumentError("give either keys or where")
-        if matching := _filter.where(where, params):
-            return _commit(self._handle.delete_where(matching, _id(commit_id)))
-        return _commit(self._handle.delete(_data.keys(keys, self.primary_key), _id(commit_id)))
-
-    def get(self, keys: Any, columns: Names | None = None) -> pa.Table:
-        """The rows of the keys that exist, in the order of the keys."""
-        wanted = _data.keys(keys, self.primary_key)
-        return _search.to_table(self._handle.get(wanted, check.names("columns", columns)))
-
-    def count(self, where: str | None = None, params: Sequence[Any] | None = None) -> int:
-        """The number of rows that pass `where`."""
-        return int(self._handle.count(_filter.where(where, params)))
-
-    def scan(
-        self,
-        columns: Names | None = None,
-        where: str | None = None,
-        params: Sequence[Any] | None = None,
-        limit: int | None = None,
-    ) -> pa.RecordBatchReader:
-        """Streams one snapshot's rows, in no particular order. Each ? in `where` takes a param."""
-        return _to_stream(self._scanner(columns, where, params, limit))
-
-    def to_arrow(
-        self,
-        columns: Names | None = None,
-        where: str | None = None,
-        params: Sequence[Any] | None = None,
-        limit: int | None = None,
-    ) -> pa.Table:
-        """All that `scan` gives."""
-        scanner = self._scanner(columns, where, params, limit)
-        return _search.to_table(list(iter(scanner.next, None)) or [scanner.empty()])
-
-    def to_pandas(
-        self,
-        columns: Names | None = None,
-        where: str | None = None,
-        params: Sequence[Any] | None = None,
-        limit: int | None = None,
-    ) -> "pd.DataFrame":
-        """All that `scan` gives, with each vector as a NumPy array."""
-        return self.to_arrow(columns, where, params, limit).to_pandas()
 
     def to_polars(self) -> "pl.LazyFrame":
         """A lazy frame. Each `collect` reads the columns and rows that its query needs."""
@@ -231,18 +43,6 @@ class Table:
         """A relation, by default of DuckDB's default connection. Each query of it reads the columns
         and rows that it needs, whereas a query of the handle itself reads the whole table."""
         return _pushdown.relation(self, connection)
-
-    def head(self, n: int = 5, columns: Names | None = None) -> pa.Table:
-        """The first n rows of a scan."""
-        return self.to_arrow(columns, limit=check.integer("n", n))
-
-    def _scanner(
-        self, columns: Names | None, where: str | None, params: object, limit: int | None
-    ) -> Any:
-        most = check.optional_integer("limit", limit)
-        return self._handle.scan(
-            check.names("columns", columns), _filter.where(where, params), most
-        )
 
     def search(
         self,
@@ -389,6 +189,7 @@ class Table:
         *,
         suffix: str = "_right",
         exclude: str | None = None,
+        left_columns: Names | None = None,
         read_options: Mapping[str, Any] | None = None,
         **search: Any,
     ) -> pa.RecordBatchReader:
@@ -396,8 +197,9 @@ class Table:
 
         `on` is the left column of vectors, if there is a choice. `match` maps left columns to
         columns of the table that must equal them. A "left" join also keeps rows without hits.
-        `exclude` is a left column of lists of keys that its row may not get. Other keywords are
-        those of `search`.
+        `exclude` is a left column of lists of keys that its row may not get. `left_columns` are
+        those to return, by default all; leaving out the vectors saves a copy of one in each hit.
+        Other keywords are those of `search`.
         """
         if how not in ("inner", "left"):
             raise check.wrong("how", how, '"inner" or "left"')
@@ -414,8 +216,9 @@ class Table:
             list(check.options("match", match).items()),
             check.text("suffix", suffix),
             check.optional_text("exclude", exclude),
+            check.names("left_columns", left_columns),
         )
-        return _to_stream(reader)
+        return to_stream(reader)
 
     def duplicates(
         self,
@@ -457,181 +260,3 @@ class Table:
             else _search.matrix(self._handle.read_queries, queries, request)[0]
         )
         return float(self._handle.recall(array, request))
-
-    def info(self) -> Info:
-        """The table's columns, levels, index coverage and size."""
-        return _info(self._handle.info())
-
-    def _describe(self) -> Info:
-        """As `info`, but without the table's size, which takes a listing of all its files."""
-        return _info(self._handle.describe())
-
-    def history(self) -> pa.Table:
-        """One row for each retained snapshot, oldest first. A write makes two."""
-        return _search.to_table(self._handle.history())
-
-    def warm(self) -> None:
-        """Loads what searches read, as far as the memory limit and the disk cache allow."""
-        self._handle.warm()
-
-    def verify(self) -> Verification:
-        """Reads every file, and checks keys, deletion vectors and the index."""
-        return Verification(*self._handle.verify())
-
-    def compact(self, full: bool = False) -> Commit:
-        """Publishes other writers' rows and builds missing payloads.
-
-        lakevec's own writes need no such call. `full` also merges each bucket into one level.
-        """
-        return _commit(self._handle.compact(bool(full)))
-
-    def maintain(self) -> Maintenance:
-        """Publishes and indexes other engines' commits, makes automatic tags, and expires tags,
-        partitions, consumers and snapshots. It also refreshes the side index, which is all that it
-        does for a table that lakevec does not own.
-        """
-        snapshot_id, *counts = self._handle.maintain()
-        return Maintenance(snapshot_id or None, *counts)
-
-    def claim(self) -> Commit:
-        """Makes lakevec the table's one compactor, which it must be to change the table.
-
-        Stop the table's other jobs first. Once restarted they only append, and `maintain` publishes
-        their rows. If another engine has compacted an owned table, this undoes that.
-        """
-        return _commit(self._handle.claim())
-
-    def release(self, keep_index: bool = False) -> Commit:
-        """Hands compaction back to other engines. lakevec then only reads the table.
-
-        A vector index that lakevec declared is dropped, since a Java job could otherwise write only
-        with Paimon's vector module. If yours have that, pass `keep_index`.
-        """
-        return _commit(self._handle.release(bool(keep_index)))
-
-    def expire(
-        self,
-        *,
-        retain_last: int | None = None,
-        older_than: timedelta | str | None = None,
-        orphans_older_than: timedelta | str = timedelta(days=1),
-    ) -> Expiry:
-        """Removes old snapshots, by default under the table's options, and orphaned files.
-
-        `orphans_older_than` must be longer than any write that may be under way.
-        """
-        return Expiry(
-            *self._handle.expire(
-                check.optional_integer("retain_last", retain_last),
-                None if older_than is None else check.age("older_than", older_than),
-                check.age("orphans_older_than", orphans_older_than),
-            )
-        )
-
-    def create_tag(self, name: str, snapshot: int | None = None) -> int:
-        """Names a snapshot, by default the latest, and keeps its files. Returns its id."""
-        snapshot = check.optional_integer("snapshot", snapshot)
-        return int(self._handle.create_tag(check.text("name", name), snapshot))
-
-    def delete_tag(self, name: str) -> None:
-        self._handle.delete_tag(check.text("name", name))
-
-    def restore(
-        self,
-        snapshot: int | None = None,
-        tag: str | None = None,
-        as_of: datetime | None = None,
-        commit_id: str | int | None = None,
-    ) -> Commit:
-        """Commits the rows of an earlier snapshot. The columns and the history stay."""
-        return _commit(
-            self._handle.restore(*check.point_in_time(snapshot, tag, as_of), _id(commit_id))
-        )
-
-    def add_index(
-        self,
-        vector: str | None = None,
-        metric: str | None = None,
-        index: str | None = None,
-        index_options: Mapping[str, Any] | None = None,
-        replace: bool = False,
-        side: bool | None = None,
-    ) -> Commit:
-        """Builds a vector index. If that fails, the table is as it was.
-
-        The arguments are `create`'s. With `replace`, an existing index gives way while searches go
-        on, and keeps its column, metric, type and options unless others are given. By default it
-        is Paimon's own index where lakevec may commit one, and otherwise a `side` index, which
-        leaves the table unchanged.
-        """
-        request = check.index(vector, metric, index, index_options)
-        kind = None if side is None else bool(side)
-        return _commit(self._handle.add_index(*request, bool(replace), kind))
-
-    def add_text_index(
-        self, column: Names, language: str | None = None, replace: bool = False
-    ) -> Commit:
-        """Builds a keyword index of a text column, or one of each of several, in the side index.
-
-        `language` chooses the stemmer: "english" (the default), another of Snowball's, or "none".
-        With `replace`, an existing index gives way, and keeps its language unless one is given.
-        """
-        columns = check.names("column", column) or []
-        spoken = check.optional_text("language", language)
-        return _commit(self._handle.add_text_index(columns, spoken, bool(replace)))
-
-    def plan_index(
-        self,
-        vector: str | None = None,
-        metric: str | None = None,
-        index: str | None = None,
-        index_options: Mapping[str, Any] | None = None,
-        replace: bool = False,
-        segment_rows: int | None = None,
-    ) -> list[bytes]:
-        """Divides the building of a side index into splits for `Worker.build_segment`.
-
-        Without `replace`, a side index that the column has is brought up to date. A split has at
-        most `segment_rows` rows, by default 2**22, unless one file has more.
-        """
-        rows = None if segment_rows is None else check.integer("segment_rows", segment_rows)
-        request = check.index(vector, metric, index, index_options)
-        return list(self._handle.plan_index(*request, bool(replace), rows))
-
-    def commit_index(
-        self,
-        segments: Iterable[bytes],
-        vector: str | None = None,
-        metric: str | None = None,
-        index: str | None = None,
-        index_options: Mapping[str, Any] | None = None,
-        replace: bool = False,
-    ) -> None:
-        """Puts in use the segments that workers built. The other arguments are `plan_index`'s."""
-        request = check.index(vector, metric, index, index_options)
-        self._handle.commit_index(*request, bool(replace), encoded("segments", segments))
-
-    def drop_index(self, column: str | None = None) -> Commit:
-        """Removes a column's vector or text index. Searches then scan, under the same metric."""
-        return _commit(self._handle.drop_index(check.optional_text("column", column) or ""))
-
-    def set_options(
-        self, options: Mapping[str, Any] | None = None, reset: Names | None = None
-    ) -> None:
-        """Sets table options, and removes those in `reset`: all of them, or after an error none.
-
-        Options that decide where rows lie, such as `bucket` and `merge-engine`, cannot change.
-        """
-        self._handle.set_options(
-            check.options("options", options), check.names("reset", reset) or []
-        )
-
-    def add_column(self, name: str, type: pa.DataType | str) -> None:
-        """Adds a column, null in existing rows. `type` is Arrow's, or SQL such as "DOUBLE"."""
-        self._handle.add_column(check.text("name", name), check.data_type("type", type))
-
-    def rename_column(self, name: str, new_name: str) -> None:
-        self._handle.rename_column(check.text("name", name), check.text("new_name", new_name))
-
-    def drop_column(self, name: str) -> None:
-        self._handle.drop_column(check.text("name", name))

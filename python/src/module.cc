@@ -1,4 +1,4 @@
-// lakevec._core: the engine's operations, one for one. table.py gives them their public form.
+// lakevec._core: the engine's operations, one for one. The package gives them their public form.
 #include <arrow/table.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -10,6 +10,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "bridge.h"
+#include "lakevec/engine/monitoring.h"
+#include "lakevec/engine/secrets.h"
 #include "lakevec/engine/settings.h"
 #include "searches.h"
 #include "splits.h"
@@ -21,8 +23,17 @@ namespace {
 
 using MaybeCatalog = std::optional<engine::OpenedCatalog>;
 
-std::tuple<int64_t, int64_t, int64_t> ToCommit(const engine::Written& written) {
-  return {written.snapshot_id, written.rows, written.skipped_rows};
+// A snapshot's id, a tag and a time.
+using When = std::tuple<Number, Text, Number>;
+
+PointInTime ToPointInTime(const When& when) {
+  const auto& [snapshot, tag, as_of] = when;
+  return {snapshot, tag, as_of};
+}
+
+auto ToCommit(const engine::Written& written) {
+  return std::tuple(written.snapshot_id, written.rows, written.skipped_rows, written.inserted,
+                    written.replaced);
 }
 
 Names Printables(Names lines) {
@@ -62,11 +73,40 @@ void DefineReads(nb::class_<Dataset>& table) {
   table.def("describe",
             [](const Dataset& self) { return ToJson(Invoke(self, &Dataset::Describe)); });
   table.def("warm", [](const Dataset& self) { Invoke(self, &Dataset::Warm); });
-  table.def("history", [](const Dataset& self) { return Export(Invoke(self, &Dataset::History)); });
+  table.def("join", [](const Dataset& self, nb::handle left, const SearchRequest& search,
+                       const std::string& on, bool keep_unmatched,
+                       const std::vector<std::pair<std::string, std::string>>& match,
+                       const std::string& suffix, const Text& exclude,
+                       const std::optional<Names>& left_columns) {
+    return Invoke(self, &Dataset::Join, ToData(left),
+                  JoinRequest{search, on, keep_unmatched, match, suffix, exclude, left_columns});
+  });
   table.def("verify", [](const Dataset& self) {
     const Verification found = Invoke(self, &Dataset::Verify);
     return std::tuple(Printables(found.problems), Printables(found.notes), found.snapshots,
                       found.files, found.rows);
+  });
+}
+
+void DefineHistory(nb::class_<Dataset>& table) {
+  table.def("snapshot_id", [](const Dataset& self) { return Invoke(self, &Dataset::SnapshotId); });
+  table.def("history", [](const Dataset& self) { return Export(Invoke(self, &Dataset::History)); });
+  table.def("snapshots",
+            [](const Dataset& self) { return Export(Invoke(self, &Dataset::Snapshots)); });
+  table.def("tags", [](const Dataset& self) { return Export(Invoke(self, &Dataset::Tags)); });
+  table.def("changes", [](const Dataset& self, const When& since, const When& until,
+                          const std::optional<Names>& columns) {
+    return Invoke(self, &Dataset::Changes,
+                  engine::ChangesRequest{ToPointInTime(since), ToPointInTime(until), columns});
+  });
+  table.def("copy_to", [](const Dataset& self, const nb::bytes& path, const StorageOptions& storage,
+                          const When& at, Number buckets, const std::string& vector,
+                          const std::string& metric, const std::string& index,
+                          const Properties& index_options, const Properties& options) {
+    const engine::CopyRequest request{{ToString(path), storage},
+                                      ToPointInTime(at),
+                                      {buckets, {vector, metric, index, index_options}, options}};
+    return Invoke(self, &Dataset::CopyTo, request).dataset;
   });
 }
 
@@ -107,9 +147,8 @@ void DefineWrites(nb::class_<Dataset>& table) {
     const engine::DeleteRequest request{ToWhere(where).value(), commit_id};
     return ToCommit(Invoke(self, &Dataset::Delete, request));
   });
-  table.def("restore", [](const Dataset& self, Number snapshot, const Text& tag, Number as_of,
-                          const Text& commit_id) {
-    const engine::RestoreRequest request{{snapshot, tag, as_of}, commit_id};
+  table.def("restore", [](const Dataset& self, const When& at, const Text& commit_id) {
+    const engine::RestoreRequest request{ToPointInTime(at), commit_id};
     return ToCommit(Invoke(self, &Dataset::Restore, request));
   });
 }
@@ -161,12 +200,12 @@ void DefineUpkeep(nb::class_<Dataset>& table) {
   table.def("release", [](const Dataset& self, bool keep_index) {
     return ToCommit(Invoke(self, &Dataset::Release, engine::ReleaseRequest{keep_index}));
   });
-  table.def(
-      "expire", [](const Dataset& self, Number retain_last, Number older_than, int64_t orphan_age) {
-        const ExpireResult result =
-            Invoke(self, &Dataset::Expire, ExpireRequest{retain_last, older_than, orphan_age});
-        return std::tuple(result.snapshots, result.files, result.orphans);
-      });
+  table.def("expire", [](const Dataset& self, Number retain_last, Number older_than,
+                         int64_t orphan_age, bool dry_run) {
+    const ExpireResult result =
+        Invoke(self, &Dataset::Expire, ExpireRequest{retain_last, older_than, orphan_age, dry_run});
+    return std::tuple(result.snapshots, result.files, result.orphans);
+  });
   table.def("create_tag", [](const Dataset& self, const std::string& name, Number snapshot) {
     return Invoke(self, &Dataset::CreateTag, engine::TagRequest{name, snapshot});
   });
@@ -208,14 +247,14 @@ void DefineCatalog(nb::module_& module) {
 }
 
 void DefineFunctions(nb::module_& module) {
-  module.def("open", [](const nb::bytes& path, Number snapshot, const Text& tag, Number as_of,
-                        const StorageOptions& storage, int64_t max_staleness,
-                        const nb::bytes& index_dir, const MaybeCatalog& catalog,
-                        const std::optional<nb::object>& store, bool is_index_in_store) {
+  module.def("open", [](const nb::bytes& path, const When& at, const StorageOptions& storage,
+                        int64_t max_staleness, const nb::bytes& index_dir,
+                        const MaybeCatalog& catalog, const std::optional<nb::object>& store,
+                        bool is_index_in_store) {
     const engine::OpenRequest request{
         {ToString(path), storage, store ? ToFileSystem(*store) : nullptr, ToString(index_dir),
          catalog, is_index_in_store},
-        {snapshot, tag, as_of},
+        ToPointInTime(at),
         std::chrono::milliseconds(max_staleness)};
     return EngineCall::Operation([&](Context& context) { return Dataset::Open(context, request); });
   });
@@ -249,6 +288,10 @@ void DefineFunctions(nb::module_& module) {
     const std::string resolved = ResolveLocation(ToString(location));
     return nb::bytes(resolved.data(), resolved.size());
   });
+  module.def("counters", [] { return engine::CountersToJson(); });
+  module.def("public_location", engine::PublicLocation);
+  module.def("public_storage_options", engine::PublicStorageOptions);
+  module.def("public_catalog_options", engine::PublicCatalogOptions);
   module.def("parse_bytes", ParseBytes);
   module.def("parse_millis", ParseMillis);
 }
@@ -266,6 +309,7 @@ void Define(nb::module_& module) {
   DefineRowStream(module);
   nb::class_<Dataset> table(module, "Dataset");
   DefineReads(table);
+  DefineHistory(table);
   DefineSearches(module, table);
   DefineSplits(module, table);
   DefineWrites(table);

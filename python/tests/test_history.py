@@ -38,7 +38,7 @@ def test_time_travel_by_snapshot_tag_and_time(path, table):
         assert past.search(QUERY).equals(hits)
         with pytest.raises(ValueError, match="fixed at snapshot 2"):
             past.delete([1])
-    history = table.history().to_pydict()
+    history = table.snapshots().to_pydict()
     assert history["kind"] == ["APPEND", "COMPACT"] * 2
     assert history["tags"] == ["", "first", "", ""]
 
@@ -75,7 +75,7 @@ def test_writing_expires_under_the_tables_options(path):
     options = {"snapshot.num-retained.min": 3, "snapshot.time-retained": "0 s"}
     table = lakevec.create(path, items(range(100)), options=options)
     churn(table, 6)
-    assert table.history()["snapshot_id"].to_pylist() == [12, 13, 14]
+    assert table.snapshots()["snapshot_id"].to_pylist() == [12, 13, 14]
     assert len(list(path.glob("bucket-0/*"))) == 2
     assert table.verify().problems == table.verify().notes == []
 
@@ -84,6 +84,26 @@ def test_recent_snapshots_stay(table):
     churn(table, 8)
     assert table.expire() == lakevec.Expiry(0, 0, 0)
     assert table.expire(older_than=NOW).snapshots == 8
+
+
+def test_a_dry_run_counts_what_expiry_then_removes(path, table):
+    table.set_options({"consumer.expiration-time": "1 d"})
+    table.create_tag("keep")
+    churn(table)
+    for name in ("bucket-0/data-orphan.parquet", "consumer/consumer-idle"):
+        (path / name).parent.mkdir(exist_ok=True)
+        (path / name).write_text('{"nextSnapshot": 3}')
+        os.utime(path / name, (0, 0))
+    before = table_files(path)
+    planned = table.expire(retain_last=2, dry_run=True)
+    assert table_files(path) == before
+    assert table.expire(retain_last=2) == planned
+    assert (planned.snapshots, planned.orphans) == (8, 1)
+    assert len(before - table_files(path)) == planned.snapshots + planned.files + 1
+
+    table.release(keep_index=True)
+    with pytest.raises(lakevec.UnsupportedError, match="does not own"):
+        table.expire(dry_run=True)
 
 
 def test_a_tag_keeps_its_files_until_it_is_deleted(path, table):
@@ -151,7 +171,7 @@ def test_a_consumer_keeps_its_snapshots(path, table):
     (path / "consumer/consumer-job").write_text('{"nextSnapshot": 7}')
     churn(table)
     table.expire(retain_last=1)
-    assert table.history()["snapshot_id"].to_pylist() == [7, 8, 9, 10]
+    assert table.snapshots()["snapshot_id"].to_pylist() == [7, 8, 9, 10]
 
 
 @pytest.mark.parametrize("file", ["tag/tag-x", "consumer/consumer-x", "branch/branch-x/tag/tag-x"])

@@ -84,7 +84,7 @@ def test_one_key(path, kind, rows, options, expected, batched):
 def test_a_row_that_cannot_be_merged_commits_nothing(path, rows, options, message):
     with pytest.raises(lakevec.InvalidArgumentError, match=message):
         merged(path, pa.int8(), rows, options, batched=False)
-    assert lakevec.open(path).history().num_rows == 2
+    assert lakevec.open(path).snapshots().num_rows == 2
 
 
 def test_partial_update_takes_new_embeddings_without_the_other_columns_and_the_reverse(path):

@@ -178,8 +178,7 @@ def test_failures_show_no_secret(gate, answer, message):
     assert len(gate.log) == 2
     for secret in [SECRET[:8], "key-of"]:
         assert secret not in f"{failure.value} {catalog!r}"
-    with pytest.raises(TypeError):
-        pickle.dumps(catalog)
+        assert secret.encode() not in pickle.dumps(catalog)
 
 
 class TokenServer:
@@ -255,11 +254,11 @@ def test_a_data_token_serves_until_it_expires_if_none_follows(s3, gate, tokens):
     expiry = tokens.expiries["session-1"]
     left = gate.script("GET", "/token", *[reply({}, 403)] * 100)
     time.sleep(max(0, expiry - 2.2 - time.time()))
-    assert len(table.history()) == 2
+    assert len(table.snapshots()) == 2
     assert len(left) == 99
     time.sleep(max(0, expiry - time.time()))
     with pytest.raises(lakevec.StorageError, match=r"data token for the table 'db\.t'.*403"):
-        table.history()
+        table.snapshots()
 
 
 def test_an_external_table_gets_no_data_token(s3, gate, tokens):

@@ -73,10 +73,10 @@ def test_options_are_set_and_reset_for_every_handle(path):
     table, other = lakevec.create(path, ROWS), lakevec.open(path)
     table.set_options({"snapshot.num-retained.min": 1, "snapshot.num-retained.max": 2})
     other.upsert(ROWS)
-    assert other.history().num_rows == 2
+    assert other.snapshots().num_rows == 2
     table.set_options(reset=["snapshot.num-retained.max"])
     other.upsert(ROWS)
-    assert other.history().num_rows == 4
+    assert other.snapshots().num_rows == 4
     before = table_files(path)
     table.set_options({"snapshot.num-retained.min": "1"}, reset="owner")
     assert table_files(path) == before

@@ -325,7 +325,7 @@ def test_throttling_and_lost_replies_apply_each_write_once(s3):
     for _ in range(2):
         table.upsert({"id": [1], "n": [1]})
     assert table.to_arrow()["n"].to_pylist() == [3]
-    assert (table.history().num_rows, table.verify().problems) == (6, [])
+    assert (table.snapshots().num_rows, table.verify().problems) == (6, [])
 
 
 def test_a_commit_that_got_no_answer_is_repeated_by_its_id(s3):

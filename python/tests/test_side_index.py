@@ -133,7 +133,7 @@ def test_it_is_right_at_every_snapshot_however_stale(path, tmp_path, deletion_ve
 
     table = reader()
     table.add_index(metric="l2", side=True)
-    loaded = table.history()["snapshot_id"][1].as_py()
+    loaded = table.snapshots()["snapshot_id"][1].as_py()
     changes = [
         lambda: writer.upsert(items(range(5000, 7000), seed=1)),
         lambda: writer.delete(table.search(QUERIES, 3)["id"]),

@@ -55,7 +55,7 @@ def is_merged(table):
 
 
 def kinds(table):
-    return table.history()["kind"].to_pylist()
+    return table.snapshots()["kind"].to_pylist()
 
 
 @pytest.mark.parametrize("buckets", [1, 3])
@@ -275,7 +275,7 @@ def test_commit_ids_outlive_their_snapshots(counter, path):
     assert send(counter, range(40)) == 40
     counter.compact(full=True)
     counter.expire(retain_last=1, orphans_older_than=timedelta(0))
-    assert len(counter.history()) == 1
+    assert len(counter.snapshots()) == 1
     assert send(lakevec.open(path), range(41)) == 41
     assert counter.verify().problems == []
     with pytest.raises(lakevec.InvalidArgumentError, match="commit id must be 1 to 256 bytes"):

@@ -356,7 +356,7 @@ def test_writes_by_path_are_refused(server, name, java, sums, folder, tmp_path):
 
 def test_another_engines_write_by_path_is_named(server, java, sums, folder):
     java("write", rows=rows({1: 100}), warehouse=server.folder)
-    assert len(sums.history()) == 2
+    assert len(sums.snapshots()) == 2
     with pytest.raises(lakevec.ConflictError, match="snapshot-3 was written by the table's path"):
         sums.upsert(rows({1: 10}))
     for file in ["snapshot-3", "LATEST"]:

@@ -58,7 +58,7 @@ def test_turns_at_writing_searching_compacting_and_expiring(path, java):
 
     # The files that were relabelled as COMPACT must outlive the expiry of their level-0 entries.
     java("expire")
-    assert table.history().num_rows == 1
+    assert table.snapshots().num_rows == 1
     assert_agree(java, table)
 
     table.release(keep_index=True)

@@ -116,7 +116,7 @@ def test_an_append_table_has_no_keys_and_is_not_written(path, java):
     java("write", rows=rows([1, 1, 2], 0))
     table = lakevec.open(path)
     assert table.to_arrow(["id"], "day = 1")["id"].to_pylist() == [1, 1]
-    assert (len(table), table.primary_key, table.history().num_rows) == (3, [], 1)
+    assert (len(table), table.primary_key, table.snapshots().num_rows) == (3, [], 1)
     for refused in (
         lambda: table.get([1]),
         lambda: table.search(like=1),
