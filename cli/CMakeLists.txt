@@ -1,9 +1,16 @@
+# Only these include CLI11, whose header is slow to compile. As one batch, they parse it once.
+add_library(lakevec_grammar OBJECT
+  grammar/grammar.cc grammar/help.cc grammar/row_commands.cc grammar/searching_commands.cc
+  grammar/shared_flags.cc grammar/upkeep_commands.cc)
+target_include_directories(lakevec_grammar PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(lakevec_grammar PUBLIC lakevec_engine PRIVATE CLI11::CLI11)
+target_compile_definitions(lakevec_grammar PRIVATE LAKEVEC_VERSION="${PROJECT_VERSION}")
+target_compile_options(lakevec_grammar PRIVATE -O1)
+
 add_executable(lakevec
   commands.cc completion.cc invocation.cc main.cc output.cc reports.cc search_commands.cc
   text_writer.cc value_text.cc)
-target_link_libraries(lakevec PRIVATE lakevec_engine CLI11::CLI11)
-set_source_files_properties(main.cc PROPERTIES
-  COMPILE_DEFINITIONS LAKEVEC_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O1)
+target_link_libraries(lakevec PRIVATE lakevec_grammar)
 set_target_properties(lakevec PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 if(SKBUILD)

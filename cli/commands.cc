@@ -5,17 +5,28 @@
 
 #include <algorithm>
 
+#include "lakevec/engine/reports.h"
 #include "lakevec/engine/settings.h"
 #include "reports.h"
 
 namespace lakevec::cli {
 namespace {
 
-void Report(Invocation& call, std::string_view verb, const engine::Written& written) {
-  Say(call, fmt::format("{} {}{}", verb, Count(written.rows, "row"),
+// `detail` follows the number of rows.
+void Report(Invocation& call, std::string_view verb, const engine::Written& written,
+            std::string_view detail = "") {
+  Say(call, fmt::format("{} {}{}{}", verb, Count(written.rows, "row"), detail,
                         written.snapshot_id > 0
                             ? fmt::format("; the table is at snapshot {}", written.snapshot_id)
                             : ""));
+}
+
+// A table whose latest snapshot is damaged opens only at the state that is to be restored.
+Dataset OpenToRestore(Invocation& call) try {
+  return OpenLatest(call);
+} catch (const Error& error) {
+  if (error.code() != Errc::kNotFound && error.code() != Errc::kCorrupt) throw;
+  return OpenAtGivenTime(call);
 }
 
 // Paimon reads a bare number as milliseconds, but whoever types 7 does not mean that.
@@ -61,7 +72,9 @@ void RunUpsert(Invocation& call) {
   const Arguments& arguments = call.arguments;
   const engine::UpsertRequest request{GivenFiles(call), arguments.commit_id,
                                       arguments.missing == "null", GivenFilter(arguments)};
-  Report(call, "upserted", Take(call, OpenLatest(call).Upsert(call.context, request)));
+  const engine::Written written = Take(call, OpenLatest(call).Upsert(call.context, request));
+  Report(call, "upserted", written,
+         fmt::format(" ({} inserted, {} replaced)", written.inserted, written.replaced));
 }
 
 void RunUpdate(Invocation& call) {
@@ -90,13 +103,7 @@ void RunScan(Invocation& call) {
   const Arguments& arguments = call.arguments;
   const engine::ScanRequest request{ChosenColumns(arguments), GivenFilter(arguments),
                                     arguments.limit};
-  const engine::RowStream rows = Take(call, OpenAtGivenTime(call).Scan(call.context, request));
-  if (!arguments.output.path.empty()) call.context.BeginStage("scanning");
-  WriteRows(arguments.output, rows.schema, [&] {
-    auto batch = Take(call, rows.next(call.context));
-    if (batch) call.context.Advance(batch->num_rows());
-    return batch;
-  });
+  ShowStream(call, OpenAtGivenTime(call).Scan(call.context, request), "scanning");
 }
 
 void RunCount(Invocation& call) {
@@ -116,6 +123,30 @@ void RunInfo(Invocation& call) {
 
 void RunHistory(Invocation& call) { Show(call, OpenAtGivenTime(call).History(call.context)); }
 
+void RunSnapshots(Invocation& call) { Show(call, OpenLatest(call).Snapshots(call.context)); }
+
+void RunTags(Invocation& call) { Show(call, OpenLatest(call).Tags(call.context)); }
+
+void RunChanges(Invocation& call) {
+  const Arguments& arguments = call.arguments;
+  const engine::ChangesRequest request{
+      ParseState(arguments.since), arguments.until ? ParseState(*arguments.until) : PointInTime(),
+      ChosenColumns(arguments)};
+  ShowStream(call, OpenLatest(call).Changes(call.context, request), "comparing");
+}
+
+void RunCopy(Invocation& call) {
+  const Arguments& arguments = call.arguments;
+  engine::CopyRequest request{
+      .destination = {arguments.name, ParseOptions(arguments.storage_options)},
+      .changes = arguments.copy};
+  request.changes.index.options = ParseOptions(arguments.index_options);
+  request.changes.options = ParseOptions(arguments.options);
+  const engine::CreatedDataset copy =
+      Take(call, OpenAtGivenTime(call).CopyTo(call.context, request));
+  Say(call, fmt::format("copied {} to {}", Count(copy.load.rows, "row"), arguments.name));
+}
+
 void RunWarm(Invocation& call) {
   const Dataset table = OpenAtGivenTime(call);
   Require(!table.is_remote() || !engine::Configure().cache_folder.empty(),
@@ -125,13 +156,12 @@ void RunWarm(Invocation& call) {
 
 void RunVerify(Invocation& call) {
   const Verification result = Take(call, OpenAtGivenTime(call).Verify(call.context));
-  for (const std::string& problem : result.problems) Say(call, "problem: " + problem);
-  for (const std::string& note : result.notes) Say(call, "note: " + note);
+  call.progress.Erase();
+  Print(call.arguments.output.format.starts_with("json") ? engine::VerificationToJson(result) + "\n"
+                                                         : Summary(result));
   if (!result.problems.empty()) {
     Fail(Errc::kCorrupt, "the table has {}", Count(std::ssize(result.problems), "problem"));
   }
-  Say(call, fmt::format("ok: {}, {}, {}", Count(result.snapshots, "snapshot"),
-                        Count(result.files, "file"), Count(result.rows, "row")));
 }
 
 void RunIndex(Invocation& call) {
@@ -200,7 +230,7 @@ void RunRelease(Invocation& call) {
 
 void RunExpire(Invocation& call) {
   const Arguments& arguments = call.arguments;
-  ExpireRequest request{arguments.retain_last};
+  ExpireRequest request{.retain_last = arguments.retain_last, .dry_run = arguments.dry_run};
   if (arguments.older_than) {
     request.older_than_millis = ParseAge(*arguments.older_than, "--older-than");
   }
@@ -208,9 +238,10 @@ void RunExpire(Invocation& call) {
     request.orphan_age_millis = ParseAge(*arguments.orphans_older_than, "--orphans-older-than");
   }
   const ExpireResult result = Take(call, OpenLatest(call).Expire(call.context, request));
-  Say(call, fmt::format("expired {}; removed {}, {} of them orphaned",
-                        Count(result.snapshots, "snapshot"), Count(result.files, "file"),
-                        result.orphans));
+  Say(call,
+      fmt::format("{} {}; {} {}, {} of them orphaned", request.dry_run ? "would expire" : "expired",
+                  Count(result.snapshots, "snapshot"), request.dry_run ? "would remove" : "removed",
+                  Count(result.files, "file"), result.orphans));
 }
 
 void RunTag(Invocation& call) {
@@ -226,7 +257,7 @@ void RunTag(Invocation& call) {
 
 void RunRestore(Invocation& call) {
   const engine::RestoreRequest request{GivenPointInTime(call.arguments), call.arguments.commit_id};
-  Report(call, "restored", Take(call, OpenLatest(call).Restore(call.context, request)));
+  Report(call, "restored", Take(call, OpenToRestore(call).Restore(call.context, request)));
 }
 
 void RunAlter(Invocation& call) {

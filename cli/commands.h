@@ -1,4 +1,4 @@
-// What each command does, once main.cc has parsed its arguments.
+// What each command does, once the grammar has parsed its arguments.
 #pragma once
 
 #include "invocation.h"
@@ -23,6 +23,10 @@ void RunCount(Invocation& call);
 void RunGet(Invocation& call);
 void RunInfo(Invocation& call);
 void RunHistory(Invocation& call);
+void RunSnapshots(Invocation& call);
+void RunTags(Invocation& call);
+void RunChanges(Invocation& call);
+void RunCopy(Invocation& call);
 void RunWarm(Invocation& call);
 void RunVerify(Invocation& call);
 void RunIndex(Invocation& call);

@@ -7,6 +7,18 @@
 #include <cstdlib>
 
 namespace lakevec::cli {
+namespace {
+
+// In milliseconds since 1970. Empty unless `text` is an ISO time with its zone.
+std::optional<int64_t> ParseZonedTime(const std::string& text) {
+  int64_t millis = 0;
+  bool has_zone = false;
+  const bool is_time = arrow::internal::ParseTimestampISO8601(
+      text.data(), text.size(), arrow::TimeUnit::MILLI, &millis, &has_zone);
+  return is_time && has_zone ? std::optional(millis) : std::nullopt;
+}
+
+}  // namespace
 
 void Warn(Invocation& call, const std::string& warning) {
   call.progress.Erase();
@@ -24,6 +36,17 @@ void Show(Invocation& call, engine::RowsResult&& result) {
   WriteRows(call.arguments.output, *rows);
 }
 
+void ShowStream(Invocation& call, engine::Result<engine::RowStream>&& result,
+                std::string_view stage) {
+  const engine::RowStream rows = Take(call, std::move(result));
+  if (!call.arguments.output.path.empty()) call.context.BeginStage(stage);
+  WriteRows(call.arguments.output, rows.schema, [&] {
+    auto batch = Take(call, rows.next(call.context));
+    if (batch) call.context.Advance(batch->num_rows());
+    return batch;
+  });
+}
+
 Properties ParseOptions(const std::vector<std::string>& pairs) {
   Properties options;
   for (const std::string& pair : pairs) {
@@ -36,15 +59,19 @@ Properties ParseOptions(const std::vector<std::string>& pairs) {
 PointInTime GivenPointInTime(const Arguments& arguments) {
   PointInTime at = arguments.at;
   if (const auto& text = arguments.as_of) {
-    bool has_zone = false;
-    if (!arrow::internal::ParseTimestampISO8601(text->data(), text->size(), arrow::TimeUnit::MILLI,
-                                                &at.as_of_millis.emplace(), &has_zone) ||
-        !has_zone) {
-      Fail(Errc::kInvalidArgument,
-           "--as-of is '{}'; expected a time with its zone, such as 2026-01-31T12:00:00Z", *text);
-    }
+    at.as_of_millis = ParseZonedTime(*text);
+    Require(at.as_of_millis.has_value(),
+            "--as-of is '{}'; expected a time with its zone, such as 2026-01-31T12:00:00Z", *text);
   }
   return at;
+}
+
+PointInTime ParseState(const std::string& text) {
+  constexpr std::string_view kTagMark = "tag:";
+  if (text.starts_with(kTagMark)) return {.tag = text.substr(kTagMark.size())};
+  if (const std::optional<int64_t> id = ParseInt(text)) return {.snapshot = id};
+  if (const std::optional<int64_t> millis = ParseZonedTime(text)) return {.as_of_millis = millis};
+  return {.tag = text};
 }
 
 std::optional<engine::OpenedCatalog> GivenCatalog(Invocation& call) {
@@ -72,11 +99,11 @@ Dataset OpenLatest(Invocation& call) {
   return Take(call, Dataset::Open(call.context, {GivenPlace(call)}));
 }
 
-std::optional<std::vector<std::string>> ChosenColumns(const Arguments& arguments) {
-  if (arguments.columns.empty()) return std::nullopt;
-  std::vector<std::string> names;
-  for (const std::string& name : arguments.columns) names.emplace_back(Trim(name));
-  return names;
+std::optional<std::vector<std::string>> GivenColumns(const std::vector<std::string>& names) {
+  if (names.empty()) return std::nullopt;
+  std::vector<std::string> trimmed;
+  for (const std::string& name : names) trimmed.emplace_back(Trim(name));
+  return trimmed;
 }
 
 Where WithParams(const Arguments& arguments, std::string sql) {

@@ -21,6 +21,7 @@ struct Arguments {
   std::string index_dir;
   std::optional<std::string> catalog;
   std::vector<std::string> catalog_options;
+  bool shows_counters = false;
   std::optional<std::string> commit_id;
   std::vector<std::string> files;
   Properties read_options;
@@ -52,6 +53,7 @@ struct Arguments {
   bool plot = false;
   std::optional<int64_t> limit;
   JoinRequest join;
+  std::vector<std::string> left_columns;
   std::string how = "inner";
   std::vector<std::string> match;
 
@@ -70,6 +72,10 @@ struct Arguments {
   std::optional<int64_t> retain_last;
   std::optional<std::string> older_than;
   std::optional<std::string> orphans_older_than;
+  bool dry_run = false;
+  std::string since;  // A state of the table, as is `until`.
+  std::optional<std::string> until;
+  CopyChanges copy;
 };
 
 struct Invocation {
@@ -81,6 +87,9 @@ struct Invocation {
 void Say(Invocation& call, const std::string& line);
 void Warn(Invocation& call, const std::string& warning);
 void Show(Invocation& call, engine::RowsResult&& result);
+// The same, for rows that are read as they are written. `stage` names the progress.
+void ShowStream(Invocation& call, engine::Result<engine::RowStream>&& result,
+                std::string_view stage);
 
 // Prints the result's warnings, and returns its value.
 template <typename T>
@@ -91,10 +100,16 @@ T Take(Invocation& call, engine::Result<T>&& result) {
 
 Properties ParseOptions(const std::vector<std::string>& pairs);
 PointInTime GivenPointInTime(const Arguments& arguments);
+// Reads a snapshot's id, a time with its zone, or else a tag. "tag:" before it makes it a tag.
+PointInTime ParseState(const std::string& text);
 // Empty without --catalog.
 std::optional<engine::OpenedCatalog> GivenCatalog(Invocation& call);
 engine::Place GivenPlace(Invocation& call);
-std::optional<std::vector<std::string>> ChosenColumns(const Arguments& arguments);
+// Empty if the flag that gives `names` was not used.
+std::optional<std::vector<std::string>> GivenColumns(const std::vector<std::string>& names);
+inline std::optional<std::vector<std::string>> ChosenColumns(const Arguments& arguments) {
+  return GivenColumns(arguments.columns);
+}
 Where WithParams(const Arguments& arguments, std::string sql);
 std::optional<Where> GivenFilter(const Arguments& arguments);
 ReadOptions GivenReadOptions(const Invocation& call);

@@ -80,6 +80,16 @@ std::string Summary(const TableInfo& info) {
          (info.levels.empty() ? "" : "\n" + Align(levels, {false, true, true, true, true, true}));
 }
 
+std::string Summary(const Verification& result) {
+  std::string text;
+  for (const std::string& problem : result.problems)
+    text += "problem: " + Printable(problem) + "\n";
+  for (const std::string& note : result.notes) text += "note: " + Printable(note) + "\n";
+  if (!result.problems.empty()) return text;
+  return text + fmt::format("ok: {}, {}, {}\n", Count(result.snapshots, "snapshot"),
+                            Count(result.files, "file"), Count(result.rows, "row"));
+}
+
 std::string Plot(std::span<const RecallPoint> curve, size_t width) {
   constexpr size_t kLabels = 28;
   const auto room = static_cast<double>(std::clamp<size_t>(width, kLabels + 10, 100) - kLabels);

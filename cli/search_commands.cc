@@ -157,6 +157,7 @@ void RunJoin(Invocation& call) {
   JoinRequest request = arguments.join;
   request.search = GivenSearch(arguments);
   request.keep_unmatched = arguments.how == "left";
+  request.left_columns = GivenColumns(arguments.left_columns);
   for (const auto& pair : ParseOptions(arguments.match)) request.match.emplace_back(pair);
   const engine::RowStream rows =
       Take(call, OpenAtGivenTime(call).Join(call.context, GivenFiles(call), request));

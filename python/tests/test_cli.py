@@ -167,12 +167,46 @@ def test_writes_and_upkeep(run, tmp_path):
     run("tag", "t", "start", "--delete")
     run("compact", "t", "--full", "--threads", "1", "--memory-limit", "64MiB")
     assert run("expire", "t", "--retain-last", "1").startswith("expired 10 snapshots")
-    assert len(records(run("history", "t", "--format", "jsonl"))) == 1
+    assert len(records(run("snapshots", "t", "--format", "jsonl"))) == 1
     assert json.loads(run("info", "t", "--format", "jsonl"))["rows"] == 3
     assert "embedding, 2 dimensions, l2" in run("info", "t")
     assert run("verify", "t").endswith("3 rows\n")
     next(tmp_path.glob("t/index/*")).unlink()
     assert "the table has" in run("verify", "t", status=1)
+
+
+def test_history_changes_and_copies(run, tmp_path):
+    def changes(*states):
+        found = records(run("changes", "t", *states, "--columns", "id,n", "--format", "jsonl"))
+        return sorted(tuple(row.values()) for row in found)
+
+    (tmp_path / "a.csv").write_text("id,n\n1,1\n2,2\n")
+    (tmp_path / "b.csv").write_text("id,n\n2,5\n3,3\n")
+    run("create", "t", "a.csv")
+    run("tag", "t", "4")
+    assert run("upsert", "t", "b.csv").startswith("upserted 2 rows (1 inserted, 1 replaced); ")
+    run("delete", "t", "--key", "1", "--commit-id", "gone")
+    upserted = [(2, 5, "update"), (3, 3, "insert")]
+    assert changes("--since", "2", "--until", "4") == upserted
+    assert changes("--since", "tag:4") == [(1, 1, "delete"), *upserted]
+    assert changes("--since", "4", "--until", "2999-01-01T00:00:00Z") == [(1, 1, "delete")]
+    assert "no tag 'yesterday'" in run("changes", "t", "--since", "yesterday", status=1)
+    last = records(run("history", "t", "--format", "jsonl"))[-1]
+    assert (last["operation"], last["commit_id"], last["snapshot_id"]) == ("delete", "gone", 6)
+    assert [tag["snapshot_id"] for tag in records(run("tags", "t", "--format", "jsonl"))] == [2]
+
+    assert run("copy", "t", "u", "--tag", "4", "--buckets", "3") == "copied 2 rows to u\n"
+    assert lakevec.open(tmp_path / "u").info().buckets == 3
+    assert "already a table" in run("copy", "t", "u", status=1)
+    planned = run("expire", "t", "--retain-last", "1", "--dry-run")
+    assert planned.startswith("would expire 5 snapshots; would remove ")
+    assert json.loads(run("verify", "t", "--format", "json"))["snapshots"] == 6
+
+    next(tmp_path.glob("u/bucket-*/*")).unlink()
+    command = ["lakevec", "verify", tmp_path / "u", "--format", "json", "--counters"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, json.loads(done.stdout)["ok"]) == (1, False)
+    assert json.loads(done.stderr.splitlines()[-1])["searches"] == 0
 
 
 def test_index_on_a_table_without_one(run):

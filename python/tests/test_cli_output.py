@@ -156,11 +156,25 @@ def test_info_and_the_recall_plot(run, tmp_path):
     assert max(len(point[3]) for point in points) == 52
 
 
-def test_every_command_has_an_example(run):
-    commands = re.findall(r"^  ([a-z]+)  ", run("--help"), re.M)
-    assert len(commands) > 20
+def test_every_command_has_help_with_an_example_and_no_words_of_the_parser(run):
+    residue = (
+        r"\b(TEXT|ENUM|U?INT|FLOAT|REQUIRED|NONNEGATIVE|Excludes|Needs|SUBCOMMAND)\b|[{}]|\w:\["
+    )
+    pages = [run("--help")]
+    assert run("help") == run("-h") == pages[0]
+    commands = re.findall(r"^  ([a-z-]+)  ", pages[0].partition("Options of")[0], re.M)
+    assert len(commands) > 30
     for command in commands:
-        assert f"Example:\n  lakevec {command} " in run(command, "--help")
+        pages.append(run("help", command))
+        assert f"Example:\n  lakevec {command} " in pages[-1]
+        assert run(command, "--help") == pages[-1]
+    for page in pages:
+        assert re.search(residue, page) is None, page
+        assert max(map(len, page.splitlines())) <= 100, page
+    for spelling in ["-k N", "--keys FILE...", "--how inner|left", "Keys (give one)"]:
+        assert spelling in "".join(pages)
+    done = subprocess.run([PROGRAM, "help", "serch"], capture_output=True, text=True)
+    assert (done.returncode, "did you mean 'search'" in done.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(
