@@ -1,6 +1,6 @@
 """Sorts what users pass as rows, keys and queries into files, Arrow streams and matrices."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -235,10 +235,15 @@ def rows(
     reading: Reading = _PLAIN_READING,
     schema: pa.Schema | None = None,
     gaps: bool = False,
+    named: Sequence[str] = (),
 ) -> Data:
-    """`schema` is the table's. With `gaps`, a dict that lacks a column has null there."""
+    """`schema` is the table's, and `named` the columns that the caller has named for a new one.
+
+    With `gaps`, a dict that lacks a column has null there.
+    """
     if schema is None:
-        return _read(data, reading, (), gaps)
+        has_columns = isinstance(data, Mapping) and any(name in data for name in named)
+        return _read(data, reading, None if has_columns else (), gaps)
     types = dict(zip(schema.names, schema.types, strict=True))
     return _read(data, Reading(reading.options, types), types, gaps)
 

@@ -73,10 +73,11 @@ def create(
     # A path is resolved first, since reading `data` runs the caller's code.
     place = check.path_text("name", path) if catalog else check.location("path", path)
     reading = _data.reading(storage, on_bad_rows, read_options, types)
+    key = check.names("primary_key", primary_key) or []
     handle = core.create(
         os.fsencode(place),
-        _data.rows(data, reading),
-        check.names("primary_key", primary_key) or [],
+        _data.rows(data, reading, named=[*key, *(types or ())]),
+        key,
         *check.index(vector, metric, index, index_options),
         check.optional_integer("buckets", buckets),
         check.optional_integer("expected_rows", expected_rows),

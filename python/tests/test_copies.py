@@ -382,6 +382,21 @@ def test_a_table_whose_latest_snapshot_lacks_files_is_restored_to_a_tag(path, lo
     assert_mended(path, rows)
 
 
+@pytest.mark.parametrize("lost", ["index-*", "*.parquet"])
+def test_an_ordinary_restore_past_a_lost_file_keeps_the_history_and_the_commit_ids(path, lost):
+    table = lakevec.create(path, items(range(100)))
+    table.create_tag("backup")
+    rows, before = rows_of(table), set(path.rglob(lost))
+    table.upsert(items([200]), commit_id="once")
+    for file in set(path.rglob(lost)) - before:
+        file.unlink()
+    table = lakevec.open(path)
+    table.restore(tag="backup")
+    table.upsert(items([200]), commit_id="once")
+    assert table.history()["operation"].to_pylist() == ["create", "upsert", "restore"]
+    assert rows_of(table) == rows
+
+
 def test_a_tag_that_is_ahead_of_the_snapshots_is_restored(path):
     table = lakevec.create(path, items(range(100)))
     table.delete([7])

@@ -223,3 +223,12 @@ def test_pandas_missing_values_are_null_in_params(path):
     for missing in pd.NA, pd.NaT:
         assert table.count("name IN ?", [["a", missing]]) == 1
         assert table.count("name NOT IN ?", [["b", missing]]) == 0
+
+
+def test_columns_stay_columns_where_the_arguments_say_so(tmp_path):
+    rows = {"id": [1], "c1": [123456789], "c2": [5]}
+    assert lakevec.create(tmp_path / "a", rows, index="none").to_arrow().to_pydict() == rows
+    with pytest.raises(lakevec.InvalidArgumentError, match="embeding"):
+        lakevec.create(tmp_path / "b", rows | {"embedding": [[1.0, 2.0]]}, vector="embeding")
+    rows = {"n": [0], "score": [1.5]}
+    assert lakevec.create(tmp_path / "c", rows, primary_key="n").to_arrow().to_pydict() == rows

@@ -237,3 +237,16 @@ def test_mistakes_are_named(path):
         lakevec.Split.from_bytes(splits[0][:200])
     with pytest.raises(lakevec.UnsupportedError, match="unsupported version 2"):
         lakevec.Split.from_bytes(b"PKVSPLIT\0\0\0\2" + splits[0][12:])
+
+
+def test_one_worker_sees_each_plans_own_deletions(path):
+    table = lakevec.create(path, items(range(50)))
+    plans = []
+    for key in range(3):
+        table.delete([key])
+        plans.append(table.plan())
+    worker = lakevec.Worker(path)
+    for deleted in 1, 2, 3, 1:
+        for search in worker.search, table.search_splits:
+            hits = search(plans[deleted - 1], QUERIES[0], k=99)
+            assert sorted(hits["id"].to_pylist()) == list(range(deleted, 50))

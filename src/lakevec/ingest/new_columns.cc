@@ -241,12 +241,20 @@ class ColumnChooser {
       likely.push_back(numbered);
       stems.push_back(numbered.stem);
     }
+    bool has_vectors = false;
+    for (int c = 0; c < std::ssize(names_); ++c)
+      has_vectors |= VectorElementsOf(sample_, c) == VectorElements::kFloats;
+    // Here the numbered columns are more likely to be just that, or the vector's name is mistyped.
+    if (vector.empty() ? request_.index.type == "none"
+                       : has_vectors) {
+      return;
+    }
     Require(likely.size() <= 1,
             "several sets of numbered columns may be a vector's dimensions, so name the vector "
             "column (`--vector`); the choices are {}",
             Join(stems));
     if (!likely.empty()) return Gather(likely[0]);
-    if (!vector.empty() || request_.index.type == "none") return;
+    if (!vector.empty()) return;
     const std::string note =
         "no column holds vectors, so the table can be searched only by keywords; ";
     if (!possible.empty()) {

@@ -330,14 +330,14 @@ void ReplaceDeletionFile(Context& context, const Bucket& bucket,
                          .size = std::ssize(writer.bytes()),
                          .rows = std::ssize(writer.ranges()),
                          .deletion_ranges = writer.ranges()});
-  new_files.Write(bucket.store().IndexPath(*bucket.definition(), bucket.id(), index_files.back()),
-                  writer.bytes());
+  const std::string path =
+      bucket.store().IndexPath(*bucket.definition(), bucket.id(), index_files.back());
+  new_files.Write(path, writer.bytes());
   auto range = writer.ranges().begin();
   for (const Part& part : parts) {
     if (!part.hidden) continue;
-    part.file->DeletionSlot(index_files.back().name, range++->offset)->Get(context.memory(), [&] {
-      return part.hidden;
-    });
+    const auto slot = part.file->DeletionSlot(path, range++->offset);
+    slot->Get(context.memory(), [&] { return part.hidden; });
   }
 }
 

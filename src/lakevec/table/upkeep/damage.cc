@@ -37,14 +37,14 @@ void CheckFilesAreWhole(const Version& version) {
   });
 }
 
-std::optional<Error> FindDamageOfLatest(Context& context, Table& table) {
+std::optional<Error> FindDamageOfLatest(Context& context, Table& table, bool checks_every_file) {
   const Store& store = *table.store();
   for (;; context.Check()) {
     const int64_t tagged = NewestTaggedId(store);
     const int64_t newest = NewestListedId(store);
     try {
       const VersionPtr latest = table.Latest();
-      CheckFilesAreWhole(*latest);
+      if (checks_every_file) CheckFilesAreWhole(*latest);
       if (tagged <= latest->snapshot_id()) return std::nullopt;
       return Error(Errc::kCorrupt, store.snapshots().NameOf(tagged) + " is missing");
     } catch (const Error& error) {

@@ -12,8 +12,9 @@ namespace lakevec {
 // Throws kCorrupt or kNotFound unless every file that reading `version` needs is whole.
 void CheckFilesAreWhole(const Version& version);
 
-// What is wrong with the table's latest snapshot. Empty if it has all its files.
-std::optional<Error> FindDamageOfLatest(Context& context, Table& table);
+// What is wrong with the table's latest snapshot, if anything. Unless `checks_every_file`, only
+// what prevents a commit counts: metadata that cannot be read, or a tag that is ahead of it.
+std::optional<Error> FindDamageOfLatest(Context& context, Table& table, bool checks_every_file);
 
 // An id above those of all snapshots that the table has, or is known to have had.
 int64_t FirstUnusedSnapshotId(const Store& store);

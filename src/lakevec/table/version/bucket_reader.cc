@@ -47,11 +47,12 @@ void BucketReader::ApplyDeletionVectors(Context& context, LsmTree& tree) const {
     if (file.type != kDeletionVectorsType || !file.deletion_ranges) continue;
     // A split does not say how large its deletion files are.
     const auto size = mask_ ? std::nullopt : std::optional(file.size);
+    const std::string path = store.IndexPath(*layout_.definition(), layout_.id(), file);
     std::shared_ptr<const ByteSource> source;
     Blob whole;
     const auto open = [&]() -> const ByteSource& {
       if (source) return *source;
-      source = store.Opener(store.IndexPath(*layout_.definition(), layout_.id(), file), size)();
+      source = store.Opener(path, size)();
       whole = ReadAhead(source, {0, source->size()});
       return *source;
     };
@@ -61,7 +62,7 @@ void BucketReader::ApplyDeletionVectors(Context& context, LsmTree& tree) const {
       const uint32_t any = found->second.front();
       if (mask_) tree.parts[any].file->CheckRows(context);  // A split's row count sizes the bitmap.
       const int64_t rows = layout_.files()[layout_.OriginOf(any).file].file.rows;
-      const auto slot = tree.parts[any].file->DeletionSlot(file.name, range.offset);
+      const auto slot = tree.parts[any].file->DeletionSlot(path, range.offset);
       const auto deleted = slot->Get(context.memory(), [&] {
         return std::make_shared<const Bitmap>(ReadDeletionVector(open(), range, rows));
       });

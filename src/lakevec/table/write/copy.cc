@@ -31,6 +31,7 @@ class TableCopier {
       CopyFiles(first);
     } else {
       UntilCopied(first, kAttemptsAtRows, [&](const VersionPtr& version) {
+        CheckRowsArePublished(*version);
         const RowCopier copier(context_, version, source_.side(), changes);
         Stage();
         copier.CopyTo(context_, folder_, folder_->root());
@@ -44,6 +45,16 @@ class TableCopier {
 
  private:
   VersionPtr Choose() const { return at_.is_latest() ? source_.Latest() : source_.VersionAt(at_); }
+
+  // A copy of the rows has only those that a reader sees. A write of lakevec's own that is between
+  // its two snapshots has not returned yet, so its rows need not be among them.
+  void CheckRowsArePublished(const Version& version) const {
+    if (version.UnpublishedFiles() == 0 || version.snapshot.value().by_lakevec()) return;
+    Require(!follows_latest_ || !version.definition->owned(),
+            "another engine has written rows that are not visible yet, and the copy would lack "
+            "them; maintain the table first");
+    context_.Warn("the copy lacks the rows that no compaction had published in that snapshot");
+  }
 
   void Stage() {
     folder_ = nullptr;  // This empties the folder of an earlier attempt.

@@ -134,20 +134,28 @@ WriteResult RestoreAfresh(Context& context, WriteTurn& turn, const WriteTarget& 
   return {id, restorer.rows()};
 }
 
+// The history and the commit ids are given up only if no commit can follow the latest snapshot, or
+// if the caller `mends` a torn copy.
+WriteResult RestoreOrMend(Context& context, const WriteTarget& target, const PointInTime& at,
+                          bool mends) {
+  Table& table = target.table;
+  const auto restore = [&](WriteTurn& turn) {
+    // A REST server takes a commit only on top of its latest snapshot.
+    const std::optional<Error> damage =
+        table.store()->server() ? std::nullopt : FindDamageOfLatest(context, table, mends);
+    return damage ? RestoreAfresh(context, turn, target, at, *damage)
+                  : RestoreInTurn(context, turn, target, at);
+  };
+  return WriteTurn::Run(context, table, restore, WriteTurn::Role::kRepairer);
+}
+
 }  // namespace
 
 WriteResult Restore(Context& context, const WriteTarget& target, const PointInTime& at) {
   Table& table = target.table;
   if (table.pinned() && table.FindSnapshot(at).id == table.Current()->snapshot_id())
-    return Restore(context, {*table.Unpinned(), target.commit_id}, at);
-  const auto restore = [&](WriteTurn& turn) {
-    // A REST server takes a commit only on top of its latest snapshot.
-    const std::optional<Error> damage =
-        table.store()->server() ? std::nullopt : FindDamageOfLatest(context, table);
-    return damage ? RestoreAfresh(context, turn, target, at, *damage)
-                  : RestoreInTurn(context, turn, target, at);
-  };
-  return WriteTurn::Run(context, table, restore, WriteTurn::Role::kRepairer);
+    return RestoreOrMend(context, {*table.Unpinned(), target.commit_id}, at, /*mends=*/true);
+  return RestoreOrMend(context, target, at, /*mends=*/false);
 }
 
 }  // namespace lakevec
