@@ -177,30 +177,30 @@ def test_writes_and_upkeep(run, tmp_path):
 
 def test_history_changes_and_copies(run, tmp_path):
     def changes(*states):
-        found = records(run("changes", "t", *states, "--columns", "id,n", "--format", "jsonl"))
+        found = records(run("changes", "h", *states, "--columns", "id,n", "--format", "jsonl"))
         return sorted(tuple(row.values()) for row in found)
 
     (tmp_path / "a.csv").write_text("id,n\n1,1\n2,2\n")
     (tmp_path / "b.csv").write_text("id,n\n2,5\n3,3\n")
-    run("create", "t", "a.csv")
-    run("tag", "t", "4")
-    assert run("upsert", "t", "b.csv").startswith("upserted 2 rows (1 inserted, 1 replaced); ")
-    run("delete", "t", "--key", "1", "--commit-id", "gone")
+    run("create", "h", "a.csv", warns="no column holds vectors")
+    run("tag", "h", "4")
+    assert run("upsert", "h", "b.csv").startswith("upserted 2 rows (1 inserted, 1 replaced); ")
+    run("delete", "h", "--key", "1", "--commit-id", "gone")
     upserted = [(2, 5, "update"), (3, 3, "insert")]
     assert changes("--since", "2", "--until", "4") == upserted
     assert changes("--since", "tag:4") == [(1, 1, "delete"), *upserted]
     assert changes("--since", "4", "--until", "2999-01-01T00:00:00Z") == [(1, 1, "delete")]
-    assert "no tag 'yesterday'" in run("changes", "t", "--since", "yesterday", status=1)
-    last = records(run("history", "t", "--format", "jsonl"))[-1]
+    assert "no tag 'yesterday'" in run("changes", "h", "--since", "yesterday", status=1)
+    last = records(run("history", "h", "--format", "jsonl"))[-1]
     assert (last["operation"], last["commit_id"], last["snapshot_id"]) == ("delete", "gone", 6)
-    assert [tag["snapshot_id"] for tag in records(run("tags", "t", "--format", "jsonl"))] == [2]
+    assert [tag["snapshot_id"] for tag in records(run("tags", "h", "--format", "jsonl"))] == [2]
 
-    assert run("copy", "t", "u", "--tag", "4", "--buckets", "3") == "copied 2 rows to u\n"
+    assert run("copy", "h", "u", "--tag", "4", "--buckets", "3") == "copied 2 rows to u\n"
     assert lakevec.open(tmp_path / "u").info().buckets == 3
-    assert "already a table" in run("copy", "t", "u", status=1)
-    planned = run("expire", "t", "--retain-last", "1", "--dry-run")
+    assert "already a table" in run("copy", "h", "u", status=1)
+    planned = run("expire", "h", "--retain-last", "1", "--dry-run")
     assert planned.startswith("would expire 5 snapshots; would remove ")
-    assert json.loads(run("verify", "t", "--format", "json"))["snapshots"] == 6
+    assert json.loads(run("verify", "h", "--format", "json"))["snapshots"] == 6
 
     next(tmp_path.glob("u/bucket-*/*")).unlink()
     command = ["lakevec", "verify", tmp_path / "u", "--format", "json", "--counters"]

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 import lakevec
-from oracle import clustered, every_type, in_order, items, set_options, table_files
+from oracle import clustered, edit_schema, every_type, in_order, items, set_options, table_files
 
 QUERY = [1.0] * 24
 FORGETFUL = {"snapshot.num-retained.min": 1, "snapshot.time-retained": "0 s"}
@@ -187,6 +187,31 @@ def test_only_a_rewritten_copy_of_another_engines_table_is_owned(table, path, tm
     for copy in (same, rewritten):
         assert "lakevec.catalog" not in copy.info().options
         assert rows_of(copy) == rows_of(table)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "parquet/pk_table_partial_update",
+        "parquet/pk_table_with_alter_table",
+        "parquet/pk_table_scan_and_read_mor",
+    ],
+)
+def test_tables_that_java_wrote_are_copied(fixtures, tmp_path, name):
+    table = lakevec.open(fixtures / "java-tables" / name / "table")
+    for buckets in (None, 2):
+        copy = table.copy_to(tmp_path / str(buckets), buckets=buckets)
+        assert (rows_of(copy), copy.verify().problems) == (rows_of(table), [])
+
+
+def test_a_table_without_a_key_is_copied_only_as_it_is(path, tmp_path):
+    lakevec.create(path, items(range(10)), index="none")
+    edit_schema(path, lambda schema: schema.update(primaryKeys=[], options={"bucket": "-1"}))
+    table = lakevec.open(path)
+    assert rows_of(table.copy_to(tmp_path / "copy")) == rows_of(table) != []
+    for call in (lambda: table.copy_to(tmp_path / "wider", buckets=2), lambda: table.changes(1)):
+        with pytest.raises(lakevec.UnsupportedError, match="needs a primary key"):
+            call()
 
 
 def test_a_copy_goes_to_s3_and_back(table, s3, tmp_path):

@@ -5,15 +5,15 @@
 namespace lakevec {
 namespace {
 
-// Tells whether a bucket has a row for a key, by the key's newest version. That may be at level 0,
-// and not yet visible, since it will be published before the new rows are.
+// Tells whether some runs of a bucket have a row for a key, by the key's newest version. That may
+// be at level 0, and not yet visible, since it will be published before the new rows are.
 class KeyPresence {
  public:
-  KeyPresence(Context& context, const Bucket& bucket)
+  KeyPresence(Context& context, const Bucket& bucket, std::span<const SortedRun> runs)
       : context_(context),
         bucket_(bucket),
         tree_(bucket.reader().Stored(context)),
-        newest_first_(tree_->runs.rbegin(), tree_->runs.rend()),
+        newest_first_(runs.rbegin(), runs.rend()),
         lookup_(context, tree_->parts, newest_first_) {}
 
   bool Has(std::string_view key) {
@@ -72,26 +72,27 @@ void KeysOfWrites::Credit(const BucketId& bucket, std::string_view key, bool exi
 }
 
 std::vector<KeyCounts> KeyCounter::CountInBucket(
-    Context& context, const Bucket& base, std::span<const ManifestEntry* const> files) const {
-  std::vector<KeyCounts> counts(writes());
-  LsmTree added;
-  for (uint32_t i = 0; i < files.size(); ++i) {
-    added.parts.push_back(
-        {base.store().OpenDataFile(base.definition(), base.id(), files[i]->file)});
-    added.runs.push_back({0, i, i + 1, /*in_commit_order=*/true});
-  }
-  if (IsOneRunOfInserts(files, added.parts)) {
+    Context& context, const Bucket& bucket, std::span<const ManifestEntry* const> files) const {
+  // Each new file is a run of its own, and they come last.
+  const auto runs = std::span(bucket.runs());
+  const auto older = runs.first(runs.size() - files.size());
+  std::vector<SortedRun> added(runs.begin() + std::ssize(older), runs.end());
+  if (IsOneRunOfInserts(files, std::span(bucket.parts()).last(files.size()))) {
+    added = {{0, added.front().begin, added.back().end}};
     // So a first load reads nothing.
-    if (base.files().empty() && shared_ == nullptr)
-      return {{.inserted = static_cast<int64_t>(added.live_rows())}};
-    added.runs = {{0, 0, static_cast<uint32_t>(files.size())}};
+    if (older.empty() && shared_ == nullptr) {
+      KeyCounts all;
+      for (const ManifestEntry* entry : files) all.inserted += entry->file.rows;
+      return {all};
+    }
   }
-  KeyPresence presence(context, base);
-  for (KeyMerger merger(context, added.parts, added.runs); merger.Next();) {
+  std::vector<KeyCounts> counts(writes());
+  KeyPresence presence(context, bucket, older);
+  for (KeyMerger merger(context, bucket.parts(), added); merger.Next();) {
     if (IsRetraction(merger.versions().back().kind)) continue;
     const bool existed = presence.Has(merger.key());
     if (shared_ != nullptr) {
-      shared_->Credit(base.id(), merger.key(), existed, counts);
+      shared_->Credit(bucket.id(), merger.key(), existed, counts);
     } else {
       ++(existed ? counts[0].replaced : counts[0].inserted);
     }
@@ -99,15 +100,15 @@ std::vector<KeyCounts> KeyCounter::CountInBucket(
   return counts;
 }
 
-std::vector<KeyCounts> KeyCounter::Count(Context& context, const Version& base,
+std::vector<KeyCounts> KeyCounter::Count(Context& context, const Version& version,
                                          std::span<const ManifestEntry> files) {
   std::map<BucketId, std::vector<const ManifestEntry*>> by_bucket;
   for (const ManifestEntry& entry : files) by_bucket[entry.bucket].push_back(&entry);
   std::vector<std::shared_ptr<const Bucket>> stale;
   for (const auto& [id, own] : by_bucket) {
-    const auto bucket = base.BucketOrEmpty(id);
+    const auto bucket = version.buckets.at(id);
     const Counted& known = counted_[id];
-    if (!known.base || !known.base->SameContents(*bucket)) stale.push_back(bucket);
+    if (!known.bucket || !known.bucket->SameContents(*bucket)) stale.push_back(bucket);
   }
   context.ParallelFor(stale.size(), [&](size_t i) {
     const BucketId& id = stale[i]->id();
@@ -115,7 +116,7 @@ std::vector<KeyCounts> KeyCounter::Count(Context& context, const Version& base,
     counted_.at(id) = {stale[i], std::move(counts)};
   });
 
-  const bool replaces = base.definition->engine.kind() != MergeKind::kFirstRow;
+  const bool replaces = version.definition->engine.kind() != MergeKind::kFirstRow;
   std::vector<KeyCounts> totals(writes());
   for (const auto& [id, known] : counted_) {
     for (size_t write = 0; write < totals.size(); ++write) {

@@ -1,5 +1,5 @@
 // Counts the keys that upserts insert and replace, by looking up the keys of their level-0 files in
-// the version on which those are committed.
+// the older files of their buckets.
 #pragma once
 
 #include <map>
@@ -45,18 +45,18 @@ class KeyCounter {
   // `shared` is null for a lone write, and must otherwise outlive this.
   explicit KeyCounter(const KeysOfWrites* shared) : shared_(shared) {}
 
-  // Returns the counts of each write, if `files` are added to `base`. The files must have the same
-  // keys in each call.
-  std::vector<KeyCounts> Count(Context& context, const Version& base,
+  // Returns the counts of each write. `files` are the last that were appended to `version`, and
+  // must have the same keys in each call.
+  std::vector<KeyCounts> Count(Context& context, const Version& version,
                                std::span<const ManifestEntry> files);
 
  private:
   struct Counted {
-    std::shared_ptr<const Bucket> base;
+    std::shared_ptr<const Bucket> bucket;
     std::vector<KeyCounts> counts;
   };
 
-  std::vector<KeyCounts> CountInBucket(Context& context, const Bucket& base,
+  std::vector<KeyCounts> CountInBucket(Context& context, const Bucket& bucket,
                                        std::span<const ManifestEntry* const> files) const;
   size_t writes() const { return shared_ != nullptr ? shared_->writes() : 1; }
 

@@ -65,9 +65,10 @@ class WriteOperation {
     keys_.assign(rows_.size(), {});
   }
 
-  void CountKeys(Context& context, const Version& base) {
+  // `appended` has the staged files.
+  void CountKeys(Context& context, const Version& appended) {
     if (std::ranges::any_of(job_.writes, &WriteJob::Member::is_upsert))
-      keys_ = key_counter_.Count(context, base, staged_->flushed.data);
+      keys_ = key_counter_.Count(context, appended, staged_->flushed.data);
   }
 
   // Those of the job's writes that have a commit id.
@@ -174,8 +175,10 @@ class WriteOperation {
     publisher_.emplace(turn_, Effort::kPublish,
                        MergesOfWrite(context, turn_.table(), base, staged_->flushed.data));
     UnlessExpired(base, [&] {
-      publisher_->Prepare(context, InCommitOrder(base).Appending(staged_->flushed.data));
-      CountKeys(context, base);  // Now, so that little is left to count with rivals locked out.
+      const Version appended = InCommitOrder(base).Appending(staged_->flushed.data);
+      publisher_->Prepare(context, appended);
+      // Now, while the deletion vectors are at hand, and before rivals may be locked out.
+      CountKeys(context, appended);
     });
     prepared_for_ = {base.snapshot, base.definition};
     context.Check();
@@ -188,7 +191,7 @@ class WriteOperation {
     CatchUp(context, base);
     const std::vector<ManifestEntry>& entries = staged_->flushed.data;
     const Version next = base.Appending(entries);
-    CountKeys(context, base);
+    CountKeys(context, next);
     Commit commit{.kind = kAppendCommit,
                   .new_files = {staged_->files.get()},
                   .properties = EncodeOperations(Operations()),
