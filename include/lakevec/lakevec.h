@@ -39,7 +39,7 @@ extern "C" {
 /* ---- Versions and errors ---- */
 
 /* Rises when something is added. A program needs a library whose number is at least its own. */
-#define LAKEVEC_ABI_VERSION 4
+#define LAKEVEC_ABI_VERSION 5
 LAKEVEC_API int32_t lakevec_abi_version(void);
 LAKEVEC_API const char* lakevec_version(void);
 
@@ -135,6 +135,11 @@ LAKEVEC_API int lakevec_runtime_new(size_t threads, uint64_t memory_limit, lakev
                                     lakevec_error* error);
 LAKEVEC_API uint64_t lakevec_runtime_cached_bytes(const lakevec_runtime* runtime);
 LAKEVEC_API void lakevec_runtime_free(lakevec_runtime* runtime);
+
+/* One buffer: a JSON object of numbers, for monitoring. They count what all tables of the process
+ * have done, apart from "cached_bytes" and "memory_limit", which are those of `runtime`. */
+LAKEVEC_API int lakevec_counters(const lakevec_runtime* runtime, lakevec_buffers** out,
+                                 lakevec_error* error);
 
 /* Keeps up to `size` bytes of S3's files in `folder`, for the whole process. NULL turns it off. */
 LAKEVEC_API int lakevec_set_disk_cache(const char* folder, uint64_t size, lakevec_error* error);
@@ -305,12 +310,19 @@ LAKEVEC_API int lakevec_delete_where_once(lakevec_table* table, lakevec_task* ta
                                           const char* commit_id, const lakevec_filter* where,
                                           lakevec_commit* out, lakevec_error* error);
 
+/* An upsert's keys. Both are 0 if it repeats a commit id. */
+typedef struct lakevec_upsert_counts {
+  int64_t inserted; /* Those that had no row. */
+  int64_t replaced; /* Those that had one. */
+} lakevec_upsert_counts;
+
 typedef struct lakevec_upsert_options {
   size_t struct_size;
   const char* commit_id;
   int32_t missing_as_null; /* Otherwise it is an error if the rows lack a column. */
   /* The same commit deletes the rows that pass this filter and are not among the new ones. */
   lakevec_filter replace_where;
+  lakevec_upsert_counts* counts; /* An output, which may be NULL. */
 } lakevec_upsert_options;
 
 /* `options` may be NULL. */
@@ -332,7 +344,9 @@ LAKEVEC_API int lakevec_update_where(lakevec_table* table, lakevec_task* task,
                                      const lakevec_filter* where, lakevec_commit* out,
                                      lakevec_error* error);
 
-/* Commits the rows of an earlier snapshot. The columns and the history stay as they are. */
+/* Commits the rows of an earlier snapshot. The columns and the history stay as they are, unless the
+ * latest snapshot lacks files: the history then starts afresh. Such a table may open only at a tag,
+ * so a handle at a point in time can restore its own state. */
 LAKEVEC_API int lakevec_restore(lakevec_table* table, lakevec_task* task, const char* commit_id,
                                 const lakevec_point_in_time* at, lakevec_commit* out,
                                 lakevec_error* error);
@@ -422,6 +436,7 @@ typedef struct lakevec_expire_options {
   const int64_t* older_than_millis; /* By default the table's snapshot.time-retained. */
   /* By default a day. It must be longer than any write that may be under way. */
   const int64_t* orphans_older_than_millis;
+  int32_t dry_run; /* Counts what would be removed, and changes nothing. */
 } lakevec_expire_options;
 
 typedef struct lakevec_expiry {
@@ -474,10 +489,6 @@ LAKEVEC_API int lakevec_get(lakevec_table* table, lakevec_task* task, struct Arr
                             const lakevec_names* columns, struct ArrowArrayStream* out,
                             lakevec_error* error);
 
-/* One row for each retained snapshot, oldest first. */
-LAKEVEC_API int lakevec_history(lakevec_table* table, lakevec_task* task,
-                                struct ArrowArrayStream* out, lakevec_error* error);
-
 /* One buffer: a JSON object with the table's columns, levels, index coverage, tags and options. */
 LAKEVEC_API int lakevec_info(lakevec_table* table, lakevec_task* task, lakevec_buffers** out,
                              lakevec_error* error);
@@ -487,11 +498,56 @@ LAKEVEC_API int lakevec_info(lakevec_table* table, lakevec_task* task, lakevec_b
 LAKEVEC_API int lakevec_vector_info(lakevec_table* table, lakevec_task* task, const char* vector,
                                     lakevec_buffers** out, lakevec_error* error);
 
+/* One buffer: a JSON object whose "text_indexes" have the "column" and the "language" of those of
+ * lakevec_info. It reads only the side index's manifest. */
+LAKEVEC_API int lakevec_text_info(lakevec_table* table, lakevec_task* task, lakevec_buffers** out,
+                                  lakevec_error* error);
+
 /* Reads every file, and checks keys, deletion vectors and the index. One buffer: a JSON object with
  * "ok", the lists "problems" and "notes", and the numbers of "snapshots", "files" and "rows" that
  * were checked. Finding damage is not a failure of the call, so look at "ok". */
 LAKEVEC_API int lakevec_verify(lakevec_table* table, lakevec_task* task, lakevec_buffers** out,
                                lakevec_error* error);
+
+/* ---- History and copies ---- */
+
+/* These three give a row for each operation whose snapshots are retained, for each retained
+ * snapshot, and for each tag. The oldest comes first. */
+LAKEVEC_API int lakevec_history(lakevec_table* table, lakevec_task* task,
+                                struct ArrowArrayStream* out, lakevec_error* error);
+LAKEVEC_API int lakevec_snapshots(lakevec_table* table, lakevec_task* task,
+                                  struct ArrowArrayStream* out, lakevec_error* error);
+LAKEVEC_API int lakevec_tags(lakevec_table* table, lakevec_task* task, struct ArrowArrayStream* out,
+                             lakevec_error* error);
+
+/* A row for each key whose row differs between two states, in no particular order. The last column,
+ * "_change", is "insert" or "update" beside the new values, or "delete" beside the old ones.
+ * `until` may be NULL, for what the handle reads. Unless `columns` is NULL, only those are compared
+ * and returned. The rows are read as the stream is pulled. */
+LAKEVEC_API int lakevec_changes(lakevec_table* table, lakevec_task* task,
+                                const lakevec_point_in_time* since,
+                                const lakevec_point_in_time* until, const lakevec_names* columns,
+                                struct ArrowArrayStream* out, lakevec_error* error);
+
+typedef struct lakevec_copy_options {
+  size_t struct_size;
+  const lakevec_point_in_time* at; /* The state to copy, or NULL for what the handle reads. */
+  /* The rest are as in lakevec_create_options, but default to what the table has. If any is set,
+   * the rows are loaded and indexed anew. Otherwise the files are copied as they are. */
+  int64_t buckets;
+  const char* vector;
+  const char* metric;
+  const char* index;
+  lakevec_options index_options;
+  lakevec_options options;
+} lakevec_copy_options;
+
+/* Copies one state of the table to a new folder, while its writers go on. If it fails, there is no
+ * table. `options` may be NULL, and so may `out`, which gets a handle on the copy. */
+LAKEVEC_API int lakevec_copy_to(lakevec_table* table, lakevec_task* task,
+                                const lakevec_place* destination,
+                                const lakevec_copy_options* options, lakevec_table** out,
+                                lakevec_error* error);
 
 /* ---- Searching ---- */
 
@@ -549,6 +605,7 @@ typedef struct lakevec_join_options {
   lakevec_options match; /* Each key is a left column, and its value a column that must equal it. */
   const char* suffix;    /* For a column whose name the left rows have too. By default "_right". */
   const char* exclude;   /* A left column of lists of keys that its row may not get. */
+  const lakevec_names* left_columns; /* Those to return, or NULL for all. */
 } lakevec_join_options;
 
 /* Each row of `left`, in order, beside each of its k nearest rows. `left` is read as `out` is

@@ -29,6 +29,7 @@ template <typename Struct>
 struct Sized : Struct {
   Sized() : Struct() { this->struct_size = sizeof(Struct); }
 };
+using CopyOptions = Sized<lakevec_copy_options>;
 using CreateOptions = Sized<lakevec_create_options>;
 using ExpireOptions = Sized<lakevec_expire_options>;
 using FileSystem = Sized<lakevec_file_system>;
@@ -168,6 +169,8 @@ class Runtime {
       : handle_(internal::Own(lakevec_runtime_free, lakevec_runtime_new, threads, memory_limit)) {}
 
   uint64_t cached_bytes() const { return lakevec_runtime_cached_bytes(get()); }
+  // As JSON.
+  std::string Counters() const { return internal::Strings(lakevec_counters, get())[0]; }
   lakevec_runtime* get() const { return handle_.get(); }
 
  private:
@@ -350,7 +353,7 @@ class Table {
     return Write(lakevec_release, task, keep_index);
   }
 
-  // Reading. Info and Verify return JSON.
+  // Reading. Info, TextInfo and Verify return JSON.
 
   int64_t Count(const Task& task = {}) const {
     return internal::Output<int64_t>(lakevec_count, get(), task.get());
@@ -365,16 +368,38 @@ class Table {
   Stream Get(Stream keys, const lakevec_names* columns = nullptr, const Task& task = {}) const {
     return internal::Rows(lakevec_get, get(), task.get(), keys.get(), columns);
   }
-  Stream History(const Task& task = {}) const {
-    return internal::Rows(lakevec_history, get(), task.get());
-  }
   std::string Info(const Task& task = {}) const {
     return internal::Strings(lakevec_info, get(), task.get())[0];
+  }
+  std::string TextInfo(const Task& task = {}) const {
+    return internal::Strings(lakevec_text_info, get(), task.get())[0];
   }
   std::string Verify(const Task& task = {}) const {
     return internal::Strings(lakevec_verify, get(), task.get())[0];
   }
   void Warm(const Task& task = {}) const { internal::Call(lakevec_warm, get(), task.get()); }
+
+  // History and copies.
+
+  Stream History(const Task& task = {}) const {
+    return internal::Rows(lakevec_history, get(), task.get());
+  }
+  Stream Snapshots(const Task& task = {}) const {
+    return internal::Rows(lakevec_snapshots, get(), task.get());
+  }
+  Stream Tags(const Task& task = {}) const {
+    return internal::Rows(lakevec_tags, get(), task.get());
+  }
+  Stream Changes(const PointInTime& since, const PointInTime& until = {},
+                 const lakevec_names* columns = nullptr, const Task& task = {}) const {
+    return internal::Rows(lakevec_changes, get(), task.get(), &since, &until, columns);
+  }
+  Table CopyTo(const Place& destination, const CopyOptions& options = {},
+               const Task& task = {}) const {
+    const lakevec_place view = destination.view();
+    return Table(
+        internal::Own(lakevec_table_free, lakevec_copy_to, get(), task.get(), &view, &options));
+  }
 
   // Searching. Explain and ExplainRoutes return JSON.
 

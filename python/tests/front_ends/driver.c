@@ -87,13 +87,17 @@ static void PrintRow(const struct ArrowSchema* schema, const struct ArrowArray* 
   for (int64_t c = 0; c < schema->n_children; ++c) {
     const struct ArrowArray* column = batch->children[c];
     const int is_long = strcmp(schema->children[c]->format, "l") == 0;
-    if (!is_long && strcmp(schema->children[c]->format, "f") != 0) continue;
+    const int is_text = strcmp(schema->children[c]->format, "u") == 0;
+    if (!is_long && !is_text && strcmp(schema->children[c]->format, "f") != 0) continue;
     const int64_t at = batch->offset + column->offset + row;
     const uint8_t* valid = column->buffers[0];
     printf("%s\"%s\": ", separator, schema->children[c]->name);
     separator = ", ";
     if (valid != NULL && (valid[at / 8] >> (at % 8) & 1) == 0) {
       printf("null");
+    } else if (is_text) {
+      const int32_t* ends = column->buffers[1];
+      printf("\"%.*s\"", ends[at + 1] - ends[at], (const char*)column->buffers[2] + ends[at]);
     } else if (is_long) {
       printf("%" PRId64, ((const int64_t*)column->buffers[1])[at]);
     } else {
@@ -124,6 +128,7 @@ static void PrintRows(struct ArrowArrayStream* rows) {
 /* What a step may give. A call fills at most one of these, and the others stay negative or null. */
 typedef struct {
   lakevec_commit commit;
+  lakevec_upsert_counts counts; /* An upsert fills this too. */
   lakevec_maintenance maintenance;
   lakevec_expiry expiry;
   int64_t number;
@@ -142,6 +147,30 @@ static int Page(const lakevec_routes* routes, const lakevec_search_options* sear
     code = lakevec_pages_next(pages, NULL, out, &error);
   }
   lakevec_pages_free(pages);
+  return code;
+}
+
+/* `text` is a snapshot's id or a tag, or NULL for the latest state. */
+static lakevec_point_in_time State(const char* text) {
+  const int64_t id = text != NULL ? atoll(text) : 0;
+  const lakevec_point_in_time at = {sizeof at, id, id == 0 ? text : NULL, 0};
+  return at;
+}
+
+/* Gives the copy's info. */
+static int Copy(const Step* step, lakevec_place place, lakevec_buffers** out) {
+  char location[1024];
+  snprintf(location, sizeof location, "%s%s", place.location, Text(step, "name"));
+  place.location = location;
+  const lakevec_point_in_time at = State(Text(step, "tag"));
+  const lakevec_copy_options options = {.struct_size = sizeof options,
+                                        .at = &at,
+                                        .buckets = Number(step, "buckets"),
+                                        .index = Text(step, "index")};
+  lakevec_table* copy = NULL;
+  int code = lakevec_copy_to(table, NULL, &place, &options, &copy, &error);
+  if (code == LAKEVEC_OK) code = lakevec_info(copy, NULL, out, &error);
+  lakevec_table_free(copy);
   return code;
 }
 
@@ -213,7 +242,7 @@ static int Run(const Step* step, const char* location, Outputs* out) {
   }
   if (IS("upsert")) {
     const lakevec_upsert_options options = {
-        sizeof options, id, HAS("missing"), {.sql = Text(step, "replace_where")}};
+        sizeof options, id, HAS("missing"), {.sql = Text(step, "replace_where")}, &out->counts};
     return lakevec_upsert_with(table, NULL, Input(step), &options, &out->commit, &error);
   }
   if (HAS("set")) {
@@ -261,9 +290,9 @@ static int Run(const Step* step, const char* location, Outputs* out) {
   if (IS("expire")) {
     const int64_t age = Number(step, "older_than");
     const int64_t orphan_age = Number(step, "orphans_older_than");
-    const lakevec_expire_options options = {sizeof options, Number(step, "retain_last"),
-                                            HAS("older_than") ? &age : NULL,
-                                            HAS("orphans_older_than") ? &orphan_age : NULL};
+    const lakevec_expire_options options = {
+        sizeof options, Number(step, "retain_last"), HAS("older_than") ? &age : NULL,
+        HAS("orphans_older_than") ? &orphan_age : NULL, HAS("dry_run")};
     return lakevec_expire(table, NULL, &options, &out->expiry, &error);
   }
   if (IS("create_tag")) {
@@ -279,6 +308,15 @@ static int Run(const Step* step, const char* location, Outputs* out) {
     return lakevec_scan(table, NULL, search.columns, &search.where, &out->rows, &error);
   if (IS("get")) return lakevec_get(table, NULL, Input(step), search.columns, &out->rows, &error);
   if (IS("history")) return lakevec_history(table, NULL, &out->rows, &error);
+  if (IS("snapshots")) return lakevec_snapshots(table, NULL, &out->rows, &error);
+  if (IS("tags")) return lakevec_tags(table, NULL, &out->rows, &error);
+  if (IS("changes")) {
+    const lakevec_point_in_time since = State(Text(step, "since"));
+    const lakevec_point_in_time until = State(Text(step, "until"));
+    return lakevec_changes(table, NULL, &since, &until, search.columns, &out->rows, &error);
+  }
+  if (IS("copy_to")) return Copy(step, place, &out->json);
+  if (IS("counters")) return lakevec_counters(NULL, &out->json, &error);
   if (IS("info")) return lakevec_info(table, NULL, &out->json, &error);
   if (IS("verify")) return lakevec_verify(table, NULL, &out->json, &error);
   if (IS("warm")) return lakevec_warm(table, NULL, &error);
@@ -292,9 +330,14 @@ static int Run(const Step* step, const char* location, Outputs* out) {
   if (IS("search")) return lakevec_search(table, NULL, &query, &search, &out->rows, &error);
   if (IS("explain")) return lakevec_explain(table, NULL, &query, &search, &out->json, &error);
   if (IS("join")) {
-    const lakevec_join_options join = {sizeof join,          Text(step, "on"),
-                                       HAS("how"),           Pair(Text(step, "match"), &pair),
-                                       Text(step, "suffix"), Text(step, "exclude")};
+    const lakevec_names left_columns = Names(Text(step, "left_columns"), items);
+    const lakevec_join_options join = {sizeof join,
+                                       Text(step, "on"),
+                                       HAS("how"),
+                                       Pair(Text(step, "match"), &pair),
+                                       Text(step, "suffix"),
+                                       Text(step, "exclude"),
+                                       HAS("left_columns") ? &left_columns : NULL};
     return lakevec_join(table, NULL, Input(step), &join, &search, &out->rows, &error);
   }
   if (IS("duplicates")) {
@@ -307,8 +350,9 @@ static int Run(const Step* step, const char* location, Outputs* out) {
 
 static void Print(Outputs* out) {
   if (out->commit.rows >= 0) {
-    printf("result {\"snapshot_id\": %" PRId64 ", \"rows\": %" PRId64 "}\n",
-           out->commit.snapshot_id, out->commit.rows);
+    printf("result {\"snapshot_id\": %" PRId64 ", \"rows\": %" PRId64 ", \"inserted\": %" PRId64
+           ", \"replaced\": %" PRId64 "}\n",
+           out->commit.snapshot_id, out->commit.rows, out->counts.inserted, out->counts.replaced);
   } else if (out->maintenance.snapshot_id >= 0) {
     printf("result {\"snapshot_id\": %" PRId64 ", \"expired_snapshots\": %" PRId64 "}\n",
            out->maintenance.snapshot_id, out->maintenance.expired_snapshots);

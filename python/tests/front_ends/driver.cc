@@ -1,5 +1,6 @@
 // Runs script.txt through the C++ classes, and prints each step's outcome as that file describes.
 // Usage: driver SCRIPT INPUTS NEW_FOLDER
+#include <cstdlib>
 #include <deque>
 #include <fstream>
 #include <iostream>
@@ -43,6 +44,14 @@ class Step {
   int64_t Number(const char* key) const { return Has(key) ? std::stoll(Text(key)) : 0; }
   lakevec_filter Filter(const char* key) const { return {Text(key), nullptr, 0}; }
 
+  // The value is a snapshot's id or a tag. Without one, it is the latest state.
+  lakevec::PointInTime State(const char* key) const {
+    lakevec::PointInTime at;
+    at.snapshot = Has(key) ? std::atoll(Text(key)) : 0;
+    if (at.snapshot == 0) at.tag = Text(key);
+    return at;
+  }
+
   lakevec_names Names(const char* key, const char* separator = ",") {
     if (!Has(key)) return {};
     std::vector<const char*>& names = names_.emplace_back();
@@ -72,8 +81,11 @@ std::string Object(const std::map<std::string, int64_t>& members) {
   return "{" + json.erase(0, 2) + "}";
 }
 
-std::string Json(lakevec_commit commit) {
-  return Object({{"snapshot_id", commit.snapshot_id}, {"rows", commit.rows}});
+std::string Json(lakevec_commit commit, lakevec_upsert_counts counts = {}) {
+  return Object({{"snapshot_id", commit.snapshot_id},
+                 {"rows", commit.rows},
+                 {"inserted", counts.inserted},
+                 {"replaced", counts.replaced}});
 }
 
 std::string Json(lakevec::Stream rows) {
@@ -84,13 +96,17 @@ std::string Json(lakevec::Stream rows) {
       std::string values;
       for (int64_t c = 0; c < schema->n_children; ++c) {
         const std::string format = schema->children[c]->format;
-        if (format != "l" && format != "f") continue;
+        if (format != "l" && format != "f" && format != "u") continue;
         const ArrowArray& column = *batch->children[c];
         const int64_t at = batch->offset + column.offset + row;
         const auto* valid = static_cast<const uint8_t*>(column.buffers[0]);
         values += std::string(", \"") + schema->children[c]->name + "\": ";
         if (valid != nullptr && (valid[at / 8] >> (at % 8) & 1) == 0) {
           values += "null";
+        } else if (format == "u") {
+          const auto* ends = static_cast<const int32_t*>(column.buffers[1]);
+          const auto* text = static_cast<const char*>(column.buffers[2]);
+          values += '"' + std::string(text + ends[at], text + ends[at + 1]) + '"';
         } else if (format == "l") {
           values += to_string(static_cast<const int64_t*>(column.buffers[1])[at]);
         } else {
@@ -165,7 +181,10 @@ std::string Run(Step step, const Table& inputs, const lakevec::Place& place,
     options.commit_id = id;
     options.missing_as_null = step.Has("missing");
     options.replace_where = step.Filter("replace_where");
-    return Json(table->UpsertWith(input(), options));
+    lakevec_upsert_counts counts{};
+    options.counts = &counts;
+    const lakevec_commit commit = table->UpsertWith(input(), options);
+    return Json(commit, counts);
   }
   if (step.Has("set")) return Json(table->UpdateWhere(step.Pair("set"), search.where, {}, id));
   if (step.Is("update")) return Json(table->Update(input(), {}, id));
@@ -208,6 +227,7 @@ std::string Run(Step step, const Table& inputs, const lakevec::Place& place,
     options.retain_last = step.Number("retain_last");
     if (step.Has("older_than")) options.older_than_millis = &age;
     if (step.Has("orphans_older_than")) options.orphans_older_than_millis = &orphan_age;
+    options.dry_run = step.Has("dry_run");
     const lakevec_expiry gone = table->Expire(options);
     return Object(
         {{"snapshots", gone.snapshots}, {"files", gone.files}, {"orphans", gone.orphans}});
@@ -220,6 +240,19 @@ std::string Run(Step step, const Table& inputs, const lakevec::Place& place,
   if (step.Is("scan")) return Json(table->Scan(search.columns, search.where));
   if (step.Is("get")) return Json(table->Get(input(), search.columns));
   if (step.Is("history")) return Json(table->History());
+  if (step.Is("snapshots")) return Json(table->Snapshots());
+  if (step.Is("tags")) return Json(table->Tags());
+  if (step.Is("changes"))
+    return Json(table->Changes(step.State("since"), step.State("until"), search.columns));
+  if (step.Is("copy_to")) {
+    const lakevec::PointInTime at = step.State("tag");
+    lakevec::CopyOptions options;
+    options.at = &at;
+    options.buckets = step.Number("buckets");
+    options.index = step.Text("index");
+    return table->CopyTo({place.location + name}, options).Info();
+  }
+  if (step.Is("counters")) return lakevec::Runtime().Counters();
   if (step.Is("info")) return table->Info();
   if (step.Is("verify")) return table->Verify();
   if (step.Has("text") || step.Is("pages"))
@@ -235,6 +268,8 @@ std::string Run(Step step, const Table& inputs, const lakevec::Place& place,
     join.match = step.Pair("match");
     join.suffix = step.Text("suffix");
     join.exclude = step.Text("exclude");
+    const lakevec_names left_columns = step.Names("left_columns");
+    if (step.Has("left_columns")) join.left_columns = &left_columns;
     return Json(table->Join(input(), join, search));
   }
   if (step.Is("duplicates"))

@@ -40,7 +40,8 @@ def to_plain(value):
     if isinstance(value, pa.RecordBatchReader):
         value = value.read_all()
     if isinstance(value, pa.Table):
-        shown = [field.name for field in value.schema if field.type in (pa.int64(), pa.float32())]
+        types = (pa.int64(), pa.float32(), pa.string())
+        shown = [field.name for field in value.schema if field.type in types]
         return value.select(shown).to_pylist()
     more = {"ok": value.ok} if isinstance(value, lakevec.Verification) else {}
     return dataclasses.asdict(value) | more
@@ -48,12 +49,15 @@ def to_plain(value):
 
 PYTHON_TYPES = {
     **dict.fromkeys(
-        ["k", "snapshot", "retain_last", "candidates", "group_size", "size", "page"], int
+        ["k", "snapshot", "retain_last", "candidates", "group_size", "size", "page", "buckets"], int
     ),
     **dict.fromkeys(
-        ["full", "keep_index", "replace", "all_words", "phrases", "show_routes"], json.loads
+        ["full", "keep_index", "replace", "all_words", "phrases", "show_routes", "dry_run"],
+        json.loads,
     ),
-    **dict.fromkeys(["columns", "primary_key", "reset"], lambda text: text.split(",")),
+    **dict.fromkeys(
+        ["columns", "primary_key", "reset", "left_columns"], lambda text: text.split(",")
+    ),
     **dict.fromkeys(
         ["options", "index_options", "match", "set"], lambda text: dict([text.split("=")])
     ),
@@ -61,6 +65,7 @@ PYTHON_TYPES = {
         ["older_than", "orphans_older_than"], lambda text: timedelta(milliseconds=int(text))
     ),
     **dict.fromkeys(["max_distance", "mmr"], float),
+    **dict.fromkeys(["since", "until"], lambda text: int(text) if text.isdigit() else text),
     "weights": lambda text: [float(weight) for weight in text.split(",")],
     "text": lambda text: [text],
 }
@@ -80,6 +85,10 @@ def drive_python(script, inputs, location):
             try:
                 if operation in ("create", "open"):
                     table, result = getattr(lakevec, operation)(location, *first, **keywords), None
+                elif operation == "copy_to":
+                    result = table.copy_to(f"{location}{keywords.pop('name')}", **keywords).info()
+                elif operation == "counters":
+                    result = lakevec.counters()
                 elif operation == "pages":
                     page = keywords.pop("page")
                     result = list(table.pages(*first, **keywords))[page - 1]
@@ -108,9 +117,13 @@ COMMANDS = {
     "drop_index": "index --drop",
     "add_text_index": "text-index {column}",
     "pages": "search",
+    "verify": "verify --format json",
+    "copy_to": "copy {location}{name}",
+    "counters": "count --counters",
 }
 FLAGS = {"k": "-k", "size": "-k", "options": "-o", "index_options": "--index-option"}
-GIVE_ROWS = {"scan", "get", "history", "search", "pages", "join", "duplicates"}
+GIVE_ROWS = {"scan", "get", "search", "pages", "join", "duplicates"}
+GIVE_ROWS |= {"history", "snapshots", "tags", "changes"}
 GIVE_NOTHING = {"create", "open", "warm", "delete_tag"}
 
 
@@ -122,7 +135,7 @@ def save(rows, path):
 
 def command_line(operation, arguments, inputs, location):
     template = COMMANDS.get(operation, operation)
-    command, *rest = template.format(**arguments).split()
+    command, *rest = template.format(location=location, **arguments).split()
     if "input" in arguments and operation == "search":
         rest += ["--exclude", *map(str, take_input(inputs, arguments)["id"])]
     elif "input" in arguments:
@@ -153,11 +166,13 @@ def read_output(operation, text, location):
         return pa.ipc.open_file(location.with_name("out.arrow").read_bytes()).read_all()
     if operation in GIVE_NOTHING or COMMANDS.get(operation, "").startswith("alter"):
         return None
-    if operation in ("info", "explain", "recall", "count"):
+    if operation in ("info", "explain", "recall", "count", "verify"):
         return json.loads(text)
+    if operation == "copy_to":
+        location = text.rstrip().rpartition(" to ")[2]
     if operation == "create_tag":
         return number(r"tagged snapshot (\d+)")
-    if operation in ("drop_index", "release"):  # These two do not print the snapshot.
+    if operation in ("drop_index", "release", "copy_to"):  # These do not print the snapshot.
         return json.loads(subprocess.check_output(["lakevec", "info", location, "--format=json"]))
     return {
         "snapshot_id": number(r"at snapshot (\d+)"),
@@ -166,8 +181,8 @@ def read_output(operation, text, location):
         "expired_snapshots": number(r"expired (\d+) snapshot"),
         "files": number(r"(\d+) file"),
         "orphans": number(r"(\d+) of them orphaned"),
-        "ok": "ok: " in text,
-        "problems": re.findall("problem: (.*)", text),
+        "inserted": number(r"(\d+) inserted"),
+        "replaced": number(r"(\d+) replaced"),
     }
 
 
@@ -177,6 +192,9 @@ def drive_command_line(script, inputs, location):
         command = command_line(operation, arguments, inputs, location)
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode in (0, 1), done.stderr
+        if operation == "counters":
+            yield f"result {done.stderr}"
+            continue
         for line in done.stderr.splitlines():
             message = line.removeprefix("lakevec: warning: ")
             yield f"error ? {line}" if message == line else f"warning {message}"

@@ -77,8 +77,9 @@ def result_matches(step, found, wanted):
         header, *rows = (list(map(to_five_places, row)) for row in wanted)
         if step.startswith("pages"):  # Python's, being of one query, do not number it.
             found = [{key: row[key] for key in row if key != "_query"} for row in found]
+        found = [{key: row[key] for key in row if key != "user"} for row in found]  # It is random.
         values = [list(row.values()) for row in found]
-        ordered = sorted(values) if step.startswith("scan") else values  # A scan has no order.
+        ordered = sorted(values) if step.startswith(("scan", "changes")) else values  # No order.
         return all(list(row) == header for row in found) and ordered == rows
     return found == wanted
 

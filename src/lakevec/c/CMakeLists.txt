@@ -2,7 +2,8 @@
 
 # An object library, so that the JNI library can link the same code without liblakevec.so.
 add_library(lakevec_c OBJECT
-  arguments.cc handles.cc host_files.cc routes.cc splits.cc streams.cc tables.cc writes.cc)
+  arguments.cc handles.cc history.cc host_files.cc routes.cc splits.cc streams.cc tables.cc
+  writes.cc)
 target_include_directories(lakevec_c PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(lakevec_c PUBLIC lakevec_engine)
 set_source_files_properties(handles.cc PROPERTIES

@@ -99,6 +99,16 @@ CreateRequest ToCreateRequest(const lakevec_create_options* options) {
           .options = ToProperties(given.options)};
 }
 
+engine::CopyRequest ToCopyRequest(engine::Place destination, const lakevec_copy_options* options) {
+  const lakevec_copy_options given = ReadSizedStruct(options, "options");
+  return {.destination = std::move(destination),
+          .at = ToPointInTime(given.at),
+          .changes = {.buckets = UnlessZero(given.buckets),
+                      .index = {ToText(given.vector), ToText(given.metric), ToText(given.index),
+                                ToProperties(given.index_options)},
+                      .options = ToProperties(given.options)}};
+}
+
 engine::AddIndexRequest ToAddIndexRequest(const lakevec_index_options* options) {
   const lakevec_index_options given = ReadSizedStruct(options, "options");
   return {.index = {ToText(given.vector), ToText(given.metric), ToText(given.index),
@@ -133,6 +143,7 @@ ExpireRequest ToExpireRequest(const lakevec_expire_options* options) {
   if (given.orphans_older_than_millis != nullptr) {
     request.orphan_age_millis = *given.orphans_older_than_millis;
   }
+  request.dry_run = given.dry_run != 0;
   return request;
 }
 
@@ -177,6 +188,7 @@ JoinRequest ToJoinRequest(const lakevec_join_options* join, const lakevec_search
   }
   if (given.suffix != nullptr) request.suffix = given.suffix;
   request.exclude = UnlessNull(given.exclude);
+  request.left_columns = ToNames(given.left_columns);
   return request;
 }
 

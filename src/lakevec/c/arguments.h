@@ -82,6 +82,7 @@ std::optional<Where> ToWhere(const lakevec_filter* filter);
 Matrix ToMatrix(const lakevec_vectors* vectors);
 PointInTime ToPointInTime(const lakevec_point_in_time* at);
 CreateRequest ToCreateRequest(const lakevec_create_options* options);
+engine::CopyRequest ToCopyRequest(engine::Place destination, const lakevec_copy_options* options);
 engine::AddIndexRequest ToAddIndexRequest(const lakevec_index_options* options);
 TextIndexRequest ToTextIndexRequest(const lakevec_names* columns,
                                     const lakevec_text_index_options* options);

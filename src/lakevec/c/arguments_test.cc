@@ -90,6 +90,9 @@ TEST_F(CInterface, EveryCallNamesANullTable) {
   refuses(lakevec_count, &count);
   refuses(lakevec_get, Rows({1}, 1).get(), nullptr, out.get());
   refuses(lakevec_history, out.get());
+  refuses(lakevec_snapshots, out.get());
+  refuses(lakevec_tags, out.get());
+  refuses(lakevec_changes, nullptr, nullptr, nullptr, out.get());
   refuses(lakevec_info, &report);
   refuses(lakevec_verify, &report);
   refuses(lakevec_explain, &queries_, nullptr, &report);
@@ -154,12 +157,12 @@ TEST_F(CInterface, NullArgumentsAndReleasedStreamsChangeNothing) {
   refuses("struct_size is 0", lakevec_expire, &expire, &unsized_expiry);
   refuses("struct_size is 0", lakevec_maintain, &unsized_maintenance);
   EXPECT_EQ(table.Info(), before);
-  EXPECT_EQ(SortedIds(table.History()).size(), 4);
+  EXPECT_EQ(SortedIds(table.Snapshots()).size(), 4);
 }
 
 TEST_F(CInterface, AnOlderOutputStructIsFilledOnlyAsFarAsItGoes) {
   const Table table = Changed({path_}, 70);
-  const int64_t snapshots = std::ssize(SortedIds(table.History()));
+  const int64_t snapshots = std::ssize(SortedIds(table.Snapshots()));
   ExpireOptions options;
   options.retain_last = 1;
   lakevec_expiry expiry{.struct_size = offsetof(lakevec_expiry, files), .files = -1};

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "lakevec/c/arguments.h"
+#include "lakevec/engine/monitoring.h"
 #include "lakevec/engine/settings.h"
 #include "lakevec/engine/support.h"
 
@@ -123,6 +124,10 @@ uint64_t lakevec_runtime_cached_bytes(const lakevec_runtime* runtime) {
 }
 
 void lakevec_runtime_free(lakevec_runtime* runtime) { delete runtime; }
+
+int lakevec_counters(const lakevec_runtime* runtime, lakevec_buffers** out, lakevec_error* error) {
+  return GiveBuffers(out, error, [&] { return engine::CountersToJson(*RuntimeOf(runtime)); });
+}
 
 int lakevec_set_disk_cache(const char* folder, uint64_t size, lakevec_error* error) {
   return Guard(error, [&] {

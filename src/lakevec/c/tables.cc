@@ -70,12 +70,6 @@ int lakevec_get(lakevec_table* table, lakevec_task* task, ArrowArrayStream* keys
   });
 }
 
-int lakevec_history(lakevec_table* table, lakevec_task* task, ArrowArrayStream* out,
-                    lakevec_error* error) {
-  return Give(out, error,
-              [&] { return ExportTable(Invoke(Need(table, "table"), task, &Dataset::History)); });
-}
-
 int lakevec_info(lakevec_table* table, lakevec_task* task, lakevec_buffers** out,
                  lakevec_error* error) {
   return GiveBuffers(out, error,
@@ -87,6 +81,12 @@ int lakevec_vector_info(lakevec_table* table, lakevec_task* task, const char* ve
   return GiveBuffers(out, error, [&] {
     return Invoke(Need(table, "table"), task, &Dataset::VectorInfo, UnlessNull(vector));
   });
+}
+
+int lakevec_text_info(lakevec_table* table, lakevec_task* task, lakevec_buffers** out,
+                      lakevec_error* error) {
+  return GiveBuffers(out, error,
+                     [&] { return Invoke(Need(table, "table"), task, &Dataset::TextInfo); });
 }
 
 int lakevec_verify(lakevec_table* table, lakevec_task* task, lakevec_buffers** out,

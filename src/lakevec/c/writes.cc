@@ -42,10 +42,14 @@ int lakevec_upsert_with(lakevec_table* table, lakevec_task* task, ArrowArrayStre
                         const lakevec_upsert_options* options, lakevec_commit* out,
                         lakevec_error* error) {
   TakenStream taken(rows);
-  return RunCommit(table, task, &Dataset::Upsert, out, error, [&] {
+  return Guard(error, [&] {
+    const lakevec_table& own = Need(table, "table");
     const lakevec_upsert_options given = ReadSizedStruct(options, "options");
-    return engine::UpsertRequest{taken.ToData(), UnlessNull(given.commit_id),
-                                 given.missing_as_null != 0, ToWhere(&given.replace_where)};
+    const engine::UpsertRequest request{taken.ToData(), UnlessNull(given.commit_id),
+                                        given.missing_as_null != 0, ToWhere(&given.replace_where)};
+    const engine::Written written = Invoke(own, task, &Dataset::Upsert, request);
+    if (out != nullptr) *out = {written.snapshot_id, written.rows};
+    if (given.counts != nullptr) *given.counts = {written.inserted, written.replaced};
   });
 }
 

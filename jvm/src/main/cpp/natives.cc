@@ -22,6 +22,11 @@ NATIVE(jlong, cachedBytes, jlong engine) {
   return static_cast<jlong>(lakevec_runtime_cached_bytes(At<lakevec_runtime>(engine)));
 }
 
+NATIVE(jbyteArray, counters, jlong engine) {
+  return Guard(
+      env, [&] { return ToArray(env, Strings(lakevec_counters, At<lakevec_runtime>(engine))[0]); });
+}
+
 NATIVE(void, freeEngine, jlong engine) { lakevec_runtime_free(At<lakevec_runtime>(engine)); }
 
 NATIVE(jlong, newTask, jint threads) {

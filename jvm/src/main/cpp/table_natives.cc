@@ -26,10 +26,10 @@ struct TableCall {
     return Output<T>(Bind(function), arguments...);
   }
 
-  // Returns the snapshot's id and the number of rows.
+  // Returns the members of a Table.Commit, of which the last two are only for an upsert.
   jlongArray Commit(auto function, auto... arguments) const {
     const auto commit = Value<lakevec_commit>(function, arguments...);
-    return ToLongs(env, {commit.snapshot_id, commit.rows});
+    return ToLongs(env, {commit.snapshot_id, commit.rows, 0, 0});
   }
 
   jbyteArray Json(auto function, auto... arguments) const {
@@ -106,9 +106,12 @@ NATIVE(jbyteArray, schema, jlong table) {
 NATIVE(jlongArray, upsert, jlong table, jlong task, jlong rows, jbyteArray commit_id,
        jboolean missing_as_null, jbyteArray sql, jobjectArray values) {
   return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    lakevec_upsert_counts counts{};
     const lakevec_upsert_options options{sizeof(options), texts.One(commit_id), missing_as_null,
-                                         texts.Filter(sql, values)};
-    return call.Commit(lakevec_upsert_with, At<ArrowArrayStream>(rows), &options);
+                                         texts.Filter(sql, values), &counts};
+    const auto commit =
+        call.Value<lakevec_commit>(lakevec_upsert_with, At<ArrowArrayStream>(rows), &options);
+    return ToLongs(env, {commit.snapshot_id, commit.rows, counts.inserted, counts.replaced});
   });
 }
 
@@ -232,12 +235,12 @@ NATIVE(jlongArray, maintain, jlong table, jlong task) {
 }
 
 NATIVE(jlongArray, expire, jlong table, jlong task, jlong retain_last, jlong older_than_millis,
-       jlong orphans_older_than_millis) {
+       jlong orphans_older_than_millis, jboolean dry_run) {
   return OnTable(env, table, task, [&](TableCall call, Texts&) {
     // Java passes a negative age for the default.
     const lakevec_expire_options options{
         sizeof(options), retain_last, older_than_millis < 0 ? nullptr : &older_than_millis,
-        orphans_older_than_millis < 0 ? nullptr : &orphans_older_than_millis};
+        orphans_older_than_millis < 0 ? nullptr : &orphans_older_than_millis, dry_run};
     const auto removed = call.Value<lakevec::Sized<lakevec_expiry>>(lakevec_expire, &options);
     return ToLongs(env, {removed.snapshots, removed.files, removed.orphans});
   });
@@ -290,6 +293,53 @@ NATIVE(jlong, history, jlong table, jlong task) {
                  [&](TableCall call, Texts&) { return call.Rows(lakevec_history); });
 }
 
+NATIVE(jlong, snapshots, jlong table, jlong task) {
+  return OnTable(env, table, task,
+                 [&](TableCall call, Texts&) { return call.Rows(lakevec_snapshots); });
+}
+
+NATIVE(jlong, tags, jlong table, jlong task) {
+  return OnTable(env, table, task, [&](TableCall call, Texts&) { return call.Rows(lakevec_tags); });
+}
+
+NATIVE(jlong, changes, jlong table, jlong task, jlong since_snapshot, jbyteArray since_tag,
+       jlong since_millis, jlong until_snapshot, jbyteArray until_tag, jlong until_millis,
+       jobjectArray columns) {
+  return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    const lakevec_point_in_time since{sizeof(since), since_snapshot, texts.One(since_tag),
+                                      since_millis};
+    const lakevec_point_in_time until{sizeof(until), until_snapshot, texts.One(until_tag),
+                                      until_millis};
+    const lakevec_names names = texts.Names(columns);
+    return call.Rows(lakevec_changes, &since, &until, columns != nullptr ? &names : nullptr);
+  });
+}
+
+NATIVE(void, copyTo, jlong table, jlong task, jbyteArray location, jobject callbacks,
+       jobject warnings, jlong snapshot, jbyteArray tag, jlong as_of_millis, jlong buckets,
+       jobjectArray index_names, jobjectArray index_options, jobjectArray table_options) {
+  OnTable(env, table, task, [&](TableCall call, Texts& texts) {
+    const lakevec_point_in_time at{sizeof(at), snapshot, texts.One(tag), as_of_millis};
+    const lakevec_index_options index =
+        ToIndexOptions(texts, index_names, index_options, JNI_FALSE);
+    const lakevec_copy_options options{sizeof(options),
+                                       &at,
+                                       buckets,
+                                       index.vector,
+                                       index.metric,
+                                       index.index,
+                                       index.index_options,
+                                       texts.Options(table_options)};
+    call.Run(lakevec_copy_to, PlaceArgument(env, location, 0, callbacks, warnings).get(), &options,
+             nullptr);
+  });
+}
+
+NATIVE(jbyteArray, textInfo, jlong table, jlong task) {
+  return OnTable(env, table, task,
+                 [&](TableCall call, Texts&) { return call.Json(lakevec_text_info); });
+}
+
 NATIVE(jbyteArray, info, jlong table, jlong task) {
   return OnTable(env, table, task, [&](TableCall call, Texts&) { return call.Json(lakevec_info); });
 }
@@ -332,10 +382,17 @@ NATIVE(jbyteArray, explain, jlong table, jlong task, jfloatArray queries, jint d
 }
 
 NATIVE(jlong, join, jlong table, jlong task, jlong left, jbyteArray on, jboolean keep_unmatched,
-       jobjectArray match, jbyteArray suffix, jbyteArray exclude, jlong search) {
+       jobjectArray match, jbyteArray suffix, jbyteArray exclude, jobjectArray left_columns,
+       jlong search) {
   return OnTable(env, table, task, [&](TableCall call, Texts& texts) {
-    const lakevec_join_options join{sizeof(join),         texts.One(on),     keep_unmatched,
-                                    texts.Options(match), texts.One(suffix), texts.One(exclude)};
+    const lakevec_names returned = texts.Names(left_columns);
+    const lakevec_join_options join{sizeof(join),
+                                    texts.One(on),
+                                    keep_unmatched,
+                                    texts.Options(match),
+                                    texts.One(suffix),
+                                    texts.One(exclude),
+                                    left_columns != nullptr ? &returned : nullptr};
     return call.Rows(lakevec_join, At<ArrowArrayStream>(left), &join, OptionsAt(search));
   });
 }

@@ -13,4 +13,12 @@ public final class Engine extends Handle {
   public long cachedBytes() {
     return with(this, Native::cachedBytes);
   }
+
+  /**
+   * A JSON object of numbers, for monitoring. They count what all tables of the process have done,
+   * apart from "cached_bytes" and "memory_limit", which are those of the engine.
+   */
+  public static String counters(Engine engine) {
+    return Native.string(with(engine, Native::counters));
+  }
 }

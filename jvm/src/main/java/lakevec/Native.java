@@ -13,7 +13,7 @@ import java.util.stream.Stream;
 final class Native {
   // The LAKEVEC_ABI_VERSION of the library in this jar. One that is found on the library path must
   // have the same, since the native methods' signatures can change with it.
-  private static final int ABI_VERSION = 4;
+  private static final int ABI_VERSION = 5;
 
   static {
     Loader.load();
@@ -55,6 +55,8 @@ final class Native {
   static native long newEngine(int threads, long memoryLimit);
 
   static native long cachedBytes(long engine);
+
+  static native byte[] counters(long engine);
 
   static native void freeEngine(long engine);
 
@@ -176,7 +178,12 @@ final class Native {
   static native long[] maintain(long table, long task);
 
   static native long[] expire(
-      long table, long task, long retainLast, long olderThanMillis, long orphansOlderThanMillis);
+      long table,
+      long task,
+      long retainLast,
+      long olderThanMillis,
+      long orphansOlderThanMillis,
+      boolean dryRun);
 
   static native long createTag(long table, long task, byte[] name, long snapshot);
 
@@ -193,6 +200,37 @@ final class Native {
   static native long get(long table, long task, long keys, byte[][] columns);
 
   static native long history(long table, long task);
+
+  static native long snapshots(long table, long task);
+
+  static native long tags(long table, long task);
+
+  static native long changes(
+      long table,
+      long task,
+      long sinceSnapshot,
+      byte[] sinceTag,
+      long sinceMillis,
+      long untilSnapshot,
+      byte[] untilTag,
+      long untilMillis,
+      byte[][] columns);
+
+  static native void copyTo(
+      long table,
+      long task,
+      byte[] location,
+      Callbacks storage,
+      Warnings warnings,
+      long snapshot,
+      byte[] tag,
+      long asOfMillis,
+      long buckets,
+      byte[][] indexNames,
+      byte[][] indexOptions,
+      byte[][] options);
+
+  static native byte[] textInfo(long table, long task);
 
   static native byte[] info(long table, long task);
 
@@ -228,6 +266,7 @@ final class Native {
       byte[][] match,
       byte[] suffix,
       byte[] exclude,
+      byte[][] leftColumns,
       long search);
 
   static native long duplicates(long table, long task, double maxDistance, long search);

@@ -59,12 +59,39 @@ public final class Table extends Handle {
    * @param match maps left columns to columns of the table that must equal them
    * @param suffix for a column whose name the left rows have too, or null for "_right"
    * @param exclude a left column of lists of keys that its row may not get, or null
+   * @param leftColumns those to return, or null for all
    */
   public record JoinOptions(
-      String on, boolean keepUnmatched, Map<String, String> match, String suffix, String exclude) {}
+      String on,
+      boolean keepUnmatched,
+      Map<String, String> match,
+      String suffix,
+      String exclude,
+      List<String> leftColumns) {}
 
-  /** A snapshot that shows a write, or 0 if the table has none, and the rows that it affected. */
-  public record Commit(long snapshotId, long rows) {}
+  /**
+   * What to copy, and what is to differ in the copy. If anything is, the rows are loaded and
+   * indexed anew. Otherwise the files are copied as they are.
+   *
+   * @param at the state to copy. {@link PointInTime#LATEST} means what the table reads
+   * @param buckets 0 for the table's own number
+   * @param index null for the table's own. Its {@code side} does not apply
+   * @param options the table options that are to differ
+   */
+  public record CopyOptions(
+      PointInTime at, long buckets, IndexOptions index, Map<String, String> options) {
+    public static final CopyOptions SAME = new CopyOptions(PointInTime.LATEST, 0, null, Map.of());
+  }
+
+  /**
+   * The outcome of a write.
+   *
+   * @param snapshotId a snapshot that shows the write, or 0 if the table has none
+   * @param inserted the keys of an upsert that had no row. It is 0 for other writes, and for a
+   *     repeated commit id
+   * @param replaced likewise, the keys that had one
+   */
+  public record Commit(long snapshotId, long rows, long inserted, long replaced) {}
 
   /** What {@link #maintain} did, and the table's latest snapshot afterwards. */
   public record Maintenance(
@@ -221,7 +248,10 @@ public final class Table extends Handle {
         task, (table, t) -> Native.deleteWhere(table, t, where.sql, where.values, utf8(commitId)));
   }
 
-  /** Commits the rows of an earlier snapshot. The columns and the history stay as they are. */
+  /**
+   * Commits the rows of an earlier snapshot. The columns and the history stay as they are, unless
+   * the latest snapshot lacks files. A table that was opened at {@code at} can do this too.
+   */
   public Commit restore(Task task, PointInTime at, String commitId) {
     byte[] tag = utf8(at.tag());
     byte[] id = utf8(commitId);
@@ -317,12 +347,15 @@ public final class Table extends Handle {
    * @param retainLast the snapshots to keep, or 0 to follow the table's options
    * @param olderThan null for the table's snapshot.time-retained
    * @param orphansOlderThan null for a day. It must be longer than any write that is under way
+   * @param dryRun only counts what would be removed
    */
-  public Expiry expire(Task task, long retainLast, Duration olderThan, Duration orphansOlderThan) {
+  public Expiry expire(
+      Task task, long retainLast, Duration olderThan, Duration orphansOlderThan, boolean dryRun) {
     long snapshotAge = millis("olderThan", olderThan);
     long orphanAge = millis("orphansOlderThan", orphansOlderThan);
-    long[] removed =
-        call(this, task, (table, t) -> Native.expire(table, t, retainLast, snapshotAge, orphanAge));
+    Call<long[]> expire =
+        (table, t) -> Native.expire(table, t, retainLast, snapshotAge, orphanAge, dryRun);
+    long[] removed = call(this, task, expire);
     return new Expiry(removed[0], removed[1], removed[2]);
   }
 
@@ -365,11 +398,6 @@ public final class Table extends Handle {
     return new Rows(call(this, task, (table, t) -> Native.get(table, t, keys, utf8(columns))));
   }
 
-  /** One row for each retained snapshot, oldest first. */
-  public Rows history(Task task) {
-    return new Rows(call(this, task, Native::history));
-  }
-
   /** A JSON object with the table's columns, levels, index coverage, tags and options. */
   public String info(Task task) {
     return Native.string(call(this, task, Native::info));
@@ -380,6 +408,11 @@ public final class Table extends Handle {
     return Native.string(call(this, task, (table, t) -> Native.vectorInfo(table, t, utf8(column))));
   }
 
+  /** The "text_indexes" of {@link #info}, with only their "column" and "language". */
+  public String textInfo(Task task) {
+    return Native.string(call(this, task, Native::textInfo));
+  }
+
   /** Reads and checks every file. Returns a JSON object, whose "ok" is false if one is damaged. */
   public String verify(Task task) {
     return Native.string(call(this, task, Native::verify));
@@ -388,6 +421,71 @@ public final class Table extends Handle {
   /** Loads what searches read, as far as the memory limit allows. */
   public void warm(Task task) {
     run(task, Native::warm);
+  }
+
+  // History and copies.
+
+  /** One row for each operation whose snapshots are retained, oldest first. */
+  public Rows history(Task task) {
+    return new Rows(call(this, task, Native::history));
+  }
+
+  /** One row for each retained snapshot, oldest first. */
+  public Rows snapshots(Task task) {
+    return new Rows(call(this, task, Native::snapshots));
+  }
+
+  /** One row for each tag, with its snapshot. */
+  public Rows tags(Task task) {
+    return new Rows(call(this, task, Native::tags));
+  }
+
+  /**
+   * A row for each key whose row differs between two states. Its "_change" is "insert", "update" or
+   * "delete". Unless {@code columns} is null, only those are compared and returned.
+   */
+  public Rows changes(Task task, PointInTime since, PointInTime until, List<String> columns) {
+    Call<Long> changes =
+        (table, t) ->
+            Native.changes(
+                table,
+                t,
+                since.snapshot(),
+                utf8(since.tag()),
+                since.asOfMillis(),
+                until.snapshot(),
+                utf8(until.tag()),
+                until.asOfMillis(),
+                utf8(columns));
+    return new Rows(call(this, task, changes));
+  }
+
+  /**
+   * Copies one state of the table to a new folder, while its writers go on. If it fails, there is
+   * no table.
+   *
+   * @param storage null for a local folder or one on S3
+   */
+  public void copyTo(Task task, String location, Storage.Writable storage, CopyOptions copy) {
+    PointInTime at = copy.at();
+    IndexOptions index =
+        copy.index() == null ? new IndexOptions(null, null, null, Map.of()) : copy.index();
+    run(
+        task,
+        (table, t) ->
+            Native.copyTo(
+                table,
+                t,
+                utf8(location),
+                Callbacks.of(storage),
+                new Warnings(null),
+                at.snapshot(),
+                utf8(at.tag()),
+                at.asOfMillis(),
+                copy.buckets(),
+                index.names(),
+                utf8(index.options()),
+                utf8(copy.options())));
   }
 
   // Searching.
@@ -461,12 +559,14 @@ public final class Table extends Handle {
     byte[][] match = utf8(join.match());
     byte[] suffix = utf8(join.suffix());
     byte[] exclude = utf8(join.exclude());
+    byte[][] kept = utf8(join.leftColumns());
     boolean keeps = join.keepUnmatched();
     return new Rows(
         search.run(
             this,
             task,
-            (table, t, s) -> Native.join(table, t, left, on, keeps, match, suffix, exclude, s)));
+            (table, t, s) ->
+                Native.join(table, t, left, on, keeps, match, suffix, exclude, kept, s)));
   }
 
   /** Each pair of keys within a distance, once. The search's k and columns do not apply. */
@@ -525,7 +625,7 @@ public final class Table extends Handle {
 
   private Commit commit(Task task, Call<long[]> write) {
     long[] fields = call(this, task, write);
-    return new Commit(fields[0], fields[1]);
+    return new Commit(fields[0], fields[1], fields[2], fields[3]);
   }
 
   /** Native code reads one count for each query, unless {@code counts} is null. */

@@ -1,6 +1,7 @@
 package lakevec;
 
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -86,6 +87,28 @@ public final class ScriptDriver {
 
   private Duration age(String key) {
     return has(key) ? Duration.ofMillis(number(key, 0)) : null;
+  }
+
+  /** The value is a snapshot's id or a tag. Without one, it is the latest state. */
+  private Table.PointInTime state(String key) {
+    return has(key) && text(key).matches("\\d+")
+        ? new Table.PointInTime(number(key, 0), null, 0)
+        : new Table.PointInTime(0, text(key), 0);
+  }
+
+  /** Returns the copy's info. */
+  private String copy() {
+    String place = location + text("name");
+    Table.IndexOptions index =
+        has("index") ? new Table.IndexOptions(null, null, text("index"), Map.of()) : null;
+    table.copyTo(
+        null,
+        place,
+        null,
+        new Table.CopyOptions(state("tag"), number("buckets", 0), index, Map.of()));
+    try (Table copy = Table.open(place, null, null, Table.PointInTime.LATEST)) {
+      return copy.info(null);
+    }
   }
 
   private long input() {
@@ -228,12 +251,21 @@ public final class ScriptDriver {
       case "expire" ->
           json(
               table.expire(
-                  null, number("retain_last", 0), age("older_than"), age("orphans_older_than")));
+                  null,
+                  number("retain_last", 0),
+                  age("older_than"),
+                  age("orphans_older_than"),
+                  has("dry_run")));
       case "create_tag" -> table.createTag(null, text("name"), number("snapshot", 0));
       case "count" -> has("where") ? table.count(null, filter("where")) : table.count(null);
       case "scan" -> json(table.scan(null, names("columns"), filter("where")));
       case "get" -> json(table.get(null, input(), names("columns")));
       case "history" -> json(table.history(null));
+      case "snapshots" -> json(table.snapshots(null));
+      case "tags" -> json(table.tags(null));
+      case "changes" -> json(table.changes(null, state("since"), state("until"), names("columns")));
+      case "copy_to" -> copy();
+      case "counters" -> Engine.counters(null);
       case "info" -> table.info(null);
       case "verify" -> table.verify(null);
       case "search" -> json(hits());
@@ -248,7 +280,12 @@ public final class ScriptDriver {
                   null,
                   input(),
                   new Table.JoinOptions(
-                      text("on"), has("how"), pair(text("match")), text("suffix"), text("exclude")),
+                      text("on"),
+                      has("how"),
+                      pair(text("match")),
+                      text("suffix"),
+                      text("exclude"),
+                      names("left_columns")),
                   search()));
       case "duplicates" ->
           json(table.duplicates(null, Double.parseDouble(text("max_distance")), search()));
@@ -264,6 +301,17 @@ public final class ScriptDriver {
     return "{" + snakeCase.replaceAll("(\\w+)=", "\"$1\": ") + "}";
   }
 
+  private static String json(Column column, int row) {
+    if (column.isNull(row)) {
+      return "null";
+    }
+    return switch (column.format()) {
+      case "l" -> "" + column.getLong(row);
+      case "f" -> "" + column.getFloat(row);
+      default -> "\"" + new String(column.getBytes(row), StandardCharsets.UTF_8) + "\"";
+    };
+  }
+
   private static String json(Rows rows) {
     try (rows) {
       StringJoiner all = new StringJoiner(", ", "[", "]");
@@ -271,13 +319,8 @@ public final class ScriptDriver {
         for (int row = 0; row < batch.length(); row++) {
           StringJoiner values = new StringJoiner(", ", "{", "}");
           for (Column column : batch.children) {
-            boolean isLong = column.format().equals("l");
-            if (isLong || column.format().equals("f")) {
-              String value =
-                  column.isNull(row)
-                      ? "null"
-                      : isLong ? "" + column.getLong(row) : "" + column.getFloat(row);
-              values.add("\"" + column.name() + "\": " + value);
+            if (List.of("l", "f", "u").contains(column.format())) {
+              values.add("\"" + column.name() + "\": " + json(column, row));
             }
           }
           all.add(values.toString());

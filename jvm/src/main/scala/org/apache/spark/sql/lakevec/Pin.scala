@@ -29,7 +29,7 @@ object Pin {
 
   /** The id of the last snapshot in the table's history, or 0 if it has none. */
   def snapshotOf(table: Table): Long = {
-    val history = table.history(null)
+    val history = table.snapshots(null)
     try
       Iterator.continually(history.next()).takeWhile(_ != null).filter(_.length > 0).foldLeft(0L) {
         (_, batch) =>

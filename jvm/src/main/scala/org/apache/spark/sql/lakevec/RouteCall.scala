@@ -147,10 +147,9 @@ object RouteCall {
         .exists(_.split(",").map(_.trim).contains(column)) ||
         schema.options.get("row-tracking.enabled").exists(_.trim.equalsIgnoreCase("true"))
 
-    // It is lazy because `info` also counts the rows and opens the vector index.
     private lazy val indexedColumns: Set[String] =
       PaimonSchema
-        .parseJson(table.info(null))
+        .parseJson(table.textInfo(null))
         .get("text_indexes")
         .asScala
         .map(_.get("column").asText)
