@@ -73,14 +73,6 @@ void DefineReads(nb::class_<Dataset>& table) {
   table.def("describe",
             [](const Dataset& self) { return ToJson(Invoke(self, &Dataset::Describe)); });
   table.def("warm", [](const Dataset& self) { Invoke(self, &Dataset::Warm); });
-  table.def("join", [](const Dataset& self, nb::handle left, const SearchRequest& search,
-                       const std::string& on, bool keep_unmatched,
-                       const std::vector<std::pair<std::string, std::string>>& match,
-                       const std::string& suffix, const Text& exclude,
-                       const std::optional<Names>& left_columns) {
-    return Invoke(self, &Dataset::Join, ToData(left),
-                  JoinRequest{search, on, keep_unmatched, match, suffix, exclude, left_columns});
-  });
   table.def("verify", [](const Dataset& self) {
     const Verification found = Invoke(self, &Dataset::Verify);
     return std::tuple(Printables(found.problems), Printables(found.notes), found.snapshots,

@@ -117,9 +117,10 @@ void DefineSearches(nb::module_& module, nb::class_<Dataset>& table) {
   table.def("join", [](const Dataset& self, nb::handle left, const SearchRequest& search,
                        const std::string& on, bool keep_unmatched,
                        const std::vector<std::pair<std::string, std::string>>& match,
-                       const std::string& suffix, const Text& exclude) {
+                       const std::string& suffix, const Text& exclude,
+                       const std::optional<Names>& left_columns) {
     return Invoke(self, &Dataset::Join, ToData(left),
-                  JoinRequest{search, on, keep_unmatched, match, suffix, exclude});
+                  JoinRequest{search, on, keep_unmatched, match, suffix, exclude, left_columns});
   });
 }
 

@@ -202,6 +202,18 @@ def append_without_publishing(path, rows):
     (twin / f"snapshot/snapshot-{appended}").rename(path / f"snapshot/snapshot-{appended}")
 
 
+def test_a_copy_of_the_rows_never_drops_unpublished_ones_silently(path, tmp_path):
+    table = lakevec.create(path, DATA)
+    append_without_publishing(path, items([20], dim=2))
+    table.create_tag("unpublished")
+    with pytest.raises(lakevec.InvalidArgumentError, match="maintain the table first"):
+        table.copy_to(tmp_path / "refused", buckets=2)
+    with pytest.warns(lakevec.LakevecWarning, match="the copy lacks the rows"):
+        assert table.copy_to(tmp_path / "past", "unpublished", buckets=2).count("id = 20") == 0
+    table.maintain()
+    assert table.copy_to(tmp_path / "whole", buckets=2).count("id = 20") == 1
+
+
 def test_a_plan_warns_of_rows_that_its_splits_lack(path):
     table = lakevec.create(path, DATA)
     append_without_publishing(path, items([20], dim=2))

@@ -245,8 +245,7 @@ class ColumnChooser {
     for (int c = 0; c < std::ssize(names_); ++c)
       has_vectors |= VectorElementsOf(sample_, c) == VectorElements::kFloats;
     // Here the numbered columns are more likely to be just that, or the vector's name is mistyped.
-    if (vector.empty() ? request_.index.type == "none"
-                       : has_vectors) {
+    if (vector.empty() ? request_.index.type == "none" : has_vectors) {
       return;
     }
     Require(likely.size() <= 1,
