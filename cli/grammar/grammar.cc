@@ -54,7 +54,8 @@ void Grammar::AddGlobalFlags() {
               "For S3, such as endpoint=URL; it overrides the AWS_* variables");
   app_.add_option("--cache-dir", settings_.cache_folder, "Keep S3's files in this local folder")
       ->type_name("FOLDER");
-  app_.add_option("--cache-size", cache_size_, "The most to keep there; by default 10GiB")
+  app_.add_option("--cache-size", cache_size_,
+                  "The most to keep there, and under $TMPDIR; by default 10GiB")
       ->type_name("SIZE");
   app_.add_flag("--counters", arguments_.shows_counters,
                 "At the end, print the process's counters to standard error as JSON");

@@ -407,7 +407,7 @@ def test_a_table_whose_latest_snapshot_lacks_files_is_restored_to_a_tag(path, lo
     assert_mended(path, rows)
 
 
-@pytest.mark.parametrize("lost", ["index-*", "*.parquet"])
+@pytest.mark.parametrize("lost", ["index-????????-????-*", "*.parquet"])
 def test_an_ordinary_restore_past_a_lost_file_keeps_the_history_and_the_commit_ids(path, lost):
     table = lakevec.create(path, items(range(100)))
     table.create_tag("backup")

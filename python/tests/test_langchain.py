@@ -352,7 +352,7 @@ def test_takes_an_existing_table(path):
 
 def test_requests_stay_off_the_loop_and_never_ask_for_info(path, monkeypatch):
     store, threads = tickets(path, mode="hybrid"), []
-    monkeypatch.delattr(lakevec.Table, "info")
+    monkeypatch.setattr(lakevec.Table, "info", None)
     schema = lakevec.Table.schema.fget  # Every request reads it.
     spy = property(lambda table: threads.append(threading.current_thread()) or schema(table))
     monkeypatch.setattr(lakevec.Table, "schema", spy)

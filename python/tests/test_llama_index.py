@@ -196,7 +196,7 @@ def test_a_mistake_is_named_and_changes_nothing(path):
 def test_requests_stay_off_the_loop_and_never_ask_for_info(path, monkeypatch):
     store, threads = LakevecVectorStore(path, text_index=True), []
     retriever = tickets(store).as_retriever(vector_store_query_mode="hybrid")
-    monkeypatch.delattr(lakevec.Table, "info")
+    monkeypatch.setattr(lakevec.Table, "info", None)
     table = LakevecVectorStore.table.fget  # Every request reads it.
     spy = property(lambda store: threads.append(threading.current_thread()) or table(store))
     monkeypatch.setattr(LakevecVectorStore, "table", spy)

@@ -245,7 +245,7 @@ def test_one_worker_sees_each_plans_own_deletions(path):
     for key in range(3):
         table.delete([key])
         plans.append(table.plan())
-    worker = lakevec.Worker(path)
+    worker = lakevec.Worker(path, table.schema_json)
     for deleted in 1, 2, 3, 1:
         for search in worker.search, table.search_splits:
             hits = search(plans[deleted - 1], QUERIES[0], k=99)
