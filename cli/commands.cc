@@ -73,8 +73,10 @@ void RunUpsert(Invocation& call) {
   const engine::UpsertRequest request{GivenFiles(call), arguments.commit_id,
                                       arguments.missing == "null", GivenFilter(arguments)};
   const engine::Written written = Take(call, OpenLatest(call).Upsert(call.context, request));
+  const std::string deleted =
+      written.deleted > 0 ? fmt::format(", {} deleted", written.deleted) : "";
   Report(call, "upserted", written,
-         fmt::format(" ({} inserted, {} replaced)", written.inserted, written.replaced));
+         fmt::format(" ({} inserted, {} replaced{})", written.inserted, written.replaced, deleted));
 }
 
 void RunUpdate(Invocation& call) {

@@ -310,10 +310,11 @@ LAKEVEC_API int lakevec_delete_where_once(lakevec_table* table, lakevec_task* ta
                                           const char* commit_id, const lakevec_filter* where,
                                           lakevec_commit* out, lakevec_error* error);
 
-/* An upsert's keys. Both are 0 if it repeats a commit id. */
+/* An upsert's keys. All are 0 if it repeats a commit id. */
 typedef struct lakevec_upsert_counts {
   int64_t inserted; /* Those that had no row. */
   int64_t replaced; /* Those that had one. */
+  int64_t deleted;  /* The other rows that `replace_where` removed. */
 } lakevec_upsert_counts;
 
 typedef struct lakevec_upsert_options {

@@ -166,6 +166,8 @@ def age(name: str, value: object) -> int:
 def point_in_time(
     snapshot: int | None, tag: str | None, as_of: datetime | None
 ) -> tuple[int | None, str | None, int | None]:
+    if isinstance(snapshot, str):
+        raise wrong("snapshot", snapshot, f"a whole number; for a tag, pass tag={snapshot!r}")
     return (
         optional_integer("snapshot", snapshot),
         optional_text("tag", tag),

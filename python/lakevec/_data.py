@@ -217,7 +217,7 @@ def _read(
     def classified(batch: Any) -> Any:
         if columns is not None and shapes.is_keyed_vectors(batch, columns):
             return _KeyedVectors(batch)
-        return [batch] if shapes.is_one_row(batch) else batch
+        return [batch] if shapes.is_one_row(batch, reading.types) else batch
 
     is_row = not isinstance(data, Mapping) and shapes.is_record(data)
     batches = map(classified, _batches([data] if is_row else data))

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from lakevec._values import (
     holds_polars_objects,
@@ -120,11 +121,14 @@ def is_record(value: object) -> bool:
     return fields is not None and any(map(is_single_value, fields.values()))
 
 
-def is_one_row(value: object) -> bool:
-    """As `is_record`, but not for columns of vectors beside which one value has strayed."""
+def is_one_row(value: object, types: Mapping[str, pa.DataType]) -> bool:
+    """As `is_record`, but not for whole columns beside which one value has strayed."""
     fields = fields_of(value)
     if fields is None or not is_record(fields):
         return False
+    for name, cell in fields.items():
+        if name in types and pa.types.is_primitive(types[name]) and not is_single_value(cell):
+            return False
     has_matrix = any(
         is_array(cell, 2) or (isinstance(cell, list) and is_matrix(cell))
         for cell in fields.values()

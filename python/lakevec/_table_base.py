@@ -1,7 +1,8 @@
 """What the parts of `Table` share: the engine's handle, and the conversion of its results."""
 
 import os
-from functools import cached_property, partial
+import pickle
+from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 
 import pyarrow as pa
@@ -31,6 +32,12 @@ def to_stream(reader: Any) -> pa.RecordBatchReader:
     return pa.RecordBatchReader.from_batches(pa.record_batch(reader.empty()).schema, batches)
 
 
+@lru_cache(maxsize=8)
+def _reopen(address: bytes) -> Any:
+    """A pool unpickles its table for each task. Sharing the handle keeps what it has cached."""
+    return pickle.loads(address).reopen()
+
+
 class TableBase:
     def __init__(self, handle: Any, path: Path, address: Address) -> None:
         if handle is not None:
@@ -43,7 +50,9 @@ class TableBase:
     def _handle(self) -> Any:
         """An unpickled table opens at its first use, since a worker of a process pool cannot report
         a failure while it unpickles."""
-        return self._address.reopen()
+        if self._address.snapshot is not None:  # A shared one might be of a table since replaced.
+            return self._address.reopen()
+        return _reopen(pickle.dumps(self._address))
 
     def __repr__(self) -> str:
         return f"lakevec.Table({self._path!r})"

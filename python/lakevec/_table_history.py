@@ -60,7 +60,7 @@ class History(TableBase):
 
         A state is a snapshot's id, a tag or a time. `until` is by default what the handle reads.
         `_change` is "insert" or "update" beside the row's new values, or "delete" beside its old
-        ones. Given `columns`, only those are compared and returned.
+        ones. Given `columns`, only those are compared, and they are returned with the key.
         """
         last = (None, None, None) if until is None else _point_in_time("until", until)
         wanted = check.names("columns", columns)

@@ -85,6 +85,10 @@ class Writes(TableBase):
             raise InvalidArgumentError("give either keys or where")
         if matching := _filter.where(where, params):
             return to_commit(self._handle.delete_where(matching, commit_id_text(commit_id)))
-        return to_commit(
-            self._handle.delete(_data.keys(keys, self.primary_key), commit_id_text(commit_id))
-        )
+        try:
+            wanted = _data.keys(keys, self.primary_key)
+            return to_commit(self._handle.delete(wanted, commit_id_text(commit_id)))
+        except InvalidArgumentError as error:
+            if not isinstance(keys, str):
+                raise
+            raise InvalidArgumentError(f"{error}. To delete by a filter, pass where=") from None

@@ -23,11 +23,13 @@ class Commit:
     rows: int
     skipped: int = 0
     """Bad rows that were left out."""
-    # These two do not take part in ==, so that a repeated write equals the one that it repeats.
+    # These do not take part in ==, so that a repeated write equals the one that it repeats.
     inserted: int = field(default=0, compare=False)
     """The keys of an upsert that had no row. 0 for other writes, and for a repeated commit id."""
     replaced: int = field(default=0, compare=False)
     """Likewise, the keys that had one."""
+    deleted: int = field(default=0, compare=False)
+    """Likewise, the other rows that `replace_where` removed."""
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ PointInTime ToPointInTime(const When& when) {
 
 auto ToCommit(const engine::Written& written) {
   return std::tuple(written.snapshot_id, written.rows, written.skipped_rows, written.inserted,
-                    written.replaced);
+                    written.replaced, written.deleted);
 }
 
 Names Printables(Names lines) {

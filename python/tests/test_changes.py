@@ -137,6 +137,7 @@ def test_a_state_is_a_snapshot_a_tag_or_a_time(path):
     for since in (2, np.int64(2), "start", moment):
         assert table.changes(since, "middle").read_all().to_pylist() == first
     assert lakevec.open(path, tag="middle").changes(2).read_all().to_pylist() == first
+    assert table.changes("start", columns="m").schema.names == ["id", "m", "_change"]
     only_m = table.changes("start", columns=["m", "id"]).read_all()
     assert only_m.to_pylist() == [{"m": 7, "id": 2, "_change": "update"}]
 

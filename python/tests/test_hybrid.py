@@ -195,15 +195,35 @@ def test_a_group_gives_its_best_rows_by_keywords(table, column, size, texts):
         assert list(scores_of(hits).values()) == pytest.approx(expected, rel=1e-5)
 
 
-def test_a_hybrid_search_groups_its_fused_hits(table):
-    search = {"k": 5, "group_by": "doc", "group_size": 2}
-    routes = [route(table, queries=QUERIES[0], **search), route(table, text="dab", **search)]
-    routes = [dict(sorted(own.items(), key=lambda hit: -hit[1])) for own in routes]
-    fused = fuse(routes, [1, 1], "rrf")
-    earliest = {key: min(list(own).index(key) for own in routes if key in own) for key in fused}
-    order = sorted(fused, key=lambda key: (-fused[key], earliest[key], key))
-    expected = best_of_groups(order, "doc", 5, 2)
-    assert table.search(QUERIES[0], text="dab", **search)["id"].to_pylist() == expected
+@pytest.mark.parametrize("ranker", ["rrf", "weighted_score", "mrr"])
+@pytest.mark.parametrize("column", ["doc", "kind"])
+def test_a_hybrid_search_fuses_groups_whichever_rows_each_route_finds(table, ranker, column):
+    search = {"group_by": column, "group_size": 2}
+    batch = table.search(QUERIES, 5, text=TEXTS, candidates=200, ranker=ranker, **search)
+    for query, text, hits in zip(QUERIES, TEXTS, by_query(batch, 20), strict=True):
+        routes = [
+            route(table, k=200, **search, **own) for own in ({"queries": query}, {"text": text})
+        ]
+        routes = [dict(sorted(own.items(), key=lambda hit: -hit[1])) for own in routes]
+        leaders = [
+            {DATA[column][key]: own[key] for key in best_of_groups(own, column, 200, 1)}
+            for own in routes
+        ]
+        groups, rows = fuse(leaders, [1, 1], ranker), fuse(routes, [1, 1], ranker)
+        found = dict(zip(hits[column].to_pylist(), hits["_score"].to_pylist(), strict=True))
+        assert found == pytest.approx({group: groups[group] for group in found}, abs=1e-5)
+        assert list(found.values()) == pytest.approx(sorted(groups.values())[::-1][:5], abs=1e-5)
+        of_group = [[rows[key] for key in rows if DATA[column][key] == group] for group in found]
+        expected = [score for own in of_group for score in sorted(own)[::-1][:2]]
+        assert [rows[key] for key in hits["id"].to_pylist()] == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_zero_query_vector_leaves_the_order_to_the_keywords(table):
+    queries = np.stack([np.zeros_like(QUERIES[0]), QUERIES[0]])
+    blank, other = by_query(table.search(queries, text=["dab"] * 2, candidates=50), 2)
+    assert blank["id"] == table.search(text="dab")["id"]
+    assert other["id"] == table.search(QUERIES[0], text="dab", candidates=50)["id"]
+    assert len(table.search(queries[0], text="unheard")) == 10
 
 
 @pytest.mark.parametrize(

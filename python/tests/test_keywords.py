@@ -418,3 +418,20 @@ def test_an_index_is_added_once_and_dropped_once(path):
     table.drop_index("body")
     with pytest.raises(lakevec.NotFoundError, match="'body' has no index"):
         table.drop_index("body")
+
+
+def test_an_erased_row_leaves_no_word_on_disk(path):
+    rows = {"id": [1, 2], "body": ["plain words", "zqsecretword"], "v": [[1.0, 0], [0, 1.0]]}
+    table = lakevec.create(path, rows, options={"file.compression": "none"})
+    table.add_text_index("body")
+
+    def files_with_the_word():
+        return [f for f in path.rglob("*") if f.is_file() and b"secretword" in f.read_bytes()]
+
+    assert any("lakevec-index" in file.parts for file in files_with_the_word())
+    table.delete([2])
+    table.compact(full=True)
+    table.add_text_index("body", replace=True)
+    table.expire(retain_last=1)
+    assert files_with_the_word() == []
+    assert table.search(text="plain")["id"].to_pylist() == [1]

@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
+import pyarrow as pa
 import pytest
 
 import lakevec
@@ -222,3 +223,24 @@ def test_counters_count_requests_and_the_disk_cache(s3, tmp_path):
         lakevec.open(s3.table, storage_options=s3.options).search(QUERY)
         assert (growth(before)["disk_cache_misses"] == 0) == is_warm
     assert growth(before)["disk_cache_hits"] > 0
+
+
+def test_replace_where_counts_what_it_deletes(path):
+    table = lakevec.create(path, {"id": range(9), "doc": [0] * 6 + [1] * 3})
+    commit = table.upsert({"id": [0, 20], "doc": [0, 0]}, replace_where="doc = 0")
+    assert (commit.inserted, commit.replaced, commit.deleted, len(table)) == (1, 1, 5, 5)
+
+
+def test_common_mistakes_say_what_to_do(path):
+    table = lakevec.create(path, {"id": [1], "stock": [1], "name": ["a"], "v": [[1.0, 2.0]]})
+    for call, advice in [
+        (lambda: table.delete("stock > 9"), "where="),
+        (lambda: table.update({"id": [1, 2], "stock": 0}), "'stock'"),
+        (lambda: table.update(set={"name": "bag"}), "single quotes"),
+        (lambda: table.restore("nightly"), "tag='nightly'"),
+        (lambda: table.update({"id": [1], "url": ["x"]}), "add it first"),
+        (lambda: table.set_options({"snapshot.time-retained": "10"}), "add a unit"),
+    ]:
+        with pytest.raises(lakevec.InvalidArgumentError, match=advice):
+            call()
+    assert len(table.search(pa.table({"seen": [[7, 8]], "taste": [[1.0, 2.0]]}))) == 1

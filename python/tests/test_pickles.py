@@ -11,6 +11,7 @@ from pyarrow import fs
 
 import lakevec
 from lakevec import _store_recipes
+from lakevec._native import core
 from oracle import items
 from rest_gate import Gate, reply
 
@@ -161,3 +162,11 @@ def test_a_store_in_the_cloud_keeps_its_endpoint_and_loses_its_keys(s3):
     uri = f"abfs://:{SECRET}@account/lake/t?sig={SECRET}&enable_tls=false"
     assert _store_recipes.public_uri(uri) == "abfs://account/lake/t?enable_tls=false"
     assert _store_recipes.public_uri("abfs://lake@account/t") == "abfs://lake@account/t"
+
+
+def test_a_table_is_opened_once_however_often_it_is_unpickled(table, monkeypatch):
+    pickled = pickle.dumps(table)
+    rows = len(pickle.loads(pickled))
+    monkeypatch.setattr(core, "open", None)
+    table.delete(table.head(1))
+    assert len(pickle.loads(pickled)) == rows - 1

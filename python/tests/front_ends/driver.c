@@ -351,8 +351,9 @@ static int Run(const Step* step, const char* location, Outputs* out) {
 static void Print(Outputs* out) {
   if (out->commit.rows >= 0) {
     printf("result {\"snapshot_id\": %" PRId64 ", \"rows\": %" PRId64 ", \"inserted\": %" PRId64
-           ", \"replaced\": %" PRId64 "}\n",
-           out->commit.snapshot_id, out->commit.rows, out->counts.inserted, out->counts.replaced);
+           ", \"replaced\": %" PRId64 ", \"deleted\": %" PRId64 "}\n",
+           out->commit.snapshot_id, out->commit.rows, out->counts.inserted, out->counts.replaced,
+           out->counts.deleted);
   } else if (out->maintenance.snapshot_id >= 0) {
     printf("result {\"snapshot_id\": %" PRId64 ", \"expired_snapshots\": %" PRId64 "}\n",
            out->maintenance.snapshot_id, out->maintenance.expired_snapshots);

@@ -85,7 +85,8 @@ std::string Json(lakevec_commit commit, lakevec_upsert_counts counts = {}) {
   return Object({{"snapshot_id", commit.snapshot_id},
                  {"rows", commit.rows},
                  {"inserted", counts.inserted},
-                 {"replaced", counts.replaced}});
+                 {"replaced", counts.replaced},
+                 {"deleted", counts.deleted}});
 }
 
 std::string Json(lakevec::Stream rows) {

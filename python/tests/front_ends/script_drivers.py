@@ -183,6 +183,7 @@ def read_output(operation, text, location):
         "orphans": number(r"(\d+) of them orphaned"),
         "inserted": number(r"(\d+) inserted"),
         "replaced": number(r"(\d+) replaced"),
+        "deleted": number(r"(\d+) deleted"),
     }
 
 

@@ -49,7 +49,8 @@ int lakevec_upsert_with(lakevec_table* table, lakevec_task* task, ArrowArrayStre
                                         given.missing_as_null != 0, ToWhere(&given.replace_where)};
     const engine::Written written = Invoke(own, task, &Dataset::Upsert, request);
     if (out != nullptr) *out = {written.snapshot_id, written.rows};
-    if (given.counts != nullptr) *given.counts = {written.inserted, written.replaced};
+    if (given.counts != nullptr)
+      *given.counts = {written.inserted, written.replaced, written.deleted};
   });
 }
 

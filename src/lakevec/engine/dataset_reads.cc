@@ -1,6 +1,8 @@
 // Dataset's operations that change nothing.
 #include <arrow/record_batch.h>
 
+#include <algorithm>
+
 #include "lakevec/engine/dataset.h"
 #include "lakevec/ingest/join_reader.h"
 #include "lakevec/search/duplicates.h"
@@ -155,9 +157,13 @@ Result<RowStream> Dataset::Changes(Context& context, const ChangesRequest& reque
     Require(!request.since.is_latest(), "name the snapshot, tag or time since which to compare");
     const VersionPtr after =
         request.until.is_latest() ? table_->Current() : table_->VersionAt(request.until);
-    const auto scanner =
-        std::make_shared<ChangeScanner>(context, table_->VersionAt(request.since), after,
-                                        after->definition->Select(request.columns));
+    // Without its key, a change would not say which row it is of.
+    std::vector<size_t> columns = after->definition->Select(request.columns);
+    std::vector<size_t> lacking = after->definition->primary_key.indexes;
+    std::erase_if(lacking, [&](size_t key) { return std::ranges::count(columns, key) > 0; });
+    columns.insert(columns.begin(), lacking.begin(), lacking.end());
+    const auto scanner = std::make_shared<ChangeScanner>(context, table_->VersionAt(request.since),
+                                                         after, std::move(columns));
     const auto next = [scanner](Context& pull) {
       return RunOperation(pull, [&] { return scanner->Next(pull); });
     };

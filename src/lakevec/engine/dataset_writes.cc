@@ -10,7 +10,8 @@ namespace lakevec::engine {
 namespace {
 
 Written ToWritten(const WriteResult& result, int64_t skipped_rows = 0) {
-  return {result.snapshot_id, result.rows, skipped_rows, result.inserted, result.replaced};
+  return {result.snapshot_id, result.rows,     skipped_rows,
+          result.inserted,    result.replaced, result.deleted};
 }
 
 // Runs an operation that may commit. `name` is what the table's history calls it.

@@ -177,6 +177,7 @@ struct Written {
   // the repeat of a commit id.
   int64_t inserted = 0;
   int64_t replaced = 0;
+  int64_t deleted = 0;  // Likewise, the other rows that replace_where removed.
 };
 
 struct TableSchema {

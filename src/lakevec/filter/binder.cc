@@ -55,7 +55,13 @@ Term Binder::BindLeaf(const Syntax& node) const {
     return {node.position, Literal{Literal::Kind::kNumber, node.text}};
   if (node.kind == Syntax::Kind::kText)
     return {node.position, Literal{Literal::Kind::kText, node.text}, node.type};
-  const size_t column = node.position.Blame([&] { return schema_.IndexOf(node.text); });
+  const size_t column = node.position.Blame([&] {
+    try {
+      return schema_.IndexOf(node.text);
+    } catch (const Error& error) {
+      Fail(error.code(), "{} (text goes in 'single quotes')", error.what());
+    }
+  });
   return {node.position, MakeColumn(node.position, schema_, column)};
 }
 

@@ -219,9 +219,13 @@ int FindVectorColumn(const InputSlice& slice, const std::string& name) {
   for (int c = 0; c < slice.batch->num_columns(); ++c) {
     if (VectorElementsOf(slice, c) != VectorElements::kNone) lists.push_back(c);
   }
+  std::vector<int> floats = lists;
+  std::erase_if(floats,
+                [&](int c) { return VectorElementsOf(slice, c) != VectorElements::kFloats; });
+  if (floats.size() == 1) return floats[0];  // The lists of integers are then keys or the like.
   Require(lists.size() == 1,
-          "expected a column '{}', or one column of vectors, but found {} of those", name,
-          lists.size());
+          "expected a column '{}', or one column of vectors, but found {} of those among {}", name,
+          lists.size(), Join(slice.names()));
   return lists[0];
 }
 

@@ -34,7 +34,11 @@ ColumnMatches MatchByName(const Definition& definition, const InputSlice& slice,
     if (keys_only && (!found || std::ranges::count(definition.primary_key.indexes, *found) == 0))
       continue;
     if (!found && slice.style(c) != nullptr && slice.style(c)->is_dispensable) continue;
-    const size_t column = found ? *found : definition.schema.IndexOf(name);
+    if (!found) {
+      Fail(Errc::kInvalidArgument, "unknown column '{}'; {} (to store a new column, add it first)",
+           name, Suggest(name, names));
+    }
+    const size_t column = *found;
     Require(!matches[column], "the data has two columns named '{}'", names[column]);
     matches[column] = c;
   }

@@ -1,7 +1,9 @@
 #include "lakevec/search/fusion.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
+#include <unordered_map>
 
 #include "lakevec/base/text.h"
 #include "lakevec/search/group_picker.h"
@@ -29,6 +31,8 @@ void CastVotes(const WeightedRanking& route, size_t number, std::span<const std:
                std::vector<Vote>& votes) {
   if (begin == end) return;
   const Ranking& ranking = route.ranking;
+  const auto query = static_cast<size_t>(ranking.hits.queries[begin]);
+  const double weight = std::ranges::binary_search(route.blank_queries, query) ? 0 : route.weight;
   std::vector<size_t> order(end - begin);  // Hits of groups are not in the order of their scores.
   std::iota(order.begin(), order.end(), begin);
   std::ranges::stable_sort(order, {}, [&](size_t hit) { return ranking.hits.distances[hit]; });
@@ -47,7 +51,7 @@ void CastVotes(const WeightedRanking& route, size_t number, std::span<const std:
                                                         : 1;
     const auto [source, position] = ranking.hits.rows[order[i]];
     votes.push_back(
-        {ids[order[i]], number, {first_part + source, position}, place, route.weight * share, i});
+        {ids[order[i]], number, {first_part + source, position}, place, weight * share, i});
   }
 }
 
@@ -78,19 +82,10 @@ void CountVotes(std::vector<Vote>& votes, Ranker ranker, int64_t query, Ranking&
   }
 }
 
-}  // namespace
-
-Ranker ParseRanker(std::string_view name) {
-  const std::vector<std::string> names = {"rrf", "weighted_score", "mrr"};
-  std::string plain = Lower(Trim(name));
-  std::ranges::replace(plain, '-', '_');
-  const auto found = std::ranges::find(names, plain);
-  Require(found != names.end(), "unknown ranker '{}'; it must be one of {}", name, Join(names));
-  return static_cast<Ranker>(found - names.begin());
-}
-
-Ranking Fuse(Context& context, const Definition& definition,
-             std::span<const WeightedRanking> routes, Ranker ranker, size_t queries) {
+// Hits are the same if `ids_of` gives them the same id.
+Ranking FuseByIds(Context& context, std::span<const WeightedRanking> routes, Ranker ranker,
+                  size_t queries,
+                  const std::function<std::vector<std::string>(const Ranking&)>& ids_of) {
   size_t hits = 0;
   for (const WeightedRanking& route : routes) hits += route.ranking.hits.size();
   const Reservation memory(context.memory(), hits * kBytesPerFusedHit, "holding the hits");
@@ -98,8 +93,9 @@ Ranking Fuse(Context& context, const Definition& definition,
   std::vector<std::vector<std::string>> ids;
   std::vector<std::vector<size_t>> starts;
   std::vector<uint32_t> first_parts;
-  for (const auto& [ranking, weight] : routes) {
-    ids.push_back(ranking.RowIds(context, definition));
+  for (const WeightedRanking& route : routes) {
+    const Ranking& ranking = route.ranking;
+    ids.push_back(ids_of(ranking));
     starts.push_back(ranking.hits.Starts(queries));
     first_parts.push_back(fused.parts.size());
     fused.parts.insert(fused.parts.end(), ranking.parts.begin(), ranking.parts.end());
@@ -113,6 +109,58 @@ Ranking Fuse(Context& context, const Definition& definition,
                 votes);
     CountVotes(votes, ranker, static_cast<int64_t>(q), fused);
   }
+  return fused;
+}
+
+}  // namespace
+
+Ranker ParseRanker(std::string_view name) {
+  const std::vector<std::string> names = {"rrf", "weighted_score", "mrr"};
+  std::string plain = Lower(Trim(name));
+  std::ranges::replace(plain, '-', '_');
+  const auto found = std::ranges::find(names, plain);
+  Require(found != names.end(), "unknown ranker '{}'; it must be one of {}", name, Join(names));
+  return static_cast<Ranker>(found - names.begin());
+}
+
+Ranking Fuse(Context& context, const Definition& definition,
+             std::span<const WeightedRanking> routes, Ranker ranker, size_t queries) {
+  return FuseByIds(context, routes, ranker, queries,
+                   [&](const Ranking& ranking) { return ranking.RowIds(context, definition); });
+}
+
+Ranking FuseGroups(Context& context, const Definition& definition,
+                   std::span<const WeightedRanking> routes, Ranker ranker, size_t queries,
+                   size_t column) {
+  const auto group_ids = [&](const Ranking& ranking) {
+    const std::vector<uint64_t> groups = ranking.Groups(context, column);
+    std::vector<std::string> ids;
+    for (size_t hit = 0; hit < groups.size(); ++hit)
+      ids.push_back(fmt::format("{} {}", ranking.hits.queries[hit], groups[hit]));
+    return ids;
+  };
+  std::vector<WeightedRanking> leaders;  // Each route's best hit of each group.
+  for (const WeightedRanking& route : routes) {
+    const std::vector<std::string> ids = group_ids(route.ranking);
+    std::vector<size_t> firsts;
+    for (size_t hit = 0; hit < ids.size(); ++hit) {
+      if (hit == 0 || ids[hit] != ids[hit - 1]) firsts.push_back(hit);
+    }
+    leaders.push_back({route.ranking.Select(firsts), route.weight, route.blank_queries});
+  }
+  const Ranking groups = FuseByIds(context, leaders, ranker, queries, group_ids);
+  std::unordered_map<std::string, size_t> places;  // In `groups`.
+  for (const std::string& id : group_ids(groups)) places.emplace(id, places.size());
+
+  const Ranking rows = Fuse(context, definition, routes, ranker, queries);
+  std::vector<size_t> group_of_row;
+  for (const std::string& id : group_ids(rows)) group_of_row.push_back(places.at(id));
+  std::vector<size_t> order(group_of_row.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](size_t row) { return group_of_row[row]; });
+  std::ranges::sort(group_of_row);
+  Ranking fused = groups.Select(group_of_row);
+  fused.hits.rows = rows.hits.Select(order).rows;  // Both rankings have the same parts.
   return fused;
 }
 

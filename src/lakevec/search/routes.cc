@@ -30,6 +30,17 @@ void RefuseVectorArguments(const SearchRequest& request) {
     Require(!is_given, "{} needs a query vector", name);
 }
 
+// A model that knows no word of a text may give zeros, to which every row is equally near. Those
+// rows would all share the first rank, and bury the hits of the keywords.
+std::vector<size_t> BlankQueries(Matrix queries, std::optional<Metric> metric) {
+  std::vector<size_t> blank;
+  for (size_t q = 0; metric != Metric::kL2 && q < queries.rows; ++q) {
+    if (std::all_of(queries.row(q), queries.row(q + 1), [](float x) { return x == 0; }))
+      blank.push_back(q);
+  }
+  return blank;
+}
+
 // Appends the columns that show where one route put each hit. They are null where it did not.
 void AppendPlaces(std::shared_ptr<arrow::Table>& table, const std::string& route,
                   std::span<const RoutePlace> places) {
@@ -155,10 +166,14 @@ Ranking RouteSearch::Rank(Context& context, int64_t k, Explanation* explanation)
     for (const ResolvedRoute& route : routes_) {
       const int64_t limit = route.limit.value_or(std::max(wanted, request_.candidates.value_or(0)));
       found.push_back({RunRoute(context, route, limit, explanation), route.weight});
+      if (const auto* vectors = std::get_if<ByVectors>(&route.subject))
+        found.back().blank_queries = BlankQueries(vectors->queries(), found.back().ranking.metric);
     }
     StepMeter fusing(explanation, "fuse");
-    ranking =
-        Fuse(context, definition(), found, ParseRanker(request_.ranker.value_or("rrf")), queries_);
+    const Ranker ranker = ParseRanker(request_.ranker.value_or("rrf"));
+    ranking = request_.group_by ? FuseGroups(context, definition(), found, ranker, queries_,
+                                             definition().schema.IndexOf(*request_.group_by))
+                                : Fuse(context, definition(), found, ranker, queries_);
     KeepFirst(context, definition(), request_, wanted, ranking);
     fusing.Finish();
   } else {

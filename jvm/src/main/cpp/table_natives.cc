@@ -29,7 +29,7 @@ struct TableCall {
   // Returns the members of a Table.Commit, of which the last two are only for an upsert.
   jlongArray Commit(auto function, auto... arguments) const {
     const auto commit = Value<lakevec_commit>(function, arguments...);
-    return ToLongs(env, {commit.snapshot_id, commit.rows, 0, 0});
+    return ToLongs(env, {commit.snapshot_id, commit.rows, 0, 0, 0});
   }
 
   jbyteArray Json(auto function, auto... arguments) const {
@@ -111,7 +111,8 @@ NATIVE(jlongArray, upsert, jlong table, jlong task, jlong rows, jbyteArray commi
                                          texts.Filter(sql, values), &counts};
     const auto commit =
         call.Value<lakevec_commit>(lakevec_upsert_with, At<ArrowArrayStream>(rows), &options);
-    return ToLongs(env, {commit.snapshot_id, commit.rows, counts.inserted, counts.replaced});
+    return ToLongs(
+        env, {commit.snapshot_id, commit.rows, counts.inserted, counts.replaced, counts.deleted});
   });
 }
 

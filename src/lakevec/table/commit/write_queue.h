@@ -21,6 +21,7 @@ struct WriteResult {
   // An upsert's keys that had no row, and those that had one. Both are 0 if it had landed before.
   int64_t inserted = 0;
   int64_t replaced = 0;
+  int64_t deleted = 0;  // Likewise, the other rows that ReplaceWhere removed.
 };
 
 struct QueuedWrite {

@@ -12,6 +12,7 @@ namespace lakevec {
 namespace {
 
 constexpr size_t kLongestKnownKey = 200;
+constexpr int64_t kMostBareRetention = 999;
 
 // The options of indexes and searches, which take a type or a column as their prefix.
 std::vector<std::string> PrefixedOptionNames() {
@@ -117,7 +118,13 @@ Properties CheckNewOptions(const Properties& given, const Schema& schema) {
             "'{}' is an argument of create, not an option", key);
     RefuseMisspeltKey(key, schema);
     if (const OptionKey* entry = FindOptionKey(key)) {
-      value = SpellForJava(entry->form, entry->Parse(options, key));
+      const OptionValue parsed = entry->Parse(options, key);
+      // Paimon reads a bare number as milliseconds, and so would remove what was meant to stay.
+      const bool is_retention = key.ends_with("time-retained") || key.ends_with("expiration-time");
+      Require(!is_retention || parsed.number == 0 || parsed.number > kMostBareRetention ||
+                  !ParseDouble(Trim(value)),
+              "{} is '{}'; add a unit, as in '{} min' or '{} d'", key, value, value, value);
+      value = SpellForJava(entry->form, parsed);
     } else if (std::ranges::any_of(kRefineOptionNames, [&, &key = key](const char* name) {
                  return key.ends_with(name);
                })) {

@@ -241,6 +241,12 @@ ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request
         ExpireUnlessOvertaken(context, turn, *latest, ids.empty() ? 0 : ids.front(), retention);
     result.orphans = RemoveOrphans(context, turn, *latest, request);
     result.files += result.orphans;
+    // Replaced segments hold deleted rows too. Whoever keeps only the latest snapshot has given up
+    // the searches that still use them.
+    if (!request.dry_run) {
+      SideIndex& side = table.side();
+      side.folder().Clean(side.Latest(*latest)->state, /*spare_readers=*/request.retain_last != 1);
+    }
     return result;
   });
 }

@@ -28,7 +28,8 @@ StagedFolder::StagedFolder(std::shared_ptr<FileSystem> storage, std::string_view
     throw;
   }
   if (std::ranges::count(names, "schema") > 0)
-    Fail(Errc::kAlreadyExists, "{} is already a table; choose another path", root_);
+    Fail(Errc::kAlreadyExists,
+         "{} is already a table; choose another path, or move that table away", root_);
   if (names.empty() || std::ranges::count(names, kUnfinishedMarker) > 0) {
     Fail(Errc::kAlreadyExists,
          "{} has an unfinished copy; unless that is still running, remove the folder", root_);

@@ -84,7 +84,8 @@ WriteResult Upsert(Context& context, const WriteTarget& target, const BatchSourc
 WriteResult ReplaceWhere(Context& context, const WriteTarget& target, const BatchSource& rows,
                          const Where& where) {
   const HeldInput input(context, target.table, rows);
-  return Write(
+  int64_t deleted = 0;
+  WriteResult result = Write(
       context, target, {.on_matches = &where},
       [&](const Version& base, WriteBuffer& buffer) {
         DistinctRows replaced;
@@ -95,10 +96,12 @@ WriteResult ReplaceWhere(Context& context, const WriteTarget& target, const Batc
           count += static_cast<int64_t>(RowCount(batch));
           buffer.Add(std::move(batch));
         }
-        DeleteMatches(context, base, where, replaced, buffer);
+        deleted = DeleteMatches(context, base, where, replaced, buffer);
         return count;
       },
       /*is_upsert=*/true);
+  result.deleted = deleted;
+  return result;
 }
 
 WriteResult DeleteWhere(Context& context, const WriteTarget& target, const Where& where) {

@@ -90,8 +90,9 @@ public final class Table extends Handle {
    * @param inserted the keys of an upsert that had no row. It is 0 for other writes, and for a
    *     repeated commit id
    * @param replaced likewise, the keys that had one
+   * @param deleted likewise, the other rows that its filter of rows to replace removed
    */
-  public record Commit(long snapshotId, long rows, long inserted, long replaced) {}
+  public record Commit(long snapshotId, long rows, long inserted, long replaced, long deleted) {}
 
   /** What {@link #maintain} did, and the table's latest snapshot afterwards. */
   public record Maintenance(
@@ -625,7 +626,7 @@ public final class Table extends Handle {
 
   private Commit commit(Task task, Call<long[]> write) {
     long[] fields = call(this, task, write);
-    return new Commit(fields[0], fields[1], fields[2], fields[3]);
+    return new Commit(fields[0], fields[1], fields[2], fields[3], fields[4]);
   }
 
   /** Native code reads one count for each query, unless {@code counts} is null. */
