@@ -372,7 +372,9 @@ def lose(path, name, snapshot):
     elif name in latest:
         (path / "manifest" / latest[name]).unlink()
     else:
-        newest = max(path.glob(name.removeprefix("part of ")), key=lambda f: f.stat().st_mtime_ns)
+        # A merge's output may have the same time as its smaller input.
+        files = path.glob(name.removeprefix("part of "))
+        newest = max(files, key=lambda file: (file.stat().st_mtime_ns, file.stat().st_size))
         newest.write_bytes(b"PAR1") if name.startswith("part of ") else newest.unlink()
 
 
