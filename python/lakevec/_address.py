@@ -1,9 +1,10 @@
 """Where a table is and how it is reached: enough to open it, here or in another process."""
 
 import os
+import uuid
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from lakevec import _arguments as check
@@ -31,6 +32,8 @@ class Address:
     snapshot: int | None = None
     """The one at which the handle is fixed."""
     tag: str | None = None
+    opening: uuid.UUID = field(default_factory=uuid.uuid4)
+    """Only the pickles of one handle share a handle, so opening a table again renews theirs too."""
 
     def open(self, at: PointInTime) -> tuple[Any, Path, "Address"]:
         """The engine's handle, the path to show, and an address that means the same from any

@@ -242,7 +242,7 @@ def rows(
     With `gaps`, a dict that lacks a column has null there.
     """
     if schema is None:
-        has_columns = isinstance(data, Mapping) and any(name in data for name in named)
+        has_columns = any(shapes.has_integer_column(data, name) for name in named)
         return _read(data, reading, None if has_columns else (), gaps)
     types = dict(zip(schema.names, schema.types, strict=True))
     return _read(data, Reading(reading.options, types), types, gaps)

@@ -144,6 +144,13 @@ def _may_be_keys(name: object, numbers: Any) -> bool:
     return all(isinstance(x, int | np.integer) for x in numbers) and any(numbers)
 
 
+def has_integer_column(data: Any, name: str) -> bool:
+    """A dict from word to vector may have an entry of that name too, but it holds floats."""
+    if not isinstance(data, Mapping) or not is_vector(data.get(name)):
+        return False
+    return np.asarray(untensored(data[name])).dtype.kind in "iu"
+
+
 def is_keyed_vectors(data: Any, columns: Collection[str]) -> bool:
     """Whether this is a dict from key to vector, and not from a column's name to its numbers.
 

@@ -77,5 +77,8 @@ def test_a_table_without_the_column_takes_only_one_named_partition(path, languag
 
 def test_a_delta_table_is_not_read_as_a_folder(path, languages):
     (languages / "_delta_log").mkdir()
-    with pytest.raises(ValueError, match="Delta"):
-        lakevec.create(path, languages)
+    unpartitioned = next(languages.rglob("*.parquet")).parent
+    (unpartitioned / "_delta_log").mkdir()
+    for folder in languages, unpartitioned:
+        with pytest.raises(ValueError, match="Delta"):
+            lakevec.create(path, folder)

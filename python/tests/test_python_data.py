@@ -232,3 +232,5 @@ def test_columns_stay_columns_where_the_arguments_say_so(tmp_path):
         lakevec.create(tmp_path / "b", rows | {"embedding": [[1.0, 2.0]]}, vector="embeding")
     rows = {"n": [0], "score": [1.5]}
     assert lakevec.create(tmp_path / "c", rows, primary_key="n").to_arrow().to_pydict() == rows
+    words = lakevec.create(tmp_path / "d", {"word": [0.1, 0.2], "cat": [0.3, 0.4]}, "word")
+    assert sorted(words.to_arrow()["word"].to_pylist()) == ["cat", "word"]

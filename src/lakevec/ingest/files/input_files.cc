@@ -105,6 +105,9 @@ class InputFinder {
       for (const std::string& file : *saved) AddFile(file, file);
       return;
     }
+    Require(std::ranges::count(names, "_delta_log") == 0,
+            "{} is a Delta table, whose files may hold deleted rows; read it with a Delta reader",
+            given);
     for (const std::string& name : names) {
       if (IsHidden(name)) continue;
       const std::string child = path + "/" + name;
@@ -115,9 +118,6 @@ class InputFinder {
       Require(IsPartitionFolder(name) && depth < kMaxFolderDepth,
               "{} holds the folder '{}'; name the files to read, as in '{}/**/*.parquet'", given,
               name, given);
-      Require(std::ranges::count(names, "_delta_log") == 0,
-              "{} is a Delta table, whose files may hold deleted rows; read it with a Delta reader",
-              given);
       AddFolder(given, child, depth + 1);
     }
   }

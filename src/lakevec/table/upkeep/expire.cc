@@ -245,7 +245,7 @@ ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request
     // the searches that still use them.
     if (!request.dry_run) {
       SideIndex& side = table.side();
-      side.folder().Clean(side.Latest(*latest)->state, /*spare_readers=*/request.retain_last != 1);
+      side.folder().Clean(side.Latest(*latest)->state, /*spare_readers=*/retention.max != 1);
     }
     return result;
   });

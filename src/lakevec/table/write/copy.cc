@@ -1,5 +1,6 @@
 #include "lakevec/table/write/copy.h"
 
+#include "lakevec/base/system.h"
 #include "lakevec/table/compact/compactor.h"
 #include "lakevec/table/read/scan.h"
 #include "lakevec/table/side/side_changes.h"
@@ -14,6 +15,13 @@ namespace {
 // again.
 constexpr int kAttemptsAtFiles = 100;
 constexpr int kAttemptsAtRows = 3;
+
+// Whether the snapshot is the first of a write of lakevec's that has not returned yet.
+bool IsAboutToBePublished(const Snapshot& snapshot) {
+  constexpr int64_t kLongestPublishMillis = 60'000;
+  return snapshot.by_lakevec() && snapshot.commit_kind == kAppendCommit &&
+         NowMillis() - snapshot.time_millis < kLongestPublishMillis;
+}
 
 class TableCopier {
  public:
@@ -46,13 +54,12 @@ class TableCopier {
  private:
   VersionPtr Choose() const { return at_.is_latest() ? source_.Latest() : source_.VersionAt(at_); }
 
-  // A copy of the rows has only those that a reader sees. A write of lakevec's own that is between
-  // its two snapshots has not returned yet, so its rows need not be among them.
+  // A copy of the rows has only those that a reader sees.
   void CheckRowsArePublished(const Version& version) const {
-    if (version.UnpublishedFiles() == 0 || version.snapshot.value().by_lakevec()) return;
+    if (version.UnpublishedFiles() == 0 || IsAboutToBePublished(version.snapshot.value())) return;
     Require(!follows_latest_ || !version.definition->owned(),
-            "another engine has written rows that are not visible yet, and the copy would lack "
-            "them; maintain the table first");
+            "some committed rows are not visible yet, and the copy would lack them; maintain the "
+            "table first");
     context_.Warn("the copy lacks the rows that no compaction had published in that snapshot");
   }
 
