@@ -153,7 +153,7 @@ Column CastLists(const arrow::ListArray& lists, const DataType& type) {
 }  // namespace
 
 Column CastExactly(const Column& given, const DataType& type) {
-  const Column column = Decoded(given);
+  Column column = Decoded(given);
   const auto target = ToResultType(type);
   if (column->type()->Equals(*target, /*check_metadata=*/true)) return column;
   if (column->type_id() == arrow::Type::NA) {
