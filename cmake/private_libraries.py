@@ -9,6 +9,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 SHT_DYNSYM = 11
@@ -30,15 +31,28 @@ def demote_unique_symbols(library: Path) -> None:
                     elf[info] = STB_WEAK << 4 | elf[info] & 0xF
 
 
-def rename_simdjson(library: Path, patchelf: str) -> None:
-    """Moves its symbols into the namespace lakevec_simdjson: Dependencies.cmake says why."""
+def rename_symbols(library: Path, patchelf: str, rename: Callable[[str], str]) -> None:
+    """Renames the functions and variables that the library defines."""
     listing = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
-    symbols = [line.split()[-1] for line in listing.splitlines() if "8simdjson" in line]
+    entries = [line.split()[-2:] for line in listing.splitlines()]
+    symbols = [name.partition("@")[0] for kind, name in entries if kind != "A"]
     with tempfile.NamedTemporaryFile("w") as renames:
         for symbol in symbols:
-            print(symbol, symbol.replace("8simdjson", "16lakevec_simdjson"), file=renames)
+            if rename(symbol) != symbol:
+                print(symbol, rename(symbol), file=renames)
         renames.flush()
         subprocess.run([patchelf, "--rename-dynamic-symbols", renames.name, library], check=True)
+
+
+def in_own_simdjson(symbol: str) -> str:
+    """In the namespace lakevec_simdjson: Dependencies.cmake says why."""
+    return symbol.replace("8simdjson", "16lakevec_simdjson")
+
+
+def with_c_names_hidden(symbol: str) -> str:
+    """pyarrow's Parquet exports a whole OpenSSL. In a program that links Parquet, that would
+    capture the calls of the system's libssl, and crash it if the versions differ."""
+    return symbol if symbol.startswith("_") else f"lakevec_parquet_{symbol}"
 
 
 def private_name(library: Path) -> str:
@@ -55,7 +69,9 @@ def copy_privately(library: Path, siblings: list[Path], folder: Path) -> Path:
     shutil.copy(library, draft)
     demote_unique_symbols(draft)
     if library.name.startswith("libsimdjson"):
-        rename_simdjson(draft, patchelf)
+        rename_symbols(draft, patchelf, in_own_simdjson)
+    if library.name.startswith("libparquet"):
+        rename_symbols(draft, patchelf, with_c_names_hidden)
     subprocess.run([patchelf, "--set-soname", copy.name, draft], check=True)
     for sibling in siblings:
         rename = ["--replace-needed", sibling.name, private_name(sibling)]

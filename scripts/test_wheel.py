@@ -97,6 +97,14 @@ def test_the_readme_works(user: User) -> None:
         assert user.run(*command)
 
 
+@pytest.mark.parametrize("user", ["newest"], indirect=True)
+def test_no_library_exports_an_openssl(user: User) -> None:
+    libraries = list(user.prefix.glob("lib/*/site-packages/lakevec/lib/*.so*"))
+    assert libraries
+    listing = subprocess.check_output(["nm", "-D", "--defined-only", *libraries], text=True)
+    assert re.findall(r" (?:BIO|CRYPTO|EVP|SSL)_\w+", listing) == []
+
+
 def test_the_program_is_native(user: User) -> None:
     assert (user.prefix / "bin/lakevec").read_bytes()[:4] == b"\x7fELF"
 
