@@ -6,7 +6,6 @@
 
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/text/column_names.h"
-#include "lakevec/ingest/text/json_stream.h"
 #include "lakevec/ingest/text/records.h"
 
 namespace lakevec {

@@ -1,5 +1,5 @@
-// Divides a JSON file into records. JsonItemStream or the line ends delimit each row, and simdjson
-// splits the row into cells.
+// Divides a JSON file into records. JsonItemStream or the line ends delimit each row, and
+// ParseJsonItems splits the row into cells.
 #include <algorithm>
 #include <functional>
 #include <unordered_map>
@@ -7,7 +7,6 @@
 #include "lakevec/base/text.h"
 #include "lakevec/ingest/text/bad_row.h"
 #include "lakevec/ingest/text/json_orient.h"
-#include "lakevec/ingest/text/json_stream.h"
 #include "lakevec/ingest/text/records.h"
 #include "lakevec/ingest/text/spellings.h"
 

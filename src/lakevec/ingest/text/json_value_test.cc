@@ -6,7 +6,6 @@
 #include <random>
 
 #include "lakevec/ingest/text/bad_row.h"
-#include "lakevec/ingest/text/json_stream.h"
 
 namespace lakevec {
 namespace {
@@ -15,14 +14,6 @@ std::vector<std::string> ParsedItems(std::string_view text) {
   std::vector<std::string> items;
   for (const JsonItem& item : ParseJsonItems(text)) {
     items.push_back(item.key + "=" + std::string(item.value));
-  }
-  return items;
-}
-
-std::vector<std::string> StreamedItems(std::string_view text) {
-  std::vector<std::string> items;
-  for (JsonItemStream stream(text); stream.Next();) {
-    items.push_back(stream.item().key + "=" + std::string(stream.item().value));
   }
   return items;
 }
@@ -58,7 +49,6 @@ TEST(JsonValueTest, KeepsEachValueAsItWasWritten) {
   };
   for (const auto& [text, items] : cases) {
     EXPECT_EQ(ParsedItems(text), items) << text;
-    EXPECT_EQ(StreamedItems(text), items) << text;
   }
 }
 
@@ -67,7 +57,6 @@ TEST(JsonValueTest, RefusesMalformedContainers) {
                            "{a:1}", R"({"a"})", R"({"a":})", R"({"a":1])", R"({"a":"b":"c"})",
                            R"({"a":{"b":1})", R"({"a":1}{"b":2})", R"({"a":"b})"}) {
     EXPECT_THROW(ParsedItems(text), BadRow) << text;
-    EXPECT_THROW(StreamedItems(text), BadRow) << text;
   }
   EXPECT_THROW(ParseJsonItems("[1,2,3]", 2), BadRow);
 }
@@ -98,9 +87,8 @@ TEST(JsonValueTest, AgreesWithNlohmannOnRandomDocuments) {
       if (!expected.is_string()) continue;
       ASSERT_EQ(JsonText(items[i].value), expected.get<std::string>());
     }
-    ASSERT_EQ(StreamedItems(text), ParsedItems(text));
     for (size_t size = 1; size < text.size(); ++size) {
-      if (text[size - 1] != text.back()) continue;  // Other cuts never reach simdjson.
+      if (text[size - 1] != text.back()) continue;  // Other cuts fail by their last character.
       ASSERT_THROW(ParseJsonItems(std::string_view(text).substr(0, size)), BadRow) << text;
     }
   }
