@@ -244,3 +244,23 @@ def test_common_mistakes_say_what_to_do(path):
         with pytest.raises(lakevec.InvalidArgumentError, match=advice):
             call()
     assert len(table.search(pa.table({"seen": [[7, 8]], "taste": [[1.0, 2.0]]}))) == 1
+
+
+def test_only_the_winner_of_a_commit_id_counts_the_rows_that_it_deleted(path):
+    table = lakevec.create(path, {"id": [0], "embedding": [[1.0]]})
+    together = threading.Barrier(2, timeout=60)
+
+    def replace(commit_id):
+        def rows():
+            together.wait()  # Both have now found that the id is new.
+            yield {"id": [0], "embedding": [[2.0]]}
+
+        return lakevec.open(path).upsert(rows(), replace_where="TRUE", commit_id=commit_id)
+
+    with ThreadPoolExecutor(2) as pool:
+        for commit_id in range(8):
+            table.upsert({"id": [1, 2, 3], "embedding": [[1.0]] * 3})
+            commits = pool.map(replace, [commit_id] * 2)
+            assert sorted((c.replaced, c.deleted) for c in commits) == [(0, 0), (1, 3)]
+    table.delete([0])
+    assert table.history()["deleted"].to_pylist() == [0] + [0, 3] * 8 + [None]

@@ -14,7 +14,7 @@ std::vector<OperationRecord> OperationsIn(const Json& list) {
     operations.push_back(
         {item.at("name").get<std::string>(), GetOptional<std::string>(item, "commitId"),
          GetOptional<int64_t>(item, "rows"), GetOptional<int64_t>(item, "inserted"),
-         GetOptional<int64_t>(item, "replaced")});
+         GetOptional<int64_t>(item, "replaced"), GetOptional<int64_t>(item, "deleted")});
   }
   if (operations.empty()) Fail(Errc::kCorrupt, "it lists no operation");
   return operations;
@@ -30,6 +30,7 @@ Properties EncodeOperations(std::span<const OperationRecord> operations) {
     PutOptional(item, "rows", operation.rows);
     PutOptional(item, "inserted", operation.inserted);
     PutOptional(item, "replaced", operation.replaced);
+    PutOptional(item, "deleted", operation.deleted);
     list.push_back(std::move(item));
   }
   return {{kOperationsProperty, WriteJson(list)}};

@@ -18,10 +18,11 @@ inline constexpr const char* kCommitIdProperty = "lakevec.commit-id";
 struct OperationRecord {
   std::string name;  // That of the Python method, such as "upsert".
   std::optional<std::string> commit_id;
-  // The counts that the call reported. Only an upsert has the last two.
+  // The counts that the call reported. Only an upsert has the last three.
   std::optional<int64_t> rows;
   std::optional<int64_t> inserted;
   std::optional<int64_t> replaced;
+  std::optional<int64_t> deleted;
 
   bool operator==(const OperationRecord&) const = default;
 };

@@ -17,7 +17,7 @@ Snapshot AppendBy(std::string user, Properties properties) {
 
 TEST(Operations, RoundTrip) {
   const OperationRecords operations = {
-      {"delete", std::nullopt, 0}, {"upsert", "a \"b\" ü", 5, 3, 2}, {"claim"}};
+      {"delete", std::nullopt, 0}, {"upsert", "a \"b\" ü", 5, 3, 2, 1}, {"claim"}};
   EXPECT_EQ(DecodeOperations(AppendBy("lakevec-1", EncodeOperations(operations))), operations);
 }
 

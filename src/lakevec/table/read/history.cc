@@ -87,10 +87,10 @@ std::vector<std::vector<const Snapshot*>> GroupByCommit(std::span<const Snapshot
 }  // namespace
 
 std::shared_ptr<arrow::Table> ListOperations(Context& context, const Version& version) {
-  Listing listing = {{"snapshot_id", "BIGINT"}, {"time", "TIMESTAMP_LTZ(3)"},
-                     {"operation", "STRING"},   {"commit_id", "STRING"},
-                     {"rows", "BIGINT"},        {"inserted", "BIGINT"},
-                     {"replaced", "BIGINT"},    {"tags", "STRING"}};
+  Listing listing = {
+      {"snapshot_id", "BIGINT"}, {"time", "TIMESTAMP_LTZ(3)"}, {"operation", "STRING"},
+      {"commit_id", "STRING"},   {"rows", "BIGINT"},           {"inserted", "BIGINT"},
+      {"replaced", "BIGINT"},    {"deleted", "BIGINT"},        {"tags", "STRING"}};
   auto tags = TagNamesBySnapshot(*version.store);
   const std::vector<Snapshot> snapshots = RetainedSnapshots(context, version);
   for (const std::vector<const Snapshot*>& group : GroupByCommit(snapshots)) {
@@ -101,7 +101,7 @@ std::shared_ptr<arrow::Table> ListOperations(Context& context, const Version& ve
       listing.Add({group.back()->id, TimeCell(group.back()->time_millis), operation.name,
                    OptionalCell(operation.commit_id), OptionalCell(operation.rows),
                    OptionalCell(operation.inserted), OptionalCell(operation.replaced),
-                   Join(own_tags)});
+                   OptionalCell(operation.deleted), Join(own_tags)});
     }
   }
   return listing.ToTable();

@@ -47,9 +47,9 @@ void CommitGroup(Context& context, WriteTurn& turn, std::vector<WriteQueue::Writ
   job.fill = [&](const Version& base, WriteBuffer& buffer) {
     if (base.definition != group[0]->definition) throw SchemaChanged();
     DistinctRows deleted;
-    std::vector<int64_t> counts;
+    std::vector<RowCounts> counts;
     for (const auto& write : group) {
-      int64_t& count = counts.emplace_back();
+      int64_t& count = counts.emplace_back().rows;
       for (const Columns& batch : write->batches)
         count += AddBlindly(context, base, batch, write->deletes, deleted, buffer);
     }

@@ -84,8 +84,7 @@ WriteResult Upsert(Context& context, const WriteTarget& target, const BatchSourc
 WriteResult ReplaceWhere(Context& context, const WriteTarget& target, const BatchSource& rows,
                          const Where& where) {
   const HeldInput input(context, target.table, rows);
-  int64_t deleted = 0;
-  WriteResult result = Write(
+  return Write(
       context, target, {.on_matches = &where},
       [&](const Version& base, WriteBuffer& buffer) {
         DistinctRows replaced;
@@ -96,12 +95,9 @@ WriteResult ReplaceWhere(Context& context, const WriteTarget& target, const Batc
           count += static_cast<int64_t>(RowCount(batch));
           buffer.Add(std::move(batch));
         }
-        deleted = DeleteMatches(context, base, where, replaced, buffer);
-        return count;
+        return RowCounts(count, DeleteMatches(context, base, where, replaced, buffer));
       },
       /*is_upsert=*/true);
-  result.deleted = deleted;
-  return result;
 }
 
 WriteResult DeleteWhere(Context& context, const WriteTarget& target, const Where& where) {

@@ -44,25 +44,28 @@ class WriteOperation {
  private:
   std::vector<WriteResult> Results() const {
     std::vector<WriteResult> results;
-    for (size_t i = 0; i < rows_.size(); ++i)
-      results.push_back({snapshot_id_, rows_[i], keys_[i].inserted, keys_[i].replaced});
+    for (size_t i = 0; i < counts_.size(); ++i) {
+      results.push_back({snapshot_id_, counts_[i].rows, keys_[i].inserted, keys_[i].replaced,
+                         counts_[i].deleted});
+    }
     return results;
   }
 
   std::vector<OperationRecord> Operations() const {
     std::vector<OperationRecord> records;
     for (size_t i = 0; i < job_.writes.size(); ++i) {
-      records.push_back({job_.writes[i].name, job_.writes[i].commit_id, rows_[i]});
+      records.push_back({job_.writes[i].name, job_.writes[i].commit_id, counts_[i].rows});
       if (!job_.writes[i].is_upsert) continue;
       records.back().inserted = keys_[i].inserted;
       records.back().replaced = keys_[i].replaced;
+      records.back().deleted = counts_[i].deleted;
     }
     return records;
   }
 
-  void SetRows(std::vector<int64_t> rows) {
-    rows_ = std::move(rows);
-    keys_.assign(rows_.size(), {});
+  void SetCounts(std::vector<RowCounts> counts) {
+    counts_ = std::move(counts);
+    keys_.assign(counts_.size(), {});
   }
 
   // `appended` has the staged files.
@@ -75,7 +78,7 @@ class WriteOperation {
   std::vector<NamedWrite> NamedWrites() const {
     std::vector<NamedWrite> writes;
     for (size_t i = 0; i < job_.writes.size(); ++i) {
-      if (const auto& id = job_.writes[i].commit_id) writes.push_back({*id, rows_[i]});
+      if (const auto& id = job_.writes[i].commit_id) writes.push_back({*id, counts_[i].rows});
     }
     return writes;
   }
@@ -85,15 +88,15 @@ class WriteOperation {
 
   // If so, this takes the counts that the writes reported then.
   bool HasLanded(Context& context, const Version& base) {
-    std::vector<int64_t> counts;
+    std::vector<RowCounts> counts;
     for (const WriteJob::Member& write : job_.writes) {
       if (const auto rows = WriteTarget(turn_.table(), write.commit_id).Landed(context, base))
-        counts.push_back(*rows);
+        counts.emplace_back(*rows);
     }
     if (counts.empty()) return false;
     if (counts.size() < job_.writes.size())
       Fail(Errc::kConflict, "another writer used one of the commit ids");
-    SetRows(std::move(counts));
+    SetCounts(std::move(counts));
     return true;
   }
 
@@ -112,7 +115,7 @@ class WriteOperation {
     }
     if (!staged_) Stage(context, base);
     snapshot_id_ = staged_->base->snapshot_id();
-    SetRows(staged_->counts);
+    SetCounts(staged_->counts);
     if (HasNothingToCommit()) return Attempt::kDone;
     return publisher_ ? TryCommitStaged(context, *base) : Prepare(context, *base);
   }
@@ -144,7 +147,7 @@ class WriteOperation {
       Fail(Errc::kConflict, "the commit id was forgotten during the write; try again");
     auto files = std::make_unique<NewFiles>(turn_.files());
     WriteBuffer buffer(context, *base, *files);
-    std::vector<int64_t> counts = job_.fill(*base, buffer);
+    std::vector<RowCounts> counts = job_.fill(*base, buffer);
     staged_ = {base, std::move(files), buffer.Finish(), std::move(counts)};
     key_counter_ = KeyCounter(job_.keys);
     valid_for_ = base;
@@ -254,7 +257,7 @@ class WriteOperation {
   KeyCounter key_counter_;
   // The outcome: a snapshot that shows the writes, and the counts of each.
   int64_t snapshot_id_ = 0;
-  std::vector<int64_t> rows_;
+  std::vector<RowCounts> counts_;
   std::vector<KeyCounts> keys_;
 };
 

@@ -34,9 +34,17 @@ struct WriteTarget {
   std::optional<std::string> commit_id;
 };
 
-// Adds a write's rows to the buffer, and returns the count to report. If what they depend on
+// What a write reports about the rows that it has added to a buffer.
+struct RowCounts {
+  RowCounts(int64_t given = 0, int64_t removed = 0) : rows(given), deleted(removed) {}
+
+  int64_t rows;
+  int64_t deleted;  // The other rows that an upsert removes.
+};
+
+// Adds a write's rows to the buffer, and returns the counts to report. If what the rows depend on
 // changes before the commit, it runs again.
-using Filler = std::function<int64_t(const Version& base, WriteBuffer& buffer)>;
+using Filler = std::function<RowCounts(const Version& base, WriteBuffer& buffer)>;
 
 // Only for an upsert does the result say how many keys were inserted and replaced.
 WriteResult Write(Context& context, const WriteTarget& target, const Dependence& dependence,
@@ -52,8 +60,8 @@ struct WriteJob {
 
   std::vector<Member> writes;
   Dependence dependence;
-  // As Filler, with a count for each write. A job whose rows are staged already needs none.
-  std::function<std::vector<int64_t>(const Version& base, WriteBuffer& buffer)> fill;
+  // As Filler, with counts for each write. A job whose rows are staged already needs none.
+  std::function<std::vector<RowCounts>(const Version& base, WriteBuffer& buffer)> fill;
   const KeysOfWrites* keys = nullptr;  // Needed if there are several writes, and one is an upsert.
 };
 
@@ -62,7 +70,7 @@ struct StagedRows {
   VersionPtr base;
   std::unique_ptr<NewFiles> files;
   FlushedFiles flushed;
-  std::vector<int64_t> counts;
+  std::vector<RowCounts> counts;
 };
 
 // Returns a result for each write. The turn must be locked. Throws kConflict if only some of the
