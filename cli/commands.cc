@@ -240,10 +240,16 @@ void RunExpire(Invocation& call) {
     request.orphan_age_millis = ParseAge(*arguments.orphans_older_than, "--orphans-older-than");
   }
   const ExpireResult result = Take(call, OpenLatest(call).Expire(call.context, request));
-  Say(call,
-      fmt::format("{} {}; {} {}, {} of them orphaned", request.dry_run ? "would expire" : "expired",
-                  Count(result.snapshots, "snapshot"), request.dry_run ? "would remove" : "removed",
-                  Count(result.files, "file"), result.orphans));
+  const bool dry = request.dry_run;
+  Say(call, fmt::format("{} {}; {} {}, {} of them orphaned; {} {}",
+                        dry ? "would expire" : "expired", Count(result.snapshots, "snapshot"),
+                        dry ? "would remove" : "removed", Count(result.files, "file"),
+                        result.orphans, dry ? "would free" : "freed", FormatBytes(result.bytes)));
+  if (result.binding_minimum && !request.retain_last) {
+    Say(call, fmt::format("the newest {} snapshots stay however old they are "
+                          "(snapshot.num-retained.min); to keep fewer, give --retain-last",
+                          *result.binding_minimum));
+  }
 }
 
 void RunTag(Invocation& call) {

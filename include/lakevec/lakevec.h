@@ -39,7 +39,7 @@ extern "C" {
 /* ---- Versions and errors ---- */
 
 /* Rises when something is added. A program needs a library whose number is at least its own. */
-#define LAKEVEC_ABI_VERSION 5
+#define LAKEVEC_ABI_VERSION 6
 LAKEVEC_API int32_t lakevec_abi_version(void);
 LAKEVEC_API const char* lakevec_version(void);
 
@@ -445,6 +445,7 @@ typedef struct lakevec_expiry {
   int64_t snapshots;
   int64_t files;
   int64_t orphans; /* Those of the files that no snapshot named. */
+  int64_t bytes;   /* The size of the files, and of the snapshots' own. */
 } lakevec_expiry;
 
 /* Removes old snapshots and the files that nothing needs any more. `options` may be NULL. */
@@ -603,9 +604,11 @@ typedef struct lakevec_join_options {
   size_t struct_size;
   const char* on;         /* The left column of vectors. It is needed only if there is a choice. */
   int32_t keep_unmatched; /* A left join: a row without hits comes once, with nulls. */
-  lakevec_options match; /* Each key is a left column, and its value a column that must equal it. */
-  const char* suffix;    /* For a column whose name the left rows have too. By default "_right". */
-  const char* exclude;   /* A left column of lists of keys that its row may not get. */
+  /* Each key is a left column, and its value a column that must equal it. A key may end in another
+   * comparison, as "budget >=" does: <, <=, >, >= or !=. */
+  lakevec_options match;
+  const char* suffix;  /* For a column whose name the left rows have too. By default "_right". */
+  const char* exclude; /* A left column of lists of keys that its row may not get. */
   const lakevec_names* left_columns; /* Those to return, or NULL for all. */
 } lakevec_join_options;
 

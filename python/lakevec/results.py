@@ -40,6 +40,8 @@ class Expiry:
     files: int
     orphans: int
     """Those of the files that no snapshot named."""
+    bytes: int = 0
+    """The size of the files, and of the snapshots' own."""
 
 
 @dataclass(frozen=True)

@@ -196,7 +196,7 @@ void DefineUpkeep(nb::class_<Dataset>& table) {
                          int64_t orphan_age, bool dry_run) {
     const ExpireResult result =
         Invoke(self, &Dataset::Expire, ExpireRequest{retain_last, older_than, orphan_age, dry_run});
-    return std::tuple(result.snapshots, result.files, result.orphans);
+    return std::tuple(result.snapshots, result.files, result.orphans, result.bytes);
   });
   table.def("create_tag", [](const Dataset& self, const std::string& name, Number snapshot) {
     return Invoke(self, &Dataset::CreateTag, engine::TagRequest{name, snapshot});

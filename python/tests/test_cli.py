@@ -358,3 +358,13 @@ def test_searches_by_keywords_and_by_both_as_python_does(run, tmp_path):
     assert "is JSON" in run("search", "k", "--texts", "q.txt", status=1)
     run("text-index", "k", "body", "--drop")
     assert table.info().text_indexes == []
+
+
+def test_expire_gives_the_bytes_and_names_a_minimum_that_keeps_everything(run):
+    said = run("expire", "t", "--older-than", "0", "--dry-run")
+    assert "would free 0 B" in said
+    assert "the newest 10 snapshots stay" in said
+    said = run("expire", "t", "--retain-last", "1")
+    assert "; freed " in said
+    assert "freed 0 B" not in said
+    assert "stay" not in said + run("expire", "t")

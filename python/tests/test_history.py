@@ -259,3 +259,17 @@ def test_hints_are_only_hints(path, table, hint):
             (path / "snapshot" / name).write_text(hint)
     assert lakevec.open(path).delete([2]).snapshot_id == 6
     assert table.expire(retain_last=1).snapshots == 5
+
+
+def test_expiry_counts_the_bytes_that_it_frees(path, table):
+    def size():
+        files = [file for file in path.rglob("*") if file.is_file() and file.name != "EARLIEST"]
+        return sum(file.stat().st_size for file in files)
+
+    table.create_tag("keep")
+    churn(table)
+    (path / "bucket-0/data-orphan.parquet").write_text("orphan")
+    before, reclaimable = size(), table.info().reclaimable_bytes
+    planned = table.expire(retain_last=1, orphans_older_than=NOW, dry_run=True)
+    assert table.expire(retain_last=1, orphans_older_than=NOW) == planned
+    assert planned.bytes == before - size() == reclaimable

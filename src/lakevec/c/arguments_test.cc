@@ -160,6 +160,17 @@ TEST_F(CInterface, NullArgumentsAndReleasedStreamsChangeNothing) {
   EXPECT_EQ(SortedIds(table.Snapshots()).size(), 4);
 }
 
+TEST_F(CInterface, ADryRunCountsTheBytesThatExpiryFrees) {
+  const Table table = Changed({path_}, 70);
+  ExpireOptions options;
+  options.retain_last = 1;
+  options.dry_run = 1;
+  const int64_t planned = table.Expire(options).bytes;
+  options.dry_run = 0;
+  EXPECT_GT(planned, 0);
+  EXPECT_EQ(table.Expire(options).bytes, planned);
+}
+
 TEST_F(CInterface, AnOlderOutputStructIsFilledOnlyAsFarAsItGoes) {
   const Table table = Changed({path_}, 70);
   const int64_t snapshots = std::ssize(SortedIds(table.Snapshots()));

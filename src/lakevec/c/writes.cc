@@ -177,7 +177,7 @@ int lakevec_expire(lakevec_table* table, lakevec_task* task, const lakevec_expir
     CheckStructSize(out, "out");
     const ExpireResult removed =
         Invoke(Need(table, "table"), task, &Dataset::Expire, ToExpireRequest(options));
-    WriteSizedStruct({0, removed.snapshots, removed.files, removed.orphans}, out);
+    WriteSizedStruct({0, removed.snapshots, removed.files, removed.orphans, removed.bytes}, out);
   });
 }
 

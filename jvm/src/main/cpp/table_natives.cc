@@ -243,7 +243,7 @@ NATIVE(jlongArray, expire, jlong table, jlong task, jlong retain_last, jlong old
         sizeof(options), retain_last, older_than_millis < 0 ? nullptr : &older_than_millis,
         orphans_older_than_millis < 0 ? nullptr : &orphans_older_than_millis, dry_run};
     const auto removed = call.Value<lakevec::Sized<lakevec_expiry>>(lakevec_expire, &options);
-    return ToLongs(env, {removed.snapshots, removed.files, removed.orphans});
+    return ToLongs(env, {removed.snapshots, removed.files, removed.orphans, removed.bytes});
   });
 }
 

@@ -22,6 +22,7 @@ struct Retention {
   int64_t millis;
   int64_t limit;  // On the snapshots that one run removes.
   bool dry_run = false;
+  bool counts_bytes = false;  // That takes a request for each snapshot, so writes do without.
 };
 
 Retention RetentionOf(const Definition& definition) {
@@ -95,15 +96,35 @@ std::vector<std::string> FindUnused(const Store& store, const References& candid
   return unused;
 }
 
-int64_t RemoveUnused(const WriteTurn& turn, const References& candidates, const References& roots) {
-  const Store& store = *turn.table().store();
-  turn.CheckSameTable();  // The roots of another table would protect nothing.
-  const std::vector<std::string> unused = FindUnused(store, candidates, roots);
-  ParallelIo(store.remote(), unused.size(), [&](size_t i) {
+void RemoveUnused(const WriteTurn& turn, std::span<const std::string> unused) {
+  turn.CheckSameTable();  // The roots of another table would have protected nothing.
+  ParallelIo(turn.table().store()->remote(), unused.size(), [&](size_t i) {
     CheckCancellation();
     turn.files().Remove(unused[i]);
   });
-  return std::ssize(unused);
+}
+
+// Asks storage only for the sizes that `known` lacks. A missing file counts as empty.
+int64_t TotalBytes(const Store& store, std::span<const std::string> paths,
+                   const References& known) {
+  std::atomic<int64_t> bytes = 0;
+  ParallelIo(store.remote(), paths.size(), [&](size_t i) {
+    CheckCancellation();
+    const auto file = known.files().find(paths[i]);
+    if (file != known.files().end() && file->second) {
+      bytes += *file->second;
+    } else if (const std::optional<FileStatus> status = store.files().Stat(paths[i])) {
+      bytes += static_cast<int64_t>(status->size);
+    }
+  });
+  return bytes;
+}
+
+std::vector<std::string> SnapshotPaths(const Store& store, int64_t first, int64_t end) {
+  std::vector<std::string> paths;
+  for (int64_t id = first; id < end; ++id)
+    paths.push_back(store.Path(fmt::format("snapshot/snapshot-{}", id)));
+  return paths;
 }
 
 ExpireResult ExpireSnapshots(Context& context, WriteTurn& turn, const Version& latest,
@@ -130,15 +151,22 @@ ExpireResult ExpireSnapshots(Context& context, WriteTurn& turn, const Version& l
     }
   }
   References roots = Roots(latest, earliest, first - 1, first);
-  if (retention.dry_run) return {first - earliest, std::ssize(FindUnused(store, expiring, roots))};
-
-  // Snapshots go first, so that a crash leaves orphans, and never a snapshot with files missing.
-  turn.CheckSameTable();
-  turn.snapshots().Expire(earliest, first);
-  Counters::Add(Counter::kExpiredSnapshots, first - earliest);
-  // Read again, to protect tags made while the snapshots still existed.
-  roots.AddTagsAndBranches(earliest, first - 1);
-  return {first - earliest, RemoveUnused(turn, expiring, roots)};
+  ExpireResult result{.snapshots = first - earliest};
+  if (retention.counts_bytes)
+    result.bytes = TotalBytes(store, SnapshotPaths(store, earliest, first), expiring);
+  if (!retention.dry_run) {
+    // Snapshots go first, so that a crash leaves orphans, and never a snapshot with files missing.
+    turn.CheckSameTable();
+    turn.snapshots().Expire(earliest, first);
+    Counters::Add(Counter::kExpiredSnapshots, result.snapshots);
+    // Read again, to protect tags made while the snapshots still existed.
+    roots.AddTagsAndBranches(earliest, first - 1);
+  }
+  const std::vector<std::string> unused = FindUnused(store, expiring, roots);
+  result.files = std::ssize(unused);
+  if (retention.counts_bytes) result.bytes += TotalBytes(store, unused, expiring);
+  if (!retention.dry_run) RemoveUnused(turn, unused);
+  return result;
 }
 
 // Adds the files of every retained snapshot, except those committed after this call begins.
@@ -160,8 +188,9 @@ void AddAllSnapshots(Context& context, const Version& latest, References& refere
   }
 }
 
-int64_t RemoveOrphans(Context& context, const WriteTurn& turn, const Version& latest,
-                      const ExpireRequest& request) {
+// Adds their number and size to `result`.
+void RemoveOrphans(Context& context, const WriteTurn& turn, const Version& latest,
+                   const ExpireRequest& request, ExpireResult& result) {
   const Store& store = *latest.store;
   const int64_t cutoff = NowMillis() - request.orphan_age_millis;
   if (!ListNumberedFiles(store.files(), store.Path("changelog"), "changelog-").empty()) {
@@ -173,6 +202,7 @@ int64_t RemoveOrphans(Context& context, const WriteTurn& turn, const Version& la
   const std::vector<std::string> strays = FindStrays(latest, references);
   turn.CheckSameTable();
   std::atomic<int64_t> removed = 0;
+  std::atomic<int64_t> bytes = 0;
   ParallelIo(store.remote(), strays.size(), [&](size_t i) {
     context.Check();
     if (!store.Owns(strays[i])) return;
@@ -180,8 +210,11 @@ int64_t RemoveOrphans(Context& context, const WriteTurn& turn, const Version& la
     if (!status || status->is_folder || status->modified_nanos / 1'000'000 > cutoff) return;
     if (!request.dry_run) turn.files().Remove(strays[i]);
     ++removed;
+    bytes += static_cast<int64_t>(status->size);
   });
-  return removed;
+  result.orphans += removed;
+  result.files += removed;
+  result.bytes += bytes;
 }
 
 // Returns an empty result if a concurrent expiry removed files that this one was reading. The other
@@ -230,6 +263,7 @@ ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request
     Retention retention = RetentionOf(*latest->definition);
     retention.limit = kUnbounded;
     retention.dry_run = request.dry_run;
+    retention.counts_bytes = true;
     retention.millis = request.older_than_millis.value_or(retention.millis);
     if (request.retain_last) {
       retention.min = *request.retain_last;
@@ -239,8 +273,9 @@ ExpireResult Expire(Context& context, Table& table, const ExpireRequest& request
     const std::vector<int64_t> ids = latest->store->snapshots().Ids();
     ExpireResult result =
         ExpireUnlessOvertaken(context, turn, *latest, ids.empty() ? 0 : ids.front(), retention);
-    result.orphans = RemoveOrphans(context, turn, *latest, request);
-    result.files += result.orphans;
+    // The latest snapshot stays under any minimum.
+    if (ids.size() > 1 && std::ssize(ids) <= retention.min) result.binding_minimum = retention.min;
+    RemoveOrphans(context, turn, *latest, request, result);
     // Replaced segments hold deleted rows too. Whoever keeps only the latest snapshot has given up
     // the searches that still use them.
     if (!request.dry_run) {
@@ -260,7 +295,8 @@ void ExpireUntagged(const WriteTurn& turn, const Version& latest, const Snapshot
   } catch (const Error& error) {  // The tag was damaged. Its other files are now orphans.
     if (!IsDamage(error)) throw;
   }
-  RemoveUnused(turn, candidates, Roots(latest, tagged.id, tagged.id, earliest));
+  RemoveUnused(
+      turn, FindUnused(*latest.store, candidates, Roots(latest, tagged.id, tagged.id, earliest)));
 }
 
 }  // namespace lakevec

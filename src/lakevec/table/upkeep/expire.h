@@ -22,6 +22,9 @@ struct ExpireResult {
   int64_t snapshots = 0;
   int64_t files = 0;  // Includes the orphans.
   int64_t orphans = 0;
+  int64_t bytes = 0;  // Of those files, and of the snapshots' own.
+  // Set if none could expire because the table has no more than this minimum of snapshots.
+  std::optional<int64_t> binding_minimum;
 };
 
 // Spares whatever a tag, a branch or a streaming consumer still needs.

@@ -13,7 +13,7 @@ import java.util.stream.Stream;
 final class Native {
   // The LAKEVEC_ABI_VERSION of the library in this jar. One that is found on the library path must
   // have the same, since the native methods' signatures can change with it.
-  private static final int ABI_VERSION = 5;
+  private static final int ABI_VERSION = 6;
 
   static {
     Loader.load();

@@ -56,7 +56,8 @@ public final class Table extends Handle {
    *
    * @param on the left column of vectors, or null if there is only one
    * @param keepUnmatched makes a left join, in which a row without hits comes once, with nulls
-   * @param match maps left columns to columns of the table that must equal them
+   * @param match maps left columns to columns of the table that must equal them. A key may end in
+   *     another comparison, as {@code "budget >="} does
    * @param suffix for a column whose name the left rows have too, or null for "_right"
    * @param exclude a left column of lists of keys that its row may not get, or null
    * @param leftColumns those to return, or null for all
@@ -106,8 +107,13 @@ public final class Table extends Handle {
       long expiredConsumers,
       long expiredSnapshots) {}
 
-  /** What {@link #expire} removed. The orphans are those of the files that no snapshot named. */
-  public record Expiry(long snapshots, long files, long orphans) {}
+  /**
+   * What {@link #expire} removed.
+   *
+   * @param orphans those of the files that no snapshot named
+   * @param bytes the size of the files, and of the snapshots' own
+   */
+  public record Expiry(long snapshots, long files, long orphans, long bytes) {}
 
   /** A snapshot as splits, with the schema that a {@link Worker} needs. */
   public record Plan(long snapshotId, String schemaJson, List<byte[]> splits) {
@@ -357,7 +363,7 @@ public final class Table extends Handle {
     Call<long[]> expire =
         (table, t) -> Native.expire(table, t, retainLast, snapshotAge, orphanAge, dryRun);
     long[] removed = call(this, task, expire);
-    return new Expiry(removed[0], removed[1], removed[2]);
+    return new Expiry(removed[0], removed[1], removed[2], removed[3]);
   }
 
   /** Names a snapshot, or with 0 the latest, and keeps its files. Returns the snapshot's id. */
