@@ -188,3 +188,31 @@ def test_a_saved_hugging_face_folder_gives_its_rows_and_not_its_caches(tmp_path,
     (saved / "train/data-00001-of-00002.arrow").unlink()
     with pytest.raises(ValueError, match="lacks 'data-00001"):
         table.upsert(saved)
+
+
+@pytest.mark.parametrize(
+    ("names", "damaged"),
+    [
+        ("about 0,1,2", "about 0"),
+        ("O,1,2", "O"),
+        ("0,1,n/a", "n/a"),
+        ("0,1,#REF!", "#REF!"),
+        ("dO,d1,d2", "dO"),
+        ("d0,d1,d2x", "d2x"),
+    ],
+)
+def test_a_damaged_name_does_not_shorten_the_vector(save, tmp_path, names, damaged):
+    file = save(f"id,{names}\ncat,0.5,0.5,0.5\n")
+    for data in (file, pd.read_csv(file)):
+        with pytest.raises(ValueError, match=f"'{damaged}' may be one more dimension"):
+            lakevec.create(tmp_path / "a", data)
+    told = lakevec.create(tmp_path / "a", file, types={damaged: "DOUBLE"})
+    assert by_key(told) == {"cat": [0.5, 0.5]}
+    with pytest.raises(ValueError, match=f"unknown column '{damaged}'"):
+        lakevec.create(tmp_path / "b", {"cat": [1.0, 2.0, 3.0], "dog": [1.5] * 3}).upsert(file)
+
+
+@pytest.mark.parametrize("names", ["price,0,1,y", "Time,V1,V2,Amount"])
+def test_other_numbers_may_stand_beside_the_dimensions(save, path, names):
+    table = lakevec.create(path, save(f"id,{names}\ncat,0.5,1.5,2.5,3.5\n"))
+    assert by_key(table) == {"cat": [1.5, 2.5]}

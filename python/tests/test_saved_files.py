@@ -365,3 +365,26 @@ def test_files_on_s3_are_read_with_the_tables_options(s3, save, path):
     s3.call("PUT", f"/lake/{s3.folder}-in/a.csv", CSV.replace("007", "8").encode())
     source.upsert(f"{s3.table}-in/*.csv")
     assert [row["id"] for row in rows(source)] == ["007", "7", "8"]
+
+
+@pytest.mark.parametrize(("cell", "kind"), [("46056", "BIGINT"), ("46056.75", "DOUBLE")])
+def test_serial_dates_are_neither_guessed_at_nor_passed_over(save, tmp_path, cell, kind):
+    file = save(f"id,salary,created_at,embedding\n1,{cell},{cell},[1]\n")
+    with pytest.warns(lakevec.LakevecWarning, match="'created_at' .* spreadsheet's dates"):
+        guessed = lakevec.create(tmp_path / "a", file)
+    assert rows(guessed) == rows(lakevec.create(tmp_path / "b", file, types={"created_at": kind}))
+    assert rows(guessed)[0]["created_at"] == float(cell)
+    for dates in ("DATE", "TIMESTAMP(6)"):
+        with pytest.raises(ValueError, match=r"line 2, column 'created_at'.*serial date"):
+            lakevec.create(tmp_path / "c", file, types={"created_at": dates})
+
+
+def test_quoted_json_integers_are_text_with_a_warning_unless_they_name_something(save, tmp_path):
+    row = {"id": "1", "user_id": "2", "zip": "007", "stock": "5", "embedding": [1.0]}
+    file = save(json.dumps(row))
+    with pytest.warns(lakevec.LakevecWarning, match="^column 'stock' .* in quotes[^\n]*$"):
+        assert rows(lakevec.create(tmp_path / "a", file)) == [row]
+    clean = row | {"id": 1, "stock": 5}
+    table = lakevec.create(tmp_path / "b", [clean | {"stock": 0}])
+    table.upsert(file)
+    assert rows(table) == [clean]

@@ -211,13 +211,15 @@ class ColumnChooser {
     return choices.empty() ? "" : choices[0];
   }
 
+  bool IsNamedByUser(int column) const {
+    return options_.types.contains(names_[column]) ||
+           std::ranges::count(request_.primary_key, names_[column]) > 0;
+  }
+
   // The sets of numbered columns that could be a vector's dimensions. A column that the user has
   // named, or given a type, is to stay a column.
   std::vector<NumberedColumns> PossibleDimensions() const {
-    const auto is_named = [&](int c) {
-      return options_.types.contains(names_[c]) ||
-             std::ranges::count(request_.primary_key, names_[c]) > 0;
-    };
+    const auto is_named = [&](int c) { return IsNamedByUser(c); };
     std::vector<NumberedColumns> possible = FindNumberedColumns(names_);
     std::erase_if(possible, [&](const NumberedColumns& numbered) {
       return numbered.columns[0] < labels_ || std::ranges::any_of(numbered.columns, is_named) ||
@@ -267,7 +269,22 @@ class ColumnChooser {
     }
   }
 
+  // A dimension whose name is damaged would become a column, and leave the vectors one short.
+  void RefuseDamagedDimension(const NumberedColumns& numbered) const {
+    const std::optional<int> c = numbered.DamagedNeighbour(names_);
+    if (!c || *c < labels_ || IsNamedByUser(*c) || SoundsLikeKey(names_[*c])) return;
+    const TextStyle* style = sample_.style(*c);
+    const bool has_floats = style != nullptr
+                                ? style->type && style->type->is_real()
+                                : arrow::is_floating(sample_.batch->column(*c)->type_id());
+    Require(!has_floats,
+            "column '{0}' may be one more dimension beside '{1}' to '{2}'; if it is, correct its "
+            "name, and otherwise give `--type '{0}=DOUBLE'`",
+            names_[*c], names_[numbered.columns.front()], names_[numbered.columns.back()]);
+  }
+
   void Gather(const NumberedColumns& numbered) {
+    RefuseDamagedDimension(numbered);
     std::string& vector = request_.index.column;
     if (vector.empty()) vector = kDefaultVector;
     gathered_dimension_ = std::ssize(numbered.columns);
@@ -356,10 +373,18 @@ DataType TypeOfText(const std::string& name, const TextStyle& style, const ReadO
     return given->second;
   Require(style.ambiguity.empty(), "column '{}': {}, and for text `--type {}=STRING`", name,
           style.ambiguity, name);
-  if (!style.why_text.empty()) {
+  // Programs quote their identifiers on purpose.
+  if (!style.why_text.empty() && !(style.has_quoted_integers && SoundsLikeKey(name))) {
     options.report->notes.push_back(fmt::format(
         "column '{0}' is read as text, since {1}; if it is text, give `--type {0}=STRING`", name,
         style.why_text));
+  }
+  if (style.may_count_days && SoundsLikeDate(name)) {
+    options.report->notes.push_back(
+        fmt::format("column '{0}' is read as numbers, but they may be a spreadsheet's dates; if "
+                    "so, format them "
+                    "as dates and save the file again, and otherwise give `--type {0}={1}`",
+                    name, style.type.value().ToString()));
   }
   return style.type.value_or(TextType());
 }

@@ -20,6 +20,14 @@ bool SoundsLikeKey(const std::string& name) {
   return EndsWithWord(name, kWords) || name.ends_with("Id") || name.ends_with("ID");
 }
 
+bool SoundsLikeDate(const std::string& name) {
+  constexpr auto kWords = std::to_array<std::string_view>(
+      {"added", "at", "born", "created", "date", "datetime", "day", "dob", "due", "expires",
+       "modified", "on", "published", "time", "timestamp", "updated"});
+  return EndsWithWord(name, kWords) || name.ends_with("Date") || name.ends_with("At") ||
+         Lower(name).starts_with("date");
+}
+
 bool CountFromZero(std::span<const std::string> names) {
   for (size_t i = 0; i < names.size(); ++i) {
     if (names[i] != std::to_string(i)) return false;
@@ -33,6 +41,26 @@ bool NumberedColumns::sound_like_dimensions() const {
        "e",        "emb", "embed", "embedding", "embeddings", "f", "feat", "feature",
        "features", "pc",  "v",     "vec",       "vector",     "x"});
   return columns.size() >= kMany || EndsWithWord(stem, kStems);
+}
+
+std::optional<int> NumberedColumns::DamagedNeighbour(std::span<const std::string> names) const {
+  const auto is_damaged = [&](int neighbour, int dimension, int64_t number) {
+    if (neighbour < 0 || neighbour >= std::ssize(names) ||
+        std::ranges::count(columns, neighbour) > 0) {
+      return false;
+    }
+    // Programs that name columns by bare numbers start at 0.
+    if (stem.empty() && number == 0) return true;
+    const std::string& name = names[neighbour];
+    return IsNullWord(name) || name.starts_with('#') ||
+           name.find(std::to_string(number)) != name.npos ||
+           (name.size() > 1 && EditDistance(name, names[dimension]) == 1);
+  };
+  const int first = columns.front();
+  const int last = columns.back();
+  if (first_number == 1 && is_damaged(first - 1, first, 0)) return first - 1;
+  if (is_damaged(last + 1, last, first_number + std::ssize(columns))) return last + 1;
+  return std::nullopt;
 }
 
 std::vector<NumberedColumns> FindNumberedColumns(std::span<const std::string> names) {
@@ -49,8 +77,8 @@ std::vector<NumberedColumns> FindNumberedColumns(std::span<const std::string> na
   }
   std::vector<NumberedColumns> found;
   for (const auto& [stem, columns] : by_stem) {
-    NumberedColumns numbered{stem};
     const int64_t first = std::min<int64_t>(columns.begin()->first, 1);
+    NumberedColumns numbered{.stem = stem, .first_number = first};
     for (const auto& [number, column] : columns) {
       if (number == first + std::ssize(numbered.columns)) numbered.columns.push_back(column);
     }

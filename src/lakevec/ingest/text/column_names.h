@@ -1,6 +1,8 @@
 // What the name of a column suggests about its contents.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,6 +15,9 @@ bool EndsWithWord(const std::string& name, std::span<const std::string_view> wor
 
 // Whether `name` is typical of a key, as doc_id, itemId, key and uuid are.
 bool SoundsLikeKey(const std::string& name);
+
+// Whether `name` is typical of a date or a time, as order_date and created_at are.
+bool SoundsLikeDate(const std::string& name);
 
 // Whether `names` are 0, 1, 2 and so on, which is how pandas names the columns of a matrix.
 bool CountFromZero(std::span<const std::string> names);
@@ -27,8 +32,13 @@ struct NumberedColumns {
   // are not.
   bool sound_like_dimensions() const;
 
+  // The column just before or after these, if its name may be that of one more dimension after
+  // some damage, as in "n/a,1,2" or "d0,d1,d2x". `names` are those among which these were found.
+  std::optional<int> DamagedNeighbour(std::span<const std::string> names) const;
+
   std::string stem;          // In lower case, and without the _ or [ before the number.
   std::vector<int> columns;  // Indexes of names, in the order of their numbers.
+  int64_t first_number = 0;
 };
 std::vector<NumberedColumns> FindNumberedColumns(std::span<const std::string> names);
 

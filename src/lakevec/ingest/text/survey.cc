@@ -20,6 +20,14 @@ constexpr std::array kOrders = {DateOrder::kDayFirst, DateOrder::kMonthFirst};
 
 bool Has(std::string_view text, char c) { return text.find(c) != text.npos; }
 
+// A spreadsheet holds a date as the days since 1900, and the time of day as their fraction.
+bool MayCountDays(std::string_view number) {
+  constexpr int64_t kStartOf1950 = 18'264;
+  constexpr int64_t kStartOf2100 = 73'051;
+  const int64_t days = ParseInt(number.substr(0, number.find_first_of(".,"))).value_or(0);
+  return days >= kStartOf1950 && days < kStartOf2100;
+}
+
 }  // namespace
 
 void ColumnSurvey::Add(const TextCell& cell) try {
@@ -77,7 +85,8 @@ void ColumnSurvey::AddText(std::string_view text, bool quoted) {
   }
   if (!std::exchange(scalars_, true)) first_ = Excerpt(text);
   AddVector(text);
-  counts_as_number_ &= !quoted;
+  unquoted_ &= !quoted;
+  day_counts_ = day_counts_ && MayCountDays(text);
   booleans_ =
       booleans_ && !quoted && text.size() <= 5 && (Lower(text) == "true" || Lower(text) == "false");
   AddAmount(text, quoted);
@@ -112,9 +121,9 @@ void ColumnSurvey::AddNumber(std::string_view text) {
     numbers.all = numeral.has_value();
     if (!numeral) continue;
     // 555 123 456 is more likely a telephone number than an amount, and 12e3 may be a code.
-    counts_as_number_ &= !numeral->padded && (numeral->fraction || !Has(text, ' ')) &&
-                         (json_ || numeral->fraction || !numeral->scientific ||
-                          Has(text.substr(1), '-') || Has(text, '+'));
+    unlike_codes_ &= !numeral->padded && (numeral->fraction || !Has(text, ' ')) &&
+                     (json_ || numeral->fraction || !numeral->scientific ||
+                      Has(text.substr(1), '-') || Has(text, '+'));
     const std::optional<Int128> whole = numeral->Scaled(0);
     numbers.integers &= !numeral->fraction && !numeral->scientific && whole &&
                         *whole == static_cast<int64_t>(*whole) && text != "-0";
@@ -172,7 +181,7 @@ void ColumnSurvey::AddVector(std::string_view text) {
 }
 
 char ColumnSurvey::ProvenDecimalMark() const {
-  for (size_t m = 0; m < kMarks.size() && counts_as_number_; ++m) {
+  for (size_t m = 0; m < kMarks.size() && CountsAsNumber(); ++m) {
     if (numbers_.at(m).all && numbers_.at(m).fraction && !numbers_.at(1 - m).all)
       return kMarks.at(m);
   }
@@ -200,10 +209,11 @@ void ColumnSurvey::ConcludeNumbers(char delimiter, char file_mark, TextStyle& st
                                                               : '.';
   }
   const NumberEvidence& numbers = numbers_.at(mark == ',' ? 1 : 0);
-  if (!scalars_ || !counts_as_number_ || !numbers.all || !(numbers.integers || numbers.reals))
+  if (!scalars_ || !CountsAsNumber() || !numbers.all || !(numbers.integers || numbers.reals))
     return;
   style.type = {numbers.integers ? TypeKind::kBigInt : TypeKind::kDouble};
   style.key_type = KeyTypeOfNumbers(mark == ',' ? 1 : 0);
+  style.may_count_days = day_counts_ && !numbers.grouped;
   if (!given && mark == ',' && delimiter == ',') {
     style.ambiguity = fmt::format("'{}' may be a number or a list; for a number give {}", first_,
                                   OptionHint("decimal", "comma"));
@@ -228,12 +238,13 @@ void ColumnSurvey::ConcludeDateTimes(TextStyle& style) const {
   style.key_type = year_first_ ? *style.type : TextType();
 }
 
-// Integers in quotes, and text such as 10.11.12, are usually meant as text, and need no warning.
-std::string ColumnSurvey::WhyText() const {
+// Text such as "007" or 10.11.12 is meant as text, and needs no warning.
+std::string ColumnSurvey::WhyText(bool has_quoted_integers) const {
   if (lead_of_numbers_ > 0 && !first_odd_.empty()) {
     return fmt::format("'{}' is not a plain number", first_odd_);
   }
-  if (json_ && numbers_[0].all && numbers_[0].fraction && !first_odd_.empty()) {
+  if (has_quoted_integers ||
+      (json_ && numbers_[0].all && numbers_[0].fraction && !first_odd_.empty())) {
     return fmt::format("the number '{}' is in quotes", first_odd_);
   }
   if (json_ && (date_orders_[0] || date_orders_[1]) && !year_first_ && short_year_ == 0) {
@@ -275,7 +286,9 @@ TextStyle ColumnSurvey::Conclude(char delimiter, char file_mark) const {
   const bool all_numbers = scalars_ && (numbers_[0].all || numbers_[1].all);
   if (all_numbers) style.currency = currency_;
   style.mostly_numbers = all_numbers || lead_of_numbers_ > 0;
-  if (scalars_ && style.type == TextType()) style.why_text = WhyText();
+  style.has_quoted_integers =
+      json_ && !unquoted_ && unlike_codes_ && numbers_[0].all && numbers_[0].integers;
+  if (scalars_ && style.type == TextType()) style.why_text = WhyText(style.has_quoted_integers);
   return style;
 }
 

@@ -33,6 +33,10 @@ struct TextStyle {
   VectorElements vectors = VectorElements::kNone;
   // Why `type` is text, if the cells resemble numbers or dates. It makes a warning.
   std::string why_text;
+  // Only its JSON quotes keep it from being a column of integers.
+  bool has_quoted_integers = false;
+  // All its numbers are among those that a spreadsheet gives to the dates from 1950 to 2099.
+  bool may_count_days = false;
   // If not empty, a message that says why `type` is only one of two possible readings.
   std::string ambiguity;
 
@@ -85,7 +89,8 @@ class ColumnSurvey {
   DataType KeyTypeOfNumbers(size_t mark) const;
   void ConcludeNumbers(char delimiter, char file_mark, TextStyle& style) const;
   void ConcludeDateTimes(TextStyle& style) const;
-  std::string WhyText() const;
+  bool CountsAsNumber() const { return unquoted_ && unlike_codes_; }
+  std::string WhyText(bool has_quoted_integers) const;
 
   const ReadOptions* options_;
   bool json_;
@@ -101,8 +106,9 @@ class ColumnSurvey {
   bool booleans_ = true;
   bool times_of_day_ = true;
   std::array<NumberEvidence, 2> numbers_;  // With a point, and with a comma.
-  // False once a number is quoted, or padded like 007.
-  bool counts_as_number_ = true;
+  bool unquoted_ = true;
+  bool unlike_codes_ = true;  // False once a number is written as a code is, such as 007.
+  bool day_counts_ = true;
   std::array<bool, 2> date_orders_ = {true, true};  // With the day first, and with the month.
   bool vectors_ = true;
 

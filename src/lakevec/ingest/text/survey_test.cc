@@ -63,6 +63,7 @@ TEST(ColumnSurveyTest, SaysWhyNumbersOrDatesAreText) {
   EXPECT_EQ(Surveyed({"1", "#DIV/0!", "3"}).why_text, "'#DIV/0!' is not a plain number");
   EXPECT_EQ(Surveyed({"1 kg", "2 kg"}).why_text, "'1 kg' is not a plain number");
   EXPECT_EQ(Surveyed({R"("1.5")"}, 0).why_text, "the number '1.5' is in quotes");
+  EXPECT_EQ(Surveyed({"1", R"("2")"}, 0).why_text, "the number '2' is in quotes");
   EXPECT_TRUE(Surveyed({R"("31.01.2026")"}, 0).why_text.starts_with("the date '31.01.2026'"));
   for (const std::string cell : {"x", "007", "10.0.0.1", "10.11.12", "3a7f", "17:00"}) {
     EXPECT_EQ(Surveyed({cell}).why_text, "") << cell;

@@ -195,7 +195,14 @@ class TextColumnParser {
                                            style_.order_given);
     const auto other =
         known ? std::nullopt : DateTime::Parse(dashed, DateOrder::kMonthFirst, false);
-    if (!date_time && !other) FailType(text, type);
+    if (!date_time && !other) {
+      // Spreadsheets count days from 1900 or 1904, and programs count days or less from 1970.
+      const bool is_number = Numeral::Parse(text, '.') || Numeral::Parse(text, ',');
+      FailType(text, type,
+               is_number ? ": a number, such as a spreadsheet's serial date, does not say what it "
+                           "counts or since when; save the dates as 2026-01-31"
+                         : "");
+    }
     const DateTime found = date_time ? *date_time : *other;
     if ((found.short_year != 0 && !style_.order_given) ||
         (date_time && other && date_time->nanos != other->nanos)) {
