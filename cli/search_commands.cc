@@ -93,6 +93,17 @@ std::shared_ptr<arrow::Table> FindPage(Invocation& call, const Dataset& table,
   return Take(call, table.SearchRoutes(call.context, routes, request))->Slice(0, 0);
 }
 
+// Splits "home=market" or "budget>=price" as JoinRequest::match has it.
+std::pair<std::string, std::string> ParseMatch(std::string_view condition) {
+  const size_t equals = condition.find('=');
+  const size_t last = equals != condition.npos ? equals : condition.find_first_of("<>");
+  Require(last != condition.npos,
+          "--match is '{}'; expected a comparison such as home=market or 'budget>=price'",
+          condition);
+  return {std::string(condition.substr(0, last + 1)),
+          std::string(Trim(condition.substr(last + 1)))};
+}
+
 }  // namespace
 
 void RunSearch(Invocation& call) {
@@ -158,7 +169,8 @@ void RunJoin(Invocation& call) {
   request.search = GivenSearch(arguments);
   request.keep_unmatched = arguments.how == "left";
   request.left_columns = GivenColumns(arguments.left_columns);
-  for (const auto& pair : ParseOptions(arguments.match)) request.match.emplace_back(pair);
+  for (const std::string& condition : arguments.match)
+    request.match.push_back(ParseMatch(condition));
   const engine::RowStream rows =
       Take(call, OpenAtGivenTime(call).Join(call.context, GivenFiles(call), request));
   WriteRows(arguments.output, rows.schema, [&] {

@@ -66,8 +66,10 @@ void Grammar::AddComparisons() {
       ->type_name("COLUMN");
   join.add_option("--how", arguments_.how, "left also keeps rows without hits")
       ->check(CLI::IsMember({"inner", "left"}));
-  Pairs(join, "--match", arguments_.match,
-        "A column of the files, and the table's column that must equal it");
+  Repeatable(join, "--match", arguments_.match,
+             "A column of the files, and the table's column that must equal it; or compare them "
+             "with <, <=, >, >= or !=")
+      ->type_name("LEFT=COLUMN");
   join.add_option("--suffix", arguments_.join.suffix,
                   "For the table's columns whose names the files have; by default _right")
       ->type_name("SUFFIX");

@@ -196,7 +196,8 @@ class Table(Reads, Writes, History, Alterations, Upkeep):
         """Streams each row of `left`, in order, beside each of its k nearest rows.
 
         `on` is the left column of vectors, if there is a choice. `match` maps left columns to
-        columns of the table that must equal them. A "left" join also keeps rows without hits.
+        columns of the table that must equal them. A key may end in another comparison, as in
+        `{"budget >=": "price"}`. A "left" join also keeps rows without hits.
         `exclude` is a left column of lists of keys that its row may not get. `left_columns` are
         those to return, by default all; leaving out the vectors saves a copy of one in each hit.
         Other keywords are those of `search`.

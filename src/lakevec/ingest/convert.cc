@@ -229,6 +229,31 @@ int FindVectorColumn(const InputSlice& slice, const std::string& name) {
   return lists[0];
 }
 
+std::optional<NumberedColumns> FindQueryDimensions(const InputSlice& slice, const std::string& name,
+                                                   size_t dim) {
+  const std::vector<std::string> names = slice.names();
+  if (slice.is_matrix || FindName(names, name)) return std::nullopt;
+  std::vector<NumberedColumns> likely;
+  for (const NumberedColumns& numbered : FindNumberedColumns(names)) {
+    if (FindName({&name, 1}, numbered.stem)) return numbered;
+    if (numbered.sound_like_dimensions()) likely.push_back(numbered);
+  }
+  VectorElements lists = VectorElements::kNone;
+  for (int c = 0; c < std::ssize(names); ++c) lists = std::max(lists, VectorElementsOf(slice, c));
+  if (lists == VectorElements::kFloats) return std::nullopt;
+  if (likely.size() > 1 || lists != VectorElements::kNone) {
+    std::erase_if(likely, [&](const NumberedColumns& some) { return some.columns.size() != dim; });
+  }
+  if (likely.empty()) return std::nullopt;
+  if (likely.size() > 1) {
+    Fail(Errc::kInvalidArgument,
+         "the columns from '{}' and those from '{}' may each be the queries' dimensions; keep only "
+         "one set, or in a join name its prefix as the column of vectors",
+         names[likely[0].columns[0]], names[likely[1].columns[0]]);
+  }
+  return likely[0];
+}
+
 std::optional<int64_t> VectorLength(const InputSlice& slice, int column) {
   const Column plain = Decoded(slice.batch->column(column));
   const bool is_text = IsText(plain->type_id());

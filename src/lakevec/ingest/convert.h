@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "lakevec/ingest/rows/input.h"
+#include "lakevec/ingest/text/column_names.h"
 
 namespace lakevec {
 
@@ -26,6 +27,12 @@ VectorElements VectorElementsOf(const InputSlice& slice, int column);
 
 // The column called `name`, or else the only one that holds vectors.
 int FindVectorColumn(const InputSlice& slice, const std::string& name);
+
+// The numbered columns that are the dimensions of queries, if no column holds those whole. They are
+// named after `name`, or else sound like dimensions. Where there is a choice, there must be `dim`
+// of them. Throws if that still leaves several sets.
+std::optional<NumberedColumns> FindQueryDimensions(const InputSlice& slice, const std::string& name,
+                                                   size_t dim);
 
 // The most common length among the column's first vectors. Empty if the type has no fixed length
 // and there is no vector. Throws if the column holds something else.

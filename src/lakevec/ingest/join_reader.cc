@@ -1,6 +1,7 @@
 #include "lakevec/ingest/join_reader.h"
 
 #include <algorithm>
+#include <array>
 
 #include <arrow/array/array_nested.h>
 #include <arrow/record_batch.h>
@@ -11,6 +12,7 @@
 #include "lakevec/columns/timestamps.h"
 #include "lakevec/ingest/convert.h"
 #include "lakevec/ingest/new_columns.h"
+#include "lakevec/ingest/rows/dimension_columns.h"
 #include "lakevec/io/arrow_status.h"
 
 namespace lakevec {
@@ -25,6 +27,31 @@ int LeftColumn(const arrow::Schema& left, const std::string& name) {
   Require(column && std::ranges::count(names, names[*column]) == 1,
           "the left side has no one column '{}'; {}", name, Suggest(name, names));
   return static_cast<int>(*column);
+}
+
+// Splits a key of `match`, such as "budget >=", into the left column's name and the comparison that
+// says the same with its sides swapped. A column whose own name ends like that is left whole.
+std::pair<std::string, std::string_view> SplitComparison(const arrow::Schema& left,
+                                                         const std::string& key) {
+  constexpr auto kSwapped = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{"<=", ">="}, {">=", "<="}, {"!=", "!="}, {"<", ">"}, {">", "<"}, {"=", "="}});
+  if (!left.GetAllFieldIndices(key).empty()) return {key, "="};
+  const std::string_view text = Trim(key);
+  for (const auto& [written, swapped] : kSwapped) {
+    if (text.ends_with(written))
+      return {std::string(Trim(text.substr(0, text.size() - written.size()))), swapped};
+  }
+  return {key, "="};
+}
+
+// A bound need not fit the column that it is compared with: 9.5 is a fine limit for integers.
+DataType TypeOfBound(const InputSlice& slice, int column, const DataType& compared) {
+  const TextStyle* style = slice.style(column);
+  const DataType own = style != nullptr ? style->type.value_or(compared)
+                                        : FromArrowField(*slice.batch->schema()->field(column));
+  const bool alike =
+      own.is_number() ? compared.is_number() : own.is_timestamp() && own.kind == compared.kind;
+  return alike ? own : compared;
 }
 
 // The labels of a pandas index come along, so that a hit can be traced to its left row.
@@ -49,24 +76,61 @@ JoinReader::JoinReader(Context& context, const Version& version, SearchScope sco
       request_(std::move(request)),
       inputs_(std::move(left)),
       reader_(OpenFirst(inputs_.at(0))),
-      left_(reader_.empty_slice().batch->schema()),
+      given_(reader_.empty_slice().batch->schema()),
+      dimensions_(ChooseDimensions()),
+      empty_(Gathered(reader_.empty_slice())),
+      left_(empty_.batch->schema()),
       on_(ChooseOn()),
       returned_(ChooseReturned()),
       text_types_(TypesOfText()),
-      joiner_(context, version, std::move(scope), request_,
-              *Returned(reader_.empty_slice())->schema()) {
+      matches_(ChooseMatches()),
+      joiner_(context, version, std::move(scope), request_, Conditions(),
+              *Returned(empty_)->schema()) {
   Require(!inputs_[0].options.skip_bad_rows, "only a write can skip bad rows");
   // Wrong names fail now, and not at the first read.
   reader_.WithInputName([&] { SearchSlice(context, reader_.empty_slice()); });
 }
 
+std::optional<NumberedColumns> JoinReader::ChooseDimensions() const {
+  std::optional<NumberedColumns> dimensions;
+  reader_.WithInputName(
+      [&] { dimensions = FindQueryDimensions(reader_.empty_slice(), VectorName(), field_.dim); });
+  return dimensions;
+}
+
+InputSlice JoinReader::Gathered(const InputSlice& slice) const {
+  return dimensions_ ? WithVectorColumn(slice, *dimensions_, VectorName()) : slice;
+}
+
 int JoinReader::ChooseOn() {
   int on = 0;
   reader_.WithInputName([&] {
-    on = request_.on.empty() ? FindVectorColumn(reader_.empty_slice(), field_.name)
+    on = request_.on.empty() ? FindVectorColumn(empty_, field_.name)
                              : LeftColumn(*left_, request_.on);
   });
   return on;
+}
+
+std::vector<JoinReader::LeftMatch> JoinReader::ChooseMatches() const {
+  std::vector<LeftMatch> matches;
+  for (const std::pair<std::string, std::string>& pair : request_.match) {
+    const size_t right = definition_->schema.IndexOf(pair.second);
+    const DataType& type = definition_->stored[right].type;
+    Require(!type.is_nested(), "match: column '{}' is nested", pair.second);
+    reader_.WithInputName([&] {
+      const auto [name, comparison] = SplitComparison(*left_, pair.first);
+      const int left = LeftColumn(*left_, name);
+      matches.push_back(
+          {left, {right, comparison, comparison == "=" ? type : TypeOfBound(empty_, left, type)}});
+    });
+  }
+  return matches;
+}
+
+std::vector<MatchCondition> JoinReader::Conditions() const {
+  std::vector<MatchCondition> conditions;
+  for (const LeftMatch& match : matches_) conditions.push_back(match.condition);
+  return conditions;
 }
 
 std::vector<int> JoinReader::ChooseReturned() {
@@ -88,11 +152,10 @@ std::vector<int> JoinReader::ChooseReturned() {
 
 std::vector<Field> JoinReader::TypesOfText() const {
   std::vector<Field> fields;
-  for (int c = 0; reader_.empty_slice().has_text_to_parse() && c < left_->num_fields(); ++c) {
+  for (int c = 0; empty_.has_text_to_parse() && c < left_->num_fields(); ++c) {
     Field& field = fields.emplace_back(definition_->stored[field_.column]);
-    if (c != on_ && reader_.empty_slice().style(c) != nullptr)
-      field.type =
-          TypeOfText(left_->field(c)->name(), *reader_.empty_slice().style(c), inputs_[0].options);
+    if (c != on_ && empty_.style(c) != nullptr)
+      field.type = TypeOfText(left_->field(c)->name(), *empty_.style(c), inputs_[0].options);
   }
   return fields;
 }
@@ -136,14 +199,14 @@ Exclusions JoinReader::ReadExclusions(Context& context, const InputSlice& slice,
   return {context, {&parts, 1}, counts};
 }
 
-void JoinReader::SearchSlice(Context& context, const InputSlice& slice) {
-  Require(slice.batch->schema()->Equals(*left_) && slice.has_text_to_parse() != text_types_.empty(),
-          "its columns are not those of the first file");
+void JoinReader::SearchSlice(Context& context, const InputSlice& given) {
+  Require(
+      given.batch->schema()->Equals(*given_) && given.has_text_to_parse() != text_types_.empty(),
+      "its columns are not those of the first file");
+  const InputSlice slice = Gathered(given);
   Columns matches;
-  for (const auto& [from, to] : request_.match) {
-    const Field& field = definition_->stored[definition_->schema.IndexOf(to)];
-    matches.push_back(Converted(slice, LeftColumn(*left_, from), field));
-  }
+  for (const auto& [column, condition] : matches_)
+    matches.push_back(Converted(slice, column, {.type = condition.left_type}));
   const Field searched = field_.QueryField();
   const auto exclusions = request_.exclude
                               ? std::optional(ReadExclusions(context, slice, *request_.exclude))

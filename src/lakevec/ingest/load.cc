@@ -192,11 +192,8 @@ std::vector<float> ReadQueries(Context& context, Field field, const std::vector<
   std::vector<float> queries;
   ForEachSlice(inputs, [&](InputSlice slice, int64_t /*before*/) {
     context.Check();
-    bool has_vectors = slice.is_matrix;
-    for (int c = 0; c < slice.batch->num_columns() && !has_vectors; ++c) {
-      has_vectors = VectorElementsOf(slice, c) == VectorElements::kFloats;
-    }
-    if (!has_vectors) slice = GatherDimensions(slice, {&field, 1});
+    if (const auto dimensions = FindQueryDimensions(slice, field.name, field.type.size))
+      slice = WithVectorColumn(slice, *dimensions, field.name);
     const Column vectors = ConvertColumn(slice, FindVectorColumn(slice, field.name), field);
     const std::vector<RawVector> addresses = VectorAddresses(*vectors);
     if (const auto null = std::ranges::find(addresses, nullptr); null != addresses.end()) {

@@ -63,20 +63,16 @@ Column Repeat(const Column& column, std::span<const RowRef> rows) {
 }  // namespace
 
 Joiner::Joiner(Context& context, const Version& version, SearchScope scope, JoinRequest request,
-               const arrow::Schema& left)
+               std::vector<MatchCondition> conditions, const arrow::Schema& left)
     : scope_(std::move(scope)),
       field_(scope_.FieldFor(request.search)),
       request_(std::move(request)),
-      hit_table_(scope_, request_.search) {
+      hit_table_(scope_, request_.search),
+      conditions_(std::move(conditions)) {
   const Definition& definition = *scope_.definition;
   request_.search = ResolveRequest(definition, field_, request_.search);
   // The filter is bound here on its own, so that its errors do not mention the match conditions.
   const auto filter = Filter::Bind(request_.search.where, definition.schema);
-  for (const auto& [from, to] : request_.match) {
-    match_columns_.push_back(definition.schema.IndexOf(to));
-    Require(!definition.stored[match_columns_.back()].type.is_nested(),
-            "match: column '{}' is nested", to);
-  }
   for (const auto& [id, bucket] : version.buckets) {
     for (const Part& part : bucket->visible_parts()) stored_rows_ += part.file->rows();
   }
@@ -107,9 +103,9 @@ SearchRequest Joiner::RequestFor(std::span<const Datum> values) const {
   where.sql = "(" + where.sql + ")";
   const Definition& definition = *scope_.definition;
   for (size_t i = 0; i < values.size(); ++i) {
-    const Field& field = definition.stored[match_columns_[i]];
-    where.sql += " AND " + Quoted(field.name) + " = ?";
-    where.params.push_back(ToLiteral(field.type, values[i]));
+    const auto& [column, comparison, left_type] = conditions_[i];
+    where.sql += fmt::format(" AND {} {} ?", Quoted(definition.stored[column].name), comparison);
+    where.params.push_back(ToLiteral(left_type, values[i]));
   }
   request.where = std::move(where);
   return request;
@@ -117,9 +113,13 @@ SearchRequest Joiner::RequestFor(std::span<const Datum> values) const {
 
 void Joiner::CountGroup(Context& context) {
   if (match_index_ || ++groups_planned_ * plan_cost_ <= stored_rows_) return;
+  std::vector<size_t> columns;
+  for (const MatchCondition& condition : conditions_) {
+    if (condition.comparison != "=") return;
+    columns.push_back(condition.column);
+  }
   try {
-    match_index_ =
-        std::make_unique<MatchIndex>(context, scope_, AsExact(request_.search), match_columns_);
+    match_index_ = std::make_unique<MatchIndex>(context, scope_, AsExact(request_.search), columns);
   } catch (const Error& error) {
     // The filter may fail for a row that no group matches.
     if (error.code() != Errc::kOutOfMemory && error.code() != Errc::kInvalidArgument) throw;

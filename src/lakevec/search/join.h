@@ -17,7 +17,8 @@ struct JoinRequest {
   SearchRequest search;
   std::string on;  // The left column of vectors. If empty, it is chosen as for a file of queries.
   bool keep_unmatched = false;  // A left join: a row without hits comes once, with nulls.
-  // Pairs of a left column and a table column whose values must be equal. Null matches nothing.
+  // Pairs of a left column and a table column whose values must be equal, unless the left name
+  // is followed by another comparison, as in "budget >=". Null matches nothing.
   std::vector<std::pair<std::string, std::string>> match;
   // Appended to a table column's name if the left side has that name too.
   std::string suffix = kRightSuffix;
@@ -27,18 +28,25 @@ struct JoinRequest {
   std::optional<std::vector<std::string>> left_columns;
 };
 
+// One pair of a request's `match`. A hit must pass: its `column`, `comparison`, the left value.
+struct MatchCondition {
+  size_t column = 0;
+  std::string_view comparison = "=";  // An operator of SQL. It points to a constant.
+  DataType left_type;                 // For an equality, the column's own.
+};
+
 // Joins one batch at a time against one version. For one thread at a time.
 class Joiner {
  public:
   // `scope` is that of `version`.
   Joiner(Context& context, const Version& version, SearchScope scope, JoinRequest request,
-         const arrow::Schema& left);
+         std::vector<MatchCondition> conditions, const arrow::Schema& left);
 
   // The left columns, and then those of the hits.
   const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
 
   // Finds the hits of a left batch, whose joined rows Next then gives. `left` has the columns to
-  // return. `vectors` and `matches` are those of the left columns, in the table's types.
+  // return. `vectors` has the table's type, and `matches` has the left values of each condition.
   // `exclusions`, which may be null, are by left row.
   void Search(Context& context, std::shared_ptr<arrow::RecordBatch> left, const Column& vectors,
               const Columns& matches, const Exclusions* exclusions);
@@ -76,9 +84,10 @@ class Joiner {
   HitTable hit_table_;
   std::shared_ptr<arrow::Schema> schema_;
   bool has_warned_ = false;
-  std::vector<size_t> match_columns_;
+  std::vector<MatchCondition> conditions_;
   // Planning a search for each group of `match` costs about as much as indexing `plan_cost_` rows.
-  // Once that has added up to the table's `stored_rows_`, `match_index_` is built.
+  // Once that has added up to the table's `stored_rows_`, `match_index_` is built, provided that
+  // all conditions are equalities.
   size_t plan_cost_ = 0;
   size_t stored_rows_ = 0;
   size_t groups_planned_ = 0;
