@@ -8,8 +8,8 @@ target_compile_definitions(lakevec_grammar PRIVATE LAKEVEC_VERSION="${PROJECT_VE
 target_compile_options(lakevec_grammar PRIVATE -O1)
 
 add_executable(lakevec
-  commands.cc completion.cc invocation.cc main.cc output.cc reports.cc search_commands.cc
-  text_writer.cc value_text.cc)
+  commands.cc completion.cc invocation.cc main.cc output.cc plain_rows.cc reports.cc
+  search_commands.cc text_writer.cc value_text.cc)
 target_link_libraries(lakevec PRIVATE lakevec_grammar)
 set_target_properties(lakevec PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 

@@ -15,6 +15,7 @@
 #include <system_error>
 
 #include "lakevec/engine/support.h"
+#include "plain_rows.h"
 #include "text_writer.h"
 
 namespace lakevec::cli {
@@ -105,18 +106,19 @@ void WriteArrow(const std::shared_ptr<arrow::Schema>& schema, const NextBatch& n
 void WriteRows(const Destination& destination, const std::shared_ptr<arrow::Schema>& schema,
                const NextBatch& next) {
   const std::string format = ChooseFormat(destination);
+  const PlainRows rows = ToPlainRows(format, *schema, next);
   OutputSink sink(destination.path.empty() ? "" : ResolveLocalPath(destination.path));
   if (format == "parquet" || format == "arrow") {
     if (sink.is_terminal()) {
       Fail(Errc::kInvalidArgument, "{} is not for a terminal; add --output FILE", format);
     }
-    (format == "parquet" ? WriteParquet : WriteArrow)(schema, next, sink);
+    (format == "parquet" ? WriteParquet : WriteArrow)(rows.schema, rows.next, sink);
   } else if (format == "table") {
-    WriteTable(*schema, next, sink.width(), sink);
+    WriteTable(*rows.schema, rows.next, sink.width(), sink);
   } else if (format == "json" || format == "jsonl") {
-    WriteJson(*schema, next, /*as_array=*/format == "json", sink);
+    WriteJson(*rows.schema, rows.next, /*as_array=*/format == "json", sink);
   } else {
-    WriteCsv(*schema, next,
+    WriteCsv(*rows.schema, rows.next,
              {.delimiter = format == "tsv" ? '\t' : ',',
               .for_spreadsheet = format == "spreadsheet",
               .for_terminal = sink.is_terminal()},

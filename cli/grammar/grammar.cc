@@ -9,6 +9,24 @@ Run Printing(std::string text) {
   return [text = std::move(text)](Invocation& /*call*/) { Print(text); };
 }
 
+// CLI11 reads a value in square brackets as a list, by rules that differ between its versions, and
+// has no setting against that. So an argument that ends in a bracket reaches it with a NUL after
+// that, which no real argument can hold, and each option takes the NUL off again.
+std::string Shielded(std::string argument) {
+  if (argument.ends_with(']')) argument += '\0';
+  return argument;
+}
+
+void UnshieldValues(CLI::App& app) {
+  for (CLI::Option* option : app.get_options()) {
+    option->transform([](std::string value) {
+      if (value.ends_with('\0')) value.pop_back();
+      return value;
+    });
+  }
+  for (CLI::App* inner : app.get_subcommands(/*filter=*/nullptr)) UnshieldValues(*inner);
+}
+
 }  // namespace
 
 Grammar::Grammar(Arguments& arguments) : arguments_(arguments) {
@@ -34,6 +52,7 @@ Grammar::Grammar(Arguments& arguments) : arguments_(arguments) {
   section_ = "Reference";
   AddHelp();
   app_.footer("Example:\n  lakevec create items items.csv && lakevec search items --like 17");
+  UnshieldValues(app_);
 }
 
 void Grammar::AddGlobalFlags() {
@@ -92,8 +111,10 @@ void Grammar::CheckIsCommand(const std::string& name) const {
 
 Run Grammar::Parse(int argc, char** argv) {
   if (argc > 1 && argv[1][0] != '-') CheckIsCommand(argv[1]);
+  std::vector<std::string> last_first;  // CLI11 takes its arguments from the back.
+  for (int i = argc - 1; i > 0; --i) last_first.push_back(Shielded(argv[i]));
   try {
-    app_.parse(argc, argv);
+    app_.parse(last_first);
   } catch (const CLI::CallForVersion& version) {
     return Printing(std::string(version.what()) + "\n");
   } catch (const CLI::CallForHelp&) {
