@@ -32,6 +32,7 @@ if(LAKEVEC_CORE_ONLY)
 endif()
 
 include(cmake/Dependencies.cmake)
+include(cmake/Licenses.cmake)
 add_subdirectory(src/lakevec)
 add_subdirectory(cli)
 if(NOT SKBUILD)

@@ -25,5 +25,7 @@ if(SKBUILD)
   nanobind_add_stub(_core_stub MODULE _core OUTPUT _core.pyi
                     PYTHON_PATH $<TARGET_FILE_DIR:_core> DEPENDS _core)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/_core.pyi DESTINATION lakevec)
-  include(${PROJECT_SOURCE_DIR}/cmake/Licenses.cmake)
+
+  lakevec_gather_licenses(${CMAKE_CURRENT_BINARY_DIR}/licenses PYTHON nanobind DEBIAN libcli11)
+  install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/licenses DESTINATION ${SKBUILD_METADATA_DIR})
 endif()

@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from test_licenses import assert_has_the_wheels_licenses
 from test_wheel import COMMANDS, EXAMPLE, ROOT, User, allowed_by_manylinux, loaded
 
 RELEASE = ROOT / "build/release"
@@ -119,10 +120,11 @@ def unpack_libraries(jar: Path, folder: Path) -> list[Path]:
         return [Path(archive.extract(f"lakevec/linux-x86_64/{name}", folder)) for name in names]
 
 
-def test_the_jars_need_only_what_manylinux_allows(tmp_path: Path) -> None:
+def test_the_jars_have_licenses_and_need_only_what_manylinux_allows(tmp_path: Path) -> None:
     jars = list(RELEASE.glob("*.jar"))
     assert jars
     for jar in jars:
+        assert_has_the_wheels_licenses(jar, wheel())
         libraries = unpack_libraries(jar, tmp_path / jar.stem)
         listing = subprocess.check_output(["readelf", "--dynamic", "-V", *libraries], text=True)
         needed = set(re.findall(r"Shared library: \[(?!ld-)(.*)\]", listing))

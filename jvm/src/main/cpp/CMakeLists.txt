@@ -5,7 +5,8 @@ set(JAVA_JVM_LIBRARY unneeded)
 set(JAVA_AWT_INCLUDE_PATH unneeded)
 lakevec_require(JNI default-jdk-headless)
 
-set(folder ${PROJECT_BINARY_DIR}/jvm/resources/lakevec/linux-${CMAKE_SYSTEM_PROCESSOR})
+set(resources ${PROJECT_BINARY_DIR}/jvm/resources)
+set(folder ${resources}/lakevec/linux-${CMAKE_SYSTEM_PROCESSOR})
 add_library(lakevec_jni MODULE callbacks.cc natives.cc route_natives.cc table_natives.cc)
 target_include_directories(lakevec_jni SYSTEM PRIVATE ${JAVA_INCLUDE_PATH} ${JAVA_INCLUDE_PATH2})
 target_link_libraries(lakevec_jni PRIVATE lakevec_c)
@@ -23,3 +24,6 @@ endforeach()
 add_custom_command(TARGET lakevec_jni POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E copy_if_different ${companions} ${folder}
   COMMAND sh -c "ls *.so* > libraries" WORKING_DIRECTORY ${folder} VERBATIM)
+
+lakevec_gather_licenses(${resources}/META-INF/licenses)
+file(COPY ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${resources}/META-INF/licenses)
