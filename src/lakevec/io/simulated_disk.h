@@ -1,5 +1,5 @@
 // For tests only: a file system in memory, whose calls can fail and whose power can be cut. The
-// FileSystem calls are thread-safe; Doom, struck, Restart and Clone must not overlap with them.
+// FileSystem calls are thread-safe; the other methods must not overlap with them.
 #pragma once
 
 #include <algorithm>
@@ -60,6 +60,14 @@ class SimulatedDisk final : public FileSystem {
           std::make_shared<SimulatedFile>(SimulatedFile{file->bytes, file->status, true});
     }
     return clone;
+  }
+
+  // The bytes of each file, by its path.
+  using Contents = std::map<std::string, std::string>;
+  Contents contents() const {
+    Contents all;
+    for (const auto& [path, file] : files_) all[path] = file->bytes;
+    return all;
   }
 
   bool remote() const override { return remote_; }

@@ -22,9 +22,11 @@ class DeferredFault : public TableTest, public testing::WithParamInterface<Fault
     Upsert(context_, table, SourceOf(loaded_));
   }
 
-  // Runs `work` with each call doomed in turn, and then `check` after a restart.
+  // Runs `work` with each call doomed in turn, and then `check` after a restart. The table must
+  // then verify, and hold `last_rows` if those are given.
   void AtEveryCall(const std::function<void(Table&)>& work,
-                   const std::function<void(Table&, const Rows& found)>& check) {
+                   const std::function<void(Table&, const Rows& found)>& check,
+                   const std::optional<Rows>& last_rows = std::nullopt) {
     for (int call = 0, struck = 1; struck != 0; ++call) {
       SCOPED_TRACE(fmt::format("call {}", call));
       const auto disk = start_->Clone();
@@ -38,7 +40,9 @@ class DeferredFault : public TableTest, public testing::WithParamInterface<Fault
       Table table(kPlace, PointInTime(), disk);
       check(table, ReadAndVerify(kPlace, disk));
       ASSERT_FALSE(HasFailure());
-      ExpectSearchFinds(table, ReadAndVerify(kPlace, disk));
+      const Rows rows = ReadAndVerify(kPlace, disk);
+      ASSERT_EQ(rows, last_rows.value_or(rows));
+      ExpectSearchFinds(table, rows);
     }
   }
 
@@ -116,9 +120,8 @@ TEST_P(DeferredFault, EachWriteOfASharedCommitLearnsItsOwnOutcome) {
           ExpectOutcome(failures.at(key), found, key);
           EXPECT_EQ(TryUpsert(table, key), std::nullopt);
         }
-        EXPECT_EQ(ReadAndVerify(kPlace, table.Latest()->store->file_system()),
-                  Overlay(loaded_, RowRange(0, failures.size(), 2)));
-      });
+      },
+      Overlay(loaded_, RowRange(0, failures.size(), 2)));
 }
 
 TEST_P(DeferredFault, ASideIndexHidesNoRow) {

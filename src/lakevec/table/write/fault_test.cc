@@ -85,6 +85,21 @@ class FaultTest : public TableTest, public testing::WithParamInterface<std::tupl
     return count;
   }
 
+  // Returns the rows that a fault has left, after checking that any next write would publish what
+  // had landed, beneath its own rows. Many faults leave the same bytes, which are checked once.
+  Rows CheckRemains(const std::shared_ptr<SimulatedDisk>& disk, const Rows& landed) {
+    const auto [entry, is_new] = remains_.try_emplace(disk->contents());
+    if (is_new) {
+      entry->second = ReadAndVerify(kPath, disk);
+      const auto other = disk->Clone();
+      Table table(kPath, PointInTime(), other);
+      Upsert(context_, table, SourceOf({{35, 4}}));
+      EXPECT_EQ(ReadAndVerify(kPath, other), Overlay(landed, {{35, 4}}));
+    }
+    return entry->second;
+  }
+
+  std::map<SimulatedDisk::Contents, Rows> remains_;
   const Operation& operation_ = kOperations.at(std::get<0>(GetParam()));
   const Schema schema_ = FaultSchema(operation_.changelog_producer);
   const Fault fault_ = std::get<1>(GetParam());
@@ -104,8 +119,9 @@ TEST_P(FaultTest, LeavesAllOfItOrNone) {
     failures += failure ? 1 : 0;
 
     const bool exists = disk->Stat(std::string(kPath) + "/schema/schema-0").has_value();
-    const Rows found = exists ? ReadAndVerify(kPath, disk) : Rows();
     const bool landed = CountMarked(disk) > 0;
+    const Rows found = exists ? CheckRemains(disk, landed ? operation_.after : before) : Rows();
+    ASSERT_FALSE(HasFailure());
     if (!failure) {
       ASSERT_EQ(found, operation_.after);
     } else if (failure == Errc::kOutcomeUnknown) {
@@ -116,13 +132,6 @@ TEST_P(FaultTest, LeavesAllOfItOrNone) {
       ASSERT_FALSE(landed);
     }
 
-    if (exists) {  // Any next write publishes what had landed, beneath its own rows.
-      const auto other = disk->Clone();
-      Table table(kPath, PointInTime(), other);
-      Upsert(context_, table, SourceOf({{35, 4}}));
-      ASSERT_EQ(ReadAndVerify(kPath, other),
-                Overlay(landed ? operation_.after : before, {{35, 4}}));
-    }
     ASSERT_EQ(Run(disk, exists), std::nullopt);
     ASSERT_EQ(ReadAndVerify(kPath, disk), operation_.after);
     ASSERT_EQ(CountMarked(disk), operation_.after == kBefore ? 0 : 1);
