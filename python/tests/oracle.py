@@ -35,20 +35,46 @@ def items(ids, dim=24, seed=0):
     }
 
 
+def squared_l2(queries, vectors):
+    """By a matrix product, but by subtraction wherever that would cancel over six digits."""
+    squares = np.add.outer((queries**2).sum(axis=1), (vectors**2).sum(axis=1))
+    result = -2 * queries @ vectors.T
+    result += squares
+    squares *= 1e-6
+    for query, row, is_sound in zip(queries, result, result > squares, strict=True):
+        if not is_sound.all():
+            row[~is_sound] = ((vectors[~is_sound] - query) ** 2).sum(axis=1)
+    return result
+
+
+def normalized(vectors):
+    norms = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors / np.where(norms == 0, 1, norms)
+
+
 def distances(metric, queries, vectors):
     queries, vectors = np.atleast_2d(queries).astype("f8"), np.asarray(vectors, "f8")
     if metric == "l2":
-        return np.array([((vectors - query) ** 2).sum(axis=1) for query in queries])
+        return squared_l2(queries, vectors)
     if metric == "inner_product":
         return -queries @ vectors.T
-    norms = np.outer(np.linalg.norm(queries, axis=1), np.linalg.norm(vectors, axis=1))
-    return 1 - queries @ vectors.T / np.where(norms == 0, 1, norms)
+    return 1 - normalized(queries) @ normalized(vectors).T
+
+
+def nearest_ids(metric, queries, ids, vectors, k=10):
+    """For each query, the ids of the k nearest vectors, in no order."""
+    apart = distances(metric, queries, vectors)
+    return np.asarray(ids)[np.argpartition(apart, k - 1, axis=1)[:, :k]]
+
+
+def share_among(hits, truth):
+    """The share of the ids in `truth`, which has a row for each query, that the hits have."""
+    found = hits["id"].to_numpy().reshape(truth.shape)
+    return (found[:, :, None] == truth[:, None, :]).any(axis=1).mean()
 
 
 def recall(hits, metric, queries, ids, vectors, k=10):
-    truth = np.asarray(ids)[np.argsort(distances(metric, queries, vectors), axis=1)[:, :k]]
-    found = hits["id"].to_numpy().reshape(len(queries), k)
-    return (found[:, :, None] == truth[:, None, :]).any(axis=1).mean()
+    return share_among(hits, nearest_ids(metric, queries, ids, vectors, k))
 
 
 def in_order(rows):

@@ -1,10 +1,12 @@
 """The recall promise, for searches whose hits lie in more lists than those of a table's rows."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 import lakevec
-from oracle import INDEXES, METRICS, distances, recall
+from oracle import INDEXES, METRICS, distances, nearest_ids, share_among
 
 DIM = 32
 
@@ -17,10 +19,10 @@ def around(random, centers, rows, spread):
     return centers[random.integers(len(centers), size=rows)] + spread * noise(random, rows)
 
 
-def assert_targets_hold(reached):
-    assert reached() >= 0.95
-    assert reached(recall=0.9) >= 0.89
-    assert reached(recall=0.99) >= 0.98
+def assert_targets_hold(truth, search):
+    assert share_among(search(), truth) >= 0.95
+    assert share_among(search(recall=0.9), truth) >= 0.89
+    assert share_among(search(recall=0.99), truth) >= 0.98
 
 
 @pytest.fixture(
@@ -40,12 +42,8 @@ def test_hits_beyond_the_nearest_cluster(path, kind):
 
     def check(queries, k=10, percent=100):
         passes = tag < percent
-        assert_targets_hold(
-            lambda **width: recall(
-                table.search(queries, k, f"tag < {percent}", **width),
-                *(kind["metric"], queries, ids[passes], vectors[passes], k),
-            )
-        )
+        truth = nearest_ids(kind["metric"], queries, ids[passes], vectors[passes], k)
+        assert_targets_hold(truth, partial(table.search, queries, k, f"tag < {percent}"))
 
     for percent in (8, 4, 1):
         check(queries, percent=percent)
@@ -77,12 +75,7 @@ def test_the_best_chunks_of_large_documents(path, kind):
     by_group = distances(kind["metric"], queries, vectors).reshape(len(queries), -1, 100)
     groups = np.argsort(by_group.min(axis=2), axis=1)[:, :10]
     truth = 100 * groups + np.take_along_axis(by_group.argmin(axis=2), groups, 1)
-
-    def reached(**width):
-        found = table.search(queries, group_by="doc", **width)["id"].to_numpy().reshape(-1, 10)
-        return (found[:, :, None] == truth[:, None, :]).any(axis=1).mean()
-
-    assert_targets_hold(reached)
+    assert_targets_hold(truth, partial(table.search, queries, group_by="doc"))
 
 
 def test_a_small_tenant_that_is_more_spread_out_than_the_rest(path, kind):
@@ -90,11 +83,8 @@ def test_a_small_tenant_that_is_more_spread_out_than_the_rest(path, kind):
     vectors, centers = around(random, noise(random, 150), 30_000, 0.35), noise(random, 20)
     vectors[:900], queries = (around(random, centers, rows, 1.5) for rows in (900, 400))
     table = lakevec.create(path, vectors, **kind)
-    assert_targets_hold(
-        lambda **width: recall(
-            table.search(queries, **width), kind["metric"], queries, range(30_000), vectors
-        )
-    )
+    truth = nearest_ids(kind["metric"], queries, range(30_000), vectors)
+    assert_targets_hold(truth, partial(table.search, queries))
 
 
 def test_explain_says_why_queries_stopped_and_easy_ones_stop_sooner(path):

@@ -1,5 +1,7 @@
 """What differs with each request: computed filters, exclusions, matches and few groups."""
 
+from functools import cache
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -32,9 +34,15 @@ def ids_of(hits):
     return hits["id"].to_numpy().reshape(len(QUERIES), -1)
 
 
+@cache
+def rows_by_score():
+    return np.argsort(SCORES, axis=1, kind="stable")
+
+
 def best(allowed, k=10):
     """`allowed` is by row, or by query and row."""
-    return np.argsort(np.where(allowed, SCORES, np.inf), axis=1, kind="stable")[:, :k]
+    pairs = zip(rows_by_score(), np.broadcast_to(allowed, SCORES.shape), strict=True)
+    return np.array([rows[passes[rows]][:k] for rows, passes in pairs])
 
 
 def share_found(found, truth):

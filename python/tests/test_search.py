@@ -7,7 +7,18 @@ import pyarrow as pa
 import pytest
 
 import lakevec
-from oracle import INDEXES, KEEP_LEVELS, METRICS, clustered, distances, items, recall, set_options
+from oracle import (
+    INDEXES,
+    KEEP_LEVELS,
+    METRICS,
+    clustered,
+    distances,
+    items,
+    nearest_ids,
+    recall,
+    set_options,
+    share_among,
+)
 
 QUERIES = clustered(300, seed=99)
 
@@ -26,8 +37,9 @@ def test_the_default_width_reaches_its_recall_before_and_after_changes(path, met
     assert sum(step.stopped.get("scan cheaper", 0) for step in searches) < len(QUERIES) / 10
     width = "diskann.l_search" if graph else "ivf.nprobe"
     ids, vectors = data["id"], data["embedding"]
-    assert recall(table.search(QUERIES), metric, QUERIES, ids, vectors) >= 0.95
-    assert recall(table.search(QUERIES, options={width: 1}), metric, QUERIES, ids, vectors) < 0.9
+    truth = nearest_ids(metric, QUERIES, ids, vectors)
+    assert share_among(table.search(QUERIES), truth) >= 0.95
+    assert share_among(table.search(QUERIES, options={width: 1}), truth) < 0.9
 
     changed = items(range(0, 12000, 3), seed=1)
     table.upsert(changed)
@@ -35,11 +47,12 @@ def test_the_default_width_reaches_its_recall_before_and_after_changes(path, met
     table.delete(ids[1::4])
     ids, vectors = ids[ids % 4 != 1], vectors[ids % 4 != 1]
     hits = table.search(QUERIES)
-    assert recall(hits, metric, QUERIES, ids, vectors) >= 0.95
+    truth = nearest_ids(metric, QUERIES, ids, vectors)
+    assert share_among(hits, truth) >= 0.95
     exact = distances(metric, QUERIES, vectors)[hits["_query"], np.searchsorted(ids, hits["id"])]
     assert hits["_distance"].to_numpy() == pytest.approx(exact, rel=1e-5, abs=1e-6)
     for widest in ({"exact": True}, {"recall": 1}, {"options": {width: 10**9}, "refine": 30}):
-        assert recall(table.search(QUERIES, **widest), metric, QUERIES, ids, vectors) > 0.999
+        assert share_among(table.search(QUERIES, **widest), truth) > 0.999
 
 
 @pytest.mark.parametrize("k", [1, 10, 100])
@@ -116,7 +129,7 @@ def test_small_tables_just_work(path, rows, metric, index):
 def test_deleting_the_neighbours_costs_neither_hits_nor_recall(path, index):
     ids, vectors = np.arange(20000), clustered(20000)
     table = lakevec.create(path, vectors, metric="l2", index=index)
-    order = np.argsort(distances("l2", QUERIES, vectors), axis=1)
+    order = np.argsort(distances("l2", QUERIES[:200], vectors), axis=1)
     alive = np.ones(len(ids), bool)
     for queries, depth in ((200, 10), (60, 100), (1, 3000)):
         table.delete(order[:queries, :depth].ravel())
