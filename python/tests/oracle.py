@@ -62,9 +62,12 @@ def distances(metric, queries, vectors):
 
 
 def nearest_ids(metric, queries, ids, vectors, k=10):
-    """For each query, the ids of the k nearest vectors, in no order."""
-    apart = distances(metric, queries, vectors)
-    return np.asarray(ids)[np.argpartition(apart, k - 1, axis=1)[:, :k]]
+    """For each query, the ids of the k nearest vectors. Of equally near ones, the first win."""
+    nearest = []
+    for apart in distances(metric, queries, vectors):
+        near = np.flatnonzero(apart <= np.partition(apart, k - 1)[k - 1])
+        nearest.append(near[np.argsort(apart[near], kind="stable")[:k]])
+    return np.asarray(ids)[np.array(nearest)]
 
 
 def share_among(hits, truth):
