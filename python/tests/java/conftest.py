@@ -1,17 +1,15 @@
 import json
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
-BUILD = Path(__file__).parents[3] / "build/interop"
+from jvms import interop_command
 
 
 @pytest.fixture(scope="session")
 def jvm():
-    classpath = f"{BUILD / 'classes'}:{(BUILD / 'classpath').read_text()}"
-    command = ["java", "-cp", classpath, "lakevec.interop.Driver"]
+    command = interop_command("Driver")
     environment = os.environ | {"LC_ALL": "C.UTF-8"}  # For partitions' folders.
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment

@@ -5,16 +5,15 @@ import shutil
 import subprocess
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from types import SimpleNamespace
 
 import pyarrow as pa
 import pytest
 
 import lakevec
+from jvms import interop_command
 from rest_gate import HANG_UP, LOSE_REPLY, Gate, forward_to, reply
 
-BUILD = Path(__file__).parents[3] / "build/interop"
 OPTIONS = {"warehouse": "the lake", "token.provider": "bear", "token": "made-up-token"}
 FIELDS = [{"id": 0, "name": "id", "type": "BIGINT NOT NULL"}, {"id": 1, "name": "n", "type": "INT"}]
 
@@ -22,8 +21,7 @@ FIELDS = [{"id": 0, "name": "id", "type": "BIGINT NOT NULL"}, {"id": 1, "name": 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rest")
-    classpath = f"{BUILD / 'classes'}:{(BUILD / 'classpath').read_text()}"
-    command = ["java", "-XX:TieredStopAtLevel=1", "-cp", classpath, "lakevec.interop.RestDriver"]
+    command = interop_command("RestDriver")
     command += [f"file:{folder}", OPTIONS["warehouse"], OPTIONS["token"]]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         uri = process.stdout.readline().decode().strip()

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
 
 import lakevec
+from jvms import INTEROP, SHORT_LIVED
 from oracle import clustered, items
 
 JARS = Path(__file__).parents[3] / "build/jvm"
@@ -19,6 +20,9 @@ LINE = f"spark-{os.environ['SPARK_LINE']}"
 HAS_PAIMONS_EXTENSION = LINE == "spark-4.0"
 ARTIFACT = "paimon-spark-4.0_2.13" if HAS_PAIMONS_EXTENSION else "paimon-bundle"
 PAIMON = Path.home() / f".m2/repository/org/apache/paimon/{ARTIFACT}/2.1.0/{ARTIFACT}-2.1.0.jar"
+# Spark's classes, which the Makefile has parsed once for every driver and executor to map.
+CLASSES = Path(os.environ["SPARK_HOME"]).with_name("classes.jsa")
+JAVA_OPTIONS = " ".join([*SHORT_LIVED, f"-XX:SharedArchiveFile={CLASSES}"])
 EXTENSION = "lakevec.spark.Extension"
 INSIDE = "org.apache.spark.sql.lakevec"
 JOIN = "spark.paimon.vector-search.lateral-join."
@@ -41,7 +45,7 @@ STRICT_KRYO = KRYO | {
 
 def pack_index_plug_in(folder):
     """The ivf-flat plug-in of interop/, as a jar."""
-    packed = shutil.make_archive(folder / "plug-in", "zip", JARS.parent / "interop/classes")
+    packed = shutil.make_archive(folder / "plug-in", "zip", INTEROP / "classes")
     return Path(packed).rename(folder / "plug-in.jar")
 
 
@@ -63,8 +67,8 @@ def start(master, more_settings, more_jars):
         "spark.sql.shuffle.partitions": "4",
         "spark.sql.session.timeZone": "UTC",
         "spark.shuffle.io.maxRetries": "0",
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
-        "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+        "spark.driver.extraJavaOptions": JAVA_OPTIONS,
+        "spark.executor.extraJavaOptions": JAVA_OPTIONS,
     }
     return SparkSession.builder.config(map=settings | more_settings).getOrCreate()
 
