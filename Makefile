@@ -16,13 +16,15 @@ VENV_INSTALL := flock $(VENV) $(VENV)/bin/python $(PIP) install
 
 export PATH := $(VENV)/bin:$(PATH)
 export CXX
+# Images often set this, and every run would then compile PySpark, the tests and pytest's plug-ins.
+unexport PYTHONDONTWRITEBYTECODE
 export LAKEVEC_FIXTURES ?= $(abspath ../shared/fixtures)
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache python3-dev python3-venv libcli11-dev libfmt-dev \
   libcurl4-openssl-dev libhwy-dev libmd-dev libpugixml-dev libroaring-dev libsimdjson-dev \
   libsodium-dev libstemmer-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev libbenchmark-dev libsimde-dev binutils qemu-user \
-  default-jdk-headless maven tzdata
+  default-jdk-headless eatmydata maven tzdata
 ARM_PACKAGES := g++-aarch64-linux-gnu googletest qemu-user
 CLANG_PACKAGES := clang-19 libclang-rt-19-dev
 DEMO_PACKAGES := dataset-fashion-mnist
@@ -30,12 +32,13 @@ EXAMPLE_PACKAGES := $(DEMO_PACKAGES) wordnet-base
 DATA_PACKAGES := $(EXAMPLE_PACKAGES) plasma-workspace-wallpapers mate-backgrounds
 
 VERSION := $(shell awk '/^project/ { print $$3 }' CMakeLists.txt)
-# One at a time, since Maven does not guard its downloads.
-MAVEN := flock jvm mvn --batch-mode --quiet
+# One at a time, since Maven does not guard its downloads. Its runs are too short to repay the
+# optimising compiler.
+MAVEN := MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC $$MAVEN_OPTS" flock jvm mvn --batch-mode --quiet
 SPARK_LINES := 3.5 4.0 4.1
 SPARK_TESTS := $(SPARK_LINES:%=test-spark-%)
 SPARK ?= 4.1
-JVM_SOURCES = $(shell find jvm -type f)
+JVM_SOURCES = $(shell find jvm -type f) cmake/Licenses.cmake
 JARS := jni $(SPARK_LINES:%=spark-%)
 # Builds one of JARS.
 package_jar = $(MAVEN) --file jvm/pom.xml -Drevision=$(VERSION) $(if $(filter spark-%,$(1)),-Pspark -P$(1)) package
@@ -46,10 +49,21 @@ with_spark = SPARK_LINE=$(1) SPARK_HOME=$(CURDIR)/build/spark/$(1)/pyspark \
 
 CXX_FILES = $(shell find cli examples fuzz include jvm python/src python/tests src -regex '.*\.\(c\|cc\|h\|hpp\)')
 
-# The longest come first, so that no core is left idle at the end.
-TESTS := test-arm test-asan test-python test-peers $(SPARK_TESTS) test-tsan test-wheel test-cpp \
-  test-java test-package test-new-curl test-replay
+# These keep every core busy to their end, so they come last.
+CTESTS := test-cpp test-asan test-arm
+TESTS := test-python $(SPARK_TESTS) test-peers test-java test-wheel test-new-curl test-tsan \
+  test-package test-replay $(CTESTS)
+# What the suites share. Make would put off a suite that waits for one of these until all the others
+# had started.
+PRODUCTS := packages build install install-peers wheel jars interop \
+  $(SPARK_LINES:%=build/spark/%/classes.jsa)
 SIDE_BY_SIDE := --jobs=$(shell nproc) --output-sync=target --keep-going --no-print-directory
+
+# eatmydata skips the wait for the disk in each of the suites' many commits. The C++ tests still sync,
+# and simulate the power cuts that would show a missing sync. OpenBLAS's threads spin when idle.
+QUICKLY := OPENBLAS_NUM_THREADS=1 $$(command -v eatmydata)
+PYTEST := $(QUICKLY) pytest
+PARALLEL_PYTEST := $(PYTEST) --numprocesses auto --dist worksteal
 
 .PHONY: demo examples check test $(TESTS) test-spark test-flink test-git-install test-release test-old-curl \
   release release-wheel release-jni stress fuzz lint format \
@@ -73,7 +87,8 @@ check: CHECKS := lint
 check test:
 	$(MAKE) $(SIDE_BY_SIDE) build $(VENV)/.examples $(VENV)/.lint $(PEERS)/.ready \
 	  $(SPARK_LINES:%=build/spark/%/.ready)
-	$(MAKE) $(SIDE_BY_SIDE) install $(TESTS) $(CHECKS)
+	$(MAKE) $(SIDE_BY_SIDE) $(PRODUCTS)
+	$(MAKE) $(SIDE_BY_SIDE) $(PRODUCTS:%=--assume-old=%) $(CHECKS) $(TESTS)
 
 test-cpp: build
 	ctest --preset dev --parallel $(shell nproc)
@@ -81,7 +96,8 @@ test-cpp: build
 test-package: build install jars
 	@scripts/ensure-packages pkgconf
 	scripts/test-package build/dev
-	pytest python/tests/front_ends python/tests/test_version.py scripts/test_configure.py scripts/test_layers.py
+	$(PYTEST) python/tests/front_ends python/tests/test_version.py \
+	  scripts/test_configure.py scripts/test_layers.py scripts/test_licenses.py
 
 # The fuzzers run under Clang, so their inputs are also fed to what users get: GCC's optimised code.
 test-replay: build install jars
@@ -116,7 +132,7 @@ test-arm: packages
 
 test-python: install $(VENV)/.examples
 	@scripts/ensure-packages $(TEST_PACKAGES) $(EXAMPLE_PACKAGES) fish zsh
-	pytest --numprocesses auto --dist worksteal python/tests \
+	$(PARALLEL_PYTEST) python/tests \
 	  $(addprefix --ignore=python/tests/,flink front_ends java peers spark test_version.py)
 
 # S3 on a current libcurl, which comes from conda-forge. The whole prefix is on the library path,
@@ -125,7 +141,7 @@ NEW_CURL := $(CURDIR)/build/new-curl
 ifneq ($(shell command -v micromamba),)
 test-new-curl: install $(NEW_CURL)/.ready
 	LD_LIBRARY_PATH=$(NEW_CURL)/lib LAKEVEC_NEW_CURL=$(NEW_CURL)/lib/libcurl.so.4 \
-	  pytest --numprocesses auto --dist worksteal python/tests/test_s3.py
+	  $(PARALLEL_PYTEST) python/tests/test_s3.py
 else
 test-new-curl:
 	@echo "$@: $(if $(CI),FAILED,SKIPPED), since micromamba is not on the PATH" >&2
@@ -134,7 +150,7 @@ endif
 
 # S3 on RHEL 8's version of libcurl.
 test-old-curl: install $(OLD_CURL)/.ready
-	LD_LIBRARY_PATH=$(OLD_CURL)/lib pytest --numprocesses auto --dist worksteal python/tests/test_s3.py
+	LD_LIBRARY_PATH=$(OLD_CURL)/lib $(PARALLEL_PYTEST) python/tests/test_s3.py
 
 # Makes the prefix of the target from the list that is its first prerequisite.
 define create_prefix
@@ -155,7 +171,7 @@ $(TOOLS)/.ready: requirements/manylinux-tools.txt requirements/build.txt
 	@touch $@
 
 test-peers: install-peers
-	$(PEERS)/bin/pytest python/tests/peers python/tests/test_private_arrow.py
+	$(QUICKLY) $(PEERS)/bin/pytest python/tests/peers python/tests/test_private_arrow.py
 
 # Java Paimon, behind a driver that tests and benchmarks talk to.
 interop:
@@ -163,7 +179,7 @@ interop:
 	$(MAVEN) --file interop/pom.xml compile dependency:build-classpath
 
 test-java: install interop $(PEERS)/.ready
-	pytest --numprocesses auto --dist worksteal python/tests/java
+	$(PARALLEL_PYTEST) python/tests/java
 
 # Apart from `make test`, since it downloads Flink and takes minutes.
 test-flink: install
@@ -176,8 +192,10 @@ test-spark: $(SPARK_TESTS)
 # The 4.0 line lies between the others, so it runs only the tests beside Paimon's real extension,
 # and a few more. SPARK_4.0_TESTS= runs them all.
 SPARK_4.0_TESTS ?= test_paimon.py or test_spark_page.py or rows_without_hits or composes
-$(SPARK_TESTS): test-spark-%: install jars interop build/spark/%/.ready
-	$(call with_spark,$*) pytest python/tests/spark -k '$(SPARK_$*_TESTS)'
+# Spark never deletes the executors' folders, each of which has a copy of the jars.
+$(SPARK_TESTS): test-spark-%: install jars interop build/spark/%/classes.jsa
+	rm -rf build/spark/$*/pyspark/work
+	$(call with_spark,$*) $(PYTEST) python/tests/spark -k '$(SPARK_$*_TESTS)'
 
 # Such as: make spark-demo SPARK=3.5
 spark-demo: install build/jvm/lakevec-spark-$(SPARK).jar build/spark/$(SPARK)/.ready
@@ -204,6 +222,13 @@ build/spark/%/.ready: requirements/spark-%.txt | $(VENV)/pyvenv.cfg
 	rm -rf $(@D)
 	$(VENV)/bin/python $(PIP) install --no-compile --target $(@D) --requirement $<
 	@touch $@
+
+# Java's archive of parsed classes, with which each of the tests' JVMs starts sooner.
+build/spark/%/classes.jsa: build/spark/%/.ready python/tests/spark/warm_up.py
+	@scripts/ensure-packages $(TEST_PACKAGES)
+	$(call with_spark,$*) $(@D)/pyspark/bin/spark-submit --master local --driver-java-options \
+	  "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ArchiveClassesAtExit=$@" \
+	  python/tests/spark/warm_up.py >$(@D)/warm-up.log 2>&1 || { cat $(@D)/warm-up.log; exit 1; }
 
 build/asan/build.ninja build/tsan/build.ninja: build/%/build.ninja: CMakePresets.json | $(VENV)/.dev
 	@scripts/ensure-packages $(TEST_PACKAGES) $(CLANG_PACKAGES)

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import uuid
@@ -6,6 +7,11 @@ from pathlib import Path
 import pytest
 
 import lakevec
+
+
+def pytest_collection_finish():
+    """Keeps the collector from walking every imported library again and again."""
+    gc.freeze()
 
 
 @pytest.fixture
