@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/system.h"
@@ -113,23 +114,12 @@ std::string Decompress(std::string_view block, std::string_view codec) {
   Fail(Errc::kCorrupt, "a field that must be {} is missing or has another type", expected);
 }
 
-}  // namespace
-
-class AvroDecoder {
+class AvroSchema {
  public:
-  explicit AvroDecoder(std::string_view schema)
-      : root_(ReadJson(schema, Errc::kCorrupt, [&](const Json& json) { return Parse(json); })) {}
+  explicit AvroSchema(std::string_view text)
+      : root_(ReadJson(text, Errc::kCorrupt, [&](const Json& json) { return Parse(json); })) {}
 
-  void DecodeBlock(std::string_view block, uint64_t records,
-                   const std::function<void(const AvroValue&)>& visit) {
-    ByteReader in(block);
-    allowance_ = 16 * (block.size() + 1);
-    for (uint64_t i = 0; i < records; ++i) {
-      record_values_ = 0;
-      visit(Decode(*root_, in, 0));
-    }
-    if (in.remaining() > 0) Fail(Errc::kCorrupt, "an Avro block has bytes after its last record");
-  }
+  const AvroType& root() const { return *root_; }
 
  private:
   const AvroType* Parse(const Json& json) {
@@ -175,6 +165,42 @@ class AvroDecoder {
     return found->second;
   }
 
+  std::deque<AvroType> types_;
+  std::map<std::string, const AvroType*> named_;
+  const AvroType* root_;
+};
+
+// Parsing the schema takes most of the time of reading a small manifest, and all of a table's
+// manifests share a few schemas. Each thread keeps its own, so that no lock is held at a fork.
+std::shared_ptr<const AvroSchema> CachedSchema(std::string_view text) {
+  constexpr size_t kMaxSchemas = 8;
+  constexpr size_t kMaxTextBytes = 16 << 10;
+  thread_local std::map<std::string, std::shared_ptr<const AvroSchema>, std::less<>> schemas;
+  if (const auto found = schemas.find(text); found != schemas.end()) return found->second;
+  auto schema = std::make_shared<const AvroSchema>(text);
+  if (schemas.size() == kMaxSchemas) schemas.clear();
+  if (text.size() <= kMaxTextBytes) schemas.emplace(text, schema);
+  return schema;
+}
+
+}  // namespace
+
+class AvroDecoder {
+ public:
+  explicit AvroDecoder(std::string_view schema) : schema_(CachedSchema(schema)) {}
+
+  void DecodeBlock(std::string_view block, uint64_t records,
+                   const std::function<void(const AvroValue&)>& visit) {
+    ByteReader in(block);
+    allowance_ = 16 * (block.size() + 1);
+    for (uint64_t i = 0; i < records; ++i) {
+      record_values_ = 0;
+      visit(Decode(schema_->root(), in, 0));
+    }
+    if (in.remaining() > 0) Fail(Errc::kCorrupt, "an Avro block has bytes after its last record");
+  }
+
+ private:
   AvroValue Decode(const AvroType& type, ByteReader& in, int depth) {
     if (depth > kMaxDepth || allowance_-- == 0) {
       Fail(Errc::kCorrupt, "the Avro data nests too deeply, or has more values than bytes");
@@ -216,9 +242,7 @@ class AvroDecoder {
     return out;
   }
 
-  std::deque<AvroType> types_;
-  std::map<std::string, const AvroType*> named_;
-  const AvroType* root_;
+  std::shared_ptr<const AvroSchema> schema_;
   // Values that the block may still yield. Nulls take no bytes, so the block's size alone would not
   // stop a damaged file from decoding for ever.
   size_t allowance_ = 0;
