@@ -97,9 +97,6 @@ std::shared_ptr<arrow::Table> FindPage(Invocation& call, const Dataset& table,
 std::pair<std::string, std::string> ParseMatch(std::string_view condition) {
   const size_t equals = condition.find('=');
   const size_t last = equals != condition.npos ? equals : condition.find_first_of("<>");
-  Require(last != condition.npos,
-          "--match is '{}'; expected a comparison such as home=market or 'budget>=price'",
-          condition);
   return {std::string(condition.substr(0, last + 1)),
           std::string(Trim(condition.substr(last + 1)))};
 }

@@ -69,6 +69,11 @@ void Grammar::AddComparisons() {
   Repeatable(join, "--match", arguments_.match,
              "A column of the files, and the table's column that must equal it; or compare them "
              "with <, <=, >, >= or !=")
+      ->check([](const std::string& text) {
+        return text.find_first_of("=<>") != text.npos
+                   ? ""
+                   : "expected a comparison such as home=market or 'budget>=price'";
+      })
       ->type_name("LEFT=COLUMN");
   join.add_option("--suffix", arguments_.join.suffix,
                   "For the table's columns whose names the files have; by default _right")

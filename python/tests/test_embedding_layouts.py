@@ -212,7 +212,7 @@ def test_a_damaged_name_does_not_shorten_the_vector(save, tmp_path, names, damag
         lakevec.create(tmp_path / "b", {"cat": [1.0, 2.0, 3.0], "dog": [1.5] * 3}).upsert(file)
 
 
-@pytest.mark.parametrize("names", ["price,0,1,y", "Time,V1,V2,Amount"])
+@pytest.mark.parametrize("names", ["price,0,1,y", "Time,V1,V2,Amount", "pm10,V1,V2,rate_2030"])
 def test_other_numbers_may_stand_beside_the_dimensions(save, path, names):
     table = lakevec.create(path, save(f"id,{names}\ncat,0.5,1.5,2.5,3.5\n"))
     assert by_key(table) == {"cat": [1.5, 2.5]}

@@ -132,6 +132,7 @@ def test_the_command_line_compares_and_gathers_dimensions(folder, tmp_path):
         )
     refused = subprocess.run([*command, "--match", "budget"], capture_output=True, text=True)
     assert "expected a comparison" in refused.stderr
+    assert refused.returncode == 2
 
 
 @pytest.mark.parametrize("form", ["frame", "csv", "parquet"])
@@ -155,3 +156,29 @@ def test_of_two_sets_of_dimensions_one_must_be_named(table):
     assert pairs(table.join(left, "v", 4, left_columns="n", exact=True)) == nearest([IDS >= 0] * 40)
     with pytest.raises(ValueError, match="no one column 'tast'"):
         table.join(left.assign(taste=list(QUERIES)), "tast")
+    with pytest.raises(ValueError, match="no one column 'tast'"):
+        table.join(pd.DataFrame(QUERIES).add_prefix("v"), "tast")
+
+
+def test_a_column_of_vectors_goes_before_numbered_columns_of_the_tables_name(table):
+    left = {"n": range(40), "taste": QUERIES, "embedding_1": ["a"] * 40, "embedding_2": ["b"] * 40}
+    assert pairs(table.join(left, k=4, exact=True)) == nearest([IDS >= 0] * 40)
+
+
+def test_a_bound_of_nan_matches_nothing(table):
+    left = {"n": [0, 1], "budget": np.array([9.5, np.nan]), "v": QUERIES[:2]}
+    joined = table.join(left, k=4, match={"budget >=": "price"}, exact=True)
+    assert pairs(joined) == nearest([PRICES <= 9])
+
+
+def test_a_time_bounds_a_date_and_a_later_file_may_have_fractions(path, tmp_path):
+    day = dt.date(2026, 1, 31)
+    table = lakevec.create(path, {"id": [1], "day": [day], "price": [9.75], "v": [[1.0]]})
+    noons = [dt.datetime(2026, 1, 30, 12), dt.datetime(2026, 1, 31, 12)]
+    left = {"n": [0, 1], "at": noons, "v": [[1.0]] * 2}
+    assert pairs(table.join(left, match={"at >=": "day"})) == [(1, 1)]
+    files = [tmp_path / f"{n}.csv" for n in range(3)]
+    for n, budget in enumerate([20, 9.5, 9.8]):
+        files[n].write_text(f"n,budget,v\n{n},{budget},[1.0]\n")
+    joined = table.join(files, match={"budget >=": "price"}, left_columns="n")
+    assert pairs(joined) == [(0, 1), (2, 1)]

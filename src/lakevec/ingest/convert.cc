@@ -36,22 +36,6 @@ bool IsText(Type::type id) { return arrow::is_string(id) || id == Type::STRING_V
 
 Column AsText(const Column& column) { return Unwrap(arrow::compute::Cast(*column, arrow::utf8())); }
 
-// pandas and NumPy mark a missing value with NaN, which also turns a column of integers into
-// floats.
-Column NansAsNulls(const Column& floats) {
-  const Column wide = Unwrap(arrow::compute::Cast(*floats, arrow::float64()));
-  const auto& numbers = static_cast<const arrow::DoubleArray&>(*wide);
-  const auto is_nan = [](double number) { return std::isnan(number); };
-  if (std::none_of(numbers.raw_values(), numbers.raw_values() + numbers.length(), is_nan)) {
-    return floats;
-  }
-  std::vector<Datum> values;
-  for (const std::optional<double> number : numbers) {
-    values.push_back(number && !is_nan(*number) ? Datum(*number) : Datum());
-  }
-  return BuildColumn({TypeKind::kDouble}, values);
-}
-
 // Calls visit(list) with the decoded column downcast to its concrete list class.
 template <typename Visit>
 auto VisitList(const arrow::Array& column, Visit visit) {
@@ -229,18 +213,26 @@ int FindVectorColumn(const InputSlice& slice, const std::string& name) {
   return lists[0];
 }
 
+std::optional<NumberedColumns> FindNamedDimensions(const InputSlice& slice,
+                                                   const std::string& name) {
+  const std::vector<std::string> names = slice.names();
+  if (slice.is_matrix || FindName(names, name)) return std::nullopt;
+  for (const NumberedColumns& numbered : FindNumberedColumns(names)) {
+    if (FindName({&name, 1}, numbered.stem)) return numbered;
+  }
+  return std::nullopt;
+}
+
 std::optional<NumberedColumns> FindQueryDimensions(const InputSlice& slice, const std::string& name,
                                                    size_t dim) {
   const std::vector<std::string> names = slice.names();
   if (slice.is_matrix || FindName(names, name)) return std::nullopt;
-  std::vector<NumberedColumns> likely;
-  for (const NumberedColumns& numbered : FindNumberedColumns(names)) {
-    if (FindName({&name, 1}, numbered.stem)) return numbered;
-    if (numbered.sound_like_dimensions()) likely.push_back(numbered);
-  }
   VectorElements lists = VectorElements::kNone;
   for (int c = 0; c < std::ssize(names); ++c) lists = std::max(lists, VectorElementsOf(slice, c));
   if (lists == VectorElements::kFloats) return std::nullopt;
+  if (auto named = FindNamedDimensions(slice, name)) return named;
+  std::vector<NumberedColumns> likely = FindNumberedColumns(names);
+  std::erase_if(likely, [](const NumberedColumns& some) { return !some.sound_like_dimensions(); });
   if (likely.size() > 1 || lists != VectorElements::kNone) {
     std::erase_if(likely, [&](const NumberedColumns& some) { return some.columns.size() != dim; });
   }
@@ -281,6 +273,22 @@ std::optional<int64_t> VectorLength(const InputSlice& slice, int column) {
   if (lengths.empty()) return std::nullopt;
   return std::ranges::max(lengths, {},
                           [&](int64_t length) { return std::ranges::count(lengths, length); });
+}
+
+// pandas and NumPy mark a missing value with NaN, which also turns a column of integers into
+// floats.
+Column NansAsNulls(const Column& floats) {
+  const Column wide = Unwrap(arrow::compute::Cast(*floats, arrow::float64()));
+  const auto& numbers = static_cast<const arrow::DoubleArray&>(*wide);
+  const auto is_nan = [](double number) { return std::isnan(number); };
+  if (std::none_of(numbers.raw_values(), numbers.raw_values() + numbers.length(), is_nan)) {
+    return floats;
+  }
+  std::vector<Datum> values;
+  for (const std::optional<double> number : numbers) {
+    values.push_back(number && !is_nan(*number) ? Datum(*number) : Datum());
+  }
+  return BuildColumn({TypeKind::kDouble}, values);
 }
 
 Column ConvertColumn(const InputSlice& slice, int column, const Field& field, ColumnRole role) {

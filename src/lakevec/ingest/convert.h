@@ -22,11 +22,17 @@ enum class ColumnRole {
 Column ConvertColumn(const InputSlice& slice, int column, const Field& field,
                      ColumnRole role = ColumnRole::kValue);
 
+Column NansAsNulls(const Column& floats);
+
 // Whether a column holds lists of numbers, as such or as text.
 VectorElements VectorElementsOf(const InputSlice& slice, int column);
 
 // The column called `name`, or else the only one that holds vectors.
 int FindVectorColumn(const InputSlice& slice, const std::string& name);
+
+// The numbered columns whose prefix is `name`, unless a column has that name itself.
+std::optional<NumberedColumns> FindNamedDimensions(const InputSlice& slice,
+                                                   const std::string& name);
 
 // The numbered columns that are the dimensions of queries, if no column holds those whole. They are
 // named after `name`, or else sound like dimensions. Where there is a choice, there must be `dim`

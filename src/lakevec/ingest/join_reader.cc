@@ -49,9 +49,11 @@ DataType TypeOfBound(const InputSlice& slice, int column, const DataType& compar
   const TextStyle* style = slice.style(column);
   const DataType own = style != nullptr ? style->type.value_or(compared)
                                         : FromArrowField(*slice.batch->schema()->field(column));
-  const bool alike =
-      own.is_number() ? compared.is_number() : own.is_timestamp() && own.kind == compared.kind;
-  return alike ? own : compared;
+  // A later text file may have fractions, although the first has none.
+  if (style != nullptr && own.is_number() && compared.is_real()) return {TypeKind::kDouble};
+  if (own.is_number()) return compared.is_number() ? own : compared;
+  const bool is_time_of_date = own.kind == TypeKind::kTimestamp && compared.kind == TypeKind::kDate;
+  return own.is_timestamp() && (own.kind == compared.kind || is_time_of_date) ? own : compared;
 }
 
 // The labels of a pandas index come along, so that a hit can be traced to its left row.
@@ -93,8 +95,11 @@ JoinReader::JoinReader(Context& context, const Version& version, SearchScope sco
 
 std::optional<NumberedColumns> JoinReader::ChooseDimensions() const {
   std::optional<NumberedColumns> dimensions;
-  reader_.WithInputName(
-      [&] { dimensions = FindQueryDimensions(reader_.empty_slice(), VectorName(), field_.dim); });
+  reader_.WithInputName([&] {
+    const InputSlice& slice = reader_.empty_slice();
+    dimensions = request_.on.empty() ? FindQueryDimensions(slice, field_.name, field_.dim)
+                                     : FindNamedDimensions(slice, request_.on);
+  });
   return dimensions;
 }
 
@@ -205,8 +210,12 @@ void JoinReader::SearchSlice(Context& context, const InputSlice& given) {
       "its columns are not those of the first file");
   const InputSlice slice = Gathered(given);
   Columns matches;
-  for (const auto& [column, condition] : matches_)
+  for (const auto& [column, condition] : matches_) {
     matches.push_back(Converted(slice, column, {.type = condition.left_type}));
+    // NaN sorts last, so as a bound it would lift the limit instead of being missing.
+    if (condition.comparison != "=" && condition.left_type.is_real())
+      matches.back() = NansAsNulls(matches.back());
+  }
   const Field searched = field_.QueryField();
   const auto exclusions = request_.exclude
                               ? std::optional(ReadExclusions(context, slice, *request_.exclude))

@@ -52,8 +52,9 @@ std::optional<int> NumberedColumns::DamagedNeighbour(std::span<const std::string
     // Programs that name columns by bare numbers start at 0.
     if (stem.empty() && number == 0) return true;
     const std::string& name = names[neighbour];
-    return IsNullWord(name) || name.starts_with('#') ||
-           name.find(std::to_string(number)) != name.npos ||
+    std::string digits = name;
+    std::erase_if(digits, [](char letter) { return letter < '0' || letter > '9'; });
+    return IsNullWord(name) || name.starts_with('#') || digits == std::to_string(number) ||
            (name.size() > 1 && EditDistance(name, names[dimension]) == 1);
   };
   const int first = columns.front();
