@@ -45,7 +45,7 @@ def matrix(read: Any, queries: Any, search: Any) -> tuple[npt.NDArray[np.float32
     """
     array = _data.query_array(queries)
     if array is not None:
-        return np.atleast_2d(array), array.ndim == 2
+        return (array, True) if array.ndim == 2 else (array[None], False)
     try:
         values, dim = read(_data.query_rows(queries), search)
     except Error:

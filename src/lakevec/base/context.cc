@@ -10,6 +10,13 @@ namespace lakevec {
 constexpr std::chrono::milliseconds kObservationInterval(50);
 constexpr std::chrono::milliseconds kGrace(500);
 
+// Runs a loop's only task as the pool would. A quick search has a dozen such loops.
+static void RunHere(Context& context, const auto& task) {
+  const Context::Scope scope(&context);
+  context.Check();
+  task();
+}
+
 Runtime& Runtime::Default() {
   static auto* const runtime =
       new Runtime{ThreadPool(AvailableCpus()), MemoryBudget(AvailableMemory() / 2)};
@@ -91,11 +98,13 @@ void Context::RunOnPool(ThreadPool& pool, Context* context, size_t count,
 }
 
 void Context::ParallelFor(size_t count, const std::function<void(size_t)>& task) {
-  RunOnPool(pool_, this, count, task);
+  if (count != 1) return RunOnPool(pool_, this, count, task);
+  RunHere(*this, [&] { task(0); });
 }
 
 void Context::ParallelRanges(size_t count, size_t grain,
                              const std::function<void(size_t, size_t)>& task) {
+  if (count > 0 && count <= grain) return RunHere(*this, [&] { task(0, count); });
   ParallelFor(CeilDiv(count, grain),
               [&](size_t i) { task(i * grain, std::min(count, (i + 1) * grain)); });
 }
