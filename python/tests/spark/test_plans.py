@@ -213,7 +213,7 @@ def test_an_index_counts_for_the_memory_that_it_takes(spark, path, tmp_path, ind
     vectors = clustered(40_000, 128)
     lakevec.create(path, vectors, metric="l2", index=index)
     define_users(spark, tmp_path, vectors[:200])
-    # The first scans full codes, and the second the index's own. Both reach nearly every list.
+    # Both reach nearly every list.
     for options in ("'ivf.nprobe=50; refine_factor=1'", "'ivf.nprobe=50'"):
         spark.conf.set("spark.lakevec.executor.memory", f"{next(LIMITS)}m")  # A new, empty cache.
         query = spark.sql(lateral(path, 1, options, select=SCORE))

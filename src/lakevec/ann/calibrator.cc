@@ -8,7 +8,7 @@
 #include <array>
 #include <cmath>
 
-#include "lakevec/ann/narrow_codes.h"
+#include "lakevec/ann/ivf/ivf_index.h"
 #include "lakevec/ann/sample_queries.h"
 #include "lakevec/base/memory_charge.h"
 
@@ -35,14 +35,6 @@ constexpr size_t kMaxRerankCount = 4096;
 constexpr double kStep = 1.04;
 constexpr size_t kMaxSteps = 400;
 constexpr double kLeastMargin = 1e-5;
-// A sample whose hits are far apart needs no margin for narrow codes, but behind a filter they may
-// be close. So a margin is at least this many deviations of those codes.
-constexpr double kLeastDeviations = 2;
-// Narrow codes usually need a margin of this many, for the recall by which their cost is judged.
-constexpr float kUsualDeviations = 3;
-constexpr double kUsualRecall = 0.95;
-// A calibration is done again with wider codes only if its margin is this many times too wide.
-constexpr float kMarginTolerance = 1.4F;
 
 // One exact neighbour of a query, and what a search needs in order to return it.
 struct TrueNeighbor {
@@ -127,15 +119,12 @@ std::optional<double> LeastReal(double least, Enough enough) {
 
 class Calibrator {
  public:
-  // `deviation` is the error that `codes` add: see NarrowCodeJudge.
-  Calibrator(Context& context, const Index& index, const SampleQueries& sample, ScanCodes codes,
-             float deviation)
+  Calibrator(Context& context, const Index& index, const SampleQueries& sample, ScanCodes codes)
       : context_(context),
         index_(index),
         facts_(index.facts()),
         sample_(sample),
-        queries_(sample_.matrix()),
-        least_margin_(std::max(kLeastMargin, kLeastDeviations * deviation)) {
+        queries_(sample_.matrix()) {
     calibration_.codes = codes;
   }
 
@@ -189,7 +178,10 @@ class Calibrator {
       const MemoryCharge memory(queries_.rows * (Shortlists::BytesPerQuery(count) +
                                                  (count + 3 * size_t{*wide}) * sizeof(Candidate)));
       Shortlists found(queries_.rows, count);
-      index_.Search(context_, queries_, {.width = *wide, .codes = calibration_.codes}, found);
+      const IndexSearch search{.width = *wide,
+                               .codes = calibration_.codes,
+                               .sign_deviations = SignDeviations(kMeasuredRecalls.back()) + 1};
+      index_.Search(context_, queries_, search, found);
       rivals_.resize(queries_.rows);
       std::atomic<size_t> crowded_out = 0;
       context_.ParallelFor(queries_.rows, [&](size_t q) {
@@ -279,7 +271,7 @@ class Calibrator {
     }
     if (rivals_.empty() || hidden > 0 || rivals_[query].size() < k) return needs;
     const float kth = rivals_[query][k - 1].distance() + calibration_.bias;
-    const float spread = std::max(traces_[query].frontiers[0].spread, calibration_.codes.spread);
+    const float spread = traces_[query].frontiers[0].spread;
     const float unit = rule.ScaleMargin(k, 1, spread).LimitBehind(kth) - kth;
     for (size_t i = 0; i < needs.size(); ++i) {
       const TrueNeighbor& n = visible[i];
@@ -304,23 +296,18 @@ class Calibrator {
         }
         all += trial.needs.size();
       }
-      // At k = 1, the single worst error would decide. Narrow codes' errors are bell-shaped, so the
-      // margins for larger k, which also apply, are a steadier measure of them.
-      if (depth.margin > 0 && lost == 1 && calibration_.codes.bits != kFullCodeBits &&
-          !HasCoarseCodes(facts_.type))
-        return true;
       return static_cast<double>(lost) <= share * (1 - recall) * static_cast<double>(all);
     };
     const size_t count = Least(kMaxRerankCount, [&](size_t n) {
       return loses_at_most(groups[0], {n, 0}, kRerankCountLoss);
     });
-    const std::optional<double> margin = LeastReal(least_margin_, [&](double m) {
+    const std::optional<double> margin = LeastReal(kLeastMargin, [&](double m) {
       return std::ranges::all_of(groups, [&](const TrialGroup& group) {
         return loses_at_most(group, {k, static_cast<float>(m)}, kRerankMarginLoss);
       });
     });
     // One to spare, since a sample this small says little about rare near-ties.
-    return {std::max(k, count) + 1, static_cast<float>(margin.value_or(least_margin_))};
+    return {std::max(k, count) + 1, static_cast<float>(margin.value_or(kLeastMargin))};
   }
 
   void Fit(std::span<const TrialGroup> groups, size_t k, double recall) {
@@ -356,7 +343,6 @@ class Calibrator {
   IndexFacts facts_;
   const SampleQueries& sample_;
   Matrix queries_;
-  double least_margin_;
   // The next three are by query.
   std::vector<SearchTrace> traces_;
   std::vector<std::vector<TrueNeighbor>> truth_;  // Nearest first.
@@ -365,36 +351,20 @@ class Calibrator {
   Calibration calibration_;
 };
 
-// Calibrates the narrowest codes that pay, if any do. `spread` is ModelFit::error.
-std::optional<Calibration> TryNarrowCodes(Context& context, const Index& index,
-                                          const SampleQueries& sample, float spread) {
-  const IndexFacts facts = index.facts();
-  if (facts.dim < kBlockRows) return std::nullopt;  // Its codes would save next to nothing.
-  const NarrowCodeJudge judge(context, index, sample, spread);
-  for (const CodeBits bits : {2, 4}) {
-    const float deviation = judge.MeasureDeviation(bits);
-    if (!judge.CanAfford(kUsualDeviations * deviation)) continue;
-    Calibration calibration = Calibrator(context, index, sample, {bits, spread}, deviation).Run();
-    // Errors with heavy tails need a wider margin. That of coarse codes is wide at any width.
-    if (HasCoarseCodes(facts.type) ||
-        judge.CanAfford(calibration.ChooseRerankMargin(kUsualRecall, facts) / kMarginTolerance)) {
-      return calibration;
-    }
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 Calibration Calibrate(Context& context, const Index& index, const IndexRows& rows,
                       std::optional<ModelFit> fit) {
   const SampleQueries sample = MakeSampleQueries(context, rows, index.facts().metric, kTruthDepth);
   if (sample.row_queries == 0) return {};
-  std::optional<Calibration> calibration;
-  if (fit) calibration = TryNarrowCodes(context, index, sample, static_cast<float>(fit->error));
-  if (!calibration) calibration = Calibrator(context, index, sample, {}, 0).Run();
-  calibration->baseline = fit;
-  return std::move(*calibration);
+  const auto* ivf = dynamic_cast<const IvfIndex*>(&index);
+  const ScanCodes codes =
+      ivf != nullptr ? ivf->ChooseCodes(context, sample.matrix().Slice(0, sample.row_queries),
+                                        sample.neighbors)
+                     : ScanCodes::kBytes;
+  Calibration calibration = Calibrator(context, index, sample, codes).Run();
+  calibration.baseline = fit;
+  return calibration;
 }
 
 }  // namespace lakevec

@@ -77,10 +77,10 @@ TEST_P(EveryIndexTest, TheCalibratedSearchReachesItsRecallOnRowsAndOnUnlikeQueri
       for (size_t q = 0; q < queries.rows; ++q) {
         const std::span<const float> exact = scorer.Score(queries.Slice(q, q + 1), reader_.rows);
         std::vector<float> sorted(exact.begin(), exact.end());
-        std::ranges::sort(sorted);
+        std::ranges::nth_element(sorted, sorted.begin() + 9);
         for (const Candidate candidate : found.Take(q)) {
           hits += exact[candidate.row()] <= sorted[9] ? 1 : 0;
-          if (HasCoarseCodes(options_.type) || search.codes.bits != kFullCodeBits) continue;
+          if (HasCoarseCodes(options_.type)) continue;
           ASSERT_NEAR(candidate.distance(), exact[candidate.row()], 0.05 * std::abs(sorted[9]));
         }
       }
@@ -110,15 +110,20 @@ TEST_P(EveryIndexTest, NothingDependsOnThreadsBatchSizeOrMemory) {
 
 // The batches are sized so that threads divide the queries finely, the lists, and the queries
 // coarsely.
-TEST(IvfSearch, NoWidthOfCodeDependsOnHowThreadsDivideABatch) {
+TEST(IvfSearch, NoFormOfCodeDependsOnHowThreadsDivideABatch) {
   Runtime runtime{ThreadPool(3), MemoryBudget(1 << 30)};
   Context context(nullptr, runtime);
   const Built built = Build(context, ArrayReader(Clustered(6000, 1)), {kIvfSq, Metric::kL2, 40});
   const std::vector<float> values = Clustered(200, 2);
   const Matrix queries{values.data(), 200, kDim};
-  for (const CodeBits bits : {2, 4, 8}) {
-    const IndexSearch search{
-        .width = 4, .k = 10, .confidence = 20, .codes = {bits, kDim}, .rerank_margin = 0.1F};
+  for (const ScanCodes codes : {ScanCodes::kSigns, ScanCodes::kBytes}) {
+    // With so few deviations, many floors are above their rows' distances.
+    const IndexSearch search{.width = 4,
+                             .k = 10,
+                             .confidence = 20,
+                             .codes = codes,
+                             .sign_deviations = 0.5F,
+                             .rerank_margin = 0.1F};
     const auto together = Search(context, *built.index, queries, 20, search);
     for (const size_t batch : {1, 20, 50}) {
       for (size_t first = 0; first < queries.rows; first += batch) {
@@ -129,32 +134,53 @@ TEST(IvfSearch, NoWidthOfCodeDependsOnHowThreadsDivideABatch) {
   }
 }
 
-TEST(Calibration, CodesAreNarrowOnlyWhereTheNearestRowsStandApart) {
+TEST(IvfSearch, SignsWithSafeFloorsLoseNoHit) {
   Context context;
-  // Rows vary in five directions, or as much in all, which crowds the nearest together.
-  const std::vector<float> mixing = Gaussian(5 * kDim, 3);
-  const std::vector<float> causes = Gaussian(20000 * 5, 4);
-  std::vector<float> flat(20000 * kDim);
-  for (size_t at = 0; at < flat.size(); ++at) {
-    flat[at] = Dot(&causes[at / kDim * 5], &mixing[at % kDim * 5], 5);
+  // Half of the rows are in clusters so tight that queries must be rounded again for them.
+  std::vector<float> values = Clustered(3000, 1);
+  for (size_t at = 0; at < 1500 * kDim; ++at)
+    values[at] = values[2000 * kDim + at % (3 * kDim)] + values[at] / 100;
+  Bitmap excluded(3000);
+  for (size_t row = 0; row < 3000; row += 3) excluded.Set(row);
+  for (const Metric metric : {Metric::kL2, Metric::kCosine, Metric::kInnerProduct}) {
+    const ArrayReader reader(values);
+    const Built built = BuildUncalibrated(context, reader, {kIvfFlat, metric, 8});
+    const std::vector<float> own =
+        NormalizedFor(metric, {&values[1480 * kDim], &values[1520 * kDim]});
+    const Matrix queries{own.data(), 40, kDim};
+    ExactScorer scorer(metric);
+    for (const size_t count : {1, 10, 200}) {
+      const auto found = Search(context, *built.index, queries, count,
+                                {.width = 99, .excluded = &excluded, .codes = ScanCodes::kSigns});
+      for (size_t q = 0; q < queries.rows; ++q) {
+        const std::span<const float> exact = scorer.Score(queries.Slice(q, q + 1), reader.rows);
+        std::vector<float> live;
+        for (size_t row = 0; row < 3000; ++row) {
+          if (!excluded.Test(row)) live.push_back(exact[row]);
+        }
+        std::ranges::sort(live);
+        const float slack = 0.04F * (live[300] - live[0]);
+        ASSERT_EQ(found[q].size(), count);
+        for (const Candidate hit : found[q]) {
+          ASSERT_FALSE(excluded.Test(hit.row()));
+          ASSERT_NEAR(hit.distance(), exact[hit.row()], slack) << MetricName(metric) << " " << q;
+          ASSERT_LE(exact[hit.row()], live[count - 1] + slack);
+        }
+      }
+    }
   }
-  EXPECT_LT(Build(context, ArrayReader(flat), {kIvfSq}).calibration.codes.bits, kFullCodeBits);
-  EXPECT_EQ(Build(context, ArrayReader(Gaussian(2000 * kDim, 1)), {kIvfSq}).calibration.codes.bits,
-            kFullCodeBits);
 }
 
-TEST(Calibration, NarrowCodesAreIgnoredWithoutTheirRerankDepths) {
-  std::map<std::string, std::string> properties = {
-      {"lakevec.code-bits", "2"}, {"lakevec.code-spread", "1.5"}, {"lakevec.rerank@10", "0.95:20"}};
-  EXPECT_EQ(Calibration::FromProperties(properties).codes.bits, kFullCodeBits);
-  properties["lakevec.rerank-margin@10"] = "0.95:0.05";
-  EXPECT_EQ(Calibration::FromProperties(properties).codes.bits, 2);
-  properties["lakevec.code-bits"] = "3";
-  EXPECT_EQ(Calibration::FromProperties(properties).codes.bits, kFullCodeBits);
+TEST(Calibration, OnlyOneBitNamesSigns) {
+  for (const auto& [bits, codes] : {std::pair("1", ScanCodes::kSigns), {"4", ScanCodes::kBytes}}) {
+    const Calibration calibration = Calibration::FromProperties({{"lakevec.code-bits", bits}});
+    EXPECT_EQ(calibration.codes, codes);
+    EXPECT_EQ(Calibration::FromProperties(calibration.ToProperties(kIvfSq)).codes, codes);
+  }
 }
 
 TEST_P(EveryIndexTest, ExcludedRowsTakeNoPlace) {
-  const Built built = Build(context_, reader_, options_);
+  const Built built = BuildUncalibrated(context_, reader_, options_);
   const Matrix some = queries_.Slice(0, 5);
   Bitmap excluded(6000);
   for (size_t row = 0; row < 6000; ++row) {
@@ -206,7 +232,7 @@ TEST_P(EveryIndexTest, RowsWithoutAUsableVectorKeepTheirOrdinals) {
   reader_.rows[0] = reader_.rows[1000] = nullptr;
   reader_.values[5 * kDim + 3] = NAN;
   reader_.values[5999 * kDim] = INFINITY;
-  const Built built = Build(context_, reader_, options_);
+  const Built built = BuildUncalibrated(context_, reader_, options_);
   built.index->CheckStructure(context_);
   std::multiset<uint32_t> indexed;
   const auto fetch = [&](std::span<const uint32_t> ordinals) {
@@ -238,7 +264,7 @@ INSTANTIATE_TEST_SUITE_P(All, EveryIndexTest,
 // The mean squared distance from a row to what its code stands for.
 double CodeError(const std::vector<float>& values, const BuildOptions& options) {
   Context context;
-  const Built built = Build(context, ArrayReader(values), options);
+  const Built built = BuildUncalibrated(context, ArrayReader(values), options);
   const IvfPayload& payload = built.ivf().payload();
   std::vector<float> rotated;
   const Matrix rows =
@@ -402,10 +428,13 @@ TEST_P(DamageTest, GivesAnErrorOrAnAnswerButNeverACrash) {
   const ArrayReader reader(Clustered(1100, 1));
   BuildOptions options = GetParam().options;
   options.lists = 4;
-  const std::string good = Build(context, reader, options).bytes;
+  const std::string good = BuildUncalibrated(context, reader, options).bytes;
+  int searches = 0;
   const auto search = [&](const std::string& bytes, uint32_t ordinals = 1100) {
     const auto index = OpenIndex(SourceOfBytes(bytes), ordinals);
-    Search(context, *index, {reader.values.data(), 1, kDim}, 5, {index->max_width()});
+    const ScanCodes codes = ++searches % 2 == 0 ? ScanCodes::kSigns : ScanCodes::kBytes;
+    Search(context, *index, {reader.values.data(), 1, kDim}, 5,
+           {.width = index->max_width(), .codes = codes});
   };
   for (size_t size = 0; size < good.size(); size += 1 + size / 3) {
     EXPECT_THAT([&] { search(good.substr(0, size)); }, FailsWith(Errc::kCorrupt, "payload"));

@@ -66,6 +66,13 @@ inline Built Build(Context& context, const VectorReader& reader, const BuildOpti
   return built;
 }
 
+inline Built BuildUncalibrated(Context& context, const VectorReader& reader,
+                               const BuildOptions& options) {
+  StringSink sink;
+  IndexBuilder(context, reader, options).Write(nullptr, sink);
+  return {sink.bytes, OpenIndex(SourceOfBytes(sink.bytes), reader.ordinals())};
+}
+
 inline std::vector<std::vector<Candidate>> Sorted(Shortlists& shortlists, size_t queries) {
   std::vector<std::vector<Candidate>> all;
   for (size_t q = 0; q < queries; ++q) all.push_back(shortlists.Take(q));

@@ -12,7 +12,7 @@
 
 #include "lakevec/base/error.h"
 #include "lakevec/format/datum.h"
-#include "lakevec/simd/kernels.h"
+#include "lakevec/simd/raw_vector.h"
 
 namespace lakevec {
 

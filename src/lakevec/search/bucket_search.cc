@@ -124,8 +124,8 @@ class BucketSearcher {
     return live < index.Cost(width, live / static_cast<double>(level.stored_rows));
   }
 
-  // A caller who asks for that expects to lose nothing. Such a search uses full codes, and reranks
-  // all of the shard's contenders before they must compete with those of other shards.
+  // A caller who asks for that expects to lose nothing. Such a search reranks all of the shard's
+  // contenders before they must compete with those of other shards.
   bool ProbesEveryList(const IndexFacts& facts, size_t width) const {
     return given_width_ && !request_.refine && facts.lists > 1 && width >= facts.lists;
   }
@@ -147,11 +147,12 @@ class BucketSearcher {
     }
     if (request_.max_distance) search.max_distance = static_cast<float>(*request_.max_distance);
     if (request_.refine != 0) search.bias = calibration.bias;
-    // Narrow codes need their margin, which applies only if the caller left the rerank to lakevec.
-    if (!request_.refine) {
-      if (!ProbesEveryList(facts, width)) search.codes = calibration.codes;
-      search.rerank_margin = calibration.ChooseRerankMargin(recall_, facts);
-    }
+    if (!request_.refine) search.rerank_margin = calibration.ChooseRerankMargin(recall_, facts);
+    search.codes = calibration.codes;
+    // Two searches keep the safe default: one that must lose nothing, and one without a rerank,
+    // which would return a floor that is too high as its row's distance.
+    if (request_.refine != 0 && !ProbesEveryList(facts, width))
+      search.sign_deviations = SignDeviations(recall_);
     return search;
   }
 

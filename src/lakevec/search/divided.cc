@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "lakevec/search/hit_table.h"
+#include "lakevec/simd/kernels.h"
 #include "lakevec/table/version/bucket_split.h"
 
 namespace lakevec {
@@ -114,22 +115,21 @@ SplitSize MeasureRows(const ColumnCoverage& coverage, bool exact) {
 // Estimates what a segment's index takes in the cache once all of it is loaded. The size of its
 // file says little of that, since lists of every IVF type are held as the same codes. It reads no
 // file, and so assumes the default number of lists.
-uint64_t EstimateIndexMemory(const Segment& segment, size_t dim, const SearchRequest& request) {
+uint64_t EstimateIndexMemory(const Segment& segment, size_t dim) {
   const auto rows = static_cast<uint64_t>(segment.file->rows);
   const std::optional<IndexType> type = FindIndexType(segment.file->type);
   if (type == IndexType::kDiskAnn) return rows * (dim / 4 + 8);
   const auto lists =
       rows < kMinRowsForModel ? 1 : static_cast<uint64_t>(kListsPerRoot * std::sqrt(rows));
-  // This follows the choice of codes in bucket_search.cc.
-  const bool has_full_codes =
-      request.refine || std::cmp_greater_equal(request.nprobe.value_or(0), lists);
-  const CodeBits bits = has_full_codes ? kFullCodeBits : segment.calibration.codes.bits;
-  const uint64_t row_bytes = dim * bits / 8 + 12;  // Its codes, step, bias and ordinal.
+  // A row has its bytes, step, bias and ordinal. Its signs have a step and a bias of their own.
+  const bool has_signs = segment.calibration.codes == ScanCodes::kSigns;
+  const uint64_t scanned_bytes = (has_signs ? SignDims(dim) / 8 : dim) + 8;
+  const uint64_t row_bytes = scanned_bytes + (has_signs ? dim + 8 : 0) + 4;
   // A list has a centroid and a center as floats, and in ivf-sq two bounds. Both of the former are
   // also held as 8-bit codes. Its last block of rows is half empty, on average.
   const uint64_t float_vectors = type == IndexType::kIvfSq ? 4 : 2;
   const uint64_t list_bytes =
-      dim * (float_vectors * sizeof(float) + 2) + kBlockRows / 2 * row_bytes;
+      dim * (float_vectors * sizeof(float) + 2) + kBlockRows / 2 * scanned_bytes;
   return rows * row_bytes + lists * list_bytes;
 }
 
@@ -166,7 +166,7 @@ std::vector<SplitSize> MeasureSplits(const SearchScope& splits, const SearchRequ
     for (const Segment& segment : shard->segments) {
       if (exact) break;
       size.payload_bytes += segment.file->size;
-      size.memory_bytes += EstimateIndexMemory(segment, field.dim, resolved);
+      size.memory_bytes += EstimateIndexMemory(segment, field.dim);
     }
     for (const Bucket* bucket : shard->Buckets()) size.deleted_rows += CountDeletedRows(*bucket);
   }

@@ -71,14 +71,14 @@ struct AddProduct {
   }
 };
 
-// Adds up the parts of a register, four floats each.
+// Adds up the parts of a register, 128 bits each.
 template <typename Tag>
-HWY_INLINE auto FoldToFour(Tag, hn::Vec<Tag> v) {
-  if constexpr (hn::MaxLanes(Tag()) == 4) {
+HWY_INLINE auto FoldTo128Bits(Tag, hn::Vec<Tag> v) {
+  if constexpr (sizeof(v) == 16) {
     return v;
   } else {
     const hn::Half<Tag> half;
-    return FoldToFour(half, hn::Add(hn::LowerHalf(half, v), hn::UpperHalf(half, v)));
+    return FoldTo128Bits(half, hn::Add(hn::LowerHalf(half, v), hn::UpperHalf(half, v)));
   }
 }
 
@@ -102,7 +102,7 @@ HWY_INLINE void StoreTotals(const Floats (&sums)[kCount], float* out) {
         ZipSums(hn::Repartition<uint64_t, decltype(kFloats)>(),
                 ZipSums(kFloats, sum(i), sum(i + 1)), ZipSums(kFloats, sum(i + 2), sum(i + 3)));
     float totals[4];
-    hn::StoreU(FoldToFour(kFloats, parts), hn::FixedTag<float, 4>(), totals);
+    hn::StoreU(FoldTo128Bits(kFloats, parts), hn::FixedTag<float, 4>(), totals);
     __builtin_memcpy(out + i, totals, HWY_MIN(4, kCount - i) * sizeof(float));
   }
 }
@@ -269,14 +269,21 @@ HWY_FLATTEN Quantized Quantize(const float* vector, const float* center, size_t 
   return {step, static_cast<float>(hn::GetLane(hn::SumOfLanes(kInts, squares))) * step * step};
 }
 
-HWY_FLATTEN int32_t DotCodes(const int8_t* a, const int8_t* b, size_t dim) {
-  const hn::Repartition<int16_t, decltype(kInts)> shorts;
-  const auto widen = [&](const int8_t* some) {
-    return hn::PromoteTo(shorts, hn::LoadU(hn::Rebind<int8_t, decltype(shorts)>(), some));
+template <typename Code>
+HWY_FLATTEN int32_t DotCodes(const Code* a, const int8_t* b, size_t dim) {
+  constexpr hn::Repartition<int16_t, decltype(kInts)> shorts;
+  const auto widen = [&]<typename T>(const T* some) {
+    const auto codes = hn::LoadU(hn::Rebind<T, decltype(shorts)>(), some);
+    if constexpr (sizeof(T) == 1) {
+      return hn::PromoteTo(shorts, codes);
+    } else {
+      return codes;
+    }
   };
   Ints sums = hn::Zero(kInts);
   Ints more = hn::Zero(kInts);
   size_t done = 0;
+#pragma GCC unroll 4
   for (; done + 2 * kLanes <= dim; done += 2 * kLanes) {
     sums = hn::ReorderWidenMulAccumulate(kInts, widen(a + done), widen(b + done), sums, more);
   }

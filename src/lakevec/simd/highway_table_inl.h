@@ -3,7 +3,8 @@
 
 #include "lakevec/simd/code_kernels_inl.h"
 #include "lakevec/simd/float_kernels_inl.h"
-#include "lakevec/simd/narrow_inl.h"
+#include "lakevec/simd/sign_kernel_inl.h"
+#include "lakevec/simd/sign_rounding_inl.h"
 
 namespace lakevec {
 namespace {
@@ -15,9 +16,11 @@ constexpr Kernels HighwayKernels(const char* name, decltype(Kernels::score_tile)
       .dot = Pairwise<AddProduct>,
       .squared_norms = SquaredNorms,
       .quantize = Quantize,
-      .narrow = Narrow,
-      .dot_codes = DotCodes,
+      .round_for_signs = RoundForSigns,
+      .dot_codes = DotCodes<int8_t>,
+      .dot_wide_codes = DotCodes<int16_t>,
       .score_tile = score_tile,
+      .score_signs = ScoreSigns,
       .fold_minima = FoldMinima,
       .find_at_most = FindAtMost,
       .count_smaller = CountSmaller,

@@ -8,12 +8,11 @@
 #include <cstdint>
 #include <vector>
 
+#include "lakevec/simd/raw_vector.h"
+#include "lakevec/simd/signs.h"
 #include "lakevec/simd/tile.h"
 
 namespace lakevec {
-
-// The address of float32 values that may be unaligned, as they are inside a mapped file.
-using RawVector = const void*;
 
 // The result of quantizing a vector, which is approximately `step` times its codes.
 struct Quantized {
@@ -48,17 +47,23 @@ struct Kernels {
   Quantized (*quantize)(const float* vector, const float* center, size_t dim, CodeRange range,
                         int8_t* codes);
 
-  // Replaces each full code with the odd number nearest to 2 * code / spacing, up to 2^bits - 1 in
-  // size. Returns the dot product of the old codes with the new. `spacing` is at least 1.
-  int32_t (*narrow)(int8_t* codes, size_t dim, float spacing, CodeBits bits);
+  // Rounds query - center to SignDims(dim) wide codes, and fills TableBytes(dim) of `tables`. A
+  // non-finite input gives all zeros. `dim` is at most kMaxSignDims.
+  SignRounding (*round_for_signs)(const float* query, const float* center, size_t dim,
+                                  int16_t* codes, uint8_t* tables);
 
   int32_t (*dot_codes)(const int8_t* a, const int8_t* b, size_t dim);
+  int32_t (*dot_wide_codes)(const int16_t* a, const int8_t* b, size_t dim);
 
-  // Scores 1 to kTileQueries queries against a tile: scores[i * stride + j] for query i and row j.
-  // Bit j of passed[i] is set if that score is at most the query's bound. Every table gives the
-  // same bits.
+  // Scores 1 to kTileQueries queries against up to kTileBlocks blocks: scores[i * stride + j] for
+  // query i and row j. Bit j of passed[i] is set if that score is at most the query's bound. Every
+  // table gives the same bits.
   void (*score_tile)(const TileQuery* queries, size_t query_count, const Tile& tile, float* scores,
                      size_t stride, uint64_t* passed);
+
+  // The same for one query and any number of blocks of signs. passed[b] has the bits of block b.
+  // Tables may round the scores differently.
+  void (*score_signs)(const SignQuery& query, const Tile& tile, float* scores, uint16_t* passed);
 
   // minima[j] = the least of values[j], values[j + width], ... NaN is skipped. Both `count` and
   // `width` are multiples of kBlockRows.

@@ -104,13 +104,12 @@ std::vector<RawVector> Rows(const std::vector<float>& values, size_t dim) {
   return rows;
 }
 
-void AddTiles(const Kernels& kernels, const std::string& suffix, size_t dim, CodeBits bits,
-              double peak) {
+void AddTiles(const Kernels& kernels, const std::string& suffix, size_t dim, double peak) {
   constexpr size_t kTiles = 4;
-  const size_t tile_bytes = kTileBlocks * (CodeLines(dim, bits) + 2) * kLineBytes;
+  const size_t tile_bytes = kTileBlocks * (CodeLines(dim) + 2) * kLineBytes;
   for (const size_t count : {size_t{1}, kTileQueries}) {
-    Add("Tile" + suffix + "/bits:" + std::to_string(bits) + "/queries:" + std::to_string(count),
-        kTiles * kTileRows * count * dim, peak,
+    Add("Tile" + suffix + "/queries:" + std::to_string(count), kTiles * kTileRows * count * dim,
+        peak,
         [=, &kernels, storage = std::vector<uint8_t>(kTiles * tile_bytes + kLineBytes, 60),
          codes = std::vector<int8_t>(count * QueryBytes(dim), 1),
          scores = Noise(kTileQueries * kTileRows)]() mutable {
@@ -119,12 +118,26 @@ void AddTiles(const Kernels& kernels, const std::string& suffix, size_t dim, Cod
           for (size_t q = 0; q < count; ++q) queries[q] = {&codes[q * QueryBytes(dim)], 0, 1, 0, 0};
           std::array<uint64_t, kTileQueries> passed{};
           for (size_t t = 0; t < kTiles; ++t) {
-            const Tile tile{rows + t * tile_bytes, kTileBlocks, CodeLines(dim, bits), bits};
+            const Tile tile{rows + t * tile_bytes, kTileBlocks, CodeLines(dim)};
             kernels.score_tile(queries.data(), count, tile, scores.data(), kTileRows,
                                passed.data());
           }
         });
   }
+}
+
+// A sign counts as one multiply-add, so this can exceed the peak.
+void AddSigns(const Kernels& kernels, const std::string& suffix, size_t dim, double peak) {
+  constexpr size_t kBlocks = 16;
+  const size_t bytes = kBlocks * (SignLines(dim) + 2) * kLineBytes;
+  Add("Signs" + suffix, kBlocks * kBlockRows * dim, peak,
+      [=, &kernels, storage = std::vector<uint8_t>(kLineBytes + bytes + TableBytes(dim), 60),
+       scores = Noise(kBlocks * kBlockRows)]() mutable {
+        const uint8_t* rows = &storage[-reinterpret_cast<uintptr_t>(storage.data()) % kLineBytes];
+        std::array<uint16_t, kBlocks> passed{};
+        kernels.score_signs({rows + bytes, 1, 0, 0, 0}, {rows, kBlocks, SignLines(dim)},
+                            scores.data(), passed.data());
+      });
 }
 
 void AddFloatKernels(const Kernels& kernels, const std::string& suffix, size_t dim, double peak) {
@@ -174,7 +187,8 @@ void AddAll() {
     const double floats = known ? Rate(peak->floats) : 0;
     for (const size_t dim : {128, 384, 784}) {
       const std::string suffix = std::string("/") + kernels->name + "/" + std::to_string(dim);
-      for (const CodeBits bits : {8, 4, 2}) AddTiles(*kernels, suffix, dim, bits, int8);
+      AddTiles(*kernels, suffix, dim, int8);
+      AddSigns(*kernels, suffix, dim, int8);
       AddFloatKernels(*kernels, suffix, dim, floats);
     }
   }

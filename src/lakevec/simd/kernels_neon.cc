@@ -16,42 +16,28 @@ static_assert(HWY_TARGET == HWY_NEON);
 constexpr size_t kQuarters = 4;
 constexpr size_t kQuarterRows = kBlockRows / kQuarters;
 
-// NEON multiplies signed bytes. Narrow codes are those already, and full ones lose RowZero here.
-template <CodeBits kBits>
-HWY_INLINE int8x16_t LoadQuarter(const uint8_t* line, size_t group, size_t quarter) {
-  const uint8x16_t codes = vld1q_u8(line + 16 * quarter);
-  if constexpr (kBits == kFullCodeBits) return vreinterpretq_s8_u8(codes ^ 0x80);
-  return vreinterpretq_s8_u8(vshlq_u8(codes, vdupq_n_s8(-static_cast<int>(group * kBits))) &
-                             vdupq_n_u8((1 << kBits) - 1));
-}
-
-template <CodeBits kBits, size_t kQueries>
+template <size_t kQueries>
 HWY_INLINE void SumBlock(const TileQuery* queries, const uint8_t* block, size_t lines,
                          Lookahead& ahead, int32x4_t (&dots)[kQueries][kQuarters]) {
-  constexpr size_t kLineGroups = kFullCodeBits / kBits;
   for (size_t q = 0; q < kQueries; ++q) {
-    for (int32x4_t& dot : dots[q]) dot = vdupq_n_s32(kBits == kFullCodeBits ? 0 : queries[q].start);
+    for (int32x4_t& dot : dots[q]) dot = vdupq_n_s32(0);
   }
   for (size_t line = 0; line < lines; ++line) {
     ahead.Step();
-#pragma GCC unroll 4
-    for (size_t group = 0; group < kLineGroups; ++group) {
-      int8x16_t rows[kQuarters];
-      for (size_t p = 0; p < kQuarters; ++p) {
-        rows[p] = LoadQuarter<kBits>(block + line * kLineBytes, group, p);
-      }
+    int8x16_t rows[kQuarters];  // NEON multiplies signed bytes, so they lose kRowZero here.
+    for (size_t p = 0; p < kQuarters; ++p) {
+      rows[p] = vreinterpretq_s8_u8(vld1q_u8(block + line * kLineBytes + 16 * p) ^ 0x80);
+    }
 #pragma GCC unroll 6
-      for (size_t q = 0; q < kQueries; ++q) {
-        const int32_t four = FourCodes(queries[q], line * kLineGroups + group);
-        const int8x16_t query = vreinterpretq_s8_s32(vdupq_n_s32(four));
+    for (size_t q = 0; q < kQueries; ++q) {
+      const int8x16_t query = vreinterpretq_s8_s32(vdupq_n_s32(FourCodes(queries[q], line)));
 #pragma GCC unroll 4
-        for (size_t p = 0; p < kQuarters; ++p) dots[q][p] = vdotq_s32(dots[q][p], rows[p], query);
-      }
+      for (size_t p = 0; p < kQuarters; ++p) dots[q][p] = vdotq_s32(dots[q][p], rows[p], query);
     }
   }
 }
 
-template <CodeBits kBits, size_t kQueries>
+template <size_t kQueries>
 void ScoreBlocks(const TileQuery* queries, const Tile& tile, float* scores, size_t stride,
                  uint64_t* passed) {
   for (size_t q = 0; q < kQueries; ++q) passed[q] = 0;
@@ -59,7 +45,7 @@ void ScoreBlocks(const TileQuery* queries, const Tile& tile, float* scores, size
   for (size_t block = 0; block < tile.blocks; ++block) {
     const size_t first = block * kBlockRows;
     int32x4_t dots[kQueries][kQuarters];
-    SumBlock<kBits>(queries, tile.codes(block), tile.code_lines, ahead, dots);
+    SumBlock(queries, tile.codes(block), tile.code_lines, ahead, dots);
 #pragma GCC unroll 6
     for (size_t q = 0; q < kQueries; ++q) {
       uint32x4_t bits = vdupq_n_u32(0);
@@ -80,10 +66,8 @@ void ScoreBlocks(const TileQuery* queries, const Tile& tile, float* scores, size
 
 void ScoreTile(const TileQuery* queries, size_t query_count, const Tile& tile, float* scores,
                size_t stride, uint64_t* passed) {
-  WithCodeBits(tile.bits, [&]<CodeBits kBits>() {
-    WithCount<kTileQueries>(query_count, [&]<size_t kQueries>() {
-      ScoreBlocks<kBits, kQueries>(queries, tile, scores, stride, passed);
-    });
+  WithCount<kTileQueries>(query_count, [&]<size_t kQueries>() {
+    ScoreBlocks<kQueries>(queries, tile, scores, stride, passed);
   });
 }
 

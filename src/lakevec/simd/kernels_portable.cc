@@ -7,7 +7,7 @@
 #include "lakevec/base/bytes.h"
 #include "lakevec/simd/half.h"
 #include "lakevec/simd/kernel_tables.h"
-#include "lakevec/simd/narrow_inl.h"
+#include "lakevec/simd/sign_rounding_inl.h"
 
 namespace lakevec {
 namespace {
@@ -70,14 +70,10 @@ Quantized Quantize(const float* vector, const float* center, size_t dim, CodeRan
 std::array<int32_t, kBlockRows> BlockDots(const TileQuery& query, const Tile& tile, size_t block) {
   std::array<int32_t, kBlockRows> dots{};
   dots.fill(query.start);
-  const int8_t* four = query.codes;
-  const int mask = (1 << tile.bits) - 1;
+  const uint8_t* code = tile.codes(block);
   for (size_t line = 0; line < tile.code_lines; ++line) {
-    for (CodeBits shift = 0; shift < kFullCodeBits; shift += tile.bits, four += kGroupDims) {
-      const uint8_t* code = tile.codes(block) + line * kLineBytes;
-      for (int32_t& dot : dots) {
-        for (size_t j = 0; j < kGroupDims; ++j) dot += four[j] * (*code++ >> shift & mask);
-      }
+    for (int32_t& dot : dots) {
+      for (size_t j = 0; j < kGroupDims; ++j) dot += query.codes[line * kGroupDims + j] * *code++;
     }
   }
   return dots;
@@ -100,7 +96,28 @@ void ScoreTile(const TileQuery* queries, size_t query_count, const Tile& tile, f
   }
 }
 
-int32_t DotCodes(const int8_t* a, const int8_t* b, size_t dim) {
+void ScoreSigns(const SignQuery& query, const Tile& tile, float* scores, uint16_t* passed) {
+  const size_t bytes = tile.code_lines * kLineBytes;
+  for (size_t block = 0; block < tile.blocks; ++block) {
+    passed[block] = 0;
+    for (size_t row = 0; row < kBlockRows; ++row) {
+      int32_t sum = 0;
+      for (size_t octet = 0; octet < bytes; octet += kBlockRows) {
+        const uint8_t signs = tile.codes(block)[octet + PlaceInOctet(row)];
+        sum += query.tables[octet + signs % kTableEntries] +
+               query.tables[bytes + octet + signs / kTableEntries];
+      }
+      const float score =
+          (static_cast<float>(sum) * query.weight + query.lift) * tile.steps(block)[row] +
+          (tile.biases(block)[row] + query.offset);
+      *scores++ = score;
+      if (score <= query.bound) passed[block] |= 1U << row;
+    }
+  }
+}
+
+template <typename Code>
+int32_t DotCodes(const Code* a, const int8_t* b, size_t dim) {
   int32_t sum = 0;
   for (size_t j = 0; j < dim; ++j) sum += a[j] * b[j];
   return sum;
@@ -190,9 +207,11 @@ const Kernels kPortableKernels = {
     .dot = Pairwise<Product>,
     .squared_norms = SquaredNorms,
     .quantize = Quantize,
-    .narrow = Narrow,
-    .dot_codes = DotCodes,
+    .round_for_signs = RoundForSigns,
+    .dot_codes = DotCodes<int8_t>,
+    .dot_wide_codes = DotCodes<int16_t>,
     .score_tile = ScoreTile,
+    .score_signs = ScoreSigns,
     .fold_minima = FoldMinima,
     .find_at_most = FindAtMost,
     .count_smaller = CountSmaller,

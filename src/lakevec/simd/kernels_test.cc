@@ -148,30 +148,12 @@ TEST_P(KernelsTest, AVectorThatIsNotFiniteQuantizesToNaN) {
   }
 }
 
-TEST_P(KernelsTest, NarrowingRoundsToTheNearestOddCodeInRange) {
-  std::vector<int8_t> full(255);
-  std::iota(full.begin(), full.end(), -127);
-  for (const CodeBits bits : {2, 4}) {
-    for (const float spacing : {1.0F, 9.7F, 31.0F, 127.0F}) {
-      std::vector<int8_t> narrow = full;
-      const int32_t product = GetParam().narrow(narrow.data(), narrow.size(), spacing, bits);
-      EXPECT_EQ(product, std::inner_product(full.begin(), full.end(), narrow.begin(), 0));
-      const auto top = static_cast<float>((1 << bits) - 1);
-      for (size_t j = 0; j < full.size(); ++j) {
-        ASSERT_NE(narrow[j] % 2, 0);
-        ASSERT_NEAR(narrow[j], std::clamp(2.0F * full[j] / spacing, -top, top), 1.01);
-      }
-    }
-  }
-}
-
 // A full tile of awkward rows, and queries for it.
 struct TileCase {
-  TileCase(const Kernels& kernels, size_t dims, CodeBits width)
+  TileCase(const Kernels& kernels, size_t dims)
       : dim(dims),
-        bits(width),
         padded(PaddedDims(dim)),
-        lines(CodeLines(dim, bits)),
+        lines(CodeLines(dim)),
         rows(kTileRows * padded, 1),
         packed(kTileBlocks * (lines + 2) * kLineBytes),
         codes(kTileQueries * QueryBytes(dim), 77) {
@@ -180,9 +162,8 @@ struct TileCase {
     for (uint32_t r = 0; r < kTileRows; ++r) {
       int8_t* row = &rows[r * padded];
       kernels.quantize(AwkwardVector(dim, r).data(), origin.data(), dim, kRowCodes, row);
-      if (bits != kFullCodeBits) kernels.narrow(row, dim, 4, bits);
       uint8_t* block = &packed[r / kBlockRows * (lines + 2) * kLineBytes];
-      PackRow(row, padded, bits, r % kBlockRows, block);
+      PackRow(row, dim, r % kBlockRows, block);
       uint8_t* step = block + lines * kLineBytes + r % kBlockRows * sizeof(float);
       std::memcpy(step, &steps[r], sizeof(float));
       std::memcpy(step + kLineBytes, &biases[r], sizeof(float));
@@ -190,20 +171,17 @@ struct TileCase {
     for (uint32_t q = 0; q < kTileQueries; ++q) {
       int8_t* query = &codes[q * QueryBytes(dim)];
       kernels.quantize(AwkwardVector(dim, q).data(), origin.data(), dim, kQueryCodes, query);
-      queries[q] = {query, QueryStart(PackQuery(dim, query), bits), -0.3F, 1.5F, 0.75F};
+      queries[q] = {query, -kRowZero * PackQuery(dim, query), -0.3F, 1.5F, 0.75F};
     }
   }
 
-  // A narrow code counts half. QueryStart drops the half that an odd sum of the query leaves.
   float Expected(size_t q, size_t r) const {
     const int8_t* query = queries[q].codes;
-    int dot = std::inner_product(query, query + dim, &rows[r * padded], 0);
-    if (bits != kFullCodeBits) dot = (dot + std::accumulate(query, query + dim, 0) % 2) / 2;
+    const int dot = std::inner_product(query, query + dim, &rows[r * padded], 0);
     return static_cast<float>(dot) * steps[r] * -0.3F + biases[r] + 1.5F;
   }
 
   size_t dim;
-  CodeBits bits;
   size_t padded;
   size_t lines;
   std::vector<int8_t> rows;
@@ -215,12 +193,12 @@ struct TileCase {
 };
 
 TEST_P(KernelsTest, TilesGiveExactIntegerProductsInEveryShape) {
-  for (size_t kind = 0; kind < 3 * kDims.size(); ++kind) {
-    const TileCase all(GetParam(), kDims[kind / 3], 2 << kind % 3);
+  for (const size_t dim : kDims) {
+    const TileCase all(GetParam(), dim);
     for (size_t shape = 0; shape < kTileQueries * kTileBlocks; ++shape) {
       const size_t count = 1 + shape / kTileBlocks;
-      const Tile tile{all.packed.data(), 1 + shape % kTileBlocks, all.lines,
-                      all.bits,          all.packed.data(),       shape % 4};
+      const Tile tile{all.packed.data(), 1 + shape % kTileBlocks, all.lines, all.packed.data(),
+                      shape % 4};
       std::vector<float> scores(kTileQueries * 100);
       std::array<uint64_t, kTileQueries> passed{};
       passed.fill(~0ULL);
@@ -231,10 +209,102 @@ TEST_P(KernelsTest, TilesGiveExactIntegerProductsInEveryShape) {
           if (r == 5) continue;
           const float expected = all.Expected(q, r);
           ASSERT_EQ(scores[q * 100 + r], expected)
-              << "dim " << all.dim << " bits " << all.bits << " query " << q << " row " << r;
+              << "dim " << all.dim << " query " << q << " row " << r;
           if (expected <= 0.75F) expected_bits |= uint64_t{1} << r;
         }
         ASSERT_EQ(passed[q], expected_bits);
+      }
+    }
+  }
+}
+
+struct RoundedForSigns {
+  RoundedForSigns(const Kernels& kernels, std::span<const float> query, const float* center)
+      : codes(SignDims(query.size()), 77),
+        tables(TableBytes(query.size()), 77),
+        rounding(kernels.round_for_signs(query.data(), center, query.size(), codes.data(),
+                                         tables.data())) {}
+
+  std::vector<int16_t> codes;
+  std::vector<uint8_t> tables;
+  SignRounding rounding;
+};
+
+TEST_P(KernelsTest, WideCodesAreTheNearestAndTheirProductsAreExact) {
+  for (const size_t dim : kDims) {
+    for (uint32_t kind = 0; kind < 8; ++kind) {
+      const std::vector<float> query = AwkwardVector(dim, kind);
+      const std::vector<float> center = kind == 0 ? Gaussian(dim, 99) : std::vector<float>(dim);
+      const auto [codes, tables, rounding] = RoundedForSigns(GetParam(), query, center.data());
+      std::vector<int8_t> row(dim);
+      GetParam().quantize(query.data(), center.data(), dim, kRowCodes, row.data());
+      double squares = 0;
+      int64_t product = 0;
+      for (size_t j = 0; j < dim; ++j) {
+        ASSERT_NEAR(codes[j] * double{rounding.step}, query[j] - center[j], rounding.step * 0.51);
+        squares += std::pow(codes[j] * double{rounding.step}, 2);
+        product += int64_t{codes[j]} * row[j];
+      }
+      ASSERT_THAT(std::span(codes).subspan(dim), testing::Each(0));
+      ASSERT_NEAR(rounding.length, std::sqrt(squares), 1e-5 * std::sqrt(squares));
+      ASSERT_LE(std::ranges::max(tables), kMaxTableEntry);
+      ASSERT_EQ(GetParam().dot_wide_codes(codes.data(), row.data(), dim), product);
+    }
+  }
+}
+
+TEST_P(KernelsTest, AQueryThatIsNotFiniteHasEmptyTables) {
+  for (const float bad : {NAN, INFINITY}) {
+    const std::array<float, 3> center{};
+    const RoundedForSigns rounded(GetParam(), std::array{1.0F, bad, 3.0F}, center.data());
+    EXPECT_THAT(rounded.codes, testing::Each(0));
+    EXPECT_THAT(rounded.tables, testing::Each(0));
+    EXPECT_EQ(rounded.rounding.unit, 0);
+  }
+}
+
+// The factors are small whole numbers, so that no table has anything to round.
+TEST_P(KernelsTest, SignsGiveTheProductWithTheCoarseQuery) {
+  constexpr size_t kBlocks = 3;
+  for (const size_t dim : kDims) {
+    const size_t lines = SignLines(dim);
+    const std::vector<float> origin(dim);
+    std::vector<uint8_t> packed(kBlocks * (lines + 2) * kLineBytes);
+    std::vector<std::vector<int8_t>> rows(kBlocks * kBlockRows, std::vector<int8_t>(SignDims(dim)));
+    for (uint32_t r = 0; r < rows.size(); ++r) {
+      GetParam().quantize(AwkwardVector(dim, r).data(), origin.data(), dim, kRowCodes,
+                          rows[r].data());
+      uint8_t* block = &packed[r / kBlockRows * (lines + 2) * kLineBytes];
+      PackSigns(rows[r].data(), dim, r % kBlockRows, block);
+      const std::array factors = {static_cast<float>(1 + r % 3),
+                                  r == 5 ? NAN : static_cast<float>(r)};
+      for (size_t i = 0; i < 2; ++i) {
+        std::memcpy(block + (lines + i) * kLineBytes + r % kBlockRows * 4, &factors[i], 4);
+      }
+    }
+    for (uint32_t kind = 0; kind < 6; ++kind) {
+      const auto [codes, tables, rounding] =
+          RoundedForSigns(GetParam(), AwkwardVector(dim, kind), origin.data());
+      // An entry with one bit set differs from the entry without it by that dimension's value.
+      std::vector<int> coarse(dim);
+      for (size_t j = 0; j < dim; ++j) {
+        const uint8_t* table = &tables[j / 8 * kTableEntries + j / 4 % 2 * tables.size() / 2];
+        coarse[j] = table[1 << j % 4] - table[0];
+        ASSERT_NEAR(coarse[j] * double{rounding.unit}, codes[j] * double{rounding.step},
+                    0.501 * rounding.unit);
+      }
+      const size_t blocks = 1 + kind % kBlocks;
+      std::vector<float> scores(blocks * kBlockRows);
+      std::vector<uint16_t> passed(blocks, 0xFFFF);
+      GetParam().score_signs({tables.data(), 2, -static_cast<float>(rounding.total), 7, 30},
+                             {packed.data(), blocks, lines, packed.data(), kind}, scores.data(),
+                             passed.data());
+      for (size_t r = 0; r < scores.size(); ++r) {
+        int product = 0;
+        for (size_t j = 0; j < dim; ++j) product += rows[r][j] < 0 ? -coarse[j] : coarse[j];
+        const float expected = r == 5 ? NAN : product * static_cast<int>(1 + r % 3) + 7.0F + r;
+        ASSERT_THAT(scores[r], testing::NanSensitiveFloatEq(expected)) << dim << " " << r;
+        ASSERT_EQ(passed[r / kBlockRows] >> r % kBlockRows & 1, expected <= 30 ? 1 : 0);
       }
     }
   }

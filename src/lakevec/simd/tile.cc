@@ -4,24 +4,15 @@
 #include <array>
 #include <cmath>
 #include <cstring>
-#include <utility>
 
 #include "lakevec/base/bytes.h"
 
 namespace lakevec {
 
-void PackRow(const int8_t* codes, size_t padded_dims, CodeBits bits, size_t row, uint8_t* block) {
-  uint8_t* out = block + row * kGroupDims;
-  const int8_t* const end = codes + padded_dims;
-  const uint32_t excess = (129 - (1U << bits)) * 0x01010101;
-  const auto next = [&] {
-    const uint32_t plus_128 = Load<uint32_t>(std::exchange(codes, codes + kGroupDims)) ^ 0x80808080;
-    return bits == kFullCodeBits ? plus_128 : (plus_128 - excess) / 2;
-  };
-  for (; codes < end; out += kLineBytes) {
-    uint32_t word = next();
-    for (CodeBits shift = bits; shift < kFullCodeBits; shift += bits) word |= next() << shift;
-    std::memcpy(out, &word, kGroupDims);
+void PackRow(const int8_t* codes, size_t dim, size_t row, uint8_t* block) {
+  for (size_t line = 0; line < CodeLines(dim); ++line) {
+    const uint32_t group = Load<uint32_t>(codes + line * kGroupDims) ^ 0x80808080;
+    std::memcpy(block + line * kLineBytes + row * kGroupDims, &group, kGroupDims);
   }
 }
 

@@ -2,8 +2,7 @@
 //
 // Rows are stored in blocks of 16. A *group* is 64 unsigned bytes: four consecutive dimensions of
 // each of the block's rows. One multiply of a group by four broadcast query bytes thus advances 16
-// dot products, and nothing is ever summed across a register. Codes of 4 or 2 bits save memory
-// traffic: two or four consecutive groups then share one *line* of 64 bytes, from the low bits up.
+// dot products, and nothing is ever summed across a register. A group fills one cache *line*.
 // After its lines of codes, a block has a line of its rows' steps and a line of their biases.
 //
 // AVX2 has no instruction that sums bytes into 32 bits, and widening after each multiply halves its
@@ -12,7 +11,7 @@
 // group, or 2 and 3. Row lanes have a norm of at most 255 and query lanes of at most 128, so by
 // Cauchy-Schwarz a lane's dot product fits 16 bits. Partial sums may wrap; the total is right.
 //
-// A row's code stands for its difference from RowZero. To undo that offset, a query carries the
+// A row's code stands for its difference from kRowZero. To undo that offset, a query carries the
 // sums of its lanes.
 #pragma once
 
@@ -30,14 +29,7 @@ inline constexpr size_t kTileBlocks = 4;
 inline constexpr size_t kTileRows = kTileBlocks * kBlockRows;
 inline constexpr size_t kTileQueries = 6;
 
-// The width of a row's codes: 8, 4 or 2.
-using CodeBits = uint32_t;
-inline constexpr CodeBits kFullCodeBits = 8;
-
-// Narrow codes have too few values to spend one on zero, so theirs lies between the middle two.
-constexpr float RowZero(CodeBits bits) {
-  return bits == kFullCodeBits ? 128 : static_cast<float>((1 << bits) - 1) / 2;
-}
+inline constexpr int32_t kRowZero = 128;
 
 struct CodeRange {
   float max_code;
@@ -49,19 +41,18 @@ inline constexpr CodeRange kQueryCodes{63, 128 - 4.5F};
 // score = (dot(codes) + start) * row step * weight + row bias + offset, evaluated in that order.
 struct TileQuery {
   const int8_t* codes;  // As PackQuery leaves them.
-  int32_t start;        // QueryStart.
+  int32_t start;        // What cancels kRowZero: -kRowZero times the sum of the codes.
   float weight;
   float offset;
   float bound;
 };
 
-// One to kTileBlocks consecutive blocks. Rows that pad a block have a bias of NaN, so that they
-// never pass a bound.
+// One or more consecutive blocks, of groups or of signs (signs.h). Rows that pad a block have a
+// bias of NaN, so that they never pass a bound.
 struct Tile {
   const uint8_t* data;
   size_t blocks;
   size_t code_lines;  // Of one block.
-  CodeBits bits;
   // Lines that will be scored soon. The kernel prefetches a few at a time as it goes, since a
   // burst of prefetches would stall it.
   const uint8_t* ahead = nullptr;
@@ -79,22 +70,17 @@ struct Tile {
   }
 };
 
-// Codes are padded with zeros to this many dimensions, which fill whole lines at any width.
+// Codes are padded with zeros to a multiple of four groups.
 constexpr size_t PaddedDims(size_t dim) { return (dim + 15) / 16 * 16; }
-constexpr size_t CodeLines(size_t dim, CodeBits bits) { return PaddedDims(dim) * bits / 32; }
+constexpr size_t CodeLines(size_t dim) { return PaddedDims(dim) / kGroupDims; }
 
-// Stores `padded_dims` signed codes as row `row` (0 to 15) of a block. A full code is stored plus
-// RowZero. A narrow one is odd (see Kernels::narrow), and half of it is stored plus RowZero.
-void PackRow(const int8_t* codes, size_t padded_dims, CodeBits bits, size_t row, uint8_t* block);
+// Stores PaddedDims(dim) signed codes, plus kRowZero, as row `row` (0 to 15) of a block.
+void PackRow(const int8_t* codes, size_t dim, size_t row, uint8_t* block);
 
 // A query is its padded codes, and then two int16 lane sums for each band.
 size_t QueryBytes(size_t dim);
 // Completes a query whose `dim` codes are in place, and returns their sum.
 int32_t PackQuery(size_t dim, int8_t* query);
-// What cancels RowZero for a query with this sum: exactly for full codes, and else to within 1/2.
-constexpr int32_t QueryStart(int32_t sum, CodeBits bits) {
-  return -sum * static_cast<int32_t>(2 * RowZero(bits)) / 2;
-}
 
 // Returns the smallest quantization step that keeps a vector's codes within `range`, or zero if the
 // vector is too close to zero to quantize.

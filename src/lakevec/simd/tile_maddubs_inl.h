@@ -31,64 +31,51 @@ constexpr size_t kParts = kBlockRows / kLanes;  // The registers that a group fi
 // With few queries the kernel waits for memory, and the hardware's prefetch stops at each page.
 constexpr size_t kPrefetchBytes = 1024;
 
-template <CodeBits kBits>
-HWY_INLINE Ints LoadPart(const uint8_t* line, size_t group, size_t part) {
-  const Ints codes = hn::LoadU(kInts, reinterpret_cast<const int32_t*>(line) + part * kLanes);
-  if constexpr (kBits == kFullCodeBits) return codes;
-  return hn::ShiftRightSame(codes, static_cast<int>(group * kBits)) &
-         hn::Set(kInts, kLowCodes<kBits>);
-}
-
-// Adds one line's products to `lanes`. Its groups take turns among the chains of sums.
-template <CodeBits kBits, size_t kChains, size_t kQueries>
+// Adds one line's products to `lanes`.
+template <size_t kQueries>
 HWY_INLINE void AddLine(const TileQuery* queries, const uint8_t* block, size_t line,
-                        size_t first_chain, Int16s (&lanes)[kChains][kQueries][kParts]) {
-  constexpr size_t kLineGroups = kFullCodeBits / kBits;
+                        Int16s (&lanes)[kQueries][kParts]) {
   const uint8_t* codes = block + line * kLineBytes;
   __builtin_prefetch(codes + kPrefetchBytes);
-#pragma GCC unroll 4
-  for (size_t group = 0; group < kLineGroups; ++group) {
-    Ints rows[kParts];
+  Ints rows[kParts];
 #pragma GCC unroll 2
-    for (size_t p = 0; p < kParts; ++p) rows[p] = LoadPart<kBits>(codes, group, p);
+  for (size_t p = 0; p < kParts; ++p) {
+    rows[p] = hn::LoadU(kInts, reinterpret_cast<const int32_t*>(codes) + p * kLanes);
+  }
 #pragma GCC unroll 6
-    for (size_t q = 0; q < kQueries; ++q) {
-      const Ints query = hn::Set(kInts, FourCodes(queries[q], line * kLineGroups + group));
+  for (size_t q = 0; q < kQueries; ++q) {
+    const Ints query = hn::Set(kInts, FourCodes(queries[q], line));
 #pragma GCC unroll 2
-      for (size_t p = 0; p < kParts; ++p) {
-        Int16s& sum = lanes[(first_chain + group) % kChains][q][p];
-        sum += MultiplyBytes(rows[p], query);
-        // Otherwise GCC adds the groups' products to each other first, and runs out of registers.
-        asm("" : "+v"(sum));
-      }
+    for (size_t p = 0; p < kParts; ++p) {
+      lanes[q][p] += MultiplyBytes(rows[p], query);
+      // Otherwise GCC adds the lines' products to each other first, and runs out of registers.
+      asm("" : "+v"(lanes[q][p]));
     }
   }
 }
 
-// Adds one band's dot products to `dots`. Only with full codes could a lane overflow before
-// RowZero is cancelled, so they cancel it here, and narrow ones at the end.
-template <CodeBits kBits, size_t kQueries>
+// Adds one band's dot products to `dots`. Each lane starts from what cancels kRowZero, since it
+// could overflow without that.
+template <size_t kQueries>
 HWY_INLINE void AddBand(const TileQuery* queries, const uint8_t* block, size_t lines, size_t band,
                         Ints (&dots)[kQueries][kParts]) {
   // With few sums, each addition would wait for the last.
   constexpr size_t kChains = kQueries * kParts < 4 ? 2 : 1;
-  // A step is four groups, which is what the dimensions are padded to.
-  constexpr size_t kStepLines = kBits / 2;
-  constexpr size_t kBandLines = kBandGroups * kBits / kFullCodeBits;
+  constexpr size_t kStepLines = CodeLines(1);
   Int16s lanes[kChains][kQueries][kParts];
 #pragma GCC unroll 6
   for (size_t q = 0; q < kQueries; ++q) {
-    const int32_t sums = kBits == kFullCodeBits ? FourCodes(queries[q], lines + band) : 0;
+    const auto sums = Int16s(hn::Set(kInts, FourCodes(queries[q], lines + band)).raw);
 #pragma GCC unroll 2
     for (size_t p = 0; p < kParts; ++p) {
       lanes[kChains - 1][q][p] = Int16s{};
-      lanes[0][q][p] = -(Int16s(hn::Set(kInts, sums).raw) << (kFullCodeBits - 1));
+      lanes[0][q][p] = -(sums * uint16_t{kRowZero});
     }
   }
-  const size_t end = HWY_MIN(lines, (band + 1) * kBandLines);
-  for (size_t line = band * kBandLines; line < end; line += kStepLines) {
+  const size_t end = HWY_MIN(lines, (band + 1) * kBandGroups);
+  for (size_t line = band * kBandGroups; line < end; line += kStepLines) {
 #pragma GCC unroll 4
-    for (size_t i = 0; i < kStepLines; ++i) AddLine<kBits>(queries, block, line + i, i, lanes);
+    for (size_t i = 0; i < kStepLines; ++i) AddLine(queries, block, line + i, lanes[i % kChains]);
   }
 #pragma GCC unroll 6
   for (size_t q = 0; q < kQueries; ++q) {
@@ -100,7 +87,7 @@ HWY_INLINE void AddBand(const TileQuery* queries, const uint8_t* block, size_t l
   }
 }
 
-template <CodeBits kBits, size_t kQueries>
+template <size_t kQueries>
 void ScoreBlocks(const TileQuery* shared, const Tile tile, float* scores, size_t stride,
                  uint64_t* passed) {
   TileQuery queries[kQueries];  // A copy that the stores below cannot alias.
@@ -108,16 +95,16 @@ void ScoreBlocks(const TileQuery* shared, const Tile tile, float* scores, size_t
     queries[q] = shared[q];
     passed[q] = 0;
   }
-  const size_t bands = (tile.code_lines * kFullCodeBits / kBits + kBandGroups - 1) / kBandGroups;
+  const size_t bands = (tile.code_lines + kBandGroups - 1) / kBandGroups;
   Lookahead ahead(tile, tile.blocks * bands);
   for (size_t block = 0; block < tile.blocks; ++block) {
     Ints dots[kQueries][kParts];
     for (size_t q = 0; q < kQueries; ++q) {
-      for (Ints& dot : dots[q]) dot = hn::Set(kInts, kBits == kFullCodeBits ? 0 : queries[q].start);
+      for (Ints& dot : dots[q]) dot = hn::Zero(kInts);
     }
     for (size_t band = 0; band < bands; ++band) {
       ahead.Step();
-      AddBand<kBits>(queries, tile.codes(block), tile.code_lines, band, dots);
+      AddBand(queries, tile.codes(block), tile.code_lines, band, dots);
     }
     for (size_t p = 0; p < kParts; ++p) {
       const size_t row = block * kBlockRows + p * kLanes;
@@ -139,10 +126,8 @@ void ScoreBlocks(const TileQuery* shared, const Tile tile, float* scores, size_t
 
 void ScoreTileMaddubs(const TileQuery* queries, size_t query_count, const Tile& tile, float* scores,
                       size_t stride, uint64_t* passed) {
-  WithCodeBits(tile.bits, [&]<CodeBits kBits>() {
-    WithCount<kTileQueries>(query_count, [&]<size_t kQueries>() {
-      ScoreBlocks<kBits, kQueries>(queries, tile, scores, stride, passed);
-    });
+  WithCount<kTileQueries>(query_count, [&]<size_t kQueries>() {
+    ScoreBlocks<kQueries>(queries, tile, scores, stride, passed);
   });
 }
 

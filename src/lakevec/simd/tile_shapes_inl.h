@@ -17,13 +17,6 @@ inline void WithCount(size_t count, Body body) {
   }
 }
 
-template <typename Body>
-inline void WithCodeBits(CodeBits bits, Body body) {
-  if (bits == 2) return body.template operator()<2>();
-  if (bits == 4) return body.template operator()<4>();
-  body.template operator()<kFullCodeBits>();
-}
-
 // A scan reads each line once. On AMD, a non-temporal prefetch keeps such lines from pushing the
 // centroids out of the second-level cache, which saves a tenth of a small
 // batch. Intel documents it as filling only the first-level cache, which is too small for a list.
@@ -55,10 +48,6 @@ class Lookahead {
   const uint8_t* end_;
   size_t each_;
 };
-
-// Selects the lowest code in each byte of a word.
-template <CodeBits kBits>
-constexpr auto kLowCodes = static_cast<int32_t>(((1U << kBits) - 1) * 0x01010101U);
 
 // The query's codes for one group. The groups after the last are the bands' lane sums.
 inline int32_t FourCodes(const TileQuery& query, size_t group) {

@@ -17,7 +17,6 @@ constexpr std::string_view kBeamWidthPrefix = "lakevec.l_search@";
 constexpr std::string_view kRerankPrefix = "lakevec.rerank@";
 constexpr std::string_view kMarginPrefix = "lakevec.rerank-margin@";
 constexpr const char* kCodeBitsKey = "lakevec.code-bits";
-constexpr const char* kCodeSpreadKey = "lakevec.code-spread";
 constexpr const char* kIrregularKey = "lakevec.irregular-lists";
 constexpr const char* kBiasKey = "lakevec.bias";
 constexpr const char* kErrorKey = "lakevec.trained-error";
@@ -141,6 +140,12 @@ double LeastConfidence(double recall, IndexType type) {
          (type == IndexType::kDiskAnn ? kLeastGraphConfidence : kLeastIvfConfidence);
 }
 
+// The tail of a normal distribution beyond this is at most a fifth of 1 - recall, and only the last
+// few hits are near enough to the bound to be lost. It gives 2.45 for 0.95, and 3 for 0.99.
+float SignDeviations(double recall) {
+  return static_cast<float>(std::sqrt(-2 * std::log(1 - std::max(recall, 0.8))));
+}
+
 double Calibration::ChooseConfidence(size_t k, double recall, IndexType type) const {
   // The rule itself allows for k: the confidence needed changes little with it.
   constexpr Growth kGrowth = {.with_k = 0.1, .with_recall = 1.5};
@@ -190,11 +195,7 @@ std::map<std::string, std::string> Calibration::ToProperties(IndexType type) con
   PrintInto(properties, kConfidencePrefix, confidences);
   PrintInto(properties, kMarginPrefix, rerank_margins);
   PrintInto(properties, kRerankPrefix, rerank_counts);
-  if (codes.bits != kFullCodeBits) {
-    properties[kCodeBitsKey] = std::to_string(codes.bits);
-    // With all digits, since the lists that calibration left in the cache were packed by this.
-    properties[kCodeSpreadKey] = fmt::format("{}", double{codes.spread});
-  }
+  if (codes == ScanCodes::kSigns) properties[kCodeBitsKey] = "1";
   if (!irregular_lists.empty())
     properties[kIrregularKey] = fmt::format("{}", fmt::join(irregular_lists, ","));
   if (bias != 0) properties[kBiasKey] = fmt::format("{:.4g}", bias);
@@ -219,13 +220,7 @@ Calibration Calibration::FromProperties(const std::map<std::string, std::string>
     const auto value = found == properties.end() ? std::nullopt : ParseDouble(found->second);
     return value && std::abs(*value) < 1e38 ? value : std::nullopt;
   };
-  // Narrow codes are safe only with the rerank depths that were measured for them.
-  const std::optional<double> bits = number(kCodeBitsKey);
-  const std::optional<double> spread = number(kCodeSpreadKey);
-  if ((bits == 2 || bits == 4) && spread > 0 && !calibration.rerank_counts.empty() &&
-      !calibration.rerank_margins.empty()) {
-    calibration.codes = {static_cast<CodeBits>(*bits), static_cast<float>(*spread)};
-  }
+  if (number(kCodeBitsKey) == 1) calibration.codes = ScanCodes::kSigns;
   if (const auto found = properties.find(kIrregularKey); found != properties.end()) {
     calibration.irregular_lists = ParseListNumbers(found->second);
   }

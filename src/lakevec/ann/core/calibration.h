@@ -39,8 +39,8 @@ struct Calibration {
   Curves rerank_counts;
   // More are reranked if they crowd this close behind the k-th: see StoppingRule::ScaleMargin.
   Curves rerank_margins;
-  // The codes for which all the rest was measured: see ann/narrow_codes.h.
-  ScanCodes codes;
+  // The codes for which all the rest was measured: see IvfIndex::ChooseCodes.
+  ScanCodes codes = ScanCodes::kBytes;
   // The typical amount by which the index underestimates distances; zero except for ivf-pq. Search
   // adds it, or this level's rows would crowd those of other levels out of a shared shortlist.
   float bias = 0;
@@ -64,5 +64,8 @@ struct Calibration {
 // A calibrator never asks for less confidence than this, whatever its sample suggests. Any table
 // may hold a minority of rows, or meet queries, that are harder than all that it tried.
 double LeastConfidence(double recall, IndexType type);
+
+// The IndexSearch::sign_deviations that lose a negligible part of the misses that `recall` allows.
+float SignDeviations(double recall);
 
 }  // namespace lakevec

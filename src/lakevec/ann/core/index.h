@@ -33,14 +33,15 @@ struct IndexFacts {
   size_t lists;  // Zero for a graph.
 };
 
-// The form in which an IVF index holds its lists in memory. Each width has its own copy in the
-// cache.
-struct ScanCodes {
-  CodeBits bits = kFullCodeBits;
-  // For narrow codes, the mean squared distance from a row to its centroid, over the whole index. A
-  // code's error is in proportion to that distance, and the rerank margin allows for this much.
-  float spread = 0;
+// The form in which an IVF index holds its lists in memory. Its value is the number of bits that a
+// scan reads for each element of a row.
+enum class ScanCodes {
+  kSigns = 1,  // See scan/signed_rows.h.
+  kBytes = 8,  // See scan/packed_rows.h.
 };
+
+// How far a row's floor lies below its estimate, if no hit is to be lost to the signs.
+inline constexpr float kSafeSignDeviations = 6;
 
 // The parameters of one Index::Search. A search's *width* is the number of lists that it probes or,
 // for a graph, the size of its beam.
@@ -56,7 +57,8 @@ struct IndexSearch {
   std::optional<double> confidence;
   // Rows beyond this distance are of no use, so a query need not go on for their sake.
   float max_distance = std::numeric_limits<float>::infinity();
-  ScanCodes codes;
+  ScanCodes codes = ScanCodes::kBytes;
+  float sign_deviations = kSafeSignDeviations;
   std::span<const uint32_t> irregular_lists;  // From Calibration. Used only with a `confidence`.
   bool declines_irregular = false;  // Whether a query whose hits are in those is left to a scan.
   // These correct for the error of IVF codes: see Calibration. A graph offers exact distances.

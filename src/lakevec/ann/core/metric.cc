@@ -8,6 +8,7 @@
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/error.h"
 #include "lakevec/base/text.h"
+#include "lakevec/simd/kernels.h"
 
 namespace lakevec {
 namespace {

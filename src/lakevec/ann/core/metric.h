@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lakevec/simd/kernels.h"
+#include "lakevec/simd/raw_vector.h"
 
 namespace lakevec {
 

@@ -75,6 +75,8 @@ class Shortlists {
     return lists_[query].bound.load(std::memory_order_relaxed).distance();
   }
 
+  bool has_bound(size_t query) const { return bound(query) < NoBound().distance(); }
+
   // In a large batch the lists are far out of the CPU's cache. Call the first of these well before
   // offering to a query, and the second just before.
   void PrefetchBound(size_t query) const { Prefetch(&lists_[query], sizeof(List)); }

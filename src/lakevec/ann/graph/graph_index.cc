@@ -6,6 +6,7 @@
 #include "lakevec/ann/graph/graph_walk.h"
 #include "lakevec/base/prefetch.h"
 #include "lakevec/simd/half.h"
+#include "lakevec/simd/kernels.h"
 
 namespace lakevec {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "lakevec/ann/graph/graph_layout.h"
 #include "lakevec/base/error.h"
+#include "lakevec/simd/kernels.h"
 
 namespace lakevec {
 

@@ -9,6 +9,7 @@
 #include "lakevec/ann/graph/graph_walk.h"
 #include "lakevec/base/bitmap.h"
 #include "lakevec/base/prefetch.h"
+#include "lakevec/simd/kernels.h"
 
 namespace lakevec {
 namespace {

@@ -14,6 +14,7 @@
 #include "lakevec/ann/train/assigner.h"
 #include "lakevec/ann/train/kmeans.h"
 #include "lakevec/ann/train/rotation.h"
+#include "lakevec/simd/kernels.h"
 
 namespace lakevec {
 namespace {

@@ -1,11 +1,11 @@
 #include "lakevec/ann/ivf/ivf_index.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "lakevec/ann/ivf/ivf_search.h"
 #include "lakevec/ann/ivf/probe_order.h"
+#include "lakevec/ann/ivf/sign_trial.h"
 #include "lakevec/ann/train/rotation.h"
 #include "lakevec/base/parallel_io.h"
 
@@ -30,7 +30,9 @@ IvfIndex::IvfIndex(std::shared_ptr<const ByteSource> source, uint32_t ordinals)
       ordinals_(ordinals) {}
 
 const ListCache& IvfIndex::ListsWith(ScanCodes codes) const {
-  const size_t at = std::countr_zero(codes.bits) - 1;
+  // The stored calibration, which names the codes, may be damaged.
+  if (model_.dim > kMaxSignDims) codes = ScanCodes::kBytes;
+  const size_t at = codes == ScanCodes::kSigns ? 1 : 0;
   std::call_once(cache_made_[at], [&] { caches_[at].emplace(payload_, ordinals_, codes); });
   return *caches_[at];
 }
@@ -59,6 +61,24 @@ void IvfIndex::ForEachList(
       visit(list, ToOrdinals(payload_.name(), ids, ordinals_));
     }
   });
+}
+
+std::vector<uint32_t> IvfIndex::ListOfEachRow(Context& context) const {
+  std::vector<uint32_t> list_of(ordinals_);
+  ForEachList(context, [&](uint32_t list, std::span<const uint32_t> ordinals) {
+    for (const uint32_t ordinal : ordinals) list_of[ordinal] = list;
+  });
+  return list_of;
+}
+
+ScanCodes IvfIndex::ChooseCodes(Context& context, Matrix queries,
+                                std::span<const std::vector<Candidate>> neighbors) const {
+  if (!SignsMayPay(facts())) return ScanCodes::kBytes;
+  std::vector<float> rotated;
+  const bool pay =
+      SignsPay(context, centroids_, ListsWith(ScanCodes::kSigns), ListOfEachRow(context),
+               RotateQueries(context, queries, rotated), neighbors);
+  return pay ? ScanCodes::kSigns : ScanCodes::kBytes;
 }
 
 void IvfIndex::Preload(Context& context, Matrix queries, const IndexSearch& search) const {
@@ -104,10 +124,7 @@ SearchOutcome IvfIndex::Search(Context& context, Matrix queries, const IndexSear
 // No list needs to be scanned: a row is found at the rank of its list among the query's centroids.
 void IvfIndex::Trace(Context& context, Matrix queries, ScanCodes codes,
                      std::span<SearchTrace> traces) const {
-  std::vector<uint32_t> list_of(ordinals_);
-  ForEachList(context, [&](uint32_t list, std::span<const uint32_t> ordinals) {
-    for (const uint32_t ordinal : ordinals) list_of[ordinal] = list;
-  });
+  const std::vector<uint32_t> list_of = ListOfEachRow(context);
   Warm(context, codes);
   std::vector<float> rotated;
   std::vector<ProbeOrder> orders = ProbeOrder::Rank(context, centroids_, ListsWith(codes),

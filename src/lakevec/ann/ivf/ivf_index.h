@@ -24,6 +24,10 @@ class IvfIndex final : public Index {
   // Calls visit(list, ordinals) for each list, from several threads.
   void ForEachList(Context& context,
                    const std::function<void(uint32_t, std::span<const uint32_t>)>& visit) const;
+  // Tries signs on a few lists, and returns the form in which searches like these are quicker.
+  // neighbors[i] has the exact nearest rows of query i, nearest first.
+  ScanCodes ChooseCodes(Context& context, Matrix queries,
+                        std::span<const std::vector<Candidate>> neighbors) const;
 
   IndexFacts facts() const override;
   size_t MemoryBytes() const override;
@@ -41,14 +45,15 @@ class IvfIndex final : public Index {
  private:
   Matrix RotateQueries(Context& context, Matrix queries, std::vector<float>& rotated) const;
   const ListCache& ListsWith(ScanCodes codes) const;
+  std::vector<uint32_t> ListOfEachRow(Context& context) const;
 
   IvfPayload payload_;
   const IvfModel& model_;
   CentroidIndex centroids_;
   uint32_t ordinals_;
-  // For codes of 2, 4 and 8 bits. Each is made when it is first used.
-  mutable std::array<std::optional<ListCache>, 3> caches_;
-  mutable std::array<std::once_flag, 3> cache_made_;
+  // For bytes and for signs. Each is made when it is first used.
+  mutable std::array<std::optional<ListCache>, 2> caches_;
+  mutable std::array<std::once_flag, 2> cache_made_;
 };
 
 }  // namespace lakevec

@@ -27,6 +27,8 @@ constexpr int kIrregularHits = 3;
 // if every query goes kHardQueryFactor times as far as usual.
 constexpr size_t kMaxProbesAtOnce = 4 << 20;
 constexpr size_t kHardQueryFactor = 16;
+// It is also divided so that its rounded queries fit the lookahead. They take at most this.
+constexpr size_t kBytesPerElement = 10;
 
 constexpr size_t kQueriesPerPlanningTask = 32;
 // With fewer probes of a list than this, over all waves, queries hardly share the reading of it.
@@ -35,25 +37,24 @@ constexpr size_t kLeastSharing = 4;
 class WaveSearch {
  public:
   WaveSearch(Context& context, const CentroidIndex& centroids, const ListCache& lists,
-             Matrix queries, const RoundedQueries& rounded, const IndexSearch& search,
-             Shortlists& out)
+             Matrix queries, const IndexSearch& search, Shortlists& out)
       : context_(context),
         centroids_(centroids),
         lists_(lists),
         model_(*lists.payload().model()),
         queries_(queries),
-        rounded_(rounded),
         search_(search),
         out_(out),
         usual_width_(std::clamp<size_t>(search.width, 1, lists.size())) {}
 
   SearchOutcome Run(size_t begin, size_t end) {
-    const size_t at_once = CeilDiv(kMaxProbesAtOnce / context_.threads(),
-                                   std::min(lists_.size(), kHardQueryFactor * usual_width_));
+    const size_t at_once = QueriesAtOnce();
     for (size_t first = begin; first < end; first += at_once) {
-      std::vector<ActiveQuery> active = Begin(first, std::min(end, first + at_once));
+      const size_t last = std::min(end, first + at_once);
+      const ListQueries rounded = lists_.Round(context_, queries_, first, last);
+      std::vector<ActiveQuery> active = Begin(first, last);
       for (bool first_wave = true; !active.empty(); first_wave = false) {
-        ScanWave(active, first_wave);
+        ScanWave(rounded, active, first_wave);
         PlanWave(active);
       }
     }
@@ -71,6 +72,13 @@ class WaveSearch {
     NextStep next;
     bool has_irregular_lists = false;  // Whether all of those are probed, or about to be.
   };
+
+  size_t QueriesAtOnce() const {
+    const size_t probes = std::min(lists_.size(), kHardQueryFactor * usual_width_);
+    const size_t by_memory = context_.memory().lookahead() / (kBytesPerElement * queries_.dim);
+    return CeilDiv(std::clamp<size_t>(by_memory, 1, CeilDiv(kMaxProbesAtOnce, probes)),
+                   context_.threads());
+  }
 
   std::vector<ActiveQuery> Begin(size_t begin, size_t end) const {
     const bool adaptive = search_.confidence.has_value();
@@ -90,7 +98,7 @@ class WaveSearch {
     return active;
   }
 
-  void ScanWave(std::span<ActiveQuery> active, bool first_wave) {
+  void ScanWave(const ListQueries& rounded, std::span<ActiveQuery> active, bool first_wave) {
     std::vector<ListProbe> probes;
     size_t count = 0;
     for (const ActiveQuery& query : active)
@@ -109,23 +117,20 @@ class WaveSearch {
     const bool must_load =
         lists_.LacksLists() &&
         !std::ranges::all_of(probes, [&](ListProbe probe) { return lists_.is_loaded(probe.list); });
-    if (must_load || (active.size() > 1 && probes.size() > lists_.size() / 2))
+    if (must_load || (active.size() > 1 && probes.size() > lists_.size() / 2)) {
       SortByList(probes, lists_.size());
+      // Each query's nearest list still comes first, unless that would load some lists twice.
+      if (first_wave && !must_load)
+        std::ranges::stable_partition(probes, [](ListProbe probe) { return probe.rank == 1; });
+    }
     if (must_load) LoadProbed(context_, lists_, probes);
     if (first_wave && search_.rerank_margin > 0) {
-      for (ActiveQuery& query : active) out_.Widen(query.number, MarginFor(query));
+      for (ActiveQuery& query : active) {
+        const float spread = lists_.Spread(context_, query.order[0]);
+        out_.Widen(query.number, query.rule.ScaleMargin(search_.k, search_.rerank_margin, spread));
+      }
     }
-    ScanLists(context_, lists_, rounded_, probes, search_, out_);
-  }
-
-  RerankMargin MarginFor(ActiveQuery& query) const {
-    // The nearest list may be far tighter than those that hold the hits.
-    const float spread = std::max(lists_.Spread(context_, query.order[0]), search_.codes.spread);
-    RerankMargin margin = query.rule.ScaleMargin(search_.k, search_.rerank_margin, spread);
-    // Among near copies of the query, a narrow code's error exceeds the distance itself, so the
-    // k-th estimate can be zero although the true distance is about this.
-    if (search_.codes.bits != kFullCodeBits) margin.fixed += margin.per_root * margin.per_root / 2;
-    return margin;
+    ScanLists(context_, lists_, rounded, probes, search_, out_);
   }
 
   // Decides each query's next step, and removes those that stop.
@@ -214,25 +219,32 @@ class WaveSearch {
   const ListCache& lists_;
   const IvfModel& model_;
   Matrix queries_;
-  const RoundedQueries& rounded_;
   const IndexSearch& search_;
   Shortlists& out_;
   size_t usual_width_;
   SearchOutcome outcome_;
 };
 
-// The number of queries that one thread should take through all of their waves. Threads then share
-// nothing, and never wait for each other. But each reads the lists for itself, so a batch in which
-// that would add much reading is kept whole, and its threads divide each wave's lists instead.
-size_t QueriesPerSlice(Context& context, const ListCache& lists, size_t queries, size_t width) {
+// Divides a batch into slices, each of which one thread takes through all of its waves, and returns
+// their ends. Threads then share nothing, and never wait for each other. But each reads the lists
+// for itself, so a batch in which that would add much reading is kept whole, and its threads divide
+// each wave's lists instead.
+std::vector<size_t> SliceBatch(Context& context, const ListCache& lists, size_t queries,
+                               size_t width) {
   const size_t threads = context.threads();
   if (threads == 1 || queries == 1 || lists.MayFetchRemotely() || !context.memory().has_room())
-    return queries;
+    return {queries};
   const size_t probes_per_list = queries * width / lists.size();
-  if (probes_per_list < kLeastSharing) {
-    return std::min(CeilDiv(queries, threads), kTileQueries);
+  const bool shares_lists = probes_per_list >= kLeastSharing;
+  if (shares_lists && probes_per_list < kLeastSharing * threads) return {queries};
+  std::vector<size_t> ends;
+  for (size_t end = 0; end < queries; ends.push_back(end)) {
+    // Short slices shrink towards the end, so that the threads finish together.
+    end += shares_lists ? CeilDiv(queries, threads)
+                        : std::min(CeilDiv(queries - end, threads), kTileQueries);
+    end = std::min(end, queries);
   }
-  return probes_per_list < kLeastSharing * threads ? queries : CeilDiv(queries, threads);
+  return ends;
 }
 
 }  // namespace
@@ -242,13 +254,11 @@ SearchOutcome SearchInWaves(Context& context, const CentroidIndex& centroids,
                             Shortlists& out) {
   SearchOutcome all;
   if (queries.rows == 0) return all;
-  std::unique_ptr<float[]> rotated;
-  const RoundedQueries rounded = lists.Round(context, queries, rotated);
-  const size_t slice = QueriesPerSlice(context, lists, queries.rows, search.width);
-  std::vector<SearchOutcome> outcomes(CeilDiv(queries.rows, slice));
-  context.ParallelRanges(queries.rows, slice, [&](size_t begin, size_t end) {
-    outcomes[begin / slice] =
-        WaveSearch(context, centroids, lists, queries, rounded, search, out).Run(begin, end);
+  const std::vector<size_t> ends = SliceBatch(context, lists, queries.rows, search.width);
+  std::vector<SearchOutcome> outcomes(ends.size());
+  context.ParallelFor(ends.size(), [&](size_t i) {
+    outcomes[i] = WaveSearch(context, centroids, lists, queries, search, out)
+                      .Run(i == 0 ? 0 : ends[i - 1], ends[i]);
   });
   for (const SearchOutcome& some : outcomes) {
     all.work += some.work;

@@ -9,30 +9,24 @@ namespace lakevec {
 namespace {
 
 // A list takes queries that were rounded around the common origin if its centroid is within this
-// many spreads of that. Their rounding is then at most about twice as coarse.
-constexpr float kMaxSpreadsFromOrigin = 3;
-
-// A list keeps full codes if it has a row whose squared distance from the centroid is this many
-// times ScanCodes::spread. That row's error would be beyond the rerank margin too often.
-constexpr float kMaxSpreadsOfNarrowRow = 4;
+// many spreads of that. Their rounding to bytes is then at most about twice as coarse. The tables
+// for signs then make the floors' deviation at most a sixth larger.
+constexpr float kMaxSpreadsForBytes = 3;
+constexpr float kMaxSpreadsForSigns = 100;
 
 constexpr size_t kQueriesPerRotatingTask = 256;
 
-struct Residuals {
-  float mean = 0;  // Both are squared distances from the center.
-  float largest = 0;
-};
-
-Residuals MeasureResiduals(Matrix rows, const float* center) {
+float MeanSquaredDistance(Matrix rows, const float* center) {
   double sum = 0;
-  float largest = 0;
-  for (size_t i = 0; i < rows.rows; ++i) {
-    const float squared = SquaredL2(center, rows.row(i), rows.dim);
-    sum += squared;
-    largest = std::max(largest, squared);
-  }
+  for (size_t i = 0; i < rows.rows; ++i) sum += SquaredL2(center, rows.row(i), rows.dim);
   // A damaged payload can make the sum NaN, which must not be mistaken for an unmeasured list.
-  return {sum > 0 ? static_cast<float>(sum / static_cast<double>(rows.rows)) : 0, largest};
+  return sum > 0 ? static_cast<float>(sum / static_cast<double>(rows.rows)) : 0;
+}
+
+// Under inner product a query's length is arbitrary, so it is not centered.
+std::vector<float> ChooseOrigin(const IvfModel& model) {
+  return model.metric == Metric::kInnerProduct ? std::vector<float>(model.dim)
+                                               : Mean(model.centroid_matrix());
 }
 
 }  // namespace
@@ -41,11 +35,11 @@ ListCache::ListCache(const IvfPayload& payload, uint32_t ordinals, ScanCodes cod
     : payload_(payload),
       ordinals_(ordinals),
       codes_(codes),
-      origin_(Mean(payload.model()->centroid_matrix())),
+      origin_(ChooseOrigin(*payload.model())),
       lists_(payload.model()->lists()),
       last_addresses_(size()),
       spreads_(size()) {
-  if (codes.bits != kFullCodeBits) rotation_.emplace(origin_.size()).Apply(origin_);
+  if (codes == ScanCodes::kSigns) rotation_.emplace(origin_.size()).Apply(origin_);
   size_t filled = 0;
   for (size_t list = 0; list < size(); ++list) {
     if (payload.list_rows(list) == 0) continue;
@@ -59,40 +53,36 @@ bool ListCache::LacksLists() const {
   return std::cmp_less_equal(filled_lists_.use_count(), *filled_lists_);
 }
 
-RoundedQueries ListCache::Round(Context& context, Matrix queries,
-                                std::unique_ptr<float[]>& scratch) const {
-  if (rotation_) {
-    scratch = std::make_unique_for_overwrite<float[]>(queries.rows * queries.dim);
-    context.ParallelRanges(queries.rows, kQueriesPerRotatingTask, [&](size_t begin, size_t end) {
-      float* const some = &scratch[begin * queries.dim];
-      rotation_->Apply({some, std::copy(queries.row(begin), queries.row(end), some)});
-    });
-    queries.data = scratch.get();
-  }
-  return {context, payload_.model()->metric, queries, origin_};
+ListQueries ListCache::Round(Context& context, Matrix batch, size_t begin, size_t end) const {
+  const Matrix queries = batch.Slice(begin, end);
+  if (!rotation_) return {begin, nullptr, RoundedQueries(context, queries, origin_)};
+  auto values = std::make_unique_for_overwrite<float[]>(queries.rows * queries.dim);
+  context.ParallelRanges(queries.rows, kQueriesPerRotatingTask, [&](size_t from, size_t to) {
+    float* const some = &values[from * queries.dim];
+    rotation_->Apply({some, std::copy(queries.row(from), queries.row(to), some)});
+  });
+  const Matrix rotated{values.get(), queries.rows, queries.dim};
+  return {begin, std::move(values), SignQueries(context, rotated, origin_)};
 }
 
 // Also records the list's spread.
-PackedRows ListCache::Pack(size_t list, DecodedRows decoded) const {
+std::variant<PackedRows, SignedRows> ListCache::Pack(size_t list, DecodedRows decoded) const {
   const IvfModel& model = *payload_.model();
   const Matrix rows{decoded.values.data(), payload_.list_rows(list), model.dim};
   std::vector<float> center(model.centroid(list), model.centroid(list) + model.dim);
-  const Residuals residuals = MeasureResiduals(rows, center.data());
-  spreads_[list] = residuals.mean;
-  if (rotation_) {
-    rotation_->Apply(decoded.values);
-    rotation_->Apply(center);
+  const float spread = spreads_[list] = MeanSquaredDistance(rows, center.data());
+  const auto origin_within = [&](float spreads) {
+    const bool is_near = SquaredL2(center.data(), origin_.data(), model.dim) <= spreads * spread;
+    return std::span(origin_).first(is_near ? model.dim : 0);
+  };
+  if (!rotation_) {
+    const bool is_product = model.metric == Metric::kInnerProduct;
+    return PackedRows(model.metric, rows, center,
+                      {is_product ? origin_ : origin_within(kMaxSpreadsForBytes), decoded.biases});
   }
-  const bool takes_origin =
-      model.metric == Metric::kInnerProduct ||
-      SquaredL2(center.data(), origin_.data(), model.dim) <= kMaxSpreadsFromOrigin * residuals.mean;
-  const bool has_outlier = residuals.largest > kMaxSpreadsOfNarrowRow * codes_.spread;
-  return {model.metric,
-          rows,
-          center,
-          {.bits = has_outlier ? kFullCodeBits : codes_.bits,
-           .origin = std::span(origin_).first(takes_origin ? model.dim : 0),
-           .biases = decoded.biases}};
+  rotation_->Apply(decoded.values);
+  rotation_->Apply(center);
+  return SignedRows(model.metric, rows, center, origin_within(kMaxSpreadsForSigns), decoded.biases);
 }
 
 std::shared_ptr<const PackedList> ListCache::Get(Context& context, size_t list,

@@ -1,30 +1,47 @@
 // The lists of an IVF payload, in the form that searches scan. Whatever the file's type, a list is
-// decoded and packed into tiles when it is first probed, and then cached, so one kernel scans
-// all four types. Thread-safe.
+// decoded and packed when it is first probed, and then cached, so the same kernels scan all four
+// types. Thread-safe.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
+#include <variant>
 #include <vector>
 
 #include "lakevec/ann/core/index.h"
 #include "lakevec/ann/ivf/ivf_payload.h"
 #include "lakevec/ann/scan/packed_rows.h"
 #include "lakevec/ann/scan/quick_rotation.h"
+#include "lakevec/ann/scan/signed_rows.h"
 #include "lakevec/base/context.h"
 #include "lakevec/base/prefetch.h"
 
 namespace lakevec {
 
 struct PackedList {
-  PackedRows rows;
+  std::variant<PackedRows, SignedRows> rows;
   std::vector<uint32_t> ordinals;
   // A copy of ListCache::filled_lists_, held only so that it counts this list as loaded.
   std::shared_ptr<const size_t> loaded_token;
 
-  size_t MemoryBytes() const { return rows.MemoryBytes() + ordinals.size() * sizeof(uint32_t); }
+  const RowBlocks& blocks() const {
+    return std::visit([](const auto& form) -> auto& { return form.blocks(); }, rows);
+  }
+  void PrefetchOrdinals() const { Prefetch(ordinals.data(), ordinals.size() * sizeof(uint32_t)); }
+  size_t MemoryBytes() const {
+    return std::visit([](const auto& form) { return form.MemoryBytes(); }, rows) +
+           ordinals.size() * sizeof(uint32_t);
+  }
+};
+
+// Consecutive queries of a batch, rounded for the lists of one ListCache.
+struct ListQueries {
+  size_t first;                      // The first one's number in the batch.
+  std::unique_ptr<float[]> rotated;  // What `rounded` refers to, if the lists are rotated.
+  std::variant<RoundedQueries, SignQueries> rounded;
 };
 
 class ListCache {
@@ -34,17 +51,14 @@ class ListCache {
 
   const IvfPayload& payload() const { return payload_; }
   uint32_t ordinals() const { return ordinals_; }
+  ScanCodes codes() const { return codes_; }
   size_t size() const { return lists_.size(); }
   static size_t MemoryBytes(size_t lists) {
     return lists * (sizeof(Cached<PackedList>) + sizeof(void*) + sizeof(float));
   }
-  // The mean size of a loaded list's codes.
-  size_t mean_list_bytes() const {
-    return payload_.rows() * origin_.size() * codes_.bits / 8 / size();
-  }
-  // Prepares queries in the model's space for scoring the lists. `queries` and `scratch` must
-  // outlive the result.
-  RoundedQueries Round(Context& context, Matrix queries, std::unique_ptr<float[]>& scratch) const;
+  // Prepares queries `begin` to `end` of `batch`, which is in the model's space and must outlive
+  // the result.
+  ListQueries Round(Context& context, Matrix batch, size_t begin, size_t end) const;
 
   bool is_loaded(size_t list) const { return lists_[list].is_loaded(); }
   // Whether some non-empty list is not in memory.
@@ -71,12 +85,12 @@ class ListCache {
   float Spread(Context& context, size_t list) const;
 
  private:
-  PackedRows Pack(size_t list, DecodedRows decoded) const;
+  std::variant<PackedRows, SignedRows> Pack(size_t list, DecodedRows decoded) const;
 
   const IvfPayload& payload_;
   uint32_t ordinals_;
   ScanCodes codes_;
-  std::optional<QuickRotation> rotation_;  // Only narrow codes need one.
+  std::optional<QuickRotation> rotation_;  // Only signs need one.
   std::vector<float> origin_;              // What queries are rounded around, after the rotation.
   std::vector<Cached<PackedList>> lists_;
   // Where each list was last loaded to. It may be gone from there, so this is only for prefetching.

@@ -11,6 +11,7 @@
 
 #include "lakevec/ann/ivf/ivf_model.h"
 #include "lakevec/ann/train/hadamard_rotation.h"
+#include "lakevec/simd/kernels.h"
 
 namespace lakevec {
 

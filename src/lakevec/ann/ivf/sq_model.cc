@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "lakevec/ann/core/transpose.h"
+#include "lakevec/simd/kernels.h"
 
 namespace lakevec {
 

@@ -30,8 +30,8 @@ class CentroidIndex::NearestSelector {
   NearestSelector(const CentroidIndex& index, size_t count)
       : index_(index),
         count_(count),
-        minima_(std::min(RoundUp(2 * count, kBlockRows), index.packed_.padded_size())),
-        contenders_(index.packed_.padded_size()),
+        minima_(std::min(RoundUp(2 * count, kBlockRows), index.packed_.blocks().padded_rows())),
+        contenders_(index.packed_.blocks().padded_rows()),
         scorer_(index.metric_) {}
 
   void Select(const float* vector, const float* scores, float step, Candidate* out) {
@@ -135,7 +135,7 @@ CentroidIndex::CentroidIndex(Matrix centroids, std::vector<uint32_t> members, co
 
 template <typename Visit>
 void CentroidIndex::ForEachScored(Matrix vectors, Visit visit) const {
-  const size_t stride = packed_.padded_size();
+  const size_t stride = packed_.blocks().padded_rows();
   std::vector<float> scores(std::min(kTileQueries, vectors.rows) * stride);
   QueryTile tile(vectors.dim);
   for (size_t first = 0; first < vectors.rows; first += kTileQueries) {
@@ -144,7 +144,7 @@ void CentroidIndex::ForEachScored(Matrix vectors, Visit visit) const {
     for (size_t s = 0; s < slots; ++s) steps[s] = tile.Set(s, vectors.row(first + s), packed_);
     std::array<uint64_t, kTileQueries> passed{};
     for (size_t row = 0; row < stride; row += kTileRows) {
-      tile.Score(slots, packed_.TileAt(row), &scores[row], stride, passed.data());
+      tile.Score(slots, packed_.blocks().TileAt(row), &scores[row], stride, passed.data());
     }
     for (size_t s = 0; s < slots; ++s) visit(first + s, &scores[s * stride], steps[s]);
   }

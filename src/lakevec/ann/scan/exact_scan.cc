@@ -9,6 +9,7 @@
 #include "lakevec/ann/scan/packed_rows.h"
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/prefetch.h"
+#include "lakevec/simd/kernels.h"
 
 namespace lakevec {
 namespace {
@@ -134,7 +135,7 @@ class StripScanner {
     }
     largest_steps_.clear();
     for (size_t row = 0; row < rows.size(); row += kTileRows) {
-      const Tile tile = packed_->TileAt(row);
+      const Tile tile = packed_->blocks().TileAt(row);
       float& largest = largest_steps_.emplace_back();
       for (size_t block = 0; block < tile.blocks; ++block) {
         largest = std::max(largest, std::ranges::max(std::span(tile.steps(block), kBlockRows)));
@@ -149,12 +150,12 @@ class StripScanner {
       margins[slot] = RoundingMargin(metric_, query, tile_.Set(slot, query, *packed_), center_);
       margins[slot].SetDistance(out_.bound(first + slot));
     }
-    for (size_t row = 0; row < packed_->size(); row += kTileRows) {
+    for (size_t row = 0; row < packed_->blocks().rows(); row += kTileRows) {
       for (size_t slot = 0; slot < count; ++slot) {
         tile_.set_bound(slot, margins[slot].Bound(largest_steps_[row / kTileRows]));
       }
       std::array<uint64_t, kTileQueries> passed{};
-      tile_.Score(count, packed_->TileAt(row), scores_.data(), kTileRows, passed.data());
+      tile_.Score(count, packed_->blocks().TileAt(row), scores_.data(), kTileRows, passed.data());
       for (size_t slot = 0; slot < count; ++slot) {
         if (passed[slot] == 0) continue;
         RescoreExactly(first + slot, passed[slot], &rows.vectors[row], &rows.numbers[row]);

@@ -1,7 +1,6 @@
 #include "lakevec/ann/scan/packed_rows.h"
 
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 #include "lakevec/base/bytes.h"
@@ -11,29 +10,13 @@ namespace {
 
 constexpr size_t kQueriesPerRoundingTask = 256;
 
-// Between unit vectors, 1 - cosine is half of the squared L2 distance.
-float SquaredL2Weight(Metric metric) { return metric == Metric::kCosine ? 0.5F : 1.0F; }
-
-// Replaces full codes, of the given step, with narrow ones, and returns the step of those.
-float NarrowCodes(std::span<int8_t> codes, float step, CodeBits bits) {
-  const Kernels& kernels = BestKernels();
-  const auto squares =
-      static_cast<float>(kernels.dot_codes(codes.data(), codes.data(), codes.size()));
-  // These spacings, in standard deviations, round a normal distribution with the least error.
-  const float spacing = bits == 2 ? 1.0F : 0.335F;
-  const float deviation = std::sqrt(squares / static_cast<float>(codes.size()));
-  const int32_t product =
-      kernels.narrow(codes.data(), codes.size(), std::max(spacing * deviation, 1.0F), bits);
-  return product > 0 ? step * squares / static_cast<float>(product) : 0;
-}
-
 QueryRounding RoundQuery(const float* query, const float* center, size_t dim, int8_t* codes) {
   const Quantized quantized = BestKernels().quantize(query, center, dim, kQueryCodes, codes);
   return {quantized, PackQuery(dim, codes)};
 }
 
-// Scales a quantized query until its error is at right angles to it, as NarrowCodes does for a row.
-// A score then has only the part of that error that lies across the query. `scratch` is 2 * dim.
+// Scales a quantized query until its error is at right angles to it. A score then has only the part
+// of that error that lies across the query. `scratch` is 2 * dim.
 Quantized WithoutBias(Quantized quantized, const float* query, const float* center,
                       const int8_t* codes, std::span<float> scratch) {
   const size_t dim = scratch.size() / 2;
@@ -52,7 +35,7 @@ Quantized WithoutBias(Quantized quantized, const float* query, const float* cent
 PackedRows::PackedRows(Metric metric, Matrix rows, std::span<const float> center,
                        const Options& options)
     : PackedRows(metric, rows.rows, center, options) {
-  for (size_t i = 0; i < size_; ++i) {
+  for (size_t i = 0; i < rows.rows; ++i) {
     Set(i, rows.row(i), options.biases.empty() ? 0 : options.biases[i]);
   }
 }
@@ -60,31 +43,11 @@ PackedRows::PackedRows(Metric metric, Matrix rows, std::span<const float> center
 PackedRows::PackedRows(Metric metric, size_t size, std::span<const float> center,
                        const Options& options)
     : metric_(metric),
-      bits_(options.bits),
       has_origin_(!options.origin.empty()),
-      size_(size),
-      code_lines_(CodeLines(center.size(), bits_)),
-      shift_lines_(metric == Metric::kInnerProduct ? 0
-                                                   : CeilDiv(options.origin.size(), kLineBytes)),
-      lines_(FirstLine(padded_size())),
+      blocks_(size, CodeLines(center.size()),
+              metric == Metric::kInnerProduct ? 0 : options.origin.size()),
       center_(center.begin(), center.end()) {
-  for (size_t row = 0; row < padded_size(); ++row) {
-    SetStepAndBias(row, 0, std::numeric_limits<float>::quiet_NaN());
-  }
-  if (shift_lines_ == 0) return;
-  auto* const codes = reinterpret_cast<int8_t*>(lines_.data());
-  shift_ =
-      BestKernels().quantize(center.data(), options.origin.data(), center.size(), kRowCodes, codes);
-  for (size_t j = 0; j < center.size(); ++j) {
-    center_[j] = options.origin[j] + shift_.step * static_cast<float>(codes[j]);
-  }
-}
-
-void PackedRows::SetStepAndBias(size_t row, float step, float bias) {
-  const size_t line = FirstLine(row) + code_lines_;
-  const size_t at = row % kBlockRows * sizeof(float);
-  std::memcpy(&lines_[line].bytes[at], &step, sizeof(float));
-  std::memcpy(&lines_[line + 1].bytes[at], &bias, sizeof(float));
+  if (blocks_.has_shift()) shift_ = blocks_.SetShift(options.origin, center_);
 }
 
 void PackedRows::Set(size_t row, const float* values, float bias) {
@@ -92,35 +55,29 @@ void PackedRows::Set(size_t row, const float* values, float bias) {
   const size_t dim = center_.size();
   thread_local std::vector<int8_t> codes;
   codes.resize(PaddedDims(dim));
-  // The padding is a valid code at any width, and the queries' zeros cancel it.
-  std::fill(codes.begin() + static_cast<ptrdiff_t>(dim), codes.end(), 1);
+  std::fill(codes.begin() + static_cast<ptrdiff_t>(dim), codes.end(), 0);
   auto [step, squared_norm] =
       kernels.quantize(values, center_.data(), dim, kRowCodes, codes.data());
-  if (bits_ != kFullCodeBits) step = NarrowCodes({codes.data(), dim}, step, bits_);
-  PackRow(codes.data(), codes.size(), bits_, row % kBlockRows, lines_[FirstLine(row)].bytes.data());
+  PackRow(codes.data(), dim, row % kBlockRows, blocks_.BlockOf(row));
 
   if (metric_ != Metric::kInnerProduct) {
-    // A zero vector is at distance 1 from a unit query, but half its squared L2 is only 0.5.
-    if (metric_ == Metric::kCosine && SquaredNorm(values, dim) + 2 * bias < 0.25F) bias += 0.5F;
-    if (shift_lines_ > 0) {  // The norm must be around the point that queries are rounded around.
+    // The norm must be around the point that queries are rounded around.
+    if (blocks_.has_shift()) {
       const auto along_shift =
-          static_cast<float>(kernels.dot_codes(codes.data(), shift_codes(), dim));
+          static_cast<float>(kernels.dot_codes(codes.data(), blocks_.shift_codes(), dim));
       squared_norm += shift_.squared_norm + 2 * step * shift_.step * along_shift;
     }
-    bias += SquaredL2Weight(metric_) * squared_norm;
+    bias = RowBias(metric_, {values, dim}, bias) + SquaredL2Weight(metric_) * squared_norm;
   }
-  // Packing halves narrow codes, which are all odd.
-  SetStepAndBias(row, bits_ == kFullCodeBits ? step : 2 * step, bias);
+  blocks_.SetStepAndBias(row, step, bias);
 }
 
-RoundedQueries::RoundedQueries(Context& context, Metric metric, Matrix queries,
-                               std::span<const float> origin)
+RoundedQueries::RoundedQueries(Context& context, Matrix queries, std::span<const float> origin)
     : queries_(queries),
       stride_(QueryBytes(queries.dim)),
       codes_(queries.rows * stride_),
       roundings_(queries.rows) {
-  const std::vector<float> zeros(metric == Metric::kInnerProduct ? queries.dim : 0);
-  const float* center = zeros.empty() ? origin.data() : zeros.data();
+  const float* center = origin.data();
   context.ParallelRanges(queries.rows, kQueriesPerRoundingTask, [&](size_t begin, size_t end) {
     std::vector<float> scratch(2 * queries.dim);
     for (size_t q = begin; q < end; ++q) {
@@ -158,7 +115,7 @@ void QueryTile::Fill(size_t slot, const float* query, const int8_t* codes, Query
                      const PackedRows& rows) {
   TileQuery& out = queries_[slot];
   out.codes = codes;
-  out.start = QueryStart(rounding.code_sum, rows.bits_);
+  out.start = -kRowZero * rounding.code_sum;
   out.bound = std::numeric_limits<float>::infinity();
   auto [step, squared_norm] = rounding.quantized;
   if (rows.metric_ == Metric::kInnerProduct) {
@@ -166,9 +123,9 @@ void QueryTile::Fill(size_t slot, const float* query, const int8_t* codes, Query
     out.weight = -step;
     return;
   }
-  if (rows.shift_lines_ > 0) {
+  if (rows.blocks_.has_shift()) {
     const auto along_shift =
-        static_cast<float>(kernels_.dot_codes(codes, rows.shift_codes(), dim_));
+        static_cast<float>(kernels_.dot_codes(codes, rows.blocks_.shift_codes(), dim_));
     squared_norm -= 2 * step * rows.shift_.step * along_shift;
   }
   out.offset = bias_ + SquaredL2Weight(rows.metric_) * squared_norm;

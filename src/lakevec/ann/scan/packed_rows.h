@@ -1,23 +1,20 @@
 // Vectors as quantized offsets from a center, laid out for the tile kernel (simd/tile.h).
 //
-// For L2 and cosine a query is quantized around the same center, and with full codes a score is the
-// exact distance between the two rounded vectors. Its error therefore shrinks with the distance
-// itself, and is smallest for the near rows that matter. A narrow code is scaled until its error is
-// at right angles to its row, as in RaBitQ. Its score then has no bias, and an error that also
-// shrinks with the distance, but that can make it negative.
+// For L2 and cosine a query is quantized around the same center, and a score is the exact distance
+// between the two rounded vectors. Its error therefore shrinks with the distance itself, and is
+// smallest for the near rows that matter.
 //
 // Quantizing a query anew for each of many small sets takes a sixth of a search. So sets can have a
 // common *origin*, around which a query is quantized once. That suits a set that is not much
 // farther from the origin than it is wide; for a tighter one, the rounding would be too coarse.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
 
-#include "lakevec/ann/core/metric.h"
+#include "lakevec/ann/scan/row_blocks.h"
 #include "lakevec/base/context.h"
 #include "lakevec/simd/kernels.h"
 
@@ -27,7 +24,6 @@ namespace lakevec {
 class PackedRows {
  public:
   struct Options {
-    CodeBits bits = kFullCodeBits;
     // If it is not empty, the queries must be RoundedQueries with this origin.
     std::span<const float> origin;
     // If it is not empty, biases[i] is added to every score of row i.
@@ -41,45 +37,20 @@ class PackedRows {
 
   void Set(size_t row, const float* values, float bias = 0);
 
-  size_t size() const { return size_; }
-  size_t padded_size() const { return (size_ + kBlockRows - 1) / kBlockRows * kBlockRows; }
-  size_t MemoryBytes() const { return bytes().size() + center_.size() * sizeof(float); }
+  const RowBlocks& blocks() const { return blocks_; }
+  size_t MemoryBytes() const { return blocks_.bytes().size() + center_.size() * sizeof(float); }
   // Whether scoring reads only the codes of RoundedQueries, and not the queries themselves.
-  bool needs_only_codes() const { return shift_lines_ > 0; }
-  // What scoring reads.
-  std::span<const uint8_t> bytes() const {
-    return {reinterpret_cast<const uint8_t*>(lines_.data()), lines_.size() * kLineBytes};
-  }
-  size_t block_lines() const { return code_lines_ + 2; }
-
-  // The tile that starts at `first_row`, a multiple of kBlockRows.
-  Tile TileAt(size_t first_row) const {
-    return {.data = lines_[FirstLine(first_row)].bytes.data(),
-            .blocks = std::min(kTileBlocks, (padded_size() - first_row) / kBlockRows),
-            .code_lines = code_lines_,
-            .bits = bits_};
-  }
+  bool needs_only_codes() const { return blocks_.has_shift(); }
 
  private:
   friend class QueryTile;
-  struct alignas(kLineBytes) Line {
-    std::array<uint8_t, kLineBytes> bytes;
-  };
-
-  size_t FirstLine(size_t row) const { return shift_lines_ + row / kBlockRows * block_lines(); }
-  void SetStepAndBias(size_t row, float step, float bias);
-  const int8_t* shift_codes() const { return reinterpret_cast<const int8_t*>(lines_.data()); }
 
   Metric metric_;
-  CodeBits bits_;
   bool has_origin_;
-  uint32_t size_;
-  uint32_t code_lines_;  // Of one block.
-  // Under L2 and cosine, the *shift* from the origin to the center is quantized, and the center is
-  // moved to match. The shift's codes come first in `lines_`.
-  uint32_t shift_lines_;
+  // Under L2 and cosine, the shift from the origin to the center is quantized, and the center is
+  // moved to match.
   Quantized shift_;
-  std::vector<Line> lines_;
+  RowBlocks blocks_;
   std::vector<float> center_;
 };
 
@@ -89,11 +60,11 @@ struct QueryRounding {
   int32_t code_sum = 0;
 };
 
-// A batch of queries, each quantized once around an origin, which inner product ignores.
+// A batch of queries, each quantized once around an origin, which is zero under inner product.
 class RoundedQueries {
  public:
   // The queries must outlive this object.
-  RoundedQueries(Context& context, Metric metric, Matrix queries, std::span<const float> origin);
+  RoundedQueries(Context& context, Matrix queries, std::span<const float> origin);
 
   Matrix exact() const { return queries_; }
   std::span<const int8_t> codes(size_t query) const { return {&codes_[query * stride_], stride_}; }

@@ -1,6 +1,6 @@
 // A pseudo-random rotation that takes one vector about as long as quantizing it does. Rows are
-// rotated before they get narrow codes. Every row then has bell-shaped elements, and an error that
-// is spread over all directions, so one margin serves sparse and dense rows alike.
+// rotated before their signs are taken. Every row then has bell-shaped elements, and an error that
+// is spread over all directions, so one formula for it serves sparse and dense rows alike.
 //
 // Each step flips signs and applies a Hadamard matrix to the first or the last 2^n elements. Unlike
 // HadamardRotation, it is no part of a file format. Thread-safe.

@@ -7,6 +7,7 @@
 #include "lakevec/ann/core/grouping.h"
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/prefetch.h"
+#include "lakevec/simd/kernels.h"
 
 namespace lakevec {
 namespace {

@@ -8,6 +8,7 @@
 
 #include "lakevec/ann/core/index_type.h"
 #include "lakevec/base/context.h"
+#include "lakevec/simd/kernels.h"
 
 namespace lakevec {
 

@@ -8,6 +8,7 @@
 
 #include "lakevec/ann/core/transpose.h"
 #include "lakevec/ann/train/product_quantizer.h"
+#include "lakevec/simd/kernels.h"
 
 namespace lakevec {
 namespace {

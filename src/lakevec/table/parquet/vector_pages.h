@@ -21,7 +21,7 @@
 #include "lakevec/base/byte_source.h"
 #include "lakevec/base/context.h"
 #include "lakevec/columns/columns.h"
-#include "lakevec/simd/kernels.h"
+#include "lakevec/simd/raw_vector.h"
 
 namespace parquet {
 class FileMetaData;

@@ -30,7 +30,7 @@ void DescribePayload(Context& context, const Segment& segment, LevelInfo& level)
   const IndexFacts facts = segment.payload->Open(context)->facts();
   level.index = IndexTypeName(facts.type);
   level.lists = static_cast<int64_t>(facts.lists);
-  level.code_bits = facts.lists > 0 ? segment.calibration.codes.bits : 0;
+  level.code_bits = facts.lists > 0 ? static_cast<int64_t>(segment.calibration.codes) : 0;
 } catch (const Error& error) {
   if (error.code() == Errc::kCancelled) throw;
   level.index = error.code() == Errc::kUnsupported ? segment.file->type : "unreadable";

@@ -1,4 +1,4 @@
-"""Codes of 2 or 4 bits must cost no recall, even for rows unlike most of the table's."""
+"""Scanning by signs must cost no recall, even for rows unlike most of the table's."""
 
 import numpy as np
 import pytest
@@ -41,8 +41,21 @@ QUERIES = {name: make(100) for name, make in (MINORITIES | {"usual": usual}).ite
 @pytest.mark.parametrize("metric", METRICS)
 def test_a_minority_of_rows_is_not_lost_to_the_codes(path, metric):
     table = lakevec.create(path, VECTORS, metric=metric)
-    assert table.info().levels[0].code_bits < 8
-    nearly_all = table.info().levels[0].lists - 1  # With all, the full codes would be used.
+    assert table.info().levels[0].code_bits == 1
+    nearly_all = table.info().levels[0].lists - 1  # With all, the signs would rule out less.
     for name, queries in QUERIES.items():
         hits = table.search(queries, nprobe=nearly_all)
         assert recall(hits, metric, queries, np.arange(len(VECTORS)), VECTORS) >= 0.98, name
+    # With a filter and many hits, far more rows get past the signs.
+    even = np.arange(0, len(VECTORS), 2)
+    queries = QUERIES["usual"]
+    hits = table.search(queries, 100, where="id % 2 = 0")
+    assert recall(hits, metric, queries, even, VECTORS[even], 100) >= 0.95
+    alone = [table.search(query, 100, where="id % 2 = 0")["id"].to_pylist() for query in queries]
+    assert np.ravel(alone).tolist() == hits["id"].to_pylist()
+
+
+def test_bytes_are_scanned_where_signs_would_rule_out_too_few_rows(path):
+    """Among rows of pure noise, many are almost as near as the nearest."""
+    noise = np.random.default_rng(1).standard_normal((17_000, 128), "f4")
+    assert lakevec.create(path, noise).info().levels[0].code_bits == 8

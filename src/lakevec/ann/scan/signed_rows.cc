@@ -1,0 +1,113 @@
+#include "lakevec/ann/scan/signed_rows.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace lakevec {
+namespace {
+
+constexpr size_t kQueriesPerSignTask = 256;
+
+// For a normally distributed row, the variance of a dot product that is estimated from its signs.
+// The unit is the square of the signs' step times the length of the other vector.
+constexpr double kSignVariance = 1 - 2 / std::numbers::pi;
+// The variance of rounding to a whole number.
+constexpr double kRoundingVariance = 1.0 / 12;
+
+}  // namespace
+
+SignQueries::SignQueries(Context& context, Matrix queries, std::span<const float> center)
+    : queries_(queries),
+      stride_(TableBytes(queries.dim) + SignDims(queries.dim) * sizeof(int16_t)),
+      memory_(std::make_unique_for_overwrite<uint8_t[]>(queries.rows * stride_ + kCacheLine)),
+      first_(&memory_[-reinterpret_cast<uintptr_t>(memory_.get()) % kCacheLine]),
+      roundings_(queries.rows) {
+  context.ParallelRanges(queries.rows, kQueriesPerSignTask, [&](size_t begin, size_t end) {
+    for (size_t q = begin; q < end; ++q) {
+      uint8_t* const own = first_ + q * stride_;
+      roundings_[q] = BestKernels().round_for_signs(
+          queries.row(q), center.data(), queries.dim,
+          reinterpret_cast<int16_t*>(own + TableBytes(queries.dim)), own);
+    }
+  });
+}
+
+SignedRows::SignedRows(Metric metric, Matrix rows, std::span<const float> center,
+                       std::span<const float> origin, std::span<const float> biases)
+    : metric_(metric),
+      dim_(rows.dim),
+      signs_(rows.rows, SignLines(dim_), origin.size()),
+      records_(rows.rows * record_bytes()) {
+  std::vector<float> moved(center.begin(), center.end());
+  if (signs_.has_shift()) {
+    shift_ = signs_.SetShift(origin, moved);
+  } else {
+    center_ = moved;
+  }
+  for (size_t i = 0; i < rows.rows; ++i) {
+    Set(i, rows.row(i), moved.data(), biases.empty() ? 0 : biases[i]);
+  }
+}
+
+void SignedRows::Set(size_t row, const float* values, const float* center, float bias) {
+  int8_t* const codes = &records_[row * record_bytes() + sizeof(Scale)];
+  const auto [step, squared_norm] = kernels_.quantize(values, center, dim_, kRowCodes, codes);
+  thread_local std::vector<int8_t> signs;
+  signs.assign(SignDims(dim_), 0);
+  std::transform(codes, codes + dim_, signs.begin(), [](int8_t code) { return code >> 7 | 1; });
+  PackSigns(signs.data(), dim_, row % kBlockRows, signs_.BlockOf(row));
+  const auto dot = [&](const int8_t* a, const int8_t* b) {
+    return static_cast<float>(kernels_.dot_codes(a, b, dim_));
+  };
+  const float sign_step = step * dot(codes, codes) / std::max(dot(codes, signs.data()), 1.0F);
+
+  // A query is multiplied by the row as it is rounded, around the origin. The bias takes the
+  // shift's part out of that product.
+  const auto bias_for = [&](const int8_t* form, float form_step) {
+    if (metric_ == Metric::kInnerProduct) return bias;
+    const float along_shift =
+        signs_.has_shift() ? form_step * shift_.step * dot(form, signs_.shift_codes()) : 0;
+    return RowBias(metric_, {values, dim_}, bias) +
+           SquaredL2Weight(metric_) * (squared_norm + 2 * along_shift);
+  };
+  signs_.SetStepAndBias(row, sign_step, bias_for(signs.data(), sign_step));
+  const Scale scale{step, bias_for(codes, step)};
+  std::memcpy(codes - sizeof(Scale), &scale, sizeof(Scale));
+}
+
+void SignedRows::Prepare(Context& context, const SignQueries& queries, size_t query,
+                         float deviations, float bias, std::optional<SignQueries>& scratch,
+                         PreparedQuery& out) const {
+  if (!signs_.has_shift() && metric_ != Metric::kInnerProduct && !scratch) {
+    scratch.emplace(context, Matrix{queries.exact(query), 1, dim_}, center_);
+    return Prepare(context, *scratch, 0, deviations, bias, scratch, out);
+  }
+  out.floors.tables = queries.tables(query);
+  out.codes = queries.codes(query);
+  const auto [step, length, unit, total] = queries.rounding(query);
+  // The signs' error grows with the query's offset from the center or, under inner product, with
+  // its length. Doubles keep the digits of a tiny query's square.
+  double squared_offset = double{length} * length;
+  const double along_shift =
+      signs_.has_shift() ? double{step} * shift_.step *
+                               kernels_.dot_wide_codes(out.codes, signs_.shift_codes(), dim_)
+                         : 0;
+  float to_center = 0;
+  float weight = -1;  // Of the product of the query and a row's offset.
+  if (metric_ == Metric::kInnerProduct) {
+    to_center = -(signs_.has_shift() ? static_cast<float>(along_shift)
+                                     : Dot(queries.exact(query), center_.data(), dim_));
+  } else {
+    squared_offset = std::max(0.0, squared_offset - 2 * along_shift + shift_.squared_norm);
+    to_center = SquaredL2Weight(metric_) * static_cast<float>(squared_offset);
+    weight = SquaredL2Weight(metric_) * -2;
+  }
+  const auto deviation = static_cast<float>(
+      std::sqrt(kSignVariance * squared_offset + kRoundingVariance * dim_ * unit * unit));
+  out.floors.weight = weight * 2 * unit;
+  out.floors.lift = weight * (deviations * deviation - unit * static_cast<float>(total));
+  out.floors.offset = bias + to_center;
+  out.weight = weight * step;
+}
+
+}  // namespace lakevec

@@ -1,0 +1,65 @@
+// Sign codes: a memory layout that estimates dot products from one bit for each dimension.
+//
+// Rows are stored in blocks of 16, as in tile.h. An *octet* is 16 bytes: the signs of eight
+// consecutive dimensions, in one byte for each row. A query has a table for every four dimensions,
+// which gives their part of the dot product for each of the 16 patterns of signs. One byte shuffle
+// thus looks up four dimensions of 16 rows, in each 16 bytes of a register. This is the "fast scan"
+// of André et al.
+//
+// A table's entries are below 64, so that four of them can be added as bytes. The sums are then
+// widened to 16 bits, and at last to 32, by masking off alternate elements. The rows of an octet
+// are in the order that this undoes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "lakevec/simd/tile.h"
+
+namespace lakevec {
+
+inline constexpr size_t kOctetDims = 8;
+inline constexpr size_t kTableDims = 4;
+inline constexpr size_t kTableEntries = 1 << kTableDims;
+inline constexpr int kMaxTableEntry = 63;
+// With more, the sum of a row's table entries could overflow 16 bits.
+inline constexpr size_t kMaxSignDims = 4096;
+// The largest of a query's wide codes. Their dot product with a row's byte codes fits 32 bits.
+inline constexpr int kMaxWideCode = 8191;
+
+// Signs and wide codes are padded to this many dimensions, which fill two of the widest registers.
+// It and TableBytes are forced inline for the same reason as Tile's functions.
+[[gnu::always_inline]] constexpr size_t SignDims(size_t dim) { return (dim + 63) / 64 * 64; }
+constexpr size_t SignLines(size_t dim) { return SignDims(dim) * kBlockRows / 8 / kLineBytes; }
+// A query has the tables for the low four bits of each octet, and then those for the high four.
+[[gnu::always_inline]] constexpr size_t TableBytes(size_t dim) {
+  return SignDims(dim) / kTableDims * kTableEntries;
+}
+
+// The byte of each octet that belongs to row `row` of a block.
+constexpr size_t PlaceInOctet(size_t row) { return row % 4 * 4 + row / 4 % 2 + row / 8 * 2; }
+
+// Stores the signs of SignDims(dim) codes as row `row` (0 to 15) of a block. A bit is set unless
+// its code is negative.
+void PackSigns(const int8_t* codes, size_t dim, size_t row, uint8_t* block);
+
+// How Kernels::round_for_signs rounded a query.
+struct SignRounding {
+  float step = 0;    // The query is about `step` times its wide codes.
+  float length = 0;  // Of the vector that the wide codes stand for.
+  // The tables hold the query in coarser steps, of `unit`. Its dot product with a row's signs, each
+  // +1 or -1, is about unit * (2 * the sum of the row's entries - total).
+  float unit = 0;
+  int32_t total = 0;
+};
+
+// score = (sum of entries * weight + lift) * row step + (row bias + offset).
+struct SignQuery {
+  const uint8_t* tables;
+  float weight;
+  float lift;
+  float offset;
+  float bound;
+};
+
+}  // namespace lakevec
