@@ -119,13 +119,15 @@ std::optional<double> LeastReal(double least, Enough enough) {
 
 class Calibrator {
  public:
-  Calibrator(Context& context, const Index& index, const SampleQueries& sample, ScanCodes codes)
+  Calibrator(Context& context, const Index& index, const SampleQueries& sample, ScanCodes codes,
+             std::optional<ModelFit> fit)
       : context_(context),
         index_(index),
         facts_(index.facts()),
         sample_(sample),
         queries_(sample_.matrix()) {
     calibration_.codes = codes;
+    calibration_.baseline = fit;
   }
 
   Calibration Run() {
@@ -271,7 +273,7 @@ class Calibrator {
     }
     if (rivals_.empty() || hidden > 0 || rivals_[query].size() < k) return needs;
     const float kth = rivals_[query][k - 1].distance() + calibration_.bias;
-    const float spread = traces_[query].frontiers[0].spread;
+    const float spread = std::max(traces_[query].frontiers[0].spread, calibration_.spread());
     const float unit = rule.ScaleMargin(k, 1, spread).LimitBehind(kth) - kth;
     for (size_t i = 0; i < needs.size(); ++i) {
       const TrueNeighbor& n = visible[i];
@@ -290,8 +292,8 @@ class Calibrator {
       size_t all = 0;
       for (const Trial& trial : group.trials) {
         for (const Trial::Need& need : trial.needs) {
-          // How wide a margin would save a neighbour that no shortlist held is unknown.
-          const bool judged = depth.margin == 0 || need.rerank_count != kNever;
+          // No margin saves a neighbour that no shortlist held, or one behind a distance of zero.
+          const bool judged = depth.margin == 0 || std::isfinite(need.rerank_margin);
           lost += judged && !depth.Keeps(need) ? 1 : 0;
         }
         all += trial.needs.size();
@@ -362,9 +364,7 @@ Calibration Calibrate(Context& context, const Index& index, const IndexRows& row
       ivf != nullptr ? ivf->ChooseCodes(context, sample.matrix().Slice(0, sample.row_queries),
                                         sample.neighbors)
                      : ScanCodes::kBytes;
-  Calibration calibration = Calibrator(context, index, sample, codes).Run();
-  calibration.baseline = fit;
-  return calibration;
+  return Calibrator(context, index, sample, codes, fit).Run();
 }
 
 }  // namespace lakevec

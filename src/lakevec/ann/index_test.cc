@@ -42,7 +42,8 @@ IndexSearch Calibrated(const Built& built, double recall) {
           .confidence = calibration.ChooseConfidence(10, recall, facts.type),
           .codes = calibration.codes,
           .bias = calibration.bias,
-          .rerank_margin = calibration.ChooseRerankMargin(recall, facts)};
+          .rerank_margin = calibration.ChooseRerankMargin(recall, facts),
+          .least_spread = calibration.spread()};
 }
 
 class EveryIndexTest : public testing::TestWithParam<std::tuple<IndexVariant, Metric>> {

@@ -25,6 +25,9 @@ constexpr float kMostOfMarginIfExtreme = 0.3F;
 constexpr float kMisjudgedShareOfMargin = 0.8F;
 // For a lower recall, the margin is so narrow that ordinary hits would count as misjudged.
 constexpr double kLeastRecallToDoubtCodes = 0.9;
+// A search that doubts its codes takes at least the margin of this recall. A narrower one would
+// send so many queries to a scan that it saved nothing.
+constexpr double kRecallOfDoubtingMargin = 0.95;
 // Among irregular lists, ivf-pq reaches about this recall, since its codebooks do not fit their
 // rows.
 constexpr double kRecallOfIrregularPq = 0.96;
@@ -130,6 +133,12 @@ class BucketSearcher {
     return given_width_ && !request_.refine && facts.lists > 1 && width >= facts.lists;
   }
 
+  // Whether CodesMisled applies to a search of this index.
+  bool DoubtsCodes(const IndexFacts& facts) const {
+    return facts.type == IndexType::kIvfPq && !given_width_ && !request_.refine &&
+           recall_ >= kLeastRecallToDoubtCodes;
+  }
+
   IndexSearch Prepare(const Level& level, const IndexFacts& facts, size_t width) const {
     const Calibration& calibration = level.segment.calibration;
     IndexSearch search{
@@ -147,7 +156,12 @@ class BucketSearcher {
     }
     if (request_.max_distance) search.max_distance = static_cast<float>(*request_.max_distance);
     if (request_.refine != 0) search.bias = calibration.bias;
-    if (!request_.refine) search.rerank_margin = calibration.ChooseRerankMargin(recall_, facts);
+    if (!request_.refine) {
+      const double recall =
+          DoubtsCodes(facts) ? std::max(recall_, kRecallOfDoubtingMargin) : recall_;
+      search.rerank_margin = calibration.ChooseRerankMargin(recall, facts);
+    }
+    search.least_spread = calibration.spread();
     search.codes = calibration.codes;
     // Two searches keep the safe default: one that must lose nothing, and one without a rerank,
     // which would return a floor that is too high as its row's distance.
@@ -181,8 +195,7 @@ class BucketSearcher {
     IndexSearch search = Prepare(level, facts, width);
     search.excluded = excluded.get();
     reranks_all_ |= ProbesEveryList(facts, width);
-    doubts_codes_ |= facts.type == IndexType::kIvfPq && search.confidence &&
-                     search.rerank_margin > 0 && recall_ >= kLeastRecallToDoubtCodes;
+    doubts_codes_ |= DoubtsCodes(facts);
     SearchOutcome outcome;
     const auto run = [&] { outcome = index->Search(context_, query_.queries, search, found); };
     if (!TryPayload(level.segment, run)) return false;
@@ -322,7 +335,7 @@ class BucketSearcher {
   std::vector<Level> levels_;  // The indexed levels that have live rows.
   size_t indexed_live_rows_ = 0;
   bool reranks_all_ = false;
-  bool doubts_codes_ = false;  // Whether CodesMisled applies.
+  bool doubts_codes_ = false;  // For any level.
 };
 
 }  // namespace

@@ -49,6 +49,9 @@ struct Calibration {
   // The fit when the model was trained, against which drift is judged.
   std::optional<ModelFit> baseline;
 
+  // The rows' mean squared distance to their centroids, or zero if that is unknown.
+  float spread() const { return baseline ? static_cast<float>(baseline->error) : 0; }
+
   // These interpolate between the measured values of k and recall. Beyond those, and without
   // measurements, they err towards more work.
   double ChooseConfidence(size_t k, double recall, IndexType type) const;

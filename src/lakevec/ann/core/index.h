@@ -64,6 +64,9 @@ struct IndexSearch {
   // These correct for the error of IVF codes: see Calibration. A graph offers exact distances.
   float bias = 0;
   float rerank_margin = 0;
+  // The margin grows with the spread of a query's nearest list, which may be far tighter than the
+  // lists that hold the hits. So that spread is taken to be at least this.
+  float least_spread = 0;
 };
 
 // Why a query's search of an index ended.

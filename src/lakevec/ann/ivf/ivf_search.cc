@@ -126,7 +126,8 @@ class WaveSearch {
     if (must_load) LoadProbed(context_, lists_, probes);
     if (first_wave && search_.rerank_margin > 0) {
       for (ActiveQuery& query : active) {
-        const float spread = lists_.Spread(context_, query.order[0]);
+        const float spread =
+            std::max(lists_.Spread(context_, query.order[0]), search_.least_spread);
         out_.Widen(query.number, query.rule.ScaleMargin(search_.k, search_.rerank_margin, spread));
       }
     }
