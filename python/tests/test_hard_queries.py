@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lakevec
-from oracle import INDEXES, METRICS, distances, nearest_ids, recall, share_among
+from oracle import INDEXES, METRICS, distances, nearest_ids, share_among
 
 DIM = 32
 
@@ -107,14 +107,3 @@ def test_explain_says_why_queries_stopped_and_easy_ones_stop_sooner(path):
     probed, scanned = searches(hard, where="id < 900")
     assert probed.stopped["scan cheaper"] * 900 == scanned.rows_scanned
     assert "scan cheaper" in str(table.explain(hard, where="id < 900"))
-
-
-def test_a_nearest_list_of_one_row_does_not_shrink_the_rerank(path):
-    """Under inner product, a long outlier's own list comes first for every query."""
-    random = np.random.default_rng(0)
-    vectors = 1 + random.standard_normal((5000, 64), "f4")
-    vectors[0] = 100
-    queries = 1 + 0.1 * random.standard_normal((200, 64), "f4")
-    table = lakevec.create(path, vectors, metric="inner_product", index="ivf-rq")
-    hits = table.search(queries, nprobe=table.info().levels[0].lists - 1)
-    assert recall(hits, "inner_product", queries, np.arange(5000), vectors) >= 0.99

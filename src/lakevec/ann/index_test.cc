@@ -172,6 +172,37 @@ TEST(IvfSearch, SignsWithSafeFloorsLoseNoHit) {
   }
 }
 
+// Under inner product a long outlier's own list, whose spread is zero, comes first for every query.
+TEST(IvfSearch, TheLeastSpreadKeepsTheMarginBehindAListOfOneRow) {
+  Context context;
+  std::vector<float> values = Clustered(3000, 1);
+  std::fill_n(&values[2999 * kDim], kDim, 300);
+  const ArrayReader reader(values);
+  const Built built =
+      Build(context, reader, {.type = kIvfRq, .metric = Metric::kInnerProduct, .rq_bits = 2});
+  const std::vector<float> own = Clustered(50, 2);
+  const Matrix queries{own.data(), 50, kDim};
+  ExactScorer scorer(Metric::kInnerProduct);
+  const auto hits_kept = [&](float least_spread) {
+    const IndexSearch search{.width = built.index->max_width(),
+                             .k = 10,
+                             .rerank_margin = 0.6F,
+                             .least_spread = least_spread};
+    const auto found = Search(context, *built.index, queries, 10, search);
+    size_t hits = 0;
+    for (size_t q = 0; q < queries.rows; ++q) {
+      const std::span<const float> exact = scorer.Score(queries.Slice(q, q + 1), reader.rows);
+      std::vector<float> sorted(exact.begin(), exact.end());
+      std::ranges::nth_element(sorted, sorted.begin() + 9);
+      hits += std::ranges::count_if(found[q],
+                                    [&](Candidate row) { return exact[row.row()] <= sorted[9]; });
+    }
+    return hits;
+  };
+  EXPECT_LT(hits_kept(0), 450);
+  EXPECT_GE(hits_kept(built.calibration.spread()), 495);
+}
+
 TEST(Calibration, OnlyOneBitNamesSigns) {
   for (const auto& [bits, codes] : {std::pair("1", ScanCodes::kSigns), {"4", ScanCodes::kBytes}}) {
     const Calibration calibration = Calibration::FromProperties({{"lakevec.code-bits", bits}});

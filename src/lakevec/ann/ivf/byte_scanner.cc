@@ -22,7 +22,7 @@ ByteScanner::ByteScanner(Context& context, const ListQueries& queries, const Ind
       out_(out),
       tile_(queries_.exact().dim, search.bias) {}
 
-void ByteScanner::Scan(ListPass pass) {
+void ByteScanner::Scan(const ListPass& pass) {
   const size_t count = pass.probes.size();
   size_t tiles = CeilDiv(count, kTileQueries);
   const RowBlocks& blocks = pass.list->blocks();

@@ -30,7 +30,7 @@ class ByteScanner {
   ByteScanner(Context& context, const ListQueries& queries, const IndexSearch& search,
               Shortlists& out);
 
-  void Scan(ListPass pass);
+  void Scan(const ListPass& pass);
   void Finish() {}
 
  private:

@@ -67,7 +67,8 @@ void SignScanner::ScanFor(const PackedList& list, ListProbe probe,
     const size_t count = tile.blocks * kBlockRows;
     if (!out_.has_bound(probe.query)) ScoreLowestFloors(first, count);
     AddPassed(first, count);
-    if ((rows_since_check_ += count) >= kSignRowsPerCheck) {
+    rows_since_check_ += count;
+    if (rows_since_check_ >= kSignRowsPerCheck) {
       rows_since_check_ = 0;
       context_.Check();
     }
