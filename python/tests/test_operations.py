@@ -263,4 +263,6 @@ def test_only_the_winner_of_a_commit_id_counts_the_rows_that_it_deleted(path):
             commits = pool.map(replace, [commit_id] * 2)
             assert sorted((c.replaced, c.deleted) for c in commits) == [(0, 0), (1, 3)]
     table.delete([0])
-    assert table.history()["deleted"].to_pylist() == [0] + [0, 3] * 8 + [None]
+    # The loser may publish the winner's rows first, which is a compaction of its own.
+    writes = [row for row in table.history().to_pylist() if row["operation"] != "compact"]
+    assert [row["deleted"] for row in writes] == [0] + [0, 3] * 8 + [None]
