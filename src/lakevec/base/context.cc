@@ -1,5 +1,7 @@
 #include "lakevec/base/context.h"
 
+#include <ctime>
+
 #include "lakevec/base/bytes.h"
 #include "lakevec/base/error.h"
 #include "lakevec/base/read_meter.h"
@@ -9,6 +11,15 @@ namespace lakevec {
 
 constexpr std::chrono::milliseconds kObservationInterval(50);
 constexpr std::chrono::milliseconds kGrace(500);
+
+// The steady clock as of the kernel's last tick, which is a few milliseconds ago at most. A search
+// checks the time a dozen times, and this takes a fraction of the exact clock's time to read.
+static std::chrono::steady_clock::time_point CoarseNow() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return std::chrono::steady_clock::time_point(std::chrono::seconds(now.tv_sec) +
+                                               std::chrono::nanoseconds(now.tv_nsec));
+}
 
 // Runs a loop's only task as the pool would. A quick search has a dozen such loops.
 static void RunHere(Context& context, const auto& task) {
@@ -27,7 +38,7 @@ Context::Context(Observer observer, ThreadPool& pool, MemoryBudget& memory)
     : pool_(pool),
       memory_(memory),
       observer_(std::move(observer)),
-      next_observation_(std::chrono::steady_clock::now() + kObservationInterval) {}
+      next_observation_(CoarseNow() + kObservationInterval) {}
 
 Context*& Context::Current() {
   thread_local Context* current = nullptr;
@@ -55,7 +66,7 @@ void Context::Check() {
 
 void Context::Observe() {
   if (!observer_ || std::this_thread::get_id() != owner_ || cancelled_) return;
-  const auto now = std::chrono::steady_clock::now();
+  const auto now = CoarseNow();
   if (now < next_observation_) return;
   next_observation_ = now + kObservationInterval;
   std::unique_lock lock(mutex_);

@@ -1,6 +1,6 @@
 #include "lakevec/base/thread_pool.h"
 
-#include <unistd.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <chrono>
@@ -27,6 +27,14 @@ constexpr std::chrono::microseconds kPollingTime(100);
 void PollBriefly(const auto& is_ready) {
   const auto end = std::chrono::steady_clock::now() + kPollingTime;
   while (!is_ready() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+}
+
+// The number of forks between the first process and this one. It tells a child from its parent
+// without the system call that getpid makes.
+size_t ForkDepth() {
+  static std::atomic<size_t> depth = 0;
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++depth; });
+  return depth;
 }
 
 // One call of ThreadPool::Run. Pool threads that join the caller in it are its helpers.
@@ -64,7 +72,7 @@ class ThreadPool::Workers {
     for (std::thread& thread : threads_) thread.join();
   }
 
-  bool inherited() const { return process_ != getpid(); }
+  bool inherited() const { return fork_depth_ != ForkDepth(); }
 
   void Run(ParallelLoop& loop, size_t most_threads, const std::function<void()>& idle) {
     std::unique_lock lock(mutex_);
@@ -123,7 +131,7 @@ class ThreadPool::Workers {
     }
   }
 
-  const pid_t process_ = getpid();
+  const size_t fork_depth_ = ForkDepth();
   const size_t cpus_ = AvailableCpus();
   std::atomic<size_t> loops_posted_ = 0;
   std::mutex mutex_;  // Guards all below.
