@@ -10,7 +10,7 @@
 #include "lakevec/search/hit_table.h"
 #include "lakevec/search/own_vectors.h"
 #include "lakevec/table/files/row_sizes.h"
-#include "lakevec/table/read/scan.h"
+#include "lakevec/table/read/fetch.h"
 
 namespace lakevec {
 namespace {
@@ -139,26 +139,22 @@ std::shared_ptr<arrow::Table> FindDuplicates(Context& context, const SearchScope
     return std::tuple(pair.distance, pair.first, pair.second);
   });
 
-  arrow::FieldVector fields;
-  arrow::ChunkedArrayVector columns;
+  std::vector<ResultColumn> columns;
   for (const auto side : {&DuplicatePair::first, &DuplicatePair::second}) {
     std::vector<RowRef> side_rows;
     side_rows.reserve(pairs.size());
     for (const DuplicatePair& pair : pairs) side_rows.push_back(rows[pair.*side]);
-    const auto keys =
-        FetchRows(context, definition, plan.parts, side_rows, definition.primary_key.indexes);
-    for (const auto& field : keys->fields()) {
-      fields.push_back(
-          field->WithName(field->name() + (side == &DuplicatePair::first ? "" : kRightSuffix)));
+    for (ResultColumn& key :
+         FetchColumns(context, definition, plan.parts, side_rows, definition.primary_key.indexes)) {
+      if (side == &DuplicatePair::second) key.name += kRightSuffix;
+      columns.push_back(std::move(key));
     }
-    columns.insert(columns.end(), keys->columns().begin(), keys->columns().end());
   }
-  auto table = arrow::Table::Make(arrow::schema(fields), columns);
   std::vector<float> distances;
   distances.reserve(pairs.size());
   for (const DuplicatePair& pair : pairs) distances.push_back(pair.distance);
-  InsertColumn(table, table->num_columns(), kDistanceColumn, std::move(distances));
-  return table;
+  InsertColumn(columns, columns.size(), MakeResultColumn(kDistanceColumn, std::move(distances)));
+  return MakeResultTable(std::move(columns), pairs.size());
 }
 
 }  // namespace lakevec

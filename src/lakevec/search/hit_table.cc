@@ -1,40 +1,34 @@
 #include "lakevec/search/hit_table.h"
 
 #include <arrow/array/array_primitive.h>
-#include <arrow/table.h>
+#include <arrow/chunked_array.h>
 
-#include "lakevec/io/arrow_status.h"
-#include "lakevec/table/read/scan.h"
+#include <algorithm>
 
 namespace lakevec {
 namespace {
 
 template <typename Array, typename T>
-Column ToColumn(std::vector<T> values) {
+ResultColumn ColumnOfVector(const char* name, std::vector<T> values) {
   const auto length = std::ssize(values);
-  return std::make_shared<Array>(length, arrow::Buffer::FromVector(std::move(values)));
+  Column array = std::make_shared<Array>(length, arrow::Buffer::FromVector(std::move(values)));
+  return {name, /*nullable=*/false, std::make_shared<arrow::ChunkedArray>(std::move(array))};
 }
 
 }  // namespace
 
-void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const std::string& name,
-                  const Column& column, bool nullable) {
-  if (table->schema()->GetFieldIndex(name) >= 0) {
-    Fail(Errc::kInvalidArgument,
-         "the table has a column '{}' of its own; leave it out of the columns", name);
-  }
-  table = Unwrap(table->AddColumn(position, arrow::field(name, column->type(), nullable),
-                                  std::make_shared<arrow::ChunkedArray>(column)));
+ResultColumn MakeResultColumn(const char* name, std::vector<float> values) {
+  return ColumnOfVector<arrow::FloatArray>(name, std::move(values));
 }
 
-void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const char* name,
-                  std::vector<float> values) {
-  InsertColumn(table, position, name, ToColumn<arrow::FloatArray>(std::move(values)));
+ResultColumn MakeResultColumn(const char* name, std::vector<int64_t> values) {
+  return ColumnOfVector<arrow::Int64Array>(name, std::move(values));
 }
 
-void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const char* name,
-                  std::vector<int64_t> values) {
-  InsertColumn(table, position, name, ToColumn<arrow::Int64Array>(std::move(values)));
+void InsertColumn(std::vector<ResultColumn>& columns, size_t position, ResultColumn column) {
+  Require(std::ranges::count(columns, column.name, &ResultColumn::name) == 0,
+          "the table has a column '{}' of its own; leave it out of the columns", column.name);
+  columns.insert(columns.begin() + static_cast<ptrdiff_t>(position), std::move(column));
 }
 
 HitTable::HitTable(const Definition& definition, std::optional<Metric> metric,
@@ -52,7 +46,7 @@ HitTable::HitTable(const Definition& definition, std::optional<Metric> metric,
     return name == kQueryColumn || name == (metric ? kDistanceColumn : kScoreColumn);
   };
   for (const std::string& name : *request.columns) {
-    const int position = static_cast<int>(columns_.size() + computed_.size());
+    const size_t position = columns_.size() + computed_.size();
     if (name == kPaimonScoreColumn) {
       computed_.emplace_back(position, kPaimonScoreColumn);
     } else if (name == kPositionColumn && !definition_.schema.Find(name)) {
@@ -63,38 +57,48 @@ HitTable::HitTable(const Definition& definition, std::optional<Metric> metric,
   }
 }
 
-std::shared_ptr<arrow::Table> HitTable::Fetch(Context& context, std::span<const Part> parts,
-                                              const Hits& hits) const {
-  auto table = FetchRows(context, definition_, parts, hits.rows, columns_);
-  const auto scores = [&] {
-    std::vector<float> values = hits.distances;
+std::vector<ResultColumn> HitTable::FetchAndCompute(Context& context, std::span<const Part> parts,
+                                                    std::span<const RowRef> rows,
+                                                    std::vector<float> distances) const {
+  std::vector<ResultColumn> result = FetchColumns(context, definition_, parts, rows, columns_);
+  const auto to_scores = [&](std::vector<float> values) {
     for (float& value : values) value = metric_ ? DistanceToScore(*metric_, value) : -value;
     return values;
   };
   for (const auto& [position, name] : computed_) {
     if (std::string_view(name) == kPaimonScoreColumn) {
-      InsertColumn(table, position, name, scores());
+      InsertColumn(result, position, MakeResultColumn(name, to_scores(distances)));
     } else {
       std::vector<int64_t> positions;
-      for (const RowRef row : hits.rows) {
+      for (const RowRef row : rows) {
         positions.push_back(parts[row.source].file->first_row_id() + row.position);
       }
-      InsertColumn(table, position, name, std::move(positions));
+      InsertColumn(result, position, MakeResultColumn(name, std::move(positions)));
     }
   }
-  InsertColumn(table, table->num_columns(), metric_ ? kDistanceColumn : kScoreColumn,
-               metric_ ? hits.distances : scores());
-  return table;
+  if (!metric_) distances = to_scores(std::move(distances));
+  InsertColumn(result, result.size(),
+               MakeResultColumn(metric_ ? kDistanceColumn : kScoreColumn, std::move(distances)));
+  return result;
+}
+
+std::shared_ptr<arrow::Table> HitTable::Fetch(Context& context, std::span<const Part> parts,
+                                              Hits hits) const {
+  return MakeResultTable(FetchAndCompute(context, parts, hits.rows, std::move(hits.distances)),
+                         hits.rows.size());
 }
 
 std::shared_ptr<arrow::Table> HitTable::Finish(Context& context, std::span<const Part> parts,
-                                               Hits hits, Explanation* explanation) const {
+                                               Hits hits, Explanation* explanation,
+                                               std::vector<ResultColumn> more) const {
   StepMeter fetching(explanation, "fetch");
-  auto table = Fetch(context, parts, hits);
   if (explanation != nullptr) explanation->hits = hits.size();
-  if (number_queries_) InsertColumn(table, 0, kQueryColumn, std::move(hits.queries));
+  auto result = FetchAndCompute(context, parts, hits.rows, std::move(hits.distances));
+  if (number_queries_)
+    InsertColumn(result, 0, MakeResultColumn(kQueryColumn, std::move(hits.queries)));
+  for (ResultColumn& column : more) InsertColumn(result, result.size(), std::move(column));
   fetching.Finish();
-  return table;
+  return MakeResultTable(std::move(result), hits.rows.size());
 }
 
 }  // namespace lakevec

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "lakevec/search/nearest.h"
+#include "lakevec/table/read/fetch.h"
 
 namespace lakevec {
 
@@ -21,27 +22,30 @@ class HitTable {
   const std::vector<size_t>& columns() const { return columns_; }
 
   std::shared_ptr<arrow::Table> Fetch(Context& context, std::span<const Part> parts,
-                                      const Hits& hits) const;
-  // As Fetch, for the final result: adds kQueryColumn if requested, and records the step in
-  // `explanation`.
+                                      Hits hits) const;
+  // As Fetch, for the final result: adds kQueryColumn if requested, appends `more` columns, and
+  // records the step in `explanation`.
   std::shared_ptr<arrow::Table> Finish(Context& context, std::span<const Part> parts, Hits hits,
-                                       Explanation* explanation) const;
+                                       Explanation* explanation,
+                                       std::vector<ResultColumn> more = {}) const;
 
  private:
+  std::vector<ResultColumn> FetchAndCompute(Context& context, std::span<const Part> parts,
+                                            std::span<const RowRef> rows,
+                                            std::vector<float> distances) const;
+
   const Definition& definition_;
   std::optional<Metric> metric_;
   bool number_queries_;
   std::vector<size_t> columns_;
   // The position in the result, and the name, of each score or row-id column.
-  std::vector<std::pair<int, const char*>> computed_;
+  std::vector<std::pair<size_t, const char*>> computed_;
 };
 
-// These throw if the table already has a column of that name.
-void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const std::string& name,
-                  const Column& column, bool nullable = false);
-void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const char* name,
-                  std::vector<float> values);
-void InsertColumn(std::shared_ptr<arrow::Table>& table, int position, const char* name,
-                  std::vector<int64_t> values);
+ResultColumn MakeResultColumn(const char* name, std::vector<float> values);
+ResultColumn MakeResultColumn(const char* name, std::vector<int64_t> values);
+
+// Throws if there is a column of that name already.
+void InsertColumn(std::vector<ResultColumn>& columns, size_t position, ResultColumn column);
 
 }  // namespace lakevec

@@ -42,7 +42,7 @@ std::vector<size_t> BlankQueries(Matrix queries, std::optional<Metric> metric) {
 }
 
 // Appends the columns that show where one route put each hit. They are null where it did not.
-void AppendPlaces(std::shared_ptr<arrow::Table>& table, const std::string& route,
+void AppendPlaces(std::vector<ResultColumn>& columns, const std::string& route,
                   std::span<const RoutePlace> places) {
   arrow::Int64Builder ranks;
   arrow::FloatBuilder scores;
@@ -50,10 +50,10 @@ void AppendPlaces(std::shared_ptr<arrow::Table>& table, const std::string& route
     Unwrap(rank > 0 ? ranks.Append(rank) : ranks.AppendNull());
     Unwrap(rank > 0 ? scores.Append(score) : scores.AppendNull());
   }
-  InsertColumn(table, table->num_columns(), "_rank_" + route, Unwrap(ranks.Finish()),
-               /*nullable=*/true);
-  InsertColumn(table, table->num_columns(), "_score_" + route, Unwrap(scores.Finish()),
-               /*nullable=*/true);
+  columns.push_back({"_rank_" + route, /*nullable=*/true,
+                     std::make_shared<arrow::ChunkedArray>(Unwrap(ranks.Finish()))});
+  columns.push_back({"_score_" + route, /*nullable=*/true,
+                     std::make_shared<arrow::ChunkedArray>(Unwrap(scores.Finish()))});
 }
 
 }  // namespace
@@ -99,10 +99,10 @@ void RouteSearch::AddRoute(Context& context, SideIndex& side, const Route& route
   if (const auto* text = std::get_if<TextQueries>(&route.queries)) {
     Require(!route.vector && route.options.empty(),
             "a route of keywords has no vector column and no options");
-    const TextCoverages columns = ResolveSearchedText(context, version_, side, text->columns);
+    TextCoverages columns = ResolveSearchedText(context, version_, side, text->columns);
     name = columns.size() == 1 ? columns[0]->name() : "text";
     count = text->texts.size();
-    resolved.subject = ByKeywords{columns, *text};
+    resolved.subject = ByKeywords{std::move(columns), *text};
   } else {
     if (route.vector) resolved.request.vector = route.vector;
     for (const auto& [key, value] : route.options) resolved.request.options[key] = value;
@@ -189,10 +189,11 @@ Ranking RouteSearch::Rank(Context& context, int64_t k, Explanation* explanation)
 
 std::shared_ptr<arrow::Table> RouteSearch::Fetch(Context& context, Ranking ranking,
                                                  Explanation* explanation) const {
-  auto table = columns_->Finish(context, ranking.parts, std::move(ranking.hits), explanation);
+  std::vector<ResultColumn> places;
   for (size_t i = 0; request_.show_routes && i < routes_.size(); ++i)
-    AppendPlaces(table, routes_[i].name, ranking.places[i]);
-  return table;
+    AppendPlaces(places, routes_[i].name, ranking.places[i]);
+  return columns_->Finish(context, ranking.parts, std::move(ranking.hits), explanation,
+                          std::move(places));
 }
 
 std::shared_ptr<arrow::Table> SearchRoutes(Context& context, Table& table,

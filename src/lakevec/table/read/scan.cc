@@ -1,23 +1,20 @@
 #include "lakevec/table/read/scan.h"
 
 #include <arrow/record_batch.h>
-#include <arrow/table.h>
 
 #include <algorithm>
 
-#include "lakevec/base/bytes.h"
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/columns/arrow_types.h"
 #include "lakevec/columns/timestamps.h"
 #include "lakevec/io/arrow_status.h"
 #include "lakevec/table/files/row_sizes.h"
+#include "lakevec/table/read/fetch.h"
 #include "lakevec/table/read/stream_type.h"
 #include "lakevec/table/schema/origin.h"
 
 namespace lakevec {
 namespace {
-
-constexpr size_t kFetchRows = 16384;
 
 // Whether a key's hash gives its bucket. If not, the key may be in any bucket of its partition.
 bool IsHashed(const Definition& definition, std::span<const BucketReader* const> buckets) {
@@ -149,24 +146,7 @@ FoundRows FindRows(Context& context, const Definition& definition,
 std::shared_ptr<arrow::Table> FetchRows(Context& context, const Definition& definition,
                                         std::span<const Part> parts, std::span<const RowRef> rows,
                                         std::span<const size_t> columns) {
-  size_t row_bytes = 0;  // A lower bound, for the memory reservation.
-  for (const size_t column : columns) {
-    const DataType& type = definition.stored[column].type;
-    row_bytes += (type.is_float_vector() ? type.size : 1) * sizeof(float);
-  }
-  const Reservation memory(context.memory(), rows.size() * row_bytes, "holding the result");
-  std::vector<std::vector<Columns>> ranges(CeilDiv(rows.size(), kFetchRows));
-  context.ParallelRanges(rows.size(), kFetchRows, [&](size_t first, size_t last) {
-    SplitOnOverflow(first, last, [&](size_t begin, size_t end) {
-      const auto some = rows.subspan(begin, end - begin);
-      ranges[first / kFetchRows].push_back(TakeRows(context, definition, parts, some, columns));
-    });
-  });
-  std::vector<Columns> batches;
-  for (const auto& range : ranges) batches.insert(batches.end(), range.begin(), range.end());
-  arrow::FieldVector fields;
-  for (const size_t column : columns) fields.push_back(ToResultField(definition.stored[column]));
-  return ToResultTable(std::move(fields), batches, std::ssize(rows));
+  return MakeResultTable(FetchColumns(context, definition, parts, rows, columns), rows.size());
 }
 
 }  // namespace lakevec
