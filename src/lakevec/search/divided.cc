@@ -44,7 +44,7 @@ class RerankedHits {
     SearchScope narrow{splits.definition, splits.snapshot_id, {}, {}, splits.field};
     for (const BucketId& id : candidates.buckets) {
       const auto found = std::ranges::lower_bound(splits.shards, id, {}, &Shard::id);
-      Require(found != splits.shards.end() && found->id == id,
+      Require(found != splits.shards.end() && found->id() == id,
               "some candidates' split, {} {}, is missing",
               splits.field ? "of another plan or with the number" : "of bucket", id.bucket);
       narrow.shards.push_back(*found);
@@ -148,7 +148,8 @@ int64_t PlanShortlist(const SearchScope& splits, const SearchRequest& request) {
   const auto filter = Filter::Bind(request.where, splits.definition->schema);
   const SearchRequest resolved =
       ResolveRequest(*splits.definition, splits.FieldFor(request), request);
-  return std::max<int64_t>(resolved.k, ChooseShortlist(splits, filter.get(), resolved, resolved.k));
+  const auto shards = ShardsToSearch(splits, filter.get(), resolved);
+  return std::max<int64_t>(resolved.k, ChooseShortlist(shards, resolved, resolved.k));
 }
 
 std::vector<SplitSize> MeasureSplits(const SearchScope& splits, const SearchRequest& request) {

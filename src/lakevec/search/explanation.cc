@@ -102,28 +102,31 @@ std::string ToText(const Explanation& explanation) {
       Align(rows, numeric));
 }
 
-StepMeter::StepMeter(Explanation* explanation, const char* stage)
-    : explanation_(explanation), step_{stage}, scope_(explanation != nullptr ? &reads_ : nullptr) {}
+StepMeter::StepMeter(Explanation* explanation, const char* stage) {
+  if (explanation != nullptr) measurement_ = std::make_unique<Measurement>(*explanation, stage);
+}
 
 void StepMeter::Describe(const BucketLayout* bucket, std::optional<int32_t> level,
                          std::string_view method, uint64_t live_rows) {
-  if (explanation_ == nullptr) return;
-  step_ = {
-      .stage = step_.stage, .level = level, .method = std::string(method), .live_rows = live_rows};
+  if (!measurement_) return;
+  SearchStep& step = measurement_->step;
+  step = {
+      .stage = step.stage, .level = level, .method = std::string(method), .live_rows = live_rows};
   if (bucket == nullptr) return;
-  step_.partition = Store::PartitionPath(*bucket->definition(), bucket->id().partition);
-  step_.bucket = bucket->id().bucket;
+  step.partition = Store::PartitionPath(*bucket->definition(), bucket->id().partition);
+  step.bucket = bucket->id().bucket;
 }
 
 void StepMeter::Finish(const SearchWork& work) {
-  if (explanation_ == nullptr) return;
-  step_.work = work;
-  step_.requests = reads_.requests();
-  step_.bytes = reads_.bytes();
-  step_.cache_hits = reads_.cache_hits();
-  step_.cache_misses = reads_.cache_misses();
-  step_.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  explanation_->Add(step_);
+  if (!measurement_) return;
+  auto& [explanation, step, reads, scope, start] = *measurement_;
+  step.work = work;
+  step.requests = reads.requests();
+  step.bytes = reads.bytes();
+  step.cache_hits = reads.cache_hits();
+  step.cache_misses = reads.cache_misses();
+  step.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  explanation.Add(step);
 }
 
 }  // namespace lakevec

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -61,11 +62,17 @@ class StepMeter {
   void Finish(const SearchWork& work = {});
 
  private:
-  Explanation* explanation_;
-  SearchStep step_;
-  ReadMeter reads_;
-  ReadMeter::Scope scope_;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  struct Measurement {
+    Measurement(Explanation& owner, const char* stage) : explanation(owner), step{stage} {}
+
+    Explanation& explanation;
+    SearchStep step;
+    ReadMeter reads;
+    ReadMeter::Scope scope{&reads};
+    std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
+  };
+
+  std::unique_ptr<Measurement> measurement_;  // Null without an explanation.
 };
 
 }  // namespace lakevec

@@ -10,6 +10,7 @@ namespace lakevec {
 
 Hits Hits::Select(std::span<const size_t> indexes) const {
   Hits some;
+  some.Reserve(indexes.size());
   for (const size_t i : indexes) some.Add(rows[i], distances[i], queries[i]);
   return some;
 }

@@ -21,6 +21,11 @@ struct Hits {
   std::vector<int64_t> queries;
 
   size_t size() const { return rows.size(); }
+  void Reserve(size_t count) {
+    rows.reserve(count);
+    distances.reserve(count);
+    queries.reserve(count);
+  }
   void Add(RowRef row, float distance, int64_t query) {
     rows.push_back(row);
     distances.push_back(distance);

@@ -56,6 +56,9 @@ class ColumnSearcher {
       context_.Advance(end - begin);
     });
     Ranking ranking{{searched_.parts().begin(), searched_.parts().end()}};
+    size_t hits = 0;
+    for (const std::vector<TextHit>& own : found) hits += own.size();
+    ranking.hits.Reserve(hits);
     for (size_t q = 0; q < count; ++q) {
       for (const TextHit& hit : found[q])
         ranking.hits.Add(searched_.Locate(hit.index, hit.row), -hit.score, static_cast<int64_t>(q));

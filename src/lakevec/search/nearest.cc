@@ -69,7 +69,7 @@ class NearestRows::Searcher {
         explanation_(owner.explanation_),
         metric_(plan_.field.metric),
         k_(std::min<size_t>(k, plan_.live_rows)),
-        shortlist_(ChooseShortlist(owner.scope_, owner.filter_.get(), request_, k)),
+        shortlist_(ChooseShortlist(owner.plan_.chosen, request_, k)),
         capacity_(std::min(shortlist_, plan_.live_rows)) {
     if (groups != nullptr && k_ > 0) groups_ = MakeGroups(owner, *groups);
   }
@@ -161,6 +161,9 @@ class NearestRows::Searcher {
         if (!needs_rerank(q)) best[q] = shortlists.Take(q);
       }
     });
+    // Under max_distance the hits may be far fewer than k, and the result would keep the spare
+    // room.
+    if (first_query == 0 && !request_.max_distance) hits.Reserve(queries.rows * k_);
     for (size_t q = 0; q < queries.rows; ++q) {
       if (groups_) KeepBestOfEachGroup(best[q]);
       for (const Candidate hit : std::span(best[q]).first(std::min(k_, best[q].size()))) {
@@ -194,7 +197,7 @@ class NearestRows::Searcher {
     if (request.exact) return {group_of, 1};
     // Finding a group's best row is like a search for one hit. The stopping rule needs some rows
     // to judge, even if there are few groups.
-    const size_t for_one_hit = ChooseShortlist(owner.scope_, owner.filter_.get(), request, 1);
+    const size_t for_one_hit = ChooseShortlist(owner.plan_.chosen, request, 1);
     return {group_of, std::max(for_one_hit, kMinHitsJudged)};
   }
 
@@ -270,7 +273,7 @@ WorkerCandidates NearestRows::FindCandidates(Matrix queries) const {
   WorkerCandidates found{scope_.snapshot_id, searcher.shortlist()};
   std::vector<uint32_t> first_rows;
   for (const ShardPlan& shard : plan_.shards) {
-    found.buckets.push_back(shard.shard->id);
+    found.buckets.push_back(shard.shard->id());
     first_rows.push_back(plan_.first_rows[shard.parts.begin]);
   }
   const size_t most = queries.rows * std::min(found.shortlist, plan_.live_rows);
@@ -296,9 +299,9 @@ Hits NearestRows::Rerank(Matrix queries, const WorkerCandidates& candidates) con
   std::vector<PartRange> bucket_parts;
   for (const BucketId& id : candidates.buckets) {
     const auto shard = std::ranges::lower_bound(
-        plan_.shards, id, {}, [](const ShardPlan& s) -> auto& { return s.shard->id; });
-    bucket_parts.push_back(shard != plan_.shards.end() && shard->shard->id == id ? shard->parts
-                                                                                 : PartRange());
+        plan_.shards, id, {}, [](const ShardPlan& s) -> auto& { return s.shard->id(); });
+    bucket_parts.push_back(shard != plan_.shards.end() && shard->shard->id() == id ? shard->parts
+                                                                                   : PartRange());
   }
   Searcher searcher(*this, request_.k);
   const Reservation memory = searcher.ReserveHits(queries);

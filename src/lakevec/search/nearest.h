@@ -25,6 +25,8 @@ class NearestRows {
               Explanation* explanation = nullptr);
 
   const SearchPlan& plan() const { return plan_; }
+  // Gives up the plan's parts, after the last search.
+  std::vector<Part> TakeParts() && { return std::move(plan_.parts); }
 
   // The hits refer to the plan's parts. `exclusions`, which may be null, are for these queries.
   Hits Find(Matrix queries, const Exclusions* exclusions = nullptr) const;

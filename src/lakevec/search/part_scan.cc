@@ -79,6 +79,8 @@ void ScanParts(Context& context, const SearchPlan& plan, PartRange parts, Matrix
                                   : ScanRange{range.end, last, plan.LiveRows(parts)};
     const size_t first = range.begin;
     const auto gather = [&](size_t begin, size_t end, size_t limit, GatheredRows& rows) {
+      rows.vectors.reserve(std::min(limit, range.live));
+      rows.numbers.reserve(std::min(limit, range.live));
       const size_t next =
           GatherLive(context, plan, column, first + begin, first + end, limit, rows);
       ReadMeter::Count(rows.vectors.size(), rows.vectors.size() * queries.dim * sizeof(float));

@@ -90,7 +90,7 @@ std::vector<ShardPlan> SelectAll(Context& context, std::span<const Shard* const>
       reads.emplace_back([&] { part.file->CheckRows(context); });
     }
   }
-  ParallelIo(true, reads.size(), [&](size_t i) { reads[i](); });
+  if (!reads.empty()) ParallelIo(true, reads.size(), [&](size_t i) { reads[i](); });
   return selections;
 }
 
@@ -105,6 +105,7 @@ bool HasPayloadOfFormerIndex(const BucketLayout& layout) {
 std::vector<const Shard*> ShardsToSearch(const SearchScope& scope, const Filter* filter,
                                          const SearchRequest& request) {
   std::vector<const Shard*> shards;
+  shards.reserve(scope.shards.size());
   for (const Shard& shard : scope.shards) {
     if (shard.MayMatch(filter)) shards.push_back(&shard);
   }
@@ -117,14 +118,14 @@ std::vector<const Shard*> ShardsToSearch(const SearchScope& scope, const Filter*
   return shards;
 }
 
-size_t ChooseShortlist(const SearchScope& scope, const Filter* filter, const SearchRequest& request,
+size_t ChooseShortlist(std::span<const Shard* const> shards, const SearchRequest& request,
                        size_t k) {
   k = std::min(k, kMaxSearchedRows);
   if (request.shortlist) return std::clamp<size_t>(*request.shortlist, k, kMaxSearchedRows);
   if (request.exact || request.refine == 0) return k;
   const double recall = RecallToAimFor(request);
   size_t shortlist = k;
-  for (const Shard* shard : ShardsToSearch(scope, filter, request)) {
+  for (const Shard* shard : shards) {
     const std::span<const Segment> segments = shard->segments;
     double rows = 1;
     for (const Segment& segment : segments)
@@ -145,16 +146,20 @@ size_t ChooseShortlist(const SearchScope& scope, const Filter* filter, const Sea
 
 SearchPlan::SearchPlan(Context& context, const SearchScope& scope, VectorField searched,
                        const Filter* filter, const SearchRequest& request)
-    : field(std::move(searched)) {
+    : field(std::move(searched)), chosen(ShardsToSearch(scope, filter, request)) {
   const bool exact = request.exact;
   const bool skips_unindexed = !exact && SkipsUnindexedFiles(*scope.definition);
-  std::vector<const Shard*> chosen = ShardsToSearch(scope, filter, request);
   auto selections = SelectAll(context, chosen, filter, request);
   if (scope.table_wide && std::ranges::count(chosen, &*scope.table_wide) > 0 &&
       !TryOpenAll(context, *scope.table_wide->coverage)) {
     chosen = ShardsToSearch(scope, filter, request);
     selections = SelectAll(context, chosen, filter, request);
   }
+  size_t most_parts = 0;
+  for (const ShardPlan& shard : selections) most_parts += shard.selection->tree()->parts.size();
+  shards.reserve(chosen.size());
+  parts.reserve(most_parts);
+  first_rows.reserve(most_parts + 1);
   for (size_t s = 0; s < chosen.size(); ++s) {
     const Shard& shard = *chosen[s];
     // While an index is being replaced, the rows that the old one covered must not go missing.
@@ -164,7 +169,7 @@ SearchPlan::SearchPlan(Context& context, const SearchScope& scope, VectorField s
 }
 
 SearchPlan::SearchPlan(const SearchPlan& wider, std::span<const Part> narrowed)
-    : field(wider.field), wider_(&wider) {
+    : field(wider.field), chosen(wider.chosen), wider_(&wider) {
   for (ShardPlan shard : wider.shards) {
     auto tree = std::make_shared<LsmTree>(*shard.selection->tree());
     for (size_t i = 0; i < shard.tree_parts.size(); ++i)
@@ -181,6 +186,7 @@ void SearchPlan::AddShard(Context& context, ShardPlan shard, bool exact, bool sk
   const LsmTree& tree = *shard.selection->tree();
   const auto next = [&] { return static_cast<uint32_t>(parts.size()); };
   const uint32_t first_part = next();
+  shard.tree_parts.reserve(tree.parts.size());
   std::vector<bool> covered(tree.parts.size());
   for (const Segment& segment : shard.shard->segments) {
     if (!exact && !segment.is_optional && segment.HasFormerMetric(context)) {

@@ -49,9 +49,9 @@ std::vector<const Shard*> ShardsToSearch(const SearchScope& scope, const Filter*
                                          const SearchRequest& request);
 
 // The length of each query's shortlist, the candidates that are reranked to give `k` hits. It is
-// one number for all shards, so that how they are divided among workers cannot matter. `request`
-// must be resolved. Reads no file.
-size_t ChooseShortlist(const SearchScope& scope, const Filter* filter, const SearchRequest& request,
+// one number for all shards, so that how they are divided among workers cannot matter. `shards`
+// are from ShardsToSearch, and `request` must be resolved. Reads no file.
+size_t ChooseShortlist(std::span<const Shard* const> shards, const SearchRequest& request,
                        size_t k);
 
 // The rows of all parts are numbered end to end, so a payload's ordinal is a row number less a
@@ -75,7 +75,8 @@ struct SearchPlan {
   bool WarnOfRowsLeftOut(Context& context) const;
 
   VectorField field;
-  std::vector<ShardPlan> shards;
+  std::vector<const Shard*> chosen;  // By ShardsToSearch.
+  std::vector<ShardPlan> shards;     // One for each of `chosen`.
   std::vector<Part> parts;
   std::vector<uint32_t> first_rows = {0};  // The first row number of each part, and then the total.
   size_t live_rows = 0;

@@ -27,6 +27,7 @@ size_t Reranker::Rescore(Matrix queries, std::span<std::vector<Candidate>> candi
 void Reranker::RescoreOne(Matrix query, std::span<Candidate> candidates) {
   const size_t row_bytes = query.dim * sizeof(float);
   vectors_.clear();
+  vectors_.reserve(candidates.size());
   for (const Candidate candidate : candidates) {
     const RowRef row = plan_.Locate(candidate.row());
     vectors_.push_back(locate_(row));

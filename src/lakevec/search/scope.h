@@ -14,20 +14,22 @@ namespace lakevec {
 // Rows that are searched together, and the indexes over them. They are those of one bucket, under
 // Paimon's primary-key index, or else those of a coverage, which may span buckets.
 struct Shard {
-  // Candidates name their shard by this id. A SegmentSplit is not a bucket, so its id has the
-  // split's `plan` in place of a partition, and its `number` in place of a bucket.
-  BucketId id;
   std::shared_ptr<const Bucket> bucket;  // Exactly one of these two is set.
   std::shared_ptr<const ColumnCoverage> coverage;
   std::span<const Segment> segments;  // Their sources are parts of the trees that Select gives.
+  // A SegmentSplit is not a bucket, so this has the split's `plan` in place of a partition, and its
+  // `number` in place of a bucket.
+  BucketId coverage_id;
 
   static Shard Of(const std::shared_ptr<const Bucket>& bucket) {
-    return {bucket->id(), bucket, nullptr, bucket->coverage().segments()};
+    return {bucket, nullptr, bucket->coverage().segments()};
   }
   static Shard Of(const std::shared_ptr<const ColumnCoverage>& coverage, BucketId id = {}) {
-    return {std::move(id), nullptr, coverage, coverage->segments()};
+    return {nullptr, coverage, coverage->segments(), std::move(id)};
   }
 
+  // Candidates name their shard by this.
+  const BucketId& id() const { return bucket ? bucket->id() : coverage_id; }
   std::vector<const Bucket*> Buckets() const;
   std::span<const Part> visible_parts() const {
     return bucket ? bucket->visible_parts()

@@ -51,7 +51,7 @@ std::vector<float> VectorsOfKeys(Context& context, const SearchScope& scope,
 Ranking FindNearest(Context& context, const SearchScope& scope, const Queries& queries,
                     const SearchRequest& request, Explanation* explanation) {
   StepMeter planning(explanation, "plan");
-  const NearestRows nearest(context, scope, request, explanation);
+  NearestRows nearest(context, scope, request, explanation);
   const SearchPlan& plan = nearest.plan();
   const auto* keys = std::get_if<BatchSource>(&queries);
   const auto of_keys =
@@ -62,7 +62,8 @@ Ranking FindNearest(Context& context, const SearchScope& scope, const Queries& q
   planning.Finish();
 
   context.BeginStage("searching", vectors.rows, "queries", plan.first_rows.back());
-  Ranking ranking{plan.parts, nearest.Find(vectors, request.exclude.get()), plan.field.metric};
+  Ranking ranking{.hits = nearest.Find(vectors, request.exclude.get()),
+                  .metric = plan.field.metric};
   if (explanation != nullptr) {
     explanation->snapshot_id = scope.snapshot_id;
     explanation->queries = vectors.rows;
@@ -70,6 +71,7 @@ Ranking FindNearest(Context& context, const SearchScope& scope, const Queries& q
     explanation->rows_left_out = plan.rows_left_out;
   }
   plan.WarnOfRowsLeftOut(context);
+  ranking.parts = std::move(nearest).TakeParts();
   return ranking;
 }
 

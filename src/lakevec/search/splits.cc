@@ -70,9 +70,9 @@ std::optional<VectorField> FieldOf(const Shard& shard) {
 }
 
 std::string NameOf(const Definition& definition, const Shard& shard) {
-  if (shard.coverage) return fmt::format("the split with the number {}", shard.id.bucket);
-  const std::string partition = Store::PartitionPath(definition, shard.id.partition);
-  return fmt::format("{}bucket {}", partition.empty() ? "" : partition + ", ", shard.id.bucket);
+  if (shard.coverage) return fmt::format("the split with the number {}", shard.id().bucket);
+  const std::string partition = Store::PartitionPath(definition, shard.id().partition);
+  return fmt::format("{}bucket {}", partition.empty() ? "" : partition + ", ", shard.id().bucket);
 }
 
 }  // namespace
@@ -121,10 +121,10 @@ SearchScope SplitOpener::Open(const WorkerTable& table, std::span<const std::str
               "it is a PKVSPLIT, but the table has no primary key");
       if (i == 0) scope.field = FieldOf(shard);
       Require(FieldOf(shard) == scope.field, "it is for another column or index than the first");
-      Require(i == 0 || shard.bucket || shard.id.partition == shards.begin()->first.partition,
+      Require(i == 0 || shard.bucket || shard.id().partition == shards.begin()->first.partition,
               "the index changed between its plan and that of the first");
       const std::string name = NameOf(*table.definition, shard);
-      Require(shards.emplace(shard.id, shard).second, "it repeats {}", name);
+      Require(shards.emplace(shard.id(), shard).second, "it repeats {}", name);
     });
   }
   for (auto& [id, shard] : shards) scope.shards.push_back(std::move(shard));
