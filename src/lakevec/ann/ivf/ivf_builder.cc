@@ -14,6 +14,7 @@
 #include "lakevec/ann/train/assigner.h"
 #include "lakevec/ann/train/kmeans.h"
 #include "lakevec/ann/train/rotation.h"
+#include "lakevec/base/prefetch.h"
 #include "lakevec/simd/kernels.h"
 
 namespace lakevec {
@@ -24,6 +25,7 @@ constexpr size_t kMinRowsPerList = 16;
 // Starting on a list costs about as much as scanning 60 rows, so by default lists are longer.
 constexpr size_t kUsualRowsPerList = 96;
 constexpr size_t kEncodeGrain = 4 * kRunRows;
+constexpr size_t kMeasureGrain = 64;  // Lists.
 constexpr uint32_t kUnassigned = std::numeric_limits<uint32_t>::max();
 
 // The share of rows that go to their very nearest list. Most others go to the second nearest.
@@ -108,8 +110,8 @@ class IvfBuilder {
         if (ordinal != Predecessor::kGone && rows_.Has(ordinal)) list_of_[ordinal] = list;
       }
     });
-    Assign();
-    const ModelFit fit = MeasureLists();
+    AssignAndMeasure();
+    const ModelFit fit = Fit();
     return fit.error <= predecessor.baseline.error * kMaxErrorGrowth &&
            fit.imbalance <= predecessor.baseline.imbalance * kMaxImbalanceGrowth;
   }
@@ -120,27 +122,41 @@ class IvfBuilder {
         context_, rows_.DrawSample(lists * options_.samples_per_list, lists).matrix(), lists);
     const std::vector<float> unseen = rows_.Fetch(rows_.held_out());
     list_of_.assign(rows_.reader().ordinals(), kUnassigned);
-    IsolateOutliers(Assign({unseen.data(), rows_.held_out().size(), coarse_.dim}));
-    return MeasureLists();
+    IsolateOutliers(AssignAndMeasure({unseen.data(), rows_.held_out().size(), coarse_.dim}));
+    return Fit();
   }
 
-  // Assigns each row that has no list yet. Returns the ordinals of those rows, each with its
-  // distance to its centroid. `sample` lets the Assigner use pivots; without it, every assignment
-  // is exact.
-  std::vector<Candidate> Assign(Matrix sample = {}) {
-    const Assigner assigner(context_, coarse_.centroid_matrix(), sample, rows_.count(), kExactShare,
-                            TrainKMeans);
+  // Assigns each row that has no list yet, and measures all rows in the same pass. Returns the
+  // ordinals of the former, each with its distance to its centroid. `sample` lets the Assigner skip
+  // groups of centroids; without it, every assignment is exact.
+  std::vector<Candidate> AssignAndMeasure(Matrix sample = {}) {
+    const size_t dim = coarse_.dim;
+    const Assigner assigner(context_, coarse_.centroid_matrix(), sample, rows_.count(),
+                            kExactShare);
+    // The centroid itself is taken to be in bounds, which also gives empty lists valid ones.
+    bounds_.assign(type_ == IndexType::kIvfSq ? 2 * coarse_.lists() * dim : 0, 0);
+    errors_.assign(coarse_.lists(), 0);
+    sizes_.assign(coarse_.lists(), 0);
     std::vector<Candidate> assigned;
     context_.BeginStage("assigning", rows_.count());
-    rows_.ForEachBatch([&](uint32_t ordinal) { return list_of_[ordinal] == kUnassigned; },
-                       [&](std::span<const uint32_t> ordinals, Matrix batch) {
-                         const std::vector<Candidate> nearest = assigner.Assign(context_, batch);
-                         for (size_t i = 0; i < batch.rows; ++i) {
-                           list_of_[ordinals[i]] = nearest[i].row();
-                           assigned.emplace_back(nearest[i].distance(), ordinals[i]);
-                         }
-                         context_.Advance(batch.rows);
-                       });
+    rows_.ForEachBatch(nullptr, [&](std::span<const uint32_t> ordinals, Matrix batch) {
+      std::vector<uint32_t> lacking;  // The rows of the batch that have no list.
+      for (uint32_t i = 0; i < batch.rows; ++i) {
+        if (list_of_[ordinals[i]] == kUnassigned) lacking.push_back(i);
+      }
+      std::vector<float> copies;
+      for (size_t i = 0; i < lacking.size() && lacking.size() < batch.rows; ++i) {
+        copies.insert(copies.end(), batch.row(lacking[i]), batch.row(lacking[i] + 1));
+      }
+      const std::vector<Candidate> nearest = assigner.Assign(
+          context_, {copies.empty() ? batch.data : copies.data(), lacking.size(), dim});
+      for (size_t i = 0; i < lacking.size(); ++i) {
+        list_of_[ordinals[lacking[i]]] = nearest[i].row();
+        assigned.emplace_back(nearest[i].distance(), ordinals[lacking[i]]);
+      }
+      Measure(batch, ListsOf(ordinals));
+      context_.Advance(batch.rows);
+    });
     return assigned;
   }
 
@@ -166,23 +182,18 @@ class IvfBuilder {
     const std::vector<float> centroids =
         TrainKMeans(context_, {sample.data(), outliers.size(), coarse_.dim}, count);
     coarse_.centroids.insert(coarse_.centroids.end(), centroids.begin(), centroids.end());
-    Assign();
+    AssignAndMeasure();
   }
 
-  // Measures how well the centroids fit the rows. For ivf-sq, the same pass fills `bounds_`.
-  ModelFit MeasureLists() {
+  // Adds each row to the measures of its list. It goes list by list, so that threads share no list,
+  // and a list's centroid and bounds are brought into the CPU's cache only once.
+  void Measure(Matrix rows, std::span<const uint32_t> lists) {
     const size_t dim = coarse_.dim;
-    const size_t lists = coarse_.lists();
-    context_.BeginStage("measuring", rows_.count());
-
-    // The centroid itself is taken to be in bounds, which also gives empty lists valid ones.
-    bounds_.assign(type_ == IndexType::kIvfSq ? 2 * lists * dim : 0, 0);
-    std::vector<double> errors(lists);
-    std::vector<double> sizes(lists);
+    const Grouping by_list(rows.rows, coarse_.lists(), [&](size_t i) { return lists[i]; });
     const auto add_row = [&](size_t list, const float* row) {
       const float* centroid = coarse_.centroid(list);
-      errors[list] += SquaredL2(row, centroid, dim);
-      sizes[list] += 1;
+      errors_[list] += SquaredL2(row, centroid, dim);
+      sizes_[list] += 1;
       if (bounds_.empty()) return;
       float* __restrict low = &bounds_[2 * list * dim];
       float* __restrict high = low + dim;
@@ -192,21 +203,21 @@ class IvfBuilder {
         high[j] = residual > high[j] ? residual : high[j];
       }
     };
-    rows_.ForEachBatch(nullptr, [&](std::span<const uint32_t> ordinals, Matrix batch) {
-      const size_t share = CeilDiv(lists, context_.threads());
-      context_.ParallelRanges(lists, share, [&](size_t begin, size_t end) {
-        for (size_t i = 0; i < batch.rows; ++i) {
-          const size_t list = list_of_[ordinals[i]];
-          if (list >= begin && list < end) add_row(list, batch.row(i));
-        }
-      });
-      context_.Advance(batch.rows);
+    context_.ParallelRanges(by_list.size(), kMeasureGrain, [&](size_t begin, size_t end) {
+      for (size_t at = by_list.start(begin); at < by_list.start(end); ++at) {
+        const std::span<const uint32_t> order = by_list.members();
+        if (at + 2 < order.size()) Prefetch(rows.row(order[at + 2]), dim * sizeof(float));
+        add_row(lists[order[at]], rows.row(order[at]));
+      }
     });
+  }
 
+  // How well the centroids fit the rows that were measured.
+  ModelFit Fit() const {
     const auto total = static_cast<double>(rows_.count());
-    const double squared_sizes = std::inner_product(sizes.begin(), sizes.end(), sizes.begin(), 0.0);
-    return {.error = std::accumulate(errors.begin(), errors.end(), 0.0) / total,
-            .imbalance = static_cast<double>(lists) * squared_sizes / (total * total)};
+    const double squares = std::inner_product(sizes_.begin(), sizes_.end(), sizes_.begin(), 0.0);
+    return {.error = std::accumulate(errors_.begin(), errors_.end(), 0.0) / total,
+            .imbalance = static_cast<double>(sizes_.size()) * squares / (total * total)};
   }
 
   std::vector<uint32_t> ListsOf(std::span<const uint32_t> ordinals) const {
@@ -279,6 +290,8 @@ class IvfBuilder {
   IndexType type_;
   CoarseModel coarse_;             // Never rotated.
   std::vector<float> bounds_;      // For ivf-sq only, in SqModel's order.
+  std::vector<double> errors_;     // By list: the sum of its rows' squared distances.
+  std::vector<double> sizes_;      // By list.
   std::vector<uint32_t> list_of_;  // By ordinal.
   std::shared_ptr<const IvfModel> model_;
 };

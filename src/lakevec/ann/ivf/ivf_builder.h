@@ -1,4 +1,4 @@
-// Builds an IVF payload in a few sequential passes: sample and train, assign, measure, encode.
+// Builds an IVF payload in a few sequential passes: sample and train, assign and measure, encode.
 // It holds the training sample and about 20 bytes for each row, never all of the vectors.
 #pragma once
 

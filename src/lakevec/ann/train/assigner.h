@@ -1,48 +1,55 @@
 // Assigns many vectors to their nearest centroids, which is most of the work of building an index.
 //
-// To save comparisons, the centroids are themselves clustered, around a few *pivots*. A vector is
-// compared with the pivots, and then only with the centroids nearest to its pivot. How many
-// centroids each pivot needs depends on the data, so it is measured on a sample. If the shortcut
-// would not halve the work, no pivots are used and every vector is compared with every centroid.
+// To save comparisons, the centroids are divided into groups of near ones. A vector is rounded to
+// int8 once, compared with the groups' means, and then only with the members of the nearest groups.
+// How many groups it must probe depends on the data, so that is measured on a sample. If the
+// shortcut would save too little, every vector probes every group. The centroids that rounding
+// could have misplaced are compared in float32.
 #pragma once
 
 #include <optional>
 #include <vector>
 
-#include "lakevec/ann/scan/centroid_index.h"
+#include "lakevec/ann/core/candidate.h"
+#include "lakevec/ann/scan/packed_rows.h"
+#include "lakevec/ann/train/centroid_groups.h"
 
 namespace lakevec {
 
 // Distances are squared L2. Thread-safe, and the answers do not depend on the number of threads.
 class Assigner {
  public:
-  // Clusters `points`, and returns `count` centers. Callers pass TrainKMeans, which is a parameter
-  // because k-means itself uses an Assigner.
-  using PivotTrainer = std::vector<float> (*)(Context& context, Matrix points, size_t count);
-
   // At most this many rows of `sample` are used.
-  static constexpr size_t kSampleRows = 1024;
+  static constexpr size_t kSampleRows = 512;
 
   // Prepares to assign `vectors` vectors in all, of which the fraction `exact_share` should get
-  // their true nearest centroid. `sample` must be typical of those vectors; if it is empty, no
-  // pivots are used. The centroids must outlive the assigner.
+  // their true nearest centroid. `sample` must be typical of those vectors; if it is empty, every
+  // group is probed. The centroids must outlive the assigner. If they have moved only a little
+  // since an earlier assigner was made, its groups() save time as `earlier`.
   Assigner(Context& context, Matrix centroids, Matrix sample, size_t vectors, double exact_share,
-           PivotTrainer train_pivots);
+           std::optional<CentroidGroups> earlier = std::nullopt);
 
-  bool uses_pivots() const { return !around_.empty(); }
+  bool skips_groups() const { return reach_ != kAllGroups; }
+  const CentroidGroups& groups() const { return groups_; }
 
   // Returns, for each vector, the number of its centroid and the distance to it.
   std::vector<Candidate> Assign(Context& context, Matrix vectors) const;
 
  private:
-  CentroidIndex all_;
-  std::vector<float> pivot_values_;
-  std::optional<CentroidIndex> pivots_;
-  // For each pivot, an index of the centroids nearest to it. Empty if pivots are not used.
-  std::vector<std::optional<CentroidIndex>> around_;
+  class Piece;
+  static constexpr size_t kAllGroups = 0;
+
+  void MeasureReach(Context& context, Matrix sample, double exact_share);
+
+  Matrix centroids_;
+  std::vector<float> center_;  // Vectors, centroids and means are all rounded around this.
+  CentroidGroups groups_;
+  PackedRows members_;  // In the order of the groups.
+  std::optional<PackedRows> means_;
+  // Unless this is kAllGroups, a vector probes this many of its nearest groups, or somewhat more.
+  size_t reach_ = kAllGroups;
   // A vector that ends up farther than this from its centroid is compared with all centroids.
   float recheck_distance_ = 0;
-  std::optional<Reservation> memory_;
 };
 
 }  // namespace lakevec

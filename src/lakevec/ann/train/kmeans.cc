@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 
 #include "lakevec/ann/core/grouping.h"
 #include "lakevec/ann/train/assigner.h"
@@ -65,15 +66,17 @@ std::vector<float> TrainKMeans(Context& context, Matrix all, size_t count) {
       count == 1 ? 1 : std::clamp<size_t>(all.rows / count / kMinPointsPerCentroid, 1, kMaxBatches);
   const size_t rounds = count == 1 ? 1 : batches == 1 ? kRoundsOfOneBatch : kRounds;
   std::vector<float> weights(count);
+  std::optional<CentroidGroups> groups;
   context.BeginStage("training", rounds, "");
   for (size_t round = 0; round < rounds; ++round) {
     const size_t batch = round % batches;
     const Matrix points = all.Slice(batch * all.rows / batches, (batch + 1) * all.rows / batches);
     const Assigner assigner(context, {centroids.data(), count, points.dim},
                             all.Slice(all.rows - sample, all.rows), points.rows, kExactPoints,
-                            TrainKMeans);
-    // Pivots did not pay, so stop training them.
-    if (!assigner.uses_pivots() && round > 0) sample = 0;
+                            std::move(groups));
+    groups = assigner.groups();
+    // Skipping groups did not pay, even with centroids that had time to settle, so stop trying.
+    if (!assigner.skips_groups() && round > 1) sample = 0;
     const std::vector<Candidate> nearest = assigner.Assign(context, points);
     const Grouping clusters(points.rows, count, [&](size_t i) { return nearest[i].row(); });
     const float kept = round < kPlacingRounds ? 0 : 1 - 1 / static_cast<float>(batches);
