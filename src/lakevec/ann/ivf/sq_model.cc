@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "lakevec/ann/core/transpose.h"
+#include "lakevec/base/prefetch.h"
 #include "lakevec/simd/kernels.h"
 
 namespace lakevec {
@@ -48,6 +49,10 @@ std::string SqModel::Head(uint64_t rows) const {
 
 void SqModel::Encode(Matrix rows, std::span<const uint32_t> lists, char* __restrict out) const {
   for (size_t i = 0; i < rows.rows; ++i, out += rows.dim) {
+    if (i + 1 < rows.rows) {
+      Prefetch(centroid(lists[i + 1]), dim * sizeof(float));
+      Prefetch(lows(lists[i + 1]), 2 * dim * sizeof(float));
+    }
     const float* row = rows.row(i);
     const float* center = centroid(lists[i]);
     const float* low = lows(lists[i]);

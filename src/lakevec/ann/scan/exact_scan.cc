@@ -23,6 +23,11 @@ constexpr size_t kStripBytes = 256 << 10;
 constexpr size_t kMaxStripRows = 2048;
 constexpr size_t kTaskQueries = 400 * kTileQueries;
 constexpr size_t kCenterSamples = 15;
+// The cosine of a shorter row needs ExactScorer's care against underflow.
+constexpr float kMinPlainLength = 1e-10F;
+// The rows that pass a query's int8 bound wait until they are this many, since the float32 kernel
+// is several times quicker for a batch.
+constexpr size_t kMinRowsToRescore = 32;
 
 // For one query, converts a bound on the exact distance into a bound on the int8 score. No row that
 // is within the first bound can exceed the second, however it was rounded.
@@ -129,9 +134,16 @@ class StripScanner {
       for (size_t j = 0; j < center_.size(); ++j) center_[j] += values_[j] / kCenterSamples;
     }
     packed_.emplace(metric_, rows.size(), center_, PackedRows::Options());
+    lengths_.clear();
     for (size_t r = 0; r < rows.size(); ++r) {
       if (r + 2 < rows.size()) Prefetch(rows[r + 2], queries_.dim * sizeof(float));
       if (LoadRow(rows[r])) packed_->Set(r, values_.data());
+      if (metric_ == Metric::kCosine) {
+        lengths_.push_back(std::sqrt(SquaredNorm(rows[r], queries_.dim)));
+      }
+    }
+    if (std::ranges::any_of(lengths_, [](float length) { return length < kMinPlainLength; })) {
+      lengths_.clear();
     }
     largest_steps_.clear();
     for (size_t row = 0; row < rows.size(); row += kTileRows) {
@@ -157,26 +169,35 @@ class StripScanner {
       std::array<uint64_t, kTileQueries> passed{};
       tile_.Score(count, packed_->blocks().TileAt(row), scores_.data(), kTileRows, passed.data());
       for (size_t slot = 0; slot < count; ++slot) {
-        if (passed[slot] == 0) continue;
-        RescoreExactly(first + slot, passed[slot], &rows.vectors[row], &rows.numbers[row]);
+        for (uint64_t rest = passed[slot]; rest != 0; rest &= rest - 1) {
+          survivors_[slot].push_back(row + std::countr_zero(rest));
+        }
+        if (survivors_[slot].size() < kMinRowsToRescore) continue;
+        RescoreExactly(rows, first + slot, survivors_[slot]);
         margins[slot].SetDistance(out_.bound(first + slot));
       }
     }
+    for (size_t slot = 0; slot < count; ++slot)
+      RescoreExactly(rows, first + slot, survivors_[slot]);
   }
 
-  void RescoreExactly(size_t query, uint64_t passed, const RawVector* vectors,
-                      const uint32_t* numbers) {
-    size_t count = 0;
-    for (uint64_t rest = passed; rest != 0; rest &= rest - 1) {
-      survivors_[count++] = vectors[std::countr_zero(rest)];
-    }
-    const std::span<const float> distances =
-        scorer_.Score(queries_.Slice(query, query + 1), {survivors_.data(), count});
+  // Offers the rows at the places `survivors`, and empties that.
+  void RescoreExactly(const GatheredRows& rows, size_t query, std::vector<uint32_t>& survivors) {
+    if (survivors.empty()) return;
+    vectors_.clear();
+    for (const uint32_t r : survivors) vectors_.push_back(rows.vectors[r]);
+    const bool has_lengths = !lengths_.empty();
+    const float* score = (has_lengths ? products_ : scorer_)
+                             .Score(queries_.Slice(query, query + 1), vectors_)
+                             .data();
     const auto lock = out_.Lock(query);
-    for (const float distance : distances) {
-      out_.Offer(query, {distance, numbers[std::countr_zero(passed)]});
-      passed &= passed - 1;
+    for (const uint32_t r : survivors) {
+      const float distance =
+          has_lengths ? 1 + std::clamp(*score / lengths_[r], -1.0F, 1.0F) : *score;
+      out_.Offer(query, {distance, rows.numbers[r]});
+      ++score;
     }
+    survivors.clear();
   }
 
   Context& context_;
@@ -184,13 +205,18 @@ class StripScanner {
   Matrix queries_;
   Shortlists& out_;
   ExactScorer scorer_;
+  ExactScorer products_{Metric::kInnerProduct};
   QueryTile tile_;
   std::vector<float> values_;
   std::vector<float> center_;
   std::optional<PackedRows> packed_;
   std::vector<float> largest_steps_;  // By tile.
   std::array<float, kTileQueries * kTileRows> scores_{};
-  std::array<RawVector, kTileRows> survivors_{};
+  // Under cosine, the length of each row, which ExactScorer would compute anew for each query.
+  // Empty if any is below kMinPlainLength.
+  std::vector<float> lengths_;
+  std::array<std::vector<uint32_t>, kTileQueries> survivors_;  // By slot.
+  std::vector<RawVector> vectors_;
 };
 
 }  // namespace
