@@ -77,10 +77,12 @@ class LevelIndexer {
     const std::string path = bucket_.store().IndexPath(*bucket_.definition(), bucket_.id(), file);
 
     const BuildOptions options = index.ToBuildOptions();
+    new_files.StartSync();
     IndexBuilder builder(context_, vectors_, options);
     const auto sink = new_files.Create(path);
     builder.Write(old_index_ ? &predecessor_ : nullptr, *sink);
     sink->Finish();
+    new_files.StartSync();
     file.rows = static_cast<int64_t>(builder.rows());
     file.size = static_cast<int64_t>(bucket_.store().files().Open(path)->size());
 

@@ -1,5 +1,7 @@
 #include "lakevec/table/files/new_files.h"
 
+#include <utility>
+
 #include "lakevec/base/context.h"
 #include "lakevec/base/error.h"
 #include "lakevec/base/parallel_io.h"
@@ -7,18 +9,25 @@
 
 namespace lakevec {
 
+// Less than this is synced too quickly to be worth a thread.
+constexpr uint64_t kMinBytesToStartSync = 8 << 20;
+
 // Creates its file on first use, and leaves syncing to NewFiles::Sync. Creating a folder waits for
 // all pending disk writes, so delaying the creation lets those writes overlap with index training.
 class NewFiles::DeferredSink final : public ByteSink {
  public:
   DeferredSink(NewFiles& owner, std::string path) : owner_(owner), path_(std::move(path)) {}
 
-  void Append(std::string_view bytes) override { EnsureCreated().Append(bytes); }
+  void Append(std::string_view bytes) override {
+    EnsureCreated().Append(bytes);
+    size_ += bytes.size();
+  }
 
   void Finish() override {
     if (!EnsureCreated().Seal()) return;
     const std::lock_guard lock(owner_.mutex_);
     owner_.unsynced_.push_back(std::move(file_));
+    owner_.unsynced_bytes_ += size_;
   }
 
  private:
@@ -30,11 +39,13 @@ class NewFiles::DeferredSink final : public ByteSink {
   NewFiles& owner_;
   std::string path_;
   std::unique_ptr<ByteSink> file_;
+  uint64_t size_ = 0;
 };
 
 NewFiles::NewFiles(FileSystem& files) : files_(files), uuid_(RandomUuid()) {}
 
 NewFiles::~NewFiles() {
+  started_syncs_.clear();  // This waits for them.
   // A file that cannot be removed becomes an orphan, which expiry removes later.
   CleanUp([&] {
     const std::vector<std::string> paths(paths_.begin(), paths_.end());
@@ -82,10 +93,25 @@ bool NewFiles::Has(const std::string& path) {
 
 void NewFiles::Sync() {
   const std::lock_guard lock(mutex_);
+  for (const auto& started : started_syncs_) started.get();
   for (; !unsynced_.empty(); unsynced_.pop_back()) {
     CheckCancellation();
     unsynced_.back()->Finish();
   }
+  unsynced_bytes_ = 0;
+}
+
+// A sealed file is already being written back, but may get no further than the disk's own cache.
+// The next sync of anything on that disk would then wait for all of it.
+void NewFiles::StartSync() {
+  const std::lock_guard lock(mutex_);
+  if (unsynced_bytes_ < kMinBytesToStartSync) return;
+  const auto sinks = std::make_shared<decltype(unsynced_)>(std::exchange(unsynced_, {}));
+  unsynced_bytes_ = 0;
+  // If the system has no thread to spare, std::async leaves the work to Sync.
+  started_syncs_.push_back(std::async([sinks] {
+    for (; !sinks->empty(); sinks->pop_back()) sinks->back()->Finish();
+  }));
 }
 
 void NewFiles::AddFolders(std::set<std::string>& folders) {

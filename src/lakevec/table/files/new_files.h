@@ -2,6 +2,7 @@
 // was called, so a write that fails or loses a race leaves nothing behind. Thread-safe.
 #pragma once
 
+#include <future>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -35,6 +36,9 @@ class NewFiles {
   // Before a snapshot may name the files, call Sync to make their contents durable, and then sync
   // the folders that AddFolders adds to `folders`.
   void Sync();
+  // If the files that await Sync are large, starts on them on another thread. Call it before long
+  // work that leaves the disk idle. Sync waits for that thread, and throws its failure.
+  void StartSync();
   void AddFolders(std::set<std::string>& folders);
   // Stops tracking the files, so that the destructor leaves them in place.
   void Keep();
@@ -50,6 +54,9 @@ class NewFiles {
   size_t names_ = 0;
   std::set<std::string> paths_;
   std::vector<std::unique_ptr<ByteSink>> unsynced_;
+  uint64_t unsynced_bytes_ = 0;
+  // One that has failed stays, since the system reports a failed write only once.
+  std::vector<std::shared_future<void>> started_syncs_;
 };
 
 }  // namespace lakevec

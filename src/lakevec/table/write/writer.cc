@@ -1,5 +1,7 @@
 #include "lakevec/table/write/writer.h"
 
+#include <arrow/memory_pool.h>
+
 #include <algorithm>
 
 #include "lakevec/table/compact/merge_check.h"
@@ -175,6 +177,9 @@ class WriteOperation {
       return Attempt::kAdvanced;
     }
     CatchUp(context, base);
+    staged_->files->StartSync();
+    // The index is built next, in memory that is not Arrow's.
+    if (bytes > kMostBytesPreparedUnderLock) arrow::default_memory_pool()->ReleaseUnused();
     publisher_.emplace(turn_, Effort::kPublish,
                        MergesOfWrite(context, turn_.table(), base, staged_->flushed.data));
     UnlessExpired(base, [&] {
