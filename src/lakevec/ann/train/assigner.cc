@@ -145,7 +145,10 @@ class Assigner::Piece {
     ScoreGroups([&](uint32_t i, std::span<const float> scores) {
       const ScoreLadder ladder = LadderOf(kernels_, scores);
       const float bound = ladder[reach - 1];
-      const size_t count = kernels_.find_at_most(scores.data(), scores.size(), bound, near.data());
+      size_t count = kernels_.find_at_most(scores.data(), scores.size(), bound, near.data());
+      // If most rows are one vector, so are the center and most centroids. One group of those is
+      // enough for that vector, for which all of them tie.
+      if (queries_[i].weight == 0 && ladder[0] == bound) count = std::min<size_t>(count, 1);
       for (const uint32_t group : std::span(near).first(count)) {
         Plan(i, scores[group] > ladder[0] ? 1 : 0, group);
       }
