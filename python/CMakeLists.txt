@@ -3,8 +3,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOSTRIP STABLE_ABI
-  src/bridge.cc src/gil.cc src/module.cc src/searches.cc src/splits.cc src/stores.cc
-  src/streams.cc)
+  src/bridge.cc src/gil.cc src/module.cc src/results.cc src/searches.cc src/splits.cc
+  src/stores.cc src/streams.cc)
 if(TARGET nanobind-static-abi3) # The stable ABI has what nanobind needs from Python 3.12 on.
   set(runtime nanobind-static-abi3)
 else()

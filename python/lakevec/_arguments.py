@@ -46,6 +46,8 @@ def binary(name: str, value: object) -> bytes:
 
 
 def integer(name: str, value: Any) -> int:
+    if type(value) is int and 0 <= value < 2**29:  # The usual case, which Python compares quickest.
+        return value
     try:
         number = operator.index(value)
     except TypeError:
@@ -89,11 +91,16 @@ def optional_text(name: str, value: object) -> str | None:
 def names(name: str, value: object) -> list[str] | None:
     if value is None:
         return None
-    if isinstance(value, str):
-        return [text(name, value)]
-    if not isinstance(value, (list, Iterable)):  # The first is quicker to test.
-        raise wrong(name, value, "a column's name, or a list of them")
-    return [text(f"an item of {name}", item) for item in value]
+    if type(value) is not list:  # Each isinstance that fails is slow.
+        if isinstance(value, str):
+            return [text(name, value)]
+        if not isinstance(value, Iterable):
+            raise wrong(name, value, "a column's name, or a list of them")
+    items = [*value]
+    for item in items:
+        if type(item) is not str or not item.isidentifier():  # An identifier is always valid text.
+            text(f"an item of {name}", item)
+    return items
 
 
 def options(name: str, value: object) -> dict[str, str]:

@@ -17,6 +17,7 @@ from lakevec._values import is_arrow_column, is_missing, is_pandas, is_tensor, t
 from lakevec.errors import InvalidArgumentError
 
 _ROWS_AT_ONCE = 4096  # The batch size for an iterator of single rows.
+_FLOAT32 = np.dtype(np.float32)
 HOW_TO_SEARCH_TEXT = (
     "to search by keywords, pass text=..., and to search by meaning, embed it first"
 )
@@ -333,6 +334,10 @@ def keys_by_query(lists: Any, primary_key: list[str]) -> tuple[Data, list[int]]:
 
 def query_array(queries: Any) -> npt.NDArray[np.float32] | None:
     """One vector or a matrix. None for a column, a table or a file, which the engine reads."""
+    if type(queries) is np.ndarray and queries.dtype is _FLOAT32 and 0 < queries.ndim <= 2:
+        flags = queries.flags
+        if flags.c_contiguous and flags.aligned:  # The engine reads this as it is.
+            return queries
     if not isinstance(queries, np.ndarray):
         if isinstance(queries, pa.ListScalar):
             queries = queries.values

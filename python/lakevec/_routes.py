@@ -1,7 +1,7 @@
 """Sorts a search's queries into routes: one for each vector column, and then one for text."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
@@ -13,19 +13,16 @@ from lakevec.errors import InvalidArgumentError
 
 Weights: TypeAlias = Sequence[float] | Mapping[str, float]
 
-
-class Route(NamedTuple):
-    queries: Any
-    """A matrix, the data of keys, or the engine's text queries."""
-    vector: str | None = None
-    weight: float = 1.0
+# The queries, the vector column if the route has its own, and the weight. The queries are an array,
+# the data of keys, or the engine's text queries. A named tuple would be slow to make and read.
+Route: TypeAlias = tuple[Any, str | None, float]
 
 
 def _by_vectors(handle: Any, queries: Any, like: Any, request: Any) -> tuple[Any, bool]:
     """A matrix or keys, and whether that stands for several queries."""
     if like is None:
         return _search.matrix(handle.read_queries, queries, request)
-    names = handle.schema()[1]
+    names = handle.primary_key()
     return _data.keys(like, names), not _data.is_one_key(like, names)
 
 
@@ -63,12 +60,12 @@ def _by_keywords(text: Any, columns: Names | None, all_words: bool, phrases: boo
 
 
 def _weighted(handle: Any, routes: list[Route], has_text: bool, weights: Any) -> list[Route]:
-    names = [route.vector or "vector" for route in routes]
+    names = [vector or "vector" for _, vector, _ in routes]
     if has_text:
         names[-1] = "text"
     if isinstance(weights, Mapping):
         # A column's name stands for its route, as it does in the result.
-        schema = pa.record_batch(handle.schema()[0]).schema
+        schema = handle.schema()
         kinds = {
             field.name: "text" if pa.types.is_string(field.type) else "vector"
             for field in schema
@@ -83,13 +80,13 @@ def _weighted(handle: Any, routes: list[Route], has_text: bool, weights: Any) ->
     if len(values) != len(routes) or any(value is None for value in values):
         raise check.wrong("weights", weights, f"a number for each of {', '.join(names)}")
     return [
-        route._replace(weight=check.optional_real("a weight", weight) or 0.0)
-        for route, weight in zip(routes, values, strict=True)
+        (queries, vector, check.optional_real("a weight", weight) or 0.0)
+        for (queries, vector, _), weight in zip(routes, values, strict=True)
     ]
 
 
 def _excluding(handle: Any, request: Any, exclude: Any, several: bool) -> Any:
-    names = handle.schema()[1]
+    names = handle.primary_key()
     keys = _data.keys_by_query(exclude, names) if several else (_data.keys(exclude, names), None)
     return handle.excluding(request, *keys)
 
@@ -119,20 +116,20 @@ def prepare(
     if text is None and (text_column is not None or all_words or phrases):
         raise InvalidArgumentError("text_column, all_words and phrases need text to search for")
 
-    routes = []
+    routes: list[Route] = []
     several = text is not None and not isinstance(text, str)
     if has_vectors and vectors is None:
         subject, many = _by_vectors(handle, queries, like, request)
-        routes, several = [Route(subject)], several or many
+        routes, several = [(subject, None, 1.0)], several or many
     elif vectors is not None:
         if not has_vectors or not vectors:
             raise InvalidArgumentError("a list of vector columns needs queries for each")
         for column, own in zip(vectors, _queries_by_column(queries, vectors), strict=True):
             subject, many = _by_vectors(handle, own, like, core.for_column(request, column))
-            routes.append(Route(subject, column))
+            routes.append((subject, column, 1.0))
             several |= many
     if text is not None:
-        routes.append(Route(_by_keywords(text, text_column, all_words, phrases)))
+        routes.append((_by_keywords(text, text_column, all_words, phrases), None, 1.0))
 
     if len(routes) > 1:
         request = core.fusing(request, check.text("ranker", ranker), bool(show_routes))

@@ -1,13 +1,12 @@
-"""What tables and workers share: a search's arguments going in, and its hits coming out."""
+"""What tables and workers share: the conversion of a search's arguments."""
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-import pyarrow as pa
 
 from lakevec import _arguments as check
 from lakevec import _data, _filter
@@ -17,35 +16,15 @@ from lakevec.errors import Error, InvalidArgumentError
 
 _FILE_NAME = re.compile(r"^(/|\./|s3a?://)|\.(parquet|csv|tsv|jsonl?|npy|[fb]vecs|arrow|gz|zst)$")
 
-_MOST_SCHEMAS = 256
-# Exporting and importing a result's schema takes a tenth of a quick search, so they are remembered.
-_schemas: dict[bytes, pa.Schema] = {}
-
-
-def to_table(exported: Iterable[Any]) -> pa.Table:
-    """Joins the engine's batches, of which there is at least one, into a table."""
-    batches = []
-    for batch in exported:
-        key, address, _owner = batch.array_and_schema_key()
-        if (schema := _schemas.get(key)) is not None:
-            batches.append(pa.RecordBatch._import_from_c(address, schema))
-            continue
-        batches.append(pa.record_batch(batch))
-        if len(_schemas) >= _MOST_SCHEMAS:
-            _schemas.clear()
-        if key is not None:
-            _schemas[key] = batches[-1].schema
-    return pa.Table.from_batches(batches)
-
 
 def matrix(read: Any, queries: Any, search: Any) -> tuple[npt.NDArray[np.float32], bool]:
-    """The queries in two dimensions, and whether they came as several.
+    """The queries as a vector or a matrix, and whether they came as several.
 
     `read` is the native call that converts rows to vectors of the searched column.
     """
     array = _data.query_array(queries)
     if array is not None:
-        return (array, True) if array.ndim == 2 else (array[None], False)
+        return array, array.ndim == 2
     try:
         values, dim = read(_data.query_rows(queries), search)
     except Error:
@@ -86,7 +65,7 @@ def request(
         bool(exact),
         None if max_distance is None else check.optional_real("max_distance", max_distance),
         None if group_by is None else check.text("group_by", group_by),
-        {} if options is None else check.options("options", options),
+        None if options is None else check.options("options", options),
         None if vector is None else check.text("vector", vector),
         None if metric is None else check.text("metric", metric),
         check.integer("group_size", group_size),

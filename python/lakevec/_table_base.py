@@ -24,12 +24,8 @@ def commit_id_text(commit_id: str | int | None) -> str | None:
 
 
 def to_stream(reader: Any) -> pa.RecordBatchReader:
-    def read() -> pa.RecordBatch | None:
-        batch = reader.next()
-        return None if batch is None else pa.record_batch(batch)
-
-    batches = iter(partial(core.call_or_park, read), None)
-    return pa.RecordBatchReader.from_batches(pa.record_batch(reader.empty()).schema, batches)
+    batches = iter(partial(core.call_or_park, reader.next), None)
+    return pa.RecordBatchReader.from_batches(reader.schema(), batches)
 
 
 @lru_cache(maxsize=8)
@@ -69,11 +65,11 @@ class TableBase:
 
     @property
     def schema(self) -> pa.Schema:
-        return pa.record_batch(self._handle.schema()[0]).schema
+        return self._handle.schema()
 
     @property
     def primary_key(self) -> list[str]:
-        return list(self._handle.schema()[1])
+        return list(self._handle.primary_key())
 
     @property
     def schema_json(self) -> str:

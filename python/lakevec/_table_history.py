@@ -9,7 +9,6 @@ from typing import Any, Self, TypeAlias
 import pyarrow as pa
 
 from lakevec import _arguments as check
-from lakevec import _search
 from lakevec._address import Address
 from lakevec._arguments import Names, Path
 from lakevec._table_base import TableBase, commit_id_text, to_commit, to_stream
@@ -35,15 +34,15 @@ class History(TableBase):
         It has the `operation`'s name, its `commit_id`, its counts, and the `snapshot_id` and `time`
         of its last snapshot.
         """
-        return _search.to_table(self._handle.history())
+        return self._handle.history()
 
     def snapshots(self) -> pa.Table:
         """One row for each retained snapshot, oldest first. A write makes two."""
-        return _search.to_table(self._handle.snapshots())
+        return self._handle.snapshots()
 
     def tags(self) -> pa.Table:
         """Each tag's `name`, its snapshot's id and time, and when it `expires`, if ever."""
-        return _search.to_table(self._handle.tags())
+        return self._handle.tags()
 
     def create_tag(self, name: str, snapshot: int | None = None) -> int:
         """Names a snapshot, by default the latest, and keeps its files. Returns its id."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from lakevec import _arguments as check
-from lakevec import _data, _filter, _search
+from lakevec import _data, _filter
 from lakevec._arguments import Names
 from lakevec._table_base import TableBase, to_stream
 from lakevec.results import Info, Level, SideIndex, TextIndex
@@ -44,7 +44,7 @@ class Reads(TableBase):
     def get(self, keys: Any, columns: Names | None = None) -> pa.Table:
         """The rows of the keys that exist, in the order of the keys."""
         wanted = _data.keys(keys, self.primary_key)
-        return _search.to_table(self._handle.get(wanted, check.names("columns", columns)))
+        return self._handle.get(wanted, check.names("columns", columns))
 
     def count(self, where: str | None = None, params: Sequence[Any] | None = None) -> int:
         """The number of rows that pass `where`."""
@@ -69,7 +69,7 @@ class Reads(TableBase):
     ) -> pa.Table:
         """All that `scan` gives."""
         scanner = self._scanner(columns, where, params, limit)
-        return _search.to_table(list(iter(scanner.next, None)) or [scanner.empty()])
+        return pa.Table.from_batches(list(iter(scanner.next, None)) or [scanner.empty()])
 
     def to_pandas(
         self,

@@ -78,13 +78,13 @@ def encoded(name: str, items: Any) -> list[bytes]:
 
 
 def _subject(native: Any, splits: Splits, queries: Any, request: Any) -> tuple[Any, Any, bool]:
-    """The splits as bytes, the queries in two dimensions, and whether they came as several."""
+    """The splits as bytes, the queries as an array, and whether they came as several."""
     given = encoded("splits", splits)
     return given, *_search.matrix(partial(native.read_queries, given), queries, request)
 
 
 def search_splits(native: Any, splits: Splits, queries: Any, request: Any) -> pa.Table:
-    return _search.to_table(native.search(*_subject(native, splits, queries, request), request))
+    return native.search(*_subject(native, splits, queries, request), request)
 
 
 class Worker:
@@ -136,12 +136,11 @@ class Worker:
     ) -> pa.Table:
         """Reranks candidates and reads the hits' rows. Only splits with candidates are read."""
         request = _search.request(k, **search)
-        hits = self._native.fetch(
+        return self._native.fetch(
             *_subject(self._native, splits, queries, request),
             request,
             check.binary("candidates", candidates),
         )
-        return _search.to_table(hits)
 
     def locate(
         self, splits: Splits, query: Any, candidates: bytes, k: int = 10, **search: Any

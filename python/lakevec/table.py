@@ -135,7 +135,7 @@ class Table(Reads, Writes, History, Alterations, Upkeep):
             weights,
             show_routes,
         )
-        return _search.to_table(self._handle.search(*call))
+        return self._handle.search(*call)
 
     def pages(self, query: Any = None, size: int = 10, **search: Any) -> Iterator[pa.Table]:
         """One query's hits in pages of `size`, all from one snapshot. No row comes twice.
@@ -147,7 +147,7 @@ class Table(Reads, Writes, History, Alterations, Upkeep):
         if check.integer("size", size) < 1:
             raise InvalidArgumentError(f"size is {size}; it must be at least 1")
         routes, _, request = _routes.from_keywords(self._handle, query, size, search)
-        return map(_search.to_table, iter(self._handle.pages(routes, request).next, None))
+        return iter(self._handle.pages(routes, request).next, None)
 
     def explain(self, queries: Any = None, k: int = 10, **search: Any) -> Explanation:
         """Runs `search` with these arguments, and returns what it did instead of its hits."""
@@ -246,7 +246,7 @@ class Table(Reads, Writes, History, Alterations, Upkeep):
             vector=vector,
             metric=metric,
         )
-        return _search.to_table(self._handle.duplicates(request))
+        return self._handle.duplicates(request)
 
     def recall(self, queries: Any = None, k: int = 10, **search: Any) -> float:
         """The share of an exact search's hits that `search` finds with these keywords.

@@ -1,5 +1,5 @@
-// What crosses between Python and the engine: calls, errors and Arrow data. Data goes only through
-// the Arrow PyCapsule interface, so the user's pyarrow need not match the engine's Arrow.
+// What crosses between Python and the engine: calls, errors and arguments. Arrow data goes only
+// through its C interface, in streams.h and results.h.
 #pragma once
 
 #include <arrow/type_fwd.h>
@@ -24,10 +24,13 @@ using Names = std::vector<std::string>;
 using Number = std::optional<int64_t>;
 using Text = std::optional<std::string>;
 using MaybeWhere = std::optional<nb::tuple>;
-using Vectors = nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+// One vector, or a matrix of them.
+using Vectors = nb::ndarray<const float, nb::c_contig, nb::device::cpu>;
 
 inline Matrix ToMatrix(const Vectors& queries) {
-  return {queries.data(), queries.shape(0), queries.shape(1)};
+  Require(queries.ndim() == 1 || queries.ndim() == 2, "the queries must be a vector or a matrix");
+  const bool is_one = queries.ndim() == 1;
+  return {queries.data(), is_one ? 1 : queries.shape(0), queries.shape(is_one ? 0 : 1)};
 }
 
 inline constexpr const char* kArrayCapsule = "arrow_array";
@@ -106,22 +109,6 @@ std::optional<Where> ToWhere(const std::optional<nb::tuple>& where);
 
 // Paths cross as bytes, since not every file name is text.
 inline std::string ToString(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
-// A record batch, which pyarrow.record_batch() takes. Results do not cross as streams, since
-// pyarrow aborts the process if Python ends a thread that is freeing a stream's reader (gil.h).
-struct ExportedBatch {
-  std::shared_ptr<arrow::RecordBatch> batch;
-
-  nb::tuple Capsules() const;
-  // For a caller that remembers schemas: bytes that identify this batch's (or None, if none do),
-  // the address of its ArrowArray, and the capsule that owns that.
-  nb::tuple ArrayAndSchemaKey() const;
-};
-
-void DefineExportedBatch(nb::module_& module);
-
-// The table's batches. There is at least one, to carry the schema.
-std::vector<ExportedBatch> Export(const std::shared_ptr<arrow::Table>& table);
 
 std::shared_ptr<arrow::Field> ImportField(nb::handle field);
 

@@ -13,6 +13,7 @@
 #include "lakevec/engine/monitoring.h"
 #include "lakevec/engine/secrets.h"
 #include "lakevec/engine/settings.h"
+#include "results.h"
 #include "searches.h"
 #include "splits.h"
 #include "stores.h"
@@ -47,15 +48,11 @@ DataType ToDataType(const std::string& column, nb::handle type) {
                                        : FromArrowField(*ImportField(type)->WithName(column));
 }
 
-ExportedBatch Empty(const std::shared_ptr<arrow::Schema>& schema) {
-  return {Unwrap(arrow::RecordBatch::MakeEmpty(schema))};
-}
-
 void DefineReads(nb::class_<Dataset>& table) {
-  table.def("schema", [](const Dataset& self) {
-    const engine::TableSchema schema = Invoke(self, &Dataset::Schema);
-    return std::pair(Empty(schema.columns), schema.primary_key);
-  });
+  table.def("schema",
+            [](const Dataset& self) { return Export(Invoke(self, &Dataset::Schema).columns); });
+  table.def("primary_key",
+            [](const Dataset& self) { return Invoke(self, &Dataset::Schema).primary_key; });
   table.def("count", [](const Dataset& self, const MaybeWhere& where) {
     return Invoke(self, &Dataset::Count, ToWhere(where));
   });
@@ -104,10 +101,13 @@ void DefineHistory(nb::class_<Dataset>& table) {
 
 void DefineRowStream(nb::module_& module) {
   nb::class_<engine::RowStream>(module, "RowStream")
-      .def("empty", [](const engine::RowStream& self) { return Empty(self.schema); })
+      .def("schema", [](const engine::RowStream& self) { return Export(self.schema); })
+      .def("empty",
+           [](const engine::RowStream& self) {
+             return Export(Unwrap(arrow::RecordBatch::MakeEmpty(self.schema)));
+           })
       .def("next", [](const engine::RowStream& self) {
-        const auto batch = EngineCall::Operation(std::cref(self.next));
-        return batch ? std::optional(ExportedBatch{batch}) : std::nullopt;
+        return Export(EngineCall::Operation(std::cref(self.next)));
       });
 }
 
@@ -293,7 +293,6 @@ void Define(nb::module_& module) {
   PrepareForExit();
   nb::set_leak_warnings(false);  // A handle that lives until exit is no fault of the user's.
   module.attr("__version__") = LAKEVEC_VERSION;
-  DefineExportedBatch(module);
   // For Python code that another library's C++ calls, whose frames cannot be unwound at exit.
   module.def("call_or_park", [](nb::handle function) { return CallMethod(function, "__call__"); });
   DefineRowStream(module);

@@ -8,6 +8,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "results.h"
 #include "streams.h"
 
 namespace lakevec::python {
@@ -45,23 +46,23 @@ std::shared_ptr<arrow::Table> RunSearch(const Dataset& self, const nb::list& rou
 
 void DefineSearches(nb::module_& module, nb::class_<Dataset>& table) {
   const nb::class_<SearchRequest> request_class(module, "Request");
-  module.def("request", [](int64_t k, const MaybeWhere& where, const std::optional<Names>& columns,
+  module.def("request", [](int64_t k, const MaybeWhere& where, std::optional<Names> columns,
                            std::optional<double> recall, Number nprobe, Number refine, bool exact,
-                           std::optional<double> max_distance, const Text& group_by,
-                           const Properties& options, const Text& vector, const Text& metric,
+                           std::optional<double> max_distance, Text group_by,
+                           std::optional<Properties> options, Text vector, Text metric,
                            int64_t group_size, std::optional<double> mmr, Number candidates) {
     return SearchRequest{.k = k,
-                         .columns = columns,
+                         .columns = std::move(columns),
                          .recall = recall,
                          .nprobe = nprobe,
                          .exact = exact,
                          .refine = refine,
                          .where = ToWhere(where),
                          .max_distance = max_distance,
-                         .group_by = group_by,
-                         .options = options,
-                         .vector = vector,
-                         .metric = metric,
+                         .group_by = std::move(group_by),
+                         .options = std::move(options).value_or(Properties()),
+                         .vector = std::move(vector),
+                         .metric = std::move(metric),
                          .group_size = group_size,
                          .mmr = mmr,
                          .candidates = candidates};
@@ -103,8 +104,7 @@ void DefineSearches(nb::module_& module, nb::class_<Dataset>& table) {
   });
   nb::class_<engine::PageStream>(module, "PageStream")
       .def("next", [](const engine::PageStream& self) {
-        const auto page = EngineCall::Operation(std::cref(self.next));
-        return page ? std::optional(Export(page)) : std::nullopt;
+        return Export(EngineCall::Operation(std::cref(self.next)));
       });
   table.def("recall", [](const Dataset& self, const std::optional<Vectors>& queries,
                          const SearchRequest& request) {

@@ -6,6 +6,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "results.h"
 #include "streams.h"
 
 namespace lakevec::python {

@@ -1,3 +1,4 @@
+import itertools
 import os
 import subprocess
 import sys
@@ -385,3 +386,46 @@ def test_results_that_differ_only_in_type_or_nullability_keep_their_schemas(tmp_
             hits = table.search([1, 2], columns=["x"])
             assert hits.schema.field("x") == table.schema.field("x")
             assert hits["x"] == rows["x"]
+
+
+def test_results_keep_their_schemas_through_more_of_them_than_are_remembered(path):
+    columns = {
+        "n": pa.array([1, None]),
+        "s": pa.array([{"a": 1}, None]),
+        "l": pa.array([[1], []]),
+        "t": pa.array(["x", None]),
+        "f": pa.array([0.5, 1.5]),
+    }
+    table = lakevec.create(path, {"id": [0, 1], "v": [[1.0, 0.0], [0.0, 1.0]], **columns})
+    stored = table.to_arrow().sort_by("id")
+    choices = [list(own) for n in range(4) for own in itertools.permutations(columns, n)]
+    found = [table.search([1, 0], columns=own) for own in choices + choices[::-1]]
+    del table
+    for own, hits in zip(choices + choices[::-1], found, strict=True):
+        hits.validate(full=True)
+        assert hits.column_names == [*own, "_distance"]
+        assert hits.select(own) == stored.select(own)
+
+
+def test_results_that_differ_only_in_a_nested_name_keep_their_schemas(tmp_path):
+    for name in "ab":
+        rows = {"id": [1], "s": [[{name: 7}]], "v": [[1.0, 2.0]]}
+        table = lakevec.create(tmp_path / name, rows)
+        assert table.search([1, 2], columns=["s"])["s"].to_pylist() == [[{name: 7}]]
+
+
+def test_queries_may_lie_in_memory_in_any_way(path):
+    table = lakevec.create(path, items(range(50)), metric="l2")
+    queries = np.array(QUERIES[:4], np.float32)
+    data = queries.tobytes()
+    layouts = [
+        queries,
+        np.asfortranarray(queries),
+        np.repeat(queries, 2, axis=1)[:, ::2],
+        np.frombuffer(data, np.float32).reshape(queries.shape),
+        np.frombuffer(b"\0" + data, np.float32, offset=1).reshape(queries.shape),
+        queries.astype(">f4"),
+    ]
+    for given in layouts:
+        assert table.search(given) == table.search(queries.tolist())
+        assert table.search(given[1]) == table.search(queries[1].tolist())
