@@ -1,5 +1,6 @@
 #include "lakevec/table/files/new_files.h"
 
+#include <chrono>
 #include <utility>
 
 #include "lakevec/base/context.h"
@@ -11,6 +12,7 @@ namespace lakevec {
 
 // Less than this is synced too quickly to be worth a thread.
 constexpr uint64_t kMinBytesToStartSync = 8 << 20;
+constexpr std::chrono::milliseconds kSyncPollInterval(50);
 
 // Creates its file on first use, and leaves syncing to NewFiles::Sync. Creating a folder waits for
 // all pending disk writes, so delaying the creation lets those writes overlap with index training.
@@ -45,7 +47,8 @@ class NewFiles::DeferredSink final : public ByteSink {
 NewFiles::NewFiles(FileSystem& files) : files_(files), uuid_(RandomUuid()) {}
 
 NewFiles::~NewFiles() {
-  started_syncs_.clear();  // This waits for them.
+  is_abandoned_ = true;
+  started_syncs_.clear();  // This waits for the file that each is syncing.
   // A file that cannot be removed becomes an orphan, which expiry removes later.
   CleanUp([&] {
     const std::vector<std::string> paths(paths_.begin(), paths_.end());
@@ -93,7 +96,10 @@ bool NewFiles::Has(const std::string& path) {
 
 void NewFiles::Sync() {
   const std::lock_guard lock(mutex_);
-  for (const auto& started : started_syncs_) started.get();
+  for (const auto& started : started_syncs_) {
+    while (started.wait_for(kSyncPollInterval) == std::future_status::timeout) CheckCancellation();
+    started.get();
+  }
   for (; !unsynced_.empty(); unsynced_.pop_back()) {
     CheckCancellation();
     unsynced_.back()->Finish();
@@ -109,8 +115,8 @@ void NewFiles::StartSync() {
   const auto sinks = std::make_shared<decltype(unsynced_)>(std::exchange(unsynced_, {}));
   unsynced_bytes_ = 0;
   // If the system has no thread to spare, std::async leaves the work to Sync.
-  started_syncs_.push_back(std::async([sinks] {
-    for (; !sinks->empty(); sinks->pop_back()) sinks->back()->Finish();
+  started_syncs_.push_back(std::async([this, sinks] {
+    for (; !sinks->empty() && !is_abandoned_; sinks->pop_back()) sinks->back()->Finish();
   }));
 }
 

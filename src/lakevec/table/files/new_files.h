@@ -2,6 +2,7 @@
 // was called, so a write that fails or loses a race leaves nothing behind. Thread-safe.
 #pragma once
 
+#include <atomic>
 #include <future>
 #include <memory>
 #include <mutex>
@@ -57,6 +58,7 @@ class NewFiles {
   uint64_t unsynced_bytes_ = 0;
   // One that has failed stays, since the system reports a failed write only once.
   std::vector<std::shared_future<void>> started_syncs_;
+  std::atomic<bool> is_abandoned_ = false;  // Tells those to stop. It needs no lock.
 };
 
 }  // namespace lakevec
