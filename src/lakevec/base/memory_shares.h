@@ -44,8 +44,6 @@ inline constexpr MemoryShare kOutputFooters{16};
 
 // The vectors that an index's model is trained on.
 inline constexpr MemoryShare kTrainingSample{4};
-// The table of each centroid's neighbours, which speeds up assigning rows to lists.
-inline constexpr MemoryShare kCentroidNeighbours{16};
 // The codes of the inverted lists that one pass of an index build gathers.
 inline constexpr MemoryShare kEncodedLists{4};
 

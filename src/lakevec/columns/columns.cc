@@ -4,6 +4,7 @@
 #include <arrow/array/builder_base.h>
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/util.h>
+#include <arrow/type_traits.h>
 #include <arrow/util/byte_size.h>
 
 #include <numeric>
@@ -198,23 +199,6 @@ ColumnView::ColumnView(const arrow::Array& column)
             return ReadNumber<int32_t, int64_t>;
           case arrow::Type::INT64:
             return ReadNumber<int64_t, int64_t>;
-          // The left columns of a join keep the user's types, such as these.
-          case arrow::Type::UINT8:
-            return ReadNumber<uint8_t, int64_t>;
-          case arrow::Type::UINT16:
-            return ReadNumber<uint16_t, int64_t>;
-          case arrow::Type::UINT32:
-            return ReadNumber<uint32_t, int64_t>;
-          case arrow::Type::UINT64:
-            return ReadNumber<uint64_t, Int128>;
-          case arrow::Type::NA:
-            return [](const ArrayData& /*data*/, int64_t /*i*/) { return Datum(); };
-          case arrow::Type::LARGE_STRING:
-          case arrow::Type::LARGE_BINARY:
-            return [](const ArrayData& data, int64_t i) -> Datum {
-              const int64_t* offsets = data.GetValues<int64_t>(1) + i;
-              return std::string_view(data.GetValues<char>(2, offsets[0]), offsets[1] - offsets[0]);
-            };
           case arrow::Type::FLOAT:
             return ReadNumber<float, double>;
           case arrow::Type::DOUBLE:
@@ -227,6 +211,8 @@ ColumnView::ColumnView(const arrow::Array& column)
           case arrow::Type::BINARY:
             return [](const ArrayData& data, int64_t i) -> Datum { return ReadView(data, i); };
           default:
+            if (!arrow::is_nested(column.type_id()))
+              Fail(Errc::kInternal, "no column of a table is {}", column.type()->ToString());
             return [](const ArrayData& /*data*/, int64_t /*i*/) -> Datum { return int64_t{0}; };
         }
       }()) {}

@@ -3,8 +3,6 @@
 #include <arrow/array/builder_decimal.h>
 #include <arrow/array/builder_primitive.h>
 #include <arrow/array/util.h>
-#include <arrow/chunked_array.h>
-#include <arrow/table.h>
 #include <arrow/util/decimal.h>
 
 #include <algorithm>
@@ -119,20 +117,6 @@ std::shared_ptr<arrow::DataType> WithUnitsFor(const std::shared_ptr<arrow::DataT
     return leaf;
   });
   return WithLeafTypes(type, targets);
-}
-
-std::shared_ptr<arrow::Table> ToResultTable(arrow::FieldVector fields,
-                                            std::span<const Columns> batches, int64_t rows) {
-  arrow::ChunkedArrayVector columns;
-  for (size_t c = 0; c < fields.size(); ++c) {
-    std::shared_ptr<arrow::DataType> type = fields[c]->type();
-    for (const Columns& batch : batches) type = WithUnitsFor(type, batch[c]);
-    fields[c] = fields[c]->WithType(type);
-    Columns chunks;
-    for (const Columns& batch : batches) chunks.push_back(CastTimestamps(batch[c], *fields[c]));
-    columns.push_back(std::make_shared<arrow::ChunkedArray>(std::move(chunks), type));
-  }
-  return arrow::Table::Make(arrow::schema(std::move(fields)), std::move(columns), rows);
 }
 
 }  // namespace lakevec

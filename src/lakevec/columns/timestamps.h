@@ -22,9 +22,4 @@ Column CastTimestamps(const Column& column, const arrow::Field& field);
 std::shared_ptr<arrow::DataType> WithUnitsFor(const std::shared_ptr<arrow::DataType>& type,
                                               const Column& column);
 
-// Converts `batches` of the engine's columns, which have `rows` rows in total, to a table for the
-// user. `fields` must come from ToResultField.
-std::shared_ptr<arrow::Table> ToResultTable(arrow::FieldVector fields,
-                                            std::span<const Columns> batches, int64_t rows);
-
 }  // namespace lakevec

@@ -14,14 +14,6 @@ namespace {
 // Int8 distances stand in for exact ones if their rounding margin is at most this share of them.
 constexpr float kRoughEnough = 0.05F;
 
-PackedRows PackMembers(Matrix centroids, std::span<const uint32_t> members, const float* center) {
-  std::vector<float> values;
-  values.reserve(members.size() * centroids.dim);
-  for (const uint32_t c : members)
-    values.insert(values.end(), centroids.row(c), centroids.row(c + 1));
-  return {Metric::kL2, {values.data(), members.size(), centroids.dim}, {center, centroids.dim}, {}};
-}
-
 }  // namespace
 
 // Picks one vector's nearest centroids from its int8 scores.
@@ -39,14 +31,11 @@ class CentroidIndex::NearestSelector {
     size_t found = kernels_.find_at_most(scores, size, AddRoundingMargin(Bound(scores), step),
                                          contenders_.data());
     if (found < count_) {  // Only if scores overflowed.
-      found = index_.members_.size();
+      found = index_.centroids_.rows;
       std::iota(contenders_.begin(), contenders_.end(), 0);
     }
     rows_.resize(found);
-    for (size_t i = 0; i < found; ++i) {
-      contenders_[i] = index_.members_[contenders_[i]];
-      rows_[i] = index_.centroids_.row(contenders_[i]);
-    }
+    for (size_t i = 0; i < found; ++i) rows_[i] = index_.centroids_.row(contenders_[i]);
     const std::span<const float> exact = scorer_.Score({vector, 1, index_.centroids_.dim}, rows_);
     ranked_.resize(found);
     for (size_t i = 0; i < found; ++i) ranked_[i] = {exact[i], contenders_[i]};
@@ -60,7 +49,7 @@ class CentroidIndex::NearestSelector {
     const std::span minima = std::span(minima_).first(RoundUp(CeilDiv(count_, 4), kBlockRows));
     kernels_.fold_minima(scores, size, minima.size(), minima.data());
     const auto [least, most] = std::ranges::minmax(minima);
-    const bool wants_all = count_ == index_.members_.size();
+    const bool wants_all = count_ == index_.centroids_.rows;
     const size_t found = kernels_.find_at_most(
         scores, size, wants_all ? std::numeric_limits<float>::max() : most, contenders_.data());
     const float scale = index_.metric_ == Metric::kInnerProduct ? most - least : least;
@@ -76,7 +65,7 @@ class CentroidIndex::NearestSelector {
   std::vector<Candidate> SortContenders(const float* scores, size_t count) {
     std::vector<Candidate> sorted(count);
     for (size_t i = 0; i < count; ++i) {
-      sorted[i] = {scores[contenders_[i]], index_.members_[contenders_[i]]};
+      sorted[i] = {scores[contenders_[i]], contenders_[i]};
     }
     SortCandidates(std::span(sorted));
     return sorted;
@@ -116,22 +105,12 @@ CentroidIndex::CentroidIndex(Metric metric, Matrix centroids)
     : CentroidIndex(metric, centroids, Mean(centroids)) {}
 
 CentroidIndex::CentroidIndex(Metric metric, Matrix centroids, const std::vector<float>& mean)
-    : metric_(metric),
-      centroids_(centroids),
-      members_(centroids.rows),
-      packed_(metric, centroids, mean, {}) {
-  std::iota(members_.begin(), members_.end(), 0);
+    : metric_(metric), centroids_(centroids), packed_(metric, centroids, mean, {}) {
   if (metric != Metric::kInnerProduct) return;
   const RawVector center = mean.data();
   ExactScorer scorer(Metric::kL2);
   radius_ = std::sqrt(std::ranges::max(scorer.Score(centroids, {&center, 1})));
 }
-
-CentroidIndex::CentroidIndex(Matrix centroids, std::vector<uint32_t> members, const float* center)
-    : metric_(Metric::kL2),
-      centroids_(centroids),
-      members_(std::move(members)),
-      packed_(PackMembers(centroids, members_, center)) {}
 
 template <typename Visit>
 void CentroidIndex::ForEachScored(Matrix vectors, Visit visit) const {
@@ -164,14 +143,6 @@ std::vector<std::vector<Candidate>> CentroidIndex::RankRoughly(Matrix vectors, s
     ranked[i] = selector.SelectRoughly(vectors.row(i), scores, step);
   });
   return ranked;
-}
-
-std::vector<Candidate> CentroidIndex::Assign(Context& context, Matrix vectors) const {
-  std::vector<Candidate> nearest(vectors.rows);
-  context.ParallelRanges(vectors.rows, 32 * kTileQueries, [&](size_t begin, size_t end) {
-    Nearest(vectors.Slice(begin, end), 1, std::span(nearest).subspan(begin));
-  });
-  return nearest;
 }
 
 }  // namespace lakevec

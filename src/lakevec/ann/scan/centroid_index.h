@@ -1,4 +1,4 @@
-// Finds the centroids nearest to a vector: the inner loop of both training and probing.
+// Finds the centroids nearest to a query, which are those of the lists that it probes.
 //
 // All centroids are scored in int8. Those that rounding could have misplaced are then compared in
 // float32, so the answer is, with high probability, that of an exact search.
@@ -10,7 +10,6 @@
 
 #include "lakevec/ann/core/candidate.h"
 #include "lakevec/ann/scan/packed_rows.h"
-#include "lakevec/base/context.h"
 
 namespace lakevec {
 
@@ -19,9 +18,6 @@ class CentroidIndex {
  public:
   // `metric` is kL2 or kInnerProduct.
   CentroidIndex(Metric metric, Matrix centroids);
-  // An L2 index of only the centroids numbered in `members`, which are quantized relative to
-  // `center`. Results still give a centroid's number among all `centroids`.
-  CentroidIndex(Matrix centroids, std::vector<uint32_t> members, const float* center);
 
   size_t MemoryBytes() const { return packed_.MemoryBytes(); }
 
@@ -33,9 +29,6 @@ class CentroidIndex {
   // if all are asked for, and keeps their int8 distances if those are good to a few percent.
   std::vector<std::vector<Candidate>> RankRoughly(Matrix vectors, size_t count) const;
 
-  // The nearest centroid of each vector, found in parallel.
-  std::vector<Candidate> Assign(Context& context, Matrix vectors) const;
-
  private:
   class NearestSelector;
   CentroidIndex(Metric metric, Matrix centroids, const std::vector<float>& mean);
@@ -46,7 +39,6 @@ class CentroidIndex {
 
   Metric metric_;
   Matrix centroids_;
-  std::vector<uint32_t> members_;  // The centroid number of each row of `packed_`.
   PackedRows packed_;
   // For inner product, the largest distance from a centroid to the centroids' mean.
   float radius_ = 0;

@@ -255,7 +255,7 @@ class Assigner::Piece {
 };
 
 Assigner::Assigner(Context& context, Matrix centroids, Matrix sample, size_t vectors,
-                   double exact_share, std::optional<CentroidGroups> earlier)
+                   double exact_share, const std::optional<CentroidGroups>& earlier)
     : centroids_(centroids),
       center_(MedianOfFew(centroids)),
       groups_(earlier.value_or(CentroidGroups(centroids.rows, ChooseGroupSize(centroids.rows)))),

@@ -27,7 +27,7 @@ class Assigner {
   // group is probed. The centroids must outlive the assigner. If they have moved only a little
   // since an earlier assigner was made, its groups() save time as `earlier`.
   Assigner(Context& context, Matrix centroids, Matrix sample, size_t vectors, double exact_share,
-           std::optional<CentroidGroups> earlier = std::nullopt);
+           const std::optional<CentroidGroups>& earlier = std::nullopt);
 
   bool skips_groups() const { return reach_ != kAllGroups; }
   const CentroidGroups& groups() const { return groups_; }

@@ -73,7 +73,7 @@ std::vector<float> TrainKMeans(Context& context, Matrix all, size_t count) {
     const Matrix points = all.Slice(batch * all.rows / batches, (batch + 1) * all.rows / batches);
     const Assigner assigner(context, {centroids.data(), count, points.dim},
                             all.Slice(all.rows - sample, all.rows), points.rows, kExactPoints,
-                            std::move(groups));
+                            groups);
     groups = assigner.groups();
     // Skipping groups did not pay, even with centroids that had time to settle, so stop trying.
     if (!assigner.skips_groups() && round > 1) sample = 0;

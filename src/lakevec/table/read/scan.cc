@@ -1,6 +1,7 @@
 #include "lakevec/table/read/scan.h"
 
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include <algorithm>
 
