@@ -53,7 +53,9 @@ struct Kernels {
                                   int16_t* codes, uint8_t* tables);
 
   int32_t (*dot_codes)(const int8_t* a, const int8_t* b, size_t dim);
-  int32_t (*dot_wide_codes)(const int16_t* a, const int8_t* b, size_t dim);
+  // out[i] is the dot product of `query` and rows[i].
+  void (*dot_wide_codes)(const int16_t* query, const int8_t* const* rows, size_t count, size_t dim,
+                         int32_t* out);
 
   // Scores 1 to kTileQueries queries against up to kTileBlocks blocks: scores[i * stride + j] for
   // query i and row j. Bit j of passed[i] is set if that score is at most the query's bound. Every

@@ -123,6 +123,11 @@ int32_t DotCodes(const Code* a, const int8_t* b, size_t dim) {
   return sum;
 }
 
+void DotWideCodes(const int16_t* query, const int8_t* const* rows, size_t count, size_t dim,
+                  int32_t* out) {
+  for (size_t i = 0; i < count; ++i) out[i] = DotCodes(query, rows[i], dim);
+}
+
 void FoldMinima(const float* values, size_t count, size_t width, float* minima) {
   std::fill_n(minima, width, std::numeric_limits<float>::infinity());
   for (size_t i = 0; i < count; ++i) minima[i % width] = std::min(minima[i % width], values[i]);
@@ -209,7 +214,7 @@ const Kernels kPortableKernels = {
     .quantize = Quantize,
     .round_for_signs = RoundForSigns,
     .dot_codes = DotCodes<int8_t>,
-    .dot_wide_codes = DotCodes<int16_t>,
+    .dot_wide_codes = DotWideCodes,
     .score_tile = ScoreTile,
     .score_signs = ScoreSigns,
     .fold_minima = FoldMinima,

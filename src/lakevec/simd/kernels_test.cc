@@ -248,7 +248,14 @@ TEST_P(KernelsTest, WideCodesAreTheNearestAndTheirProductsAreExact) {
       ASSERT_THAT(std::span(codes).subspan(dim), testing::Each(0));
       ASSERT_NEAR(rounding.length, std::sqrt(squares), 1e-5 * std::sqrt(squares));
       ASSERT_LE(std::ranges::max(tables), kMaxTableEntry);
-      ASSERT_EQ(GetParam().dot_wide_codes(codes.data(), row.data(), dim), product);
+      std::vector<int8_t> negated(dim);
+      std::ranges::transform(row, negated.begin(), std::negate());
+      const std::vector<int8_t> zeros(dim);
+      const std::array<const int8_t*, 6> rows = {row.data(), zeros.data(),   negated.data(),
+                                                 row.data(), negated.data(), row.data()};
+      std::array<int32_t, rows.size()> products{};
+      GetParam().dot_wide_codes(codes.data(), rows.data(), rows.size(), dim, products.data());
+      ASSERT_THAT(products, testing::ElementsAre(product, 0, -product, product, -product, product));
     }
   }
 }

@@ -66,7 +66,7 @@ class SignScanner {
  private:
   // A long list is scanned this many rows at a time, so that its bound can tighten in between.
   static constexpr size_t kStretchRows = 512;
-  static constexpr size_t kMaxWaiting = 32;
+  static constexpr size_t kMaxWaiting = SignedRows::kMaxScored;
 
   // The scan of one list for one query.
   struct Visit {
@@ -74,11 +74,6 @@ class SignScanner {
     const uint32_t* ordinals;
     ListProbe probe;
     SignedRows::PreparedQuery query;
-  };
-
-  struct WaitingRow {
-    uint32_t row;
-    float distance;  // Its floor, and then its score.
   };
 
   void ScanFor(const PackedList& list, ListProbe probe, std::span<const uint8_t>& ahead);
@@ -100,7 +95,8 @@ class SignScanner {
   std::array<Visit, 2> visits_{};
   Visit* visit_ = visits_.data();
   std::shared_ptr<const PackedList> last_list_;
-  std::array<WaitingRow, kMaxWaiting> waiting_;
+  std::array<uint32_t, kMaxWaiting> waiting_;
+  std::array<float, kMaxWaiting> waiting_floors_;
   size_t waiting_count_ = 0;
 
   alignas(kCacheLine) std::array<float, kStretchRows> floors_;

@@ -121,8 +121,9 @@ void SignScanner::AddWaiting(size_t first, std::span<const uint32_t> rows) {
     }
     visit_->rows->PrefetchBytes(first + row);
     __builtin_prefetch(ordinal);
-    waiting_[waiting_count_++] = {static_cast<uint32_t>(first + row), floors_[row]};
-    if (waiting_count_ < kMaxWaiting) continue;
+    waiting_[waiting_count_] = first + row;
+    waiting_floors_[waiting_count_] = floors_[row];
+    if (++waiting_count_ < kMaxWaiting) continue;
     ScoreWaiting();
     bound = out_.bound(visit_->probe.query);
   }
@@ -133,16 +134,18 @@ void SignScanner::ScoreWaiting() {
   const auto& [rows, ordinals, probe, query] = *visit_;
   const float bound = out_.bound(probe.query);
   const auto scored = std::span(waiting_).first(std::exchange(waiting_count_, 0));
+  std::array<float, kMaxWaiting> scores;
+  rows->Distances(query, scored, scores.data());
   uint64_t within = 0;
   for (size_t i = 0; i < scored.size(); ++i) {
-    scored[i].distance = std::max(scored[i].distance, rows->Distance(query, scored[i].row));
-    within |= uint64_t{scored[i].distance <= bound} << i;
+    scores[i] = std::max(waiting_floors_[i], scores[i]);
+    within |= uint64_t{scores[i] <= bound} << i;
   }
   if (within == 0) return;
   const auto lock = out_.Lock(probe.query);
   for (; within != 0; within &= within - 1) {
-    const auto [row, score] = scored[std::countr_zero(within)];
-    out_.Offer(probe.query, {score, search_.first_row + ordinals[row]}, probe.rank);
+    const int i = std::countr_zero(within);
+    out_.Offer(probe.query, {scores[i], search_.first_row + ordinals[scored[i]]}, probe.rank);
   }
 }
 

@@ -88,10 +88,11 @@ void SignedRows::Prepare(Context& context, const SignQueries& queries, size_t qu
   // The signs' error grows with the query's offset from the center or, under inner product, with
   // its length. Doubles keep the digits of a tiny query's square.
   double squared_offset = double{length} * length;
-  const double along_shift =
-      signs_.has_shift() ? double{step} * shift_.step *
-                               kernels_.dot_wide_codes(out.codes, signs_.shift_codes(), dim_)
-                         : 0;
+  int32_t shift_dot = 0;
+  if (const int8_t* const shift = signs_.shift_codes(); signs_.has_shift()) {
+    kernels_.dot_wide_codes(out.codes, &shift, 1, dim_, &shift_dot);
+  }
+  const double along_shift = double{step} * shift_.step * shift_dot;
   float to_center = 0;
   float weight = -1;  // Of the product of the query and a row's offset.
   if (metric_ == Metric::kInnerProduct) {

@@ -11,6 +11,7 @@
 // Sets of rows have a common *origin*, around which a query is rounded only once.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -52,6 +53,8 @@ class SignQueries {
 // Immutable and thread-safe.
 class SignedRows {
  public:
+  static constexpr size_t kMaxScored = 32;
+
   // One query, as these rows see it.
   struct PreparedQuery {
     SignQuery floors;  // Gives the floors, through Kernels::score_signs.
@@ -78,11 +81,16 @@ class SignedRows {
                float bias, std::optional<SignQueries>& scratch, PreparedQuery& out) const;
 
   void PrefetchBytes(size_t row) const { Prefetch(record(row), record_bytes()); }
-  // The distance by the row's bytes alone.
-  float Distance(const PreparedQuery& prepared, size_t row) const {
-    const auto [step, bias] = Load<Scale>(record(row));
-    const int32_t dot = kernels_.dot_wide_codes(prepared.codes, record(row) + sizeof(Scale), dim_);
-    return static_cast<float>(dot) * step * prepared.weight + bias + prepared.floors.offset;
+  // Writes the distances of at most kMaxScored `rows`, by their bytes alone.
+  void Distances(const PreparedQuery& prepared, std::span<const uint32_t> rows, float* out) const {
+    std::array<const int8_t*, kMaxScored> codes{};
+    std::array<int32_t, kMaxScored> dots;
+    for (size_t i = 0; i < rows.size(); ++i) codes[i] = record(rows[i]) + sizeof(Scale);
+    kernels_.dot_wide_codes(prepared.codes, codes.data(), rows.size(), dim_, dots.data());
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const auto [step, bias] = Load<Scale>(codes[i] - sizeof(Scale));
+      out[i] = static_cast<float>(dots[i]) * step * prepared.weight + bias + prepared.floors.offset;
+    }
   }
 
  private:

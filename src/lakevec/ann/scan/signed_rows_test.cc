@@ -57,13 +57,15 @@ SignErrors MeasureSigns(const SignCase& test) {
     };
     const std::vector<float> estimates = floors_at(0);
     const std::vector<float> floors = floors_at(1);
-    for (size_t i = 0; i < kRows; ++i) {
+    for (uint32_t i = 0; i < kRows; ++i) {
+      float distance = 0;
+      rows.Distances(prepared, {&i, 1}, &distance);
       const double exact = test.metric == Metric::kL2 ? SquaredL2(queries.exact(q), all.row(i), dim)
                                                       : -Dot(queries.exact(q), all.row(i), dim);
       const double unit = estimates[i] - floors[i];
       sums.estimate_mean += (estimates[i] - exact) / unit;
       sums.estimate_deviation += std::pow((estimates[i] - exact) / unit, 2);
-      sums.distance_deviation += std::pow((rows.Distance(prepared, i) - exact) / unit, 2);
+      sums.distance_deviation += std::pow((distance - exact) / unit, 2);
     }
   }
   constexpr double kPairs = kRows * kQueries;
