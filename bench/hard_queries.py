@@ -1,6 +1,6 @@
 """Searches that are harder than those for a table's own rows, each with its right answer.
 
-The stopping rule's weights were fitted to the kinds marked `tuned`. The others only check it.
+The stopping rule's weights were fitted to the scenarios in TUNED. Those in HELD_OUT only check it.
 """
 
 from collections.abc import Callable
@@ -30,7 +30,6 @@ class Case:
     """A filter, and the rows that pass it."""
     group_size: int | None = None
     """Groups by the column `group`, whose groups are runs of this many rows."""
-    tuned: bool = False
 
     @property
     def search(self) -> dict[str, Any]:
@@ -82,14 +81,15 @@ def _topics(spread: float) -> Scenario:
     return Scenario(
         data,
         [
-            Case("like the rows", data, queries, tuned=True),
+            Case("like the rows", data, queries),
             *(
-                Case(f"a filter passes {n}%", data, queries, K, (f"tag < {n}", tag < n), tuned=True)
+                Case(f"a filter passes {n}%", data, queries, K, (f"tag < {n}", tag < n))
                 for n in (10, 5, 3, 1)
             ),
-            Case("k = 1,000", data, queries[:100], 1000, tuned=True),
+            Case("k = 1,000", data, queries[:100], 1000),
             Case("k = 300", data, queries[:200], 300),
             Case("about no topic", data, _noise(random, QUERIES)),
+            Case("about two topics", data, (queries + queries[::-1]) / 2),
         ],
         {"tag": tag},
     )
@@ -102,8 +102,7 @@ def _documents() -> Scenario:
     rows = centers[group] + np.float32(0.5) * _noise(random, len(group))
     data = Dataset("documents", "cosine", rows, _around(random, centers, 400, 0.5))
     cases = [
-        Case(f"the best of {k} groups", data, data.queries, k, group_size=100, tuned=k == K)
-        for k in (K, 2, 50)
+        Case(f"the best of {k} groups", data, data.queries, k, group_size=100) for k in (K, 2, 50)
     ]
     return Scenario(data, cases, {"group": group})
 
@@ -116,8 +115,8 @@ def _tenant(percent: int) -> Scenario:
     rows[own] = _around(random, centers, int(own.sum()), 1.5)
     data = Dataset(f"tenant-{percent}%", "cosine", rows, _around(random, centers, QUERIES, 1.5))
     cases = [
-        Case("the tenant's queries", data, data.queries, tuned=True),
-        Case("and only its rows", data, data.queries, K, ("tenant = 1", own), tuned=True),
+        Case("the tenant's queries", data, data.queries),
+        Case("and only its rows", data, data.queries, K, ("tenant = 1", own)),
     ]
     return Scenario(data, cases, {"tenant": own.astype(np.int64)})
 
@@ -144,9 +143,9 @@ def _text(name: str) -> Scenario:
     tag = random.integers(0, 100, len(data.vectors))
     words = corpus.load("words").queries
     cases = [
-        Case("like the rows", data, data.queries, tuned=True),
-        Case("words", data, words, tuned=True),
-        Case("sentences", data, corpus.load("sentences").queries, tuned=True),
+        Case("like the rows", data, data.queries),
+        Case("words", data, words),
+        Case("sentences", data, corpus.load("sentences").queries),
         Case("words, k = 1", data, words, 1),
         Case("words, k = 100", data, words[:500], 100),
         Case("words, a filter passes 30%", data, words, K, ("tag < 30", tag < 30)),
@@ -175,7 +174,7 @@ def _minorities(metric: str) -> Scenario:
 
     rows = np.concatenate([unit(text), *draw(400).values()])
     data = Dataset(f"minorities-{metric}", metric, rows, rows[:0])
-    cases = [Case(name, data, queries, tuned=True) for name, queries in draw(400).items()]
+    cases = [Case(name, data, queries) for name, queries in draw(400).items()]
     return Scenario(data, cases)
 
 
@@ -195,10 +194,74 @@ def _images() -> Scenario:
         Case(name, data, np.asarray(pixels, np.float32).reshape(QUERIES, -1))
         for name, pixels in changed.items()
     ]
-    return Scenario(data, [Case("like the rows", data, data.queries[:2000], tuned=True), *cases])
+    return Scenario(data, [Case("like the rows", data, data.queries[:2000]), *cases])
 
 
-SCENARIOS: dict[str, Callable[[], Scenario]] = {
+def _short_text() -> Scenario:
+    """Text embeddings cut to their 64 leading components, as people do to save space."""
+    text, random = corpus.load("glosses"), np.random.default_rng(8)
+    mean = text.vectors.mean(axis=0)
+    leading = np.linalg.eigh(np.cov(text.vectors[::10].T))[1][:, -64:].astype(np.float32)
+    rows, like, words = (
+        (vectors - mean) @ leading
+        for vectors in (text.vectors, text.queries[:QUERIES], corpus.load("words").queries)
+    )
+    data = Dataset("short-text", "l2", rows, like)
+    plus, minus, start = random.choice(words, (3, QUERIES))
+    side = rows[:, -1] > 0
+    cases = [
+        Case("like the rows", data, like),
+        Case("words", data, words[:QUERIES]),
+        Case("words, k = 1,000", data, words[:100], 1000),
+        Case("words, in one half of space", data, words[:QUERIES], K, ("side = 1", side)),
+        Case("analogies", data, start - minus + plus),
+        Case("opposites", data, -like),
+    ]
+    return Scenario(data, cases, {"side": side.astype(np.int64)})
+
+
+def _shop() -> Scenario:
+    """Items in 40 departments of uneven shelves. A popular item has a longer vector."""
+    random = np.random.default_rng(9)
+    shelves = _around(random, _noise(random, 40), 2000, 0.7)
+    sizes = random.lognormal(0, 1, len(shelves))
+    shelf = random.choice(len(shelves), 100_000, p=sizes / sizes.sum())
+    lengths = random.lognormal(0, 0.2, (len(shelf), 1))
+    rows = ((shelves[shelf] + 0.5 * _noise(random, len(shelf))) * lengths).astype(np.float32)
+    data = Dataset("shop", "inner_product", rows, _around(random, shelves, QUERIES, 0.5))
+    shoppers = random.choice(rows, (QUERIES, 5)).mean(axis=1)
+    stocked = shelf % 4 == 0
+    cases = [
+        Case("like the rows", data, data.queries),
+        Case("shoppers", data, shoppers),
+        Case("shoppers, k = 200", data, shoppers[:200], 200),
+        Case("a quarter of the shelves", data, shoppers, K, ("stocked = 1", stocked)),
+    ]
+    return Scenario(data, cases, {"stocked": stocked.astype(np.int64)})
+
+
+def _silhouettes() -> Scenario:
+    """Images as 0 or 1 for every fourth pixel, under cosine."""
+    images, random = corpus.load("fashion"), np.random.default_rng(10)
+    rows, like = (
+        (pixels.reshape(-1, 28, 28)[:, ::2, ::2] > 60).reshape(len(pixels), -1).astype(np.float32)
+        for pixels in (images.vectors, images.queries[:QUERIES])
+    )
+    # A little noise breaks the ties, of which the right answer could have either.
+    rows += 0.05 * _noise(random, *rows.shape)
+    data = Dataset("silhouettes", "cosine", rows, like)
+    is_small = rows.sum(axis=1) < np.quantile(rows.sum(axis=1), 0.3)
+    cases = [
+        Case("like the rows", data, like),
+        Case("two at once", data, np.maximum(like, like[::-1])),
+        Case("speckled", data, np.abs(like - (random.random(like.shape) < 0.15), dtype=np.float32)),
+        Case("only small ones", data, like, K, ("small = 1", is_small)),
+        Case("k = 500", data, like[:100], 500),
+    ]
+    return Scenario(data, cases, {"small": is_small.astype(np.int64)})
+
+
+TUNED: dict[str, Callable[[], Scenario]] = {
     "glosses": partial(_text, "glosses"),
     "glosses-ip": partial(_text, "glosses-ip"),
     "fashion": _images,
@@ -207,5 +270,11 @@ SCENARIOS: dict[str, Callable[[], Scenario]] = {
     "documents": _documents,
     "minorities": partial(_minorities, "cosine"),
     "minorities-ip": partial(_minorities, "inner_product"),
+    "shop": _shop,
     **{f"tenant-{percent}": partial(_tenant, percent) for percent in (2, 5, 20)},
 }
+HELD_OUT: dict[str, Callable[[], Scenario]] = {
+    "short-text": _short_text,
+    "silhouettes": _silhouettes,
+}
+SCENARIOS = TUNED | HELD_OUT

@@ -49,6 +49,7 @@ def test_hits_beyond_the_nearest_cluster(path, kind):
         check(queries, percent=percent)
     check(queries[:30], k=500)
     check(noise(random, 300))
+    check((queries + queries[::-1]) / 2)
 
 
 def test_hits_behind_thousands_of_excluded_rows_are_almost_equally_near(path, kind):
@@ -73,9 +74,10 @@ def test_the_best_chunks_of_large_documents(path, kind):
     )
     table = lakevec.create(path, {"id": range(30_000), "doc": group, "embedding": vectors}, **kind)
     by_group = distances(kind["metric"], queries, vectors).reshape(len(queries), -1, 100)
-    groups = np.argsort(by_group.min(axis=2), axis=1)[:, :10]
-    truth = 100 * groups + np.take_along_axis(by_group.argmin(axis=2), groups, 1)
-    assert_targets_hold(truth, partial(table.search, queries, group_by="doc"))
+    for k in (10, 2):
+        groups = np.argsort(by_group.min(axis=2), axis=1)[:, :k]
+        truth = 100 * groups + np.take_along_axis(by_group.argmin(axis=2), groups, 1)
+        assert_targets_hold(truth, partial(table.search, queries, k, group_by="doc"))
 
 
 def test_a_small_tenant_that_is_more_spread_out_than_the_rest(path, kind):

@@ -74,6 +74,13 @@ struct RerankDepth {
   }
 };
 
+// What a search for one k and one recall needs.
+struct Settings {
+  double confidence;
+  size_t usual_width;
+  RerankDepth depth;
+};
+
 // The least amount from 0 to `most` for which `enough` holds, or one more if there is none.
 template <typename Enough>
 size_t Least(size_t most, Enough enough) {
@@ -133,14 +140,19 @@ class Calibrator {
   Calibration Run() {
     TraceSearches();
     if (facts_.type != IndexType::kDiskAnn) RankByCodes();
+    const size_t first_midpoint = sample_.row_queries + sample_.mixtures;
     for (const size_t k : kMeasuredKs) {
       std::vector<TrialGroup> groups = {{2, MakeTrials(0, sample_.row_queries, k, 0)},
-                                        {2, MakeTrials(sample_.row_queries, queries_.rows, k, 0)}};
+                                        {2, MakeTrials(sample_.row_queries, first_midpoint, k, 0)},
+                                        {1, MakeTrials(first_midpoint, queries_.rows, k, 0)}};
       // A graph's trace says nothing of a search with hidden rows, which walks on past them.
       if (facts_.type != IndexType::kDiskAnn) {
         groups.push_back({1, MakeTrials(0, sample_.row_queries, k, kHiddenNeighbors)});
       }
-      for (const double recall : kMeasuredRecalls) Fit(groups, k, recall);
+      std::array<Settings, kMeasuredRecalls.size()> fits{};
+      context_.ParallelFor(fits.size(),
+                           [&](size_t i) { fits[i] = Fit(groups, k, kMeasuredRecalls[i]); });
+      for (size_t i = 0; i < fits.size(); ++i) Record(k, kMeasuredRecalls[i], fits[i]);
     }
     return std::move(calibration_);
   }
@@ -247,6 +259,12 @@ class Calibrator {
     }
     std::ranges::stable_sort(all, std::less(), &Shortlists::Entry::candidate);
     const size_t judged = std::max(k, kMinHitsJudged);
+    CentroidDistance centroid_distance;
+    if (facts_.type != IndexType::kDiskAnn) {
+      centroid_distance = [&](uint32_t rank) {
+        return traces_[query].centroid_distances[rank - 1];
+      };
+    }
     std::vector<Trial::Rung> rungs;
     std::vector<Shortlists::Entry> hits;
     for (const Frontier& frontier : traces_[query].frontiers) {
@@ -256,7 +274,7 @@ class Calibrator {
       }
       // A real search would make up the number with farther rows. Assuming the nearest that they
       // could be makes the replay stop too early, if anything.
-      Standing standing = StandingOf(hits, k, kMinHitsJudged);
+      Standing standing = StandingOf(hits, k, kMinHitsJudged, centroid_distance);
       standing.distance = std::min(standing.distance, all.back().candidate.distance());
       const bool has_hits = facts_.type != IndexType::kDiskAnn || frontier.width >= judged;
       rungs.push_back({frontier.width, has_hits ? rule.Confidence(frontier, standing) : 0});
@@ -312,7 +330,7 @@ class Calibrator {
     return {std::max(k, count) + 1, static_cast<float>(margin.value_or(kLeastMargin))};
   }
 
-  void Fit(std::span<const TrialGroup> groups, size_t k, double recall) {
+  Settings Fit(std::span<const TrialGroup> groups, size_t k, double recall) const {
     const RerankDepth depth = FitRerankDepth(groups, k, recall);
     size_t usual_width =
         1 + Least(index_.max_width() - 1, [&](size_t n) {
@@ -334,7 +352,12 @@ class Calibrator {
       return std::ranges::all_of(groups, [&](const TrialGroup& g) { return reaches(g, needed); });
     });
     if (!confidence) usual_width = index_.max_width() + 1;
-    calibration_.confidences[k].push_back({recall, confidence.value_or(least)});
+    return {confidence.value_or(least), usual_width, depth};
+  }
+
+  void Record(size_t k, double recall, const Settings& settings) {
+    const auto [confidence, usual_width, depth] = settings;
+    calibration_.confidences[k].push_back({recall, confidence});
     calibration_.usual_widths[k].push_back({recall, static_cast<double>(usual_width)});
     calibration_.rerank_counts[k].push_back({recall, static_cast<double>(depth.count)});
     if (!rivals_.empty()) calibration_.rerank_margins[k].push_back({recall, depth.margin});
@@ -357,7 +380,7 @@ class Calibrator {
 
 Calibration Calibrate(Context& context, const Index& index, const IndexRows& rows,
                       std::optional<ModelFit> fit) {
-  const SampleQueries sample = MakeSampleQueries(context, rows, index.facts().metric, kTruthDepth);
+  const SampleQueries sample = MakeSampleQueries(context, rows, index.facts(), kTruthDepth);
   if (sample.row_queries == 0) return {};
   const auto* ivf = dynamic_cast<const IvfIndex*>(&index);
   const ScanCodes codes =

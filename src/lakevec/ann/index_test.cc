@@ -39,7 +39,7 @@ IndexSearch Calibrated(const Built& built, double recall) {
   const IndexFacts facts = built.index->facts();
   return {.width = calibration.ChooseUsualWidth(10, recall, *built.index),
           .k = 10,
-          .confidence = calibration.ChooseConfidence(10, recall, facts.type),
+          .confidence = calibration.ChooseConfidence(10, recall, facts),
           .codes = calibration.codes,
           .bias = calibration.bias,
           .rerank_margin = calibration.ChooseRerankMargin(recall, facts),
@@ -412,11 +412,30 @@ TEST(Calibration, IgnoresMalformedPropertiesAndFallsBackToDefaults) {
   EXPECT_EQ(calibration.bias, 0);
 }
 
+TEST(Calibration, TheDefaultsReachTheRecallWhereFewDimensionsMakeListsOverlap) {
+  Context context;
+  for (const size_t dim : {3, 12}) {
+    const ArrayReader reader(Gaussian(20'000 * dim, 1), dim);
+    const Built built =
+        BuildUncalibrated(context, reader, {.type = kIvfFlat, .metric = Metric::kL2});
+    const std::vector<float> values = Gaussian(200 * dim, 2);
+    const Matrix queries{values.data(), 200, dim};
+    const auto found = Search(context, *built.index, queries, 10, Calibrated(built, 0.95));
+    const auto all = Search(context, *built.index, queries, 10, {built.index->max_width()});
+    size_t hits = 0;
+    for (size_t q = 0; q < queries.rows; ++q) {
+      hits += std::ranges::count_if(
+          all[q], [&](Candidate hit) { return std::ranges::count(found[q], hit) > 0; });
+    }
+    EXPECT_GE(static_cast<double>(hits) / 2000, 0.95) << dim;
+  }
+}
+
 TEST(Calibration, ErrsTowardsMoreWorkBeyondWhatWasMeasured) {
   const Calibration calibration = Calibration::FromProperties(
       {{"lakevec.confidence@10", "0.9:20,0.95:40"}, {"lakevec.confidence@100", "0.9:10,0.95:30"}});
   const auto confidence = [&](size_t k, double recall) {
-    return calibration.ChooseConfidence(k, recall, kIvfSq);
+    return calibration.ChooseConfidence(k, recall, {.type = kIvfSq, .dim = 128});
   };
   EXPECT_DOUBLE_EQ(confidence(10, 0.95), 40);
   EXPECT_EQ(confidence(1, 0.5), 20);
@@ -424,7 +443,8 @@ TEST(Calibration, ErrsTowardsMoreWorkBeyondWhatWasMeasured) {
   EXPECT_GT(confidence(10, 0.99), 5 * 40);
   for (const IndexType type : {kIvfSq, kDiskAnn}) {
     for (const double recall : {0.5, 0.9, 0.95, 0.99}) {
-      EXPECT_GT(Calibration().ChooseConfidence(10, recall, type), LeastConfidence(recall, type));
+      EXPECT_GT(Calibration().ChooseConfidence(10, recall, {.type = type, .dim = 128}),
+                LeastConfidence(recall, type));
     }
   }
 }

@@ -23,7 +23,8 @@ constexpr float kCopyDistance = 0.3F;
 constexpr size_t kMaxCopies = 50;
 
 // Fills in all but the neighbours.
-SampleQueries DrawQueries(const IndexRows& rows, Metric metric) {
+SampleQueries DrawQueries(const IndexRows& rows, const IndexFacts& index) {
+  const Metric metric = index.metric;
   SampleQueries sample{.dim = rows.dim()};
   const auto add = [&](float* query, uint32_t own_ordinal) {
     if (metric == Metric::kCosine) Normalize(query, sample.dim);
@@ -35,11 +36,19 @@ SampleQueries DrawQueries(const IndexRows& rows, Metric metric) {
   const std::span<const uint32_t> ordinals = rows.held_out();
   std::vector<float> fetched = rows.Fetch(ordinals);
   const size_t mixtures = ordinals.size() / kQueriesPerMixture;
-  std::vector<float> mixed = MixRows({fetched.data(), ordinals.size(), sample.dim}, mixtures);
+  const Matrix held_out{fetched.data(), ordinals.size(), sample.dim};
+  std::vector<float> mixed = MixRows(held_out, mixtures);
   for (size_t i = 0; i < ordinals.size() - mixtures; ++i)
     add(&fetched[i * sample.dim], ordinals[i]);
   sample.row_queries = sample.own_ordinals.size();
   for (size_t i = 0; i < mixtures; ++i) add(&mixed[i * sample.dim], SampleQueries::kNoRow);
+  sample.mixtures = sample.own_ordinals.size() - sample.row_queries;
+  // A midpoint's hits lie in two distant places. IVF ranks the centroids of both, but a walk of a
+  // graph may settle in one.
+  if (index.type != IndexType::kDiskAnn) return sample;
+  for (size_t i = 0; i + 1 < held_out.rows; i += 2) {
+    add(Mean(held_out.Slice(i, i + 2)).data(), SampleQueries::kNoRow);
+  }
   return sample;
 }
 
@@ -91,9 +100,10 @@ std::vector<float> MixRows(Matrix rows, size_t count) {
   return mixed;
 }
 
-SampleQueries MakeSampleQueries(Context& context, const IndexRows& rows, Metric metric,
+SampleQueries MakeSampleQueries(Context& context, const IndexRows& rows, const IndexFacts& index,
                                 size_t depth) {
-  SampleQueries sample = DrawQueries(rows, metric);
+  const Metric metric = index.metric;
+  SampleQueries sample = DrawQueries(rows, index);
   const size_t count = sample.own_ordinals.size();
   sample.neighbors.resize(count);
   sample.left_out.resize(count);

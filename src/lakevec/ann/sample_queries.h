@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lakevec/ann/core/candidate.h"
+#include "lakevec/ann/core/index.h"
 #include "lakevec/ann/core/index_rows.h"
 
 namespace lakevec {
@@ -14,8 +15,10 @@ namespace lakevec {
 struct SampleQueries {
   static constexpr uint32_t kNoRow = std::numeric_limits<uint32_t>::max();
 
-  // The first `row_queries` are rows as they are, and the others are from MixRows.
+  // The first `row_queries` are rows as they are, and the next `mixtures` are from MixRows. Any
+  // others are midpoints of two rows, as a user's vector may be of two items that they liked.
   size_t row_queries = 0;
+  size_t mixtures = 0;
   size_t dim = 0;
   std::vector<float> values;
   std::vector<uint32_t> own_ordinals;  // For each query, the row that it is, or kNoRow.
@@ -31,7 +34,7 @@ struct SampleQueries {
 std::vector<float> MixRows(Matrix rows, size_t count);
 
 // Finds `depth` neighbours for each query, less the near copies among them.
-SampleQueries MakeSampleQueries(Context& context, const IndexRows& rows, Metric metric,
+SampleQueries MakeSampleQueries(Context& context, const IndexRows& rows, const IndexFacts& index,
                                 size_t depth);
 
 }  // namespace lakevec

@@ -27,11 +27,11 @@ inline std::vector<float> NormalizedFor(Metric metric, std::vector<float> values
 
 class ArrayReader final : public VectorReader {
  public:
-  explicit ArrayReader(std::vector<float> all)
-      : values(std::move(all)), rows(values.size() / kDim) {
-    for (size_t i = 0; i < rows.size(); ++i) rows[i] = &values[i * kDim];
+  explicit ArrayReader(std::vector<float> all, size_t dim = kDim)
+      : values(std::move(all)), rows(values.size() / dim), dim_(dim) {
+    for (size_t i = 0; i < rows.size(); ++i) rows[i] = &values[i * dim];
   }
-  size_t dim() const override { return kDim; }
+  size_t dim() const override { return dim_; }
   uint32_t ordinals() const override { return rows.size(); }
   void Read(Context& /*context*/, const Visit& visit) const override {
     for (size_t first = 0; first < rows.size(); first += 999) {
@@ -41,6 +41,9 @@ class ArrayReader final : public VectorReader {
 
   std::vector<float> values;
   std::vector<RawVector> rows;
+
+ private:
+  size_t dim_;
 };
 
 inline std::shared_ptr<ByteSource> SourceOfBytes(const std::string& bytes) {

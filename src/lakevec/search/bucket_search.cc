@@ -59,7 +59,10 @@ class BucketSearcher {
   }
 
   void Run() {
-    if (FitsTheShortlist()) return ScanAll(shard_.parts);
+    if (FitsTheShortlist()) {
+      std::ranges::fill(query_.is_reranked, 1);
+      return ScanAll(shard_.parts);
+    }
     // An optional payload that fails midway has left some of its rows in the lists. The next
     // attempt starts afresh, and scans its rows.
     for (bool is_done = levels_.empty(); !is_done;) {
@@ -150,7 +153,7 @@ class BucketSearcher {
       const double live = shard_.passing_share * static_cast<double>(level.live_rows) /
                           static_cast<double>(level.stored_rows);
       search.confidence =
-          calibration.ChooseConfidence(query_.k, recall_, facts.type) * (1 + live * (1 - live));
+          calibration.ChooseConfidence(query_.k, recall_, facts) * (1 + live * (1 - live));
       search.irregular_lists = calibration.irregular_lists;
       search.declines_irregular = facts.type == IndexType::kIvfPq && recall_ > kRecallOfIrregularPq;
     }
@@ -222,8 +225,10 @@ class BucketSearcher {
   // Moves the shard's candidates to the shared lists. If a query has more contenders than those can
   // take, exact distances must choose among them first.
   void Merge(Shortlists& found) const {
-    // The last few contenders are at the margin's far edge, and are very unlikely to be hits.
-    const size_t most = shared_.capacity() + query_.k / 4;
+    // The last few contenders are at the margin's far edge, and are very unlikely to be hits. They
+    // must be few beside the spare places too, or for a large k they would be the whole margin.
+    const size_t spare = shared_.capacity() - query_.k;
+    const size_t most = shared_.capacity() + std::min(query_.k / 4, spare + 1);
     std::vector<uint8_t> is_crowded(query_.queries.rows);
     context_.ParallelRanges(is_crowded.size(), kQueriesPerMergeTask, [&](size_t begin, size_t end) {
       for (size_t q = begin; q < end; ++q) {

@@ -21,7 +21,7 @@ struct BucketQuery {
   const SearchRequest& request;  // Resolved.
   Explanation* explanation;      // May be null.
   // If this is not empty, the shard sets the element of each query to which it offers only exact
-  // distances, although it used an index.
+  // distances, although it has an index.
   std::span<uint8_t> is_reranked;
   ExcludedRows excluded;
 };

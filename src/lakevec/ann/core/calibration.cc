@@ -26,11 +26,15 @@ constexpr double kMaxAmount = 1e12;
 
 // Confidences for a recall of 0.95. The least is what the hardest tuned case of
 // bench/hard_queries.py needs. The default, for a payload that was never measured, is about the
-// most that any data set has been measured to need.
-constexpr double kLeastIvfConfidence = 12.5;
-constexpr double kDefaultIvfConfidence = 50;
+// most that any data set of many dimensions has been measured to need.
+constexpr double kLeastIvfConfidence = 6.5;
+constexpr double kDefaultIvfConfidence = 26;
 constexpr double kLeastGraphConfidence = 2.5;
 constexpr double kDefaultGraphConfidence = 10;
+// In fewer dimensions than this, IVF lists overlap more, so the default confidence grows with a
+// power of the shortfall: eightfold in 16 dimensions.
+constexpr double kManyDimensions = 64;
+constexpr double kFewDimensionsPower = 1.5;
 
 // Rerank margins, for one dimension. The first is about twice the deviation of an int8 score. A
 // sample shows less, since its hits are seldom close together, but behind a filter they may be.
@@ -135,7 +139,7 @@ Calibration::Curves DefaultRerankCounts(size_t factor) {
 
 double LeastConfidence(double recall, IndexType type) {
   // What the hard cases need for each recall, beside what they need for 0.95.
-  const Curve relative = {{0.5, 0.05}, {0.9, 0.62}, {0.95, 1}};
+  const Curve relative = {{0.5, 0.1}, {0.9, 0.62}, {0.95, 1}};
   return AmountFor(relative, recall, {.with_recall = 1}) *
          (type == IndexType::kDiskAnn ? kLeastGraphConfidence : kLeastIvfConfidence);
 }
@@ -146,13 +150,18 @@ float SignDeviations(double recall) {
   return static_cast<float>(std::sqrt(-2 * std::log(1 - std::max(recall, 0.8))));
 }
 
-double Calibration::ChooseConfidence(size_t k, double recall, IndexType type) const {
-  // The rule itself allows for k: the confidence needed changes little with it.
-  constexpr Growth kGrowth = {.with_k = 0.1, .with_recall = 1.5};
-  if (!confidences.empty()) return AmountFor(confidences, k, recall, kGrowth);
-  const double usual =
-      type == IndexType::kDiskAnn ? kDefaultGraphConfidence : kDefaultIvfConfidence;
-  return AmountFor({{0.5, usual / 10}, {0.95, usual}}, recall, kGrowth);
+double Calibration::ChooseConfidence(size_t k, double recall, const IndexFacts& index) const {
+  // The rule itself allows for k, so the confidence needed changes little with it. But in a graph
+  // for inner product few edges lead to short rows, and a larger k wants more of those.
+  const bool hides_rows =
+      index.type == IndexType::kDiskAnn && index.metric == Metric::kInnerProduct;
+  const Growth growth = {.with_k = hides_rows ? 1 : 0.1, .with_recall = 1.5};
+  if (!confidences.empty()) return AmountFor(confidences, k, recall, growth);
+  const double shortfall = std::max(1.0, kManyDimensions / static_cast<double>(index.dim));
+  const double usual = index.type == IndexType::kDiskAnn
+                           ? kDefaultGraphConfidence
+                           : kDefaultIvfConfidence * std::pow(shortfall, kFewDimensionsPower);
+  return AmountFor({{0.5, usual / 10}, {0.95, usual}}, recall, growth);
 }
 
 size_t Calibration::ChooseUsualWidth(size_t k, double recall, const Index& index) const {

@@ -54,7 +54,7 @@ struct Calibration {
 
   // These interpolate between the measured values of k and recall. Beyond those, and without
   // measurements, they err towards more work.
-  double ChooseConfidence(size_t k, double recall, IndexType type) const;
+  double ChooseConfidence(size_t k, double recall, const IndexFacts& index) const;
   size_t ChooseUsualWidth(size_t k, double recall, const Index& index) const;
   size_t ChooseRerankCount(size_t k, double recall, IndexType type) const;
   float ChooseRerankMargin(double recall, const IndexFacts& index) const;

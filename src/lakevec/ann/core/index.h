@@ -112,6 +112,8 @@ struct SearchTrace {
   std::vector<uint32_t> found_at;
   // One for each width of the ladder, until all of `wanted` are found or an exact scan is cheaper.
   std::vector<Frontier> frontiers;
+  // For IVF, the distances to the centroids of the lists within those widths, in their order.
+  std::vector<float> centroid_distances;
 };
 
 class Index {

@@ -12,27 +12,25 @@ namespace {
 // A first wave is this many times narrower than a typical query needs.
 constexpr size_t kIvfFirstWaveDivisor = 3;
 constexpr size_t kGraphFirstWaveDivisor = 2;
-// One list alone says nothing about how quickly centroids recede.
-constexpr size_t kMinFirstWidth = 2;
+// A beam of one node says nothing about how quickly distances rise along it.
+constexpr size_t kMinFirstBeam = 2;
 
 // The powers to which the factors of an IVF confidence are raised.
 constexpr float kClearancePower = 4;
-constexpr float kRecessionPower = 1.2F;
+constexpr float kRecessionPower = 0.85F;
+constexpr float kGapPower = 0.5F;
 constexpr float kLeadPower = 0.85F;
-constexpr float kHitCountPower = 0.14F;
+constexpr float kFewGroupsPower = 0.3F;
 // Keeps the confidence above zero where many centroids are equally far.
-constexpr double kMinRecession = 0.02;
+constexpr double kMinRise = 0.005;
 
 // Under L2, a list's rows are taken to lie this many spreads beyond its centroid. Their distances
 // vary with the hit's own distance, to which a part of the spread is added for a very near hit.
-constexpr double kRowOffset = 2;
+constexpr double kRowOffset = 1.6;
 constexpr double kNearHitOffset = 0.2;
-// From a query whose hits are more than this many spreads away, all distances rise faster, and so
-// the same rise means less.
-constexpr double kFarHit = 2;
 // Under inner product, the distances of a list's rows vary by this much for a query and a spread
 // of 1.
-constexpr double kProductVariation = 0.34;
+constexpr double kProductVariation = 0.45;
 
 // A steeper rise than the upper limit is the edge of a cluster, which says little about the hits.
 constexpr double kMinBeamRecession = 0.01;
@@ -46,22 +44,26 @@ double Lead(const Frontier& frontier, const Standing& standing) {
 }  // namespace
 
 size_t FirstWidth(IndexType type, size_t usual_width) {
-  const size_t divisor =
-      type == IndexType::kDiskAnn ? kGraphFirstWaveDivisor : kIvfFirstWaveDivisor;
-  size_t width = kMinFirstWidth;
-  while (width < usual_width / divisor) width = NextWidth(width);
+  const size_t least = type == IndexType::kDiskAnn
+                           ? std::max(kMinFirstBeam, usual_width / kGraphFirstWaveDivisor)
+                           : usual_width / kIvfFirstWaveDivisor;
+  size_t width = 1;
+  while (width < least) width = NextWidth(width);
   return width;
 }
 
-Standing StandingOf(std::span<const Shortlists::Entry> sorted, size_t k, size_t min_rows) {
+Standing StandingOf(std::span<const Shortlists::Entry> sorted, size_t k, size_t min_rows,
+                    const CentroidDistance& centroid_distance) {
   Standing standing;
   size_t own_hits = 0;
   size_t found_at_sum = 0;
+  double centroid_sum = 0;
   for (size_t rows = 1; const Shortlists::Entry& entry : sorted) {
-    if (entry.leads_group) {
-      ++standing.count;
-      own_hits += entry.found_at != 0 ? 1 : 0;
+    standing.count += entry.leads_group ? 1 : 0;
+    if (entry.leads_group && entry.found_at != 0) {
+      ++own_hits;
       found_at_sum += entry.found_at;
+      if (centroid_distance) centroid_sum += centroid_distance(entry.found_at);
     }
     if (rows++ >= min_rows && standing.count >= k) {
       standing.distance = entry.candidate.distance();
@@ -70,6 +72,10 @@ Standing StandingOf(std::span<const Shortlists::Entry> sorted, size_t k, size_t 
   }
   if (own_hits > 0) {
     standing.mean_found_at = static_cast<float>(found_at_sum) / static_cast<float>(own_hits);
+    standing.mean_centroid_distance =
+        static_cast<float>(centroid_sum / static_cast<double>(own_hits));
+  } else if (centroid_distance) {
+    standing.mean_centroid_distance = centroid_distance(1);
   }
   return standing;
 }
@@ -87,33 +93,32 @@ double StoppingRule::Confidence(const Frontier& frontier, const Standing& standi
                                       : IvfConfidence(frontier, standing);
 }
 
-// Three things make more hits unlikely: that the next list's rows lie well clear of the last hit,
-// that the lists after it recede quickly, and that the hits were found early. Many hits are
-// better evidence of all this than a few.
+// Four things make more hits unlikely: that the next list's rows lie well clear of the last hit,
+// that the centroids recede quickly, that a gap parts the next centroid from those that gave the
+// hits, and that the hits were found early. The last two say less if the hits are a few groups.
 double StoppingRule::IvfConfidence(const Frontier& frontier, const Standing& standing) const {
+  const bool is_product = metric_ == Metric::kInnerProduct;
   const double spread = frontier.spread;
-  const double rise = frontier.distance - frontier.halfway_distance;
-  double clearance = 0;  // In units of how much the distances of a list's rows vary.
-  double recession = 0;
-  if (metric_ == Metric::kInnerProduct) {
-    const double unit = kProductVariation * query_length_ * std::sqrt(spread);
-    clearance = (frontier.distance - standing.distance) / unit;
-    recession = rise / unit;
-  } else {
-    const double hit = std::max(0.0, OnIndexScale(standing.distance));
-    clearance = (frontier.distance + kRowOffset * spread - hit) /
-                std::sqrt((hit + kNearHitOffset * spread) * spread);
-    recession = rise / spread * std::min(1.0, std::sqrt(kFarHit * spread / hit));
-  }
+  const double hit =
+      is_product ? standing.distance : std::max(0.0, OnIndexScale(standing.distance));
+  // All is measured by how much the distances of a list's rows vary.
+  const double unit = is_product ? kProductVariation * query_length_ * std::sqrt(spread)
+                                 : std::sqrt((hit + kNearHitOffset * spread) * spread);
+  const auto rise_from = [&](float distance) {
+    return std::max((frontier.distance - distance) / unit, 0.0) + kMinRise;
+  };
+  const double clearance =
+      (frontier.distance + (is_product ? 0 : kRowOffset * spread) - hit) / unit;
   // This is exp(asinh(clearance / 2)), which grows in proportion to a large clearance, and falls in
   // inverse proportion to a large overlap.
   const double clear = clearance / 2 + std::sqrt(clearance * clearance / 4 + 1);
+  const double share_judged = std::min(static_cast<double>(standing.count) / kMinHitsJudged, 1.0);
   // A search asks this some twenty times, so it is in single precision, with one exponential.
   const auto log = [](double factor) { return std::log(static_cast<float>(factor)); };
   return std::exp(kClearancePower * log(clear) +
-                  kRecessionPower * log(std::max(recession, 0.0) + kMinRecession) +
-                  kLeadPower * log(Lead(frontier, standing)) +
-                  kHitCountPower * log(static_cast<double>(standing.count) / kMinHitsJudged));
+                  kRecessionPower * log(rise_from(frontier.halfway_distance)) +
+                  kGapPower * log(rise_from(standing.mean_centroid_distance)) +
+                  kLeadPower * log(Lead(frontier, standing)) + kFewGroupsPower * log(share_judged));
 }
 
 // The beam must be wide beside the places at which the hits were found, and the more so if the

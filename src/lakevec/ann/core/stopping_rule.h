@@ -11,6 +11,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <limits>
 #include <span>
 
@@ -44,6 +45,8 @@ struct Standing {
   // The mean width at which the index found its share of them. If that is small beside the present
   // width, new hits have dried up.
   float mean_found_at = 1;
+  // For IVF, the mean distance to the centroids of those hits' lists, on the Frontier's scale.
+  float mean_centroid_distance = 0;
   size_t count = 0;  // Of rows or groups.
 };
 
@@ -51,8 +54,12 @@ struct Standing {
 // is smaller.
 inline constexpr size_t kMinHitsJudged = 10;
 
+// Gives the distance to the centroid of the list that an IVF search probes at some width.
+using CentroidDistance = std::function<float(uint32_t width)>;
+
 // The standing of a sorted shortlist, whose hits are its first k groups and at least `min_rows`.
-Standing StandingOf(std::span<const Shortlists::Entry> sorted, size_t k, size_t min_rows);
+Standing StandingOf(std::span<const Shortlists::Entry> sorted, size_t k, size_t min_rows,
+                    const CentroidDistance& centroid_distance = nullptr);
 
 // The rule for one query.
 class StoppingRule {

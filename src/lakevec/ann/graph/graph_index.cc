@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <unordered_map>
+#include <utility>
 
 #include "lakevec/ann/graph/graph_walk.h"
 #include "lakevec/base/prefetch.h"
@@ -42,6 +43,8 @@ class GraphIndex::BeamSearcher {
         live_rows_(header_.nodes - (search.excluded == nullptr
                                         ? 0
                                         : std::min(search.excluded->count(), header_.nodes - 1))),
+        first_width_(search.confidence ? FirstWidth(IndexType::kDiskAnn, search.width)
+                                       : std::max(search.width, out.capacity())),
         code_bytes_(payload_.quantizer().code_bytes()),
         walk_(header_.nodes),
         table_(256 * code_bytes_),
@@ -61,6 +64,7 @@ class GraphIndex::BeamSearcher {
     std::unordered_map<uint32_t, size_t> missing;  // Positions in `wanted`, by ordinal.
     for (size_t i = 0; i < trace.wanted.size(); ++i) missing[trace.wanted[i]] = i;
     for (bool full = Begin(query, 1); full; full = Widen(NextWidth(width_))) {
+      NoteNewNodes();
       for (const NewNode node : TakeNewNodes()) {
         const auto found = missing.extract(index_.ordinals_[node.node]);
         if (found) trace.found_at[found.mapped()] = node.found_at;
@@ -96,11 +100,19 @@ class GraphIndex::BeamSearcher {
     float estimate;
   };
 
+  struct Note {
+    uint32_t found_at = 0;  // Zero until the node has been in the beam.
+    bool is_taken = false;
+  };
+
   StopReason Search(Matrix query, uint32_t number) {
     const StoppingRule rule(IndexType::kDiskAnn, header_.metric, {query.data, query.dim});
-    const size_t first_width = search_.confidence ? FirstWidth(IndexType::kDiskAnn, search_.width)
-                                                  : std::max(search_.width, out_.capacity());
-    for (bool full = Begin(query, first_width); full; full = Widen(NextWidth(width_))) {
+    // Like a trace, an adaptive search climbs the whole ladder, to learn how early it found each
+    // hit.
+    for (bool full = Begin(query, search_.confidence ? 1 : first_width_); full;
+         full = Widen(NextWidth(width_))) {
+      NoteNewNodes();
+      if (width_ < first_width_) continue;
       Rescore(query, number);
       const auto found = out_.Sorted(number);
       if (search_.confidence) {
@@ -117,6 +129,7 @@ class GraphIndex::BeamSearcher {
     }
     // The walk ran out of budget, or of edges: another writer's graph may have unreachable nodes.
     if (walk_.visited() < header_.nodes || walk_.live() == width_) return StopReason::kDeclined;
+    NoteNewNodes();
     Rescore(query, number);
     return StopReason::kExhausted;
   }
@@ -124,7 +137,7 @@ class GraphIndex::BeamSearcher {
   // Both return whether the walk ended within its budget, with a full beam.
   bool Begin(Matrix query, size_t width) {
     payload_.quantizer().FillTable(header_.metric, query.data, table_.data());
-    is_taken_.clear();
+    notes_.clear();
     misjudged_ = 0;
     previous_length_ = 0;
     width_ = width;
@@ -145,7 +158,8 @@ class GraphIndex::BeamSearcher {
   // among excluded rows would visit every one of them that is nearer than its answer.
   size_t VisitBudget() const {
     if (search_.excluded == nullptr) return std::numeric_limits<size_t>::max();
-    return std::max(live_rows_ / 8, static_cast<size_t>(std::min(2 * Cost(width_), 1e18)));
+    const double cost = Cost(std::max(width_, first_width_));
+    return std::max(live_rows_ / 8, static_cast<size_t>(std::min(2 * cost, 1e18)));
   }
 
   Frontier CurrentFrontier() const {
@@ -153,21 +167,26 @@ class GraphIndex::BeamSearcher {
     return {beam.size(), beam.back().node.distance(), beam[beam.size() / 2].node.distance()};
   }
 
-  // The live nodes of the beam that no earlier call returned. A node is found at its place in the
-  // beam, or if the narrower beam had room for it but did not reach it, just beyond that. Places
+  // Records where the nodes that are new to the beam were found. That is a node's place in the
+  // beam or, if the narrower beam had room for it but did not reach it, just beyond that. Places
   // count dead nodes too, since a hit behind many of those is as hard to reach as one behind live
   // ones.
+  void NoteNewNodes() {
+    notes_.resize(walk_.visited());
+    for (size_t place = 1; const GraphWalk::BeamNode& node : walk_.kept()) {
+      uint32_t& found_at = notes_[node.visit].found_at;
+      if (found_at == 0) found_at = std::max(place, previous_length_ + 1);
+      ++place;
+    }
+  }
+
+  // The live nodes of the beam that no earlier call returned.
   std::span<const NewNode> TakeNewNodes() {
     new_nodes_.clear();
-    is_taken_.resize(walk_.visited());
-    size_t place = 0;
     for (const GraphWalk::BeamNode& node : walk_.kept()) {
-      ++place;
-      if (!node.live || is_taken_[node.visit]) continue;
-      is_taken_[node.visit] = true;
-      new_nodes_.push_back({node.node.row(),
-                            static_cast<uint32_t>(std::max(place, previous_length_ + 1)),
-                            node.node.distance()});
+      Note& note = notes_[node.visit];
+      if (!node.live || std::exchange(note.is_taken, true)) continue;
+      new_nodes_.push_back({node.node.row(), note.found_at, node.node.distance()});
     }
     return new_nodes_;
   }
@@ -206,6 +225,7 @@ class GraphIndex::BeamSearcher {
   const IndexSearch& search_;
   Shortlists& out_;
   size_t live_rows_;
+  size_t first_width_;  // The narrowest beam with which a search may stop.
   size_t code_bytes_;
   std::optional<uint32_t> own_ordinal_;
   GraphWalk walk_;
@@ -214,7 +234,7 @@ class GraphIndex::BeamSearcher {
   size_t misjudged_ = 0;
   std::vector<float> table_;
   std::vector<uint32_t> neighbors_;
-  std::vector<bool> is_taken_;  // By GraphWalk::BeamNode::visit.
+  std::vector<Note> notes_;  // By GraphWalk::BeamNode::visit.
   std::vector<NewNode> new_nodes_;
   std::vector<Blob> stored_;
   std::vector<float> vectors_;

@@ -141,6 +141,9 @@ void IvfIndex::Trace(Context& context, Matrix queries, ScanCodes codes,
       order.Advance(context, std::min(width, lists()));
       trace.frontiers.push_back(order.FrontierAt(order.width()));
     }
+    for (uint32_t rank = 1; rank <= order.width(); ++rank) {
+      trace.centroid_distances.push_back(order.DistanceOfRank(rank));
+    }
   });
 }
 

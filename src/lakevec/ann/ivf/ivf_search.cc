@@ -197,7 +197,8 @@ class WaveSearch {
   }
 
   Standing Judge(ActiveQuery& query, std::span<const Shortlists::Entry> found) const {
-    Standing standing = StandingOf(found, search_.k, kMinHitsJudged);
+    Standing standing = StandingOf(found, search_.k, kMinHitsJudged,
+                                   [&](uint32_t rank) { return query.order.DistanceOfRank(rank); });
     const RerankMargin flattery = query.rule.ScaleMargin(
         search_.k, kFlatteryOfMargin * search_.rerank_margin, query.order.spread());
     standing.distance = std::min(flattery.LimitBehind(standing.distance), search_.max_distance);

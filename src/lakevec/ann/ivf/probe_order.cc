@@ -87,12 +87,10 @@ size_t ProbeOrder::Promote(std::span<const uint32_t> lists) {
 }
 
 Frontier ProbeOrder::FrontierAt(size_t width) {
-  const size_t halfway = (width - promoted_) / 2;
-  return {
-      .width = width - promoted_,
-      .distance = At(std::min(width, lists_->size() - 1)).distance(),
-      .halfway_distance = At(halfway < first_promoted_ ? halfway : halfway + promoted_).distance(),
-      .spread = spread()};
+  return {.width = width - promoted_,
+          .distance = At(std::min(width, lists_->size() - 1)).distance(),
+          .halfway_distance = DistanceOfRank((width - promoted_) / 2 + 1),
+          .spread = spread()};
 }
 
 }  // namespace lakevec

@@ -48,6 +48,11 @@ class ProbeOrder {
     return std::max(position + 1, first_promoted_ + promoted_) - promoted_;
   }
 
+  // The distance to the centroid of that rank, from 1. Promoted lists have no rank of their own.
+  float DistanceOfRank(uint32_t rank) {
+    return At(rank <= first_promoted_ ? rank - 1 : rank - 1 + promoted_).distance();
+  }
+
   // The frontier of a search of `width` lists. Beyond width() it is a forecast, which assumes that
   // the further lists have the same spread.
   Frontier FrontierAt(size_t width);
