@@ -225,8 +225,8 @@ class BucketSearcher {
   // Moves the shard's candidates to the shared lists. If a query has more contenders than those can
   // take, exact distances must choose among them first.
   void Merge(Shortlists& found) const {
-    // The last few contenders are at the margin's far edge, and are very unlikely to be hits. They
-    // must be few beside the spare places too, or for a large k they would be the whole margin.
+    // The last few contenders are at the margin's far edge, and are very unlikely to be hits. At
+    // most about half of those beyond k may be dropped, so that a large k keeps its margin.
     const size_t spare = shared_.capacity() - query_.k;
     const size_t most = shared_.capacity() + std::min(query_.k / 4, spare + 1);
     std::vector<uint8_t> is_crowded(query_.queries.rows);

@@ -101,7 +101,7 @@ double StoppingRule::IvfConfidence(const Frontier& frontier, const Standing& sta
   const double spread = frontier.spread;
   const double hit =
       is_product ? standing.distance : std::max(0.0, OnIndexScale(standing.distance));
-  // All is measured by how much the distances of a list's rows vary.
+  // Distances are compared in units of how much those of one list's rows vary.
   const double unit = is_product ? kProductVariation * query_length_ * std::sqrt(spread)
                                  : std::sqrt((hit + kNearHitOffset * spread) * spread);
   const auto rise_from = [&](float distance) {

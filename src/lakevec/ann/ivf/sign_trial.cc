@@ -65,7 +65,7 @@ bool SignsPay(Context& context, const CentroidIndex& centroids, const ListCache&
   queries.rows = std::min(queries.rows, kTrialQueries);
   std::vector<ProbeOrder> orders = ProbeOrder::Rank(context, centroids, lists, queries,
                                                     lists.size(), ProbeOrder::Precision::kRough);
-  // A search goes somewhat further than a fixed width would, and never probes only one list.
+  // A search goes somewhat further than a fixed width would.
   const size_t width = std::min(NextWidth(WidthNeeded(orders, list_of, neighbors)), lists.size());
   const ListQueries rounded = lists.Round(context, queries, 0, queries.rows);
   const size_t last =
