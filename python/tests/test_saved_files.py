@@ -379,6 +379,16 @@ def test_serial_dates_are_neither_guessed_at_nor_passed_over(save, tmp_path, cel
             lakevec.create(tmp_path / "c", file, types={"created_at": dates})
 
 
+@pytest.mark.parametrize("name", ["shipped", "Lieferung", "x"])
+def test_serial_dates_are_noticed_whatever_their_column_is_called(save, tmp_path, name):
+    file = save(
+        f"id,zip,{name},stock,embedding\n46001,46002,46053,46004,[1]\n46005,46006,46060,7,[2]\n"
+    )
+    with pytest.warns(lakevec.LakevecWarning, match="spreadsheet's dates") as warned:
+        lakevec.create(tmp_path / "a", file)
+    assert [str(warning.message).split("'")[1] for warning in warned] == [name]
+
+
 def test_quoted_json_integers_are_text_with_a_warning_unless_they_name_something(save, tmp_path):
     row = {"id": "1", "user_id": "2", "zip": "007", "stock": "5", "embedding": [1.0]}
     file = save(json.dumps(row))

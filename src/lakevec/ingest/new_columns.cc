@@ -379,12 +379,11 @@ DataType TypeOfText(const std::string& name, const TextStyle& style, const ReadO
         "column '{0}' is read as text, since {1}; if it is text, give `--type {0}=STRING`", name,
         style.why_text));
   }
-  if (style.may_count_days && SoundsLikeDate(name)) {
-    options.report->notes.push_back(
-        fmt::format("column '{0}' is read as numbers, but they may be a spreadsheet's dates; if "
-                    "so, format them "
-                    "as dates and save the file again, and otherwise give `--type {0}={1}`",
-                    name, style.type.value().ToString()));
+  if (style.may_count_days && !SoundsLikeNumber(name)) {
+    options.report->notes.push_back(fmt::format(
+        "column '{0}' is read as numbers, but they may be a spreadsheet's dates; if "
+        "so, format them as dates and save the file again, and otherwise give `--type {0}={1}`",
+        name, style.type.value().ToString()));
   }
   return style.type.value_or(TextType());
 }

@@ -20,12 +20,12 @@ bool SoundsLikeKey(const std::string& name) {
   return EndsWithWord(name, kWords) || name.ends_with("Id") || name.ends_with("ID");
 }
 
-bool SoundsLikeDate(const std::string& name) {
+bool SoundsLikeNumber(const std::string& name) {
   constexpr auto kWords = std::to_array<std::string_view>(
-      {"added", "at", "born", "created", "date", "datetime", "day", "dob", "due", "expires",
-       "modified", "on", "published", "time", "timestamp", "updated"});
-  return EndsWithWord(name, kWords) || name.ends_with("Date") || name.ends_with("At") ||
-         Lower(name).starts_with("date");
+      {"amount", "balance", "bytes",      "code",  "cost",     "count",  "income",  "length",
+       "number", "offset",  "population", "port",  "postcode", "price",  "revenue", "salary",
+       "size",   "tokens",  "total",      "views", "zip",      "zipcode"});
+  return SoundsLikeKey(name) || EndsWithWord(name, kWords);
 }
 
 bool CountFromZero(std::span<const std::string> names) {

@@ -16,8 +16,8 @@ bool EndsWithWord(const std::string& name, std::span<const std::string_view> wor
 // Whether `name` is typical of a key, as doc_id, itemId, key and uuid are.
 bool SoundsLikeKey(const std::string& name);
 
-// Whether `name` is typical of a date or a time, as order_date and created_at are.
-bool SoundsLikeDate(const std::string& name);
+// Whether `name` is typical of an amount or a code, as unit_price and zip are.
+bool SoundsLikeNumber(const std::string& name);
 
 // Whether `names` are 0, 1, 2 and so on, which is how pandas names the columns of a matrix.
 bool CountFromZero(std::span<const std::string> names);
