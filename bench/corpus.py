@@ -136,14 +136,14 @@ def definitions() -> list[str]:
 
 
 def _definitions_by_mpnet() -> Matrix:
-    """The same texts in 768 dimensions. The model is by Sentence Transformers (Apache 2.0)."""
+    """As many as two cores embed in about 20 minutes, by a model of Sentence Transformers."""
     subprocess.run(["make", "--silent", "embedder"], cwd=CHECKOUT, check=True)
-    texts = json.dumps(sorted({sense["definition"] for sense in glosses.senses()}))
+    texts = json.dumps(definitions()[:42_000])
     with tempfile.NamedTemporaryFile(suffix=".npy") as output:
         program = [CHECKOUT / "build/embedder/bin/python", CHECKOUT / "bench/embed.py"]
-        model = "sentence-transformers/all-mpnet-base-v2"
+        model = "sentence-transformers/all-mpnet-base-v2"  # Apache 2.0.
         subprocess.run([*program, model, output.name], input=texts, text=True, check=True)
-        return np.random.default_rng(0).permutation(np.load(output.name))
+        return np.asarray(np.load(output.name), np.float32)
 
 
 def _fashion() -> Dataset:
