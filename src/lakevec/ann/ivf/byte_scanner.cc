@@ -30,8 +30,7 @@ void ByteScanner::Scan(const ListPass& pass) {
   ahead_per_block_ =
       std::min(CeilDiv(ahead_.size() / kLineBytes, tiles * blocks.padded_rows() / kBlockRows),
                kMostBlocksAhead * blocks.block_lines());
-  if (pass.next_list != nullptr && (count > 1 || search_.excluded != nullptr))
-    pass.next_list->PrefetchOrdinals();
+  if (pass.next_list != nullptr && count > 1) pass.next_list->PrefetchOrdinals();
   // Spread the list's queries evenly over the tiles, since a nearly empty tile would run the kernel
   // at a fraction of its speed.
   for (std::span<const ListProbe> rest = pass.probes; tiles > 0; --tiles) {

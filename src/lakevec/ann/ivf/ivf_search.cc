@@ -131,7 +131,7 @@ class WaveSearch {
         out_.Widen(query.number, query.rule.ScaleMargin(search_.k, search_.rerank_margin, spread));
       }
     }
-    ScanLists(context_, lists_, rounded, probes, search_, out_);
+    outcome_.work.rows_scanned += ScanLists(context_, lists_, rounded, probes, search_, out_);
   }
 
   // Decides each query's next step, and removes those that stop.
@@ -147,7 +147,6 @@ class WaveSearch {
     };
     for (const ActiveQuery& query : active) {
       if (!has_stopped(query)) continue;
-      outcome_.work.rows_scanned += query.order.rows();
       outcome_.Stop(query.number, query.order.width(), std::get<StopReason>(query.next), out_);
     }
     std::erase_if(active, has_stopped);

@@ -23,8 +23,10 @@ constexpr size_t kListsAtOnce = 64;
 template <typename Scanner>
 class ListFeeder {
  public:
-  ListFeeder(Context& context, const ListCache& lists, Scanner& scanner)
-      : context_(context), lists_(lists), scanner_(scanner) {}
+  ListFeeder(Context& context, const ListCache& lists, const Bitmap* excluded, Scanner& scanner)
+      : context_(context), lists_(lists), excluded_(excluded), scanner_(scanner) {}
+
+  size_t rows_scanned() const { return rows_scanned_; }
 
   // Scans the first `count` of `probes`. The rest only tell it which lists to fetch ahead.
   void Scan(std::span<const ListProbe> probes, size_t count) {
@@ -33,10 +35,15 @@ class ListFeeder {
       const std::span<ProbedList> probed = LookUp(probes.first(count).subspan(at));
       for (size_t i = 0; i < probed.size(); at += probed[i++].probes) {
         ProbedList& own = probed[i];
-        scanner_.Scan({.list = own.list ? std::move(own.list) : Load(probes.subspan(at)),
+        auto list = own.list ? std::move(own.list) : Load(probes.subspan(at));
+        const PackedList* next = i + 1 < probed.size() ? probed[i + 1].list.get() : nullptr;
+        if (excluded_ != nullptr && next != nullptr) next->PrefetchOrdinals();
+        if (IsHidden(*list)) continue;
+        rows_scanned_ += own.probes * list->ordinals.size();
+        scanner_.Scan({.list = std::move(list),
                        .probes = probes.subspan(at, own.probes),
                        .later_probes = probes.first(count).subspan(at + own.probes),
-                       .next_list = i + 1 < probed.size() ? probed[i + 1].list.get() : nullptr});
+                       .next_list = next});
       }
     }
   }
@@ -65,6 +72,12 @@ class ListFeeder {
     return std::span(probed_).first(count);
   }
 
+  // A filter that follows the clusters hides whole lists.
+  bool IsHidden(const PackedList& list) const {
+    return excluded_ != nullptr &&
+           std::ranges::all_of(list.ordinals, [&](uint32_t row) { return excluded_->Test(row); });
+  }
+
   std::shared_ptr<const PackedList> Load(std::span<const ListProbe> probes) const {
     context_.Check();
     if (lists_.MayFetchRemotely() && !lists_.is_loaded(probes[0].list)) {
@@ -75,7 +88,9 @@ class ListFeeder {
 
   Context& context_;
   const ListCache& lists_;
+  const Bitmap* excluded_;
   Scanner& scanner_;
+  size_t rows_scanned_ = 0;
   std::array<ProbedList, kListsAtOnce> probed_{};
 };
 
@@ -98,8 +113,8 @@ void LoadProbed(Context& context, const ListCache& lists, std::span<const ListPr
   if (!missing.empty()) lists.Load(context, missing);
 }
 
-void ScanLists(Context& context, const ListCache& lists, const ListQueries& queries,
-               std::span<const ListProbe> probes, const IndexSearch& search, Shortlists& out) {
+size_t ScanLists(Context& context, const ListCache& lists, const ListQueries& queries,
+                 std::span<const ListProbe> probes, const IndexSearch& search, Shortlists& out) {
   const size_t dim = lists.payload().model()->dim;
   const size_t row_bytes = lists.codes() == ScanCodes::kSigns ? dim / 8 + kBytesBesideSigns : dim;
   const size_t rows = probes.size() * lists.payload().rows() / lists.size();
@@ -107,12 +122,14 @@ void ScanLists(Context& context, const ListCache& lists, const ListQueries& quer
       std::clamp<size_t>(rows * row_bytes / kBytesWorthAThread, 1, context.threads());
   const size_t piece = CeilDiv(probes.size(), threads == 1 ? 1 : kPiecesPerThread * threads);
   std::atomic<size_t> next = 0;
+  std::atomic<size_t> scanned = 0;
   const auto take_pieces = [&](auto&& scanner) {
-    ListFeeder feeder(context, lists, scanner);
+    ListFeeder feeder(context, lists, search.excluded, scanner);
     for (size_t at = next.fetch_add(piece); at < probes.size(); at = next.fetch_add(piece)) {
       feeder.Scan(probes.subspan(at), std::min(piece, probes.size() - at));
     }
     scanner.Finish();
+    scanned += feeder.rows_scanned();
   };
   context.ParallelFor(threads, [&](size_t /*thread*/) {
     if (lists.codes() == ScanCodes::kSigns) {
@@ -121,6 +138,7 @@ void ScanLists(Context& context, const ListCache& lists, const ListQueries& quer
       take_pieces(ByteScanner(context, queries, search, out));
     }
   });
+  return scanned;
 }
 
 }  // namespace lakevec

@@ -24,8 +24,8 @@ void SortByList(std::vector<ListProbe>& probes, size_t lists);
 void LoadProbed(Context& context, const ListCache& lists, std::span<const ListProbe> probes);
 
 // Offers the live rows of each probe's list to its query. Consecutive probes of a list share one
-// pass over it.
-void ScanLists(Context& context, const ListCache& lists, const ListQueries& queries,
-               std::span<const ListProbe> probes, const IndexSearch& search, Shortlists& out);
+// pass over it. Returns the rows scanned, over all probes. A list with no live row is not scanned.
+size_t ScanLists(Context& context, const ListCache& lists, const ListQueries& queries,
+                 std::span<const ListProbe> probes, const IndexSearch& search, Shortlists& out);
 
 }  // namespace lakevec

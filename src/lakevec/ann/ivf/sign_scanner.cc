@@ -24,12 +24,6 @@ SignScanner::SignScanner(Context& context, const ListQueries& queries, const Ind
       out_(out) {}
 
 void SignScanner::Scan(ListPass pass) {
-  if (search_.excluded != nullptr) {
-    if (pass.next_list != nullptr) pass.next_list->PrefetchOrdinals();
-    // A filter that follows the clusters hides whole lists.
-    const auto is_hidden = [&](uint32_t ordinal) { return search_.excluded->Test(ordinal); };
-    if (std::ranges::all_of(pass.list->ordinals, is_hidden)) return;
-  }
   std::span<const uint8_t> ahead = pass.next_bytes();
   for (size_t i = 0; i < pass.probes.size(); ++i) {
     const auto next = i + 1 < pass.probes.size() ? pass.probes.subspan(i + 1) : pass.later_probes;
