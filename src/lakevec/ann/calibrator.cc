@@ -142,11 +142,14 @@ class Calibrator {
     if (facts_.type != IndexType::kDiskAnn) RankByCodes();
     const size_t first_midpoint = sample_.row_queries + sample_.mixtures;
     for (const size_t k : kMeasuredKs) {
-      std::vector<TrialGroup> groups = {{2, MakeTrials(0, sample_.row_queries, k, 0)},
-                                        {2, MakeTrials(sample_.row_queries, first_midpoint, k, 0)},
-                                        {1, MakeTrials(first_midpoint, queries_.rows, k, 0)}};
-      // A graph's trace says nothing of a search with hidden rows, which walks on past them.
-      if (facts_.type != IndexType::kDiskAnn) {
+      std::vector<TrialGroup> groups = {{2, MakeTrials(0, sample_.row_queries, k, 0)}};
+      if (facts_.type == IndexType::kDiskAnn) {
+        // In a graph, real queries can be harder than the mixtures, so those need more to spare. A
+        // trace says nothing of a search with hidden rows, which walks on past them.
+        groups.push_back({4, MakeTrials(sample_.row_queries, first_midpoint, k, 0)});
+        groups.push_back({1, MakeTrials(first_midpoint, queries_.rows, k, 0)});
+      } else {
+        groups.push_back({2, MakeTrials(sample_.row_queries, first_midpoint, k, 0)});
         groups.push_back({1, MakeTrials(0, sample_.row_queries, k, kHiddenNeighbors)});
       }
       std::array<Settings, kMeasuredRecalls.size()> fits{};
@@ -250,17 +253,31 @@ class Calibrator {
     return trials;
   }
 
-  std::vector<Trial::Rung> ReplayRule(size_t query, const StoppingRule& rule, size_t k,
-                                      size_t hidden) const {
+  // The rows from which a search would take its hits, nearest first by the index's estimates.
+  std::vector<Shortlists::Entry> ListHits(size_t query, size_t hidden) const {
     std::vector<Shortlists::Entry> all;
-    for (const TrueNeighbor& n : std::span(truth_[query]).subspan(hidden)) {
-      const bool estimated = n.place != 0 && n.place != kNever;
-      all.push_back({{n.distance + (estimated ? calibration_.bias : 0), 0}, n.found_at});
+    if (facts_.type == IndexType::kDiskAnn) {
+      all = traces_[query].hits;
+      std::erase_if(all, [&](const Shortlists::Entry& hit) {
+        return std::ranges::binary_search(sample_.left_out[query], hit.candidate.row());
+      });
+    } else {
+      for (const TrueNeighbor& n : std::span(truth_[query]).subspan(hidden)) {
+        const bool estimated = n.place != 0 && n.place != kNever;
+        all.push_back({{n.distance + (estimated ? calibration_.bias : 0), 0}, n.found_at});
+      }
     }
     std::ranges::stable_sort(all, std::less(), &Shortlists::Entry::candidate);
+    return all;
+  }
+
+  std::vector<Trial::Rung> ReplayRule(size_t query, const StoppingRule& rule, size_t k,
+                                      size_t hidden) const {
+    const std::vector<Shortlists::Entry> all = ListHits(query, hidden);
+    const bool is_graph = facts_.type == IndexType::kDiskAnn;
     const size_t judged = std::max(k, kMinHitsJudged);
     CentroidDistance centroid_distance;
-    if (facts_.type != IndexType::kDiskAnn) {
+    if (!is_graph) {
       centroid_distance = [&](uint32_t rank) {
         return traces_[query].centroid_distances[rank - 1];
       };
@@ -272,12 +289,12 @@ class Calibrator {
       for (size_t i = 0; i < all.size() && hits.size() < judged; ++i) {
         if (all[i].found_at <= frontier.width) hits.push_back(all[i]);
       }
-      // A real search would make up the number with farther rows. Assuming the nearest that they
-      // could be makes the replay stop too early, if anything.
       Standing standing = StandingOf(hits, k, kMinHitsJudged, centroid_distance);
-      standing.distance = std::min(standing.distance, all.back().candidate.distance());
-      const bool has_hits = facts_.type != IndexType::kDiskAnn || frontier.width >= judged;
-      rungs.push_back({frontier.width, has_hits ? rule.Confidence(frontier, standing) : 0});
+      // IVF would make up the number with farther rows. Assuming the nearest that they could be
+      // makes the replay stop too early, if anything.
+      if (!is_graph)
+        standing.distance = std::min(standing.distance, all.back().candidate.distance());
+      rungs.push_back({frontier.width, rule.Confidence(frontier, standing)});
     }
     return rungs;
   }

@@ -29,8 +29,8 @@ constexpr double kMaxAmount = 1e12;
 // most that any data set of many dimensions has been measured to need.
 constexpr double kLeastIvfConfidence = 6.5;
 constexpr double kDefaultIvfConfidence = 26;
-constexpr double kLeastGraphConfidence = 2.5;
-constexpr double kDefaultGraphConfidence = 10;
+constexpr double kLeastGraphConfidence = 1.6;
+constexpr double kDefaultGraphConfidence = 40;
 // In fewer dimensions than this, IVF lists overlap more, so the default confidence grows with a
 // power of the shortfall: eightfold in 16 dimensions.
 constexpr double kManyDimensions = 64;
@@ -151,16 +151,14 @@ float SignDeviations(double recall) {
 }
 
 double Calibration::ChooseConfidence(size_t k, double recall, const IndexFacts& index) const {
-  // The rule itself allows for k, so the confidence needed changes little with it. But in a graph
-  // for inner product few edges lead to short rows, and a larger k wants more of those.
-  const bool hides_rows =
-      index.type == IndexType::kDiskAnn && index.metric == Metric::kInnerProduct;
-  const Growth growth = {.with_k = hides_rows ? 1 : 0.1, .with_recall = 1.5};
+  // The rule itself allows for k, so for IVF the confidence needed changes little with it. A
+  // graph's rule credits a larger k, which must not go beyond what was measured.
+  const bool is_graph = index.type == IndexType::kDiskAnn;
+  const Growth growth = {.with_k = is_graph ? 1 : 0.1, .with_recall = is_graph ? 2 : 1.5};
   if (!confidences.empty()) return AmountFor(confidences, k, recall, growth);
   const double shortfall = std::max(1.0, kManyDimensions / static_cast<double>(index.dim));
-  const double usual = index.type == IndexType::kDiskAnn
-                           ? kDefaultGraphConfidence
-                           : kDefaultIvfConfidence * std::pow(shortfall, kFewDimensionsPower);
+  const double usual = is_graph ? kDefaultGraphConfidence
+                                : kDefaultIvfConfidence * std::pow(shortfall, kFewDimensionsPower);
   return AmountFor({{0.5, usual / 10}, {0.95, usual}}, recall, growth);
 }
 

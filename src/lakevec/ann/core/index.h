@@ -114,6 +114,9 @@ struct SearchTrace {
   std::vector<Frontier> frontiers;
   // For IVF, the distances to the centroids of the lists within those widths, in their order.
   std::vector<float> centroid_distances;
+  // For a graph, every row that was among the nearest few hundred at some width, with its exact
+  // distance. A walk that is stuck far from `wanted` is judged by these.
+  std::vector<Shortlists::Entry> hits;
 };
 
 class Index {

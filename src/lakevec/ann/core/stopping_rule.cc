@@ -32,9 +32,11 @@ constexpr double kNearHitOffset = 0.2;
 // of 1.
 constexpr double kProductVariation = 0.45;
 
-// A steeper rise than the upper limit is the edge of a cluster, which says little about the hits.
-constexpr double kMinBeamRecession = 0.01;
-constexpr double kMaxBeamRecession = 0.12;
+// A beam's clearance is a share of the last hit's distance. The upper limit matters where that
+// distance is about zero, and the lower one leaves the decision to the other factors.
+constexpr double kMinBeamClearance = 0.05;
+constexpr double kMaxBeamClearance = 1;
+constexpr double kBeamClearancePower = 2.5;
 
 // How many times wider the search is than it was when it found a typical hit.
 double Lead(const Frontier& frontier, const Standing& standing) {
@@ -121,13 +123,19 @@ double StoppingRule::IvfConfidence(const Frontier& frontier, const Standing& sta
                   kLeadPower * log(Lead(frontier, standing)) + kFewGroupsPower * log(share_judged));
 }
 
-// The beam must be wide beside the places at which the hits were found, and the more so if the
-// distances along it rise slowly, as they do where the rows have many effective dimensions.
+// The beam must be wide beside the places at which the hits were found, and its middle must lie
+// well clear of the last hit. A query between two clusters has little clearance until its beam has
+// outgrown the one that it found, and that is when the walk reaches the other. More hits are surer
+// evidence, except under inner product, where they include short rows to which few edges lead.
 double StoppingRule::GraphConfidence(const Frontier& frontier, const Standing& standing) const {
-  const double rise = frontier.distance - frontier.halfway_distance;
-  const double recession = rise > 0 ? rise / std::abs(OnIndexScale(standing.distance)) : 0;
+  const double hit = OnIndexScale(standing.distance);
+  const double gap = frontier.halfway_distance - hit;
+  const double clearance = gap > 0 ? std::min(gap / std::abs(hit), kMaxBeamClearance) : 0;
   const double lead = Lead(frontier, standing);
-  return lead * lead * std::clamp(recession, kMinBeamRecession, kMaxBeamRecession);
+  const auto hits = static_cast<double>(std::max(standing.count, kMinHitsJudged));
+  const double evidence = metric_ == Metric::kInnerProduct ? 1 : hits / kMinHitsJudged;
+  return lead * lead * std::pow(clearance + kMinBeamClearance, kBeamClearancePower) *
+         std::sqrt(static_cast<double>(frontier.width) / hits) * evidence;
 }
 
 // A frontier under cosine is a squared distance between unit vectors, which is twice 1 - cosine.

@@ -52,5 +52,22 @@ TEST(StoppingRule, EachSignOfMoreHitsLowersAnIvfConfidence) {
   }
 }
 
+TEST(StoppingRule, ABeamIsSurerTheFartherItsMiddleLiesBeyondTheHits) {
+  constexpr std::array kQuery = {0.6F, 0.8F};
+  for (const Metric metric : {Metric::kL2, Metric::kInnerProduct}) {
+    const auto confidence = [&](float hit, float middle, float mean_found_at = 8) {
+      return StoppingRule(IndexType::kDiskAnn, metric, kQuery)
+          .Confidence({.width = 60, .distance = middle + 1, .halfway_distance = middle},
+                      {.distance = hit, .mean_found_at = mean_found_at, .count = 10});
+    };
+    const float hit = metric == Metric::kL2 ? 2 : -2;
+    EXPECT_GT(confidence(hit, hit + 1), confidence(hit, hit + 0.2F));
+    EXPECT_GT(confidence(hit, hit + 0.2F), confidence(hit, hit + 0.2F, 16));
+    EXPECT_GT(confidence(hit, hit - 1), 0);
+    EXPECT_EQ(confidence(0, 1), confidence(hit, hit + 100));
+    EXPECT_EQ(confidence(0, 0), confidence(hit, hit));
+  }
+}
+
 }  // namespace
 }  // namespace lakevec

@@ -17,17 +17,17 @@ constexpr double kExpansionCost = 32;
 
 // Calibration follows a search no further than this. A wider one is assumed to find everything.
 constexpr size_t kMaxTracedWidth = 4096;
+constexpr size_t kTracedHits = 200;
 
 constexpr size_t kNodeGrain = 1024;
 constexpr size_t kRescoreGrain = 10;
 constexpr size_t kTraceGrain = 16;
 
 // Codes are trained on the bulk of the rows, and can be far worse for a minority. A node is
-// misjudged if its code's estimate is off by this share of the distance. A query that has met many
-// such nodes needs this many times the confidence, which makes its beam about six times as wide.
+// misjudged if its code's estimate is off by this share of the distance. Once a query has met many
+// such nodes, the distances along its beam are no evidence that it may stop.
 constexpr float kMisjudgedShare = 0.5F;
 constexpr size_t kManyMisjudged = 3;
-constexpr double kConfidenceIfMisjudged = 36;
 
 }  // namespace
 
@@ -58,20 +58,26 @@ class GraphIndex::BeamSearcher {
     outcome.Stop(query, width_, reason, out_);
   }
 
-  void Trace(Matrix query, SearchTrace& trace) {
+  void Trace(Matrix queries, uint32_t query, SearchTrace& trace) {
+    const Matrix own = queries.Slice(query, query + 1);
     own_ordinal_ = trace.own_ordinal;
     trace.found_at.assign(trace.wanted.size(), SearchTrace::kNever);
     std::unordered_map<uint32_t, size_t> missing;  // Positions in `wanted`, by ordinal.
     for (size_t i = 0; i < trace.wanted.size(); ++i) missing[trace.wanted[i]] = i;
-    for (bool full = Begin(query, 1); full; full = Widen(NextWidth(width_))) {
+    for (bool full = Begin(own, 1); full; full = Widen(NextWidth(width_))) {
       NoteNewNodes();
-      for (const NewNode node : TakeNewNodes()) {
+      Rescore(own, query);
+      for (const NewNode node : new_nodes_) {
         const auto found = missing.extract(index_.ordinals_[node.node]);
         if (found) trace.found_at[found.mapped()] = node.found_at;
       }
+      std::ranges::copy_if(
+          out_.Sorted(query), std::back_inserter(trace.hits),
+          [&](const Shortlists::Entry& hit) { return hit.found_at > previous_length_; });
       trace.frontiers.push_back(CurrentFrontier());
       if (missing.empty() || width_ > kMaxTracedWidth || IsScanCheaper(NextWidth(width_))) break;
     }
+    out_.Take(query);
   }
 
   std::span<const uint32_t> Neighbors(Candidate node) {
@@ -118,10 +124,10 @@ class GraphIndex::BeamSearcher {
       if (search_.confidence) {
         Standing standing = StandingOf(found, search_.k, kMinHitsJudged);
         standing.distance = std::min(standing.distance, search_.max_distance);
-        if (rule.Confidence(CurrentFrontier(), standing) >=
-            *search_.confidence * (misjudged_ < kManyMisjudged ? 1 : kConfidenceIfMisjudged)) {
+        Frontier frontier = CurrentFrontier();
+        if (misjudged_ >= kManyMisjudged) frontier.halfway_distance = -INFINITY;
+        if (rule.Confidence(frontier, standing) >= *search_.confidence)
           return StopReason::kConfident;
-        }
       } else if (std::isfinite(StandingOf(found, search_.k, 0).distance)) {
         return StopReason::kGivenWidth;
       }
@@ -276,12 +282,12 @@ SearchOutcome GraphIndex::Search(Context& context, Matrix queries, const IndexSe
 void GraphIndex::Trace(Context& context, Matrix queries, ScanCodes /*codes*/,
                        std::span<SearchTrace> traces) const {
   const IndexSearch unfiltered;
-  Shortlists unused(0, 1);
+  Shortlists nearest(queries.rows, kTracedHits);
   context.ParallelRanges(queries.rows, kTraceGrain, [&](size_t begin, size_t end) {
-    BeamSearcher searcher(*this, unfiltered, unused);
+    BeamSearcher searcher(*this, unfiltered, nearest);
     for (size_t query = begin; query < end; ++query) {
       context.Check();
-      searcher.Trace(queries.Slice(query, query + 1), traces[query]);
+      searcher.Trace(queries, query, traces[query]);
     }
   });
 }
