@@ -5,6 +5,7 @@
 
 #include "lakevec/base/parallel_io.h"
 #include "lakevec/filter/evaluator.h"
+#include "lakevec/search/doubts.h"
 #include "lakevec/search/part_scan.h"
 #include "lakevec/search/reranker.h"
 #include "lakevec/search/search_options.h"
@@ -14,15 +15,12 @@ namespace {
 
 constexpr size_t kQueriesPerMergeTask = 256;
 
-// See MarginWasTooNarrow. From this length of a list, in capacities, its k-th distance may use up
-// this share of its margin. The longer the list, the more rows lie just beyond it.
-constexpr size_t kDoubtfulCrowding = 2;
-constexpr float kMostOfMargin = 0.55F;
-constexpr size_t kExtremeCrowding = 12;
-constexpr float kMostOfMarginIfExtreme = 0.3F;
-
-// See CodesMisled. A hit is misjudged if its estimate was off by this share of the margin.
-constexpr float kMisjudgedShareOfMargin = 0.8F;
+// A query whose first search is in doubt is searched again, with this many times the capacity. It
+// then needs more confidence too, since the codes also misled the stopping rule.
+constexpr size_t kGrowthIfInDoubt = 2 * Shortlists::kMaxGrowth;
+constexpr double kConfidenceIfInDoubt = 4;
+// A rerank reads scattered rows for one query, and a scan consecutive ones for many.
+constexpr size_t kScannedRowsPerRerankedRow = 8;
 // For a lower recall, the margin is so narrow that ordinary hits would count as misjudged.
 constexpr double kLeastRecallToDoubtCodes = 0.9;
 // A search that doubts its codes takes at least the margin of this recall. A narrower one would
@@ -38,19 +36,30 @@ std::vector<float> GatherQueries(Matrix all, std::span<const uint32_t> numbers) 
   return values;
 }
 
+// List i of `from` is for the query numbers[i] of `to`.
+void MoveCandidates(Shortlists& from, std::span<const uint32_t> numbers, Shortlists& to) {
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    for (const Candidate candidate : from.Take(i)) to.Offer(numbers[i], candidate);
+  }
+}
+
 class BucketSearcher {
  public:
+  enum class Attempt { kFirst, kSecond };
+
   BucketSearcher(Context& context, const SearchPlan& plan, const ShardPlan& shard,
-                 const BucketQuery& query, Shortlists& shared)
+                 const BucketQuery& query, Shortlists& shared, Attempt attempt = Attempt::kFirst)
       : context_(context),
         plan_(plan),
         shard_(shard),
         query_(query),
         request_(query.request),
         shared_(shared),
+        attempt_(attempt),
         capacity_(std::max(shared.capacity(), kMinHitsJudged)),
         recall_(RecallToAimFor(request_)),
-        given_width_(request_.nprobe ? request_.nprobe : request_.l_search) {
+        given_width_(request_.nprobe ? request_.nprobe : request_.l_search),
+        reranks_all_(attempt == Attempt::kSecond) {
     for (const auto& [segment, parts] : shard.indexed) {
       const size_t live = plan.LiveRows(parts);
       if (live > 0) levels_.push_back({*segment, parts, live, plan.StoredRows(parts)});
@@ -63,14 +72,7 @@ class BucketSearcher {
       std::ranges::fill(query_.is_reranked, 1);
       return ScanAll(shard_.parts);
     }
-    // An optional payload that fails midway has left some of its rows in the lists. The next
-    // attempt starts afresh, and scans its rows.
-    for (bool is_done = levels_.empty(); !is_done;) {
-      Shortlists found = OwnLists(query_.queries.rows, query_.excluded);
-      is_done = std::ranges::all_of(
-          levels_, [&](const Level& level) { return TrySearchLevel(level, found); });
-      if (is_done) Merge(found);
-    }
+    SearchLevels();
     ScanAll(shard_.unindexed);
   }
 
@@ -101,8 +103,8 @@ class BucketSearcher {
 
   bool IsScreened() const { return shard_.deferred != nullptr || query_.excluded.keys != nullptr; }
 
-  Shortlists OwnLists(size_t queries, const ExcludedRows& excluded) const {
-    return {queries, capacity_, shared_.groups(),
+  Shortlists OwnLists(size_t queries, const ExcludedRows& excluded, size_t capacity) const {
+    return {queries, capacity, shared_.groups(),
             MakeScreen(context_, plan_, shard_, queries, excluded)};
   }
 
@@ -154,8 +156,13 @@ class BucketSearcher {
                           static_cast<double>(level.stored_rows);
       search.confidence =
           calibration.ChooseConfidence(query_.k, recall_, facts) * (1 + live * (1 - live));
+      const bool is_second = attempt_ == Attempt::kSecond;
+      if (is_second) *search.confidence *= kConfidenceIfInDoubt;
       search.irregular_lists = calibration.irregular_lists;
-      search.declines_irregular = facts.type == IndexType::kIvfPq && recall_ > kRecallOfIrregularPq;
+      // Under inner product, no depth of rerank makes up for the codes of irregular rows.
+      search.declines_irregular =
+          facts.type == IndexType::kIvfPq &&
+          (recall_ > kRecallOfIrregularPq || (is_second && facts.metric == Metric::kInnerProduct));
     }
     if (request_.max_distance) search.max_distance = static_cast<float>(*request_.max_distance);
     if (request_.refine != 0) search.bias = calibration.bias;
@@ -171,6 +178,18 @@ class BucketSearcher {
     if (request_.refine != 0 && !ProbesEveryList(facts, width))
       search.sign_deviations = SignDeviations(recall_);
     return search;
+  }
+
+  void SearchLevels() {
+    const size_t capacity = capacity_ * (attempt_ == Attempt::kSecond ? kGrowthIfInDoubt : 1);
+    // An optional payload that fails midway has left some of its rows in the lists. The next
+    // attempt starts afresh, and scans its rows.
+    for (bool is_done = levels_.empty(); !is_done;) {
+      Shortlists found = OwnLists(query_.queries.rows, query_.excluded, capacity);
+      is_done = std::ranges::all_of(
+          levels_, [&](const Level& level) { return TrySearchLevel(level, found); });
+      if (is_done) Merge(found);
+    }
   }
 
   bool TrySearchLevel(const Level& level, Shortlists& found) {
@@ -215,11 +234,9 @@ class BucketSearcher {
     if (numbers.empty()) return;
     StepMeter meter(query_.explanation, "search");
     const std::vector<float> values = GatherQueries(query_.queries, numbers);
-    Shortlists scanned = OwnLists(numbers.size(), query_.excluded.Select(numbers));
+    Shortlists scanned = OwnLists(numbers.size(), query_.excluded.Select(numbers), capacity_);
     Scan(meter, parts, level, {values.data(), numbers.size(), query_.queries.dim}, scanned);
-    for (size_t i = 0; i < numbers.size(); ++i) {
-      for (const Candidate candidate : scanned.Take(i)) out.Offer(numbers[i], candidate);
-    }
+    MoveCandidates(scanned, numbers, out);
   }
 
   // Moves the shard's candidates to the shared lists. If a query has more contenders than those can
@@ -242,42 +259,43 @@ class BucketSearcher {
     for (uint32_t q = 0; q < is_crowded.size(); ++q) {
       if (is_crowded[q] != 0) crowded.push_back(q);
     }
-    if (!crowded.empty()) {
-      const std::vector<uint32_t> in_doubt = RerankCrowded(crowded, found);
+    if (!crowded.empty()) SettleDoubts(RerankCrowded(crowded, found));
+  }
+
+  bool IsInDoubt(std::span<const Candidate> estimated, std::span<const Candidate> exact) const {
+    return shared_.groups() == nullptr &&
+           (MarginWasTooNarrow(estimated, exact, query_.k, capacity_) ||
+            (doubts_codes_ && CodesMisled(estimated, exact, query_.k)));
+  }
+
+  // A deeper rerank settles most doubts. In a large shard it costs far less than a scan.
+  void SettleDoubts(std::span<const uint32_t> numbers) const {
+    const size_t cost = kScannedRowsPerRerankedRow * kGrowthIfInDoubt * capacity_;
+    if (attempt_ == Attempt::kSecond || cost > indexed_live_rows_) {
       for (const Level& level : levels_)
-        ScanFor(in_doubt, level.parts, level.segment.sources.meta.level, shared_);
+        ScanFor(numbers, level.parts, level.segment.sources.meta.level, shared_);
+      return;
     }
+    // So many of the longer lists take about as much memory as those of the whole batch.
+    const size_t at_once = CeilDiv(query_.queries.rows, kGrowthIfInDoubt);
+    for (size_t first = 0; first < numbers.size(); first += at_once)
+      SearchAgain(numbers.subspan(first, std::min(at_once, numbers.size() - first)));
   }
 
-  // When very many rows are almost equally near, the errors of their codes decide their order, and
-  // true hits may lie beyond the margin. We suspect this when the exact k-th distance is close to
-  // the margin's end. Both lists are sorted.
-  bool MarginWasTooNarrow(std::span<const Candidate> estimated,
-                          std::span<const Candidate> exact) const {
-    if (shared_.groups() != nullptr || estimated.size() < kDoubtfulCrowding * capacity_)
-      return false;
-    const float kth = estimated[query_.k - 1].distance();
-    const float most =
-        estimated.size() < kExtremeCrowding * capacity_ ? kMostOfMargin : kMostOfMarginIfExtreme;
-    return exact[query_.k - 1].distance() - kth > most * (estimated.back().distance() - kth);
-  }
-
-  // ivf-pq's codes are trained on the bulk of the rows, and can be far worse for a minority. The
-  // sign of that is that a third of the hits are misjudged by about the whole margin, which should
-  // be rare.
-  bool CodesMisled(std::span<const Candidate> estimated, std::span<const Candidate> exact) const {
-    if (!doubts_codes_ || shared_.groups() != nullptr || estimated.size() <= query_.k) return false;
-    const float margin = estimated.back().distance() - estimated[query_.k - 1].distance();
-    const auto hits = exact.first(std::min(exact.size(), kMinHitsJudged));
-    const size_t misjudged = std::ranges::count_if(hits, [&](Candidate hit) {
-      const Candidate estimate = *std::ranges::find(estimated, hit.row(), &Candidate::row);
-      return std::abs(hit.distance() - estimate.distance()) > kMisjudgedShareOfMargin * margin;
-    });
-    return 3 * misjudged >= hits.size();
+  void SearchAgain(std::span<const uint32_t> numbers) const {
+    const std::vector<float> values = GatherQueries(query_.queries, numbers);
+    const BucketQuery doubted{.queries = {values.data(), numbers.size(), query_.queries.dim},
+                              .k = query_.k,
+                              .request = request_,
+                              .explanation = query_.explanation,
+                              .excluded = query_.excluded.Select(numbers)};
+    Shortlists exact(numbers.size(), shared_.capacity());
+    BucketSearcher(context_, plan_, shard_, doubted, exact, Attempt::kSecond).SearchLevels();
+    MoveCandidates(exact, numbers, shared_);
   }
 
   // Moves the candidates of these queries to the shared lists, with exact distances. Returns the
-  // queries whose candidates it dropped instead, since only an exact scan can answer them.
+  // queries whose candidates it dropped instead, since they are in doubt.
   std::vector<uint32_t> RerankCrowded(std::span<const uint32_t> numbers, Shortlists& found) const {
     std::vector<uint8_t> is_in_doubt(numbers.size());
     StepMeter meter(query_.explanation, "rerank");
@@ -292,10 +310,7 @@ class BucketSearcher {
       const std::vector<float> values = GatherQueries(query_.queries, own);
       reranked += Reranker(context_, plan_).Rescore({values.data(), own.size(), dim}, candidates);
       for (size_t i = 0; i < own.size(); ++i) {
-        is_in_doubt[begin + i] = MarginWasTooNarrow(estimated[i], candidates[i]) ||
-                                         CodesMisled(estimated[i], candidates[i])
-                                     ? 1
-                                     : 0;
+        is_in_doubt[begin + i] = IsInDoubt(estimated[i], candidates[i]) ? 1 : 0;
         if (!query_.is_reranked.empty()) query_.is_reranked[own[i]] = 1;
         if (is_in_doubt[begin + i] != 0) continue;
         if (shared_.groups() == nullptr)
@@ -334,12 +349,13 @@ class BucketSearcher {
   const BucketQuery& query_;
   const SearchRequest& request_;
   Shortlists& shared_;
+  Attempt attempt_;
   size_t capacity_;  // Of the shard's own lists.
   double recall_;
   std::optional<int64_t> given_width_;
   std::vector<Level> levels_;  // The indexed levels that have live rows.
   size_t indexed_live_rows_ = 0;
-  bool reranks_all_ = false;
+  bool reranks_all_;
   bool doubts_codes_ = false;  // For any level.
 };
 
