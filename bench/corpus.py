@@ -135,14 +135,17 @@ def definitions() -> list[str]:
     return [texts[i] for i in np.random.default_rng(0).permutation(by_length)]
 
 
-def _definitions_by_mpnet() -> Matrix:
-    """As many as two cores embed in about 20 minutes, by a model of Sentence Transformers."""
+def _by_minilm(texts: list[str]) -> Matrix:
+    return glosses.Encoder().embed(texts)
+
+
+def _by_mpnet(texts: list[str]) -> Matrix:
+    """The model is by Sentence Transformers (Apache 2.0)."""
     subprocess.run(["make", "--silent", "embedder"], cwd=CHECKOUT, check=True)
-    texts = json.dumps(definitions()[:42_000])
     with tempfile.NamedTemporaryFile(suffix=".npy") as output:
         program = [CHECKOUT / "build/embedder/bin/python", CHECKOUT / "bench/embed.py"]
-        model = "sentence-transformers/all-mpnet-base-v2"  # Apache 2.0.
-        subprocess.run([*program, model, output.name], input=texts, text=True, check=True)
+        command = [*program, "sentence-transformers/all-mpnet-base-v2", output.name]
+        subprocess.run(command, input=json.dumps(texts), text=True, check=True)
         return np.asarray(np.load(output.name), np.float32)
 
 
@@ -164,23 +167,29 @@ def _rotated_sift() -> Dataset:
 
 def _glosses() -> Dataset:
     """The vectors are not normalized, so that inner product is another problem than cosine."""
-    rows = cached(CACHE / "glosses.npy", lambda: glosses.Encoder().embed(definitions()))
+    rows = cached(CACHE / "glosses.npy", lambda: _by_minilm(definitions()))
     return Dataset("glosses", "cosine", rows[2000:], rows[:2000])
 
 
 def _glosses_768() -> Dataset:
-    rows = cached(CACHE / "glosses-768.npy", _definitions_by_mpnet)
+    """As many definitions as two cores embed in about 20 minutes."""
+    rows = cached(CACHE / "glosses-768-42000.npy", lambda: _by_mpnet(definitions()[:42_000]))
     return Dataset("glosses-768", "cosine", rows[2000:], rows[:2000])
 
 
-def _glosses_asked_with(name: str, texts: Callable[[], Iterable[str]]) -> Dataset:
-    """The rows of `glosses`, with queries of another kind."""
+def _head_words() -> Iterator[str]:
+    return (sense["word"] for sense in glosses.senses())
 
-    def embed() -> Matrix:
+
+def _asked_with(name: str, texts: Callable[[], Iterable[str]]) -> Dataset:
+    """The rows of `glosses` or, by the end of `name`, of `glosses-768`, with other queries."""
+    data, embed = (_glosses_768, _by_mpnet) if name.endswith("-768") else (_glosses, _by_minilm)
+
+    def make() -> Matrix:
         chosen = np.random.default_rng(0).choice(sorted(set(texts())), 2000, replace=False)
-        return glosses.Encoder().embed(chosen.tolist())
+        return embed(chosen.tolist())
 
-    return replace(_glosses(), name=name, queries=cached(CACHE / f"{name}.npy", embed))
+    return replace(data(), name=name, queries=cached(CACHE / f"{name}.npy", make))
 
 
 MAKERS: dict[str, Callable[[], Dataset]] = {
@@ -190,8 +199,10 @@ MAKERS: dict[str, Callable[[], Dataset]] = {
     "glosses": _glosses,
     "glosses-768": _glosses_768,
     "glosses-ip": lambda: replace(_glosses(), name="glosses-ip", metric="inner_product"),
-    "words": lambda: _glosses_asked_with("words", lambda: (s["word"] for s in glosses.senses())),
-    "sentences": lambda: _glosses_asked_with("sentences", glosses.sentences),
+    "words": lambda: _asked_with("words", _head_words),
+    "words-768": lambda: _asked_with("words-768", _head_words),
+    "sentences": lambda: _asked_with("sentences", glosses.sentences),
+    "sentences-768": lambda: _asked_with("sentences-768", glosses.sentences),
 }
 
 

@@ -15,6 +15,7 @@ from measure import K, nearest, recall
 from rivals import faiss_indexes, scann_index, symphony_graph
 
 SINGLE_QUERIES = 1000
+UNLIKE_QUERIES = {"glosses": ("words", "sentences"), "glosses-768": ("words-768", "sentences-768")}
 LAYOUTS = (("8 buckets", 1, 8, 0.75), ("30 partitions of 2 buckets", 30, 2, 0.5))
 
 
@@ -74,8 +75,7 @@ def single_queries(arena: Arena) -> None:
 
 
 def unlike_queries(arena: Arena) -> None:
-    """Only `glosses` has queries of other kinds."""
-    for name in ("words", "sentences") if arena.data.name == "glosses" else ():
+    for name in UNLIKE_QUERIES.get(arena.data.name, ()):
         queries = corpus.load(name).queries
         _against_fastest(
             arena, 21, name, len(queries), queries, nearest(arena.data, queries, K), 1, name
