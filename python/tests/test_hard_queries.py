@@ -11,12 +11,13 @@ from oracle import INDEXES, METRICS, distances, nearest_ids, share_among
 DIM = 32
 
 
-def noise(random, rows):
-    return random.standard_normal((rows, DIM), "f4")
+def noise(random, rows, dim=DIM):
+    return random.standard_normal((rows, dim), "f4")
 
 
 def around(random, centers, rows, spread):
-    return centers[random.integers(len(centers), size=rows)] + spread * noise(random, rows)
+    chosen = centers[random.integers(len(centers), size=rows)]
+    return chosen + spread * noise(random, *chosen.shape)
 
 
 def assert_targets_hold(truth, search):
@@ -109,3 +110,60 @@ def test_explain_says_why_queries_stopped_and_easy_ones_stop_sooner(path):
     probed, scanned = searches(hard, where="id < 900")
     assert probed.stopped["scan cheaper"] * 900 == scanned.rows_scanned
     assert "scan cheaper" in str(table.explain(hard, where="id < 900"))
+
+
+def rows_scanned(table, queries, **keywords):
+    """By method."""
+    steps = table.explain(queries, **keywords).steps
+    return {step.method: step.rows_scanned for step in steps if step.stage == "search"}
+
+
+def test_doubtful_codes_are_settled_without_a_scan_and_alike_in_any_batch(path):
+    random = np.random.default_rng(3)
+    vectors, centers = around(random, noise(random, 300, 48), 60_000, 0.35), noise(random, 30, 48)
+    vectors[:1200], queries = (around(random, centers, rows, 1.5) for rows in (1200, 300))
+    table = lakevec.create(path, vectors, metric="cosine", index="ivf-pq")
+    [search, *_] = [step for step in table.explain(queries).steps if step.method == "ivf-pq"]
+    searched_again = sum(search.stopped.values()) - len(queries)
+    scanned = rows_scanned(table, queries).get("exact", 0) // len(vectors)
+    assert searched_again > 2 * scanned
+    hits = table.search(queries, columns=["id"])
+    assert share_among(hits, nearest_ids("cosine", queries, range(60_000), vectors)) >= 0.95
+    alone = [table.search(query, columns=["id"])["id"] for query in queries]
+    assert np.array_equal(np.concatenate(alone), hits["id"])
+
+
+def test_a_list_that_a_filter_hides_whole_is_not_scanned(path):
+    vectors = noise(np.random.default_rng(6), 20_000)
+    vectors[10_000:] += 100
+    table = lakevec.create(path, vectors, metric="l2")
+    scanned = rows_scanned(table, vectors[0], where="id < 10000", nprobe=10**6)
+    assert scanned == {"ivf-sq": 10_000}
+
+
+def test_a_walk_inside_a_cluster_does_not_pay_for_those_between_clusters(path):
+    random = np.random.default_rng(7)
+    centers = noise(random, 200)
+    vectors, inside = (around(random, centers, rows, 0.35) for rows in (30_000, 200))
+    table = lakevec.create(path, vectors, metric="cosine", index="diskann")
+    truth = nearest_ids("cosine", inside, range(30_000), vectors)
+    beams = ({"options": {"diskann.l_search": width}} for width in range(10, 500, 10))
+    tuned = next(b for b in beams if share_among(table.search(inside, **b), truth) >= 0.95)
+    adaptive, fixed = (sum(rows_scanned(table, inside, **beam).values()) for beam in ({}, tuned))
+    assert adaptive <= 2.5 * fixed
+
+
+def test_hits_in_a_small_level_are_found_although_a_large_one_has_near_hits(path, kind):
+    random = np.random.default_rng(8)
+    centers = noise(random, 600)
+    vectors, queries = (around(random, centers, rows, 0.35) for rows in (46_000, 300))
+    ids = np.arange(len(vectors))
+    table = lakevec.create(path, {"id": ids[:41_000], "embedding": vectors[:41_000]}, **kind)
+    table.upsert({"id": ids[41_000:], "embedding": vectors[41_000:]})
+    assert sorted(level.rows for level in table.info().levels) == [5000, 41_000]
+    truth = nearest_ids(kind["metric"], queries, ids, vectors)
+    found = table.search(queries, columns=["id"])["id"].to_numpy().reshape(-1, 10)
+    in_small = [
+        np.isin(best[best >= 41_000], own) for best, own in zip(np.array(truth), found, strict=True)
+    ]
+    assert np.concatenate(in_small).mean() >= 0.95

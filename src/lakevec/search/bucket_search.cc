@@ -19,6 +19,8 @@ constexpr size_t kQueriesPerMergeTask = 256;
 // then needs more confidence too, since the codes also misled the stopping rule.
 constexpr size_t kGrowthIfInDoubt = 2 * Shortlists::kMaxGrowth;
 constexpr double kConfidenceIfInDoubt = 4;
+// Such queries go in groups whose lists cannot outgrow this many candidates.
+constexpr size_t kMaxCandidatesInDoubt = 2 << 20;
 // A rerank reads scattered rows for one query, and a scan consecutive ones for many.
 constexpr size_t kScannedRowsPerRerankedRow = 8;
 // For a lower recall, the margin is so narrow that ordinary hits would count as misjudged.
@@ -276,8 +278,8 @@ class BucketSearcher {
         ScanFor(numbers, level.parts, level.segment.sources.meta.level, shared_);
       return;
     }
-    // So many of the longer lists take about as much memory as those of the whole batch.
-    const size_t at_once = CeilDiv(query_.queries.rows, kGrowthIfInDoubt);
+    const size_t at_once =
+        CeilDiv(kMaxCandidatesInDoubt, Shortlists::kMaxGrowth * kGrowthIfInDoubt * capacity_);
     for (size_t first = 0; first < numbers.size(); first += at_once)
       SearchAgain(numbers.subspan(first, std::min(at_once, numbers.size() - first)));
   }
@@ -301,11 +303,15 @@ class BucketSearcher {
     StepMeter meter(query_.explanation, "rerank");
     const size_t dim = query_.queries.dim;
     std::atomic<uint64_t> reranked = 0;
-    const size_t grain = Reranker::QueriesPerTask(dim, 2 * capacity_);
+    const size_t grain = Reranker::QueriesPerTask(dim, 2 * found.capacity());
     context_.ParallelRanges(numbers.size(), grain, [&](size_t begin, size_t end) {
       const auto own = numbers.subspan(begin, end - begin);
       std::vector<std::vector<Candidate>> candidates;
-      for (const uint32_t q : own) candidates.push_back(found.Take(q));
+      for (const uint32_t q : own) {
+        std::vector<Candidate>& taken = candidates.emplace_back(found.Take(q));
+        // A second attempt's margin must not make it cost more than SettleDoubts expected.
+        if (attempt_ == Attempt::kSecond) taken.resize(std::min(taken.size(), found.capacity()));
+      }
       const std::vector<std::vector<Candidate>> estimated = candidates;
       const std::vector<float> values = GatherQueries(query_.queries, own);
       reranked += Reranker(context_, plan_).Rescore({values.data(), own.size(), dim}, candidates);

@@ -12,7 +12,7 @@ namespace lakevec {
 
 // When very many rows are almost equally near, the errors of their codes decide their order, and
 // true hits may lie beyond the margin. The sign is that the exact k-th distance is close to the
-// margin's end. `capacity` is the number of candidates that there would be without a margin.
+// margin's end. `capacity` is the number of candidates that a typical query needs.
 bool MarginWasTooNarrow(std::span<const Candidate> estimated, std::span<const Candidate> exact,
                         size_t k, size_t capacity);
 

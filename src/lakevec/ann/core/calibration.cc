@@ -31,6 +31,8 @@ constexpr double kLeastIvfConfidence = 6.5;
 constexpr double kDefaultIvfConfidence = 26;
 constexpr double kLeastGraphConfidence = 1.6;
 constexpr double kDefaultGraphConfidence = 40;
+// The defaults hold up to this k.
+constexpr size_t kLargestDefaultK = 100;
 // In fewer dimensions than this, IVF lists overlap more, so the default confidence grows with a
 // power of the shortfall: eightfold in 16 dimensions.
 constexpr double kManyDimensions = 64;
@@ -151,15 +153,16 @@ float SignDeviations(double recall) {
 }
 
 double Calibration::ChooseConfidence(size_t k, double recall, const IndexFacts& index) const {
-  // The rule itself allows for k, so for IVF the confidence needed changes little with it. A
-  // graph's rule credits a larger k, which must not go beyond what was measured.
+  // The rule itself allows for k, so the confidence needed changes little with it. But a graph's
+  // confidence grows in proportion to k, and beyond the largest measured k this takes that back.
   const bool is_graph = index.type == IndexType::kDiskAnn;
   const Growth growth = {.with_k = is_graph ? 1 : 0.1, .with_recall = is_graph ? 2 : 1.5};
   if (!confidences.empty()) return AmountFor(confidences, k, recall, growth);
   const double shortfall = std::max(1.0, kManyDimensions / static_cast<double>(index.dim));
   const double usual = is_graph ? kDefaultGraphConfidence
                                 : kDefaultIvfConfidence * std::pow(shortfall, kFewDimensionsPower);
-  return AmountFor({{0.5, usual / 10}, {0.95, usual}}, recall, growth);
+  const Curve by_recall = {{0.5, usual / 10}, {0.95, usual}};
+  return AmountFor(Curves{{kLargestDefaultK, by_recall}}, k, recall, growth);
 }
 
 size_t Calibration::ChooseUsualWidth(size_t k, double recall, const Index& index) const {

@@ -32,10 +32,10 @@ constexpr double kNearHitOffset = 0.2;
 // of 1.
 constexpr double kProductVariation = 0.45;
 
-// A beam's clearance is a share of the last hit's distance. The upper limit matters where that
-// distance is about zero, and the lower one leaves the decision to the other factors.
-constexpr double kMinBeamClearance = 0.05;
+// A beam's clearance is a share of the last hit's distance. It is limited, since that distance may
+// be about zero. The offset lets a beam with no clearance stop at last, by the other factors.
 constexpr double kMaxBeamClearance = 1;
+constexpr double kBeamClearanceOffset = 0.05;
 constexpr double kBeamClearancePower = 2.5;
 
 // How many times wider the search is than it was when it found a typical hit.
@@ -124,8 +124,8 @@ double StoppingRule::IvfConfidence(const Frontier& frontier, const Standing& sta
 }
 
 // The beam must be wide beside the places at which the hits were found, and its middle must lie
-// well clear of the last hit. A query between two clusters has little clearance until its beam has
-// outgrown the one that it found, and that is when the walk reaches the other. More hits are surer
+// well clear of the last hit. A query between two clusters has little clearance while its beam is
+// within the first cluster, so it goes on until it reaches the second. More hits are surer
 // evidence, except under inner product, where they include short rows to which few edges lead.
 double StoppingRule::GraphConfidence(const Frontier& frontier, const Standing& standing) const {
   const double hit = OnIndexScale(standing.distance);
@@ -134,7 +134,7 @@ double StoppingRule::GraphConfidence(const Frontier& frontier, const Standing& s
   const double lead = Lead(frontier, standing);
   const auto hits = static_cast<double>(std::max(standing.count, kMinHitsJudged));
   const double evidence = metric_ == Metric::kInnerProduct ? 1 : hits / kMinHitsJudged;
-  return lead * lead * std::pow(clearance + kMinBeamClearance, kBeamClearancePower) *
+  return lead * lead * std::pow(clearance + kBeamClearanceOffset, kBeamClearancePower) *
          std::sqrt(static_cast<double>(frontier.width) / hits) * evidence;
 }
 

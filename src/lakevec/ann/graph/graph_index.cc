@@ -1,6 +1,7 @@
 #include "lakevec/ann/graph/graph_index.h"
 
 #include <mutex>
+#include <queue>
 #include <unordered_map>
 #include <utility>
 
@@ -122,12 +123,7 @@ class GraphIndex::BeamSearcher {
       Rescore(query, number);
       const auto found = out_.Sorted(number);
       if (search_.confidence) {
-        Standing standing = StandingOf(found, search_.k, kMinHitsJudged);
-        standing.distance = std::min(standing.distance, search_.max_distance);
-        Frontier frontier = CurrentFrontier();
-        if (misjudged_ >= kManyMisjudged) frontier.halfway_distance = -INFINITY;
-        if (rule.Confidence(frontier, standing) >= *search_.confidence)
-          return StopReason::kConfident;
+        if (Confidence(rule, found) >= *search_.confidence) return StopReason::kConfident;
       } else if (std::isfinite(StandingOf(found, search_.k, 0).distance)) {
         return StopReason::kGivenWidth;
       }
@@ -140,10 +136,21 @@ class GraphIndex::BeamSearcher {
     return StopReason::kExhausted;
   }
 
+  double Confidence(const StoppingRule& rule, std::span<const Shortlists::Entry> found) const {
+    Standing standing = StandingOf(found, search_.k, kMinHitsJudged);
+    // A walk that has lost its way lies far beyond other levels' hits, and beyond max_distance. So
+    // it is judged by its own nearest rows, if those are farther.
+    standing.distance = std::max(std::min(standing.distance, search_.max_distance), nearest_.top());
+    Frontier frontier = CurrentFrontier();
+    if (misjudged_ >= kManyMisjudged) frontier.halfway_distance = -INFINITY;
+    return rule.Confidence(frontier, standing);
+  }
+
   // Both return whether the walk ended within its budget, with a full beam.
   bool Begin(Matrix query, size_t width) {
     payload_.quantizer().FillTable(header_.metric, query.data, table_.data());
     notes_.clear();
+    nearest_ = {};
     misjudged_ = 0;
     previous_length_ = 0;
     width_ = width;
@@ -213,6 +220,9 @@ class GraphIndex::BeamSearcher {
       }
       const std::span<const float> distances = scorer_.Score(query, {rows.data(), count});
       for (size_t i = 0; i < count; ++i) {
+        if (nearest_.size() < kMinHitsJudged || distances[i] < nearest_.top())
+          nearest_.push(distances[i]);
+        if (nearest_.size() > kMinHitsJudged) nearest_.pop();
         if (!(distances[i] <= out_.bound(number))) continue;
         const auto [node, found_at, estimate] = nodes[first + i];
         const float exact = header_.metric == Metric::kCosine ? 2 * distances[i] : distances[i];
@@ -238,6 +248,7 @@ class GraphIndex::BeamSearcher {
   size_t width_ = 0;
   size_t previous_length_ = 0;
   size_t misjudged_ = 0;
+  std::priority_queue<float> nearest_;  // The distances of the nearest rows that this walk scored.
   std::vector<float> table_;
   std::vector<uint32_t> neighbors_;
   std::vector<Note> notes_;  // By GraphWalk::BeamNode::visit.
