@@ -28,6 +28,7 @@ constexpr double kMaxAmount = 1e12;
 // bench/hard_queries.py needs. The default, for a payload that was never measured, is about the
 // most that any data set of many dimensions has been measured to need.
 constexpr double kLeastIvfConfidence = 6.5;
+constexpr double kLeastPqConfidence = 7.3;  // Its rerank loses some hits too.
 constexpr double kDefaultIvfConfidence = 26;
 constexpr double kLeastGraphConfidence = 1.6;
 constexpr double kDefaultGraphConfidence = 40;
@@ -142,8 +143,9 @@ Calibration::Curves DefaultRerankCounts(size_t factor) {
 double LeastConfidence(double recall, IndexType type) {
   // What the hard cases need for each recall, beside what they need for 0.95.
   const Curve relative = {{0.5, 0.1}, {0.9, 0.62}, {0.95, 1}};
+  const double for_ivf = type == IndexType::kIvfPq ? kLeastPqConfidence : kLeastIvfConfidence;
   return AmountFor(relative, recall, {.with_recall = 1}) *
-         (type == IndexType::kDiskAnn ? kLeastGraphConfidence : kLeastIvfConfidence);
+         (type == IndexType::kDiskAnn ? kLeastGraphConfidence : for_ivf);
 }
 
 // The tail of a normal distribution beyond this is at most a fifth of 1 - recall, and only the last

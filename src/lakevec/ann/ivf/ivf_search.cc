@@ -1,6 +1,7 @@
 #include "lakevec/ann/ivf/ivf_search.h"
 
 #include <algorithm>
+#include <cmath>
 #include <variant>
 
 #include "lakevec/ann/ivf/list_scan.h"
@@ -17,8 +18,10 @@ constexpr size_t kMaxWaveGrowth = 6;
 constexpr double kCostBeyondForecast = 2.75;
 
 // The rows that lead by estimated distance tend to be those that their codes flatter. So the last
-// hit is taken to be farther than it seems, by this share of the rerank margin.
+// hit is taken to be farther than it seems, by this share of the rerank margin. Beyond
+// kMostFlatteredHits the leaders are less select, and the share falls with the square root of k.
 constexpr float kFlatteryOfMargin = 0.5F;
+constexpr size_t kMostFlatteredHits = 100;
 
 // A query probes all irregular lists if this many of its leading hits came from some of them.
 constexpr int kIrregularHits = 3;
@@ -198,8 +201,10 @@ class WaveSearch {
   Standing Judge(ActiveQuery& query, std::span<const Shortlists::Entry> found) const {
     Standing standing = StandingOf(found, search_.k, kMinHitsJudged,
                                    [&](uint32_t rank) { return query.order.DistanceOfRank(rank); });
-    const RerankMargin flattery = query.rule.ScaleMargin(
-        search_.k, kFlatteryOfMargin * search_.rerank_margin, query.order.spread());
+    const auto hits = static_cast<float>(std::max(search_.k, kMostFlatteredHits));
+    const float share = kFlatteryOfMargin * std::sqrt(kMostFlatteredHits / hits);
+    const RerankMargin flattery =
+        query.rule.ScaleMargin(search_.k, share * search_.rerank_margin, query.order.spread());
     standing.distance = std::min(flattery.LimitBehind(standing.distance), search_.max_distance);
     return standing;
   }
