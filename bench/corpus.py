@@ -144,8 +144,8 @@ def _by_mpnet(texts: list[str]) -> Matrix:
     subprocess.run(["make", "--silent", "embedder"], cwd=CHECKOUT, check=True)
     with tempfile.NamedTemporaryFile(suffix=".npy") as output:
         program = [CHECKOUT / "build/embedder/bin/python", CHECKOUT / "bench/embed.py"]
-        command = [*program, "sentence-transformers/all-mpnet-base-v2", output.name]
-        subprocess.run(command, input=json.dumps(texts), text=True, check=True)
+        arguments = ["sentence-transformers/all-mpnet-base-v2", output.name]
+        subprocess.run([*program, *arguments], input=json.dumps(texts), text=True, check=True)
         return np.asarray(np.load(output.name), np.float32)
 
 
