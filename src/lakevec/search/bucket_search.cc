@@ -19,7 +19,7 @@ constexpr size_t kQueriesPerMergeTask = 256;
 // then needs more confidence too, since the codes also misled the stopping rule.
 constexpr size_t kGrowthIfInDoubt = 2 * Shortlists::kMaxGrowth;
 constexpr double kConfidenceIfInDoubt = 4;
-// Such queries go in groups whose lists cannot outgrow this many candidates.
+// Queries in doubt are searched a few at a time, so that their lists hold at most this in all.
 constexpr size_t kMaxCandidatesInDoubt = 2 << 20;
 // A rerank reads scattered rows for one query, and a scan consecutive ones for many.
 constexpr size_t kScannedRowsPerRerankedRow = 8;
@@ -309,7 +309,7 @@ class BucketSearcher {
       std::vector<std::vector<Candidate>> candidates;
       for (const uint32_t q : own) {
         std::vector<Candidate>& taken = candidates.emplace_back(found.Take(q));
-        // A second attempt's margin must not make it cost more than SettleDoubts expected.
+        // SettleDoubts allowed for the capacity, but not for the rows that the margin adds.
         if (attempt_ == Attempt::kSecond) taken.resize(std::min(taken.size(), found.capacity()));
       }
       const std::vector<std::vector<Candidate>> estimated = candidates;

@@ -155,8 +155,9 @@ float SignDeviations(double recall) {
 }
 
 double Calibration::ChooseConfidence(size_t k, double recall, const IndexFacts& index) const {
-  // The rule itself allows for k, so the confidence needed changes little with it. But a graph's
-  // confidence grows in proportion to k, and beyond the largest measured k this takes that back.
+  // The rule itself allows for k, so the confidence that IVF needs changes little with it. A graph
+  // reaches a given confidence sooner at a larger k. Beyond the largest measured k that is
+  // unproven, so the confidence that it needs grows in proportion.
   const bool is_graph = index.type == IndexType::kDiskAnn;
   const Growth growth = {.with_k = is_graph ? 1 : 0.1, .with_recall = is_graph ? 2 : 1.5};
   if (!confidences.empty()) return AmountFor(confidences, k, recall, growth);
