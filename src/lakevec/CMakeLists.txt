@@ -19,6 +19,7 @@ if(CMAKE_BUILD_TYPE MATCHES "Debug|Sanitize") # But its assertions call the libr
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(base/bitmap.cc PROPERTIES COMPILE_OPTIONS -mpopcnt) # Arrow needs it too.
+  target_compile_options(lakevec_ann PRIVATE -mprfchw) # A CPU without it ignores the instruction.
   set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mf16c -DHWY_COMPILE_ONLY_STATIC -DHWY_DISABLE_PCLMUL_AES)
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
   set_source_files_properties(simd/kernels_avx2.cc PROPERTIES COMPILE_OPTIONS "${avx2}")

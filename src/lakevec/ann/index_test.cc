@@ -135,6 +135,51 @@ TEST(IvfSearch, NoFormOfCodeDependsOnHowThreadsDivideABatch) {
   }
 }
 
+// A shortlist with room for every row rules none out. The lists are longer than a scanner gathers
+// to seed a bound, shorter, and so short that it runs out of stretches first.
+TEST(IvfSearch, SignsRuleOutOnlyRowsThatCouldNotEnter) {
+  constexpr size_t kRows = 6000;
+  const std::vector<float> values = Clustered(25, 2);
+  const Matrix queries{values.data(), 25, kDim};
+  Bitmap excluded(kRows);
+  for (size_t row = 0; row < kRows; row += 2) excluded.Set(row);
+  for (const size_t lists : {2, 40, 375}) {
+    Runtime runtime{ThreadPool(2), MemoryBudget(1 << 30)};
+    Context context(nullptr, runtime);
+    const Built built =
+        BuildUncalibrated(context, ArrayReader(Clustered(kRows, 1)), {kIvfSq, Metric::kL2, lists});
+    ASSERT_EQ(built.index->max_width(), lists);
+    const IndexSearch search{
+        .width = lists, .excluded = &excluded, .codes = ScanCodes::kSigns, .sign_deviations = 1};
+    const auto all = Search(context, *built.index, queries, kRows, search);
+    // Under the second limit, lists are evicted while their rows wait to be scored.
+    for (const size_t limit : {1 << 30, 100'000}) {
+      runtime.memory.set_limit(limit);
+      for (const auto& [batch, count] : {std::pair(25, 12), {25, 100}, {1, 1}, {1, 12}}) {
+        const auto found = Search(context, *built.index, queries.Slice(0, batch), count, search);
+        for (size_t q = 0; q < found.size(); ++q) {
+          ASSERT_THAT(found[q], testing::ElementsAreArray(all[q].data(), count)) << lists;
+        }
+      }
+    }
+  }
+}
+
+TEST(IvfSearch, AWaveOfMillionsOfProbesGivesTheAnswersOfSmallerOnes) {
+  Context context;
+  const Built built =
+      BuildUncalibrated(context, ArrayReader(Clustered(4800, 1)), {kIvfSq, Metric::kL2, 300});
+  ASSERT_EQ(built.index->max_width(), 300);
+  const std::vector<float> values = Clustered(8000, 2);
+  const Matrix queries{values.data(), 8000, kDim};
+  const auto together = Search(context, *built.index, queries, 3, {.width = 300});
+  for (size_t first = 0; first < queries.rows; first += 2000) {
+    ASSERT_THAT(
+        Search(context, *built.index, queries.Slice(first, first + 2000), 3, {.width = 300}),
+        testing::ElementsAreArray(&together[first], 2000));
+  }
+}
+
 TEST(IvfSearch, SignsWithSafeFloorsLoseNoHit) {
   Context context;
   // Half of the rows are in clusters so tight that queries must be rounded again for them.

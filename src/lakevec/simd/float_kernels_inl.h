@@ -269,9 +269,9 @@ HWY_FLATTEN Quantized Quantize(const float* vector, const float* center, size_t 
   return {step, static_cast<float>(hn::GetLane(hn::SumOfLanes(kInts, squares))) * step * step};
 }
 
-// The products of kRows rows together, so that they share the loads of `query`.
+// The products of kRows rows together, so that their sums do not wait for each other.
 template <size_t kRows, typename Code>
-HWY_INLINE void DotCodesOfRows(const Code* query, const int8_t* const* rows, size_t dim,
+HWY_INLINE void DotCodesOfRows(const Code* const* queries, const int8_t* const* rows, size_t dim,
                                int32_t* out) {
   constexpr hn::Repartition<int16_t, decltype(kInts)> shorts;
   const auto widen = [&]<typename T>(const T* some) {
@@ -288,10 +288,10 @@ HWY_INLINE void DotCodesOfRows(const Code* query, const int8_t* const* rows, siz
   size_t done = 0;
 #pragma GCC unroll 2
   for (; done + 2 * kLanes <= dim; done += 2 * kLanes) {
-    const auto own = widen(query + done);
 #pragma GCC unroll 4
     for (size_t i = 0; i < kRows; ++i) {
-      sums[i] = hn::ReorderWidenMulAccumulate(kInts, own, widen(rows[i] + done), sums[i], more[i]);
+      sums[i] = hn::ReorderWidenMulAccumulate(kInts, widen(queries[i] + done),
+                                              widen(rows[i] + done), sums[i], more[i]);
     }
   }
 #pragma GCC unroll 4
@@ -299,21 +299,21 @@ HWY_INLINE void DotCodesOfRows(const Code* query, const int8_t* const* rows, siz
     out[i] = hn::GetLane(hn::SumOfLanes(kInts, hn::Add(sums[i], more[i])));
   }
   for (; done < dim; ++done) {
-    for (size_t i = 0; i < kRows; ++i) out[i] += query[done] * rows[i][done];
+    for (size_t i = 0; i < kRows; ++i) out[i] += queries[i][done] * rows[i][done];
   }
 }
 
 HWY_FLATTEN int32_t DotCodes(const int8_t* a, const int8_t* b, size_t dim) {
   int32_t sum = 0;
-  DotCodesOfRows<1>(a, &b, dim, &sum);
+  DotCodesOfRows<1>(&a, &b, dim, &sum);
   return sum;
 }
 
-HWY_FLATTEN void DotWideCodes(const int16_t* query, const int8_t* const* rows, size_t count,
-                              size_t dim, int32_t* out) {
+HWY_FLATTEN void DotWideCodes(const int16_t* const* queries, const int8_t* const* rows,
+                              size_t count, size_t dim, int32_t* out) {
   size_t i = 0;
-  for (; i + 4 <= count; i += 4) DotCodesOfRows<4>(query, rows + i, dim, out + i);
-  for (; i < count; ++i) DotCodesOfRows<1>(query, rows + i, dim, out + i);
+  for (; i + 4 <= count; i += 4) DotCodesOfRows<4>(queries + i, rows + i, dim, out + i);
+  for (; i < count; ++i) DotCodesOfRows<1>(queries + i, rows + i, dim, out + i);
 }
 
 void FoldMinima(const float* values, size_t count, size_t width, float* minima) {

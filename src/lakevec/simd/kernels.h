@@ -53,9 +53,9 @@ struct Kernels {
                                   int16_t* codes, uint8_t* tables);
 
   int32_t (*dot_codes)(const int8_t* a, const int8_t* b, size_t dim);
-  // out[i] is the dot product of `query` and rows[i].
-  void (*dot_wide_codes)(const int16_t* query, const int8_t* const* rows, size_t count, size_t dim,
-                         int32_t* out);
+  // out[i] is the dot product of queries[i] and rows[i].
+  void (*dot_wide_codes)(const int16_t* const* queries, const int8_t* const* rows, size_t count,
+                         size_t dim, int32_t* out);
 
   // Scores 1 to kTileQueries queries against up to kTileBlocks blocks: scores[i * stride + j] for
   // query i and row j. Bit j of passed[i] is set if that score is at most the query's bound. Every
@@ -63,9 +63,11 @@ struct Kernels {
   void (*score_tile)(const TileQuery* queries, size_t query_count, const Tile& tile, float* scores,
                      size_t stride, uint64_t* passed);
 
-  // The same for one query and any number of blocks of signs. passed[b] has the bits of block b.
-  // Tables may round the scores differently.
-  void (*score_signs)(const SignQuery& query, const Tile& tile, float* scores, uint16_t* passed);
+  // The same for 1 to kSignQueries queries and any number of blocks of signs. Each 16 scores have
+  // their bits in one element of `passed`, in the same order. Tables may round the scores
+  // differently.
+  void (*score_signs)(const SignQuery* queries, size_t query_count, const Tile& tile, float* scores,
+                      size_t stride, uint16_t* passed);
 
   // minima[j] = the least of values[j], values[j + width], ... NaN is skipped. Both `count` and
   // `width` are multiples of kBlockRows.

@@ -128,16 +128,21 @@ void AddTiles(const Kernels& kernels, const std::string& suffix, size_t dim, dou
 
 // A sign counts as one multiply-add, so this can exceed the peak.
 void AddSigns(const Kernels& kernels, const std::string& suffix, size_t dim, double peak) {
-  constexpr size_t kBlocks = 16;
-  const size_t bytes = kBlocks * (SignLines(dim) + 2) * kLineBytes;
-  Add("Signs" + suffix, kBlocks * kBlockRows * dim, peak,
-      [=, &kernels, storage = std::vector<uint8_t>(kLineBytes + bytes + TableBytes(dim), 60),
-       scores = Noise(kBlocks * kBlockRows)]() mutable {
-        const uint8_t* rows = &storage[-reinterpret_cast<uintptr_t>(storage.data()) % kLineBytes];
-        std::array<uint16_t, kBlocks> passed{};
-        kernels.score_signs({rows + bytes, 1, 0, 0, 0}, {rows, kBlocks, SignLines(dim)},
-                            scores.data(), passed.data());
-      });
+  constexpr size_t kBlocks = 18;
+  constexpr size_t kRows = kBlocks * kBlockRows;
+  const size_t bytes = kBlocks * (SignLines(dim) + 1) * kLineBytes;
+  for (size_t count = 1; count <= kSignQueries; ++count) {
+    Add("Signs" + suffix + "/" + std::to_string(count), count * kRows * dim, peak,
+        [=, &kernels, storage = std::vector<uint8_t>(kLineBytes + bytes + TableBytes(dim), 60),
+         scores = Noise(count * kRows)]() mutable {
+          const uint8_t* rows = &storage[-reinterpret_cast<uintptr_t>(storage.data()) % kLineBytes];
+          std::array<SignQuery, kSignQueries> queries;
+          queries.fill({rows + bytes, 1, 0, 0, 0});
+          std::array<uint16_t, kSignQueries * kBlocks> passed;
+          kernels.score_signs(queries.data(), count, {rows, kBlocks, SignLines(dim)}, scores.data(),
+                              kRows, passed.data());
+        });
+  }
 }
 
 void AddFloatKernels(const Kernels& kernels, const std::string& suffix, size_t dim, double peak) {

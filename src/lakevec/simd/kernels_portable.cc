@@ -1,6 +1,7 @@
 // The reference that the other tables are tested against, and the fallback for any CPU.
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -96,23 +97,31 @@ void ScoreTile(const TileQuery* queries, size_t query_count, const Tile& tile, f
   }
 }
 
-void ScoreSigns(const SignQuery& query, const Tile& tile, float* scores, uint16_t* passed) {
+void ScoreSignsFor(const SignQuery& query, const Tile& tile, float* scores, uint16_t* passed) {
   const size_t bytes = tile.code_lines * kLineBytes;
   for (size_t block = 0; block < tile.blocks; ++block) {
     passed[block] = 0;
     for (size_t row = 0; row < kBlockRows; ++row) {
       int32_t sum = 0;
       for (size_t octet = 0; octet < bytes; octet += kBlockRows) {
-        const uint8_t signs = tile.codes(block)[octet + PlaceInOctet(row)];
+        const uint8_t signs = SignBlock(tile, block)[octet + PlaceInOctet(row)];
         sum += query.tables[octet + signs % kTableEntries] +
                query.tables[bytes + octet + signs / kTableEntries];
       }
-      const float score =
-          (static_cast<float>(sum) * query.weight + query.lift) * tile.steps(block)[row] +
-          (tile.biases(block)[row] + query.offset);
+      const auto factors = Load<uint32_t>(SignBlock(tile, block) + bytes + row * sizeof(uint32_t));
+      const float score = (static_cast<float>(sum) * query.weight + query.lift) *
+                              std::bit_cast<float>(factors & kStepBits) +
+                          (std::bit_cast<float>(factors << 16) + query.offset);
       *scores++ = score;
       if (score <= query.bound) passed[block] |= 1U << row;
     }
+  }
+}
+
+void ScoreSigns(const SignQuery* queries, size_t query_count, const Tile& tile, float* scores,
+                size_t stride, uint16_t* passed) {
+  for (size_t q = 0; q < query_count; ++q) {
+    ScoreSignsFor(queries[q], tile, scores + q * stride, passed + q * stride / kBlockRows);
   }
 }
 
@@ -123,9 +132,9 @@ int32_t DotCodes(const Code* a, const int8_t* b, size_t dim) {
   return sum;
 }
 
-void DotWideCodes(const int16_t* query, const int8_t* const* rows, size_t count, size_t dim,
-                  int32_t* out) {
-  for (size_t i = 0; i < count; ++i) out[i] = DotCodes(query, rows[i], dim);
+void DotWideCodes(const int16_t* const* queries, const int8_t* const* rows, size_t count,
+                  size_t dim, int32_t* out) {
+  for (size_t i = 0; i < count; ++i) out[i] = DotCodes(queries[i], rows[i], dim);
 }
 
 void FoldMinima(const float* values, size_t count, size_t width, float* minima) {

@@ -253,9 +253,12 @@ TEST_P(KernelsTest, WideCodesAreTheNearestAndTheirProductsAreExact) {
       const std::vector<int8_t> zeros(dim);
       const std::array<const int8_t*, 6> rows = {row.data(), zeros.data(),   negated.data(),
                                                  row.data(), negated.data(), row.data()};
+      const std::vector<int16_t> none(dim);
+      const std::array queries = {codes.data(), codes.data(), codes.data(),
+                                  none.data(),  codes.data(), codes.data()};
       std::array<int32_t, rows.size()> products{};
-      GetParam().dot_wide_codes(codes.data(), rows.data(), rows.size(), dim, products.data());
-      ASSERT_THAT(products, testing::ElementsAre(product, 0, -product, product, -product, product));
+      GetParam().dot_wide_codes(queries.data(), rows.data(), rows.size(), dim, products.data());
+      ASSERT_THAT(products, testing::ElementsAre(product, 0, -product, 0, -product, product));
     }
   }
 }
@@ -270,49 +273,78 @@ TEST_P(KernelsTest, AQueryThatIsNotFiniteHasEmptyTables) {
   }
 }
 
+// An entry with one bit set differs from the entry without it by that dimension's value.
+std::vector<int> CoarseQuery(const RoundedForSigns& query, size_t dim) {
+  const auto& [codes, tables, rounding] = query;
+  std::vector<int> coarse(dim);
+  for (size_t j = 0; j < dim; ++j) {
+    const uint8_t* table = &tables[j / 8 * kTableEntries + j / 4 % 2 * tables.size() / 2];
+    coarse[j] = table[1 << j % 4] - table[0];
+    EXPECT_NEAR(coarse[j] * double{rounding.unit}, codes[j] * double{rounding.step},
+                0.501 * rounding.unit);
+  }
+  return coarse;
+}
+
 // The factors are small whole numbers, so that no table has anything to round.
 TEST_P(KernelsTest, SignsGiveTheProductWithTheCoarseQuery) {
-  constexpr size_t kBlocks = 3;
+  constexpr size_t kBlocks = 6;
   for (const size_t dim : kDims) {
     const size_t lines = SignLines(dim);
     const std::vector<float> origin(dim);
-    std::vector<uint8_t> packed(kBlocks * (lines + 2) * kLineBytes);
+    std::vector<uint8_t> packed(kBlocks * (lines + 1) * kLineBytes);
     std::vector<std::vector<int8_t>> rows(kBlocks * kBlockRows, std::vector<int8_t>(SignDims(dim)));
     for (uint32_t r = 0; r < rows.size(); ++r) {
       GetParam().quantize(AwkwardVector(dim, r).data(), origin.data(), dim, kRowCodes,
                           rows[r].data());
-      uint8_t* block = &packed[r / kBlockRows * (lines + 2) * kLineBytes];
+      uint8_t* block = &packed[r / kBlockRows * (lines + 1) * kLineBytes];
       PackSigns(rows[r].data(), dim, r % kBlockRows, block);
-      const std::array factors = {static_cast<float>(1 + r % 3),
-                                  r == 5 ? NAN : static_cast<float>(r)};
-      for (size_t i = 0; i < 2; ++i) {
-        std::memcpy(block + (lines + i) * kLineBytes + r % kBlockRows * 4, &factors[i], 4);
+      const uint32_t factors =
+          PackSignFactors(static_cast<float>(1 + r % 3), r == 5 ? NAN : static_cast<float>(r));
+      std::memcpy(block + lines * kLineBytes + r % kBlockRows * 4, &factors, 4);
+    }
+    for (uint32_t shape = 0; shape < kBlocks * kSignQueries; ++shape) {
+      const size_t blocks = 1 + shape % kBlocks;
+      std::vector<RoundedForSigns> rounded;
+      std::vector<SignQuery> queries;
+      for (uint32_t q = 0; q <= shape / kBlocks; ++q) {
+        const auto& own =
+            rounded.emplace_back(GetParam(), AwkwardVector(dim, (shape + q) % 6), origin.data());
+        queries.push_back(
+            {own.tables.data(), 2, -static_cast<float>(own.rounding.total), 7.0F + q, 30.0F - q});
+      }
+      std::vector<float> scores(queries.size() * rows.size());
+      std::vector<uint16_t> passed(queries.size() * kBlocks, 0xFFFF);
+      GetParam().score_signs(queries.data(), queries.size(),
+                             {packed.data(), blocks, lines, packed.data(), shape}, scores.data(),
+                             rows.size(), passed.data());
+      for (size_t q = 0; q < queries.size(); ++q) {
+        const std::vector<int> coarse = CoarseQuery(rounded[q], dim);
+        for (size_t r = 0, at = q * rows.size(); r < blocks * kBlockRows; ++r, ++at) {
+          int product = 0;
+          for (size_t j = 0; j < dim; ++j) product += rows[r][j] < 0 ? -coarse[j] : coarse[j];
+          const float expected =
+              r == 5 ? NAN : product * static_cast<int>(1 + r % 3) + queries[q].offset + r;
+          ASSERT_THAT(scores[at], testing::NanSensitiveFloatEq(expected)) << dim << " " << r;
+          ASSERT_EQ(passed[at / kBlockRows] >> r % kBlockRows & 1,
+                    expected <= queries[q].bound ? 1 : 0);
+        }
       }
     }
-    for (uint32_t kind = 0; kind < 6; ++kind) {
-      const auto [codes, tables, rounding] =
-          RoundedForSigns(GetParam(), AwkwardVector(dim, kind), origin.data());
-      // An entry with one bit set differs from the entry without it by that dimension's value.
-      std::vector<int> coarse(dim);
-      for (size_t j = 0; j < dim; ++j) {
-        const uint8_t* table = &tables[j / 8 * kTableEntries + j / 4 % 2 * tables.size() / 2];
-        coarse[j] = table[1 << j % 4] - table[0];
-        ASSERT_NEAR(coarse[j] * double{rounding.unit}, codes[j] * double{rounding.step},
-                    0.501 * rounding.unit);
-      }
-      const size_t blocks = 1 + kind % kBlocks;
-      std::vector<float> scores(blocks * kBlockRows);
-      std::vector<uint16_t> passed(blocks, 0xFFFF);
-      GetParam().score_signs({tables.data(), 2, -static_cast<float>(rounding.total), 7, 30},
-                             {packed.data(), blocks, lines, packed.data(), kind}, scores.data(),
-                             passed.data());
-      for (size_t r = 0; r < scores.size(); ++r) {
-        int product = 0;
-        for (size_t j = 0; j < dim; ++j) product += rows[r][j] < 0 ? -coarse[j] : coarse[j];
-        const float expected = r == 5 ? NAN : product * static_cast<int>(1 + r % 3) + 7.0F + r;
-        ASSERT_THAT(scores[r], testing::NanSensitiveFloatEq(expected)) << dim << " " << r;
-        ASSERT_EQ(passed[r / kBlockRows] >> r % kBlockRows & 1, expected <= 30 ? 1 : 0);
-      }
+  }
+}
+
+TEST(SignFactors, TheStepIsTheNearestAndTheBiasNeverRises) {
+  for (const float scale : {1e-30F, 1.0F, 1e30F}) {
+    for (const float normal : Gaussian(1000, 1)) {
+      const float value = scale * normal;
+      const uint32_t factors = PackSignFactors(std::abs(value), value);
+      const auto step = std::bit_cast<float>(factors & kStepBits);
+      ASSERT_EQ(step, RoundSignStep(step));
+      ASSERT_NEAR(step, std::abs(value), std::abs(value) / 256);
+      const auto bias = std::bit_cast<float>(factors << 16);
+      ASSERT_LE(bias, value);
+      ASSERT_NEAR(bias, value, std::abs(value) / 128);
     }
   }
 }

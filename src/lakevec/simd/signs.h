@@ -9,6 +9,9 @@
 // A table's entries are below 64, so that four of them can be added as bytes. The sums are then
 // widened to 16 bits, and at last to 32, by masking off alternate elements. The rows of an octet
 // are in the order that this undoes.
+//
+// A block ends with one line of *factors*, which has a step and a bias for each row. They are
+// bfloat16, since that error is small beside the signs' own, and a scan often waits for memory.
 #pragma once
 
 #include <cstddef>
@@ -24,6 +27,8 @@ inline constexpr size_t kTableEntries = 1 << kTableDims;
 inline constexpr int kMaxTableEntry = 63;
 // With more, the sum of a row's table entries could overflow 16 bits.
 inline constexpr size_t kMaxSignDims = 4096;
+// The most queries that share one pass over a list's signs.
+inline constexpr size_t kSignQueries = 2;
 // The largest of a query's wide codes. Their dot product with a row's byte codes fits 32 bits.
 inline constexpr int kMaxWideCode = 8191;
 
@@ -36,12 +41,24 @@ constexpr size_t SignLines(size_t dim) { return SignDims(dim) * kBlockRows / 8 /
   return SignDims(dim) / kTableDims * kTableEntries;
 }
 
+[[gnu::always_inline]] inline const uint8_t* SignBlock(const Tile& tile, size_t block) {
+  return tile.data + block * (tile.code_lines + 1) * kLineBytes;
+}
+
 // The byte of each octet that belongs to row `row` of a block.
 constexpr size_t PlaceInOctet(size_t row) { return row % 4 * 4 + row / 4 % 2 + row / 8 * 2; }
 
 // Stores the signs of SignDims(dim) codes as row `row` (0 to 15) of a block. A bit is set unless
 // its code is negative.
 void PackSigns(const int8_t* codes, size_t dim, size_t row, uint8_t* block);
+
+// A row's factors are one word. Its step is the float that these bits give, and its bias the float
+// that the other bits give when they are shifted here.
+inline constexpr uint32_t kStepBits = 0xFFFF0000;
+// The nearest step that can be stored.
+float RoundSignStep(float step);
+// Rounds the bias down, so that no floor rises.
+uint32_t PackSignFactors(float step, float bias);
 
 // How Kernels::round_for_signs rounded a query.
 struct SignRounding {

@@ -58,7 +58,8 @@ struct Tile {
   const uint8_t* ahead = nullptr;
   size_t ahead_lines = 0;
 
-  // These are forced inline, or the linker could give every caller a kernel's AVX-512 copy.
+  // These are for blocks of groups. They are forced inline, or the linker could give every caller a
+  // kernel's AVX-512 copy.
   [[gnu::always_inline]] const uint8_t* codes(size_t block) const {
     return data + block * (code_lines + 2) * kLineBytes;
   }

@@ -26,12 +26,18 @@ constexpr size_t kMostFlatteredHits = 100;
 // A query probes all irregular lists if this many of its leading hits came from some of them.
 constexpr int kIrregularHits = 3;
 
-// A batch is divided so that it has at most this many probes at once, at about 40 bytes each, even
-// if every query goes kHardQueryFactor times as far as usual.
-constexpr size_t kMaxProbesAtOnce = 4 << 20;
+// A batch is divided so that its queries rank at most this many lists at once, at 8 bytes each,
+// even if every one goes kHardQueryFactor times as far as usual.
+constexpr size_t kMaxRankedAtOnce = 16 << 20;
 constexpr size_t kHardQueryFactor = 16;
 // It is also divided so that its rounded queries fit the lookahead. They take at most this.
 constexpr size_t kBytesPerElement = 10;
+// A wave is divided so that it has about this many probes at once, at some 30 bytes each.
+constexpr size_t kMaxProbesAtOnce = 2 << 20;
+
+// In a large batch, a query scans the signs of about this many of its nearest rows on its own, to
+// seed its bound. More would seed it better, but share less of the reading.
+constexpr size_t kLeadingRows = 512;
 
 constexpr size_t kQueriesPerPlanningTask = 32;
 // With fewer probes of a list than this, over all waves, queries hardly share the reading of it.
@@ -50,14 +56,19 @@ class WaveSearch {
         out_(out),
         usual_width_(std::clamp<size_t>(search.width, 1, lists.size())) {}
 
-  SearchOutcome Run(size_t begin, size_t end) {
-    const size_t at_once = QueriesAtOnce();
+  // Answers these queries, while `slices` searches share the memory.
+  SearchOutcome Run(size_t begin, size_t end, size_t slices) {
+    const size_t at_once = CeilDiv(QueriesAtOnce(), slices);
     for (size_t first = begin; first < end; first += at_once) {
       const size_t last = std::min(end, first + at_once);
       const ListQueries rounded = lists_.Round(context_, queries_, first, last);
       std::vector<ActiveQuery> active = Begin(first, last);
       for (bool first_wave = true; !active.empty(); first_wave = false) {
-        ScanWave(rounded, active, first_wave);
+        for (std::span rest(active); !rest.empty();) {
+          const std::span some = FirstFew(rest, kMaxProbesAtOnce / slices);
+          ScanWave(rounded, some, first_wave);
+          rest = rest.subspan(some.size());
+        }
         PlanWave(active);
       }
     }
@@ -74,13 +85,14 @@ class WaveSearch {
     StoppingRule rule;
     NextStep next;
     bool has_irregular_lists = false;  // Whether all of those are probed, or about to be.
+
+    size_t next_probes() const { return std::get<size_t>(next) - order.width(); }
   };
 
   size_t QueriesAtOnce() const {
-    const size_t probes = std::min(lists_.size(), kHardQueryFactor * usual_width_);
+    const size_t ranked = std::min(lists_.size(), kHardQueryFactor * usual_width_);
     const size_t by_memory = context_.memory().lookahead() / (kBytesPerElement * queries_.dim);
-    return CeilDiv(std::clamp<size_t>(by_memory, 1, CeilDiv(kMaxProbesAtOnce, probes)),
-                   context_.threads());
+    return std::clamp<size_t>(by_memory, 1, CeilDiv(kMaxRankedAtOnce, ranked));
   }
 
   std::vector<ActiveQuery> Begin(size_t begin, size_t end) const {
@@ -101,11 +113,18 @@ class WaveSearch {
     return active;
   }
 
+  // The leading queries whose next waves add up to about this many probes.
+  static std::span<ActiveQuery> FirstFew(std::span<ActiveQuery> active, size_t most_probes) {
+    size_t count = 0;
+    for (size_t probes = 0; count < active.size() && probes < most_probes; ++count)
+      probes += active[count].next_probes();
+    return active.first(count);
+  }
+
   void ScanWave(const ListQueries& rounded, std::span<ActiveQuery> active, bool first_wave) {
     std::vector<ListProbe> probes;
     size_t count = 0;
-    for (const ActiveQuery& query : active)
-      count += std::get<size_t>(query.next) - query.order.width();
+    for (const ActiveQuery& query : active) count += query.next_probes();
     probes.reserve(count);
     for (ActiveQuery& query : active) {
       for (uint32_t at = query.order.width(); at < std::get<size_t>(query.next); ++at) {
@@ -121,10 +140,9 @@ class WaveSearch {
         lists_.LacksLists() &&
         !std::ranges::all_of(probes, [&](ListProbe probe) { return lists_.is_loaded(probe.list); });
     if (must_load || (active.size() > 1 && probes.size() > lists_.size() / 2)) {
-      SortByList(probes, lists_.size());
-      // Each query's nearest list still comes first, unless that would load some lists twice.
-      if (first_wave && !must_load)
-        std::ranges::stable_partition(probes, [](ListProbe probe) { return probe.rank == 1; });
+      // Each query's nearest lists still come first, unless that would load some lists twice.
+      const size_t leading = first_wave && !must_load ? LeadingLists() : 0;
+      SortByList(probes, lists_.size(), leading);
     }
     if (must_load) LoadProbed(context_, lists_, probes);
     if (first_wave && search_.rerank_margin > 0) {
@@ -135,6 +153,12 @@ class WaveSearch {
       }
     }
     outcome_.work.rows_scanned += ScanLists(context_, lists_, rounded, probes, search_, out_);
+  }
+
+  // A ByteScanner gains more from sharing its lists than from a better first bound.
+  size_t LeadingLists() const {
+    if (lists_.codes() == ScanCodes::kBytes) return 1;
+    return std::max<size_t>(1, kLeadingRows * lists_.size() / lists_.payload().rows());
   }
 
   // Decides each query's next step, and removes those that stop.
@@ -261,10 +285,11 @@ SearchOutcome SearchInWaves(Context& context, const CentroidIndex& centroids,
   SearchOutcome all;
   if (queries.rows == 0) return all;
   const std::vector<size_t> ends = SliceBatch(context, lists, queries.rows, search.width);
+  const size_t at_once = std::min(ends.size(), context.threads());
   std::vector<SearchOutcome> outcomes(ends.size());
   context.ParallelFor(ends.size(), [&](size_t i) {
     outcomes[i] = WaveSearch(context, centroids, lists, queries, search, out)
-                      .Run(i == 0 ? 0 : ends[i - 1], ends[i]);
+                      .Run(i == 0 ? 0 : ends[i - 1], ends[i], at_once);
   });
   for (const SearchOutcome& some : outcomes) {
     all.work += some.work;

@@ -53,6 +53,20 @@ bool ListCache::LacksLists() const {
   return std::cmp_less_equal(filled_lists_.use_count(), *filled_lists_);
 }
 
+// Peek writes to the entry, and to the reference count that make_shared puts just before the list.
+// Another core often has those lines, so they are asked for with the intent to write.
+void ListCache::PrefetchEntry(size_t list) const {
+  const auto* const entry = reinterpret_cast<const char*>(&lists_[list]);
+  constexpr size_t kLast = sizeof(Cached<PackedList>) - 1;
+  for (const size_t at : {size_t{0}, kLast / 2, kLast}) {
+    __builtin_prefetch(entry + at, /*rw=*/1);
+  }
+  if (const PackedList* last = last_addresses_[list].load(std::memory_order_relaxed)) {
+    __builtin_prefetch(reinterpret_cast<const char*>(last) - 1, /*rw=*/1);
+    Prefetch(last, sizeof(PackedList));
+  }
+}
+
 ListQueries ListCache::Round(Context& context, Matrix batch, size_t begin, size_t end) const {
   const Matrix queries = batch.Slice(begin, end);
   if (!rotation_) return {begin, nullptr, RoundedQueries(context, queries, origin_)};

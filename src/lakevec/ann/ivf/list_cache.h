@@ -67,11 +67,7 @@ class ListCache {
 
   // Returns the list, or null if it is not in memory. PrefetchEntry shortens the wait for it.
   std::shared_ptr<const PackedList> Peek(size_t list) const { return lists_[list].Peek(); }
-  void PrefetchEntry(size_t list) const {
-    Prefetch(&lists_[list], sizeof(Cached<PackedList>));
-    if (const PackedList* last = last_addresses_[list].load(std::memory_order_relaxed))
-      Prefetch(last, sizeof(PackedList));
-  }
+  void PrefetchEntry(size_t list) const;
   // Returns a non-empty list from the cache, or loads it. `bytes` is its stored form, if the caller
   // has already read it.
   std::shared_ptr<const PackedList> Get(Context& context, size_t list,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 
 #include "lakevec/ann/core/grouping.h"
 #include "lakevec/ann/ivf/list_scanners.h"
@@ -14,10 +15,42 @@ namespace {
 constexpr size_t kBytesWorthAThread = 512 << 10;
 // Beside its signs, a row takes as long as scanning this many bytes, mostly since some are scored.
 constexpr size_t kBytesBesideSigns = 160;
-// There are many more pieces of work than threads, since a thread may be slow to wake.
-constexpr size_t kPiecesPerThread = 8;
 // Lists are looked up this many at a time, which keeps them in memory until they are scanned.
 constexpr size_t kListsAtOnce = 64;
+
+struct Piece {
+  size_t begin;
+  size_t size;
+};
+
+// Hands out a wave's probes to threads. A scanner loses some prefetching and seeding at the end of
+// a piece, so the first pieces are long. They shrink so that the threads finish together, even if
+// one is slow to wake.
+class Pieces {
+ public:
+  Pieces(size_t probes, size_t threads) : probes_(probes), threads_(threads) {}
+
+  // Returns an empty piece at the end.
+  Piece Take() {
+    const std::lock_guard lock(mutex_);
+    const size_t left = probes_ - taken_;
+    const size_t share = std::max(left / threads_, CeilDiv(probes_, kSmallestOfShare * threads_));
+    const Piece piece{taken_, std::min({left, share, kMostProbes})};
+    taken_ += piece.size;
+    return piece;
+  }
+
+ private:
+  // The smallest piece is a thread's share of the wave, divided by this.
+  static constexpr size_t kSmallestOfShare = 8;
+  // Probes differ in cost, so equal numbers of them may take unequal times.
+  static constexpr size_t kMostProbes = 4096;
+
+  size_t probes_;
+  size_t threads_;
+  std::mutex mutex_;
+  size_t taken_ = 0;
+};
 
 // Brings one thread's lists from the cache to its scanner.
 template <typename Scanner>
@@ -35,16 +68,20 @@ class ListFeeder {
       const std::span<ProbedList> probed = LookUp(probes.first(count).subspan(at));
       for (size_t i = 0; i < probed.size(); at += probed[i++].probes) {
         ProbedList& own = probed[i];
-        auto list = own.list ? std::move(own.list) : Load(probes.subspan(at));
+        if (own.list == nullptr) {
+          Release(probed.first(i));
+          own.list = Load(probes.subspan(at));
+        }
         const PackedList* next = i + 1 < probed.size() ? probed[i + 1].list.get() : nullptr;
         if (excluded_ != nullptr && next != nullptr) next->PrefetchOrdinals();
-        if (IsHidden(*list)) continue;
-        rows_scanned_ += own.probes * list->ordinals.size();
-        scanner_.Scan({.list = std::move(list),
+        if (IsHidden(*own.list)) continue;
+        rows_scanned_ += own.probes * own.list->ordinals.size();
+        scanner_.Scan({.list = own.list.get(),
                        .probes = probes.subspan(at, own.probes),
                        .later_probes = probes.first(count).subspan(at + own.probes),
                        .next_list = next});
       }
+      Release(probed);
     }
   }
 
@@ -72,6 +109,11 @@ class ListFeeder {
     return std::span(probed_).first(count);
   }
 
+  void Release(std::span<ProbedList> scanned) {
+    scanner_.Flush();
+    for (ProbedList& own : scanned) own.list.reset();
+  }
+
   // A filter that follows the clusters hides whole lists.
   bool IsHidden(const PackedList& list) const {
     return excluded_ != nullptr &&
@@ -96,8 +138,14 @@ class ListFeeder {
 
 }  // namespace
 
-void SortByList(std::vector<ListProbe>& probes, size_t lists) {
-  const Grouping groups(probes.size(), lists, [&](size_t i) { return probes[i].list; });
+void SortByList(std::vector<ListProbe>& probes, size_t lists, size_t leading) {
+  std::vector<uint32_t> keys(probes.size());
+  uint32_t nearest = 0;
+  for (size_t i = 0; i < probes.size(); ++i) {
+    if (i == 0 || probes[i].query != probes[i - 1].query) nearest = probes[i].list;
+    keys[i] = probes[i].rank <= leading ? nearest : lists + probes[i].list;
+  }
+  const Grouping groups(probes.size(), 2 * lists, [&](size_t i) { return keys[i]; });
   std::vector<ListProbe> sorted;
   sorted.reserve(probes.size());
   for (const uint32_t i : groups.members()) sorted.push_back(probes[i]);
@@ -120,15 +168,13 @@ size_t ScanLists(Context& context, const ListCache& lists, const ListQueries& qu
   const size_t rows = probes.size() * lists.payload().rows() / lists.size();
   const size_t threads =
       std::clamp<size_t>(rows * row_bytes / kBytesWorthAThread, 1, context.threads());
-  const size_t piece = CeilDiv(probes.size(), threads == 1 ? 1 : kPiecesPerThread * threads);
-  std::atomic<size_t> next = 0;
+  Pieces pieces(probes.size(), threads);
   std::atomic<size_t> scanned = 0;
   const auto take_pieces = [&](auto&& scanner) {
     ListFeeder feeder(context, lists, search.excluded, scanner);
-    for (size_t at = next.fetch_add(piece); at < probes.size(); at = next.fetch_add(piece)) {
-      feeder.Scan(probes.subspan(at), std::min(piece, probes.size() - at));
+    for (Piece piece = pieces.Take(); piece.size > 0; piece = pieces.Take()) {
+      feeder.Scan(probes.subspan(piece.begin), piece.size);
     }
-    scanner.Finish();
     scanned += feeder.rows_scanned();
   };
   context.ParallelFor(threads, [&](size_t /*thread*/) {

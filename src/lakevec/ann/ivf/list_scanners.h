@@ -1,20 +1,21 @@
 // The two ways to scan a loaded list, one for each form of ScanCodes. A scanner is the scratch
-// space of one thread. list_scan.cc hands it one list after another, and then calls Finish.
+// space of one thread. list_scan.cc hands it one list after another, and keeps those lists loaded
+// until it has called Flush.
 #pragma once
 
 #include <array>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
 
 #include "lakevec/ann/ivf/list_scan.h"
+#include "lakevec/ann/ivf/scoring_queue.h"
 
 namespace lakevec {
 
 // One pass over a list, for consecutive probes of it.
 struct ListPass {
-  std::shared_ptr<const PackedList> list;
+  const PackedList* list;
   std::span<const ListProbe> probes;
   std::span<const ListProbe> later_probes;  // This and `next_list` are only for prefetching.
   const PackedList* next_list;              // May be null.
@@ -31,7 +32,7 @@ class ByteScanner {
               Shortlists& out);
 
   void Scan(const ListPass& pass);
-  void Finish() {}
+  void Flush() {}
 
  private:
   void PrefetchQuery(uint32_t query, const PackedRows& rows) const;
@@ -52,35 +53,45 @@ class ByteScanner {
 };
 
 // Finds every row's floor from its signs, and scores only the rows that could enter a shortlist.
-// Their bytes are seldom in the CPU's cache, so those rows wait while the next floors are computed.
+//
+// Until a query has a bound, every row could enter. So the floors of its first few lists are
+// gathered, and the lowest are scored first. That *seeds* a bound which is close to the final one.
 class SignScanner {
  public:
   SignScanner(Context& context, const ListQueries& queries, const IndexSearch& search,
               Shortlists& out);
-  SignScanner(const SignScanner&) = delete;
-  SignScanner& operator=(const SignScanner&) = delete;
 
-  void Scan(ListPass pass);
-  void Finish() { ScoreWaiting(); }
+  void Scan(const ListPass& pass);
+  void Flush();
 
  private:
   // A long list is scanned this many rows at a time, so that its bound can tighten in between.
   static constexpr size_t kStretchRows = 512;
-  static constexpr size_t kMaxWaiting = SignedRows::kMaxScored;
+  // The most rows, and stretches, whose floors are gathered.
+  static constexpr size_t kSeedRows = 2048;
+  static constexpr size_t kSeedStretches = 24;
 
-  // The scan of one list for one query.
-  struct Visit {
-    const SignedRows* rows;
-    const uint32_t* ordinals;
-    ListProbe probe;
-    SignedRows::PreparedQuery query;
+  // Consecutive rows of a list, with their floors for one query.
+  struct Stretch {
+    ListVisit visit;
+    size_t first_row;
+    std::span<float> floors;
   };
 
-  void ScanFor(const PackedList& list, ListProbe probe, std::span<const uint8_t>& ahead);
-  void ScoreLowestFloors(size_t first, size_t rows);
-  void AddPassed(size_t first, size_t rows);
-  void AddWaiting(size_t first, std::span<const uint32_t> rows);
-  void ScoreWaiting();
+  bool CanGather(ListProbe probe, const RowBlocks& blocks, size_t first_row) const;
+  void Gather(const PackedList& list, ListProbe probe);
+  void Seed();
+  float SeedLimit() const;
+  void QueueGatheredWithin(float limit);
+
+  void ScanWithBounds(const PackedList& list, std::span<const ListProbe> probes);
+  void QueuePassed(const ListVisit& visit, size_t first_row, std::span<const float> floors,
+                   const uint16_t* passed);
+
+  ListVisit Prepare(const PackedList& list, ListProbe probe, std::optional<SignQueries>& scratch,
+                    SignQuery& floors) const;
+  void PrefetchQueries(std::span<const ListProbe> next, uint32_t present_query) const;
+  Tile TakeTile(const RowBlocks& blocks, size_t first_row);
 
   const Kernels& kernels_ = BestKernels();
   Context& context_;
@@ -88,20 +99,17 @@ class SignScanner {
   size_t first_query_;
   const IndexSearch& search_;
   Shortlists& out_;
+  ScoringQueue queue_;
+  std::span<const uint8_t> ahead_;  // What is left to prefetch of the next list.
   size_t rows_since_check_ = 0;
 
-  // The waiting rows all belong to `visit_`, which is one of `visits_`, and the other is for the
-  // next visit. `last_list_` keeps those rows loaded.
-  std::array<Visit, 2> visits_{};
-  Visit* visit_ = visits_.data();
-  std::shared_ptr<const PackedList> last_list_;
-  std::array<uint32_t, kMaxWaiting> waiting_;
-  std::array<float, kMaxWaiting> waiting_floors_;
-  size_t waiting_count_ = 0;
+  // The gathered stretches are all for one query, and their floors lie at the start of `floors_`.
+  std::array<Stretch, kSeedStretches> gathered_;
+  size_t gathered_count_ = 0;
+  size_t gathered_rows_ = 0;
 
-  alignas(kCacheLine) std::array<float, kStretchRows> floors_;
-  std::array<uint16_t, kStretchRows / kBlockRows> passed_;
-  std::array<uint32_t, kStretchRows + 1> chosen_;
+  alignas(kCacheLine) std::array<float, kSeedRows> floors_;
+  std::array<uint16_t, kSignQueries * kStretchRows / kBlockRows> passed_;
 };
 
 }  // namespace lakevec

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <utility>
 
 #include "lakevec/ann/ivf/list_scanners.h"
 
@@ -8,9 +10,7 @@ namespace {
 
 // Checking for cancellation reads the clock, which takes as long as scanning some 50 rows.
 constexpr size_t kSignRowsPerCheck = 16384;
-// Few words of 64 rows have more that pass.
-constexpr size_t kBitsAtOnce = 3;
-// See ScoreLowestFloors.
+// See SeedLimit.
 constexpr size_t kFloorColumns = 2 * kBlockRows;
 
 }  // namespace
@@ -21,125 +21,169 @@ SignScanner::SignScanner(Context& context, const ListQueries& queries, const Ind
       queries_(std::get<SignQueries>(queries.rounded)),
       first_query_(queries.first),
       search_(search),
-      out_(out) {}
+      out_(out),
+      queue_(queries_.dim(), search, out) {}
 
-void SignScanner::Scan(ListPass pass) {
-  std::span<const uint8_t> ahead = pass.next_bytes();
-  for (size_t i = 0; i < pass.probes.size(); ++i) {
-    const auto next = i + 1 < pass.probes.size() ? pass.probes.subspan(i + 1) : pass.later_probes;
-    if (!next.empty() && next[0].query != pass.probes[i].query) {
-      queries_.Prefetch(next[0].query - first_query_);
-      out_.PrefetchBound(next[0].query);
+void SignScanner::Scan(const ListPass& pass) {
+  ahead_ = pass.next_bytes();
+  for (std::span<const ListProbe> rest = pass.probes; !rest.empty();) {
+    if (!CanGather(rest[0], pass.list->blocks(), 0)) Seed();
+    const size_t most = std::min(rest.size(), kSignQueries);
+    size_t bounded = 0;
+    while (bounded < most && out_.has_bound(rest[bounded].query)) ++bounded;
+    const auto own = rest.first(std::max<size_t>(bounded, 1));
+    rest = rest.subspan(own.size());
+    PrefetchQueries(rest.empty() ? pass.later_probes : rest, own[0].query);
+    if (bounded == 0) {
+      Gather(*pass.list, own[0]);
+    } else {
+      ScanWithBounds(*pass.list, own);
     }
-    ScanFor(*pass.list, pass.probes[i], ahead);
   }
-  last_list_ = std::move(pass.list);
 }
 
-// Also prefetches some of `ahead`, and removes that from it.
-void SignScanner::ScanFor(const PackedList& list, ListProbe probe,
-                          std::span<const uint8_t>& ahead) {
+void SignScanner::PrefetchQueries(std::span<const ListProbe> next, uint32_t present_query) const {
+  for (const ListProbe probe : next.first(std::min(next.size(), kSignQueries))) {
+    if (probe.query == present_query) return;
+    queries_.Prefetch(probe.query - first_query_);
+    out_.PrefetchBound(probe.query);
+  }
+}
+
+void SignScanner::Flush() {
+  Seed();
+  queue_.Flush();
+}
+
+// `scratch` is filled if the query must be rounded again for this list.
+ListVisit SignScanner::Prepare(const PackedList& list, ListProbe probe,
+                               std::optional<SignQueries>& scratch, SignQuery& floors) const {
   const auto& rows = std::get<SignedRows>(list.rows);
-  std::optional<SignQueries> rounded_again;
-  Visit& visit = visits_[visit_ == visits_.data() ? 1 : 0];
-  visit.rows = &rows;
-  visit.ordinals = list.ordinals.data();
-  visit.probe = probe;
+  SignedRows::PreparedQuery query;
   rows.Prepare(context_, queries_, probe.query - first_query_, search_.sign_deviations,
-               search_.bias, rounded_again, visit.query);
-  for (size_t first = 0; first < rows.blocks().rows(); first += kStretchRows) {
-    Tile tile = rows.blocks().TileAt(first, kStretchRows);
-    tile.ahead = ahead.data();
-    tile.ahead_lines = std::min(ahead.size() / kLineBytes, 2 * tile.blocks * tile.code_lines);
-    ahead = ahead.subspan(tile.ahead_lines * kLineBytes);
-    visit.query.floors.bound = out_.bound(probe.query);
-    passed_.fill(0);
-    kernels_.score_signs(visit.query.floors, tile, floors_.data(), passed_.data());
-    ScoreWaiting();
-    visit_ = &visit;
-
-    const size_t count = tile.blocks * kBlockRows;
-    if (!out_.has_bound(probe.query)) ScoreLowestFloors(first, count);
-    AddPassed(first, count);
-    rows_since_check_ += count;
-    if (rows_since_check_ >= kSignRowsPerCheck) {
-      rows_since_check_ = 0;
-      context_.Check();
-    }
-  }
-  if (rounded_again) ScoreWaiting();
+               search_.bias, scratch, query);
+  floors = query.floors;
+  return {&rows, list.ordinals.data(), probe, query.codes, query.weight, query.floors.offset};
 }
 
-// Until a query has a bound, every row passes. So the most promising rows are scored first, which
-// gives a short shortlist a tight bound at once. To find them quickly, the floors are dealt into
-// kFloorColumns columns, and the limit is chosen among the columns' minima.
-void SignScanner::ScoreLowestFloors(size_t first, size_t rows) {
-  if (rows <= kFloorColumns) return;
+// The stretch from `first_row` on, with its share of `ahead_` to prefetch.
+Tile SignScanner::TakeTile(const RowBlocks& blocks, size_t first_row) {
+  Tile tile = blocks.TileAt(first_row, kStretchRows);
+  tile.ahead = ahead_.data();
+  tile.ahead_lines = std::min(ahead_.size() / kLineBytes, 2 * tile.blocks * tile.code_lines);
+  ahead_ = ahead_.subspan(tile.ahead_lines * kLineBytes);
+  rows_since_check_ += tile.blocks * kBlockRows;
+  if (rows_since_check_ >= kSignRowsPerCheck) {
+    rows_since_check_ = 0;
+    context_.Check();
+  }
+  return tile;
+}
+
+// Whether the stretch from `first_row` on can join those that are gathered.
+bool SignScanner::CanGather(ListProbe probe, const RowBlocks& blocks, size_t first_row) const {
+  if (gathered_count_ == 0) return true;
+  const size_t rows = std::min(kStretchRows, blocks.padded_rows() - first_row);
+  return gathered_[0].visit.probe.query == probe.query && gathered_count_ < kSeedStretches &&
+         gathered_rows_ + rows <= kSeedRows;
+}
+
+void SignScanner::Gather(const PackedList& list, ListProbe probe) {
+  std::optional<SignQueries> rounded_again;
+  SignQuery query;
+  const ListVisit visit = Prepare(list, probe, rounded_again, query);
+  query.bound = 0;
+  const RowBlocks& blocks = visit.rows->blocks();
+  for (size_t first = 0; first < blocks.rows(); first += kStretchRows) {
+    if (!CanGather(probe, blocks, first)) Seed();
+    const Tile tile = TakeTile(blocks, first);
+    const auto floors = std::span(floors_).subspan(gathered_rows_, tile.blocks * kBlockRows);
+    kernels_.score_signs(&query, 1, tile, floors.data(), 0, passed_.data());
+    gathered_[gathered_count_++] = {visit, first, floors};
+    gathered_rows_ += floors.size();
+  }
+  if (rounded_again) Flush();
+}
+
+void SignScanner::Seed() {
+  if (gathered_count_ == 0) return;
+  const uint32_t query = gathered_[0].visit.probe.query;
+  if (gathered_rows_ > kFloorColumns) {
+    QueueGatheredWithin(SeedLimit());
+    queue_.Flush();
+    const auto lock = out_.Lock(query);
+    out_.Sorted(query);  // This tightens the bound.
+  }
+  QueueGatheredWithin(out_.bound(query));
+  gathered_count_ = gathered_rows_ = 0;
+}
+
+// A floor that somewhat more rows reach than a shortlist holds. To find it quickly, the floors are
+// dealt into kFloorColumns columns, and it is chosen among the columns' minima.
+float SignScanner::SeedLimit() const {
   std::array<float, kFloorColumns> minima;
   std::array<uint32_t, kFloorColumns> places;
-  kernels_.fold_minima(floors_.data(), rows, kFloorColumns, minima.data());
+  kernels_.fold_minima(floors_.data(), gathered_rows_, kFloorColumns, minima.data());
   kernels_.count_smaller(minima.data(), kFloorColumns, places.data());
   float limit = std::numeric_limits<float>::lowest();
   for (size_t i = 0; i < kFloorColumns; ++i) {
-    limit = std::max(limit, places[i] < out_.capacity() ? minima[i] : limit);
+    limit = std::max(limit, places[i] < out_.capacity() * 3 / 2 ? minima[i] : limit);
   }
-  const auto lowest =
-      std::span(chosen_).first(kernels_.find_at_most(floors_.data(), rows, limit, chosen_.data()));
-  for (const uint32_t row : lowest) passed_[row / kBlockRows] &= ~(1U << row % kBlockRows);
-  AddWaiting(first, lowest);
-  ScoreWaiting();
+  return limit;
 }
 
-// The CPU cannot predict how many bits a word has, so they are taken a few at a time.
-void SignScanner::AddPassed(size_t first, size_t rows) {
-  size_t count = 0;
-  for (size_t word = 0; word < rows; word += 64) {
-    auto rest = Load<uint64_t>(&passed_[word / kBlockRows]);
-    do {
-      for (size_t i = 0; i < kBitsAtOnce; ++i, rest &= rest - 1) {
-        chosen_[count] = word + std::countr_zero(rest | uint64_t{1} << 63);
-        count += rest != 0 ? 1 : 0;
-      }
-    } while (rest != 0);
-  }
-  AddWaiting(first, std::span(chosen_).first(count));
-}
-
-// `rows` count from `first`, as `floors_` does.
-void SignScanner::AddWaiting(size_t first, std::span<const uint32_t> rows) {
-  float bound = out_.bound(visit_->probe.query);
-  for (const uint32_t row : rows) {
-    const uint32_t* const ordinal = &visit_->ordinals[first + row];
-    if (floors_[row] > bound || (search_.excluded != nullptr && search_.excluded->Test(*ordinal))) {
-      continue;
+// The floors of the rows that it takes become NaN, so that no row is taken twice.
+void SignScanner::QueueGatheredWithin(float limit) {
+  std::array<uint32_t, kStretchRows> rows;
+  for (const auto& [visit, first_row, floors] : std::span(gathered_).first(gathered_count_)) {
+    const size_t count = kernels_.find_at_most(floors.data(), floors.size(), limit, rows.data());
+    for (const uint32_t row : std::span(rows).first(count)) {
+      queue_.Add(visit, first_row + row, std::exchange(floors[row], NAN));
     }
-    visit_->rows->PrefetchBytes(first + row);
-    __builtin_prefetch(ordinal);
-    waiting_[waiting_count_] = first + row;
-    waiting_floors_[waiting_count_] = floors_[row];
-    if (++waiting_count_ < kMaxWaiting) continue;
-    ScoreWaiting();
-    bound = out_.bound(visit_->probe.query);
   }
 }
 
-void SignScanner::ScoreWaiting() {
-  if (waiting_count_ == 0) return;
-  const auto& [rows, ordinals, probe, query] = *visit_;
-  const float bound = out_.bound(probe.query);
-  const auto scored = std::span(waiting_).first(std::exchange(waiting_count_, 0));
-  std::array<float, kMaxWaiting> scores;
-  rows->Distances(query, scored, scores.data());
-  uint64_t within = 0;
-  for (size_t i = 0; i < scored.size(); ++i) {
-    scores[i] = std::max(waiting_floors_[i], scores[i]);
-    within |= uint64_t{scores[i] <= bound} << i;
+void SignScanner::ScanWithBounds(const PackedList& list, std::span<const ListProbe> probes) {
+  Seed();
+  std::array<std::optional<SignQueries>, kSignQueries> rounded_again;
+  std::array<SignQuery, kSignQueries> queries;
+  std::array<ListVisit, kSignQueries> visits;
+  for (size_t q = 0; q < probes.size(); ++q) {
+    visits[q] = Prepare(list, probes[q], rounded_again[q], queries[q]);
   }
-  if (within == 0) return;
-  const auto lock = out_.Lock(probe.query);
-  for (; within != 0; within &= within - 1) {
-    const int i = std::countr_zero(within);
-    out_.Offer(probe.query, {scores[i], search_.first_row + ordinals[scored[i]]}, probe.rank);
+  const RowBlocks& blocks = visits[0].rows->blocks();
+  for (size_t first = 0; first < blocks.rows(); first += kStretchRows) {
+    const Tile tile = TakeTile(blocks, first);
+    for (size_t q = 0; q < probes.size(); ++q) queries[q].bound = out_.bound(probes[q].query);
+    passed_.fill(0);
+    kernels_.score_signs(queries.data(), probes.size(), tile, floors_.data(), kStretchRows,
+                         passed_.data());
+    for (size_t q = 0; q < probes.size(); ++q) {
+      const auto floors = std::span(floors_).subspan(q * kStretchRows, tile.blocks * kBlockRows);
+      QueuePassed(visits[q], first, floors, &passed_[q * kStretchRows / kBlockRows]);
+    }
+  }
+  if (rounded_again[0]) queue_.Flush();
+}
+
+// The CPU cannot predict where the bits lie, so no branch depends on that.
+void SignScanner::QueuePassed(const ListVisit& visit, size_t first_row,
+                              std::span<const float> floors, const uint16_t* passed) {
+  std::array<uint64_t, kStretchRows / 64> words;
+  std::array<uint32_t, kStretchRows / 64> starts;
+  size_t count = 0;
+  for (uint32_t start = 0; start < kStretchRows; start += 64) {
+    words[count] = Load<uint64_t>(passed + start / kBlockRows);
+    starts[count] = start;
+    count += words[count] != 0 ? 1 : 0;
+  }
+  if (count > 0) out_.PrefetchEntries(visit.probe.query);
+  for (size_t i = 0; i < count;) {
+    const uint64_t word = words[i];
+    const size_t row = starts[i] + std::countr_zero(word);
+    words[i] = word & (word - 1);
+    i += words[i] == 0 ? 1 : 0;
+    queue_.Add(visit, first_row + row, floors[row]);
   }
 }
 

@@ -48,7 +48,7 @@ size_t CountFloorsWithin(Context& context, const SignedRows& rows, const SignQue
   const Tile all = rows.blocks().TileAt(0, rows.blocks().padded_rows());
   std::vector<float> scores(all.blocks * kBlockRows);
   std::vector<uint16_t> passed(all.blocks);
-  BestKernels().score_signs(prepared.floors, all, scores.data(), passed.data());
+  BestKernels().score_signs(&prepared.floors, 1, all, scores.data(), 0, passed.data());
   return std::ranges::count_if(scores, [&](float floor) { return floor <= bound; });
 }
 

@@ -44,7 +44,7 @@ PackedRows::PackedRows(Metric metric, size_t size, std::span<const float> center
                        const Options& options)
     : metric_(metric),
       has_origin_(!options.origin.empty()),
-      blocks_(size, CodeLines(center.size()),
+      blocks_(size, CodeLines(center.size()), /*factor_lines=*/2,
               metric == Metric::kInnerProduct ? 0 : options.origin.size()),
       center_(center.begin(), center.end()) {
   if (blocks_.has_shift()) shift_ = blocks_.SetShift(options.origin, center_);
@@ -69,7 +69,8 @@ void PackedRows::Set(size_t row, const float* values, float bias) {
     }
     bias = RowBias(metric_, {values, dim}, bias) + SquaredL2Weight(metric_) * squared_norm;
   }
-  blocks_.SetStepAndBias(row, step, bias);
+  blocks_.SetFactor(row, 0, step);
+  blocks_.SetFactor(row, 1, bias);
 }
 
 RoundedQueries::RoundedQueries(Context& context, Matrix queries, std::span<const float> origin)

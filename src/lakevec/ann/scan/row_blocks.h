@@ -1,12 +1,11 @@
 // What the two packed forms of rows share: their memory, which is blocks of 16 rows as simd/tile.h
-// lays them out, and the way in which a metric becomes a squared distance.
+// or simd/signs.h lays them out, and the way in which a metric becomes a squared distance.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
-#include <limits>
 #include <span>
 #include <vector>
 
@@ -19,20 +18,22 @@ namespace lakevec {
 // The blocks follow a *shift*: the byte codes of one vector, which a scan reads first.
 class RowBlocks {
  public:
-  // Until a row's step and bias are set, its score is NaN and passes no bound.
-  RowBlocks(size_t rows, size_t code_lines, size_t shift_dims)
+  // A block has `factor_lines` after its codes, each with four bytes for each row. Until a row's
+  // factors are set, they are all ones. Its score is then NaN, and passes no bound.
+  RowBlocks(size_t rows, size_t code_lines, size_t factor_lines, size_t shift_dims)
       : rows_(rows),
         code_lines_(code_lines),
+        block_lines_(code_lines + factor_lines),
         shift_lines_(CeilDiv(shift_dims, kLineBytes)),
         lines_(FirstLine(padded_rows())) {
-    for (size_t row = 0; row < padded_rows(); ++row) {
-      SetStepAndBias(row, 0, std::numeric_limits<float>::quiet_NaN());
+    for (size_t row = 0; row < padded_rows(); row += kBlockRows) {
+      std::memset(&lines_[FirstLine(row) + code_lines], 0xFF, factor_lines * kLineBytes);
     }
   }
 
   size_t rows() const { return rows_; }
   size_t padded_rows() const { return RoundUp(rows_, kBlockRows); }
-  size_t block_lines() const { return code_lines_ + 2; }
+  size_t block_lines() const { return block_lines_; }
   // All that a scan reads.
   std::span<const uint8_t> bytes() const {
     return {reinterpret_cast<const uint8_t*>(lines_.data()), lines_.size() * kLineBytes};
@@ -52,11 +53,10 @@ class RowBlocks {
   }
 
   uint8_t* BlockOf(size_t row) { return lines_[FirstLine(row)].bytes.data(); }
-  void SetStepAndBias(size_t row, float step, float bias) {
-    const size_t line = FirstLine(row) + code_lines_;
-    const size_t at = row % kBlockRows * sizeof(float);
-    std::memcpy(&lines_[line].bytes[at], &step, sizeof(float));
-    std::memcpy(&lines_[line + 1].bytes[at], &bias, sizeof(float));
+  void SetFactor(size_t row, size_t line, auto factor) {
+    static_assert(sizeof(factor) * kBlockRows == kLineBytes);
+    Line& factors = lines_[FirstLine(row) + code_lines_ + line];
+    std::memcpy(&factors.bytes[row % kBlockRows * sizeof(factor)], &factor, sizeof(factor));
   }
 
   // Up to `most_rows` rows from `first_row` on. Both are multiples of kBlockRows.
@@ -75,6 +75,7 @@ class RowBlocks {
 
   uint32_t rows_;
   uint32_t code_lines_;  // Of one block.
+  uint32_t block_lines_;
   uint32_t shift_lines_;
   std::vector<Line> lines_;
 };

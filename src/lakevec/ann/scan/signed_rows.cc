@@ -36,7 +36,7 @@ SignedRows::SignedRows(Metric metric, Matrix rows, std::span<const float> center
                        std::span<const float> origin, std::span<const float> biases)
     : metric_(metric),
       dim_(rows.dim),
-      signs_(rows.rows, SignLines(dim_), origin.size()),
+      signs_(rows.rows, SignLines(dim_), /*factor_lines=*/1, origin.size()),
       records_(rows.rows * record_bytes()) {
   std::vector<float> moved(center.begin(), center.end());
   if (signs_.has_shift()) {
@@ -59,7 +59,8 @@ void SignedRows::Set(size_t row, const float* values, const float* center, float
   const auto dot = [&](const int8_t* a, const int8_t* b) {
     return static_cast<float>(kernels_.dot_codes(a, b, dim_));
   };
-  const float sign_step = step * dot(codes, codes) / std::max(dot(codes, signs.data()), 1.0F);
+  const float sign_step =
+      RoundSignStep(step * dot(codes, codes) / std::max(dot(codes, signs.data()), 1.0F));
 
   // A query is multiplied by the row as it is rounded, around the origin. The bias takes the
   // shift's part out of that product.
@@ -70,7 +71,7 @@ void SignedRows::Set(size_t row, const float* values, const float* center, float
     return RowBias(metric_, {values, dim_}, bias) +
            SquaredL2Weight(metric_) * (squared_norm + 2 * along_shift);
   };
-  signs_.SetStepAndBias(row, sign_step, bias_for(signs.data(), sign_step));
+  signs_.SetFactor(row, 0, PackSignFactors(sign_step, bias_for(signs.data(), sign_step)));
   const Scale scale{step, bias_for(codes, step)};
   std::memcpy(codes - sizeof(Scale), &scale, sizeof(Scale));
 }
@@ -90,7 +91,7 @@ void SignedRows::Prepare(Context& context, const SignQueries& queries, size_t qu
   double squared_offset = double{length} * length;
   int32_t shift_dot = 0;
   if (const int8_t* const shift = signs_.shift_codes(); signs_.has_shift()) {
-    kernels_.dot_wide_codes(out.codes, &shift, 1, dim_, &shift_dot);
+    kernels_.dot_wide_codes(&out.codes, &shift, 1, dim_, &shift_dot);
   }
   const double along_shift = double{step} * shift_.step * shift_dot;
   float to_center = 0;

@@ -11,7 +11,6 @@
 // Sets of rows have a common *origin*, around which a query is rounded only once.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -31,6 +30,7 @@ class SignQueries {
   // The queries must outlive this object.
   SignQueries(Context& context, Matrix queries, std::span<const float> center);
 
+  size_t dim() const { return queries_.dim; }
   const float* exact(size_t query) const { return queries_.row(query); }
   const uint8_t* tables(size_t query) const { return first_ + query * stride_; }
   const int16_t* codes(size_t query) const {
@@ -38,8 +38,8 @@ class SignQueries {
   }
   const SignRounding& rounding(size_t query) const { return roundings_[query]; }
   void Prefetch(size_t query) const {
-    for (size_t at = 0; at < stride_; at += kCacheLine) __builtin_prefetch(tables(query) + at);
-    __builtin_prefetch(&roundings_[query]);
+    for (size_t at = 0; at < stride_; at += kCacheLine) PrefetchLine(tables(query) + at);
+    PrefetchLine(&roundings_[query]);
   }
 
  private:
@@ -53,14 +53,19 @@ class SignQueries {
 // Immutable and thread-safe.
 class SignedRows {
  public:
-  static constexpr size_t kMaxScored = 32;
-
   // One query, as these rows see it.
   struct PreparedQuery {
     SignQuery floors;  // Gives the floors, through Kernels::score_signs.
     const int16_t* codes;
     float weight;
   };
+
+  // The distance of a row with these bytes, given their dot product with a prepared query's codes,
+  // and that query's `weight` and `floors.offset`.
+  static float Distance(const int8_t* bytes, int32_t dot, float weight, float offset) {
+    const auto [step, bias] = Load<Scale>(bytes - sizeof(Scale));
+    return static_cast<float>(dot) * step * weight + bias + offset;
+  }
 
   // The rows, which have at most kMaxSignDims dimensions, and both points must have had the same
   // random rotation. For cosine the rows must be normalized, or nearly so. Under inner product the
@@ -80,18 +85,9 @@ class SignedRows {
   void Prepare(Context& context, const SignQueries& queries, size_t query, float deviations,
                float bias, std::optional<SignQueries>& scratch, PreparedQuery& out) const;
 
-  void PrefetchBytes(size_t row) const { Prefetch(record(row), record_bytes()); }
-  // Writes the distances of at most kMaxScored `rows`, by their bytes alone.
-  void Distances(const PreparedQuery& prepared, std::span<const uint32_t> rows, float* out) const {
-    std::array<const int8_t*, kMaxScored> codes{};
-    std::array<int32_t, kMaxScored> dots;
-    for (size_t i = 0; i < rows.size(); ++i) codes[i] = record(rows[i]) + sizeof(Scale);
-    kernels_.dot_wide_codes(prepared.codes, codes.data(), rows.size(), dim_, dots.data());
-    for (size_t i = 0; i < rows.size(); ++i) {
-      const auto [step, bias] = Load<Scale>(codes[i] - sizeof(Scale));
-      out[i] = static_cast<float>(dots[i]) * step * prepared.weight + bias + prepared.floors.offset;
-    }
-  }
+  // A row's byte codes.
+  const int8_t* bytes(size_t row) const { return &records_[row * record_bytes() + sizeof(Scale)]; }
+  void PrefetchBytes(size_t row) const { Prefetch(bytes(row) - sizeof(Scale), record_bytes()); }
 
  private:
   // A row's record is this, and then its byte codes.
@@ -101,7 +97,6 @@ class SignedRows {
   };
 
   size_t record_bytes() const { return sizeof(Scale) + dim_; }
-  const int8_t* record(size_t row) const { return &records_[row * record_bytes()]; }
   void Set(size_t row, const float* values, const float* center, float bias);
 
   const Kernels& kernels_ = BestKernels();

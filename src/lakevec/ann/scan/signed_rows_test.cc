@@ -1,6 +1,7 @@
 #include "lakevec/ann/scan/signed_rows.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "lakevec/ann/scan/quick_rotation.h"
 #include "lakevec/base/testing.h"
@@ -50,16 +51,18 @@ SignErrors MeasureSigns(const SignCase& test) {
       rows.Prepare(context, queries, q, deviations, 0, scratch, prepared);
       std::vector<float> floors(rows.blocks().padded_rows());
       std::vector<uint16_t> passed(floors.size() / kBlockRows);
-      BestKernels().score_signs(prepared.floors, rows.blocks().TileAt(0, floors.size()),
-                                floors.data(), passed.data());
+      BestKernels().score_signs(&prepared.floors, 1, rows.blocks().TileAt(0, floors.size()),
+                                floors.data(), 0, passed.data());
       EXPECT_THAT(std::span(floors).subspan(kRows), testing::Each(testing::IsNan()));
       return floors;
     };
     const std::vector<float> estimates = floors_at(0);
     const std::vector<float> floors = floors_at(1);
     for (uint32_t i = 0; i < kRows; ++i) {
-      float distance = 0;
-      rows.Distances(prepared, {&i, 1}, &distance);
+      const int8_t* const bytes = rows.bytes(i);
+      const int32_t dot = std::inner_product(bytes, bytes + dim, prepared.codes, 0);
+      const float distance =
+          SignedRows::Distance(bytes, dot, prepared.weight, prepared.floors.offset);
       const double exact = test.metric == Metric::kL2 ? SquaredL2(queries.exact(q), all.row(i), dim)
                                                       : -Dot(queries.exact(q), all.row(i), dim);
       const double unit = estimates[i] - floors[i];
