@@ -46,6 +46,12 @@ def rows_scanned(table: lakevec.Table, case: Case, **width: Any) -> int:
     return sum(step.rows_scanned for step in steps if step.stage == "search")
 
 
+def seconds_of(table: lakevec.Table, case: Case, **width: Any) -> float:
+    return best_seconds(
+        table.search, case.queries, case.k, columns=[], runs=2, **case.search, **width
+    )
+
+
 def tuned_width(table: lakevec.Table, case: Case, index: str) -> dict[str, Any]:
     """The least fixed width that gives the case a recall of 0.95, to within 6%."""
     key = "diskann.l_search" if index == "diskann" else "ivf.nprobe"
@@ -80,8 +86,10 @@ def check_hard_queries(name: str, indexes: list[str]) -> list[str]:
                     if not holds:
                         failures.append(f"{name}, {index}, {case.name}, {target}")
                     cells.append(f"{target}: {reached:.3f}{' ' if holds else '!'}")
-                tuned = rows_scanned(table, case, **tuned_width(table, case, index))
-                work = f"{rows_scanned(table, case) / tuned:.2f}x the rows"
+                tuned = tuned_width(table, case, index)
+                rows = rows_scanned(table, case) / rows_scanned(table, case, **tuned)
+                time = seconds_of(table, case) / seconds_of(table, case, **tuned)
+                work = f"{rows:.2f}x the rows in {time:.2f}x the time"
                 print(f"  {case.name:28}", *cells, work, sep="  ", flush=True)
     return failures
 

@@ -138,12 +138,12 @@ TEST(IvfSearch, NoFormOfCodeDependsOnHowThreadsDivideABatch) {
 // A shortlist with room for every row rules none out. The lists are longer than a scanner gathers
 // to seed a bound, shorter, and so short that it runs out of stretches first.
 TEST(IvfSearch, SignsRuleOutOnlyRowsThatCouldNotEnter) {
-  constexpr size_t kRows = 6000;
+  constexpr size_t kRows = 8000;  // Enough for two threads to divide one query's lists.
   const std::vector<float> values = Clustered(25, 2);
   const Matrix queries{values.data(), 25, kDim};
   Bitmap excluded(kRows);
   for (size_t row = 0; row < kRows; row += 2) excluded.Set(row);
-  for (const size_t lists : {2, 40, 375}) {
+  for (const size_t lists : {2, 40, 500}) {
     Runtime runtime{ThreadPool(2), MemoryBudget(1 << 30)};
     Context context(nullptr, runtime);
     const Built built =
@@ -152,6 +152,7 @@ TEST(IvfSearch, SignsRuleOutOnlyRowsThatCouldNotEnter) {
     const IndexSearch search{
         .width = lists, .excluded = &excluded, .codes = ScanCodes::kSigns, .sign_deviations = 1};
     const auto all = Search(context, *built.index, queries, kRows, search);
+    ASSERT_THAT(all, testing::Each(testing::SizeIs(kRows / 2)));
     // Under the second limit, lists are evicted while their rows wait to be scored.
     for (const size_t limit : {1 << 30, 100'000}) {
       runtime.memory.set_limit(limit);

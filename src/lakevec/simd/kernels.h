@@ -63,9 +63,9 @@ struct Kernels {
   void (*score_tile)(const TileQuery* queries, size_t query_count, const Tile& tile, float* scores,
                      size_t stride, uint64_t* passed);
 
-  // The same for 1 to kSignQueries queries and any number of blocks of signs. Each 16 scores have
-  // their bits in one element of `passed`, in the same order. Tables may round the scores
-  // differently.
+  // The same for 1 to kSignQueries queries and any number of blocks of signs. `stride` is a
+  // multiple of kBlockRows, and passed[i] has the bits of the scores from i * kBlockRows on. Tables
+  // may round the scores differently.
   void (*score_signs)(const SignQuery* queries, size_t query_count, const Tile& tile, float* scores,
                       size_t stride, uint16_t* passed);
 

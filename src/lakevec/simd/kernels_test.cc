@@ -349,6 +349,21 @@ TEST(SignFactors, TheStepIsTheNearestAndTheBiasNeverRises) {
   }
 }
 
+TEST(SignFactors, ExtremesStayInOrder) {
+  const auto stored = [](float bias) {
+    return std::bit_cast<float>(PackSignFactors(1, bias) << 16);
+  };
+  using Limits = std::numeric_limits<float>;
+  for (const float bias : {0.0F, Limits::denorm_min(), -Limits::denorm_min(), Limits::max(),
+                           Limits::lowest(), INFINITY, -INFINITY}) {
+    EXPECT_LE(stored(bias), bias);
+    EXPECT_EQ(PackSignFactors(1, bias) & kStepBits, std::bit_cast<uint32_t>(1.0F));
+  }
+  EXPECT_THAT(stored(NAN), testing::IsNan());
+  EXPECT_EQ(RoundSignStep(0), 0);
+  EXPECT_EQ(RoundSignStep(INFINITY), INFINITY);
+}
+
 TEST_P(KernelsTest, SelectionAgreesWithPlainLoops) {
   for (const size_t count : {16, 48, 80, 1024}) {
     std::vector<float> values = Gaussian(count, count);

@@ -138,6 +138,7 @@ HWY_INLINE void ScoreSignsFrom(size_t block, const SignQuery* queries, const Til
 HWY_FLATTEN void ScoreSigns(const SignQuery* __restrict queries, size_t query_count,
                             const Tile& __restrict tile, float* __restrict scores, size_t stride,
                             uint16_t* __restrict passed) {
+  static_assert(kSignQueries == 2);
   if (query_count == 1)
     return ScoreSignsFrom<1, 3>(0, queries, tile, tile.ahead, scores, 0, passed);
   ScoreSignsFrom<kSignQueries, 2>(0, queries, tile, tile.ahead, scores, stride, passed);

@@ -52,8 +52,7 @@ constexpr size_t PlaceInOctet(size_t row) { return row % 4 * 4 + row / 4 % 2 + r
 // its code is negative.
 void PackSigns(const int8_t* codes, size_t dim, size_t row, uint8_t* block);
 
-// A row's factors are one word. Its step is the float that these bits give, and its bias the float
-// that the other bits give when they are shifted here.
+// A row's factors are one word, with the step in the high 16 bits and the bias in the low 16.
 inline constexpr uint32_t kStepBits = 0xFFFF0000;
 // The nearest step that can be stored.
 float RoundSignStep(float step);

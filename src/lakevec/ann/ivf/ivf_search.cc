@@ -26,8 +26,8 @@ constexpr size_t kMostFlatteredHits = 100;
 // A query probes all irregular lists if this many of its leading hits came from some of them.
 constexpr int kIrregularHits = 3;
 
-// A batch is divided so that its queries rank at most this many lists at once, at 8 bytes each,
-// even if every one goes kHardQueryFactor times as far as usual.
+// A batch is divided so that its queries rank about this many lists at once, at 8 bytes each,
+// if every one goes kHardQueryFactor times as far as usual.
 constexpr size_t kMaxRankedAtOnce = 16 << 20;
 constexpr size_t kHardQueryFactor = 16;
 // It is also divided so that its rounded queries fit the lookahead. They take at most this.
@@ -37,7 +37,7 @@ constexpr size_t kMaxProbesAtOnce = 2 << 20;
 
 // In a large batch, a query scans the signs of about this many of its nearest rows on its own, to
 // seed its bound. More would seed it better, but share less of the reading.
-constexpr size_t kLeadingRows = 512;
+constexpr size_t kSeedingRows = 512;
 
 constexpr size_t kQueriesPerPlanningTask = 32;
 // With fewer probes of a list than this, over all waves, queries hardly share the reading of it.
@@ -56,16 +56,16 @@ class WaveSearch {
         out_(out),
         usual_width_(std::clamp<size_t>(search.width, 1, lists.size())) {}
 
-  // Answers these queries, while `slices` searches share the memory.
-  SearchOutcome Run(size_t begin, size_t end, size_t slices) {
-    const size_t at_once = CeilDiv(QueriesAtOnce(), slices);
+  // Answers these queries, with its share of the memory.
+  SearchOutcome Run(size_t begin, size_t end, size_t concurrent_slices) {
+    const size_t at_once = CeilDiv(QueriesAtOnce(), concurrent_slices);
     for (size_t first = begin; first < end; first += at_once) {
       const size_t last = std::min(end, first + at_once);
       const ListQueries rounded = lists_.Round(context_, queries_, first, last);
       std::vector<ActiveQuery> active = Begin(first, last);
       for (bool first_wave = true; !active.empty(); first_wave = false) {
         for (std::span rest(active); !rest.empty();) {
-          const std::span some = FirstFew(rest, kMaxProbesAtOnce / slices);
+          const std::span some = FirstFew(rest, kMaxProbesAtOnce / concurrent_slices);
           ScanWave(rounded, some, first_wave);
           rest = rest.subspan(some.size());
         }
@@ -113,7 +113,7 @@ class WaveSearch {
     return active;
   }
 
-  // The leading queries whose next waves add up to about this many probes.
+  // The first queries whose next waves add up to about this many probes.
   static std::span<ActiveQuery> FirstFew(std::span<ActiveQuery> active, size_t most_probes) {
     size_t count = 0;
     for (size_t probes = 0; count < active.size() && probes < most_probes; ++count)
@@ -141,8 +141,8 @@ class WaveSearch {
         !std::ranges::all_of(probes, [&](ListProbe probe) { return lists_.is_loaded(probe.list); });
     if (must_load || (active.size() > 1 && probes.size() > lists_.size() / 2)) {
       // Each query's nearest lists still come first, unless that would load some lists twice.
-      const size_t leading = first_wave && !must_load ? LeadingLists() : 0;
-      SortByList(probes, lists_.size(), leading);
+      const size_t seeding = first_wave && !must_load ? SeedingLists() : 0;
+      SortByList(probes, lists_.size(), seeding);
     }
     if (must_load) LoadProbed(context_, lists_, probes);
     if (first_wave && search_.rerank_margin > 0) {
@@ -156,9 +156,9 @@ class WaveSearch {
   }
 
   // A ByteScanner gains more from sharing its lists than from a better first bound.
-  size_t LeadingLists() const {
+  size_t SeedingLists() const {
     if (lists_.codes() == ScanCodes::kBytes) return 1;
-    return std::max<size_t>(1, kLeadingRows * lists_.size() / lists_.payload().rows());
+    return std::max<size_t>(1, kSeedingRows * lists_.size() / lists_.payload().rows());
   }
 
   // Decides each query's next step, and removes those that stop.
@@ -285,11 +285,11 @@ SearchOutcome SearchInWaves(Context& context, const CentroidIndex& centroids,
   SearchOutcome all;
   if (queries.rows == 0) return all;
   const std::vector<size_t> ends = SliceBatch(context, lists, queries.rows, search.width);
-  const size_t at_once = std::min(ends.size(), context.threads());
+  const size_t concurrent_slices = std::min(ends.size(), context.threads());
   std::vector<SearchOutcome> outcomes(ends.size());
   context.ParallelFor(ends.size(), [&](size_t i) {
     outcomes[i] = WaveSearch(context, centroids, lists, queries, search, out)
-                      .Run(i == 0 ? 0 : ends[i - 1], ends[i], at_once);
+                      .Run(i == 0 ? 0 : ends[i - 1], ends[i], concurrent_slices);
   });
   for (const SearchOutcome& some : outcomes) {
     all.work += some.work;

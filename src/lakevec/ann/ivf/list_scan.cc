@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kBytesWorthAThread = 512 << 10;
 // Beside its signs, a row takes as long as scanning this many bytes, mostly since some are scored.
 constexpr size_t kBytesBesideSigns = 160;
-// Lists are looked up this many at a time, which keeps them in memory until they are scanned.
+// Lists are looked up this many at a time, and stay in memory until all of them are scanned.
 constexpr size_t kListsAtOnce = 64;
 
 struct Piece {
@@ -34,7 +34,8 @@ class Pieces {
   Piece Take() {
     const std::lock_guard lock(mutex_);
     const size_t left = probes_ - taken_;
-    const size_t share = std::max(left / threads_, CeilDiv(probes_, kSmallestOfShare * threads_));
+    const size_t share =
+        std::max(left / threads_, CeilDiv(probes_, kMostPiecesPerShare * threads_));
     const Piece piece{taken_, std::min({left, share, kMostProbes})};
     taken_ += piece.size;
     return piece;
@@ -42,7 +43,7 @@ class Pieces {
 
  private:
   // The smallest piece is a thread's share of the wave, divided by this.
-  static constexpr size_t kSmallestOfShare = 8;
+  static constexpr size_t kMostPiecesPerShare = 8;
   // Probes differ in cost, so equal numbers of them may take unequal times.
   static constexpr size_t kMostProbes = 4096;
 
@@ -109,6 +110,7 @@ class ListFeeder {
     return std::span(probed_).first(count);
   }
 
+  // The scanner may still have rows of these lists waiting.
   void Release(std::span<ProbedList> scanned) {
     scanner_.Flush();
     for (ProbedList& own : scanned) own.list.reset();
@@ -138,12 +140,12 @@ class ListFeeder {
 
 }  // namespace
 
-void SortByList(std::vector<ListProbe>& probes, size_t lists, size_t leading) {
+void SortByList(std::vector<ListProbe>& probes, size_t lists, size_t seeding) {
   std::vector<uint32_t> keys(probes.size());
   uint32_t nearest = 0;
   for (size_t i = 0; i < probes.size(); ++i) {
     if (i == 0 || probes[i].query != probes[i - 1].query) nearest = probes[i].list;
-    keys[i] = probes[i].rank <= leading ? nearest : lists + probes[i].list;
+    keys[i] = probes[i].rank <= seeding ? nearest : lists + probes[i].list;
   }
   const Grouping groups(probes.size(), 2 * lists, [&](size_t i) { return keys[i]; });
   std::vector<ListProbe> sorted;

@@ -18,10 +18,9 @@ struct ListProbe {
   uint32_t rank;  // The list's place among the query's lists, from 1 for the nearest.
 };
 
-// Sorts `probes`, in which each query's are consecutive and nearest first. Those up to the rank
-// `leading` come before all others, and stay together, in the order of their queries' nearest
-// lists.
-void SortByList(std::vector<ListProbe>& probes, size_t lists, size_t leading);
+// Sorts `probes` by list, except that each query's first `seeding` come before all those. They stay
+// together, ordered by that query's nearest list. A query's probes must be consecutive, by rank.
+void SortByList(std::vector<ListProbe>& probes, size_t lists, size_t seeding);
 
 // Loads the lists of `probes`, which are sorted by list, as far as the memory lookahead allows.
 void LoadProbed(Context& context, const ListCache& lists, std::span<const ListProbe> probes);

@@ -70,6 +70,7 @@ class SignScanner {
   // The most rows, and stretches, whose floors are gathered.
   static constexpr size_t kSeedRows = 2048;
   static constexpr size_t kSeedStretches = 24;
+  static_assert(kStretchRows % 64 == 0 && kSignQueries * kStretchRows <= kSeedRows);
 
   // Consecutive rows of a list, with their floors for one query.
   struct Stretch {
@@ -89,7 +90,7 @@ class SignScanner {
                    const uint16_t* passed);
 
   ListVisit Prepare(const PackedList& list, ListProbe probe, std::optional<SignQueries>& scratch,
-                    SignQuery& floors) const;
+                    SignQuery& query) const;
   void PrefetchQueries(std::span<const ListProbe> next, uint32_t present_query) const;
   Tile TakeTile(const RowBlocks& blocks, size_t first_row);
 

@@ -10,6 +10,11 @@ namespace {
 
 // Checking for cancellation reads the clock, which takes as long as scanning some 50 rows.
 constexpr size_t kSignRowsPerCheck = 16384;
+// Some of the lowest floors belong to far rows, so a seed has more rows than a shortlist holds.
+constexpr double kSeedSurplus = 1.5;
+// A filter or a long shortlist may leave a query without a bound after its lowest floors. It then
+// takes the next lowest, up to this many times in all.
+constexpr int kSeedRounds = 4;
 // See SeedLimit.
 constexpr size_t kFloorColumns = 2 * kBlockRows;
 
@@ -57,13 +62,13 @@ void SignScanner::Flush() {
 
 // `scratch` is filled if the query must be rounded again for this list.
 ListVisit SignScanner::Prepare(const PackedList& list, ListProbe probe,
-                               std::optional<SignQueries>& scratch, SignQuery& floors) const {
+                               std::optional<SignQueries>& scratch, SignQuery& query) const {
   const auto& rows = std::get<SignedRows>(list.rows);
-  SignedRows::PreparedQuery query;
+  SignedRows::PreparedQuery prepared;
   rows.Prepare(context_, queries_, probe.query - first_query_, search_.sign_deviations,
-               search_.bias, scratch, query);
-  floors = query.floors;
-  return {&rows, list.ordinals.data(), probe, query.codes, query.weight, query.floors.offset};
+               search_.bias, scratch, prepared);
+  query = prepared.floors;
+  return {&rows, list.ordinals.data(), probe, prepared.codes, prepared.weight, query.offset};
 }
 
 // The stretch from `first_row` on, with its share of `ahead_` to prefetch.
@@ -92,7 +97,7 @@ void SignScanner::Gather(const PackedList& list, ListProbe probe) {
   std::optional<SignQueries> rounded_again;
   SignQuery query;
   const ListVisit visit = Prepare(list, probe, rounded_again, query);
-  query.bound = 0;
+  query.bound = 0;  // It only affects `passed_`, which is not read here.
   const RowBlocks& blocks = visit.rows->blocks();
   for (size_t first = 0; first < blocks.rows(); first += kStretchRows) {
     if (!CanGather(probe, blocks, first)) Seed();
@@ -102,13 +107,14 @@ void SignScanner::Gather(const PackedList& list, ListProbe probe) {
     gathered_[gathered_count_++] = {visit, first, floors};
     gathered_rows_ += floors.size();
   }
-  if (rounded_again) Flush();
+  if (rounded_again) Flush();  // The rows refer to its codes.
 }
 
 void SignScanner::Seed() {
   if (gathered_count_ == 0) return;
   const uint32_t query = gathered_[0].visit.probe.query;
-  if (gathered_rows_ > kFloorColumns) {
+  const bool may_seed = gathered_rows_ > std::max(kFloorColumns, 2 * out_.capacity());
+  for (int round = 0; may_seed && round < kSeedRounds && !out_.has_bound(query); ++round) {
     QueueGatheredWithin(SeedLimit());
     queue_.Flush();
     const auto lock = out_.Lock(query);
@@ -118,16 +124,18 @@ void SignScanner::Seed() {
   gathered_count_ = gathered_rows_ = 0;
 }
 
-// A floor that somewhat more rows reach than a shortlist holds. To find it quickly, the floors are
-// dealt into kFloorColumns columns, and it is chosen among the columns' minima.
+// Returns a limit with at least min(kSeedSurplus * capacity, kFloorColumns) floors at or below it.
+// The floors are dealt into columns, and the limit is chosen among the columns' minima, which is
+// far quicker than selecting among all floors.
 float SignScanner::SeedLimit() const {
   std::array<float, kFloorColumns> minima;
   std::array<uint32_t, kFloorColumns> places;
   kernels_.fold_minima(floors_.data(), gathered_rows_, kFloorColumns, minima.data());
   kernels_.count_smaller(minima.data(), kFloorColumns, places.data());
+  const auto wanted = static_cast<size_t>(kSeedSurplus * static_cast<double>(out_.capacity()));
   float limit = std::numeric_limits<float>::lowest();
   for (size_t i = 0; i < kFloorColumns; ++i) {
-    limit = std::max(limit, places[i] < out_.capacity() * 3 / 2 ? minima[i] : limit);
+    limit = std::max(limit, places[i] < wanted ? minima[i] : limit);
   }
   return limit;
 }
@@ -144,7 +152,7 @@ void SignScanner::QueueGatheredWithin(float limit) {
 }
 
 void SignScanner::ScanWithBounds(const PackedList& list, std::span<const ListProbe> probes) {
-  Seed();
+  Seed();  // This frees `floors_`.
   std::array<std::optional<SignQueries>, kSignQueries> rounded_again;
   std::array<SignQuery, kSignQueries> queries;
   std::array<ListVisit, kSignQueries> visits;
@@ -163,10 +171,12 @@ void SignScanner::ScanWithBounds(const PackedList& list, std::span<const ListPro
       QueuePassed(visits[q], first, floors, &passed_[q * kStretchRows / kBlockRows]);
     }
   }
+  // The queued rows refer to these codes. A list has all of its queries rounded again, or none.
   if (rounded_again[0]) queue_.Flush();
 }
 
-// The CPU cannot predict where the bits lie, so no branch depends on that.
+// Queues the rows whose bits are set. The CPU could not predict which words are empty, or where a
+// word's bits end, so both are handled without a branch.
 void SignScanner::QueuePassed(const ListVisit& visit, size_t first_row,
                               std::span<const float> floors, const uint16_t* passed) {
   std::array<uint64_t, kStretchRows / 64> words;

@@ -1,6 +1,7 @@
 #include "lakevec/ann/scan/exact_scan.h"
 
 #include "lakevec/ann/testing.h"
+#include "lakevec/simd/tile.h"
 
 namespace lakevec {
 namespace {
@@ -34,7 +35,11 @@ TEST(ExactScan, ABatchGivesTheBitsOfAPlainLoop) {
     const size_t dim = std::array{1, 7, 131}[trial / 3 % 3];
     const int shape = static_cast<int>(trial / 9);
     std::vector<float> values = Awkward(kRows, dim, shape, trial);
-    values[17 * dim] = NAN;
+    // An unusable row that comes first in its block must not hide the others' rounding steps.
+    const auto is_nan = [](size_t row) { return row == 17 || row % kBlockRows == 0; };
+    for (size_t row = 0; row < kRows; ++row) {
+      if (is_nan(row)) values[row * dim] = NAN;
+    }
     values[1900 * dim] = -INFINITY;
     const std::vector<float> probes = NormalizedFor(metric, Awkward(kQueries, dim, shape, 99), dim);
     const Matrix queries{probes.data(), kQueries, dim};
@@ -53,7 +58,7 @@ TEST(ExactScan, ABatchGivesTheBitsOfAPlainLoop) {
     for (uint32_t row = 0; row < kRows; ++row) {
       const RawVector vector = &values[row * dim];
       const std::span<const float> distances = scorer.Score(queries, {&vector, 1});
-      for (size_t q = 0; q < kQueries && row != 17 && row != 1900; ++q) {
+      for (size_t q = 0; q < kQueries && !is_nan(row) && row != 1900; ++q) {
         expected.Offer(q, {distances[q], row});
       }
     }

@@ -18,8 +18,9 @@ namespace lakevec {
 // The blocks follow a *shift*: the byte codes of one vector, which a scan reads first.
 class RowBlocks {
  public:
-  // A block has `factor_lines` after its codes, each with four bytes for each row. Until a row's
-  // factors are set, they are all ones. Its score is then NaN, and passes no bound.
+  // A block has `factor_lines` after its codes, each with four bytes for each row. The last has the
+  // biases. Until a row's factors are set, its bias is NaN, so that its score passes no bound. The
+  // lines before that one are zero.
   RowBlocks(size_t rows, size_t code_lines, size_t factor_lines, size_t shift_dims)
       : rows_(rows),
         code_lines_(code_lines),
@@ -27,7 +28,7 @@ class RowBlocks {
         shift_lines_(CeilDiv(shift_dims, kLineBytes)),
         lines_(FirstLine(padded_rows())) {
     for (size_t row = 0; row < padded_rows(); row += kBlockRows) {
-      std::memset(&lines_[FirstLine(row) + code_lines], 0xFF, factor_lines * kLineBytes);
+      lines_[FirstLine(row) + block_lines_ - 1].bytes.fill(0xFF);
     }
   }
 
@@ -53,6 +54,7 @@ class RowBlocks {
   }
 
   uint8_t* BlockOf(size_t row) { return lines_[FirstLine(row)].bytes.data(); }
+  // `line` counts from the first line of factors.
   void SetFactor(size_t row, size_t line, auto factor) {
     static_assert(sizeof(factor) * kBlockRows == kLineBytes);
     Line& factors = lines_[FirstLine(row) + code_lines_ + line];
