@@ -20,9 +20,10 @@ namespace lakevec {
 namespace {
 
 // Waking a thread takes tens of microseconds, which is as long as a step of a small search. So in a
-// pool with no more threads than CPUs, a thread polls for this long before it sleeps. It yields
-// meanwhile, since other threads may want its CPU.
-constexpr std::chrono::microseconds kPollingTime(100);
+// pool with no more threads than CPUs, a thread polls for this long before it sleeps, which spans
+// the gap between one quick search and the next. It yields meanwhile, since other threads may want
+// its CPU.
+constexpr std::chrono::microseconds kPollingTime(300);
 
 void PollBriefly(const auto& is_ready) {
   const auto end = std::chrono::steady_clock::now() + kPollingTime;

@@ -82,52 +82,61 @@ HWY_FLATTEN void WidenHalves(const void* halves, size_t count, float* out) {
   });
 }
 
-// Three rounds of butterflies over eight registers that lie `stride` floats apart.
+// The rounds of butterflies between 2, 4 or 8 registers that lie `stride` floats apart.
+template <size_t kCount>
 HWY_INLINE void Butterflies(float* first, size_t stride) {
-  Floats values[8];
-  for (size_t i = 0; i < 8; ++i) values[i] = hn::LoadU(kFloats, first + i * stride);
+  Floats values[kCount];
+  for (size_t i = 0; i < kCount; ++i) values[i] = hn::LoadU(kFloats, first + i * stride);
 #pragma GCC unroll 3
-  for (size_t span = 1; span < 8; span *= 2) {
+  for (size_t span = 1; span < kCount; span *= 2) {
 #pragma GCC unroll 8
-    for (size_t i = 0; i < 8; ++i) {
+    for (size_t i = 0; i < kCount; ++i) {
       if ((i & span) != 0) continue;
       const Floats sum = hn::Add(values[i], values[i + span]);
       values[i + span] = hn::Sub(values[i], values[i + span]);
       values[i] = sum;
     }
   }
-  for (size_t i = 0; i < 8; ++i) hn::StoreU(values[i], kFloats, first + i * stride);
+  for (size_t i = 0; i < kCount; ++i) hn::StoreU(values[i], kFloats, first + i * stride);
 }
 
 void Hadamard(float* rows) {
   for (size_t column = 0; column < kRunRows; column += kLanes) {
-    for (size_t i = 0; i < 8; ++i) Butterflies(rows + 8 * i * kRunRows + column, kRunRows);
-    for (size_t i = 0; i < 8; ++i) Butterflies(rows + i * kRunRows + column, 8 * kRunRows);
+    for (size_t i = 0; i < 8; ++i) Butterflies<8>(rows + 8 * i * kRunRows + column, kRunRows);
+    for (size_t i = 0; i < 8; ++i) Butterflies<8>(rows + i * kRunRows + column, 8 * kRunRows);
   }
 }
 
-void ScaleAndMix(float* vector, const float* factors, size_t size) {
+// The rounds of butterflies from `span` on, as many in each pass over the vector as fit kCount.
+template <size_t kCount>
+HWY_INLINE void MixFrom(size_t span, float* vector, size_t size) {
+  for (; kCount * span <= size; span *= kCount) {
+    for (size_t first = 0; first < size; first += kCount * span) {
+      for (size_t at = first; at < first + span; at += kLanes)
+        Butterflies<kCount>(vector + at, span);
+    }
+  }
+  if constexpr (kCount > 2) MixFrom<kCount / 2>(span, vector, size);
+}
+
+HWY_FLATTEN void ScaleAndMix(float* vector, const float* factors, size_t size) {
   const Ints lanes = hn::Iota(kInts, 0);
+  const Floats one = hn::Set(kFloats, 1);
   for (size_t at = 0; at < size; at += kLanes) {
     Floats values = hn::Mul(hn::LoadU(kFloats, vector + at), hn::LoadU(kFloats, factors + at));
 #pragma GCC unroll 4
     for (int span = 1; span < static_cast<int>(kLanes); span *= 2) {
       const Ints bit = hn::Set(kInts, span);
       const Floats partners =
-          hn::TableLookupLanes(values, hn::IndicesFromVec(kFloats, hn::Xor(lanes, bit)));
+          span == 1   ? hn::Shuffle2301(values)
+          : span == 2 ? hn::Shuffle1032(values)
+                      : hn::TableLookupLanes(values, hn::IndicesFromVec(kFloats, lanes ^ bit));
       const auto is_upper = hn::RebindMask(kFloats, hn::TestBit(lanes, bit));
-      values = hn::Add(partners, hn::IfThenElse(is_upper, hn::Neg(values), values));
+      values = hn::MulAdd(values, hn::IfThenElse(is_upper, hn::Neg(one), one), partners);
     }
     hn::StoreU(values, kFloats, vector + at);
   }
-  for (size_t span = kLanes; span < size; span *= 2) {
-    for (size_t at = 0; at < size; at = (at + kLanes + span) & ~span) {
-      const Floats lower = hn::LoadU(kFloats, vector + at);
-      const Floats upper = hn::LoadU(kFloats, vector + at + span);
-      hn::StoreU(hn::Add(lower, upper), kFloats, vector + at);
-      hn::StoreU(hn::Sub(lower, upper), kFloats, vector + at + span);
-    }
-  }
+  MixFrom<8>(kLanes, vector, size);
 }
 
 }  // namespace

@@ -82,28 +82,29 @@ HWY_INLINE auto FoldTo128Bits(Tag, hn::Vec<Tag> v) {
   }
 }
 
-// In each 128 bits, adds the halves of `a`, and those of `b`, and interleaves them in Tag's units.
-template <typename Tag>
-HWY_INLINE Floats ZipSums(Tag tag, Floats a, Floats b) {
-  const auto x = hn::BitCast(tag, a);
-  const auto y = hn::BitCast(tag, b);
-  return hn::Add(hn::BitCast(kFloats, hn::InterleaveLower(tag, x, y)),
-                 hn::BitCast(kFloats, hn::InterleaveUpper(tag, x, y)));
+// In each 128 bits, adds the halves of `a`, and those of `b`, and interleaves them in `Unit`s.
+template <typename Unit, typename Vector>
+HWY_INLINE Vector ZipSums(Vector a, Vector b) {
+  const hn::DFromV<Vector> tag;
+  const hn::Repartition<Unit, decltype(tag)> units;
+  const auto x = hn::BitCast(units, a);
+  const auto y = hn::BitCast(units, b);
+  return hn::Add(hn::BitCast(tag, hn::InterleaveLower(units, x, y)),
+                 hn::BitCast(tag, hn::InterleaveUpper(units, x, y)));
 }
 
 // Stores the sum of each register's elements. Reducing four registers together takes a third of the
 // instructions of reducing each alone.
-template <size_t kCount>
-HWY_INLINE void StoreTotals(const Floats (&sums)[kCount], float* out) {
+template <typename Vector, size_t kCount, typename Element>
+HWY_INLINE void StoreTotals(const Vector (&sums)[kCount], Element* out) {
   const auto sum = [&](size_t i) { return sums[HWY_MIN(i, kCount - 1)]; };
 #pragma GCC unroll 2
   for (size_t i = 0; i < kCount; i += 4) {
-    const Floats parts =
-        ZipSums(hn::Repartition<uint64_t, decltype(kFloats)>(),
-                ZipSums(kFloats, sum(i), sum(i + 1)), ZipSums(kFloats, sum(i + 2), sum(i + 3)));
-    float totals[4];
-    hn::StoreU(FoldTo128Bits(kFloats, parts), hn::FixedTag<float, 4>(), totals);
-    __builtin_memcpy(out + i, totals, HWY_MIN(4, kCount - i) * sizeof(float));
+    const Vector parts = ZipSums<uint64_t>(ZipSums<Element>(sum(i), sum(i + 1)),
+                                           ZipSums<Element>(sum(i + 2), sum(i + 3)));
+    Element totals[4];
+    hn::StoreU(FoldTo128Bits(hn::DFromV<Vector>(), parts), hn::FixedTag<Element, 4>(), totals);
+    __builtin_memcpy(out + i, totals, HWY_MIN(4, kCount - i) * sizeof(Element));
   }
 }
 
@@ -295,9 +296,8 @@ HWY_INLINE void DotCodesOfRows(const Code* const* queries, const int8_t* const* 
     }
   }
 #pragma GCC unroll 4
-  for (size_t i = 0; i < kRows; ++i) {
-    out[i] = hn::GetLane(hn::SumOfLanes(kInts, hn::Add(sums[i], more[i])));
-  }
+  for (size_t i = 0; i < kRows; ++i) sums[i] = hn::Add(sums[i], more[i]);
+  StoreTotals(sums, out);
   for (; done < dim; ++done) {
     for (size_t i = 0; i < kRows; ++i) out[i] += queries[i][done] * rows[i][done];
   }
@@ -327,17 +327,29 @@ void FoldMinima(const float* values, size_t count, size_t width, float* minima) 
   }
 }
 
-size_t FindAtMost(const float* values, size_t count, float bound, uint32_t* indexes) {
+HWY_FLATTEN size_t FindAtMost(const float* values, size_t count, float bound, uint32_t* indexes) {
+  constexpr size_t kWordBits = 64;
+  constexpr size_t kAtOnce = kBlockRows / 2;
   size_t found = 0;
-  for (size_t begin = 0; begin < count; begin += 64) {
+  for (size_t begin = 0; begin < count; begin += kWordBits) {
     uint64_t bits = 0;
-    for (size_t at = begin; at < HWY_MIN(count, begin + 64); at += kLanes) {
+#pragma GCC unroll 16
+    for (size_t at = 0; at < kWordBits; at += kLanes) {
+      if (at % kBlockRows == 0 && begin + at >= count) break;
       uint64_t some = 0;
-      const auto within = hn::Le(hn::LoadU(kFloats, values + at), hn::Set(kFloats, bound));
+      const auto within = hn::Le(hn::LoadU(kFloats, values + begin + at), hn::Set(kFloats, bound));
       hn::StoreMaskBits(kFloats, within, reinterpret_cast<uint8_t*>(&some));
-      bits |= some << (at - begin);
+      bits |= some << at;
     }
-    for (; bits != 0; bits &= bits - 1) indexes[found++] = begin + __builtin_ctzll(bits);
+    // The CPU could not predict where the bits end, so this writes a few indexes too many. The next
+    // word overwrites them, and they never pass indexes[count - 1].
+    uint32_t* out = indexes + found;
+    found += __builtin_popcountll(bits);
+    while (bits != 0) {
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kAtOnce; ++i, bits &= bits - 1)
+        *out++ = begin + __builtin_ctzll(bits | uint64_t{1} << (kWordBits - 1));
+    }
   }
   return found;
 }
@@ -350,7 +362,7 @@ void CountSmaller(const float* values, size_t count, uint32_t* ranks) {
     for (size_t other = 0; other < count; other += 4) {
       for (size_t i = 0; i < 4; ++i) {
         const auto below = hn::RebindMask(kInts, hn::Lt(hn::Set(kFloats, values[other + i]), own));
-        smaller[i] = hn::IfThenElse(below, hn::Add(smaller[i], hn::Set(kInts, 1)), smaller[i]);
+        smaller[i] = hn::Sub(smaller[i], hn::VecFromMask(kInts, below));  // True is -1.
       }
     }
     hn::StoreU(hn::Add(hn::Add(smaller[0], smaller[1]), hn::Add(smaller[2], smaller[3])), kInts,

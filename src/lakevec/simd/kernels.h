@@ -63,18 +63,18 @@ struct Kernels {
   void (*score_tile)(const TileQuery* queries, size_t query_count, const Tile& tile, float* scores,
                      size_t stride, uint64_t* passed);
 
-  // The same for 1 to kSignQueries queries and any number of blocks of signs. `stride` is a
-  // multiple of kBlockRows, and passed[i] has the bits of the scores from i * kBlockRows on. Tables
-  // may round the scores differently.
-  void (*score_signs)(const SignQuery* queries, size_t query_count, const Tile& tile, float* scores,
-                      size_t stride, uint16_t* passed);
+  // The same for 1 to kSignQueries queries and any number of blocks of signs. Lists in `passed`, in
+  // any order, each block that has a row within a query's bound, and returns the length of that
+  // list. It needs room for every pair of a block and a query. Tables may round scores differently.
+  size_t (*score_signs)(const SignQuery* queries, size_t query_count, const Tile& tile,
+                        float* scores, size_t stride, PassedRows* passed);
 
   // minima[j] = the least of values[j], values[j + width], ... NaN is skipped. Both `count` and
   // `width` are multiples of kBlockRows.
   void (*fold_minima)(const float* values, size_t count, size_t width, float* minima);
 
   // Writes the index of each value that is at most `bound`, ascending, and returns their number.
-  // `count` is a multiple of kBlockRows.
+  // `count` is a multiple of kBlockRows, and all `count` of `indexes` may be overwritten.
   size_t (*find_at_most)(const float* values, size_t count, float bound, uint32_t* indexes);
 
   // ranks[i] is the number of values below values[i], which is its place once they are sorted. For

@@ -138,7 +138,7 @@ void AddSigns(const Kernels& kernels, const std::string& suffix, size_t dim, dou
           const uint8_t* rows = &storage[-reinterpret_cast<uintptr_t>(storage.data()) % kLineBytes];
           std::array<SignQuery, kSignQueries> queries;
           queries.fill({rows + bytes, 1, 0, 0, 0});
-          std::array<uint16_t, kSignQueries * kBlocks> passed;
+          std::array<PassedRows, kSignQueries * kBlocks> passed;
           kernels.score_signs(queries.data(), count, {rows, kBlocks, SignLines(dim)}, scores.data(),
                               kRows, passed.data());
         });

@@ -97,32 +97,35 @@ void ScoreTile(const TileQuery* queries, size_t query_count, const Tile& tile, f
   }
 }
 
-void ScoreSignsFor(const SignQuery& query, const Tile& tile, float* scores, uint16_t* passed) {
+float SignScore(const SignQuery& query, const Tile& tile, size_t row) {
   const size_t bytes = tile.code_lines * kLineBytes;
-  for (size_t block = 0; block < tile.blocks; ++block) {
-    passed[block] = 0;
-    for (size_t row = 0; row < kBlockRows; ++row) {
-      int32_t sum = 0;
-      for (size_t octet = 0; octet < bytes; octet += kBlockRows) {
-        const uint8_t signs = SignBlock(tile, block)[octet + PlaceInOctet(row)];
-        sum += query.tables[octet + signs % kTableEntries] +
-               query.tables[bytes + octet + signs / kTableEntries];
-      }
-      const auto factors = Load<uint32_t>(SignBlock(tile, block) + bytes + row * sizeof(uint32_t));
-      const float score = (static_cast<float>(sum) * query.weight + query.lift) *
-                              std::bit_cast<float>(factors & kStepBits) +
-                          (std::bit_cast<float>(factors << 16) + query.offset);
-      *scores++ = score;
-      if (score <= query.bound) passed[block] |= 1U << row;
-    }
+  const uint8_t* const block = SignBlock(tile, row / kBlockRows);
+  int32_t sum = 0;
+  for (size_t octet = 0; octet < bytes; octet += kBlockRows) {
+    const uint8_t signs = block[octet + PlaceInOctet(row % kBlockRows)];
+    sum += query.tables[octet + signs % kTableEntries] +
+           query.tables[bytes + octet + signs / kTableEntries];
   }
+  const auto factors = Load<uint32_t>(block + bytes + row % kBlockRows * sizeof(uint32_t));
+  return (static_cast<float>(sum) * query.weight + query.lift) *
+             std::bit_cast<float>(factors & kStepBits) +
+         (std::bit_cast<float>(factors << 16) + query.offset);
 }
 
-void ScoreSigns(const SignQuery* queries, size_t query_count, const Tile& tile, float* scores,
-                size_t stride, uint16_t* passed) {
+size_t ScoreSigns(const SignQuery* queries, size_t query_count, const Tile& tile, float* scores,
+                  size_t stride, PassedRows* passed) {
+  size_t count = 0;
   for (size_t q = 0; q < query_count; ++q) {
-    ScoreSignsFor(queries[q], tile, scores + q * stride, passed + q * stride / kBlockRows);
+    for (size_t row = 0; row < tile.blocks * kBlockRows; row += kBlockRows) {
+      PassedRows own{static_cast<uint32_t>(q * stride + row), 0};
+      for (size_t i = 0; i < kBlockRows; ++i) {
+        scores[own.first + i] = SignScore(queries[q], tile, row + i);
+        if (scores[own.first + i] <= queries[q].bound) own.bits |= 1U << i;
+      }
+      if (own.bits != 0) passed[count++] = own;
+    }
   }
+  return count;
 }
 
 template <typename Code>

@@ -286,6 +286,17 @@ std::vector<int> CoarseQuery(const RoundedForSigns& query, size_t dim) {
   return coarse;
 }
 
+// The indexes of the scores that passed, ascending.
+std::vector<size_t> PassedIndexes(std::span<const PassedRows> passed) {
+  std::vector<size_t> indexes;
+  for (auto [first, bits] : passed) {
+    EXPECT_NE(bits, 0);
+    for (; bits != 0; bits &= bits - 1) indexes.push_back(first + std::countr_zero(bits));
+  }
+  std::ranges::sort(indexes);
+  return indexes;
+}
+
 // The factors are small whole numbers, so that no table has anything to round.
 TEST_P(KernelsTest, SignsGiveTheProductWithTheCoarseQuery) {
   constexpr size_t kBlocks = 6;
@@ -314,10 +325,11 @@ TEST_P(KernelsTest, SignsGiveTheProductWithTheCoarseQuery) {
             {own.tables.data(), 2, -static_cast<float>(own.rounding.total), 7.0F + q, 30.0F - q});
       }
       std::vector<float> scores(queries.size() * rows.size());
-      std::vector<uint16_t> passed(queries.size() * kBlocks, 0xFFFF);
-      GetParam().score_signs(queries.data(), queries.size(),
-                             {packed.data(), blocks, lines, packed.data(), shape}, scores.data(),
-                             rows.size(), passed.data());
+      std::vector<PassedRows> passed(queries.size() * blocks);
+      passed.resize(GetParam().score_signs(queries.data(), queries.size(),
+                                           {packed.data(), blocks, lines, packed.data(), shape},
+                                           scores.data(), rows.size(), passed.data()));
+      std::vector<size_t> within;
       for (size_t q = 0; q < queries.size(); ++q) {
         const std::vector<int> coarse = CoarseQuery(rounded[q], dim);
         for (size_t r = 0, at = q * rows.size(); r < blocks * kBlockRows; ++r, ++at) {
@@ -326,10 +338,10 @@ TEST_P(KernelsTest, SignsGiveTheProductWithTheCoarseQuery) {
           const float expected =
               r == 5 ? NAN : product * static_cast<int>(1 + r % 3) + queries[q].offset + r;
           ASSERT_THAT(scores[at], testing::NanSensitiveFloatEq(expected)) << dim << " " << r;
-          ASSERT_EQ(passed[at / kBlockRows] >> r % kBlockRows & 1,
-                    expected <= queries[q].bound ? 1 : 0);
+          if (expected <= queries[q].bound) within.push_back(at);
         }
       }
+      ASSERT_EQ(PassedIndexes(passed), within) << dim << " " << shape;
     }
   }
 }
@@ -380,6 +392,21 @@ TEST_P(KernelsTest, SelectionAgreesWithPlainLoops) {
     std::vector<float> minima(32);
     GetParam().fold_minima(values.data(), count, 32, minima.data());
     EXPECT_EQ(minima, expected_minima);
+  }
+}
+
+TEST_P(KernelsTest, FindingNoneSomeOrAllWritesNothingPastTheCount) {
+  constexpr uint32_t kUntouched = 7777;
+  for (const size_t count : {16, 64, 80, 176}) {
+    std::vector<float> values(count);
+    std::iota(values.begin(), values.end(), 1);
+    for (size_t wanted = 0; wanted <= count; ++wanted) {
+      std::vector<uint32_t> found(count + kBlockRows, kUntouched);
+      const auto bound = static_cast<float>(wanted);
+      ASSERT_EQ(GetParam().find_at_most(values.data(), count, bound, found.data()), wanted);
+      for (uint32_t i = 0; i < wanted; ++i) ASSERT_EQ(found[i], i);
+      ASSERT_THAT(std::span(found).subspan(count), testing::Each(kUntouched));
+    }
   }
 }
 
@@ -499,7 +526,7 @@ TEST_P(KernelsTest, HadamardMultipliesByItsMatrix) {
 }
 
 TEST_P(KernelsTest, OneVectorIsScaledAndMultipliedByTheHadamardMatrix) {
-  for (const size_t size : {16, 32, 256}) {
+  for (size_t size = kBlockRows; size <= 1024; size *= 2) {
     const std::vector<float> before = Gaussian(size, 1);
     const std::vector<float> factors = Gaussian(size, 2);
     std::vector<float> after = before;

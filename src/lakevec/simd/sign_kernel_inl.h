@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lakevec/simd/float_kernels_inl.h"
+#include "lakevec/simd/tile_shapes_inl.h"
 
 namespace lakevec {
 namespace {
@@ -71,7 +72,7 @@ HWY_INLINE uint32_t FinishBlock(Tag words, hn::Vec<Tag> even, hn::Vec<Tag> odd,
 template <size_t kQueries, size_t kBlocks>
 HWY_INLINE void ScoreSignBlocks(const SignQuery* queries, const Tile& tile, size_t first,
                                 const uint8_t*& ahead, float* scores, size_t stride,
-                                uint16_t* passed) {
+                                PassedRows*& passed) {
   constexpr size_t kSums = kQueries * kBlocks;
   const size_t bytes = tile.code_lines * kLineBytes;
   const Bytes nibble = hn::Set(kBytes, kTableEntries - 1);
@@ -95,7 +96,7 @@ HWY_INLINE void ScoreSignBlocks(const SignQuery* queries, const Tile& tile, size
         const Bytes signs = InRegister(hn::LoadU(kBytes, SignBlock(tile, first + b) + offset));
         const Bytes low = signs & nibble;
         const Bytes high = hn::ShiftRight<kTableDims>(signs);
-#pragma GCC unroll 2
+#pragma GCC unroll 4
         for (size_t q = 0; q < kQueries; ++q) {
           const uint8_t* const tables = queries[q].tables + offset;
           const Bytes two = hn::TableLookupBytes(hn::LoadU(kBytes, tables), low) +
@@ -115,33 +116,40 @@ HWY_INLINE void ScoreSignBlocks(const SignQuery* queries, const Tile& tile, size
     const size_t block = first + i % kBlocks;
     const size_t place = i / kBlocks * stride + block * kBlockRows;
     const auto* factors = reinterpret_cast<const uint32_t*>(SignBlock(tile, block) + bytes);
-    passed[place / kBlockRows] = FinishBlock(kWords, mixed[i] - hn::ShiftLeft<8>(odd[i]), odd[i],
-                                             queries[i / kBlocks], factors, scores + place);
+    const uint32_t bits = FinishBlock(kWords, mixed[i] - hn::ShiftLeft<8>(odd[i]), odd[i],
+                                      queries[i / kBlocks], factors, scores + place);
+    // The CPU could not predict a branch here.
+    *passed = {static_cast<uint32_t>(place), bits};
+    passed += bits != 0 ? 1 : 0;
   }
 }
 
-// Takes kBlocks blocks at a time, and then the rest together.
+// Takes kBlocks blocks at a time, and then the rest together. Returns the new end of `passed`.
 template <size_t kQueries, size_t kBlocks>
-HWY_INLINE void ScoreSignsFrom(size_t block, const SignQuery* queries, const Tile& tile,
-                               const uint8_t* ahead, float* scores, size_t stride,
-                               uint16_t* passed) {
+HWY_INLINE PassedRows* ScoreSignsFrom(size_t block, const SignQuery* queries, const Tile& tile,
+                                      const uint8_t* ahead, float* scores, size_t stride,
+                                      PassedRows* passed) {
   for (; block + kBlocks <= tile.blocks; block += kBlocks) {
     ScoreSignBlocks<kQueries, kBlocks>(queries, tile, block, ahead, scores, stride, passed);
   }
   if constexpr (kBlocks > 1) {
-    ScoreSignsFrom<kQueries, kBlocks - 1>(block, queries, tile, ahead, scores, stride, passed);
+    return ScoreSignsFrom<kQueries, kBlocks - 1>(block, queries, tile, ahead, scores, stride,
+                                                 passed);
   }
+  return passed;
 }
 
-// The shapes fill the 16 registers of AVX2. Without `__restrict`, each store of scores would make
-// the compiler load the arguments again.
-HWY_FLATTEN void ScoreSigns(const SignQuery* __restrict queries, size_t query_count,
-                            const Tile& __restrict tile, float* __restrict scores, size_t stride,
-                            uint16_t* __restrict passed) {
-  static_assert(kSignQueries == 2);
-  if (query_count == 1)
-    return ScoreSignsFrom<1, 3>(0, queries, tile, tile.ahead, scores, 0, passed);
-  ScoreSignsFrom<kSignQueries, 2>(0, queries, tile, tile.ahead, scores, stride, passed);
+// Without `__restrict`, each store of scores would make the compiler load the arguments again.
+HWY_FLATTEN size_t ScoreSigns(const SignQuery* __restrict queries, size_t query_count,
+                              const Tile& __restrict tile, float* __restrict scores, size_t stride,
+                              PassedRows* __restrict passed) {
+  const PassedRows* end = passed;
+  WithCount<kSignQueries>(query_count, [&]<size_t kQueries>() {
+    // These shapes fill the 16 registers of AVX2.
+    constexpr size_t kBlocks = kQueries == 1 ? 3 : kSignQueries / kQueries;
+    end = ScoreSignsFrom<kQueries, kBlocks>(0, queries, tile, tile.ahead, scores, stride, passed);
+  });
+  return end - passed;
 }
 
 }  // namespace

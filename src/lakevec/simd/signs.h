@@ -28,7 +28,7 @@ inline constexpr int kMaxTableEntry = 63;
 // With more, the sum of a row's table entries could overflow 16 bits.
 inline constexpr size_t kMaxSignDims = 4096;
 // The most queries that share one pass over a list's signs.
-inline constexpr size_t kSignQueries = 2;
+inline constexpr size_t kSignQueries = 4;
 // The largest of a query's wide codes. Their dot product with a row's byte codes fits 32 bits.
 inline constexpr int kMaxWideCode = 8191;
 
@@ -76,6 +76,12 @@ struct SignQuery {
   float lift;
   float offset;
   float bound;
+};
+
+// The rows of one block whose scores are within one query's bound.
+struct PassedRows {
+  uint32_t first;  // The index of the block's first score.
+  uint32_t bits;   // Bit i is for the score at first + i.
 };
 
 }  // namespace lakevec

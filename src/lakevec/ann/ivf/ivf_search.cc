@@ -26,11 +26,10 @@ constexpr size_t kMostFlatteredHits = 100;
 // A query probes all irregular lists if this many of its leading hits came from some of them.
 constexpr int kIrregularHits = 3;
 
-// A batch is divided so that its queries rank about this many lists at once, at 8 bytes each,
-// if every one goes kHardQueryFactor times as far as usual.
-constexpr size_t kMaxRankedAtOnce = 16 << 20;
+// A batch is divided so that it fits the lookahead, even if every query ranks this many times as
+// many lists as usual.
 constexpr size_t kHardQueryFactor = 16;
-// It is also divided so that its rounded queries fit the lookahead. They take at most this.
+// For each of its elements, a rounded query takes at most this.
 constexpr size_t kBytesPerElement = 10;
 // A wave is divided so that it has about this many probes at once, at some 30 bytes each.
 constexpr size_t kMaxProbesAtOnce = 2 << 20;
@@ -90,9 +89,9 @@ class WaveSearch {
   };
 
   size_t QueriesAtOnce() const {
-    const size_t ranked = std::min(lists_.size(), kHardQueryFactor * usual_width_);
-    const size_t by_memory = context_.memory().lookahead() / (kBytesPerElement * queries_.dim);
-    return std::clamp<size_t>(by_memory, 1, CeilDiv(kMaxRankedAtOnce, ranked));
+    const size_t each = kBytesPerElement * queries_.dim +
+                        ProbeOrder::MemoryBytes(lists_, kHardQueryFactor * usual_width_);
+    return CeilDiv(context_.memory().lookahead(), each);
   }
 
   std::vector<ActiveQuery> Begin(size_t begin, size_t end) const {

@@ -11,8 +11,8 @@
 namespace lakevec {
 namespace {
 
-// Scanning this much takes about as long as waking a thread and waiting for it.
-constexpr size_t kBytesWorthAThread = 512 << 10;
+// Scanning this much takes about as long as handing work to a thread and waiting for it.
+constexpr size_t kBytesWorthAThread = 256 << 10;
 // Beside its signs, a row takes as long as scanning this many bytes, mostly since some are scored.
 constexpr size_t kBytesBesideSigns = 160;
 // Lists are looked up this many at a time, and stay in memory until all of them are scanned.

@@ -5,7 +5,6 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <span>
 
 #include "lakevec/ann/ivf/list_scan.h"
@@ -70,7 +69,7 @@ class SignScanner {
   // The most rows, and stretches, whose floors are gathered.
   static constexpr size_t kSeedRows = 2048;
   static constexpr size_t kSeedStretches = 24;
-  static_assert(kStretchRows % 64 == 0 && kSignQueries * kStretchRows <= kSeedRows);
+  static_assert(kSignQueries * kStretchRows <= kSeedRows);
 
   // Consecutive rows of a list, with their floors for one query.
   struct Stretch {
@@ -86,11 +85,9 @@ class SignScanner {
   void QueueGatheredWithin(float limit);
 
   void ScanWithBounds(const PackedList& list, std::span<const ListProbe> probes);
-  void QueuePassed(const ListVisit& visit, size_t first_row, std::span<const float> floors,
-                   const uint16_t* passed);
+  void QueuePassed(size_t first_row, size_t count);
 
-  ListVisit Prepare(const PackedList& list, ListProbe probe, std::optional<SignQueries>& scratch,
-                    SignQuery& query) const;
+  void Prepare(const PackedList& list, std::span<const ListProbe> probes);
   void PrefetchQueries(std::span<const ListProbe> next, uint32_t present_query) const;
   Tile TakeTile(const RowBlocks& blocks, size_t first_row);
 
@@ -104,13 +101,17 @@ class SignScanner {
   std::span<const uint8_t> ahead_;  // What is left to prefetch of the next list.
   size_t rows_since_check_ = 0;
 
+  // The probes that are being scanned for.
+  SignedRows::PreparedQueries prepared_;
+  std::array<ListVisit, kSignQueries> visits_;
+
   // The gathered stretches are all for one query, and their floors lie at the start of `floors_`.
   std::array<Stretch, kSeedStretches> gathered_;
   size_t gathered_count_ = 0;
   size_t gathered_rows_ = 0;
 
   alignas(kCacheLine) std::array<float, kSeedRows> floors_;
-  std::array<uint16_t, kSignQueries * kStretchRows / kBlockRows> passed_;
+  std::array<PassedRows, kSignQueries * kStretchRows / kBlockRows> passed_;
 };
 
 }  // namespace lakevec

@@ -8,21 +8,21 @@
 namespace lakevec {
 namespace {
 
-// Each further ranking scores all centroids again, so it asks for this many times as many lists.
+// Each further ranking sorts the nearer lists again, so it asks for this many times as many.
 constexpr size_t kRankingGrowth = 3;
 
-std::vector<std::vector<Candidate>> RankExactly(const CentroidIndex& centroids, size_t lists,
-                                                Matrix queries, size_t count) {
-  std::vector<Candidate> nearest(queries.rows * count, Candidate(0, 0));
-  if (lists > 1) centroids.Nearest(queries, count, nearest);
-  std::vector<std::vector<Candidate>> ranked(queries.rows);
-  for (size_t q = 0; q < queries.rows; ++q) {
-    ranked[q].assign(&nearest[q * count], &nearest[q * count] + count);
-  }
-  return ranked;
+// Whether a query keeps its scores of all centroids, so that it need not compute them again to rank
+// further. They must not be much larger than the query, or fewer queries could share a batch.
+bool KeepsScores(const ListCache& lists) {
+  return lists.size() <= 4 * lists.payload().model()->dim;
 }
 
 }  // namespace
+
+size_t ProbeOrder::MemoryBytes(const ListCache& lists, size_t ranked) {
+  return std::min(ranked, lists.size()) * sizeof(Candidate) +
+         (KeepsScores(lists) ? lists.size() * sizeof(float) : 0);
+}
 
 std::vector<ProbeOrder> ProbeOrder::Rank(Context& context, const CentroidIndex& centroids,
                                          const ListCache& lists, Matrix queries, size_t count,
@@ -33,16 +33,26 @@ std::vector<ProbeOrder> ProbeOrder::Rank(Context& context, const CentroidIndex& 
                                   3 * kTileQueries, 16 * kTileQueries);
   context.ParallelRanges(queries.rows, grain, [&](size_t begin, size_t end) {
     const Matrix some = queries.Slice(begin, end);
-    auto ranked = precision == Precision::kRough && lists.size() > 1
-                      ? centroids.RankRoughly(some, count)
-                      : RankExactly(centroids, lists.size(), some, count);
-    for (size_t q = begin; q < end; ++q) {
-      orders[q].centroids_ = &centroids;
-      orders[q].lists_ = &lists;
-      orders[q].asked_for_ = count;
-      orders[q].query_ = queries.Slice(q, q + 1);
-      orders[q].ranked_ = std::move(ranked[q - begin]);
+    const auto own = std::span(orders).subspan(begin, some.rows);
+    for (size_t q = 0; q < some.rows; ++q) {
+      own[q].centroids_ = &centroids;
+      own[q].lists_ = &lists;
+      own[q].asked_for_ = count;
+      own[q].query_ = some.Slice(q, q + 1);
     }
+    if (precision == Precision::kRough && lists.size() > 1) {
+      centroids.ForEachScored(some, [&](size_t q, CentroidIndex::Scores scores) {
+        own[q].ranked_ = centroids.RankRoughly(some.row(q), scores, count);
+        if (count == lists.size() || !KeepsScores(lists)) return;
+        own[q].scores_.assign(scores.values.begin(), scores.values.end());
+        own[q].step_ = scores.step;
+      });
+      return;
+    }
+    std::vector<Candidate> nearest(some.rows * count, Candidate(0, 0));
+    if (lists.size() > 1) centroids.Nearest(some, count, nearest);
+    for (size_t q = 0; q < some.rows; ++q)
+      own[q].ranked_.assign(&nearest[q * count], &nearest[q * count] + count);
   });
   return orders;
 }
@@ -51,11 +61,18 @@ std::vector<ProbeOrder> ProbeOrder::Rank(Context& context, const CentroidIndex& 
 // the lists that are new, so that none is probed twice or never.
 void ProbeOrder::RankMore() {
   asked_for_ = std::min(lists_->size(), kRankingGrowth * asked_for_);
-  const std::vector<Candidate> nearest = std::move(centroids_->RankRoughly(query_, asked_for_)[0]);
   Bitmap known(lists_->size());
   for (const Candidate list : ranked_) known.Set(list.row());
-  std::ranges::copy_if(nearest, std::back_inserter(ranked_),
-                       [&](Candidate list) { return !known.Test(list.row()); });
+  const auto append_new = [&](size_t /*query*/, CentroidIndex::Scores scores) {
+    std::ranges::copy_if(centroids_->RankRoughly(query_.data, scores, asked_for_),
+                         std::back_inserter(ranked_),
+                         [&](Candidate list) { return !known.Test(list.row()); });
+  };
+  if (scores_.empty()) {
+    centroids_->ForEachScored(query_, append_new);
+  } else {
+    append_new(0, {scores_, step_});
+  }
 }
 
 void ProbeOrder::Advance(Context& context, size_t width) {

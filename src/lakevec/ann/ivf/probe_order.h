@@ -24,6 +24,9 @@ class ProbeOrder {
                                       const ListCache& lists, Matrix queries, size_t count,
                                       Precision precision);
 
+  // The memory of one query's order, once it has ranked this many of `lists`.
+  static size_t MemoryBytes(const ListCache& lists, size_t ranked);
+
   // The list at `position`, counting from 0.
   uint32_t operator[](size_t position) { return At(position).row(); }
 
@@ -68,6 +71,8 @@ class ProbeOrder {
   const ListCache* lists_ = nullptr;
   Matrix query_;
   std::vector<Candidate> ranked_;
+  std::vector<float> scores_;  // With `step_`, the query's CentroidIndex::Scores, if they are kept.
+  float step_ = 0;
   size_t asked_for_ = 0;  // The number of lists that the last ranking was to give.
   size_t width_ = 0;
   size_t rows_ = 0;

@@ -16,7 +16,7 @@ struct ListVisit {
   const SignedRows* rows;
   const uint32_t* ordinals;
   ListProbe probe;
-  // These three are from SignedRows::PreparedQuery.
+  // These three are from SignedRows::PreparedQueries.
   const int16_t* codes;
   float weight;
   float offset;

@@ -60,15 +60,26 @@ void SignScanner::Flush() {
   queue_.Flush();
 }
 
-// `scratch` is filled if the query must be rounded again for this list.
-ListVisit SignScanner::Prepare(const PackedList& list, ListProbe probe,
-                               std::optional<SignQueries>& scratch, SignQuery& query) const {
+// Fills `prepared_` and `visits_`.
+void SignScanner::Prepare(const PackedList& list, std::span<const ListProbe> probes) {
+  if (prepared_.rounded_again) {
+    Flush();  // The rows that are waiting refer to those codes.
+    prepared_.rounded_again.reset();
+  }
+  std::array<uint32_t, kSignQueries> numbers;
+  for (size_t q = 0; q < probes.size(); ++q) numbers[q] = probes[q].query - first_query_;
   const auto& rows = std::get<SignedRows>(list.rows);
-  SignedRows::PreparedQuery prepared;
-  rows.Prepare(context_, queries_, probe.query - first_query_, search_.sign_deviations,
-               search_.bias, scratch, prepared);
-  query = prepared.floors;
-  return {&rows, list.ordinals.data(), probe, prepared.codes, prepared.weight, query.offset};
+  rows.Prepare(context_, queries_, std::span(numbers).first(probes.size()), search_.sign_deviations,
+               search_.bias, prepared_);
+  for (size_t q = 0; q < probes.size(); ++q) {
+    out_.PrefetchEntries(probes[q].query);
+    visits_[q] = {&rows,
+                  list.ordinals.data(),
+                  probes[q],
+                  prepared_.codes[q],
+                  prepared_.weights[q],
+                  prepared_.floors[q].offset};
+  }
 }
 
 // The stretch from `first_row` on, with its share of `ahead_` to prefetch.
@@ -94,20 +105,16 @@ bool SignScanner::CanGather(ListProbe probe, const RowBlocks& blocks, size_t fir
 }
 
 void SignScanner::Gather(const PackedList& list, ListProbe probe) {
-  std::optional<SignQueries> rounded_again;
-  SignQuery query;
-  const ListVisit visit = Prepare(list, probe, rounded_again, query);
-  query.bound = 0;  // It only affects `passed_`, which is not read here.
-  const RowBlocks& blocks = visit.rows->blocks();
+  Prepare(list, {&probe, 1});
+  const RowBlocks& blocks = list.blocks();
   for (size_t first = 0; first < blocks.rows(); first += kStretchRows) {
     if (!CanGather(probe, blocks, first)) Seed();
     const Tile tile = TakeTile(blocks, first);
     const auto floors = std::span(floors_).subspan(gathered_rows_, tile.blocks * kBlockRows);
-    kernels_.score_signs(&query, 1, tile, floors.data(), 0, passed_.data());
-    gathered_[gathered_count_++] = {visit, first, floors};
+    kernels_.score_signs(prepared_.floors.data(), 1, tile, floors.data(), 0, passed_.data());
+    gathered_[gathered_count_++] = {visits_[0], first, floors};
     gathered_rows_ += floors.size();
   }
-  if (rounded_again) Flush();  // The rows refer to its codes.
 }
 
 void SignScanner::Seed() {
@@ -153,47 +160,26 @@ void SignScanner::QueueGatheredWithin(float limit) {
 
 void SignScanner::ScanWithBounds(const PackedList& list, std::span<const ListProbe> probes) {
   Seed();  // This frees `floors_`.
-  std::array<std::optional<SignQueries>, kSignQueries> rounded_again;
-  std::array<SignQuery, kSignQueries> queries;
-  std::array<ListVisit, kSignQueries> visits;
-  for (size_t q = 0; q < probes.size(); ++q) {
-    visits[q] = Prepare(list, probes[q], rounded_again[q], queries[q]);
-  }
-  const RowBlocks& blocks = visits[0].rows->blocks();
+  Prepare(list, probes);
+  const RowBlocks& blocks = list.blocks();
   for (size_t first = 0; first < blocks.rows(); first += kStretchRows) {
     const Tile tile = TakeTile(blocks, first);
-    for (size_t q = 0; q < probes.size(); ++q) queries[q].bound = out_.bound(probes[q].query);
-    passed_.fill(0);
-    kernels_.score_signs(queries.data(), probes.size(), tile, floors_.data(), kStretchRows,
-                         passed_.data());
-    for (size_t q = 0; q < probes.size(); ++q) {
-      const auto floors = std::span(floors_).subspan(q * kStretchRows, tile.blocks * kBlockRows);
-      QueuePassed(visits[q], first, floors, &passed_[q * kStretchRows / kBlockRows]);
-    }
+    for (size_t q = 0; q < probes.size(); ++q)
+      prepared_.floors[q].bound = out_.bound(probes[q].query);
+    QueuePassed(first, kernels_.score_signs(prepared_.floors.data(), probes.size(), tile,
+                                            floors_.data(), kStretchRows, passed_.data()));
   }
-  // The queued rows refer to these codes. A list has all of its queries rounded again, or none.
-  if (rounded_again[0]) queue_.Flush();
 }
 
-// Queues the rows whose bits are set. The CPU could not predict which words are empty, or where a
-// word's bits end, so both are handled without a branch.
-void SignScanner::QueuePassed(const ListVisit& visit, size_t first_row,
-                              std::span<const float> floors, const uint16_t* passed) {
-  std::array<uint64_t, kStretchRows / 64> words;
-  std::array<uint32_t, kStretchRows / 64> starts;
-  size_t count = 0;
-  for (uint32_t start = 0; start < kStretchRows; start += 64) {
-    words[count] = Load<uint64_t>(passed + start / kBlockRows);
-    starts[count] = start;
-    count += words[count] != 0 ? 1 : 0;
-  }
-  if (count > 0) out_.PrefetchEntries(visit.probe.query);
+// Queues the rows of the first `count` of `passed_`. The CPU could not predict where a block's bits
+// end, so this is one loop.
+void SignScanner::QueuePassed(size_t first_row, size_t count) {
   for (size_t i = 0; i < count;) {
-    const uint64_t word = words[i];
-    const size_t row = starts[i] + std::countr_zero(word);
-    words[i] = word & (word - 1);
-    i += words[i] == 0 ? 1 : 0;
-    queue_.Add(visit, first_row + row, floors[row]);
+    uint32_t& bits = passed_[i].bits;
+    const size_t place = passed_[i].first + std::countr_zero(bits);
+    bits &= bits - 1;
+    i += bits == 0 ? 1 : 0;
+    queue_.Add(visits_[place / kStretchRows], first_row + place % kStretchRows, floors_[place]);
   }
 }
 

@@ -41,14 +41,13 @@ size_t WidthNeeded(std::span<ProbeOrder> orders, std::span<const uint32_t> list_
 }
 
 size_t CountFloorsWithin(Context& context, const SignedRows& rows, const SignQueries& queries,
-                         size_t query, float bound) {
-  std::optional<SignQueries> rounded_again;
-  SignedRows::PreparedQuery prepared{};
-  rows.Prepare(context, queries, query, SignDeviations(kTrialRecall), 0, rounded_again, prepared);
+                         uint32_t query, float bound) {
+  SignedRows::PreparedQueries prepared{};
+  rows.Prepare(context, queries, {&query, 1}, SignDeviations(kTrialRecall), 0, prepared);
   const Tile all = rows.blocks().TileAt(0, rows.blocks().padded_rows());
   std::vector<float> scores(all.blocks * kBlockRows);
-  std::vector<uint16_t> passed(all.blocks);
-  BestKernels().score_signs(&prepared.floors, 1, all, scores.data(), 0, passed.data());
+  std::vector<PassedRows> passed(all.blocks);
+  BestKernels().score_signs(prepared.floors.data(), 1, all, scores.data(), 0, passed.data());
   return std::ranges::count_if(scores, [&](float floor) { return floor <= bound; });
 }
 

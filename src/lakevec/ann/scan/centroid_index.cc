@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <memory>
 #include <numeric>
 
 #include "lakevec/ann/core/sort_candidates.h"
@@ -28,8 +29,8 @@ class CentroidIndex::NearestSelector {
 
   void Select(const float* vector, const float* scores, float step, Candidate* out) {
     const size_t size = contenders_.size();
-    size_t found = kernels_.find_at_most(scores, size, AddRoundingMargin(Bound(scores), step),
-                                         contenders_.data());
+    size_t found = kernels_.find_at_most(
+        scores, size, index_.AddRoundingMargin(Bound(scores), step), contenders_.data());
     if (found < count_) {  // Only if scores overflowed.
       found = index_.centroids_.rows;
       std::iota(contenders_.begin(), contenders_.end(), 0);
@@ -39,38 +40,11 @@ class CentroidIndex::NearestSelector {
     const std::span<const float> exact = scorer_.Score({vector, 1, index_.centroids_.dim}, rows_);
     ranked_.resize(found);
     for (size_t i = 0; i < found; ++i) ranked_[i] = {exact[i], contenders_[i]};
-    std::ranges::sort(ranked_, std::less());
+    SortCandidates(std::span(ranked_));
     std::copy_n(ranked_.begin(), count_, out);
   }
 
-  std::vector<Candidate> SelectRoughly(const float* vector, const float* scores, float step) {
-    // The largest of n columns' minima has about n ln(n) scores at or below it.
-    const size_t size = contenders_.size();
-    const std::span minima = std::span(minima_).first(RoundUp(CeilDiv(count_, 4), kBlockRows));
-    kernels_.fold_minima(scores, size, minima.size(), minima.data());
-    const auto [least, most] = std::ranges::minmax(minima);
-    const bool wants_all = count_ == index_.centroids_.rows;
-    const size_t found = kernels_.find_at_most(
-        scores, size, wants_all ? std::numeric_limits<float>::max() : most, contenders_.data());
-    const float scale = index_.metric_ == Metric::kInnerProduct ? most - least : least;
-    const bool is_fine = AddRoundingMargin(least, step) - least < kRoughEnough * scale;
-    if (is_fine && found >= (wants_all ? count_ : minima.size()))
-      return SortContenders(scores, found);
-    std::vector<Candidate> nearest(count_);
-    Select(vector, scores, step, nearest.data());
-    return nearest;
-  }
-
  private:
-  std::vector<Candidate> SortContenders(const float* scores, size_t count) {
-    std::vector<Candidate> sorted(count);
-    for (size_t i = 0; i < count; ++i) {
-      sorted[i] = {scores[contenders_[i]], contenders_[i]};
-    }
-    SortCandidates(std::span(sorted));
-    return sorted;
-  }
-
   // Returns a score that at least `count_` centroids are at or below. The scores are folded into
   // columns, whose minima belong to distinct centroids, so the count-th smallest minimum is such a
   // score. Finding it costs far less than selecting among all scores.
@@ -80,15 +54,6 @@ class CentroidIndex::NearestSelector {
     const auto nth = minima_.begin() + static_cast<ptrdiff_t>(count_) - 1;
     std::ranges::nth_element(minima_, nth);
     return *nth;
-  }
-
-  // Loosens `bound` by the error of int8 scores. Rounding moves a vector by 0.29 steps (one
-  // standard deviation) along any one direction. Two steps cover that error on both sides of a
-  // comparison, and the centroids' own, finer rounding.
-  float AddRoundingMargin(float bound, float step) const {
-    if (index_.metric_ == Metric::kInnerProduct) return bound + 2 * step * index_.radius_;
-    const float distance = std::sqrt(std::max(bound, 0.0F)) + 2 * step;
-    return std::max(bound, distance * distance);
   }
 
   const Kernels& kernels_ = BestKernels();
@@ -112,10 +77,19 @@ CentroidIndex::CentroidIndex(Metric metric, Matrix centroids, const std::vector<
   radius_ = std::sqrt(std::ranges::max(scorer.Score(centroids, {&center, 1})));
 }
 
-template <typename Visit>
-void CentroidIndex::ForEachScored(Matrix vectors, Visit visit) const {
+// Rounding moves a vector by 0.29 steps (one standard deviation) along any one direction. Two steps
+// cover that error on both sides of a comparison, and the centroids' own, finer rounding.
+float CentroidIndex::AddRoundingMargin(float bound, float step) const {
+  if (metric_ == Metric::kInnerProduct) return bound + 2 * step * radius_;
+  const float distance = std::sqrt(std::max(bound, 0.0F)) + 2 * step;
+  return std::max(bound, distance * distance);
+}
+
+void CentroidIndex::ForEachScored(Matrix vectors,
+                                  const std::function<void(size_t, Scores)>& visit) const {
   const size_t stride = packed_.blocks().padded_rows();
-  std::vector<float> scores(std::min(kTileQueries, vectors.rows) * stride);
+  const auto scores =
+      std::make_unique_for_overwrite<float[]>(std::min(kTileQueries, vectors.rows) * stride);
   QueryTile tile(vectors.dim);
   for (size_t first = 0; first < vectors.rows; first += kTileQueries) {
     const size_t slots = std::min(kTileQueries, vectors.rows - first);
@@ -125,24 +99,43 @@ void CentroidIndex::ForEachScored(Matrix vectors, Visit visit) const {
     for (size_t row = 0; row < stride; row += kTileRows) {
       tile.Score(slots, packed_.blocks().TileAt(row), &scores[row], stride, passed.data());
     }
-    for (size_t s = 0; s < slots; ++s) visit(first + s, &scores[s * stride], steps[s]);
+    for (size_t s = 0; s < slots; ++s) visit(first + s, {{&scores[s * stride], stride}, steps[s]});
   }
 }
 
 void CentroidIndex::Nearest(Matrix vectors, size_t count, std::span<Candidate> out) const {
   NearestSelector selector(*this, count);
-  ForEachScored(vectors, [&](size_t i, const float* scores, float step) {
-    selector.Select(vectors.row(i), scores, step, &out[i * count]);
+  ForEachScored(vectors, [&](size_t i, Scores scores) {
+    selector.Select(vectors.row(i), scores.values.data(), scores.step, &out[i * count]);
   });
 }
 
-std::vector<std::vector<Candidate>> CentroidIndex::RankRoughly(Matrix vectors, size_t count) const {
-  std::vector<std::vector<Candidate>> ranked(vectors.rows);
-  NearestSelector selector(*this, count);
-  ForEachScored(vectors, [&](size_t i, const float* scores, float step) {
-    ranked[i] = selector.SelectRoughly(vectors.row(i), scores, step);
-  });
-  return ranked;
+std::vector<Candidate> CentroidIndex::RankRoughly(const float* vector, Scores scores,
+                                                  size_t count) const {
+  const Kernels& kernels = BestKernels();
+  const auto [values, step] = scores;
+  thread_local std::vector<float> minima;
+  thread_local std::vector<uint32_t> contenders;
+  // The largest of n columns' minima has about n ln(n) scores at or below it.
+  minima.resize(RoundUp(CeilDiv(count, 4), kBlockRows));
+  contenders.resize(values.size());
+  kernels.fold_minima(values.data(), values.size(), minima.size(), minima.data());
+  const auto [least, most] = std::ranges::minmax(minima);
+  const bool wants_all = count == centroids_.rows;
+  const size_t found =
+      kernels.find_at_most(values.data(), values.size(),
+                           wants_all ? std::numeric_limits<float>::max() : most, contenders.data());
+  const float scale = metric_ == Metric::kInnerProduct ? most - least : least;
+  const bool is_fine = AddRoundingMargin(least, step) - least < kRoughEnough * scale;
+  if (!is_fine || found < (wants_all ? count : minima.size())) {
+    std::vector<Candidate> nearest(count);
+    NearestSelector(*this, count).Select(vector, values.data(), step, nearest.data());
+    return nearest;
+  }
+  std::vector<Candidate> nearest(found);
+  for (size_t i = 0; i < found; ++i) nearest[i] = {values[contenders[i]], contenders[i]};
+  SortCandidates(std::span(nearest));
+  return nearest;
 }
 
 }  // namespace lakevec

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -25,17 +26,25 @@ class CentroidIndex {
   // `count` is at most the number of centroids.
   void Nearest(Matrix vectors, size_t count, std::span<Candidate> out) const;
 
-  // As Nearest, but several times quicker. It gives about `count` centroids for each vector, or all
+  // The int8 distances from one vector to all centroids, and the step of that vector's rounding.
+  struct Scores {
+    std::span<const float> values;
+    float step;
+  };
+
+  // Calls visit(i, scores) for each vector i. The scores last only until it returns.
+  void ForEachScored(Matrix vectors, const std::function<void(size_t, Scores)>& visit) const;
+
+  // As Nearest for one vector, but several times quicker. It gives about `count` centroids, or all
   // if all are asked for, and keeps their int8 distances if those are good to a few percent.
-  std::vector<std::vector<Candidate>> RankRoughly(Matrix vectors, size_t count) const;
+  std::vector<Candidate> RankRoughly(const float* vector, Scores scores, size_t count) const;
 
  private:
   class NearestSelector;
   CentroidIndex(Metric metric, Matrix centroids, const std::vector<float>& mean);
 
-  // Calls visit(i, scores, step) with the int8 scores of vector i, and its rounding step.
-  template <typename Visit>
-  void ForEachScored(Matrix vectors, Visit visit) const;
+  // Loosens `bound` by the error of int8 scores.
+  float AddRoundingMargin(float bound, float step) const;
 
   Metric metric_;
   Matrix centroids_;

@@ -76,40 +76,50 @@ void SignedRows::Set(size_t row, const float* values, const float* center, float
   std::memcpy(codes - sizeof(Scale), &scale, sizeof(Scale));
 }
 
-void SignedRows::Prepare(Context& context, const SignQueries& queries, size_t query,
-                         float deviations, float bias, std::optional<SignQueries>& scratch,
-                         PreparedQuery& out) const {
-  if (!signs_.has_shift() && metric_ != Metric::kInnerProduct && !scratch) {
-    scratch.emplace(context, Matrix{queries.exact(query), 1, dim_}, center_);
-    return Prepare(context, *scratch, 0, deviations, bias, scratch, out);
+void SignedRows::Prepare(Context& context, const SignQueries& queries,
+                         std::span<const uint32_t> numbers, float deviations, float bias,
+                         PreparedQueries& out) const {
+  const size_t count = numbers.size();
+  const bool rounds_again = !signs_.has_shift() && metric_ != Metric::kInnerProduct;
+  if (rounds_again) {
+    out.copies.clear();
+    for (const uint32_t query : numbers)
+      out.copies.insert(out.copies.end(), queries.exact(query), queries.exact(query) + dim_);
+    out.rounded_again.emplace(context, Matrix{out.copies.data(), count, dim_}, center_);
   }
-  out.floors.tables = queries.tables(query);
-  out.codes = queries.codes(query);
-  const auto [step, length, unit, total] = queries.rounding(query);
-  // The signs' error grows with the query's offset from the center or, under inner product, with
-  // its length. Doubles keep the digits of a tiny query's square.
-  double squared_offset = double{length} * length;
-  int32_t shift_dot = 0;
-  if (const int8_t* const shift = signs_.shift_codes(); signs_.has_shift()) {
-    kernels_.dot_wide_codes(&out.codes, &shift, 1, dim_, &shift_dot);
+  const SignQueries& rounded = rounds_again ? *out.rounded_again : queries;
+  const auto number = [&](size_t i) { return rounds_again ? i : numbers[i]; };
+  for (size_t i = 0; i < count; ++i) out.codes[i] = rounded.codes(number(i));
+  std::array<int32_t, kSignQueries> shift_dots{};
+  if (signs_.has_shift()) {
+    std::array<const int8_t*, kSignQueries> shifts;
+    shifts.fill(signs_.shift_codes());
+    kernels_.dot_wide_codes(out.codes.data(), shifts.data(), count, dim_, shift_dots.data());
   }
-  const double along_shift = double{step} * shift_.step * shift_dot;
-  float to_center = 0;
-  float weight = -1;  // Of the product of the query and a row's offset.
-  if (metric_ == Metric::kInnerProduct) {
-    to_center = -(signs_.has_shift() ? static_cast<float>(along_shift)
-                                     : Dot(queries.exact(query), center_.data(), dim_));
-  } else {
-    squared_offset = std::max(0.0, squared_offset - 2 * along_shift + shift_.squared_norm);
-    to_center = SquaredL2Weight(metric_) * static_cast<float>(squared_offset);
-    weight = SquaredL2Weight(metric_) * -2;
+  // Of the product of a query and a row's offset.
+  const float weight = metric_ == Metric::kInnerProduct ? -1 : SquaredL2Weight(metric_) * -2;
+  for (size_t i = 0; i < count; ++i) {
+    const auto [step, length, unit, total] = rounded.rounding(number(i));
+    const double along_shift = double{step} * shift_.step * shift_dots[i];
+    // The signs' error grows with the query's offset from the center or, under inner product, with
+    // its length. Doubles keep the digits of a tiny query's square.
+    double squared_offset = double{length} * length;
+    float to_center = 0;
+    if (metric_ == Metric::kInnerProduct) {
+      to_center = -(signs_.has_shift() ? static_cast<float>(along_shift)
+                                       : Dot(queries.exact(numbers[i]), center_.data(), dim_));
+    } else {
+      squared_offset = std::max(0.0, squared_offset - 2 * along_shift + shift_.squared_norm);
+      to_center = SquaredL2Weight(metric_) * static_cast<float>(squared_offset);
+    }
+    const auto deviation = static_cast<float>(
+        std::sqrt(kSignVariance * squared_offset + kRoundingVariance * dim_ * unit * unit));
+    out.floors[i] = {.tables = rounded.tables(number(i)),
+                     .weight = weight * 2 * unit,
+                     .lift = weight * (deviations * deviation - unit * static_cast<float>(total)),
+                     .offset = bias + to_center};
+    out.weights[i] = weight * step;
   }
-  const auto deviation = static_cast<float>(
-      std::sqrt(kSignVariance * squared_offset + kRoundingVariance * dim_ * unit * unit));
-  out.floors.weight = weight * 2 * unit;
-  out.floors.lift = weight * (deviations * deviation - unit * static_cast<float>(total));
-  out.floors.offset = bias + to_center;
-  out.weight = weight * step;
 }
 
 }  // namespace lakevec

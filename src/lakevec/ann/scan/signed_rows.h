@@ -11,6 +11,7 @@
 // Sets of rows have a common *origin*, around which a query is rounded only once.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -53,15 +54,18 @@ class SignQueries {
 // Immutable and thread-safe.
 class SignedRows {
  public:
-  // One query, as these rows see it.
-  struct PreparedQuery {
-    SignQuery floors;  // Gives the floors, through Kernels::score_signs.
-    const int16_t* codes;
-    float weight;
+  // A few queries, as these rows see them.
+  struct PreparedQueries {
+    std::array<SignQuery, kSignQueries> floors;  // These give the floors, through score_signs.
+    std::array<const int16_t*, kSignQueries> codes;
+    std::array<float, kSignQueries> weights;
+    // Rows without an origin need the queries rounded again, and the arrays then refer to these.
+    std::vector<float> copies;
+    std::optional<SignQueries> rounded_again;
   };
 
   // The distance of a row with these bytes, given their dot product with a prepared query's codes,
-  // and that query's `weight` and `floors.offset`.
+  // and that query's weight and `floors.offset`.
   static float Distance(const int8_t* bytes, int32_t dot, float weight, float offset) {
     const auto [step, bias] = Load<Scale>(bytes - sizeof(Scale));
     return static_cast<float>(dot) * step * weight + bias + offset;
@@ -79,11 +83,11 @@ class SignedRows {
     return signs_.bytes().size() + records_.size() + center_.size() * sizeof(float);
   }
 
-  // Fills `out` for one of `queries`, which were rounded around the origin. If these rows have
-  // none, the query is rounded again into the empty `scratch`, which `out` then refers to. The
-  // floors are `deviations` below the estimates, and `bias` is added to them and to the distances.
-  void Prepare(Context& context, const SignQueries& queries, size_t query, float deviations,
-               float bias, std::optional<SignQueries>& scratch, PreparedQuery& out) const;
+  // Prepares those of `queries` that have these `numbers`, at most kSignQueries. They were rounded
+  // around the origin. The floors are `deviations` below the estimates, and `bias` is added to them
+  // and to the distances.
+  void Prepare(Context& context, const SignQueries& queries, std::span<const uint32_t> numbers,
+               float deviations, float bias, PreparedQueries& out) const;
 
   // A row's byte codes.
   const int8_t* bytes(size_t row) const { return &records_[row * record_bytes() + sizeof(Scale)]; }

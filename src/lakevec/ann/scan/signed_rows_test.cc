@@ -43,15 +43,18 @@ SignErrors MeasureSigns(const SignCase& test) {
   const SignQueries queries(context, all.Slice(kRows, kRows + kQueries), origin);
 
   SignErrors sums;
-  for (size_t q = 0; q < kQueries; ++q) {
-    std::optional<SignQueries> scratch;
-    SignedRows::PreparedQuery prepared{};
+  for (uint32_t q = 0; q < kQueries; ++q) {
+    // The query takes each place in turn, among others that are prepared with it.
+    const size_t slot = q % kSignQueries;
+    std::array<uint32_t, kSignQueries> numbers{};
+    numbers.fill((q + 1) % kQueries);
+    numbers[slot] = q;
+    SignedRows::PreparedQueries prepared{};
     const auto floors_at = [&](float deviations) {
-      scratch.reset();
-      rows.Prepare(context, queries, q, deviations, 0, scratch, prepared);
+      rows.Prepare(context, queries, numbers, deviations, 0, prepared);
       std::vector<float> floors(rows.blocks().padded_rows());
-      std::vector<uint16_t> passed(floors.size() / kBlockRows);
-      BestKernels().score_signs(&prepared.floors, 1, rows.blocks().TileAt(0, floors.size()),
+      std::vector<PassedRows> passed(floors.size() / kBlockRows);
+      BestKernels().score_signs(&prepared.floors[slot], 1, rows.blocks().TileAt(0, floors.size()),
                                 floors.data(), 0, passed.data());
       EXPECT_THAT(std::span(floors).subspan(kRows), testing::Each(testing::IsNan()));
       return floors;
@@ -60,9 +63,9 @@ SignErrors MeasureSigns(const SignCase& test) {
     const std::vector<float> floors = floors_at(1);
     for (uint32_t i = 0; i < kRows; ++i) {
       const int8_t* const bytes = rows.bytes(i);
-      const int32_t dot = std::inner_product(bytes, bytes + dim, prepared.codes, 0);
+      const int32_t dot = std::inner_product(bytes, bytes + dim, prepared.codes[slot], 0);
       const float distance =
-          SignedRows::Distance(bytes, dot, prepared.weight, prepared.floors.offset);
+          SignedRows::Distance(bytes, dot, prepared.weights[slot], prepared.floors[slot].offset);
       const double exact = test.metric == Metric::kL2 ? SquaredL2(queries.exact(q), all.row(i), dim)
                                                       : -Dot(queries.exact(q), all.row(i), dim);
       const double unit = estimates[i] - floors[i];
