@@ -17,8 +17,7 @@ void ScoringQueue::ScoreOlderBatch() {
   uint32_t within = 0;
   for (size_t i = 0; i < count; ++i) {
     const WaitingRow& row = batch.rows[i];
-    scores[i] =
-        std::max(row.floor, SignedRows::Distance(batch.bytes[i], dots[i], row.weight, row.offset));
+    scores[i] = std::max(row.floor, row.scale->Distance(dots[i], row.weight, row.offset));
     within |= uint32_t{scores[i] <= out_.bound(row.query)} << i;
   }
   while (within != 0) {

@@ -33,13 +33,16 @@ class ScoringQueue {
     const uint32_t* const ordinal = &visit.ordinals[row];
     if (floor > out_.bound(visit.probe.query)) return;
     if (search_.excluded != nullptr && search_.excluded->Test(*ordinal)) return;
-    visit.rows->PrefetchBytes(row);
-    PrefetchLine(ordinal);
+    const int8_t* const bytes = visit.rows->bytes(row);
+    const SignedRows::Scale* const scale = &visit.rows->scale(row);
+    Prefetch(bytes, dim_);
+    PrefetchLine(scale);
+
     Batch& batch = batches_[filling_];
     batch.queries[batch.size] = visit.codes;
-    batch.bytes[batch.size] = visit.rows->bytes(row);
-    batch.rows[batch.size] = {ordinal, visit.probe.query, visit.probe.rank,
-                              floor,   visit.weight,      visit.offset};
+    batch.bytes[batch.size] = bytes;
+    batch.rows[batch.size] = {scale, ordinal,      visit.probe.query, visit.probe.rank,
+                              floor, visit.weight, visit.offset};
     if (++batch.size == kBatchRows) ScoreOlderBatch();
   }
 
@@ -53,6 +56,7 @@ class ScoringQueue {
   static constexpr size_t kBatchRows = 16;
 
   struct WaitingRow {
+    const SignedRows::Scale* scale;
     const uint32_t* ordinal;
     uint32_t query;
     uint32_t rank;

@@ -15,6 +15,10 @@
 
 namespace lakevec {
 
+struct alignas(kLineBytes) CacheLine {
+  std::array<uint8_t, kLineBytes> bytes;
+};
+
 // The blocks follow a *shift*: the byte codes of one vector, which a scan reads first.
 class RowBlocks {
  public:
@@ -57,7 +61,7 @@ class RowBlocks {
   // `line` counts from the first line of factors.
   void SetFactor(size_t row, size_t line, auto factor) {
     static_assert(sizeof(factor) * kBlockRows == kLineBytes);
-    Line& factors = lines_[FirstLine(row) + code_lines_ + line];
+    CacheLine& factors = lines_[FirstLine(row) + code_lines_ + line];
     std::memcpy(&factors.bytes[row % kBlockRows * sizeof(factor)], &factor, sizeof(factor));
   }
 
@@ -69,17 +73,13 @@ class RowBlocks {
   }
 
  private:
-  struct alignas(kLineBytes) Line {
-    std::array<uint8_t, kLineBytes> bytes;
-  };
-
   size_t FirstLine(size_t row) const { return shift_lines_ + row / kBlockRows * block_lines(); }
 
   uint32_t rows_;
   uint32_t code_lines_;  // Of one block.
   uint32_t block_lines_;
   uint32_t shift_lines_;
-  std::vector<Line> lines_;
+  std::vector<CacheLine> lines_;
 };
 
 // Between unit vectors, 1 - cosine is half of the squared L2 distance.

@@ -37,7 +37,8 @@ SignedRows::SignedRows(Metric metric, Matrix rows, std::span<const float> center
     : metric_(metric),
       dim_(rows.dim),
       signs_(rows.rows, SignLines(dim_), /*factor_lines=*/1, origin.size()),
-      records_(rows.rows * record_bytes()) {
+      bytes_(CeilDiv(rows.rows * dim_, kLineBytes)),
+      scales_(rows.rows) {
   std::vector<float> moved(center.begin(), center.end());
   if (signs_.has_shift()) {
     shift_ = signs_.SetShift(origin, moved);
@@ -50,7 +51,7 @@ SignedRows::SignedRows(Metric metric, Matrix rows, std::span<const float> center
 }
 
 void SignedRows::Set(size_t row, const float* values, const float* center, float bias) {
-  int8_t* const codes = &records_[row * record_bytes() + sizeof(Scale)];
+  int8_t* const codes = reinterpret_cast<int8_t*>(bytes_.data()) + row * dim_;
   const auto [step, squared_norm] = kernels_.quantize(values, center, dim_, kRowCodes, codes);
   thread_local std::vector<int8_t> signs;
   signs.assign(SignDims(dim_), 0);
@@ -72,8 +73,7 @@ void SignedRows::Set(size_t row, const float* values, const float* center, float
            SquaredL2Weight(metric_) * (squared_norm + 2 * along_shift);
   };
   signs_.SetFactor(row, 0, PackSignFactors(sign_step, bias_for(signs.data(), sign_step)));
-  const Scale scale{step, bias_for(codes, step)};
-  std::memcpy(codes - sizeof(Scale), &scale, sizeof(Scale));
+  scales_[row] = {step, bias_for(codes, step)};
 }
 
 void SignedRows::Prepare(Context& context, const SignQueries& queries,

@@ -64,12 +64,16 @@ class SignedRows {
     std::optional<SignQueries> rounded_again;
   };
 
-  // The distance of a row with these bytes, given their dot product with a prepared query's codes,
-  // and that query's weight and `floors.offset`.
-  static float Distance(const int8_t* bytes, int32_t dot, float weight, float offset) {
-    const auto [step, bias] = Load<Scale>(bytes - sizeof(Scale));
-    return static_cast<float>(dot) * step * weight + bias + offset;
-  }
+  // What turns the dot product of a row's bytes and a prepared query's codes into their distance.
+  struct Scale {
+    float step;
+    float bias;
+
+    // `weight` and `offset` are the query's, the latter from its floors.
+    float Distance(int32_t dot, float weight, float offset) const {
+      return static_cast<float>(dot) * step * weight + bias + offset;
+    }
+  };
 
   // The rows, which have at most kMaxSignDims dimensions, and both points must have had the same
   // random rotation. For cosine the rows must be normalized, or nearly so. Under inner product the
@@ -80,7 +84,8 @@ class SignedRows {
 
   const RowBlocks& blocks() const { return signs_; }
   size_t MemoryBytes() const {
-    return signs_.bytes().size() + records_.size() + center_.size() * sizeof(float);
+    return signs_.bytes().size() + bytes_.size() * kLineBytes + scales_.size() * sizeof(Scale) +
+           center_.size() * sizeof(float);
   }
 
   // Prepares those of `queries` that have these `numbers`, at most kSignQueries. They were rounded
@@ -90,17 +95,12 @@ class SignedRows {
                float deviations, float bias, PreparedQueries& out) const;
 
   // A row's byte codes.
-  const int8_t* bytes(size_t row) const { return &records_[row * record_bytes() + sizeof(Scale)]; }
-  void PrefetchBytes(size_t row) const { Prefetch(bytes(row) - sizeof(Scale), record_bytes()); }
+  const int8_t* bytes(size_t row) const {
+    return reinterpret_cast<const int8_t*>(bytes_.data()) + row * dim_;
+  }
+  const Scale& scale(size_t row) const { return scales_[row]; }
 
  private:
-  // A row's record is this, and then its byte codes.
-  struct Scale {
-    float step;
-    float bias;
-  };
-
-  size_t record_bytes() const { return sizeof(Scale) + dim_; }
   void Set(size_t row, const float* values, const float* center, float bias);
 
   const Kernels& kernels_ = BestKernels();
@@ -110,7 +110,10 @@ class SignedRows {
   // match. Without one, `center_` is kept.
   Quantized shift_;
   RowBlocks signs_;
-  std::vector<int8_t> records_;
+  // Scoring a row waits for each line that it touches. With the scales apart, a row of the usual
+  // 128, 384 or 768 dimensions fills whole lines.
+  std::vector<CacheLine> bytes_;
+  std::vector<Scale> scales_;
   std::vector<float> center_;
 };
 

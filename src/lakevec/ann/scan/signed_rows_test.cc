@@ -65,7 +65,7 @@ SignErrors MeasureSigns(const SignCase& test) {
       const int8_t* const bytes = rows.bytes(i);
       const int32_t dot = std::inner_product(bytes, bytes + dim, prepared.codes[slot], 0);
       const float distance =
-          SignedRows::Distance(bytes, dot, prepared.weights[slot], prepared.floors[slot].offset);
+          rows.scale(i).Distance(dot, prepared.weights[slot], prepared.floors[slot].offset);
       const double exact = test.metric == Metric::kL2 ? SquaredL2(queries.exact(q), all.row(i), dim)
                                                       : -Dot(queries.exact(q), all.row(i), dim);
       const double unit = estimates[i] - floors[i];
