@@ -47,7 +47,7 @@ struct Kernels {
   Quantized (*quantize)(const float* vector, const float* center, size_t dim, CodeRange range,
                         int8_t* codes);
 
-  // Rounds query - center to SignDims(dim) wide codes, and fills TableBytes(dim) of `tables`. A
+  // Rounds query - center to WideDims(dim) wide codes, and fills TableBytes(dim) of `tables`. A
   // non-finite input gives all zeros. `dim` is at most kMaxSignDims.
   SignRounding (*round_for_signs)(const float* query, const float* center, size_t dim,
                                   int16_t* codes, uint8_t* tables);

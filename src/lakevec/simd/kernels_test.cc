@@ -220,7 +220,7 @@ TEST_P(KernelsTest, TilesGiveExactIntegerProductsInEveryShape) {
 
 struct RoundedForSigns {
   RoundedForSigns(const Kernels& kernels, std::span<const float> query, const float* center)
-      : codes(SignDims(query.size()), 77),
+      : codes(WideDims(query.size()), 77),
         tables(TableBytes(query.size()), 77),
         rounding(kernels.round_for_signs(query.data(), center, query.size(), codes.data(),
                                          tables.data())) {}
@@ -273,11 +273,21 @@ TEST_P(KernelsTest, AQueryThatIsNotFiniteHasEmptyTables) {
   }
 }
 
+TEST_P(KernelsTest, AQueryThatIsZeroWhereverThereAreSignsHasEmptyTables) {
+  const std::vector<float> center(1536);
+  std::vector<float> query = center;
+  query.back() = 3;
+  const RoundedForSigns rounded(GetParam(), query, center.data());
+  EXPECT_EQ(rounded.codes.back(), kMaxWideCode);
+  EXPECT_THAT(rounded.tables, testing::Each(0));
+  EXPECT_LT(rounded.rounding.unit, rounded.rounding.step);
+}
+
 // An entry with one bit set differs from the entry without it by that dimension's value.
 std::vector<int> CoarseQuery(const RoundedForSigns& query, size_t dim) {
   const auto& [codes, tables, rounding] = query;
   std::vector<int> coarse(dim);
-  for (size_t j = 0; j < dim; ++j) {
+  for (size_t j = 0; j < std::min(dim, SignDims(dim)); ++j) {
     const uint8_t* table = &tables[j / 8 * kTableEntries + j / 4 % 2 * tables.size() / 2];
     coarse[j] = table[1 << j % 4] - table[0];
     EXPECT_NEAR(coarse[j] * double{rounding.unit}, codes[j] * double{rounding.step},
@@ -304,7 +314,7 @@ TEST_P(KernelsTest, SignsGiveTheProductWithTheCoarseQuery) {
     const size_t lines = SignLines(dim);
     const std::vector<float> origin(dim);
     std::vector<uint8_t> packed(kBlocks * (lines + 1) * kLineBytes);
-    std::vector<std::vector<int8_t>> rows(kBlocks * kBlockRows, std::vector<int8_t>(SignDims(dim)));
+    std::vector<std::vector<int8_t>> rows(kBlocks * kBlockRows, std::vector<int8_t>(WideDims(dim)));
     for (uint32_t r = 0; r < rows.size(); ++r) {
       GetParam().quantize(AwkwardVector(dim, r).data(), origin.data(), dim, kRowCodes,
                           rows[r].data());

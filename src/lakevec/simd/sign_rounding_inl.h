@@ -23,10 +23,11 @@ inline float LargestOffset(const float* query, const float* center, size_t dim) 
   return __builtin_bit_cast(float, largest);
 }
 
-// The largest sum of magnitudes among the codes of one table.
-inline int32_t WidestTable(const int16_t* codes, size_t padded) {
-  int32_t widest = 0;
-  for (size_t j = 0; j < padded; j += kTableDims) {
+// The largest sum of magnitudes among the codes of one table, but at least 1, since the query may
+// be zero in every dimension that has a table.
+inline int32_t WidestTable(const int16_t* codes, size_t sampled) {
+  int32_t widest = 1;
+  for (size_t j = 0; j < sampled; j += kTableDims) {
     int32_t sum = 0;
     for (size_t i = 0; i < kTableDims; ++i) sum += __builtin_abs(codes[j + i]);
     widest = sum > widest ? sum : widest;
@@ -49,7 +50,7 @@ inline void FillTable(const int16_t* values, uint8_t* table) {
 
 SignRounding RoundForSigns(const float* query, const float* center, size_t dim, int16_t* codes,
                            uint8_t* tables) {
-  const size_t padded = SignDims(dim);
+  const size_t padded = WideDims(dim);
   __builtin_memset(codes, 0, padded * sizeof(int16_t));
   const float largest = LargestOffset(query, center, dim);
   if (!(largest > 1e-33F && largest < __builtin_inff())) {  // The step's inverse would overflow.
@@ -62,16 +63,18 @@ SignRounding RoundForSigns(const float* query, const float* center, size_t dim, 
   int64_t squares = 0;
   for (size_t j = 0; j < padded; ++j) squares += int32_t{codes[j] * codes[j]};
 
+  const size_t sampled = SignDims(dim);
+  const int32_t widest = WidestTable(codes, sampled);
   // Rounding can add a half to each of a table's four magnitudes.
-  const float scale = (kMaxTableEntry - 2.01F) / static_cast<float>(WidestTable(codes, padded));
+  const float scale = (kMaxTableEntry - 2.01F) / static_cast<float>(widest);
   int16_t coarse[kMaxSignDims];
   int32_t total = 0;
-  for (size_t j = 0; j < padded; ++j) {
+  for (size_t j = 0; j < sampled; ++j) {
     coarse[j] = RoundToShort(static_cast<float>(codes[j]) * scale);
     total += __builtin_abs(coarse[j]);
   }
   uint8_t* const high_tables = tables + TableBytes(dim) / 2;
-  for (size_t octet = 0; octet < padded / kOctetDims; ++octet) {
+  for (size_t octet = 0; octet < sampled / kOctetDims; ++octet) {
     FillTable(&coarse[octet * kOctetDims], tables + octet * kTableEntries);
     FillTable(&coarse[octet * kOctetDims + kTableDims], high_tables + octet * kTableEntries);
   }

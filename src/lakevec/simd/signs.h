@@ -1,4 +1,4 @@
-// Sign codes: a memory layout that estimates dot products from one bit for each dimension.
+// Sign codes: a memory layout that estimates dot products from at most one bit for each dimension.
 //
 // Rows are stored in blocks of 16, as in tile.h. An *octet* is 16 bytes: the signs of eight
 // consecutive dimensions, in one byte for each row. A query has a table for every four dimensions,
@@ -25,16 +25,23 @@ inline constexpr size_t kOctetDims = 8;
 inline constexpr size_t kTableDims = 4;
 inline constexpr size_t kTableEntries = 1 << kTableDims;
 inline constexpr int kMaxTableEntry = 63;
-// With more, the sum of a row's table entries could overflow 16 bits.
+// Up to this many dimensions, the sum of a row's table entries is sure to fit 16 bits.
 inline constexpr size_t kMaxSignDims = 4096;
 // The most queries that share one pass over a list's signs.
 inline constexpr size_t kSignQueries = 4;
 // The largest of a query's wide codes. Their dot product with a row's byte codes fits 32 bits.
 inline constexpr int kMaxWideCode = 8191;
 
-// Signs and wide codes are padded to this many dimensions, which fill two of the widest registers.
-// It and TableBytes are forced inline for the same reason as Tile's functions.
-[[gnu::always_inline]] constexpr size_t SignDims(size_t dim) { return (dim + 63) / 64 * 64; }
+// Wide codes and signs are padded to a multiple of 64 dimensions, whose signs fill two of the
+// widest registers. This and the next functions are forced inline for the same reason as Tile's.
+[[gnu::always_inline]] constexpr size_t WideDims(size_t dim) { return (dim + 63) / 64 * 64; }
+// The leading dimensions that have signs. After a random rotation they are a fair sample of all,
+// and for a long embedding half of them rule out nearly as many rows as the whole.
+[[gnu::always_inline]] constexpr size_t SignDims(size_t dim) {
+  constexpr size_t kMostWithoutSampling = 768;
+  if (dim <= kMostWithoutSampling) return WideDims(dim);
+  return dim / 2 > kMostWithoutSampling ? WideDims(dim / 2) : kMostWithoutSampling;
+}
 constexpr size_t SignLines(size_t dim) { return SignDims(dim) * kBlockRows / 8 / kLineBytes; }
 // A query has the tables for the low four bits of each octet, and then those for the high four.
 [[gnu::always_inline]] constexpr size_t TableBytes(size_t dim) {

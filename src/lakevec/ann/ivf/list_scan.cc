@@ -166,7 +166,8 @@ void LoadProbed(Context& context, const ListCache& lists, std::span<const ListPr
 size_t ScanLists(Context& context, const ListCache& lists, const ListQueries& queries,
                  std::span<const ListProbe> probes, const IndexSearch& search, Shortlists& out) {
   const size_t dim = lists.payload().model()->dim;
-  const size_t row_bytes = lists.codes() == ScanCodes::kSigns ? dim / 8 + kBytesBesideSigns : dim;
+  const size_t row_bytes =
+      lists.codes() == ScanCodes::kSigns ? SignDims(dim) / 8 + kBytesBesideSigns : dim;
   const size_t rows = probes.size() * lists.payload().rows() / lists.size();
   const size_t threads =
       std::clamp<size_t>(rows * row_bytes / kBytesWorthAThread, 1, context.threads());

@@ -8,17 +8,24 @@ namespace {
 
 constexpr size_t kQueriesPerSignTask = 256;
 
-// For a normally distributed row, the variance of a dot product that is estimated from its signs.
-// The unit is the square of the signs' step times the length of the other vector.
-constexpr double kSignVariance = 1 - 2 / std::numbers::pi;
 // The variance of rounding to a whole number.
 constexpr double kRoundingVariance = 1.0 / 12;
+
+// The dimensions that have signs, without the padding.
+size_t SampledDims(size_t dim) { return std::min(dim, SignDims(dim)); }
+
+// For a normally distributed row, the variance of a dot product that is estimated from its signs.
+// The unit is the square of the signs' step times the length of the other vector.
+double SignVariance(size_t dim) {
+  const double share = static_cast<double>(SampledDims(dim)) / static_cast<double>(dim);
+  return share * (1 - share * 2 / std::numbers::pi);
+}
 
 }  // namespace
 
 SignQueries::SignQueries(Context& context, Matrix queries, std::span<const float> center)
     : queries_(queries),
-      stride_(TableBytes(queries.dim) + SignDims(queries.dim) * sizeof(int16_t)),
+      stride_(TableBytes(queries.dim) + WideDims(queries.dim) * sizeof(int16_t)),
       memory_(std::make_unique_for_overwrite<uint8_t[]>(queries.rows * stride_ + kCacheLine)),
       first_(&memory_[-reinterpret_cast<uintptr_t>(memory_.get()) % kCacheLine]),
       roundings_(queries.rows) {
@@ -54,8 +61,9 @@ void SignedRows::Set(size_t row, const float* values, const float* center, float
   int8_t* const codes = reinterpret_cast<int8_t*>(bytes_.data()) + row * dim_;
   const auto [step, squared_norm] = kernels_.quantize(values, center, dim_, kRowCodes, codes);
   thread_local std::vector<int8_t> signs;
-  signs.assign(SignDims(dim_), 0);
-  std::transform(codes, codes + dim_, signs.begin(), [](int8_t code) { return code >> 7 | 1; });
+  signs.assign(WideDims(dim_), 0);
+  std::transform(codes, codes + SampledDims(dim_), signs.begin(),
+                 [](int8_t code) { return code >> 7 | 1; });
   PackSigns(signs.data(), dim_, row % kBlockRows, signs_.BlockOf(row));
   const auto dot = [&](const int8_t* a, const int8_t* b) {
     return static_cast<float>(kernels_.dot_codes(a, b, dim_));
@@ -96,6 +104,8 @@ void SignedRows::Prepare(Context& context, const SignQueries& queries,
     shifts.fill(signs_.shift_codes());
     kernels_.dot_wide_codes(out.codes.data(), shifts.data(), count, dim_, shift_dots.data());
   }
+  const double sign_variance = SignVariance(dim_);
+  const double rounding_variance = kRoundingVariance * static_cast<double>(SampledDims(dim_));
   // Of the product of a query and a row's offset.
   const float weight = metric_ == Metric::kInnerProduct ? -1 : SquaredL2Weight(metric_) * -2;
   for (size_t i = 0; i < count; ++i) {
@@ -113,7 +123,7 @@ void SignedRows::Prepare(Context& context, const SignQueries& queries,
       to_center = SquaredL2Weight(metric_) * static_cast<float>(squared_offset);
     }
     const auto deviation = static_cast<float>(
-        std::sqrt(kSignVariance * squared_offset + kRoundingVariance * dim_ * unit * unit));
+        std::sqrt(sign_variance * squared_offset + rounding_variance * unit * unit));
     out.floors[i] = {.tables = rounded.tables(number(i)),
                      .weight = weight * 2 * unit,
                      .lift = weight * (deviations * deviation - unit * static_cast<float>(total)),

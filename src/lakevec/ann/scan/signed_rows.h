@@ -1,5 +1,6 @@
-// Vectors as offsets from a center, in two precisions: a sign for each dimension, by which a scan
-// rules out nearly every row (simd/signs.h), and a byte, by which it scores the few that are left.
+// Vectors as offsets from a center, in two precisions: signs, by which a scan rules out nearly
+// every row (simd/signs.h), and a byte for each dimension, by which it scores the few that are
+// left.
 //
 // The signs are scaled until their error is at right angles to their row, as in RaBitQ (Gao and
 // Long, 2024). After a random rotation, a distance that is estimated from them then has a normal
