@@ -29,7 +29,7 @@ ARM_PACKAGES := g++-aarch64-linux-gnu googletest qemu-user
 CLANG_PACKAGES := clang-19 libclang-rt-19-dev
 DEMO_PACKAGES := dataset-fashion-mnist
 EXAMPLE_PACKAGES := $(DEMO_PACKAGES) wordnet-base
-DATA_PACKAGES := $(EXAMPLE_PACKAGES) plasma-workspace-wallpapers mate-backgrounds
+DATA_PACKAGES := $(EXAMPLE_PACKAGES) plasma-workspace-wallpapers mate-backgrounds dict-gcide
 
 VERSION := $(shell awk '/^project/ { print $$3 }' CMakeLists.txt)
 # One at a time, since Maven does not guard its downloads. Its runs are too short to repay the

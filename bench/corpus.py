@@ -1,7 +1,10 @@
 """Real vectors, made from Debian's packages and cached outside the checkout."""
 
+import gzip
 import json
 import os
+import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -23,6 +26,7 @@ Matrix = npt.NDArray[np.float32]
 Ids = npt.NDArray[np.int64]
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "lakevec", "datasets")
+GCIDE = Path("/usr/share/dictd/gcide.dict.dz")
 CHECKOUT = Path(__file__).parents[1]
 
 
@@ -177,6 +181,30 @@ def _glosses_768() -> Dataset:
     return Dataset("glosses-768", "cosine", rows[2000:], rows[:2000])
 
 
+def _webster_phrases() -> list[str]:
+    """The clauses of GCIDE, which is Webster's dictionary of 1913 (GPL), in a fixed order."""
+    text = gzip.decompress(GCIDE.read_bytes()).decode(errors="replace")
+    # Etymologies, pronunciations, authors, asides and the marks of links.
+    text = re.sub(r"\[[^\]]*\]|\\[^\\\n]*\\|--[A-Z][\w .]*|\([^)]*\)|[{}]", " ", text)
+    clauses = {
+        clause.strip(" .")
+        for paragraph in text.split("\n\n")
+        for clause in re.split(r"[.;]\s", " ".join(paragraph.split()))
+    }
+    plain = sorted(
+        c for c in clauses if re.fullmatch(r"[A-Za-z ,'-]+", c) and 3 <= c.count(" ") < 24
+    )
+    random.Random(0).shuffle(plain)
+    return plain
+
+
+def _dictionaries() -> Dataset:
+    """Over three times the rows of `glosses`, since unlike queries are harder in a larger table."""
+    more = cached(CACHE / "webster.npy", lambda: _by_minilm(_webster_phrases()[:260_000]))
+    rows = np.concatenate([_glosses().vectors, more[2000:]])
+    return Dataset("dictionaries", "cosine", rows, more[:2000])
+
+
 def _head_words() -> Iterator[str]:
     return (sense["word"] for sense in glosses.senses())
 
@@ -197,6 +225,7 @@ MAKERS: dict[str, Callable[[], Dataset]] = {
     "sift": _sift,
     "sift-rotated": _rotated_sift,
     "glosses": _glosses,
+    "dictionaries": _dictionaries,
     "glosses-768": _glosses_768,
     "glosses-ip": lambda: replace(_glosses(), name="glosses-ip", metric="inner_product"),
     "words": lambda: _asked_with("words", _head_words),

@@ -264,6 +264,7 @@ def _silhouettes() -> Scenario:
 TUNED: dict[str, Callable[[], Scenario]] = {
     "glosses": partial(_text, "glosses"),
     "glosses-ip": partial(_text, "glosses-ip"),
+    "dictionaries": partial(_text, "dictionaries"),
     "fashion": _images,
     "topics": partial(_topics, 0.35),
     "loose-topics": partial(_topics, 0.7),

@@ -77,7 +77,7 @@ class Level:
     """What the payload really is: a small level gets `ivf-flat` whatever the table declares."""
     lists: int
     code_bits: int
-    """The bits that a search of an IVF index scans for each element of a row: 1 or 8, or else 0."""
+    """The width of the codes that a search of an IVF index scans: 1 bit or 8, or else 0."""
     index_bytes: int
 
 

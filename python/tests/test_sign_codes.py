@@ -55,6 +55,21 @@ def test_a_minority_of_rows_is_not_lost_to_the_codes(path, metric):
     assert np.ravel(alone).tolist() == hits["id"].to_pylist()
 
 
+@pytest.mark.parametrize("metric", METRICS)
+def test_long_vectors_lose_no_hits_to_signs_of_half_their_dimensions(path, metric):
+    """The rows differ only in their last dimensions, which have no signs before the rotation."""
+    draws = np.random.default_rng(2).standard_normal((4100, 10), "f4")
+    rows, queries = np.split(np.pad(draws @ MIXING, ((0, 0), (1536 - DIM, 0))), [4000])
+    table = lakevec.create(path, rows, metric=metric)
+    assert table.info().levels[0].code_bits == 1
+    hits = table.search(queries, nprobe=table.info().levels[0].lists - 1)
+    assert recall(hits, metric, queries, np.arange(len(rows)), rows) >= 0.98
+    together = table.search(queries)["id"].to_pylist()
+    assert (
+        np.ravel([table.search(query)["id"].to_pylist() for query in queries]).tolist() == together
+    )
+
+
 def test_bytes_are_scanned_where_signs_would_rule_out_too_few_rows(path):
     """Among rows of pure noise, many are almost as near as the nearest."""
     noise = np.random.default_rng(1).standard_normal((17_000, 128), "f4")

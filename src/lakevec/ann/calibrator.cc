@@ -21,6 +21,8 @@ constexpr uint32_t kNever = SearchTrace::kNever;
 
 // Each row is also tried with this many of its nearest neighbours hidden, as if by a filter.
 constexpr size_t kHiddenNeighbors = 40;
+// MakeDepthTrials hides up to this many.
+constexpr size_t kMostHiddenInDepth = 60;
 constexpr size_t kTruthDepth = 160;
 
 // A recall target allows a search to miss 1 - recall of the neighbours. These fractions of that
@@ -30,6 +32,14 @@ constexpr double kRerankCountLoss = 0.2;
 constexpr double kRerankMarginLoss = 0.04;
 // Longer shortlists than this are not tried, because an exact scan would be faster.
 constexpr size_t kMaxRerankCount = 4096;
+
+// At one confidence, a real query can miss more of its hits in unprobed lists than any query that a
+// calibrator can make. Words that search definitions miss about this many times as many as the
+// trials of MakeDepthTrials. The factor was measured from 14,000 to 370,000 rows. It grew ever more
+// slowly, so for more rows this errs towards more work.
+double UnlikeMissFactor(size_t rows) {
+  return 1.4 * std::pow(static_cast<double>(rows) / 100'000, 0.1);
+}
 
 // Confidences and margins are searched for among the powers of this number.
 constexpr double kStep = 1.04;
@@ -63,6 +73,8 @@ struct Trial {
 struct TrialGroup {
   double standard_errors;
   std::vector<Trial> trials;
+  // Above 1, the trials stand in for queries that miss this many times as many hits.
+  double miss_factor = 1;
 };
 
 struct RerankDepth {
@@ -151,6 +163,7 @@ class Calibrator {
       } else {
         groups.push_back({2, MakeTrials(sample_.row_queries, first_midpoint, k, 0)});
         groups.push_back({1, MakeTrials(0, sample_.row_queries, k, kHiddenNeighbors)});
+        groups.push_back({2, MakeDepthTrials(k), UnlikeMissFactor(facts_.rows)});
       }
       std::array<Settings, kMeasuredRecalls.size()> fits{};
       context_.ParallelFor(fits.size(),
@@ -251,6 +264,17 @@ class Calibrator {
       trials[i] = {ReplayRule(begin + i, rule, k, hidden), ListNeeds(begin + i, rule, k, hidden)};
     });
     return trials;
+  }
+
+  // Tries each row several times, with ever more of its nearest neighbours hidden. That gives
+  // several times as many hits to count, and so a far steadier share of misses. With at least one
+  // hidden, a trial counts only the hits in unprobed lists, and none that the rerank loses.
+  std::vector<Trial> MakeDepthTrials(size_t k) const {
+    std::vector<Trial> all;
+    for (size_t hidden = 1; hidden <= kMostHiddenInDepth; hidden += std::max(k, kMinHitsJudged)) {
+      std::ranges::move(MakeTrials(0, sample_.row_queries, k, hidden), std::back_inserter(all));
+    }
+    return all;
   }
 
   // The rows from which a search would take its hits, nearest first by the index's estimates.
@@ -362,7 +386,7 @@ class Calibrator {
         }
         return kNever;
       };
-      return Recall(group, depth, stop) >= recall;
+      return (1 - Recall(group, depth, stop)) * group.miss_factor <= 1 - recall;
     };
     const double least = LeastConfidence(recall, facts_.type);
     const std::optional<double> confidence = LeastReal(least, [&](double needed) {

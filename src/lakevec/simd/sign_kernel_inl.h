@@ -118,7 +118,7 @@ HWY_INLINE void ScoreSignBlocks(const SignQuery* queries, const Tile& tile, size
     const auto* factors = reinterpret_cast<const uint32_t*>(SignBlock(tile, block) + bytes);
     const uint32_t bits = FinishBlock(kWords, mixed[i] - hn::ShiftLeft<8>(odd[i]), odd[i],
                                       queries[i / kBlocks], factors, scores + place);
-    // The CPU could not predict a branch here.
+    // The entry is always written, and kept only if a row passed, which needs no branch.
     *passed = {static_cast<uint32_t>(place), bits};
     passed += bits != 0 ? 1 : 0;
   }

@@ -25,7 +25,8 @@ inline constexpr size_t kOctetDims = 8;
 inline constexpr size_t kTableDims = 4;
 inline constexpr size_t kTableEntries = 1 << kTableDims;
 inline constexpr int kMaxTableEntry = 63;
-// Up to this many dimensions, the sum of a row's table entries is sure to fit 16 bits.
+// Longer rows get no signs. Up to here, the sum of a row's table entries is sure to fit 16 bits,
+// and its product with a query's wide codes to fit 32.
 inline constexpr size_t kMaxSignDims = 4096;
 // The most queries that share one pass over a list's signs.
 inline constexpr size_t kSignQueries = 4;
@@ -33,10 +34,11 @@ inline constexpr size_t kSignQueries = 4;
 inline constexpr int kMaxWideCode = 8191;
 
 // Wide codes and signs are padded to a multiple of 64 dimensions, whose signs fill two of the
-// widest registers. This and the next functions are forced inline for the same reason as Tile's.
+// widest registers. The functions that kernels call are forced inline for the same reason as
+// Tile's.
 [[gnu::always_inline]] constexpr size_t WideDims(size_t dim) { return (dim + 63) / 64 * 64; }
-// The leading dimensions that have signs. After a random rotation they are a fair sample of all,
-// and for a long embedding half of them rule out nearly as many rows as the whole.
+// The leading dimensions that have signs. After a random rotation they are a fair sample of all.
+// For a long embedding, scanning only half of them saves more than scoring the further rows costs.
 [[gnu::always_inline]] constexpr size_t SignDims(size_t dim) {
   constexpr size_t kMostWithoutSampling = 768;
   if (dim <= kMostWithoutSampling) return WideDims(dim);

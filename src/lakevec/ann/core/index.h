@@ -33,8 +33,8 @@ struct IndexFacts {
   size_t lists;  // Zero for a graph.
 };
 
-// The form in which an IVF index holds its lists in memory. Its value is the number of bits that a
-// scan reads for each element of a row.
+// The form in which an IVF index holds its lists in memory. Its value is the width, in bits, of the
+// codes that a scan reads.
 enum class ScanCodes {
   kSigns = 1,  // See scan/signed_rows.h.
   kBytes = 8,  // See scan/packed_rows.h.

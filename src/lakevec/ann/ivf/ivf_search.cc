@@ -91,7 +91,7 @@ class WaveSearch {
   size_t QueriesAtOnce() const {
     const size_t each = kBytesPerElement * queries_.dim +
                         ProbeOrder::MemoryBytes(lists_, kHardQueryFactor * usual_width_);
-    return CeilDiv(context_.memory().lookahead(), each);
+    return std::max<size_t>(1, context_.memory().lookahead() / each);
   }
 
   std::vector<ActiveQuery> Begin(size_t begin, size_t end) const {

@@ -101,7 +101,7 @@ class SignScanner {
   std::span<const uint8_t> ahead_;  // What is left to prefetch of the next list.
   size_t rows_since_check_ = 0;
 
-  // The probes that are being scanned for.
+  // The queries of the present pass over a list.
   SignedRows::PreparedQueries prepared_;
   std::array<ListVisit, kSignQueries> visits_;
 

@@ -12,7 +12,8 @@ namespace {
 constexpr size_t kRankingGrowth = 3;
 
 // Whether a query keeps its scores of all centroids, so that it need not compute them again to rank
-// further. They must not be much larger than the query, or fewer queries could share a batch.
+// further. They may take four times the memory of the query. More would leave room for fewer
+// queries in a batch, which then shares less of its reading.
 bool KeepsScores(const ListCache& lists) {
   return lists.size() <= 4 * lists.payload().model()->dim;
 }

@@ -171,8 +171,8 @@ void SignScanner::ScanWithBounds(const PackedList& list, std::span<const ListPro
   }
 }
 
-// Queues the rows of the first `count` of `passed_`. The CPU could not predict where a block's bits
-// end, so this is one loop.
+// Queues the rows of the first `count` of `passed_`. It is one flat loop over their bits, since the
+// CPU would mispredict the end of an inner loop for each block.
 void SignScanner::QueuePassed(size_t first_row, size_t count) {
   for (size_t i = 0; i < count;) {
     uint32_t& bits = passed_[i].bits;

@@ -27,6 +27,7 @@ class CentroidIndex {
   void Nearest(Matrix vectors, size_t count, std::span<Candidate> out) const;
 
   // The int8 distances from one vector to all centroids, and the step of that vector's rounding.
+  // NaN pads them to a multiple of kBlockRows.
   struct Scores {
     std::span<const float> values;
     float step;
@@ -35,8 +36,9 @@ class CentroidIndex {
   // Calls visit(i, scores) for each vector i. The scores last only until it returns.
   void ForEachScored(Matrix vectors, const std::function<void(size_t, Scores)>& visit) const;
 
-  // As Nearest for one vector, but several times quicker. It gives about `count` centroids, or all
-  // if all are asked for, and keeps their int8 distances if those are good to a few percent.
+  // As Nearest, for one vector and its own scores, but several times quicker. It gives about
+  // `count` centroids, or all if all are asked for, and keeps their int8 distances if those are
+  // good to a few percent.
   std::vector<Candidate> RankRoughly(const float* vector, Scores scores, size_t count) const;
 
  private:

@@ -15,7 +15,8 @@ constexpr double kRoundingVariance = 1.0 / 12;
 size_t SampledDims(size_t dim) { return std::min(dim, SignDims(dim)); }
 
 // For a normally distributed row, the variance of a dot product that is estimated from its signs.
-// The unit is the square of the signs' step times the length of the other vector.
+// The unit is the square of the signs' step times the length of the other vector. In that unit the
+// scaled signs have a squared length of `share`, of which the row itself explains share^2 * 2 / pi.
 double SignVariance(size_t dim) {
   const double share = static_cast<double>(SampledDims(dim)) / static_cast<double>(dim);
   return share * (1 - share * 2 / std::numbers::pi);
@@ -106,7 +107,7 @@ void SignedRows::Prepare(Context& context, const SignQueries& queries,
   }
   const double sign_variance = SignVariance(dim_);
   const double rounding_variance = kRoundingVariance * static_cast<double>(SampledDims(dim_));
-  // Of the product of a query and a row's offset.
+  // A distance has the product of the query and the row's offset, times this weight.
   const float weight = metric_ == Metric::kInnerProduct ? -1 : SquaredL2Weight(metric_) * -2;
   for (size_t i = 0; i < count; ++i) {
     const auto [step, length, unit, total] = rounded.rounding(number(i));

@@ -55,12 +55,13 @@ class SignQueries {
 // Immutable and thread-safe.
 class SignedRows {
  public:
-  // A few queries, as these rows see them.
+  // A few queries, as these rows see them. Its pointers are valid until it is next filled.
   struct PreparedQueries {
     std::array<SignQuery, kSignQueries> floors;  // These give the floors, through score_signs.
     std::array<const int16_t*, kSignQueries> codes;
     std::array<float, kSignQueries> weights;
-    // Rows without an origin need the queries rounded again, and the arrays then refer to these.
+    // Under L2 and cosine, rows without an origin have the queries copied and rounded again, around
+    // their own center. The arrays then refer to `rounded_again`.
     std::vector<float> copies;
     std::optional<SignQueries> rounded_again;
   };

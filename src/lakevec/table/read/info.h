@@ -21,7 +21,7 @@ struct LevelInfo {
   int64_t bytes = 0;
   std::string index;  // The payload's actual type; empty if the level has no payload.
   int64_t lists = 0;
-  int64_t code_bits = 0;  // What a scan of an IVF payload reads of each element, or else zero.
+  int64_t code_bits = 0;  // The width of the codes that an IVF search scans, or else zero.
   int64_t index_bytes = 0;
 };
 
