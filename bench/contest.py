@@ -3,6 +3,7 @@
 import json
 import math
 import statistics
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,6 +15,9 @@ from measure import best_seconds, recall, seconds
 
 RECALL = 0.95
 SWEEP_QUERIES = 1000
+# OpenMP's threads spin for some milliseconds after a search, and would take a core from the next
+# system's turn.
+REST_SECONDS = 0.03
 
 
 @dataclass(frozen=True)
@@ -113,8 +117,8 @@ def fastest(
             print(f"    {searcher.name}: does not reach the recall", flush=True)
             continue
         width = found
-        time = partial(best_seconds, searcher.search, queries[few], width, runs=2)
-        taken = sweep.remembered(f"{searcher.name}; {sweep.timing}", time)
+        measure = partial(best_seconds, searcher.search, queries[few], width, runs=2)
+        taken = sweep.remembered(f"{searcher.name}; {sweep.timing}", measure)
         print(f"    {searcher.name}, width {width}: {len(truth[few]) / taken:,.0f}/s", flush=True)
         if trials and trials[-1][2].index == searcher.index and taken > 1.1 * trials[-1][0]:
             past_their_best.add(searcher.index)  # A still deeper rerank would only be slower.
@@ -134,12 +138,13 @@ def at_width(searcher: Searcher, width: int, queries: Matrix, truth: Ids) -> Ent
     return Entry(searcher.name, lambda: searcher.search(queries, width), reached, width)
 
 
-def race(entries: Sequence[Entry], runs: int) -> None:
+def race(entries: Sequence[Entry], runs: int, rest_seconds: float = REST_SECONDS) -> None:
     """Times them in turns, so that a change in the machine's speed meets all of them."""
     for entry in entries:
         entry.seconds = []
     for _ in range(runs):
         for entry in entries:
+            time.sleep(rest_seconds)
             entry.run()
 
 

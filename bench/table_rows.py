@@ -136,8 +136,8 @@ def _upserter(
 
 
 def _race_by_means(entries: list[Entry], count: int) -> None:
-    """A mean counts the rare compactions, which a median would hide."""
-    race(entries, count)
+    """A mean counts the rare compactions, which a median would hide. Rests would hide them too."""
+    race(entries, count, rest_seconds=0)
     for entry in entries:
         entry.seconds = [statistics.mean(entry.seconds)]
 
