@@ -170,9 +170,12 @@ def test_hits_in_a_small_level_are_found_although_a_large_one_has_near_hits(path
 
 
 def test_a_large_table_keeps_a_reserve_for_queries_that_miss_more_than_its_rows(path):
-    """In a table of this size, words miss about 1.5 times as many hits as definitions do."""
+    """Queries like the rows must leave a third of the allowed misses unused. In a table of this
+    size, words miss about 1.5 times as many hits as definitions do."""
     decay = np.sqrt(np.arange(1, DIM + 1, dtype="f4"))
     vectors, queries = np.split(noise(np.random.default_rng(0), 201_000) / decay, [200_000])
     table = lakevec.create(path, vectors, metric="l2")
-    truth = nearest_ids("l2", queries, range(len(vectors)), vectors)
+    ids = np.arange(len(vectors))
+    truth = np.concatenate([nearest_ids("l2", few, ids, vectors) for few in np.split(queries, 20)])
     assert 1.5 * (1 - share_among(table.search(queries), truth)) <= 0.05
+    assert sum(rows_scanned(table, queries).values()) <= 0.1 * len(queries) * len(vectors)

@@ -21,8 +21,8 @@ constexpr uint32_t kNever = SearchTrace::kNever;
 
 // Each row is also tried with this many of its nearest neighbours hidden, as if by a filter.
 constexpr size_t kHiddenNeighbors = 40;
-// MakeDepthTrials hides up to this many.
-constexpr size_t kMostHiddenInDepth = 60;
+// MakeRepeatedTrials hides up to this many.
+constexpr size_t kMostHiddenInRepeats = 51;
 constexpr size_t kTruthDepth = 160;
 
 // A recall target allows a search to miss 1 - recall of the neighbours. These fractions of that
@@ -35,10 +35,10 @@ constexpr size_t kMaxRerankCount = 4096;
 
 // At one confidence, a real query can miss more of its hits in unprobed lists than any query that a
 // calibrator can make. Words that search definitions miss about this many times as many as the
-// trials of MakeDepthTrials. The factor was measured from 14,000 to 370,000 rows. It grew ever more
-// slowly, so for more rows this errs towards more work.
+// payload's own rows do. The factor was measured from 14,000 to 370,000 rows, and grew ever more
+// slowly. So beyond either end of that range, this errs towards more work.
 double UnlikeMissFactor(size_t rows) {
-  return 1.4 * std::pow(static_cast<double>(rows) / 100'000, 0.1);
+  return 1.4 * std::pow(std::max(static_cast<double>(rows), 14'000.0) / 100'000, 0.1);
 }
 
 // Confidences and margins are searched for among the powers of this number.
@@ -163,7 +163,8 @@ class Calibrator {
       } else {
         groups.push_back({2, MakeTrials(sample_.row_queries, first_midpoint, k, 0)});
         groups.push_back({1, MakeTrials(0, sample_.row_queries, k, kHiddenNeighbors)});
-        groups.push_back({2, MakeDepthTrials(k), UnlikeMissFactor(facts_.rows)});
+        // A row's repeats are not independent, so this spares less than two true standard errors.
+        groups.push_back({2, MakeRepeatedTrials(k), UnlikeMissFactor(facts_.rows)});
       }
       std::array<Settings, kMeasuredRecalls.size()> fits{};
       context_.ParallelFor(fits.size(),
@@ -266,12 +267,12 @@ class Calibrator {
     return trials;
   }
 
-  // Tries each row several times, with ever more of its nearest neighbours hidden. That gives
-  // several times as many hits to count, and so a far steadier share of misses. With at least one
-  // hidden, a trial counts only the hits in unprobed lists, and none that the rerank loses.
-  std::vector<Trial> MakeDepthTrials(size_t k) const {
+  // For a small k, tries each row several times, with ever more of its nearest neighbours hidden.
+  // That gives more hits to count, and so a steadier share of misses. ListNeeds ignores the
+  // rerank's losses if any are hidden, so only neighbours in unprobed lists count as missed.
+  std::vector<Trial> MakeRepeatedTrials(size_t k) const {
     std::vector<Trial> all;
-    for (size_t hidden = 1; hidden <= kMostHiddenInDepth; hidden += std::max(k, kMinHitsJudged)) {
+    for (size_t hidden = 1; hidden <= kMostHiddenInRepeats; hidden += std::max(k, kMinHitsJudged)) {
       std::ranges::move(MakeTrials(0, sample_.row_queries, k, hidden), std::back_inserter(all));
     }
     return all;
