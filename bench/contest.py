@@ -15,6 +15,9 @@ from measure import best_seconds, recall, seconds
 
 RECALL = 0.95
 SWEEP_QUERIES = 1000
+# A sweep times each setting briefly, and on a shared machine may be off by up to this factor.
+SWEEP_NOISE = 3
+FINAL_RUNS = 5
 # OpenMP's threads spin for some milliseconds after a search, and would take a core from the next
 # system's turn.
 REST_SECONDS = 0.03
@@ -123,7 +126,7 @@ def fastest(
         if trials and trials[-1][2].index == searcher.index and taken > 1.1 * trials[-1][0]:
             past_their_best.add(searcher.index)  # A still deeper rerank would only be slower.
         trials.append((taken, width, searcher))
-    for _, width, searcher in sorted(trials, key=lambda trial: trial[0]):
+    for width, searcher in _fastest_first(trials, queries[few]):
         if (
             found := width
             if len(queries) <= SWEEP_QUERIES
@@ -131,6 +134,21 @@ def fastest(
         ):
             return searcher, at_width(searcher, found, queries, truth)
     raise RuntimeError(f"no setting reaches a recall of {RECALL}")
+
+
+def _fastest_first(
+    trials: Iterable[tuple[float, int, Searcher]], queries: Matrix
+) -> list[tuple[int, Searcher]]:
+    """Orders (seconds, width, searcher). Those that noise may have misplaced race again."""
+    ranked = sorted(trials, key=lambda trial: trial[0])
+    settings = [(width, searcher) for _, width, searcher in ranked]
+    close = sum(taken <= SWEEP_NOISE * ranked[0][0] for taken, _, _ in ranked)
+    entries = {
+        (width, searcher): Entry(searcher.name, partial(searcher.search, queries, width))
+        for width, searcher in settings[:close]
+    }
+    race(list(entries.values()), FINAL_RUNS)
+    return sorted(entries, key=lambda setting: entries[setting].median) + settings[close:]
 
 
 def at_width(searcher: Searcher, width: int, queries: Matrix, truth: Ids) -> Entry:
