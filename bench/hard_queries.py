@@ -13,7 +13,7 @@ import numpy.typing as npt
 
 import corpus
 import glosses
-from corpus import Dataset, Ids, Matrix
+from corpus import Dataset, Ids, Matrix, ranks
 from measure import K, distances, nearest, unit
 
 DIM = 48
@@ -107,7 +107,7 @@ def _documents() -> Scenario:
     return Scenario(data, cases, {"group": group})
 
 
-def _tenant(percent: int) -> Scenario:
+def _tenant(percent: float) -> Scenario:
     """One tenant has few of the rows, and they are more spread out than the others."""
     random = np.random.default_rng(3)
     own = np.arange(60_000) < 600 * percent
@@ -119,6 +119,17 @@ def _tenant(percent: int) -> Scenario:
         Case("and only its rows", data, data.queries, K, ("tenant = 1", own)),
     ]
     return Scenario(data, cases, {"tenant": own.astype(np.int64)})
+
+
+def _outliers(metric: str) -> Scenario:
+    """Too few rows to get centroids or codewords of their own lie far out, in a few directions."""
+    random = np.random.default_rng(13)
+    rows = unit(_around(random, _noise(random, 300), 100_000, 0.35))
+    outliers = np.zeros((200 + QUERIES, DIM), np.float32)
+    outliers[:, :8] = 0.7 * _noise(random, len(outliers), 8)
+    rows[:200] = outliers[:200]
+    data = Dataset(f"outliers-{metric}", metric, rows, outliers[200:])
+    return Scenario(data, [Case("like the outliers", data, data.queries)])
 
 
 def _phrases(kind: str) -> Matrix:
@@ -220,6 +231,17 @@ def _short_text() -> Scenario:
     return Scenario(data, cases, {"side": side.astype(np.int64)})
 
 
+def _without_the_longest(data: Dataset, queries: Matrix, percent: int) -> Case:
+    """Needs the column `length`. The longest rows are the most popular items, and most hits."""
+    passes = _length_ranks(data) < 1 - percent / 100
+    where = (f"length < {1 - percent / 100}", passes)
+    return Case(f"without the longest {percent}%", data, queries, K, where)
+
+
+def _length_ranks(data: Dataset) -> npt.NDArray[Any]:
+    return ranks(np.linalg.norm(data.vectors, axis=1))
+
+
 def _shop() -> Scenario:
     """Items in 40 departments of uneven shelves. A popular item has a longer vector."""
     random = np.random.default_rng(9)
@@ -236,8 +258,52 @@ def _shop() -> Scenario:
         Case("shoppers", data, shoppers),
         Case("shoppers, k = 200", data, shoppers[:200], 200),
         Case("a quarter of the shelves", data, shoppers, K, ("stocked = 1", stocked)),
+        *(_without_the_longest(data, shoppers, percent) for percent in (5, 30)),
     ]
-    return Scenario(data, cases, {"stocked": stocked.astype(np.int64)})
+    columns = {"stocked": stocked.astype(np.int64), "length": _length_ranks(data)}
+    return Scenario(data, cases, columns)
+
+
+def _factors() -> Scenario:
+    """Items and users as a matrix factorization gives them: no clusters, and uneven lengths."""
+    random = np.random.default_rng(11)
+    decay = np.sqrt(np.arange(1, 65, dtype=np.float32))
+    lengths = random.lognormal(0, 0.4, (60_000, 1)).astype(np.float32)
+    items, users = (_noise(random, count, 64) / decay for count in (len(lengths), QUERIES))
+    data = Dataset("factors", "inner_product", items * lengths, users)
+    cases = [Case("users", data, users), _without_the_longest(data, users, 5)]
+    return Scenario(data, cases, {"length": _length_ranks(data)})
+
+
+def _images_by_product() -> Scenario:
+    """No element of a row is negative, so most queries have the same few bright images for hits."""
+    images = corpus.load("fashion")
+    like = images.queries[:QUERIES]
+    data = Dataset("fashion-ip", "inner_product", images.vectors, like)
+    cases = [
+        Case("like the rows", data, like),
+        Case("less the mean image", data, like - images.vectors.mean(axis=0)),
+        Case("one less another", data, like - like[::-1]),
+        _without_the_longest(data, like, 5),
+    ]
+    return Scenario(data, cases, {"length": _length_ranks(data)})
+
+
+def _boosted_text() -> Scenario:
+    """Text embeddings that are scaled by a boost, so that inner product favours some rows."""
+    text, random = corpus.load("glosses"), np.random.default_rng(12)
+    rows = unit(text.vectors[::2])
+    rows *= 1 + random.exponential(0.15, (len(rows), 1)).astype(np.float32)
+    words = corpus.load("words").queries[:QUERIES]
+    data = Dataset("boosted-text", "inner_product", rows, text.queries[:QUERIES])
+    cases = [
+        Case("like the rows", data, data.queries),
+        Case("words", data, words),
+        Case("words, k = 3", data, words, 3),
+        Case("one word less another", data, words - words[::-1]),
+        _without_the_longest(data, words, 20),
+    ]
+    return Scenario(data, cases, {"length": _length_ranks(data)})
 
 
 def _silhouettes() -> Scenario:
@@ -272,10 +338,15 @@ TUNED: dict[str, Callable[[], Scenario]] = {
     "minorities": partial(_minorities, "cosine"),
     "minorities-ip": partial(_minorities, "inner_product"),
     "shop": _shop,
-    **{f"tenant-{percent}": partial(_tenant, percent) for percent in (2, 5, 20)},
+    "factors": _factors,
+    "fashion-ip": _images_by_product,
+    **{f"tenant-{percent}": partial(_tenant, percent) for percent in (0.2, 2, 5, 20)},
+    "outliers": partial(_outliers, "l2"),
+    "outliers-ip": partial(_outliers, "inner_product"),
 }
 HELD_OUT: dict[str, Callable[[], Scenario]] = {
     "short-text": _short_text,
     "silhouettes": _silhouettes,
+    "boosted-text": _boosted_text,
 }
 SCENARIOS = TUNED | HELD_OUT

@@ -9,6 +9,7 @@ import lakevec
 from oracle import INDEXES, METRICS, distances, nearest_ids, share_among
 
 DIM = 32
+WIDTH_OPTIONS = {"ivf-sq": "ivf.nprobe", "diskann": "diskann.l_search"}
 
 
 def noise(random, rows, dim=DIM):
@@ -88,6 +89,64 @@ def test_a_small_tenant_that_is_more_spread_out_than_the_rest(path, kind):
     table = lakevec.create(path, vectors, **kind)
     truth = nearest_ids(kind["metric"], queries, range(30_000), vectors)
     assert_targets_hold(truth, partial(table.search, queries))
+
+
+@pytest.mark.parametrize("index", INDEXES)
+def test_inner_product_finds_the_short_rows(path, index):
+    """They are the hits of a query that points away from the long rows, or that excludes those."""
+    random = np.random.default_rng(9)
+    lengths = random.lognormal(0, 0.3, 30_000).astype("f4")
+    shapes = np.abs(around(random, noise(random, 100), len(lengths), 0.5))
+    vectors, ids = shapes * lengths[:, None], np.arange(len(lengths))
+    rows = {"id": ids, "length": lengths, "embedding": vectors}
+    table = lakevec.create(path, rows, metric="inner_product", index=index)
+    liked, disliked = np.split(shapes[:400], 2)
+    for queries, longest in ((liked - disliked, 99), (-liked, 99), (liked - disliked, 1.5)):
+        passes = lengths < longest
+        truth = nearest_ids("inner_product", queries, ids[passes], vectors[passes])
+        assert_targets_hold(truth, partial(table.search, queries, 10, f"length < {longest}"))
+
+
+def with_strays(random):
+    """The first 200 rows lie far out, in a few directions. The queries are like those."""
+    vectors = around(random, noise(random, 100), 100_000, 0.3)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    strays = np.zeros((400, DIM), "f4")
+    strays[:, :8] = 0.7 * noise(random, len(strays), 8)
+    vectors[:200], queries = np.split(strays, 2)
+    return vectors, queries
+
+
+@pytest.mark.parametrize("metric", METRICS[::2])
+@pytest.mark.parametrize("index", ["ivf-sq", "ivf-pq", "diskann"])
+def test_hits_among_rows_too_few_for_the_model_to_learn(path, index, metric):
+    vectors, queries = with_strays(np.random.default_rng(10))
+    table = lakevec.create(path, vectors, metric=metric, index=index)
+    truth = nearest_ids(metric, queries, range(len(vectors)), vectors)
+    assert_targets_hold(truth, partial(table.search, queries))
+
+
+@pytest.mark.parametrize("index", ["ivf-sq", "diskann"])
+def test_strays_are_hidden_grouped_and_batched_like_other_rows(path, index):
+    vectors, queries = with_strays(np.random.default_rng(11))
+    ids = np.arange(len(vectors))
+    rows = {"id": ids, "pair": ids // 2, "embedding": vectors}
+    table = lakevec.create(path, rows, metric="l2", index=index)
+    table.delete(ids[:50])
+    assert "strays" in rows_scanned(table, queries)
+    assert "strays" not in rows_scanned(table, queries, options={WIDTH_OPTIONS[index]: 20})
+
+    def search(queries, **keywords):
+        return table.search(queries, columns=["id"], **keywords)["id"].to_numpy().reshape(-1, 10)
+
+    together = search(queries)
+    assert np.array_equal(np.concatenate([search(query) for query in queries]), together)
+    assert together.min() == 50
+    assert all(len(set(hits)) == 10 for hits in together)
+    assert search(queries, where="id >= 100").min() == 100
+    assert (search(queries, where="pair % 3 > 0") // 2 % 3 > 0).all()
+    assert not (search(queries, exclude=together[:, :1].tolist()) == together[:, :1]).any()
+    assert all(len(set(hits // 2)) == 10 for hits in search(queries, group_by="pair"))
 
 
 def test_explain_says_why_queries_stopped_and_easy_ones_stop_sooner(path):

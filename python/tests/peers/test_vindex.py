@@ -118,6 +118,22 @@ def test_we_search_vindexs_payloads(path, metric, index, options):
     assert table.verify().problems == []
 
 
+@pytest.mark.parametrize(("unevenness", "method"), [(0, "diskann"), (0.3, "exact")])
+def test_vindexs_graph_by_inner_product_is_walked_only_if_rows_are_equally_long(
+    path, unevenness, method
+):
+    """Otherwise hardly an edge leads to its short rows."""
+    lengths = np.random.default_rng(1).lognormal(0, unevenness, (ROWS, 1))
+    vectors = (lengths * VECTORS / np.linalg.norm(VECTORS, axis=1, keepdims=True)).astype("f4")
+    lakevec.create(path, vectors, metric="inner_product", index="diskann")
+    replace_payload(path, upstream_payload("diskann", "inner_product", {}, vectors))
+    table = lakevec.open(path)
+    assert table.explain(QUERIES).steps[1].method == method
+    assert table.explain(QUERIES, options={"diskann.l_search": 50}).steps[1].method == "diskann"
+    for queries in (QUERIES, -QUERIES):
+        assert recall(table.search(queries), "inner_product", queries, range(ROWS), vectors) >= 0.95
+
+
 @pytest.mark.parametrize(
     ("index", "options"),
     [

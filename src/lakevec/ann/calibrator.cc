@@ -41,6 +41,12 @@ double UnlikeMissFactor(size_t rows) {
   return 1.4 * std::pow(std::max(static_cast<double>(rows), 14'000.0) / 100'000, 0.1);
 }
 
+// In a graph, it is the mixtures that come closest to such queries, at any size of payload.
+constexpr double kGraphMissFactor = 1.7;
+
+// Distances that differ by less than this share are equal, but for rounding.
+constexpr float kTieTolerance = 1e-4F;
+
 // Confidences and margins are searched for among the powers of this number.
 constexpr double kStep = 1.04;
 constexpr size_t kMaxSteps = 400;
@@ -136,6 +142,17 @@ std::optional<double> LeastReal(double least, Enough enough) {
   return steps <= kMaxSteps ? std::optional(value(steps)) : std::nullopt;
 }
 
+// A midpoint's two rows may be its nearest, and equally near. Whichever of them a search finds
+// first is then a right answer for k = 1.
+void BreakTieForNearest(std::span<TrueNeighbor> neighbors) {
+  TrueNeighbor& first = neighbors[0];
+  TrueNeighbor& second = neighbors[1];
+  if (second.distance - first.distance <= kTieTolerance * std::abs(first.distance) &&
+      second.found_at < first.found_at) {
+    std::swap(first, second);
+  }
+}
+
 class Calibrator {
  public:
   Calibrator(Context& context, const Index& index, const SampleQueries& sample, ScanCodes codes,
@@ -153,13 +170,16 @@ class Calibrator {
     TraceSearches();
     if (facts_.type != IndexType::kDiskAnn) RankByCodes();
     const size_t first_midpoint = sample_.row_queries + sample_.mixtures;
+    const size_t first_difference = first_midpoint + sample_.midpoints;
+    for (size_t q = first_midpoint; q < first_difference; ++q) BreakTieForNearest(truth_[q]);
     for (const size_t k : kMeasuredKs) {
       std::vector<TrialGroup> groups = {{2, MakeTrials(0, sample_.row_queries, k, 0)}};
       if (facts_.type == IndexType::kDiskAnn) {
-        // In a graph, real queries can be harder than the mixtures, so those need more to spare. A
-        // trace says nothing of a search with hidden rows, which walks on past them.
-        groups.push_back({4, MakeTrials(sample_.row_queries, first_midpoint, k, 0)});
-        groups.push_back({1, MakeTrials(first_midpoint, queries_.rows, k, 0)});
+        // A trace says nothing of a search with hidden rows, which walks on past them.
+        groups.push_back(
+            {2, MakeTrials(sample_.row_queries, first_midpoint, k, 0), kGraphMissFactor});
+        groups.push_back({1, MakeTrials(first_midpoint, first_difference, k, 0)});
+        groups.push_back({2, MakeTrials(first_difference, queries_.rows, k, 0)});
       } else {
         groups.push_back({2, MakeTrials(sample_.row_queries, first_midpoint, k, 0)});
         groups.push_back({1, MakeTrials(0, sample_.row_queries, k, kHiddenNeighbors)});

@@ -24,7 +24,7 @@ class IndexBuilder {
   void Write(const Predecessor* predecessor, ByteSink& sink) {
     if (rows() == 0) return;
     if (options_.type == IndexType::kDiskAnn) {
-      BuildGraph(context_, rows_, options_, sink);
+      graph_strays_ = BuildGraph(context_, rows_, options_, sink);
     } else {
       ivf_ = BuildIvf(context_, rows_, options_, predecessor, sink);
     }
@@ -35,11 +35,16 @@ class IndexBuilder {
   // would need a very deep rerank, and a graph a very wide beam.
   Calibration Measure(const Index& written, bool is_wanted = true) const {
     if (rows_.held_out().empty()) return {};
-    if (!ivf_) return Calibrate(context_, written, rows_, std::nullopt);
+    if (!ivf_) {
+      Calibration calibration = Calibrate(context_, written, rows_, std::nullopt);
+      calibration.stray_rows = graph_strays_;
+      return calibration;
+    }
     Calibration calibration{.baseline = ivf_->baseline};
     if (is_wanted || HasCoarseCodes(options_.type))
       calibration = Calibrate(context_, written, rows_, ivf_->baseline);
     calibration.irregular_lists = ivf_->irregular_lists;
+    calibration.stray_rows = ivf_->stray_rows;
     return calibration;
   }
 
@@ -48,6 +53,7 @@ class IndexBuilder {
   BuildOptions options_;
   IndexRows rows_;
   std::optional<IvfFindings> ivf_;
+  std::vector<uint32_t> graph_strays_;
 };
 
 }  // namespace lakevec

@@ -416,10 +416,13 @@ TEST(Graph, ReachesEveryNodeEvenOfEqualPointsAndWithOneEdgeEach) {
   Context context;
   std::vector<float> values = Clustered(900, 1);
   for (size_t at = 0; at < 600 * kDim; ++at) values[at] = values[at % (3 * kDim)];
-  for (const size_t degree : {1, 2, 24}) {
-    const Built built = Build(context, ArrayReader(values), {.type = kDiskAnn, .graph = {degree}});
-    built.index->CheckStructure(context);
-    EXPECT_EQ(Search(context, *built.index, {values.data(), 1, kDim}, 900, {})[0].size(), 900);
+  for (const Metric metric : {Metric::kL2, Metric::kInnerProduct}) {
+    for (const size_t degree : {1, 2, 3, 24}) {
+      const Built built = Build(context, ArrayReader(values),
+                                {.type = kDiskAnn, .metric = metric, .graph = {degree}});
+      built.index->CheckStructure(context);
+      EXPECT_EQ(Search(context, *built.index, {values.data(), 1, kDim}, 900, {})[0].size(), 900);
+    }
   }
 }
 

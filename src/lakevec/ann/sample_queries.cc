@@ -49,6 +49,16 @@ SampleQueries DrawQueries(const IndexRows& rows, const IndexFacts& index) {
   for (size_t i = 0; i + 1 < held_out.rows; i += 2) {
     add(Mean(held_out.Slice(i, i + 2)).data(), SampleQueries::kNoRow);
   }
+  sample.midpoints = sample.own_ordinals.size() - sample.row_queries - sample.mixtures;
+  // Where only its direction counts, a difference cancels what all rows share. Its hits are then
+  // outlying rows, which are the hardest for a walk to reach.
+  if (metric == Metric::kL2) return sample;
+  std::vector<float> difference(sample.dim);
+  for (size_t i = 0; i + 1 < held_out.rows; i += 2) {
+    for (size_t j = 0; j < sample.dim; ++j)
+      difference[j] = (held_out.row(i)[j] - held_out.row(i + 1)[j]) / 2;
+    add(difference.data(), SampleQueries::kNoRow);
+  }
   return sample;
 }
 

@@ -15,10 +15,13 @@ namespace lakevec {
 struct SampleQueries {
   static constexpr uint32_t kNoRow = std::numeric_limits<uint32_t>::max();
 
-  // The first `row_queries` are rows as they are, and the next `mixtures` are from MixRows. Any
-  // others are midpoints of two rows, as a user's vector may be of two items that they liked.
+  // The first `row_queries` are rows as they are, and the next `mixtures` are from MixRows. Then
+  // come `midpoints` of two rows, as a user's vector may be of two items that they liked. Any
+  // others are one row less another, as it may be of an item that they liked and one that they did
+  // not.
   size_t row_queries = 0;
   size_t mixtures = 0;
+  size_t midpoints = 0;
   size_t dim = 0;
   std::vector<float> values;
   std::vector<uint32_t> own_ordinals;  // For each query, the row that it is, or kNoRow.

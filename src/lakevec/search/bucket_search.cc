@@ -126,12 +126,14 @@ class BucketSearcher {
   }
 
   // Whether scoring the level's live rows exactly serves better than its index.
-  static bool PrefersScan(const Level& level, const Index& index, size_t width) {
+  bool PrefersScan(const Level& level, const Index& index, size_t width) const {
     const IndexFacts facts = index.facts();
     if (width > index.max_width()) return true;
     if (facts.rows < kMinRowsForModel && HasCoarseCodes(facts.type)) return true;
     const auto live = static_cast<double>(level.live_rows);
-    return live < index.Cost(width, live / static_cast<double>(level.stored_rows));
+    if (live < index.Cost(width, live / static_cast<double>(level.stored_rows))) return true;
+    // A builder that measured confidences has also linked every row well.
+    return !given_width_ && level.segment.calibration.confidences.empty() && index.MayStrandRows();
   }
 
   // A caller who asks for that expects to lose nothing. Such a search reranks all of the shard's
@@ -198,7 +200,14 @@ class BucketSearcher {
     const int32_t number = level.segment.sources.meta.level;
     StepMeter meter(query_.explanation, "search");
     std::shared_ptr<const Index> index;
-    if (!TryPayload(level.segment, [&] { index = level.segment.payload->Open(context_); })) {
+    size_t width = 0;
+    bool scans = true;
+    const auto open = [&] {
+      index = level.segment.payload->Open(context_);
+      width = ChooseWidth(level, *index);
+      scans = PrefersScan(level, *index, width);
+    };
+    if (!TryPayload(level.segment, open)) {
       const bool is_global = shard_.shard->coverage->column().is_global;
       context_.Warn(
           fmt::format("the {} index's file {} is damaged or missing, so its rows were scanned; {}",
@@ -206,8 +215,7 @@ class BucketSearcher {
                       is_global ? "build that index again, or add a side index"
                                 : "add the index again, replacing it"));
     }
-    const size_t width = index ? ChooseWidth(level, *index) : 0;
-    if (!index || PrefersScan(level, *index, width)) {
+    if (scans) {
       Scan(meter, level.parts, number, query_.queries, found);
       return true;
     }
@@ -226,19 +234,53 @@ class BucketSearcher {
     context_.Advance((query_.queries.rows - outcome.declined.size()) * level.stored_rows);
     meter.Describe(layout(), number, IndexTypeName(facts.type), level.live_rows);
     meter.Finish(outcome.work);
+    std::ranges::sort(outcome.declined);
+    if (!given_width_) ScoreStrays(level, facts.type, search, outcome.declined, found);
     ScanFor(outcome.declined, level.parts, number, found);
     return true;
   }
 
-  // Scans `parts` for only the queries with these numbers.
+  // A query that has met one of the level's strays may have missed others, so all of them replace
+  // those that it met: see ann/core/stray_rows.h. A walk may well meet none, and costs far more
+  // than they do, so in a graph every query scores them.
+  void ScoreStrays(const Level& level, IndexType type, const IndexSearch& search,
+                   std::span<const uint32_t> declined, Shortlists& found) const {
+    std::vector<uint32_t> strays;
+    for (const uint32_t ordinal : level.segment.calibration.stray_rows) {
+      if (ordinal < level.stored_rows && !(search.excluded && search.excluded->Test(ordinal)))
+        strays.push_back(search.first_row + ordinal);
+    }
+    std::vector<uint32_t> numbers;
+    for (uint32_t q = 0; q < query_.queries.rows && !strays.empty(); ++q) {
+      const bool has_met_one = found.Remove(q, strays) > 0;
+      if (std::ranges::binary_search(declined, q)) continue;
+      if (has_met_one || type == IndexType::kDiskAnn) numbers.push_back(q);
+    }
+    SearchFor(numbers, found, [&](Matrix queries, Shortlists& out) {
+      StepMeter meter(query_.explanation, "search");
+      ScanRows(context_, plan_, strays, queries, out);
+      meter.Describe(layout(), level.segment.sources.meta.level, "strays", strays.size());
+      meter.Finish({.rows_scanned = queries.rows * strays.size()});
+    });
+  }
+
+  // Calls search(queries, lists) for only the queries with these numbers, and moves what it finds
+  // to `out`.
+  template <typename Search>
+  void SearchFor(std::span<const uint32_t> numbers, Shortlists& out, Search search) const {
+    if (numbers.empty()) return;
+    const std::vector<float> values = GatherQueries(query_.queries, numbers);
+    Shortlists own = OwnLists(numbers.size(), query_.excluded.Select(numbers), capacity_);
+    search(Matrix{values.data(), numbers.size(), query_.queries.dim}, own);
+    MoveCandidates(own, numbers, out);
+  }
+
   void ScanFor(std::span<const uint32_t> numbers, PartRange parts, std::optional<int32_t> level,
                Shortlists& out) const {
-    if (numbers.empty()) return;
-    StepMeter meter(query_.explanation, "search");
-    const std::vector<float> values = GatherQueries(query_.queries, numbers);
-    Shortlists scanned = OwnLists(numbers.size(), query_.excluded.Select(numbers), capacity_);
-    Scan(meter, parts, level, {values.data(), numbers.size(), query_.queries.dim}, scanned);
-    MoveCandidates(scanned, numbers, out);
+    SearchFor(numbers, out, [&](Matrix queries, Shortlists& own) {
+      StepMeter meter(query_.explanation, "search");
+      Scan(meter, parts, level, queries, own);
+    });
   }
 
   // Moves the shard's candidates to the shared lists. If a query has more contenders than those can

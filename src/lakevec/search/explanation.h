@@ -20,7 +20,7 @@ struct SearchStep {
   std::string partition;
   std::optional<int32_t> bucket;
   std::optional<int32_t> level;
-  std::string method;      // The payload's type, or "exact".
+  std::string method;      // The payload's type, "exact" or "strays".
   uint64_t live_rows = 0;  // After deletions and the filter.
 
   SearchWork work;

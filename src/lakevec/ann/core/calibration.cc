@@ -18,6 +18,7 @@ constexpr std::string_view kRerankPrefix = "lakevec.rerank@";
 constexpr std::string_view kMarginPrefix = "lakevec.rerank-margin@";
 constexpr const char* kCodeBitsKey = "lakevec.code-bits";
 constexpr const char* kIrregularKey = "lakevec.irregular-lists";
+constexpr const char* kStrayKey = "lakevec.stray-rows";
 constexpr const char* kBiasKey = "lakevec.bias";
 constexpr const char* kErrorKey = "lakevec.trained-error";
 constexpr const char* kImbalanceKey = "lakevec.trained-imbalance";
@@ -30,8 +31,8 @@ constexpr double kMaxAmount = 1e12;
 constexpr double kLeastIvfConfidence = 6.5;
 constexpr double kLeastPqConfidence = 7.3;  // Its rerank loses some hits too.
 constexpr double kDefaultIvfConfidence = 26;
-constexpr double kLeastGraphConfidence = 1.6;
-constexpr double kDefaultGraphConfidence = 40;
+constexpr double kLeastGraphConfidence = 200;
+constexpr double kDefaultGraphConfidence = 20'000;
 // The defaults hold up to this k.
 constexpr size_t kLargestDefaultK = 100;
 // In fewer dimensions than this, IVF lists overlap more, so the default confidence grows with a
@@ -102,14 +103,15 @@ Curve ParseCurve(std::string_view text) {
 }
 
 // Parses "3,17,...". Empty unless the numbers ascend.
-std::vector<uint32_t> ParseListNumbers(std::string_view text) {
-  std::vector<uint32_t> lists;
+std::vector<uint32_t> ParseAscending(std::string_view text) {
+  std::vector<uint32_t> numbers;
   for (const std::string& item : SplitText(text, ',')) {
-    const int64_t list = ParseInt(item).value_or(-1);
-    if (!std::in_range<uint32_t>(list) || (!lists.empty() && list <= lists.back())) return {};
-    lists.push_back(list);
+    const int64_t number = ParseInt(item).value_or(-1);
+    if (!std::in_range<uint32_t>(number) || (!numbers.empty() && number <= numbers.back()))
+      return {};
+    numbers.push_back(number);
   }
-  return lists;
+  return numbers;
 }
 
 void ParseInto(Calibration::Curves& curves, std::string_view prefix, std::string_view key,
@@ -143,9 +145,10 @@ Calibration::Curves DefaultRerankCounts(size_t factor) {
 double LeastConfidence(double recall, IndexType type) {
   // What the hard cases need for each recall, beside what they need for 0.95.
   const Curve relative = {{0.5, 0.1}, {0.9, 0.62}, {0.95, 1}};
-  const double for_ivf = type == IndexType::kIvfPq ? kLeastPqConfidence : kLeastIvfConfidence;
+  if (type == IndexType::kDiskAnn)
+    return AmountFor(relative, recall, {.with_recall = 2}) * kLeastGraphConfidence;
   return AmountFor(relative, recall, {.with_recall = 1}) *
-         (type == IndexType::kDiskAnn ? kLeastGraphConfidence : for_ivf);
+         (type == IndexType::kIvfPq ? kLeastPqConfidence : kLeastIvfConfidence);
 }
 
 // The tail of a normal distribution beyond this is at most a fifth of 1 - recall, and only the last
@@ -157,9 +160,9 @@ float SignDeviations(double recall) {
 double Calibration::ChooseConfidence(size_t k, double recall, const IndexFacts& index) const {
   // The rule itself allows for k, so the confidence that IVF needs changes little with it. A graph
   // reaches a given confidence sooner at a larger k. Beyond the largest measured k that is
-  // unproven, so the confidence that it needs grows in proportion.
+  // unproven, so the confidence that it needs grows with the square root of k.
   const bool is_graph = index.type == IndexType::kDiskAnn;
-  const Growth growth = {.with_k = is_graph ? 1 : 0.1, .with_recall = is_graph ? 2 : 1.5};
+  const Growth growth = {.with_k = is_graph ? 0.5 : 0.1, .with_recall = is_graph ? 2 : 1.5};
   if (!confidences.empty()) return AmountFor(confidences, k, recall, growth);
   const double shortfall = std::max(1.0, kManyDimensions / static_cast<double>(index.dim));
   const double usual = is_graph ? kDefaultGraphConfidence
@@ -211,6 +214,7 @@ std::map<std::string, std::string> Calibration::ToProperties(IndexType type) con
   if (codes == ScanCodes::kSigns) properties[kCodeBitsKey] = "1";
   if (!irregular_lists.empty())
     properties[kIrregularKey] = fmt::format("{}", fmt::join(irregular_lists, ","));
+  if (!stray_rows.empty()) properties[kStrayKey] = fmt::format("{}", fmt::join(stray_rows, ","));
   if (bias != 0) properties[kBiasKey] = fmt::format("{:.4g}", bias);
   if (baseline) {
     properties[kErrorKey] = fmt::format("{:.6g}", baseline->error);
@@ -235,7 +239,10 @@ Calibration Calibration::FromProperties(const std::map<std::string, std::string>
   };
   if (number(kCodeBitsKey) == 1) calibration.codes = ScanCodes::kSigns;
   if (const auto found = properties.find(kIrregularKey); found != properties.end()) {
-    calibration.irregular_lists = ParseListNumbers(found->second);
+    calibration.irregular_lists = ParseAscending(found->second);
+  }
+  if (const auto found = properties.find(kStrayKey); found != properties.end()) {
+    calibration.stray_rows = ParseAscending(found->second);
   }
   calibration.bias = static_cast<float>(number(kBiasKey).value_or(0));
   if (const auto error = number(kErrorKey), imbalance = number(kImbalanceKey); error && imbalance) {

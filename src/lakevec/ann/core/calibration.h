@@ -46,6 +46,8 @@ struct Calibration {
   float bias = 0;
   // Ascending: see ann/ivf/irregular_lists.h.
   std::vector<uint32_t> irregular_lists;
+  // Ordinals, ascending: see stray_rows.h.
+  std::vector<uint32_t> stray_rows;
   // The fit when the model was trained, against which drift is judged.
   std::optional<ModelFit> baseline;
 

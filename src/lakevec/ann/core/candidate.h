@@ -24,6 +24,7 @@ class Candidate {
   uint32_t row() const { return static_cast<uint32_t>(key_); }
 
   bool operator<(Candidate other) const { return key_ < other.key_; }
+  bool operator>(Candidate other) const { return other < *this; }
   bool operator==(const Candidate&) const = default;
 
  private:

@@ -74,7 +74,7 @@ enum class StopReason {
   kConfident,   // The stopping rule was met.
   kGivenWidth,  // It had reached the width that the caller gave, and had k rows.
   kExhausted,   // It had seen every row.
-  kDeclined,    // Going on would have cost more than an exact scan of the live rows.
+  kDeclined,    // An exact scan of the live rows costs less than going on, or alone is sure enough.
 };
 inline constexpr size_t kStopReasons = 4;
 
@@ -136,6 +136,9 @@ class Index {
   // time. `live_share` is the fraction of rows that are not excluded. The planner uses the estimate
   // to choose between the index and a scan.
   virtual double Cost(size_t width, double live_share) const = 0;
+  // Whether the rows are of a kind that some builders leave almost unreachable, at any practical
+  // width. In a graph by inner product, that is rows of uneven length: see graph/vamana.cc.
+  virtual bool MayStrandRows() const { return false; }
 
   // Offers the rows found for query i to list i of `out`, with approximate distances on the scale
   // of metric.h. Rows that are already there count as found. For cosine the queries must be

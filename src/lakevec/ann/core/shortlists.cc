@@ -119,12 +119,24 @@ void Shortlists::Settle(size_t query) {
   for (Entry& entry : lists_[query].entries) entry.found_at = 0;
 }
 
-void Shortlists::Withdraw(size_t query) {
+template <typename Predicate>
+size_t Shortlists::RemoveIf(size_t query, Predicate is_removed) {
   Sorted(query);
   List& list = lists_[query];
-  std::erase_if(list.entries, [](const Entry& entry) { return entry.found_at != 0; });
+  const size_t removed = std::erase_if(list.entries, is_removed);
   list.sorted = list.entries.size();
-  Prune(list);
+  if (removed > 0) Prune(list);
+  return removed;
+}
+
+size_t Shortlists::Remove(size_t query, std::span<const uint32_t> rows) {
+  return RemoveIf(query, [&](const Entry& entry) {
+    return std::ranges::binary_search(rows, entry.candidate.row());
+  });
+}
+
+void Shortlists::Withdraw(size_t query) {
+  RemoveIf(query, [](const Entry& entry) { return entry.found_at != 0; });
 }
 
 }  // namespace lakevec

@@ -109,6 +109,10 @@ class Shortlists {
   // Empties the list, and returns its candidates, nearest first.
   std::vector<Candidate> Take(size_t query);
 
+  // Removes those of `rows`, which are ascending, that the list holds, so that they may be offered
+  // again. Returns their number.
+  size_t Remove(size_t query, std::span<const uint32_t> rows);
+
   // An index ends its search of a query with one of these, to keep or remove the rows it offered.
   void Settle(size_t query);
   void Withdraw(size_t query);
@@ -129,6 +133,8 @@ class Shortlists {
     std::mutex mutex;
   };
 
+  template <typename Predicate>
+  size_t RemoveIf(size_t query, Predicate is_removed);
   void Reserve(List& list) const;
   void Prune(List& list) const;
   std::vector<Entry> ThinGroups(std::vector<Entry>& entries) const;

@@ -36,7 +36,21 @@ constexpr double kProductVariation = 0.45;
 // be about zero. The offset lets a beam with no clearance stop at last, by the other factors.
 constexpr double kMaxBeamClearance = 1;
 constexpr double kBeamClearanceOffset = 0.05;
-constexpr double kBeamClearancePower = 2.5;
+// Codes are taken to err by at least this share of the last hit's distance, and no hit to lie more
+// than kMaxBeamRoom deviations from the beam's end. Exact codes would otherwise settle everything.
+constexpr double kLeastCodeNoise = 1e-3;
+constexpr double kMaxBeamRoom = 20;
+
+// The powers to which the factors of a graph's confidence are raised.
+constexpr double kBeamLeadPower = 2;
+constexpr double kBeamClearancePower = 2.25;
+constexpr double kBeamRoomPower = 1.5;
+constexpr double kBeamWidthPower = 1.25;
+constexpr double kBeamHitsPower = 0.75;
+
+// This is exp(asinh(x)). It grows in proportion to a large x, and falls in inverse proportion to a
+// large -x, so it turns a gap that may be negative into a factor.
+double GapFactor(double x) { return x + std::sqrt(x * x + 1); }
 
 // How many times wider the search is than it was when it found a typical hit.
 double Lead(const Frontier& frontier, const Standing& standing) {
@@ -111,13 +125,10 @@ double StoppingRule::IvfConfidence(const Frontier& frontier, const Standing& sta
   };
   const double clearance =
       (frontier.distance + (is_product ? 0 : kRowOffset * spread) - hit) / unit;
-  // This is exp(asinh(clearance / 2)), which grows in proportion to a large clearance, and falls in
-  // inverse proportion to a large overlap.
-  const double clear = clearance / 2 + std::sqrt(clearance * clearance / 4 + 1);
   const double share_judged = std::min(static_cast<double>(standing.count) / kMinHitsJudged, 1.0);
   // A search asks this some twenty times, so it is in single precision, with one exponential.
   const auto log = [](double factor) { return std::log(static_cast<float>(factor)); };
-  return std::exp(kClearancePower * log(clear) +
+  return std::exp(kClearancePower * log(GapFactor(clearance / 2)) +
                   kRecessionPower * log(rise_from(frontier.halfway_distance)) +
                   kGapPower * log(rise_from(standing.mean_centroid_distance)) +
                   kLeadPower * log(Lead(frontier, standing)) + kFewGroupsPower * log(share_judged));
@@ -125,17 +136,23 @@ double StoppingRule::IvfConfidence(const Frontier& frontier, const Standing& sta
 
 // The beam must be wide beside the places at which the hits were found, and its middle must lie
 // well clear of the last hit. A query between two clusters has little clearance while its beam is
-// within the first cluster, so it goes on until it reaches the second. More hits are surer
-// evidence, except under inner product, where they include short rows to which few edges lead.
+// within the first cluster, so it goes on until it reaches the second. The beam is ordered by
+// codes, so it must also have room for a hit whose code makes it seem farther. That matters most
+// for a minority of rows, which codes that were trained on the bulk fit badly. Last, a wider beam
+// and more hits are surer evidence.
 double StoppingRule::GraphConfidence(const Frontier& frontier, const Standing& standing) const {
   const double hit = OnIndexScale(standing.distance);
   const double gap = frontier.halfway_distance - hit;
   const double clearance = gap > 0 ? std::min(gap / std::abs(hit), kMaxBeamClearance) : 0;
-  const double lead = Lead(frontier, standing);
+  const double beyond = frontier.distance + frontier.code_bias - hit;
+  const double noise = frontier.code_noise + kLeastCodeNoise * std::abs(hit);
+  const double room = beyond == 0 ? 0 : std::clamp(beyond / noise, -kMaxBeamRoom, kMaxBeamRoom);
   const auto hits = static_cast<double>(std::max(standing.count, kMinHitsJudged));
-  const double evidence = metric_ == Metric::kInnerProduct ? 1 : hits / kMinHitsJudged;
-  return lead * lead * std::pow(clearance + kBeamClearanceOffset, kBeamClearancePower) *
-         std::sqrt(static_cast<double>(frontier.width) / hits) * evidence;
+  return std::pow(Lead(frontier, standing), kBeamLeadPower) *
+         std::pow(clearance + kBeamClearanceOffset, kBeamClearancePower) *
+         std::pow(GapFactor(room), kBeamRoomPower) *
+         std::pow(static_cast<double>(frontier.width) / kMinHitsJudged, kBeamWidthPower) *
+         std::pow(hits / kMinHitsJudged, kBeamHitsPower);
 }
 
 // A frontier under cosine is a squared distance between unit vectors, which is twice 1 - cosine.

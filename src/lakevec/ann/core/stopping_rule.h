@@ -36,6 +36,10 @@ struct Frontier {
   float halfway_distance = 0;  // The same at half the width.
   // For IVF, the mean squared distance from a row to its centroid, in the lists probed.
   float spread = 0;
+  // For a graph, the mean and the standard deviation of the amounts by which the codes of the
+  // beam's nodes underestimate their distances.
+  float code_bias = 0;
+  float code_noise = 0;
 };
 
 // A query's hits so far.

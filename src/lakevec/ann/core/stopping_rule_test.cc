@@ -69,5 +69,22 @@ TEST(StoppingRule, ABeamIsSurerTheFartherItsMiddleLiesBeyondTheHits) {
   }
 }
 
+TEST(StoppingRule, ABeamIsLessSureTheMoreItsCodesErr) {
+  constexpr std::array kQuery = {0.6F, 0.8F};
+  const auto confidence = [&](float bias, float noise) {
+    const Frontier frontier{.width = 60,
+                            .distance = 3,
+                            .halfway_distance = 2.5F,
+                            .code_bias = bias,
+                            .code_noise = noise};
+    return StoppingRule(IndexType::kDiskAnn, Metric::kL2, kQuery)
+        .Confidence(frontier, {.distance = 2, .mean_found_at = 8, .count = 10});
+  };
+  EXPECT_LT(confidence(0, 0.5F), confidence(0, 0.1F));
+  EXPECT_LT(confidence(-2, 0.5F), confidence(0, 0.5F));
+  EXPECT_GT(confidence(-2, 0.5F), 0);
+  EXPECT_EQ(confidence(0, 0), confidence(0, 0.01F));
+}
+
 }  // namespace
 }  // namespace lakevec

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lakevec/ann/core/stray_rows.h"
 #include "lakevec/ann/graph/graph_payload.h"
 #include "lakevec/ann/graph/vamana.h"
 #include "lakevec/base/error.h"
@@ -37,8 +38,8 @@ bool HalvesSuffice(Matrix points, Adjacency& edges) {
 
 }  // namespace
 
-void BuildGraph(Context& context, const IndexRows& rows, const BuildOptions& options,
-                ByteSink& sink) {
+std::vector<uint32_t> BuildGraph(Context& context, const IndexRows& rows,
+                                 const BuildOptions& options, ByteSink& sink) {
   const size_t dim = rows.dim();
   const size_t nodes = rows.count();
   context.BeginStage("training");
@@ -48,8 +49,9 @@ void BuildGraph(Context& context, const IndexRows& rows, const BuildOptions& opt
   }();
 
   const size_t code_bytes = quantizer.code_bytes();
-  const size_t bytes = VamanaBytes(nodes, options.graph) +
-                       nodes * (dim * sizeof(float) + code_bytes + kWriterBytesPerRow);
+  const size_t bytes =
+      VamanaBytes(nodes, options.metric, options.graph) +
+      nodes * (dim * sizeof(float) + code_bytes + sizeof(Candidate) + kWriterBytesPerRow);
   if (bytes > options.graph.memory_budget.value_or(bytes)) {
     Fail(Errc::kOutOfMemory,
          "building the graph needs {}, but diskann.memory-budget-bytes allows {}; raise it",
@@ -77,6 +79,7 @@ void BuildGraph(Context& context, const IndexRows& rows, const BuildOptions& opt
   const auto vector = [&](uint32_t node) { return points.row(graph.order[node]); };
   std::vector<int64_t> ids(nodes);
   std::vector<uint8_t> codes(nodes * code_bytes);
+  std::vector<Candidate> errors(nodes);
   context.ParallelRanges(nodes, 128, [&](size_t begin, size_t end) {
     std::vector<float> gathered;
     for (size_t node = begin; node < end; ++node) {
@@ -86,9 +89,15 @@ void BuildGraph(Context& context, const IndexRows& rows, const BuildOptions& opt
       gathered.insert(gathered.end(), vector(node), vector(node) + dim);
     }
     quantizer.Encode({gathered.data(), end - begin, dim}, &codes[begin * code_bytes]);
+    std::vector<float> decoded(dim);
+    for (size_t node = begin; node < end; ++node) {
+      quantizer.Decode(&codes[node * code_bytes], 1, decoded.data());
+      errors[node] = {SquaredL2(vector(node), decoded.data(), dim), ordinals[graph.order[node]]};
+    }
     context.Advance(end - begin);
   });
   WriteGraph(context, {header, quantizer, ids, codes, neighbors, vector}, sink);
+  return FindStrayRows(std::move(errors));
 }
 
 }  // namespace lakevec

@@ -8,8 +8,8 @@
 namespace lakevec {
 
 // `rows` must not be empty. Throws kOutOfMemory if the build does not fit the memory limit or
-// GraphOptions::memory_budget.
-void BuildGraph(Context& context, const IndexRows& rows, const BuildOptions& options,
-                ByteSink& sink);
+// GraphOptions::memory_budget. Returns the ordinals of the strays: see core/stray_rows.h.
+std::vector<uint32_t> BuildGraph(Context& context, const IndexRows& rows,
+                                 const BuildOptions& options, ByteSink& sink);
 
 }  // namespace lakevec

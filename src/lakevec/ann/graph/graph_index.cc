@@ -1,5 +1,6 @@
 #include "lakevec/ann/graph/graph_index.h"
 
+#include <cmath>
 #include <mutex>
 #include <queue>
 #include <unordered_map>
@@ -24,11 +25,26 @@ constexpr size_t kNodeGrain = 1024;
 constexpr size_t kRescoreGrain = 10;
 constexpr size_t kTraceGrain = 16;
 
-// Codes are trained on the bulk of the rows, and can be far worse for a minority. A node is
-// misjudged if its code's estimate is off by this share of the distance. Once a query has met many
-// such nodes, the distances along its beam are no evidence that it may stop.
-constexpr float kMisjudgedShare = 0.5F;
-constexpr size_t kManyMisjudged = 3;
+// A graph's rows count as equally long if the squared lengths of this many are within this ratio.
+constexpr size_t kSampledLengths = 16;
+constexpr float kMostLengthRatio = 1.1F;
+
+// The amounts by which codes have underestimated distances.
+class CodeErrors {
+ public:
+  void Add(double error) {
+    ++count_;
+    sum_ += error;
+    squares_ += error * error;
+  }
+  double mean() const { return sum_ / count_; }
+  double deviation() const { return std::sqrt(std::max(squares_ / count_ - mean() * mean(), 0.0)); }
+
+ private:
+  double count_ = 0;
+  double sum_ = 0;
+  double squares_ = 0;
+};
 
 }  // namespace
 
@@ -141,9 +157,7 @@ class GraphIndex::BeamSearcher {
     // A walk that has lost its way lies far beyond other levels' hits, and beyond max_distance. So
     // it is judged by its own nearest rows, if those are farther.
     standing.distance = std::max(std::min(standing.distance, search_.max_distance), nearest_.top());
-    Frontier frontier = CurrentFrontier();
-    if (misjudged_ >= kManyMisjudged) frontier.halfway_distance = -INFINITY;
-    return rule.Confidence(frontier, standing);
+    return rule.Confidence(CurrentFrontier(), standing);
   }
 
   // Both return whether the walk ended within its budget, with a full beam.
@@ -151,7 +165,7 @@ class GraphIndex::BeamSearcher {
     payload_.quantizer().FillTable(header_.metric, query.data, table_.data());
     notes_.clear();
     nearest_ = {};
-    misjudged_ = 0;
+    errors_ = {};
     previous_length_ = 0;
     width_ = width;
     return walk_.Run(*this, header_.entry, width_, VisitBudget()) && walk_.live() == width_;
@@ -177,7 +191,11 @@ class GraphIndex::BeamSearcher {
 
   Frontier CurrentFrontier() const {
     const std::span<const GraphWalk::BeamNode> beam = walk_.kept();
-    return {beam.size(), beam.back().node.distance(), beam[beam.size() / 2].node.distance()};
+    return {.width = beam.size(),
+            .distance = beam.back().node.distance(),
+            .halfway_distance = beam[beam.size() / 2].node.distance(),
+            .code_bias = static_cast<float>(errors_.mean()),
+            .code_noise = static_cast<float>(errors_.deviation())};
   }
 
   // Records where the nodes that are new to the beam were found. That is a node's place in the
@@ -223,12 +241,10 @@ class GraphIndex::BeamSearcher {
         if (nearest_.size() < kMinHitsJudged || distances[i] < nearest_.top())
           nearest_.push(distances[i]);
         if (nearest_.size() > kMinHitsJudged) nearest_.pop();
-        if (!(distances[i] <= out_.bound(number))) continue;
         const auto [node, found_at, estimate] = nodes[first + i];
         const float exact = header_.metric == Metric::kCosine ? 2 * distances[i] : distances[i];
-        if (std::abs(exact - estimate) >
-            kMisjudgedShare * std::max(std::abs(exact), std::abs(estimate)))
-          ++misjudged_;
+        errors_.Add(exact - estimate);
+        if (!(distances[i] <= out_.bound(number))) continue;
         out_.Offer(number, {distances[i], search_.first_row + index_.ordinals_[node]}, found_at);
       }
     }
@@ -247,7 +263,7 @@ class GraphIndex::BeamSearcher {
   GraphWalk walk_;
   size_t width_ = 0;
   size_t previous_length_ = 0;
-  size_t misjudged_ = 0;
+  CodeErrors errors_;
   std::priority_queue<float> nearest_;  // The distances of the nearest rows that this walk scored.
   std::vector<float> table_;
   std::vector<uint32_t> neighbors_;
@@ -269,6 +285,22 @@ size_t GraphIndex::MemoryBytes() const {
 
 double GraphIndex::Cost(size_t beam_width, double live_share) const {
   return kExpansionCost * static_cast<double>(beam_width) / live_share;
+}
+
+// The sample includes the entry, which is a long row even if those are few.
+bool GraphIndex::MayStrandRows() const {
+  const GraphHeader& header = payload_.header();
+  if (header.metric != Metric::kInnerProduct) return false;
+  std::vector<float> row(header.dim);
+  const auto squared_length = [&](size_t node) {
+    payload_.DecodeVector(payload_.ReadVector(node), row.data());
+    return SquaredNorm(row.data(), row.size());
+  };
+  std::array<float, kSampledLengths> lengths = {squared_length(header.entry)};
+  for (size_t i = 1; i < lengths.size(); ++i)
+    lengths[i] = squared_length(i * header.nodes / lengths.size());
+  const auto [least, most] = std::ranges::minmax(lengths);
+  return most > kMostLengthRatio * least;
 }
 
 SearchOutcome GraphIndex::Search(Context& context, Matrix queries, const IndexSearch& search,

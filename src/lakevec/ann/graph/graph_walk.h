@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <span>
 #include <vector>
@@ -48,10 +49,18 @@ class GraphWalk {
   // Goes on with a wider beam, after a walk that filled its own.
   template <typename Graph>
   bool Widen(Graph& graph, size_t beam_width, size_t budget) {
-    const Candidate last = kept_.back().node;
-    beam_width_ = beam_width;
-    for (uint32_t visit = 0; visit < visited_; ++visit) {
-      if (last < Candidate(distances_[visit], trail_[visit])) Consider(graph, visit);
+    for (; sifted_ < visited_; ++sifted_) {
+      const Candidate node(distances_[sifted_], trail_[sifted_]);
+      if (kept_.back().node < node) SetAside({node, sifted_});
+    }
+    for (beam_width_ = beam_width; live_ < beam_width_ && !aside_.empty(); aside_.pop_back()) {
+      std::ranges::pop_heap(aside_, std::greater(), &BeamNode::node);
+      BeamNode nearest = aside_.back();
+      const NodeState state = graph.StateOf(nearest.node.row());
+      if (state == NodeState::kAbsent) continue;
+      nearest.live = state == NodeState::kLive;
+      live_ += nearest.live ? 1 : 0;
+      kept_.push_back(nearest);
     }
     return Expand(graph, budget);
   }
@@ -73,6 +82,8 @@ class GraphWalk {
     for (size_t i = 0; i < visited_; ++i) seen_[trail_[i] / 64] = 0;
     std::fill_n(is_expanded_.begin(), visited_, false);
     kept_.clear();
+    aside_.clear();
+    sifted_ = 0;
     beam_width_ = beam_width;
     live_ = visited_ = expanded_ = next_ = 0;
   }
@@ -109,10 +120,20 @@ class GraphWalk {
     next_ = std::min<size_t>(next_, place - kept_.begin());
     kept_.insert(place, beam_node);
     if (beam_node.live && live_++ == beam_width_) {
-      kept_.pop_back();
+      DropLast();
       --live_;
     }
-    while (live_ == beam_width_ && !kept_.back().live) kept_.pop_back();
+    while (live_ == beam_width_ && !kept_.back().live) DropLast();
+  }
+
+  void DropLast() {
+    if (kept_.back().visit < sifted_) SetAside(kept_.back());
+    kept_.pop_back();
+  }
+
+  void SetAside(BeamNode beam_node) {
+    aside_.push_back(beam_node);
+    std::ranges::push_heap(aside_, std::greater(), &BeamNode::node);
   }
 
   std::vector<uint64_t> seen_;
@@ -121,6 +142,10 @@ class GraphWalk {
   std::vector<float> distances_;
   std::vector<bool> is_expanded_;
   std::vector<BeamNode> kept_;  // The beam. Once it is full, its last node is live.
+  // Of the first `sifted_` visited nodes, those beyond the beam, as a heap with the nearest on top.
+  // Only Widen advances `sifted_`, so a walk that never widens pays nothing for them.
+  std::vector<BeamNode> aside_;
+  uint32_t sifted_ = 0;
   size_t beam_width_ = 0;
   size_t live_ = 0;
   size_t visited_ = 0;

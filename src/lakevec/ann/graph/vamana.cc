@@ -138,6 +138,19 @@ class Linker {
   std::vector<float> distances_;
 };
 
+uint32_t Medoid(Metric metric, Matrix points) {
+  const std::vector<float> mean = Mean(points);
+  Shortlists nearest(1, 1);
+  for (uint32_t i = 0; i < points.rows; ++i) {
+    const float distance = metric == Metric::kInnerProduct
+                               ? -Dot(mean.data(), points.row(i), points.dim)
+                               : SquaredL2(mean.data(), points.row(i), points.dim);
+    nearest.Offer(0, {distance, i});
+  }
+  return nearest.Take(0).front().row();
+}
+
+// Chooses the edges of all points under one metric.
 class VamanaBuilder {
  public:
   VamanaBuilder(Context& context, Metric metric, Matrix points, const GraphOptions& options)
@@ -146,16 +159,15 @@ class VamanaBuilder {
         points_(points),
         options_(options),
         edges_(points.rows, Capacity(options)),
-        entry_(Medoid()) {}
+        entry_(Medoid(metric, points)) {}
 
-  Vamana Build() {
+  Adjacency Build() && {
     std::vector<uint32_t> queue(points_.rows);
     std::iota(queue.begin(), queue.end(), 0);
     std::swap(queue[0], queue[entry_]);
     std::mt19937_64 random(options_.seed);
     for (size_t i = queue.size() - 1; i > 1; --i) std::swap(queue[i], queue[1 + random() % i]);
 
-    context_.BeginStage("linking", points_.rows);
     for (size_t done = 1; done < queue.size();) {
       const size_t count = std::min({1 + done / kBatchDivisor, kMaxBatch, queue.size() - done});
       Insert(std::span(queue).subspan(done, count));
@@ -167,25 +179,10 @@ class VamanaBuilder {
         if (edges_[node].size() > options_.max_degree) linker.Relink(node, edges_[node]);
       }
     });
-    ConnectAll();
-    Bitmap reached(points_.rows);
-    std::vector<uint32_t> order = MarkReachable(entry_, reached);
-    return {std::move(edges_), std::move(order)};
+    return std::move(edges_);
   }
 
  private:
-  uint32_t Medoid() const {
-    const std::vector<float> mean = Mean(points_);
-    Shortlists nearest(1, 1);
-    for (uint32_t i = 0; i < points_.rows; ++i) {
-      const float distance = metric_ == Metric::kInnerProduct
-                                 ? -Dot(mean.data(), points_.row(i), points_.dim)
-                                 : SquaredL2(mean.data(), points_.row(i), points_.dim);
-      nearest.Offer(0, {distance, i});
-    }
-    return nearest.Take(0).front().row();
-  }
-
   void Insert(std::span<const uint32_t> batch) {
     context_.ParallelRanges(batch.size(), kGrain, [&](size_t begin, size_t end) {
       GraphWalk walk(points_.rows);
@@ -209,54 +206,10 @@ class VamanaBuilder {
 
   void AddEdge(Linker& linker, uint32_t from, uint32_t to) {
     const std::span<uint32_t> list = edges_[from];
-    if (list.size() < Capacity(options_)) {
-      edges_.Resize(from, list.size() + 1).back() = to;
-      return;
-    }
+    if (list.size() < Capacity(options_)) return edges_.Add(from, to);
     std::vector<uint32_t> choices(list.begin(), list.end());
     choices.push_back(to);
     linker.Relink(from, choices);
-  }
-
-  // Marks the nodes that `start` newly leads to, and returns them breadth first.
-  std::vector<uint32_t> MarkReachable(uint32_t start, Bitmap& reached) {
-    std::vector<uint32_t> order = {start};
-    reached.Set(start);
-    for (size_t i = 0; i < order.size(); ++i) {
-      for (const uint32_t next : edges_[order[i]]) {
-        if (reached.Test(next)) continue;
-        reached.Set(next);
-        order.push_back(next);
-      }
-    }
-    return order;
-  }
-
-  // Adds an edge, replacing the last one if the list is full. Returns the target of the replaced
-  // edge.
-  std::optional<uint32_t> ForceEdge(uint32_t from, uint32_t to) {
-    const std::span<uint32_t> list = edges_[from];
-    if (std::ranges::count(list, to) > 0) return std::nullopt;
-    if (list.size() == options_.max_degree) return std::exchange(list.back(), to);
-    edges_.Resize(from, list.size() + 1).back() = to;
-    return std::nullopt;
-  }
-
-  // Makes every node reachable from the entry. Pruning can cut a node off, and does so to most of a
-  // set of equal points. Each such node gets an edge from a reachable neighbour, or else from the
-  // entry. If that edge displaces another, the node links to the displaced target, which thus stays
-  // reachable.
-  void ConnectAll() {
-    Bitmap reached(points_.rows);
-    MarkReachable(entry_, reached);
-    for (size_t node = 0; (node = reached.NextAbsent(node)) < points_.rows;) {
-      const std::span<uint32_t> own = edges_[node];
-      const auto near = std::ranges::find_if(own, [&](uint32_t n) { return reached.Test(n); });
-      if (const auto displaced = ForceEdge(near == own.end() ? entry_ : *near, node)) {
-        ForceEdge(node, *displaced);
-      }
-      MarkReachable(node, reached);
-    }
   }
 
   Context& context_;
@@ -267,14 +220,87 @@ class VamanaBuilder {
   uint32_t entry_;
 };
 
+// Under inner product every point's best neighbours are the few longest points, so hardly an edge
+// leads to the others. Those are the hits of a query that points away from the long points, or
+// whose filter excludes them. Edges by L2 reach every point, but alone they lead to the long ones
+// too slowly. So each node has half of its edges by each metric.
+bool MixesMetrics(Metric metric, const GraphOptions& options) {
+  return metric == Metric::kInnerProduct && options.max_degree > 1;
+}
+
+Adjacency LinkByBothMetrics(Context& context, Matrix points, const GraphOptions& options) {
+  const auto link = [&](Metric metric, size_t degree) {
+    GraphOptions half = options;
+    half.max_degree = degree;
+    return VamanaBuilder(context, metric, points, half).Build();
+  };
+  Adjacency by_l2 = link(Metric::kL2, options.max_degree / 2);
+  Adjacency by_product = link(Metric::kInnerProduct, CeilDiv(options.max_degree, 2));
+  Adjacency both(points.rows, options.max_degree);
+  for (size_t node = 0; node < points.rows; ++node) {
+    for (const uint32_t neighbor : by_l2[node]) both.Add(node, neighbor);
+    for (const uint32_t neighbor : by_product[node]) {
+      if (!both.Has(node, neighbor)) both.Add(node, neighbor);
+    }
+  }
+  return both;
+}
+
+// Marks the nodes that `start` newly leads to, and returns them breadth first.
+std::vector<uint32_t> MarkReachable(Adjacency& edges, uint32_t start, Bitmap& reached) {
+  std::vector<uint32_t> order = {start};
+  reached.Set(start);
+  for (size_t i = 0; i < order.size(); ++i) {
+    for (const uint32_t next : edges[order[i]]) {
+      if (reached.Test(next)) continue;
+      reached.Set(next);
+      order.push_back(next);
+    }
+  }
+  return order;
+}
+
+// Makes every node reachable from the entry. Pruning can cut a node off, and does so to most of a
+// set of equal points. Each such node gets an edge from a reachable neighbour, or else from the
+// entry. If that edge displaces another, the node links to the displaced target, which thus stays
+// reachable.
+void ConnectAll(Adjacency& edges, size_t nodes, uint32_t entry, size_t max_degree) {
+  // A full list gives up its last edge, whose target is returned.
+  const auto force_edge = [&](uint32_t from, uint32_t to) -> std::optional<uint32_t> {
+    if (edges.Has(from, to)) return std::nullopt;
+    if (edges[from].size() == max_degree) return std::exchange(edges[from].back(), to);
+    edges.Add(from, to);
+    return std::nullopt;
+  };
+  Bitmap reached(nodes);
+  MarkReachable(edges, entry, reached);
+  for (size_t node = 0; (node = reached.NextAbsent(node)) < nodes;) {
+    const std::span<uint32_t> own = edges[node];
+    const auto near = std::ranges::find_if(own, [&](uint32_t n) { return reached.Test(n); });
+    if (const auto displaced = force_edge(near == own.end() ? entry : *near, node)) {
+      force_edge(node, *displaced);
+    }
+    MarkReachable(edges, node, reached);
+  }
+}
+
 }  // namespace
 
-size_t VamanaBytes(size_t points, const GraphOptions& options) {
-  return points * (3 + Capacity(options)) * sizeof(uint32_t);
+size_t VamanaBytes(size_t points, Metric metric, const GraphOptions& options) {
+  const size_t merged = MixesMetrics(metric, options) ? 2 + options.max_degree : 0;
+  return points * (3 + Capacity(options) + merged) * sizeof(uint32_t);
 }
 
 Vamana BuildVamana(Context& context, Metric metric, Matrix points, const GraphOptions& options) {
-  return VamanaBuilder(context, metric, points, options).Build();
+  const bool mixes = MixesMetrics(metric, options);
+  context.BeginStage("linking", points.rows, "rows", mixes ? 2 : 1);
+  Adjacency edges = mixes ? LinkByBothMetrics(context, points, options)
+                          : VamanaBuilder(context, metric, points, options).Build();
+  const uint32_t entry = Medoid(metric, points);
+  ConnectAll(edges, points.rows, entry, options.max_degree);
+  Bitmap reached(points.rows);
+  std::vector<uint32_t> order = MarkReachable(edges, entry, reached);
+  return {std::move(edges), std::move(order)};
 }
 
 }  // namespace lakevec

@@ -2,6 +2,7 @@
 // the graph as it stood before them, so the result does not depend on the threads.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -26,6 +27,10 @@ class Adjacency {
     return (*this)[node];
   }
 
+  bool Has(size_t from, uint32_t to) { return std::ranges::count((*this)[from], to) > 0; }
+  // The list must have room.
+  void Add(size_t from, uint32_t to) { Resize(from, (*this)[from].size() + 1).back() = to; }
+
  private:
   size_t stride_;
   std::vector<uint32_t> slots_;  // For each node, its degree and then its neighbours.
@@ -38,7 +43,7 @@ struct Vamana {
 };
 
 // The memory that BuildVamana needs, apart from the points.
-size_t VamanaBytes(size_t points, const GraphOptions& options);
+size_t VamanaBytes(size_t points, Metric metric, const GraphOptions& options);
 // For cosine the points must be normalized.
 Vamana BuildVamana(Context& context, Metric metric, Matrix points, const GraphOptions& options);
 

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "lakevec/ann/core/stray_rows.h"
 #include "lakevec/ann/core/transpose.h"
 #include "lakevec/ann/ivf/flat_model.h"
 #include "lakevec/ann/ivf/irregular_lists.h"
@@ -67,6 +68,7 @@ class IvfBuilder {
   IvfFindings Build(const Predecessor* predecessor, ByteSink& sink) {
     const bool inherited = predecessor != nullptr && Inherit(*predecessor);
     const ModelFit baseline = inherited ? predecessor->baseline : Train();
+    std::vector<uint32_t> strays = FindStrayRows(std::move(row_errors_));
     model_ = MakeModel(inherited ? predecessor->index->payload().model() : nullptr);
 
     const Grouping lists(list_of_.size(), model_->lists(), [&](size_t ordinal) {
@@ -81,7 +83,8 @@ class IvfBuilder {
       while (end < lists.size() && lists.start(end + 1) - lists.start(begin) <= pass_rows) ++end;
       WriteLists(lists, begin, end, sink);
     }
-    return {baseline, FindIrregularLists(context_, rows_, coarse_.centroid_matrix(), lists)};
+    return {baseline, FindIrregularLists(context_, rows_, coarse_.centroid_matrix(), lists),
+            std::move(strays)};
   }
 
  private:
@@ -122,14 +125,14 @@ class IvfBuilder {
         context_, rows_.DrawSample(lists * options_.samples_per_list, lists).matrix(), lists);
     const std::vector<float> unseen = rows_.Fetch(rows_.held_out());
     list_of_.assign(rows_.reader().ordinals(), kUnassigned);
-    IsolateOutliers(AssignAndMeasure({unseen.data(), rows_.held_out().size(), coarse_.dim}));
+    AssignAndMeasure({unseen.data(), rows_.held_out().size(), coarse_.dim});
+    IsolateOutliers();
     return Fit();
   }
 
-  // Assigns each row that has no list yet, and measures all rows in the same pass. Returns the
-  // ordinals of the former, each with its distance to its centroid. `sample` lets the Assigner skip
-  // groups of centroids; without it, every assignment is exact.
-  std::vector<Candidate> AssignAndMeasure(Matrix sample = {}) {
+  // Assigns each row that has no list yet, and measures all rows in the same pass. `sample` lets
+  // the Assigner skip groups of centroids; without it, every assignment is exact.
+  void AssignAndMeasure(Matrix sample = {}) {
     const size_t dim = coarse_.dim;
     const Assigner assigner(context_, coarse_.centroid_matrix(), sample, rows_.count(),
                             kExactShare);
@@ -137,7 +140,8 @@ class IvfBuilder {
     bounds_.assign(type_ == IndexType::kIvfSq ? 2 * coarse_.lists() * dim : 0, 0);
     errors_.assign(coarse_.lists(), 0);
     sizes_.assign(coarse_.lists(), 0);
-    std::vector<Candidate> assigned;
+    row_errors_.clear();
+    row_errors_.reserve(rows_.count());
     context_.BeginStage("assigning", rows_.count());
     rows_.ForEachBatch(nullptr, [&](std::span<const uint32_t> ordinals, Matrix batch) {
       std::vector<uint32_t> lacking;  // The rows of the batch that have no list.
@@ -150,24 +154,20 @@ class IvfBuilder {
       }
       const std::vector<Candidate> nearest = assigner.Assign(
           context_, {copies.empty() ? batch.data : copies.data(), lacking.size(), dim});
-      for (size_t i = 0; i < lacking.size(); ++i) {
-        list_of_[ordinals[lacking[i]]] = nearest[i].row();
-        assigned.emplace_back(nearest[i].distance(), ordinals[lacking[i]]);
-      }
-      Measure(batch, ListsOf(ordinals));
+      for (size_t i = 0; i < lacking.size(); ++i) list_of_[ordinals[lacking[i]]] = nearest[i].row();
+      Measure(batch, ordinals);
       context_.Advance(batch.rows);
     });
-    return assigned;
   }
 
   // Gives outliers extra lists of their own. One distant row that training missed would stretch the
   // quantization bounds of an ordinary list, and leave its other rows with almost no precision.
-  void IsolateOutliers(std::vector<Candidate> assigned) {
-    const auto median = assigned.begin() + std::ssize(assigned) / 2;
-    std::ranges::nth_element(assigned, median, std::less());
+  void IsolateOutliers() {
+    const auto median = row_errors_.begin() + std::ssize(row_errors_) / 2;
+    std::ranges::nth_element(row_errors_, median, std::less());
     const float limit = median->distance() * kOutlierError;
     std::vector<uint32_t> outliers;
-    for (const Candidate row : assigned) {
+    for (const Candidate row : row_errors_) {
       if (row.distance() > limit) outliers.push_back(row.row());
     }
     const size_t count = std::min(outliers.size(), CeilDiv(coarse_.lists(), 4));
@@ -187,12 +187,20 @@ class IvfBuilder {
 
   // Adds each row to the measures of its list. It goes list by list, so that threads share no list,
   // and a list's centroid and bounds are brought into the CPU's cache only once.
-  void Measure(Matrix rows, std::span<const uint32_t> lists) {
+  void Measure(Matrix rows, std::span<const uint32_t> ordinals) {
     const size_t dim = coarse_.dim;
+    const std::vector<uint32_t> lists = ListsOf(ordinals);
     const Grouping by_list(rows.rows, coarse_.lists(), [&](size_t i) { return lists[i]; });
-    const auto add_row = [&](size_t list, const float* row) {
+    const size_t first = row_errors_.size();
+    row_errors_.resize(first + rows.rows);
+    const auto add_row = [&](size_t at) {
+      const size_t i = by_list.members()[at];
+      const size_t list = lists[i];
+      const float* row = rows.row(i);
       const float* centroid = coarse_.centroid(list);
-      errors_[list] += SquaredL2(row, centroid, dim);
+      const float error = SquaredL2(row, centroid, dim);
+      row_errors_[first + at] = {error, ordinals[i]};
+      errors_[list] += error;
       sizes_[list] += 1;
       if (bounds_.empty()) return;
       float* __restrict low = &bounds_[2 * list * dim];
@@ -207,7 +215,7 @@ class IvfBuilder {
       for (size_t at = by_list.start(begin); at < by_list.start(end); ++at) {
         const std::span<const uint32_t> order = by_list.members();
         if (at + 2 < order.size()) Prefetch(rows.row(order[at + 2]), dim * sizeof(float));
-        add_row(lists[order[at]], rows.row(order[at]));
+        add_row(at);
       }
     });
   }
@@ -288,11 +296,12 @@ class IvfBuilder {
   const BuildOptions& options_;
   Reservation row_memory_;
   IndexType type_;
-  CoarseModel coarse_;             // Never rotated.
-  std::vector<float> bounds_;      // For ivf-sq only, in SqModel's order.
-  std::vector<double> errors_;     // By list: the sum of its rows' squared distances.
-  std::vector<double> sizes_;      // By list.
-  std::vector<uint32_t> list_of_;  // By ordinal.
+  CoarseModel coarse_;                 // Never rotated.
+  std::vector<float> bounds_;          // For ivf-sq only, in SqModel's order.
+  std::vector<double> errors_;         // By list: the sum of its rows' squared distances.
+  std::vector<double> sizes_;          // By list.
+  std::vector<uint32_t> list_of_;      // By ordinal.
+  std::vector<Candidate> row_errors_;  // Each row's ordinal and squared distance, in any order.
   std::shared_ptr<const IvfModel> model_;
 };
 

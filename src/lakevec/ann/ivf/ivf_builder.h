@@ -29,6 +29,7 @@ struct IvfFindings {
   // The fit that the model had when it was trained. For a reused model it is the predecessor's.
   ModelFit baseline;
   std::vector<uint32_t> irregular_lists;
+  std::vector<uint32_t> stray_rows;
 };
 
 // Writes the payload for `rows`, which must not be empty. `predecessor` may be null.

@@ -20,8 +20,12 @@ constexpr double kCostBeyondForecast = 2.75;
 // The rows that lead by estimated distance tend to be those that their codes flatter. So the last
 // hit is taken to be farther than it seems, by this share of the rerank margin. Beyond
 // kMostFlatteredHits the leaders are less select, and the share falls with the square root of k.
-constexpr float kFlatteryOfMargin = 0.5F;
+constexpr float kFlatteryOfMargin = 0.25F;
 constexpr size_t kMostFlatteredHits = 100;
+// Codes fit the typical list, and flatter the rows of a more spread out one the more. So the share
+// grows with the spread of the lists probed, by at most this factor. A payload whose typical spread
+// is unknown gets all of it.
+constexpr float kMostFlatteryOfSpread = 2.5F;
 
 // A query probes all irregular lists if this many of its leading hits came from some of them.
 constexpr int kIrregularHits = 3;
@@ -225,9 +229,13 @@ class WaveSearch {
     Standing standing = StandingOf(found, search_.k, kMinHitsJudged,
                                    [&](uint32_t rank) { return query.order.DistanceOfRank(rank); });
     const auto hits = static_cast<float>(std::max(search_.k, kMostFlatteredHits));
-    const float share = kFlatteryOfMargin * std::sqrt(kMostFlatteredHits / hits);
+    const float spread = query.order.spread();
+    const float excess = spread < kMostFlatteryOfSpread * search_.least_spread
+                             ? std::max(spread / search_.least_spread, 1.0F)
+                             : kMostFlatteryOfSpread;
+    const float share = kFlatteryOfMargin * excess * std::sqrt(kMostFlatteredHits / hits);
     const RerankMargin flattery =
-        query.rule.ScaleMargin(search_.k, share * search_.rerank_margin, query.order.spread());
+        query.rule.ScaleMargin(search_.k, share * search_.rerank_margin, spread);
     standing.distance = std::min(flattery.LimitBehind(standing.distance), search_.max_distance);
     return standing;
   }
