@@ -1,5 +1,7 @@
 #include "lakevec/base/context.h"
 
+#include <algorithm>
+
 #include <ctime>
 
 #include "lakevec/base/bytes.h"
@@ -72,6 +74,8 @@ void Context::Observe() {
   std::unique_lock lock(mutex_);
   Progress progress = progress_;
   if (follows_work_) progress.done = done_;
+  // Some work is not foreseen, such as a search's second look at some rows.
+  if (progress.total > 0) progress.done = std::min(progress.done, progress.total);
   lock.unlock();
   if (!observer_(progress)) Cancel();
 }

@@ -133,7 +133,8 @@ class BucketSearcher {
     const auto live = static_cast<double>(level.live_rows);
     if (live < index.Cost(width, live / static_cast<double>(level.stored_rows))) return true;
     // A builder that measured confidences has also linked every row well.
-    return !given_width_ && level.segment.calibration.confidences.empty() && index.MayStrandRows();
+    return !given_width_ && level.segment.calibration.confidences.empty() &&
+           index.MayHaveUnreachableRows();
   }
 
   // A caller who asks for that expects to lose nothing. Such a search reranks all of the shard's
@@ -240,9 +241,8 @@ class BucketSearcher {
     return true;
   }
 
-  // A query that has met one of the level's strays may have missed others, so all of them replace
-  // those that it met: see ann/core/stray_rows.h. A walk may well meet none, and costs far more
-  // than they do, so in a graph every query scores them.
+  // Scores all of the level's strays for each query that has met one: see ann/core/stray_rows.h. A
+  // walk may well meet none, so in a graph every query scores them, unless it was declined.
   void ScoreStrays(const Level& level, IndexType type, const IndexSearch& search,
                    std::span<const uint32_t> declined, Shortlists& found) const {
     std::vector<uint32_t> strays;
@@ -250,37 +250,37 @@ class BucketSearcher {
       if (ordinal < level.stored_rows && !(search.excluded && search.excluded->Test(ordinal)))
         strays.push_back(search.first_row + ordinal);
     }
+    if (strays.empty()) return;
+    const auto is_stray = [&](const Shortlists::Entry& entry) {
+      return std::ranges::binary_search(strays, entry.candidate.row());
+    };
     std::vector<uint32_t> numbers;
-    for (uint32_t q = 0; q < query_.queries.rows && !strays.empty(); ++q) {
-      const bool has_met_one = found.Remove(q, strays) > 0;
+    for (uint32_t q = 0; q < query_.queries.rows; ++q) {
       if (std::ranges::binary_search(declined, q)) continue;
-      if (has_met_one || type == IndexType::kDiskAnn) numbers.push_back(q);
+      if (type == IndexType::kDiskAnn || std::ranges::any_of(found.Sorted(q), is_stray))
+        numbers.push_back(q);
     }
-    SearchFor(numbers, found, [&](Matrix queries, Shortlists& out) {
-      StepMeter meter(query_.explanation, "search");
-      ScanRows(context_, plan_, strays, queries, out);
-      meter.Describe(layout(), level.segment.sources.meta.level, "strays", strays.size());
-      meter.Finish({.rows_scanned = queries.rows * strays.size()});
-    });
-  }
-
-  // Calls search(queries, lists) for only the queries with these numbers, and moves what it finds
-  // to `out`.
-  template <typename Search>
-  void SearchFor(std::span<const uint32_t> numbers, Shortlists& out, Search search) const {
     if (numbers.empty()) return;
+    StepMeter meter(query_.explanation, "search");
     const std::vector<float> values = GatherQueries(query_.queries, numbers);
-    Shortlists own = OwnLists(numbers.size(), query_.excluded.Select(numbers), capacity_);
-    search(Matrix{values.data(), numbers.size(), query_.queries.dim}, own);
-    MoveCandidates(own, numbers, out);
+    Shortlists scored = OwnLists(numbers.size(), query_.excluded.Select(numbers), capacity_);
+    ScanRows(context_, plan_, strays, {values.data(), numbers.size(), query_.queries.dim}, scored);
+    // A stray keeps an estimate that flatters it, so that the rerank can tell that it has crowded
+    // out other rows.
+    for (size_t i = 0; i < numbers.size(); ++i) found.OfferAgain(numbers[i], scored.Take(i));
+    meter.Describe(layout(), level.segment.sources.meta.level, "strays", strays.size());
+    meter.Finish({.rows_scanned = numbers.size() * strays.size()});
   }
 
+  // Scans `parts` for only the queries with these numbers.
   void ScanFor(std::span<const uint32_t> numbers, PartRange parts, std::optional<int32_t> level,
                Shortlists& out) const {
-    SearchFor(numbers, out, [&](Matrix queries, Shortlists& own) {
-      StepMeter meter(query_.explanation, "search");
-      Scan(meter, parts, level, queries, own);
-    });
+    if (numbers.empty()) return;
+    StepMeter meter(query_.explanation, "search");
+    const std::vector<float> values = GatherQueries(query_.queries, numbers);
+    Shortlists scanned = OwnLists(numbers.size(), query_.excluded.Select(numbers), capacity_);
+    Scan(meter, parts, level, {values.data(), numbers.size(), query_.queries.dim}, scanned);
+    MoveCandidates(scanned, numbers, out);
   }
 
   // Moves the shard's candidates to the shared lists. If a query has more contenders than those can

@@ -138,7 +138,7 @@ class Index {
   virtual double Cost(size_t width, double live_share) const = 0;
   // Whether the rows are of a kind that some builders leave almost unreachable, at any practical
   // width. In a graph by inner product, that is rows of uneven length: see graph/vamana.cc.
-  virtual bool MayStrandRows() const { return false; }
+  virtual bool MayHaveUnreachableRows() const { return false; }
 
   // Offers the rows found for query i to list i of `out`, with approximate distances on the scale
   // of metric.h. Rows that are already there count as found. For cosine the queries must be

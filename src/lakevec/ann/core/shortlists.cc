@@ -78,6 +78,22 @@ void Shortlists::CutBack(List& list, std::span<const Entry> leaders) const {
   list.sorted = list.entries.size();
 }
 
+void Shortlists::OfferAgain(size_t query, std::vector<Candidate> candidates) {
+  std::ranges::sort(candidates, {}, &Candidate::row);
+  Sorted(query);
+  List& list = lists_[query];
+  std::erase_if(list.entries, [&](const Entry& held) {
+    const auto same =
+        std::ranges::lower_bound(candidates, held.candidate.row(), {}, &Candidate::row);
+    if (same == candidates.end() || same->row() != held.candidate.row()) return false;
+    *same = std::min(*same, held.candidate);
+    return true;
+  });
+  list.sorted = list.entries.size();
+  for (const Candidate candidate : candidates) list.entries.push_back({candidate});
+  Prune(list);
+}
+
 void Shortlists::Widen(size_t query, RerankMargin margin) {
   List& list = lists_[query];
   // Apply the old margin first, so that it does not matter which offers were still pending.
@@ -119,24 +135,12 @@ void Shortlists::Settle(size_t query) {
   for (Entry& entry : lists_[query].entries) entry.found_at = 0;
 }
 
-template <typename Predicate>
-size_t Shortlists::RemoveIf(size_t query, Predicate is_removed) {
+void Shortlists::Withdraw(size_t query) {
   Sorted(query);
   List& list = lists_[query];
-  const size_t removed = std::erase_if(list.entries, is_removed);
+  std::erase_if(list.entries, [](const Entry& entry) { return entry.found_at != 0; });
   list.sorted = list.entries.size();
-  if (removed > 0) Prune(list);
-  return removed;
-}
-
-size_t Shortlists::Remove(size_t query, std::span<const uint32_t> rows) {
-  return RemoveIf(query, [&](const Entry& entry) {
-    return std::ranges::binary_search(rows, entry.candidate.row());
-  });
-}
-
-void Shortlists::Withdraw(size_t query) {
-  RemoveIf(query, [](const Entry& entry) { return entry.found_at != 0; });
+  Prune(list);
 }
 
 }  // namespace lakevec

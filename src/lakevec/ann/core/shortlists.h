@@ -99,6 +99,10 @@ class Shortlists {
     list.next_entry.store(list.entries.data() + list.entries.size(), std::memory_order_relaxed);
   }
 
+  // Offers rows that may have been offered before. One that the list holds keeps the lesser of its
+  // two distances, so the bound never loosens.
+  void OfferAgain(size_t query, std::vector<Candidate> candidates);
+
   // From now on, the list also keeps the candidates within `margin`, or a wider one given earlier.
   void Widen(size_t query, RerankMargin margin);
   // The number of rows or groups that lie within the list's margin.
@@ -108,10 +112,6 @@ class Shortlists {
   std::span<const Entry> Sorted(size_t query);
   // Empties the list, and returns its candidates, nearest first.
   std::vector<Candidate> Take(size_t query);
-
-  // Removes those of `rows`, which are ascending, that the list holds, so that they may be offered
-  // again. Returns their number.
-  size_t Remove(size_t query, std::span<const uint32_t> rows);
 
   // An index ends its search of a query with one of these, to keep or remove the rows it offered.
   void Settle(size_t query);
@@ -133,8 +133,6 @@ class Shortlists {
     std::mutex mutex;
   };
 
-  template <typename Predicate>
-  size_t RemoveIf(size_t query, Predicate is_removed);
   void Reserve(List& list) const;
   void Prune(List& list) const;
   std::vector<Entry> ThinGroups(std::vector<Entry>& entries) const;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <random>
+#include <set>
 
 namespace lakevec {
 namespace {
@@ -34,6 +35,28 @@ TEST(Shortlists, KeepTheNearestWhateverTheOrderOfOffers) {
     std::ranges::sort(all, std::less());
     all.resize(std::min(all.size(), lists.capacity()));
     ASSERT_EQ(found, all);
+  }
+}
+
+TEST(Shortlists, ARowThatIsOfferedAgainKeepsItsLesserDistance) {
+  std::mt19937 random(5);
+  for (int trial = 0; trial < 200; ++trial) {
+    const std::vector<Candidate> first = RandomCandidates(random() % 100, random);
+    const std::vector<Candidate> again = RandomCandidates(random() % 100, random);
+    Shortlists lists(1, 1 + random() % 40);
+    for (const Candidate candidate : first) lists.Offer(0, candidate);
+    lists.OfferAgain(0, again);
+
+    std::vector<Candidate> all = first;
+    all.insert(all.end(), again.begin(), again.end());
+    std::ranges::sort(all, std::less());
+    std::set<uint32_t> seen;
+    std::vector<Candidate> expected;
+    for (const Candidate candidate : all) {
+      if (expected.size() < lists.capacity() && seen.insert(candidate.row()).second)
+        expected.push_back(candidate);
+    }
+    ASSERT_EQ(lists.Take(0), expected);
   }
 }
 

@@ -288,7 +288,7 @@ double GraphIndex::Cost(size_t beam_width, double live_share) const {
 }
 
 // The sample includes the entry, which is a long row even if those are few.
-bool GraphIndex::MayStrandRows() const {
+bool GraphIndex::MayHaveUnreachableRows() const {
   const GraphHeader& header = payload_.header();
   if (header.metric != Metric::kInnerProduct) return false;
   std::vector<float> row(header.dim);

@@ -21,7 +21,7 @@ class GraphIndex final : public Index {
   size_t MemoryBytes() const override;
   size_t max_width() const override { return ordinals_.size(); }
   double Cost(size_t beam_width, double live_share) const override;
-  bool MayStrandRows() const override;
+  bool MayHaveUnreachableRows() const override;
   SearchOutcome Search(Context& context, Matrix queries, const IndexSearch& search,
                        Shortlists& out) const override;
   void Trace(Context& context, Matrix queries, ScanCodes codes,
