@@ -301,7 +301,9 @@ TEST_P(EveryIndexTest, NearHitsFromOtherLevelsShortenTheSearch) {
       const float nearest = metric_ == Metric::kInnerProduct ? -1e4F : 0;
       for (uint32_t row = 6000; row < 6010; ++row) found.Offer(q, {nearest, row});
     }
-    return built.index->Search(context_, queries_, search, found).work.rows_scanned;
+    const SearchOutcome outcome = built.index->Search(context_, queries_, search, found);
+    // A declined query goes on to scan every row.
+    return outcome.work.rows_scanned + outcome.declined.size() * reader_.ordinals();
   };
   EXPECT_LT(rows_scanned(true), rows_scanned(false) * 3 / 4);
 }
