@@ -269,8 +269,9 @@ def _factors() -> Scenario:
     random = np.random.default_rng(11)
     decay = np.sqrt(np.arange(1, 65, dtype=np.float32))
     lengths = random.lognormal(0, 0.4, (60_000, 1)).astype(np.float32)
-    items, users = (_noise(random, count, 64) / decay for count in (len(lengths), QUERIES))
-    data = Dataset("factors", "inner_product", items * lengths, users)
+    items = np.asarray(_noise(random, len(lengths), 64) / decay * lengths, np.float32)
+    users = np.asarray(_noise(random, QUERIES, 64) / decay, np.float32)
+    data = Dataset("factors", "inner_product", items, users)
     cases = [Case("users", data, users), _without_the_longest(data, users, 5)]
     return Scenario(data, cases, {"length": _length_ranks(data)})
 
