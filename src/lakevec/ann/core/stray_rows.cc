@@ -8,7 +8,7 @@ namespace lakevec {
 namespace {
 
 // A stray's error is more than this many times the median row's.
-constexpr float kLeastExcess = 4;
+constexpr float kLeastStrayError = 4;
 // If more than one row in this many is that far out, those are a population that the model has
 // learnt, and the strays are the rows that stand out from them.
 constexpr size_t kRowsPerStray = 100;
@@ -22,7 +22,7 @@ std::vector<uint32_t> FindStrayRows(std::vector<Candidate> errors) {
   do {
     const auto median = errors.begin() + std::ssize(errors) / 2;
     std::ranges::nth_element(errors, median, std::less());
-    const float limit = kLeastExcess * median->distance();
+    const float limit = kLeastStrayError * median->distance();
     std::erase_if(errors, [&](Candidate row) { return !(row.distance() > limit); });
   } while (errors.size() * kRowsPerStray > rows);
   const std::span worst(errors.data(), std::min(errors.size(), kMostStrays));
